@@ -1,0 +1,1 @@
+//! Internal to brine: what its back ends share.

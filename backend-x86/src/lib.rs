@@ -1,0 +1,1 @@
+//! Internal to brine: the x86-64 back end.

@@ -1,0 +1,1 @@
+//! Builds Cargo projects with brine's own optimiser, code generator and linker.

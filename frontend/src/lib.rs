@@ -1,0 +1,1 @@
+//! Internal to brine: reads LLVM bitcode into the graph IR.
