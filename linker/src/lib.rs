@@ -1,1 +1,25 @@
-//! Internal to brine: the linker.
+//! Internal to brine: the linker. Objects go in and an image comes out; it knows no IR and
+//! touches no file.
+//!
+//! ```text
+//! LinkLine::parse   arguments -> options and an ordered list of inputs          link_line/
+//! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, resolve/
+//!                   (the caller now compiles the bitcode that was loaded)
+//! Link::finish      takes the compiled objects, collects garbage, lays out      elf/
+//! Image::write      copies and relocates, in parallel                           elf/write/, arch/
+//! ```
+
+mod error;
+mod files;
+mod link;
+mod link_line;
+mod object;
+
+pub use self::object::{
+    Binding, Contents, Object, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
+    Visibility,
+};
+pub use error::{Error, Result};
+pub use files::{Files, InputFile, Toolchain};
+pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Image, Link, NativeId};
+pub use link_line::{Dialect, LinkLine, Options, OutputKind, Strip};

@@ -1,0 +1,115 @@
+//! An object file held in memory, as the compiler hands it over.
+
+use std::borrow::Cow;
+
+#[derive(Clone, Debug, Default)]
+pub struct Object<'a> {
+    /// How errors name it, such as "crate `regex`".
+    pub name: String,
+    pub sections: Vec<Section<'a>>,
+    /// In any order, with no null entry.
+    pub symbols: Vec<Symbol<'a>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Section<'a> {
+    /// As in ELF: `.text.NAME` joins `.text`, and so on. Names need not be unique, and a plain
+    /// `.text` or `.rodata` does as well. `.eh_frame`, `.init_array*` and `.debug_*` have their
+    /// usual meaning and encoding.
+    pub name: Cow<'a, str>,
+    pub kind: SectionKind,
+    /// In bytes, a power of two.
+    pub align: u64,
+    pub contents: Contents<'a>,
+    /// Keeps the section even if nothing refers to it (`#[used]`).
+    pub retain: bool,
+    /// In any order.
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SectionKind {
+    Code,
+    /// Never written, not even by the loader: also `.eh_frame` and `.gcc_except_table`.
+    ReadOnly,
+    /// Read-only constants of this many bytes each, without relocations. Equal ones are merged.
+    Constants(u8),
+    /// Writable, if only by the loader: `.data`, `.bss`, `.data.rel.ro`, `.init_array`.
+    Data,
+    /// `.tdata` and `.tbss`.
+    ThreadLocal,
+    /// Not loaded: `.debug_info` and the like.
+    Debug,
+    /// Not loaded, and made of NUL-terminated strings, of which equal ones are merged.
+    DebugStrings,
+}
+
+#[derive(Clone, Debug)]
+pub enum Contents<'a> {
+    Bytes(Cow<'a, [u8]>),
+    /// This many zero bytes.
+    Zeros(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u64,
+    /// An ELF relocation type, such as `object::elf::R_X86_64_PLT32`.
+    pub kind: u32,
+    /// An index into [`Object::symbols`].
+    pub symbol: u32,
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol<'a> {
+    /// A local symbol with an empty name serves relocations and stays out of the symbol table.
+    pub name: Cow<'a, str>,
+    pub binding: Binding,
+    pub visibility: Visibility,
+    pub kind: SymbolKind,
+    pub place: Place,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Local,
+    Global,
+    Weak,
+}
+
+/// Ordered from the least restrictive to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Visibility {
+    #[default]
+    Default,
+    Protected,
+    Hidden,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Unknown,
+    Function,
+    Data,
+    ThreadLocal,
+    /// A function that returns the address to use (`STT_GNU_IFUNC`).
+    Resolver,
+    /// Stands for its whole section: in merged sections, the addend chooses the string.
+    Section,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Undefined,
+    /// `section` is an index into [`Object::sections`].
+    Section {
+        section: u32,
+        offset: u64,
+    },
+    Absolute(u64),
+    /// The symbol of the same name in a native object, even if it is local there. Code inlined
+    /// from the standard library reaches that library's private statics this way.
+    InNative(crate::NativeId),
+}
