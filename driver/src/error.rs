@@ -1,0 +1,42 @@
+//! The error that users see: what went wrong, where, and what to try.
+
+use std::fmt;
+use std::path::Path;
+
+/// The result of anything that brine can refuse or fail to do.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a build stopped. Its text is meant for the user.
+#[derive(Clone, Debug)]
+pub struct Error {
+    message: String,
+    help: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), help: None }
+    }
+
+    /// Adds what to try.
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// "cannot `verb` `path`: `cause`".
+    pub(crate) fn io(verb: &str, path: &Path, cause: impl fmt::Display) -> Self {
+        Self::new(format!("cannot {verb} `{}`: {cause}", path.display()))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        match &self.help {
+            Some(help) => write!(f, "\nhelp: {help}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,3 @@
+fn main() -> cargo_brine::Result<()> {
+    cargo_brine::main()
+}

@@ -1,0 +1,180 @@
+//! The linker process's channel back to the command.
+//!
+//! rustc hides a linker's output when it succeeds, so progress and measurements go through a
+//! socket, one JSON [`Event`] a line. Reporting is never a reason for a link to fail.
+
+use crate::os;
+use serde::{Deserialize, Serialize};
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// How many times at most a stage reports its progress.
+const PROGRESS_STEPS: u64 = 100;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Event {
+    Started { name: String },
+    Progress { stage: String, done: u64, total: u64 },
+    Warning(String),
+    Finished(LinkReport),
+}
+
+/// The measurements of one link, from reading bitcode to the written file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LinkReport {
+    pub succeeded: bool,
+    pub wall: Duration,
+    pub cpu: Duration,
+    /// The largest resident set, in bytes.
+    pub peak_memory: u64,
+    pub stages: Vec<StageTime>,
+    pub phases: Vec<PhaseTime>,
+    pub counts: Vec<(String, u64)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StageTime {
+    pub name: String,
+    pub wall: Duration,
+    pub cpu: Duration,
+}
+
+/// Time spent in one step of compiling functions, summed over functions and threads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PhaseTime {
+    pub name: String,
+    pub time: Duration,
+    pub runs: u64,
+}
+
+/// Collects the measurements of one link. Worker threads share it by reference.
+pub struct Reporter {
+    socket: Option<Mutex<UnixStream>>,
+    started: Instant,
+    report: Mutex<LinkReport>,
+}
+
+impl Reporter {
+    /// Reports to the command that listens at `socket`, or to nobody.
+    pub fn new(socket: Option<&Path>, name: &str) -> Self {
+        let socket = socket.and_then(|path| UnixStream::connect(path).ok()).map(Mutex::new);
+        let reporter = Self { socket, started: Instant::now(), report: Mutex::default() };
+        reporter.send(&Event::Started { name: name.to_owned() });
+        reporter
+    }
+
+    /// Starts a stage, which lasts until the result is dropped. `name` is a short lower-case
+    /// verb, and `total` the units of work to come, or 0 if they are not counted.
+    pub fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
+        self.send(&Event::Progress { stage: name.to_owned(), done: 0, total });
+        let (started, cpu_before) = (Instant::now(), os::own_usage().cpu);
+        Stage { reporter: self, name, total, done: AtomicU64::new(0), started, cpu_before }
+    }
+
+    /// Records a phase's total time. This takes a lock, so sum on each thread first.
+    pub fn phase(&self, name: &str, time: Duration, runs: u64) {
+        self.with_report(|report| report.add_phase(name, time, runs));
+    }
+
+    /// Adds to a count that `--timings` shows, such as "functions compiled".
+    pub fn count(&self, name: &str, amount: u64) {
+        self.with_report(|report| report.add_count(name, amount));
+    }
+
+    /// Shows a warning to the user even though the link succeeds.
+    pub fn warn(&self, message: impl Into<String>) {
+        self.send(&Event::Warning(message.into()));
+    }
+
+    /// Sends the measurements, then waits for the command to hang up. By then it has left the
+    /// terminal clean for whatever cargo runs next.
+    pub fn finish(self, succeeded: bool) {
+        let usage = os::own_usage();
+        self.send(&Event::Finished(LinkReport {
+            succeeded,
+            wall: self.started.elapsed(),
+            cpu: usage.cpu,
+            peak_memory: usage.peak_memory,
+            ..self.with_report(std::mem::take)
+        }));
+        if let Some(Ok(mut socket)) = self.socket.map(Mutex::into_inner) {
+            _ = socket.read(&mut [0]);
+        }
+    }
+
+    fn with_report<T>(&self, change: impl FnOnce(&mut LinkReport) -> T) -> T {
+        change(&mut self.report.lock().unwrap_or_else(|poisoned| poisoned.into_inner()))
+    }
+
+    fn send(&self, event: &Event) {
+        if let Some(Ok(mut socket)) = self.socket.as_ref().map(Mutex::lock) {
+            let line = serde_json::to_string(event).expect("an event is plain data") + "\n";
+            _ = socket.write_all(line.as_bytes());
+        }
+    }
+}
+
+/// A running stage. Worker threads share it by reference.
+pub struct Stage<'a> {
+    reporter: &'a Reporter,
+    name: &'static str,
+    total: u64,
+    done: AtomicU64,
+    started: Instant,
+    cpu_before: Duration,
+}
+
+impl Stage<'_> {
+    /// Notes finished units of work. Cheap enough to call for every function.
+    pub fn advance(&self, units: u64) {
+        let before = self.done.fetch_add(units, Relaxed);
+        let (done, total) = (before + units, self.total);
+        if total > 0 && done * PROGRESS_STEPS / total != before * PROGRESS_STEPS / total {
+            self.reporter.send(&Event::Progress { stage: self.name.to_owned(), done, total });
+        }
+    }
+}
+
+impl Drop for Stage<'_> {
+    fn drop(&mut self) {
+        let (wall, cpu) = (self.started.elapsed(), os::own_usage().cpu - self.cpu_before);
+        self.reporter.with_report(|report| report.add_stage(self.name, wall, cpu));
+    }
+}
+
+impl LinkReport {
+    /// Adds another link's times and counts. Peak memory is that of the larger.
+    pub fn absorb(&mut self, other: &Self) {
+        self.wall += other.wall;
+        self.cpu += other.cpu;
+        self.peak_memory = self.peak_memory.max(other.peak_memory);
+        other.stages.iter().for_each(|s| self.add_stage(&s.name, s.wall, s.cpu));
+        other.phases.iter().for_each(|p| self.add_phase(&p.name, p.time, p.runs));
+        other.counts.iter().for_each(|(name, amount)| self.add_count(name, *amount));
+    }
+
+    fn add_stage(&mut self, name: &str, wall: Duration, cpu: Duration) {
+        match self.stages.iter_mut().find(|stage| stage.name == name) {
+            Some(stage) => (stage.wall, stage.cpu) = (stage.wall + wall, stage.cpu + cpu),
+            None => self.stages.push(StageTime { name: name.to_owned(), wall, cpu }),
+        }
+    }
+
+    fn add_phase(&mut self, name: &str, time: Duration, runs: u64) {
+        match self.phases.iter_mut().find(|phase| phase.name == name) {
+            Some(phase) => (phase.time, phase.runs) = (phase.time + time, phase.runs + runs),
+            None => self.phases.push(PhaseTime { name: name.to_owned(), time, runs }),
+        }
+    }
+
+    fn add_count(&mut self, name: &str, amount: u64) {
+        match self.counts.iter_mut().find(|(known, _)| known == name) {
+            Some((_, count)) => *count += amount,
+            None => self.counts.push((name.to_owned(), amount)),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What the user asked of the compiler and linker, as it reaches the linker process.
+
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// The options of one build. All paths are absolute.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// An exact number of threads. Without one, threads come from cargo's jobserver.
+    pub threads: Option<usize>,
+    /// Run the graph verifier between phases and the checker after register allocation.
+    pub verify: bool,
+    pub emit: Option<Emit>,
+    pub bisect: Option<Bisect>,
+    /// Names of phases to skip. The compiler refuses those it does not know.
+    pub disabled_phases: Vec<String>,
+    /// Save each link in a folder of its own under this one, for `cargo brine replay`.
+    pub save_links: Option<PathBuf>,
+}
+
+/// A request to write out functions as they pass through the compiler.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Emit {
+    /// Selects the functions whose demangled name or symbol contains this text.
+    pub filter: String,
+    pub forms: Vec<EmitForm>,
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum EmitForm {
+    /// The graph when all phases are done.
+    Graph,
+    /// The graph after each run of the named phase.
+    GraphAfter(String),
+    /// The graph as read, and after each run of every phase.
+    GraphAfterAll,
+    Schedule,
+    Assembly,
+}
+
+/// Selects the functions to optimise by the low bits of a hash of their symbol. The rest are
+/// compiled at level 0. Each further bit halves the selection.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Bisect {
+    Nothing,
+    Suffix { bits: u64, len: u32 },
+}
+
+impl Bisect {
+    pub fn selects(self, symbol: &[u8]) -> bool {
+        let Self::Suffix { bits, len } = self else { return false };
+        // FNV-1a, written out so that a pattern means the same in every build of brine.
+        let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let hash = symbol.iter().fold(0xcbf2_9ce4_8422_2325, step);
+        (hash ^ hash >> 32 ^ bits).trailing_zeros() >= len
+    }
+}
