@@ -1,0 +1,136 @@
+//! The result of compiling one function: plain data, the same for every target.
+//!
+//! Offsets count bytes from the start of the function's code, or of its read-only data.
+
+use brine_middle::{Helper, Location, LocationId, SymbolId};
+
+/// A function's machine code, and all that the object file needs to say about it.
+#[derive(Clone, Debug, Default)]
+pub struct CompiledFunction {
+    pub code: Blob,
+    /// Jump tables, and floating-point and vector constants.
+    pub read_only: Blob,
+    /// How the frame changes, in order of offset.
+    pub frame: Vec<FrameChange>,
+    /// The calls that have a landing pad, in order of offset. Other calls unwind to the caller.
+    pub call_sites: Vec<CallSite>,
+    /// Needed only if there are call sites.
+    pub personality: Option<SymbolId>,
+    /// In order of offset. A row holds until the next.
+    pub lines: Vec<LineRow>,
+    /// What the rows' ids, and the locations' own inlined-at links, index.
+    pub locations: Vec<Location>,
+}
+
+/// Bytes that refer to addresses which only the linker knows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blob<T = RelocTarget> {
+    pub bytes: Vec<u8>,
+    /// In bytes: a power of two.
+    pub align: u32,
+    pub relocations: Vec<Relocation<T>>,
+}
+
+impl<T> Default for Blob<T> {
+    fn default() -> Self {
+        Blob { bytes: Vec::new(), align: 1, relocations: Vec::new() }
+    }
+}
+
+/// A field for the linker to fill. As in ELF, a relative field is relative to its own start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation<T = RelocTarget> {
+    pub offset: u32,
+    pub kind: RelocKind,
+    pub target: T,
+    pub addend: i64,
+}
+
+/// What a function's code or data refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocTarget {
+    Symbol(SymbolId),
+    Helper(Helper),
+    /// The start of this function's code.
+    Code,
+    /// The start of this function's read-only data.
+    ReadOnly,
+}
+
+/// How a field is computed, with x86-64's ELF name for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocKind {
+    /// `R_X86_64_64`
+    Absolute64,
+    /// `R_X86_64_32`
+    Absolute32,
+    /// `R_X86_64_PC32`
+    Relative32,
+    /// A call or a jump, through a stub if need be: `R_X86_64_PLT32`.
+    Call,
+    /// The target's entry in the global offset table: `R_X86_64_GOTPCREL`.
+    Got,
+    /// As `Got`, in a load that the linker may turn into an address: `R_X86_64_REX_GOTPCRELX`.
+    GotLoad,
+    /// `R_X86_64_TLSGD`
+    TlsGeneralDynamic,
+    /// `R_X86_64_GOTTPOFF`
+    TlsInitialExec,
+    /// `R_X86_64_TPOFF32`
+    TlsLocalExec,
+    /// A type number of the object format, as found in assembled text.
+    Native(u32),
+}
+
+/// A call-frame instruction, which holds from the instruction at `offset` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameChange {
+    pub offset: u32,
+    pub rule: FrameRule,
+}
+
+/// A register, as the target's DWARF supplement numbers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DwarfRegister(pub u16);
+
+/// The call-frame instructions of DWARF 5, section 6.4.2. Offsets are in bytes, unfactored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameRule {
+    /// The canonical frame address (CFA) is this register plus this offset.
+    Cfa(DwarfRegister, u32),
+    CfaRegister(DwarfRegister),
+    CfaOffset(u32),
+    /// The caller's value of the register is at the CFA plus this offset.
+    Saved(DwarfRegister, i32),
+    /// The register has the rule that it had on entry.
+    Restored(DwarfRegister),
+    RememberState,
+    RestoreState,
+}
+
+/// A range of code whose calls unwind to `landing_pad`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallSite {
+    pub start: u32,
+    pub end: u32,
+    pub landing_pad: u32,
+    pub handler: Handler,
+}
+
+/// What a landing pad does with an exception.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handler {
+    /// Runs destructors and resumes.
+    Cleanup,
+    /// Catches everything.
+    Catch,
+    /// An empty filter: stops everything but a forced unwind, in order to abort.
+    Filter,
+}
+
+/// The source location of the code from `offset` on, if it has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineRow {
+    pub offset: u32,
+    pub location: Option<LocationId>,
+}

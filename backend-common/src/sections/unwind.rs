@@ -1,0 +1,135 @@
+//! `.eh_frame`, as the Linux Standard Base's chapter "Exception Frames" lays it out.
+//!
+//! Each function gets a frame description entry (FDE). Those without landing pads share one
+//! common information entry (CIE), and the others share one for each personality routine.
+
+use gimli::constants::*;
+
+use super::except_table::write_except_table;
+use super::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
+use crate::compiled::{CompiledFunction, FrameRule, RelocKind};
+
+/// A function to describe to the unwinder.
+#[derive(Clone, Copy)]
+pub struct UnwindFunction<'a> {
+    pub compiled: &'a CompiledFunction,
+    /// The caller's own number for `compiled.personality`, equal for equal routines.
+    pub personality: Option<u32>,
+}
+
+const RELATIVE: u8 = DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0;
+
+/// Writes `.eh_frame`, without a terminator, and the sections that it refers to.
+pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<Section> {
+    let mut frames = Section::new(SectionKind::EhFrame, target.address_size.into());
+    let mut tables = Section::new(SectionKind::ExceptTable, 1);
+    let mut slots = Section::new(SectionKind::PersonalitySlots, target.address_size.into());
+    let mut cies: Vec<(Option<u32>, u32)> = Vec::new();
+
+    for (index, function) in functions.iter().enumerate() {
+        let compiled = function.compiled;
+        let personality = (!compiled.call_sites.is_empty())
+            .then(|| function.personality.expect("a function with landing pads has a personality"));
+        let known = cies.iter().find(|(routine, _)| *routine == personality);
+        let cie = known.map(|&(_, offset)| offset).unwrap_or_else(|| {
+            let offset = frames.len();
+            write_cie(&mut frames, &mut slots, target, personality);
+            cies.push((personality, offset));
+            offset
+        });
+
+        write_entry(&mut frames, |out| {
+            out.u32(out.len() - cie);
+            out.reference(RelocKind::Relative32, SectionTarget::Function(index), 0);
+            out.u32(compiled.code.bytes.len() as u32);
+            if personality.is_some() {
+                out.uleb(4u8);
+                out.reference(RelocKind::Relative32, SectionTarget::Section(tables.kind), tables.len());
+                write_except_table(&mut tables, compiled);
+            } else {
+                out.uleb(0u8);
+            }
+            let mut offset = 0;
+            for change in &compiled.frame {
+                write_advance(out, (change.offset - offset) / u32::from(target.code_alignment));
+                write_rule(out, target, change.rule);
+                offset = change.offset;
+            }
+        });
+    }
+    without_empty([frames, tables, slots])
+}
+
+fn write_entry(out: &mut Section, body: impl FnOnce(&mut Section)) {
+    out.with_length(|out| {
+        body(out);
+        let padded = out.len().next_multiple_of(out.contents.align);
+        out.contents.bytes.resize(padded as usize, DW_CFA_nop.0);
+    });
+}
+
+fn write_cie(out: &mut Section, slots: &mut Section, target: &DwarfTarget, personality: Option<u32>) {
+    write_entry(out, |out| {
+        const CIE_ID: u32 = 0;
+        const VERSION: u8 = 1;
+        out.u32(CIE_ID);
+        out.bytes(&[VERSION]);
+        out.bytes(if personality.is_some() { b"zPLR\0" } else { b"zR\0" });
+        out.uleb(target.code_alignment);
+        out.sleb(target.data_alignment);
+        out.bytes(&[target.return_address.0 as u8]);
+        if let Some(routine) = personality {
+            // The routine may be in another shared object, so its address is read from a slot.
+            out.uleb(7u8);
+            out.bytes(&[DW_EH_PE_indirect.0 | RELATIVE]);
+            out.reference(RelocKind::Relative32, SectionTarget::Section(slots.kind), slots.len());
+            slots.reference(target.address_relocation(), SectionTarget::Personality(routine), 0);
+            out.bytes(&[RELATIVE, RELATIVE]);
+        } else {
+            out.uleb(1u8);
+            out.bytes(&[RELATIVE]);
+        }
+        for &rule in target.entry_rules {
+            write_rule(out, target, rule);
+        }
+    });
+}
+
+fn write_advance(out: &mut Section, delta: u32) {
+    let [a, b, c, d] = delta.to_le_bytes();
+    match delta {
+        0 => {}
+        1..0x40 => out.bytes(&[DW_CFA_advance_loc.0 | a]),
+        0x40..0x100 => out.bytes(&[DW_CFA_advance_loc1.0, a]),
+        0x100..0x1_0000 => out.bytes(&[DW_CFA_advance_loc2.0, a, b]),
+        _ => out.bytes(&[DW_CFA_advance_loc4.0, a, b, c, d]),
+    }
+}
+
+fn write_rule(out: &mut Section, target: &DwarfTarget, rule: FrameRule) {
+    let mut write = |opcode: DwCfa, operands: &[u32]| {
+        out.bytes(&[opcode.0]);
+        operands.iter().for_each(|&operand| out.uleb(operand));
+    };
+    match rule {
+        FrameRule::Cfa(register, offset) => write(DW_CFA_def_cfa, &[register.0.into(), offset]),
+        FrameRule::CfaRegister(register) => write(DW_CFA_def_cfa_register, &[register.0.into()]),
+        FrameRule::CfaOffset(offset) => write(DW_CFA_def_cfa_offset, &[offset]),
+        FrameRule::Saved(register, offset) => {
+            let factored = offset / i32::from(target.data_alignment);
+            debug_assert_eq!(factored * i32::from(target.data_alignment), offset);
+            if register.0 < 0x40 && factored >= 0 {
+                write(DwCfa(DW_CFA_offset.0 | register.0 as u8), &[factored as u32]);
+            } else {
+                write(DW_CFA_offset_extended_sf, &[register.0.into()]);
+                out.sleb(factored);
+            }
+        }
+        FrameRule::Restored(register) if register.0 < 0x40 => {
+            write(DwCfa(DW_CFA_restore.0 | register.0 as u8), &[]);
+        }
+        FrameRule::Restored(register) => write(DW_CFA_restore_extended, &[register.0.into()]),
+        FrameRule::RememberState => write(DW_CFA_remember_state, &[]),
+        FrameRule::RestoreState => write(DW_CFA_restore_state, &[]),
+    }
+}
