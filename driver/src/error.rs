@@ -7,7 +7,7 @@ use std::path::Path;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a build stopped. Its text is meant for the user.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Error {
     message: String,
     help: Option<String>,
@@ -36,6 +36,13 @@ impl fmt::Display for Error {
             Some(help) => write!(f, "\nhelp: {help}"),
             None => Ok(()),
         }
+    }
+}
+
+/// The same text, since that is what a `main` that returns the error prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

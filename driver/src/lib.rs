@@ -1,17 +1,37 @@
 //! Builds Cargo projects with brine's own optimiser, code generator and linker.
+//!
+//! This library gives a project's own xtask what `cargo brine build` does. No installed
+//! `cargo-brine` is needed, because the xtask's executable serves as the compiler:
+//!
+//! ```no_run
+//! fn main() -> cargo_brine::Result<()> {
+//!     let brine = cargo_brine::init();
+//!     let built = brine.build().args(["--release", "-p", "server"]).run()?;
+//!     println!("{}", built.executables()[0].display());
+//!     Ok(())
+//! }
+//! ```
+//!
+//! For the same reason, run that xtask with `--release`.
 
+mod api;
+mod command;
 mod crate_record;
 mod error;
 mod link;
 mod os;
 mod report;
+mod role;
+mod session;
 mod settings;
+mod wrapper;
 
+pub use api::{Brine, Build, Built, init};
 pub use error::{Error, Result};
 
-/// Links as the arguments ask.
+/// The whole of the `cargo-brine` executable. Not part of the library's interface.
 #[doc(hidden)]
-pub fn main() -> Result<()> {
-    let reporter = report::Reporter::new(None, "");
-    link::run(std::env::args_os().skip(1).collect(), &settings::Settings::default(), &reporter)
+pub fn main() -> ! {
+    role::serve_if_called();
+    role::exit_with(command::run(std::env::args_os().skip(1).collect()))
 }

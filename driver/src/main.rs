@@ -1,3 +1,3 @@
-fn main() -> cargo_brine::Result<()> {
+fn main() {
     cargo_brine::main()
 }

@@ -1,6 +1,10 @@
 //! The few system calls that the standard library does not offer.
 #![allow(unsafe_code)]
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
 /// What a process has consumed so far, over all its threads.
@@ -22,5 +26,83 @@ pub fn own_usage() -> Usage {
     Usage {
         cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
         peak_memory: usage.ru_maxrss as u64 * unit,
+    }
+}
+
+pub struct TerminalSize {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+/// The size of the terminal on standard error, if there is one.
+pub fn terminal_size() -> Option<TerminalSize> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request writes one `winsize`.
+    let found = unsafe { libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &mut size) } == 0;
+    found.then_some(TerminalSize { rows: size.ws_row, columns: size.ws_col })
+}
+
+/// Ends this process with a child's exit code, or by the signal that killed the child.
+pub fn exit_like(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the process is ending, so nothing relies on its handlers or limits. Its own
+        // core file would only overwrite the child's.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+}
+
+const RELAYED_SIGNALS: [libc::c_int; 6] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
+
+/// The child that gets signals, or 0. A handler can reach nothing but globals.
+static RELAY_TARGET: AtomicI32 = AtomicI32::new(0);
+
+/// While this lives, signals meant to stop the command go to its child, which decides the
+/// outcome. The command survives to tidy up. Of several at once, only the first has an effect.
+pub struct SignalRelay {
+    previous: [libc::sigaction; RELAYED_SIGNALS.len()],
+}
+
+impl SignalRelay {
+    /// The child must exist first, so that it inherits the signals that the caller had ignored.
+    pub fn to(child: &Child) -> Option<Self> {
+        RELAY_TARGET.compare_exchange(0, child.id() as i32, SeqCst, SeqCst).ok()?;
+        // SAFETY: all zeroes is a valid `sigaction`, and `relay` makes only async-signal-safe calls.
+        let previous = RELAYED_SIGNALS.map(|signal| unsafe {
+            let [mut action, mut previous]: [libc::sigaction; 2] = std::mem::zeroed();
+            action.sa_sigaction = relay as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            libc::sigaction(signal, &action, &mut previous);
+            previous
+        });
+        Some(Self { previous })
+    }
+}
+
+impl Drop for SignalRelay {
+    fn drop(&mut self) {
+        for (signal, previous) in RELAYED_SIGNALS.into_iter().zip(&self.previous) {
+            // SAFETY: this puts back what `sigaction` returned.
+            unsafe { libc::sigaction(signal, previous, null_mut()) };
+        }
+        RELAY_TARGET.store(0, SeqCst);
+    }
+}
+
+extern "C" fn relay(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    let child = RELAY_TARGET.load(SeqCst);
+    // SAFETY: with `SA_SIGINFO`, the kernel passes a valid `siginfo_t`.
+    unsafe {
+        // Ctrl-C has no sending process, and reaches the child by itself.
+        let is_keystroke = matches!(signal, libc::SIGINT | libc::SIGQUIT) && (*info).si_pid() == 0;
+        if child != 0 && !is_keystroke {
+            libc::kill(child, signal);
+        }
     }
 }

@@ -59,7 +59,8 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    /// Reports to the command that listens at `socket`, or to nobody.
+    /// Reports to the command that listens at `socket`, or to nobody. A link with an empty
+    /// `name` is measured but not shown.
     pub fn new(socket: Option<&Path>, name: &str) -> Self {
         let socket = socket.and_then(|path| UnixStream::connect(path).ok()).map(Mutex::new);
         let reporter = Self { socket, started: Instant::now(), report: Mutex::default() };

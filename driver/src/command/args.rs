@@ -1,0 +1,297 @@
+//! Separates brine's flags from cargo's, and notes those of cargo's that brine must know.
+//!
+//! Cargo stays the judge of its own flags: whatever is not brine's is passed on as typed.
+
+use crate::settings::{Bisect, Emit, EmitForm, Settings};
+use crate::{Error, Result};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const BRINE_VALUED: &[&str] = &[
+    "--bisect",
+    "--disable-phase",
+    "--emit",
+    "--emit-dir",
+    "--emit-fn",
+    "--save-links",
+    "--threads",
+];
+
+/// Cargo's options that take a value, which must not be mistaken for a program's argument.
+const CARGO_VALUED: &[&str] = &[
+    "--artifact-dir",
+    "--bench",
+    "--bin",
+    "--color",
+    "--config",
+    "--example",
+    "--exclude",
+    "--features",
+    "--jobs",
+    "--lockfile-path",
+    "--manifest-path",
+    "--message-format",
+    "--package",
+    "--profile",
+    "--target",
+    "--target-dir",
+    "--test",
+    "-F",
+    "-Z",
+    "-j",
+    "-m",
+    "-p",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subcommand {
+    Build,
+    Run,
+    Test,
+    Bench,
+    Clean,
+    Replay,
+}
+
+impl Subcommand {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "build" | "b" => Self::Build,
+            "run" | "r" => Self::Run,
+            "test" | "t" => Self::Test,
+            "bench" => Self::Bench,
+            "clean" => Self::Clean,
+            "replay" => Self::Replay,
+            _ => return None,
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Build => "build",
+            Self::Run => "run",
+            Self::Test => "test",
+            Self::Bench => "bench",
+            Self::Clean => "clean",
+            Self::Replay => "replay",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Args {
+    pub subcommand: Subcommand,
+    /// The folder that the command acts in.
+    pub cwd: PathBuf,
+    /// Cargo's arguments as typed, up to `trailing`, without `--target-dir`.
+    pub cargo: Vec<OsString>,
+    /// The arguments of the program or test harness, with their `--` if they had one.
+    pub trailing: Vec<OsString>,
+    /// Every option, brine's too, with short clusters taken apart. A switch has an empty value.
+    options: Vec<(String, OsString)>,
+}
+
+impl Args {
+    pub fn parse(subcommand: Subcommand, words: &[OsString], cwd: PathBuf) -> Result<Self> {
+        let mut args = Self { subcommand, cwd, cargo: vec![], trailing: vec![], options: vec![] };
+        let mut rest = words;
+        while let [word, after @ ..] = rest {
+            let is_option = is_option(word);
+            if word == "--" || (!is_option && subcommand == Subcommand::Run) {
+                args.trailing = rest.to_vec();
+                break;
+            }
+            let (taken, is_cargos) = match is_option {
+                true => args.read_option(word, after.first())?,
+                false => (1, true),
+            };
+            if is_cargos {
+                args.cargo.extend_from_slice(&rest[..taken]);
+            }
+            rest = &rest[taken..];
+        }
+        Ok(args)
+    }
+
+    /// Notes an option. Says how many words it spans and whether cargo gets them.
+    fn read_option(&mut self, word: &OsStr, next: Option<&OsString>) -> Result<(usize, bool)> {
+        let (name, attached) = self.split_option(word.as_bytes());
+        let is_brines = BRINE_VALUED.contains(&&*name) || name == "--target-dir";
+        let wants_next = attached.is_none() && (is_brines || CARGO_VALUED.contains(&&*name));
+        // A negative job count is the one value that looks like an option.
+        let is_jobs = name == "-j" || name == "--jobs";
+        let next = next.filter(|next| wants_next && (is_jobs || !is_option(next)));
+        let value = attached.or(next.map(OsString::as_os_str));
+        if is_brines && value.is_none() {
+            return Err(Error::new(format!("`{name}` needs a value")).help(SEE_HELP));
+        }
+        let is_cargos = !is_brines && word != "--verify";
+        self.options.push((name, value.unwrap_or_default().to_owned()));
+        Ok((1 + usize::from(next.is_some()), is_cargos))
+    }
+
+    /// Splits `--name=value` or `-qjVALUE`, noting the switches that lead a cluster.
+    fn split_option<'a>(&mut self, word: &'a [u8]) -> (String, Option<&'a OsStr>) {
+        if word.starts_with(b"--") {
+            let mut parts = word.splitn(2, |&byte| byte == b'=');
+            let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
+            return (name.into_owned(), parts.next().map(OsStr::from_bytes));
+        }
+        let mut at = 1;
+        loop {
+            let (name, rest) = (format!("-{}", char::from(word[at])), &word[at + 1..]);
+            if rest.is_empty() {
+                return (name, None);
+            } else if CARGO_VALUED.contains(&&*name) {
+                return (name, Some(OsStr::from_bytes(rest.strip_prefix(b"=").unwrap_or(rest))));
+            }
+            self.options.push((name, OsString::new()));
+            at += 1;
+        }
+    }
+
+    pub fn values<'a>(&'a self, option: &str) -> impl Iterator<Item = &'a OsStr> {
+        self.options.iter().filter(move |(name, _)| name == option).map(|(_, value)| &**value)
+    }
+
+    pub fn has(&self, spellings: &[&str]) -> bool {
+        self.options.iter().any(|(name, _)| spellings.contains(&&**name))
+    }
+
+    pub fn path(&self, option: &str) -> Option<PathBuf> {
+        self.values(option).last().map(|path| self.cwd.join(path))
+    }
+
+    fn text(&self, option: &str) -> Option<String> {
+        self.values(option).last().map(|value| value.to_string_lossy().into_owned())
+    }
+
+    /// The items of an option that may be repeated or separated by commas.
+    fn list(&self, option: &str) -> Vec<String> {
+        let lists: Vec<_> = self.values(option).map(OsStr::to_string_lossy).collect();
+        lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().to_owned()).collect()
+    }
+
+    /// Brine's own flags. Emitted files go under `home` unless `--emit-dir` says otherwise.
+    pub fn settings(&self, home: &Path) -> Result<Settings> {
+        Ok(Settings {
+            threads: self.text("--threads").as_deref().map(parse_threads).transpose()?,
+            verify: self.has(&["--verify"]),
+            emit: self.emit(home)?,
+            bisect: self.text("--bisect").as_deref().map(parse_bisect).transpose()?,
+            disabled_phases: self.list("--disable-phase"),
+            save_links: self.path("--save-links"),
+        })
+    }
+
+    fn emit(&self, home: &Path) -> Result<Option<Emit>> {
+        if !self.has(&["--emit", "--emit-fn", "--emit-dir"]) {
+            return Ok(None);
+        }
+        let forms = self.list("--emit");
+        let Some(filter) = self.text("--emit-fn").filter(|_| !forms.is_empty()) else {
+            return Err(Error::new("`--emit` and `--emit-fn` are needed together")
+                .help("for example: --emit graph,asm --emit-fn my_crate::parse"));
+        };
+        let forms = forms.iter().map(|form| parse_form(form)).collect::<Result<_>>()?;
+        let folder = self.path("--emit-dir").unwrap_or_else(|| home.join("emit"));
+        Ok(Some(Emit { filter, forms, folder }))
+    }
+}
+
+pub const SEE_HELP: &str = "see `cargo brine --help`";
+
+fn is_option(word: &OsStr) -> bool {
+    word.len() > 1 && word.as_bytes().starts_with(b"-")
+}
+
+fn parse_threads(text: &str) -> Result<usize> {
+    let count = text.parse().ok().filter(|count| (1..=1024).contains(count));
+    count.ok_or_else(|| Error::new(format!("`--threads` takes 1 to 1024, not `{text}`")))
+}
+
+fn parse_bisect(text: &str) -> Result<Bisect> {
+    match (text, u32::from_str_radix(text, 2)) {
+        ("none", _) => Ok(Bisect::Nothing),
+        (_, Ok(bits)) if text.len() <= 32 && !text.starts_with('+') => {
+            Ok(Bisect::Suffix { bits: bits.into(), len: text.len() as u32 })
+        }
+        _ => Err(Error::new(format!("`--bisect` cannot use `{text}`"))
+            .help("give `none`, or up to 32 binary digits such as `011`")),
+    }
+}
+
+fn parse_form(text: &str) -> Result<EmitForm> {
+    Ok(match text {
+        "graph" => EmitForm::Graph,
+        "graph:all" => EmitForm::GraphAfterAll,
+        "schedule" => EmitForm::Schedule,
+        "asm" => EmitForm::Assembly,
+        _ => match text.strip_prefix("graph:") {
+            Some(phase) => EmitForm::GraphAfter(phase.to_owned()),
+            None => {
+                return Err(Error::new(format!("`--emit` does not know `{text}`"))
+                    .help("choose from graph, graph:PHASE, graph:all, schedule and asm"));
+            }
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<OsString> {
+        line.split_whitespace().map(OsString::from).collect()
+    }
+
+    fn parse(subcommand: Subcommand, line: &str) -> Args {
+        Args::parse(subcommand, &words(line), "/here".into()).unwrap()
+    }
+
+    #[test]
+    fn brines_flags_are_taken_out_and_cargos_kept_as_typed() {
+        let line = "-rqj 2 --verify --target-dir=out name --threads 3 -F a -- --verify";
+        let args = parse(Subcommand::Test, line);
+        assert_eq!(args.cargo, words("-rqj 2 name -F a"));
+        assert_eq!(args.trailing, words("-- --verify"));
+        assert!(args.has(&["-q"]));
+        assert_eq!(args.path("--target-dir"), Some("/here/out".into()));
+        let expected = Settings { threads: Some(3), verify: true, ..Settings::default() };
+        assert_eq!(args.settings("/home".as_ref()).unwrap(), expected);
+    }
+
+    #[test]
+    fn the_first_free_word_of_run_starts_the_programs_arguments() {
+        let args = parse(Subcommand::Run, "--bin tool -pquux -j -1 input --verify -q");
+        assert_eq!(args.cargo, words("--bin tool -pquux -j -1"));
+        assert_eq!(args.trailing, words("input --verify -q"));
+        assert!(!args.has(&["-q", "--verify"]));
+    }
+
+    #[test]
+    fn debugging_flags_become_settings() {
+        let line = "--emit graph:inline,asm --emit-fn=f --bisect 010 --disable-phase a,b";
+        let settings = parse(Subcommand::Build, line).settings("/home".as_ref()).unwrap();
+        let forms = vec![EmitForm::GraphAfter("inline".into()), EmitForm::Assembly];
+        let emit = Emit { filter: "f".into(), forms, folder: "/home/emit".into() };
+        assert_eq!(settings.emit, Some(emit));
+        assert_eq!(settings.bisect, Some(Bisect::Suffix { bits: 2, len: 3 }));
+        assert_eq!(settings.disabled_phases, ["a", "b"]);
+    }
+
+    #[test]
+    fn a_further_digit_splits_a_bisection_in_two() {
+        let selected = |pattern| {
+            let bisect = parse_bisect(pattern).unwrap();
+            (0..400).filter(|n| bisect.selects(format!("f{n}").as_bytes())).collect::<Vec<_>>()
+        };
+        let (left, right) = (selected("01"), selected("11"));
+        assert!(left.len() > 50 && right.len() > 50);
+        let mut both = [left, right].concat();
+        both.sort();
+        assert_eq!(both, selected("1"));
+        assert!(selected("none").is_empty());
+    }
+}

@@ -1,0 +1,129 @@
+//! One run of cargo, with brine as its rustc wrapper and linker.
+
+use super::args::Args;
+use super::cargo_program;
+use super::config::UserConfig;
+use super::display::Display;
+use super::folders::{Folders, digest};
+use super::monitor::Monitor;
+use super::timings::Timings;
+use crate::role::Role;
+use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
+use crate::settings::Settings;
+use crate::wrapper::{BITCODE_FLAGS, BUILD_SCRIPT_VAR};
+use crate::{Error, Result, os};
+use std::path::Path;
+use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+use std::time::SystemTime;
+
+/// Raise this when crates built by an older brine cannot be used: when the wrapper's flags change
+/// other than through [`BITCODE_FLAGS`], or a crate's record does.
+const CRATE_FORMAT: u32 = 1;
+
+/// Runs the subcommand to its end. Cargo has the terminal, and its standard output too unless
+/// there is a `read_output` to take it.
+pub fn build(args: &Args, read_output: Option<&mut dyn FnMut(ChildStdout)>) -> Result<ExitStatus> {
+    let (folders, config) = discover(args)?;
+    let settings = args.settings(&folders.target)?;
+    let executable = std::env::current_exe()
+        .map_err(|cause| Error::new(format!("cannot find brine's own executable: {cause}")))?;
+    let tools = folders.install_tools(&executable)?;
+    let monitor = Monitor::start(Display::new(config.quiet, config.allows_bars))?;
+
+    let mut cargo = cargo_command(args, &folders, &config);
+    cargo
+        .env("RUSTC_WRAPPER", tools.join(Role::Rustc.program_name()))
+        .env("RUSTDOC", tools.join(Role::Rustdoc.program_name()))
+        .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, &config.host_flags)))
+        .env(LINK_KEY_VAR, link_key(&executable, &settings)?)
+        .env_remove(BUILD_SCRIPT_VAR);
+    let session = Session {
+        settings,
+        build_dir: folders.build,
+        linker: tools.join(Role::Linker.program_name()),
+        user_wrapper: config.wrapper,
+        user_rustdoc: config.rustdoc,
+        host_flags: config.host_flags,
+        socket: monitor.socket(),
+    };
+    session.pass_to(&mut cargo)?;
+    let status = supervise(&mut cargo, read_output)?;
+
+    let timings = Timings::of(&monitor.finish());
+    if args.has(&["--timings"]) {
+        eprint!("{timings}");
+        timings.save(&folders.target.join("timings.json"))?;
+    }
+    Ok(status)
+}
+
+pub fn clean(args: &Args) -> Result<ExitStatus> {
+    let (folders, mut config) = discover(args)?;
+    let names_packages = args.has(&["-p", "--package", "--workspace"]);
+    if names_packages || !config.target_is_implied {
+        return supervise(&mut cargo_command(args, &folders, &config), None);
+    }
+    // Plain cargo would keep build scripts and the program's crates together, and clean both.
+    config.target_is_implied = false;
+    if args.has(&["-r", "--release", "--profile"]) {
+        let target = &config.targets[0];
+        let inner =
+            Folders { target: folders.target.join(target), build: folders.build.join(target) };
+        let status = supervise(&mut cargo_command(args, &inner, &config), None)?;
+        if !status.success() {
+            return Ok(status);
+        }
+    }
+    supervise(&mut cargo_command(args, &folders, &config), None)
+}
+
+/// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.
+fn discover(args: &Args) -> Result<(Folders, UserConfig)> {
+    std::thread::scope(|scope| {
+        let config = scope.spawn(|| UserConfig::load(args));
+        let folders = Folders::of_workspace(args);
+        Ok((folders?, config.join().expect("reading the configuration does not panic")?))
+    })
+}
+
+fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command {
+    let mut cargo = Command::new(cargo_program());
+    cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(&args.cargo);
+    cargo.arg("--target-dir").arg(&folders.target);
+    if folders.build != folders.target {
+        // A JSON string is a TOML string too.
+        let path = serde_json::Value::from(folders.build.to_string_lossy());
+        cargo.arg("--config").arg(format!("build.build-dir={path}"));
+    }
+    // With a target named, build scripts and proc macros have none, which sets them apart.
+    if config.target_is_implied {
+        cargo.arg("--target").arg(&config.targets[0]);
+    }
+    cargo.args(&args.trailing);
+    cargo
+}
+
+/// Changes whenever programs must be linked again though their crates are fresh.
+fn link_key(executable: &Path, settings: &Settings) -> Result<String> {
+    let identity = executable.metadata().and_then(|file| Ok((file.len(), file.modified()?)));
+    let identity = identity.map_err(|cause| Error::io("read", executable, cause))?;
+    // Whoever asks for a link's by-products wants them now, even if the program is up to date.
+    let occasion = (settings.emit.is_some() || settings.save_links.is_some()).then(SystemTime::now);
+    Ok(digest((identity, format!("{settings:?}"), occasion)))
+}
+
+fn supervise(
+    cargo: &mut Command,
+    read_output: Option<&mut dyn FnMut(ChildStdout)>,
+) -> Result<ExitStatus> {
+    if read_output.is_some() {
+        cargo.stdout(Stdio::piped());
+    }
+    let failed = |cause| Error::io("run", &cargo_program(), cause);
+    let mut child = cargo.spawn().map_err(failed)?;
+    let _relay = os::SignalRelay::to(&child);
+    if let Some((read, output)) = read_output.zip(child.stdout.take()) {
+        read(output);
+    }
+    child.wait().map_err(failed)
+}

@@ -1,0 +1,121 @@
+//! Shows what brine is doing while cargo waits for it: a bar on a terminal, lines elsewhere.
+
+use super::bottom_row::BottomRow;
+use crate::report::LinkReport;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use std::io::Write;
+
+const TEMPLATE: &str = "{prefix:>12} [{bar:27}] {wide_msg}";
+const REDRAWS_PER_SECOND: u8 = 20;
+
+pub struct Display {
+    mode: Mode,
+    /// The links under way, oldest first. The bar follows the first.
+    links: Vec<Link>,
+    bar: Option<ProgressBar>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Quiet,
+    Lines,
+    Bar,
+}
+
+#[derive(Default)]
+struct Link {
+    id: usize,
+    name: String,
+    stage: String,
+    done: u64,
+    total: u64,
+}
+
+impl Display {
+    pub fn new(quiet: bool, allows_bars: bool) -> Self {
+        let mode = match () {
+            () if quiet => Mode::Quiet,
+            () if allows_bars && BottomRow::is_available() => Mode::Bar,
+            () => Mode::Lines,
+        };
+        Self { mode, links: Vec::new(), bar: None }
+    }
+
+    /// A link without a name is not shown.
+    pub fn start(&mut self, id: usize, name: String) {
+        if name.is_empty() {
+            return;
+        }
+        if self.mode == Mode::Lines {
+            print_line(&format!("{:>12} {name}", "Generating"));
+        }
+        self.links.push(Link { id, name, ..Link::default() });
+        self.redraw();
+    }
+
+    pub fn update(&mut self, id: usize, stage: String, done: u64, total: u64) {
+        if let Some(link) = self.links.iter_mut().find(|link| link.id == id) {
+            // Worker threads' reports can overtake each other.
+            link.done = if link.stage == stage && done > 0 { done.max(link.done) } else { done };
+            (link.stage, link.total) = (stage, total);
+            self.redraw();
+        }
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        match self.mode {
+            Mode::Quiet => {}
+            Mode::Lines => print_line(&format!("warning: {message}")),
+            // The cursor's line may hold cargo's bar.
+            Mode::Bar => print_line(&format!("\r\x1b[Kwarning: {message}")),
+        }
+    }
+
+    /// There is no report if the linker died.
+    pub fn finish(&mut self, id: usize, report: Option<&LinkReport>) {
+        let Some(position) = self.links.iter().position(|link| link.id == id) else { return };
+        let Link { name, .. } = self.links.remove(position);
+        if let Some(report) = report.filter(|report| report.succeeded && self.mode == Mode::Lines) {
+            print_line(&format!("{:>12} {name} in {:.2}s", "Linked", report.wall.as_secs_f64()));
+        }
+        self.redraw();
+    }
+
+    fn redraw(&mut self) {
+        let Some((link, others)) = self.links.split_first().filter(|_| self.mode == Mode::Bar)
+        else {
+            self.bar = None;
+            return;
+        };
+        let mut message = format!("{}: {}", link.name, link.stage);
+        if link.total > 0 {
+            message += &format!(" {}%", link.done * 100 / link.total);
+        }
+        for other in others {
+            message += &format!(", {}", other.name);
+        }
+        let bar = self.bar.get_or_insert_with(new_bar);
+        bar.update(|state| {
+            state.set_len(link.total.max(1));
+            state.set_pos(link.done);
+        });
+        bar.set_message(message);
+    }
+}
+
+fn new_bar() -> ProgressBar {
+    let row = Box::new(BottomRow::default());
+    let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
+    ProgressBar::with_draw_target(
+        Some(1),
+        ProgressDrawTarget::term_like_with_hz(row, REDRAWS_PER_SECOND),
+    )
+    .with_style(style.progress_chars("=> "))
+    .with_prefix("Generating")
+    .with_finish(ProgressFinish::AndClear)
+}
+
+/// One write, so that cargo's output cannot land inside the line.
+fn print_line(line: &str) {
+    _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}

@@ -1,0 +1,58 @@
+//! The table that `--timings` prints.
+
+use crate::report::LinkReport;
+use crate::{Error, Result};
+use std::fmt;
+use std::path::Path;
+
+/// The sum over all links of one command.
+pub struct Timings {
+    links: usize,
+    total: LinkReport,
+}
+
+impl Timings {
+    pub fn of(reports: &[LinkReport]) -> Self {
+        let mut total = LinkReport::default();
+        reports.iter().for_each(|report| total.absorb(report));
+        Self { links: reports.len(), total }
+    }
+
+    /// Writes the totals for scripts to read.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let totals = serde_json::json!({
+            "links": self.links,
+            "wall_seconds": self.total.wall.as_secs_f64(),
+            "cpu_seconds": self.total.cpu.as_secs_f64(),
+            "peak_memory_bytes": self.total.peak_memory,
+        });
+        std::fs::write(path, format!("{totals}\n")).map_err(|cause| Error::io("write", path, cause))
+    }
+}
+
+impl fmt::Display for Timings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { links, total } = self;
+        if *links == 0 {
+            return writeln!(f, "brine linked nothing, so it has no timings");
+        }
+        writeln!(f, "brine's timings over {links} link{}", if *links == 1 { "" } else { "s" })?;
+        writeln!(f, "  {:<32} {:>10} {:>10}", "stage", "wall s", "CPU s")?;
+        let stages = total.stages.iter().map(|stage| (&*stage.name, stage.wall, stage.cpu));
+        for (name, wall, cpu) in stages.chain([("total", total.wall, total.cpu)]) {
+            writeln!(f, "  {name:<32} {:>10.3} {:>10.3}", wall.as_secs_f64(), cpu.as_secs_f64())?;
+        }
+        if !total.phases.is_empty() {
+            writeln!(f, "\n  {:<32} {:>10} {:>10}", "phase", "runs", "thread s")?;
+        }
+        for phase in &total.phases {
+            let seconds = phase.time.as_secs_f64();
+            writeln!(f, "  {:<32} {:>10} {seconds:>10.3}", phase.name, phase.runs)?;
+        }
+        writeln!(f)?;
+        for (name, count) in &total.counts {
+            writeln!(f, "  {name:<32} {count:>10}")?;
+        }
+        writeln!(f, "  {:<32} {:>10.0}", "peak memory, MB", total.peak_memory as f64 / 1e6)
+    }
+}

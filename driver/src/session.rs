@@ -1,0 +1,48 @@
+//! What the command tells the wrapper and linker processes that cargo starts beneath it.
+
+use crate::settings::Settings;
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::process::Command;
+
+const SESSION_VAR: &str = "BRINE_SESSION";
+
+/// Holds a digest of the flags that the wrapper adds. Every crate depends on it.
+pub const FLAGS_KEY_VAR: &str = "BRINE_FLAGS";
+/// Holds a digest of brine's executable and settings. Every linked crate depends on it.
+pub const LINK_KEY_VAR: &str = "BRINE_LINK";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Session {
+    pub settings: Settings,
+    /// Where this build's cargo has rustc write. Any other folder belongs to a nested cargo.
+    pub build_dir: PathBuf,
+    /// brine's executable, under the name that makes it a linker.
+    pub linker: PathBuf,
+    pub user_wrapper: Option<PathBuf>,
+    pub user_rustdoc: Option<PathBuf>,
+    /// The rustflags that cargo withholds from build scripts and proc macros only because brine
+    /// passed `--target`.
+    pub host_flags: Vec<String>,
+    /// Where the command listens for reports.
+    pub socket: PathBuf,
+}
+
+impl Session {
+    /// The session of the `cargo brine` above this process, if there is one.
+    pub fn inherited() -> Result<Option<Self>> {
+        let Ok(text) = std::env::var(SESSION_VAR) else { return Ok(None) };
+        serde_json::from_str(&text).map_err(|cause| {
+            Error::new(format!("cannot understand `{SESSION_VAR}`: {cause}"))
+                .help("if brine was replaced during the build, run the build again")
+        })
+    }
+
+    pub fn pass_to(&self, command: &mut Command) -> Result<()> {
+        let text = serde_json::to_string(self)
+            .map_err(|cause| Error::new(format!("cannot pass the settings to cargo: {cause}")))?;
+        command.env(SESSION_VAR, text);
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! Reads the parts of a rustc or rustdoc command line that matter to brine.
+
+use crate::crate_record::{DebugInfo, OptLevel};
+use crate::{Error, Result};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// Options whose value may be the next argument, among those that are read here.
+const VALUED: &[&str] =
+    &["--crate-name", "--crate-type", "--emit", "--out-dir", "--print", "--target", "--codegen"];
+
+/// Options that rely on LLVM's passes, and would otherwise do nothing without a word.
+const NEED_LLVM: &[(&str, &str)] =
+    &[("-C", "profile-generate"), ("-C", "passes"), ("-Z", "sanitizer"), ("-Z", "codegen-backend")];
+
+#[derive(Debug, Default)]
+pub struct RustcArgs {
+    /// Long options with their values, in order. `-C` and `-Z` options are `("-C", "key=value")`.
+    options: Vec<(&'static str, String)>,
+    pub is_test: bool,
+}
+
+impl RustcArgs {
+    /// Reads a command line, looking inside each `@file`.
+    pub fn read(args: &[OsString]) -> Result<Self> {
+        let mut expanded = Vec::new();
+        for arg in args.iter().map(|arg| arg.to_string_lossy()) {
+            match arg.strip_prefix('@').map(Path::new) {
+                Some(path) => {
+                    let text = std::fs::read_to_string(path)
+                        .map_err(|cause| Error::io("read", path, cause))?;
+                    expanded.extend(text.lines().map(str::to_owned));
+                }
+                None => expanded.push(arg.into_owned()),
+            }
+        }
+        Ok(Self::parse(&expanded))
+    }
+
+    pub fn parse(args: &[impl AsRef<str>]) -> Self {
+        let mut parsed = Self::default();
+        let mut args = args.iter().map(AsRef::as_ref);
+        while let Some(arg) = args.next() {
+            let (name, attached) = match arg {
+                "-O" => ("-C", Some("opt-level=3")),
+                "-g" => ("-C", Some("debuginfo=2")),
+                _ if arg.starts_with("-C") || arg.starts_with("-Z") => {
+                    (&arg[..2], Some(&arg[2..]).filter(|rest| !rest.is_empty()))
+                }
+                _ => arg.split_once('=').map_or((arg, None), |(name, value)| (name, Some(value))),
+            };
+            parsed.is_test |= arg == "--test";
+            let Some(&name) = VALUED.iter().chain(&["-C", "-Z"]).find(|known| **known == name)
+            else {
+                continue;
+            };
+            let value = attached.or_else(|| args.next()).unwrap_or_default();
+            parsed.options.push((if name == "--codegen" { "-C" } else { name }, value.to_owned()));
+        }
+        parsed
+    }
+
+    fn values(&self, option: &str) -> impl Iterator<Item = &str> {
+        self.options.iter().filter(move |(name, _)| *name == option).map(|(_, value)| &**value)
+    }
+
+    fn list(&self, option: &str) -> impl Iterator<Item = &str> {
+        self.values(option).flat_map(|value| value.split(','))
+    }
+
+    /// The last value of a `-C` or `-Z` option. rustc reads `_` in a key as `-`.
+    fn keyed(&self, option: &str, key: &str) -> Option<&str> {
+        let pairs = self.values(option).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        pairs.filter(|(name, _)| name.replace('_', "-") == key).map(|(_, value)| value).last()
+    }
+
+    pub fn codegen(&self, key: &str) -> Option<&str> {
+        self.keyed("-C", key)
+    }
+
+    pub fn crate_name(&self) -> Option<&str> {
+        self.values("--crate-name").last()
+    }
+
+    pub fn crate_types(&self) -> impl Iterator<Item = &str> {
+        self.list("--crate-type")
+    }
+
+    pub fn target(&self) -> Option<&str> {
+        self.values("--target").last()
+    }
+
+    pub fn out_dir(&self) -> Option<&Path> {
+        self.values("--out-dir").last().map(Path::new)
+    }
+
+    /// Whether this run generates code, unlike a version query, `--print` or a check.
+    pub fn emits_link(&self) -> bool {
+        self.values("--print").all(|what| what == "link-args" || what == "native-static-libs")
+            && self.list("--emit").any(|kind| kind == "link" || kind.starts_with("link="))
+    }
+
+    /// The path of one of this crate's outputs, as cargo has rustc name them.
+    pub fn output(&self, prefix: &str, extension: &str) -> Option<PathBuf> {
+        let (name, extra) = (self.crate_name()?, self.codegen("extra-filename").unwrap_or(""));
+        Some(self.out_dir()?.join(format!("{prefix}{name}{extra}.{extension}")))
+    }
+
+    /// A value that rustc does not know counts as the default; rustc will refuse it itself.
+    pub fn opt_level(&self) -> OptLevel {
+        match self.codegen("opt-level") {
+            Some("1") => OptLevel::O1,
+            Some("2") => OptLevel::O2,
+            Some("3") => OptLevel::O3,
+            Some("s") => OptLevel::Size,
+            Some("z") => OptLevel::MinSize,
+            _ => OptLevel::O0,
+        }
+    }
+
+    pub fn debuginfo(&self) -> DebugInfo {
+        match self.codegen("debuginfo") {
+            Some("line-directives-only" | "line-tables-only") => DebugInfo::LineTables,
+            Some("1" | "limited") => DebugInfo::Limited,
+            Some("2" | "full") => DebugInfo::Full,
+            _ => DebugInfo::None,
+        }
+    }
+
+    pub fn refuse_llvm_options(&self) -> Result<()> {
+        match NEED_LLVM.iter().find(|(option, key)| self.keyed(option, key).is_some()) {
+            Some((option, key)) => Err(Error::new(format!(
+                "brine cannot honour `{option}{key}`, which needs rustc to generate the code"
+            ))
+            .help("take it out of the rustflags, or make this build with plain cargo")),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> RustcArgs {
+        RustcArgs::parse(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn every_spelling_of_a_codegen_option_is_read_and_the_last_wins() {
+        for spelling in
+            ["-Copt-level=s", "-C opt-level=s", "--codegen opt_level=s", "--codegen=opt-level=s"]
+        {
+            assert_eq!(parse(&format!("-O {spelling}")).opt_level(), OptLevel::Size);
+            assert_eq!(parse(&format!("{spelling} -O")).opt_level(), OptLevel::O3);
+        }
+        assert_eq!(parse("-Cdebuginfo=0 -g").debuginfo(), DebugInfo::Full);
+    }
+
+    #[test]
+    fn only_a_run_that_generates_code_emits_link() {
+        assert!(parse("--emit=dep-info,metadata,link").emits_link());
+        assert!(parse("--emit link --print link-args").emits_link());
+        assert!(!parse("--emit=dep-info,metadata").emits_link());
+        assert!(!parse("- --crate-name ___ --print=file-names --emit=link").emits_link());
+        assert!(!parse("-vV").emits_link());
+    }
+
+    #[test]
+    fn an_argument_file_is_read_with_either_line_ending() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "--crate-name\r\nx\n--out-dir\na b\r\n-Cextra-filename=-1\n")
+            .unwrap();
+        let args = RustcArgs::read(&[format!("@{}", file.path().display()).into()]).unwrap();
+        assert_eq!(args.output("lib", "rlib"), Some("a b/libx-1.rlib".into()));
+    }
+}
