@@ -1,0 +1,210 @@
+//! Constants, of the module or of one function.
+
+use super::attributes::read_range;
+use super::types::{TypeId, Types};
+use crate::bitstream::{Cursor, Entry, Fields, PackedBytes, signed, text};
+use crate::error::{Result, ensure};
+
+/// LLVM's number for a value: globals come first, then the module's constants, and inside a
+/// function its parameters, its constants and the results of its instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ValueId(pub u32);
+
+/// A run of numbers in the pool of a [`Constants`].
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    start: u32,
+    len: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stored {
+    Zero,
+    Undefined,
+    Integer(i64),
+    Bytes(PackedBytes),
+    Record { code: u32, fields: Run },
+}
+
+/// A view of one constant. Operands are numbers of other values, not yet checked.
+#[derive(Clone, Copy, Debug)]
+pub enum Constant<'c> {
+    /// The address of the global with this index.
+    Global(usize),
+    Zero,
+    /// `undef` or `poison`.
+    Undefined,
+    /// To be sign-extended or truncated to its type.
+    Integer(i64),
+    /// The bits of a wide integer or a float, low word first. Missing words are zero.
+    Words(&'c [u64]),
+    /// The start of an array of bytes, whose rest is zero.
+    Bytes(PackedBytes),
+    /// The bits of the first elements of an array or a vector, whose rest is zero.
+    Elements(&'c [u64]),
+    Aggregate(&'c [u64]),
+    Cast {
+        opcode: u64,
+        operand: ValueId,
+    },
+    Binary {
+        opcode: u64,
+        left: ValueId,
+        right: ValueId,
+    },
+    /// `getelementptr`, with a type and a value for the base and for each index.
+    Address {
+        element: u64,
+        operands: &'c [u64],
+    },
+    /// Another name for a global.
+    Same(ValueId),
+    InlineAsm(&'c [u64]),
+    Unknown {
+        code: u32,
+    },
+}
+
+/// An inline assembly constant.
+pub struct InlineAsm {
+    pub template: String,
+    pub constraints: String,
+    pub has_side_effects: bool,
+    pub aligns_stack: bool,
+    pub is_intel: bool,
+    pub may_unwind: bool,
+}
+
+impl InlineAsm {
+    pub fn read(record: &[u64]) -> Result<InlineAsm> {
+        let mut fields = Fields::new(record);
+        let (_function_type, flags) = (fields.next()?, fields.next()?);
+        let mut string = || fields.next().and_then(|len| fields.take(len)).map(text);
+        Ok(InlineAsm {
+            template: string()?,
+            constraints: string()?,
+            has_side_effects: flags & 1 != 0,
+            aligns_stack: flags & 2 != 0,
+            is_intel: flags & 4 != 0,
+            may_unwind: flags & 8 != 0,
+        })
+    }
+}
+
+const SET_TYPE: u32 = 1;
+const NULL: u32 = 2;
+const UNDEF: u32 = 3;
+const INTEGER: u32 = 4;
+const WIDE_INTEGER: u32 = 5;
+const FLOAT: u32 = 6;
+const AGGREGATE: u32 = 7;
+const STRING: u32 = 8;
+const C_STRING: u32 = 9;
+const BINARY: u32 = 10;
+const CAST: u32 = 11;
+const DATA: u32 = 22;
+const POISON: u32 = 26;
+const DSO_LOCAL_EQUIVALENT: u32 = 27;
+const NO_CFI: u32 = 29;
+const INLINE_ASM: u32 = 30;
+const GEP_WITH_RANGE: u32 = 31;
+const GEP: u32 = 32;
+
+/// The constants of a CONSTANTS block, in order.
+#[derive(Default)]
+pub struct Constants {
+    list: Vec<(TypeId, Stored)>,
+    pool: Vec<u64>,
+}
+
+impl Constants {
+    pub fn read(&mut self, mut cursor: Cursor, types: &Types, record: &mut Vec<u64>) -> Result<()> {
+        let mut ty = types.i32;
+        loop {
+            let layout = match cursor.next()? {
+                Entry::End => return Ok(()),
+                Entry::Block(_) => continue,
+                Entry::Record(layout) => layout,
+            };
+            if let STRING | C_STRING = cursor.peek_code(layout)?
+                && let Some((_, bytes)) = cursor.packed_record(layout)?
+            {
+                self.list.push((ty, Stored::Bytes(bytes)));
+                continue;
+            }
+            let code = cursor.record(layout, record)?;
+            let mut fields = Fields::new(record);
+            let start = self.pool.len();
+            let stored = match code {
+                SET_TYPE => {
+                    ty = types.id(fields.next()?)?;
+                    continue;
+                }
+                NULL => Stored::Zero,
+                UNDEF | POISON => Stored::Undefined,
+                INTEGER => Stored::Integer(signed(fields.next()?)),
+                _ => {
+                    match code {
+                        WIDE_INTEGER => self.pool.extend(record.iter().map(|&w| signed(w) as u64)),
+                        GEP | GEP_WITH_RANGE => {
+                            self.pool.push(fields.next()?);
+                            let _flags = fields.next()?;
+                            if code == GEP_WITH_RANGE {
+                                let bits = fields.next()?;
+                                read_range(&mut fields, bits)?;
+                            }
+                            self.pool.extend(fields.rest());
+                        }
+                        _ => self.pool.extend(fields.rest()),
+                    }
+                    ensure!(self.pool.len() <= u32::MAX as usize, "there are too many constants");
+                    let len = (self.pool.len() - start) as u32;
+                    Stored::Record { code, fields: Run { start: start as u32, len } }
+                }
+            };
+            self.list.push((ty, stored));
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = TypeId> {
+        self.list.iter().map(|entry| entry.0)
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<(TypeId, Constant<'_>)> {
+        let &(ty, stored) = self.list.get(index)?;
+        let constant = match stored {
+            Stored::Zero => Constant::Zero,
+            Stored::Undefined => Constant::Undefined,
+            Stored::Integer(value) => Constant::Integer(value),
+            Stored::Bytes(bytes) => Constant::Bytes(bytes),
+            Stored::Record { code, fields } => {
+                decode(code, &self.pool[fields.start as usize..][..fields.len as usize])
+            }
+        };
+        Some((ty, constant))
+    }
+}
+
+fn decode(code: u32, fields: &[u64]) -> Constant<'_> {
+    let value = |field: u64| ValueId(field as u32);
+    match (code, fields) {
+        (WIDE_INTEGER | FLOAT, _) => Constant::Words(fields),
+        (AGGREGATE, _) => Constant::Aggregate(fields),
+        (STRING | C_STRING | DATA, _) => Constant::Elements(fields),
+        (BINARY, &[opcode, left, right, ..]) => {
+            Constant::Binary { opcode, left: value(left), right: value(right) }
+        }
+        (CAST, &[opcode, _, operand]) => Constant::Cast { opcode, operand: value(operand) },
+        (GEP | GEP_WITH_RANGE, &[element, _, _, ..]) => {
+            Constant::Address { element, operands: &fields[1..] }
+        }
+        (DSO_LOCAL_EQUIVALENT | NO_CFI, &[_, global]) => Constant::Same(value(global)),
+        (INLINE_ASM, _) => Constant::InlineAsm(fields),
+        _ => Constant::Unknown { code },
+    }
+}

@@ -1,0 +1,202 @@
+//! Metadata, read one record at a time, when it is asked for.
+//!
+//! Metadata is numbered: first the module's strings and nodes, then those that only the current
+//! function uses. A [`Table`] knows where each record of one block starts. It comes from the
+//! block's index if there is one, so most records, types among them, are never decoded.
+
+use std::sync::OnceLock;
+
+use super::Module;
+use super::constants::{Constant, ValueId};
+use crate::bitstream::{Abbreviation, Bits, Block, Cursor, Entry, Fields, text};
+use crate::error::{Result, damaged, ensure};
+
+const VALUE: u32 = 2;
+const NODE: u32 = 3;
+const NAME: u32 = 4;
+const DISTINCT_NODE: u32 = 5;
+const KIND: u32 = 6;
+const NAMED_NODE: u32 = 10;
+const STRINGS: u32 = 35;
+const GLOBAL_ATTACHMENT: u32 = 36;
+const INDEX_OFFSET: u32 = 38;
+const INDEX: u32 = 39;
+
+/// The number of a string or a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MetadataId(pub u32);
+
+impl MetadataId {
+    /// Decodes an operand that is numbered from one, where zero means none.
+    pub fn optional(field: u64) -> Option<MetadataId> {
+        field.checked_sub(1).map(|id| MetadataId(id as u32))
+    }
+}
+
+#[derive(Default)]
+struct Strings<'a> {
+    count: usize,
+    lengths: &'a [u8],
+    characters: &'a [u8],
+    /// Where each string starts, and the last ends.
+    offsets: OnceLock<Vec<usize>>,
+}
+
+impl<'a> Strings<'a> {
+    fn get(&self, index: usize) -> Option<&'a [u8]> {
+        let offsets = self.offsets.get_or_init(|| {
+            let mut lengths = Bits::new(self.lengths, 0);
+            let mut end = 0usize;
+            let ends = (0..self.count).map(|_| {
+                end = end.saturating_add(lengths.vbr(6) as usize);
+                end
+            });
+            [0].into_iter().chain(ends).collect()
+        });
+        self.characters.get(*offsets.get(index)?..*offsets.get(index + 1)?)
+    }
+}
+
+/// The places of the records in one METADATA block.
+#[derive(Default)]
+pub struct Table<'a> {
+    block: Option<Block>,
+    abbreviations: Vec<Abbreviation>,
+    strings: Strings<'a>,
+    /// The bit position of each node, ascending.
+    positions: Vec<usize>,
+    /// The operands of `llvm.module.flags`.
+    pub flags: Vec<MetadataId>,
+}
+
+impl<'a> Table<'a> {
+    pub fn read(module: &Module<'a>, block: Option<Block>) -> Result<Table<'a>> {
+        let mut table = Table { block, ..Table::default() };
+        let Some(block) = block else { return Ok(table) };
+        let mut cursor = module.enter(block);
+        let mut record = Vec::new();
+        let mut first_indexed = 0;
+        let mut are_flags_next = false;
+        loop {
+            let position = cursor.position();
+            let Some(code) = cursor.next_record(&mut record)? else { break };
+            let mut fields = Fields::new(&record);
+            match code {
+                STRINGS => {
+                    let (count, offset) = (fields.next()? as usize, fields.next()? as usize);
+                    let halves = cursor.blob.split_at_checked(offset);
+                    let (lengths, characters) = halves
+                        .filter(|(lengths, _)| count <= lengths.len() * 8 / 6)
+                        .ok_or_else(|| damaged!("the metadata's strings are malformed"))?;
+                    table.strings =
+                        Strings { count, lengths, characters, offsets: OnceLock::new() };
+                }
+                INDEX_OFFSET => {
+                    first_indexed = cursor.position();
+                    let distance = fields.next()? | fields.next()? << 32;
+                    cursor.jump(first_indexed.saturating_add(distance as usize))?;
+                }
+                INDEX => table.positions.extend(record.iter().map(|&distance| {
+                    first_indexed = first_indexed.saturating_add(distance as usize);
+                    first_indexed
+                })),
+                NAME => are_flags_next = text(&record) == "llvm.module.flags",
+                NAMED_NODE if are_flags_next => {
+                    table.flags = record.iter().map(|&id| MetadataId(id as u32)).collect();
+                }
+                // Only attachments to globals follow, which nothing reads.
+                GLOBAL_ATTACHMENT => break,
+                NAMED_NODE | KIND => {}
+                _ => table.positions.push(position),
+            }
+        }
+        table.abbreviations = cursor.into_abbreviations();
+        Ok(table)
+    }
+
+    fn len(&self) -> usize {
+        self.strings.count + self.positions.len()
+    }
+}
+
+/// The metadata that one function sees.
+#[derive(Clone, Copy)]
+pub struct Metadata<'m, 'a> {
+    pub module: &'m Module<'a>,
+    pub shared: &'m Table<'a>,
+    pub local: &'m Table<'a>,
+}
+
+impl<'m, 'a> Metadata<'m, 'a> {
+    fn find(&self, id: MetadataId) -> (&'m Table<'a>, usize) {
+        match (id.0 as usize).checked_sub(self.shared.len()) {
+            Some(index) => (self.local, index),
+            None => (self.shared, id.0 as usize),
+        }
+    }
+
+    /// The string with this number, if it is one.
+    pub fn string(&self, id: MetadataId) -> Option<&'a [u8]> {
+        let (table, index) = self.find(id);
+        table.strings.get(index)
+    }
+
+    fn locate(&self, id: MetadataId) -> Result<(&'m Table<'a>, Block, usize)> {
+        let (table, index) = self.find(id);
+        let position = index.checked_sub(table.strings.count).and_then(|i| table.positions.get(i));
+        match (table.block, position) {
+            (Some(block), Some(&position)) => Ok((table, block, position)),
+            _ => Err(damaged!("metadata node {} is not defined", id.0)),
+        }
+    }
+
+    /// The bit position of a node. Unlike its number, this is unique in the whole module.
+    pub fn position(&self, id: MetadataId) -> Result<usize> {
+        self.locate(id).map(|(_, _, position)| position)
+    }
+
+    /// The last node that starts before a bit position.
+    pub fn node_before(&self, position: usize) -> Option<MetadataId> {
+        let search = |table: &Table, first: usize| {
+            let index =
+                table.positions.partition_point(|&start| start < position).checked_sub(1)?;
+            Some(MetadataId((first + table.strings.count + index) as u32))
+        };
+        search(self.local, self.shared.len()).or_else(|| search(self.shared, 0))
+    }
+
+    /// Reads a node's fields into `record` and returns its code.
+    pub fn node(&self, id: MetadataId, record: &mut Vec<u64>) -> Result<u32> {
+        let (table, block, position) = self.locate(id)?;
+        let mut cursor = Cursor::with_abbreviations(self.module.bytes, block, &table.abbreviations);
+        cursor.jump(position)?;
+        match cursor.next()? {
+            Entry::Record(layout) => cursor.record(layout, record),
+            _ => Err(damaged!("the metadata's index is wrong")),
+        }
+    }
+
+    /// The operands of a plain node, without the null ones.
+    pub fn tuple(
+        &self,
+        id: MetadataId,
+        record: &mut Vec<u64>,
+    ) -> Result<smallvec::SmallVec<[MetadataId; 4]>> {
+        ensure!(matches!(self.node(id, record)?, NODE | DISTINCT_NODE), "metadata is no tuple");
+        Ok(record.iter().filter_map(|&field| MetadataId::optional(field)).collect())
+    }
+
+    /// The value of an integer operand of at most 64 bits, sign-extended.
+    pub fn integer(&self, id: MetadataId, record: &mut Vec<u64>) -> Result<Option<i64>> {
+        let (table, index) = self.find(id);
+        if index < table.strings.count || self.node(id, record)? != VALUE {
+            return Ok(None);
+        }
+        let value = ValueId(Fields::new(record).take(2)?[1] as u32);
+        Ok(match self.module.constant(value) {
+            Some((_, Constant::Integer(value))) => Some(value),
+            Some((_, Constant::Zero)) => Some(0),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! A bitcode module: its tables, read once, and the places of everything that is read on demand.
+
+pub mod attributes;
+pub mod constants;
+mod data_layout;
+pub mod evaluate;
+pub mod globals;
+pub mod metadata;
+mod parse;
+pub mod summary;
+pub mod types;
+
+use std::sync::OnceLock;
+
+use crate::bitstream::{Block, BlockInfo, Cursor};
+use crate::error::{Error, Result};
+use attributes::Attributes;
+use constants::{Constant, Constants, ValueId};
+use globals::Global;
+use metadata::{Metadata, Table};
+use summary::Summary;
+use types::{TypeId, Types};
+
+pub use parse::is_bitcode;
+
+/// A parsed bitcode file whose function bodies are still unread. Threads may share it.
+pub struct Module<'a> {
+    pub(crate) bytes: &'a [u8],
+    producer: parse::Producer,
+    triple: String,
+    source_name: String,
+    assembly: String,
+    hash: Option<[u8; 20]>,
+    block_info: BlockInfo,
+    pub(crate) types: Types,
+    pub(crate) attributes: Attributes,
+    globals: Vec<Global<'a>>,
+    constants: Constants,
+    metadata_block: Option<Block>,
+    metadata: OnceLock<Result<Table<'a>>>,
+    summary_block: Option<Block>,
+    summary: OnceLock<Result<Option<Summary>>>,
+}
+
+impl<'a> Module<'a> {
+    /// Reads the module's types, attributes, globals and constants.
+    pub fn parse(bytes: &'a [u8]) -> Result<Module<'a>> {
+        parse::parse(bytes)
+    }
+
+    /// The functions, variables and aliases. Every other method names them by their index here.
+    pub fn globals(&self) -> &[Global<'a>] {
+        &self.globals
+    }
+
+    /// LLVM's target triple.
+    pub fn triple(&self) -> &str {
+        &self.triple
+    }
+
+    /// The name that rustc gave the codegen unit.
+    pub fn source_name(&self) -> &str {
+        &self.source_name
+    }
+
+    /// The text of `global_asm!` and of naked functions, or an empty string.
+    pub fn assembly(&self) -> &str {
+        &self.assembly
+    }
+
+    /// The hash of the module that its writer recorded.
+    pub fn hash(&self) -> Option<[u8; 20]> {
+        self.hash
+    }
+
+    /// The ThinLTO summary, if the module has one. It is read on first use.
+    pub fn summary(&self) -> Result<Option<&Summary>> {
+        let summary = self.summary.get_or_init(|| match self.summary_block {
+            Some(block) => Summary::read(self.enter(block), &self.globals),
+            None => Ok(None),
+        });
+        summary.as_ref().map(Option::as_ref).map_err(|error| self.explain(error.clone()))
+    }
+
+    /// The value of an integer module flag, such as `PIC Level`, `Code Model` or `Dwarf Version`.
+    pub fn flag(&self, name: &str) -> Result<Option<i64>> {
+        let none = Table::default();
+        let metadata = self.metadata(&none)?;
+        let mut record = Vec::new();
+        for &flag in &metadata.shared.flags {
+            if let [_behaviour, key, value] = metadata.tuple(flag, &mut record)?[..]
+                && metadata.string(key) == Some(name.as_bytes())
+            {
+                return metadata.integer(value, &mut record);
+            }
+        }
+        Ok(None)
+    }
+
+    /// A string attribute of a function, such as `target-features` or `target-cpu`.
+    pub fn function_attribute(&self, function: usize, key: &str) -> Option<&str> {
+        self.attributes.function(self.globals[function].attributes).string(key)
+    }
+
+    pub(crate) fn enter(&self, block: Block) -> Cursor<'a, '_> {
+        Cursor::enter(self.bytes, block, &self.block_info)
+    }
+
+    /// The module's metadata, followed by a function's own.
+    pub(crate) fn metadata<'m>(&'m self, local: &'m Table<'a>) -> Result<Metadata<'m, 'a>> {
+        let shared = self.metadata.get_or_init(|| Table::read(self, self.metadata_block));
+        Ok(Metadata { module: self, shared: shared.as_ref().map_err(Error::clone)?, local })
+    }
+
+    /// The number of globals and constants, which is the first number of a function's own values.
+    pub(crate) fn value_count(&self) -> usize {
+        self.globals.len() + self.constants.len()
+    }
+
+    #[inline]
+    pub(crate) fn constant(&self, value: ValueId) -> Option<(TypeId, Constant<'_>)> {
+        match (value.0 as usize).checked_sub(self.globals.len()) {
+            Some(index) => self.constants.get(index),
+            None => Some((self.types.pointer, Constant::Global(value.0 as usize))),
+        }
+    }
+
+    /// The width of a pointer.
+    pub(crate) fn word_bits(&self) -> u32 {
+        self.types[self.types.pointer].bits
+    }
+
+    /// Adds the range of supported versions to an error, if the module lies outside it.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        self.producer.explain(error)
+    }
+}
