@@ -1,0 +1,100 @@
+//! Operands and instructions as text, in Intel syntax.
+
+use std::fmt::{self, Display};
+
+use crate::Symbol;
+use crate::inst::{Address, Availability, Base, Encoding, Form, RegMem, Size, Source, TableInst};
+use crate::registers::Reg;
+
+/// An integer operand of a given size.
+pub struct Sized(pub Size, pub Source);
+
+/// An address without the size of what is there.
+pub struct Unsized(pub Address);
+
+/// A symbol, by its number between braces. Whoever prints the listing puts the name there.
+pub struct Name(pub Symbol);
+
+impl Display for Sized {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.1 {
+            Source::Reg(reg) => f.write_str(&reg.name(self.0.bytes())),
+            Source::Mem(address) => f.write_str(&memory_text(address, self.0.bytes())),
+            Source::Imm(value) => write!(f, "{value}"),
+        }
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "<{:?}>", self.0)
+    }
+}
+
+impl Display for Unsized {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Address { base, index, shift, offset } = self.0;
+        match base {
+            Base::Zero => f.write_str("ds:[0"),
+            Base::Reg(reg) => write!(f, "[{}", reg.name(8)),
+            Base::Slot(slot) => write!(f, "[{slot:?}"),
+            Base::Incoming => f.write_str("[incoming"),
+            Base::Symbol(symbol) => write!(f, "[rip + {}", Name(symbol)),
+            Base::Got(symbol) => write!(f, "[rip + {}@gotpcrel", Name(symbol)),
+            Base::GotThreadOffset(symbol) => write!(f, "[rip + {}@gottpoff", Name(symbol)),
+            Base::Thread => f.write_str("fs:[0"),
+            Base::ThreadLocal(symbol) => write!(f, "fs:[{}@tpoff", Name(symbol)),
+            Base::ThreadLocalFrom(reg, symbol) => {
+                write!(f, "[{} + {}@tpoff", reg.name(8), Name(symbol))
+            }
+        }?;
+        if let Some(index) = index {
+            write!(f, " + {}*{}", index.name(8), 1 << shift)?;
+        }
+        match offset {
+            0 => f.write_str("]"),
+            1.. => write!(f, " + {offset}]"),
+            _ => write!(f, " - {}]", offset.unsigned_abs()),
+        }
+    }
+}
+
+fn memory_text(address: Address, bytes: u32) -> String {
+    let unit = ["byte", "word", "dword", "qword", "xmmword", "ymmword", "zmmword"];
+    format!("{} ptr {}", unit[bytes.ilog2() as usize], Unsized(address))
+}
+
+pub fn table_text(inst: &TableInst) -> String {
+    let opcode = inst.opcode;
+    let is_legacy = inst.encoding == Encoding::Legacy;
+    let name = |reg: Reg, vector_bytes: u32| match (reg.is_general(), opcode.w) {
+        (true, true) => reg.name(8),
+        (true, false) => reg.name(4),
+        (false, _) => reg.name(vector_bytes),
+    };
+    let text = |operand: Option<Reg>| operand.map(|reg| name(reg, inst.length.bytes()));
+    let rm = Some(match inst.rm {
+        RegMem::Reg(reg) => name(reg, inst.rm_bytes()),
+        RegMem::Mem(address) => memory_text(address, inst.rm_bytes()),
+    });
+    let (dst, first, second) = (text(inst.dst), text(inst.first), text(inst.second));
+    let unless_tied = |operand: Option<String>| operand.filter(|_| !is_legacy);
+    let operands = match opcode.form {
+        Form::Unary => vec![dst, rm],
+        Form::ScalarUnary => vec![dst.clone(), unless_tied(first.or(dst)), rm],
+        Form::Binary | Form::Blend => vec![dst, unless_tied(first), rm, second],
+        Form::BinaryReversed => vec![dst, rm, first],
+        Form::Ternary => vec![dst, second, rm],
+        Form::ToRm | Form::MaskedStore | Form::Memory(_) => vec![rm, first, second],
+        Form::Group(_) => vec![unless_tied(dst), rm],
+        Form::Test => vec![first, rm],
+    };
+    let mut operands: Vec<String> = operands.into_iter().flatten().collect();
+    if let Some(mask) = inst.mask {
+        let zeroing = if inst.zeroing { "{z}" } else { "" };
+        operands[0] += &format!("{{{}}}{zeroing}", mask.name(8));
+    }
+    operands.extend(inst.immediate.map(|immediate| immediate.to_string()));
+    let v = if !is_legacy && opcode.availability == Availability::Any { "v" } else { "" };
+    format!("{v}{} {}", opcode.mnemonic, operands.join(", "))
+}

@@ -1,0 +1,232 @@
+//! The instruction-set extensions that a function may use, from its `target-cpu` and
+//! `target-features` attributes.
+//!
+//! Only extensions that change which instructions are selected are tracked. Ignoring any other name
+//! is sound, because the code then merely uses fewer instructions than it could.
+
+macro_rules! features {
+    ($($variant:ident $name:literal [$($implied:ident)*],)*) => {
+        /// One instruction-set extension.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Feature { $(#[doc = $name] $variant,)* }
+
+        /// Each feature with LLVM's name for it and the features that it directly implies. An
+        /// implied feature always stands earlier.
+        const FEATURES: &[(Feature, &str, &[Feature])] =
+            &[$((Feature::$variant, $name, &[$(Feature::$implied),*]),)*];
+    };
+}
+
+features! {
+    Sse "sse" [],
+    Sse2 "sse2" [Sse],
+    Sse3 "sse3" [Sse2],
+    Ssse3 "ssse3" [Sse3],
+    Sse41 "sse4.1" [Ssse3],
+    Sse42 "sse4.2" [Sse41],
+    Sse4a "sse4a" [Sse3],
+    Avx "avx" [Sse42],
+    Avx2 "avx2" [Avx],
+    Fma "fma" [Avx],
+    F16c "f16c" [Avx],
+    Avx512f "avx512f" [Avx2 Fma F16c],
+    Avx512bw "avx512bw" [Avx512f],
+    Avx512cd "avx512cd" [Avx512f],
+    Avx512dq "avx512dq" [Avx512f],
+    Avx512vl "avx512vl" [Avx512f],
+    Avx512ifma "avx512ifma" [Avx512f],
+    Avx512vbmi "avx512vbmi" [Avx512bw],
+    Avx512vbmi2 "avx512vbmi2" [Avx512bw],
+    Avx512vnni "avx512vnni" [Avx512f],
+    Avx512bitalg "avx512bitalg" [Avx512bw],
+    Avx512vpopcntdq "avx512vpopcntdq" [Avx512f],
+    Avx512vp2intersect "avx512vp2intersect" [Avx512f],
+    Avx512bf16 "avx512bf16" [Avx512bw],
+    Avx512fp16 "avx512fp16" [Avx512bw],
+    AvxVnni "avxvnni" [Avx2],
+    AvxIfma "avxifma" [Avx2],
+    AvxNeConvert "avxneconvert" [Avx2],
+    AvxVnniInt8 "avxvnniint8" [Avx2],
+    AvxVnniInt16 "avxvnniint16" [Avx2],
+    Aes "aes" [Sse2],
+    Pclmul "pclmul" [Sse2],
+    Sha "sha" [Sse2],
+    Sha512 "sha512" [Avx2],
+    Sm3 "sm3" [Avx],
+    Sm4 "sm4" [Avx2],
+    Gfni "gfni" [Sse2],
+    Vaes "vaes" [Aes Avx2],
+    Vpclmulqdq "vpclmulqdq" [Pclmul Avx],
+    Popcnt "popcnt" [],
+    Lzcnt "lzcnt" [],
+    Bmi1 "bmi" [],
+    Bmi2 "bmi2" [],
+    Adx "adx" [],
+    Movbe "movbe" [],
+    Cmpxchg16b "cx16" [],
+    SoftFloat "soft-float" [],
+}
+
+/// A set of features that is closed under implication.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Features(u64);
+
+impl Features {
+    /// What every x86-64 processor has.
+    pub const BASELINE: Features = Features(bit(Feature::Sse) | bit(Feature::Sse2));
+
+    /// The features of `cpu`, changed by a list such as `+avx2,-bmi2`. Later entries win.
+    pub fn parse(cpu: &str, changes: &str) -> Features {
+        let mut features = Features::of_cpu(cpu);
+        for change in changes.split(',').map(str::trim) {
+            let Some((sign, name)) = change.split_at_checked(1) else { continue };
+            match (sign, named(name)) {
+                ("+", Some(feature)) => features = features.with(feature),
+                ("-", Some(feature)) => features = features.without(feature),
+                _ => {}
+            }
+        }
+        features
+    }
+
+    pub fn has(self, feature: Feature) -> bool {
+        self.0 & bit(feature) != 0
+    }
+
+    /// Whether code that needs `other` may run where `self` is known to be present.
+    pub fn includes(self, other: Features) -> bool {
+        other.0 & !self.0 == 0
+    }
+
+    /// Adds `feature` and all that it implies.
+    pub fn with(self, feature: Feature) -> Features {
+        let implied = FEATURES[feature as usize].2;
+        implied.iter().fold(Features(self.0 | bit(feature)), |set, &next| set.with(next))
+    }
+
+    /// Removes `feature` and all that imply it.
+    pub fn without(self, feature: Feature) -> Features {
+        let mut set = Features(self.0 & !bit(feature));
+        for &(dependent, _, implied) in FEATURES {
+            if !implied.iter().all(|&needed| set.has(needed)) {
+                set.0 &= !bit(dependent);
+            }
+        }
+        set
+    }
+
+    /// The width of the widest vector register, in bytes.
+    pub fn vector_bytes(self) -> u32 {
+        match (self.has(Feature::Avx512f), self.has(Feature::Avx)) {
+            (true, _) => 64,
+            (false, true) => 32,
+            (false, false) => 16,
+        }
+    }
+
+    /// A processor that is not listed gets the baseline.
+    fn of_cpu(cpu: &str) -> Features {
+        use Feature::*;
+        let (parent, added): (&str, &[Feature]) = match cpu {
+            "nocona" | "k8-sse3" | "athlon64-sse3" | "opteron-sse3" => ("", &[Sse3, Cmpxchg16b]),
+            "core2" => ("nocona", &[Ssse3]),
+            "atom" | "bonnell" => ("core2", &[Movbe]),
+            "penryn" => ("core2", &[Sse41]),
+            "x86-64-v2" | "nehalem" | "corei7" => ("penryn", &[Sse42, Popcnt]),
+            "westmere" => ("nehalem", &[Pclmul]),
+            "silvermont" | "slm" => ("westmere", &[Movbe]),
+            "goldmont" | "goldmont-plus" => ("silvermont", &[Aes, Sha]),
+            "tremont" => ("goldmont", &[Gfni]),
+            "sandybridge" | "corei7-avx" => ("westmere", &[Avx]),
+            "ivybridge" | "core-avx-i" => ("sandybridge", &[F16c]),
+            "x86-64-v3" => ("x86-64-v2", &[Avx2, Bmi1, Bmi2, F16c, Fma, Lzcnt, Movbe]),
+            "haswell" | "core-avx2" => ("x86-64-v3", &[Pclmul]),
+            "broadwell" => ("haswell", &[Adx]),
+            "skylake" => ("broadwell", &[Aes]),
+            "alderlake" | "raptorlake" | "meteorlake" | "gracemont" => {
+                ("skylake", &[AvxVnni, Gfni, Sha, Vaes, Vpclmulqdq])
+            }
+            "arrowlake" | "grandridge" | "sierraforest" => {
+                ("alderlake", &[AvxIfma, AvxNeConvert, AvxVnniInt8])
+            }
+            "arrowlake-s" | "lunarlake" | "pantherlake" | "wildcatlake" | "clearwaterforest" => {
+                ("arrowlake", &[AvxVnniInt16, Sha512, Sm3, Sm4])
+            }
+            "knl" | "knm" => ("skylake", &[Avx512cd]),
+            "x86-64-v4" => ("x86-64-v3", &[Avx512bw, Avx512cd, Avx512dq, Avx512vl]),
+            "skylake-avx512" | "skx" => ("x86-64-v4", &[Adx, Aes, Pclmul]),
+            "cascadelake" => ("skx", &[Avx512vnni]),
+            "cooperlake" => ("cascadelake", &[Avx512bf16]),
+            "cannonlake" => ("skx", &[Avx512ifma, Avx512vbmi, Sha]),
+            "icelake-client" | "icelake-server" | "rocketlake" => (
+                "cannonlake",
+                &[Avx512bitalg, Avx512vbmi2, Avx512vnni, Avx512vpopcntdq, Gfni, Vaes, Vpclmulqdq],
+            ),
+            "tigerlake" => ("icelake-client", &[Avx512vp2intersect]),
+            "sapphirerapids" | "emeraldrapids" | "graniterapids" | "graniterapids-d" => {
+                ("icelake-server", &[Avx512bf16, Avx512fp16, AvxVnni])
+            }
+            "diamondrapids" | "novalake" => (
+                "sapphirerapids",
+                &[AvxIfma, AvxNeConvert, AvxVnniInt8, AvxVnniInt16, Sha512, Sm3, Sm4],
+            ),
+            "amdfam10" | "barcelona" => ("nocona", &[Lzcnt, Popcnt, Sse4a]),
+            "btver1" => ("amdfam10", &[Ssse3]),
+            "bdver1" => ("btver1", &[Aes, Avx, Pclmul]),
+            "btver2" => ("bdver1", &[Bmi1, F16c, Movbe]),
+            "bdver2" | "bdver3" => ("bdver1", &[Bmi1, F16c, Fma]),
+            "bdver4" => ("bdver3", &[Avx2, Bmi2, Movbe]),
+            "znver1" | "znver2" => ("bdver4", &[Adx, Sha]),
+            "znver3" => ("znver2", &[Vaes, Vpclmulqdq]),
+            "znver4" => ("icelake-client", &[Avx512bf16, Sse4a]),
+            "znver5" => ("znver4", &[Avx512vp2intersect, AvxVnni]),
+            _ => return Features::BASELINE,
+        };
+        added.iter().fold(Features::of_cpu(parent), |set, &feature| set.with(feature))
+    }
+}
+
+const fn bit(feature: Feature) -> u64 {
+    1 << feature as u32
+}
+
+fn named(name: &str) -> Option<Feature> {
+    FEATURES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Command;
+
+    #[test]
+    fn implications_hold_in_both_directions() {
+        let features = Features::parse("x86-64", "+avx2,+unheard-of");
+        assert!(features.has(Feature::Ssse3) && !features.has(Feature::Fma));
+        let features = Features::parse("x86-64-v4", "-sse4.2");
+        assert!(features.has(Feature::Sse41) && features.has(Feature::Bmi2));
+        assert!(!features.has(Feature::Avx) && !features.has(Feature::Avx512vl));
+    }
+
+    #[test]
+    fn processors_agree_with_rustc() {
+        for cpu in ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "lunarlake", "znver5"] {
+            let output = Command::new("rustc")
+                .args(["--print=cfg", "--target=x86_64-unknown-linux-gnu"])
+                .arg(format!("-Ctarget-cpu={cpu}"))
+                .output()
+                .expect("rustc runs");
+            let cfg = String::from_utf8(output.stdout).unwrap();
+            for &(feature, name, _) in FEATURES {
+                let name = match feature {
+                    Feature::Pclmul => "pclmulqdq",
+                    Feature::Bmi1 => "bmi1",
+                    Feature::Cmpxchg16b => "cmpxchg16b",
+                    _ => name,
+                };
+                let expected = cfg.contains(&format!("target_feature=\"{name}\""));
+                assert_eq!(Features::parse(cpu, "").has(feature), expected, "{name} on {cpu}");
+            }
+        }
+    }
+}

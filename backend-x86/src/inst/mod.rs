@@ -1,0 +1,248 @@
+//! The machine instructions that selection produces and emission encodes.
+//!
+//! They are in three-address SSA form, and hold their registers. [`Inst::visit`] lists those with
+//! what the allocator must respect, and later replaces them with the allocator's choices.
+//!
+//! The flags are implicit: an instruction that reads them follows the one that wrote them in the
+//! same block. What the allocator puts in between leaves them alone, because emission uses a
+//! shorter form that changes the flags (`xor` for zero, `add` for `lea`) only where they are dead.
+
+mod operands;
+pub mod scalar_opcodes;
+mod table;
+mod visit;
+
+use brine_backend_common::mir::{Block, RegSet};
+
+pub use operands::{
+    Address, AluOp, Base, BitOp, Cond, RegImm, RegMem, ShiftOp, Signedness, Size, Source, UnaryOp,
+};
+pub use table::{Availability, Encoding, Form, Length, Map, Opcode, Prefix, RmWidth, TableInst};
+pub use visit::{Role, Visitor};
+
+use crate::registers::Reg;
+use crate::{Handler, Symbol};
+
+/// One machine instruction, or a short sequence that the allocator must not separate.
+///
+/// Results of 32 bits clear the upper half of their register; narrower ones leave the rest as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inst {
+    /// One more operand of the next instruction that is not an `Extra`. This is how calls, returns,
+    /// jumps, [`Inst::Parameters`] and [`Inst::Bytes`] get any number of them. That instruction is
+    /// never removed as dead.
+    Extra(Reg, Role),
+    /// Opens a block, defining its phis or the values that arrive in fixed registers.
+    Parameters,
+
+    /// Sets all 64 bits.
+    Constant { dst: Reg, value: u64 },
+    /// Clears a whole vector register.
+    ZeroVector { dst: Reg },
+    /// A value that nothing depends on. No code.
+    Undefined { dst: Reg },
+    /// A load of any size, or the zero extension of a register. All 64 bits are set.
+    ZeroExtend { from: Size, dst: Reg, src: RegMem },
+    SignExtend { from: Size, to: Size, dst: Reg, src: RegMem },
+    /// A load that must happen even if its result is unused. Zero-extends.
+    OrderedLoad { size: Size, dst: Reg, address: Address },
+    Store { size: Size, address: Address, src: RegImm },
+    Lea { size: Size, dst: Reg, address: Address },
+
+    /// Any but [`AluOp::Cmp`].
+    Alu { op: AluOp, size: Size, dst: Reg, lhs: Reg, rhs: Source },
+    /// `[address] op= src`, atomically if `locked`.
+    AluToMemory { op: AluOp, size: Size, locked: bool, address: Address, src: RegImm },
+    /// [`UnaryOp::Not`] or [`UnaryOp::Neg`].
+    Unary { op: UnaryOp, size: Size, dst: Reg, src: Reg },
+    ByteSwap { size: Size, dst: Reg, src: Reg },
+    Shift { op: ShiftOp, size: Size, dst: Reg, src: Reg, count: RegImm },
+    /// Shifts `src`, moving in the bits of `fill`.
+    DoubleShift { left: bool, size: Size, dst: Reg, src: Reg, fill: Reg, count: RegImm },
+    /// Any but [`BitOp::Test`].
+    ChangeBit { op: BitOp, size: Size, dst: Reg, src: Reg, bit: RegImm },
+    /// `bsr` if `reverse`, else `bsf`. A zero `src` gives `if_zero`, as on every x86-64 processor.
+    BitScan { reverse: bool, size: Size, dst: Reg, src: RegMem, if_zero: Reg },
+    /// The low half of a product, for 16 bits and more.
+    Multiply { size: Size, dst: Reg, lhs: Reg, rhs: RegMem },
+    MultiplyBy { size: Size, dst: Reg, src: RegMem, factor: i32 },
+    /// Both halves of a product. For 8 bits, both are in `low`.
+    MultiplyWide { signedness: Signedness, size: Size, low: Reg, high: Reg, lhs: Reg, rhs: RegMem },
+    /// For 32 or 64 bits.
+    Divide { signedness: Signedness, size: Size, quotient: Reg, remainder: Reg, lhs: Reg, rhs: Reg },
+
+    /// At most one operand is memory.
+    Compare { size: Size, lhs: RegMem, rhs: Source },
+    Test { size: Size, lhs: RegMem, rhs: RegImm },
+    /// Copies a bit to the carry flag.
+    TestBit { size: Size, src: Reg, bit: RegImm },
+    /// Sets the low byte to 0 or 1. The other bytes are those of `rest`, or else undefined.
+    Set { cond: Cond, dst: Reg, rest: Option<Reg> },
+    /// All ones if the carry flag is set, else zero.
+    SpreadCarry { size: Size, dst: Reg },
+    /// `cmov`, for 32 or 64 bits.
+    Select { cond: Cond, size: Size, dst: Reg, if_true: Reg, if_false: Reg },
+    /// A branch around a move between vector registers.
+    SelectVector { cond: Cond, length: Length, dst: Reg, if_true: Reg, if_false: Reg },
+
+    /// Removed when its results are unused.
+    Table(TableInst),
+    /// Kept even when its results are unused.
+    OrderedTable(TableInst),
+    /// An instruction without explicit operands, such as `pause` or `rdtsc`. It may change the flags.
+    Bytes { text: &'static str, bytes: &'static [u8], clobbers: RegSet },
+
+    /// `xchg`, or `lock xadd` if `add`.
+    Exchange { add: bool, size: Size, old: Reg, address: Address, src: Reg },
+    /// Sets the zero flag on success.
+    CompareExchange { size: Size, old: Reg, address: Address, expected: Reg, new: Reg },
+    /// `lock cmpxchg16b`, whose six registers are [`Inst::Extra`]s.
+    CompareExchangePair { address: Reg },
+    /// A compare-and-exchange loop.
+    AtomicUpdate { op: AtomicUpdate, size: Size, old: Reg, temp: Reg, address: Address, src: Reg },
+
+    Call(Callee),
+    /// The general-dynamic access to a thread local, which is a call.
+    ThreadLocalCall { dst: Reg, symbol: Symbol },
+
+    /// The block's arguments are [`Inst::Extra`]s.
+    Jump(Block),
+    /// Goes to `taken` if `cond` or `or` holds.
+    Branch { cond: Cond, or: Option<Cond>, taken: Block, otherwise: Block },
+    /// Goes to entry `index` of the function's jump table number `table`.
+    JumpTable { table: u32, index: Reg, base: Reg, target: Reg },
+    /// A call that continues at `normal`, or unwinds to `pad`.
+    Invoke { callee: Callee, normal: Block, pad: Block, handler: Handler },
+    /// Leaves the frame and jumps.
+    TailCall(Callee),
+    Return,
+    Trap,
+    Unreachable,
+}
+
+/// Where a call goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    Direct(Symbol),
+    Indirect(RegMem),
+}
+
+/// An atomic read-modify-write operation that has no instruction of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicUpdate {
+    Alu(AluOp),
+    Nand,
+    /// Keeps the old value where comparing it with the operand gives this condition.
+    KeepIf(Cond),
+}
+
+impl Inst {
+    /// Whether the instruction matters even if its results and flags are unused.
+    pub fn has_effect(&self) -> bool {
+        match self {
+            Inst::Table(inst) => inst.destination_memory().is_some(),
+            Inst::Constant { .. }
+            | Inst::ZeroVector { .. }
+            | Inst::Undefined { .. }
+            | Inst::ZeroExtend { .. }
+            | Inst::SignExtend { .. }
+            | Inst::Lea { .. }
+            | Inst::Alu { .. }
+            | Inst::Unary { .. }
+            | Inst::ByteSwap { .. }
+            | Inst::Shift { .. }
+            | Inst::DoubleShift { .. }
+            | Inst::ChangeBit { .. }
+            | Inst::BitScan { .. }
+            | Inst::Multiply { .. }
+            | Inst::MultiplyBy { .. }
+            | Inst::MultiplyWide { .. }
+            | Inst::Divide { .. }
+            | Inst::Compare { .. }
+            | Inst::Test { .. }
+            | Inst::TestBit { .. }
+            | Inst::Set { .. }
+            | Inst::SpreadCarry { .. }
+            | Inst::Select { .. }
+            | Inst::SelectVector { .. }
+            | Inst::ThreadLocalCall { .. } => false,
+            _ => true,
+        }
+    }
+
+    pub fn reads_flags(&self) -> bool {
+        match self {
+            Inst::Alu { op, .. } | Inst::AluToMemory { op, .. } => op.reads_carry(),
+            Inst::Set { .. }
+            | Inst::SpreadCarry { .. }
+            | Inst::Select { .. }
+            | Inst::SelectVector { .. }
+            | Inst::Branch { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether the instruction may change the flags even when they are live after it.
+    pub fn writes_flags(&self) -> bool {
+        match self {
+            Inst::Table(inst) | Inst::OrderedTable(inst) => inst.opcode.writes_flags,
+            Inst::Unary { op, .. } => *op != UnaryOp::Not,
+            Inst::Extra(..)
+            | Inst::Constant { .. }
+            | Inst::ZeroVector { .. }
+            | Inst::Undefined { .. }
+            | Inst::ZeroExtend { .. }
+            | Inst::SignExtend { .. }
+            | Inst::OrderedLoad { .. }
+            | Inst::Store { .. }
+            | Inst::Lea { .. }
+            | Inst::ByteSwap { .. }
+            | Inst::Set { .. }
+            | Inst::Select { .. }
+            | Inst::SelectVector { .. } => false,
+            _ => true,
+        }
+    }
+
+    /// The result, if the instruction can be repeated anywhere in place of a reload.
+    pub fn as_rematerialisable(&self) -> Option<Reg> {
+        let is_fixed = |address: &Address| {
+            address.index.is_none()
+                && matches!(address.base, Base::Slot(_) | Base::Incoming | Base::Symbol(_))
+        };
+        let never_changes = |rm: &RegMem| match rm {
+            RegMem::Mem(Address { base, index: None, .. }) => matches!(
+                base,
+                Base::Got(_) | Base::GotThreadOffset(_) | Base::Symbol(Symbol::ReadOnly)
+            ),
+            _ => false,
+        };
+        match self {
+            Inst::Constant { dst, .. } | Inst::ZeroVector { dst } | Inst::Undefined { dst } => {
+                Some(*dst)
+            }
+            Inst::Lea { dst, address, .. } if is_fixed(address) => Some(*dst),
+            Inst::ZeroExtend { dst, src, .. } if never_changes(src) => Some(*dst),
+            Inst::Table(inst)
+                if inst.opcode.form == Form::Unary
+                    && !inst.opcode.writes_flags
+                    && inst.mask.is_none()
+                    && never_changes(&inst.rm) =>
+            {
+                inst.dst.filter(|dst| dst.is_virtual())
+            }
+            _ => None,
+        }
+    }
+
+    /// The registers that the instruction changes besides its results.
+    pub fn clobbers(&self) -> RegSet {
+        match self {
+            Inst::Call(_) | Inst::Invoke { .. } | Inst::ThreadLocalCall { .. } => {
+                crate::registers::CALLER_SAVED
+            }
+            Inst::Bytes { clobbers, .. } => *clobbers,
+            _ => RegSet::EMPTY,
+        }
+    }
+}
