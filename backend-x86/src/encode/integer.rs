@@ -196,7 +196,12 @@ impl Assembler {
 
     pub fn cmov(&mut self, cond: Cond, size: Size, dst: Reg, src: RegMem) {
         self.list(|| {
-            format!("cmov{} {}, {}", cond.suffix(), Sized(size, dst.into()), Sized(size, src.into()))
+            format!(
+                "cmov{} {}, {}",
+                cond.suffix(),
+                Sized(size, dst.into()),
+                Sized(size, src.into())
+            )
         });
         self.legacy(Legacy::new(M0F, 0x40 + cond as u8, size), dst.number(), src);
     }

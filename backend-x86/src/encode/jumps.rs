@@ -94,7 +94,8 @@ impl Assembler {
     pub fn finish(mut self) -> Code {
         let shifts = self.relax();
         let Assembler { bytes: raw, fixups, labels, elastics, listing } = self;
-        let mut code = Code { bytes: Vec::new(), fixups: Vec::new(), listing: None, labels, shifts };
+        let mut code =
+            Code { bytes: Vec::new(), fixups: Vec::new(), listing: None, labels, shifts };
         let mut bytes = Vec::with_capacity(code.final_offset(raw.len() as u32) as usize);
         let mut copied = 0;
         for Elastic { position, kind, size } in elastics {

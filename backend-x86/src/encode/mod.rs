@@ -13,9 +13,9 @@ mod tests;
 
 pub use jumps::{Code, Label};
 
+use crate::Symbol;
 use crate::inst::{Address, Base, Map, Prefix, RegMem, Size};
 use crate::registers::Reg;
-use crate::Symbol;
 
 /// Encodes one function.
 #[derive(Default)]
@@ -42,7 +42,10 @@ pub enum Reference {
     Symbol(Symbol),
     Call(Symbol),
     /// The linker may rewrite the instruction, and must know whether it has a REX prefix.
-    Got { symbol: Symbol, has_rex: bool },
+    Got {
+        symbol: Symbol,
+        has_rex: bool,
+    },
     GotThreadOffset(Symbol),
     ThreadOffset(Symbol),
     ThreadDescriptor(Symbol),

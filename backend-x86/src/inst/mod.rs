@@ -36,83 +36,255 @@ pub enum Inst {
     Parameters,
 
     /// Sets all 64 bits.
-    Constant { dst: Reg, value: u64 },
+    Constant {
+        dst: Reg,
+        value: u64,
+    },
     /// Clears a whole vector register.
-    ZeroVector { dst: Reg },
+    ZeroVector {
+        dst: Reg,
+    },
     /// A value that nothing depends on. No code.
-    Undefined { dst: Reg },
+    Undefined {
+        dst: Reg,
+    },
     /// A load of any size, or the zero extension of a register. All 64 bits are set.
-    ZeroExtend { from: Size, dst: Reg, src: RegMem },
-    SignExtend { from: Size, to: Size, dst: Reg, src: RegMem },
+    ZeroExtend {
+        from: Size,
+        dst: Reg,
+        src: RegMem,
+    },
+    SignExtend {
+        from: Size,
+        to: Size,
+        dst: Reg,
+        src: RegMem,
+    },
     /// A load that must happen even if its result is unused. Zero-extends.
-    OrderedLoad { size: Size, dst: Reg, address: Address },
-    Store { size: Size, address: Address, src: RegImm },
-    Lea { size: Size, dst: Reg, address: Address },
+    OrderedLoad {
+        size: Size,
+        dst: Reg,
+        address: Address,
+    },
+    Store {
+        size: Size,
+        address: Address,
+        src: RegImm,
+    },
+    Lea {
+        size: Size,
+        dst: Reg,
+        address: Address,
+    },
 
     /// Any but [`AluOp::Cmp`].
-    Alu { op: AluOp, size: Size, dst: Reg, lhs: Reg, rhs: Source },
+    Alu {
+        op: AluOp,
+        size: Size,
+        dst: Reg,
+        lhs: Reg,
+        rhs: Source,
+    },
     /// `[address] op= src`, atomically if `locked`.
-    AluToMemory { op: AluOp, size: Size, locked: bool, address: Address, src: RegImm },
+    AluToMemory {
+        op: AluOp,
+        size: Size,
+        locked: bool,
+        address: Address,
+        src: RegImm,
+    },
     /// [`UnaryOp::Not`] or [`UnaryOp::Neg`].
-    Unary { op: UnaryOp, size: Size, dst: Reg, src: Reg },
-    ByteSwap { size: Size, dst: Reg, src: Reg },
-    Shift { op: ShiftOp, size: Size, dst: Reg, src: Reg, count: RegImm },
+    Unary {
+        op: UnaryOp,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+    },
+    ByteSwap {
+        size: Size,
+        dst: Reg,
+        src: Reg,
+    },
+    Shift {
+        op: ShiftOp,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+        count: RegImm,
+    },
     /// Shifts `src`, moving in the bits of `fill`.
-    DoubleShift { left: bool, size: Size, dst: Reg, src: Reg, fill: Reg, count: RegImm },
+    DoubleShift {
+        left: bool,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+        fill: Reg,
+        count: RegImm,
+    },
     /// Any but [`BitOp::Test`].
-    ChangeBit { op: BitOp, size: Size, dst: Reg, src: Reg, bit: RegImm },
+    ChangeBit {
+        op: BitOp,
+        size: Size,
+        dst: Reg,
+        src: Reg,
+        bit: RegImm,
+    },
     /// `bsr` if `reverse`, else `bsf`. A zero `src` gives `if_zero`, as on every x86-64 processor.
-    BitScan { reverse: bool, size: Size, dst: Reg, src: RegMem, if_zero: Reg },
+    BitScan {
+        reverse: bool,
+        size: Size,
+        dst: Reg,
+        src: RegMem,
+        if_zero: Reg,
+    },
     /// The low half of a product, for 16 bits and more.
-    Multiply { size: Size, dst: Reg, lhs: Reg, rhs: RegMem },
-    MultiplyBy { size: Size, dst: Reg, src: RegMem, factor: i32 },
+    Multiply {
+        size: Size,
+        dst: Reg,
+        lhs: Reg,
+        rhs: RegMem,
+    },
+    MultiplyBy {
+        size: Size,
+        dst: Reg,
+        src: RegMem,
+        factor: i32,
+    },
     /// Both halves of a product. For 8 bits, both are in `low`.
-    MultiplyWide { signedness: Signedness, size: Size, low: Reg, high: Reg, lhs: Reg, rhs: RegMem },
+    MultiplyWide {
+        signedness: Signedness,
+        size: Size,
+        low: Reg,
+        high: Reg,
+        lhs: Reg,
+        rhs: RegMem,
+    },
     /// For 32 or 64 bits.
-    Divide { signedness: Signedness, size: Size, quotient: Reg, remainder: Reg, lhs: Reg, rhs: Reg },
+    Divide {
+        signedness: Signedness,
+        size: Size,
+        quotient: Reg,
+        remainder: Reg,
+        lhs: Reg,
+        rhs: Reg,
+    },
 
     /// At most one operand is memory.
-    Compare { size: Size, lhs: RegMem, rhs: Source },
-    Test { size: Size, lhs: RegMem, rhs: RegImm },
+    Compare {
+        size: Size,
+        lhs: RegMem,
+        rhs: Source,
+    },
+    Test {
+        size: Size,
+        lhs: RegMem,
+        rhs: RegImm,
+    },
     /// Copies a bit to the carry flag.
-    TestBit { size: Size, src: Reg, bit: RegImm },
+    TestBit {
+        size: Size,
+        src: Reg,
+        bit: RegImm,
+    },
     /// Sets the low byte to 0 or 1. The other bytes are those of `rest`, or else undefined.
-    Set { cond: Cond, dst: Reg, rest: Option<Reg> },
+    Set {
+        cond: Cond,
+        dst: Reg,
+        rest: Option<Reg>,
+    },
     /// All ones if the carry flag is set, else zero.
-    SpreadCarry { size: Size, dst: Reg },
+    SpreadCarry {
+        size: Size,
+        dst: Reg,
+    },
     /// `cmov`, for 32 or 64 bits.
-    Select { cond: Cond, size: Size, dst: Reg, if_true: Reg, if_false: Reg },
+    Select {
+        cond: Cond,
+        size: Size,
+        dst: Reg,
+        if_true: Reg,
+        if_false: Reg,
+    },
     /// A branch around a move between vector registers.
-    SelectVector { cond: Cond, length: Length, dst: Reg, if_true: Reg, if_false: Reg },
+    SelectVector {
+        cond: Cond,
+        length: Length,
+        dst: Reg,
+        if_true: Reg,
+        if_false: Reg,
+    },
 
     /// Removed when its results are unused.
     Table(TableInst),
     /// Kept even when its results are unused.
     OrderedTable(TableInst),
     /// An instruction without explicit operands, such as `pause` or `rdtsc`. It may change the flags.
-    Bytes { text: &'static str, bytes: &'static [u8], clobbers: RegSet },
+    Bytes {
+        text: &'static str,
+        bytes: &'static [u8],
+        clobbers: RegSet,
+    },
 
     /// `xchg`, or `lock xadd` if `add`.
-    Exchange { add: bool, size: Size, old: Reg, address: Address, src: Reg },
+    Exchange {
+        add: bool,
+        size: Size,
+        old: Reg,
+        address: Address,
+        src: Reg,
+    },
     /// Sets the zero flag on success.
-    CompareExchange { size: Size, old: Reg, address: Address, expected: Reg, new: Reg },
+    CompareExchange {
+        size: Size,
+        old: Reg,
+        address: Address,
+        expected: Reg,
+        new: Reg,
+    },
     /// `lock cmpxchg16b`, whose six registers are [`Inst::Extra`]s.
-    CompareExchangePair { address: Reg },
+    CompareExchangePair {
+        address: Reg,
+    },
     /// A compare-and-exchange loop.
-    AtomicUpdate { op: AtomicUpdate, size: Size, old: Reg, temp: Reg, address: Address, src: Reg },
+    AtomicUpdate {
+        op: AtomicUpdate,
+        size: Size,
+        old: Reg,
+        temp: Reg,
+        address: Address,
+        src: Reg,
+    },
 
     Call(Callee),
     /// The general-dynamic access to a thread local, which is a call.
-    ThreadLocalCall { dst: Reg, symbol: Symbol },
+    ThreadLocalCall {
+        dst: Reg,
+        symbol: Symbol,
+    },
 
     /// The block's arguments are [`Inst::Extra`]s.
     Jump(Block),
     /// Goes to `taken` if `cond` or `or` holds.
-    Branch { cond: Cond, or: Option<Cond>, taken: Block, otherwise: Block },
+    Branch {
+        cond: Cond,
+        or: Option<Cond>,
+        taken: Block,
+        otherwise: Block,
+    },
     /// Goes to entry `index` of the function's jump table number `table`.
-    JumpTable { table: u32, index: Reg, base: Reg, target: Reg },
+    JumpTable {
+        table: u32,
+        index: Reg,
+        base: Reg,
+        target: Reg,
+    },
     /// A call that continues at `normal`, or unwinds to `pad`.
-    Invoke { callee: Callee, normal: Block, pad: Block, handler: Handler },
+    Invoke {
+        callee: Callee,
+        normal: Block,
+        pad: Block,
+        handler: Handler,
+    },
     /// Leaves the frame and jumps.
     TailCall(Callee),
     Return,

@@ -244,8 +244,9 @@ impl Cond {
 
     /// What follows `j`, `set` or `cmov` in a mnemonic.
     pub fn suffix(self) -> &'static str {
-        const SUFFIXES: [&str; 16] =
-            ["o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g"];
+        const SUFFIXES: [&str; 16] = [
+            "o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g",
+        ];
         SUFFIXES[self as usize]
     }
 }
