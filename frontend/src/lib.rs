@@ -4,6 +4,7 @@
 //! on demand, from any thread.
 
 mod bitstream;
+mod body;
 mod error;
 mod module;
 

@@ -175,6 +175,11 @@ impl Constants {
     }
 
     #[inline]
+    pub fn type_of(&self, index: usize) -> Option<TypeId> {
+        self.list.get(index).map(|entry| entry.0)
+    }
+
+    #[inline]
     pub fn get(&self, index: usize) -> Option<(TypeId, Constant<'_>)> {
         let &(ty, stored) = self.list.get(index)?;
         let constant = match stored {

@@ -135,6 +135,11 @@ impl<'m, 'a> Metadata<'m, 'a> {
         }
     }
 
+    /// Whether a number lies beyond the module's own metadata.
+    pub fn is_local(&self, id: MetadataId) -> bool {
+        id.0 as usize >= self.shared.len()
+    }
+
     /// The string with this number, if it is one.
     pub fn string(&self, id: MetadataId) -> Option<&'a [u8]> {
         let (table, index) = self.find(id);
@@ -194,8 +199,8 @@ impl<'m, 'a> Metadata<'m, 'a> {
         }
         let value = ValueId(Fields::new(record).take(2)?[1] as u32);
         Ok(match self.module.constant(value) {
-            Some((_, Constant::Integer(value))) => Some(value),
-            Some((_, Constant::Zero)) => Some(0),
+            Some((ty, Constant::Integer(value))) if self.module.types[ty].bits <= 64 => Some(value),
+            Some((ty, Constant::Zero)) if self.module.types[ty].bits <= 64 => Some(0),
             _ => None,
         })
     }

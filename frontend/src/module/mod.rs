@@ -125,6 +125,14 @@ impl<'a> Module<'a> {
         }
     }
 
+    #[inline]
+    pub(crate) fn value_type(&self, value: ValueId) -> Option<TypeId> {
+        match (value.0 as usize).checked_sub(self.globals.len()) {
+            Some(index) => self.constants.type_of(index),
+            None => Some(self.types.pointer),
+        }
+    }
+
     /// The width of a pointer.
     pub(crate) fn word_bits(&self) -> u32 {
         self.types[self.types.pointer].bits

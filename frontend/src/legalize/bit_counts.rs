@@ -1,0 +1,124 @@
+//! Counting, reversing and rotating the bits of integers of any width.
+
+use brine_middle::ir::{Op, Values};
+
+use super::{Legalizer, Value, same_shape, words};
+use crate::error::Result;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Left,
+    Right,
+}
+
+impl Legalizer {
+    /// `CountOnes`, `LeadingZeros` or `TrailingZeros`.
+    pub fn count_bits(&mut self, op: Op, value: &Value) -> Result<Value> {
+        let shape = value.shape;
+        if let Some(ty) = self.native_number(shape)? {
+            return Ok(Value::new(shape, self.builder.node(op, ty, &[value.node()])));
+        }
+        if self.is_spread(shape) {
+            return self.per_lane(shape, [value], |this, [value]| this.count_bits(op, value));
+        }
+        let (bits, full) = (shape.lane_bits(), self.full_bits(shape.lane_bits()).max(8));
+        if full != bits {
+            let mut wide = self.resize(value, full, false)?;
+            if op == Op::TrailingZeros {
+                let stop = self.single_bit(wide.shape, bits, false);
+                wide = self.binary(Op::Or, &wide, &stop)?;
+            }
+            let mut count = self.count_bits(op, &wide)?;
+            if op == Op::LeadingZeros {
+                count = self.binary_const(Op::Sub, &count, (full - bits).into())?;
+            }
+            return self.resize(&count, bits, false);
+        }
+        let (word, builder) = (self.word(), &mut self.builder);
+        let count = if op == Op::CountOnes {
+            let counts: Values = value.parts.iter().map(|&part| builder.node(op, word, &[part])).collect();
+            counts[1..].iter().fold(counts[0], |sum, &count| builder.binary(Op::Add, sum, count))
+        } else {
+            words::count_zeros(builder, op, &value.parts)
+        };
+        Ok(self.zero_extended(shape, count))
+    }
+
+    pub fn swap_bytes(&mut self, value: &Value) -> Result<Value> {
+        self.reverse(value, false)
+    }
+
+    pub fn reverse_bits(&mut self, value: &Value) -> Result<Value> {
+        self.reverse(value, true)
+    }
+
+    /// Reverses the order of the bytes, and if asked that of the bits in each.
+    fn reverse(&mut self, value: &Value, within_bytes: bool) -> Result<Value> {
+        let (shape, bits) = (value.shape, value.shape.int_bits()?);
+        if self.is_spread(shape) {
+            return self.per_lane(shape, [value], |this, [value]| this.reverse(value, within_bytes));
+        }
+        let full = self.full_bits(bits).max(8);
+        let mut wide = self.resize(value, full, false)?;
+        wide.parts.reverse();
+        let builder = &mut self.builder;
+        for part in &mut wide.parts {
+            if full > 8 {
+                *part = builder.node(Op::SwapBytes, builder.ty(*part), &[*part]);
+            }
+            if within_bytes {
+                for (distance, byte) in [(4, 0x0f), (2, 0x33), (1, 0x55)] {
+                    let mask = u64::from_le_bytes([byte; 8]);
+                    let low = builder.binary_const(Op::And, *part, mask);
+                    let raised = builder.binary_const(Op::Shl, low, distance);
+                    let lowered = builder.binary_const(Op::LShr, *part, distance);
+                    let lowered = builder.binary_const(Op::And, lowered, mask);
+                    *part = builder.binary(Op::Or, raised, lowered);
+                }
+            }
+        }
+        if full != bits {
+            wide = self.binary_const(Op::LShr, &wide, (full - bits).into())?;
+        }
+        self.resize(&wide, bits, false)
+    }
+
+    /// Shifts the pair `high:low` by an amount modulo the width, and keeps the half that it moved to.
+    pub fn funnel_shift(&mut self, direction: Direction, high: &Value, low: &Value, amount: &Value) -> Result<Value> {
+        let shape = same_shape(high, low).and(same_shape(low, amount))?;
+        if let Some(ty) = self.native_number(shape)? {
+            let inputs = [high.node(), low.node(), amount.node()];
+            let node = match direction {
+                Direction::Left if high.node() == low.node() => {
+                    self.builder.binary(Op::RotateLeft, high.node(), amount.node())
+                }
+                Direction::Right if high.node() == low.node() => {
+                    let amount = self.negate(amount)?;
+                    self.builder.binary(Op::RotateLeft, high.node(), amount.node())
+                }
+                Direction::Left => self.builder.node(Op::FunnelLeft, ty, &inputs),
+                Direction::Right => self.builder.node(Op::FunnelRight, ty, &inputs),
+            };
+            return Ok(Value::new(shape, node));
+        }
+        let (kept, op, other, other_op) = match direction {
+            Direction::Left => (high, Op::Shl, low, Op::LShr),
+            Direction::Right => (low, Op::LShr, high, Op::Shl),
+        };
+        let bits = shape.lane_bits();
+        if bits == 1 {
+            return Ok(kept.clone());
+        }
+        let amount = match bits.is_power_of_two() {
+            true => self.binary_const(Op::And, amount, (bits - 1).into())?,
+            false => self.binary_const(Op::URem, amount, bits.into())?,
+        };
+        let kept = self.binary(op, kept, &amount)?;
+        // In two steps, since one by the whole width is unspecified.
+        let greatest = self.constant(shape, (bits - 1).into());
+        let rest = self.binary(Op::Sub, &greatest, &amount)?;
+        let other = self.binary_const(other_op, other, 1)?;
+        let other = self.binary(other_op, &other, &rest)?;
+        self.binary(Op::Or, &kept, &other)
+    }
+}
