@@ -7,25 +7,30 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
-/// What a process has consumed so far, over all its threads.
-pub struct Usage {
-    pub cpu: Duration,
-    /// The largest resident set, in bytes.
-    pub peak_memory: u64,
+/// The CPU time of this process so far, over all its threads.
+pub fn cpu_time() -> Duration {
+    let duration = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);
+    let usage = own_usage();
+    duration(usage.ru_utime) + duration(usage.ru_stime)
 }
 
-pub fn own_usage() -> Usage {
+/// The largest resident set of this program so far, in bytes.
+pub fn peak_memory() -> u64 {
+    if !cfg!(target_os = "linux") {
+        return own_usage().ru_maxrss as u64;
+    }
+    // Linux's `ru_maxrss` survives `exec`, so it would count the rustc that started this process.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
+    words.nth(1).and_then(|kib| kib.parse().ok()).unwrap_or(0) * 1024
+}
+
+fn own_usage() -> libc::rusage {
     // SAFETY: `rusage` is plain integers, and the call writes only to it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
+    unsafe {
+        let mut usage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_SELF, &mut usage);
         usage
-    };
-    let duration = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);
-    let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
-    Usage {
-        cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
-        peak_memory: usage.ru_maxrss as u64 * unit,
     }
 }
 

@@ -72,7 +72,7 @@ impl Reporter {
     /// verb, and `total` the units of work to come, or 0 if they are not counted.
     pub fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
         self.send(&Event::Progress { stage: name.to_owned(), done: 0, total });
-        let (started, cpu_before) = (Instant::now(), os::own_usage().cpu);
+        let (started, cpu_before) = (Instant::now(), os::cpu_time());
         Stage { reporter: self, name, total, done: AtomicU64::new(0), started, cpu_before }
     }
 
@@ -94,12 +94,11 @@ impl Reporter {
     /// Sends the measurements, then waits for the command to hang up. By then it has left the
     /// terminal clean for whatever cargo runs next.
     pub fn finish(self, succeeded: bool) {
-        let usage = os::own_usage();
         self.send(&Event::Finished(LinkReport {
             succeeded,
             wall: self.started.elapsed(),
-            cpu: usage.cpu,
-            peak_memory: usage.peak_memory,
+            cpu: os::cpu_time(),
+            peak_memory: os::peak_memory(),
             ..self.with_report(std::mem::take)
         }));
         if let Some(Ok(mut socket)) = self.socket.map(Mutex::into_inner) {
@@ -142,7 +141,7 @@ impl Stage<'_> {
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        let (wall, cpu) = (self.started.elapsed(), os::own_usage().cpu - self.cpu_before);
+        let (wall, cpu) = (self.started.elapsed(), os::cpu_time() - self.cpu_before);
         self.reporter.with_report(|report| report.add_stage(self.name, wall, cpu));
     }
 }

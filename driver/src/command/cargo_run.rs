@@ -58,20 +58,17 @@ pub fn build(args: &Args, read_output: Option<&mut dyn FnMut(ChildStdout)>) -> R
 }
 
 pub fn clean(args: &Args) -> Result<ExitStatus> {
-    let (folders, mut config) = discover(args)?;
-    let names_packages = args.has(&["-p", "--package", "--workspace"]);
-    if names_packages || !config.target_is_implied {
-        return supervise(&mut cargo_command(args, &folders, &config), None);
-    }
-    // Plain cargo would keep build scripts and the program's crates together, and clean both.
-    config.target_is_implied = false;
-    if args.has(&["-r", "--release", "--profile"]) {
-        let target = &config.targets[0];
-        let inner =
-            Folders { target: folders.target.join(target), build: folders.build.join(target) };
-        let status = supervise(&mut cargo_command(args, &inner, &config), None)?;
-        if !status.success() {
-            return Ok(status);
+    let (folders, config) = discover(args)?;
+    // Asked for a whole profile, cargo cleans only the host's folder, whatever the target.
+    if args.has(&["-r", "--release", "--profile"]) && !args.has(&["-p", "--package", "--workspace"])
+    {
+        for target in &config.targets {
+            let inner =
+                Folders { target: folders.target.join(target), build: folders.build.join(target) };
+            let status = supervise(&mut cargo_command(args, &inner, &config), None)?;
+            if !status.success() {
+                return Ok(status);
+            }
         }
     }
     supervise(&mut cargo_command(args, &folders, &config), None)

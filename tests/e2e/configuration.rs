@@ -1,0 +1,118 @@
+//! What the user has configured for cargo keeps working.
+
+use crate::harness::*;
+
+const PRINTS_CFG: &str = r#"#![allow(unexpected_cfgs)]
+    fn main() { println!("{} {}", cfg!(marked), env!("SCRIPT_MARKED")); }"#;
+const SCRIPT_PRINTS_CFG: &str = r#"#![allow(unexpected_cfgs)]
+    fn main() { println!("cargo::rustc-env=SCRIPT_MARKED={}", cfg!(marked)); }"#;
+
+#[test]
+fn rustflags_reach_the_same_crates_as_with_cargo() {
+    let project = Project::new(PRINTS_CFG);
+    project.write("build.rs", SCRIPT_PRINTS_CFG);
+    project.brine("run").succeeds().prints("false false\n");
+    project.brine("run").env("RUSTFLAGS", "--cfg marked").succeeds().prints("true true\n");
+    project.brine("run").succeeds().prints("false false\n");
+
+    project.write(".cargo/config.toml", "target.'cfg(unix)'.rustflags = ['--cfg', 'marked']");
+    project.brine("run").succeeds().prints("true true\n");
+    project.brine(&format!("run --target {TARGET}")).succeeds().prints("true false\n");
+}
+
+#[test]
+fn rustdocflags_and_the_users_rustdoc_are_kept() {
+    let project = Project::new(HELLO);
+    project.write("src/lib.rs", "//! ```\n//! assert!(cfg!(marked));\n//! ```\n");
+    project.script("tools/doc", r#"echo "own rustdoc" >&2; exec rustdoc "$@""#);
+    let config = "[build]\nrustdoc = 'tools/doc'\nrustdocflags = ['--cfg', 'marked']\n";
+    project.write(".cargo/config.toml", config);
+    project.brine("test --doc").succeeds().says("1 passed").says("own rustdoc");
+}
+
+#[test]
+fn the_users_wrapper_is_called_with_brines_flags() {
+    let project = Project::new(HELLO);
+    let body = r#"echo "$@" >> "$(dirname "$0")/log"; exec "$@""#;
+    let wrapper = project.script("tools/wrap", body);
+    let assert_wrapped = |build: &mut std::process::Command| {
+        project.write("tools/log", "");
+        project.append("src/main.rs", "\n");
+        build.succeeds().prints("hello\n");
+        assert!(project.read("tools/log").contains("-Clinker-plugin-lto"));
+    };
+    assert_wrapped(project.brine("run").env("RUSTC_WRAPPER", &wrapper));
+    assert_wrapped(project.brine("run").env("RUSTC_WORKSPACE_WRAPPER", &wrapper));
+    assert_wrapped(&mut project.brine("run --config build.rustc-wrapper='tools/wrap'"));
+    project.write(".cargo/config.toml", "build.rustc-wrapper = 'tools/wrap'");
+    assert_wrapped(project.brine("run").current_dir(project.path("src")));
+}
+
+#[test]
+fn the_users_linker_serves_only_build_scripts_and_the_runner_runs() {
+    let project = Project::new(HELLO);
+    project.write("build.rs", "fn main() {}");
+    project.script("tools/cc", r#"echo linked >> "$(dirname "$0")/log"; exec cc "$@""#);
+    project.script("tools/run", r#"echo runner; exec "$@""#);
+    let config = format!(
+        "[target.{TARGET}]\nlinker = 'tools/cc'\nrunner = 'tools/run'\n\
+         rustflags = ['-Clink-arg=-fuse-ld=bfd']\n"
+    );
+    project.write(".cargo/config.toml", &config);
+    project.brine("run").succeeds().prints("runner\nhello\n");
+    assert_eq!(project.read("tools/log"), "linked\n");
+    assert!(is_linked_by_brine(&project.built("debug/app")));
+}
+
+#[test]
+fn output_goes_under_brine_in_the_users_folders() {
+    let project = Project::new(HELLO);
+    let is_built_in = |folder| project.path(&format!("{folder}/brine/{TARGET}/debug/app")).exists();
+    project.write(".cargo/config.toml", "[build]\ntarget-dir = 'one'\nbuild-dir = 'work'\n");
+    project.brine("run").succeeds().prints("hello\n");
+    project.brine("build").env("CARGO_TARGET_DIR", "two").succeeds();
+    project.brine("build --target-dir three").env("CARGO_TARGET_DIR", "two").succeeds();
+    assert!(is_built_in("one") && is_built_in("two") && is_built_in("three"));
+    assert!(project.path("work/brine").exists() && !project.path("work/debug").exists());
+    assert!(is_linked_by_brine(&project.path(&format!("one/brine/{TARGET}/debug/app"))));
+}
+
+#[test]
+fn a_nested_cargo_is_left_alone_and_a_nested_brine_works() {
+    let project = Project::new(
+        r#"fn main() {
+            let mut args = std::env::args().skip(1);
+            let mut nested = std::process::Command::new(args.next().unwrap());
+            assert!(nested.args(args).current_dir("inner").status().unwrap().success());
+        }"#,
+    );
+    project.write("inner/Cargo.toml", "[package]\nname = 'inner'\nedition = '2024'\n");
+    project.write("inner/src/main.rs", HELLO);
+
+    let nested = ["run", "--target", TARGET];
+    project.brine("run --").arg(env!("CARGO")).args(nested).succeeds().prints("hello\n");
+    assert!(!is_linked_by_brine(&project.path(&format!("inner/target/{TARGET}/debug/inner"))));
+    project.brine("run --").arg(&*BRINE).args(nested).succeeds().prints("hello\n");
+    assert!(is_linked_by_brine(&project.path(&format!("inner/target/brine/{TARGET}/debug/inner"))));
+}
+
+#[test]
+fn there_is_one_codegen_unit_unless_the_build_is_incremental() {
+    let project = Project::new(HELLO);
+    let body = r#"case "$*" in *-Ccodegen-units=1*) echo "one unit" >&2;; esac; exec "$@""#;
+    let wrapper = project.script("wrap", body);
+    project.brine("build --release").env("RUSTC_WRAPPER", &wrapper).succeeds().says("one unit");
+    project.brine("build").env("RUSTC_WRAPPER", &wrapper).succeeds().omits("one unit");
+}
+
+#[test]
+fn a_profile_that_asks_for_llvms_work_still_builds() {
+    let project = Project::with_helper(
+        r#"fn main() { println!("{}", helper::two()); }"#,
+        "pub fn two() -> u8 { 2 }",
+    );
+    let profile = "lto = 'fat'\ndebug = true\nsplit-debuginfo = 'packed'\npanic = 'abort'\n";
+    project.append("Cargo.toml", &format!("[profile.release]\n{profile}"));
+    project.brine("run --release").succeeds().prints("2\n");
+    assert!(is_linked_by_brine(&project.built("release/app")));
+}

@@ -1,0 +1,10 @@
+//! End-to-end tests: an optimised `cargo-brine`, run as a user runs it, with its verifiers on.
+
+mod bad_input;
+mod commands;
+mod configuration;
+mod debugging;
+mod freshness;
+mod harness;
+mod programs;
+mod progress;

@@ -1,0 +1,3 @@
+fn main() {
+    println!("benchmarked {}", shapes::square(std::hint::black_box(12)));
+}

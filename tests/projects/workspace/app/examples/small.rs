@@ -1,0 +1,3 @@
+fn main() {
+    println!("example {}", shapes::square(2));
+}

@@ -1,0 +1,55 @@
+//! Seeded input for the searches and filters of the run set.
+
+use crate::Result;
+use std::fs;
+use std::path::Path;
+
+pub const TEXT: &str = "text.txt";
+pub const JSON: &str = "records.json";
+
+/// The text is one block over and over, which a search cannot tell and is quick to make.
+const TEXT_BLOCK_LINES: usize = 60_000;
+const TEXT_BLOCKS: usize = 32;
+const JSON_RECORDS: usize = 100_000;
+
+pub fn generate(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut rng = Rng(1);
+    let vocabulary: Vec<_> = (0..5000).map(|_| rng.new_word()).collect();
+    let word = |rng: &mut Rng| {
+        // Nested draws make a few words far more common than the rest.
+        let limit = 1 + rng.below(vocabulary.len());
+        vocabulary[rng.below(limit)].as_str()
+    };
+
+    let mut block = String::new();
+    for _ in 0..TEXT_BLOCK_LINES {
+        let words: Vec<_> = (0..3 + rng.below(12)).map(|_| word(&mut rng)).collect();
+        block += &format!("{} {}\n", words.join(" "), rng.below(100_000));
+    }
+    fs::write(folder.join(TEXT), block.repeat(TEXT_BLOCKS))?;
+
+    let records = (0..JSON_RECORDS).map(|id| {
+        let tags: Vec<_> = (0..rng.below(5)).map(|_| word(&mut rng)).collect();
+        let (name, city, score) = (word(&mut rng), &vocabulary[rng.below(300)], rng.below(1000));
+        format!(r#"{{"id":{id},"name":"{name}","city":"{city}","score":{score},"tags":{tags:?}}}"#)
+    });
+    fs::write(folder.join(JSON), format!("[{}]\n", records.collect::<Vec<_>>().join(",\n")))?;
+    Ok(())
+}
+
+/// A linear congruential generator, of which only the high bits are used.
+struct Rng(u64);
+
+impl Rng {
+    fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(1);
+        (((self.0 >> 32) * limit as u64) >> 32) as usize
+    }
+
+    fn new_word(&mut self) -> String {
+        let syllables = 1 + self.below(4);
+        let syllable = |_| [b"bcdfghklmnprstvz"[self.below(16)], b"aeiou"[self.below(5)]];
+        (0..syllables).flat_map(syllable).map(char::from).collect()
+    }
+}

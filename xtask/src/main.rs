@@ -1,0 +1,60 @@
+//! Builds, tests and measures brine from its checkout.
+
+mod bench;
+mod build;
+mod corpus;
+mod process;
+mod published;
+mod test;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+const HELP: &str = "\
+Usage: cargo xtask TASK
+
+  build [FLAGS]         Build with an optimised brine, passing FLAGS to `cargo brine build`.
+                        Without --manifest-path, -p or --workspace, builds examples/hello.
+  test [FLAGS]          Set up what the tests need and run them, passing FLAGS to `cargo test`.
+  bench [OPTIONS] [NAME...]
+                        Measure brine beside plain cargo. NAME is ripgrep, jaq, just, workloads
+                        or any published program as NAME@VERSION.
+      --build           Measure only the builds.
+      --run             Measure only the programs, reusing cargo's builds of them.
+      --reuse           Take cargo's build times from the last measurement.
+      --rounds N        Take the best of N runs of each program [default: 5].
+  corpus [--profile dev|release] [NAME...]
+                        Run crates' own tests under cargo and under brine, and print those that
+                        differ. NAME is from xtask/corpus.txt, or any crate as NAME@VERSION.
+";
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os().skip(1);
+    let task = args.next().unwrap_or("help".into());
+    let args: Vec<OsString> = args.collect();
+    let text: Vec<_> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let asks_for_help = text.first().is_some_and(|arg| arg == "-h" || arg == "--help");
+    let outcome = match &*task.to_string_lossy() {
+        task if asks_for_help || matches!(task, "help" | "-h" | "--help") => {
+            print!("{HELP}");
+            Ok(())
+        }
+        "build" => build::run(&args),
+        "test" => test::run(&args),
+        "bench" => bench::run(&text),
+        "corpus" => corpus::run(&text),
+        task => Err(format!("`{task}` is not a task\n\n{HELP}").into()),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    let code = error.downcast_ref::<process::Failed>().and_then(|failed| failed.status.code());
+    ExitCode::from(code.unwrap_or(1) as u8)
+}
+
+/// The top folder of the checkout.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the checkout")
+}
