@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
@@ -61,6 +61,22 @@ pub fn exit_like(status: ExitStatus) -> ! {
     }
     std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
 }
+
+/// Has the child killed if the thread that starts it dies, since `SIGKILL` cannot be relayed.
+#[cfg(target_os = "linux")]
+pub fn tie_to_this_thread(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+            Ok(())
+        });
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn tie_to_this_thread(_: &mut Command) {}
 
 const RELAYED_SIGNALS: [libc::c_int; 6] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];

@@ -45,15 +45,19 @@ fn a_programs_fatal_signal_is_the_commands() {
 fn a_signal_to_the_command_reaches_the_program() {
     let project = Project::new(
         r#"fn main() {
-            println!("{}", std::process::id());
+            println!("started");
             std::thread::sleep(std::time::Duration::from_secs(60));
+            println!("survived");
         }"#,
     );
-    let mut run = project.brine("run -q").stdout(Stdio::piped()).spawn().unwrap();
-    let program_id = BufReader::new(run.stdout.take().unwrap()).lines().next();
-    command("sh").arg("-c").arg(format!("kill {}", run.id())).succeeds();
-    assert_eq!(run.wait().unwrap().signal(), Some(15));
-    assert!(!std::path::Path::new("/proc").join(program_id.unwrap().unwrap()).exists());
+    for signal in [15, 9] {
+        let mut run = project.brine("run -q").stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(run.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let first = lines.next();
+        command("sh").arg("-c").arg(format!("kill -{signal} {}", run.id())).succeeds();
+        assert_eq!(run.wait().unwrap().signal(), Some(signal));
+        assert_eq!((first.as_deref(), lines.next()), (Some("started"), None));
+    }
 }
 
 #[test]

@@ -116,6 +116,7 @@ fn supervise(
     if read_output.is_some() {
         cargo.stdout(Stdio::piped());
     }
+    os::tie_to_this_thread(cargo);
     let failed = |cause| Error::io("run", &cargo_program(), cause);
     let mut child = cargo.spawn().map_err(failed)?;
     let _relay = os::SignalRelay::to(&child);
