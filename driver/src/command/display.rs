@@ -88,8 +88,8 @@ impl Display {
             return;
         };
         let mut message = format!("{}: {}", link.name, link.stage);
-        if link.total > 0 {
-            message += &format!(" {}%", link.done * 100 / link.total);
+        if let Some(percent) = (link.done * 100).checked_div(link.total) {
+            message += &format!(" {percent}%");
         }
         for other in others {
             message += &format!(", {}", other.name);
