@@ -272,6 +272,25 @@ impl Body {
         self.blocks[block.index()].insts.end - 1
     }
 
+    /// Makes every argument of a jump at least as large as its phi, which is what gets moved.
+    pub fn widen_phi_arguments(&mut self) {
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for block in self.block_ids().rev() {
+                let (jump, &[target]) = (self.terminator(block), self.successors(block)) else { continue };
+                if self.insts[jump as usize].kind != InstKind::Jump {
+                    continue;
+                }
+                for (arg, phi) in self.operand_range(jump).zip(self.operand_range(self.label(target))) {
+                    let size = self.vregs[self.operands[phi].vreg.index()].size;
+                    let arg = &mut self.vregs[self.operands[arg].vreg.index()];
+                    changed |= arg.size < size;
+                    arg.size = arg.size.max(size);
+                }
+            }
+        }
+    }
+
     pub fn is_remat(&self, vreg: VReg) -> bool {
         self.vregs[vreg.index()].remat.is_some()
     }

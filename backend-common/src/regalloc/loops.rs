@@ -1,0 +1,77 @@
+//! The loop nest, after Havlak's "Nesting of Reducible and Irreducible Loops".
+//!
+//! A loop is the target of a depth-first back edge, with those of its descendants that reach the
+//! edge. Loops only suggest where to split, so side entries need no special care.
+
+use super::cfg::Cfg;
+use crate::mir::Block;
+use crate::spans::{Span, push_joined};
+use crate::union_find::UnionFind;
+
+/// Deeper loops count as part of their ancestors, which bounds every walk up the nest.
+const MAX_DEPTH: u32 = 12;
+
+pub type LoopId = usize;
+
+pub struct Loop {
+    pub parent: Option<LoopId>,
+    pub spans: Vec<Span>,
+    /// The weight of the edges into the header from outside.
+    pub entry_weight: f32,
+    depth: u32,
+}
+
+pub struct Loops {
+    pub loops: Vec<Loop>,
+    innermost: Vec<Option<LoopId>>,
+}
+
+impl Loops {
+    pub fn new(cfg: &Cfg) -> Loops {
+        let count = cfg.body.blocks.len();
+        let mut enclosing_header: Vec<Option<Block>> = vec![None; count];
+        let mut is_header = vec![false; count];
+        let mut collapsed = UnionFind::new(count);
+        let mut work = Vec::new();
+        for &header in cfg.preorder.iter().rev() {
+            let inside =
+                |block| cfg.predecessors(block).iter().filter(|&&p| cfg.is_descendant(p, header));
+            work.extend(inside(header));
+            is_header[header.index()] = !work.is_empty();
+            while let Some(block) = work.pop() {
+                let outermost = collapsed.find(Block::index(block));
+                if outermost != header.index() {
+                    collapsed.attach(outermost, header.index());
+                    enclosing_header[outermost] = Some(header);
+                    work.extend(inside(Block(outermost as u32)));
+                }
+            }
+        }
+
+        let mut nest = Loops { loops: Vec::new(), innermost: vec![None; count] };
+        for &block in &cfg.preorder {
+            let parent = enclosing_header[block.index()].and_then(|h| nest.innermost[h.index()]);
+            let depth = parent.map_or(0, |parent| nest.loops[parent].depth) + 1;
+            nest.innermost[block.index()] = parent;
+            if is_header[block.index()] && depth <= MAX_DEPTH {
+                let entries = cfg.predecessors(block).iter().filter(|&&p| !cfg.is_descendant(p, block));
+                let entry_weight = entries.map(|&entry| cfg.weight(entry)).sum();
+                nest.innermost[block.index()] = Some(nest.loops.len());
+                nest.loops.push(Loop { parent, spans: Vec::new(), entry_weight, depth });
+            }
+        }
+        for block in cfg.body.block_ids() {
+            let mut current = nest.innermost[block.index()];
+            while let Some(id) = current {
+                push_joined(&mut nest.loops[id].spans, cfg.span(block));
+                current = nest.loops[id].parent;
+            }
+        }
+        nest
+    }
+
+    /// The loops that hold `block`, from the innermost out.
+    pub fn around(&self, block: Block) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(self.innermost[block.index()], |&id| self.loops[id].parent)
+    }
+}
