@@ -1,0 +1,1 @@
+//! What a function does, as its callers see it.

@@ -1,0 +1,144 @@
+//! Estimates how often each block runs.
+//!
+//! A branch avoids paths that end in a panic or call a cold function, follows the source's hints,
+//! and tends to stay in its loop. Probabilities then flow forwards, and a loop multiplies what
+//! enters it by the trip count that its exits imply (Wu and Larus, "Static Branch Frequency and
+//! Program Profile Analysis", 1994).
+
+use super::loops::Loops;
+use crate::ir::*;
+
+pub struct Frequencies {
+    /// Runs per call of the function.
+    frequency: Vec<f32>,
+    cold: Vec<bool>,
+}
+
+/// How reluctantly a block is entered.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Chill {
+    None,
+    Rare,
+    Fatal,
+}
+
+const STAYING_IN_LOOP: f32 = 12.0;
+const MAX_TRIPS: f32 = 32.0;
+
+impl Frequencies {
+    pub fn new(g: &Graph, loops: &Loops) -> Frequencies {
+        let chill = chills(g);
+        let mut cold = vec![false; g.block_count()];
+        // For a Proj, the chance that its branch takes it. Other blocks get all that is sent to them.
+        let mut chance = vec![1.0; g.block_count()];
+        for block in g.blocks() {
+            if g.op(g.head(block)) == Op::Region {
+                cold[block.index()] =
+                    g.predecessors(block).all(|from| from >= block || cold[from.index()]);
+            }
+            let successors = g.successors(block);
+            if successors.len() < 2 {
+                continue;
+            }
+            let terminator = g.terminator(block);
+            let chill_of = |number: usize| {
+                let unlikely = matches!(
+                    (g.op(terminator), number),
+                    (Op::If(Likelihood::Likely), 1) | (Op::If(Likelihood::Unlikely), 0)
+                );
+                chill[successors[number].index()].max(if unlikely {
+                    Chill::Rare
+                } else {
+                    Chill::None
+                })
+            };
+            let warmest = (0..successors.len()).map(chill_of).min().unwrap_or(Chill::None);
+            let mut total = 0.0;
+            for (number, &to) in successors.iter().enumerate() {
+                let is_pad = number == 1 && matches!(g.op(terminator), Op::Invoke(..));
+                let weight = match chill_of(number) {
+                    _ if is_pad => 1e-5,
+                    level if level == warmest => bias(g, terminator, number),
+                    Chill::Rare => 1.0 / 128.0,
+                    _ => 1e-4,
+                };
+                chance[to.index()] =
+                    if loops.is_exit(block, to) { weight / STAYING_IN_LOOP } else { weight };
+                cold[to.index()] = cold[block.index()] || is_pad || chill_of(number) > warmest;
+                total += chance[to.index()];
+            }
+            successors.iter().for_each(|to| chance[to.index()] /= total);
+        }
+        Frequencies { frequency: propagate(g, loops, chance), cold }
+    }
+
+    pub fn of(&self, block: BlockId) -> f32 {
+        self.frequency[block.index()]
+    }
+
+    /// Whether the block is reached only by branches that are hardly ever taken.
+    pub fn is_cold(&self, block: BlockId) -> bool {
+        self.cold[block.index()]
+    }
+}
+
+/// The least chill on any way from each block to the function's end.
+fn chills(g: &Graph) -> Vec<Chill> {
+    let mut chill = vec![Chill::None; g.block_count()];
+    for block in g.blocks().rev() {
+        let terminator = g.terminator(block);
+        let onward = match (g.op(terminator), g.successors(block)) {
+            (Op::Return, _) => Chill::None,
+            (Op::Invoke(..), &[normal, _]) => chill[normal.index()],
+            (_, successors) => {
+                successors.iter().map(|to| chill[to.index()]).min().unwrap_or(Chill::Fatal)
+            }
+        };
+        let mut calls =
+            g.body(block).iter().chain([&terminator]).filter_map(|&n| g.op(n).as_call());
+        chill[block.index()] =
+            if calls.any(|call| g.call(call).cold) { onward.max(Chill::Rare) } else { onward };
+    }
+    chill
+}
+
+/// Two values are more often unequal than equal, and arithmetic seldom overflows.
+fn bias(g: &Graph, terminator: NodeId, successor: usize) -> f32 {
+    let Op::If(_) = g.op(terminator) else { return 1.0 };
+    match (g.op(g.input(terminator, 0)), successor) {
+        (Op::Cmp(Cond::Eq), 0) | (Op::Cmp(Cond::Ne), 1) => 0.75,
+        (Op::Overflows(_), 0) => 0.1,
+        _ => 1.0,
+    }
+}
+
+/// `gain` is what each block multiplies its inflow by. Loops' trip counts are added to it.
+fn propagate(g: &Graph, loops: &Loops, mut gain: Vec<f32>) -> Vec<f32> {
+    /// Loops nested deeper than this within another are left out of its estimate, to bound the work.
+    const MAX_NESTING: usize = 16;
+    let mut frequency = vec![0.0; g.block_count()];
+    let flow = |frequency: &mut [f32], gain: &[f32], block: BlockId| {
+        let inflow: f32 = g
+            .predecessors(block)
+            .filter(|&from| from < block)
+            .map(|from| frequency[from.index()])
+            .sum();
+        frequency[block.index()] = (inflow * gain[block.index()]).clamp(1e-12, 1e12);
+    };
+    let mut members: Vec<(BlockId, BlockId)> = Vec::new();
+    for block in g.blocks() {
+        let around = std::iter::successors(loops.header(block), |&header| loops.parent(header));
+        members.extend(around.take(MAX_NESTING).map(|header| (header, block)));
+    }
+    members.sort_unstable();
+    for body in members.chunk_by(|a, b| a.0 == b.0).rev() {
+        let header = body[0].0;
+        frequency[header.index()] = 1.0;
+        body[1..].iter().for_each(|&(_, block)| flow(&mut frequency, &gain, block));
+        let again: f32 = g.predecessors(header).skip(1).map(|latch| frequency[latch.index()]).sum();
+        gain[header.index()] = 1.0 / (1.0 - again).max(1.0 / MAX_TRIPS);
+    }
+    frequency[0] = 1.0;
+    g.blocks().skip(1).for_each(|block| flow(&mut frequency, &gain, block));
+    frequency
+}

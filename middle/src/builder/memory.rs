@@ -1,0 +1,344 @@
+//! Loads, stores, calls and the other effects.
+//!
+//! A load looks back along the chain of effects for the last one that may have written its bytes.
+//! It takes its value from there if it can, and otherwise names that state, so that two loads with
+//! nothing relevant between them become one node.
+
+use super::{Builder, ENTRY_MEMORY};
+use crate::analysis::alias::{Object, Place, is_frozen};
+use crate::ir::*;
+use smallvec::SmallVec;
+
+/// How many effects one access looks past.
+const LOOK_BACK: u32 = 48;
+
+impl Builder<'_> {
+    pub(crate) fn memory(&self) -> NodeId {
+        self.memory
+    }
+
+    pub(super) fn after_memory(&self, inputs: &[NodeId]) -> SmallVec<[NodeId; 8]> {
+        std::iter::once(self.memory).chain(inputs.iter().copied()).collect()
+    }
+
+    pub(super) fn results(&mut self, block: BlockId, effect: NodeId, types: &[Type]) -> Values {
+        (0..)
+            .zip(types)
+            .map(|(number, &ty)| self.pin_in(block, Op::Result(number), ty, &[effect]))
+            .collect()
+    }
+
+    pub fn load(&mut self, ty: Type, address: NodeId, align: Align) -> NodeId {
+        self.load_from(self.memory, ty, address, align)
+    }
+
+    /// A load from bytes that never change.
+    pub fn load_invariant(&mut self, ty: Type, address: NodeId, align: Align) -> NodeId {
+        self.load_from(ENTRY_MEMORY, ty, address, align)
+    }
+
+    /// A load of bytes that are the same in `memory` as they are now.
+    pub(crate) fn load_from(
+        &mut self,
+        mut memory: NodeId,
+        ty: Type,
+        mut address: NodeId,
+        mut align: Align,
+    ) -> NodeId {
+        let mut budget = LOOK_BACK;
+        while !self.in_source_order {
+            let place = Place::of_value(self, address, ty);
+            if self.never_changes(place.object) {
+                if let Some(value) = self.read_constant(&place, ty) {
+                    return value;
+                }
+                memory = ENTRY_MEMORY;
+                break;
+            }
+            memory = self.escapes.last_write(self, memory, &place, &mut budget);
+            if self.is_fresh(memory, &place) {
+                return self.undef(ty);
+            }
+            let Some(start) =
+                Place::written_by(self, memory).and_then(|written| place.within(&written))
+            else {
+                break;
+            };
+            let source = self.input(memory, 2);
+            let forwarded = match self.op(memory) {
+                Op::Store(_) => self.part_of(source, start, ty),
+                Op::Fill(_) => self.repeated_byte(source, ty),
+                Op::Copy(copied) if budget > 0 => {
+                    let original = self.offset(source, start as i64);
+                    if self.is_unchanged_since(memory, Place::of_value(self, original, ty)) {
+                        (memory, address, align) =
+                            (self.input(memory, 0), original, copied.at_offset(start));
+                        budget -= 1;
+                        continue;
+                    }
+                    None
+                }
+                _ => None,
+            };
+            match forwarded {
+                Some(value) => return value,
+                None => break,
+            }
+        }
+        self.intern(Op::Load(align), ty, &[memory, address], Flags::NONE)
+    }
+
+    fn never_changes(&self, object: Object) -> bool {
+        match object {
+            Object::Global(symbol) => self.program.constant(symbol).is_some(),
+            _ => is_frozen(self, object),
+        }
+    }
+
+    /// Whether the place is in a slot that nothing has written since it came into use.
+    fn is_fresh(&self, last_write: NodeId, place: &Place) -> bool {
+        matches!(place.object, Object::Slot(slot) if last_write == ENTRY_MEMORY || self.op(last_write) == Op::SlotBegin(slot))
+    }
+
+    /// Whether the source of an earlier `copy` can still be read in place of its destination.
+    /// If its slot has ended meanwhile, the slot's life is extended.
+    fn is_unchanged_since(&mut self, copy: NodeId, source: Place) -> bool {
+        if self.never_changes(source.object) {
+            return true;
+        }
+        let mut ended = None;
+        let mut state = self.memory;
+        for _ in 0..LOOK_BACK {
+            if state == copy {
+                self.outliving.extend(ended);
+                return true;
+            }
+            match self.op(state) {
+                Op::Phi | Op::EntryMemory => break,
+                Op::SlotEnd(slot) if source.object == Object::Slot(slot) => ended = Some(slot),
+                _ if self.escapes.access(self, state, &source) == Access::Write => break,
+                _ => {}
+            }
+            state = self.input(state, 0);
+        }
+        false
+    }
+
+    fn read_constant(&mut self, place: &Place, ty: Type) -> Option<NodeId> {
+        let Op::Address(symbol) = self.op(place.base) else { return None };
+        self.read_data(self.program.constant(symbol)?, u64::try_from(place.offset).ok()?, ty)
+    }
+
+    fn read_data(&mut self, data: &Data, start: u64, ty: Type) -> Option<NodeId> {
+        let end = start.checked_add(ty.bytes().into()).filter(|&end| end <= data.size)?;
+        let word = u64::from(self.word().bytes());
+        let next = data.pointers.partition_point(|pointer| pointer.offset + word <= start);
+        if let Some(pointer) = data.pointers.get(next).filter(|pointer| pointer.offset < end) {
+            let op = if pointer.weak {
+                Op::WeakAddress(pointer.symbol)
+            } else {
+                Op::Address(pointer.symbol)
+            };
+            let base = (pointer.offset == start && ty == self.word()).then(|| self.address(op))?;
+            return Some(self.offset(base, pointer.addend));
+        }
+        let mut lanes = (start..end).step_by(ty.lane().bytes() as usize).map(|at| {
+            let bytes = (at..at + u64::from(ty.lane().bytes())).rev();
+            let bits = bytes.fold(0, |bits, at| {
+                bits << 8 | u64::from(data.bytes.get(at as usize).copied().unwrap_or(0))
+            });
+            self.constant(ty.lane(), bits)
+        });
+        match ty {
+            _ if ty.lane_bits() > 64 => None,
+            _ if !ty.is_vector() => lanes.next(),
+            _ => {
+                let lanes: Values = lanes.collect();
+                Some(self.node(Op::Vector, ty, &lanes))
+            }
+        }
+    }
+
+    /// The `ty` that lies `start` bytes into `value`, if that is cheaper than going through memory.
+    pub(crate) fn part_of(&mut self, value: NodeId, start: u64, ty: Type) -> Option<NodeId> {
+        let whole = self.ty(value);
+        if whole.bits() == ty.bits() {
+            return Some(self.bitcast(value, ty));
+        }
+        let part_bits = Type::int(ty.bits())?;
+        if whole.is_vector() {
+            let size = u64::from(ty.bytes());
+            if ty.is_vector()
+                || !start.is_multiple_of(size)
+                || !whole.bits().is_multiple_of(ty.bits())
+            {
+                return None;
+            }
+            let lanes = self.bitcast(value, ty.vector((whole.bits() / ty.bits()) as u16));
+            let index = self.constant(Type::I32, start / size);
+            return Some(self.node(Op::Extract, ty, &[lanes, index]));
+        }
+        let bits = self.bitcast(value, Type::int(whole.bits())?);
+        let shifted = self.binary_const(Op::LShr, bits, 8 * start);
+        let part = self.resize(shifted, part_bits);
+        Some(self.bitcast(part, ty))
+    }
+
+    /// A `ty` whose every byte is `byte`.
+    pub(crate) fn repeated_byte(&mut self, byte: NodeId, ty: Type) -> Option<NodeId> {
+        if self.op(byte) == Op::Undef {
+            return Some(self.undef(ty));
+        }
+        let wide = self.resize(byte, Type::int(ty.lane_bits())?);
+        let bits = self.binary_const(Op::Mul, wide, u64::MAX / 0xff);
+        let lane = self.bitcast(bits, ty.lane());
+        Some(if ty.is_vector() { self.node(Op::Splat, ty, &[lane]) } else { lane })
+    }
+
+    pub fn store(&mut self, address: NodeId, mut value: NodeId, align: Align) {
+        if !self.in_source_order {
+            match self.op(value) {
+                Op::Undef => return,
+                // Memory is untyped, so the value can stay in the registers that it is in.
+                Op::Bitcast => value = self.input(value, 0),
+                _ => {}
+            }
+            if matches!(self.op(value), Op::Load(_)) && self.input(value, 1) == address {
+                let place = Place::of_value(self, address, self.ty(value));
+                if self.escapes.last_write(self, self.memory, &place, &mut { LOOK_BACK })
+                    == self.input(value, 0)
+                {
+                    return;
+                }
+            }
+        }
+        self.memory = self.pin(Op::Store(align), Type::MEMORY, &[self.memory, address, value]);
+    }
+
+    /// Any effect other than a call. `inputs` leaves out the memory. Returns its Results.
+    pub fn effect(&mut self, op: Op, inputs: &[NodeId], results: &[Type]) -> Values {
+        match (op, inputs) {
+            (Op::Store(align), &[address, value]) => self.store(address, value, align),
+            (Op::Copy(_) | Op::Move(_) | Op::Fill(_), &[to, from, length]) => {
+                self.bulk(op, to, from, length)
+            }
+            (Op::SlotBegin(_) | Op::SlotEnd(_), _) if self.op(self.memory) == op => {}
+            _ => {
+                let inputs = self.after_memory(inputs);
+                self.memory = self.pin(op, Type::MEMORY, &inputs);
+                return self.results(self.current_block(), self.memory, results);
+            }
+        }
+        Values::new()
+    }
+
+    /// A Copy, Move or Fill.
+    fn bulk(&mut self, mut op: Op, to: NodeId, mut from: NodeId, length: NodeId) {
+        let (Op::Copy(align) | Op::Move(align) | Op::Fill(align)) = op else {
+            unreachable!("{op:?}")
+        };
+        let is_fill = op == Op::Fill(align);
+        let length = self.resize(length, self.word());
+        let size = self.as_const(length);
+        if size == Some(0) || to == from || self.op(from) == Op::Undef {
+            return;
+        }
+        if let Some(ty) = size
+            .filter(|&size| size <= self.word().bytes().into())
+            .and_then(|size| Type::int(8 * size as u32))
+        {
+            let value = if is_fill {
+                self.repeated_byte(from, ty).expect("an integer")
+            } else {
+                self.load(ty, from, align)
+            };
+            return self.store(to, value, align);
+        }
+        if !is_fill && !self.in_source_order {
+            let (target, source) = (Place::new(self, to, size), Place::new(self, from, size));
+            if !self.escapes.may_overlap(self, &target, &source) {
+                op = Op::Copy(align);
+            }
+            let written = self.escapes.last_write(self, self.memory, &source, &mut { LOOK_BACK });
+            if self.is_fresh(written, &source) {
+                return;
+            }
+            match (
+                self.op(written),
+                Place::written_by(self, written).and_then(|outer| source.within(&outer)),
+            ) {
+                (Op::Fill(_), Some(_)) => (op, from) = (Op::Fill(align), self.input(written, 2)),
+                (Op::Copy(earlier), Some(start)) => {
+                    let original = self.offset(self.input(written, 2), start as i64);
+                    let place = Place::new(self, original, size);
+                    let is_disjoint = !self.escapes.may_overlap(self, &target, &place)
+                        || self.never_changes(place.object);
+                    if (original == to || is_disjoint) && self.is_unchanged_since(written, place) {
+                        if original == to {
+                            return;
+                        }
+                        (op, from) = (Op::Copy(align.min(earlier.at_offset(start))), original);
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.memory = self.pin(op, Type::MEMORY, &[self.memory, to, from, length]);
+    }
+
+    /// A call without a landing pad. Returns its Results.
+    pub fn plain_call(&mut self, call: Call, target: NodeId, arguments: &[NodeId]) -> Values {
+        if let (Op::Helper(Helper::Memcmp | Helper::Bcmp), &[a, b, length]) =
+            (self.op(target), arguments)
+            && let Some(order) = self.compare_bytes(a, b, length)
+        {
+            return smallvec::smallvec![order];
+        }
+        let types: SmallVec<[Type; 4]> =
+            call.signature.results.iter().map(|result| result.ty).collect();
+        let changes_memory = !call.effects.is_removable();
+        let (id, inputs) = self.add_call(call, target, arguments);
+        let node = self.pin(Op::Call(id), Type::MEMORY, &inputs);
+        if changes_memory {
+            self.memory = node;
+        }
+        self.results(self.current_block(), node, &types)
+    }
+
+    /// `memcmp` of at most two words, as one or two loads from each side, which may overlap.
+    fn compare_bytes(&mut self, a: NodeId, b: NodeId, length: NodeId) -> Option<NodeId> {
+        let word = u64::from(self.word().bytes());
+        let length = self.as_const(length).filter(|&length| length <= 2 * word)?;
+        if length == 0 {
+            return Some(self.constant(Type::I32, 0));
+        }
+        let size = word.min(1 << length.ilog2());
+        let ty = Type::int(8 * size as u32)?;
+        let mut order_at = |offset: u64| {
+            let [x, y] = [a, b].map(|pointer| {
+                let address = self.offset(pointer, offset as i64);
+                let bytes = self.load(ty, address, Align::BYTE);
+                if size == 1 { bytes } else { self.node(Op::SwapBytes, ty, &[bytes]) }
+            });
+            let [greater, less] = [Cond::UGt, Cond::ULt].map(|cond| {
+                let holds = self.cmp(cond, x, y);
+                self.resize(holds, Type::I32)
+            });
+            (self.cmp(Cond::Ne, x, y), self.binary(Op::Sub, greater, less))
+        };
+        let ((differs, first), (_, last)) = (order_at(0), order_at(length - size));
+        Some(self.select(differs, first, last))
+    }
+
+    pub(super) fn add_call(
+        &mut self,
+        call: Call,
+        target: NodeId,
+        arguments: &[NodeId],
+    ) -> (CallId, SmallVec<[NodeId; 8]>) {
+        debug_assert_eq!(call.signature.params.len(), arguments.len());
+        self.graph.calls.push(call);
+        let inputs = [self.memory, target].into_iter().chain(arguments.iter().copied());
+        (CallId::new(self.graph.calls.len() - 1), inputs.collect())
+    }
+}

@@ -1,0 +1,274 @@
+//! The one way to make a graph.
+//!
+//! Every node passes through folding, peepholes and value numbering as it is made, and branches
+//! that are already decided are never made. So the first round of optimisation is done while a
+//! function is read, and again whenever it is copied.
+//!
+//! Code is added to the *current* block. A terminator closes it, after which the client opens
+//! another with [`Builder::resume_in`] or [`Builder::enter`]. A block must be filled before the blocks that it
+//! leads to, back edges apart; [`Flow`] finds such an order for any control-flow graph.
+//!
+//! At opt-level 0, pure nodes are pinned in source order and not shared.
+
+mod compare;
+mod control;
+mod facts;
+mod finish;
+mod flow;
+pub mod fold;
+mod memory;
+mod numbering;
+mod peephole;
+mod variables;
+mod vector;
+
+pub use control::{Invoked, Label};
+pub use flow::Flow;
+pub use variables::Variable;
+
+use crate::analysis::alias::Escapes;
+use crate::ir::*;
+use crate::program::{Program, UnknownProgram};
+use std::sync::Arc;
+
+pub struct Builder<'p> {
+    graph: Graph,
+    program: &'p dyn Program,
+    /// The block being filled, and the state of memory at its end.
+    current: Option<BlockId>,
+    memory: NodeId,
+    /// The state of memory at the end of each block other than the current one.
+    block_memory: Vec<NodeId>,
+    location: LocationId,
+    in_source_order: bool,
+    /// How deeply peepholes are nested just now.
+    peephole_depth: u32,
+    numbering: numbering::Numbering,
+    labels: control::Labels,
+    variables: variables::Variables,
+    facts: facts::Facts,
+    pub(crate) escapes: Escapes,
+    /// Slots that are read after their end markers, which are therefore dropped.
+    outliving: Vec<SlotId>,
+}
+
+/// The graph so far. Its blocks' contents, successors and use counts exist only once it is finished.
+impl std::ops::Deref for Builder<'_> {
+    type Target = Graph;
+    #[inline]
+    fn deref(&self) -> &Graph {
+        &self.graph
+    }
+}
+
+const ENTRY_MEMORY: NodeId = NodeId(1);
+
+impl Builder<'static> {
+    /// Starts a function, with its entry block current.
+    pub fn new(function: Function) -> Self {
+        let mut builder = Builder::in_program(function, &UnknownProgram, 64);
+        // Constants and callees are still to be looked at.
+        builder.graph.unsettled = true;
+        builder
+    }
+}
+
+impl<'p> Builder<'p> {
+    pub(crate) fn in_program(
+        function: Function,
+        program: &'p dyn Program,
+        expected_nodes: usize,
+    ) -> Self {
+        let signature = function.signature.clone();
+        let in_source_order = function.opt_level == OptLevel::O0;
+        let mut graph = Graph::empty(function);
+        graph.nodes.reserve(expected_nodes);
+        graph.node_locations.reserve(expected_nodes);
+        graph.inputs.reserve(2 * expected_nodes);
+        let mut builder = Builder {
+            graph,
+            program,
+            current: None,
+            memory: ENTRY_MEMORY,
+            block_memory: Vec::with_capacity(expected_nodes / 4),
+            location: LocationId::NONE,
+            in_source_order,
+            peephole_depth: 0,
+            numbering: numbering::Numbering::new(expected_nodes),
+            labels: Default::default(),
+            variables: Default::default(),
+            facts: Default::default(),
+            escapes: Escapes::default(),
+            outliving: Vec::new(),
+        };
+        builder.current = Some(builder.new_block(Op::Start, &[], BlockId::ENTRY));
+        builder.pin(Op::EntryMemory, Type::MEMORY, &[]);
+        for (position, param) in signature.params.iter().enumerate() {
+            builder.pin(Op::Param(position as u32), param.ty, &[]);
+        }
+        builder
+    }
+
+    pub fn param(&self, position: usize) -> NodeId {
+        assert!(position < self.function.signature.params.len());
+        NodeId::new(ENTRY_MEMORY.index() + 1 + position)
+    }
+
+    pub fn word(&self) -> Type {
+        self.function.word
+    }
+
+    pub fn set_personality(&mut self, personality: SymbolId) {
+        self.graph.function.personality = Some(personality);
+    }
+
+    pub fn add_location(&mut self, location: Location) -> LocationId {
+        self.graph.locations.push(location);
+        LocationId::new(self.graph.locations.len() - 1)
+    }
+
+    /// Gives this location to the nodes that are made from now on.
+    #[inline]
+    pub fn set_location(&mut self, location: LocationId) {
+        self.location = location;
+    }
+
+    pub fn add_slot(&mut self, slot: Slot) -> SlotId {
+        self.graph.slots.push(slot);
+        SlotId::new(self.graph.slots.len() - 1)
+    }
+
+    pub fn add_asm(&mut self, asm: Arc<InlineAsm>) -> AsmId {
+        self.graph.asms.push(asm);
+        AsmId::new(self.graph.asms.len() - 1)
+    }
+
+    /// The scalar with these bits, cut to its width, or a vector with them in every lane.
+    #[inline]
+    pub fn constant(&mut self, ty: Type, bits: u64) -> NodeId {
+        let lane = self.intern(Op::Const(bits & ty.mask()), ty.lane(), &[], Flags::NONE);
+        if ty.is_vector() { self.node(Op::Splat, ty, &[lane]) } else { lane }
+    }
+
+    pub fn bool(&mut self, value: bool) -> NodeId {
+        self.constant(Type::I1, u64::from(value))
+    }
+
+    pub fn undef(&mut self, ty: Type) -> NodeId {
+        self.intern(Op::Undef, ty, &[], Flags::NONE)
+    }
+
+    /// An `Address`, `WeakAddress`, `Helper`, `Slot` or `ThreadLocal`.
+    pub fn address(&mut self, op: Op) -> NodeId {
+        self.intern(op, self.word(), &[], Flags::NONE)
+    }
+
+    /// A pure node or a division, or whatever it simplifies to.
+    #[inline]
+    pub fn node(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        self.flagged(op, ty, inputs, Flags::NONE)
+    }
+
+    pub fn flagged(&mut self, op: Op, ty: Type, inputs: &[NodeId], flags: Flags) -> NodeId {
+        let swapped;
+        let (op, inputs) = match (op, inputs) {
+            (Op::Cmp(cond), &[a, b]) if self.belongs_right(a, b) => {
+                swapped = [b, a];
+                (Op::Cmp(cond.swapped()), &swapped[..])
+            }
+            (_, &[a, b]) if op.is_commutative() && self.belongs_right(a, b) => {
+                swapped = [b, a];
+                (op, &swapped[..])
+            }
+            _ => (op, inputs),
+        };
+        match self.simplify(op, ty, inputs, flags) {
+            Some(simpler) => simpler,
+            None => self.intern(op, ty, inputs, flags),
+        }
+    }
+
+    /// The canonical order of operands: constants last, and otherwise the older node first.
+    #[inline]
+    fn belongs_right(&self, a: NodeId, b: NodeId) -> bool {
+        let rank = |n| match self.op(n) {
+            Op::Const(_) | Op::Undef => (2, n),
+            op => (u8::from(op.is_constant()), n),
+        };
+        rank(a) > rank(b)
+    }
+
+    /// An operator whose result has the type of its first operand.
+    #[inline]
+    pub fn binary(&mut self, op: Op, a: NodeId, b: NodeId) -> NodeId {
+        self.node(op, self.ty(a), &[a, b])
+    }
+
+    #[inline]
+    pub fn binary_const(&mut self, op: Op, a: NodeId, bits: u64) -> NodeId {
+        let b = self.constant(self.ty(a), bits);
+        self.binary(op, a, b)
+    }
+
+    pub fn offset(&mut self, pointer: NodeId, bytes: i64) -> NodeId {
+        if bytes == 0 { pointer } else { self.binary_const(Op::Offset, pointer, bytes as u64) }
+    }
+
+    pub fn not(&mut self, x: NodeId) -> NodeId {
+        self.binary_const(Op::Xor, x, u64::MAX)
+    }
+
+    pub fn cmp(&mut self, cond: Cond, a: NodeId, b: NodeId) -> NodeId {
+        self.node(Op::Cmp(cond), self.ty(a).with_lane(Type::I1), &[a, b])
+    }
+
+    pub fn cmp_const(&mut self, cond: Cond, a: NodeId, bits: u64) -> NodeId {
+        let b = self.constant(self.ty(a), bits);
+        self.cmp(cond, a, b)
+    }
+
+    pub fn select(&mut self, condition: NodeId, if_true: NodeId, if_false: NodeId) -> NodeId {
+        self.node(Op::Select, self.ty(if_true), &[condition, if_true, if_false])
+    }
+
+    /// Truncates or zero-extends an integer to `ty`.
+    pub fn resize(&mut self, x: NodeId, ty: Type) -> NodeId {
+        self.resize_with(Op::ZExt, x, ty)
+    }
+
+    /// Truncates or sign-extends an integer to `ty`.
+    pub fn resize_signed(&mut self, x: NodeId, ty: Type) -> NodeId {
+        self.resize_with(Op::SExt, x, ty)
+    }
+
+    fn resize_with(&mut self, extension: Op, x: NodeId, ty: Type) -> NodeId {
+        match self.ty(x).lane_bits().cmp(&ty.lane_bits()) {
+            std::cmp::Ordering::Less => self.node(extension, ty, &[x]),
+            std::cmp::Ordering::Equal => x,
+            std::cmp::Ordering::Greater => self.node(Op::Trunc, ty, &[x]),
+        }
+    }
+
+    pub fn bitcast(&mut self, x: NodeId, ty: Type) -> NodeId {
+        if self.ty(x) == ty { x } else { self.node(Op::Bitcast, ty, &[x]) }
+    }
+
+    #[inline]
+    fn push(&mut self, mut node: Node, inputs: &[NodeId]) -> NodeId {
+        node.set_inputs(self.graph.inputs.len(), inputs.len());
+        self.graph.inputs.extend(inputs.iter().copied());
+        self.graph.nodes.push(node);
+        self.graph.node_locations.push(self.location);
+        NodeId::new(self.graph.nodes.len() - 1)
+    }
+
+    #[inline]
+    fn pin(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        self.pin_in(self.current_block(), op, ty, inputs)
+    }
+
+    #[inline]
+    fn pin_in(&mut self, block: BlockId, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        self.push(Node::new(op, ty, block, Flags::NONE, true), inputs)
+    }
+}

@@ -1,0 +1,487 @@
+//! Local rewrites of arithmetic, tried on every node before it is made.
+//!
+//! A rule sees operands that are already simplified, with any constant on the right. It cannot know
+//! how many users they will have, so it must not make more nodes than it saves if they have others.
+
+use super::{Builder, fold};
+use crate::analysis::bits::{known_bits, possible_bits};
+use crate::analysis::range::range_of;
+use crate::ir::*;
+
+/// Rules call the builder again. Past this depth nodes are made as they are, which bounds the stack.
+const MAX_DEPTH: u32 = 16;
+
+impl Builder<'_> {
+    pub(super) fn simplify(
+        &mut self,
+        op: Op,
+        ty: Type,
+        inputs: &[NodeId],
+        flags: Flags,
+    ) -> Option<NodeId> {
+        let from = self.ty(*inputs.first()?);
+        let is_scalar = !ty.is_vector() && !from.is_vector();
+        if is_scalar && let Some(folded) = self.fold(op, ty, inputs) {
+            return Some(folded);
+        }
+        if self.peephole_depth == MAX_DEPTH {
+            return None;
+        }
+        self.peephole_depth += 1;
+        let simpler = match (op, inputs) {
+            (Op::Select, &[condition, a, b]) if !from.is_vector() => {
+                self.simplify_select(condition, a, b)
+            }
+            (Op::Bitcast, &[x]) if self.op(x) == Op::Bitcast => {
+                Some(self.bitcast(self.input(x, 0), ty))
+            }
+            _ if !is_scalar => self.simplify_vector(op, ty, inputs),
+            (_, &[x]) => self.simplify_unary(op, ty, x),
+            (Op::Cmp(cond), &[a, b]) => self.simplify_cmp(cond, a, b),
+            (_, &[a, b]) => self.simplify_binary(op, a, b, flags),
+            (Op::FunnelLeft | Op::FunnelRight, &[high, low, by]) => {
+                self.simplify_funnel(op, high, low, by)
+            }
+            _ => None,
+        };
+        self.peephole_depth -= 1;
+        simpler
+    }
+
+    /// Evaluates an operator whose operands are all constant. An undefined one is taken as zero,
+    /// unless the result too can be anything.
+    #[inline]
+    fn fold(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> Option<NodeId> {
+        let mut operands = [0; 3];
+        for (position, &input) in inputs.iter().enumerate().take(3) {
+            operands[position] = match self.op(input) {
+                Op::Const(bits) => bits,
+                Op::Undef if matches!(op, Op::Trunc | Op::Bitcast) => return Some(self.undef(ty)),
+                Op::Undef if op != Op::Select => 0,
+                _ => return None,
+            };
+        }
+        let from = self.ty(inputs[0]);
+        if ty.bits() > 64 || from.bits() > 64 {
+            return None;
+        }
+        let bits = fold::evaluate(op, ty, from, &operands)?;
+        Some(self.constant(ty, bits))
+    }
+
+    /// The two constants that a value chooses between, with the condition.
+    pub(super) fn as_choice(&self, n: NodeId) -> Option<(NodeId, NodeId, NodeId)> {
+        let &[condition, a, b] = self.inputs(n) else { return None };
+        (self.op(n) == Op::Select && self.as_const(a).is_some() && self.as_const(b).is_some())
+            .then_some((condition, a, b))
+    }
+
+    fn simplify_unary(&mut self, op: Op, ty: Type, x: NodeId) -> Option<NodeId> {
+        if let (Op::Trunc | Op::ZExt | Op::SExt, Some((condition, a, b))) = (op, self.as_choice(x))
+        {
+            let (a, b) = (self.node(op, ty, &[a]), self.node(op, ty, &[b]));
+            return Some(self.select(condition, a, b));
+        }
+        let inner = self.inputs(x).first().copied().unwrap_or(NodeId::NONE);
+        match (op, self.op(x)) {
+            (Op::Trunc, Op::Trunc | Op::ZExt) | (Op::ZExt | Op::SExt, Op::ZExt) => {
+                Some(self.resize(inner, ty))
+            }
+            (Op::Trunc | Op::SExt, Op::SExt) => Some(self.resize_signed(inner, ty)),
+            (Op::Trunc, _) => {
+                let needed = self.demand(x, ty.mask());
+                (needed != x).then(|| self.resize(needed, ty))
+            }
+            (Op::ZExt, Op::Trunc) if self.flags(x).has(Flags::NO_UNSIGNED_WRAP) => {
+                Some(self.resize(inner, ty))
+            }
+            (Op::ZExt, Op::Trunc) if self.ty(inner) == ty => {
+                Some(self.binary_const(Op::And, inner, self.ty(x).mask()))
+            }
+            (Op::SExt, _) if possible_bits(self, x) < self.ty(x).sign_bit() => {
+                Some(self.resize(x, ty))
+            }
+            (Op::SwapBytes, Op::SwapBytes) | (Op::FNeg, Op::FNeg) => Some(inner),
+            _ => None,
+        }
+    }
+
+    /// A node that agrees with `x` on the `needed` bits, found by skipping operations that only
+    /// change the others. This is what takes apart the words that slot splitting packs.
+    pub(super) fn demand(&mut self, mut x: NodeId, needed: u64) -> NodeId {
+        let ty = self.ty(x);
+        if !matches!(self.op(x), Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::ZExt) {
+            return x;
+        }
+        for _ in 0..8 {
+            let known = known_bits(self, x);
+            if (known.zeros | known.ones) & needed == needed {
+                return self.constant(ty, known.ones & needed);
+            }
+            let idle = |n| match self.op(x) {
+                Op::And => known_bits(self, n).ones & needed == needed,
+                _ => known_bits(self, n).zeros & needed == needed,
+            };
+            x = match (self.op(x), self.inputs(x)) {
+                (Op::And | Op::Or | Op::Xor, &[a, b]) if idle(b) => a,
+                (Op::And | Op::Or | Op::Xor, &[a, b]) if idle(a) => b,
+                _ => break,
+            };
+        }
+        x
+    }
+
+    fn simplify_binary(&mut self, op: Op, a: NodeId, b: NodeId, flags: Flags) -> Option<NodeId> {
+        let ty = self.ty(a);
+        if !ty.is_int() {
+            return self.simplify_float(op, a, b);
+        }
+        if self.op(b) == Op::Undef && !op.is_division() {
+            let zero = self.constant(ty, 0);
+            let result = if let Op::Overflows(_) = op { Type::I1 } else { ty };
+            return Some(self.node(op, result, &[a, zero]));
+        }
+        if let Op::Overflows(checked) = op {
+            return self.simplify_overflow(checked, a, b);
+        }
+        if ty == Type::I1 {
+            // Back ends need only logic on booleans.
+            match op {
+                Op::Add | Op::Sub => return Some(self.binary(Op::Xor, a, b)),
+                Op::Mul | Op::UMin | Op::SMax => return Some(self.binary(Op::And, a, b)),
+                Op::UMax | Op::SMin => return Some(self.binary(Op::Or, a, b)),
+                Op::Shl | Op::LShr | Op::AShr | Op::UDiv | Op::SDiv => return Some(a),
+                _ => {}
+            }
+        }
+        if let Some(constant) = self.as_const(b) {
+            if let Some((condition, x, y)) = self.as_choice(a) {
+                let (x, y) = (self.binary(op, x, b), self.binary(op, y, b));
+                return Some(self.select(condition, x, y));
+            }
+            return match op {
+                Op::And | Op::Or | Op::Xor => self.simplify_logic_const(op, a, constant),
+                Op::Shl | Op::LShr | Op::AShr | Op::RotateLeft => {
+                    self.simplify_shift(op, a, constant, flags)
+                }
+                _ => self.simplify_arithmetic_const(op, a, constant, flags),
+            };
+        }
+        match op {
+            Op::Add => self.simplify_add(a, b, flags).or_else(|| self.simplify_add(b, a, flags)),
+            Op::Sub => self.simplify_sub(a, b),
+            Op::Offset => self.simplify_offset(a, b),
+            Op::And | Op::Or | Op::Xor => {
+                self.simplify_logic(op, a, b).or_else(|| self.simplify_logic(op, b, a))
+            }
+            Op::Shl | Op::LShr | Op::AShr if self.as_const(a) == Some(0) => Some(a),
+            Op::UMin | Op::UMax | Op::SMin | Op::SMax if a == b => Some(a),
+            _ => None,
+        }
+    }
+
+    fn simplify_float(&mut self, op: Op, a: NodeId, b: NodeId) -> Option<NodeId> {
+        let ty = self.ty(a);
+        match op {
+            Op::FAdd if self.op(b) == Op::FNeg => Some(self.binary(Op::FSub, a, self.input(b, 0))),
+            Op::FSub if self.op(b) == Op::FNeg => Some(self.binary(Op::FAdd, a, self.input(b, 0))),
+            // The reciprocal of a power of two is exact.
+            Op::FDiv if ty == Type::F64 || ty == Type::F32 => {
+                let bits = self.as_const(b)?;
+                let divisor = if ty == Type::F64 {
+                    f64::from_bits(bits)
+                } else {
+                    f32::from_bits(bits as u32).into()
+                };
+                if divisor.to_bits() << 12 != 0 || !(1e-30..1e30).contains(&divisor.abs()) {
+                    return None;
+                }
+                let inverse = 1.0 / divisor;
+                let bits = if ty == Type::F64 {
+                    inverse.to_bits()
+                } else {
+                    (inverse as f32).to_bits().into()
+                };
+                Some(self.binary_const(Op::FMul, a, bits))
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_overflow(&mut self, checked: Checked, a: NodeId, b: NodeId) -> Option<NodeId> {
+        if let Some(overflows) = range_of(self, a).overflows(checked, range_of(self, b)) {
+            return Some(self.bool(overflows));
+        }
+        // Comparing with the greatest safe factor spares the wide multiplication.
+        let factor = self.as_const(b).filter(|_| checked == Checked::UMul)?;
+        Some(self.cmp_const(Cond::UGt, a, self.ty(a).mask() / factor))
+    }
+
+    fn flagged_const(&mut self, op: Op, a: NodeId, bits: u64, flags: Flags) -> NodeId {
+        let b = self.constant(self.ty(a), bits);
+        self.flagged(op, self.ty(a), &[a, b], flags)
+    }
+
+    fn simplify_arithmetic_const(
+        &mut self,
+        op: Op,
+        a: NodeId,
+        c: u64,
+        flags: Flags,
+    ) -> Option<NodeId> {
+        let ty = self.ty(a);
+        let log2 = u64::from(c.trailing_zeros());
+        let no_wrap = flags & Flags::NO_UNSIGNED_WRAP;
+        let inner = self.as_op_const(a, op);
+        Some(match op {
+            Op::Add | Op::Sub | Op::Offset if c == 0 => a,
+            Op::Mul | Op::UDiv | Op::SDiv if c == 1 => a,
+            Op::Mul | Op::UMulHigh | Op::SMulHigh if c == 0 => self.constant(ty, 0),
+            Op::UMulHigh | Op::URem | Op::SRem if c == 1 => self.constant(ty, 0),
+            Op::Sub => self.binary_const(Op::Add, a, c.wrapping_neg()),
+            // If neither step wraps, then neither does their sum.
+            Op::Add | Op::Offset if inner.is_some() => {
+                let (x, first) = inner?;
+                self.flagged_const(op, x, first.wrapping_add(c), no_wrap & self.flags(a))
+            }
+            Op::Add if self.op(a) == Op::Sub => {
+                let sum = self.constant(ty, self.as_const(self.input(a, 0))?.wrapping_add(c));
+                self.binary(Op::Sub, sum, self.input(a, 1))
+            }
+            Op::Mul if inner.is_some() => {
+                let (x, first) = inner?;
+                self.binary_const(op, x, first.wrapping_mul(c))
+            }
+            Op::Mul if c.is_power_of_two() => self.flagged_const(Op::Shl, a, log2, no_wrap),
+            Op::Mul if c == ty.mask() => {
+                let zero = self.constant(ty, 0);
+                self.binary(Op::Sub, zero, a)
+            }
+            Op::Mul => self.undone(a, Op::UDiv, c, Flags::EXACT)?,
+            Op::UDiv if c.is_power_of_two() => {
+                self.flagged_const(Op::LShr, a, log2, flags & Flags::EXACT)
+            }
+            Op::UDiv => self.undone(a, Op::Mul, c, Flags::NO_UNSIGNED_WRAP)?,
+            Op::URem if c.is_power_of_two() => self.binary_const(Op::And, a, c - 1),
+            Op::SDiv if flags.has(Flags::EXACT) && c.is_power_of_two() && c < ty.sign_bit() => {
+                self.flagged_const(Op::AShr, a, log2, Flags::EXACT)
+            }
+            Op::SDiv | Op::SRem
+                if (1..ty.sign_bit()).contains(&c) && range_of(self, a).signed_bounds().0 >= 0 =>
+            {
+                self.binary_const(if op == Op::SDiv { Op::UDiv } else { Op::URem }, a, c)
+            }
+            Op::UMin | Op::UMax => {
+                let (low, high) = range_of(self, a).bounds();
+                let is_less = (high <= c || low >= c).then_some(high <= c)?;
+                if is_less == (op == Op::UMin) { a } else { self.constant(ty, c) }
+            }
+            _ => return None,
+        })
+    }
+
+    /// `x`, if `n` is `inverse(x, c)` with flags that promise that it lost nothing.
+    fn undone(&self, n: NodeId, inverse: Op, c: u64, lossless: Flags) -> Option<NodeId> {
+        let (x, its) = self.as_op_const(n, inverse)?;
+        (its == c && self.flags(n).has(lossless)).then_some(x)
+    }
+
+    fn simplify_add(&mut self, a: NodeId, b: NodeId, flags: Flags) -> Option<NodeId> {
+        if a == b {
+            return Some(self.flagged_const(Op::Shl, a, 1, flags));
+        }
+        match (self.op(a), self.inputs(a)) {
+            (Op::Sub, &[x, y]) if y == b => Some(x),
+            (Op::Sub, &[zero, y]) if self.as_const(zero) == Some(0) => {
+                Some(self.binary(Op::Sub, b, y))
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_sub(&mut self, a: NodeId, b: NodeId) -> Option<NodeId> {
+        let ty = self.ty(a);
+        if a == b {
+            return Some(self.constant(ty, 0));
+        }
+        let sum = |n| matches!(self.op(n), Op::Add | Op::Offset).then(|| self.operands(n));
+        match (sum(a), sum(b)) {
+            (Some((x, y)), _) if x == b => Some(y),
+            (Some((x, y)), _) if y == b && self.op(a) == Op::Add => Some(x),
+            (Some((x, y)), Some((z, w))) if x == z => Some(self.binary(Op::Sub, y, w)),
+            (Some((x, y)), Some((z, w))) if y == w => Some(self.binary(Op::Sub, x, z)),
+            (_, Some((x, y))) if x == a => {
+                let zero = self.constant(ty, 0);
+                Some(self.binary(Op::Sub, zero, y))
+            }
+            _ if self.op(b) == Op::Sub && self.input(b, 0) == a => Some(self.input(b, 1)),
+            _ => None,
+        }
+    }
+
+    /// Moves a constant to the outside of an address, where alias analysis and selectors look for it.
+    fn simplify_offset(&mut self, pointer: NodeId, bytes: NodeId) -> Option<NodeId> {
+        if self.as_const(pointer) == Some(0) {
+            // Such a pointer reaches no object, and an integer serves as well.
+            return Some(bytes);
+        }
+        let (pointer, bytes, constant) =
+            match (self.as_op_const(pointer, Op::Offset), self.as_op_const(bytes, Op::Add)) {
+                (Some((base, constant)), _) => (base, bytes, constant),
+                (_, Some((index, constant))) => (pointer, index, constant),
+                _ => {
+                    let (sum, scale) =
+                        self.as_op_const(bytes, Op::Shl).filter(|&(_, scale)| scale <= 3)?;
+                    let (index, constant) = self.as_op_const(sum, Op::Add)?;
+                    (pointer, self.binary_const(Op::Shl, index, scale), constant << scale)
+                }
+            };
+        let indexed = self.binary(Op::Offset, pointer, bytes);
+        Some(self.binary_const(Op::Offset, indexed, constant))
+    }
+
+    fn simplify_logic_const(&mut self, op: Op, a: NodeId, c: u64) -> Option<NodeId> {
+        let ty = self.ty(a);
+        if let Some((x, first)) = self.as_op_const(a, op) {
+            let combined = fold::evaluate(op, ty, ty, &[first, c])?;
+            return Some(self.binary_const(op, x, combined));
+        }
+        match (op, self.op(a)) {
+            (Op::Or | Op::Xor, _) if c == 0 => Some(a),
+            (Op::Xor, Op::Cmp(cond)) => {
+                Some(self.cmp(cond.negated(), self.input(a, 0), self.input(a, 1)))
+            }
+            (Op::Xor, Op::FCmp(cond)) => {
+                Some(self.node(Op::FCmp(cond.negated()), ty, &<[_; 2]>::from(self.operands(a))))
+            }
+            (Op::Xor, Op::ZExt) if c == 1 && self.ty(self.input(a, 0)) == Type::I1 => {
+                let negated = self.not(self.input(a, 0));
+                Some(self.resize(negated, ty))
+            }
+            (Op::Xor, _) => None,
+            (Op::Or, _) => (possible_bits(self, a) & !c == 0).then(|| self.constant(ty, c)),
+            _ => match possible_bits(self, a) {
+                possible if possible & c == 0 => Some(self.constant(ty, 0)),
+                possible if possible & !c == 0 => Some(a),
+                _ => {
+                    let needed = self.demand(a, c);
+                    (needed != a).then(|| self.binary_const(op, needed, c))
+                }
+            },
+        }
+    }
+
+    fn simplify_logic(&mut self, op: Op, a: NodeId, b: NodeId) -> Option<NodeId> {
+        let ty = self.ty(a);
+        if a == b {
+            return Some(if op == Op::Xor { self.constant(ty, 0) } else { a });
+        }
+        if ty == Type::I1
+            && let Some(merged) = self.merge_comparisons(op, a, b)
+        {
+            return Some(merged);
+        }
+        let (x, y) = match self.inputs(a) {
+            &[x, y] => (x, y),
+            &[x] if self.op(a) == Op::ZExt && self.op(b) == Op::ZExt && self.ty(x) == Type::I1 => {
+                let y = self.input(b, 0);
+                let narrow = (self.ty(y) == Type::I1).then(|| self.binary(op, x, y))?;
+                return Some(self.resize(narrow, ty));
+            }
+            _ => return None,
+        };
+        match (op, self.op(a)) {
+            (Op::Xor, Op::Xor) if x == b || y == b => Some(if x == b { y } else { x }),
+            (Op::And, Op::And) | (Op::Or, Op::Or) if x == b || y == b => Some(a),
+            (Op::And, Op::Or) | (Op::Or, Op::And) if x == b || y == b => Some(b),
+            (Op::Or, Op::And) => {
+                let (other, second) = self.as_op_const(b, Op::And)?;
+                let first = self.as_const(y).filter(|_| other == x)?;
+                Some(self.binary_const(Op::And, x, first | second))
+            }
+            (Op::Or | Op::Xor, Op::Shl) => {
+                let (other, right) = self.as_op_const(b, Op::LShr)?;
+                let is_rotation =
+                    other == x && self.as_const(y)?.checked_add(right) == Some(ty.bits().into());
+                is_rotation.then(|| self.binary(Op::RotateLeft, x, y))
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_shift(&mut self, op: Op, a: NodeId, by: u64, flags: Flags) -> Option<NodeId> {
+        let ty = self.ty(a);
+        let (bits, mask) = (u64::from(ty.bits()), ty.mask());
+        if by >= bits {
+            return Some(self.binary_const(op, a, by % bits));
+        } else if by == 0 {
+            return Some(a);
+        }
+        if let Some((x, first)) = self.as_op_const(a, op) {
+            return Some(match op {
+                Op::AShr => self.binary_const(op, x, (first + by).min(bits - 1)),
+                Op::Shl | Op::LShr if first + by >= bits => self.constant(ty, 0),
+                _ => self.flagged_const(op, x, first + by, flags & self.flags(a)),
+            });
+        }
+        let kept = match op {
+            Op::Shl => {
+                if let Some(x) = self.undone(a, Op::LShr, by, Flags::EXACT) {
+                    return Some(x);
+                }
+                // Putting a field back where it came from is masking.
+                let (field, width) = self.as_op_const(a, Op::And).unwrap_or((a, mask));
+                if let Some(x) = self.undone(field, Op::LShr, by, Flags::NONE) {
+                    return Some(self.binary_const(Op::And, x, width << by));
+                }
+                mask >> by
+            }
+            Op::LShr => {
+                if let Some((x, left)) = self.as_op_const(a, Op::Shl) {
+                    let lossless = self.flags(a).has(Flags::NO_UNSIGNED_WRAP)
+                        || possible_bits(self, x) <= mask >> left;
+                    match left.cmp(&by) {
+                        std::cmp::Ordering::Less if lossless => {
+                            return Some(self.binary_const(op, x, by - left));
+                        }
+                        _ if lossless => return Some(self.binary_const(Op::Shl, x, left - by)),
+                        std::cmp::Ordering::Equal => {
+                            return Some(self.binary_const(Op::And, x, mask >> by));
+                        }
+                        _ => {}
+                    }
+                }
+                mask << by & mask
+            }
+            Op::AShr if possible_bits(self, a) < ty.sign_bit() => {
+                return Some(self.binary_const(Op::LShr, a, by));
+            }
+            _ => return None,
+        };
+        let needed = self.demand(a, kept);
+        (needed != a).then(|| self.binary_const(op, needed, by))
+    }
+
+    fn simplify_funnel(&mut self, op: Op, high: NodeId, low: NodeId, by: NodeId) -> Option<NodeId> {
+        let ty = self.ty(high);
+        let bits = u64::from(ty.bits());
+        if high == low {
+            let zero = self.constant(ty, 0);
+            let left = if op == Op::FunnelLeft { by } else { self.binary(Op::Sub, zero, by) };
+            return Some(self.binary(Op::RotateLeft, high, left));
+        }
+        let by = self.as_const(by)? % bits;
+        let left = if op == Op::FunnelLeft { by } else { bits - by };
+        if by == 0 {
+            Some(if op == Op::FunnelLeft { high } else { low })
+        } else if self.as_const(high).is_some() || self.as_const(low).is_some() {
+            let (high, low) = (
+                self.binary_const(Op::Shl, high, left),
+                self.binary_const(Op::LShr, low, bits - left),
+            );
+            Some(self.binary(Op::Or, high, low))
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! What is known of a function from outside, and the descriptions that its nodes refer to.
+
+use super::{Align, LocationId, SymbolId, Type};
+use std::sync::Arc;
+
+/// A function's interface and attributes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub signature: Arc<Signature>,
+    /// One for each parameter.
+    pub pointers: Vec<PointerFacts>,
+    pub effects: Effects,
+    pub inline: Inline,
+    pub cold: bool,
+    pub opt_level: OptLevel,
+    /// The target's pointer type.
+    pub word: Type,
+    pub features: Features,
+    pub frame_pointer: bool,
+    pub no_red_zone: bool,
+    pub probe_stack: bool,
+    /// The least alignment that the source asks for.
+    pub align: Align,
+    /// Needed only where there is an Invoke.
+    pub personality: Option<SymbolId>,
+    pub scope: Option<ScopeId>,
+}
+
+impl Function {
+    /// An ordinary optimised function of which nothing is promised.
+    pub fn new(signature: Arc<Signature>, word: Type) -> Function {
+        Function {
+            pointers: vec![PointerFacts::default(); signature.params.len()],
+            signature,
+            effects: Effects::ANY,
+            inline: Inline::Default,
+            cold: false,
+            opt_level: OptLevel::O3,
+            word,
+            features: Features::default(),
+            frame_pointer: false,
+            no_red_zone: false,
+            probe_stack: true,
+            align: Align::BYTE,
+            personality: None,
+            scope: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OptLevel {
+    O0,
+    O1,
+    O2,
+    O3,
+    Size,
+    MinSize,
+}
+
+impl OptLevel {
+    pub fn is_for_size(self) -> bool {
+        matches!(self, OptLevel::Size | OptLevel::MinSize)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Inline {
+    Never,
+    Default,
+    Hint,
+    Always,
+}
+
+/// A set of CPU features, one bit each, numbered by the target and closed under implication.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Features(pub u128);
+
+impl Features {
+    pub fn contains(self, other: Features) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+/// How arguments and results are passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub convention: Convention,
+    /// At a variadic call site, every argument of that call.
+    pub params: Vec<Param>,
+    pub results: Vec<Param>,
+    /// For a variadic function, how many of `params` are fixed.
+    pub fixed_params: Option<u32>,
+}
+
+impl Signature {
+    /// A C signature of plain values.
+    pub fn of(params: &[Type], results: &[Type]) -> Signature {
+        let plain = |types: &[Type]| types.iter().map(|&ty| Param::plain(ty)).collect();
+        Signature { params: plain(params), results: plain(results), ..Signature::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Convention {
+    /// The target's C convention, which Rust functions use too.
+    #[default]
+    C,
+    /// As `C`, but the callee saves nearly every integer register.
+    PreserveMost,
+    Win64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    pub ty: Type,
+    pub passing: Passing,
+}
+
+impl Param {
+    pub fn plain(ty: Type) -> Param {
+        Param { ty, passing: Passing::Plain }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Passing {
+    Plain,
+    ZeroExtended,
+    SignExtended,
+    /// The low word of a double-word integer, whose high word is the next parameter.
+    PairLow,
+    PairHigh,
+    /// The address at which the result is to be written.
+    ResultAddress,
+    /// The address of bytes that the call copies into the argument area. The callee's Param is
+    /// the address of that copy.
+    ByValue {
+        size: u32,
+        align: Align,
+    },
+}
+
+/// What holds of a pointer parameter throughout one call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PointerFacts {
+    /// Bytes that are reached through it, and written in any way, are reached in no other way.
+    pub no_alias: bool,
+    /// Nothing is written through it.
+    pub read_only: bool,
+    /// No pointer that gives access to its object outlives the call, as a result or in memory.
+    pub no_capture: bool,
+    pub dereferenceable: u32,
+}
+
+/// How much may be done to some memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Access {
+    None,
+    Read,
+    /// Read or written.
+    Write,
+}
+
+/// What a call may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Effects {
+    pub may_unwind: bool,
+    pub may_return: bool,
+    /// It may neither return nor unwind: loop for ever, or end the program.
+    pub may_diverge: bool,
+    /// To the objects that its arguments point into.
+    pub arguments: Access,
+    /// To any other memory that the program can name.
+    pub other: Access,
+    /// It may change state that the program cannot name, such as the allocator's.
+    pub hidden: bool,
+}
+
+impl Effects {
+    pub const ANY: Effects = Effects {
+        may_unwind: true,
+        may_return: true,
+        may_diverge: true,
+        arguments: Access::Write,
+        other: Access::Write,
+        hidden: true,
+    };
+    pub const PURE: Effects = Effects {
+        may_unwind: false,
+        may_return: true,
+        may_diverge: false,
+        arguments: Access::None,
+        other: Access::None,
+        hidden: false,
+    };
+
+    /// What remains possible when both descriptions are true.
+    pub fn intersect(self, other: Effects) -> Effects {
+        Effects {
+            may_unwind: self.may_unwind && other.may_unwind,
+            may_return: self.may_return && other.may_return,
+            may_diverge: self.may_diverge && other.may_diverge,
+            arguments: self.arguments.min(other.arguments),
+            other: self.other.min(other.other),
+            hidden: self.hidden && other.hidden,
+        }
+    }
+
+    /// Whether a call whose results are unused may be dropped. It then makes no memory state.
+    pub fn is_removable(self) -> bool {
+        let writes = self.arguments.max(self.other) == Access::Write || self.hidden;
+        self.may_return && !self.may_unwind && !self.may_diverge && !writes
+    }
+}
+
+/// A set of argument positions. Those past 63 are never in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ArgSet(pub u64);
+
+impl ArgSet {
+    pub fn contains(self, position: usize) -> bool {
+        position < 64 && self.0 >> position & 1 == 1
+    }
+
+    pub fn insert(&mut self, position: usize) {
+        if position < 64 {
+            self.0 |= 1 << position;
+        }
+    }
+}
+
+/// One call site, with what its own attributes and those of the callee's declaration promise.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub signature: Arc<Signature>,
+    pub effects: Effects,
+    /// Arguments with the [`PointerFacts`] of the same names.
+    pub no_alias: ArgSet,
+    pub read_only: ArgSet,
+    pub no_capture: ArgSet,
+    pub inline: Inline,
+    pub cold: bool,
+    /// The callee is private to its module, where no other function calls or names it.
+    pub sole_caller: bool,
+    /// The callee is optimised before this function, or in its cycle, so that asking for its
+    /// summary has one answer whatever the threads' timing. See `Graph::bind_calls`.
+    pub bound: bool,
+    /// How many inlinings have copied this call.
+    pub depth: u8,
+}
+
+impl Call {
+    pub fn new(signature: Arc<Signature>, effects: Effects) -> Call {
+        Call {
+            signature,
+            effects,
+            no_alias: ArgSet::default(),
+            read_only: ArgSet::default(),
+            no_capture: ArgSet::default(),
+            inline: Inline::Default,
+            cold: false,
+            sole_caller: false,
+            bound: false,
+            depth: 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub size: u64,
+    pub align: Align,
+}
+
+/// Which successor a Switch takes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Switch {
+    /// Values, zero-extended and ascending, with their successors' numbers.
+    pub cases: Vec<(u64, u32)>,
+    /// `None` if the value is always one of the cases.
+    pub default: Option<u32>,
+}
+
+/// Inline assembly as LLVM describes it. The back end reads the constraints.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct InlineAsm {
+    pub template: String,
+    pub constraints: String,
+    /// The types of the outputs, whether or not their Results are used.
+    pub results: Vec<Type>,
+    pub intel_syntax: bool,
+    pub align_stack: bool,
+    pub may_unwind: bool,
+}
+
+/// A lexical scope, named by its module and its place in that module's debug metadata.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ScopeId {
+    pub module: u32,
+    pub metadata: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub scope: ScopeId,
+    pub line: u32,
+    pub column: u32,
+    /// The call that this code was inlined at, which comes earlier in the table, or `NONE`.
+    pub inlined_at: LocationId,
+}
+
+/// The initial contents of a global variable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Data {
+    pub size: u64,
+    /// May be shorter than `size`; the rest is zero.
+    pub bytes: Vec<u8>,
+    /// Ascending by offset. The bytes beneath them are zero.
+    pub pointers: Vec<DataPointer>,
+}
+
+/// A word of [`Data`] that holds an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DataPointer {
+    pub offset: u64,
+    pub symbol: SymbolId,
+    pub addend: i64,
+    /// The symbol may be absent.
+    pub weak: bool,
+}

@@ -1,0 +1,24 @@
+//! The graph IR: one graph for control and data, after Click and Paleczny, "A Simple Graph-Based
+//! Intermediate Representation" (1995).
+//!
+//! Start, Region and Proj nodes head blocks, and terminators end them. Effects are pinned to their
+//! block, in order, and each is also a state of memory that later nodes name. Pure nodes float
+//! until global code motion places them.
+
+mod function;
+mod graph;
+mod helper;
+mod ids;
+mod op;
+mod types;
+
+pub use function::*;
+pub use graph::Graph;
+pub(crate) use graph::{Block, Node};
+pub use helper::Helper;
+pub use ids::*;
+pub use op::*;
+pub use types::*;
+
+/// A short list of values, such as a call's results.
+pub type Values = smallvec::SmallVec<[NodeId; 4]>;

@@ -1,0 +1,477 @@
+//! What nodes do. Each operator lists its inputs in brackets.
+//!
+//! Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
+
+use super::{Align, AsmId, CallId, Helper, SlotId, SwitchId, SymbolId, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    // Heads of blocks.
+    Start,
+    /// `[jump...]`. A loop's header has its one entry first, then its back edges.
+    Region,
+    /// `[terminator]`: the given successor of an If, Switch, Invoke or AsmGoto. Since each is a
+    /// block of its own, no edge is critical.
+    Proj(u32),
+
+    // Terminators.
+    /// Enters a Region as its input of the given number.
+    Jump(u32),
+    /// `[i1]`. Successor 0 is taken on true, and 1 on false.
+    If(Likelihood),
+    /// `[integer]`
+    Switch(SwitchId),
+    /// `[memory, target, argument...]`. Successor 0 starts with the Results, and successor 1 is
+    /// the landing pad, which starts with the Exception if that is used.
+    Invoke(CallId, Handler),
+    /// `[memory, input...]`. Successor 0 is the fall-through, and the labels follow in order.
+    /// Each successor starts with Results of its own.
+    AsmGoto(AsmId),
+    /// `[memory, value...]`
+    Return,
+    /// `[memory, exception]`: goes on unwinding.
+    Resume,
+    /// `[memory]`: stops the program with an illegal instruction.
+    Trap,
+    /// `[memory]`
+    Unreachable,
+
+    // Pinned values.
+    EntryMemory,
+    Param(u32),
+    /// One input for each input of its Region.
+    Phi,
+    /// `[effect]`: a value that an effect yields. Results follow their effect; unused ones are absent.
+    Result(u32),
+    /// `[invoke]`: the exception that reaches a landing pad.
+    Exception,
+    /// `[memory, address]`. The memory may be older than the last effect, where those in between
+    /// cannot write to the address. An `I1` or a mask is never loaded or stored.
+    Load(Align),
+    /// `[dividend, divisor]`. These four may trap, so they float only with a safe constant divisor.
+    UDiv,
+    SDiv,
+    URem,
+    SRem,
+
+    // Hints. They keep nothing alive, count as no use, and are left out of schedules.
+    /// `[x, low, high]`: from here on, `x` lies in this inclusive range, which may wrap.
+    InRange,
+    /// `[x, y]`: from here on, the comparison holds.
+    Assume(Cond),
+
+    // Effects. Each is the memory state that follows it.
+    /// `[memory, address, value]`
+    Store(Align),
+    /// `[memory, destination, source, length]`, where the two are equal or disjoint.
+    Copy(Align),
+    /// As `Copy`, but the two may overlap.
+    Move(Align),
+    /// `[memory, destination, i8, length]`
+    Fill(Align),
+    /// `[memory]`: the slot is in use from here on, and its contents are undefined.
+    SlotBegin(SlotId),
+    /// `[memory]`
+    SlotEnd(SlotId),
+    /// `[memory, target, argument...]`
+    Call(CallId),
+    /// `[memory, input...]`
+    Asm(AsmId),
+    /// `[memory, argument...]`: a vendor intrinsic that is not pure, numbered by the target.
+    VendorEffect(u16),
+    /// `[memory, address]`, with one Result of the given type.
+    VolatileLoad(Align, Type),
+    /// `[memory, address, value]`
+    VolatileStore(Align),
+    /// `[memory, address]`, with one Result, or with the low and the high word of a pair.
+    AtomicLoad(Ordering, Width),
+    /// `[memory, address, value]` or `[memory, address, low, high]`
+    AtomicStore(Ordering),
+    /// `[memory, address, value]`. The Result is the old value.
+    AtomicUpdate(Update, Ordering),
+    /// `[memory, address, expected, new]`, with the old value and an `I1` for success as Results.
+    /// On a pair, each of the three values is a low and a high word.
+    CompareExchange {
+        success: Ordering,
+        failure: Ordering,
+        weak: bool,
+    },
+    /// `[memory]`. With `compiler_only` it needs no instruction.
+    Fence {
+        ordering: Ordering,
+        compiler_only: bool,
+    },
+    /// `[memory, address]`. Locality runs from 0 (none) to 3 (keep in every cache).
+    Prefetch {
+        write: bool,
+        locality: u8,
+    },
+
+    // Constants. Schedules leave them unplaced.
+    /// The bits of a scalar of at most 64 bits, zero-extended.
+    Const(u64),
+    Undef,
+    Address(SymbolId),
+    /// The address of a symbol that may be absent, and is then null.
+    WeakAddress(SymbolId),
+    Helper(Helper),
+    Slot(SlotId),
+
+    // Pure operators, which float.
+    /// The address of the running thread's instance.
+    ThreadLocal(SymbolId),
+    /// `[pointer, bytes]`: an addition whose result points into the same object as `pointer`.
+    Offset,
+    Add,
+    Sub,
+    Mul,
+    /// The high half of the double-width product.
+    UMulHigh,
+    SMulHigh,
+    And,
+    Or,
+    /// A complement is an Xor with all ones.
+    Xor,
+    /// `[x, amount]`, both of one type. An amount of the width or more gives an unspecified value.
+    Shl,
+    LShr,
+    AShr,
+    /// `[x, amount]`, with the amount taken modulo the width.
+    RotateLeft,
+    /// `[high, low, amount]`: the high half of the pair shifted left, modulo the width.
+    FunnelLeft,
+    /// `[high, low, amount]`: the low half of the pair shifted right, modulo the width.
+    FunnelRight,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+    /// The saturating operators are for vectors only.
+    UAddSat,
+    SAddSat,
+    USubSat,
+    SSubSat,
+    /// `[a, b]`: an `I1`. The wrapped result is a separate Add, Sub or Mul of the same inputs.
+    /// An unsigned subtraction overflows when `Cmp(ULt)` holds.
+    Overflows(Checked),
+    /// The least value maps to itself.
+    Abs,
+    CountOnes,
+    /// Zero gives the width.
+    LeadingZeros,
+    TrailingZeros,
+    SwapBytes,
+    Cmp(Cond),
+    /// `[condition, if true, if false]`. The condition is an `I1`, or a mask for vectors.
+    Select,
+    Trunc,
+    ZExt,
+    SExt,
+    /// Between types of one size, neither of which is `I1` or a mask.
+    Bitcast,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    /// A NaN loses against a number.
+    FMin,
+    FMax,
+    /// `[magnitude, sign]`
+    CopySign,
+    /// `[a, b, c]`: `a * b + c`, rounded once.
+    MulAdd,
+    FNeg,
+    FAbs,
+    Sqrt,
+    Round(Rounding),
+    FCmp(FloatCond),
+    /// Between `F32` and `F64`.
+    FloatToFloat,
+    /// Out of range, these two give an unspecified value.
+    FloatToSigned,
+    FloatToUnsigned,
+    SignedToFloat,
+    UnsignedToFloat,
+    /// `[lane...]`. A vector constant is this with constant or undefined lanes.
+    Vector,
+    /// `[scalar]`
+    Splat,
+    /// `[vector, index]`
+    Extract,
+    /// `[vector, scalar, index]`
+    Insert,
+    /// `[a, b, indices]`. The indices are a constant vector of `I32` into the lanes of `a`, then `b`.
+    Shuffle,
+    /// `[vector]`: combines integer or mask lanes into a scalar.
+    Reduce(Reduction),
+    /// `[mask]`: an integer with lane `i` in bit `i`, and zeros above.
+    MaskToBits,
+    /// `[integer]`
+    BitsToMask,
+    /// `[argument...]`: a pure vendor intrinsic, numbered by the target.
+    Vendor(u16),
+}
+
+impl Op {
+    #[inline]
+    pub fn is_head(self) -> bool {
+        matches!(self, Op::Start | Op::Region | Op::Proj(_))
+    }
+
+    #[inline]
+    pub fn is_terminator(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Jump(_)
+                | If(_)
+                | Switch(_)
+                | Invoke(..)
+                | AsmGoto(_)
+                | Return
+                | Resume
+                | Trap
+                | Unreachable
+        )
+    }
+
+    #[inline]
+    pub fn is_hint(self) -> bool {
+        matches!(self, Op::InRange | Op::Assume(_))
+    }
+
+    /// Whether this only marks where a slot is in use, and needs no instruction.
+    #[inline]
+    pub fn is_marker(self) -> bool {
+        matches!(self, Op::SlotBegin(_) | Op::SlotEnd(_))
+    }
+
+    #[inline]
+    pub fn is_constant(self) -> bool {
+        use Op::*;
+        matches!(self, Const(_) | Undef | Address(_) | WeakAddress(_) | Helper(_) | Slot(_))
+    }
+
+    #[inline]
+    pub fn is_division(self) -> bool {
+        matches!(self, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
+    }
+
+    #[inline]
+    pub fn is_commutative(self) -> bool {
+        use Op::*;
+        match self {
+            Overflows(checked) => checked != Checked::SSub,
+            Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax
+            | UAddSat | SAddSat | FAdd | FMul => true,
+            _ => false,
+        }
+    }
+
+    pub fn as_call(self) -> Option<CallId> {
+        match self {
+            Op::Call(call) | Op::Invoke(call, _) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+/// What an Add, Sub, Mul, Shl, Offset or Trunc promises. A broken promise gives an unspecified value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Flags(pub(crate) u8);
+
+impl Flags {
+    pub const NONE: Flags = Flags(0);
+    pub const NO_UNSIGNED_WRAP: Flags = Flags(1);
+    pub const NO_SIGNED_WRAP: Flags = Flags(2);
+    /// A right shift or a division drops only zeros.
+    pub const EXACT: Flags = Flags(4);
+
+    #[inline]
+    pub fn has(self, flags: Flags) -> bool {
+        self.0 & flags.0 == flags.0
+    }
+}
+
+impl std::ops::BitOr for Flags {
+    type Output = Flags;
+    fn bitor(self, other: Flags) -> Flags {
+        Flags(self.0 | other.0)
+    }
+}
+
+impl std::ops::BitAnd for Flags {
+    type Output = Flags;
+    fn bitand(self, other: Flags) -> Flags {
+        Flags(self.0 & other.0)
+    }
+}
+
+/// What the source says of an If's condition being true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Likelihood {
+    Unknown,
+    Likely,
+    Unlikely,
+}
+
+impl Likelihood {
+    pub fn negated(self) -> Likelihood {
+        match self {
+            Likelihood::Unknown => Likelihood::Unknown,
+            Likelihood::Likely => Likelihood::Unlikely,
+            Likelihood::Unlikely => Likelihood::Likely,
+        }
+    }
+}
+
+/// What a landing pad tells the personality routine that it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Handler {
+    Cleanup,
+    /// Catches every exception.
+    Catch,
+    /// An empty filter: no exception may pass.
+    Filter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cond {
+    Eq,
+    Ne,
+    ULt,
+    ULe,
+    UGt,
+    UGe,
+    SLt,
+    SLe,
+    SGt,
+    SGe,
+}
+
+impl Cond {
+    /// The condition that holds when this one does not.
+    pub fn negated(self) -> Cond {
+        use Cond::*;
+        [Ne, Eq, UGe, UGt, ULe, ULt, SGe, SGt, SLe, SLt][self as usize]
+    }
+
+    /// The same test with its operands exchanged.
+    pub fn swapped(self) -> Cond {
+        use Cond::*;
+        [Eq, Ne, UGt, UGe, ULt, ULe, SGt, SGe, SLt, SLe][self as usize]
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Cond::SLt | Cond::SLe | Cond::SGt | Cond::SGe)
+    }
+
+    pub fn is_equality(self) -> bool {
+        matches!(self, Cond::Eq | Cond::Ne)
+    }
+
+    /// The same test on unsigned numbers.
+    pub fn unsigned(self) -> Cond {
+        use Cond::*;
+        [Eq, Ne, ULt, ULe, UGt, UGe, ULt, ULe, UGt, UGe][self as usize]
+    }
+}
+
+/// A floating-point comparison. With a NaN, the ordered ones (`O`) fail and the others hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatCond {
+    OEq = 1,
+    OGt,
+    OGe,
+    OLt,
+    OLe,
+    ONe,
+    Ordered,
+    Unordered,
+    UEq,
+    UGt,
+    UGe,
+    ULt,
+    ULe,
+    UNe,
+}
+
+impl FloatCond {
+    /// From the set of outcomes that it accepts: 1 equal, 2 greater, 4 less, 8 unordered.
+    pub fn from_outcomes(outcomes: u8) -> Option<FloatCond> {
+        use FloatCond::*;
+        let all = [OEq, OGt, OGe, OLt, OLe, ONe, Ordered, Unordered, UEq, UGt, UGe, ULt, ULe, UNe];
+        all.get(usize::from(outcomes).wrapping_sub(1)).copied()
+    }
+
+    pub fn negated(self) -> FloatCond {
+        Self::from_outcomes(self as u8 ^ 15).expect("neither always nor never")
+    }
+
+    pub fn swapped(self) -> FloatCond {
+        let set = self as u8;
+        Self::from_outcomes(set & 9 | (set & 2) << 1 | (set & 4) >> 1).expect("as many outcomes")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Checked {
+    UAdd,
+    SAdd,
+    SSub,
+    UMul,
+    SMul,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    Floor,
+    Ceil,
+    TowardZero,
+    TiesToEven,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Add,
+    Mul,
+    And,
+    Or,
+    Xor,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    SeqCst,
+}
+
+/// How much an atomic load reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Bytes(u8),
+    /// Two words at once.
+    Pair,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Update {
+    Swap,
+    Add,
+    Sub,
+    And,
+    Nand,
+    Or,
+    Xor,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+}

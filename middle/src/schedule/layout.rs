@@ -1,0 +1,39 @@
+//! Orders blocks so that likely branches fall through.
+//!
+//! A block is ready once its forward predecessors are placed, cold ones apart. The likeliest ready
+//! successor comes next. A loop is finished before any of its exits, and cold blocks come last.
+
+use crate::analysis::frequency::Frequencies;
+use crate::analysis::loops::Loops;
+use crate::ir::*;
+use std::collections::BinaryHeap;
+
+pub(super) fn order_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Vec<BlockId> {
+    let is_cold = |block| frequencies.is_cold(block);
+    let holds_up = |from: BlockId, to: BlockId| from < to && (is_cold(to) || !is_cold(from));
+    let mut waiting: Vec<usize> = g
+        .blocks()
+        .map(|to| g.predecessors(to).filter(|&from| holds_up(from, to)).count())
+        .collect();
+    let mut order = Vec::with_capacity(g.block_count());
+    // Hot before cold, then the deepest loop, then the block that became ready last.
+    let mut ready = BinaryHeap::from([(true, 0, 0, BlockId::ENTRY)]);
+    let mut clock = 0;
+    let mut successors = Vec::new();
+    while let Some((.., block)) = ready.pop() {
+        order.push(block);
+        successors.extend(g.successors(block).iter().rev().filter(|&&to| holds_up(block, to)));
+        successors.sort_by(|&a, &b| frequencies.of(a).total_cmp(&frequencies.of(b)));
+        for to in successors.drain(..) {
+            waiting[to.index()] -= 1;
+            if waiting[to.index()] == 0 {
+                clock += 1;
+                let depth =
+                    if is_cold(to) { 0 } else { loops.depth(to) - u32::from(g.is_loop_header(to)) };
+                ready.push((!is_cold(to), depth, clock, to));
+            }
+        }
+    }
+    debug_assert_eq!(order.len(), g.block_count());
+    order
+}

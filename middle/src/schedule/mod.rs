@@ -1,0 +1,46 @@
+//! Turns a graph into a list of blocks, each a list of nodes, for a back end.
+
+mod layout;
+mod placement;
+
+use crate::analysis::frequency::Frequencies;
+use crate::analysis::loops::Loops;
+use crate::ir::*;
+
+pub struct Schedule {
+    pub loops: Loops,
+    pub frequencies: Frequencies,
+    order: Vec<BlockId>,
+    placement: placement::Placement,
+}
+
+impl Schedule {
+    pub fn new(graph: &Graph) -> Schedule {
+        let loops = Loops::new(graph);
+        let frequencies = Frequencies::new(graph, &loops);
+        let order = layout::order_blocks(graph, &loops, &frequencies);
+        let placement = placement::place(graph, &loops, &frequencies);
+        Schedule { loops, frequencies, order, placement }
+    }
+
+    /// Every block, in the order for the machine code: the entry first and cold blocks last.
+    /// Unlike `Graph::blocks`, it may put a block before its dominators.
+    pub fn order(&self) -> &[BlockId] {
+        &self.order
+    }
+
+    /// What a block does between its phis and its terminator, in order. Params, Results and slot
+    /// markers are among them. Hints, the entry's memory and constants (see
+    /// [`Graph::is_constant`]) are not.
+    #[inline]
+    pub fn nodes(&self, block: BlockId) -> &[NodeId] {
+        let starts = &self.placement.starts;
+        &self.placement.nodes[starts[block.index()] as usize..starts[block.index() + 1] as usize]
+    }
+
+    /// Where a node other than a constant was placed.
+    #[inline]
+    pub fn block(&self, n: NodeId) -> BlockId {
+        self.placement.blocks[n.index()]
+    }
+}

@@ -1,0 +1,121 @@
+//! Global code motion (Click, "Global Code Motion / Global Value Numbering", 1995).
+//!
+//! The builder has already noted each floating node's earliest block. Its latest is the common
+//! dominator of its uses. It goes to the latest, unless that is in a loop which it can leave for a
+//! block that runs less often. Within a block, nodes keep the order of the source.
+
+use crate::analysis::frequency::Frequencies;
+use crate::analysis::loops::Loops;
+use crate::ir::*;
+
+pub(super) struct Placement {
+    pub blocks: Vec<BlockId>,
+    pub nodes: Vec<NodeId>,
+    /// Where each block's nodes start, and one more entry for the end.
+    pub starts: Vec<u32>,
+}
+
+const UNUSED: BlockId = BlockId(u32::MAX);
+
+pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Placement {
+    let mut blocks = vec![UNUSED; g.node_count()];
+    // The first block in which something other than the block's end uses the node.
+    let mut needed_within = vec![UNUSED; g.node_count()];
+    let mut at_end = vec![false; g.node_count()];
+    let note_use = |blocks: &mut [BlockId], input: NodeId, block: BlockId| {
+        if !g.is_pinned(input) && !g.op(input).is_constant() {
+            let latest = &mut blocks[input.index()];
+            *latest = if *latest == UNUSED { block } else { g.common_dominator(*latest, block) };
+        }
+    };
+    for block in g.blocks() {
+        for &phi in g.phis(block) {
+            g.inputs(phi)
+                .iter()
+                .zip(g.predecessors(block))
+                .for_each(|(&input, from)| note_use(&mut blocks, input, from));
+        }
+    }
+    let mut starts = vec![0; g.block_count() + 1];
+    let mut placed = Vec::with_capacity(g.node_count());
+    for n in g.nodes().rev() {
+        let op = g.op(n);
+        let block = if g.is_pinned(n) || blocks[n.index()] == UNUSED {
+            g.block(n)
+        } else {
+            best_block(g, loops, frequencies, n, blocks[n.index()])
+        };
+        blocks[n.index()] = block;
+        if op.is_head()
+            || op.is_hint()
+            || matches!(op, Op::Phi | Op::EntryMemory)
+            || g.is_constant(n)
+        {
+            continue;
+        }
+        // Stepping a counter last lets its old and new values share a register.
+        let is_step = matches!(op, Op::Add | Op::Offset) && g.as_const(g.input(n, 1)).is_some();
+        let may_wait =
+            !g.is_pinned(n) && (is_step || matches!(op, Op::Cmp(_)) && g.use_count(n) == 1);
+        at_end[n.index()] = op.is_terminator() || may_wait && needed_within[n.index()] != block;
+        for &input in g.inputs(n) {
+            note_use(&mut blocks, input, block);
+            let within = &mut needed_within[input.index()];
+            // Only the uses in the input's own block matter, and that has the least number.
+            if !at_end[n.index()] && block < *within {
+                *within = block;
+            }
+        }
+        if !op.is_terminator() {
+            starts[block.index()] += 1;
+            placed.push(n);
+        }
+    }
+    let mut total = 0;
+    for start in &mut starts {
+        total += *start;
+        *start = total;
+    }
+    let mut nodes = vec![NodeId::NONE; placed.len()];
+    // Each block is filled from its end. What the edge into it defines comes first.
+    let rank = |n: NodeId| match g.op(n) {
+        _ if at_end[n.index()] => 2,
+        Op::Param(_) | Op::Exception => 0,
+        Op::Result(_) if g.op(g.input(n, 0)).is_terminator() => 0,
+        _ => 1,
+    };
+    for wanted in [2, 1, 0] {
+        for &n in placed.iter().filter(|&&n| rank(n) == wanted) {
+            let start = &mut starts[blocks[n.index()].index()];
+            *start -= 1;
+            nodes[*start as usize] = n;
+        }
+    }
+    Placement { blocks, nodes, starts }
+}
+
+/// The least frequent among `latest` and the preheaders of the loops that `n` is invariant in.
+fn best_block(
+    g: &Graph,
+    loops: &Loops,
+    frequencies: &Frequencies,
+    n: NodeId,
+    latest: BlockId,
+) -> BlockId {
+    // These are folded into their users or cost nothing, so hoisting would only take a register.
+    let is_free = match g.op(n) {
+        Op::Offset => g.as_const(g.input(n, 1)).is_some(),
+        Op::Trunc | Op::Cmp(_) | Op::Overflows(_) => !g.ty(n).is_vector(),
+        _ => false,
+    };
+    let mut best = latest;
+    let mut header = loops.header(latest).filter(|_| !is_free);
+    while let Some(left) = header.filter(|&header| g.block(n) < header) {
+        let preheader = g.idom(left);
+        if frequencies.of(preheader) < frequencies.of(best) {
+            best = preheader;
+        }
+        header = loops.parent(left);
+    }
+    best
+}
