@@ -11,14 +11,12 @@ use super::OutOfRegisters;
 use super::bundles::{BundleId, Bundles, Stage};
 use super::calls::Calls;
 use super::cfg::Cfg;
-use super::loops::Loops;
 use super::occupancy::Occupancy;
 use super::region::RegionFinder;
 use super::uses::{Hint, REMAT, Use};
 use super::webs::{WebId, Webs};
 use crate::lists::Lists;
 use crate::mir::{PReg, RegSet, RegisterFile};
-use crate::spans::{self, Span};
 
 /// What the first use of a callee-saved register costs, in instructions per call. It is less than
 /// a save and a restore, since later bundles get the register for nothing.
@@ -27,12 +25,6 @@ pub const SAVE_COST: f32 = 1.2;
 /// Added to every length, so that weights of short bundles depend little on chance.
 const LENGTH_BIAS: f32 = 50.0;
 
-/// A bundle that was evicted this often evicts no more.
-const MAX_EVICTIONS: u8 = 3;
-
-/// The most bundles that one eviction displaces.
-const MAX_VICTIMS: usize = 10;
-
 pub struct Assigner<'a> {
     pub cfg: &'a Cfg<'a>,
     pub webs: &'a Webs,
@@ -40,8 +32,6 @@ pub struct Assigner<'a> {
     pub occupancy: Occupancy,
     pub bundles: Bundles,
     pub calls: Calls,
-    /// Found when first needed.
-    pub loops: Option<Loops>,
     pub regions: RegionFinder,
     allocatable: RegSet,
     queue: BinaryHeap<(u32, BundleId)>,
@@ -69,7 +59,6 @@ impl<'a> Assigner<'a> {
             occupancy,
             bundles: Bundles::with_capacity(webs.webs.len(), cfg.body.operands.len()),
             calls: Calls::new(cfg, allocatable - registers.callee_saved),
-            loops: None,
             regions: RegionFinder::default(),
             allocatable,
             queue: BinaryHeap::with_capacity(webs.webs.len()),
@@ -122,18 +111,21 @@ impl<'a> Assigner<'a> {
     }
 
     pub fn weigh(&mut self, id: BundleId) {
-        let length = self.length(id);
         let hull = self.bundles.hull(id);
-        let bundle = &mut self.bundles[id];
-        bundle.weight = match bundle.stage {
+        self.bundles[id].length = self.length(id);
+        self.bundles[id].weight = match self.bundles[id].stage {
             // An operand that lasts through its instruction has the fewest registers to choose from.
             Stage::Minimal if hull.end - hull.start > 1 => f32::INFINITY,
             Stage::Minimal => f32::MAX,
-            _ => bundle.cost / (length as f32 + LENGTH_BIAS),
+            _ => self.density(id, self.bundles[id].cost),
         };
     }
 
-    /// The number of points held, in which cold ones count for less.
+    /// `cost`, spread over the bundle's length.
+    pub fn density(&self, id: BundleId, cost: f32) -> f32 {
+        cost / (self.bundles[id].length as f32 + LENGTH_BIAS)
+    }
+
     fn length(&self, id: BundleId) -> u32 {
         let cold = self.cfg.cold_start;
         let scaled = |point: u32| point.min(cold) + point.saturating_sub(cold) / 4;
@@ -152,7 +144,7 @@ impl<'a> Assigner<'a> {
         let bundle = &self.bundles[id];
         let priority = match bundle.stage {
             Stage::Minimal => 4 * RANK,
-            Stage::AroundCalls | Stage::AroundLoops | Stage::Defer => 3 * RANK + self.length(id),
+            Stage::AroundCalls | Stage::AroundLoops | Stage::Defer => 3 * RANK + bundle.length,
             Stage::Local => {
                 let hinted = self.bundles.uses(id).iter().any(|u| matches!(u.hint, Hint::Reg(_)));
                 (2 + u32::from(hinted)) * RANK - 1 - self.bundles.hull(id).start
@@ -210,7 +202,7 @@ impl<'a> Assigner<'a> {
         Ok(())
     }
 
-    fn crosses_only_rare_calls(&self, id: BundleId) -> bool {
+    pub fn crosses_only_rare_calls(&self, id: BundleId) -> bool {
         let bundle = &self.bundles[id];
         bundle.stage == Stage::AroundCalls
             && bundle.call_weight > 0.0
@@ -273,7 +265,7 @@ impl<'a> Assigner<'a> {
         }
     }
 
-    fn unassign(&mut self, id: BundleId) {
+    pub fn unassign(&mut self, id: BundleId) {
         let reg = self.bundles[id].reg.take().expect("the bundle is assigned");
         self.occupancy.release(reg, self.bundles.spans(id));
         if let Some((favourite, cost)) = &mut self.favourites[self.bundles[id].web.index()]
@@ -294,66 +286,6 @@ impl<'a> Assigner<'a> {
         if let Some(reg) = best_vote(&votes, free) {
             self.unassign(id);
             self.assign(id, reg);
-        }
-    }
-
-    /// Takes the register whose occupants are lightest, if all are lighter than this bundle.
-    fn evict_for(&mut self, id: BundleId) -> bool {
-        let bundle = &self.bundles[id];
-        let may_evict = match bundle.stage {
-            Stage::Minimal => true,
-            Stage::Region(_) => false,
-            _ => bundle.times_evicted < MAX_EVICTIONS,
-        };
-        if !may_evict {
-            return false;
-        }
-        let mut limit = bundle.weight;
-        let mut best = None;
-        for reg in (self.candidates(id) - self.unsaved()).iter() {
-            if let Some((heaviest, victims)) = self.victims(id, reg, limit) {
-                (limit, best) = (heaviest, Some((reg, victims)));
-            }
-        }
-        let Some((reg, victims)) = best else { return false };
-        for victim in victims {
-            self.unassign(victim);
-            self.bundles[victim].times_evicted = self.bundles[victim].times_evicted.saturating_add(1);
-            self.requeue(victim);
-        }
-        self.assign(id, reg);
-        true
-    }
-
-    /// The bundles in the way in `reg` and the greatest of their weights, if that is below `limit`.
-    fn victims(&self, id: BundleId, reg: PReg, limit: f32) -> Option<(f32, SmallVec<[BundleId; 4]>)> {
-        let (mut heaviest, mut victims) = (0.0f32, SmallVec::new());
-        for &span in self.bundles.spans(id) {
-            let mut rest = span;
-            while let Some(point) = self.occupancy.first_taken(reg, rest) {
-                let victim = self.occupancy.owner(reg, point)?;
-                if !victims.contains(&victim) {
-                    heaviest = heaviest.max(self.resistance(victim, id));
-                    if heaviest >= limit || victims.len() == MAX_VICTIMS {
-                        return None;
-                    }
-                    victims.push(victim);
-                }
-                let held = self.bundles.spans(victim);
-                rest = Span::new(held[spans::position(held, point)?].end, span.end);
-            }
-        }
-        Some((heaviest, victims))
-    }
-
-    /// The weight of `victim` against `rival`. A bundle that holds a callee-saved register only
-    /// for the sake of rare calls loses little by giving it to one that crosses frequent calls.
-    fn resistance(&self, victim: BundleId, rival: BundleId) -> f32 {
-        let (held, wanted) = (&self.bundles[victim], &self.bundles[rival]);
-        if self.crosses_only_rare_calls(victim) && held.call_weight * 4.0 < wanted.call_weight {
-            held.weight * 2.0 * held.call_weight / held.cost
-        } else {
-            held.weight
         }
     }
 }

@@ -38,6 +38,8 @@ pub struct Bundle {
     pub reg: Option<PReg>,
     /// The total cost of its uses.
     pub cost: f32,
+    /// The number of points held, in which cold ones count for less.
+    pub length: u32,
     /// Cost for each point held. A bundle may evict lighter ones.
     pub weight: f32,
     /// The total weight of the calls that it crosses, once that has mattered.
@@ -91,6 +93,7 @@ impl Bundles {
             stage,
             reg: None,
             cost: self.uses[first_use..].iter().map(|u| u.cost).sum(),
+            length: 0,
             weight: 0.0,
             call_weight: 0.0,
             times_evicted: 0,

@@ -1,5 +1,8 @@
 //! Control flow as the allocator sees it: points, predecessors, a depth-first order and weights.
 
+use std::cell::OnceCell;
+
+use super::loops::Loops;
 use crate::lists::Lists;
 use crate::mir::{Block, Body, InstKind};
 use crate::spans::{Point, Span};
@@ -35,6 +38,7 @@ pub struct Cfg<'a> {
     pub visits: Vec<(u32, u32)>,
     /// Where the run of cold blocks that ends the layout starts.
     pub cold_start: Point,
+    loops: OnceCell<Loops>,
 }
 
 impl<'a> Cfg<'a> {
@@ -56,6 +60,7 @@ impl<'a> Cfg<'a> {
             weights: body.blocks.iter().map(|block| weight(block.frequency)).collect(),
             preorder: Vec::with_capacity(body.blocks.len()),
             visits: vec![(0, 0); body.blocks.len()],
+            loops: OnceCell::new(),
             cold_start: last_hot.map_or(0, |block| early(block.insts.end)),
         };
         cfg.assert_shape();
@@ -103,6 +108,11 @@ impl<'a> Cfg<'a> {
     pub fn is_descendant(&self, block: Block, ancestor: Block) -> bool {
         let (entered, left) = self.visits[ancestor.index()];
         (entered..left).contains(&self.visits[block.index()].0)
+    }
+
+    /// The loop nest, which only functions that run short of registers need.
+    pub fn loops(&self) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(self))
     }
 
     pub fn predecessors(&self, block: Block) -> &[Block] {

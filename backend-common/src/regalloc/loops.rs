@@ -5,7 +5,7 @@
 
 use super::cfg::Cfg;
 use crate::mir::Block;
-use crate::spans::{Span, push_joined};
+use crate::spans::{Span, clip, push_joined};
 use crate::union_find::UnionFind;
 
 /// Deeper loops count as part of their ancestors, which bounds every walk up the nest.
@@ -68,6 +68,12 @@ impl Loops {
             }
         }
         nest
+    }
+
+    /// The innermost loop that holds all of `spans`.
+    pub fn common(&self, cfg: &Cfg, spans: &[Span]) -> Option<LoopId> {
+        let holds = |id: LoopId, span| clip(&self.loops[id].spans, span).next() == Some(span);
+        self.around(cfg.block_at(spans[0].start)).find(|&id| spans.iter().all(|&s| holds(id, s)))
     }
 
     /// The loops that hold `block`, from the innermost out.

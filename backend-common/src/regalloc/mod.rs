@@ -6,7 +6,8 @@
 //! 1. `liveness` finds each value's spans of program points, two points to an instruction.
 //! 2. `ties` picks the input of each two-address result, and `webs` coalesces those and the phis.
 //! 3. `uses` prices each web's uses by frequency, and reserves the fixed registers.
-//! 4. `assign` gives each web a register, or has `split` cut it: around rare calls, around loops,
+//! 4. `assign` gives each web a register, has `evict` free one, or has `split` cut it:
+//!    around rare calls, around loops,
 //!    around interference (`region`), by block, and at last by instruction.
 //! 5. `resolve` finds the moves, and `parallel_move` orders them.
 //! 6. `checker` proves the result right.
@@ -20,6 +21,7 @@ mod bundles;
 mod calls;
 mod cfg;
 mod checker;
+mod evict;
 mod listing;
 mod liveness;
 mod loops;

@@ -304,6 +304,10 @@ impl RegionFinder {
                 continue;
             }
             let mut head = span.start;
+            // One store after a merge serves all its edges.
+            if enters && cfg.predecessors(part.block).len() > 1 && is_free(head, head + 2) {
+                head += 2;
+            }
             for u in uses.iter().take_while(|_| enters) {
                 if !is_free(head, u.cut_after()) {
                     break;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::assign::{Assigner, SAVE_COST};
 use super::bundles::{BundleId, Stage};
-use super::loops::{LoopId, Loops};
+use super::loops::LoopId;
 use super::region::{Obstacles, Subject};
 use super::uses::{Need, Use};
 use crate::mir::{Access, RegSet};
@@ -39,12 +39,9 @@ impl Assigner<'_> {
     /// piece is heavier than the whole, and may evict values that only pass through the loop.
     pub fn split_around_loops(&mut self, id: BundleId) -> bool {
         let cfg = self.cfg;
-        let nest = self.loops.take().unwrap_or_else(|| Loops::new(cfg));
+        let nest = cfg.loops();
         let (spans, uses) = (self.bundles.spans(id), self.bundles.uses(id));
-        let holds_all = |&l: &LoopId| {
-            spans.iter().all(|&span| clip(&nest.loops[l].spans, span).next() == Some(span))
-        };
-        let common = nest.around(cfg.block_at(uses[0].point)).find(holds_all);
+        let common = nest.common(cfg, spans);
         let child = |u: &Use| nest.around(cfg.block_at(u.point)).take_while(|&l| Some(l) != common).last();
         let mut costs: SmallVec<[(LoopId, f32); 8]> =
             uses.iter().filter_map(|u| Some((child(u)?, u.cost))).collect();
@@ -59,7 +56,6 @@ impl Assigner<'_> {
                 self.enqueue_piece(id, self.bundles[id].stage, &taken[first..]);
             }
         }
-        self.loops = Some(nest);
         if !taken.is_empty() {
             taken.sort_unstable();
             self.enqueue_piece(id, Stage::Defer, &complement(&taken));

@@ -62,6 +62,7 @@ impl Builder {
 
     fn finish(mut self) -> Outcome {
         let allocation = self.machine.allocate(&mut self.function);
+        // Shown if the test fails.
         println!("{}", allocation.listing(&self.function));
         Outcome { function: self.function, allocation }
     }
@@ -194,7 +195,7 @@ fn constants_are_recomputed_and_never_spilled() {
     }
     b.branch(&[]);
     let outcome = b.finish();
-    assert_eq!(outcome.count(|step| matches!(step, Step::Inst { inst: &"const", .. })), [2]);
+    assert_eq!(outcome.count(|step| matches!(step, Step::Inst { inst, .. } if **inst == "const")), [2]);
     assert_eq!((outcome.moves(), outcome.allocation.spill_size), (vec![0], 0));
 }
 
