@@ -6,20 +6,27 @@
 //! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, resolve/
 //!                   (the caller now compiles the bitcode that was loaded)
 //! Link::finish      takes the compiled objects, collects garbage, lays out      elf/
-//! Image::write      copies and relocates, in parallel                           elf/write/, arch/
+//! Image::write      copies and relocates, in parallel                           elf/write.rs, arch/
 //! ```
 
+mod arch;
+mod elf;
 mod error;
 mod files;
+mod input;
 mod link;
 mod link_line;
 mod object;
+mod program;
+mod resolve;
+mod script;
 
 pub use self::object::{
     Binding, Contents, Object, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
     Visibility,
 };
+pub use elf::Image;
 pub use error::{Error, Result};
 pub use files::{Files, InputFile, Toolchain};
-pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Image, Link, NativeId};
+pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Link, NativeId};
 pub use link_line::{Dialect, LinkLine, Options, OutputKind, Strip};

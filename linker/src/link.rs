@@ -1,6 +1,24 @@
-//! The two steps of a link.
-#![allow(unused)]
-use crate::*;
+//! The two steps of a link, between which the caller compiles the bitcode.
+
+use crate::elf::Image;
+use crate::error::demangle;
+use crate::input::{InputObject, Rank, State, SymbolPlace, SymbolRef, Target, elf_object, memory};
+use crate::resolve::{Origin, Provider, Resolver};
+use crate::script::versions::Scope;
+use crate::{
+    Binding, Error, Files, InputFile, LinkLine, Object, Place, Result, Toolchain, Visibility,
+};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+/// A link whose inputs are loaded and whose symbols are resolved.
+pub struct Link<'a> {
+    resolver: Resolver<'a>,
+    /// In link order.
+    bitcode_files: Vec<InputFile<'a>>,
+    /// Where each bitcode file, numbered in the order of loading, stands in `bitcode_files`.
+    bitcode_positions: Vec<usize>,
+}
 
 /// A symbol that a bitcode file defines or uses. Internal ones are left out.
 #[derive(Clone, Copy, Debug)]
@@ -10,9 +28,12 @@ pub struct BitcodeSymbol<'a> {
     pub weak: bool,
     pub visibility: Visibility,
 }
+
 /// A loaded native object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NativeId(u32);
+
+/// Where a name's winning definition is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Definition {
     /// An index into [`Link::bitcode_files`].
@@ -23,57 +44,155 @@ pub enum Definition {
     Linker,
     Undefined,
 }
+
+/// A native object's `.llvmbc` section.
 #[derive(Clone, Debug)]
 pub struct EmbeddedBitcode<'a> {
     pub object: NativeId,
     pub file: InputFile<'a>,
     pub bitcode: &'a [u8],
 }
+
 /// What replaces the bitcode files.
 pub enum Compiled<'a> {
     Object(Object<'a>),
     Elf { name: String, bytes: Vec<u8> },
 }
-pub struct Link<'a>(&'a [InputFile<'a>]);
-pub struct Image<'a>(&'a ());
+
 impl<'a> Link<'a> {
-    /// `read_bitcode` is called from several threads. The second result holds what it returned
-    /// for each of [`Link::bitcode_files`].
+    /// `read_bitcode` is called from several threads, and now and then for a file that is not
+    /// loaded after all. The second result holds what it returned for each of
+    /// [`Link::bitcode_files`].
     pub fn resolve<T: Send>(
         line: &'a LinkLine,
         toolchain: &Toolchain,
         files: &'a dyn Files,
         read_bitcode: impl Fn(&InputFile<'a>) -> Result<(T, Vec<BitcodeSymbol<'a>>)> + Sync,
     ) -> Result<(Self, Vec<T>)> {
-        Err(Error::new("inputs cannot be loaded yet"))
+        let (resolver, kept) = Resolver::load(line, toolchain, files, &read_bitcode)?;
+        let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();
+        loaded.sort_by_key(|&(index, _)| resolver.bitcode[index].1);
+        let mut bitcode_positions = vec![0; loaded.len()];
+        let mut bitcode_files = Vec::with_capacity(loaded.len());
+        for (position, &(index, _)) in loaded.iter().enumerate() {
+            bitcode_positions[index] = position;
+            bitcode_files.push(resolver.bitcode[index].0.clone());
+        }
+        let kept = loaded.into_iter().map(|(_, kept)| kept).collect();
+        Ok((Self { resolver, bitcode_files, bitcode_positions }, kept))
     }
+
+    /// The bitcode files that were loaded, in link order.
     pub fn bitcode_files(&self) -> &[InputFile<'a>] {
-        self.0
+        &self.bitcode_files
     }
+
+    /// The loaded native objects that hold bitcode too, in link order.
     pub fn embedded_bitcode(&self) -> Vec<EmbeddedBitcode<'a>> {
-        Vec::new()
+        let mut objects: Vec<_> = self.resolver.objects.iter().zip(0..).collect();
+        objects.sort_by_key(|(object, _)| object.rank);
+        let embedded = objects.into_iter().filter_map(|(object, id)| {
+            let bitcode = object.embedded_bitcode?;
+            Some(EmbeddedBitcode { object: NativeId(id), file: object.file.clone(), bitcode })
+        });
+        embedded.collect()
     }
+
     pub fn definition(&self, name: &str) -> Definition {
-        Definition::Undefined
+        let Some(global) = self.resolver.globals.get(name.as_bytes()) else {
+            return Definition::Undefined;
+        };
+        match global.provider() {
+            Provider::Assignment => Definition::Linker,
+            Provider::Native(claim) => Definition::Native(NativeId(claim.file)),
+            Provider::Bitcode(claim) => {
+                Definition::Bitcode(self.bitcode_positions[claim.file as usize])
+            }
+            Provider::Shared(_) => Definition::Shared,
+            Provider::Nothing => Definition::Undefined,
+        }
     }
+
     /// The symbols that a native object defines, local ones included, for [`Place::InNative`].
     pub fn native_definitions(&self, object: NativeId) -> Vec<&'a str> {
-        Vec::new()
+        let defined = definitions(&self.resolver.objects[object.0 as usize]);
+        defined.filter_map(|(name, _)| std::str::from_utf8(name).ok()).collect()
     }
-    /// Names whose winning definition is in bitcode and that something else needs.
+
+    /// Names whose winning definition is in bitcode, and that machine code, a shared library, an
+    /// option or the dynamic symbol table needs.
     pub fn needed_from_bitcode(&self) -> Vec<&'a str> {
-        Vec::new()
+        let needed = self.resolver.globals.iter().filter(|global| {
+            matches!(global.provider(), Provider::Bitcode(_))
+                && (global.used_natively || self.resolver.exports.scope(global) != Scope::Local)
+        });
+        needed.filter_map(|global| std::str::from_utf8(global.name).ok()).collect()
     }
+
+    /// Links with `compiled` in the place of the first bitcode file.
     pub fn finish(self, compiled: &'a [Compiled<'a>]) -> Result<Image<'a>> {
-        Err(Error::new("images cannot be written yet"))
+        let mut resolver = self.resolver;
+        let input = resolver.bitcode.iter().map(|(_, rank)| rank.input).min().unwrap_or(0);
+        let strip = resolver.options.strip;
+        let read = |(position, compiled): (usize, &'a Compiled<'a>)| {
+            let rank = Rank { input, member: position as u64 };
+            match compiled {
+                Compiled::Object(object) => memory::read(object, rank, strip),
+                Compiled::Elf { name, bytes } => {
+                    let file = InputFile { path: name.into(), member: None, bytes };
+                    elf_object::read(file, rank, strip)
+                }
+            }
+        };
+        let objects: Vec<_> = compiled.par_iter().enumerate().map(read).collect();
+
+        let mut native_symbols = FxHashMap::default();
+        for (object, source) in objects.into_iter().zip(compiled) {
+            let mut object = object?;
+            if let Compiled::Object(source) = source {
+                bind_to_natives(&mut object, source, &resolver.objects, &mut native_symbols)?;
+            }
+            resolver.enter_object(object, Origin::Compiled)?;
+        }
+        resolver.extract_members::<()>(&|file| {
+            Err(Error::new(format!("generated code needs {file}, which is bitcode"))
+                .help("load it from the start, by naming one of its symbols in `-Wl,-u,SYMBOL`"))
+        })?;
+        Image::plan(resolver.bind()?)
     }
 }
-impl Image<'_> {
-    pub fn size(&self) -> usize {
-        0
+
+/// The names that an object defines, with their symbols' indices.
+fn definitions<'a>(object: &InputObject<'a>) -> impl Iterator<Item = (&'a [u8], u32)> {
+    let defined = object.symbols.iter().zip(0..).filter(|(symbol, _)| {
+        symbol.is_named()
+            && matches!(symbol.place, SymbolPlace::Section(section)
+                if object.sections[section as usize].state != State::Discarded)
+    });
+    defined.map(|(symbol, index)| (symbol.name, index))
+}
+
+/// Resolves [`Place::InNative`]. `known` holds the native objects' symbols by name.
+fn bind_to_natives<'a>(
+    object: &mut InputObject<'a>,
+    source: &Object<'a>,
+    natives: &[InputObject<'a>],
+    known: &mut FxHashMap<u32, FxHashMap<&'a [u8], u32>>,
+) -> Result<()> {
+    for (symbol, source_symbol) in object.symbols.iter_mut().zip(&source.symbols) {
+        let Place::InNative(NativeId(id)) = source_symbol.place else { continue };
+        let native = &natives[id as usize];
+        let names = known.entry(id).or_insert_with(|| definitions(native).collect());
+        let &index = names.get(symbol.name).ok_or_else(|| {
+            let name = demangle(symbol.name);
+            Error::new(format!("{} needs `{name}`, which {native} lacks", source.name))
+                .help("this is a bug in brine; please report it")
+        })?;
+        symbol.binding = Binding::Local;
+        symbol.target = match native.symbols[index as usize].target {
+            Target::Itself => Target::Other(SymbolRef { object: id, index }),
+            global => global,
+        };
     }
-    /// `buffer` holds [`Image::size`] zero bytes.
-    pub fn write(&self, buffer: &mut [u8]) -> Result<()> {
-        Ok(())
-    }
+    Ok(())
 }

@@ -1,41 +1,237 @@
 //! Link lines: arguments become options and an ordered list of inputs.
+//!
+//! A C compiler's arguments are first rewritten as the `ld` arguments that they stand for, so
+//! that each option has one meaning, in `ld.rs`.
+
+mod cc;
+mod ld;
+
+use crate::files::read_text;
 use crate::{Error, Files, Result};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+#[derive(Clone, Debug)]
+pub struct LinkLine {
+    pub options: Options,
+    pub(crate) inputs: Vec<Input>,
+}
+
+/// Whose arguments a link line holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
+    /// A C compiler's, which implies start files and default libraries.
     Cc,
     Ld,
 }
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OutputKind {
+    /// An executable at a fixed address.
+    #[default]
     Executable,
+    /// A position-independent executable.
     Pie,
     Shared,
 }
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strip {
+    #[default]
     Nothing,
     Debug,
     All,
 }
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub output: PathBuf,
     pub kind: OutputKind,
     pub strip: Strip,
     /// The values of `-plugin-opt`, such as `O3` and `mcpu=x86-64`.
     pub plugin_options: Vec<String>,
+
+    pub(crate) library_dirs: Vec<PathBuf>,
+    pub(crate) sysroot: Option<PathBuf>,
+
+    pub(crate) entry: Option<String>,
+    pub(crate) init: Option<String>,
+    pub(crate) fini: Option<String>,
+    pub(crate) undefined: Vec<String>,
+    pub(crate) required: Vec<String>,
+    pub(crate) wrapped: Vec<Wrap>,
+    pub(crate) defined: Vec<(String, SymbolValue)>,
+    pub(crate) allow_duplicates: bool,
+    pub(crate) allow_undefined: Option<bool>,
+
+    pub(crate) export_all: bool,
+    pub(crate) export_patterns: Vec<String>,
+    pub(crate) dynamic_lists: Vec<PathBuf>,
+    pub(crate) version_scripts: Vec<PathBuf>,
+    pub(crate) check_version_script: bool,
+    pub(crate) unexported_archives: Vec<String>,
+
+    pub(crate) interpreter: Option<String>,
+    pub(crate) no_interpreter: bool,
+    pub(crate) soname: Option<String>,
+    pub(crate) run_paths: Vec<String>,
+    /// Whether run paths go in `DT_RPATH`, which also serves the dependencies' dependencies.
+    pub(crate) inherited_run_paths: bool,
+    pub(crate) bind_now: bool,
+    /// `DF_1_*` bits.
+    pub(crate) loader_flags: u32,
+    pub(crate) sysv_hash: bool,
+    pub(crate) text_relocations: bool,
+
+    pub(crate) collect_garbage: bool,
+    pub(crate) no_relax: bool,
+    pub(crate) no_relro: bool,
+    pub(crate) executable_stack: bool,
+    pub(crate) stack_size: u64,
+    pub(crate) page_size: Option<u64>,
+    pub(crate) image_base: Option<u64>,
+    pub(crate) build_id: BuildId,
+    pub(crate) discard_locals: bool,
 }
+
+/// `--wrap`: references to `plain` mean `wrapper`, and those to `real` mean `plain`.
 #[derive(Clone, Debug)]
-pub struct LinkLine {
-    pub options: Options,
+pub(crate) struct Wrap {
+    pub plain: String,
+    pub wrapper: String,
+    pub real: String,
 }
+
+/// The right side of `--defsym`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SymbolValue {
+    Number(u64),
+    Alias(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum BuildId {
+    #[default]
+    None,
+    /// This many bytes, computed from the image.
+    Hash(usize),
+    Given(Vec<u8>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Input {
+    pub name: InputName,
+    pub mode: InputMode,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum InputName {
+    Path(PathBuf),
+    /// What follows `-l`.
+    Library(String),
+}
+
+/// The positional options in force at an input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct InputMode {
+    pub only_static: bool,
+    pub as_needed: bool,
+    pub whole_archive: bool,
+}
+
 impl LinkLine {
     /// `args` leaves out the program's name. A leading `-flavor gnu` overrides `dialect`.
-    pub fn parse(_args: &[OsString], _dialect: Dialect, _files: &dyn Files) -> Result<Self> {
-        Err(Error::new("link lines cannot be read yet"))
+    pub fn parse(args: &[OsString], dialect: Dialect, files: &dyn Files) -> Result<Self> {
+        let args = args.iter().map(|arg| {
+            arg.to_str().map(str::to_owned).ok_or_else(|| {
+                Error::new(format!("the linker argument {arg:?} is not UTF-8"))
+                    .help("rename the file or directory")
+            })
+        });
+        let args = expand_response_files(args.collect::<Result<_>>()?, files)?;
+        match args.as_slice() {
+            [flag, flavor, rest @ ..] if flag == "-flavor" && flavor == "gnu" => ld::parse(rest),
+            _ if dialect == Dialect::Ld => ld::parse(&args),
+            _ => ld::parse(&expand_response_files(cc::to_ld(&args)?, files)?),
+        }
     }
+}
+
+impl Options {
+    pub(crate) fn is_shared(&self) -> bool {
+        self.kind == OutputKind::Shared
+    }
+
+    pub(crate) fn is_position_independent(&self) -> bool {
+        self.kind != OutputKind::Executable
+    }
+
+    pub(crate) fn entry_symbol(&self) -> Option<&str> {
+        self.entry.as_deref().or((!self.is_shared()).then_some("_start"))
+    }
+
+    pub(crate) fn init_symbol(&self) -> &str {
+        self.init.as_deref().unwrap_or("_init")
+    }
+
+    pub(crate) fn fini_symbol(&self) -> &str {
+        self.fini.as_deref().unwrap_or("_fini")
+    }
+}
+
+fn expand_response_files(mut pending: Vec<String>, files: &dyn Files) -> Result<Vec<String>> {
+    const MOST_FILES: usize = 256;
+    let mut expanded = Vec::with_capacity(pending.len());
+    let mut opened = 0;
+    pending.reverse();
+    while let Some(arg) = pending.pop() {
+        let Some(path) = arg.strip_prefix('@') else {
+            expanded.push(arg);
+            continue;
+        };
+        opened += 1;
+        if opened > MOST_FILES {
+            return Err(Error::new(format!("{path}: more than {MOST_FILES} response files"))
+                .help("check whether the file includes itself"));
+        }
+        pending.extend(split_words(read_text(files, Path::new(path))?).into_iter().rev());
+    }
+    Ok(expanded)
+}
+
+/// Splits a response file as gcc does. rustc leaves quotes unescaped, so a quote with no partner
+/// on its line is an ordinary character.
+fn split_words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for line in text.lines() {
+        let mut word: Option<String> = None;
+        let mut quote = None;
+        let mut chars = line.chars();
+        while let Some(c) = chars.next() {
+            match c {
+                '\\' => word.get_or_insert_default().extend(chars.next()),
+                _ if quote == Some(c) => quote = None,
+                '"' | '\'' if quote.is_none() && chars.as_str().contains(c) => {
+                    quote = Some(c);
+                    word.get_or_insert_default();
+                }
+                _ if quote.is_none() && c.is_ascii_whitespace() => words.extend(word.take()),
+                _ => word.get_or_insert_default().push(c),
+            }
+        }
+        words.extend(word);
+    }
+    words
+}
+
+fn unknown_option(option: &str) -> Error {
+    Error::new(format!("brine's linker does not know the option `{option}`")).help(
+        "remove it from rustflags or from the build script's `cargo:rustc-link-arg`, \
+         or build this project with plain cargo; docs/linker.md lists the options",
+    )
+}
+
+fn missing_value(option: &str) -> Error {
+    Error::new(format!("the linker option `{option}` lacks its value"))
+        .help("give the value as the next argument")
 }

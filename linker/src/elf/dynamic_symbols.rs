@@ -1,0 +1,230 @@
+//! The symbols that the loader sees, with their names, versions and hash tables.
+
+use super::indirection::Indirection;
+use super::scan::Need;
+use super::{Image, Put};
+use crate::input::{SymbolPlace, SymbolRef};
+use crate::program::{Program, Reach};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct DynamicSymbols {
+    /// Without the null symbol. Those that can be looked up come last, by hash bucket.
+    pub list: Vec<DynamicSymbol>,
+    pub indices: FxHashMap<SymbolRef, u32>,
+    pub strings: Vec<u8>,
+    /// The offset of each library's name, if the image needs the library.
+    pub libraries: Vec<Option<u32>>,
+    pub gnu_hash: Vec<u8>,
+    pub sysv_hash: Vec<u8>,
+    pub versions: Vec<u8>,
+    pub defined_versions: Vec<u8>,
+    pub defined_version_count: u32,
+    pub needed_versions: Vec<u8>,
+    pub needed_version_count: u32,
+}
+
+pub struct DynamicSymbol {
+    symbol: SymbolRef,
+    name: u32,
+    /// The GNU hash, if other modules can find it.
+    hash: Option<u32>,
+    /// An index into [`Program::versions`].
+    version: Option<u16>,
+}
+
+/// The index of the first version that has a name.
+const FIRST_VERSION: u16 = 2;
+
+impl DynamicSymbols {
+    pub fn new(program: &Program<'_>, indirection: &Indirection) -> Self {
+        let mut table = Self::default();
+        if !program.is_dynamic() {
+            return table;
+        }
+        table.strings.push(0);
+        table.name_libraries(program, indirection);
+
+        let needs = &indirection.needs;
+        let used = needs.symbols.iter().map(|&(symbol, _)| symbol);
+        let used = used.chain(needs.words.iter().map(|word| word.symbol));
+        let mut imports: Vec<_> = used.filter(|&at| program.reach(at) == Reach::Loader).collect();
+        imports.sort_unstable();
+        imports.dedup();
+        for symbol in imports {
+            table.add(program, symbol, indirection.has_need(symbol, Need::StubAsAddress), None);
+        }
+        for export in &program.exports {
+            table.add(program, export.symbol, true, export.version);
+        }
+
+        table.sort_and_hash();
+        table.indices = table.list.iter().map(|entry| entry.symbol).zip(1..).collect();
+        if program.options.sysv_hash {
+            table.build_sysv_hash(program);
+        }
+        table.define_versions(program);
+        table.assign_versions(program);
+        table
+    }
+
+    pub fn add_string(&mut self, string: &[u8]) -> u32 {
+        let offset = self.strings.len() as u32;
+        self.strings.extend_from_slice(string);
+        self.strings.push(0);
+        offset
+    }
+
+    fn add(&mut self, program: &Program<'_>, symbol: SymbolRef, found: bool, version: Option<u16>) {
+        let text = program.symbol(symbol).name;
+        let (name, hash) = (self.add_string(text), found.then(|| elf::gnu_hash(text)));
+        self.list.push(DynamicSymbol { symbol, name, hash, version });
+    }
+
+    /// Under `--as-needed`, only a live reference that is not weak makes a library needed.
+    fn name_libraries(&mut self, program: &Program<'_>, indirection: &Indirection) {
+        let mut needed: Vec<bool> = program.libraries.iter().map(|l| !l.as_needed).collect();
+        for (&symbol, import) in &program.imports {
+            needed[import.library as usize] |=
+                program.is_defined_here(symbol) || indirection.has_need(symbol, Need::Definition);
+        }
+        for (library, is_needed) in program.libraries.iter().zip(needed) {
+            let name = is_needed.then(|| self.add_string(&library.soname));
+            self.libraries.push(name);
+        }
+    }
+
+    fn sort_and_hash(&mut self) {
+        const SECOND_BIT_SHIFT: u32 = 26;
+        let hashed = self.list.iter().filter(|entry| entry.hash.is_some()).count();
+        let first = (1 + self.list.len() - hashed) as u32;
+        let bucket_count = (hashed as u32 / 4).max(1);
+        self.list.sort_by_key(|entry| entry.hash.map(|hash| hash % bucket_count));
+        let hashes: Vec<u32> = self.list.iter().filter_map(|entry| entry.hash).collect();
+
+        let mut filter = vec![0_u64; (hashed / 5).next_power_of_two()];
+        let mut buckets = vec![0; bucket_count as usize];
+        for (position, &hash) in hashes.iter().enumerate().rev() {
+            let word = (hash / 64) as usize % filter.len();
+            filter[word] |= 1 << (hash % 64) | 1 << ((hash >> SECOND_BIT_SHIFT) % 64);
+            buckets[(hash % bucket_count) as usize] = first + position as u32;
+        }
+        let out = &mut self.gnu_hash;
+        for field in [bucket_count, first, filter.len() as u32, SECOND_BIT_SHIFT] {
+            out.u32(field);
+        }
+        filter.into_iter().for_each(|word| out.u64(word));
+        buckets.into_iter().for_each(|bucket| out.u32(bucket));
+        for chain in hashes.chunk_by(|a, b| a % bucket_count == b % bucket_count) {
+            for (position, hash) in chain.iter().enumerate() {
+                out.u32(hash & !1 | u32::from(position + 1 == chain.len()));
+            }
+        }
+    }
+
+    fn build_sysv_hash(&mut self, program: &Program<'_>) {
+        let count = self.list.len() + 1;
+        let (mut buckets, mut chains) = (vec![0; count], vec![0; count]);
+        for (entry, index) in self.list.iter().zip(1..) {
+            let bucket = elf::hash(program.symbol(entry.symbol).name) as usize % count;
+            chains[index as usize] = std::mem::replace(&mut buckets[bucket], index);
+        }
+        let words = [count as u32; 2].into_iter().chain(buckets).chain(chains);
+        words.for_each(|word| self.sysv_hash.u32(word));
+    }
+
+    /// The first definition names the file itself.
+    fn define_versions(&mut self, program: &Program<'_>) {
+        const ENTRY_SIZE: u32 = 20;
+        const NAME_SIZE: u32 = 8;
+        if program.versions.is_empty() {
+            return;
+        }
+        let file = program.options.output.file_name().and_then(|name| name.to_str());
+        let base = program.options.soname.as_deref().or(file).unwrap_or_default();
+        self.defined_version_count = 1 + program.versions.len() as u32;
+        for (version, index) in std::iter::once(&base).chain(&program.versions).zip(1..) {
+            let name = self.add_string(version.as_bytes());
+            let is_last = u32::from(index) == self.defined_version_count;
+            let out = &mut self.defined_versions;
+            out.u16(elf::VER_DEF_CURRENT);
+            out.u16(if index == 1 { elf::VER_FLG_BASE } else { 0 });
+            out.u16(index);
+            out.u16(1);
+            out.u32(elf::hash(version.as_bytes()));
+            out.u32(ENTRY_SIZE);
+            out.u32(if is_last { 0 } else { ENTRY_SIZE + NAME_SIZE });
+            out.u32(name);
+            out.u32(0);
+        }
+    }
+
+    fn assign_versions(&mut self, program: &Program<'_>) {
+        let needed_version = |entry: &DynamicSymbol| {
+            let import = *program.imports.get(&entry.symbol)?;
+            self.libraries[import.library as usize]?;
+            Some((import.library, program.import(import).version?))
+        };
+        let mut needed: Vec<(u32, &[u8])> = self.list.iter().filter_map(needed_version).collect();
+        needed.sort_unstable();
+        needed.dedup();
+        if needed.is_empty() && program.versions.is_empty() {
+            return;
+        }
+        let first_needed = FIRST_VERSION + program.versions.len() as u16;
+        let mut versions = vec![0; 2];
+        for entry in &self.list {
+            let position = needed_version(entry).and_then(|key| needed.binary_search(&key).ok());
+            versions.u16(match (position, entry.version) {
+                (Some(position), _) => first_needed.wrapping_add(position as u16),
+                (_, Some(defined)) => FIRST_VERSION + defined,
+                _ => elf::VER_NDX_GLOBAL,
+            });
+        }
+        self.versions = versions;
+        self.list_needed_versions(&needed, first_needed);
+    }
+
+    fn list_needed_versions(&mut self, needed: &[(u32, &[u8])], mut index: u16) {
+        const ENTRY_SIZE: u32 = 16;
+        let libraries: Vec<_> = needed.chunk_by(|a, b| a.0 == b.0).collect();
+        let mut out = Vec::new();
+        for (position, versions) in libraries.iter().enumerate() {
+            let is_last = position + 1 == libraries.len();
+            out.u16(elf::VER_NEED_CURRENT);
+            out.u16(versions.len() as u16);
+            out.u32(self.libraries[versions[0].0 as usize].unwrap_or_default());
+            out.u32(ENTRY_SIZE);
+            out.u32(if is_last { 0 } else { ENTRY_SIZE * (1 + versions.len() as u32) });
+            for (position, (_, version)) in versions.iter().enumerate() {
+                out.u32(elf::hash(version));
+                out.u16(0);
+                out.u16(index);
+                out.u32(self.add_string(version));
+                out.u32(if position + 1 == versions.len() { 0 } else { ENTRY_SIZE });
+                index = index.wrapping_add(1);
+            }
+        }
+        (self.needed_versions, self.needed_version_count) = (out, libraries.len() as u32);
+    }
+}
+
+impl Image<'_> {
+    pub(super) fn write_dynamic_symbols(&self, out: &mut [u8]) {
+        let mut out = &mut out[24..];
+        for &DynamicSymbol { symbol: at, name, hash, .. } in &self.dynamic_symbols.list {
+            let mut entry = self.symbol_entry(at, name);
+            let place = self.program.symbol(at).place;
+            if matches!(place, SymbolPlace::Imported | SymbolPlace::Undefined) {
+                let is_required = self.indirection.has_need(at, Need::Definition);
+                entry.binding = if is_required { elf::STB_GLOBAL } else { elf::STB_WEAK };
+            }
+            // Where the stub is the function's address, other modules must agree.
+            if let (Some(_), Some(stub)) = (hash, self.stub(at)) {
+                (entry.value, entry.kind) = (stub, elf::STT_FUNC);
+            }
+            entry.put(&mut out);
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! `.eh_frame` and its index, `.eh_frame_hdr` (Linux Standard Base, "Exception Frames").
+//!
+//! The section is a list of records: descriptions of one function each (FDEs), and the common
+//! parts that they point back to (CIEs). A description lives if its function does, and then keeps
+//! its landing-pad table and personality routine alive. Once that is known, each input section is
+//! rewritten without its dead records, and is from then on a section like any other.
+
+use super::{Image, Put};
+use crate::arch::Field;
+use crate::elf::sections::Table;
+use crate::input::{
+    InputObject, InputSection, Relocations, SectionRef, State, SymbolPlace, SymbolRef, Target,
+};
+use crate::program::Program;
+use crate::{Error, Relocation, Result};
+use object::elf;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// By object.
+pub struct Frames(Vec<ObjectFrames>);
+
+#[derive(Default)]
+struct ObjectFrames {
+    /// By section and offset, as are `relocations`.
+    records: Vec<Record>,
+    relocations: Vec<Relocation>,
+    /// For each section of the object, the last record that describes it.
+    last_record: Vec<Option<u32>>,
+}
+
+struct Record {
+    section: u32,
+    bytes: Range<usize>,
+    relocations: Range<usize>,
+    /// For a description, the record of its common part.
+    common: Option<usize>,
+    /// The section that it describes, and the previous record that describes the same.
+    function: Option<u32>,
+    previous: Option<u32>,
+}
+
+/// A live description and the function that it covers.
+pub struct Description {
+    section: SectionRef,
+    offset: u64,
+    symbol: u32,
+    addend: i64,
+}
+
+/// Where a description holds its function's address.
+const FUNCTION_FIELD: usize = 8;
+
+impl Frames {
+    pub fn read(program: &Program<'_>) -> Result<Self> {
+        let read = |object| ObjectFrames::read(object).map_err(|error| error.at(object));
+        let objects: Vec<_> = program.objects.par_iter().map(read).collect();
+        objects.into_iter().collect::<Result<_>>().map(Self)
+    }
+
+    /// The relocations that `section`'s descriptions depend on.
+    pub fn references(&self, section: SectionRef) -> impl Iterator<Item = &Relocation> {
+        let frames = &self.0[section.object as usize];
+        let record = |index: Option<u32>| Some(&frames.records[index? as usize]);
+        let last = frames.last_record.get(section.index as usize).copied().flatten();
+        std::iter::successors(record(last), move |known| record(known.previous)).flat_map(|own| {
+            let common = own.common.map_or(&[][..], |at| frames.relocations(&frames.records[at]));
+            frames.relocations(own)[1..].iter().chain(common)
+        })
+    }
+
+    pub fn prune(self, program: &mut Program<'_>) -> Vec<Description> {
+        let objects = program.objects.par_iter_mut().zip(self.0).enumerate();
+        let descriptions: Vec<_> = objects
+            .flat_map_iter(|(index, (object, frames))| frames.prune(object, index as u32))
+            .collect();
+        if !descriptions.is_empty() {
+            let terminator = vec![0; 4];
+            program.add_section(InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, terminator));
+        }
+        descriptions
+    }
+}
+
+const NAME: &[u8] = b".eh_frame";
+
+impl ObjectFrames {
+    fn read(object: &InputObject<'_>) -> Result<Self> {
+        let mut frames = Self::default();
+        for (section, index) in object.sections.iter().zip(0..).filter(|(s, _)| s.is_frames()) {
+            frames.last_record.resize(object.sections.len(), None);
+            frames.split(section, index).ok_or_else(|| Error::damaged("bad `.eh_frame`"))?;
+        }
+        for index in 0..frames.records.len() {
+            let function = frames.function(&frames.records[index], object);
+            let last = |section: u32| frames.last_record[section as usize].replace(index as u32);
+            frames.records[index].previous = function.and_then(last);
+            frames.records[index].function = function;
+        }
+        Ok(frames)
+    }
+
+    fn split(&mut self, section: &InputSection<'_>, index: u32) -> Option<()> {
+        let word = |at: usize| Some(u32::from_le_bytes(*section.data.get(at..)?.first_chunk()?));
+        let first_record = self.records.len();
+        let mut next = self.relocations.len();
+        self.relocations.extend(section.relocations.iter());
+        self.relocations[next..].sort_by_key(|relocation| relocation.offset);
+        let mut start = 0;
+        while start < section.data.len() {
+            let length = word(start)? as usize;
+            let end = start + 4 + length;
+            let inside = self.relocations[next..].iter().take_while(|r| r.offset < end as u64);
+            let relocations = next..next + inside.count();
+            next = relocations.end;
+            if length != 0 {
+                section.data.get(start + 8..end)?;
+                let common = match word(start + 4)? as usize {
+                    0 => None,
+                    distance => {
+                        let offset = (start + 4).checked_sub(distance)?;
+                        let earlier = &self.records[first_record..];
+                        let at = earlier.binary_search_by_key(&offset, |r| r.bytes.start).ok();
+                        Some(first_record + at.filter(|&at| earlier[at].common.is_none())?)
+                    }
+                };
+                let (section, bytes, function, previous) = (index, start..end, None, None);
+                let record = Record { section, bytes, relocations, common, function, previous };
+                self.records.push(record);
+            }
+            start = end;
+        }
+        Some(())
+    }
+
+    fn relocations(&self, record: &Record) -> &[Relocation] {
+        &self.relocations[record.relocations.clone()]
+    }
+
+    /// The section that `record` describes, unless another object's definition has replaced it.
+    fn function(&self, record: &Record, object: &InputObject<'_>) -> Option<u32> {
+        record.common?;
+        let field = (record.bytes.start + FUNCTION_FIELD) as u64;
+        let relocation = self.relocations(record).first().filter(|r| r.offset == field)?;
+        let symbol = object.symbols.get(relocation.symbol as usize)?;
+        match symbol.place {
+            SymbolPlace::Section(section) if symbol.target == Target::Itself => Some(section),
+            _ => None,
+        }
+    }
+
+    fn prune(&self, object: &mut InputObject<'_>, object_index: u32) -> Vec<Description> {
+        let mut descriptions = Vec::new();
+        let mut pruned = FxHashMap::default();
+        for records in self.records.chunk_by(|a, b| a.section == b.section) {
+            let section = SectionRef { object: object_index, index: records[0].section };
+            let contents = self.live_records(records, object, section, &mut descriptions);
+            pruned.insert(section.index, contents);
+        }
+        if self.last_record.is_empty() {
+            return descriptions;
+        }
+        for (section, index) in object.sections.iter_mut().zip(0..).filter(|(s, _)| s.is_frames()) {
+            let Pruned { bytes, relocations } = pruned.remove(&index).unwrap_or_default();
+            // Padding between two sections would read as the end of the list.
+            *section = InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, bytes);
+            section.relocations = Relocations::Decoded(relocations.into());
+        }
+        descriptions
+    }
+
+    fn live_records(
+        &self,
+        records: &[Record],
+        object: &InputObject<'_>,
+        section: SectionRef,
+        descriptions: &mut Vec<Description>,
+    ) -> Pruned {
+        let data = &object.sections[section.index as usize].data;
+        let mut pruned = Pruned::default();
+        let mut commons = FxHashMap::default();
+        for record in records {
+            let (Some(common), Some(function)) = (record.common, record.function) else { continue };
+            if object.sections[function as usize].state != State::Live {
+                continue;
+            }
+            let common_offset = *commons.entry(common).or_insert_with(|| {
+                let common = &self.records[common];
+                pruned.append(data, common, self.relocations(common))
+            });
+            let offset = pruned.append(data, record, self.relocations(record));
+            (&mut pruned.bytes[offset + 4..]).u32((offset + 4 - common_offset) as u32);
+            let Relocation { symbol, addend, .. } = self.relocations(record)[0];
+            descriptions.push(Description { section, offset: offset as u64, symbol, addend });
+        }
+        pruned
+    }
+}
+
+#[derive(Default)]
+struct Pruned {
+    bytes: Vec<u8>,
+    relocations: Vec<Relocation>,
+}
+
+impl Pruned {
+    fn append(&mut self, data: &[u8], record: &Record, relocations: &[Relocation]) -> usize {
+        let offset = self.bytes.len();
+        self.bytes.extend_from_slice(&data[record.bytes.clone()]);
+        let moved = |old: u64| old - record.bytes.start as u64 + offset as u64;
+        let relocations = relocations.iter().map(|r| Relocation { offset: moved(r.offset), ..*r });
+        self.relocations.extend(relocations);
+        offset
+    }
+}
+
+pub fn index_size(descriptions: &[Description]) -> usize {
+    if descriptions.is_empty() { 0 } else { 12 + 8 * descriptions.len() }
+}
+
+impl Image<'_> {
+    /// Writes the table in which the unwinder finds an address's description by bisection.
+    pub(super) fn write_frame_index(&self, mut out: &mut [u8]) -> Result<()> {
+        const VERSION: u8 = 1;
+        const PC_RELATIVE_I32: u8 = 0x1b;
+        const U32: u8 = 0x03;
+        const TABLE_RELATIVE_I32: u8 = 0x3b;
+
+        let entry = |description: &Description| {
+            let symbol =
+                SymbolRef { object: description.section.object, index: description.symbol };
+            let function = self.definition_address(symbol, description.addend);
+            (function, self.layout.address(description.section) + description.offset)
+        };
+        let mut entries: Vec<(u64, u64)> = self.descriptions.iter().map(entry).collect();
+        entries.sort();
+
+        let base = self.layout.table_address(Table::FrameIndex);
+        let frames = self.layout.named(NAME).map_or(base, |section| section.address);
+        out.bytes(&[VERSION, PC_RELATIVE_I32, U32, TABLE_RELATIVE_I32]);
+        out.u32(frames.wrapping_sub(base + 4) as u32);
+        out.u32(entries.len() as u32);
+        let addresses = entries.into_iter().flat_map(|(function, record)| [function, record]);
+        for (field, address) in out.chunks_exact_mut(4).zip(addresses) {
+            if !Field::Signed32.store(field, address.wrapping_sub(base)) {
+                return Err(super::write::too_large("the unwind tables"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! From a resolved program to an ELF image. [`Image::plan`] lists the stages.
+
+pub mod boundary;
+mod dynamic;
+mod dynamic_symbols;
+mod frames;
+mod garbage;
+mod headers;
+mod indirection;
+mod layout;
+mod merge;
+mod relocate;
+mod scan;
+mod sections;
+mod symtab;
+mod write;
+
+use crate::input::InputSection;
+use crate::link_line::BuildId;
+use crate::program::Program;
+use crate::{Result, arch};
+use dynamic::DynamicSection;
+use dynamic_symbols::DynamicSymbols;
+use frames::Frames;
+use indirection::Indirection;
+use layout::Layout;
+use merge::Merged;
+use object::elf;
+use sections::Table;
+use symtab::SymbolTable;
+
+/// A finished link, whose bytes are yet to be written.
+pub struct Image<'a> {
+    program: Program<'a>,
+    descriptions: Vec<frames::Description>,
+    merged: Vec<Merged>,
+    may_relax: bool,
+    indirection: Indirection,
+    dynamic_symbols: DynamicSymbols,
+    dynamic: DynamicSection,
+    symtab: SymbolTable,
+    layout: Layout<'a>,
+}
+
+impl<'a> Image<'a> {
+    pub(crate) fn plan(mut program: Program<'a>) -> Result<Self> {
+        add_comment(&mut program);
+        let frames = Frames::read(&program)?;
+        garbage::mark_live(&mut program, &frames);
+        let descriptions = frames.prune(&mut program);
+        let merged = merge::merge_sections(&mut program)?;
+
+        let may_relax = !program.options.no_relax && loaded_size(&program) < arch::RELAXATION_LIMIT;
+        let mut needs = scan::scan(&program, may_relax)?;
+        let copies = indirection::copy_imported_data(&mut program, &needs)?;
+        if !copies.is_empty() {
+            // The copies are part of the image, so references to them need less.
+            needs = scan::scan(&program, may_relax)?;
+        }
+        let indirection = Indirection::new(&program, needs, copies);
+        let (mut dynamic_symbols, (symtab, gathered)) = rayon::join(
+            || DynamicSymbols::new(&program, &indirection),
+            || rayon::join(|| SymbolTable::new(&program), || sections::gather(&program)),
+        );
+        let dynamic = DynamicSection::new(&program, &indirection, &mut dynamic_symbols, &gathered);
+
+        let mut image = Self {
+            program,
+            descriptions,
+            merged,
+            may_relax,
+            indirection,
+            dynamic_symbols,
+            dynamic,
+            symtab,
+            layout: Layout::default(),
+        };
+        let tables = Table::ALL.map(|table| (table, image.table_size(table)));
+        image.layout = Layout::new(&image.program, gathered, &tables)?;
+        Ok(image)
+    }
+
+    /// The size of the file.
+    pub fn size(&self) -> usize {
+        self.layout.file_size as usize
+    }
+
+    /// Zero for a table that the image does not have.
+    fn table_size(&self, table: Table) -> u64 {
+        let (indirection, symbols) = (&self.indirection, &self.dynamic_symbols);
+        let stubs = indirection.plt.len();
+        let size = match table {
+            Table::Interpreter => self.interpreter().map_or(0, |path| path.len() + 1),
+            Table::BuildId => match &self.program.options.build_id {
+                BuildId::None => 0,
+                BuildId::Hash(length) => write::NOTE_HEADER_SIZE + length,
+                BuildId::Given(id) => write::NOTE_HEADER_SIZE + id.len().next_multiple_of(4),
+            },
+            Table::GnuHash => symbols.gnu_hash.len(),
+            Table::SysvHash => symbols.sysv_hash.len(),
+            Table::DynamicSymbols if self.program.is_dynamic() => 24 * (1 + symbols.list.len()),
+            Table::DynamicSymbols => 0,
+            Table::DynamicStrings => symbols.strings.len(),
+            Table::SymbolVersions => symbols.versions.len(),
+            Table::DefinedVersions => symbols.defined_versions.len(),
+            Table::NeededVersions => symbols.needed_versions.len(),
+            Table::Relocations => 24 * indirection.relocation_count,
+            Table::PltRelocations => 24 * stubs,
+            Table::FrameIndex => frames::index_size(&self.descriptions),
+            Table::Plt if stubs == 0 => 0,
+            Table::Plt => arch::PLT_HEADER_SIZE as usize + arch::PLT_ENTRY_SIZE as usize * stubs,
+            Table::Dynamic => self.dynamic.size(),
+            Table::Got => 8 * indirection.got.len(),
+            Table::PltGot => 8 * (indirection::RESERVED_SLOTS + stubs),
+            Table::Symbols => self.symtab.size(),
+            Table::Strings => self.symtab.strings_size,
+            // The layout knows the names.
+            Table::SectionNames => 1,
+        };
+        size as u64
+    }
+
+    fn interpreter(&self) -> Option<&str> {
+        let options = self.program.options;
+        let default = (!options.is_shared()).then_some(arch::INTERPRETER);
+        options.interpreter.as_deref().or(default).filter(|_| self.program.can_import())
+    }
+}
+
+fn add_comment(program: &mut Program<'_>) {
+    let text = concat!("Linker: brine ", env!("CARGO_PKG_VERSION"), "\0");
+    let flags = elf::SHF_MERGE | elf::SHF_STRINGS;
+    let section = InputSection::with_bytes(b".comment", flags, 1, text.into());
+    program.add_section(InputSection { entry_size: 1, ..section });
+}
+
+/// An upper bound on the memory that the live sections take.
+fn loaded_size(program: &Program<'_>) -> u64 {
+    let sections = program.objects.iter().flat_map(|object| &object.sections);
+    let loaded = sections.filter(|section| section.is_live() && section.has(elf::SHF_ALLOC));
+    loaded.fold(0, |sum, section| sum.saturating_add(section.size + section.align))
+}
+
+/// Little-endian output, onto a vector or into a slice that advances.
+trait Put {
+    fn bytes(&mut self, bytes: &[u8]);
+
+    fn u16(&mut self, value: u16) {
+        self.bytes(&value.to_le_bytes());
+    }
+
+    fn u32(&mut self, value: u32) {
+        self.bytes(&value.to_le_bytes());
+    }
+
+    fn u64(&mut self, value: u64) {
+        self.bytes(&value.to_le_bytes());
+    }
+}
+
+impl Put for Vec<u8> {
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+impl Put for &mut [u8] {
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) {
+        let (head, rest) = std::mem::take(self).split_at_mut(bytes.len());
+        head.copy_from_slice(bytes);
+        *self = rest;
+    }
+}

@@ -1,0 +1,269 @@
+//! Goes through the relocations of live, loaded sections to find what they need: table entries,
+//! stubs, copies and work for the loader. What cannot be linked is reported here.
+
+use crate::arch::{self, Base, Field, GotKind, Plan, Site, Value};
+use crate::error::demangle;
+use crate::input::{SectionRef, SymbolPlace, SymbolRef};
+use crate::program::{Program, Reach};
+use crate::{Binding, Error, Relocation, Result};
+use object::elf;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::fmt::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Need {
+    /// The loader must find the symbol: some reference is not weak.
+    Definition,
+    Got(GotKind),
+    Stub,
+    /// A stub that is also the function's address, in every module.
+    StubAsAddress,
+    /// Space in the executable for a library's variable.
+    Copy,
+}
+
+/// A word of a section that the loader fills in.
+pub struct LoaderWord {
+    pub section: SectionRef,
+    pub offset: u64,
+    pub symbol: SymbolRef,
+    pub addend: i64,
+}
+
+#[derive(Default)]
+pub struct Needs {
+    /// Sorted, without repeats.
+    pub symbols: Vec<(SymbolRef, Need)>,
+    pub words: Vec<LoaderWord>,
+    /// Whether some of `words` are in read-only sections.
+    pub writes_text: bool,
+}
+
+/// A relocation with its plan.
+pub struct Reference {
+    pub relocation: Relocation,
+    pub target: SymbolRef,
+    pub reach: Reach,
+    pub plan: Plan,
+}
+
+/// Calls `visit` for each relocation of a loaded section that no rewrite has made void.
+#[inline]
+pub fn for_each_reference(
+    program: &Program<'_>,
+    at: SectionRef,
+    may_relax: bool,
+    mut visit: impl FnMut(&Reference) -> Result<()>,
+) -> Result<()> {
+    let section = program.section(at);
+    let (bytes, is_code) = (&*section.data, section.has(elf::SHF_EXECINSTR));
+    let in_executable = !program.options.is_shared();
+    let mut rewrite: Option<arch::Rewrite> = None;
+    for relocation in section.relocations.iter() {
+        if rewrite.is_some_and(|rewrite| rewrite.covers(relocation.offset)) {
+            continue;
+        }
+        let bad = || bad_relocation(program, at, relocation);
+        let target = program.target(at.object, relocation.symbol).ok_or_else(bad)?;
+        let reach = program.reach(target);
+        let site = Site { bytes, is_code, reach, in_executable, may_relax };
+        let plan = arch::plan(relocation, site)
+            .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
+            .ok_or_else(bad)?;
+        rewrite = plan.rewrite;
+        visit(&Reference { relocation, target, reach, plan })?;
+    }
+    Ok(())
+}
+
+#[cold]
+pub fn bad_relocation(program: &Program<'_>, at: SectionRef, relocation: Relocation) -> Error {
+    let Relocation { kind, offset, .. } = relocation;
+    let place = program.objects[at.object as usize].describe(at.index, offset);
+    Error::new(format!("{place}: cannot apply the relocation of type {kind} at offset {offset:#x}"))
+        .help("the object is damaged or uses an unsupported extension; rebuild it")
+}
+
+/// An error about a reference: "`f` in x.o refers to `g`, WHY".
+#[cold]
+pub fn bad_reference(
+    program: &Program<'_>,
+    at: SectionRef,
+    offset: u64,
+    target: SymbolRef,
+    why: &str,
+) -> Error {
+    let place = program.objects[at.object as usize].describe(at.index, offset);
+    let name = match (program.symbol(target), program.section_of(target)) {
+        (symbol, Some(section)) if !symbol.is_named() => program.section(section).name,
+        (symbol, _) => symbol.name,
+    };
+    Error::new(format!("{place} refers to `{}`, {why}", demangle(name)))
+}
+
+pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
+    const SECTIONS_PER_TASK: usize = 512;
+    let scan_some = |sections: &[SectionRef]| {
+        let mut scanner = Scanner::default();
+        for &at in sections.iter().filter(|&&at| program.section(at).has(elf::SHF_ALLOC)) {
+            for_each_reference(program, at, may_relax, |r| scanner.visit(program, at, r))?;
+        }
+        Ok(scanner)
+    };
+    let scanners: Vec<Result<Scanner>> =
+        program.live_sections().par_chunks(SECTIONS_PER_TASK).map(scan_some).collect();
+
+    let mut needs = Needs::default();
+    let mut undefined = Vec::new();
+    for scanner in scanners {
+        let scanner = scanner?;
+        needs.symbols.extend(scanner.symbols);
+        needs.words.extend(scanner.words);
+        needs.writes_text |= scanner.writes_text;
+        undefined.extend(scanner.undefined);
+    }
+    if !undefined.is_empty() {
+        return Err(undefined_symbols(program, undefined));
+    }
+    needs.symbols.sort_unstable();
+    needs.symbols.dedup();
+    Ok(needs)
+}
+
+#[derive(Default)]
+struct Scanner {
+    symbols: FxHashSet<(SymbolRef, Need)>,
+    words: Vec<LoaderWord>,
+    writes_text: bool,
+    /// The first reference to each.
+    undefined: FxHashMap<SymbolRef, (SectionRef, u64)>,
+}
+
+const COMPILE_AS_PIC: &str =
+    "compile C with `-fPIC`, and in assembly use `[rip + NAME]` or `[rip + NAME@GOTPCREL]`";
+
+impl Scanner {
+    fn need(&mut self, symbol: SymbolRef, need: Need) {
+        self.symbols.insert((symbol, need));
+    }
+
+    #[inline]
+    fn visit(
+        &mut self,
+        program: &Program<'_>,
+        at: SectionRef,
+        reference: &Reference,
+    ) -> Result<()> {
+        let Reference { relocation, target, reach, plan } = *reference;
+        let options = program.options;
+        let symbol = program.symbol(target);
+        let refuse = |why| bad_reference(program, at, relocation.offset, target, why);
+        match symbol.place {
+            SymbolPlace::Imported | SymbolPlace::Undefined => {
+                let own = program.symbol(SymbolRef { object: at.object, index: relocation.symbol });
+                let is_allowed = symbol.place == SymbolPlace::Imported
+                    || (reach == Reach::Loader
+                        && symbol.binding != Binding::Local
+                        && options.allow_undefined.unwrap_or(options.is_shared()));
+                match own.binding {
+                    Binding::Weak => {}
+                    _ if is_allowed => self.need(target, Need::Definition),
+                    _ => {
+                        self.undefined.entry(target).or_insert((at, relocation.offset));
+                        return Ok(());
+                    }
+                }
+            }
+            // gcc shares one table among functions of which some may be repeated COMDATs.
+            _ if program.section(at).name == b".gcc_except_table" && program.is_dropped(target) => {
+                return Ok(());
+            }
+            _ if program.is_dropped(target) => {
+                return Err(refuse("whose section was discarded")
+                    .help("its COMDAT group differs between objects; rebuild them all"));
+            }
+            _ if symbol.kind == elf::STT_GNU_IFUNC => self.need(target, Need::StubAsAddress),
+            _ => {}
+        }
+
+        match plan.value {
+            Value::Address => return self.visit_address(program, at, reference),
+            Value::Callee if reach == Reach::Loader => self.need(target, Need::Stub),
+            Value::Got(kind) => self.need(target, Need::Got(kind)),
+            Value::ThreadOffset if options.is_shared() || symbol.place == SymbolPlace::Imported => {
+                return Err(refuse("as a thread-local of the executable itself")
+                    .help("compile it with `-fPIC` and the default thread-local model"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn visit_address(
+        &mut self,
+        program: &Program<'_>,
+        at: SectionRef,
+        reference: &Reference,
+    ) -> Result<()> {
+        let Reference { target, reach, plan, .. } = *reference;
+        let moves = program.options.is_position_independent();
+        let is_absolute = plan.base == Base::Zero;
+        let symbol = program.symbol(target);
+        let is_constant = match reach {
+            Reach::Image => !(moves && is_absolute),
+            // Code tests an undefined weak symbol before it uses such a distance.
+            Reach::Absolute => !moves || is_absolute || symbol.place == SymbolPlace::Undefined,
+            Reach::Loader => false,
+        };
+        if is_constant {
+            return Ok(());
+        }
+        let is_writable = program.section(at).has(elf::SHF_WRITE);
+        let is_word = is_absolute && plan.field == Field::Word;
+        if is_word && (is_writable || (moves && program.options.text_relocations)) {
+            self.writes_text |= !is_writable;
+            let (offset, addend) = (plan.offset, plan.addend);
+            self.words.push(LoaderWord { section: at, offset, symbol: target, addend });
+            return Ok(());
+        }
+        let own = SymbolRef { object: at.object, index: reference.relocation.symbol };
+        match symbol.place {
+            SymbolPlace::Undefined if program.symbol(own).binding == Binding::Weak => {}
+            SymbolPlace::Imported if !(program.options.is_shared() || moves && is_absolute) => {
+                let is_function = symbol.kind == elf::STT_FUNC;
+                self.need(target, if is_function { Need::StubAsAddress } else { Need::Copy });
+            }
+            _ => {
+                let why = "in a way that the loader cannot relocate";
+                return Err(
+                    bad_reference(program, at, plan.offset, target, why).help(COMPILE_AS_PIC)
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn undefined_symbols(
+    program: &Program<'_>,
+    mut references: Vec<(SymbolRef, (SectionRef, u64))>,
+) -> Error {
+    const MOST_LISTED: usize = 10;
+    references.sort_unstable();
+    references.dedup_by_key(|(symbol, _)| *symbol);
+    let mut message = String::new();
+    for &(symbol, (at, offset)) in references.iter().take(MOST_LISTED) {
+        let name = demangle(program.symbol(symbol).name);
+        let user = program.objects[at.object as usize].describe(at.index, offset);
+        _ = writeln!(message, "undefined symbol `{name}`\n  used by {user}");
+    }
+    if references.len() > MOST_LISTED {
+        _ = writeln!(message, "and {} more", references.len() - MOST_LISTED);
+    }
+    Error::new(message.trim_end()).help(
+        "check the spelling, and link the library that defines it with `#[link(name = \"...\")]` \
+         or a build script's `cargo:rustc-link-lib`",
+    )
+}

@@ -1,0 +1,62 @@
+//! Reads archives. With an index, no member is touched until it is wanted.
+
+use super::elf_object::without_default_version;
+use crate::files::read;
+use crate::{Error, Files, InputFile, Result};
+use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
+use std::path::PathBuf;
+
+pub struct Archive<'a> {
+    path: PathBuf,
+    bytes: &'a [u8],
+    parsed: ArchiveFile<'a>,
+    /// All object members, if the index is not used. A member's key is its position here, and
+    /// otherwise its offset in the file.
+    listed: Option<Vec<ArchiveMember<'a>>>,
+}
+
+/// The names that members define, each with the member's key.
+pub type Index<'a> = Vec<(&'a [u8], u64)>;
+
+impl<'a> Archive<'a> {
+    /// Returns the index too, if `indexed` and there is one.
+    pub fn read(file: &InputFile<'a>, indexed: bool) -> Result<(Self, Option<Index<'a>>)> {
+        let parsed = ArchiveFile::parse(file.bytes)?;
+        let mut archive = Self { path: file.path.clone(), bytes: file.bytes, parsed, listed: None };
+        if indexed && let Some(symbols) = parsed.symbols()? {
+            let entries = symbols.map(|symbol| {
+                let symbol = symbol?;
+                Ok((without_default_version(symbol.name()), symbol.offset().0))
+            });
+            return Ok((archive, Some(entries.collect::<Result<_>>()?)));
+        }
+        let mut members = parsed.members().collect::<object::read::Result<Vec<_>>>()?;
+        members.retain(|member| !member.name().starts_with(b"lib.rmeta"));
+        archive.listed = Some(members);
+        Ok((archive, None))
+    }
+
+    /// The keys of all members of an archive that was read without its index.
+    pub fn keys(&self) -> std::ops::Range<u64> {
+        0..self.listed.as_ref().map_or(0, Vec::len) as u64
+    }
+
+    pub fn member(&self, key: u64, files: &'a dyn Files) -> Result<InputFile<'a>> {
+        let damaged = |error| Error::from(error).at(self.path.display());
+        let found;
+        let member = match &self.listed {
+            Some(members) => &members[key as usize],
+            None => {
+                found = self.parsed.member(ArchiveOffset(key)).map_err(damaged)?;
+                &found
+            }
+        };
+        let name = String::from_utf8_lossy(member.name()).into_owned();
+        let bytes = if member.is_thin() {
+            read(files, &self.path.with_file_name(&name))?
+        } else {
+            member.data(self.bytes).map_err(damaged)?
+        };
+        Ok(InputFile { path: self.path.clone(), member: Some(name), bytes })
+    }
+}

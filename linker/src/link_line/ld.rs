@@ -1,0 +1,266 @@
+//! The meaning of each `ld` option. Long options take one dash or two, and their value after `=`
+//! or as the next argument.
+
+use super::{
+    BuildId, Input, InputMode, InputName, LinkLine, Options, OutputKind, Strip, SymbolValue, Wrap,
+    missing_value, unknown_option,
+};
+use crate::{Error, Result, arch};
+use object::elf;
+
+/// These ask for what is always done, or change only diagnostics, size or speed.
+#[rustfmt::skip]
+const FLAGS_WITHOUT_EFFECT: &[&str] = &[
+    "(", ")", "start-group", "end-group", "eh-frame-hdr", "no-eh-frame-hdr", "Bsymbolic",
+    "Bsymbolic-functions", "Bsymbolic-non-weak-functions", "allow-shlib-undefined",
+    "no-allow-shlib-undefined", "no-copy-dt-needed-entries", "no-add-needed", "fatal-warnings",
+    "no-fatal-warnings", "warn-common", "no-warn-mismatch", "warn-execstack", "no-warn-execstack",
+    "no-warn-rwx-segments", "demangle", "no-demangle", "color-diagnostics", "no-color-diagnostics",
+    "sort-common", "discard-locals", "X", "discard-none", "nostdlib", "EL", "g", "threads",
+    "no-threads", "rosegment", "no-rosegment", "apply-dynamic-relocs", "no-apply-dynamic-relocs",
+    "no-keep-memory", "reduce-memory-overheads", "gdb-index", "no-gdb-index", "fork", "no-fork",
+];
+
+/// Likewise, with a value.
+#[rustfmt::skip]
+const VALUES_WITHOUT_EFFECT: &[&str] = &[
+    "O", "icf", "rpath-link", "plugin", "thread-count", "compress-debug-sections",
+    "pack-dyn-relocs", "sort-section", "error-limit",
+];
+
+#[rustfmt::skip]
+const KEYWORDS_WITHOUT_EFFECT: &[&str] = &[
+    "combreloc", "nocombreloc", "separate-code", "noseparate-code", "separate-loadable-segments",
+    "pack-relative-relocs", "nopack-relative-relocs", "start-stop-gc", "nostart-stop-gc",
+    "keep-text-section-prefix", "nokeep-text-section-prefix",
+];
+
+pub(super) fn parse(args: &[String]) -> Result<LinkLine> {
+    let mut parser = Parser::default();
+    parser.options.output = "a.out".into();
+    let mut args = args.iter().map(String::as_str);
+    while let Some(arg) = args.next() {
+        let Some(body) = arg.strip_prefix('-') else {
+            parser.input(InputName::Path(arg.into()));
+            continue;
+        };
+        let long = body.strip_prefix('-').unwrap_or(body);
+        let (name, attached) = long.split_once('=').map_or((long, None), |(n, v)| (n, Some(v)));
+        if parser.flag(long)? {
+            continue;
+        }
+        let mut value = || attached.or_else(|| args.next()).ok_or_else(|| missing_value(arg));
+        if parser.valued(name, &mut value)? {
+            continue;
+        }
+        // What is left is a letter with its value attached: `-lm`, `-O1`, `-znow`.
+        match body.split_at_checked(1) {
+            Some((letter @ ("l" | "L" | "O" | "z" | "T" | "m" | "u" | "R"), rest)) => {
+                parser.valued(letter, &mut || Ok(rest))?;
+            }
+            _ => return Err(unknown_option(arg)),
+        }
+    }
+    Ok(LinkLine { options: parser.options, inputs: parser.inputs })
+}
+
+#[derive(Default)]
+struct Parser {
+    options: Options,
+    inputs: Vec<Input>,
+    mode: InputMode,
+    saved_modes: Vec<InputMode>,
+}
+
+impl Parser {
+    fn input(&mut self, name: InputName) {
+        self.inputs.push(Input { name, mode: self.mode });
+    }
+
+    /// Applies an option that takes no value, and says whether `name` is one.
+    fn flag(&mut self, name: &str) -> Result<bool> {
+        let options = &mut self.options;
+        match name {
+            "shared" | "Bshareable" => options.kind = OutputKind::Shared,
+            "pie" | "pic-executable" | "no-pie" if options.is_shared() => {}
+            "pie" | "pic-executable" => options.kind = OutputKind::Pie,
+            "no-pie" => options.kind = OutputKind::Executable,
+            "Bstatic" | "static" | "dn" | "non_shared" => self.mode.only_static = true,
+            "Bdynamic" | "dy" | "call_shared" => self.mode.only_static = false,
+            "as-needed" => self.mode.as_needed = true,
+            "no-as-needed" => self.mode.as_needed = false,
+            "whole-archive" => self.mode.whole_archive = true,
+            "no-whole-archive" => self.mode.whole_archive = false,
+            "push-state" => self.saved_modes.push(self.mode),
+            "pop-state" => {
+                self.mode = self.saved_modes.pop().ok_or_else(|| {
+                    Error::new("`--pop-state` follows no `--push-state`").help("remove it")
+                })?;
+            }
+            "gc-sections" => options.collect_garbage = true,
+            "no-gc-sections" => options.collect_garbage = false,
+            "relax" => options.no_relax = false,
+            "no-relax" => options.no_relax = true,
+            "strip-debug" | "S" => options.strip = options.strip.max(Strip::Debug),
+            "strip-all" | "s" => options.strip = Strip::All,
+            "discard-all" | "x" => options.discard_locals = true,
+            "export-dynamic" | "E" => options.export_all = true,
+            "no-export-dynamic" => options.export_all = false,
+            "no-undefined" => options.allow_undefined = Some(false),
+            "warn-unresolved-symbols" => options.allow_undefined = Some(true),
+            "allow-multiple-definition" => options.allow_duplicates = true,
+            "no-undefined-version" => options.check_version_script = true,
+            "undefined-version" => options.check_version_script = false,
+            "no-dynamic-linker" => options.no_interpreter = true,
+            "enable-new-dtags" => options.inherited_run_paths = false,
+            "disable-new-dtags" => options.inherited_run_paths = true,
+            "build-id" => options.build_id = BuildId::Hash(20),
+            "no-build-id" => options.build_id = BuildId::None,
+            _ if name.starts_with("threads=") || name.starts_with("color-diagnostics=") => {}
+            _ => return Ok(FLAGS_WITHOUT_EFFECT.contains(&name)),
+        }
+        Ok(true)
+    }
+
+    /// Applies an option that takes a value, and says whether `name` is one.
+    fn valued<'v>(
+        &mut self,
+        name: &str,
+        value: &mut dyn FnMut() -> Result<&'v str>,
+    ) -> Result<bool> {
+        let options = &mut self.options;
+        match name {
+            "o" | "output" => options.output = value()?.into(),
+            "l" | "library" => self.input(InputName::Library(value()?.into())),
+            "L" | "library-path" => options.library_dirs.push(value()?.into()),
+            "sysroot" => options.sysroot = Some(value()?.into()),
+            "e" | "entry" => options.entry = Some(value()?.into()),
+            "init" => options.init = Some(value()?.into()),
+            "fini" => options.fini = Some(value()?.into()),
+            "u" | "undefined" => options.undefined.push(value()?.into()),
+            "require-defined" => options.required.push(value()?.into()),
+            "wrap" => {
+                let plain = value()?.to_owned();
+                let (wrapper, real) = (format!("__wrap_{plain}"), format!("__real_{plain}"));
+                options.wrapped.push(Wrap { plain, wrapper, real });
+            }
+            "defsym" => options.defined.push(symbol_definition(value()?)?),
+            "h" | "soname" => options.soname = Some(value()?.into()),
+            "R" | "rpath" => options.run_paths.push(value()?.into()),
+            "I" | "dynamic-linker" => options.interpreter = Some(value()?.into()),
+            "version-script" => options.version_scripts.push(value()?.into()),
+            "dynamic-list" | "export-dynamic-symbol-list" => {
+                options.dynamic_lists.push(value()?.into());
+            }
+            "export-dynamic-symbol" => options.export_patterns.push(value()?.into()),
+            "exclude-libs" => {
+                options.unexported_archives.extend(value()?.split([',', ':']).map(Into::into));
+            }
+            "plugin-opt" => options.plugin_options.push(value()?.into()),
+            "build-id" => options.build_id = build_id(value()?)?,
+            "image-base" | "Ttext-segment" => options.image_base = Some(number(value()?)?),
+            "hash-style" => match value()? {
+                "gnu" => options.sysv_hash = false,
+                "sysv" | "both" => options.sysv_hash = true,
+                other => return Err(unknown_option(&format!("--hash-style={other}"))),
+            },
+            "unresolved-symbols" => match value()? {
+                "ignore-all" | "ignore-in-object-files" => options.allow_undefined = Some(true),
+                "report-all" | "ignore-in-shared-libs" => options.allow_undefined = Some(false),
+                other => return Err(unknown_option(&format!("--unresolved-symbols={other}"))),
+            },
+            "m" => match value()? {
+                arch::EMULATION => {}
+                other => return Err(unknown_option(&format!("-m{other}"))),
+            },
+            "z" => self.keyword(value()?)?,
+            "T" | "script" => return Err(unknown_option(&format!("-T{}", value()?))),
+            _ if VALUES_WITHOUT_EFFECT.contains(&name) => _ = value()?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn keyword(&mut self, keyword: &str) -> Result<()> {
+        let options = &mut self.options;
+        match keyword.split_once('=').unwrap_or((keyword, "")) {
+            ("now", "") => options.bind_now = true,
+            ("lazy", "") => options.bind_now = false,
+            ("relro", "") => options.no_relro = false,
+            ("norelro", "") => options.no_relro = true,
+            ("execstack", "") => options.executable_stack = true,
+            ("noexecstack", "") => options.executable_stack = false,
+            ("defs", "") => options.allow_undefined = Some(false),
+            ("undefs", "") => options.allow_undefined = Some(true),
+            ("muldefs", "") => options.allow_duplicates = true,
+            ("text", "") => options.text_relocations = false,
+            ("notext" | "textoff", "") => options.text_relocations = true,
+            ("origin", "") => options.loader_flags |= elf::DF_1_ORIGIN,
+            ("nodelete", "") => options.loader_flags |= elf::DF_1_NODELETE,
+            ("nodlopen", "") => options.loader_flags |= elf::DF_1_NOOPEN,
+            ("nodefaultlib", "") => options.loader_flags |= elf::DF_1_NODEFLIB,
+            ("initfirst", "") => options.loader_flags |= elf::DF_1_INITFIRST,
+            ("interpose", "") => options.loader_flags |= elf::DF_1_INTERPOSE,
+            ("global", "") => options.loader_flags |= elf::DF_1_GLOBAL,
+            ("stack-size", size) => options.stack_size = number(size)?,
+            ("max-page-size" | "common-page-size", size) => {
+                let size = number(size)?;
+                if !size.is_power_of_two() || size > 1 << 30 {
+                    return Err(Error::new(format!("`-z {keyword}` is no page size"))
+                        .help("give a power of two, such as 0x4000"));
+                }
+                options.page_size = options.page_size.max(Some(size));
+            }
+            _ if KEYWORDS_WITHOUT_EFFECT.contains(&keyword) => {}
+            _ => return Err(unknown_option(&format!("-z {keyword}"))),
+        }
+        Ok(())
+    }
+}
+
+fn number(text: &str) -> Result<u64> {
+    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    }
+    .map_err(|_| {
+        Error::new(format!("`{text}` in a linker option is not a number"))
+            .help("write it in decimal, or in hexadecimal after 0x")
+    })
+}
+
+fn symbol_definition(text: &str) -> Result<(String, SymbolValue)> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.$".contains(c))
+    };
+    match text.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
+        Some((name, value)) if is_name(name) && is_name(value) => {
+            let value = if value.starts_with(|c: char| c.is_ascii_digit()) {
+                SymbolValue::Number(number(value)?)
+            } else {
+                SymbolValue::Alias(value.into())
+            };
+            Ok((name.into(), value))
+        }
+        _ => Err(Error::new(format!("cannot evaluate `--defsym={text}`"))
+            .help("write NAME=NUMBER or NAME=SYMBOL")),
+    }
+}
+
+fn build_id(style: &str) -> Result<BuildId> {
+    let hex_bytes = |digits: &str| -> Option<Vec<u8>> {
+        let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+        (0..digits.len()).step_by(2).map(byte).collect()
+    };
+    Ok(match style {
+        "none" => BuildId::None,
+        "fast" => BuildId::Hash(8),
+        "md5" | "uuid" => BuildId::Hash(16),
+        "sha1" | "tree" => BuildId::Hash(20),
+        "sha256" => BuildId::Hash(32),
+        _ => match style.strip_prefix("0x").and_then(hex_bytes) {
+            Some(bytes) => BuildId::Given(bytes),
+            None => return Err(unknown_option(&format!("--build-id={style}"))),
+        },
+    })
+}

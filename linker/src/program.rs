@@ -1,0 +1,180 @@
+//! The inputs once every symbol is resolved.
+
+use crate::input::shared::{SharedLibrary, SharedRef, SharedSymbol};
+use crate::input::{
+    InputObject, InputSection, InputSymbol, SectionRef, State, SymbolPlace, SymbolRef, Target,
+};
+use crate::{Binding, Options, Visibility};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+pub struct Program<'a> {
+    pub options: &'a Options,
+    /// In the order of loading. The last is the linker's own.
+    pub objects: Vec<InputObject<'a>>,
+    pub libraries: Vec<SharedLibrary<'a>>,
+    /// Where each imported or copied symbol comes from.
+    pub imports: FxHashMap<SymbolRef, SharedRef>,
+    pub exports: Vec<Export>,
+    /// The symbol versions that the output defines.
+    pub versions: Vec<&'a str>,
+    pub entry: Option<SymbolRef>,
+    pub init: Option<SymbolRef>,
+    pub fini: Option<SymbolRef>,
+    /// Symbols that the options keep alive.
+    pub roots: Vec<SymbolRef>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Export {
+    pub symbol: SymbolRef,
+    /// An index into [`Program::versions`].
+    pub version: Option<u16>,
+}
+
+/// When a symbol's address becomes known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Now, and it does not move with the image.
+    Absolute,
+    /// Now, relative to the image.
+    Image,
+    /// When the loader looks it up.
+    Loader,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(
+        options: &'a Options,
+        objects: Vec<InputObject<'a>>,
+        libraries: Vec<SharedLibrary<'a>>,
+    ) -> Self {
+        Self {
+            options,
+            objects,
+            libraries,
+            imports: FxHashMap::default(),
+            exports: Vec::new(),
+            versions: Vec::new(),
+            entry: None,
+            init: None,
+            fini: None,
+            roots: Vec::new(),
+        }
+    }
+
+    /// Whether the image has a dynamic section.
+    pub fn is_dynamic(&self) -> bool {
+        self.options.is_position_independent() || !self.libraries.is_empty()
+    }
+
+    /// Whether a loader can look symbols up for the image.
+    pub fn can_import(&self) -> bool {
+        self.is_dynamic() && (self.options.is_shared() || !self.options.no_interpreter)
+    }
+
+    #[inline]
+    pub fn section(&self, at: SectionRef) -> &InputSection<'a> {
+        &self.objects[at.object as usize].sections[at.index as usize]
+    }
+
+    #[inline]
+    pub fn symbol(&self, at: SymbolRef) -> &InputSymbol<'a> {
+        &self.objects[at.object as usize].symbols[at.index as usize]
+    }
+
+    pub fn import(&self, at: SharedRef) -> &SharedSymbol<'a> {
+        &self.libraries[at.library as usize].definitions[at.index as usize]
+    }
+
+    /// The definition that a relocation's symbol means, unless the index is out of range.
+    #[inline]
+    pub fn target(&self, object: u32, index: u32) -> Option<SymbolRef> {
+        match self.objects[object as usize].symbols.get(index as usize)?.target {
+            Target::Other(winner) => Some(winner),
+            _ => Some(SymbolRef { object, index }),
+        }
+    }
+
+    #[inline]
+    pub fn section_of(&self, at: SymbolRef) -> Option<SectionRef> {
+        match self.symbol(at).place {
+            SymbolPlace::Section(index) => Some(SectionRef { object: at.object, index }),
+            _ => None,
+        }
+    }
+
+    pub fn is_defined_here(&self, at: SymbolRef) -> bool {
+        matches!(self.symbol(at).place, SymbolPlace::Section(_) | SymbolPlace::Absolute)
+    }
+
+    /// Whether the symbol lies in a section that the output lacks.
+    #[inline]
+    pub fn is_dropped(&self, at: SymbolRef) -> bool {
+        self.section_of(at).is_some_and(|section| !self.section(section).is_live())
+    }
+
+    #[inline]
+    pub fn reach(&self, at: SymbolRef) -> Reach {
+        let symbol = self.symbol(at);
+        match symbol.place {
+            SymbolPlace::Section(_) | SymbolPlace::Boundary | SymbolPlace::Common => Reach::Image,
+            SymbolPlace::Imported => Reach::Loader,
+            SymbolPlace::Undefined
+                if symbol.visibility == Visibility::Default && self.can_import() =>
+            {
+                Reach::Loader
+            }
+            SymbolPlace::Undefined | SymbolPlace::Absolute => Reach::Absolute,
+        }
+    }
+
+    /// The indices of all objects, in link order.
+    pub fn link_order(&self) -> Vec<u32> {
+        let mut order: Vec<u32> = (0..self.objects.len() as u32).collect();
+        order.sort_by_key(|&object| self.objects[object as usize].rank);
+        order
+    }
+
+    /// The sections to be copied into the image, in link order.
+    pub fn live_sections(&self) -> Vec<SectionRef> {
+        let mut live = Vec::new();
+        for object in self.link_order() {
+            let sections = self.objects[object as usize].sections.iter().zip(0..);
+            let copied = sections.filter(|(section, _)| section.state == State::Live);
+            live.extend(copied.map(|(_, index)| SectionRef { object, index }));
+        }
+        live
+    }
+
+    pub fn own_object(&self) -> u32 {
+        self.objects.len() as u32 - 1
+    }
+
+    pub fn add_section(&mut self, section: InputSection<'a>) -> SectionRef {
+        let object = self.own_object();
+        let sections = &mut self.objects[object as usize].sections;
+        sections.push(section);
+        SectionRef { object, index: sections.len() as u32 - 1 }
+    }
+
+    pub fn add_symbol(&mut self, object: u32, symbol: InputSymbol<'a>) -> SymbolRef {
+        let symbols = &mut self.objects[object as usize].symbols;
+        symbols.push(symbol);
+        SymbolRef { object, index: symbols.len() as u32 - 1 }
+    }
+
+    pub fn add_import(&mut self, import: SharedRef) -> SymbolRef {
+        let source = self.import(import);
+        let symbol = InputSymbol {
+            name: source.name,
+            place: SymbolPlace::Imported,
+            kind: if source.kind == elf::STT_GNU_IFUNC { elf::STT_FUNC } else { source.kind },
+            binding: Binding::Global,
+            ..InputSymbol::ZERO
+        };
+        let at = self.add_symbol(self.own_object(), symbol);
+        self.imports.insert(at, import);
+        at
+    }
+}
