@@ -4,8 +4,12 @@
 //! tolerates markers that are repeated or unbalanced. A slot that has no `SlotBegin`, or that is
 //! addressed where it seems unused, is in use everywhere.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use brine_middle::{BlockId, Graph, NodeId, Op, Schedule, SlotId};
 
+use crate::bits::ones;
 use crate::spans::{Point, Span, SpanSet, covers, push_joined};
 
 /// How many places a slot tries before it opens a new one.
@@ -35,9 +39,14 @@ pub fn assign(graph: &Graph, schedule: &Schedule) -> SlotLayout {
     }
     let survey = Survey::new(graph, schedule);
     let mut requests: Vec<Request> = (graph.slots().iter().zip(&survey.heat))
-        .map(|(slot, &heat)| Request { size: slot.size, align: slot.align.bytes(), heat, spans: Vec::new() })
+        .map(|(slot, &heat)| Request {
+            size: slot.size,
+            align: slot.align.bytes(),
+            heat,
+            spans: Vec::new(),
+        })
         .collect();
-    survey.find_spans(graph, schedule, &mut requests);
+    survey.find_spans(graph, &mut requests);
     for &(slot, point) in &survey.accesses {
         if !covers(&requests[slot].spans, point) {
             requests[slot].spans = vec![ALWAYS];
@@ -79,9 +88,10 @@ impl Survey {
         };
         let mut point = 0;
         for &block in schedule.order() {
-            let (start, frequency) = (point, FREQ);
+            let (start, frequency) = (point, schedule.frequencies.of(block));
             let terminator = graph.terminator(block);
-            for &node in graph.phis(block).iter().chain(schedule.nodes(block)).chain([&terminator]) {
+            for &node in graph.phis(block).iter().chain(schedule.nodes(block)).chain([&terminator])
+            {
                 match graph.op(node) {
                     op @ (Op::SlotBegin(slot) | Op::SlotEnd(slot)) => {
                         let begins = matches!(op, Op::SlotBegin(_));
@@ -98,11 +108,11 @@ impl Survey {
     }
 
     fn note_addresses(&mut self, graph: &Graph, node: NodeId, point: Point, frequency: f32) {
-        let writes = WRITES;
+        let op = graph.op(node);
         for (position, &input) in graph.inputs(node).iter().enumerate() {
             if let Op::Slot(slot) = graph.op(graph.split_address(input).0) {
                 *self.heat[slot.index()].get_or_insert(0.0) += frequency;
-                if writes && position == 1 {
+                if is_accessed(op, position) {
                     self.accesses.push((slot.index(), point));
                 }
             }
@@ -110,7 +120,7 @@ impl Survey {
     }
 
     /// Finds where each slot may be in use, 64 slots at a time, visiting only blocks where any is.
-    fn find_spans(&self, graph: &Graph, schedule: &Schedule, requests: &mut [Request]) {
+    fn find_spans(&self, graph: &Graph, requests: &mut [Request]) {
         let mut on_entry: Vec<Option<u64>> = vec![None; graph.block_count()];
         for markers in self.markers.chunk_by(|a, b| a.slot / 64 == b.slot / 64) {
             let requests = &mut requests[markers[0].slot / 64 * 64..];
@@ -145,7 +155,12 @@ impl Survey {
     }
 
     /// Fills `on_entry` for the blocks that matter to `markers`, and returns those blocks.
-    fn propagate(&self, graph: &Graph, markers: &[Marker], on_entry: &mut [Option<u64>]) -> Vec<BlockId> {
+    fn propagate(
+        &self,
+        graph: &Graph,
+        markers: &[Marker],
+        on_entry: &mut [Option<u64>],
+    ) -> Vec<BlockId> {
         let mut touched: Vec<BlockId> = markers.iter().map(|marker| marker.block).collect();
         touched.dedup();
         touched.iter().for_each(|block| on_entry[block.index()] = Some(0));
@@ -169,10 +184,23 @@ impl Survey {
         touched
     }
 
-    fn markers_in<'a>(&self, markers: &'a [Marker], block: BlockId) -> impl Iterator<Item = &'a Marker> + use<'a> {
+    fn markers_in<'a>(
+        &self,
+        markers: &'a [Marker],
+        block: BlockId,
+    ) -> impl Iterator<Item = &'a Marker> + use<'a> {
         let start = self.block_spans[block.index()].start;
         let first = markers.partition_point(|marker| marker.point < start);
         markers[first..].iter().take_while(move |marker| marker.block == block)
+    }
+}
+
+/// Whether `op` reads or writes through its input at `position`.
+fn is_accessed(op: Op, position: usize) -> bool {
+    match op {
+        Op::Load(_) | Op::Store(_) | Op::Fill(_) => position == 1,
+        Op::Copy(_) | Op::Move(_) | Op::Call(_) | Op::Invoke(..) => true,
+        _ => false,
     }
 }
 
@@ -201,7 +229,8 @@ struct Place {
 }
 
 fn pack(requests: &[Request]) -> SlotLayout {
-    let mut order: Vec<usize> = (0..requests.len()).filter(|&i| requests[i].heat.is_some()).collect();
+    let mut order: Vec<usize> =
+        (0..requests.len()).filter(|&i| requests[i].heat.is_some()).collect();
     order.sort_by_key(|&slot| (Reverse(requests[slot].size), requests[slot].spans[0].start));
     let (mut shared, mut private) = (Vec::<Place>::new(), Vec::new());
     for slot in order {
@@ -209,11 +238,19 @@ fn pack(requests: &[Request]) -> SlotLayout {
         let spans = request.spans.iter().copied();
         let places = if request.spans == [ALWAYS] { &mut private } else { &mut shared };
         // The latest places are the closest in size.
-        let mut probes = (0..places.len()).rev().take(if request.spans == [ALWAYS] { 0 } else { MAX_PROBES });
-        let index = probes.find(|&i| !places[i].taken.overlaps(spans.clone())).unwrap_or(places.len());
+        let mut probes =
+            (0..places.len()).rev().take(if request.spans == [ALWAYS] { 0 } else { MAX_PROBES });
+        let index =
+            probes.find(|&i| !places[i].taken.overlaps(spans.clone())).unwrap_or(places.len());
         if index == places.len() {
             let taken = SpanSet::default();
-            places.push(Place { size: request.size, align: 1, heat: 0.0, taken, slots: Vec::new() });
+            places.push(Place {
+                size: request.size,
+                align: 1,
+                heat: 0.0,
+                taken,
+                slots: Vec::new(),
+            });
         }
         let place = &mut places[index];
         place.align = place.align.max(request.align);

@@ -1,7 +1,15 @@
 //! Internal to brine: what its back ends share.
+//!
+//! A target selects instructions into a [`mir::Function`], has [`regalloc`] and [`frame_slots`]
+//! place its values, and encodes a [`compiled::CompiledFunction`]. [`sections`] then describes
+//! those to unwinders and debuggers.
 
+mod bits;
+pub mod compiled;
+pub mod frame_slots;
 mod lists;
 pub mod mir;
 pub mod regalloc;
+pub mod sections;
 mod spans;
 mod union_find;

@@ -140,7 +140,13 @@ impl<I, L> Function<I, L> {
         self.push_clobbering(inst, operands, RegSet::EMPTY, location);
     }
 
-    pub fn push_clobbering(&mut self, inst: I, operands: &[Operand], clobbers: RegSet, location: L) {
+    pub fn push_clobbering(
+        &mut self,
+        inst: I,
+        operands: &[Operand],
+        clobbers: RegSet,
+        location: L,
+    ) {
         let kind = InstKind::Target(self.target_insts.len() as u32);
         self.target_insts.push((inst, location));
         self.append(kind, operands.iter().copied(), clobbers);
@@ -206,7 +212,12 @@ impl<I, L> Function<I, L> {
         self.body.blocks[block.index()].cold
     }
 
-    fn append(&mut self, kind: InstKind, operands: impl Iterator<Item = Operand>, clobbers: RegSet) {
+    fn append(
+        &mut self,
+        kind: InstKind,
+        operands: impl Iterator<Item = Operand>,
+        clobbers: RegSet,
+    ) {
         let body = &mut self.body;
         let start = body.operands.len() as u32;
         body.operands.extend(operands);
@@ -217,7 +228,8 @@ impl<I, L> Function<I, L> {
     fn set_successors(&mut self, successors: &[Block]) {
         self.body.successors.extend_from_slice(successors);
         let end = self.body.successors.len() as u32;
-        self.body.blocks.last_mut().expect("a terminator is outside any block").successors.end = end;
+        self.body.blocks.last_mut().expect("a terminator is outside any block").successors.end =
+            end;
     }
 
     /// Replaces every copy by its original.
@@ -277,11 +289,15 @@ impl Body {
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in self.block_ids().rev() {
-                let (jump, &[target]) = (self.terminator(block), self.successors(block)) else { continue };
+                let (jump, &[target]) = (self.terminator(block), self.successors(block)) else {
+                    continue;
+                };
                 if self.insts[jump as usize].kind != InstKind::Jump {
                     continue;
                 }
-                for (arg, phi) in self.operand_range(jump).zip(self.operand_range(self.label(target))) {
+                for (arg, phi) in
+                    self.operand_range(jump).zip(self.operand_range(self.label(target)))
+                {
                     let size = self.vregs[self.operands[phi].vreg.index()].size;
                     let arg = &mut self.vregs[self.operands[arg].vreg.index()];
                     changed |= arg.size < size;

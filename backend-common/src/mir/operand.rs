@@ -34,9 +34,15 @@ pub enum Constraint {
     /// A result in the register of the early use `input`, which the allocator copies first if it
     /// lives on. No other value of the instruction is in that register. With `commutes_with`, the
     /// allocator may exchange the two inputs' values; the emitter need not know.
-    Reuse { input: u8, commutes_with: Option<u8> },
+    Reuse {
+        input: u8,
+        commutes_with: Option<u8>,
+    },
     /// A result in any register, though the instruction is cheaper in that of one of these inputs.
-    Prefer { input: u8, or: Option<u8> },
+    Prefer {
+        input: u8,
+        or: Option<u8>,
+    },
 }
 
 /// One register operand of an instruction.

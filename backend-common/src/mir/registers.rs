@@ -117,12 +117,7 @@ impl RegSet {
 
     /// The members, in order of [`PReg::index`].
     pub fn iter(self) -> impl Iterator<Item = PReg> + Clone {
-        let mut bits = self.0;
-        std::iter::from_fn(move || {
-            let reg = (bits != 0).then(|| PReg(bits.trailing_zeros() as u8));
-            bits &= bits.wrapping_sub(1);
-            reg
-        })
+        crate::bits::ones(self.0).map(|index| PReg(index as u8))
     }
 }
 

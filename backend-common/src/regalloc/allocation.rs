@@ -38,7 +38,11 @@ pub struct Move {
 #[derive(Debug)]
 pub enum Step<'a, I, L> {
     /// A target instruction, with a location for each operand. Rematerialisations come as these.
-    Inst { inst: &'a I, locs: &'a [Loc], location: &'a L },
+    Inst {
+        inst: &'a I,
+        locs: &'a [Loc],
+        location: &'a L,
+    },
     Move(Move),
     /// The end of a block that was closed by [`Function::jump`].
     Jump(Block),
@@ -51,7 +55,10 @@ pub(crate) enum Item {
     Inst(u32),
     Move(Move),
     /// Runs this target instruction again.
-    Remat { target_inst: u32, to: Loc },
+    Remat {
+        target_inst: u32,
+        to: Loc,
+    },
 }
 
 /// A function's registers, spill slots and inserted moves.
@@ -104,6 +111,7 @@ impl Allocation {
     }
 
     pub(crate) fn items(&self, block: Block) -> &[Item] {
-        &self.items[indices(&(self.block_starts[block.index()]..self.block_starts[block.index() + 1]))]
+        &self.items
+            [indices(&(self.block_starts[block.index()]..self.block_starts[block.index() + 1]))]
     }
 }

@@ -88,7 +88,8 @@ impl<'a> Assigner<'a> {
             Hint::Reg(reg) => Some((reg, u.cost)),
             _ => None,
         });
-        self.favourites[web.index()] = wishes.max_by(|a, b| a.1.total_cmp(&b.1)).map(|w| (w.0, 0.0));
+        self.favourites[web.index()] =
+            wishes.max_by(|a, b| a.1.total_cmp(&b.1)).map(|w| (w.0, 0.0));
         let id = self.bundles.add(web, Stage::AroundCalls, self.webs.spans(web), uses);
         if self.webs[web].is_remat && self.bundles[id].cost <= self.webs[web].def_weight * REMAT {
             // Recomputing it at every use is no dearer than its definition.
@@ -219,7 +220,9 @@ impl<'a> Assigner<'a> {
             match u.hint {
                 Hint::None => {}
                 Hint::Reg(reg) => vote(reg, u.cost),
-                Hint::Web(web) => self.favourites[web.index()].iter().for_each(|f| vote(f.0, u.cost)),
+                Hint::Web(web) => {
+                    self.favourites[web.index()].iter().for_each(|f| vote(f.0, u.cost))
+                }
             }
         }
         // Pieces of one web are joined by moves, of a weight that is not known here.
@@ -242,7 +245,8 @@ impl<'a> Assigner<'a> {
             return false;
         }
         let votes = self.votes(id);
-        let first_of = |regs: RegSet| self.registers.order.iter().copied().find(|&r| regs.contains(r));
+        let first_of =
+            |regs: RegSet| self.registers.order.iter().copied().find(|&r| regs.contains(r));
         let best = best_vote(&votes, free)
             .or_else(|| first_of(free - self.registers.callee_saved))
             .or_else(|| first_of(free));
@@ -280,7 +284,8 @@ impl<'a> Assigner<'a> {
         let Some(current) = self.bundles[id].reg else { return };
         let votes = self.votes(id);
         let saved = votes.iter().find(|vote| vote.0 == current).map_or(0.0, |vote| vote.1);
-        let better: RegSet = votes.iter().filter(|vote| vote.1 > saved).map(|vote| vote.0).collect();
+        let better: RegSet =
+            votes.iter().filter(|vote| vote.1 > saved).map(|vote| vote.0).collect();
         let better = better & (self.candidates(id) - self.unsaved());
         let free = self.occupancy.free(better, self.bundles.spans(id).iter().copied());
         if let Some(reg) = best_vote(&votes, free) {

@@ -73,13 +73,19 @@ impl Bundles {
     }
 
     /// Adds the part of `parent` that lies within `windows`, unless it is empty.
-    pub fn add_piece(&mut self, parent: BundleId, stage: Stage, windows: &[Span]) -> Option<BundleId> {
+    pub fn add_piece(
+        &mut self,
+        parent: BundleId,
+        stage: Stage,
+        windows: &[Span],
+    ) -> Option<BundleId> {
         let (first_span, first_use) = (self.spans.len(), self.uses.len());
         let (spans, uses) = (indices(&self[parent].spans), indices(&self[parent].uses));
         let mut clipped = smallvec::SmallVec::<[Span; 8]>::new();
         for &window in windows {
             clipped.extend(clip(&self.spans[spans.clone()], window));
-            let before = |point| uses.start + self.uses[uses.clone()].partition_point(|u| u.point < point);
+            let before =
+                |point| uses.start + self.uses[uses.clone()].partition_point(|u| u.point < point);
             let inside = before(window.start)..before(window.end);
             self.uses.extend_from_within(inside);
         }
@@ -87,7 +93,13 @@ impl Bundles {
         (!clipped.is_empty()).then(|| self.finish(self[parent].web, stage, first_span, first_use))
     }
 
-    fn finish(&mut self, web: WebId, stage: Stage, first_span: usize, first_use: usize) -> BundleId {
+    fn finish(
+        &mut self,
+        web: WebId,
+        stage: Stage,
+        first_span: usize,
+        first_use: usize,
+    ) -> BundleId {
         self.bundles.push(Bundle {
             web,
             stage,

@@ -17,7 +17,9 @@ impl Calls {
         let mut calls = Calls { points: Vec::new(), weight_before: vec![0.0] };
         let mut total = 0.0;
         for (index, inst) in cfg.body.insts.iter().enumerate() {
-            if !inst.clobbers.is_empty() && (inst.clobbers & caller_saved).len() * 2 > caller_saved.len() {
+            if !inst.clobbers.is_empty()
+                && (inst.clobbers & caller_saved).len() * 2 > caller_saved.len()
+            {
                 let point = late(index as u32);
                 total += f64::from(cfg.weight_at(point));
                 calls.points.push(point);
@@ -30,7 +32,9 @@ impl Calls {
     fn within(&self, span: Span) -> Range<usize> {
         let first = self.points.partition_point(|&point| point < span.start);
         match self.points.get(first) {
-            Some(&point) if point < span.end => first..self.points.partition_point(|&p| p < span.end),
+            Some(&point) if point < span.end => {
+                first..self.points.partition_point(|&p| p < span.end)
+            }
             _ => first..first,
         }
     }
@@ -41,7 +45,8 @@ impl Calls {
 
     /// The total weight of the calls within `spans`.
     pub fn weight(&self, spans: &[Span]) -> f32 {
-        let weight = |calls: Range<usize>| self.weight_before[calls.end] - self.weight_before[calls.start];
+        let weight =
+            |calls: Range<usize>| self.weight_before[calls.end] - self.weight_before[calls.start];
         spans.iter().map(|&span| weight(self.within(span))).sum::<f64>() as f32
     }
 }

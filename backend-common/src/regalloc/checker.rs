@@ -9,7 +9,9 @@ use std::collections::BTreeSet;
 
 use super::allocation::{Allocation, Item, Loc, Move};
 use super::ties::phi_pairs;
-use crate::mir::{Access, Block, Body, Constraint, InstKind, Operand, RegSet, RegisterFile, Timing, VReg};
+use crate::mir::{
+    Access, Block, Body, Constraint, InstKind, Operand, RegSet, RegisterFile, Timing, VReg,
+};
 
 /// The low `bytes` bytes of `loc` are those of `vreg`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +37,10 @@ pub fn check(body: &Body, registers: &RegisterFile, allocation: &Allocation) -> 
         body,
         allocation,
         allocatable: registers.order.iter().copied().collect(),
-        remats: (0..).zip(&body.vregs).filter_map(|(i, data)| Some((data.remat?, VReg(i)))).collect(),
+        remats: (0..)
+            .zip(&body.vregs)
+            .filter_map(|(i, data)| Some((data.remat?, VReg(i))))
+            .collect(),
         facts: Vec::new(),
     };
     let mut on_entry: Vec<Option<Vec<Fact>>> = vec![None; body.blocks.len()];
@@ -94,18 +99,27 @@ impl Checker<'_> {
             Item::Inst(inst) if !is_remat(*inst) => Some(*inst),
             _ => None,
         });
-        require!(present.eq(body.insts(block).skip(1).filter(|&i| !is_remat(i))), "instructions are lost");
+        require!(
+            present.eq(body.insts(block).skip(1).filter(|&i| !is_remat(i))),
+            "instructions are lost"
+        );
         require!(matches!(items.last(), Some(Item::Inst(_))), "a move follows the terminator");
 
         for item in items {
             match *item {
-                Item::Move(copy) => self.run_move(copy).map_err(|fault| format!("at {copy:?}: {fault}"))?,
+                Item::Move(copy) => {
+                    self.run_move(copy).map_err(|fault| format!("at {copy:?}: {fault}"))?
+                }
                 Item::Remat { target_inst, to } => {
                     require!(to.as_reg().is_some(), "a value is rematerialised into memory");
                     self.define(self.remats[&target_inst], to)?;
                 }
-                Item::Inst(inst) if body.insts[inst as usize].kind == InstKind::Jump => self.run_jump(block),
-                Item::Inst(inst) => self.run_inst(inst).map_err(|fault| format!("at {inst}: {fault}"))?,
+                Item::Inst(inst) if body.insts[inst as usize].kind == InstKind::Jump => {
+                    self.run_jump(block)
+                }
+                Item::Inst(inst) => {
+                    self.run_inst(inst).map_err(|fault| format!("at {inst}: {fault}"))?
+                }
             }
         }
         Ok(())
@@ -118,7 +132,10 @@ impl Checker<'_> {
     fn overwrite(&mut self, loc: Loc, size: u8) -> Verdict {
         match loc {
             Loc::Reg(reg) => {
-                require!(self.allocation.written.contains(reg), "{reg:?} is not reported as written");
+                require!(
+                    self.allocation.written.contains(reg),
+                    "{reg:?} is not reported as written"
+                );
                 self.facts.retain(|fact| fact.loc != loc);
             }
             Loc::Spill(start) => {
@@ -126,7 +143,9 @@ impl Checker<'_> {
                 require!(start + size <= area.spill_size, "{loc:?} is outside the spill area");
                 require!(start % size == 0 && size <= area.spill_align, "{loc:?} is misaligned");
                 self.facts.retain(|fact| match fact.loc {
-                    Loc::Spill(other) => other + u32::from(fact.bytes) <= start || start + size <= other,
+                    Loc::Spill(other) => {
+                        other + u32::from(fact.bytes) <= start || start + size <= other
+                    }
                     Loc::Reg(_) => true,
                 });
             }
@@ -145,8 +164,9 @@ impl Checker<'_> {
         require!(regs.peek().is_some(), "both sides are in memory");
         require!(regs.all(|reg| reg.class() == class), "a register is of the wrong class");
         let held = self.facts.iter().filter(|fact| fact.loc == from);
-        let copied: smallvec::SmallVec<[Fact; 4]> =
-            held.map(|fact| Fact { loc: to, vreg: fact.vreg, bytes: fact.bytes.min(size) }).collect();
+        let copied: smallvec::SmallVec<[Fact; 4]> = held
+            .map(|fact| Fact { loc: to, vreg: fact.vreg, bytes: fact.bytes.min(size) })
+            .collect();
         self.overwrite(to, size)?;
         self.facts.extend(copied);
         Ok(())
@@ -171,7 +191,8 @@ impl Checker<'_> {
         for position in 0..operands.len() {
             self.check_constraint(operands, locs, position, clobbers)?;
         }
-        let with = |access| operands.iter().zip(locs).filter(move |(operand, _)| operand.access == access);
+        let with =
+            |access| operands.iter().zip(locs).filter(move |(operand, _)| operand.access == access);
         with(Access::Use).try_for_each(|(operand, &loc)| self.expect(operand.vreg, loc))?;
         if !clobbers.is_empty() {
             require!((clobbers - self.allocation.written).is_empty(), "a clobber is not reported");
@@ -184,13 +205,23 @@ impl Checker<'_> {
     }
 
     fn expect(&self, vreg: VReg, loc: Loc) -> Verdict {
-        require!(self.facts.contains(&Fact { loc, vreg, bytes: self.size(vreg) }), "{loc:?} does not hold {vreg:?}");
+        require!(
+            self.facts.contains(&Fact { loc, vreg, bytes: self.size(vreg) }),
+            "{loc:?} does not hold {vreg:?}"
+        );
         Ok(())
     }
 
-    fn check_constraint(&self, operands: &[Operand], locs: &[Loc], position: usize, clobbers: RegSet) -> Verdict {
+    fn check_constraint(
+        &self,
+        operands: &[Operand],
+        locs: &[Loc],
+        position: usize,
+        clobbers: RegSet,
+    ) -> Verdict {
         let (operand, loc) = (operands[position], locs[position]);
-        let mut usable = self.allocatable & RegSet::class(self.body.vregs[operand.vreg.index()].class);
+        let mut usable =
+            self.allocatable & RegSet::class(self.body.vregs[operand.vreg.index()].class);
         if operand.access == Access::Def {
             usable = usable - clobbers;
         }
@@ -207,8 +238,12 @@ impl Checker<'_> {
         if operand.access == Access::Def {
             let excludes_inputs = operand.timing == Timing::Early || tied.is_some();
             for (index, other) in operands.iter().enumerate() {
-                let may_share = other.access == Access::Use && (!excludes_inputs || tied == Some(other.vreg));
-                require!(index == position || may_share || locs[index] != loc, "`{operand}` and `{other}` share {loc:?}");
+                let may_share =
+                    other.access == Access::Use && (!excludes_inputs || tied == Some(other.vreg));
+                require!(
+                    index == position || may_share || locs[index] != loc,
+                    "`{operand}` and `{other}` share {loc:?}"
+                );
             }
         }
         Ok(())

@@ -60,7 +60,12 @@ impl Assigner<'_> {
     }
 
     /// The bundles in the way in `reg` and their greatest resistance, if that is below `limit`.
-    fn victims(&self, rival: &Rival, reg: PReg, limit: f32) -> Option<(f32, SmallVec<[BundleId; 4]>)> {
+    fn victims(
+        &self,
+        rival: &Rival,
+        reg: PReg,
+        limit: f32,
+    ) -> Option<(f32, SmallVec<[BundleId; 4]>)> {
         let (mut strongest, mut victims) = (0.0f32, SmallVec::new());
         for &span in self.bundles.spans(rival.id) {
             let mut rest = span;

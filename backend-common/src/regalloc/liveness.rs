@@ -10,6 +10,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::cfg::{Cfg, early, late};
+use crate::bits::ones;
 use crate::lists::Lists;
 use crate::mir::{Access, Block, Constraint, InstKind, Operand, PReg, Timing, VReg, indices};
 use crate::spans::{self, Point, Span};
@@ -119,19 +120,20 @@ impl Liveness {
         let mut touched = Vec::new();
         // Postorder, so that a block mostly waits for its successors.
         let mut queue = BinaryHeap::new();
-        let mut add = |bits: &mut [BlockBits], queue: &mut BinaryHeap<_>, block: Block, new: BlockBits| {
-            let old = &mut bits[block.index()];
-            if old.defined | old.live_in | old.live_out == 0 {
-                touched.push(block);
-            }
-            old.defined |= new.defined;
-            old.live_out |= new.live_out;
-            let entering = (new.live_in | new.live_out) & !old.defined & !old.live_in;
-            old.live_in |= entering;
-            if entering != 0 && !std::mem::replace(&mut old.queued, true) {
-                queue.push((!cfg.visits[block.index()].1, block));
-            }
-        };
+        let mut add =
+            |bits: &mut [BlockBits], queue: &mut BinaryHeap<_>, block: Block, new: BlockBits| {
+                let old = &mut bits[block.index()];
+                if old.defined | old.live_in | old.live_out == 0 {
+                    touched.push(block);
+                }
+                old.defined |= new.defined;
+                old.live_out |= new.live_out;
+                let entering = (new.live_in | new.live_out) & !old.defined & !old.live_in;
+                old.live_in |= entering;
+                if entering != 0 && !std::mem::replace(&mut old.queued, true) {
+                    queue.push((!cfg.visits[block.index()].1, block));
+                }
+            };
         let none = BlockBits::default();
         for (bit, &vreg) in batch.iter().enumerate() {
             let home = cfg.block_at(early(self.def(vreg).inst));
@@ -167,7 +169,8 @@ impl Liveness {
         let mut starts = [0; 64];
         let (mut open, mut previous_end) = (0, 0);
         for &block in touched {
-            let BlockBits { defined, live_in, live_out, .. } = std::mem::take(&mut bits[block.index()]);
+            let BlockBits { defined, live_in, live_out, .. } =
+                std::mem::take(&mut bits[block.index()]);
             let span = cfg.span(block);
             let continuing = if previous_end == span.start { open & live_in } else { 0 };
             for bit in ones(open & !continuing) {
@@ -235,12 +238,4 @@ fn def(inst: u32, operand: &Operand) -> Def {
         Constraint::Fixed(reg) => Def { inst, start: early(inst + 1), fixed: Some(reg) },
         _ => Def { inst, start: point(inst, operand), fixed: None },
     }
-}
-
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        bit
-    })
 }

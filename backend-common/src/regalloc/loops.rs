@@ -54,7 +54,8 @@ impl Loops {
             let depth = parent.map_or(0, |parent| nest.loops[parent].depth) + 1;
             nest.innermost[block.index()] = parent;
             if is_header[block.index()] && depth <= MAX_DEPTH {
-                let entries = cfg.predecessors(block).iter().filter(|&&p| !cfg.is_descendant(p, block));
+                let entries =
+                    cfg.predecessors(block).iter().filter(|&&p| !cfg.is_descendant(p, block));
                 let entry_weight = entries.map(|&entry| cfg.weight(entry)).sum();
                 nest.innermost[block.index()] = Some(nest.loops.len());
                 nest.loops.push(Loop { parent, spans: Vec::new(), entry_weight, depth });

@@ -57,13 +57,30 @@ impl<'a> Sequencer<'a> {
         written: RegSet,
         spill_area: &'a mut SpillArea,
     ) -> Sequencer<'a> {
-        Sequencer { body, registers, spill_area, written, spares: [[None; 2]; 2], pending: Vec::new() }
+        Sequencer {
+            body,
+            registers,
+            spill_area,
+            written,
+            spares: [[None; 2]; 2],
+            pending: Vec::new(),
+        }
     }
 
     /// `transfers` are in order of their distinct destinations. `taken` may not serve as scratch.
-    pub fn run(&mut self, transfers: impl Iterator<Item = Transfer>, taken: RegSet, out: &mut Vec<Item>) {
+    pub fn run(
+        &mut self,
+        transfers: impl Iterator<Item = Transfer>,
+        taken: RegSet,
+        out: &mut Vec<Item>,
+    ) {
         let mut pending = std::mem::take(&mut self.pending);
-        pending.extend(transfers.map(|transfer| Pending { transfer, blocks: None, readers: 0, done: false }));
+        pending.extend(transfers.map(|transfer| Pending {
+            transfer,
+            blocks: None,
+            readers: 0,
+            done: false,
+        }));
         for index in 0..pending.len() {
             if let Source::Loc(from) = pending[index].transfer.from
                 && let Ok(writer) = pending.binary_search_by_key(&from, |p| p.transfer.to)
@@ -81,19 +98,31 @@ impl<'a> Sequencer<'a> {
             }
             let first = pending[index].transfer;
             let scratch = self.scratch(first.class, taken);
-            let temporary = scratch.map_or_else(|| self.spare(first.class, Spare::Cycle).0, Loc::Reg);
+            let temporary =
+                scratch.map_or_else(|| self.spare(first.class, Spare::Cycle).0, Loc::Reg);
             self.emit(Transfer { to: temporary, ..first }, taken, out);
             pending[index].transfer.from = Source::Loc(temporary);
             let writer = pending[index].blocks.take().expect("only cycles remain");
             pending[writer].readers -= 1;
-            self.emit_chain(&mut pending, writer, scratch.map_or(taken, |reg| taken.with(reg)), out);
+            self.emit_chain(
+                &mut pending,
+                writer,
+                scratch.map_or(taken, |reg| taken.with(reg)),
+                out,
+            );
         }
         pending.clear();
         self.pending = pending;
     }
 
     /// Emits the move at `index` if it is ready, and then each that this makes ready.
-    fn emit_chain(&mut self, pending: &mut [Pending], mut index: usize, taken: RegSet, out: &mut Vec<Item>) {
+    fn emit_chain(
+        &mut self,
+        pending: &mut [Pending],
+        mut index: usize,
+        taken: RegSet,
+        out: &mut Vec<Item>,
+    ) {
         while !pending[index].done && pending[index].readers == 0 {
             pending[index].done = true;
             self.emit(pending[index].transfer, taken, out);
@@ -115,8 +144,10 @@ impl<'a> Sequencer<'a> {
         } else if let Some(scratch) = self.scratch(class, taken) {
             out.extend(through(Loc::Reg(scratch)));
         } else {
-            let borrowed = self.scratch(class, RegSet::EMPTY).expect("each class has a usable register");
-            let (borrowed, (spare, full)) = (Loc::Reg(borrowed), self.spare(class, Spare::BorrowedRegister));
+            let borrowed =
+                self.scratch(class, RegSet::EMPTY).expect("each class has a usable register");
+            let (borrowed, (spare, full)) =
+                (Loc::Reg(borrowed), self.spare(class, Spare::BorrowedRegister));
             out.push(item(Source::Loc(borrowed), spare, full));
             out.extend(through(borrowed));
             out.push(item(Source::Loc(spare), borrowed, full));
@@ -132,7 +163,8 @@ impl<'a> Sequencer<'a> {
 
     fn spare(&mut self, class: RegClass, purpose: Spare) -> (Loc, u8) {
         *self.spares[class.index()][purpose as usize].get_or_insert_with(|| {
-            let sizes = self.body.vregs.iter().filter(|data| data.class == class).map(|data| data.size);
+            let sizes =
+                self.body.vregs.iter().filter(|data| data.class == class).map(|data| data.size);
             let size = sizes.max().expect("the class has a value to move");
             (Loc::Spill(self.spill_area.add(size)), size)
         })

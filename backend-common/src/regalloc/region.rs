@@ -156,7 +156,8 @@ impl RegionFinder {
         if solved != best {
             self.solve(subject, reg);
         }
-        Some((reg, self.windows(subject, obstacles, reg))).filter(|(_, windows)| !windows.is_empty())
+        Some((reg, self.windows(subject, obstacles, reg)))
+            .filter(|(_, windows)| !windows.is_empty())
     }
 
     /// Gathers the parts, breadth first from the uses.
@@ -170,7 +171,12 @@ impl RegionFinder {
 
         let mut first = 0;
         for uses in subject.uses.chunk_by(|a, b| cfg.block_at(a.point) == cfg.block_at(b.point)) {
-            self.add_part(subject, obstacles, cfg.block_at(uses[0].point), first..first + uses.len());
+            self.add_part(
+                subject,
+                obstacles,
+                cfg.block_at(uses[0].point),
+                first..first + uses.len(),
+            );
             first += uses.len();
         }
         let mut budget = BASE_BUDGET + BUDGET_PER_USE * self.parts.len();
@@ -193,10 +199,12 @@ impl RegionFinder {
             self.explored += 1;
         }
 
-        let is_link = |part: &Part| part.uses.is_empty() && part.entry.is_some() && part.exit.is_some();
+        let is_link =
+            |part: &Part| part.uses.is_empty() && part.entry.is_some() && part.exit.is_some();
         self.links.clear();
         self.links.extend((0..self.parts.len()).filter(|&index| is_link(&self.parts[index])));
-        let weight = |&index: &usize| std::cmp::Reverse(cfg.weight(self.parts[index].block).to_bits());
+        let weight =
+            |&index: &usize| std::cmp::Reverse(cfg.weight(self.parts[index].block).to_bits());
         self.links.sort_by_key(weight);
     }
 
@@ -207,7 +215,13 @@ impl RegionFinder {
         }) as usize
     }
 
-    fn add_part(&mut self, subject: &Subject, obstacles: &Obstacles, block: Block, uses: Range<usize>) {
+    fn add_part(
+        &mut self,
+        subject: &Subject,
+        obstacles: &Obstacles,
+        block: Block,
+        uses: Range<usize>,
+    ) {
         let cfg = subject.cfg;
         let span = cfg.span(block);
         let entry = cfg.predecessors(block).first().and_then(|&from| exit_junction(cfg, from));
@@ -217,10 +231,12 @@ impl RegionFinder {
 
         let all = obstacles.regs();
         let free = obstacles.free(all, subject, span);
-        let free_in = |start, end| free | obstacles.free(all - free, subject, Span::new(start, end));
+        let free_in =
+            |start, end| free | obstacles.free(all - free, subject, Span::new(start, end));
         let weight = cfg.weight(block);
         let (reload, store) = (weight * subject.reload, weight.min(subject.store_limit) / 2.0);
-        let mut pulls = [store, reload].map(|loss| Pull { reaching: free, loss, ..Pull::default() });
+        let mut pulls =
+            [store, reload].map(|loss| Pull { reaching: free, loss, ..Pull::default() });
         if exit.is_some() && free != all {
             pulls[1].forbidden = all - free_in(span.end - 2, span.end);
         }
@@ -240,9 +256,13 @@ impl RegionFinder {
     fn finalists(&self, obstacles: &Obstacles) -> impl Iterator<Item = PReg> + use<> {
         let mut scores = [(0.0, 0.0); 32];
         for part in &self.parts {
-            for (pull, _) in part.pulls.iter().zip([part.entry, part.exit]).filter(|p| p.1.is_some()) {
+            for (pull, _) in
+                part.pulls.iter().zip([part.entry, part.exit]).filter(|p| p.1.is_some())
+            {
                 if pull.gain > 0.0 {
-                    pull.reaching.iter().for_each(|reg| scores[reg.number() as usize].0 += pull.gain);
+                    pull.reaching
+                        .iter()
+                        .for_each(|reg| scores[reg.number() as usize].0 += pull.gain);
                 }
                 // A hot obstacle far from the uses is simply avoided, so only a share counts.
                 let others = obstacles.regs() - pull.reaching;
@@ -251,7 +271,9 @@ impl RegionFinder {
         }
         let mut ranked: smallvec::SmallVec<[(f32, PReg); 32]> = (obstacles.regs().iter())
             .map(|reg| (scores[reg.number() as usize], reg))
-            .map(|((gain, loss), reg)| (obstacles.worth(reg, gain * (1.0 - 0.5 * loss / (gain + loss))), reg))
+            .map(|((gain, loss), reg)| {
+                (obstacles.worth(reg, gain * (1.0 - 0.5 * loss / (gain + loss))), reg)
+            })
             .filter(|&(score, _)| score > 0.0)
             .collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -270,7 +292,8 @@ impl RegionFinder {
             }
         }
         for part in self.links.iter().map(|&index| &self.parts[index]) {
-            let (Some(entry), Some(exit), true) = (part.entry, part.exit, part.free.contains(reg)) else {
+            let (Some(entry), Some(exit), true) = (part.entry, part.exit, part.free.contains(reg))
+            else {
                 continue;
             };
             let (a, b) = (self.clusters.find(entry), self.clusters.find(exit));
@@ -299,7 +322,11 @@ impl RegionFinder {
             let (span, uses) = (cfg.span(part.block), &subject.uses[part.uses.clone()]);
             // A block that the value ends in, or starts in, without a use costs nothing to hold.
             let passes = (enters || part.entry.is_none()) && (leaves || part.exit.is_none());
-            if passes && (enters || leaves) && part.free.contains(reg) && (enters && leaves || uses.is_empty()) {
+            if passes
+                && (enters || leaves)
+                && part.free.contains(reg)
+                && (enters && leaves || uses.is_empty())
+            {
                 windows.push(span);
                 continue;
             }
@@ -317,7 +344,8 @@ impl RegionFinder {
             windows.push(Span::new(span.start, head));
             if leaves {
                 let before_terminator = early(cfg.body.terminator(part.block));
-                let mut tail = if cfg.ends_in_jump(part.block) { span.end } else { before_terminator };
+                let mut tail =
+                    if cfg.ends_in_jump(part.block) { span.end } else { before_terminator };
                 let mut reached = span.end;
                 for u in uses.iter().rev().take_while(|u| u.cut_before() >= head) {
                     if !is_free(u.cut_before(), reached) {

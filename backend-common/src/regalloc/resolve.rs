@@ -109,7 +109,12 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn run(mut self, ties: &Ties, occupancy: &Occupancy, registers: &RegisterFile) -> Allocation {
+    pub fn run(
+        mut self,
+        ties: &Ties,
+        occupancy: &Occupancy,
+        registers: &RegisterFile,
+    ) -> Allocation {
         for (index, def) in self.liveness.defs.iter().enumerate() {
             if let Some(def) = def {
                 self.connect(VReg(index as u32), *def);
@@ -123,7 +128,10 @@ impl<'a> Resolver<'a> {
     fn source(&self, vreg: VReg, point: Point) -> Source {
         let (web, def) = (self.webs.of(vreg), self.liveness.def(vreg));
         let fixed = def.fixed.filter(|_| point == late(def.inst));
-        match (fixed.or_else(|| self.homes.reg(web, point)), self.cfg.body.vregs[vreg.index()].remat) {
+        match (
+            fixed.or_else(|| self.homes.reg(web, point)),
+            self.cfg.body.vregs[vreg.index()].remat,
+        ) {
             (Some(reg), _) => Source::Loc(Loc::Reg(reg)),
             (None, Some(target_inst)) => Source::Remat(target_inst),
             (None, None) => Source::Loc(self.slot(vreg)),
@@ -193,7 +201,9 @@ impl<'a> Resolver<'a> {
         // Leapfrog over the value's spans and the web's pieces, since either list may be long.
         while let Some(&(piece, reg)) = self.homes.pieces_from(web, next).first() {
             let from = next.max(piece.start);
-            let Some(&span) = spans.get(spans.partition_point(|span| span.end <= from)) else { break };
+            let Some(&span) = spans.get(spans.partition_point(|span| span.end <= from)) else {
+                break;
+            };
             let held = piece.intersection(span);
             if !held.is_empty() {
                 self.connect_piece(vreg, def, held, span, reg);
@@ -231,7 +241,12 @@ impl<'a> Resolver<'a> {
                 for &from in cfg.predecessors(block) {
                     let point = cfg.span(from).end - 1;
                     if !held.contains(point) && (def.fixed.is_none() || point != late(def.inst)) {
-                        self.transfer(self.edge(from, block), vreg, self.source(vreg, point), Loc::Reg(reg));
+                        self.transfer(
+                            self.edge(from, block),
+                            vreg,
+                            self.source(vreg, point),
+                            Loc::Reg(reg),
+                        );
                     }
                 }
             }
@@ -290,12 +305,13 @@ impl<'a> Resolver<'a> {
                 let operand = &ties.operands[index];
                 let prescribed = match (operand.constraint, ties.tied_to[index]) {
                     (Constraint::Fixed(reg), _) => Some(Loc::Reg(reg)),
-                    (_, Some(result)) => {
-                        Some(self.loc(ties.operands[range.start + result as usize].vreg, early(inst)))
-                    }
+                    (_, Some(result)) => Some(
+                        self.loc(ties.operands[range.start + result as usize].vreg, early(inst)),
+                    ),
                     _ => None,
                 };
-                locs[index] = prescribed.unwrap_or_else(|| self.loc(operand.vreg, point(inst, operand)));
+                locs[index] =
+                    prescribed.unwrap_or_else(|| self.loc(operand.vreg, point(inst, operand)));
                 if prescribed.is_some() && operand.access == Access::Use {
                     let from = self.move_source(operand.vreg, late(inst - 1));
                     self.transfer(before(inst), operand.vreg, from, locs[index]);
@@ -338,7 +354,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// Merges the moves with the instructions.
-    fn interleave(mut self, locs: Vec<Loc>, occupancy: &Occupancy, registers: &RegisterFile) -> Allocation {
+    fn interleave(
+        mut self,
+        locs: Vec<Loc>,
+        occupancy: &Occupancy,
+        registers: &RegisterFile,
+    ) -> Allocation {
         let body = self.cfg.body;
         let mut transfers = std::mem::take(&mut self.transfers);
         transfers.sort_unstable_by_key(|(gap, transfer)| (*gap, transfer.to));
@@ -351,8 +372,13 @@ impl<'a> Resolver<'a> {
         let mut block_starts = Vec::with_capacity(body.blocks.len() + 1);
         for (inst, data) in (0..).zip(&body.insts) {
             while let Some(group) = groups.next_if(|group| group[0].0.inst == inst) {
-                let [taken_before, taken_after] = self.sides(group[0].0).map(|side| occupancy.at(side));
-                sequencer.run(group.iter().map(|entry| entry.1), taken_before | taken_after, &mut items);
+                let [taken_before, taken_after] =
+                    self.sides(group[0].0).map(|side| occupancy.at(side));
+                sequencer.run(
+                    group.iter().map(|entry| entry.1),
+                    taken_before | taken_after,
+                    &mut items,
+                );
             }
             if data.kind == InstKind::Label {
                 block_starts.push(items.len() as u32);

@@ -25,7 +25,8 @@ impl SpillArea {
             let mut cursor = 0;
             for &web in same_size {
                 let spans = webs.spans(web).iter().copied();
-                let mut probes = (0..slots.len().min(MAX_PROBES)).map(|i| (cursor + i) % slots.len());
+                let mut probes =
+                    (0..slots.len().min(MAX_PROBES)).map(|i| (cursor + i) % slots.len());
                 let slot = probes.find(|&slot| !slots[slot].1.overlaps(spans.clone()));
                 cursor = slot.unwrap_or(cursor + MAX_PROBES);
                 let slot = slot.unwrap_or_else(|| {

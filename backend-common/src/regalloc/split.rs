@@ -42,7 +42,8 @@ impl Assigner<'_> {
         let nest = cfg.loops();
         let (spans, uses) = (self.bundles.spans(id), self.bundles.uses(id));
         let common = nest.common(cfg, spans);
-        let child = |u: &Use| nest.around(cfg.block_at(u.point)).take_while(|&l| Some(l) != common).last();
+        let child =
+            |u: &Use| nest.around(cfg.block_at(u.point)).take_while(|&l| Some(l) != common).last();
         let mut costs: SmallVec<[(LoopId, f32); 8]> =
             uses.iter().filter_map(|u| Some((child(u)?, u.cost))).collect();
         costs.sort_by_key(|&(l, _)| l);
@@ -144,9 +145,12 @@ impl Assigner<'_> {
     /// The stretch over a group of uses, if one register for it beats treating each use alone.
     fn worthwhile_window(&self, mut group: &[Use]) -> Option<Span> {
         // A move that reads the value can read the slot, with no load of its own before it.
-        let is_move_source = |u: &Use| u.need == Need::Any && u.access == Access::Use && u.point % 2 == 1;
+        let is_move_source =
+            |u: &Use| u.need == Need::Any && u.access == Access::Use && u.point % 2 == 1;
         let at_label = |u: &Use| u.point == self.cfg.span(self.cfg.block_at(u.point)).start;
-        while group.len() > 1 && (is_move_source(&group[0]) || at_label(&group[0]) && !needs_reg(group)) {
+        while group.len() > 1
+            && (is_move_source(&group[0]) || at_label(&group[0]) && !needs_reg(group))
+        {
             group = &group[1..];
         }
         let (first, last) = (group.first()?, group.last()?);

@@ -106,9 +106,8 @@ pub fn phi_pairs(body: &Body, block: crate::mir::Block) -> impl Iterator<Item = 
 /// The positions of the inputs whose register a result would like.
 pub fn inputs(constraint: Constraint) -> Option<(usize, Option<usize>)> {
     match constraint {
-        Constraint::Reuse { input, commutes_with: other } | Constraint::Prefer { input, or: other } => {
-            Some((input.into(), other.map(usize::from)))
-        }
+        Constraint::Reuse { input, commutes_with: other }
+        | Constraint::Prefer { input, or: other } => Some((input.into(), other.map(usize::from))),
         _ => None,
     }
 }
@@ -128,17 +127,21 @@ impl Chains {
                 let operands = body.operands(inst);
                 match body.insts[inst as usize].kind {
                     InstKind::Label => {
-                        operands.iter().for_each(|phi| source_phi[phi.vreg.index()] = Some(phi.vreg));
+                        operands
+                            .iter()
+                            .for_each(|phi| source_phi[phi.vreg.index()] = Some(phi.vreg));
                     }
                     InstKind::Jump => {
-                        phi_pairs(body, block).for_each(|(arg, phi)| target_phi[arg.index()] = Some(phi));
+                        phi_pairs(body, block)
+                            .for_each(|(arg, phi)| target_phi[arg.index()] = Some(phi));
                     }
                     InstKind::Target(_) => {
                         for result in operands {
                             let Some((input, other)) = inputs(result.constraint) else { continue };
                             for input in other.into_iter().chain([input]) {
                                 let input = operands[input].vreg.index();
-                                target_phi[input] = target_phi[input].or(target_phi[result.vreg.index()]);
+                                target_phi[input] =
+                                    target_phi[input].or(target_phi[result.vreg.index()]);
                             }
                         }
                     }

@@ -74,7 +74,8 @@ pub fn collect(
     occupancy: &mut Occupancy,
 ) -> Lists<Use> {
     let body = cfg.body;
-    let mut collector = Collector { cfg, liveness, webs, uses: Vec::with_capacity(body.operands.len()) };
+    let mut collector =
+        Collector { cfg, liveness, webs, uses: Vec::with_capacity(body.operands.len()) };
     for block in body.block_ids() {
         for inst in body.insts(block) {
             let data = &body.insts[inst as usize];
@@ -98,7 +99,8 @@ pub fn collect(
             }
         }
     }
-    let mut uses = Lists::group(webs.webs.len(), collector.uses.iter().map(|&(w, u)| (w.index(), u)));
+    let mut uses =
+        Lists::group(webs.webs.len(), collector.uses.iter().map(|&(w, u)| (w.index(), u)));
     webs.ids().for_each(|web| uses[web.index()].sort_by_key(|u| u.point));
     uses
 }
@@ -120,7 +122,8 @@ impl Collector<'_> {
     fn add_move(&mut self, block: Block, vreg: VReg, point: Point, access: Access, hint: Hint) {
         if !self.cfg.body.is_remat(vreg) && self.liveness.is_live(vreg, point) {
             let cost = self.cfg.weight(block) * FOLDED;
-            self.uses.push((self.webs.of(vreg), Use { point, cost, hint, need: Need::Any, access }));
+            self.uses
+                .push((self.webs.of(vreg), Use { point, cost, hint, need: Need::Any, access }));
         }
     }
 
@@ -130,7 +133,8 @@ impl Collector<'_> {
 
     fn add_phis(&mut self, block: Block) {
         let body = self.cfg.body;
-        let (end, start) = (late(body.terminator(block)), early(body.label(body.successors(block)[0])));
+        let (end, start) =
+            (late(body.terminator(block)), early(body.label(body.successors(block)[0])));
         for (arg, phi) in phi_pairs(body, block) {
             if self.webs.of(arg) != self.webs.of(phi) {
                 self.add_move(block, arg, end, Access::Use, self.hint(arg, phi));
@@ -146,7 +150,13 @@ impl Collector<'_> {
             self.add_move_source(block, inst, operand.vreg, Hint::Reg(reg));
         } else if inst == body.terminator(block) {
             for &next in body.successors(block) {
-                self.add_move(next, operand.vreg, early(body.label(next)), Access::Def, Hint::Reg(reg));
+                self.add_move(
+                    next,
+                    operand.vreg,
+                    early(body.label(next)),
+                    Access::Def,
+                    Hint::Reg(reg),
+                );
             }
         } else {
             self.add_move(block, operand.vreg, early(inst + 1), Access::Def, Hint::Reg(reg));
@@ -173,7 +183,8 @@ impl Collector<'_> {
         if need == Need::RegThroughout {
             point = early(inst);
         }
-        let hint = inputs(constraint).map_or(Hint::None, |(input, _)| self.hint(vreg, operands[input].vreg));
+        let hint = inputs(constraint)
+            .map_or(Hint::None, |(input, _)| self.hint(vreg, operands[input].vreg));
         self.uses.push((self.webs.of(vreg), Use { point, cost, hint, need, access }));
     }
 }

@@ -48,7 +48,10 @@ impl Webs {
         };
         affinities.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         for &Affinity { values: [a, b], .. } in affinities.iter() {
-            assert!(vregs[a.index()].class == vregs[b.index()].class, "{a:?} and {b:?} differ in class");
+            assert!(
+                vregs[a.index()].class == vregs[b.index()].class,
+                "{a:?} and {b:?} differ in class"
+            );
             merger.merge(a, b);
         }
 

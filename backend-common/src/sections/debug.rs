@@ -77,6 +77,11 @@ fn address(function: usize, offset: u32) -> Address {
     Address::Symbol { symbol: function, addend: offset.into() }
 }
 
+/// The call at which `location` was inlined.
+fn caller(location: &Location) -> Option<LocationId> {
+    Some(location.inlined_at).filter(|&call| call != LocationId::NONE)
+}
+
 struct UnitWriter<'a> {
     dwarf: DwarfUnit,
     scopes: &'a dyn Scopes,
@@ -115,8 +120,12 @@ impl<'a> UnitWriter<'a> {
             path(unit.name, UNKNOWN_FILE),
             None,
         );
-        let mut writer =
-            UnitWriter { dwarf, scopes, files: FxHashMap::default(), origins: FxHashMap::default() };
+        let mut writer = UnitWriter {
+            dwarf,
+            scopes,
+            files: FxHashMap::default(),
+            origins: FxHashMap::default(),
+        };
         let root = writer.dwarf.unit.root();
         writer.set_text(root, DW_AT_producer, unit.producer);
         writer.set(root, DW_AT_language, AttributeValue::Language(DW_LANG_Rust));
@@ -170,7 +179,7 @@ impl<'a> UnitWriter<'a> {
     fn outermost_scope(&self, index: usize, compiled: &CompiledFunction) -> Scope<'a> {
         let first = compiled.lines.iter().find_map(|row| row.location);
         let mut location = &compiled.locations[first.expect("the function has a location").index()];
-        while let Some(call) = location.inlined_at {
+        while let Some(call) = caller(location) {
             location = &compiled.locations[call.index()];
         }
         self.scopes.scope(index, location.scope)
@@ -209,13 +218,13 @@ impl<'a> UnitWriter<'a> {
 
     /// The frame and file of a location, adding the inlined calls that lead to it.
     fn place(&mut self, frames: &mut Frames, id: LocationId) -> (usize, FileId) {
-        let chain = std::iter::successors(Some(id), |id| frames.locations[id.index()].inlined_at);
+        let chain = std::iter::successors(Some(id), |id| caller(&frames.locations[id.index()]));
         let unplaced: smallvec::SmallVec<[LocationId; 8]> =
             chain.take_while(|id| frames.placed[id.index()].is_none()).collect();
         for &id in unplaced.iter().rev() {
             let location = &frames.locations[id.index()];
             let scope = self.scopes.scope(frames.function, location.scope);
-            let frame = location.inlined_at.map_or(0, |call| self.inlined(frames, call, &scope));
+            let frame = caller(location).map_or(0, |call| self.inlined(frames, call, &scope));
             frames.placed[id.index()] = Some((frame, self.file(scope.file)));
         }
         frames.placed[id.index()].expect("the location was just placed")
@@ -265,9 +274,11 @@ impl<'a> UnitWriter<'a> {
             self.set(entry, DW_AT_high_pc, AttributeValue::Udata(only.len() as u64));
         } else {
             let base = Range::BaseAddress { address: address(function, 0) };
-            let pairs =
-                ranges.iter().map(|r| Range::OffsetPair { begin: r.start.into(), end: r.end.into() });
-            let list = self.dwarf.unit.ranges.add(RangeList([base].into_iter().chain(pairs).collect()));
+            let pairs = ranges
+                .iter()
+                .map(|r| Range::OffsetPair { begin: r.start.into(), end: r.end.into() });
+            let list =
+                self.dwarf.unit.ranges.add(RangeList([base].into_iter().chain(pairs).collect()));
             self.set(entry, DW_AT_ranges, AttributeValue::RangeListRef(list));
         }
     }

@@ -44,7 +44,11 @@ pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<S
             out.u32(compiled.code.bytes.len() as u32);
             if personality.is_some() {
                 out.uleb(4u8);
-                out.reference(RelocKind::Relative32, SectionTarget::Section(tables.kind), tables.len());
+                out.reference(
+                    RelocKind::Relative32,
+                    SectionTarget::Section(tables.kind),
+                    tables.len(),
+                );
                 write_except_table(&mut tables, compiled);
             } else {
                 out.uleb(0u8);
@@ -68,7 +72,12 @@ fn write_entry(out: &mut Section, body: impl FnOnce(&mut Section)) {
     });
 }
 
-fn write_cie(out: &mut Section, slots: &mut Section, target: &DwarfTarget, personality: Option<u32>) {
+fn write_cie(
+    out: &mut Section,
+    slots: &mut Section,
+    target: &DwarfTarget,
+    personality: Option<u32>,
+) {
     write_entry(out, |out| {
         const CIE_ID: u32 = 0;
         const VERSION: u8 = 1;

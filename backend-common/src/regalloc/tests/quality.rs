@@ -37,7 +37,8 @@ impl Builder {
 
     fn add(&mut self, a: VReg, b: VReg) -> VReg {
         let sum = self.fresh();
-        let operands = [Operand::def_reuse_commutative(sum, 1, 2), Operand::use_reg(a), Operand::use_reg(b)];
+        let operands =
+            [Operand::def_reuse_commutative(sum, 1, 2), Operand::use_reg(a), Operand::use_reg(b)];
         self.function.push("add", &operands, ());
         sum
     }
@@ -177,7 +178,13 @@ fn landing_pads_stay_empty() {
         b.read(&[value]);
         b.call();
     }
-    b.function.terminate("resume", &[Operand::use_fixed(exception, PReg::int(1))], RegSet::EMPTY, &[], ());
+    b.function.terminate(
+        "resume",
+        &[Operand::use_fixed(exception, PReg::int(1))],
+        RegSet::EMPTY,
+        &[],
+        (),
+    );
     let outcome = b.finish();
     assert_eq!(outcome.moves()[CALLS as usize + 1..][..CALLS as usize], [0; CALLS as usize]);
     let stores = outcome.count(|step| matches!(step, Step::Move(m) if m.to.as_reg().is_none()));
@@ -195,7 +202,10 @@ fn constants_are_recomputed_and_never_spilled() {
     }
     b.branch(&[]);
     let outcome = b.finish();
-    assert_eq!(outcome.count(|step| matches!(step, Step::Inst { inst, .. } if **inst == "const")), [2]);
+    assert_eq!(
+        outcome.count(|step| matches!(step, Step::Inst { inst, .. } if **inst == "const")),
+        [2]
+    );
     assert_eq!((outcome.moves(), outcome.allocation.spill_size), (vec![0], 0));
 }
 

@@ -78,7 +78,12 @@ impl Generator<'_> {
             for index in 0..if nodes[node].jumps { 0 } else { nodes[node].successors.len() } {
                 let edge = nodes.len();
                 let target = std::mem::replace(&mut nodes[node].successors[index], edge);
-                nodes.push(Node { successors: vec![target], jumps: true, is_edge: true, ..Node::default() });
+                nodes.push(Node {
+                    successors: vec![target],
+                    jumps: true,
+                    is_edge: true,
+                    ..Node::default()
+                });
             }
         }
         nodes
@@ -95,7 +100,8 @@ impl Generator<'_> {
 
     /// Mostly a recent value, sometimes any.
     fn value(&mut self, available: &[VReg], class: RegClass) -> VReg {
-        let fitting: Vec<VReg> = available.iter().copied().filter(|&v| self.function.class(v) == class).collect();
+        let fitting: Vec<VReg> =
+            available.iter().copied().filter(|&v| self.function.class(v) == class).collect();
         let window = self.rng.pick(&[2, 6, usize::MAX]);
         self.rng.pick(&fitting[fitting.len().saturating_sub(window)..])
     }
@@ -110,7 +116,8 @@ impl Generator<'_> {
             let node = &mut nodes[index];
             if index == 0 {
                 let regs = [PReg::int(1), PReg::int(2), PReg::vector(0)];
-                node.params = regs.map(|reg| Operand::def_fixed(self.fresh(reg.class()), reg)).into();
+                node.params =
+                    regs.map(|reg| Operand::def_fixed(self.fresh(reg.class()), reg)).into();
             } else if !node.is_edge {
                 for _ in 0..self.rng.below(7) {
                     let class = self.class();
@@ -156,7 +163,9 @@ impl Generator<'_> {
                 vec![Operand::use_any(result)]
             }
             2 => vec![Operand::def_reuse(result, 1), Operand::use_reg(a), second],
-            3 | 4 => vec![Operand::def_reuse_commutative(result, 1, 2), Operand::use_reg(a), second],
+            3 | 4 => {
+                vec![Operand::def_reuse_commutative(result, 1, 2), Operand::use_reg(a), second]
+            }
             5 => vec![Operand::use_reg(a), second, Operand::def_prefer(result, 0, Some(1))],
             6 => {
                 clobbers = self.machine.caller_saved();
@@ -166,10 +175,23 @@ impl Generator<'_> {
             }
             7 => {
                 clobbers.insert(reg(2));
-                vec![Operand::def_fixed(result, reg(0)), Operand::use_fixed(a, reg(0)), second.late()]
+                vec![
+                    Operand::def_fixed(result, reg(0)),
+                    Operand::use_fixed(a, reg(0)),
+                    second.late(),
+                ]
             }
-            8 => vec![Operand::def_reg(result).early(), Operand::temp(self.fresh(class)), Operand::use_reg(a), second],
-            9 => vec![Operand::def_reuse(result, 1), Operand::use_reg(a), Operand::use_fixed(b, reg(3)).late()],
+            8 => vec![
+                Operand::def_reg(result).early(),
+                Operand::temp(self.fresh(class)),
+                Operand::use_reg(a),
+                second,
+            ],
+            9 => vec![
+                Operand::def_reuse(result, 1),
+                Operand::use_reg(a),
+                Operand::use_fixed(b, reg(3)).late(),
+            ],
             10 => vec![Operand::def_any(result), Operand::use_reg(a), second.late()],
             _ => vec![Operand::def_fixed(result, reg(3)).early(), Operand::use_reg(a)],
         };
@@ -191,13 +213,16 @@ impl Generator<'_> {
             for (index, inst) in node.insts.iter().enumerate() {
                 match inst {
                     Inst::Remat(vreg) => self.function.push_remat("const", *vreg, ()),
-                    Inst::Plain(operands, clobbers) if node.jumps || index + 1 < node.insts.len() => {
+                    Inst::Plain(operands, clobbers)
+                        if node.jumps || index + 1 < node.insts.len() =>
+                    {
                         self.function.push_clobbering("op", operands, *clobbers, ());
                     }
                     Inst::Plain(operands, clobbers) => {
                         // The register that a landing pad receives cannot carry anything else.
                         let unwinds = node.successors.iter().any(is_pad);
-                        let clobbers = if unwinds { clobbers.with(PReg::int(1)) } else { *clobbers };
+                        let clobbers =
+                            if unwinds { clobbers.with(PReg::int(1)) } else { *clobbers };
                         self.function.terminate("branch", operands, clobbers, &successors, ());
                     }
                 }
