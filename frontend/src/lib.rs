@@ -1,14 +1,62 @@
 //! Reads LLVM bitcode, as rustc writes it, into brine's graph IR. Internal to brine.
 //!
 //! [`Module::parse`] reads a file's tables and leaves the rest unread. Each function is then read
-//! on demand, from any thread.
+//! on demand, from any thread, by [`Module::read_function`]:
+//!
+//! | Stage | Job |
+//! |---|---|
+//! | `bitstream` | bits to records |
+//! | `module` | types, attributes, globals, constants, metadata |
+//! | `body` | one function's records to checked instructions |
+//! | `translate` | instructions to calls of the graph's builder |
+//! | `legalize` | for `translate`: LLVM's many types in terms of the graph's few |
 
 mod bitstream;
 mod body;
+mod data;
 mod error;
+mod legalize;
 mod module;
+mod scopes;
+mod translate;
+
+use brine_middle::Target;
+use brine_middle::ir::{Data, Graph, OptLevel, ScopeId, SymbolId};
 
 pub use error::{Error, ErrorKind, Result};
 pub use module::globals::{Global, GlobalKind, Linkage, Visibility};
 pub use module::summary::Summary;
 pub use module::{Module, is_bitcode};
+pub use scopes::Scope;
+
+/// What reading a definition needs to know of the program around its module.
+#[derive(Clone, Copy)]
+pub struct Context<'c> {
+    /// The symbol of each of the module's globals. Those of intrinsics are never looked at.
+    pub symbols: &'c [SymbolId],
+    /// Must be the same for all uses of one module.
+    pub target: &'c dyn Target,
+    /// The crate's level. A function's attributes may ask for less, or for small code.
+    pub opt_level: OptLevel,
+    /// The module's number, for [`ScopeId::module`].
+    pub module: u32,
+    /// Whether source locations are wanted.
+    pub locations: bool,
+}
+
+impl<'a> Module<'a> {
+    /// Translates the body of a function that the module defines.
+    pub fn read_function(&self, index: usize, context: &Context) -> Result<Graph> {
+        translate::function(self, index, context).map_err(|error| self.explain(error))
+    }
+
+    /// The initial contents of a variable that the module defines.
+    pub fn read_data(&self, index: usize, context: &Context) -> Result<Data> {
+        data::read(self, index, context).map_err(|error| self.explain(error))
+    }
+
+    /// Describes a scope that one of this module's functions named.
+    pub fn scope(&self, id: ScopeId) -> Result<Scope<'a>> {
+        scopes::describe(self, id).map_err(|error| self.explain(error))
+    }
+}

@@ -12,10 +12,16 @@ const PROFILE: u64 = 2;
 const RANGE: u64 = 4;
 const INVARIANT_LOAD: u64 = 6;
 const NON_NULL: u64 = 11;
+const NO_UNDEF: u64 = 29;
 
 /// Reads a METADATA_ATTACHMENT block. `unread` is the function's METADATA block, if it has not
 /// been needed so far.
-pub fn read<'a>(module: &Module<'a>, body: &mut Body<'a>, block: Block, mut unread: Option<Block>) -> Result<()> {
+pub fn read<'a>(
+    module: &Module<'a>,
+    body: &mut Body<'a>,
+    block: Block,
+    mut unread: Option<Block>,
+) -> Result<()> {
     let mut cursor = module.enter(block);
     let (mut record, mut scratch) = (Vec::new(), Vec::new());
     while cursor.next_record(&mut record)?.is_some() {
@@ -31,11 +37,12 @@ pub fn read<'a>(module: &Module<'a>, body: &mut Body<'a>, block: Block, mut unre
         let mut found = None;
         for (kind, node) in pairs {
             let needs_node = kind == RANGE || (kind == PROFILE && is_branch);
-            if !needs_node && kind != NON_NULL && kind != INVARIANT_LOAD {
+            if !needs_node && !matches!(kind, NON_NULL | INVARIANT_LOAD | NO_UNDEF) {
                 continue;
             }
             let found: &mut Annotations = found.get_or_insert_default();
             found.is_non_null |= kind == NON_NULL;
+            found.is_defined |= kind == NO_UNDEF;
             found.is_invariant |= kind == INVARIANT_LOAD;
             if !needs_node {
                 continue;
@@ -64,7 +71,14 @@ pub fn read<'a>(module: &Module<'a>, body: &mut Body<'a>, block: Block, mut unre
 }
 
 /// The operands of a node that are integers of at most 64 bits.
-fn integers(metadata: Metadata, node: MetadataId, scratch: &mut Vec<u64>) -> Result<smallvec::SmallVec<[i64; 4]>> {
+fn integers(
+    metadata: Metadata,
+    node: MetadataId,
+    scratch: &mut Vec<u64>,
+) -> Result<smallvec::SmallVec<[i64; 4]>> {
     let operands = metadata.tuple(node, scratch)?;
-    operands.into_iter().filter_map(|operand| metadata.integer(operand, scratch).transpose()).collect()
+    operands
+        .into_iter()
+        .filter_map(|operand| metadata.integer(operand, scratch).transpose())
+        .collect()
 }

@@ -4,16 +4,16 @@
 //! around, and is followed by its type unless the instruction implies one.
 
 use super::{Access, Annotations, BasicBlock, BlockId, Body, Call, DebugLocation, Instruction};
-use super::{List, Op, annotations, append};
+use super::{Exchange, List, Op, annotations, append};
 use crate::bitstream::{Block, Entry, Fields, alignment, signed};
 use crate::error::{Result, damaged, ensure, unsupported};
 use crate::module::Module;
 use crate::module::constants::{Constants, ValueId};
-use crate::module::metadata::{MetadataId, Table};
+use crate::module::metadata::{self, MetadataId, Table};
 use crate::module::types::{FunctionType, TypeId, TypeKind, Types};
 
 const CONSTANTS_BLOCK: u32 = 11;
-const METADATA_BLOCK: u32 = 15;
+
 const ATTACHMENT_BLOCK: u32 = 16;
 
 /// The codes of a function's records.
@@ -61,7 +61,12 @@ mod code {
 }
 
 /// Decodes the body in `block`, of a function of type `signature`.
-pub fn decode<'a>(module: &Module<'a>, block: Block, signature: &FunctionType, wants_locations: bool) -> Result<Body<'a>> {
+pub fn decode<'a>(
+    module: &Module<'a>,
+    block: Block,
+    signature: &FunctionType,
+    wants_locations: bool,
+) -> Result<Body<'a>> {
     // A guess that saves growing the vectors; debug information makes it too large.
     let estimate = ((block.end - block.start) / 48).min(1 << 16);
     let first_value = module.value_count() as u32;
@@ -123,7 +128,7 @@ impl<'a> Decoder<'_, 'a> {
                         body.constants.read(module.enter(inner), self.types, &mut record)?;
                         body.value_types.extend(body.constants.types());
                     }
-                    METADATA_BLOCK => metadata = Some(inner),
+                    metadata::BLOCK => metadata = Some(inner),
                     ATTACHMENT_BLOCK => attachments = Some(inner),
                     _ => {}
                 },
@@ -147,7 +152,8 @@ impl<'a> Decoder<'_, 'a> {
         }
         let body = &self.body;
         let ended = body.blocks.last().map(|last| last.instructions.end as usize);
-        let is_whole = body.blocks.len() as u64 == self.block_count && ended == Some(body.instructions.len());
+        let is_whole =
+            body.blocks.len() as u64 == self.block_count && ended == Some(body.instructions.len());
         ensure!(is_whole, "a function's blocks are incomplete");
         for &(value, ty) in &self.forward_references {
             ensure!(self.type_of(value) == Some(ty), "value {} is misused", value.0);
@@ -182,10 +188,19 @@ impl<'a> Decoder<'_, 'a> {
         let first_successor = self.body.block_pool.len() as u32;
         let is_terminator = matches!(
             code,
-            code::RETURN | code::BRANCH | code::SWITCH | code::INVOKE | code::CALL_BRANCH | code::RESUME | code::UNREACHABLE
+            code::RETURN
+                | code::BRANCH
+                | code::SWITCH
+                | code::INVOKE
+                | code::CALL_BRANCH
+                | code::RESUME
+                | code::UNREACHABLE
         );
-        let (op, ty) =
-            if is_terminator { self.terminator(code, &mut fields)? } else { self.operation(code, &mut fields)? };
+        let (op, ty) = if is_terminator {
+            self.terminator(code, &mut fields)?
+        } else {
+            self.operation(code, &mut fields)?
+        };
         let result = self.next_value();
         let body = &mut self.body;
         body.instructions.push(Instruction { op, ty, result, location: 0, annotations: 0 });
@@ -235,7 +250,8 @@ impl<'a> Decoder<'_, 'a> {
                 let (if_true, ty) = self.typed_operand(fields)?;
                 let if_false = self.operand(fields, ty)?;
                 let (condition, condition_type) = self.typed_operand(fields)?;
-                let fits = condition_type == types.boolean || condition_type == self.mask_type(ty)?;
+                let fits =
+                    condition_type == types.boolean || condition_type == self.mask_type(ty)?;
                 ensure!(fits, "a condition is no `i1`");
                 (Op::Select { condition, if_true, if_false }, ty)
             }
@@ -306,30 +322,31 @@ impl<'a> Decoder<'_, 'a> {
                 (Op::Load(access(address, fields.next()?, fields.next()?, fields.or_zero())?), ty)
             }
             code::STORE | code::ATOMIC_STORE => {
-                let (address, (value, _)) = (self.pointer_operand(fields)?, self.typed_operand(fields)?);
+                let (address, (value, _)) =
+                    (self.pointer_operand(fields)?, self.typed_operand(fields)?);
                 let access = access(address, fields.next()?, fields.next()?, fields.or_zero())?;
                 (Op::Store(access, value), types.void)
             }
             code::COMPARE_EXCHANGE => {
-                const RELEASE: u64 = 4;
-                const ACQUIRE: u64 = 3;
-                const ACQUIRE_RELEASE: u64 = 5;
                 let address = self.pointer_operand(fields)?;
                 let (expected, ty) = self.typed_operand(fields)?;
                 let new = self.operand(fields, ty)?;
-                let &[volatile, success, _scope, failure, _weak, align, ..] = fields.rest() else {
+                let &[volatile, success, _scope, failure, weak, align, ..] = fields.rest() else {
                     return Err(damaged!("a record is too short"));
                 };
-                // One ordering that is at least as strong as both.
-                let ordering = match (success, failure) {
-                    (RELEASE, ACQUIRE) => ACQUIRE_RELEASE,
-                    _ => success.max(failure),
+                let access = access(address, align, volatile, success)?;
+                let exchange = Exchange {
+                    access,
+                    expected,
+                    new,
+                    failure_ordering: failure as u8,
+                    is_weak: weak != 0,
                 };
-                let access = access(address, align, volatile, ordering)?;
-                (Op::CompareExchange { access, expected, new }, types.with_flag(ty)?)
+                (Op::CompareExchange(exchange), types.with_flag(ty)?)
             }
             code::READ_MODIFY_WRITE => {
-                let (address, (value, ty)) = (self.pointer_operand(fields)?, self.typed_operand(fields)?);
+                let (address, (value, ty)) =
+                    (self.pointer_operand(fields)?, self.typed_operand(fields)?);
                 let &[opcode, volatile, ordering, _scope, align, ..] = fields.rest() else {
                     return Err(damaged!("a record is too short"));
                 };
@@ -353,7 +370,8 @@ impl<'a> Decoder<'_, 'a> {
     fn terminator(&mut self, code: u32, fields: &mut Fields) -> Result<(Op, TypeId)> {
         let op = match code {
             code::RETURN => {
-                let value = if fields.is_empty() { None } else { Some(self.typed_operand(fields)?) };
+                let value =
+                    if fields.is_empty() { None } else { Some(self.typed_operand(fields)?) };
                 let ty = value.map_or(self.types.void, |value| value.1);
                 ensure!(ty == self.result_type, "a function returns the wrong type");
                 Op::Return(value.map(|value| value.0))
@@ -401,7 +419,12 @@ impl<'a> Decoder<'_, 'a> {
         Ok((op, self.types.void))
     }
 
-    fn call(&mut self, attributes: u64, convention: u64, fields: &mut Fields) -> Result<(Call, TypeId)> {
+    fn call(
+        &mut self,
+        attributes: u64,
+        convention: u64,
+        fields: &mut Fields,
+    ) -> Result<(Call, TypeId)> {
         let attributes = self.module.attributes.id(attributes)?;
         let function_type = self.types.id(fields.next()?)?;
         let function = self.types.function(function_type)?;
@@ -464,7 +487,7 @@ impl<'a> Decoder<'_, 'a> {
 
     fn landing_pad(&mut self, fields: &mut Fields) -> Result<(Op, TypeId)> {
         const CATCH: u64 = 0;
-        let (ty, is_cleanup) = (self.types.id(fields.next()?)?, fields.next()? != 0);
+        let (ty, _is_cleanup) = (self.types.id(fields.next()?)?, fields.next()?);
         let start = self.body.value_pool.len();
         let mut has_filter = false;
         for _ in 0..fields.next()? {
@@ -477,7 +500,7 @@ impl<'a> Decoder<'_, 'a> {
                 return Err(unsupported!("a landing pad that filters by type"));
             }
         }
-        Ok((Op::LandingPad { is_cleanup, catches: self.values_since(start), has_filter }, ty))
+        Ok((Op::LandingPad { catches: self.values_since(start), has_filter }, ty))
     }
 
     /// Takes the remaining fields as a path into an aggregate, and finds the type at its end.

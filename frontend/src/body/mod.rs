@@ -42,6 +42,16 @@ pub struct Access {
     pub ordering: u8,
 }
 
+/// `cmpxchg`. The access has the ordering for success.
+#[derive(Clone, Copy, Debug)]
+pub struct Exchange {
+    pub access: Access,
+    pub expected: ValueId,
+    pub new: ValueId,
+    pub failure_ordering: u8,
+    pub is_weak: bool,
+}
+
 /// What `call`, `invoke` and `callbr` have in common.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
@@ -58,36 +68,95 @@ pub struct Call {
 /// are the successors of its block.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
-    Binary { opcode: u8, flags: u8, left: ValueId, right: ValueId },
+    Binary {
+        opcode: u8,
+        flags: u8,
+        left: ValueId,
+        right: ValueId,
+    },
     Negate(ValueId),
-    Cast { opcode: u8, flags: u8, operand: ValueId },
-    Compare { predicate: u8, left: ValueId, right: ValueId },
-    Select { condition: ValueId, if_true: ValueId, if_false: ValueId },
+    Cast {
+        opcode: u8,
+        flags: u8,
+        operand: ValueId,
+    },
+    Compare {
+        predicate: u8,
+        left: ValueId,
+        right: ValueId,
+    },
+    Select {
+        condition: ValueId,
+        if_true: ValueId,
+        if_false: ValueId,
+    },
     Freeze(ValueId),
     /// `getelementptr`; the operands are the base and the indices.
-    Address { flags: u8, element: TypeId, operands: List },
+    Address {
+        flags: u8,
+        element: TypeId,
+        operands: List,
+    },
     /// The indices are in the pool of numbers.
-    ExtractValue { aggregate: ValueId, indices: List },
-    InsertValue { aggregate: ValueId, value: ValueId, indices: List },
-    ExtractElement { vector: ValueId, index: ValueId },
-    InsertElement { vector: ValueId, value: ValueId, index: ValueId },
-    Shuffle { left: ValueId, right: ValueId, mask: ValueId },
-    Phi { values: List, blocks: List },
-    Alloca { element: TypeId, count: ValueId, align: u32 },
+    ExtractValue {
+        aggregate: ValueId,
+        indices: List,
+    },
+    InsertValue {
+        aggregate: ValueId,
+        value: ValueId,
+        indices: List,
+    },
+    ExtractElement {
+        vector: ValueId,
+        index: ValueId,
+    },
+    InsertElement {
+        vector: ValueId,
+        value: ValueId,
+        index: ValueId,
+    },
+    Shuffle {
+        left: ValueId,
+        right: ValueId,
+        mask: ValueId,
+    },
+    Phi {
+        values: List,
+        blocks: List,
+    },
+    Alloca {
+        element: TypeId,
+        count: ValueId,
+        align: u32,
+    },
     Load(Access),
     Store(Access, ValueId),
-    CompareExchange { access: Access, expected: ValueId, new: ValueId },
-    ReadModifyWrite { access: Access, opcode: u8, value: ValueId },
-    Fence { ordering: u8, is_single_thread: bool },
+    CompareExchange(Exchange),
+    ReadModifyWrite {
+        access: Access,
+        opcode: u8,
+        value: ValueId,
+    },
+    Fence {
+        ordering: u8,
+        is_single_thread: bool,
+    },
     Call(Call),
-    LandingPad { is_cleanup: bool, catches: List, has_filter: bool },
+    LandingPad {
+        catches: List,
+        has_filter: bool,
+    },
 
     Return(Option<ValueId>),
     Jump,
     /// Goes to the first successor if true.
     Branch(ValueId),
     /// The first successor is the default, and one follows for each case.
-    Switch { value: ValueId, cases: List },
+    Switch {
+        value: ValueId,
+        cases: List,
+    },
     /// The successors are the normal one and the landing pad.
     Invoke(Call),
     /// The first successor is the one that the assembly falls through to.
@@ -118,6 +187,8 @@ pub struct Annotations {
     pub weights: List,
     pub is_non_null: bool,
     pub is_invariant: bool,
+    /// `!noundef`
+    pub is_defined: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -126,7 +197,7 @@ pub struct BasicBlock {
     successors: List,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DebugLocation {
     pub line: u32,
     pub column: u32,
@@ -156,10 +227,6 @@ pub struct Body<'a> {
 }
 
 impl Body<'_> {
-    pub fn instruction_count(&self) -> usize {
-        self.instructions.len()
-    }
-
     pub fn instructions(&self, block: BlockId) -> &[Instruction] {
         &self.instructions[self.blocks[block.0 as usize].instructions.range()]
     }

@@ -36,7 +36,8 @@ impl Legalizer {
         }
         let (word, builder) = (self.word(), &mut self.builder);
         let count = if op == Op::CountOnes {
-            let counts: Values = value.parts.iter().map(|&part| builder.node(op, word, &[part])).collect();
+            let counts: Values =
+                value.parts.iter().map(|&part| builder.node(op, word, &[part])).collect();
             counts[1..].iter().fold(counts[0], |sum, &count| builder.binary(Op::Add, sum, count))
         } else {
             words::count_zeros(builder, op, &value.parts)
@@ -56,7 +57,8 @@ impl Legalizer {
     fn reverse(&mut self, value: &Value, within_bytes: bool) -> Result<Value> {
         let (shape, bits) = (value.shape, value.shape.int_bits()?);
         if self.is_spread(shape) {
-            return self.per_lane(shape, [value], |this, [value]| this.reverse(value, within_bytes));
+            return self
+                .per_lane(shape, [value], |this, [value]| this.reverse(value, within_bytes));
         }
         let full = self.full_bits(bits).max(8);
         let mut wide = self.resize(value, full, false)?;
@@ -84,7 +86,13 @@ impl Legalizer {
     }
 
     /// Shifts the pair `high:low` by an amount modulo the width, and keeps the half that it moved to.
-    pub fn funnel_shift(&mut self, direction: Direction, high: &Value, low: &Value, amount: &Value) -> Result<Value> {
+    pub fn funnel_shift(
+        &mut self,
+        direction: Direction,
+        high: &Value,
+        low: &Value,
+        amount: &Value,
+    ) -> Result<Value> {
         let shape = same_shape(high, low).and(same_shape(low, amount))?;
         if let Some(ty) = self.native_number(shape)? {
             let inputs = [high.node(), low.node(), amount.node()];

@@ -56,7 +56,8 @@ impl Legalizer {
             let lane = self.lane(value, index);
             let lane = self.bitcast(&lane, Shape::int(lane_bits))?;
             let lane = self.resize(&lane, shape.bits(), false)?;
-            let lane = self.binary_const(Op::Shl, &lane, i64::from(index) * i64::from(lane_bits))?;
+            let lane =
+                self.binary_const(Op::Shl, &lane, i64::from(index) * i64::from(lane_bits))?;
             packed = self.binary(Op::Or, &packed, &lane)?;
         }
         Ok(packed)
@@ -71,13 +72,16 @@ impl Legalizer {
             return Ok(Value::new(shape, self.builder.node(Op::BitsToMask, ty, &[integer.node()])));
         }
         if let Some(words) = self.as_words(shape) {
-            let word = |_: &mut Self, index| Ok(Value::new(words.scalar(), integer.parts[usize::from(index)]));
+            let word = |_: &mut Self, index| {
+                Ok(Value::new(words.scalar(), integer.parts[usize::from(index)]))
+            };
             let vector = self.vector(words, word)?;
             return self.bitcast(&vector, shape);
         }
         let lane_bits = shape.lane_bits();
         self.vector(shape, |this, index| {
-            let lane = this.binary_const(Op::LShr, integer, i64::from(index) * i64::from(lane_bits))?;
+            let lane =
+                this.binary_const(Op::LShr, integer, i64::from(index) * i64::from(lane_bits))?;
             let lane = this.resize(&lane, lane_bits, false)?;
             this.bitcast(&lane, shape.scalar())
         })

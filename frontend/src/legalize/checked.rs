@@ -7,10 +7,18 @@ use crate::error::Result;
 
 impl Legalizer {
     /// The wrapped result of an Add, Sub or Mul, and whether it overflowed.
-    pub fn with_overflow(&mut self, op: Op, is_signed: bool, a: &Value, b: &Value) -> Result<(Value, Value)> {
+    pub fn with_overflow(
+        &mut self,
+        op: Op,
+        is_signed: bool,
+        a: &Value,
+        b: &Value,
+    ) -> Result<(Value, Value)> {
         let shape = same_shape(a, b)?;
         let checked = match (op, is_signed) {
-            (Op::Sub, false) => return Ok((self.binary(op, a, b)?, self.compare(Cond::ULt, a, b)?)),
+            (Op::Sub, false) => {
+                return Ok((self.binary(op, a, b)?, self.compare(Cond::ULt, a, b)?));
+            }
             (Op::Sub, true) => Checked::SSub,
             (Op::Add, false) => Checked::UAdd,
             (Op::Add, true) => Checked::SAdd,
@@ -24,7 +32,8 @@ impl Legalizer {
         let result = self.binary(op, a, b)?;
         let overflows = match checked {
             _ if is_native => {
-                let node = self.builder.node(Op::Overflows(checked), Type::I1, &[a.node(), b.node()]);
+                let node =
+                    self.builder.node(Op::Overflows(checked), Type::I1, &[a.node(), b.node()]);
                 Value::new(Shape::BOOL, node)
             }
             Checked::UAdd => self.compare(Cond::ULt, &result, a)?,
@@ -40,7 +49,12 @@ impl Legalizer {
     }
 
     /// Looks at the high half of the double-width product.
-    fn multiply_with_overflow(&mut self, is_signed: bool, a: &Value, b: &Value) -> Result<(Value, Value)> {
+    fn multiply_with_overflow(
+        &mut self,
+        is_signed: bool,
+        a: &Value,
+        b: &Value,
+    ) -> Result<(Value, Value)> {
         let bits = a.shape.lane_bits();
         let (wide_a, wide_b) = (self.resize(a, 2 * bits, false)?, self.resize(b, 2 * bits, false)?);
         let product = self.binary(Op::Mul, &wide_a, &wide_b)?;

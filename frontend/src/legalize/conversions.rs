@@ -22,10 +22,13 @@ impl Legalizer {
                 let single = self.float_to_float(value, Single)?;
                 self.float_to_float(&single, to)
             }
-            _ if shape.is_vector() => self.per_lane(shape, [value], |this, [lane]| this.float_to_float(lane, to)),
+            _ if shape.is_vector() => {
+                self.per_lane(shape, [value], |this, [lane]| this.float_to_float(lane, to))
+            }
             _ => {
                 let verb = if to.bits() > from.bits() { "extend" } else { "trunc" };
-                let name = format!("__{verb}{}{}2", value.shape.runtime_mode(), shape.runtime_mode());
+                let name =
+                    format!("__{verb}{}{}2", value.shape.runtime_mode(), shape.runtime_mode());
                 self.call_helper(&name, shape, &[value])
             }
         }
@@ -39,9 +42,15 @@ impl Legalizer {
         let is_signed = is_signed || wide > bits;
         let shape = value.shape.with_int(wide);
         let result = if value.shape.float_kind()? != Quad && self.native(shape).is_some() {
-            self.convert(if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned }, &value, shape)
+            self.convert(
+                if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned },
+                &value,
+                shape,
+            )
         } else if shape.is_vector() {
-            self.per_lane(shape, [&value], |this, [lane]| this.float_to_integer(lane, wide, is_signed))?
+            self.per_lane(shape, [&value], |this, [lane]| {
+                this.float_to_integer(lane, wide, is_signed)
+            })?
         } else {
             let sign = if is_signed { "" } else { "uns" };
             let name = format!("__fix{sign}{}{}", value.shape.runtime_mode(), shape.runtime_mode());
@@ -51,7 +60,12 @@ impl Legalizer {
     }
 
     /// Rounds towards zero and clamps to the integer's range. A NaN gives zero.
-    pub fn float_to_integer_saturating(&mut self, value: &Value, bits: u32, is_signed: bool) -> Result<Value> {
+    pub fn float_to_integer_saturating(
+        &mut self,
+        value: &Value,
+        bits: u32,
+        is_signed: bool,
+    ) -> Result<Value> {
         let value = self.at_least_single(value)?;
         let mut result = self.float_to_integer(&value, bits, is_signed)?;
         let (shape, zero) = (result.shape, self.constant(result.shape, 0));
@@ -59,11 +73,18 @@ impl Legalizer {
         let cases = if is_signed {
             vec![
                 (FloatCond::OGe, too_large, self.single_bit(shape, bits - 1, true)),
-                (FloatCond::OLt, self.power_of_two(value.shape, bits - 1, true)?, self.single_bit(shape, bits - 1, false)),
+                (
+                    FloatCond::OLt,
+                    self.power_of_two(value.shape, bits - 1, true)?,
+                    self.single_bit(shape, bits - 1, false),
+                ),
                 (FloatCond::Unordered, value.clone(), zero),
             ]
         } else {
-            vec![(FloatCond::OGe, too_large, self.constant(shape, -1)), (FloatCond::ULt, self.constant(value.shape, 0), zero)]
+            vec![
+                (FloatCond::OGe, too_large, self.constant(shape, -1)),
+                (FloatCond::ULt, self.constant(value.shape, 0), zero),
+            ]
         };
         for (cond, bound, clamped) in cases {
             let applies = self.float_compare(cond as u8, &value, &bound)?;
@@ -72,7 +93,12 @@ impl Legalizer {
         Ok(result)
     }
 
-    pub fn integer_to_float(&mut self, value: &Value, to: FloatKind, is_signed: bool) -> Result<Value> {
+    pub fn integer_to_float(
+        &mut self,
+        value: &Value,
+        to: FloatKind,
+        is_signed: bool,
+    ) -> Result<Value> {
         let (bits, shape) = (value.shape.int_bits()?, value.shape.with_float(to));
         if let Half | BFloat = to {
             let single = self.integer_to_float(value, Single, is_signed)?;
@@ -81,12 +107,17 @@ impl Legalizer {
         let wide = self.resize(value, self.conversion_bits(bits)?, is_signed)?;
         let is_signed = is_signed || wide.shape != value.shape;
         if to != Quad && self.native(wide.shape).is_some() {
-            Ok(self.convert(if is_signed { Op::SignedToFloat } else { Op::UnsignedToFloat }, &wide, shape))
+            Ok(self.convert(
+                if is_signed { Op::SignedToFloat } else { Op::UnsignedToFloat },
+                &wide,
+                shape,
+            ))
         } else if shape.is_vector() {
             self.per_lane(shape, [&wide], |this, [lane]| this.integer_to_float(lane, to, is_signed))
         } else {
             let sign = if is_signed { "" } else { "un" };
-            let name = format!("__float{sign}{}{}", wide.shape.runtime_mode(), shape.runtime_mode());
+            let name =
+                format!("__float{sign}{}{}", wide.shape.runtime_mode(), shape.runtime_mode());
             self.call_helper(&name, shape, &[&wide])
         }
     }

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use brine_middle::ir::{Call, Cond, Effects, FloatCond, Helper, Op, Param, Passing, Rounding, Signature, Values};
+use brine_middle::ir::{
+    Call, Cond, Effects, FloatCond, Helper, Op, Param, Passing, Rounding, Signature, Values,
+};
 
 use super::{Lane, Legalizer, Shape, Value, same_shape};
 use crate::error::{Result, ensure, unsupported};
@@ -34,11 +36,18 @@ impl Shape {
 
 impl Legalizer {
     /// Calls a pure function of scalars by its C name.
-    pub(super) fn call_helper(&mut self, name: &str, result: Shape, arguments: &[&Value]) -> Result<Value> {
+    pub(super) fn call_helper(
+        &mut self,
+        name: &str,
+        result: Shape,
+        arguments: &[&Value],
+    ) -> Result<Value> {
         let helper = Helper::named(name).ok_or_else(|| unsupported!("the operation `{name}`"))?;
         let word = self.word();
         let params = |shape: Shape| match shape.parts(word) {
-            (ty, 2) => [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }).to_vec(),
+            (ty, 2) => {
+                [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }).to_vec()
+            }
             (ty, count) => vec![Param::plain(ty); count],
         };
         let signature = Signature {
@@ -46,27 +55,39 @@ impl Legalizer {
             results: params(result),
             ..Signature::default()
         };
-        let arguments: Values = arguments.iter().flat_map(|argument| &argument.parts).copied().collect();
+        let arguments: Values =
+            arguments.iter().flat_map(|argument| &argument.parts).copied().collect();
         let target = self.builder.address(Op::Helper(helper));
-        let parts = self.builder.call(Call::new(Arc::new(signature), Effects::PURE), target, &arguments);
+        let parts = self.builder.plain_call(
+            Call::new(Arc::new(signature), Effects::PURE),
+            target,
+            &arguments,
+        );
         Ok(Value { shape: result, parts })
     }
 
     /// An operator whose operands and result all have one floating-point shape.
     pub fn float<const N: usize>(&mut self, op: Op, operands: [&Value; N]) -> Result<Value> {
         let shape = operands[0].shape;
-        ensure!(operands.iter().all(|operand| operand.shape == shape), "two operands differ in type");
+        ensure!(
+            operands.iter().all(|operand| operand.shape == shape),
+            "two operands differ in type"
+        );
         match (shape.float_kind()?, self.native(shape)) {
             (FloatKind::Single | FloatKind::Double, Some(ty)) => {
                 Ok(Value::new(shape, self.builder.node(op, ty, &operands.map(Value::node))))
             }
-            _ if matches!(op, Op::FNeg | Op::FAbs | Op::CopySign) => self.change_sign(op, operands[0], operands[N - 1]),
+            _ if matches!(op, Op::FNeg | Op::FAbs | Op::CopySign) => {
+                self.change_sign(op, operands[0], operands[N - 1])
+            }
             (FloatKind::Half | FloatKind::BFloat, _) => {
                 // These are wide enough for rounding twice to be as good as rounding once.
                 let wide = if op == Op::MulAdd { FloatKind::Double } else { FloatKind::Single };
                 self.widened(wide, operands, |this, operands| this.float(op, operands))
             }
-            _ if shape.is_vector() => self.per_lane(shape, operands, |this, lanes| this.float(op, lanes)),
+            _ if shape.is_vector() => {
+                self.per_lane(shape, operands, |this, lanes| this.float(op, lanes))
+            }
             _ => self.call_helper(quad_helper(op), shape, &operands),
         }
     }
@@ -89,7 +110,8 @@ impl Legalizer {
     fn change_sign(&mut self, op: Op, value: &Value, sign_source: &Value) -> Result<Value> {
         let integer = value.shape.with_int(value.shape.lane_bits());
         let top = integer.lane_bits() - 1;
-        let (sign_bit, others) = (self.single_bit(integer, top, false), self.single_bit(integer, top, true));
+        let (sign_bit, others) =
+            (self.single_bit(integer, top, false), self.single_bit(integer, top, true));
         let bits = self.bitcast(value, integer)?;
         let mut result = match op {
             Op::FNeg => self.binary(Op::Xor, &bits, &sign_bit)?,
@@ -111,7 +133,8 @@ impl Legalizer {
         }
         let suffix = match shape.float_kind()? {
             FloatKind::Half | FloatKind::BFloat => {
-                return self.widened(FloatKind::Single, operands, |this, wide| this.math(name, wide));
+                return self
+                    .widened(FloatKind::Single, operands, |this, wide| this.math(name, wide));
             }
             FloatKind::Single => "f",
             FloatKind::Double => "",
@@ -127,7 +150,8 @@ impl Legalizer {
     /// Raises to an integer power. A known one is multiplied out, in the runtime's own order.
     pub fn integer_power(&mut self, base: &Value, exponent: &Value) -> Result<Value> {
         let is_direct = matches!(base.shape.float_kind()?, FloatKind::Single | FloatKind::Double);
-        let Some(known) = self.builder.as_signed_const(exponent.node()).filter(|_| is_direct) else {
+        let Some(known) = self.builder.as_signed_const(exponent.node()).filter(|_| is_direct)
+        else {
             return self.math("powi", [base, exponent]);
         };
         let (mut square, mut product) = (base.clone(), None);
@@ -150,7 +174,12 @@ impl Legalizer {
     }
 
     /// Plus or minus two to the power `exponent`, or infinity if that is too large.
-    pub(super) fn power_of_two(&mut self, shape: Shape, exponent: u32, is_negative: bool) -> Result<Value> {
+    pub(super) fn power_of_two(
+        &mut self,
+        shape: Shape,
+        exponent: u32,
+        is_negative: bool,
+    ) -> Result<Value> {
         let (bits, exponent_bits) = match shape.float_kind()? {
             FloatKind::Half => (16, 5),
             FloatKind::BFloat => (16, 8),
@@ -160,7 +189,8 @@ impl Legalizer {
         };
         let infinite = (1 << exponent_bits) - 1;
         let biased = (u128::from(exponent) + infinite / 2).min(infinite);
-        let pattern = (u128::from(is_negative) << exponent_bits | biased) << (bits - 1 - exponent_bits);
+        let pattern =
+            (u128::from(is_negative) << exponent_bits | biased) << (bits - 1 - exponent_bits);
         Ok(self.constant_from_words(shape, &[pattern as u64, (pattern >> 64) as u64], 0))
     }
 
@@ -176,10 +206,15 @@ impl Legalizer {
                 Ok(Value::new(result, self.builder.node(Op::FCmp(cond), ty, &[a.node(), b.node()])))
             }
             FloatKind::Half | FloatKind::BFloat => {
-                let (a, b) = (self.float_to_float(a, FloatKind::Single)?, self.float_to_float(b, FloatKind::Single)?);
+                let (a, b) = (
+                    self.float_to_float(a, FloatKind::Single)?,
+                    self.float_to_float(b, FloatKind::Single)?,
+                );
                 self.float_compare(outcomes, &a, &b)
             }
-            _ if result.is_vector() => self.per_lane(result, [a, b], |this, [a, b]| this.float_compare(outcomes, a, b)),
+            _ if result.is_vector() => {
+                self.per_lane(result, [a, b], |this, [a, b]| this.float_compare(outcomes, a, b))
+            }
             FloatKind::Quad => self.compare_quads(cond, a, b),
         }
     }
@@ -209,7 +244,13 @@ impl Legalizer {
 
     /// IEEE 754's `minimum` or `maximum`, in which -0 is below +0 and a NaN wins, or else
     /// `minimumNumber` or `maximumNumber`, in which it loses.
-    pub fn extreme(&mut self, extreme: Extreme, nan_wins: bool, a: &Value, b: &Value) -> Result<Value> {
+    pub fn extreme(
+        &mut self,
+        extreme: Extreme,
+        nan_wins: bool,
+        a: &Value,
+        b: &Value,
+    ) -> Result<Value> {
         let (op, merge) = match extreme {
             Extreme::Least => (Op::FMin, Op::Or),
             Extreme::Greatest => (Op::FMax, Op::And),
@@ -244,15 +285,25 @@ impl Legalizer {
         let negated = self.negate(&infinite)?;
         let normal = self.binary(Op::And, &infinite, &negated)?;
         let quiet_bit = self.binary_const(Op::LShr, &normal, 1)?;
-        let (signalling, quiet) = (self.binary_const(Op::Add, &infinite, 1)?, self.binary(Op::Or, &infinite, &quiet_bit)?);
+        let (signalling, quiet) = (
+            self.binary_const(Op::Add, &infinite, 1)?,
+            self.binary(Op::Or, &infinite, &quiet_bit)?,
+        );
         let (zero, subnormal) = (self.constant(integer, 0), self.constant(integer, 1));
 
         // Each class starts at a magnitude, and has a bit for either sign.
-        let starts = [(zero, 5, 6), (subnormal, 4, 7), (normal, 3, 8), (infinite, 2, 9), (signalling, 0, 0), (quiet, 1, 1)];
+        let starts = [
+            (zero, 5, 6),
+            (subnormal, 4, 7),
+            (normal, 3, 8),
+            (infinite, 2, 9),
+            (signalling, 0, 0),
+            (quiet, 1, 1),
+        ];
         let mut result = self.constant(is_negative.shape, 0);
         for (start, negative, positive) in starts {
-            let [if_negative, if_positive] =
-                [negative, positive].map(|bit: u32| self.constant(is_negative.shape, (classes >> bit & 1) as i64));
+            let [if_negative, if_positive] = [negative, positive]
+                .map(|bit: u32| self.constant(is_negative.shape, (classes >> bit & 1) as i64));
             let is_wanted = self.select(&is_negative, &if_negative, &if_positive)?;
             let has_begun = self.compare(Cond::UGe, &magnitude, &start)?;
             result = self.select(&has_begun, &is_wanted, &result)?;

@@ -30,7 +30,10 @@ impl Legalizer {
         let bits = shape.int_bits()?;
         let is_bitwise = matches!(op, Op::And | Op::Or | Op::Xor);
         if let Some(ty) = self.native(shape).filter(|_| bits > 1 || is_bitwise) {
-            return Ok(Value::new(shape, self.builder.flagged(op, ty, &[a.node(), b.node()], flags)));
+            return Ok(Value::new(
+                shape,
+                self.builder.flagged(op, ty, &[a.node(), b.node()], flags),
+            ));
         }
         if self.is_spread(shape) {
             return self.per_lane(shape, [a, b], |this, [a, b]| this.binary(op, a, b));
@@ -46,7 +49,10 @@ impl Legalizer {
         let full = self.full_bits(bits).max(8);
         if full != bits {
             let is_signed = matches!(op, Op::SDiv | Op::SRem | Op::AShr);
-            let (a, b) = (self.resize(a, full, is_signed)?, self.resize(b, full, is_signed && op != Op::AShr)?);
+            let (a, b) = (
+                self.resize(a, full, is_signed)?,
+                self.resize(b, full, is_signed && op != Op::AShr)?,
+            );
             let result = self.binary(op, &a, &b)?;
             return self.resize(&result, bits, false);
         }
@@ -66,7 +72,8 @@ impl Legalizer {
         };
         if matches!(op, Op::UDiv | Op::URem) {
             let known = |node| self.builder.as_const(node).map(u128::from);
-            let divisor = known(b_low).zip(known(b_high)).map(|(low, high)| high << self.word().bits() | low);
+            let divisor =
+                known(b_low).zip(known(b_high)).map(|(low, high)| high << self.word().bits() | low);
             if let Some(log) = divisor.filter(|d| d.is_power_of_two()).map(u128::trailing_zeros) {
                 if op == Op::UDiv {
                     return self.binary_const(Op::LShr, a, log.into());
@@ -97,7 +104,8 @@ impl Legalizer {
         // Zero-extension keeps the unsigned order. The graph does not order `I1`.
         let full = self.full_bits(bits).max(8);
         if full != bits && (cond.is_signed() || (bits == 1 && !cond.is_equality())) {
-            let (a, b) = (self.resize(a, full, cond.is_signed())?, self.resize(b, full, cond.is_signed())?);
+            let (a, b) =
+                (self.resize(a, full, cond.is_signed())?, self.resize(b, full, cond.is_signed())?);
             return self.compare(cond, &a, &b);
         }
         let node = match (&a.parts[..], &b.parts[..]) {
@@ -119,7 +127,8 @@ impl Legalizer {
             return Ok(value.clone());
         }
         if self.is_spread(value.shape) || self.is_spread(shape) {
-            return self.per_lane(shape, [value], |this, [value]| this.resize(value, bits, is_signed));
+            return self
+                .per_lane(shape, [value], |this, [value]| this.resize(value, bits, is_signed));
         }
         let extends_sign = is_signed && bits > from;
         let mut parts = value.parts.clone();
@@ -185,7 +194,8 @@ impl Legalizer {
     pub fn three_way(&mut self, a: &Value, b: &Value, is_signed: bool, bits: u32) -> Result<Value> {
         let less = if is_signed { Cond::SLt } else { Cond::ULt };
         let (greater, less) = (self.compare(less.swapped(), a, b)?, self.compare(less, a, b)?);
-        let (greater, less) = (self.resize(&greater, bits, false)?, self.resize(&less, bits, false)?);
+        let (greater, less) =
+            (self.resize(&greater, bits, false)?, self.resize(&less, bits, false)?);
         self.binary(Op::Sub, &greater, &less)
     }
 

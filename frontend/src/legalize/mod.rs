@@ -218,7 +218,8 @@ impl Legalizer {
         let fits = condition.shape == Shape::BOOL || condition.shape == a.shape.with_int(1);
         ensure!(fits && a.shape == b.shape, "the operands of a selection differ in type");
         if condition.shape.is_vector() && self.is_spread(a.shape) {
-            return self.per_lane(a.shape, [condition, a, b], |this, [c, a, b]| this.select(c, a, b));
+            return self
+                .per_lane(a.shape, [condition, a, b], |this, [c, a, b]| this.select(c, a, b));
         }
         Ok(Value { shape: a.shape, parts: self.select_parts(condition.node(), &a.parts, &b.parts) })
     }

@@ -14,14 +14,21 @@ impl Legalizer {
         }
         if let Some(ty) = self.native(vector.shape) {
             let index = self.builder.constant(Type::I32, index.into());
-            return Value::new(shape, self.builder.node(Op::Extract, ty.lane(), &[vector.node(), index]));
+            return Value::new(
+                shape,
+                self.builder.node(Op::Extract, ty.lane(), &[vector.node(), index]),
+            );
         }
         let count = shape.parts(self.word()).1;
         Value { shape, parts: vector.parts[usize::from(index) * count..][..count].into() }
     }
 
     /// The vector whose lanes `lane` makes.
-    pub fn vector(&mut self, shape: Shape, mut lane: impl FnMut(&mut Self, u16) -> Result<Value>) -> Result<Value> {
+    pub fn vector(
+        &mut self,
+        shape: Shape,
+        mut lane: impl FnMut(&mut Self, u16) -> Result<Value>,
+    ) -> Result<Value> {
         ensure!(shape.is_vector(), "a scalar is used as a vector");
         let mut parts = Values::new();
         for index in 0..shape.lanes {
@@ -45,7 +52,8 @@ impl Legalizer {
         operands: [&Value; N],
         mut operation: impl FnMut(&mut Self, [&Value; N]) -> Result<Value>,
     ) -> Result<Value> {
-        let fits = |operand: &&Value| !operand.shape.is_vector() || operand.shape.lanes == result.lanes;
+        let fits =
+            |operand: &&Value| !operand.shape.is_vector() || operand.shape.lanes == result.lanes;
         ensure!(operands.iter().all(fits), "two vectors differ in length");
         self.vector(result, |this, index| {
             let lanes = operands.map(|operand| this.lane(operand, index));
@@ -71,7 +79,8 @@ impl Legalizer {
     pub fn insert(&mut self, vector: &Value, value: &Value, index: &Value) -> Result<Value> {
         let index = self.lane_index(index)?;
         if let Some(ty) = self.native(vector.shape) {
-            let node = self.builder.node(Op::Insert, ty, &[vector.node(), value.node(), index.node()]);
+            let node =
+                self.builder.node(Op::Insert, ty, &[vector.node(), value.node(), index.node()]);
             return Ok(Value::new(vector.shape, node));
         }
         self.vector(vector.shape, |this, candidate| {
@@ -99,7 +108,10 @@ impl Legalizer {
             };
             let indices: Values = indices.iter().map(index_node).collect();
             let indices = self.builder.node(Op::Vector, Type::I32.vector(shape.lanes), &indices);
-            return Ok(Value::new(shape, self.builder.node(Op::Shuffle, ty, &[a.node(), b.node(), indices])));
+            return Ok(Value::new(
+                shape,
+                self.builder.node(Op::Shuffle, ty, &[a.node(), b.node(), indices]),
+            ));
         }
         self.vector(shape, |this, lane| {
             Ok(match indices[usize::from(lane)].map(|index| index as u16) {
@@ -113,7 +125,8 @@ impl Legalizer {
     /// Combines integer lanes with `op`, for which the graph's name is `reduction`.
     pub fn reduce(&mut self, reduction: Reduction, op: Op, vector: &Value) -> Result<Value> {
         let bits = vector.shape.int_bits()?;
-        let is_direct = vector.shape.is_vector() && (bits > 1 || matches!(op, Op::And | Op::Or | Op::Xor));
+        let is_direct =
+            vector.shape.is_vector() && (bits > 1 || matches!(op, Op::And | Op::Or | Op::Xor));
         if let Some(ty) = self.native(vector.shape).filter(|_| is_direct) {
             let node = self.builder.node(Op::Reduce(reduction), ty.lane(), &[vector.node()]);
             return Ok(Value::new(vector.shape.scalar(), node));

@@ -45,7 +45,8 @@ pub fn multiply(builder: &mut Builder, a: &[NodeId], b: &[NodeId]) -> Values {
             // A product plus two words always fits in two words.
             for addend in [result[column], carry].into_iter().filter(|&addend| addend != zero) {
                 if needs_carry && low != zero {
-                    let overflows = builder.node(Op::Overflows(Checked::UAdd), Type::I1, &[low, addend]);
+                    let overflows =
+                        builder.node(Op::Overflows(Checked::UAdd), Type::I1, &[low, addend]);
                     let extra = builder.resize(overflows, word);
                     high = builder.binary(Op::Add, high, extra);
                 }
@@ -83,7 +84,9 @@ pub fn shift(builder: &mut Builder, op: Op, words: &[NodeId], amount: NodeId) ->
     let within = builder.binary_const(Op::And, amount, u64::from(word.bits() - 1));
     let shift_word = |index: usize| match op {
         _ if builder.as_const(within) == Some(0) => words[index],
-        Op::Shl if index > 0 => builder.node(Op::FunnelLeft, word, &[words[index], words[index - 1], amount]),
+        Op::Shl if index > 0 => {
+            builder.node(Op::FunnelLeft, word, &[words[index], words[index - 1], amount])
+        }
         Op::LShr | Op::AShr if index + 1 < count => {
             builder.node(Op::FunnelRight, word, &[words[index + 1], words[index], amount])
         }
@@ -94,7 +97,8 @@ pub fn shift(builder: &mut Builder, op: Op, words: &[NodeId], amount: NodeId) ->
         let bit = builder.binary_const(Op::And, amount, distance as u64 * u64::from(word.bits()));
         let moves = builder.cmp_const(Cond::Ne, bit, 0);
         let choose = |index: usize| {
-            let source = if op == Op::Shl { index.wrapping_sub(distance) } else { index + distance };
+            let source =
+                if op == Op::Shl { index.wrapping_sub(distance) } else { index + distance };
             builder.select(moves, result.get(source).copied().unwrap_or(fill), result[index])
         };
         result = (0..count).map(choose).collect();
@@ -122,7 +126,8 @@ pub fn compare(builder: &mut Builder, cond: Cond, a: &[NodeId], b: &[NodeId]) ->
     // A higher word decides, unless the two are equal there.
     let mut holds = builder.cmp(cond.unsigned(), a[0], b[0]);
     for (index, (x, y)) in pairs.enumerate().skip(1) {
-        let decides = builder.cmp(if index + 1 == a.len() { strict } else { strict.unsigned() }, x, y);
+        let decides =
+            builder.cmp(if index + 1 == a.len() { strict } else { strict.unsigned() }, x, y);
         let equal = builder.cmp(Cond::Eq, x, y);
         let below = builder.binary(Op::And, equal, holds);
         holds = builder.binary(Op::Or, decides, below);

@@ -4,6 +4,9 @@
 //! that changes how a function is called or compiled, and that brine lacks, is remembered by name
 //! and refused where it is used.
 
+use std::sync::OnceLock;
+
+use brine_middle::ir::Features;
 use rustc_hash::FxHashMap;
 
 use super::types::{TypeId, Types};
@@ -16,9 +19,9 @@ pub enum Flag {
     AlwaysInline = 2,
     InlineHint = 4,
     MinSize = 6,
-    Naked = 7,
+
     NoAlias = 9,
-    NoBuiltin = 10,
+
     /// LLVM 20's form of `captures(none)`.
     NoCapture = 11,
     NoInline = 14,
@@ -28,15 +31,15 @@ pub enum Flag {
     OptimizeForSize = 19,
     ReadNone = 20,
     ReadOnly = 21,
-    ReturnsTwice = 23,
+
     SignExtend = 24,
     StructReturn = 29,
-    UnwindTable = 33,
+
     ZeroExtend = 34,
     Cold = 36,
     OptimizeNone = 37,
     NonNull = 39,
-    WriteOnly = 52,
+
     WillReturn = 61,
     NoUndef = 68,
 }
@@ -70,6 +73,8 @@ pub struct AttributeSet {
     pub captures: Option<u8>,
     pub strings: Vec<(String, String)>,
     pub unsupported: Option<&'static str>,
+    /// What the target makes of the strings, once it has been asked.
+    pub features: OnceLock<std::result::Result<Features, String>>,
 }
 
 impl AttributeSet {
@@ -147,7 +152,9 @@ impl AttributeSet {
 fn unsupported_name(key: u64) -> Option<&'static str> {
     Some(match key {
         5 => "inreg",
+        7 => "naked",
         8 => "nest",
+        23 => "returns_twice",
         26..=28 => "ssp (stack protectors)",
         30..=32 | 55 | 64 | 96 => "sanitize (sanitizers)",
         38 => "inalloca",

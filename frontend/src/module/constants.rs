@@ -7,7 +7,7 @@ use crate::error::{Result, ensure};
 
 /// LLVM's number for a value: globals come first, then the module's constants, and inside a
 /// function its parameters, its constants and the results of its instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ValueId(pub u32);
 
 /// A run of numbers in the pool of a [`Constants`].
@@ -69,7 +69,7 @@ pub enum Constant<'c> {
 pub struct InlineAsm {
     pub template: String,
     pub constraints: String,
-    pub has_side_effects: bool,
+
     pub aligns_stack: bool,
     pub is_intel: bool,
     pub may_unwind: bool,
@@ -83,7 +83,7 @@ impl InlineAsm {
         Ok(InlineAsm {
             template: string()?,
             constraints: string()?,
-            has_side_effects: flags & 1 != 0,
+
             aligns_stack: flags & 2 != 0,
             is_intel: flags & 4 != 0,
             may_unwind: flags & 8 != 0,

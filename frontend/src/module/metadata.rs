@@ -11,6 +11,9 @@ use super::constants::{Constant, ValueId};
 use crate::bitstream::{Abbreviation, Bits, Block, Cursor, Entry, Fields, text};
 use crate::error::{Result, damaged, ensure};
 
+/// The id of a METADATA block.
+pub const BLOCK: u32 = 15;
+
 const VALUE: u32 = 2;
 const NODE: u32 = 3;
 const NAME: u32 = 4;

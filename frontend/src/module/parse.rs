@@ -25,7 +25,7 @@ const ATTRIBUTE_GROUP_BLOCK: u32 = 10;
 const CONSTANTS_BLOCK: u32 = 11;
 const FUNCTION_BLOCK: u32 = 12;
 const IDENTIFICATION_BLOCK: u32 = 13;
-const METADATA_BLOCK: u32 = 15;
+
 const TYPE_BLOCK: u32 = 17;
 const SUMMARY_BLOCK: u32 = 20;
 const STRING_TABLE_BLOCK: u32 = 23;
@@ -226,9 +226,11 @@ fn read_module<'a>(
         block_info,
         types,
         attributes,
+        callees: globals.iter().map(|_| Default::default()).collect(),
         globals,
         constants,
-        metadata_block: contents.block(METADATA_BLOCK),
+        metadata_block: contents.block(super::metadata::BLOCK),
+        bodies: contents.bodies.iter().map(|&body| (body, OnceLock::new())).collect(),
         metadata: OnceLock::new(),
         summary_block: contents.block(SUMMARY_BLOCK),
         summary: OnceLock::new(),

@@ -79,6 +79,8 @@ pub struct TypeInfo {
     pub align: u32,
     /// The width of a scalar or a vector, and zero for other types.
     pub bits: u32,
+    /// The number of members of an aggregate, at all depths.
+    pub member_count: u64,
     nesting: u32,
 }
 
@@ -167,6 +169,16 @@ impl Types {
         found.ok_or_else(|| damaged!("an instruction's result type is not defined"))
     }
 
+    /// The number of fields of a struct, or of elements of an array or a vector.
+    pub fn len_of(&self, id: TypeId) -> Result<u64> {
+        match &self[id].kind {
+            TypeKind::Struct(members) => Ok(members.len() as u64),
+            &TypeKind::Array { len, .. } => Ok(len),
+            &TypeKind::Vector { lanes, .. } => Ok(lanes.into()),
+            _ => Err(damaged!("`{}` has no members", self.name(id))),
+        }
+    }
+
     /// A field of a struct, or an element of an array or a vector.
     pub fn member(&self, id: TypeId, index: u64) -> Result<Member> {
         let element = |ty: TypeId| Member { ty, offset: index * self[ty].size };
@@ -201,11 +213,12 @@ impl Types {
 
     fn add(&mut self, code: u32, mut fields: Fields, layout: &DataLayout) -> Result<()> {
         let id = TypeId(self.list.len() as u32);
-        let sizeless = |kind| TypeInfo { kind, size: 0, align: 1, bits: 0, nesting: 0 };
+        let sizeless =
+            |kind| TypeInfo { kind, size: 0, align: 1, bits: 0, member_count: 0, nesting: 0 };
         let other = |name| sizeless(TypeKind::Other(name));
         let sized = |kind, bits: u32, align: u32| {
             let size = bits.div_ceil(8).next_multiple_of(align).into();
-            TypeInfo { kind, size, align, bits, nesting: 0 }
+            TypeInfo { kind, size, align, bits, member_count: 0, nesting: 0 }
         };
         let float = |kind: FloatKind| {
             sized(TypeKind::Float(kind), kind.bits(), layout.float_align(kind.bits()))
@@ -237,18 +250,21 @@ impl Types {
             10 => float(FloatKind::Half),
             11 => {
                 let (len, element) = (fields.next()?, self.id(fields.next()?)?);
-                let TypeInfo { size, align, nesting, .. } = self[element];
+                let TypeInfo { size, align, member_count, nesting, .. } = self[element];
+                let member_count = member_count.saturating_add(1).saturating_mul(len);
                 let size = checked_size(size.checked_mul(len))?;
                 let kind = TypeKind::Array { len, element };
-                TypeInfo { kind, size, align, bits: 0, nesting: nesting + 1 }
+                TypeInfo { kind, size, align, bits: 0, member_count, nesting: nesting + 1 }
             }
             12 => {
                 let (lanes, element) = (fields.next()?, self.id(fields.next()?)?);
                 let lane_bits = self[element].bits;
                 if fields.or_zero() != 0 {
                     other("<vscale x ..>")
-                } else if !(1..=MAX_LANES).contains(&lanes) {
-                    return Err(unsupported!("vectors of {lanes} lanes"));
+                } else if !(1..=MAX_LANES).contains(&lanes)
+                    || lanes * u64::from(lane_bits) > MAX_INTEGER_BITS
+                {
+                    return Err(unsupported!("vectors of {lanes} lanes of {lane_bits} bits"));
                 } else {
                     ensure!(lane_bits > 0 && self.lanes(element).is_none(), "a lane is no scalar");
                     let (lanes, bits) = (lanes as u32, lanes as u32 * lane_bits);
@@ -293,7 +309,8 @@ impl Types {
     }
 
     fn lay_out_struct(&self, fields: &[u64], is_packed: bool) -> Result<TypeInfo> {
-        let (mut size, mut align, mut nesting) = (0u64, 1, 0);
+        let (mut size, mut align, mut member_count, mut nesting) =
+            (0u64, 1, fields.len() as u64, 0);
         let mut members = Vec::with_capacity(fields.len());
         for &field in fields {
             let ty = self.id(field)?;
@@ -302,10 +319,18 @@ impl Types {
             members.push(Member { ty, offset });
             size = checked_size(offset.checked_add(self[ty].size))?;
             align = align.max(member_align);
+            member_count = member_count.saturating_add(self[ty].member_count);
             nesting = nesting.max(self[ty].nesting + 1);
         }
         let size = size.next_multiple_of(align.into());
-        Ok(TypeInfo { kind: TypeKind::Struct(members.into()), size, align, bits: 0, nesting })
+        Ok(TypeInfo {
+            kind: TypeKind::Struct(members.into()),
+            size,
+            align,
+            bits: 0,
+            member_count,
+            nesting,
+        })
     }
 }
 

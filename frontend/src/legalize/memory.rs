@@ -1,0 +1,116 @@
+//! Loads and stores that touch exactly the bytes of their type.
+
+use brine_middle::ir::{Align, Call, Effects, Helper, NodeId, Op, Signature, Type, Values};
+
+use super::{Legalizer, Shape, Value};
+use crate::error::Result;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Plain,
+    /// The bytes never change while they can be read.
+    Invariant,
+    Volatile,
+}
+
+/// Where and how memory is accessed.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub address: NodeId,
+    pub align: Align,
+    pub mode: Mode,
+}
+
+impl Legalizer {
+    pub fn place_at(&mut self, place: Place, offset: u64) -> Place {
+        let address = self.builder.offset(place.address, offset as i64);
+        Place { address, align: place.align.at_offset(offset), ..place }
+    }
+
+    #[inline]
+    pub fn load_node(&mut self, place: Place, ty: Type) -> NodeId {
+        match place.mode {
+            Mode::Plain => self.builder.load(ty, place.address, place.align),
+            Mode::Invariant => self.builder.load_invariant(ty, place.address, place.align),
+            Mode::Volatile => {
+                self.builder.effect(Op::VolatileLoad(place.align, ty), &[place.address], &[ty])[0]
+            }
+        }
+    }
+
+    #[inline]
+    pub fn store_node(&mut self, place: Place, value: NodeId) {
+        if place.mode == Mode::Volatile {
+            self.builder.effect(Op::VolatileStore(place.align), &[place.address, value], &[]);
+        } else {
+            self.builder.store(place.address, value, place.align);
+        }
+    }
+
+    /// A Copy, Move or Fill that may be neither dropped nor merged: an opaque call does it.
+    pub fn volatile_block_operation(&mut self, op: Op, [to, source, length]: [NodeId; 3]) {
+        let (helper, source) = match op {
+            Op::Fill(_) => (Helper::Memset, self.builder.resize(source, Type::I32)),
+            _ => (Helper::Memmove, source),
+        };
+        let signature = Signature::of(&[self.word(), self.builder.ty(source), self.word()], &[]);
+        let call = Call::new(signature.into(), Effects { may_unwind: false, ..Effects::ANY });
+        let target = self.builder.address(Op::Helper(helper));
+        self.builder.plain_call(call, target, &[to, source, length]);
+    }
+
+    pub fn load(&mut self, place: Place, shape: Shape) -> Result<Value> {
+        if let Some(ty) = self.native_bytes(shape) {
+            return Ok(Value::new(shape, self.load_node(place, ty)));
+        }
+        let stored = Shape::int(shape.bits().next_multiple_of(8));
+        let (ty, _) = stored.parts(self.word());
+        let mut parts = Values::new();
+        for (offset, piece) in pieces(stored, ty) {
+            let place = self.place_at(place, offset.into());
+            let loaded = self.load_node(place, piece);
+            let loaded = self.builder.resize(loaded, ty);
+            match (offset % ty.bytes(), parts.last_mut()) {
+                (within @ 1.., Some(part)) => {
+                    let raised = self.builder.binary_const(Op::Shl, loaded, (8 * within).into());
+                    *part = self.builder.binary(Op::Or, *part, raised);
+                }
+                _ => parts.push(loaded),
+            }
+        }
+        let integer = self.resize(&Value { shape: stored, parts }, shape.bits(), false)?;
+        self.bitcast(&integer, shape)
+    }
+
+    pub fn store(&mut self, place: Place, value: &Value) -> Result<()> {
+        if self.native_bytes(value.shape).is_some() {
+            self.store_node(place, value.node());
+            return Ok(());
+        }
+        let bits = value.shape.bits();
+        let integer = self.bitcast(value, Shape::int(bits))?;
+        let stored = self.resize(&integer, bits.next_multiple_of(8), false)?;
+        let ty = self.builder.ty(stored.node());
+        for (offset, piece) in pieces(stored.shape, ty) {
+            let mut part = stored.parts[(offset / ty.bytes()) as usize];
+            if let within @ 1.. = offset % ty.bytes() {
+                part = self.builder.binary_const(Op::LShr, part, (8 * within).into());
+            }
+            let (place, part) =
+                (self.place_at(place, offset.into()), self.builder.resize(part, piece));
+            self.store_node(place, part);
+        }
+        Ok(())
+    }
+}
+
+/// Cuts an integer's bytes into the largest accesses that are no wider than `part`.
+fn pieces(integer: Shape, part: Type) -> impl Iterator<Item = (u32, Type)> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let (start, left) = (end, integer.bits() / 8 - end);
+        let bytes = 1 << left.min(part.bytes()).checked_ilog2()?;
+        end += bytes;
+        Some((start, Type::int(8 * bytes)?))
+    })
+}

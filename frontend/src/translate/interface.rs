@@ -1,0 +1,275 @@
+//! Signatures and promises, from the attributes of a function or of a call.
+
+use std::sync::Arc;
+
+use brine_middle::ir::{
+    Access, Align, Convention, Effects, Function, Inline, OptLevel, Param, Passing, PointerFacts,
+    Signature,
+};
+use smallvec::SmallVec;
+
+use super::layout::Layout;
+use crate::Context;
+use crate::error::{Result, unsupported};
+use crate::module::Module;
+use crate::module::attributes::{self, AttributeListId, AttributeSet, Flag};
+use crate::module::types::{FunctionType, TypeId};
+
+/// The attributes in force at one place: a call's own, and those of the callee's declaration.
+#[derive(Clone, Copy)]
+pub struct Stated<'m>([&'m AttributeSet; 2]);
+
+impl Stated<'_> {
+    #[inline]
+    pub fn has(self, flag: Flag) -> bool {
+        self.0[0].has(flag) || self.0[1].has(flag)
+    }
+
+    #[inline]
+    fn first<T>(self, get: impl Fn(&AttributeSet) -> Option<T>) -> Option<T> {
+        get(self.0[0]).or_else(|| get(self.0[1]))
+    }
+
+    pub fn range(self) -> Option<(u64, u64)> {
+        self.first(|set| set.range)
+    }
+
+    #[inline]
+    fn check(self) -> Result<Self> {
+        self.first(|set| set.unsupported)
+            .map_or(Ok(self), |name| Err(unsupported!("the attribute `{name}`")))
+    }
+
+    #[inline]
+    fn pointer_facts(self) -> PointerFacts {
+        /// The bits of `captures(..)` for provenance, as opposed to the mere address.
+        const PROVENANCE: u8 = 0xcc;
+        let keeps_no_provenance =
+            |set: &&AttributeSet| set.captures.is_some_and(|bits| bits & PROVENANCE == 0);
+        PointerFacts {
+            no_alias: self.has(Flag::NoAlias),
+            read_only: self.has(Flag::ReadOnly) || self.has(Flag::ReadNone),
+            no_capture: self.has(Flag::NoCapture) || self.0.iter().any(keeps_no_provenance),
+            dereferenceable: self.0[0]
+                .dereferenceable
+                .max(self.0[1].dereferenceable)
+                .min(u32::MAX.into()) as u32,
+        }
+    }
+}
+
+/// The attribute lists of a call and of its callee, or twice that of a function.
+#[derive(Clone, Copy)]
+pub struct Lists<'m, 'a> {
+    pub module: &'m Module<'a>,
+    pub ids: [AttributeListId; 2],
+}
+
+impl<'m> Lists<'m, '_> {
+    #[inline]
+    pub fn function(self) -> Stated<'m> {
+        Stated(self.ids.map(|id| self.module.attributes.function(id)))
+    }
+
+    #[inline]
+    pub fn result(self) -> Stated<'m> {
+        Stated(self.ids.map(|id| self.module.attributes.result(id)))
+    }
+
+    #[inline]
+    pub fn parameter(self, index: usize) -> Stated<'m> {
+        Stated(self.ids.map(|id| self.module.attributes.parameter(id, index)))
+    }
+
+    pub fn effects(self) -> Effects {
+        let stated = self.function();
+        let mut effects = Effects {
+            may_unwind: !stated.has(Flag::NoUnwind),
+            may_return: !stated.has(Flag::NoReturn),
+            may_diverge: !stated.has(Flag::WillReturn),
+            ..Effects::ANY
+        };
+        let access = |access: attributes::Access| match (access.reads, access.writes) {
+            (_, true) => Access::Write,
+            (true, false) => Access::Read,
+            (false, false) => Access::None,
+        };
+        for memory in stated.0.iter().filter_map(|set| set.memory) {
+            effects = effects.intersect(Effects {
+                arguments: access(memory.arguments),
+                other: access(memory.other),
+                hidden: access(memory.inaccessible) != Access::None,
+                ..Effects::ANY
+            });
+        }
+        effects
+    }
+}
+
+pub fn inline(set: &AttributeSet) -> Inline {
+    match () {
+        () if set.has(Flag::NoInline) => Inline::Never,
+        () if set.has(Flag::AlwaysInline) => Inline::Always,
+        () if set.has(Flag::InlineHint) => Inline::Hint,
+        () => Inline::Default,
+    }
+}
+
+type Params = SmallVec<[Param; 8]>;
+
+/// A signature that is not allocated yet, with the facts about each of its parameters.
+pub struct Interface {
+    convention: Convention,
+    pub params: Params,
+    results: Params,
+    fixed_params: Option<u32>,
+    pub pointers: SmallVec<[PointerFacts; 8]>,
+}
+
+impl Interface {
+    /// `extra` are the types of a call's variadic arguments.
+    #[inline]
+    pub fn new(
+        layout: Layout,
+        lists: Lists,
+        convention: u32,
+        function: &FunctionType,
+        extra: impl Iterator<Item = TypeId>,
+    ) -> Result<Interface> {
+        lists.function().check()?;
+        let mut interface = Interface {
+            convention: match convention {
+                // LLVM's `fastcc` passes everything as C does on the supported targets.
+                0 | 8 | 78 => Convention::C,
+                14 => Convention::PreserveMost,
+                79 => Convention::Win64,
+                9 => return Err(unsupported!("the calling convention `coldcc`")),
+                _ => return Err(unsupported!("LLVM's calling convention {convention}")),
+            },
+            params: Params::new(),
+            results: Params::new(),
+            fixed_params: None,
+            pointers: SmallVec::new(),
+        };
+        add_params(layout, function.result, lists.result(), &mut interface.results)?;
+        for (index, &ty) in function.parameters.iter().enumerate() {
+            interface.add_parameter(layout, ty, lists.parameter(index))?;
+        }
+        interface.fixed_params = function.is_variadic.then_some(interface.params.len() as u32);
+        for (ty, index) in extra.zip(function.parameters.len()..) {
+            interface.add_parameter(layout, ty, lists.parameter(index))?;
+        }
+        Ok(interface)
+    }
+
+    #[inline]
+    fn add_parameter(&mut self, layout: Layout, ty: TypeId, stated: Stated) -> Result<()> {
+        add_params(layout, ty, stated, &mut self.params)?;
+        match ty == layout.types.pointer {
+            true => self.pointers.push(stated.pointer_facts()),
+            false => self.pointers.resize(self.params.len(), PointerFacts::default()),
+        }
+        Ok(())
+    }
+
+    /// The signature, shared with other uses of the global `callee` where they agree.
+    pub fn signature(&self, module: &Module, callee: Option<usize>) -> Arc<Signature> {
+        let Interface { convention, fixed_params, .. } = *self;
+        let fresh = || {
+            Arc::new(Signature {
+                convention,
+                fixed_params,
+                params: self.params.to_vec(),
+                results: self.results.to_vec(),
+            })
+        };
+        let agrees = |shared: &&Arc<Signature>| {
+            (shared.convention, shared.fixed_params, &shared.params[..], &shared.results[..])
+                == (convention, fixed_params, &self.params[..], &self.results[..])
+        };
+        let shared = callee.map(|index| module.callees[index].signature.get_or_init(fresh));
+        shared.filter(agrees).cloned().unwrap_or_else(fresh)
+    }
+}
+
+#[inline]
+fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -> Result<()> {
+    let is_pointer = ty == layout.types.pointer;
+    let passing = match stated.check()?.first(|set| set.by_value) {
+        Some(contents) if is_pointer => {
+            let contents = &layout.types[contents];
+            let size = u32::try_from(contents.size)
+                .map_err(|_| unsupported!("an argument beyond 4 GiB"))?;
+            let align = stated.first(|set| set.align).unwrap_or(contents.align);
+            Passing::ByValue { size, align: Align::new(align.into()) }
+        }
+        _ if is_pointer && stated.has(Flag::StructReturn) => Passing::ResultAddress,
+        _ if stated.has(Flag::ZeroExtend) => Passing::ZeroExtended,
+        _ if stated.has(Flag::SignExtend) => Passing::SignExtended,
+        _ => Passing::Plain,
+    };
+    if let Some(ty) = layout.as_plain_integer(ty) {
+        params.push(Param { ty, passing });
+        return Ok(());
+    }
+    for (shape, _) in layout.leaves(ty)? {
+        match shape.parts(layout.word) {
+            (ty, 2) if !shape.is_vector() => {
+                params.extend(
+                    [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }),
+                );
+            }
+            (ty, 1) if ty.bits() != shape.bits() && passing == Passing::SignExtended => {
+                return Err(unsupported!("`signext` on `i{}`", shape.bits()));
+            }
+            (ty, 1) if ty.is_int() => params.push(Param { ty, passing }),
+            (ty, count) => params.extend(std::iter::repeat_n(Param::plain(ty), count)),
+        }
+    }
+    Ok(())
+}
+
+/// Describes a function that the module defines.
+pub fn function(
+    module: &Module,
+    index: usize,
+    layout: Layout,
+    context: &Context,
+) -> Result<Function> {
+    let global = &module.globals()[index];
+    let lists = Lists { module, ids: [global.attributes; 2] };
+    let interface = Interface::new(
+        layout,
+        lists,
+        global.convention,
+        module.types.function(global.ty)?,
+        [].into_iter(),
+    )?;
+    let set = module.attributes.function(global.attributes);
+    let features = set.features.get_or_init(|| {
+        let [cpu, changes] =
+            ["target-cpu", "target-features"].map(|key| set.string(key).unwrap_or(""));
+        context.target.features(cpu, changes)
+    });
+    Ok(Function {
+        pointers: interface.pointers.to_vec(),
+        effects: lists.effects(),
+        inline: inline(set),
+        cold: set.has(Flag::Cold),
+        opt_level: match context.opt_level {
+            level @ OptLevel::O0 => level,
+            _ if set.has(Flag::OptimizeNone) => OptLevel::O0,
+            _ if set.has(Flag::MinSize) => OptLevel::MinSize,
+            _ if set.has(Flag::OptimizeForSize) => OptLevel::Size,
+            level => level,
+        },
+        features: features
+            .clone()
+            .map_err(|reason| unsupported!("this function's CPU features: {reason}"))?,
+        frame_pointer: set.string("frame-pointer").is_some_and(|kind| kind != "none"),
+        no_red_zone: set.has(Flag::NoRedZone),
+        probe_stack: set.string("probe-stack").is_some(),
+        align: Align::new(global.align.into()),
+        ..Function::new(interface.signature(module, Some(index)), layout.word)
+    })
+}
