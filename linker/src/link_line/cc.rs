@@ -60,7 +60,6 @@ pub(super) fn to_ld(args: &[String]) -> Result<Vec<String>> {
     line.extend(before);
     line.extend(middle);
     line.extend(prefixes.into_iter().flat_map(|dir| ["-L", dir]));
-    line.push("--no-whole-archive");
     line.extend(driver.default_libraries());
     line.extend(after);
     Ok(line.into_iter().map(str::to_owned).collect())
@@ -125,6 +124,7 @@ impl Driver {
         } else {
             vec!["-lgcc", "--push-state", "--as-needed", "-lgcc_s", "--pop-state"]
         };
+        libraries.insert(0, "--no-whole-archive");
         libraries.extend(self.threads.then_some("-lpthread"));
         libraries.push("-lc");
         libraries

@@ -55,6 +55,8 @@ pub(super) fn parse(args: &[String]) -> Result<LinkLine> {
         }
         // What is left is a letter with its value attached: `-lm`, `-O1`, `-znow`.
         match body.split_at_checked(1) {
+            // A dash marks a long option that we lack: no symbol has one.
+            Some(("u", rest)) if rest.contains('-') => return Err(unknown_option(arg)),
             Some((letter @ ("l" | "L" | "O" | "z" | "T" | "m" | "u" | "R"), rest)) => {
                 parser.valued(letter, &mut || Ok(rest))?;
             }

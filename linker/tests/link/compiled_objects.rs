@@ -1,0 +1,121 @@
+//! The two steps around the compiler. Here a "bitcode" file is the magic number and a list of
+//! symbols: `+name` defines, `~name` defines weakly and `?name` uses.
+
+use crate::host::{Disk, TOOLCHAIN, save};
+use crate::sandbox::Sandbox;
+use brine_linker::*;
+use object::elf;
+
+fn read_symbols<'a>(file: &InputFile<'a>) -> Result<(usize, Vec<BitcodeSymbol<'a>>)> {
+    let words = std::str::from_utf8(&file.bytes[4..]).unwrap().split_whitespace();
+    let symbols = words.map(|word| BitcodeSymbol {
+        name: &word[1..],
+        defined: !word.starts_with('?'),
+        weak: word.starts_with('~'),
+        visibility: Visibility::Default,
+    });
+    Ok((file.bytes.len(), symbols.collect()))
+}
+
+fn symbol(name: &'static str, place: Place) -> Symbol<'static> {
+    let (binding, visibility) = (Binding::Global, Visibility::Default);
+    Symbol { name: name.into(), binding, visibility, kind: SymbolKind::Unknown, place, size: 0 }
+}
+
+/// `main` returns `late(private)`, `exported` is a word of zeros, and `dead` calls `absent`.
+fn compile(native: NativeId) -> Object<'static> {
+    let section = |name: &'static str, kind, contents, relocations| Section {
+        name: name.into(),
+        kind,
+        align: 16,
+        contents,
+        retain: false,
+        relocations,
+    };
+    let code = |bytes: &'static [u8], relocations| {
+        section(".text", SectionKind::Code, Contents::Bytes(bytes.into()), relocations)
+    };
+    let refer = |offset, kind, symbol| Relocation { offset, kind, symbol, addend: -4 };
+    let start = |section| Place::Section { section, offset: 0 };
+    Object {
+        name: "crate `demo`".into(),
+        sections: vec![
+            // mov rdi, [rip + private@GOTPCREL]; jmp late
+            code(
+                b"\x48\x8b\x3d\0\0\0\0\xe9\0\0\0\0",
+                vec![refer(8, elf::R_X86_64_PLT32, 1), refer(3, elf::R_X86_64_REX_GOTPCRELX, 2)],
+            ),
+            section(".data", SectionKind::Data, Contents::Zeros(4), Vec::new()),
+            code(b"\xe9\0\0\0\0", vec![refer(1, elf::R_X86_64_PLT32, 5)]),
+        ],
+        symbols: vec![
+            symbol("main", start(0)),
+            symbol("late", Place::Undefined),
+            symbol("private", Place::InNative(native)),
+            symbol("exported", start(1)),
+            symbol("dead", start(2)),
+            symbol("absent", Place::Undefined),
+        ],
+    }
+}
+
+#[test]
+fn bitcode_takes_part_in_resolution_and_is_replaced() {
+    let sandbox = Sandbox::new();
+    let bitcode =
+        |name, symbols: &str| sandbox.write(name, [b"BC\xc0\xde", symbols.as_bytes()].concat());
+    bitcode("main.bc", "+main ?helper ?native ?puts ?nowhere ~overridden");
+    bitcode("helper.bc", "+helper +exported +dead +only_listed");
+    bitcode("unused.bc", "+unused");
+    sandbox.write("lib.rmeta", "no object");
+    let native = r#"
+        static int private = 40;
+        extern int exported;
+        int overridden;
+        __attribute__((constructor)) void native(void) { private += 2 + exported; }
+        __asm__(".pushsection .llvmbc,\"e\"\n.ascii \"embedded\"\n.popsection");"#;
+    sandbox.compile("native.c", "", native);
+    sandbox.compile("late.c", "", "int printf(); int late(int *n) { return !printf(\"%d\", *n); }");
+    sandbox.compile("symbols.s", "", ".globl only_listed");
+    sandbox.run("ar rcS libdemo.rlib lib.rmeta unused.bc helper.bc");
+    sandbox.run("ar rcS libnative.a native.o late.o");
+
+    let args =
+        "%/symbols.o %/libdemo.rlib %/main.bc %/libnative.a -Wl,--gc-sections,-plugin-opt=O3";
+    let line = LinkLine::parse(&sandbox.words(args), Dialect::Cc, &Disk).unwrap();
+    assert_eq!(line.options.plugin_options, ["O3"]);
+    let (link, sizes) = Link::resolve(&line, &TOOLCHAIN, &Disk, read_symbols).unwrap();
+
+    let files = link.bitcode_files();
+    let members: Vec<_> = files.iter().map(|file| file.member.as_deref()).collect();
+    assert_eq!(members, [Some("helper.bc"), None]);
+    assert_eq!(sizes, [files[0].bytes.len(), files[1].bytes.len()]);
+    let [embedded] = &link.embedded_bitcode()[..] else { panic!("one object embeds bitcode") };
+    assert_eq!(embedded.bitcode, b"embedded");
+    assert!(link.native_definitions(embedded.object).contains(&"private"));
+    for (name, expected) in [
+        ("helper", Definition::Bitcode(0)),
+        ("main", Definition::Bitcode(1)),
+        ("overridden", Definition::Native(embedded.object)),
+        ("puts", Definition::Shared),
+        ("nowhere", Definition::Undefined),
+        ("late", Definition::Undefined),
+    ] {
+        assert_eq!(link.definition(name), expected, "{name}");
+    }
+    let mut needed = link.needed_from_bitcode();
+    needed.sort_unstable();
+    assert_eq!(needed, ["exported", "main"]);
+
+    let mut object = compile(embedded.object);
+    let compiled = [Compiled::Object(object.clone())];
+    save(&link.finish(&compiled).unwrap(), &sandbox.path("a.out")).unwrap();
+    assert_eq!(sandbox.run("%/a.out"), "42");
+    assert!(sandbox.run("objdump --disassemble=main a.out").contains("lea "));
+
+    object.sections[2].retain = true;
+    let compiled = [Compiled::Object(object)];
+    let (link, _) = Link::resolve(&line, &TOOLCHAIN, &Disk, read_symbols).unwrap();
+    let error = link.finish(&compiled).err().unwrap().to_string();
+    assert!(error.starts_with("undefined symbol `absent`\n  used by `dead` in crate `demo`"));
+}
