@@ -198,7 +198,9 @@ impl Survey {
 /// Whether `op` reads or writes through its input at `position`.
 fn is_accessed(op: Op, position: usize) -> bool {
     match op {
-        Op::Load(_) | Op::Store(_) | Op::Fill(_) => position == 1,
+        Op::Load(_) | Op::Store(_) | Op::VolatileLoad(..) | Op::VolatileStore(_) | Op::Fill(_) => {
+            position == 1
+        }
         Op::Copy(_) | Op::Move(_) | Op::Call(_) | Op::Invoke(..) => true,
         _ => false,
     }
