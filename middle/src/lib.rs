@@ -6,13 +6,18 @@
 pub mod analysis;
 pub mod builder;
 pub mod ir;
+pub mod phase;
+mod phases;
 mod program;
 pub mod scc;
 mod schedule;
 mod target;
+mod world;
 
 pub use builder::{Builder, Flow, Invoked, Label};
 pub use ir::*;
+pub use phase::{Observer, PhaseError};
 pub use program::{Program, Summary, UnknownProgram};
 pub use schedule::Schedule;
 pub use target::{Target, VendorIntrinsic};
+pub use world::World;

@@ -1,6 +1,6 @@
 //! What one function's optimisation may learn about the rest of the program.
 
-use crate::ir::{ArgSet, Data, Effects, Graph, SymbolId};
+use crate::ir::{ArgSet, Call, Data, Effects, Graph, NodeId, SymbolId};
 
 pub trait Program: Sync {
     /// The contents of a global that never changes.
@@ -31,4 +31,26 @@ pub struct Summary {
     pub(crate) read_only: ArgSet,
     pub(crate) no_capture: ArgSet,
     pub(crate) cost: crate::analysis::cost::Cost,
+}
+
+impl Summary {
+    /// Adds to a call's description what has been learnt of its callee.
+    pub(crate) fn refine(&self, call: &mut Call) {
+        call.effects = call.effects.intersect(self.effects);
+        call.read_only.0 |= self.read_only.0;
+        call.no_capture.0 |= self.no_capture.0;
+    }
+}
+
+impl Graph {
+    /// The callee of a Call or Invoke, if it is bound, finished and called with its own signature.
+    pub(crate) fn callee_summary<'p>(
+        &self,
+        n: NodeId,
+        program: &'p dyn Program,
+    ) -> Option<&'p Summary> {
+        let call = self.call(self.op(n).as_call()?);
+        let summary = program.summary(self.callee(n).filter(|_| call.bound)?)?;
+        call.signature.passes_like(&summary.graph.function.signature).then_some(summary)
+    }
 }

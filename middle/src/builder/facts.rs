@@ -265,6 +265,16 @@ impl Builder<'_> {
         Outcomes(set)
     }
 
+    /// A simpler value that equals `x` in the current block: the arm that a Select has taken.
+    #[inline]
+    pub(crate) fn as_known_here(&self, mut x: NodeId) -> NodeId {
+        while self.op(x) == Op::Select && !self.ty(self.input(x, 0)).is_vector() {
+            let Some(holds) = self.decide(self.input(x, 0)) else { break };
+            x = self.input(x, if holds { 1 } else { 2 });
+        }
+        x
+    }
+
     /// The part of a condition that is still open here, as a comparison where it can be one.
     pub(super) fn without_decided_parts(&mut self, mut condition: NodeId) -> NodeId {
         while let (op @ (Op::And | Op::Or), &[a, b]) = (self.op(condition), self.inputs(condition))

@@ -118,3 +118,17 @@ macro_rules! float_evaluator {
 
 float_evaluator!(evaluate_f32, f32, f64);
 float_evaluator!(evaluate_f64, f64, f32);
+
+/// Evaluates a pure scalar node, if `value` knows all its inputs.
+pub fn evaluate_node(g: &Graph, n: NodeId, value: impl Fn(NodeId) -> Option<u64>) -> Option<u64> {
+    let inputs = g.inputs(n);
+    let (ty, from) = (g.ty(n), g.ty(*inputs.first()?));
+    if inputs.len() > 3 || [ty, from].iter().any(|ty| ty.is_vector() || ty.bits() > 64) {
+        return None;
+    }
+    let mut operands = [0; 3];
+    for (operand, &input) in operands.iter_mut().zip(inputs) {
+        *operand = value(input)?;
+    }
+    evaluate(g.op(n), ty, from, &operands)
+}

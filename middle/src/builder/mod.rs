@@ -118,6 +118,14 @@ impl<'p> Builder<'p> {
         self.function.word
     }
 
+    pub(crate) fn program(&self) -> &'p dyn Program {
+        self.program
+    }
+
+    pub fn current_location(&self) -> LocationId {
+        self.location
+    }
+
     pub fn set_personality(&mut self, personality: SymbolId) {
         self.graph.function.personality = Some(personality);
     }

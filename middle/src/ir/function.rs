@@ -94,6 +94,19 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Whether a call by one signature hands the same values to a function of the other.
+    pub fn passes_like(&self, other: &Signature) -> bool {
+        let copied = |param: &Param| {
+            matches!(param.passing, Passing::ByValue { .. }).then_some(param.passing)
+        };
+        let alike = |a: &[Param], b: &[Param]| {
+            a.iter().map(|p| (p.ty, copied(p))).eq(b.iter().map(|p| (p.ty, copied(p))))
+        };
+        self.fixed_params.or(other.fixed_params).is_none()
+            && alike(&self.params, &other.params)
+            && alike(&self.results, &other.results)
+    }
+
     /// A C signature of plain values.
     pub fn of(params: &[Type], results: &[Type]) -> Signature {
         let plain = |types: &[Type]| types.iter().map(|&ty| Param::plain(ty)).collect();

@@ -256,6 +256,53 @@ impl Graph {
         }
     }
 
+    /// The types of all Results of an effect other than a call, used or not.
+    pub(crate) fn result_types(&self, effect: NodeId) -> smallvec::SmallVec<[Type; 4]> {
+        let word = self.function.word;
+        let types: &[Type] = match self.op(effect) {
+            Op::Asm(asm) | Op::AsmGoto(asm) => &self.asm(asm).results,
+            Op::VolatileLoad(_, ty) => &[ty],
+            Op::AtomicLoad(_, Width::Pair) => &[word, word],
+            Op::AtomicLoad(_, Width::Bytes(size)) => {
+                &[Type::int(8 * u32::from(size)).expect("an integer")]
+            }
+            Op::AtomicUpdate(..) => &[self.ty(self.input(effect, 2))],
+            Op::CompareExchange { .. } if self.inputs(effect).len() == 6 => &[word, word, Type::I1],
+            Op::CompareExchange { .. } => &[self.ty(self.input(effect, 2)), Type::I1],
+            Op::VendorEffect(_) => {
+                // Those that are used follow it. The others' types do not matter.
+                let mut types = smallvec::SmallVec::new();
+                for n in (effect.0 + 1..self.nodes.len() as u32).map(NodeId) {
+                    let Op::Result(position) = self.op(n) else { break };
+                    types.resize(position as usize + 1, self.ty(n));
+                }
+                return types;
+            }
+            _ => &[],
+        };
+        types.into()
+    }
+
+    /// The number of the successor that an If or a Switch takes on this value.
+    pub fn successor_for(&self, branch: NodeId, value: u64) -> Option<u32> {
+        let Op::Switch(table) = self.op(branch) else { return Some(u32::from(value == 0)) };
+        let table = self.switch(table);
+        match table.cases.binary_search_by_key(&value, |case| case.0) {
+            Ok(found) => Some(table.cases[found].1),
+            Err(_) => table.default,
+        }
+    }
+
+    /// What a block that ends in a Jump passes to the phis of its successor, the memory apart.
+    pub fn passed_values(&self, block: BlockId) -> impl Iterator<Item = NodeId> + Clone {
+        let Op::Jump(position) = self.op(self.terminator(block)) else {
+            panic!("{block:?} ends in no jump")
+        };
+        let phis =
+            self.phis(self.successors(block)[0]).iter().filter(|&&phi| self.ty(phi).is_value());
+        phis.map(move |&phi| self.input(phi, position as usize))
+    }
+
     #[inline]
     pub fn block_count(&self) -> usize {
         self.blocks.len()

@@ -1,0 +1,569 @@
+//! Copies a graph through a builder, which simplifies it on the way. A [`Rewrite`] steps in where
+//! its phase wants something else than a copy.
+//!
+//! Every block becomes a label, so blocks merge and vanish as branches fold. A block may also be
+//! marked *repeatable*, and copied into an edge that leads to it. Its values then become variables,
+//! and the floating nodes that depend on them are made anew in each block that uses them.
+
+use super::Context;
+use crate::analysis::alias::Escapes;
+use crate::builder::{Builder, Label, Variable};
+use crate::ir::*;
+use crate::program::Program;
+use rustc_hash::FxHashMap;
+
+/// Each hook does the plain copy unless it is overridden.
+pub trait Rewrite: Sized {
+    /// A node of a block's body.
+    #[inline]
+    fn node(&mut self, copier: &mut Copier, node: NodeId) {
+        copier.copy_node(node);
+    }
+
+    #[inline]
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        copier.copy_terminator(block, self);
+    }
+
+    /// An edge, with the new values of the target's phis, or else of its Results or Exception.
+    #[inline]
+    fn edge(&mut self, copier: &mut Copier, _from: BlockId, to: BlockId, arguments: &[NodeId]) {
+        copier.jump(to, arguments);
+    }
+}
+
+impl Rewrite for () {}
+
+/// Where control goes when an inlined function is left.
+#[derive(Clone, Copy)]
+pub struct Exits {
+    pub returned: Label,
+    /// Absent if the call had no landing pad.
+    pub unwound: Option<(Label, Handler)>,
+    pub may_unwind: bool,
+    pub call_site: LocationId,
+    pub depth: u8,
+}
+
+pub struct Copier<'a, 'p> {
+    pub b: &'a mut Builder<'p>,
+    pub old: &'a Graph,
+    new: Vec<NodeId>,
+    /// The visit in which a node's copy was made, if it serves only that visit. Else `EVERYWHERE`.
+    made_in: Vec<u32>,
+    visit: u32,
+    variables: FxHashMap<NodeId, Variable>,
+    labels: Vec<Label>,
+    first_slot: u32,
+    locations: Vec<LocationId>,
+    exits: Option<Exits>,
+    /// What the edge into the current block passed.
+    received: Values,
+    /// Floating nodes before this one have been offered a copy, which keeps them in source order.
+    cursor: u32,
+    pending: Vec<NodeId>,
+}
+
+const EVERYWHERE: u32 = u32::MAX;
+
+/// Rebuilds a whole function. `prepare` may set up the copier, and returns the rewrite.
+pub fn rebuild<R: Rewrite>(
+    old: &Graph,
+    context: &Context,
+    prepare: impl FnOnce(&mut Copier) -> R,
+) -> (Graph, R) {
+    let mut b =
+        Builder::in_program(old.function.clone(), context.program, old.node_count() * 5 / 4);
+    if old.function.opt_level != OptLevel::O0 {
+        b.escapes = Escapes::new(old);
+    }
+    let params: Values =
+        (0..old.function.signature.params.len()).map(|position| b.param(position)).collect();
+    let mut copier = Copier::new(&mut b, old, &params, None);
+    let mut rewrite = prepare(&mut copier);
+    copier.run(&mut rewrite);
+    (b.finish(), rewrite)
+}
+
+impl<'a, 'p> Copier<'a, 'p> {
+    /// Prepares to copy `old` at the builder's current position.
+    pub fn new(
+        b: &'a mut Builder<'p>,
+        old: &'a Graph,
+        params: &[NodeId],
+        exits: Option<Exits>,
+    ) -> Self {
+        let first_slot = b.slots().len() as u32;
+        old.slots().iter().for_each(|&slot| _ = b.add_slot(slot));
+        let mut made_in = vec![EVERYWHERE; old.node_count()];
+        if b.function.opt_level == OptLevel::O0 {
+            // The builder will pin them where they are first used, which need not dominate the rest.
+            old.nodes().filter(|&n| !old.is_pinned(n)).for_each(|n| made_in[n.index()] = 0);
+        }
+        Copier {
+            labels: old.blocks().map(|_| b.label()).collect(),
+            b,
+            old,
+            new: vec![NodeId::NONE; old.node_count()],
+            made_in,
+            visit: 1,
+            variables: FxHashMap::default(),
+            first_slot,
+            locations: vec![LocationId::NONE; old.locations.len()],
+            exits,
+            received: params.into(),
+            cursor: 0,
+            pending: Vec::new(),
+        }
+    }
+
+    pub fn program(&self) -> &'p dyn Program {
+        self.b.program()
+    }
+
+    /// Allows [`repeat`](Self::repeat) for these blocks. To be called before anything is copied.
+    pub fn allow_repeats(&mut self, is_repeatable: impl Fn(BlockId) -> bool) {
+        let old = self.old;
+        for n in old.nodes() {
+            let varies = match old.is_pinned(n) {
+                true => is_repeatable(old.block(n)),
+                false => {
+                    old.inputs(n).iter().any(|input| self.made_in[input.index()] != EVERYWHERE)
+                }
+            };
+            if varies {
+                self.made_in[n.index()] = 0;
+            }
+        }
+    }
+
+    pub fn run(&mut self, rewrite: &mut impl Rewrite) {
+        let old = self.old;
+        // The order in which the blocks were filled, which follows the source.
+        let mut order: Vec<(NodeId, BlockId)> =
+            old.blocks().map(|block| (self.last_filled(block), block)).collect();
+        order.sort_unstable();
+        for (_, block) in order {
+            if block != BlockId::ENTRY {
+                self.locate(old.head(block));
+                let label = self.labels[block.index()];
+                let entered = match old.is_loop_header(block) {
+                    true => self.b.enter_loop_with(
+                        label,
+                        old.phis(block).iter().any(|&phi| old.ty(phi) == Type::MEMORY),
+                    ),
+                    false => self.b.enter(label),
+                };
+                let Some(arguments) = entered else { continue };
+                self.bind(block, &arguments);
+            }
+            for &n in old.body(block) {
+                self.copy_floating_before(n);
+                if self.b.is_open() {
+                    self.locate(n);
+                    rewrite.node(self, n);
+                }
+            }
+            self.copy_floating_before(self.last_filled(block));
+            self.end_block(block, rewrite);
+        }
+    }
+
+    fn last_filled(&self, block: BlockId) -> NodeId {
+        let old = self.old;
+        match old.op(old.terminator(block)) {
+            // A jump is made only when its label is entered.
+            Op::Jump(_) => old.body(block).last().copied().unwrap_or(old.head(block)),
+            _ => old.terminator(block),
+        }
+    }
+
+    fn end_block(&mut self, block: BlockId, rewrite: &mut impl Rewrite) {
+        if self.b.is_open() {
+            self.locate(self.old.terminator(block));
+            rewrite.terminator(self, block);
+        }
+    }
+
+    /// Starts a visit to a block, giving its phis their values.
+    pub fn bind(&mut self, block: BlockId, arguments: &[NodeId]) {
+        self.visit += 1;
+        let mut values = arguments.iter();
+        for &phi in self.old.phis(block) {
+            let value = if self.old.ty(phi) == Type::MEMORY {
+                self.b.memory()
+            } else {
+                *values.next().expect("one for each phi")
+            };
+            self.define(phi, value);
+        }
+        self.received = arguments.into();
+    }
+
+    /// Copies a repeatable block, once it is bound, into the edge that is being made.
+    pub fn repeat(&mut self, block: BlockId, rewrite: &mut impl Rewrite) {
+        for &n in self.old.body(block) {
+            if self.b.is_open() {
+                self.locate(n);
+                rewrite.node(self, n);
+            }
+        }
+        self.end_block(block, rewrite);
+    }
+
+    /// Says what a pinned node has become.
+    #[inline]
+    pub fn define(&mut self, old: NodeId, new: NodeId) {
+        self.new[old.index()] = new;
+        if self.made_in[old.index()] != EVERYWHERE {
+            self.made_in[old.index()] = self.visit;
+            let ty = self.old.ty(old);
+            if ty.is_value() {
+                let variable = *self.variables.entry(old).or_insert_with(|| self.b.variable(ty));
+                self.b.assign(variable, new);
+            }
+        }
+    }
+
+    /// Notes that an effect has been replaced by whatever the builder has made since.
+    pub fn skip_effect(&mut self, effect: NodeId) {
+        self.define(effect, self.b.memory());
+    }
+
+    #[inline]
+    fn copy_of(&self, n: NodeId) -> NodeId {
+        if self.made_in[n.index()] >= self.visit { self.new[n.index()] } else { NodeId::NONE }
+    }
+
+    /// The copy of a value, for use in the current block.
+    #[inline]
+    pub fn value(&mut self, n: NodeId) -> NodeId {
+        let copy = match self.copy_of(n) {
+            NodeId::NONE => self.copy_on_demand(n),
+            copy => copy,
+        };
+        self.b.as_known_here(copy)
+    }
+
+    pub fn values(&mut self, nodes: &[NodeId]) -> Values {
+        nodes.iter().map(|&n| self.value(n)).collect()
+    }
+
+    /// The copy of a memory state that a load names, or the current state, which is always right.
+    pub fn state(&self, memory: NodeId) -> NodeId {
+        match self.copy_of(memory) {
+            NodeId::NONE => self.b.memory(),
+            copy => copy,
+        }
+    }
+
+    fn copy_on_demand(&mut self, root: NodeId) -> NodeId {
+        let location = self.b.current_location();
+        self.pending.push(root);
+        while let Some(&n) = self.pending.last() {
+            if self.copy_of(n) != NodeId::NONE {
+                self.pending.pop();
+            } else if self.old.is_pinned(n) {
+                let variable = self
+                    .variables
+                    .get(&n)
+                    .unwrap_or_else(|| panic!("{n:?} is used before it is defined"));
+                self.new[n.index()] = self.b.read(*variable);
+                self.made_in[n.index()] = self.visit;
+            } else if !self.copy_floating(n) {
+                self.pending.extend(self.old.inputs(n).iter().rev());
+            }
+        }
+        self.b.set_location(location);
+        self.new[root.index()]
+    }
+
+    #[inline]
+    fn copy_floating_before(&mut self, end: NodeId) {
+        while self.cursor < end.0 {
+            let n = NodeId(self.cursor);
+            self.cursor += 1;
+            let old = self.old;
+            if !old.is_pinned(n)
+                && !old.inputs(n).is_empty()
+                && self.made_in[n.index()] == EVERYWHERE
+                && self.new[n.index()] == NodeId::NONE
+                && self.b.is_open()
+            {
+                for &input in old.inputs(n) {
+                    if self.new[input.index()] == NodeId::NONE && old.op(input).is_constant() {
+                        self.copy_floating(input);
+                    }
+                }
+                self.copy_floating(n);
+            }
+        }
+    }
+
+    /// Copies a floating node if its inputs have copies.
+    #[inline]
+    fn copy_floating(&mut self, n: NodeId) -> bool {
+        let old = self.old;
+        let mut inputs = Values::new();
+        for &input in old.inputs(n) {
+            match self.copy_of(input) {
+                NodeId::NONE => return false,
+                copy => inputs.push(copy),
+            }
+        }
+        self.locate(n);
+        self.new[n.index()] = match old.op(n) {
+            Op::Slot(slot) => self.b.address(Op::Slot(self.slot(slot))),
+            op => self.b.flagged(op, old.ty(n), &inputs, old.flags(n)),
+        };
+        if self.made_in[n.index()] != EVERYWHERE {
+            self.made_in[n.index()] = self.visit;
+        }
+        true
+    }
+
+    pub fn slot(&self, old: SlotId) -> SlotId {
+        SlotId(self.first_slot + old.0)
+    }
+
+    /// Gives the builder the location of an old node.
+    #[inline]
+    pub fn locate(&mut self, n: NodeId) {
+        let location = self.location(self.old.location(n));
+        self.b.set_location(location);
+    }
+
+    #[inline]
+    fn location(&mut self, old: LocationId) -> LocationId {
+        match self.locations.get(old.index()) {
+            None => self.exits.map_or(LocationId::NONE, |exits| exits.call_site),
+            Some(&LocationId::NONE) => self.copy_location(old),
+            Some(&copied) => copied,
+        }
+    }
+
+    fn copy_location(&mut self, innermost: LocationId) -> LocationId {
+        let mut chain = smallvec::SmallVec::<[LocationId; 8]>::new();
+        let mut next = innermost;
+        while self.locations.get(next.index()) == Some(&LocationId::NONE) {
+            chain.push(next);
+            next = self.old.locations[next.index()].inlined_at;
+        }
+        let mut inlined_at = self.location(next);
+        for old in chain.into_iter().rev() {
+            inlined_at =
+                self.b.add_location(Location { inlined_at, ..self.old.locations[old.index()] });
+            self.locations[old.index()] = inlined_at;
+        }
+        inlined_at
+    }
+
+    pub fn copy_node(&mut self, n: NodeId) {
+        let old = self.old;
+        let (op, ty, inputs) = (old.op(n), old.ty(n), old.inputs(n));
+        let copy = match op {
+            Op::EntryMemory => self.b.memory(),
+            Op::Param(position) => self.received[position as usize],
+            Op::Exception => self.received[0],
+            Op::Result(position) => self.received[position as usize],
+            Op::Load(align) => {
+                let address = self.value(inputs[1]);
+                self.b.load_from(self.state(inputs[0]), ty, address, align)
+            }
+            Op::InRange => {
+                let x = self.value(inputs[0]);
+                let [low, high] = [1, 2]
+                    .map(|position| old.as_const(inputs[position]).expect("a constant bound"));
+                return self.b.assume_range(x, low, high);
+            }
+            Op::Assume(cond) => {
+                let (a, b) = (self.value(inputs[0]), self.value(inputs[1]));
+                return self.b.assume_comparison(cond, a, b);
+            }
+            Op::Call(_) => return self.copy_call(n),
+            _ if ty == Type::MEMORY => {
+                let op = match op {
+                    Op::SlotBegin(slot) => Op::SlotBegin(self.slot(slot)),
+                    Op::SlotEnd(slot) => Op::SlotEnd(self.slot(slot)),
+                    Op::Asm(asm) => Op::Asm(self.b.add_asm(old.asm(asm).clone())),
+                    op => op,
+                };
+                let values = self.values(&inputs[1..]);
+                self.received = self.b.effect(op, &values, &old.result_types(n));
+                self.b.memory()
+            }
+            _ => {
+                let values = self.values(inputs);
+                self.b.flagged(op, ty, &values, old.flags(n))
+            }
+        };
+        self.define(n, copy);
+    }
+
+    /// Says what a call that has been replaced has returned.
+    pub fn set_results(&mut self, call: NodeId, results: Values) {
+        self.received = results;
+        self.skip_effect(call);
+    }
+
+    /// The description of an old call, with what is known of its callee by now.
+    fn describe_call(&self, n: NodeId) -> Call {
+        let mut call = self.old.call(self.old.op(n).as_call().expect("a call")).clone();
+        if let Some(summary) = self.old.callee_summary(n, self.program()) {
+            summary.refine(&mut call);
+        }
+        if let Some(exits) = self.exits {
+            call.effects.may_unwind &= exits.may_unwind || matches!(self.old.op(n), Op::Invoke(..));
+            call.depth = call.depth.max(exits.depth).saturating_add(1);
+            call.sole_caller = false;
+        }
+        call
+    }
+
+    /// Copies a Call, or an Invoke without its own landing pad.
+    pub fn copy_call(&mut self, n: NodeId) {
+        let call = self.describe_call(n);
+        let may_return = call.effects.may_return;
+        let values = self.values(&self.old.inputs(n)[1..]);
+        let results = match self.exits.and_then(|exits| exits.unwound) {
+            None => self.b.plain_call(call, values[0], &values[1..]),
+            Some((outer_pad, handler)) => {
+                let invoked = self.b.invoke(call, values[0], &values[1..], handler);
+                if let Some((pad, exception)) = invoked.unwind {
+                    self.b.resume_in(pad);
+                    self.b.jump(outer_pad, &[exception]);
+                }
+                self.b.resume_in(invoked.normal);
+                invoked.results
+            }
+        };
+        self.set_results(n, results);
+        if !may_return {
+            self.b.exit(Op::Unreachable, &[]);
+        }
+    }
+
+    pub fn copy_terminator(&mut self, block: BlockId, rewrite: &mut impl Rewrite) {
+        let old = self.old;
+        let n = old.terminator(block);
+        let (inputs, successors) = (old.inputs(n), old.successors(block));
+        match old.op(n) {
+            Op::Jump(_) => {
+                let arguments = self.jump_arguments(block);
+                rewrite.edge(self, block, successors[0], &arguments);
+            }
+            Op::If(likelihood) => {
+                let condition = self.value(inputs[0]);
+                for (arm, &to) in self.b.branch(condition, likelihood).into_iter().zip(successors) {
+                    self.follow(arm, block, to, &[], rewrite);
+                }
+            }
+            Op::Switch(table) => {
+                let table = old.switch(table);
+                self.switch(block, &table.cases, table.default, rewrite);
+            }
+            Op::Invoke(_, handler) => {
+                let call = self.describe_call(n);
+                let may_return = call.effects.may_return;
+                let values = self.values(&inputs[1..]);
+                let invoked = self.b.invoke(call, values[0], &values[1..], self.handler(handler));
+                if may_return {
+                    self.follow(
+                        Some(invoked.normal),
+                        block,
+                        successors[0],
+                        &invoked.results,
+                        rewrite,
+                    );
+                } else {
+                    self.b.resume_in(invoked.normal);
+                    self.b.exit(Op::Unreachable, &[]);
+                }
+                if let Some((pad, exception)) = invoked.unwind {
+                    self.follow(Some(pad), block, successors[1], &[exception], rewrite);
+                }
+            }
+            Op::AsmGoto(asm) => {
+                let (asm, values) =
+                    (self.b.add_asm(old.asm(asm).clone()), self.values(&inputs[1..]));
+                let arms = self.b.asm_goto(asm, &values, successors.len() as u32 - 1);
+                for ((arm, results), &to) in arms.into_iter().zip(successors) {
+                    self.follow(Some(arm), block, to, &results, rewrite);
+                }
+            }
+            op => {
+                let values = self.values(&inputs[1..]);
+                match (op, self.exits) {
+                    (Op::Return, Some(exits)) => self.b.jump(exits.returned, &values),
+                    (Op::Resume, Some(Exits { unwound: Some((pad, _)), .. })) => {
+                        self.b.jump(pad, &values)
+                    }
+                    (Op::Resume, Some(Exits { may_unwind: false, .. })) => {
+                        self.b.exit(Op::Unreachable, &[])
+                    }
+                    _ => self.b.exit(op, &values),
+                }
+            }
+        }
+    }
+
+    /// An inlined clean-up goes on into the caller's landing pad, so it must announce what that does.
+    fn handler(&self, own: Handler) -> Handler {
+        match (own, self.exits.and_then(|exits| exits.unwound)) {
+            (Handler::Cleanup, Some((_, outer))) => outer,
+            _ => own,
+        }
+    }
+
+    /// Ends the block with a switch on the old terminator's value, by a table of its successors.
+    pub fn switch(
+        &mut self,
+        block: BlockId,
+        cases: &[(u64, u32)],
+        default: Option<u32>,
+        rewrite: &mut impl Rewrite,
+    ) {
+        let value = self.value(self.old.input(self.old.terminator(block), 0));
+        for (number, arm) in self.b.multiway(value, cases, default) {
+            self.follow(
+                Some(arm),
+                block,
+                self.old.successors(block)[number as usize],
+                &[],
+                rewrite,
+            );
+        }
+    }
+
+    /// Leads an arm of a new branch to an old block.
+    pub fn follow(
+        &mut self,
+        arm: Option<BlockId>,
+        from: BlockId,
+        to: BlockId,
+        arguments: &[NodeId],
+        rewrite: &mut impl Rewrite,
+    ) {
+        if let Some(arm) = arm {
+            self.b.resume_in(arm);
+            self.locate(self.old.terminator(from));
+            // The previous arm may have repeated blocks, whose values do not reach this one.
+            self.visit += 1;
+            rewrite.edge(self, from, to, arguments);
+        }
+    }
+
+    /// What a block that ends in a Jump passes to its successor's phis.
+    pub fn jump_arguments(&mut self, block: BlockId) -> Values {
+        let old = self.old;
+        old.passed_values(block).map(|value| self.value(value)).collect()
+    }
+
+    pub fn label(&self, block: BlockId) -> Label {
+        self.labels[block.index()]
+    }
+
+    pub fn jump(&mut self, to: BlockId, arguments: &[NodeId]) {
+        self.b.jump(self.label(to), arguments);
+    }
+}

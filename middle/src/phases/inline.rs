@@ -1,0 +1,223 @@
+//! Replaces calls by the optimised bodies of their callees.
+//!
+//! A call is inlined if the callee, less what this call's arguments would remove from it, is within
+//! a limit. The limit follows the opt-level, the source's hints and how often the call runs.
+
+use crate::analysis::alias::{Object, object_of};
+use crate::analysis::cost::{call_weight, size_with_constants};
+use crate::analysis::frequency::Frequencies;
+use crate::analysis::loops::Loops;
+use crate::ir::{Inline as Hint, *};
+use crate::phase::{Context, Copier, Exits, RWPhase, Rewrite, rebuild};
+use crate::program::Summary;
+use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
+
+pub struct Inline;
+
+/// A caller of this many nodes takes only callees that are no bigger than their calls.
+const MAX_CALLER_NODES: usize = 40_000;
+/// The limit for the only call of a function, whose body then needs no code of its own.
+const SOLE_CALL_LIMIT: u32 = 2500;
+/// Calls that came with an inlined body are looked at again only this often, which ends recursion.
+const MAX_DEPTH: u8 = 3;
+/// A bigger frame would burden every call of the caller, and every level of its recursion.
+const MAX_FRAME: u64 = 2048;
+
+impl RWPhase for Inline {
+    const NAME: &'static str = "inline";
+
+    fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph> {
+        let chosen = choose(graph, context);
+        if chosen.is_empty() {
+            return None;
+        }
+        let prepare = |copier: &mut Copier| {
+            // A callee may keep a pointer in memory for a while without capturing it.
+            if graph.function.opt_level != OptLevel::O0 {
+                for &argument in chosen.keys().flat_map(|&call| graph.arguments(call)) {
+                    copier.b.escapes.let_escape(object_of(graph, argument));
+                }
+            }
+            Inliner { chosen }
+        };
+        let mut rebuilt = rebuild(graph, context, prepare).0;
+        rebuilt.unsettled = true;
+        Some(rebuilt)
+    }
+}
+
+fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Summary> {
+    let calls: Vec<(NodeId, &Summary)> =
+        g.nodes().filter_map(|n| Some((n, g.callee_summary(n, context.program)?))).collect();
+    let flow = LazyCell::new(|| {
+        let loops = Loops::new(g);
+        (Frequencies::new(g, &loops), loops)
+    });
+    let mut nodes = g.node_count();
+    let mut chosen = FxHashMap::default();
+    for (n, callee) in calls {
+        let call = g.call(g.op(n).as_call().expect("a call"));
+        let (function, cost) = (&callee.graph.function, &callee.cost);
+        let hint = if let Hint::Always | Hint::Never = call.inline {
+            call.inline
+        } else {
+            function.inline
+        };
+        let is_possible = g.function.features.contains(function.features)
+            && function
+                .personality
+                .zip(g.function.personality)
+                .is_none_or(|(its, ours)| its == ours);
+        let is_wanted = match hint {
+            Hint::Never => false,
+            Hint::Always => call.depth == 0,
+            _ if g.function.opt_level == OptLevel::O0 || function.opt_level == OptLevel::O0 => {
+                false
+            }
+            _ if call.depth > MAX_DEPTH => false,
+            _ if cost.size <= call_weight(g.arguments(n).len()) => true,
+            _ if nodes > MAX_CALLER_NODES => false,
+            _ => {
+                let (frequencies, loops) = &*flow;
+                let site = Site {
+                    is_cold: frequencies.is_cold(g.block(n)),
+                    in_loop: loops.depth(g.block(n)) > 0,
+                };
+                is_worthwhile(g, n, call, callee, site)
+            }
+        };
+        if is_possible && is_wanted {
+            nodes += callee.graph.node_count();
+            chosen.insert(n, callee);
+        }
+    }
+    chosen
+}
+
+struct Site {
+    is_cold: bool,
+    in_loop: bool,
+}
+
+fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary, site: Site) -> bool {
+    let (function, cost) = (&callee.graph.function, &callee.cost);
+    let arguments = g.arguments(n);
+    let is_cold = site.is_cold || call.cold || function.cold || !callee.effects.may_return;
+    let is_hinted = function.inline == Hint::Hint;
+    // The callee's address is one node, so its uses are this function's calls of it.
+    let is_only_call = call.sole_caller && g.use_count(g.input(n, 1)) == 1;
+    let limit = match g.function.opt_level {
+        _ if cost.frame > MAX_FRAME && !is_only_call => return false,
+        _ if is_only_call && !is_cold && cost.frame <= 4 * MAX_FRAME => SOLE_CALL_LIMIT,
+        OptLevel::MinSize => 1,
+        _ if is_cold => 6,
+        OptLevel::Size | OptLevel::O1 => 12,
+        _ => (if is_hinted { 80 } else { 50 }) * if site.in_loop { 2 } else { 1 },
+    };
+    let into_slots = arguments
+        .iter()
+        .zip(&cost.accesses)
+        .filter(|&(&argument, _)| matches!(object_of(g, argument), Object::Slot(_)));
+    let allowed = limit
+        + call_weight(arguments.len())
+        + into_slots.map(|(_, accesses)| accesses).sum::<u32>().min(2 * limit);
+    cost.size <= allowed
+        || cost.size <= 8 * allowed
+            && arguments.iter().any(|&argument| g.as_const(argument).is_some())
+            && size_with_constants(&callee.graph, |position| g.as_const(arguments[position]))
+                <= allowed
+}
+
+struct Inliner<'p> {
+    chosen: FxHashMap<NodeId, &'p Summary>,
+}
+
+impl Rewrite for Inliner<'_> {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        match copier.old.op(n).as_call().and_then(|_| self.chosen.get(&n)) {
+            None => copier.copy_node(n),
+            Some(callee) => {
+                if let Some(results) = splice(copier, n, &callee.graph, None) {
+                    copier.set_results(n, results);
+                }
+            }
+        }
+    }
+
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        let n = copier.old.terminator(block);
+        let (Op::Invoke(_, handler), Some(callee)) = (copier.old.op(n), self.chosen.get(&n)) else {
+            return copier.copy_terminator(block, self);
+        };
+        let &[normal, pad] = copier.old.successors(block) else {
+            unreachable!("an Invoke has two successors")
+        };
+        if let Some(results) = splice(copier, n, &callee.graph, Some((copier.label(pad), handler)))
+        {
+            copier.jump(normal, &results);
+        }
+    }
+}
+
+/// Copies the callee in place of a call. Returns its results, unless it never returns.
+fn splice(
+    copier: &mut Copier,
+    n: NodeId,
+    callee: &Graph,
+    unwound: Option<(crate::Label, Handler)>,
+) -> Option<Values> {
+    let call = copier.old.call(copier.old.op(n).as_call().expect("a call"));
+    let mut arguments = copier.values(copier.old.arguments(n));
+    let b = &mut *copier.b;
+    if let Some(personality) = callee.function.personality {
+        b.set_personality(personality);
+    }
+    let first_new_slot = b.slots().len();
+    for (argument, param) in arguments.iter_mut().zip(&callee.function.signature.params) {
+        if let Passing::ByValue { size, align } = param.passing {
+            let slot = b.add_slot(Slot { size: size.into(), align });
+            let (copy, size) = (b.address(Op::Slot(slot)), b.constant(b.word(), size.into()));
+            b.effect(Op::SlotBegin(slot), &[], &[]);
+            b.effect(Op::Copy(Align::BYTE), &[copy, *argument, size], &[]);
+            *argument = copy;
+        }
+    }
+    // The callee's slots live only during the call, whether or not they say so.
+    let mut has_markers = vec![[false; 2]; callee.slots().len()];
+    if !has_markers.is_empty() {
+        for n in callee.nodes() {
+            match callee.op(n) {
+                Op::SlotBegin(slot) => has_markers[slot.index()][0] = true,
+                Op::SlotEnd(slot) => has_markers[slot.index()][1] = true,
+                _ => {}
+            }
+        }
+    }
+    let mut to_end: Vec<SlotId> = (first_new_slot..b.slots().len()).map(SlotId::new).collect();
+    let (returned, call_site) = (b.label(), b.current_location());
+    let exits = Exits {
+        returned,
+        unwound,
+        may_unwind: call.effects.may_unwind,
+        call_site,
+        depth: call.depth,
+    };
+    let mut inner = Copier::new(b, callee, &arguments, Some(exits));
+    for (slot, [begins, ends]) in has_markers.into_iter().enumerate() {
+        let slot = inner.slot(SlotId::new(slot));
+        if !begins {
+            inner.b.effect(Op::SlotBegin(slot), &[], &[]);
+        }
+        if !ends {
+            to_end.push(slot);
+        }
+    }
+    inner.run(&mut ());
+    b.set_location(call_site);
+    let results = b.enter(returned)?;
+    for slot in to_end {
+        b.effect(Op::SlotEnd(slot), &[], &[]);
+    }
+    Some(results)
+}
