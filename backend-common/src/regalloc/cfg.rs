@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::dominators::Dominators;
 use super::loops::Loops;
 use crate::lists::Lists;
 use crate::mir::{Block, Body, InstKind};
@@ -39,6 +40,7 @@ pub struct Cfg<'a> {
     /// Where the run of cold blocks that ends the layout starts.
     pub cold_start: Point,
     loops: OnceCell<Loops>,
+    dominators: OnceCell<Dominators>,
 }
 
 impl<'a> Cfg<'a> {
@@ -61,6 +63,7 @@ impl<'a> Cfg<'a> {
             preorder: Vec::with_capacity(body.blocks.len()),
             visits: vec![(0, 0); body.blocks.len()],
             loops: OnceCell::new(),
+            dominators: OnceCell::new(),
             cold_start: last_hot.map_or(0, |block| early(block.insts.end)),
         };
         cfg.assert_shape();
@@ -113,6 +116,10 @@ impl<'a> Cfg<'a> {
     /// The loop nest, which only functions that run short of registers need.
     pub fn loops(&self) -> &Loops {
         self.loops.get_or_init(|| Loops::new(self))
+    }
+
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(self))
     }
 
     pub fn predecessors(&self, block: Block) -> &[Block] {

@@ -21,6 +21,7 @@ mod bundles;
 mod calls;
 mod cfg;
 mod checker;
+mod dominators;
 mod evict;
 mod listing;
 mod liveness;

@@ -94,6 +94,8 @@ pub struct Resolver<'a> {
     always_stored: Vec<bool>,
     /// Where the value at hand leaves its registers, and from which.
     stores: Vec<(Gap, PReg)>,
+    /// Where it is read back from its slot.
+    reloads: Vec<Gap>,
 }
 
 impl<'a> Resolver<'a> {
@@ -106,6 +108,7 @@ impl<'a> Resolver<'a> {
             transfers: Vec::new(),
             always_stored: vec![false; cfg.body.vregs.len()],
             stores: Vec::new(),
+            reloads: Vec::new(),
         }
     }
 
@@ -217,17 +220,11 @@ impl<'a> Resolver<'a> {
     fn connect_piece(&mut self, vreg: VReg, def: Def, held: Span, span: Span, reg: PReg) {
         let (cfg, web) = (self.cfg, self.webs.of(vreg));
         let (first, last) = (cfg.block_at(held.start), cfg.block_at(held.end - 1));
-        let mut reloaded = false;
         if held.start != span.start && held.start != cfg.span(first).start {
-            let from = self.source(vreg, held.start - 1);
-            reloaded = matches!(from, Source::Loc(Loc::Spill(_)));
-            self.transfer(before(inst_at(held.start)), vreg, from, Loc::Reg(reg));
+            self.fetch(before(inst_at(held.start)), vreg, held.start - 1, reg);
         }
-        // Within the block of a reload, the slot is known to hold the value.
-        let needs_store = |block| !(reloaded && block == first);
         if held.end != span.end
             && held.end != cfg.span(last).end
-            && needs_store(last)
             && self.homes.reg(web, held.end).is_none()
         {
             let inst = inst_at(held.end);
@@ -241,16 +238,11 @@ impl<'a> Resolver<'a> {
                 for &from in cfg.predecessors(block) {
                     let point = cfg.span(from).end - 1;
                     if !held.contains(point) && (def.fixed.is_none() || point != late(def.inst)) {
-                        self.transfer(
-                            self.edge(from, block),
-                            vreg,
-                            self.source(vreg, point),
-                            Loc::Reg(reg),
-                        );
+                        self.fetch(self.edge(from, block), vreg, point, reg);
                     }
                 }
             }
-            if held.contains(end - 1) && needs_store(block) {
+            if held.contains(end - 1) {
                 for &to in cfg.body.successors(block) {
                     let point = cfg.span(to).start;
                     if !held.contains(point)
@@ -265,7 +257,37 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Brings `vreg` into `reg` from wherever it is at `point`.
+    fn fetch(&mut self, gap: Gap, vreg: VReg, point: Point, reg: PReg) {
+        let from = self.source(vreg, point);
+        if let Source::Loc(Loc::Spill(_)) = from {
+            self.reloads.push(gap);
+        }
+        self.transfer(gap, vreg, from, Loc::Reg(reg));
+    }
+
+    /// Drops each store that another store or a reload dominates: the slot holds the value there.
+    fn drop_repeated_stores(&mut self) {
+        if self.stores.len() <= 1 {
+            return self.reloads.clear();
+        }
+        let cfg = self.cfg;
+        let subtree = |gap: Gap| cfg.dominators().subtree(cfg.block_at(early(gap.inst)));
+        let stores = self.stores.drain(..).map(|(gap, reg)| (gap, Some(reg)));
+        let mut events: Vec<_> =
+            stores.chain(self.reloads.drain(..).map(|gap| (gap, None))).collect();
+        events.sort_unstable_by_key(|&(gap, reg)| (subtree(gap).start, gap, reg));
+        let mut stored = 0..0;
+        for (gap, reg) in events {
+            if !stored.contains(&subtree(gap).start) {
+                stored = subtree(gap);
+                self.stores.extend(reg.map(|reg| (gap, reg)));
+            }
+        }
+    }
+
     fn place_stores(&mut self, vreg: VReg, def: Def) {
+        self.drop_repeated_stores();
         let mut stores = std::mem::take(&mut self.stores);
         let weight = |inst| self.cfg.weight_at(early(inst));
         if !self.cfg.body.is_remat(vreg) && !self.liveness.spans(vreg).is_empty() {
