@@ -12,6 +12,8 @@ mod program;
 pub mod scc;
 mod schedule;
 mod target;
+pub mod text;
+mod verify;
 mod world;
 
 pub use builder::{Builder, Flow, Invoked, Label};
@@ -20,4 +22,5 @@ pub use phase::{Observer, PhaseError};
 pub use program::{Program, Summary, UnknownProgram};
 pub use schedule::Schedule;
 pub use target::{Target, VendorIntrinsic};
+pub use verify::verify;
 pub use world::World;

@@ -268,6 +268,40 @@ impl Op {
         }
     }
 
+    /// Whether a node may be left for the scheduler to place.
+    pub fn may_float(self) -> bool {
+        use Op::*;
+        let is_anchored = matches!(
+            self,
+            EntryMemory
+                | Param(_)
+                | Phi
+                | Result(_)
+                | Exception
+                | Load(_)
+                | Store(_)
+                | Copy(_)
+                | Move(_)
+                | Fill(_)
+                | Call(_)
+                | Asm(_)
+                | VendorEffect(_)
+                | VolatileLoad(..)
+                | VolatileStore(_)
+                | AtomicLoad(..)
+                | AtomicStore(_)
+                | AtomicUpdate(..)
+                | CompareExchange { .. }
+                | Fence { .. }
+                | Prefetch { .. }
+        );
+        !(is_anchored
+            || self.is_head()
+            || self.is_terminator()
+            || self.is_hint()
+            || self.is_marker())
+    }
+
     pub fn as_call(self) -> Option<CallId> {
         match self {
             Op::Call(call) | Op::Invoke(call, _) => Some(call),

@@ -1,0 +1,118 @@
+//! The words that describe functions, parameters and calls. Defaults are left unsaid.
+
+use super::mnemonic::words;
+use crate::ir::*;
+
+/// Attributes, each after a space.
+#[derive(Default)]
+pub(super) struct Attributes(pub String);
+
+impl Attributes {
+    pub fn flag(&mut self, is_set: bool, word: &str) {
+        if is_set {
+            self.0.push(' ');
+            self.0.push_str(word);
+        }
+    }
+
+    pub fn valued(&mut self, is_set: bool, word: &str, value: impl std::fmt::Display) {
+        if is_set {
+            self.flag(true, &format!("{word}({value})"));
+        }
+    }
+
+    pub fn function(&mut self, function: &Function) {
+        self.signature(&function.signature);
+        self.effects(function.effects);
+        self.valued(function.inline != Inline::Default, "inline", words(function.inline));
+        self.flag(function.cold, "cold");
+        self.valued(function.opt_level != OptLevel::O3, "opt", words(function.opt_level));
+        self.valued(function.word != Type::I64, "word", function.word);
+        self.valued(
+            function.features.0 != 0,
+            "features",
+            format_args!("{:#x}", function.features.0),
+        );
+        self.flag(function.frame_pointer, "frame_pointer");
+        self.flag(function.no_red_zone, "no_red_zone");
+        self.flag(!function.probe_stack, "no_probes");
+        self.valued(function.align != Align::BYTE, "align", function.align.bytes());
+    }
+
+    pub fn call(&mut self, call: &Call) {
+        self.signature(&call.signature);
+        self.effects(call.effects);
+        let sets = [
+            (call.no_alias, "no_alias"),
+            (call.read_only, "read_only"),
+            (call.no_capture, "no_capture"),
+        ];
+        for (set, word) in sets {
+            let members = (0..64).filter(|&position| set.contains(position));
+            self.valued(set.0 != 0, word, list(members));
+        }
+        self.valued(call.inline != Inline::Default, "inline", words(call.inline));
+        self.flag(call.cold, "cold");
+        self.flag(call.sole_caller, "sole_caller");
+        self.flag(call.bound, "bound");
+        self.valued(call.depth != 0, "depth", call.depth);
+    }
+
+    pub fn asm(&mut self, asm: &InlineAsm) {
+        self.valued(true, "template", format_args!("{:?}", asm.template));
+        self.valued(true, "constraints", format_args!("{:?}", asm.constraints));
+        self.valued(!asm.results.is_empty(), "results", list(&asm.results));
+        self.flag(asm.intel_syntax, "intel");
+        self.flag(asm.align_stack, "align_stack");
+        self.flag(asm.may_unwind, "unwind");
+    }
+
+    fn signature(&mut self, signature: &Signature) {
+        self.valued(
+            signature.convention != Convention::C,
+            "convention",
+            words(signature.convention),
+        );
+        self.valued(
+            signature.fixed_params.is_some(),
+            "variadic",
+            signature.fixed_params.unwrap_or(0),
+        );
+    }
+
+    fn effects(&mut self, effects: Effects) {
+        if effects == Effects::PURE {
+            return self.flag(true, "pure");
+        }
+        self.flag(!effects.may_unwind, "nounwind");
+        self.flag(!effects.may_return, "noreturn");
+        self.flag(!effects.may_diverge, "nodiverge");
+        self.valued(effects.arguments != Access::Write, "arguments", words(effects.arguments));
+        self.valued(effects.other != Access::Write, "other", words(effects.other));
+        self.flag(!effects.hidden, "nohidden");
+    }
+}
+
+/// Types in parentheses, each with its attributes. `pointers` may be shorter than `params`.
+pub(super) fn params(params: &[Param], pointers: &[PointerFacts]) -> String {
+    let described = params.iter().enumerate().map(|(position, param)| {
+        let mut text = Attributes(param.ty.to_string());
+        match param.passing {
+            Passing::ByValue { size, align } => {
+                text.valued(true, "by_value", list([size.into(), align.bytes()]))
+            }
+            passing => text.flag(passing != Passing::Plain, &words(passing)),
+        }
+        let facts = pointers.get(position).copied().unwrap_or_default();
+        text.flag(facts.no_alias, "no_alias");
+        text.flag(facts.read_only, "read_only");
+        text.flag(facts.no_capture, "no_capture");
+        text.valued(facts.dereferenceable != 0, "dereferenceable", facts.dereferenceable);
+        text.0
+    });
+    format!("({})", list(described))
+}
+
+pub(super) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
