@@ -18,6 +18,8 @@ mod conversions;
 mod floats;
 mod integers;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod vectors;
 mod words;
 

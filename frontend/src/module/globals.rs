@@ -95,6 +95,7 @@ pub struct Global<'a> {
     /// Listed in `llvm.used`: the linker, too, must keep it.
     pub is_retained: bool,
 
+    is_intrinsic: bool,
     pub(crate) ty: TypeId,
     /// A variable's initial value, an alias's target or a function's personality.
     pub(crate) operand: Option<ValueId>,
@@ -106,7 +107,7 @@ pub struct Global<'a> {
 impl Global<'_> {
     /// Whether this is one of LLVM's intrinsics or lists, which are no symbols of the program.
     pub fn is_intrinsic(&self) -> bool {
-        self.name.starts_with("llvm.")
+        self.is_intrinsic
     }
 
     /// The size of a function's body in the bitcode, debug information included.
@@ -205,6 +206,7 @@ impl<'a> GlobalReader<'a, '_> {
             is_dso_local: false,
             is_used: false,
             is_retained: false,
+            is_intrinsic: name.starts_with("llvm."),
             ty,
             operand: None,
             attributes: AttributeListId::default(),

@@ -285,3 +285,17 @@ fn mark_used(module: &mut Module) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_in_other_versions_give_the_supported_range() {
+        let explain =
+            |producer: &str| Producer(producer.into()).explain(damaged!("odd")).to_string();
+        assert_eq!(explain("LLVM22.1.2-rust-1.95.0-stable"), "damaged bitcode: odd");
+        let message = explain("LLVM23.1.0-rust-1.99.0-nightly");
+        assert!(message.contains("LLVM23.1.0") && message.contains("LLVM 20 to 22"), "{message}");
+    }
+}
