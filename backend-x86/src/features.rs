@@ -186,6 +186,19 @@ impl Features {
     }
 }
 
+/// A function that names no features has the baseline.
+impl From<brine_middle::Features> for Features {
+    fn from(features: brine_middle::Features) -> Features {
+        Features(features.0 as u64 | Features::BASELINE.0)
+    }
+}
+
+impl From<Features> for brine_middle::Features {
+    fn from(features: Features) -> brine_middle::Features {
+        brine_middle::Features(features.0.into())
+    }
+}
+
 const fn bit(feature: Feature) -> u64 {
     1 << feature as u32
 }

@@ -83,7 +83,7 @@ impl Allocation {
         &'a self,
         function: &'a Function<I, L>,
         block: Block,
-    ) -> impl Iterator<Item = Step<'a, I, L>> {
+    ) -> impl DoubleEndedIterator<Item = Step<'a, I, L>> {
         let target = |index: u32, locs| {
             let (inst, location) = &function.target_insts[index as usize];
             Step::Inst { inst, locs, location }

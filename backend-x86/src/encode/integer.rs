@@ -1,6 +1,6 @@
 //! Encodings of the integer and control instructions, each in its shortest form.
 
-use super::listing::{Sized, Unsized};
+use super::listing::{SYMBOL_PLACEHOLDER, Sized, Unsized};
 use super::{Assembler, Legacy, Reference};
 use crate::Symbol;
 use crate::inst::Map::{M0F, Primary};
@@ -242,13 +242,13 @@ impl Assembler {
     }
 
     pub fn call(&mut self, symbol: Symbol) {
-        self.list(|| format!("call {}", super::listing::Name(symbol)));
+        self.list(|| format!("call {}", SYMBOL_PLACEHOLDER));
         self.bytes.push(0xE8);
         self.fixup(Reference::Call(symbol), -4);
     }
 
     pub fn jump_to_symbol(&mut self, symbol: Symbol) {
-        self.list(|| format!("jmp {}", super::listing::Name(symbol)));
+        self.list(|| format!("jmp {}", SYMBOL_PLACEHOLDER));
         self.bytes.push(0xE9);
         self.fixup(Reference::Call(symbol), -4);
     }
@@ -266,7 +266,7 @@ impl Assembler {
     /// Leaves the address of a thread local in `rax`. Linkers recognise these exact bytes, padding
     /// prefixes included ("ELF Handling For Thread-Local Storage", section 4.1.6).
     pub fn call_for_thread_local(&mut self, symbol: Symbol, tls_get_addr: Symbol) {
-        self.list(|| format!("data16 lea rdi, [rip + {}@tlsgd]", super::listing::Name(symbol)));
+        self.list(|| format!("data16 lea rdi, [rip + {}@tlsgd]", SYMBOL_PLACEHOLDER));
         self.bytes.extend([0x66, 0x48, 0x8D, 0x3D]);
         self.fixup(Reference::ThreadDescriptor(symbol), -4);
         self.bytes.extend([0x66, 0x66, 0x48]);

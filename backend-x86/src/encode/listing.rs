@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 
-use crate::Symbol;
 use crate::inst::{Address, Availability, Base, Encoding, Form, RegMem, Size, Source, TableInst};
 use crate::registers::Reg;
 
@@ -12,8 +11,8 @@ pub struct Sized(pub Size, pub Source);
 /// An address without the size of what is there.
 pub struct Unsized(pub Address);
 
-/// A symbol, by its number between braces. Whoever prints the listing puts the name there.
-pub struct Name(pub Symbol);
+/// Stands in a line of the listing for the symbol of that instruction's fixup.
+pub const SYMBOL_PLACEHOLDER: &str = "<symbol>";
 
 impl Display for Sized {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -25,12 +24,6 @@ impl Display for Sized {
     }
 }
 
-impl Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "<{:?}>", self.0)
-    }
-}
-
 impl Display for Unsized {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Address { base, index, shift, offset } = self.0;
@@ -38,14 +31,15 @@ impl Display for Unsized {
             Base::Zero => f.write_str("ds:[0"),
             Base::Reg(reg) => write!(f, "[{}", reg.name(8)),
             Base::Slot(slot) => write!(f, "[{slot:?}"),
+            Base::Spills => f.write_str("[spills"),
             Base::Incoming => f.write_str("[incoming"),
-            Base::Symbol(symbol) => write!(f, "[rip + {}", Name(symbol)),
-            Base::Got(symbol) => write!(f, "[rip + {}@gotpcrel", Name(symbol)),
-            Base::GotThreadOffset(symbol) => write!(f, "[rip + {}@gottpoff", Name(symbol)),
+            Base::Symbol(_) => write!(f, "[rip + {}", SYMBOL_PLACEHOLDER),
+            Base::Got(_) => write!(f, "[rip + {}@gotpcrel", SYMBOL_PLACEHOLDER),
+            Base::GotThreadOffset(_) => write!(f, "[rip + {}@gottpoff", SYMBOL_PLACEHOLDER),
             Base::Thread => f.write_str("fs:[0"),
-            Base::ThreadLocal(symbol) => write!(f, "fs:[{}@tpoff", Name(symbol)),
-            Base::ThreadLocalFrom(reg, symbol) => {
-                write!(f, "[{} + {}@tpoff", reg.name(8), Name(symbol))
+            Base::ThreadLocal(_) => write!(f, "fs:[{}@tpoff", SYMBOL_PLACEHOLDER),
+            Base::ThreadLocalFrom(reg, _) => {
+                write!(f, "[{} + {}@tpoff", reg.name(8), SYMBOL_PLACEHOLDER)
             }
         }?;
         if let Some(index) = index {

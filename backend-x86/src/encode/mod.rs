@@ -12,6 +12,7 @@ mod table;
 mod tests;
 
 pub use jumps::{Code, Label};
+pub use listing::SYMBOL_PLACEHOLDER;
 
 use crate::Symbol;
 use crate::inst::{Address, Base, Map, Prefix, RegMem, Size};
@@ -190,7 +191,9 @@ impl Assembler {
             Base::Symbol(symbol) => Reference::Symbol(symbol),
             Base::Got(symbol) => Reference::Got { symbol, has_rex: tail.has_rex },
             Base::GotThreadOffset(symbol) => Reference::GotThreadOffset(symbol),
-            Base::Slot(_) | Base::Incoming => unreachable!("emission resolves frame addresses"),
+            Base::Slot(_) | Base::Spills | Base::Incoming => {
+                unreachable!("emission resolves frame addresses")
+            }
         };
         assert!(address.index.is_none(), "an address relative to rip has no index");
         self.bytes.push(reg | NO_BASE);

@@ -168,8 +168,8 @@ fn check(assembler: Assembler) -> Option<()> {
     let (ours, theirs) = (instructions(&ours), instructions(&theirs));
     for (ours, theirs) in ours.iter().zip(&theirs) {
         assert_eq!(ours.1, theirs.1);
-        // `as` turns some of these round, to the store's opcode, for a shorter prefix.
-        let is_exempt = ours.1.starts_with("vmov");
+        // `as` knows second opcodes for these, which sometimes have a shorter prefix.
+        let is_exempt = ours.1.starts_with("vmov") || ours.1.starts_with("movq");
         assert!(is_exempt || ours.0 <= theirs.0, "{} has a shorter encoding", ours.1);
     }
     assert!(!ours.is_empty() && ours.len() == theirs.len());

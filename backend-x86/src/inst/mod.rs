@@ -241,9 +241,10 @@ pub enum Inst {
         expected: Reg,
         new: Reg,
     },
-    /// `lock cmpxchg16b`, whose six registers are [`Inst::Extra`]s.
+    /// `lock cmpxchg16b`, whose six registers are [`Inst::Extra`]s. With `retry`, until it succeeds.
     CompareExchangePair {
         address: Reg,
+        retry: bool,
     },
     /// A compare-and-exchange loop.
     AtomicUpdate {
@@ -285,7 +286,7 @@ pub enum Inst {
         pad: Block,
         handler: Handler,
     },
-    /// Leaves the frame and jumps.
+    /// Leaves the frame and jumps. A target in memory is addressed without registers.
     TailCall(Callee),
     Return,
     Trap,
@@ -407,12 +408,33 @@ impl Inst {
         }
     }
 
+    /// Whether the instruction needs an aligned stack, and may change what is below it.
+    pub fn is_call(&self) -> bool {
+        matches!(self, Inst::Call(_) | Inst::Invoke { .. } | Inst::ThreadLocalCall { .. })
+    }
+
+    pub fn is_terminator(&self) -> bool {
+        use Inst::*;
+        matches!(self, Jump(_) | Branch { .. } | JumpTable { .. } | Invoke { .. })
+            || matches!(self, TailCall(_) | Return | Trap | Unreachable)
+    }
+
+    /// Replaces each block that the instruction itself names.
+    pub fn map_targets(&mut self, mut map: impl FnMut(Block) -> Block) {
+        match self {
+            Inst::Jump(target) => *target = map(*target),
+            Inst::Branch { taken: first, otherwise: second, .. }
+            | Inst::Invoke { normal: first, pad: second, .. } => {
+                (*first, *second) = (map(*first), map(*second));
+            }
+            _ => {}
+        }
+    }
+
     /// The registers that the instruction changes besides its results.
     pub fn clobbers(&self) -> RegSet {
         match self {
-            Inst::Call(_) | Inst::Invoke { .. } | Inst::ThreadLocalCall { .. } => {
-                crate::registers::CALLER_SAVED
-            }
+            _ if self.is_call() => crate::registers::CALLER_SAVED,
             Inst::Bytes { clobbers, .. } => *clobbers,
             _ => RegSet::EMPTY,
         }

@@ -70,6 +70,8 @@ pub enum Base {
     Reg(Reg),
     /// A stack slot. Emission turns it into a register and an offset.
     Slot(SlotId),
+    /// The area of the allocator's spill slots. Resolved like a slot.
+    Spills,
     /// The first argument that the caller passed on the stack. Resolved like a slot.
     Incoming,
     /// A symbol in this image, relative to `rip`.

@@ -109,6 +109,7 @@ opcodes! {
         POPCNT = counting("popcnt", 0xB8);
         TZCNT = counting("tzcnt", 0xBC);
         LZCNT = counting("lzcnt", 0xBD);
+        BSR = general(Opcode::new("bsr", NP, M0F, 0xBD, Unary).only(LegacyOnly).writes_flags());
         ANDN = general(bmi("andn", NP, M0F38, 0xF2, Binary).writes_flags());
         BLSR = general(bmi("blsr", NP, M0F38, 0xF3, Group(1)).writes_flags());
         BLSMSK = general(bmi("blsmsk", NP, M0F38, 0xF3, Group(2)).writes_flags());

@@ -51,6 +51,38 @@ impl<F: FnMut(&mut Reg, Role)> Visitor for F {
 }
 
 impl Inst {
+    /// The memory operand, of which there is at most one.
+    pub fn address_mut(&mut self) -> Option<&mut Address> {
+        match self {
+            Inst::OrderedLoad { address, .. }
+            | Inst::Store { address, .. }
+            | Inst::Lea { address, .. }
+            | Inst::AluToMemory { address, .. }
+            | Inst::Exchange { address, .. }
+            | Inst::CompareExchange { address, .. }
+            | Inst::AtomicUpdate { address, .. }
+            | Inst::Alu { rhs: Source::Mem(address), .. }
+            | Inst::Compare { rhs: Source::Mem(address), .. } => Some(address),
+            Inst::ZeroExtend { src: rm, .. }
+            | Inst::SignExtend { src: rm, .. }
+            | Inst::BitScan { src: rm, .. }
+            | Inst::MultiplyBy { src: rm, .. }
+            | Inst::Multiply { rhs: rm, .. }
+            | Inst::MultiplyWide { rhs: rm, .. }
+            | Inst::Compare { lhs: rm, .. }
+            | Inst::Test { lhs: rm, .. }
+            | Inst::Table(TableInst { rm, .. })
+            | Inst::OrderedTable(TableInst { rm, .. })
+            | Inst::Call(Callee::Indirect(rm))
+            | Inst::Invoke { callee: Callee::Indirect(rm), .. }
+            | Inst::TailCall(Callee::Indirect(rm)) => match rm {
+                RegMem::Mem(address) => Some(address),
+                RegMem::Reg(_) => None,
+            },
+            _ => None,
+        }
+    }
+
     /// Shows `visitor` the virtual registers. An input that a result overwrites comes first.
     pub fn visit(&mut self, visitor: &mut impl Visitor) {
         let mut v = Walk(visitor);
@@ -157,7 +189,7 @@ impl Inst {
                 v.address(address, Role::Read);
                 v.reg(old, Role::WriteFixed(Reg::RAX));
             }
-            Inst::CompareExchangePair { address } => v.reg(address, Role::Read),
+            Inst::CompareExchangePair { address, .. } => v.reg(address, Role::Read),
             Inst::AtomicUpdate { old, temp, address, src, .. } => {
                 v.reg(src, Role::Read);
                 v.address(address, Role::Read);
@@ -167,10 +199,9 @@ impl Inst {
             Inst::Call(Callee::Indirect(target))
             | Inst::Invoke { callee: Callee::Indirect(target), .. } => v.reg_mem(target),
             // The epilogue runs first, so the target must be where that leaves it alone.
-            Inst::TailCall(Callee::Indirect(target)) => match target {
-                RegMem::Reg(target) => v.reg(target, Role::ReadFixed(Reg::R11)),
-                RegMem::Mem(address) => v.address(address, Role::ReadFixed(Reg::R11)),
-            },
+            Inst::TailCall(Callee::Indirect(RegMem::Reg(target))) => {
+                v.reg(target, Role::ReadFixed(Reg::R11));
+            }
             Inst::ThreadLocalCall { dst, .. } => v.reg(dst, Role::WriteFixed(Reg::RAX)),
             Inst::JumpTable { index, base, target, .. } => {
                 v.reg(index, Role::Read);

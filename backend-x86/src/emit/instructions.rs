@@ -1,0 +1,324 @@
+//! Expands each allocated instruction into real ones, choosing among equivalent forms now that its
+//! registers are known.
+
+use brine_backend_common::mir::RegClass;
+use brine_backend_common::regalloc::{Loc, Move};
+use brine_middle::Helper;
+
+use super::Emitter;
+use crate::Symbol;
+use crate::allocate::{Placed, spill_address};
+use crate::inst::{
+    Address, AluOp, AtomicUpdate, BitOp, Callee, Cond, Encoding, Form, Inst, Length, Opcode,
+    RegImm, RegMem, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
+};
+use crate::registers::Reg;
+use crate::select::vector_moves;
+
+impl Emitter<'_> {
+    pub(super) fn instruction(&mut self, placed: &Placed, locs: &[Loc], flags_are_live: bool) {
+        let mut inst = self.source.resolve(placed.inst, locs);
+        if let Some(address) = inst.address_mut() {
+            *address = self.source.frame.resolve(*address);
+        }
+        let leaves = inst.is_call() || matches!(inst, Inst::Return | Inst::TailCall(_));
+        if leaves && self.source.uses_wide_vectors && !placed.passes_wide_vector {
+            self.assembler.zero_upper_halves();
+        }
+        let a = &mut self.assembler;
+        match inst {
+            Inst::Extra(..) | Inst::Parameters | Inst::Jump(_) => {
+                unreachable!("the machine IR has its own form of {inst:?}")
+            }
+            Inst::Constant { dst, value: 0 } if !flags_are_live => {
+                a.alu(AluOp::Xor, Size::B32, dst, dst);
+            }
+            Inst::Constant { dst, value } => a.mov_constant(dst, value),
+            Inst::ZeroVector { dst } => self.zero_vector(dst),
+            Inst::Undefined { .. } => {}
+            Inst::ZeroExtend { from, dst, src } => self.zero_extend(from, dst, src),
+            Inst::OrderedLoad { size, dst, address } => self.zero_extend(size, dst, address.into()),
+            Inst::SignExtend { from, to, dst, src } => {
+                a.extend(Signedness::Signed, from, to, dst, src)
+            }
+            Inst::Store { size, address, src } => a.mov(size, address, src),
+            Inst::Lea { size, dst, address } => self.lea(size, dst, address),
+
+            Inst::Alu { op: AluOp::Add, size, dst, lhs, rhs } => {
+                self.add(size, dst, lhs, rhs, flags_are_live);
+            }
+            Inst::Alu { op, size, dst, rhs, .. } => a.alu(op, size, dst, rhs),
+            Inst::AluToMemory { op, size, locked, address, src } => {
+                if locked {
+                    a.lock();
+                }
+                self.update(op, size, address.into(), src.into(), flags_are_live);
+            }
+            Inst::Unary { op, size, dst, .. } => a.unary(op, size, dst.into()),
+            Inst::ByteSwap { size, dst, .. } => a.byte_swap(size, dst),
+            Inst::Shift { op, size, dst, count, .. } => {
+                a.shift(op, size, dst.into(), as_count(count))
+            }
+            Inst::DoubleShift { left, size, dst, fill, count, .. } => {
+                a.double_shift(left, size, dst, fill, as_count(count));
+            }
+            Inst::ChangeBit { op, size, dst, bit, .. } => a.bit(op, size, dst.into(), bit),
+            Inst::BitScan { reverse, size, dst, src, .. } => {
+                let pair = if reverse { &opcodes::BSR } else { &opcodes::TZCNT };
+                a.table(
+                    &TableInst::new(
+                        &pair[usize::from(size == Size::B64)],
+                        Length::L128,
+                        false,
+                        src,
+                    )
+                    .dst(dst),
+                );
+            }
+            Inst::Multiply { size, dst, rhs, .. } => a.multiply(size, dst, rhs),
+            Inst::MultiplyBy { size, dst, src, factor } => a.multiply_by(size, dst, src, factor),
+            Inst::MultiplyWide { signedness: Signedness::Signed, size, rhs, .. } => {
+                a.unary(UnaryOp::SignedMul, size, rhs);
+            }
+            Inst::MultiplyWide { size, rhs, .. } => a.unary(UnaryOp::Mul, size, rhs),
+            Inst::Divide { signedness: Signedness::Signed, size, rhs, .. } => {
+                a.spread_sign(size);
+                a.unary(UnaryOp::SignedDiv, size, rhs.into());
+            }
+            Inst::Divide { size, rhs, .. } => {
+                a.alu(AluOp::Xor, Size::B32, Reg::RDX, Reg::RDX);
+                a.unary(UnaryOp::Div, size, rhs.into());
+            }
+
+            Inst::Compare { size, lhs: RegMem::Reg(reg), rhs: Source::Imm(0) } => {
+                a.test(size, reg.into(), reg.into())
+            }
+            Inst::Compare { size, lhs, rhs } => a.alu(AluOp::Cmp, size, lhs, rhs),
+            Inst::Test { size, lhs, rhs } => a.test(size, lhs, rhs),
+            Inst::TestBit { size, src, bit } => a.bit(BitOp::Test, size, src.into(), bit),
+            Inst::Set { cond, dst, .. } => a.set(cond, dst.into()),
+            Inst::SpreadCarry { size, dst } => a.alu(AluOp::Sbb, size, dst, dst),
+            Inst::Select { cond, size, dst, if_true, if_false } => {
+                let (cond, moved, kept) = oriented(cond, dst, if_true, if_false);
+                if kept != dst {
+                    a.mov(size, dst, kept);
+                }
+                a.cmov(cond, size, dst, moved.into());
+            }
+            Inst::SelectVector { cond, length, dst, if_true, if_false } => {
+                let (cond, moved, kept) = oriented(cond, dst, if_true, if_false);
+                let done = a.new_label();
+                self.move_vector(length, dst, kept);
+                self.assembler.jump_if(cond.negated(), done);
+                self.move_vector(length, dst, moved);
+                self.assembler.bind(done);
+            }
+
+            Inst::Table(table) | Inst::OrderedTable(table) => self.table(table),
+            Inst::Bytes { text, bytes, .. } => a.raw(text, bytes),
+
+            Inst::Exchange { add: false, size, old, address, .. } => {
+                a.exchange(size, address.into(), old)
+            }
+            Inst::Exchange { add: true, size, old, address, .. } => {
+                a.lock();
+                a.exchange_add(size, address, old);
+            }
+            Inst::CompareExchange { size, address, new, .. } => {
+                a.lock();
+                a.compare_exchange(size, address, new);
+            }
+            Inst::CompareExchangePair { address, retry } => {
+                let again = a.new_label();
+                a.bind(again);
+                a.lock();
+                a.compare_exchange_pair(Address::at(address, 0));
+                if retry {
+                    a.jump_if(Cond::NotEqual, again);
+                }
+            }
+            Inst::AtomicUpdate { op, size, temp, address, src, .. } => {
+                self.atomic_update(op, size, temp, address, src);
+            }
+
+            Inst::Call(callee) | Inst::Invoke { callee, .. } => {
+                let start = a.position();
+                match callee {
+                    Callee::Direct(symbol) => a.call(symbol),
+                    Callee::Indirect(target) => a.call_indirect(target),
+                }
+                self.call_site(start, inst);
+            }
+            Inst::ThreadLocalCall { symbol, .. } => {
+                a.call_for_thread_local(symbol, Symbol::Helper(Helper::TlsGetAddr));
+            }
+            Inst::Branch { cond, or, taken, otherwise } => self.branch(cond, or, taken, otherwise),
+            Inst::JumpTable { index, base, target, .. } => {
+                let entry = Address::indexed(base, index, 2).into();
+                a.extend(Signedness::Signed, Size::B32, Size::B64, target, entry);
+                a.alu(AluOp::Add, Size::B64, target, base);
+                a.jump_indirect(target.into());
+            }
+            Inst::TailCall(callee) => self.leave(Some(callee)),
+            Inst::Return => self.leave(None),
+            // A return address or a label at the very end would belong to the next function.
+            Inst::Unreachable if self.next.is_some() => {}
+            Inst::Unreachable | Inst::Trap => a.trap(),
+        }
+    }
+
+    fn leave(&mut self, callee: Option<Callee>) {
+        if self.is_framed {
+            self.epilogue();
+        }
+        match callee {
+            None => self.assembler.ret(),
+            Some(Callee::Direct(symbol)) => self.assembler.jump_to_symbol(symbol),
+            Some(Callee::Indirect(target)) => self.assembler.jump_indirect(target),
+        }
+    }
+
+    /// A move that the allocator added. It leaves the flags alone.
+    pub(super) fn copy(&mut self, copy: Move) {
+        let operand = |loc| match loc {
+            Loc::Reg(reg) => RegMem::Reg(reg.into()),
+            Loc::Spill(offset) => self.source.frame.resolve(spill_address(offset)).into(),
+        };
+        let (to, from) = (operand(copy.to), operand(copy.from));
+        let (length, (load, store)) =
+            (Length::holding(copy.size.into()), vector_moves(copy.size.into()));
+        match (copy.class, to, from) {
+            (RegClass::Int, ..) => self.assembler.mov(Size::B64, to, from),
+            (_, RegMem::Reg(to), RegMem::Reg(from)) => self.move_vector(length, to, from),
+            (_, RegMem::Reg(to), _) => {
+                self.assembler.table(&self.start(load, length, from).dst(to))
+            }
+            (_, _, RegMem::Reg(from)) => {
+                self.assembler.table(&self.start(store, length, to).first(from))
+            }
+            _ => unreachable!("one side of a move is a register"),
+        }
+    }
+
+    fn start(&self, opcode: &'static Opcode, length: Length, rm: RegMem) -> TableInst {
+        TableInst::new(opcode, length, self.source.has_avx, rm)
+    }
+
+    fn move_vector(&mut self, length: Length, dst: Reg, src: Reg) {
+        if dst != src {
+            self.assembler.table(&self.start(&opcodes::MOVAPS, length, src.into()).dst(dst));
+        }
+    }
+
+    fn zero_vector(&mut self, dst: Reg) {
+        self.assembler
+            .table(&self.start(&opcodes::XORPS, Length::L128, dst.into()).dst(dst).first(dst));
+    }
+
+    fn table(&mut self, mut inst: TableInst) {
+        if let (Form::ScalarUnary, Some(dst), None) = (inst.opcode.form, inst.dst, inst.first) {
+            match inst.rm {
+                RegMem::Reg(src) if src == dst => {}
+                RegMem::Reg(src) if !src.is_general() && inst.encoding != Encoding::Legacy => {
+                    inst.first = Some(src);
+                }
+                _ => self.zero_vector(dst),
+            }
+        }
+        self.assembler.table(&inst);
+    }
+
+    fn zero_extend(&mut self, from: Size, dst: Reg, src: RegMem) {
+        match from {
+            Size::B64 => self.assembler.mov(from, dst, src),
+            _ => self.assembler.extend(Signedness::Unsigned, from, Size::B32, dst, src),
+        }
+    }
+
+    fn lea(&mut self, size: Size, dst: Reg, address: Address) {
+        if address == Address::at(Reg::RSP, 0) {
+            self.assembler.mov(size, dst, Reg::RSP);
+        } else {
+            self.assembler.lea(size, dst, address);
+        }
+    }
+
+    /// An addition whose result may be in any register.
+    fn add(&mut self, size: Size, dst: Reg, lhs: Reg, rhs: Source, flags_are_live: bool) {
+        let rhs = match rhs {
+            _ if dst == lhs => rhs,
+            Source::Reg(rhs) if rhs == dst => lhs.into(),
+            Source::Reg(rhs) if !flags_are_live => {
+                // As a base, rbp and r13 need a displacement.
+                let (base, index) = if lhs.number() & 7 == 5 { (rhs, lhs) } else { (lhs, rhs) };
+                return self.assembler.lea(size, dst, Address::indexed(base, index, 0));
+            }
+            Source::Imm(rhs) if !flags_are_live => {
+                return self.assembler.lea(size, dst, Address::at(lhs, rhs));
+            }
+            // Memory is a spill slot here, so its address does not involve `dst`.
+            _ => {
+                self.assembler.mov(size, dst, lhs);
+                rhs
+            }
+        };
+        self.update(AluOp::Add, size, dst.into(), rhs, flags_are_live);
+    }
+
+    /// `op dst, src`, or a shorter equivalent that sets other flags.
+    fn update(&mut self, op: AluOp, size: Size, dst: RegMem, src: Source, flags_are_live: bool) {
+        match (op, src) {
+            (AluOp::Add | AluOp::Sub, Source::Imm(step @ (1 | -1))) if !flags_are_live => {
+                self.assembler.step((op == AluOp::Add) == (step == 1), size, dst);
+            }
+            (AluOp::Add, Source::Imm(128)) if !flags_are_live => {
+                self.assembler.alu(AluOp::Sub, size, dst, -128);
+            }
+            _ => self.assembler.alu(op, size, dst, src),
+        }
+    }
+
+    /// Leaves the old value in `rax`.
+    fn atomic_update(
+        &mut self,
+        op: AtomicUpdate,
+        size: Size,
+        temp: Reg,
+        address: Address,
+        src: Reg,
+    ) {
+        self.zero_extend(size, Reg::RAX, address.into());
+        let (a, wide) = (&mut self.assembler, size.widened());
+        let again = a.new_label();
+        a.bind(again);
+        a.mov(wide, temp, Reg::RAX);
+        match op {
+            AtomicUpdate::Alu(op) => a.alu(op, wide, temp, src),
+            AtomicUpdate::Nand => {
+                a.alu(AluOp::And, wide, temp, src);
+                a.unary(UnaryOp::Not, wide, temp.into());
+            }
+            AtomicUpdate::KeepIf(cond) => {
+                a.alu(AluOp::Cmp, size, temp, src);
+                a.cmov(cond.negated(), wide, temp, src.into());
+            }
+        }
+        a.lock();
+        a.compare_exchange(size, address, temp);
+        a.jump_if(Cond::NotEqual, again);
+    }
+}
+
+/// The count of a shift, or `None` for `cl`.
+fn as_count(count: RegImm) -> Option<u8> {
+    match count {
+        RegImm::Imm(count) => Some(count as u8),
+        RegImm::Reg(_) => None,
+    }
+}
+
+/// A selection as a condition, the value to move in if it holds, and the value to start from,
+/// which is the one that `dst` holds already if there is such.
+fn oriented(cond: Cond, dst: Reg, if_true: Reg, if_false: Reg) -> (Cond, Reg, Reg) {
+    if dst == if_true { (cond.negated(), if_false, if_true) } else { (cond, if_true, if_false) }
+}

@@ -1,0 +1,179 @@
+//! Decisions about whole blocks: which run inside the frame, which are skipped, which are aligned.
+//!
+//! The prologue is put off (shrink-wrapped) when some path returns without needing it. A block is
+//! then *framed* if it needs the frame or follows one that is, and each edge from an unframed to a
+//! framed block gets a copy of the prologue. No path leaves the framed blocks but by returning, so
+//! at most one copy runs.
+
+use brine_backend_common::mir::Block;
+use brine_backend_common::regalloc::{Loc, Step};
+use brine_middle::OptLevel;
+
+use crate::Allocated;
+use crate::inst::{Base, Inst};
+use crate::registers::Reg;
+
+/// The most instructions that all copies of a prologue may have together.
+const PROLOGUE_BUDGET: usize = 48;
+/// The most instructions in a returning block that is copied for a path without a frame.
+const EXIT_COPY_LIMIT: usize = 8;
+
+pub struct Plan {
+    pub blocks: Vec<BlockPlan>,
+}
+
+#[derive(Clone, Copy)]
+pub struct BlockPlan {
+    /// Where a jump to this block should go: past blocks that hold only a jump.
+    pub destination: Block,
+    /// Whether the frame exists when the block is entered.
+    pub enters_framed: bool,
+    /// Whether it exists while the block runs.
+    pub is_framed: bool,
+    /// It only returns, so an unframed predecessor gets a copy in place of a jump.
+    pub is_short_exit: bool,
+    pub is_aligned: bool,
+}
+
+impl Plan {
+    pub fn new(source: &Allocated) -> Plan {
+        let blocks = source.function.blocks().map(|block| BlockPlan {
+            destination: block,
+            enters_framed: block != Block(0),
+            is_framed: true,
+            is_short_exit: false,
+            is_aligned: false,
+        });
+        let mut plan = Plan { blocks: blocks.collect() };
+        if source.opt_level != OptLevel::O0 && source.frame.is_deferrable() {
+            plan.defer_prologue(source);
+        }
+        plan.forward_jumps(source);
+        if source.opt_level != OptLevel::O0 && source.align >= 16 {
+            plan.align_loops(source);
+        }
+        plan
+    }
+
+    pub fn destination(&self, block: Block) -> Block {
+        self.blocks[block.index()].destination
+    }
+
+    pub fn is_emitted(&self, block: Block) -> bool {
+        self.destination(block) == block
+    }
+
+    fn defer_prologue(&mut self, source: &Allocated) {
+        let function = &source.function;
+        if needs_frame(source, Block(0)) {
+            return;
+        }
+        let mut blocks = self.blocks.clone();
+        let mut worklist = Vec::new();
+        for (block, plan) in function.blocks().zip(&mut blocks) {
+            (plan.enters_framed, plan.is_framed) = (false, needs_frame(source, block));
+            plan.is_short_exit = !plan.is_framed
+                && returns(source, block)
+                && source.allocation.steps(function, block).count() <= EXIT_COPY_LIMIT;
+            worklist.extend(plan.is_framed.then_some(block));
+        }
+        while let Some(block) = worklist.pop() {
+            for &successor in function.successors(block) {
+                let plan = &mut blocks[successor.index()];
+                plan.enters_framed = true;
+                if !std::mem::replace(&mut plan.is_framed, true) {
+                    worklist.push(successor);
+                }
+            }
+        }
+        let (mut copies, mut gains) = (0, false);
+        for block in function.blocks().filter(|block| !blocks[block.index()].is_framed) {
+            gains |= returns(source, block) && !function.is_cold(block);
+            for successor in function.successors(block).iter().map(|next| blocks[next.index()]) {
+                gains |= successor.is_short_exit && !function.is_cold(block);
+                copies += usize::from(successor.is_framed && !successor.is_short_exit);
+            }
+        }
+        if gains && copies * source.frame.prologue_length() <= PROLOGUE_BUDGET {
+            self.blocks = blocks;
+        }
+    }
+
+    fn forward_jumps(&mut self, source: &Allocated) {
+        for block in source.function.blocks().skip(1) {
+            let Some(target) = source.allocation.as_forwarder(&source.function, block) else {
+                continue;
+            };
+            let keeps_state = self.blocks[block.index()].enters_framed
+                == self.blocks[target.index()].enters_framed;
+            // In a cycle of empty blocks, the last one stays.
+            if keeps_state && self.compress(target) != block {
+                self.blocks[block.index()].destination = target;
+            }
+        }
+        for block in source.function.blocks() {
+            self.compress(block);
+        }
+    }
+
+    /// Follows forwarders from `block`, pointing each straight at the end.
+    fn compress(&mut self, mut block: Block) -> Block {
+        let mut end = block;
+        while !self.is_emitted(end) {
+            end = self.destination(end);
+        }
+        while block != end {
+            block = std::mem::replace(&mut self.blocks[block.index()].destination, end);
+        }
+        end
+    }
+
+    /// Aligns the targets of frequent backward jumps, unless the padding would run as often.
+    fn align_loops(&mut self, source: &Allocated) {
+        let function = &source.function;
+        let mut before = Block(0);
+        let mut fall_through = vec![0.0; self.blocks.len()];
+        for block in function.blocks().filter(|&block| self.is_emitted(block)) {
+            let edges = function.successors(before).iter();
+            let edge = edges.copied().find(|&edge| self.destination(edge) == block);
+            fall_through[block.index()] =
+                edge.map_or(0.0, |edge| function.frequency(edge).min(function.frequency(before)));
+            before = block;
+        }
+        for block in function.blocks().filter(|&block| !function.is_cold(block)) {
+            for &edge in function.successors(block) {
+                let target = self.destination(edge);
+                let frequency = function.frequency(edge).min(function.frequency(block));
+                if self.is_emitted(block) && target <= block {
+                    self.blocks[target.index()].is_aligned |=
+                        frequency > 1.0 && frequency > 2.0 * fall_through[target.index()];
+                }
+            }
+        }
+    }
+}
+
+fn returns(source: &Allocated, block: Block) -> bool {
+    source.function.successors(block).is_empty()
+        && matches!(
+            source.allocation.steps(&source.function, block).last(),
+            Some(Step::Inst { inst, .. }) if matches!(inst.inst, Inst::Return | Inst::TailCall(_))
+        )
+}
+
+/// Whether the block calls, touches the stack or uses a register that the prologue saves.
+fn needs_frame(source: &Allocated, block: Block) -> bool {
+    let is_in_frame = |loc: &Loc| loc.as_reg().is_none_or(|reg| source.frame.saves(reg.into()));
+    source.allocation.steps(&source.function, block).any(|step| match step {
+        Step::Inst { inst, locs, .. } => {
+            let mut inst = inst.inst;
+            let on_stack = inst.address_mut().is_some_and(|address| {
+                matches!(address.base, Base::Slot(_) | Base::Incoming | Base::Reg(Reg::RSP))
+            });
+            let clobbers_saved = inst.clobbers().iter().any(|reg| source.frame.saves(reg.into()));
+            inst.is_call() || on_stack || clobbers_saved || locs.iter().any(is_in_frame)
+        }
+        Step::Move(copy) => is_in_frame(&copy.from) || is_in_frame(&copy.to),
+        Step::Jump(_) => false,
+    })
+}

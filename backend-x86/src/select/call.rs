@@ -1,0 +1,295 @@
+//! Parameters, calls and returns.
+
+use brine_backend_common::mir::Block;
+use brine_middle::{
+    BlockId, Convention, Graph, Helper, NodeId, Op, OptLevel, Param, Passing, Signature, Type,
+};
+use smallvec::SmallVec;
+
+use super::Selector;
+use crate::convention::{Assignment, Place, register_bytes, result_address};
+use crate::inst::{Address, Base, Callee, Inst, Role, Size};
+use crate::registers::Reg;
+use crate::{Handler, Result, Symbol};
+
+/// Values, each with the register that it is passed in.
+type Bindings = SmallVec<[(Reg, Reg); 8]>;
+
+/// Whether the function may leave its frame before a call: no callee can know of a slot.
+pub(super) fn may_tail_call(graph: &Graph) -> bool {
+    graph.function.opt_level != OptLevel::O0
+        && graph.function.signature.convention == Convention::C
+        && !graph.nodes().any(|node| matches!(graph.op(node), Op::Slot(_)))
+}
+
+impl<'a> Selector<'a> {
+    /// Receives the parameters that arrive in registers.
+    pub(super) fn entry_parameters(&mut self) {
+        let params = &self.graph.function.signature.params;
+        for (position, param) in params.iter().enumerate() {
+            let reg = match self.interface.params[position] {
+                Place::Reg(fixed) => Some(self.receive(param.ty, fixed)),
+                Place::Stack(_) => None,
+            };
+            self.params.push(reg);
+        }
+    }
+
+    fn receive(&mut self, ty: Type, fixed: Reg) -> Reg {
+        let reg = self.register_for(ty);
+        self.emit(Inst::Extra(reg, Role::WriteFixed(fixed)));
+        reg
+    }
+
+    pub(super) fn param(&mut self, node: NodeId, position: usize) {
+        let reg = self.param_value(position);
+        self.define(node, reg);
+    }
+
+    fn param_value(&mut self, position: usize) -> Reg {
+        let param = self.graph.function.signature.params[position];
+        let reg = match self.interface.params[position] {
+            Place::Reg(_) => self.params[position].expect("it was received on entry"),
+            Place::Stack(offset) => {
+                let address = Address::new(Base::Incoming).plus(offset);
+                match param.passing {
+                    Passing::ByValue { .. } => self.lea(Size::B64, address),
+                    _ => self.load(param.ty, address),
+                }
+            }
+        };
+        self.normalised(param, reg)
+    }
+
+    /// Of a boolean that was not extended with zeros, only the lowest bit is defined.
+    fn normalised(&mut self, param: Param, reg: Reg) -> Reg {
+        let is_loose = param.ty == Type::I1 && param.passing != Passing::ZeroExtended;
+        if is_loose { self.lowest_bit(reg) } else { reg }
+    }
+
+    /// `value`, extended to 32 bits if `param` says so.
+    fn passed(&mut self, param: Param, value: NodeId) -> Reg {
+        match param.passing {
+            Passing::ZeroExtended if param.ty.bits() < 32 => self.zero_extended(value),
+            Passing::SignExtended if param.ty.bits() < 32 => self.sign_extended(value, Size::B32),
+            _ => self.reg(value),
+        }
+    }
+
+    fn bind(&mut self, bindings: Bindings) {
+        for (reg, fixed) in bindings {
+            self.emit(Inst::Extra(reg, Role::ReadFixed(fixed)));
+        }
+    }
+
+    pub(super) fn return_node(&mut self, node: NodeId) {
+        let graph = self.graph;
+        let signature = &graph.function.signature;
+        let mut bindings = Bindings::new();
+        for (position, &value) in graph.inputs(node)[1..].iter().enumerate() {
+            let reg = self.passed(signature.results[position], value);
+            bindings.push((reg, self.interface.results[position]));
+        }
+        if let Some(position) = result_address(signature).filter(|_| bindings.is_empty()) {
+            bindings.push((self.param_value(position), Reg::RAX));
+        }
+        self.bind(bindings);
+        self.emit(Inst::Return);
+    }
+
+    fn signature_of(&self, call: NodeId) -> &'a Signature {
+        let id = self.graph.op(call).as_call().expect("the node is a call");
+        &self.graph.call(id).signature
+    }
+
+    pub(super) fn call(&mut self, node: NodeId) -> Result<()> {
+        match self.inline_comparison_length(node) {
+            Some(length) => self.compare_inline(node, length),
+            None => {
+                let results = self.emit_call(node, Inst::Call)?;
+                self.define_call_results(node, &results);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn invoke(&mut self, node: NodeId, handler: Handler) -> Result<()> {
+        let successors = self.graph.successors(self.block);
+        let (normal, pad) = (Block(successors[0].0), Block(successors[1].0));
+        let results =
+            self.emit_call(node, |callee| Inst::Invoke { callee, normal, pad, handler })?;
+        self.define_call_results(node, &results);
+        Ok(())
+    }
+
+    fn define_call_results(&mut self, call: NodeId, results: &[Reg]) {
+        for (position, &reg) in results.iter().enumerate() {
+            self.define_result(call, position as u32, reg);
+        }
+    }
+
+    /// The value of a Result node.
+    pub(super) fn result(&mut self, effect: NodeId, position: u32) -> Reg {
+        let reg = self.results[&(effect, position)];
+        match self.graph.op(effect).as_call() {
+            Some(_) => self.normalised(self.signature_of(effect).results[position as usize], reg),
+            None => reg,
+        }
+    }
+
+    /// Passes the arguments, emits the instruction that `make` builds, and returns the results.
+    fn emit_call(
+        &mut self,
+        node: NodeId,
+        make: impl FnOnce(Callee) -> Inst,
+    ) -> Result<SmallVec<[Reg; 4]>> {
+        let signature = self.signature_of(node);
+        let assignment = Assignment::of(signature)?;
+        let target = self.graph.input(node, 1);
+        let bindings = self.pass_arguments(node, &assignment);
+        let callee =
+            self.named_callee(target).unwrap_or_else(|| Callee::Indirect(self.reg_mem(target)));
+        self.bind(bindings);
+        let results = signature.results.iter().zip(&assignment.results);
+        let results = results.map(|(result, &fixed)| self.receive(result.ty, fixed)).collect();
+        self.emit(make(callee));
+        self.epoch += 1;
+        Ok(results)
+    }
+
+    /// Stores the arguments that go on the stack, and returns the others.
+    fn pass_arguments(&mut self, node: NodeId, assignment: &Assignment) -> Bindings {
+        let (graph, signature) = (self.graph, self.signature_of(node));
+        let data = &mut self.code.data;
+        data.outgoing_size = data.outgoing_size.max(assignment.stack_size);
+        data.outgoing_align = data.outgoing_align.max(assignment.stack_align);
+        let arguments =
+            || signature.params.iter().zip(&assignment.params).zip(graph.arguments(node));
+        for ((&param, &place), &value) in arguments() {
+            if let Place::Stack(offset) = place {
+                self.pass_on_stack(param, value, Address::at(Reg::RSP, offset));
+            }
+        }
+        let mut bindings = Bindings::new();
+        for ((&param, &place), &value) in arguments() {
+            if let (Place::Reg(fixed), false) = (place, graph.op(value) == Op::Undef) {
+                bindings.push((self.passed(param, value), fixed));
+            }
+        }
+        if signature.fixed_params.is_some() {
+            bindings.push((self.constant(assignment.vector_count.into()), Reg::RAX));
+        }
+        bindings
+    }
+
+    fn pass_on_stack(&mut self, param: Param, value: NodeId, address: Address) {
+        match param.passing {
+            Passing::ByValue { size, .. } => self.copy_argument(address, value, size.into()),
+            Passing::ZeroExtended | Passing::SignExtended => {
+                let src = self.passed(param, value);
+                self.store_register(param.ty.bytes().max(4), address, src);
+            }
+            _ if param.ty.is_vector() => {
+                let src = self.reg(value);
+                self.store_register(register_bytes(param.ty), address, src);
+            }
+            _ => self.store(address, value),
+        }
+    }
+
+    /// A function of another image is called through the global offset table, which saves the
+    /// jump in a stub.
+    fn named_callee(&self, target: NodeId) -> Option<Callee> {
+        Some(match self.graph.op(target) {
+            Op::Address(id) if self.symbols.is_near(id) => Callee::Direct(Symbol::Symbol(id)),
+            Op::Address(id) => through_table(Symbol::Symbol(id)),
+            Op::Helper(helper) => helper_callee(helper),
+            _ => return None,
+        })
+    }
+
+    /// Calls a helper whose arguments are all integers or all floats.
+    pub(super) fn call_helper(&mut self, helper: Helper, arguments: &[Reg], result: Option<Reg>) {
+        let place = |position: usize, reg: Reg| match reg.is_general() {
+            true => [Reg::RDI, Reg::RSI, Reg::RDX][position],
+            false => Reg::vector(position as u8),
+        };
+        self.bind(arguments.iter().enumerate().map(|(i, &reg)| (reg, place(i, reg))).collect());
+        if let Some(result) = result {
+            let fixed = if result.is_general() { Reg::RAX } else { Reg::vector(0) };
+            self.emit(Inst::Extra(result, Role::WriteFixed(fixed)));
+        }
+        self.emit(Inst::Call(helper_callee(helper)));
+        self.epoch += 1;
+    }
+
+    /// The call that ends the current block, if the function then only returns what that returns.
+    pub(super) fn find_tail_call(&self) -> Option<NodeId> {
+        let graph = self.graph;
+        if !self.may_tail_call {
+            return None;
+        }
+        let returned = self.returned_values(self.block)?;
+        let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_));
+        let &call = self.schedule.nodes(self.block).iter().rev().find(is_code)?;
+        if !matches!(graph.op(call), Op::Call(_)) || self.inline_comparison_length(call).is_some() {
+            return None;
+        }
+        let (ours, theirs) = (&graph.function.signature, self.signature_of(call));
+        let forwards = |(position, &value): (usize, &NodeId)| {
+            graph.op(value) == Op::Result(position as u32)
+                && graph.input(value, 0) == call
+                && ours.results[position] == theirs.results[position]
+        };
+        let returns_result_address = result_address(ours).is_none_or(|position| {
+            let passed = result_address(theirs).map(|theirs| graph.arguments(call)[theirs]);
+            passed.is_some_and(|passed| graph.op(passed) == Op::Param(position as u32))
+        });
+        let has_no_stack_arguments = Assignment::of(theirs).is_ok_and(|a| a.stack_size == 0);
+        let is_tail = returned.iter().enumerate().all(forwards) && returns_result_address;
+        (is_tail && has_no_stack_arguments && theirs.convention == Convention::C).then_some(call)
+    }
+
+    /// What the function returns after `block`, if it does nothing else.
+    fn returned_values(&self, block: BlockId) -> Option<SmallVec<[NodeId; 4]>> {
+        let graph = self.graph;
+        let terminator = graph.terminator(block);
+        match graph.op(terminator) {
+            Op::Return => Some(graph.inputs(terminator)[1..].into()),
+            Op::Jump(edge) => {
+                let next = graph.successors(block)[0];
+                let exit = graph.terminator(next);
+                let arriving = |&value: &NodeId| match graph.op(value) {
+                    Op::Phi if graph.block(value) == next => graph.input(value, edge as usize),
+                    _ => value,
+                };
+                let only_returns =
+                    graph.op(exit) == Op::Return && self.schedule.nodes(next).is_empty();
+                only_returns.then(|| graph.inputs(exit)[1..].iter().map(arriving).collect())
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn tail_call(&mut self, node: NodeId) -> Result<()> {
+        let target = self.graph.input(node, 1);
+        let bindings = self.pass_arguments(node, &Assignment::of(self.signature_of(node))?);
+        let callee =
+            self.named_callee(target).unwrap_or_else(|| Callee::Indirect(self.reg(target).into()));
+        self.bind(bindings);
+        self.emit(Inst::TailCall(callee));
+        Ok(())
+    }
+}
+
+fn through_table(symbol: Symbol) -> Callee {
+    Callee::Indirect(Address::new(Base::Got(symbol)).into())
+}
+
+fn helper_callee(helper: Helper) -> Callee {
+    use Helper::{Bcmp, Memcmp, Memcpy, Memmove, Memset};
+    match helper {
+        Memcpy | Memmove | Memset | Memcmp | Bcmp => through_table(Symbol::Helper(helper)),
+        _ => Callee::Direct(Symbol::Helper(helper)),
+    }
+}

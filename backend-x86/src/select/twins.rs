@@ -1,0 +1,83 @@
+//! Instructions with two results. The graph keeps a sum and its overflow, the halves of a product,
+//! or a quotient and its remainder as separate nodes, and one instruction computes both.
+//!
+//! Selecting one twin offers the other's value as a by-product. A twin that is selected later takes
+//! it. One that was selected just before is bound to it anew, and its own code dies if still unused.
+
+use brine_middle::{NodeId, Op};
+
+use super::Selector;
+use crate::registers::Reg;
+
+/// How many nodes on either side are searched for a twin.
+const WINDOW: usize = 32;
+
+/// A binary operation on particular inputs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Computation(Op, NodeId, Input);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Input {
+    Node(NodeId),
+    Constant(u64),
+}
+
+impl Selector<'_> {
+    fn computation(&self, op: Op, (a, b): (NodeId, NodeId)) -> Computation {
+        match self.graph.as_const(b) {
+            Some(value) if op == Op::Sub => {
+                let negated = value.wrapping_neg() & self.graph.ty(b).mask();
+                Computation(Op::Add, a, Input::Constant(negated))
+            }
+            Some(value) => Computation(op, a, Input::Constant(value)),
+            None if op.is_commutative() => Computation(op, a.min(b), Input::Node(a.max(b))),
+            None => Computation(op, a, Input::Node(b)),
+        }
+    }
+
+    fn computation_of(&self, node: NodeId) -> Option<Computation> {
+        use Op::*;
+        let op = self.graph.op(node);
+        let has_twin = op.is_division() || matches!(op, Add | Sub | Mul | UMulHigh | SMulHigh);
+        has_twin.then(|| self.computation(op, self.graph.operands(node)))
+    }
+
+    /// Says that `reg` holds `op` of `inputs` from here on.
+    pub(super) fn offer(&mut self, op: Op, inputs: (NodeId, NodeId), reg: Reg) {
+        // A block that was split no longer dominates the graph's successors as a whole.
+        if self.machine_block.0 != self.block.0 {
+            return;
+        }
+        let computation = self.computation(op, inputs);
+        self.by_products.insert(computation, (reg, self.block));
+        let earlier = &self.schedule.nodes(self.block)[..self.position];
+        let mut recent = earlier.iter().rev().take(WINDOW);
+        if let Some(&twin) = recent.find(|&&node| self.computation_of(node) == Some(computation)) {
+            self.define(twin, reg);
+        }
+    }
+
+    /// The register in which `op` of `inputs` was offered, if that is valid here.
+    pub(super) fn offered(&self, op: Op, inputs: (NodeId, NodeId)) -> Option<Reg> {
+        self.look_up(self.computation(op, inputs))
+    }
+
+    pub(super) fn by_product(&self, node: NodeId) -> Option<Reg> {
+        if self.by_products.is_empty() {
+            return None;
+        }
+        self.look_up(self.computation_of(node)?)
+    }
+
+    fn look_up(&self, computation: Computation) -> Option<Reg> {
+        let &(reg, block) = self.by_products.get(&computation)?;
+        self.graph.dominates(block, self.block).then_some(reg)
+    }
+
+    /// Whether `op` of `inputs` is about to be selected in this block.
+    pub(super) fn is_upcoming(&self, op: Op, inputs: (NodeId, NodeId)) -> bool {
+        let computation = Some(self.computation(op, inputs));
+        let later = &self.schedule.nodes(self.block)[self.position..];
+        later.iter().take(WINDOW).any(|&node| self.computation_of(node) == computation)
+    }
+}

@@ -1,0 +1,55 @@
+//! What the other stages need to know about x86-64.
+
+use brine_backend_common::compiled::{DwarfRegister, FrameRule};
+use brine_backend_common::sections::DwarfTarget;
+use brine_middle::{Graph, NodeId, Target, Type, VendorIntrinsic};
+
+use crate::features::{Feature, Features};
+use crate::registers::Reg;
+use crate::vector;
+
+/// The x86-64 target.
+#[derive(Clone, Copy, Debug)]
+pub struct X86;
+
+impl Target for X86 {
+    fn word(&self) -> Type {
+        Type::I64
+    }
+
+    fn features(&self, cpu: &str, changes: &str) -> Result<brine_middle::Features, String> {
+        let features = Features::parse(cpu, changes);
+        if features.has(Feature::SoftFloat) || !features.includes(Features::BASELINE) {
+            return Err(format!("code without SSE2 is not supported (features `{changes}`)"));
+        }
+        Ok(features.into())
+    }
+
+    fn vendor_intrinsic(&self, name: &str) -> Option<VendorIntrinsic> {
+        vector::vendor_intrinsic(name)
+    }
+
+    fn vector_bytes(&self, features: brine_middle::Features) -> u32 {
+        Features::from(features).vector_bytes()
+    }
+
+    fn selects_vector_node(&self, graph: &Graph, node: NodeId) -> bool {
+        vector::selects_node(graph, node)
+    }
+}
+
+const RETURN_ADDRESS: DwarfRegister = DwarfRegister(16);
+
+/// How unwind tables describe x86-64 (psABI section 3.6.2).
+pub const DWARF_TARGET: DwarfTarget = DwarfTarget {
+    address_size: 8,
+    code_alignment: 1,
+    data_alignment: -8,
+    return_address: RETURN_ADDRESS,
+    entry_rules: &[FrameRule::Cfa(dwarf_number(Reg::RSP), 8), FrameRule::Saved(RETURN_ADDRESS, -8)],
+};
+
+/// DWARF's number for a general register.
+pub const fn dwarf_number(reg: Reg) -> DwarfRegister {
+    DwarfRegister([0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15][reg.number() as usize])
+}
