@@ -117,6 +117,12 @@ impl Escapes {
         escapes
     }
 
+    /// Adds a new slot, whose address will not escape.
+    pub fn contain(&mut self, slot: SlotId) {
+        self.contained_slots.resize(self.contained_slots.len().max(slot.index() + 1), false);
+        self.contained_slots[slot.index()] = true;
+    }
+
     pub fn let_escape(&mut self, object: Object) {
         match object {
             Object::Slot(slot) => self.contained_slots[slot.index()] = false,

@@ -380,7 +380,7 @@ impl<'a, 'p> Copier<'a, 'p> {
                 let (a, b) = (self.value(inputs[0]), self.value(inputs[1]));
                 return self.b.assume_comparison(cond, a, b);
             }
-            Op::Call(_) => return self.copy_call(n),
+            Op::Call(_) => return drop(self.copy_call(n)),
             _ if ty == Type::MEMORY => {
                 let op = match op {
                     Op::SlotBegin(slot) => Op::SlotBegin(self.slot(slot)),
@@ -421,7 +421,7 @@ impl<'a, 'p> Copier<'a, 'p> {
     }
 
     /// Copies a Call, or an Invoke without its own landing pad.
-    pub fn copy_call(&mut self, n: NodeId) {
+    pub fn copy_call(&mut self, n: NodeId) -> Values {
         let call = self.describe_call(n);
         let may_return = call.effects.may_return;
         let values = self.values(&self.old.inputs(n)[1..]);
@@ -437,10 +437,11 @@ impl<'a, 'p> Copier<'a, 'p> {
                 invoked.results
             }
         };
-        self.set_results(n, results);
+        self.set_results(n, results.clone());
         if !may_return {
             self.b.exit(Op::Unreachable, &[]);
         }
+        results
     }
 
     pub fn copy_terminator(&mut self, block: BlockId, rewrite: &mut impl Rewrite) {

@@ -1,12 +1,22 @@
 //! The phases, and the pipelines that they form.
 
 mod cleanup;
+mod fold_branches;
+mod if_convert;
 mod inline;
+mod sccp;
+mod split_slots;
+mod thread_jumps;
 
 use crate::ir::OptLevel;
 use crate::phase::PhaseMan;
 use cleanup::Cleanup;
+use fold_branches::FoldBranches;
+use if_convert::IfConvert;
 use inline::Inline;
+use sccp::Sccp;
+use split_slots::SplitSlots;
+use thread_jumps::ThreadJumps;
 
 macro_rules! phases {
     ($($phase:expr),* $(,)?) => { vec![$(Box::new($phase)),*] };
@@ -17,10 +27,16 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
     if level == OptLevel::O0 {
         return PhaseMan::once(phases![Inline]);
     }
-    PhaseMan::until_quiet(12, phases![Inline, Cleanup])
+    // Splitting one slot frees those that it pointed to, and the other phases want values, not slots.
+    let slots = PhaseMan::until_quiet(4, phases![SplitSlots]);
+    let local = PhaseMan::until_quiet(8, phases![slots, ThreadJumps, FoldBranches, Cleanup]);
+    PhaseMan::until_quiet(4, phases![Inline, local, Sccp])
 }
 
 /// What a function goes through if it needs machine code of its own.
-pub fn lowering(_level: OptLevel) -> PhaseMan {
-    PhaseMan::once(phases![])
+pub fn lowering(level: OptLevel) -> PhaseMan {
+    if level == OptLevel::O0 {
+        return PhaseMan::once(phases![]);
+    }
+    PhaseMan::once(phases![IfConvert])
 }
