@@ -5,9 +5,8 @@
 //! an object only if the object's address has *escaped*: been stored, merged or handed on.
 
 use crate::ir::*;
-use smallvec::SmallVec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
     Slot(SlotId),
     Param(u32),
@@ -247,59 +246,6 @@ impl Escapes {
             memory = g.input(memory, 0);
         }
         memory
-    }
-
-    /// As [`last_write`](Self::last_write), but also past joins and loops that leave the place alone.
-    pub fn last_write_past_joins(
-        &self,
-        g: &Graph,
-        mut memory: NodeId,
-        place: &Place,
-        budget: &mut u32,
-    ) -> NodeId {
-        loop {
-            memory = self.last_write(g, memory, place, budget);
-            match (g.op(memory) == Op::Phi)
-                .then(|| self.state_before_join(g, memory, place, budget))
-            {
-                Some(Some(before)) => memory = before,
-                _ => return memory,
-            }
-        }
-    }
-
-    /// The state at the end of the phi's immediate dominator, if no path from there writes the place.
-    fn state_before_join(
-        &self,
-        g: &Graph,
-        phi: NodeId,
-        place: &Place,
-        budget: &mut u32,
-    ) -> Option<NodeId> {
-        let dominator = g.idom(g.block(phi));
-        let mut place = *place;
-        if g.block(place.base) > dominator {
-            // In an earlier iteration the same node was another address.
-            place.base = NodeId::NONE;
-        }
-        let mut seen = rustc_hash::FxHashSet::default();
-        let mut pending: SmallVec<[NodeId; 16]> = smallvec::smallvec![phi];
-        let mut before = None;
-        while let Some(state) = pending.pop() {
-            if g.block(state) <= dominator {
-                before = Some(state);
-            } else if seen.insert(state) {
-                *budget = budget.checked_sub(1)?;
-                match g.op(state) {
-                    // A loop that is still being built may yet write anything.
-                    Op::Phi if g.inputs(state).is_empty() => return None,
-                    Op::Phi => pending.extend_from_slice(g.inputs(state)),
-                    _ if self.may_write(g, state, &place) => return None,
-                    _ => pending.push(g.input(state, 0)),
-                }
-            }
-        }
-        before
     }
 }
 

@@ -1,19 +1,25 @@
 //! The phases, and the pipelines that they form.
 
+mod build_in_place;
 mod cleanup;
+mod dead_stores;
 mod fold_branches;
 mod if_convert;
 mod inline;
+mod reuse_loads;
 mod sccp;
 mod split_slots;
 mod thread_jumps;
 
 use crate::ir::OptLevel;
 use crate::phase::PhaseMan;
+use build_in_place::BuildInPlace;
 use cleanup::Cleanup;
+use dead_stores::DeadStores;
 use fold_branches::FoldBranches;
 use if_convert::IfConvert;
 use inline::Inline;
+use reuse_loads::ReuseLoads;
 use sccp::Sccp;
 use split_slots::SplitSlots;
 use thread_jumps::ThreadJumps;
@@ -30,7 +36,7 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
     // Splitting one slot frees those that it pointed to, and the other phases want values, not slots.
     let slots = PhaseMan::until_quiet(4, phases![SplitSlots]);
     let local = PhaseMan::until_quiet(8, phases![slots, ThreadJumps, FoldBranches, Cleanup]);
-    PhaseMan::until_quiet(4, phases![Inline, local, Sccp])
+    PhaseMan::until_quiet(4, phases![Inline, local, BuildInPlace, ReuseLoads, DeadStores, Sccp])
 }
 
 /// What a function goes through if it needs machine code of its own.

@@ -35,5 +35,36 @@ pub(super) fn order_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) 
         }
     }
     debug_assert_eq!(order.len(), g.block_count());
+    rotate_loops(g, loops, frequencies, &mut order);
     order
+}
+
+/// Moves each loop's exit test to its bottom, so that an iteration takes one branch and not two.
+fn rotate_loops(g: &Graph, loops: &Loops, frequencies: &Frequencies, order: &mut [BlockId]) {
+    // Going backwards, inner loops come first, and leave the start of the outer one where it is.
+    for start in (0..order.len()).rev() {
+        let header = order[start];
+        if !g.is_loop_header(header)
+            || frequencies.is_cold(header)
+            || g.function.opt_level == OptLevel::O0
+        {
+            continue;
+        }
+        let is_inside =
+            |&&block: &&BlockId| loops.contains(header, block) && !frequencies.is_cold(block);
+        let end = start + order[start..].iter().take_while(is_inside).count();
+        let Some(&exit) = order.get(end).filter(|&&exit| !frequencies.is_cold(exit)) else {
+            continue;
+        };
+        let test = g.idom(exit);
+        let body = &mut order[start..end];
+        let runs_mostly = loops.header(test) == Some(header)
+            && frequencies.of(test) >= 0.5 * frequencies.of(header);
+        if runs_mostly
+            && g.successors(body[body.len() - 1]) == [header]
+            && let Some(at) = body.iter().position(|&block| block == test)
+        {
+            body.rotate_left(at + 1);
+        }
+    }
 }

@@ -1,0 +1,246 @@
+//! Removes the copy of a whole temporary by building it where it is copied to.
+//!
+//! ```text
+//! call make(temporary); copy(target, temporary)   =>   call make(target)
+//! ```
+//!
+//! The target is part of another slot, or of the function's result. The two can share their bytes
+//! if every use of the temporary is over before the first use of the target, on every path.
+
+use crate::analysis::alias::{Escapes, Object, Place, object_of};
+use crate::analysis::loops::Loops;
+use crate::ir::*;
+use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub struct BuildInPlace;
+
+/// How many uses and blocks are looked at for one copy.
+const BUDGET: usize = 400;
+
+impl RWPhase for BuildInPlace {
+    const NAME: &'static str = "build-in-place";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        let moves: Vec<Move> = g.nodes().filter_map(|n| Move::of(g, n)).collect();
+        if moves.is_empty() {
+            return None;
+        }
+        let mut merger = Merger::new(g);
+        let merged: Vec<Move> =
+            moves.into_iter().filter(|the_move| merger.try_merge(the_move).is_some()).collect();
+        if merged.is_empty() {
+            return None;
+        }
+        let prepare = |copier: &mut Copier| {
+            for Move { temporary, target, .. } in merged {
+                let base = match g.op(target.base) {
+                    Op::Param(position) => copier.b.param(position as usize),
+                    _ => copier.value(target.base),
+                };
+                let address = copier.b.offset(base, target.offset);
+                copier.define(temporary, address);
+            }
+            merger.markers
+        };
+        Some(rebuild(g, context, prepare).0)
+    }
+}
+
+struct Move {
+    copy: NodeId,
+    /// The node for the address of `slot`.
+    temporary: NodeId,
+    slot: SlotId,
+    target: Place,
+}
+
+impl Move {
+    fn of(g: &Graph, copy: NodeId) -> Option<Move> {
+        let Op::Copy(copy_align) = g.op(copy) else { return None };
+        let temporary = g.input(copy, 2);
+        let Op::Slot(slot) = g.op(temporary) else { return None };
+        let (Slot { size, align }, target) = (g.slots()[slot.index()], Place::written_by(g, copy)?);
+        let (room, target_align) = match g.op(target.base) {
+            Op::Slot(other) if other != slot => {
+                let other = g.slots()[other.index()];
+                (other.size, other.align.at_offset(target.offset as u64))
+            }
+            // The caller does not look at the result if the function unwinds. A copy to there
+            // shows that it is aligned and in bounds on every path.
+            Op::Param(position)
+                if g.function.signature.params[position as usize].passing
+                    == Passing::ResultAddress =>
+            {
+                let facts = g.function.pointers[position as usize];
+                (if facts.no_alias { facts.dereferenceable.into() } else { 0 }, copy_align)
+            }
+            _ => return None,
+        };
+        let fits = target.size == Some(size)
+            && target.within(&Place { offset: 0, size: Some(room), ..target }).is_some();
+        (fits && target_align >= align).then_some(Move { copy, temporary, slot, target })
+    }
+}
+
+#[derive(Default)]
+struct Uses {
+    /// Pinned nodes that are given the address, and end markers.
+    users: Vec<NodeId>,
+    begins: Vec<NodeId>,
+    /// It is used at no particular place, or has already been merged into another object.
+    is_excluded: bool,
+    is_target: bool,
+}
+
+struct Merger<'g> {
+    g: &'g Graph,
+    escapes: Escapes,
+    loops: Loops,
+    uses: FxHashMap<Object, Uses>,
+    markers: Markers,
+}
+
+/// Markers that are dropped, or that now begin another slot.
+#[derive(Default)]
+struct Markers(FxHashMap<NodeId, Option<SlotId>>);
+
+impl<'g> Merger<'g> {
+    fn new(g: &'g Graph) -> Self {
+        let mut uses: FxHashMap<Object, Uses> = FxHashMap::default();
+        for n in g.nodes() {
+            match g.op(n) {
+                Op::SlotBegin(slot) => uses.entry(Object::Slot(slot)).or_default().begins.push(n),
+                Op::SlotEnd(slot) => uses.entry(Object::Slot(slot)).or_default().users.push(n),
+                op if op.is_hint() => {}
+                op => {
+                    for &input in &g.inputs(n)[usize::from(op == Op::Offset)..] {
+                        if let object @ (Object::Slot(_) | Object::Param(_) | Object::Any) =
+                            object_of(g, input)
+                        {
+                            let uses = uses.entry(object).or_default();
+                            uses.users.push(n);
+                            uses.is_excluded |= !g.is_pinned(n) || op == Op::Phi;
+                        }
+                    }
+                }
+            }
+        }
+        Merger {
+            g,
+            escapes: Escapes::new(g),
+            loops: Loops::new(g),
+            uses,
+            markers: Markers::default(),
+        }
+    }
+
+    fn try_merge(&mut self, the_move: &Move) -> Option<()> {
+        let (g, target) = (self.g, &the_move.target);
+        let object = Object::Slot(the_move.slot);
+        let (temporary, other) = (self.uses.get(&object)?, self.uses.get(&target.object)?);
+        let is_free = !temporary.is_excluded
+            && !temporary.is_target
+            && !other.is_excluded
+            && !self.uses.contains_key(&Object::Any);
+        if !is_free
+            || !self.escapes.is_private(g, object)
+            || temporary.users.len() + other.users.len() > BUDGET
+        {
+            return None;
+        }
+        // The merged slot begins where the earlier of the two did.
+        let precedes = |a: NodeId, b: NodeId| {
+            if g.block(a) == g.block(b) { a < b } else { g.dominates(g.block(a), g.block(b)) }
+        };
+        let (begin, dropped) = match (&temporary.begins[..], &other.begins[..]) {
+            (&[own], &[its]) if precedes(own, its) => (Some(own), vec![its]),
+            (&[own], &[its]) if precedes(its, own) => (Some(its), vec![own]),
+            (own, []) => (None, own.to_vec()),
+            _ => return None,
+        };
+        let (ends, earlier): (Vec<NodeId>, Vec<NodeId>) =
+            temporary.users.iter().partition(|&&n| g.op(n).is_marker());
+        let touches = |n: NodeId| {
+            let places = [Place::read_by(g, n), Place::written_by(g, n)];
+            let is_stored =
+                matches!(g.op(n), Op::Store(_)) && object_of(g, g.input(n, 2)) == target.object;
+            // A merged temporary's uses still name its old slot.
+            let overlaps = |place: &Place| {
+                place.object != target.object && other.is_target
+                    || place.object == target.object && self.escapes.may_overlap(g, place, target)
+            };
+            is_stored || places.iter().all(Option::is_none) || places.iter().flatten().any(overlaps)
+        };
+        let later: Vec<NodeId> = other.users.iter().copied().filter(|&n| touches(n)).collect();
+        if later.iter().any(|&n| n != the_move.copy && earlier.contains(&n))
+            || self.may_reach(&later, &earlier, begin)?
+        {
+            return None;
+        }
+
+        self.markers.0.extend(ends.into_iter().chain(dropped).map(|marker| (marker, None)));
+        if let (Some(begin), Object::Slot(slot)) = (begin, target.object) {
+            self.markers.0.insert(begin, Some(slot));
+        }
+        self.uses.get_mut(&object)?.is_excluded = true;
+        let other = self.uses.get_mut(&target.object)?;
+        other.is_target = true;
+        other.users.extend(earlier);
+        other.begins = begin.into_iter().collect();
+        Some(())
+    }
+
+    /// Whether control can go from one of `from` to one of `to` without passing `barrier`.
+    /// `None` if that takes too long to find out.
+    fn may_reach(&self, from: &[NodeId], to: &[NodeId], barrier: Option<NodeId>) -> Option<bool> {
+        let g = self.g;
+        let mut stops: Vec<(BlockId, NodeId)> =
+            to.iter().copied().chain(barrier).map(|n| (g.block(n), n)).collect();
+        stops.sort_unstable();
+        let last = stops.last()?.0;
+        let mut seen = FxHashSet::default();
+        let mut pending: Vec<(BlockId, NodeId)> = from.iter().map(|&n| (g.block(n), n)).collect();
+        while let Some(after) = pending.pop() {
+            let block = after.0;
+            match stops
+                .get(stops.partition_point(|&stop| stop <= after))
+                .filter(|stop| stop.0 == block)
+            {
+                Some(&(_, stop)) if Some(stop) == barrier => {}
+                Some(_) => return Some(true),
+                None if seen.len() > BUDGET => return None,
+                None => {
+                    let onward = g
+                        .successors(block)
+                        .iter()
+                        .filter(|&&next| next <= last || self.loops.depth(next) > 0);
+                    pending.extend(
+                        onward.filter(|&&next| seen.insert(next)).map(|&next| (next, NodeId(0))),
+                    );
+                }
+            }
+        }
+        Some(false)
+    }
+}
+
+impl Rewrite for Markers {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        match copier.old.op(n) {
+            op if op.is_marker() && self.0.contains_key(&n) => {
+                if let Some(slot) = self.0[&n] {
+                    copier.b.effect(Op::SlotBegin(copier.slot(slot)), &[], &[]);
+                }
+                copier.skip_effect(n);
+            }
+            // The state that it names may be from before the two objects became one.
+            Op::Load(align) => {
+                let address = copier.value(copier.old.input(n, 1));
+                let value = copier.b.load(copier.old.ty(n), address, align);
+                copier.define(n, value);
+            }
+            _ => copier.copy_node(n),
+        }
+    }
+}

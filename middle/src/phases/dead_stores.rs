@@ -1,0 +1,103 @@
+//! Removes writes that nothing reads before they are overwritten or their slot ends.
+//!
+//! Blocks are visited backwards with a short list of places whose contents no longer matter.
+
+use crate::analysis::alias::{Escapes, Object, Place};
+use crate::ir::*;
+use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use smallvec::SmallVec;
+
+pub struct DeadStores;
+
+const MAX_PLACES: usize = 12;
+
+impl RWPhase for DeadStores {
+    const NAME: &'static str = "dead-stores";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        g.nodes().find(|&n| Place::written_by(g, n).is_some())?;
+        let escapes = Escapes::new(g);
+        let mut is_dead = vec![false; g.node_count()];
+        let mut at_start: Vec<Unwanted> = vec![Unwanted::new(); g.block_count()];
+        for block in g.blocks().rev() {
+            // A back edge leads to a block that has not been visited, whose list is empty.
+            let mut onward = g.successors(block).iter().map(|to| &at_start[to.index()]);
+            let mut unwanted = onward.next().cloned().unwrap_or_else(|| {
+                (0..g.slots().len().min(MAX_PLACES)).map(|slot| whole(SlotId::new(slot))).collect()
+            });
+            for other in onward {
+                unwanted.retain(|place| other.iter().any(|outer| covers(outer, place)));
+            }
+            for &n in g.body(block).iter().chain([&g.terminator(block)]).rev() {
+                is_dead[n.index()] = step_back(g, &escapes, n, &mut unwanted);
+            }
+            at_start[block.index()] = unwanted;
+        }
+        is_dead.contains(&true).then(|| rebuild(g, context, |_| Remover { is_dead }).0)
+    }
+}
+
+type Unwanted = SmallVec<[Place; 2]>;
+
+fn whole(slot: SlotId) -> Place {
+    Place { object: Object::Slot(slot), base: NodeId::NONE, offset: 0, size: None }
+}
+
+fn covers(outer: &Place, inner: &Place) -> bool {
+    if outer.base == NodeId::NONE {
+        outer.object == inner.object
+    } else {
+        inner.within(outer).is_some()
+    }
+}
+
+/// Updates the list from after `n` to before it. Returns whether `n` is a dead write.
+fn step_back(g: &Graph, escapes: &Escapes, n: NodeId, unwanted: &mut Unwanted) -> bool {
+    let overwritten = match g.op(n) {
+        Op::SlotBegin(slot) => {
+            unwanted.retain(|place| place.object != Object::Slot(slot));
+            None
+        }
+        Op::SlotEnd(slot) => Some(whole(slot)),
+        Op::Load(_) | Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
+            let written = Place::written_by(g, n);
+            if written.is_some_and(|written| unwanted.iter().any(|outer| covers(outer, &written))) {
+                return true;
+            }
+            let read = Place::read_by(g, n);
+            let is_read =
+                |place: &Place| read.is_some_and(|read| escapes.may_overlap(g, place, &read));
+            unwanted.retain(|place| !is_read(place));
+            written.filter(|written| written.size.is_some() && !is_read(written))
+        }
+        op if g.ty(n) == Type::MEMORY => {
+            // Whoever catches an exception sees all memory but this function's slots.
+            let may_leave = op.as_call().is_none_or(|call| {
+                g.call(call).effects.may_unwind || g.call(call).effects.may_diverge
+            });
+            unwanted.retain(|place| {
+                (!may_leave || matches!(place.object, Object::Slot(_)))
+                    && escapes.access(g, n, place) == Access::None
+            });
+            None
+        }
+        _ => None,
+    };
+    if let Some(place) = overwritten {
+        if unwanted.len() == MAX_PLACES {
+            unwanted.remove(0);
+        }
+        unwanted.push(place);
+    }
+    false
+}
+
+struct Remover {
+    is_dead: Vec<bool>,
+}
+
+impl Rewrite for Remover {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        if self.is_dead[n.index()] { copier.skip_effect(n) } else { copier.copy_node(n) }
+    }
+}

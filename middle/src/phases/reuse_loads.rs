@@ -1,0 +1,241 @@
+//! Removes loads whose value is at hand on every path, across joins and around loops.
+//!
+//! From each load the blocks are searched backwards for a load or store of the same address. A path
+//! that meets a possible write first, or leaves the load's loop, gets a load of its own there, if
+//! those run less often. That also moves invariant loads out of loops. The address then becomes a
+//! variable, which every remaining access assigns and the removed loads read.
+
+use crate::analysis::alias::{Escapes, Object, Place, is_frozen};
+use crate::analysis::frequency::Frequencies;
+use crate::analysis::loops::Loops;
+use crate::builder::Variable;
+use crate::ir::*;
+use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+pub struct ReuseLoads;
+
+/// How many nodes and blocks the search for one load looks at.
+const BUDGET: u32 = 300;
+const MAX_NEW_LOADS: usize = 4;
+
+impl RWPhase for ReuseLoads {
+    const NAME: &'static str = "reuse-loads";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        if g.block_count() < 3 {
+            return None;
+        }
+        let loops = Loops::new(g);
+        let is_invariant = |load| {
+            loops.header(g.block(load)).is_some_and(|header| g.block(g.input(load, 1)) < header)
+        };
+        // Where nothing was merged, the builder has already found any earlier access.
+        let is_candidate = |n| {
+            matches!(g.op(n), Op::Load(_))
+                && (is_invariant(n)
+                    || g.op(g.input(n, 0)) == Op::Phi && g.use_count(g.input(n, 1)) > 1)
+        };
+        let candidates: Vec<NodeId> = g.nodes().filter(|&n| is_candidate(n)).collect();
+        if candidates.is_empty() {
+            return None;
+        }
+        let (escapes, frequencies) = (Escapes::new(g), Frequencies::new(g, &loops));
+        let mut search = Search {
+            g,
+            context,
+            escapes,
+            frequencies,
+            seen_by: vec![0; g.block_count()],
+            number: 0,
+        };
+        let mut reuse = Reuse::default();
+        for &load in &candidates {
+            let around = loops.header(g.block(load)).filter(|_| is_invariant(load));
+            let found = around
+                .and_then(|header| search.new_loads_for(load, Some(header)))
+                .or_else(|| search.new_loads_for(load, None));
+            let Some(blocks) = found else { continue };
+            reuse.removed.insert(load);
+            for block in blocks {
+                reuse.added.entry(block).or_default().push(load);
+            }
+        }
+        if reuse.removed.is_empty() {
+            return None;
+        }
+        let prepare = |copier: &mut Copier| {
+            for load in candidates.into_iter().filter(|load| reuse.removed.contains(load)) {
+                let ty = g.ty(load);
+                reuse
+                    .variables
+                    .entry((g.input(load, 1), ty.bits()))
+                    .or_insert_with(|| (copier.b.variable(ty), ty));
+            }
+            reuse
+        };
+        Some(rebuild(g, context, prepare).0)
+    }
+}
+
+/// The address and width of a load or store.
+fn accessed(g: &Graph, n: NodeId) -> Option<(NodeId, u32)> {
+    match g.op(n) {
+        Op::Load(_) => Some((g.input(n, 1), g.ty(n).bits())),
+        Op::Store(_) => Some((g.input(n, 1), g.ty(g.input(n, 2)).bits())),
+        _ => None,
+    }
+}
+
+struct Search<'a> {
+    g: &'a Graph,
+    context: &'a Context<'a>,
+    escapes: Escapes,
+    frequencies: Frequencies,
+    /// The number of the last search that saw each block.
+    seen_by: Vec<u32>,
+    number: u32,
+}
+
+enum Found {
+    Value,
+    Write,
+    Nothing,
+}
+
+impl Search<'_> {
+    /// The blocks at whose ends loads must be added so that `load` can go, if that pays. The search
+    /// goes no further back than `header`.
+    fn new_loads_for(
+        &mut self,
+        load: NodeId,
+        header: Option<BlockId>,
+    ) -> Option<SmallVec<[BlockId; 4]>> {
+        let g = self.g;
+        let (home, address) = (g.block(load), g.input(load, 1));
+        let place = Place::of_value(g, address, g.ty(load));
+        let is_constant = is_frozen(g, place.object)
+            || matches!(place.object, Object::Global(symbol) if self.context.program.constant(symbol).is_some());
+        let may_write = |n| {
+            !is_constant
+                && g.ty(n) == Type::MEMORY
+                && self.escapes.access(g, n, &place) == Access::Write
+        };
+        let mut budget = BUDGET;
+        let mut scan = |nodes: &[NodeId]| {
+            for &n in nodes.iter().rev() {
+                budget = budget.checked_sub(1)?;
+                if accessed(g, n) == accessed(g, load) {
+                    return Some(Found::Value);
+                } else if g.op(n) != Op::EntryMemory && may_write(n) {
+                    return Some(Found::Write);
+                }
+            }
+            budget = budget.checked_sub(1)?;
+            Some(Found::Nothing)
+        };
+        let before = &g.body(home)[..g.body(home).partition_point(|&n| n < load)];
+        let Found::Nothing = scan(before)? else { return None };
+
+        self.number += 1;
+        let mut missing = SmallVec::<[BlockId; 4]>::new();
+        // Blocks whose starts have been reached with nothing found.
+        let mut open: SmallVec<[BlockId; 16]> = smallvec::smallvec![home];
+        while let Some(block) = open.pop() {
+            let head = g.head(block);
+            let follows_write = matches!(g.op(head), Op::Proj(_)) && may_write(g.input(head, 0));
+            if block == g.block(address) || follows_write {
+                if block == home {
+                    return None;
+                }
+                missing.push(block);
+            } else {
+                for (position, from) in g.predecessors(block).enumerate() {
+                    if position == 0 && Some(block) == header {
+                        missing.push(from);
+                    } else if std::mem::replace(&mut self.seen_by[from.index()], self.number)
+                        != self.number
+                    {
+                        match scan(g.body(from))? {
+                            Found::Value => {}
+                            Found::Write => missing.push(from),
+                            Found::Nothing => open.push(from),
+                        }
+                    }
+                }
+            }
+            if missing.len() > MAX_NEW_LOADS {
+                return None;
+            }
+        }
+        let cost: f32 = missing.iter().map(|&block| self.frequencies.of(block)).sum();
+        let is_sure_to_run = |&block: &BlockId| {
+            g.successors(block) == [home]
+                && before.iter().all(|&n| {
+                    g.ty(n) != Type::MEMORY
+                        || g.op(n).is_marker()
+                        || Place::written_by(g, n).is_some()
+                })
+        };
+        let is_safe = || is_readable(g, &place) || missing.iter().all(is_sure_to_run);
+        let pays = missing.is_empty()
+            || !self.frequencies.is_cold(home) && cost < 0.4 * self.frequencies.of(home);
+        (pays && is_safe()).then_some(missing)
+    }
+}
+
+/// Whether loading from the place can never fault.
+fn is_readable(g: &Graph, place: &Place) -> bool {
+    let size = match g.op(place.base) {
+        Op::Slot(slot) => g.slots()[slot.index()].size,
+        Op::Param(position) => g.function.pointers[position as usize].dereferenceable.into(),
+        _ => return false,
+    };
+    place.within(&Place { offset: 0, size: Some(size), ..*place }).is_some()
+}
+
+#[derive(Default)]
+struct Reuse {
+    removed: FxHashSet<NodeId>,
+    /// For a block, the removed loads that need a copy at its end.
+    added: FxHashMap<BlockId, Vec<NodeId>>,
+    variables: FxHashMap<(NodeId, u32), (Variable, Type)>,
+}
+
+impl Reuse {
+    fn remember(&self, copier: &mut Copier, access: NodeId, value: NodeId) {
+        let (variable, ty) =
+            self.variables[&accessed(copier.old, access).expect("a load or store")];
+        let value = copier.b.bitcast(value, ty);
+        copier.b.assign(variable, value);
+    }
+}
+
+impl Rewrite for Reuse {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        let old = copier.old;
+        let Some(&(variable, _)) = accessed(old, n).and_then(|key| self.variables.get(&key)) else {
+            return copier.copy_node(n);
+        };
+        if self.removed.contains(&n) {
+            let value = copier.b.read(variable);
+            let value = copier.b.bitcast(value, old.ty(n));
+            return copier.define(n, value);
+        }
+        copier.copy_node(n);
+        let value = copier.value(if old.ty(n) == Type::MEMORY { old.input(n, 2) } else { n });
+        self.remember(copier, n, value);
+    }
+
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        let old = copier.old;
+        for &load in self.added.get(&block).into_iter().flatten() {
+            let Op::Load(align) = old.op(load) else { unreachable!("only loads are removed") };
+            let address = copier.value(old.input(load, 1));
+            let value = copier.b.load(old.ty(load), address, align);
+            self.remember(copier, load, value);
+        }
+        copier.copy_terminator(block, self);
+    }
+}
