@@ -31,7 +31,7 @@ pub struct Allocated {
 }
 
 /// An instruction of the machine IR. Its own operands come first, and then its [`Inst::Extra`]s.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Placed {
     pub inst: Inst,
     /// Whether it passes on a vector of more than 128 bits.
@@ -208,7 +208,9 @@ impl Translation {
         let placed = Placed { inst, passes_wide_vector };
         if let Some(dst) = inst.as_rematerialisable() {
             let dst = self.vreg(dst);
-            return self.function.push_remat(placed, dst, location);
+            // Equal constants must compare equal, whichever register they were made for.
+            inst.visit(&mut Rewriter([Loc::Reg(Reg::RAX.physical())].iter()));
+            return self.function.push_remat(Placed { inst, ..placed }, dst, location);
         }
         self.operands.clear();
         inst.visit(self);

@@ -62,6 +62,7 @@ pub(crate) struct BlockData {
     pub cold: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Inst {
     pub kind: InstKind,
     pub operands: Range<u32>,
@@ -154,6 +155,7 @@ impl<I, L> Function<I, L> {
 
     /// Defines `vreg` by an instruction with that one operand and no effect, such as a constant
     /// or an address. The allocator repeats it instead of spilling, and drops it where unneeded.
+    /// It also hoists it out of loops, where equal instructions become one.
     pub fn push_remat(&mut self, inst: I, vreg: VReg, location: L) {
         self.body.vregs[vreg.index()].remat = Some(self.target_insts.len() as u32);
         self.push(inst, &[Operand::def_reg(vreg)], location);

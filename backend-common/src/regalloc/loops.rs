@@ -18,6 +18,8 @@ pub struct Loop {
     pub spans: Vec<Span>,
     /// The weight of the edges into the header from outside.
     pub entry_weight: f32,
+    /// The source of that edge, if there is only one.
+    pub preheader: Option<Block>,
     depth: u32,
 }
 
@@ -56,9 +58,10 @@ impl Loops {
             if is_header[block.index()] && depth <= MAX_DEPTH {
                 let entries =
                     cfg.predecessors(block).iter().filter(|&&p| !cfg.is_descendant(p, block));
-                let entry_weight = entries.map(|&entry| cfg.weight(entry)).sum();
+                let entry_weight = entries.clone().map(|&entry| cfg.weight(entry)).sum();
+                let preheader = entries.clone().next().copied().filter(|_| entries.count() == 1);
                 nest.innermost[block.index()] = Some(nest.loops.len());
-                nest.loops.push(Loop { parent, spans: Vec::new(), entry_weight, depth });
+                nest.loops.push(Loop { parent, spans: Vec::new(), entry_weight, preheader, depth });
             }
         }
         for block in cfg.body.block_ids() {

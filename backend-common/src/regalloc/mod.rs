@@ -23,6 +23,7 @@ mod cfg;
 mod checker;
 mod dominators;
 mod evict;
+mod hoist;
 mod listing;
 mod liveness;
 mod loops;
@@ -54,15 +55,16 @@ impl std::fmt::Display for OutOfRegisters {
 
 impl std::error::Error for OutOfRegisters {}
 
-/// Allocates registers, and may exchange the function's commutative inputs.
+/// Allocates registers, and may move the function's constants and exchange its commutative inputs.
 ///
 /// With `verify`, and in debug builds, panics if the checker finds a fault.
-pub fn allocate<I: std::fmt::Debug, L>(
+pub fn allocate<I: std::fmt::Debug + PartialEq, L>(
     function: &mut Function<I, L>,
     registers: &RegisterFile,
     verify: bool,
 ) -> Result<Allocation, OutOfRegisters> {
     function.propagate_copies();
+    hoist::hoist_constants(function);
     let allocation = allocate_body(&mut function.body, registers)?;
     if (verify || cfg!(debug_assertions))
         && let Err(fault) = checker::check(&function.body, registers, &allocation)

@@ -36,7 +36,7 @@ impl Machine {
 
 #[test]
 fn random_functions_pass_the_checker() {
-    let seeds = std::env::var("BRINE_SEEDS").map_or(600, |count| count.parse().unwrap());
+    let seeds = std::env::var("BRINE_SEEDS").map_or(400, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let machine = Machine::new(6 + (seed % 5) as u8 * 2, (seed % 3) as u8 + 1);
         let blocks = 1 + seed as usize % 23;

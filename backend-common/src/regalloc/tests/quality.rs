@@ -210,6 +210,30 @@ fn constants_are_recomputed_and_never_spilled() {
 }
 
 #[test]
+fn constants_leave_a_loop_that_has_room() {
+    for (others, expected) in [(0, [2, 0, 0, 0]), (4, [0, 3, 0, 0])] {
+        let mut b = Builder::new(4, 0);
+        let values: Vec<VReg> = (0..others).map(|_| b.def()).collect();
+        b.jump(1, &[]);
+        b.block(10.0, &[]);
+        for name in ["const 1", "const 2", "const 1"] {
+            let constant = b.fresh();
+            b.function.push_remat(name, constant, ());
+            b.read(&[constant]);
+            let operands: Vec<_> = values.iter().copied().map(Operand::use_reg).collect();
+            b.function.push("read", &operands, ());
+        }
+        b.branch(&[2, 3]);
+        b.block(9.0, &[]);
+        b.jump(1, &[]);
+        b.block(1.0, &[]);
+        b.branch(&[]);
+        let is_constant = |step: &Step<&str, ()>| matches!(step, Step::Inst { inst, .. } if inst.starts_with("const"));
+        assert_eq!(b.finish().count(is_constant), expected);
+    }
+}
+
+#[test]
 fn spill_slots_are_shared() {
     let mut b = Builder::new(4, 0);
     for _ in 0..10 {

@@ -212,7 +212,9 @@ impl Generator<'_> {
             let successors: Vec<Block> = node.successors.iter().map(block).collect();
             for (index, inst) in node.insts.iter().enumerate() {
                 match inst {
-                    Inst::Remat(vreg) => self.function.push_remat("const", *vreg, ()),
+                    Inst::Remat(vreg) => {
+                        self.function.push_remat(self.rng.pick(&["one", "two", "three"]), *vreg, ())
+                    }
                     Inst::Plain(operands, clobbers)
                         if node.jumps || index + 1 < node.insts.len() =>
                     {
