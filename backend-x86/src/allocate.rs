@@ -209,7 +209,7 @@ impl Translation {
         if let Some(dst) = inst.as_rematerialisable() {
             let dst = self.vreg(dst);
             // Equal constants must compare equal, whichever register they were made for.
-            inst.visit(&mut Rewriter([Loc::Reg(Reg::RAX.physical())].iter()));
+            inst.visit(&mut |reg: &mut Reg, _| *reg = Reg::virtual_general(0));
             return self.function.push_remat(Placed { inst, ..placed }, dst, location);
         }
         self.operands.clear();
