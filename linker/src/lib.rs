@@ -13,6 +13,7 @@ mod arch;
 mod elf;
 mod error;
 mod files;
+mod hashed;
 mod input;
 mod link;
 mod link_line;

@@ -2,7 +2,9 @@
 
 use crate::elf::Image;
 use crate::error::demangle;
-use crate::input::{InputObject, Rank, State, SymbolPlace, SymbolRef, Target, elf_object, memory};
+use crate::input::{
+    InputObject, InputSymbol, Rank, SymbolPlace, SymbolRef, Target, elf_object, memory,
+};
 use crate::resolve::{Origin, Provider, Resolver};
 use crate::script::versions::Scope;
 use crate::{
@@ -164,11 +166,9 @@ impl<'a> Link<'a> {
 
 /// The names that an object defines, with their symbols' indices.
 fn definitions<'a>(object: &InputObject<'a>) -> impl Iterator<Item = (&'a [u8], u32)> {
-    let defined = object.symbols.iter().zip(0..).filter(|(symbol, _)| {
-        symbol.is_named()
-            && matches!(symbol.place, SymbolPlace::Section(section)
-                if object.sections[section as usize].state != State::Discarded)
-    });
+    let is_defined =
+        |s: &InputSymbol<'_>| s.is_named() && matches!(s.place, SymbolPlace::Section(_));
+    let defined = object.symbols.iter().zip(0..).filter(move |(symbol, _)| is_defined(symbol));
     defined.map(|(symbol, index)| (symbol.name, index))
 }
 

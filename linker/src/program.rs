@@ -6,6 +6,7 @@ use crate::input::{
 };
 use crate::{Binding, Options, Visibility};
 use object::elf;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub struct Program<'a> {
@@ -23,6 +24,8 @@ pub struct Program<'a> {
     pub fini: Option<SymbolRef>,
     /// Symbols that the options keep alive.
     pub roots: Vec<SymbolRef>,
+    /// Once garbage is collected: the sections to be copied into the image, in link order.
+    pub live: Vec<SectionRef>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,6 +63,7 @@ impl<'a> Program<'a> {
             init: None,
             fini: None,
             roots: Vec::new(),
+            live: Vec::new(),
         }
     }
 
@@ -111,7 +115,8 @@ impl<'a> Program<'a> {
     /// Whether the symbol lies in a section that the output lacks.
     #[inline]
     pub fn is_dropped(&self, at: SymbolRef) -> bool {
-        self.section_of(at).is_some_and(|section| !self.section(section).is_live())
+        self.symbol(at).place == SymbolPlace::Discarded
+            || self.section_of(at).is_some_and(|section| !self.section(section).is_live())
     }
 
     #[inline]
@@ -125,7 +130,9 @@ impl<'a> Program<'a> {
             {
                 Reach::Loader
             }
-            SymbolPlace::Undefined | SymbolPlace::Absolute => Reach::Absolute,
+            SymbolPlace::Undefined | SymbolPlace::Absolute | SymbolPlace::Discarded => {
+                Reach::Absolute
+            }
         }
     }
 
@@ -136,26 +143,27 @@ impl<'a> Program<'a> {
         order
     }
 
-    /// The sections to be copied into the image, in link order.
-    pub fn live_sections(&self) -> Vec<SectionRef> {
-        let mut live = Vec::new();
-        for object in self.link_order() {
+    pub fn list_live_sections(&mut self) {
+        let live = self.link_order().into_par_iter().flat_map_iter(|object| {
             let sections = self.objects[object as usize].sections.iter().zip(0..);
             let copied = sections.filter(|(section, _)| section.state == State::Live);
-            live.extend(copied.map(|(_, index)| SectionRef { object, index }));
-        }
-        live
+            copied.map(move |(_, index)| SectionRef { object, index })
+        });
+        self.live = live.collect();
     }
 
     pub fn own_object(&self) -> u32 {
         self.objects.len() as u32 - 1
     }
 
+    /// Adds a live section.
     pub fn add_section(&mut self, section: InputSection<'a>) -> SectionRef {
         let object = self.own_object();
         let sections = &mut self.objects[object as usize].sections;
+        let at = SectionRef { object, index: sections.len() as u32 };
         sections.push(section);
-        SectionRef { object, index: sections.len() as u32 - 1 }
+        self.live.push(at);
+        at
     }
 
     pub fn add_symbol(&mut self, object: u32, symbol: InputSymbol<'a>) -> SymbolRef {

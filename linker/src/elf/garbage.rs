@@ -1,52 +1,64 @@
 //! Garbage collection: marks the sections that the roots reach through relocations.
 //!
 //! Debug sections and unwind records describe code without keeping it alive. A reference to
-//! `__start_NAME` or `__stop_NAME` keeps every section called `NAME`.
+//! `__start_NAME` or `__stop_NAME` keeps every section called `NAME`. Threads share the work as it
+//! appears; what ends up marked does not depend on who marks it.
 
 use super::boundary::Boundary;
 use super::frames::Frames;
 use crate::input::elf_object::SHF_GNU_RETAIN;
-use crate::input::{InputSection, SectionRef, State, SymbolPlace, SymbolRef};
+use crate::input::{Family, InputSection, SectionRef, State, SymbolPlace, SymbolRef};
 use crate::program::Program;
 use object::elf;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub fn mark_live(program: &mut Program<'_>, frames: &Frames) {
-    let live = Marker::new(program, frames).run();
-    for (object, live) in program.objects.iter_mut().zip(live) {
-        for (section, is_live) in object.sections.iter_mut().zip(live) {
-            if is_live && section.state == State::Unreached {
+    let marked = Marker::run(program, frames);
+    program.objects.par_iter_mut().zip(marked).for_each(|(object, marked)| {
+        for (section, is_marked) in object.sections.iter_mut().zip(marked) {
+            if is_marked.into_inner() && section.state == State::Unreached {
                 section.state = State::Live;
             }
         }
-    }
+    });
 }
 
 struct Marker<'p> {
     program: &'p Program<'p>,
     frames: &'p Frames,
     /// By object and section.
-    marked: Vec<Vec<bool>>,
-    worklist: Vec<SectionRef>,
-    /// Sections that `__start_` symbols could name, until one does.
-    by_name: FxHashMap<&'p [u8], Vec<SectionRef>>,
+    marked: Vec<Vec<AtomicBool>>,
+    /// Sections that `__start_` symbols could name, and whether one has.
+    by_name: FxHashMap<&'p [u8], (Vec<SectionRef>, AtomicBool)>,
     dependents: FxHashMap<SectionRef, Vec<u32>>,
 }
 
+/// Sections that are marked, and whose references are yet to be followed.
+type Worklist = Vec<SectionRef>;
+
 impl<'p> Marker<'p> {
-    fn new(program: &'p Program<'p>, frames: &'p Frames) -> Self {
-        let marked = program.objects.iter().map(|object| vec![false; object.sections.len()]);
+    fn run(program: &'p Program<'p>, frames: &'p Frames) -> Vec<Vec<AtomicBool>> {
+        let unmarked = |count| std::iter::repeat_with(AtomicBool::default).take(count).collect();
         let mut marker = Self {
             program,
             frames,
-            marked: marked.collect(),
-            worklist: Vec::new(),
+            marked: program.objects.iter().map(|object| unmarked(object.sections.len())).collect(),
             by_name: FxHashMap::default(),
             dependents: FxHashMap::default(),
         };
+        let roots = marker.mark_roots();
+        rayon::scope(|scope| marker.drain(roots, scope));
+        marker.marked
+    }
+
+    fn mark_roots(&mut self) -> Worklist {
+        let program = self.program;
+        let mut work = Worklist::new();
         for (contents, object) in program.objects.iter().zip(0..) {
             for &(index, dependent) in &contents.dependents {
-                marker.dependents.entry(SectionRef { object, index }).or_default().push(dependent);
+                self.dependents.entry(SectionRef { object, index }).or_default().push(dependent);
             }
             for (section, index) in contents.sections.iter().zip(0..) {
                 let at = SectionRef { object, index };
@@ -54,57 +66,55 @@ impl<'p> Marker<'p> {
                     continue;
                 }
                 if !program.options.collect_garbage || is_root(section) {
-                    marker.mark(at);
-                } else if !section.name.starts_with(b".") {
-                    marker.by_name.entry(section.name).or_default().push(at);
+                    self.mark(at, &mut work);
+                } else if section.can_have_boundaries() {
+                    self.by_name.entry(section.name).or_default().0.push(at);
                 }
             }
         }
-        marker
-    }
-
-    fn run(mut self) -> Vec<Vec<bool>> {
-        let program = self.program;
         let exports = program.exports.iter().map(|export| &export.symbol);
-        exports.chain(&program.roots).for_each(|&symbol| self.mark_symbol(symbol));
-        while let Some(at) = self.worklist.pop() {
-            let section = program.section(at);
-            if section.state == State::Discarded
-                || !section.has(elf::SHF_ALLOC)
-                || section.is_frames()
-            {
-                continue;
-            }
-            for relocation in section.relocations.iter() {
-                self.follow(at.object, relocation.symbol);
-            }
-            for relocation in self.frames.references(at) {
-                self.follow(at.object, relocation.symbol);
-            }
-            for index in self.dependents.remove(&at).unwrap_or_default() {
-                self.mark(SectionRef { index, ..at });
-            }
-        }
-        self.marked
+        exports.chain(&program.roots).for_each(|&symbol| self.mark_symbol(symbol, &mut work));
+        work
     }
 
-    #[inline]
-    fn follow(&mut self, object: u32, symbol: u32) {
-        if let Some(target) = self.program.target(object, symbol) {
-            self.mark_symbol(target);
+    fn drain<'s>(&'s self, mut work: Worklist, scope: &rayon::Scope<'s>) {
+        const SHARE: usize = 32;
+        while let Some(at) = work.pop() {
+            self.follow(at, &mut work);
+            while work.len() >= 2 * SHARE {
+                let share = work.split_off(work.len() - SHARE);
+                scope.spawn(move |scope| self.drain(share, scope));
+            }
         }
     }
 
+    fn follow(&self, at: SectionRef, work: &mut Worklist) {
+        let section = self.program.section(at);
+        if !section.has(elf::SHF_ALLOC) || section.is_frames() {
+            return;
+        }
+        for relocation in section.relocations.iter().chain(self.frames.references(at).copied()) {
+            if let Some(target) = self.program.target(at.object, relocation.symbol) {
+                self.mark_symbol(target, work);
+            }
+        }
+        for &index in self.dependents.get(&at).into_iter().flatten() {
+            self.mark(SectionRef { index, ..at }, work);
+        }
+    }
+
     #[inline]
-    fn mark_symbol(&mut self, at: SymbolRef) {
+    fn mark_symbol(&self, at: SymbolRef, work: &mut Worklist) {
         let symbol = self.program.symbol(at);
         match symbol.place {
-            SymbolPlace::Section(index) => self.mark(SectionRef { object: at.object, index }),
+            SymbolPlace::Section(index) => self.mark(SectionRef { object: at.object, index }, work),
             SymbolPlace::Boundary => {
                 if let Some(Boundary::Start(name) | Boundary::End(name)) =
                     Boundary::named(symbol.name)
+                    && let Some((sections, is_named)) = self.by_name.get(name)
+                    && !is_named.swap(true, Relaxed)
                 {
-                    self.by_name.remove(name).into_iter().flatten().for_each(|at| self.mark(at));
+                    sections.iter().for_each(|&at| self.mark(at, work));
                 }
             }
             _ => {}
@@ -112,18 +122,22 @@ impl<'p> Marker<'p> {
     }
 
     #[inline]
-    fn mark(&mut self, at: SectionRef) {
-        if !std::mem::replace(&mut self.marked[at.object as usize][at.index as usize], true) {
-            self.worklist.push(at);
+    fn mark(&self, at: SectionRef, work: &mut Worklist) {
+        let marked = &self.marked[at.object as usize][at.index as usize];
+        if !marked.load(Relaxed) && !marked.swap(true, Relaxed) {
+            work.push(at);
         }
     }
 }
 
 fn is_root(section: &InputSection<'_>) -> bool {
-    const RUN_BY_THE_LOADER: &[&[u8]] =
-        &[b".init", b".fini", b".preinit_array", b".ctors", b".dtors"];
-    !section.has(elf::SHF_ALLOC)
+    let is_run_by_the_loader = match section.family {
+        Family::Constructors | Family::Destructors => true,
+        Family::Other => matches!(section.name, b".init" | b".fini" | b".preinit_array"),
+        _ => false,
+    };
+    is_run_by_the_loader
+        || !section.has(elf::SHF_ALLOC)
         || section.has(SHF_GNU_RETAIN)
         || section.kind == elf::SHT_NOTE
-        || RUN_BY_THE_LOADER.iter().any(|prefix| section.name.starts_with(prefix))
 }

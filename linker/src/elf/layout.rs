@@ -5,6 +5,7 @@
 
 use super::boundary::Boundary;
 use super::headers::{FILE_HEADER_SIZE, SECTION_HEADER_SIZE, SEGMENT_HEADER_SIZE};
+use super::merge::Merged;
 use super::sections::{Content, OutputSection, Region, Table};
 use crate::input::{SectionRef, SymbolPlace};
 use crate::program::Program;
@@ -19,7 +20,7 @@ pub struct Layout<'a> {
     pub sections: Vec<OutputSection<'a>>,
     pub segments: Vec<Segment>,
     /// By object and section.
-    placements: Vec<Vec<Placement>>,
+    placements: Vec<Vec<SectionPlacement>>,
     tables: [Option<usize>; Table::ALL.len()],
     /// By the symbol's index in the linker's own object.
     pub boundaries: FxHashMap<u32, Placement>,
@@ -34,6 +35,16 @@ pub struct Placement {
     pub address: u64,
     /// The index in the file of the output section.
     pub section: u16,
+}
+
+/// All that a reference needs to know of a section, kept small for the cache's sake.
+#[derive(Clone, Copy, Default)]
+pub struct SectionPlacement {
+    pub address: u64,
+    pub section: u16,
+    /// If so, the above describes what it was merged into.
+    pub is_merged: bool,
+    pub merge_entry: u32,
 }
 
 /// The addresses that thread-local offsets are relative to.
@@ -67,6 +78,7 @@ impl<'a> Layout<'a> {
         program: &Program<'a>,
         gathered: Vec<OutputSection<'a>>,
         tables: &[(Table, u64)],
+        merged: &[Merged],
     ) -> Result<Self> {
         let options = program.options;
         let tables = tables.iter().filter(|(_, size)| *size != 0);
@@ -79,19 +91,19 @@ impl<'a> Layout<'a> {
         }
 
         let placements =
-            program.objects.iter().map(|o| vec![Placement::default(); o.sections.len()]);
+            program.objects.iter().map(|o| vec![SectionPlacement::default(); o.sections.len()]);
         let mut layout = Self { sections, placements: placements.collect(), ..Self::default() };
         layout.measure(program)?;
         let spans = layout.spans(options);
         let base = layout.assign_addresses(options, &spans)?;
         layout.describe_segments(options, &spans, base);
-        layout.place_inputs();
+        layout.place_inputs(merged);
         layout.place_boundaries(program, base);
         Ok(layout)
     }
 
     #[inline]
-    pub fn placement(&self, at: SectionRef) -> Placement {
+    pub fn placement(&self, at: SectionRef) -> SectionPlacement {
         self.placements[at.object as usize][at.index as usize]
     }
 
@@ -132,8 +144,11 @@ impl<'a> Layout<'a> {
                     for &at in members {
                         let input = program.section(at);
                         let address = output.size.next_multiple_of(input.align);
-                        self.placements[at.object as usize][at.index as usize] =
-                            Placement { address, section: index as u16 + 1 };
+                        self.placements[at.object as usize][at.index as usize] = SectionPlacement {
+                            address,
+                            section: index as u16 + 1,
+                            ..Default::default()
+                        };
                         output.size = within(address + input.size, HIGHEST_ADDRESS)?;
                     }
                 }
@@ -270,9 +285,13 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn place_inputs(&mut self) {
+    fn place_inputs(&mut self, merged: &[Merged]) {
         for placement in self.placements.iter_mut().flatten().filter(|p| p.section != 0) {
             placement.address += self.sections[usize::from(placement.section) - 1].address;
+        }
+        for (&Merged { from, into, .. }, merge_entry) in merged.iter().zip(0..) {
+            self.placements[from.object as usize][from.index as usize] =
+                SectionPlacement { is_merged: true, merge_entry, ..self.placement(into) };
         }
     }
 

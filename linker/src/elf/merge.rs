@@ -4,7 +4,7 @@
 //! and each shard keeps the first of its equal pieces, so that shards run in parallel and the
 //! result does not depend on timing. The shards together become one new section.
 
-use super::sections::output_name;
+use crate::hashed::Hashed;
 use crate::input::{InputSection, SectionRef, State};
 use crate::program::Program;
 use crate::{Error, Result};
@@ -12,22 +12,34 @@ use object::elf;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
-use std::ffi::CStr;
-use std::hash::{Hash, Hasher};
-use xxhash_rust::xxh3::xxh3_64;
 
 /// Where the pieces of a merged section went.
 pub struct Merged {
+    pub from: SectionRef,
     pub into: SectionRef,
-    /// Each piece's offset in the input and in `into`.
-    pieces: Vec<(u32, u32)>,
+    translation: Translation,
 }
+
+struct Translation {
+    /// Each piece's offset in the input and in the output.
+    pieces: Vec<(u32, u32)>,
+    /// For each stretch of the input, the piece in which it begins. Debug sections ask millions of
+    /// times, and bisection would miss the cache at each step.
+    stretches: Vec<u32>,
+}
+
+const STRETCH: usize = 64;
 
 impl Merged {
     #[inline]
     pub fn translate(&self, offset: u64) -> u64 {
-        let after = self.pieces.partition_point(|&(from, _)| u64::from(from) <= offset);
-        let (from, to) = self.pieces[after - 1];
+        let Translation { pieces, stretches } = &self.translation;
+        let stretch = stretches.get(offset as usize / STRETCH);
+        let mut index = stretch.map_or(pieces.len() - 1, |&index| index as usize);
+        while pieces.get(index + 1).is_some_and(|&(from, _)| u64::from(from) <= offset) {
+            index += 1;
+        }
+        let (from, to) = pieces[index];
         (offset - u64::from(from)).wrapping_add(to.into())
     }
 }
@@ -41,28 +53,17 @@ struct Group<'a> {
     align: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Piece<'d> {
-    hash: u64,
-    bytes: &'d [u8],
-}
-
-impl Hash for Piece<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.hash);
-    }
-}
-
 pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
     let mut groups: BTreeMap<Group<'_>, Vec<SectionRef>> = BTreeMap::new();
-    for at in program.live_sections() {
+    let (mergeable, rest): (Vec<_>, _) =
+        program.live.par_iter().partition(|&&at| is_mergeable(program.section(at)));
+    program.live = rest;
+    for at in mergeable {
         let section = program.section(at);
-        if is_mergeable(section) {
-            let flags = section.flags & (elf::SHF_ALLOC | elf::SHF_MERGE | elf::SHF_STRINGS);
-            let (entry_size, align) = (section.entry_size, section.align);
-            let group = Group { name: output_name(section), flags, entry_size, align };
-            groups.entry(group).or_default().push(at);
-        }
+        let flags = section.flags & (elf::SHF_ALLOC | elf::SHF_MERGE | elf::SHF_STRINGS);
+        let (entry_size, align) = (section.entry_size, section.align);
+        let group = Group { name: section.output_name(), flags, entry_size, align };
+        groups.entry(group).or_default().push(at);
     }
     let groups: Vec<_> = groups.into_iter().collect();
     let results: Vec<_> =
@@ -73,10 +74,10 @@ pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
         let Contents { bytes, translations } = result?;
         let section = InputSection::with_bytes(group.name, group.flags, group.align, bytes);
         let into = program.add_section(InputSection { entry_size: group.entry_size, ..section });
-        for (at, pieces) in members.into_iter().zip(translations) {
+        for (at, translation) in members.into_iter().zip(translations) {
             let section = &mut program.objects[at.object as usize].sections[at.index as usize];
-            section.state = State::Merged(merged.len() as u32);
-            merged.push(Merged { into, pieces });
+            section.state = State::Merged;
+            merged.push(Merged { from: at, into, translation });
         }
     }
     Ok(merged)
@@ -95,68 +96,91 @@ fn is_mergeable(section: &InputSection<'_>) -> bool {
 
 struct Contents {
     bytes: Vec<u8>,
-    /// [`Merged::pieces`] for each member.
-    translations: Vec<Vec<(u32, u32)>>,
+    /// For each member.
+    translations: Vec<Translation>,
 }
 
 #[derive(Default)]
-struct Shard {
-    bytes: Vec<u8>,
+struct Shard<'d> {
+    /// The distinct pieces, and their size when each is padded.
+    kept: Vec<&'d [u8]>,
+    size: usize,
     /// Where each of the shard's pieces went, in their order.
     offsets: Vec<u32>,
 }
 
 fn merge(program: &Program<'_>, group: &Group<'_>, members: &[SectionRef]) -> Result<Contents> {
     const PIECES_PER_SHARD: usize = 1 << 12;
-    const MOST_SHARDS: usize = 8;
+    const MOST_SHARDS: usize = 16;
 
-    let cut: Vec<Vec<Piece<'_>>> = members.par_iter().map(|&at| cut(program.section(at))).collect();
+    let cut: Vec<_> = members.par_iter().map(|&at| cut(program.section(at))).collect();
     let count: usize = cut.iter().map(Vec::len).sum();
     let shard_count = (count / PIECES_PER_SHARD).next_power_of_two().min(MOST_SHARDS);
-    let shard_of = |piece: &Piece<'_>| (piece.hash >> 32) as usize & (shard_count - 1);
-    let align = |bytes: &mut Vec<u8>| {
-        bytes.resize(bytes.len().next_multiple_of(group.align as usize), 0);
-        bytes.len() as u32
-    };
+    let shard_of = |piece: &Hashed<'_>| (piece.hash >> 24) as usize & (shard_count - 1);
+    let mut shares = vec![Vec::new(); shard_count];
+    cut.iter().flatten().for_each(|piece| shares[shard_of(piece)].push(*piece));
+    let align = group.align as usize;
+    let shards: Vec<_> = shares.into_par_iter().map(|share| Shard::new(share, align)).collect();
 
-    let fill = |index| {
-        let mut shard = Shard::default();
-        let mut known = FxHashMap::with_capacity_and_hasher(count / shard_count / 2, FxBuildHasher);
-        for piece in cut.iter().flatten().filter(|piece| shard_of(piece) == index) {
+    let size = shards.iter().map(|shard| shard.size).sum();
+    if u32::try_from(size).is_err() {
+        let name = String::from_utf8_lossy(group.name);
+        return Err(Error::new(format!("`{name}` exceeds 4 GiB")).help("lower the `debug` level"));
+    }
+    let copy = || {
+        let mut bytes = Vec::with_capacity(size);
+        for piece in shards.iter().flat_map(|shard| &shard.kept) {
+            bytes.extend_from_slice(piece);
+            bytes.resize(bytes.len().next_multiple_of(align), 0);
+        }
+        bytes
+    };
+    let translate = || {
+        let (mut cursors, mut base) = (Vec::new(), 0);
+        for shard in &shards {
+            cursors.push((base, shard.offsets.iter()));
+            base += shard.size as u32;
+        }
+        let mut destination = |piece: &Hashed<'_>| {
+            let (base, offsets) = &mut cursors[shard_of(piece)];
+            *base + offsets.next().expect("the shard saw every piece")
+        };
+        cut.iter().map(|pieces| Translation::new(pieces, &mut destination)).collect()
+    };
+    let (bytes, translations) = rayon::join(copy, translate);
+    Ok(Contents { bytes, translations })
+}
+
+impl<'d> Shard<'d> {
+    fn new(pieces: Vec<Hashed<'d>>, align: usize) -> Self {
+        let mut shard = Self { offsets: Vec::with_capacity(pieces.len()), ..Self::default() };
+        let mut known = FxHashMap::with_capacity_and_hasher(pieces.len() / 2, FxBuildHasher);
+        for piece in pieces {
             shard.offsets.push(*known.entry(piece).or_insert_with(|| {
-                let offset = align(&mut shard.bytes);
-                shard.bytes.extend_from_slice(piece.bytes);
+                let offset = shard.size as u32;
+                shard.size += piece.bytes.len().next_multiple_of(align);
+                shard.kept.push(piece.bytes);
                 offset
             }));
         }
         shard
-    };
-    let shards: Vec<Shard> = (0..shard_count).into_par_iter().map(fill).collect();
-
-    let mut bytes = Vec::with_capacity(shards.iter().map(|shard| shard.bytes.len() + 64).sum());
-    let mut cursors = Vec::new();
-    for shard in &shards {
-        cursors.push((align(&mut bytes), shard.offsets.iter()));
-        bytes.extend_from_slice(&shard.bytes);
     }
-    if u32::try_from(bytes.len()).is_err() {
-        let name = String::from_utf8_lossy(group.name);
-        return Err(Error::new(format!("`{name}` exceeds 4 GiB")).help("lower the `debug` level"));
-    }
-    let translate = |pieces: &Vec<Piece<'_>>| {
-        let mut next = 0;
-        let place = |piece: &Piece<'_>| {
-            let (base, offsets) = &mut cursors[shard_of(piece)];
-            let from = next;
-            next += piece.bytes.len() as u32;
-            (from, *base + offsets.next().expect("the shard saw every piece"))
-        };
-        pieces.iter().map(place).collect()
-    };
-    Ok(Contents { bytes, translations: cut.iter().map(translate).collect() })
 }
 
-fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Piece<'d>> {
+impl Translation {
+    fn new(cut: &[Hashed<'_>], mut destination: impl FnMut(&Hashed<'_>) -> u32) -> Self {
+        let (mut pieces, mut stretches) = (Vec::with_capacity(cut.len()), Vec::new());
+        let mut end = 0;
+        for (piece, index) in cut.iter().zip(0..) {
+            pieces.push((end as u32, destination(piece)));
+            end += piece.bytes.len();
+            stretches.resize(end.div_ceil(STRETCH), index);
+        }
+        Self { pieces, stretches }
+    }
+}
+
+fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Hashed<'d>> {
     let unit = section.entry_size as usize;
     let mut pieces = Vec::new();
     let mut rest: &[u8] = &section.data;
@@ -164,13 +188,13 @@ fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Piece<'d>> {
         let length = if !section.has(elf::SHF_STRINGS) {
             Some(unit)
         } else if unit == 1 {
-            CStr::from_bytes_until_nul(rest).ok().map(|string| string.count_bytes() + 1)
+            memchr::memchr(0, rest).map(|end| end + 1)
         } else {
             let end = rest.chunks(unit).position(|c| c.iter().all(|&byte| byte == 0));
             end.map(|units| (units + 1) * unit)
         };
         let (bytes, after) = rest.split_at(length.unwrap_or(usize::MAX).min(rest.len()));
-        pieces.push(Piece { hash: xxh3_64(bytes), bytes });
+        pieces.push(Hashed::new(bytes));
         rest = after;
     }
     pieces

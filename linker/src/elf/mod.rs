@@ -26,6 +26,7 @@ use indirection::Indirection;
 use layout::Layout;
 use merge::Merged;
 use object::elf;
+use rayon::prelude::*;
 use sections::Table;
 use symtab::SymbolTable;
 
@@ -48,6 +49,7 @@ impl<'a> Image<'a> {
         let frames = Frames::read(&program)?;
         garbage::mark_live(&mut program, &frames);
         let descriptions = frames.prune(&mut program);
+        program.list_live_sections();
         let merged = merge::merge_sections(&mut program)?;
 
         let may_relax = !program.options.no_relax && loaded_size(&program) < arch::RELAXATION_LIMIT;
@@ -76,7 +78,7 @@ impl<'a> Image<'a> {
             layout: Layout::default(),
         };
         let tables = Table::ALL.map(|table| (table, image.table_size(table)));
-        image.layout = Layout::new(&image.program, gathered, &tables)?;
+        image.layout = Layout::new(&image.program, gathered, &tables, &image.merged)?;
         Ok(image)
     }
 
@@ -136,9 +138,9 @@ fn add_comment(program: &mut Program<'_>) {
 
 /// An upper bound on the memory that the live sections take.
 fn loaded_size(program: &Program<'_>) -> u64 {
-    let sections = program.objects.iter().flat_map(|object| &object.sections);
-    let loaded = sections.filter(|section| section.is_live() && section.has(elf::SHF_ALLOC));
-    loaded.fold(0, |sum, section| sum.saturating_add(section.size + section.align))
+    let loaded =
+        program.live.par_iter().map(|&at| program.section(at)).filter(|s| s.has(elf::SHF_ALLOC));
+    loaded.map(|section| section.size + section.align).reduce(|| 0, u64::saturating_add)
 }
 
 /// Little-endian output, onto a vector or into a slice that advances.

@@ -5,7 +5,7 @@ use super::layout::Placement;
 use super::scan::{Reference, bad_reference, bad_relocation, for_each_reference};
 use super::sections::Table;
 use crate::arch::{self, Base, Value};
-use crate::input::{SectionRef, State, SymbolPlace, SymbolRef};
+use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::program::Reach;
 use crate::{Error, Result};
 use object::elf;
@@ -18,10 +18,9 @@ impl Image<'_> {
         let mut offset = symbol.value.wrapping_add_signed(addend);
         let start = match symbol.place {
             SymbolPlace::Section(index) => {
-                let mut section = SectionRef { object: at.object, index };
-                if let State::Merged(entry) = self.program.section(section).state {
-                    let merged = &self.merged[entry as usize];
-                    section = merged.into;
+                let placement = self.layout.placement(SectionRef { object: at.object, index });
+                if placement.is_merged {
+                    let merged = &self.merged[placement.merge_entry as usize];
                     // After a section symbol the addend picks the piece; after any other it is
                     // a distance from that symbol's piece.
                     offset = match symbol.kind {
@@ -29,7 +28,7 @@ impl Image<'_> {
                         _ => merged.translate(symbol.value).wrapping_add_signed(addend),
                     };
                 }
-                self.layout.placement(section)
+                Placement { address: placement.address, section: placement.section }
             }
             SymbolPlace::Boundary => self.layout.boundaries[&at.index],
             SymbolPlace::Absolute => Placement { address: 0, section: elf::SHN_ABS },
@@ -59,7 +58,7 @@ impl Image<'_> {
         let start = self.layout.address(at);
         for_each_reference(&self.program, at, self.may_relax, |reference| {
             let plan = &reference.plan;
-            if self.program.is_dropped(reference.target) {
+            if self.program.symbol(reference.target).place == SymbolPlace::Discarded {
                 return Ok(());
             }
             if let Some(rewrite) = &plan.rewrite {

@@ -3,7 +3,7 @@
 
 use crate::arch::{self, Base, Field, GotKind, Plan, Site, Value};
 use crate::error::demangle;
-use crate::input::{SectionRef, SymbolPlace, SymbolRef};
+use crate::input::{Family, SectionRef, SymbolPlace, SymbolRef};
 use crate::program::{Program, Reach};
 use crate::{Binding, Error, Relocation, Result};
 use object::elf;
@@ -112,7 +112,7 @@ pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
         Ok(scanner)
     };
     let scanners: Vec<Result<Scanner>> =
-        program.live_sections().par_chunks(SECTIONS_PER_TASK).map(scan_some).collect();
+        program.live.par_chunks(SECTIONS_PER_TASK).map(scan_some).collect();
 
     let mut needs = Needs::default();
     let mut undefined = Vec::new();
@@ -176,10 +176,10 @@ impl Scanner {
                 }
             }
             // gcc shares one table among functions of which some may be repeated COMDATs.
-            _ if program.section(at).name == b".gcc_except_table" && program.is_dropped(target) => {
+            SymbolPlace::Discarded if program.section(at).family == Family::LandingPads => {
                 return Ok(());
             }
-            _ if program.is_dropped(target) => {
+            SymbolPlace::Discarded => {
                 return Err(refuse("whose section was discarded")
                     .help("its COMDAT group differs between objects; rebuild them all"));
             }

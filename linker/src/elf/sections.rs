@@ -1,7 +1,8 @@
 //! Output sections: which input sections each holds, and in what order they all come.
 
 use crate::Options;
-use crate::input::{InputSection, SectionRef};
+use crate::input::SectionRef;
+use crate::input::family::{Family, has_stem};
 use crate::program::Program;
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 use rustc_hash::FxHashMap;
@@ -152,39 +153,6 @@ impl OutputSection<'_> {
     }
 }
 
-/// Whether `name` is `family` or begins with it and a dot.
-fn is_in(name: &[u8], family: &[u8]) -> bool {
-    matches!(name.strip_prefix(family), Some([] | [b'.', ..]))
-}
-
-pub fn output_name<'a>(section: &InputSection<'a>) -> &'a [u8] {
-    const FAMILIES: &[(&[u8], &[u8])] = &[
-        (b".text", b".text"),
-        (b".rodata", b".rodata"),
-        (b".gcc_except_table", b".gcc_except_table"),
-        (b".data.rel.ro", b".data.rel.ro"),
-        (b".data", b".data"),
-        (b".bss", b".data"),
-        (b".init_array", b".init_array"),
-        (b".ctors", b".init_array"),
-        (b".fini_array", b".fini_array"),
-        (b".dtors", b".fini_array"),
-        (b".ltext", b".ltext"),
-        (b".lrodata", b".lrodata"),
-        (b".ldata", b".ldata"),
-        (b".lbss", b".lbss"),
-    ];
-    let is_zero = section.kind == elf::SHT_NOBITS;
-    if section.has(SHF_TLS) {
-        return if is_zero { b".tbss" } else { b".tdata" };
-    }
-    match FAMILIES.iter().find(|(family, _)| is_in(section.name, family)) {
-        Some((_, b".data")) if is_zero => b".bss",
-        Some((_, name)) => name,
-        None => section.name,
-    }
-}
-
 fn array_kind(name: &[u8]) -> Option<u32> {
     match name {
         b".preinit_array" => Some(elf::SHT_PREINIT_ARRAY),
@@ -198,13 +166,20 @@ fn array_kind(name: &[u8]) -> Option<u32> {
 pub fn gather<'a>(program: &Program<'a>) -> Vec<OutputSection<'a>> {
     let mut indices = FxHashMap::default();
     let mut groups: Vec<(&[u8], Vec<SectionRef>)> = Vec::new();
-    for at in program.live_sections() {
+    let mut family_indices = [None; Family::COUNT];
+    for &at in &program.live {
         let section = program.section(at);
-        let name = output_name(section);
-        let index = *indices.entry((name, section.has(SHF_ALLOC))).or_insert_with(|| {
-            groups.push((name, Vec::new()));
-            groups.len() - 1
-        });
+        let name = section.output_name();
+        let mut by_name = || {
+            *indices.entry((name, section.has(SHF_ALLOC))).or_insert_with(|| {
+                groups.push((name, Vec::new()));
+                groups.len() - 1
+            })
+        };
+        let index = match section.family {
+            Family::Other => by_name(),
+            family => *family_indices[family as usize].get_or_insert_with(by_name),
+        };
         groups[index].1.push(at);
     }
     groups.into_iter().map(|(name, members)| combine(program, name, members)).collect()
@@ -216,7 +191,7 @@ fn combine<'a>(
     mut members: Vec<SectionRef>,
 ) -> OutputSection<'a> {
     if name == b".text" {
-        members.sort_by_cached_key(|&at| is_in(program.section(at).name, b".text.unlikely"));
+        members.sort_by_cached_key(|&at| program.section(at).family == Family::ColdText);
     } else if array_kind(name).is_some() {
         members.sort_by_cached_key(|&at| priority(program.section(at).name));
     }
@@ -252,7 +227,7 @@ fn priority(name: &[u8]) -> u32 {
     const LAST: u32 = 65535;
     let suffix = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
     match std::str::from_utf8(suffix).ok().and_then(|digits| digits.parse().ok()) {
-        Some(n) if is_in(name, b".ctors") || is_in(name, b".dtors") => LAST.saturating_sub(n),
+        Some(n) if has_stem(name, b".ctors") || has_stem(name, b".dtors") => LAST.saturating_sub(n),
         Some(n) => n,
         None => LAST + 1,
     }

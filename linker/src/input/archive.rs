@@ -2,6 +2,7 @@
 
 use super::elf_object::without_default_version;
 use crate::files::read;
+use crate::hashed::Hashed;
 use crate::{Error, Files, InputFile, Result};
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 use std::path::PathBuf;
@@ -16,7 +17,7 @@ pub struct Archive<'a> {
 }
 
 /// The names that members define, each with the member's key.
-pub type Index<'a> = Vec<(&'a [u8], u64)>;
+pub type Index<'a> = Vec<(Hashed<'a>, u64)>;
 
 impl<'a> Archive<'a> {
     /// Returns the index too, if `indexed` and there is one.
@@ -26,7 +27,7 @@ impl<'a> Archive<'a> {
         if indexed && let Some(symbols) = parsed.symbols()? {
             let entries = symbols.map(|symbol| {
                 let symbol = symbol?;
-                Ok((without_default_version(symbol.name()), symbol.offset().0))
+                Ok((Hashed::new(without_default_version(symbol.name())), symbol.offset().0))
             });
             return Ok((archive, Some(entries.collect::<Result<_>>()?)));
         }

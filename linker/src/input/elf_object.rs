@@ -1,8 +1,8 @@
 //! Reads relocatable ELF objects. Contents and relocations stay in the mapped file.
 
 use super::{
-    Comdat, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace, Target,
-    check_extent,
+    Comdat, Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
+    Target, check_extent, name_hash,
 };
 use crate::{Binding, Error, InputFile, Result, Strip, Visibility, arch};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
@@ -59,6 +59,7 @@ fn fill(object: &mut InputObject<'_>, strip: Strip) -> Result<()> {
         connect_section(object, index as u32, header)?;
     }
     object.sections.iter_mut().for_each(reverse_old_constructors);
+    object.forget_discarded();
     Ok(())
 }
 
@@ -97,6 +98,7 @@ fn read_section<'a>(
         return Ok(section);
     }
     section.state = State::Unreached;
+    section.family = Family::of(section.name, kind, section.flags);
     section.data = header.data(Le, bytes)?.into();
     if let Some((compression, offset, size)) = header.compression(Le, bytes)? {
         section.size = compression.ch_size.get(Le);
@@ -176,12 +178,13 @@ fn read_symbol<'a>(
         _ => Visibility::Hidden,
     };
     let kind = symbol.st_type();
-    Ok(InputSymbol { name, place, value, size, kind, binding, visibility, target: Target::Itself })
+    let (hash, target) = (name_hash(name, binding), Target::Itself);
+    Ok(InputSymbol { name, hash, place, value, size, kind, binding, visibility, target })
 }
 
 /// `name@@VERSION` defines plain `name`.
 pub fn without_default_version(name: &[u8]) -> &[u8] {
-    if !name.contains(&b'@') {
+    if memchr::memchr(b'@', name).is_none() {
         return name;
     }
     name.windows(2).position(|pair| pair == b"@@").map_or(name, |at| &name[..at])
@@ -223,7 +226,8 @@ fn connect_section(
 
 /// `.ctors` and `.dtors` join `.init_array` and `.fini_array`, which run in the opposite order.
 pub fn reverse_old_constructors(section: &mut InputSection<'_>) {
-    if !section.name.starts_with(b".ctors") && !section.name.starts_with(b".dtors") {
+    let is_list = matches!(section.family, Family::Constructors | Family::Destructors);
+    if !(is_list && matches!(section.name.get(..6), Some(b".ctors" | b".dtors"))) {
         return;
     }
     if section.relocations.is_empty() {

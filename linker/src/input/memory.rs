@@ -2,8 +2,8 @@
 
 use super::elf_object::{SHF_GNU_RETAIN, reverse_old_constructors};
 use super::{
-    InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace, Target,
-    check_extent,
+    Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace, Target,
+    check_extent, name_hash,
 };
 use crate::{
     Contents, Error, InputFile, Object, Place, Result, Section, SectionKind, Strip, Symbol,
@@ -25,6 +25,7 @@ pub fn read<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<Inpu
         let symbol = read_symbol(symbol, source.sections.len());
         object.symbols.push(symbol.map_err(|error| error.at(&source.name))?);
     }
+    object.forget_discarded();
     Ok(object)
 }
 
@@ -58,6 +59,7 @@ fn read_section<'a>(source: &'a Section<'a>, strip: Strip) -> Result<InputSectio
         kind,
         flags: if source.retain { flags | SHF_GNU_RETAIN } else { flags },
         entry_size,
+        family: Family::of(name, kind, flags),
         state: State::Unreached,
         align: source.align,
         size,
@@ -92,6 +94,7 @@ fn read_symbol<'a>(source: &'a Symbol<'a>, section_count: usize) -> Result<Input
     };
     Ok(InputSymbol {
         name: source.name.as_bytes(),
+        hash: name_hash(source.name.as_bytes(), source.binding),
         place,
         value,
         size: source.size,

@@ -2,11 +2,15 @@
 
 pub mod archive;
 pub mod elf_object;
+pub mod family;
 pub mod memory;
 pub mod search;
 pub mod shared;
 
+pub use family::Family;
+
 use crate::error::demangle;
+use crate::hashed::Hashed;
 use crate::{Binding, Error, InputFile, Relocation, Result, Visibility};
 use object::{LittleEndian as Le, elf};
 use std::borrow::Cow;
@@ -56,6 +60,7 @@ pub struct InputSection<'a> {
     /// `SHF_*`.
     pub flags: u32,
     pub entry_size: u32,
+    pub family: Family,
     pub state: State,
     pub align: u64,
     pub size: u64,
@@ -72,8 +77,8 @@ pub enum State {
     /// Nothing is known to need it.
     Unreached,
     Live,
-    /// Live, with its pieces moved elsewhere, as this entry of the merge table says.
-    Merged(u32),
+    /// Live, with its pieces moved to another section.
+    Merged,
 }
 
 #[derive(Clone)]
@@ -86,6 +91,8 @@ pub enum Relocations<'a> {
 pub struct InputSymbol<'a> {
     pub name: &'a [u8],
     pub place: SymbolPlace,
+    /// The name's [`Hashed::hash`], unless the symbol is local.
+    pub hash: u32,
     pub value: u64,
     pub size: u64,
     /// `STT_*`.
@@ -99,6 +106,8 @@ pub struct InputSymbol<'a> {
 pub enum SymbolPlace {
     Undefined,
     Section(u32),
+    /// In a section that is [`State::Discarded`].
+    Discarded,
     Absolute,
     /// A tentative definition, whose value is its alignment.
     Common,
@@ -121,6 +130,10 @@ pub enum Target {
 const MOST_ALIGNMENT: u64 = 1 << 30;
 const MOST_SIZE: u64 = 1 << 40;
 
+pub fn name_hash(name: &[u8], binding: Binding) -> u32 {
+    if binding == Binding::Local { 0 } else { Hashed::new(name).hash }
+}
+
 pub fn check_extent(name: &[u8], size: u64, align: u64) -> Result<()> {
     if align.is_power_of_two() && align <= MOST_ALIGNMENT && size <= MOST_SIZE {
         return Ok(());
@@ -139,6 +152,17 @@ impl<'a> InputObject<'a> {
             comdats: Vec::new(),
             dependents: Vec::new(),
             embedded_bitcode: None,
+        }
+    }
+
+    /// Keeps symbols from pointing into discarded sections.
+    pub fn forget_discarded(&mut self) {
+        for symbol in &mut self.symbols {
+            if let SymbolPlace::Section(index) = symbol.place
+                && self.sections[index as usize].state == State::Discarded
+            {
+                symbol.place = SymbolPlace::Discarded;
+            }
         }
     }
 
@@ -167,13 +191,15 @@ impl<'a> InputSection<'a> {
     /// A live section of the linker's own making.
     pub fn with_bytes(name: &'a [u8], flags: u32, align: u64, data: Vec<u8>) -> Self {
         let (kind, size, state) = (elf::SHT_PROGBITS, data.len() as u64, State::Live);
-        Self { name, kind, flags, align, size, state, data: data.into(), ..Self::default() }
+        let family = Family::of(name, kind, flags);
+        Self { name, kind, flags, family, align, size, state, data: data.into(), ..Self::default() }
     }
 
     /// Space for a common or a copied symbol.
     pub fn bss(size: u64, align: u64, state: State) -> Self {
         let (kind, flags) = (elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE);
-        Self { name: b".bss", kind, flags, align, size, state, ..Self::default() }
+        let family = Family::Zeros;
+        Self { name: b".bss", kind, flags, family, align, size, state, ..Self::default() }
     }
 
     pub fn has(&self, flag: u32) -> bool {
@@ -181,11 +207,20 @@ impl<'a> InputSection<'a> {
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self.state, State::Live | State::Merged(_))
+        matches!(self.state, State::Live | State::Merged)
     }
 
     pub fn is_frames(&self) -> bool {
-        self.name == b".eh_frame" && self.state != State::Discarded
+        self.family == Family::Frames && self.state != State::Discarded
+    }
+
+    pub fn output_name(&self) -> &'a [u8] {
+        self.family.output_name().unwrap_or(self.name)
+    }
+
+    /// Whether `__start_` and `__stop_` symbols can name it.
+    pub fn can_have_boundaries(&self) -> bool {
+        self.family == Family::Other && !self.name.starts_with(b".")
     }
 
     pub fn is_debug(&self) -> bool {
@@ -197,6 +232,7 @@ impl InputSymbol<'_> {
     pub const ZERO: Self = Self {
         name: b"",
         place: SymbolPlace::Absolute,
+        hash: 0,
         value: 0,
         size: 0,
         kind: elf::STT_NOTYPE,

@@ -138,8 +138,8 @@ fn undefined_in_option(name: &str, option: &str) -> Error {
 
 /// The section names that `__start_` and `__stop_` can follow.
 fn named_sections<'a>(program: &Program<'a>) -> FxHashSet<&'a [u8]> {
-    let sections = program.objects.iter().flat_map(|object| &object.sections);
-    let kept = sections.filter(|s| s.state != State::Discarded && !s.name.starts_with(b"."));
+    let sections = program.objects.par_iter().flat_map_iter(|object| &object.sections);
+    let kept = sections.filter(|s| s.state != State::Discarded && s.can_have_boundaries());
     kept.map(|section| section.name).collect()
 }
 

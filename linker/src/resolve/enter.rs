@@ -3,6 +3,7 @@
 use super::table::{Claim, Strength};
 use super::{Origin, Resolver, Unit};
 use crate::error::demangle;
+use crate::hashed::Hashed;
 use crate::input::archive::{Archive, Index};
 use crate::input::shared::{SharedLibrary, SharedRef};
 use crate::input::{InputObject, Rank, State, SymbolPlace, Target};
@@ -11,8 +12,8 @@ use crate::{Binding, BitcodeSymbol, Error, InputFile, Result, Visibility};
 
 impl<'a> Resolver<'a> {
     /// Records a reference, and returns the global that it means.
-    pub(super) fn refer(&mut self, name: &'a [u8], weak: bool, visibility: Visibility) -> u32 {
-        let id = self.globals.intern(name);
+    pub(super) fn refer(&mut self, name: Hashed<'a>, weak: bool, visibility: Visibility) -> u32 {
+        let id = self.globals.intern_hashed(name);
         let id = self.globals[id].redirect.unwrap_or(id);
         self.globals[id].restrict(visibility);
         if !weak {
@@ -41,7 +42,7 @@ impl<'a> Resolver<'a> {
             SymbolValue::Number(_) => None,
         });
         for name in self.root_names().chain(aliased) {
-            let id = self.refer(name.as_bytes(), false, Visibility::Default);
+            let id = self.refer(Hashed::new(name.as_bytes()), false, Visibility::Default);
             self.globals[id].used_natively = true;
         }
         for (name, _) in &options.defined {
@@ -61,7 +62,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn enter_archive(&mut self, archive: Archive<'a>, index: &Index<'a>, input: u32) {
         for &(name, member) in index {
-            let id = self.globals.intern(name);
+            let id = self.globals.intern_hashed(name);
             self.globals[id].member.get_or_insert(Rank { input, member });
         }
         self.archives.insert(input, archive);
@@ -109,7 +110,7 @@ impl<'a> Resolver<'a> {
         self.bitcode.push((file, rank));
         for symbol in symbols {
             if !symbol.defined {
-                self.refer(symbol.name.as_bytes(), symbol.weak, symbol.visibility);
+                self.refer(Hashed::new(symbol.name.as_bytes()), symbol.weak, symbol.visibility);
                 continue;
             }
             let id = self.globals.intern(symbol.name.as_bytes());
@@ -133,12 +134,13 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn enter_object(&mut self, mut object: InputObject<'a>, origin: Origin) -> Result<()> {
-        for comdat in &object.comdats {
-            if !self.comdats.insert(comdat.signature) {
-                for &section in &comdat.sections {
-                    object.sections[section as usize].state = State::Discarded;
-                }
-            }
+        let repeated = object.comdats.iter().filter(|group| !self.comdats.insert(group.signature));
+        let discarded: Vec<_> = repeated.flat_map(|group| &group.sections).copied().collect();
+        for &section in &discarded {
+            object.sections[section as usize].state = State::Discarded;
+        }
+        if !discarded.is_empty() {
+            object.forget_discarded();
         }
         // rustc's `symbols.o` names symbols only to pull in members: it has no relocations.
         let can_use = object.sections.iter().any(|section| !section.relocations.is_empty());
@@ -150,18 +152,14 @@ impl<'a> Resolver<'a> {
             }
             let weak = symbol.binding == Binding::Weak;
             let strength = match symbol.place {
-                SymbolPlace::Undefined => None,
-                SymbolPlace::Section(section)
-                    if object.sections[section as usize].state == State::Discarded =>
-                {
-                    None
-                }
+                SymbolPlace::Undefined | SymbolPlace::Discarded => None,
                 SymbolPlace::Common => Some(Strength::Common(symbol.size)),
                 _ => Some(if weak { Strength::Weak } else { Strength::Strong }),
             };
+            let name = Hashed { hash: symbol.hash, bytes: symbol.name };
             let id = match symbol.place {
-                SymbolPlace::Undefined => self.refer(symbol.name, weak, symbol.visibility),
-                _ => self.globals.intern(symbol.name),
+                SymbolPlace::Undefined => self.refer(name, weak, symbol.visibility),
+                _ => self.globals.intern_hashed(name),
             };
             symbol.target = Target::Global(id);
             let global = &mut self.globals[id];

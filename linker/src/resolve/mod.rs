@@ -12,6 +12,7 @@ mod table;
 
 pub use table::Provider;
 
+use crate::hashed::Hashed;
 use crate::input::archive::{Archive, Index};
 use crate::input::search::{Format, Found, find_inputs, not_an_object};
 use crate::input::shared::{self, SharedLibrary};
@@ -151,7 +152,7 @@ impl<'a> Resolver<'a> {
                     return Ok(Opened::Units(units));
                 }
                 let index = units.iter().zip(0..).flat_map(|(unit, member)| {
-                    unit.defined_names().into_iter().map(move |name| (name, member))
+                    unit.defined_names().into_iter().map(move |name| (Hashed::new(name), member))
                 });
                 Ok(Opened::Archive(archive, index.collect()))
             }
@@ -233,10 +234,10 @@ impl<'a, T> Unit<'a, T> {
 }
 
 impl<T> Opened<'_, T> {
-    /// Roughly how many names it brings.
+    /// How many names it offers.
     fn name_count(&self) -> usize {
         match self {
-            Self::Units(units) => units.len() * 64,
+            Self::Units(_) => 0,
             Self::Archive(_, index) => index.len(),
             Self::Library(library) => library.definitions.len(),
         }

@@ -1,6 +1,7 @@
 //! The table of global names, with every candidate for each.
 
 use crate::Visibility;
+use crate::hashed::Hashed;
 use crate::input::Rank;
 use crate::input::shared::SharedRef;
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use std::ops::{Index, IndexMut};
 
 #[derive(Default)]
 pub struct Globals<'a> {
-    ids: FxHashMap<&'a [u8], u32>,
+    ids: FxHashMap<Hashed<'a>, u32>,
     /// In order of first mention, which hashing does not affect.
     entries: Vec<Global<'a>>,
 }
@@ -108,14 +109,18 @@ impl<'a> Globals<'a> {
     }
 
     pub fn intern(&mut self, name: &'a [u8]) -> u32 {
+        self.intern_hashed(Hashed::new(name))
+    }
+
+    pub fn intern_hashed(&mut self, name: Hashed<'a>) -> u32 {
         *self.ids.entry(name).or_insert_with(|| {
-            self.entries.push(Global { name, ..Global::default() });
+            self.entries.push(Global { name: name.bytes, ..Global::default() });
             self.entries.len() as u32 - 1
         })
     }
 
     pub fn id(&self, name: &[u8]) -> Option<u32> {
-        self.ids.get(name).copied()
+        self.ids.get(&Hashed::new(name)).copied()
     }
 
     pub fn get(&self, name: &[u8]) -> Option<&Global<'a>> {

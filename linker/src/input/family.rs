@@ -1,0 +1,84 @@
+//! Families of section names: `.text.main` belongs to `.text`. A section is classed as it is
+//! read, so that later stages need not look at tens of thousands of names again.
+
+use object::elf;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Family {
+    Text,
+    ColdText,
+    ReadOnly,
+    LandingPads,
+    Frames,
+    Relocated,
+    Data,
+    Zeros,
+    ThreadData,
+    ThreadZeros,
+    Constructors,
+    Destructors,
+    LargeText,
+    LargeReadOnly,
+    LargeData,
+    LargeZeros,
+    /// Joins the sections of the very same name.
+    #[default]
+    Other,
+}
+
+/// Whether `name` is `stem` or begins with it and a dot.
+#[inline]
+pub fn has_stem(name: &[u8], stem: &[u8]) -> bool {
+    matches!(name.strip_prefix(stem), Some([] | [b'.', ..]))
+}
+
+impl Family {
+    pub const COUNT: usize = Self::Other as usize + 1;
+
+    /// `kind` is `SHT_*`, and `flags` are `SHF_*`.
+    pub fn of(name: &[u8], kind: u32, flags: u32) -> Self {
+        let is_zero = kind == elf::SHT_NOBITS;
+        let stem = |stem: &[u8]| has_stem(name, stem);
+        match name {
+            b".eh_frame" => Self::Frames,
+            _ if flags & elf::SHF_ALLOC == 0 => Self::Other,
+            _ if flags & elf::SHF_TLS != 0 && is_zero => Self::ThreadZeros,
+            _ if flags & elf::SHF_TLS != 0 => Self::ThreadData,
+            _ if stem(b".text.unlikely") => Self::ColdText,
+            _ if stem(b".text") => Self::Text,
+            _ if stem(b".rodata") => Self::ReadOnly,
+            _ if stem(b".gcc_except_table") => Self::LandingPads,
+            _ if stem(b".data.rel.ro") => Self::Relocated,
+            _ if (stem(b".data") || stem(b".bss")) && is_zero => Self::Zeros,
+            _ if stem(b".data") || stem(b".bss") => Self::Data,
+            _ if stem(b".init_array") || stem(b".ctors") => Self::Constructors,
+            _ if stem(b".fini_array") || stem(b".dtors") => Self::Destructors,
+            _ if stem(b".ltext") => Self::LargeText,
+            _ if stem(b".lrodata") => Self::LargeReadOnly,
+            _ if stem(b".ldata") => Self::LargeData,
+            _ if stem(b".lbss") => Self::LargeZeros,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn output_name(self) -> Option<&'static [u8]> {
+        Some(match self {
+            Self::Text | Self::ColdText => b".text",
+            Self::ReadOnly => b".rodata",
+            Self::LandingPads => b".gcc_except_table",
+            Self::Frames => b".eh_frame",
+            Self::Relocated => b".data.rel.ro",
+            Self::Data => b".data",
+            Self::Zeros => b".bss",
+            Self::ThreadData => b".tdata",
+            Self::ThreadZeros => b".tbss",
+            Self::Constructors => b".init_array",
+            Self::Destructors => b".fini_array",
+            Self::LargeText => b".ltext",
+            Self::LargeReadOnly => b".lrodata",
+            Self::LargeData => b".ldata",
+            Self::LargeZeros => b".lbss",
+            Self::Other => return None,
+        })
+    }
+}
