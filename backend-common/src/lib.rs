@@ -5,6 +5,7 @@
 //! those to unwinders and debuggers.
 
 mod bits;
+pub mod assembly;
 pub mod compiled;
 pub mod frame_slots;
 mod lists;

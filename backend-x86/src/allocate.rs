@@ -53,10 +53,12 @@ impl Allocated {
             slots: frame_slots::assign(graph, schedule),
             outgoing_size: code.data.outgoing_size,
             outgoing_align: code.data.outgoing_align,
-            makes_calls,
+            makes_calls: makes_calls || code.data.assemblies.iter().any(|asm| asm.uses_stack),
             preserved: preserved_by(&attributes.signature)?,
         };
-        let order = allocation_order(!needs.has_frame_pointer(attributes));
+        // Rust promises assembly that no operand is in `rbp`.
+        let reserves_rbp = needs.has_frame_pointer(attributes) || !code.data.assemblies.is_empty();
+        let order = allocation_order(!reserves_rbp);
         let registers = RegisterFile { order: &order, callee_saved: needs.preserved };
         let allocation = regalloc::allocate(&mut function, &registers, options.verify)
             .map_err(|error| Error(error.to_string()))?;
@@ -137,6 +139,9 @@ impl Translation {
         for table in &mut code.data.jump_tables {
             // The table of an unreachable switch ends up empty.
             table.targets = table.targets.iter().filter_map(|t| positions[t.index()]).collect();
+        }
+        for assembly in &mut code.data.assemblies {
+            assembly.labels = assembly.labels.iter().filter_map(|t| positions[t.index()]).collect();
         }
         Translation {
             function: mir::Function::new(),

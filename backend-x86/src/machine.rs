@@ -7,6 +7,7 @@ use brine_backend_common::mir::Block;
 use brine_middle::LocationId;
 use smallvec::SmallVec;
 
+use crate::inline_asm::Assembly;
 use crate::inst::Inst;
 use crate::registers::Reg;
 
@@ -37,6 +38,7 @@ pub struct FunctionData {
     /// Constants, and room for the jump tables.
     pub read_only: Blob,
     pub jump_tables: Vec<JumpTable>,
+    pub assemblies: Vec<Assembly>,
     /// The size and alignment of the largest block of arguments that is passed on the stack.
     pub outgoing_size: u32,
     pub outgoing_align: u32,
@@ -53,6 +55,9 @@ impl FunctionData {
             successors.push(target);
             target
         });
+        if let Inst::Assembly { index, .. } = terminator {
+            successors.extend_from_slice(&self.assemblies[index as usize].labels);
+        }
         successors
     }
 }

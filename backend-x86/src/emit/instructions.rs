@@ -116,6 +116,7 @@ impl Emitter<'_> {
 
             Inst::Table(table) | Inst::OrderedTable(table) => self.table(table),
             Inst::Bytes { text, bytes, .. } => a.raw(text, bytes),
+            Inst::Assembly { index, next } => self.assembly(index, next, locs),
 
             Inst::Exchange { add: false, size, old, address, .. } => {
                 a.exchange(size, address.into(), old)

@@ -1,11 +1,13 @@
 //! Turns an allocated function into bytes, with its relocations, unwind rules and lines.
 
+mod assembly;
 mod frame;
 mod instructions;
 mod plan;
 
 use std::fmt::Write;
 
+use brine_backend_common::assembly::{Placement, SnippetCode};
 use brine_backend_common::compiled::{
     Blob, CallSite, CompiledFunction, FrameChange, FrameRule, LineRow, RelocKind, Relocation,
 };
@@ -20,11 +22,24 @@ use crate::inst::{Cond, Inst};
 use crate::{Allocated, Compiled, Result, Symbol, Symbols};
 
 impl Allocated {
-    /// The second half of [`compile`](crate::compile).
+    /// The second half of [`compile`](crate::compile), for a function that needs no assembler.
     pub fn emit(self, symbols: &dyn Symbols) -> Result<Compiled> {
-        let mut emitter = Emitter::new(&self);
+        if self.needs_assembler() {
+            return Err(crate::Error::unsupported("inline assembly that has not been assembled"));
+        }
+        Ok(self.emit_with(&[], symbols).0)
+    }
+
+    /// Emits the function with the code of each of its [`snippets`](Self::snippets), and says
+    /// where that went.
+    pub fn emit_with(
+        self,
+        assembled: &[SnippetCode],
+        symbols: &dyn Symbols,
+    ) -> (Compiled, Vec<Placement>) {
+        let mut emitter = Emitter::new(&self, assembled);
         emitter.blocks();
-        let Emitter { assembler, plan, mut function, .. } = emitter;
+        let Emitter { assembler, plan, mut function, mut placements, .. } = emitter;
         let code = assembler.finish();
         function
             .frame
@@ -34,6 +49,10 @@ impl Allocated {
         for site in &mut function.call_sites {
             (site.start, site.end) = (code.final_offset(site.start), code.final_offset(site.end));
             site.landing_pad = code.label_offset(Label(site.landing_pad));
+        }
+        for Placement { offset, labels } in &mut placements {
+            *offset = code.final_offset(*offset);
+            labels.iter_mut().for_each(|label| *label = code.label_offset(Label(*label)));
         }
         function.read_only = self.data.read_only;
         for table in &self.data.jump_tables {
@@ -51,8 +70,9 @@ impl Allocated {
         function.locations = self.locations;
         let listing = listing(&code, &function, symbols);
         let relocations = code.fixups.into_iter().map(relocation).collect();
-        function.code = Blob { bytes: code.bytes, align: self.align, relocations };
-        Ok(Compiled { function, listing })
+        let align = assembled.iter().map(|snippet| snippet.align).fold(self.align, u32::max);
+        function.code = Blob { bytes: code.bytes, align, relocations };
+        (Compiled { function, listing }, placements)
     }
 }
 
@@ -63,6 +83,8 @@ struct Emitter<'a> {
     assembler: Assembler,
     /// Until the end, offsets are the assembler's positions and landing pads are labels.
     function: CompiledFunction,
+    assembled: &'a [SnippetCode<'a>],
+    placements: Vec<Placement>,
     described: frame::Described,
     /// Whether the frame exists at the current position.
     is_framed: bool,
@@ -73,7 +95,7 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(source: &'a Allocated) -> Emitter<'a> {
+    fn new(source: &'a Allocated, assembled: &'a [SnippetCode<'a>]) -> Emitter<'a> {
         let mut assembler = Assembler::new(source.with_listing);
         for _ in source.function.blocks() {
             assembler.new_label();
@@ -83,6 +105,8 @@ impl<'a> Emitter<'a> {
             plan: plan::Plan::new(source),
             assembler,
             function: CompiledFunction::default(),
+            assembled,
+            placements: Vec::new(),
             described: frame::Described::default(),
             is_framed: false,
             next: None,

@@ -171,7 +171,8 @@ fn needs_frame(source: &Allocated, block: Block) -> bool {
                 matches!(address.base, Base::Slot(_) | Base::Incoming | Base::Reg(Reg::RSP))
             });
             let clobbers_saved = inst.clobbers().iter().any(|reg| source.frame.saves(reg.into()));
-            inst.is_call() || on_stack || clobbers_saved || locs.iter().any(is_in_frame)
+            let is_opaque = inst.is_call() || matches!(inst, Inst::Assembly { .. });
+            is_opaque || on_stack || clobbers_saved || locs.iter().any(is_in_frame)
         }
         Step::Move(copy) => is_in_frame(&copy.from) || is_in_frame(&copy.to),
         Step::Jump(_) => false,

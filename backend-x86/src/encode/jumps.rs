@@ -15,17 +15,17 @@ pub(super) struct Elastic {
     position: u32,
     kind: Kind,
     /// The final size in bytes.
-    size: u8,
+    size: u32,
 }
 
 #[derive(Clone, Copy)]
 enum Kind {
     Jump(Option<Cond>, Label),
     /// Padding to a multiple of this many bytes.
-    Align(u8),
+    Align(u32),
 }
 
-const SHORT_JUMP: u8 = 2;
+const SHORT_JUMP: u32 = 2;
 /// After this many rounds, jumps that are near the limit are lengthened too. Otherwise a chain of
 /// jumps, each pushed out of reach by the last, would take a round each.
 const EXACT_ROUNDS: u32 = 8;
@@ -81,12 +81,12 @@ impl Assembler {
     }
 
     /// Pads to a multiple of `bytes`, a power of two that the function's alignment must cover.
-    pub fn align(&mut self, bytes: u8) {
+    pub fn align(&mut self, bytes: u32) {
         self.list(|| format!(".balign {bytes}"));
         self.placeholder(Kind::Align(bytes), 0);
     }
 
-    fn placeholder(&mut self, kind: Kind, size: u8) {
+    fn placeholder(&mut self, kind: Kind, size: u32) {
         self.elastics.push(Elastic { position: self.position(), kind, size });
         self.bytes.push(0);
     }
@@ -102,9 +102,9 @@ impl Assembler {
             bytes.extend_from_slice(&raw[copied..position as usize]);
             copied = position as usize + 1;
             match kind {
-                Kind::Align(_) => pad(&mut bytes, size.into()),
+                Kind::Align(_) => pad(&mut bytes, size as usize),
                 Kind::Jump(cond, target) => {
-                    let end = bytes.len() as i32 + i32::from(size);
+                    let end = bytes.len() as i32 + size as i32;
                     encode_jump(&mut bytes, cond, size, code.label_offset(target) as i32 - end);
                 }
             }
@@ -136,9 +136,9 @@ impl Assembler {
             for elastic in &mut self.elastics {
                 if let Kind::Align(bytes) = elastic.kind {
                     let offset = elastic.position.wrapping_add_signed(shift);
-                    elastic.size = offset.wrapping_neg() as u8 & (bytes - 1);
+                    elastic.size = offset.wrapping_neg() & (bytes - 1);
                 }
-                shift += i32::from(elastic.size) - 1;
+                shift += elastic.size as i32 - 1;
                 shifts.push((elastic.position, shift));
             }
             let reach = 128 >> (round / EXACT_ROUNDS).min(8);
@@ -161,7 +161,7 @@ impl Assembler {
     }
 }
 
-fn encode_jump(bytes: &mut Vec<u8>, cond: Option<Cond>, size: u8, distance: i32) {
+fn encode_jump(bytes: &mut Vec<u8>, cond: Option<Cond>, size: u32, distance: i32) {
     match (cond, size) {
         (None, SHORT_JUMP) => return bytes.extend([0xEB, distance as u8]),
         (Some(cond), SHORT_JUMP) => return bytes.extend([0x70 + cond as u8, distance as u8]),

@@ -225,6 +225,13 @@ pub enum Inst {
         clobbers: RegSet,
     },
 
+    /// Inline assembly, whose operands are [`Inst::Extra`]s. If it has labels, it ends its block
+    /// and otherwise goes on at `next`.
+    Assembly {
+        index: u32,
+        next: Option<Block>,
+    },
+
     /// `xchg`, or `lock xadd` if `add`.
     Exchange {
         add: bool,
@@ -417,12 +424,15 @@ impl Inst {
         use Inst::*;
         matches!(self, Jump(_) | Branch { .. } | JumpTable { .. } | Invoke { .. })
             || matches!(self, TailCall(_) | Return | Trap | Unreachable)
+            || matches!(self, Assembly { next: Some(_), .. })
     }
 
     /// Replaces each block that the instruction itself names.
     pub fn map_targets(&mut self, mut map: impl FnMut(Block) -> Block) {
         match self {
-            Inst::Jump(target) => *target = map(*target),
+            Inst::Jump(target) | Inst::Assembly { next: Some(target), .. } => {
+                *target = map(*target)
+            }
             Inst::Branch { taken: first, otherwise: second, .. }
             | Inst::Invoke { normal: first, pad: second, .. } => {
                 (*first, *second) = (map(*first), map(*second));

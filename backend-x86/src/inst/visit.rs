@@ -210,6 +210,7 @@ impl Inst {
             }
             Inst::Parameters
             | Inst::Bytes { .. }
+            | Inst::Assembly { .. }
             | Inst::Call(_)
             | Inst::Invoke { .. }
             | Inst::TailCall(_)

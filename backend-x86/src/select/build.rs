@@ -6,6 +6,7 @@ use super::Selector;
 use crate::Symbol;
 use crate::convention::register_bytes;
 use crate::features::Feature;
+use crate::inline_asm::Assembly;
 use crate::inst::{
     Address, AluOp, Base, Cond, Inst, Length, Opcode, RegImm, RegMem, ShiftOp, Signedness, Size,
     Source, TableInst, UnaryOp,
@@ -121,6 +122,12 @@ impl Selector<'_> {
         let inst = self.table(opcode, Length::holding(first.bytes()), rm);
         self.emit(Inst::Table(inst.dst(dst).first(first)));
         dst
+    }
+
+    /// Records the text of an [`Inst::Assembly`], and returns its index.
+    pub(crate) fn add_assembly(&mut self, assembly: Assembly) -> u32 {
+        self.code.data.assemblies.push(assembly);
+        self.code.data.assemblies.len() as u32 - 1
     }
 
     /// The address of a read-only copy of `bytes`, aligned to its size.

@@ -319,13 +319,13 @@ impl Selector<'_> {
     }
 
     /// The bits of a general register as a float of type `ty`.
-    pub(super) fn move_to_vector(&mut self, ty: Type, src: Reg) -> Reg {
+    pub fn move_to_vector(&mut self, ty: Type, src: Reg) -> Reg {
         let dst = self.register_for(ty);
         self.unary(sized(&opcodes::MOVE_TO_VECTOR, ty), dst, src)
     }
 
     /// The lowest lane of a vector register, which is as wide as `ty`.
-    pub(super) fn move_to_general(&mut self, ty: Type, src: Reg) -> Reg {
+    pub fn move_to_general(&mut self, ty: Type, src: Reg) -> Reg {
         let dst = self.general();
         let inst = self.table(sized(&opcodes::MOVE_FROM_VECTOR, ty), Length::L128, dst);
         self.emit(Inst::Table(inst.first(src)));

@@ -1,0 +1,199 @@
+//! Turns constraints into what the register allocator understands.
+//!
+//! The allocator knows two classes and fixed registers. An operand of a narrower class is given a
+//! fixed register here. The mask registers and `zmm16` to `zmm31` are never allocated, so a value
+//! for one of those travels in an ordinary register, and is moved by text around the template.
+
+use brine_middle::{NodeId, Type};
+use smallvec::SmallVec;
+
+use super::constraints::{Class, Constraints, Input};
+use crate::inst::{Inst, Role};
+use crate::registers::Reg;
+use crate::select::Selector;
+use crate::{Error, Result};
+
+const ALLOCATED_VECTORS: usize = 16;
+
+/// Where the template finds an operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Home {
+    /// Where the allocator puts the instruction's operand with this position.
+    Allocated(usize),
+    Unallocated(Reg),
+}
+
+/// A move between an allocated operand and a register that the allocator does not know.
+pub struct Transfer {
+    pub position: usize,
+    pub unallocated: Reg,
+    pub ty: Type,
+}
+
+/// One piece of assembly's operands, while its instruction is being made.
+#[derive(Default)]
+pub struct Operands {
+    /// The instruction's operands: inputs, then outputs.
+    pub extras: SmallVec<[(Reg, Role); 8]>,
+    /// For each output and then each input, unless it is an immediate.
+    pub homes: SmallVec<[Option<Home>; 8]>,
+    /// For each output that is used: its number and its register.
+    pub results: SmallVec<[(usize, Reg); 4]>,
+    pub before: Vec<Transfer>,
+    pub after: Vec<Transfer>,
+}
+
+impl Operands {
+    /// Emits what brings the inputs into registers of their classes.
+    pub fn new(
+        s: &mut Selector,
+        constraints: &mut Constraints,
+        inputs: &[NodeId],
+        outputs: &[Type],
+        is_used: impl Fn(usize) -> bool,
+    ) -> Result<Operands> {
+        narrow_classes(constraints, &is_used)?;
+        let mut operands = Operands::default();
+        operands.homes.resize(outputs.len() + inputs.len(), None);
+        let mut tied_to: SmallVec<[_; 4]> = smallvec::smallvec![None; outputs.len()];
+        for (number, (&input, &node)) in constraints.inputs.iter().zip(inputs).enumerate() {
+            let (class, is_early) = match input {
+                Input::Immediate => continue,
+                Input::In(class) => (class, false),
+                Input::Tied(output) => {
+                    tied_to[output] = Some(operands.extras.len() as u8);
+                    (constraints.outputs[output].class, constraints.outputs[output].is_early)
+                }
+            };
+            let ty = s.graph.ty(node);
+            let mut reg = s.reg(node);
+            reg = in_bank(s, reg, ty, is_general(class));
+            if is_early && inputs.len() > 1 {
+                reg = separate(s, reg);
+            }
+            let role = allocated(class).map_or(Role::Read, Role::ReadFixed);
+            let home = operands.add(reg, role, class, ty);
+            operands.homes[outputs.len() + number] = Some(home);
+        }
+        for (number, (output, &ty)) in constraints.outputs.iter().zip(outputs).enumerate() {
+            if let (Some(reg), false) = (unallocated(output.class), is_used(number)) {
+                operands.homes[number] = Some(Home::Unallocated(reg));
+                continue;
+            }
+            let role = match (allocated(output.class), tied_to[number]) {
+                _ if unallocated(output.class).is_some() => Role::Write,
+                (Some(fixed), None) if output.is_early => Role::WriteFixedEarly(fixed),
+                (Some(fixed), _) => Role::WriteFixed(fixed),
+                (None, Some(input)) => Role::Overwrite(input),
+                (None, None) if output.is_early => Role::WriteEarly,
+                (None, None) => Role::Write,
+            };
+            let reg = match (is_general(output.class), ty.is_int()) {
+                (true, _) => s.general(),
+                (false, true) => s.vector(8),
+                (false, false) => s.register_for(ty),
+            };
+            operands.homes[number] = Some(operands.add(reg, role, output.class, ty));
+            operands.results.extend(is_used(number).then_some((number, reg)));
+        }
+        for &clobber in constraints.clobbers.iter().filter(|&&reg| is_allocatable(reg)) {
+            operands.clobber(s, clobber);
+        }
+        Ok(operands)
+    }
+
+    fn add(&mut self, reg: Reg, role: Role, class: Class, ty: Type) -> Home {
+        let position = self.extras.len();
+        self.extras.push((reg, role));
+        let Some(unallocated) = unallocated(class) else { return Home::Allocated(position) };
+        let transfers = if role.is_read() { &mut self.before } else { &mut self.after };
+        transfers.push(Transfer { position, unallocated, ty });
+        Home::Unallocated(unallocated)
+    }
+
+    /// A clobber is an unused output that no input shares unless it names the register.
+    fn clobber(&mut self, s: &mut Selector, fixed: Reg) {
+        let has = |role| self.extras.iter().any(|extra| extra.1 == role);
+        let role = match has(Role::ReadFixed(fixed)) {
+            true => Role::WriteFixed(fixed),
+            false => Role::WriteFixedEarly(fixed),
+        };
+        if !has(Role::WriteFixed(fixed)) && !has(Role::WriteFixedEarly(fixed)) {
+            let reg = if fixed.is_general() { s.general() } else { s.vector(8) };
+            self.extras.push((reg, role));
+        }
+    }
+}
+
+/// Gives a register to each operand whose class the allocator does not know.
+fn narrow_classes(constraints: &mut Constraints, is_used: impl Fn(usize) -> bool) -> Result<()> {
+    let mut taken: Vec<Reg> = constraints.fixed().chain(constraints.clobbers.clone()).collect();
+    let mut vectors = taken.iter().filter(|&&reg| !reg.is_general() && is_allocatable(reg)).count();
+    let outputs = constraints.outputs.iter_mut().enumerate();
+    let outputs = outputs.map(|(number, output)| (&mut output.class, is_used(number)));
+    let inputs = constraints.inputs.iter_mut().filter_map(|input| match input {
+        Input::In(class) => Some((class, true)),
+        _ => None,
+    });
+    let mut classes: SmallVec<[_; 8]> = outputs.chain(inputs).collect();
+    vectors += classes.iter().filter(|c| matches!(*c.0, Class::Vector | Class::AnyVector)).count();
+    let mut first_free = |numbers: &mut dyn Iterator<Item = u8>, reg: fn(u8) -> Reg| {
+        let free = numbers.map(reg).find(|reg| !taken.contains(reg));
+        taken.extend(free);
+        let refusal = || Error("inline assembly asks for more registers than there are".into());
+        free.map(Class::Fixed).ok_or_else(refusal)
+    };
+    for (class, has_value) in &mut classes {
+        match **class {
+            Class::HighByte => **class = first_free(&mut (0..4), Reg::general)?,
+            Class::Mask => **class = first_free(&mut (1..8), Reg::mask)?,
+            // Only scratch registers gain from this, since a value needs an allocated one anyway.
+            Class::AnyVector if vectors > ALLOCATED_VECTORS && !*has_value => {
+                **class = first_free(&mut (16..32), Reg::vector)?;
+                vectors -= 1;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub fn is_mask(reg: Reg) -> bool {
+    reg == Reg::mask(reg.number())
+}
+
+fn is_allocatable(reg: Reg) -> bool {
+    !is_mask(reg) && usize::from(reg.number()) < ALLOCATED_VECTORS
+}
+
+fn allocated(class: Class) -> Option<Reg> {
+    class.as_fixed().filter(|&reg| is_allocatable(reg))
+}
+
+fn unallocated(class: Class) -> Option<Reg> {
+    class.as_fixed().filter(|&reg| !is_allocatable(reg))
+}
+
+/// Whether values of this class are in, or travel in, general registers.
+fn is_general(class: Class) -> bool {
+    class.as_fixed().map_or(class == Class::General, |reg| reg.is_general() || is_mask(reg))
+}
+
+/// A value of type `ty` in a general or in a vector register, wherever it is now.
+pub fn in_bank(s: &mut Selector, reg: Reg, ty: Type, wants_general: bool) -> Reg {
+    let scalar = if ty.bytes() > 4 { Type::F64 } else { Type::F32 };
+    match (reg.is_general(), wants_general) {
+        (true, false) => s.move_to_vector(scalar, reg),
+        (false, true) => s.move_to_general(scalar, reg),
+        _ => reg,
+    }
+}
+
+/// The same value under a name of its own, so that it shares no register with an equal input.
+fn separate(s: &mut Selector, reg: Reg) -> Reg {
+    let copy = if reg.is_general() { s.general() } else { s.vector(reg.bytes()) };
+    s.emit(Inst::Extra(reg, Role::Read));
+    s.emit(Inst::Extra(copy, Role::Overwrite(0)));
+    s.emit(super::NOTHING);
+    copy
+}
