@@ -128,7 +128,7 @@ impl Frame {
 
     /// Roughly, in instructions.
     pub fn prologue_length(&self) -> usize {
-        self.saved.len() + usize::from(self.size > 0)
+        self.saved.len() + usize::from(self.has_frame_pointer) + usize::from(self.size > 0)
     }
 
     pub fn saves(&self, reg: Reg) -> bool {

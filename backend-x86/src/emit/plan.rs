@@ -32,6 +32,8 @@ pub struct BlockPlan {
     pub is_framed: bool,
     /// It only returns, so an unframed predecessor gets a copy in place of a jump.
     pub is_short_exit: bool,
+    /// Its code is a lone `ret`, which is shorter than a jump to it.
+    pub is_bare_return: bool,
     pub is_aligned: bool,
 }
 
@@ -42,13 +44,17 @@ impl Plan {
             enters_framed: block != Block(0),
             is_framed: true,
             is_short_exit: false,
-            is_aligned: false,
+            is_bare_return: false,
+ is_aligned: false,
         });
         let mut plan = Plan { blocks: blocks.collect() };
         if source.opt_level != OptLevel::O0 && source.frame.is_deferrable() {
             plan.defer_prologue(source);
         }
         plan.forward_jumps(source);
+        if source.opt_level != OptLevel::O0 && !source.uses_wide_vectors {
+ plan.find_bare_returns(source);
+}
         if source.opt_level != OptLevel::O0 && source.align >= 16 {
             plan.align_loops(source);
         }
@@ -96,6 +102,14 @@ impl Plan {
         }
         if gains && copies * source.frame.prologue_length() <= PROLOGUE_BUDGET {
             self.blocks = blocks;
+        }
+    }
+
+    fn find_bare_returns(&mut self, source: &Allocated) {
+        for (block, plan) in source.function.blocks().zip(&mut self.blocks) {
+            let first = source.allocation.steps(&source.function, block).next();
+            plan.is_bare_return = (!plan.is_framed || source.frame.prologue_length() == 0)
+                && matches!(first, Some(Step::Inst { inst, .. }) if inst.inst == Inst::Return);
         }
     }
 

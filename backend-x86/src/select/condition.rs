@@ -7,6 +7,13 @@ use super::Selector;
 use crate::inst::{AluOp, Cond, Inst, RegImm, Signedness, Size, Source};
 use crate::registers::Reg;
 
+/// `lhs < rhs` or its negation, on integers of two words, each given low word first.
+pub(super) struct PairComparison {
+    lhs: [NodeId; 2],
+    rhs: [NodeId; 2],
+    cond: Cond,
+}
+
 impl Selector<'_> {
     /// Sets the flags so that the returned condition holds just if the `I1` `node` is true.
     /// Until they are read, nothing but [`Self::reg`] and loads and stores may be emitted.
@@ -22,7 +29,10 @@ impl Selector<'_> {
             }
             Op::Trunc if graph.use_count(node) == 1 => self.test_mask(graph.input(node, 0), 1),
             Op::And if self.is_sole(node, Op::And) => self.test_common_bits(node),
-            _ => self.test_boolean(node),
+            _ => match self.as_pair_comparison(node) {
+                Some(comparison) => self.compare_pairs(comparison),
+                None => self.test_boolean(node),
+            },
         };
         if is_negated { cond.negated() } else { cond }
     }
@@ -174,6 +184,39 @@ impl Selector<'_> {
         let (src, bit) = (self.reg(value), self.shift_count(size, position).into());
         self.emit(Inst::TestBit { size, src, bit });
         Cond::Below
+    }
+
+    /// Matches `p < q || (p == q && a < b)`, or the same with `a <= b`.
+    pub(super) fn as_pair_comparison(&self, node: NodeId) -> Option<PairComparison> {
+        use middle::Cond::{Eq, SGt, SLt, UGe, UGt, ULe, ULt};
+        let graph = self.graph;
+        let either_way = |node, op| {
+            let operands = (graph.op(node) == op).then(|| graph.operands(node));
+            operands.into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
+        };
+        let as_less = |node| match graph.op(node) {
+            _ if graph.inputs(node).first().is_none_or(|&x| graph.ty(x) != Type::I64) => None,
+            Op::Cmp(cond @ (ULt | ULe | SLt)) => Some((cond, graph.input(node, 0), graph.input(node, 1))),
+            Op::Cmp(cond @ (UGt | UGe | SGt)) => Some((cond.swapped(), graph.input(node, 1), graph.input(node, 0))),
+            _ => None,
+        };
+        either_way(node, Op::Or).find_map(|(high, tie)| {
+            let (high, p, q) = as_less(high).filter(|&(cond, ..)| cond != ULe)?;
+            let is_equal = |node| either_way(node, Op::Cmp(Eq)).any(|operands| operands == (p, q));
+            let (_, low) = either_way(tie, Op::And).find(|&(equal, _)| is_equal(equal))?;
+            let cond = machine_cond(high, Type::I64);
+            match as_less(low)? {
+                (ULt, a, b) => Some(PairComparison { lhs: [a, p], rhs: [b, q], cond }),
+                (ULe, a, b) => Some(PairComparison { lhs: [b, q], rhs: [a, p], cond: cond.negated() }),
+                _ => None,
+            }
+        })
+    }
+
+    fn compare_pairs(&mut self, PairComparison { lhs, rhs, cond }: PairComparison) -> Cond {
+        self.compare_nodes(lhs[0], rhs[0]);
+        self.plain(AluOp::Sbb, Size::B64, (lhs[1], rhs[1]));
+        cond
     }
 
     /// Computes the wrapped result, and returns the condition for its having overflowed.

@@ -235,6 +235,7 @@ impl<'a> Selector<'a> {
             Mul => self.multiply(node),
             UMulHigh | SMulHigh => self.multiply_high(node),
             UDiv | SDiv | URem | SRem => self.divide(node),
+            Or if self.as_pair_comparison(node).is_some() => self.boolean(node),
             And | Or | Xor => self.logic(node),
             Shl | LShr | AShr => self.shift_node(node),
             RotateLeft => self.rotate(node),
