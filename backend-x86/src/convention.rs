@@ -1,5 +1,5 @@
 //! Where arguments and results are passed: the System V convention, as LLVM applies it to values
-//! that rustc has already classified (psABI section 3.2.3).
+//! that rustc has already classified (psABI section 3.2.3), and that of `extern "win64"`.
 
 use brine_backend_common::mir::RegSet;
 use brine_middle::{Convention, Passing, Signature, Type};
@@ -10,6 +10,7 @@ use crate::{Error, Result, vector};
 
 const INTEGER_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];
 const VECTOR_ARGUMENTS: u8 = 8;
+pub const WINDOWS_ARGUMENTS: [Reg; 4] = [Reg::RCX, Reg::RDX, Reg::R8, Reg::R9];
 const INTEGER_RESULTS: [Reg; 3] = [Reg::RAX, Reg::RDX, Reg::RCX];
 const VECTOR_RESULTS: u8 = 4;
 
@@ -33,9 +34,6 @@ pub struct Assignment {
 
 impl Assignment {
     pub fn of(signature: &Signature) -> Result<Assignment> {
-        if signature.convention == Convention::Win64 {
-            return Err(Error::unsupported("the Windows calling convention"));
-        }
         let mut assignment = Assignment {
             params: SmallVec::new(),
             results: results(signature)?,
@@ -43,6 +41,9 @@ impl Assignment {
             stack_align: 16,
             vector_count: 0,
         };
+        if signature.convention == Convention::Win64 {
+            return assignment.by_position(signature);
+        }
         let mut integers = INTEGER_ARGUMENTS.iter();
         for param in &signature.params {
             let follows_on_stack = matches!(assignment.params.last(), Some(Place::Stack(_)));
@@ -66,6 +67,25 @@ impl Assignment {
             assignment.params.push(place);
         }
         Ok(assignment)
+    }
+
+    /// The Windows convention: each argument has a word of the stack, and the first four leave
+    /// theirs empty for a register.
+    fn by_position(mut self, signature: &Signature) -> Result<Assignment> {
+        for (position, param) in signature.params.iter().enumerate() {
+            if param.ty.bytes() > 8 || matches!(param.passing, Passing::ByValue { .. }) {
+                let construct = format!("a direct {} argument in the Windows convention", param.ty);
+                return Err(Error::unsupported(construct));
+            }
+            let on_stack = self.reserve(8, 8)?;
+            self.params.push(match WINDOWS_ARGUMENTS.get(position) {
+                Some(&reg) if param.ty.is_int() => Place::Reg(reg),
+                Some(_) => Place::Reg(Reg::vector(position as u8)),
+                None => on_stack,
+            });
+        }
+        self.stack_size = self.stack_size.max(8 * WINDOWS_ARGUMENTS.len() as u32);
+        Ok(self)
     }
 
     fn reserve(&mut self, size: u32, align: u32) -> Result<Place> {
@@ -99,10 +119,20 @@ pub fn result_address(signature: &Signature) -> Option<usize> {
     signature.params.iter().position(|param| param.passing == Passing::ResultAddress)
 }
 
-/// The registers that a function with this signature must leave as it found them.
+/// The vector registers whose low 128 bits a function with this signature must keep.
+pub fn preserved_vectors(signature: &Signature) -> impl Iterator<Item = Reg> + use<> {
+    let first = if signature.convention == Convention::Win64 { 6 } else { 16 };
+    (first..16).map(Reg::vector)
+}
+
+/// The general registers that a function with this signature must leave as it found them.
 pub fn preserved_by(signature: &Signature) -> Result<RegSet> {
-    if signature.convention != Convention::PreserveMost {
-        return Ok(CALLEE_SAVED);
+    match signature.convention {
+        Convention::C => return Ok(CALLEE_SAVED),
+        Convention::Win64 => {
+            return Ok(CALLEE_SAVED.with(Reg::RSI.physical()).with(Reg::RDI.physical()));
+        }
+        Convention::PreserveMost => {}
     }
     let returned =
         results(signature)?.into_iter().chain(result_address(signature).map(|_| Reg::RAX));

@@ -179,9 +179,9 @@ impl<'a> Emitter<'a> {
     fn jump(&mut self, target: Block) {
         let destination = self.plan.destination(target);
         if self.is_next(target) {
- return;
-}
- if self.plan.blocks[destination.index()].is_bare_return {
+            return;
+        }
+        if self.plan.blocks[destination.index()].is_bare_return {
             self.assembler.ret();
         } else {
             self.assembler.jump(self.label(target));

@@ -45,7 +45,7 @@ impl Plan {
             is_framed: true,
             is_short_exit: false,
             is_bare_return: false,
- is_aligned: false,
+            is_aligned: false,
         });
         let mut plan = Plan { blocks: blocks.collect() };
         if source.opt_level != OptLevel::O0 && source.frame.is_deferrable() {
@@ -53,8 +53,8 @@ impl Plan {
         }
         plan.forward_jumps(source);
         if source.opt_level != OptLevel::O0 && !source.uses_wide_vectors {
- plan.find_bare_returns(source);
-}
+            plan.find_bare_returns(source);
+        }
         if source.opt_level != OptLevel::O0 && source.align >= 16 {
             plan.align_loops(source);
         }

@@ -7,7 +7,9 @@ use brine_middle::{
 use smallvec::SmallVec;
 
 use super::Selector;
-use crate::convention::{Assignment, Place, register_bytes, result_address};
+use crate::convention::{
+    Assignment, Place, WINDOWS_ARGUMENTS, preserved_vectors, register_bytes, result_address,
+};
 use crate::inst::{Address, Base, Callee, Inst, Role, Size};
 use crate::registers::Reg;
 use crate::{Handler, Result, Symbol};
@@ -32,6 +34,10 @@ impl<'a> Selector<'a> {
                 Place::Stack(_) => None,
             };
             self.params.push(reg);
+        }
+        for fixed in preserved_vectors(&self.graph.function.signature) {
+            let reg = self.receive(Type::F128, fixed);
+            self.preserved_vectors.push((reg, fixed));
         }
     }
 
@@ -93,6 +99,7 @@ impl<'a> Selector<'a> {
         if let Some(position) = result_address(signature).filter(|_| bindings.is_empty()) {
             bindings.push((self.param_value(position), Reg::RAX));
         }
+        bindings.extend_from_slice(&self.preserved_vectors);
         self.bind(bindings);
         self.emit(Inst::Return);
     }
@@ -176,8 +183,20 @@ impl<'a> Selector<'a> {
                 bindings.push((self.passed(param, value), fixed));
             }
         }
-        if signature.fixed_params.is_some() {
-            bindings.push((self.constant(assignment.vector_count.into()), Reg::RAX));
+        match (signature.fixed_params, signature.convention) {
+            (None, _) => {}
+            // The callee does not know the types, so floats go in both kinds of register.
+            (Some(_), Convention::Win64) => {
+                for (reg, fixed) in
+                    bindings.clone().into_iter().filter(|(reg, _)| !reg.is_general())
+                {
+                    let twin = WINDOWS_ARGUMENTS[usize::from(fixed.number())];
+                    bindings.push((self.move_to_general(Type::I64, reg), twin));
+                }
+            }
+            (Some(_), _) => {
+                bindings.push((self.constant(assignment.vector_count.into()), Reg::RAX))
+            }
         }
         bindings
     }

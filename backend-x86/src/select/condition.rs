@@ -196,8 +196,12 @@ impl Selector<'_> {
         };
         let as_less = |node| match graph.op(node) {
             _ if graph.inputs(node).first().is_none_or(|&x| graph.ty(x) != Type::I64) => None,
-            Op::Cmp(cond @ (ULt | ULe | SLt)) => Some((cond, graph.input(node, 0), graph.input(node, 1))),
-            Op::Cmp(cond @ (UGt | UGe | SGt)) => Some((cond.swapped(), graph.input(node, 1), graph.input(node, 0))),
+            Op::Cmp(cond @ (ULt | ULe | SLt)) => {
+                Some((cond, graph.input(node, 0), graph.input(node, 1)))
+            }
+            Op::Cmp(cond @ (UGt | UGe | SGt)) => {
+                Some((cond.swapped(), graph.input(node, 1), graph.input(node, 0)))
+            }
             _ => None,
         };
         either_way(node, Op::Or).find_map(|(high, tie)| {
@@ -207,7 +211,9 @@ impl Selector<'_> {
             let cond = machine_cond(high, Type::I64);
             match as_less(low)? {
                 (ULt, a, b) => Some(PairComparison { lhs: [a, p], rhs: [b, q], cond }),
-                (ULe, a, b) => Some(PairComparison { lhs: [b, q], rhs: [a, p], cond: cond.negated() }),
+                (ULe, a, b) => {
+                    Some(PairComparison { lhs: [b, q], rhs: [a, p], cond: cond.negated() })
+                }
                 _ => None,
             }
         })

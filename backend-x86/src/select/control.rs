@@ -153,7 +153,7 @@ impl Selector<'_> {
             && graph.use_count(node) == 1
             && self.is_in_this_block(node)
             && graph.inputs(node).iter().copied().all(is_test)
- && self.as_pair_comparison(node).is_none()
+            && self.as_pair_comparison(node).is_none()
     }
 
     /// A block of its own for one more branch to `target`, so that no edge is critical.

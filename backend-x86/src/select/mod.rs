@@ -74,6 +74,8 @@ pub struct Selector<'a> {
     interface: Assignment,
     /// The register of each parameter that arrives in one.
     params: Vec<Option<Reg>>,
+    /// The caller's values that are carried from the entry to each return, with their registers.
+    preserved_vectors: Vec<(Reg, Reg)>,
     may_tail_call: bool,
 
     code: MachineCode,
@@ -138,6 +140,7 @@ impl<'a> Selector<'a> {
             features,
             interface: Assignment::of(&graph.function.signature)?,
             params: Vec::new(),
+            preserved_vectors: Vec::new(),
             may_tail_call: call::may_tail_call(graph),
             code,
             added_blocks: Vec::new(),
