@@ -41,6 +41,13 @@ pub fn verify(graph: &Graph) -> Result<(), String> {
     })
 }
 
+/// For a graph that has a block.
+pub(crate) fn find_fault(graph: &Graph) -> Checked {
+    check_indices(graph)?;
+    control::check(graph)?;
+    check_nodes(graph)
+}
+
 fn check_nodes(graph: &Graph) -> Checked {
     for n in graph.nodes() {
         types::check(graph, n)?;
@@ -192,12 +199,16 @@ fn check_memory(graph: &Graph) -> Checked {
     Ok(())
 }
 
-fn check_use_counts(graph: &Graph) -> Checked {
+pub(crate) fn count_uses(graph: &Graph) -> Vec<u32> {
     let mut counts = vec![0; graph.node_count()];
     for n in graph.nodes().filter(|&n| !graph.op(n).is_hint()) {
         graph.inputs(n).iter().for_each(|input| counts[input.index()] += 1);
     }
-    for (n, count) in graph.nodes().zip(counts) {
+    counts
+}
+
+fn check_use_counts(graph: &Graph) -> Checked {
+    for (n, count) in graph.nodes().zip(count_uses(graph)) {
         require!(n, graph.use_count(n) == count, "it has {count} uses, not {}", graph.use_count(n));
     }
     Ok(())

@@ -79,29 +79,8 @@ impl Builder<'_> {
 
     pub(super) fn new_block(&mut self, head: Op, edges: &[NodeId], idom: BlockId) -> BlockId {
         let id = BlockId::new(self.block_count());
-        let (depth, skip) = match self.graph.blocks.get(idom.index()) {
-            None => (0, id),
-            Some(parent) => {
-                let far = &self.graph.blocks[parent.skip.index()];
-                let even = parent.depth - far.depth
-                    == far.depth - self.graph.blocks[far.skip.index()].depth;
-                (parent.depth + 1, if even { far.skip } else { idom })
-            }
-        };
         let head = self.pin_in(id, head, Type::CONTROL, edges);
-        self.graph.blocks.push(Block {
-            head,
-            terminator: NodeId::NONE,
-            idom,
-            skip,
-            depth,
-            is_loop: false,
-            phis_start: 0,
-            body_start: 0,
-            body_end: 0,
-            successors_start: 0,
-            successors_end: 0,
-        });
+        self.graph.add_block(head, idom);
         self.block_memory.push(self.memory);
         id
     }

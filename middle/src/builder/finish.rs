@@ -167,7 +167,7 @@ fn compact(mut old: Graph, live: &[bool]) -> Graph {
 }
 
 /// Sorts pinned nodes and successors by block. Nodes were made in the order in which they run.
-fn index_blocks(graph: &mut Graph) {
+pub(crate) fn index_blocks(graph: &mut Graph) {
     let Graph { nodes, inputs, blocks, .. } = graph;
     for node in nodes.iter().filter(|node| node.is_pinned()) {
         match node.op {

@@ -23,6 +23,7 @@ mod variables;
 mod vector;
 
 pub use control::{Invoked, Label};
+pub(crate) use finish::index_blocks;
 pub use flow::Flow;
 pub use variables::Variable;
 

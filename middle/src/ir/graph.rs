@@ -115,6 +115,34 @@ impl Graph {
         }
     }
 
+    /// Appends a block that is yet to be ended.
+    #[inline]
+    pub(crate) fn add_block(&mut self, head: NodeId, idom: BlockId) {
+        let id = BlockId::new(self.blocks.len());
+        let (depth, skip) = match self.blocks.get(idom.index()) {
+            None => (0, id),
+            Some(parent) => {
+                let far = &self.blocks[parent.skip.index()];
+                let even = parent.depth - far.depth
+                    == far.depth - self.blocks[far.skip.index()].depth;
+                (parent.depth + 1, if even { far.skip } else { idom })
+            }
+        };
+        self.blocks.push(Block {
+            head,
+            terminator: NodeId::NONE,
+            idom,
+            skip,
+            depth,
+            is_loop: false,
+            phis_start: 0,
+            body_start: 0,
+            body_end: 0,
+            successors_start: 0,
+            successors_end: 0,
+        });
+    }
+
     #[inline]
     pub fn node_count(&self) -> usize {
         self.nodes.len()

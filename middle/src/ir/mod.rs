@@ -14,7 +14,7 @@ mod types;
 
 pub use function::*;
 pub use graph::Graph;
-pub(crate) use graph::{Block, Node};
+pub(crate) use graph::Node;
 pub use helper::Helper;
 pub use ids::*;
 pub use op::*;

@@ -29,6 +29,10 @@
 
 mod attributes;
 mod mnemonic;
+mod parse;
+mod parse_attributes;
 mod print;
+mod tokens;
 
+pub use parse::{ParseError, parse};
 pub use print::Printer;

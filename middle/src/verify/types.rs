@@ -11,7 +11,7 @@ pub(super) fn check(graph: &Graph, n: NodeId) -> Checked {
         (Op::Phi, ty, inputs) => ty != Type::CONTROL && inputs.iter().all(|&input| input == ty),
         (Op::EntryMemory, ty, inputs) => ty == Type::MEMORY && inputs.is_empty(),
         (op, ty, _) if op.is_head() => ty == Type::CONTROL,
-        (op, _, inputs) if op.is_hint() => is_hint(graph, n, inputs),
+        (op, ty, inputs) if op.is_hint() => ty == Type::CONTROL && is_hint(graph, n, inputs),
         (_, Type::CONTROL, inputs) => is_terminator(graph, n, inputs),
         (_, Type::MEMORY, [Type::MEMORY, operands @ ..]) => {
             are_values(operands) && is_effect(graph, n, operands)
