@@ -93,7 +93,7 @@ impl ObjectFrames {
             frames.split(section, index).ok_or_else(|| Error::damaged("bad `.eh_frame`"))?;
         }
         for index in 0..frames.records.len() {
-            let function = frames.function(&frames.records[index], object);
+            let function = frames.function(&frames.records[index], object)?;
             let last = |section: u32| frames.last_record[section as usize].replace(index as u32);
             frames.records[index].previous = function.and_then(last);
             frames.records[index].function = function;
@@ -139,14 +139,17 @@ impl ObjectFrames {
     }
 
     /// The section that `record` describes, unless another object's definition has replaced it.
-    fn function(&self, record: &Record, object: &InputObject<'_>) -> Option<u32> {
-        record.common?;
+    fn function(&self, record: &Record, object: &InputObject<'_>) -> Result<Option<u32>> {
         let field = (record.bytes.start + FUNCTION_FIELD) as u64;
-        let relocation = self.relocations(record).first().filter(|r| r.offset == field)?;
-        let symbol = object.symbols.get(relocation.symbol as usize)?;
-        match symbol.place {
-            SymbolPlace::Section(section) if symbol.target == Target::Itself => Some(section),
-            _ => None,
+        let relocation = self.relocations(record).first().filter(|r| r.offset == field);
+        // A partial link leaves descriptions of nothing behind.
+        let (Some(_), Some(relocation)) = (record.common, relocation) else { return Ok(None) };
+        match object.symbols.get(relocation.symbol as usize).map(|s| (s.place, s.target)) {
+            Some((SymbolPlace::Section(section), Target::Itself)) => Ok(Some(section)),
+            None | Some((SymbolPlace::Undefined, _)) => {
+                Err(Error::damaged("`.eh_frame` describes a function that the object lacks"))
+            }
+            _ => Ok(None),
         }
     }
 
