@@ -16,6 +16,7 @@
 
 mod api;
 mod command;
+mod compile;
 mod crate_record;
 mod error;
 mod link;

@@ -1,17 +1,105 @@
 //! From the linker's argument list to the written file.
 
+mod files;
+mod output;
+mod saved;
+mod threads;
+mod toolchain;
+
+use crate::compile::{self, Job};
+use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Error, Result};
+use brine_linker::{Dialect, Link, LinkLine, Toolchain};
+use files::MappedFiles;
+use saved::SavedLink;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
-/// Compiles and links as rustc's linker arguments ask. `@file` arguments are not yet expanded.
-pub fn run(_args: Vec<OsString>, _settings: &Settings, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("this build of brine has no compiler"))
+/// Compiles and links as rustc's linker arguments ask.
+pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Result<()> {
+    threads::run(settings.threads, || {
+        let files = MappedFiles::on_disk();
+        let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
+        let toolchain = toolchain::find()?;
+        let resolved = resolve(&line, &toolchain, &files, reporter);
+        let records = match &resolved {
+            Ok((link, _)) => crate_records(link)?,
+            Err(_) => Records::new(),
+        };
+        if let Some(folder) = &settings.save_links {
+            SavedLink::new(&args, &toolchain, &records).save(
+                folder,
+                &line.options.output,
+                &files,
+            )?;
+        }
+        finish(resolved?, &Job { options: &line.options, records: &records, settings, reporter })
+    })
 }
 
-/// Repeats the link that was saved in `folder`.
-pub fn replay(_folder: &Path, _settings: &Settings, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("this build of brine has no compiler"))
+/// Repeats the link that was saved in `folder`, and prints the path of the program.
+pub fn replay(folder: &Path, settings: &Settings, reporter: &Reporter) -> Result<()> {
+    let saved = SavedLink::load(folder)?;
+    threads::run(settings.threads, || {
+        let files = saved.files(folder);
+        let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
+        line.options.output = saved::replayed_program(folder, &line.options.output);
+        let resolved = resolve(&line, &saved.toolchain(), &files, reporter)?;
+        let (options, records) = (&line.options, saved.records());
+        finish(resolved, &Job { options, records, settings, reporter })?;
+        _ = writeln!(std::io::stdout(), "{}", options.output.display());
+        Ok(())
+    })
+}
+
+/// The records of the files that hold bitcode, by path.
+pub type Records = BTreeMap<PathBuf, CrateRecord>;
+
+/// A link, and a module for each of its bitcode files.
+type Resolved<'a> = (Link<'a>, Vec<brine_frontend::Module<'a>>);
+
+fn resolve<'a>(
+    line: &'a LinkLine,
+    toolchain: &Toolchain,
+    files: &'a MappedFiles,
+    reporter: &Reporter,
+) -> Result<Resolved<'a>> {
+    let _stage = reporter.stage("resolve", 0);
+    Ok(Link::resolve(line, toolchain, files, compile::parse_module)?)
+}
+
+fn finish((link, modules): Resolved, job: &Job) -> Result<()> {
+    let compiled = compile::compile(&link, modules, job)?;
+    let _stage = job.reporter.stage("link", 0);
+    let image = link.finish(&compiled)?;
+    let written = output::write(&image, &job.options.output);
+    // The process is about to end, which frees these faster.
+    std::mem::forget(image);
+    std::mem::forget(compiled);
+    written
+}
+
+fn crate_records(link: &Link) -> Result<Records> {
+    let mut records = Records::new();
+    for file in link.bitcode_files() {
+        if !records.contains_key(&file.path) {
+            let record = match CrateRecord::of_input(&file.path)? {
+                // rustdoc's bundle of doctests is an rlib that the wrapper never saw.
+                None => CrateRecord::of_final_crate()?,
+                record => record,
+            };
+            records.extend(record.map(|record| (file.path.clone(), record)));
+        }
+    }
+    Ok(records)
+}
+
+impl From<brine_linker::Error> for Error {
+    fn from(error: brine_linker::Error) -> Self {
+        Error::new(error.to_string())
+    }
 }

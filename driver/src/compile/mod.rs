@@ -1,0 +1,81 @@
+//! Turns the bitcode of a resolved link into objects for the linker.
+//!
+//! Each stage works on the whole program and runs in parallel over functions, so that no crate is
+//! a barrier. No result depends on the number of threads or on their timing.
+
+mod failure;
+mod generate;
+mod import;
+mod merge;
+mod modules;
+mod object;
+mod observe;
+mod optimize;
+mod program;
+mod read;
+mod roots;
+
+pub use modules::parse_module;
+
+use crate::Result;
+use crate::link::Records;
+use crate::report::Reporter;
+use crate::settings::Settings;
+use brine_frontend::Module;
+use brine_linker::{Compiled, Link, Options};
+use observe::Watch;
+use program::Program;
+
+/// What one link asks of the compiler.
+pub struct Job<'j> {
+    pub options: &'j Options,
+    pub records: &'j Records,
+    pub settings: &'j Settings,
+    pub reporter: &'j Reporter,
+}
+
+/// `modules` are those of the link's bitcode files.
+pub fn compile<'a>(
+    link: &Link<'a>,
+    modules: Vec<Module<'a>>,
+    job: &Job,
+) -> Result<Vec<Compiled<'a>>> {
+    let watch = Watch::new(job)?;
+    let compiled = run_stages(link, modules, job, &watch);
+    // What was emitted before a failure is what explains it.
+    let finished = watch.finish();
+    compiled.and_then(|compiled| finished.map(|()| compiled))
+}
+
+fn run_stages<'a>(
+    link: &Link<'a>,
+    modules: Vec<Module<'a>>,
+    job: &Job,
+    watch: &Watch,
+) -> Result<Vec<Compiled<'a>>> {
+    let stage = job.reporter.stage("read", 0);
+    let mut program = Program::new(link, modules, job)?;
+    let mut roots = roots::find(&mut program, link);
+    let mut bodies = read::reachable(&program, &roots, watch)?;
+    drop(stage);
+
+    let stage = job.reporter.stage("import", 0);
+    import::small_functions(&mut program, link, &mut bodies, watch)?;
+    drop(stage);
+
+    let stage = job.reporter.stage("merge", 0);
+    merge::identical(&mut program, &mut bodies, &mut roots);
+    drop(stage);
+
+    // From here on a function's code depends only on its own content and that of what it names.
+    let optimized = optimize::callees_first(&program, bodies, &roots, watch)?;
+    let generated = generate::machine_code(&program, link, optimized, &roots, watch)?;
+
+    let stage = job.reporter.stage("describe", 0);
+    let object = object::build(&program, generated)?;
+    drop(stage);
+
+    // The process is about to end, which frees the modules faster.
+    std::mem::forget(program);
+    Ok(vec![Compiled::Object(object)])
+}

@@ -1,0 +1,131 @@
+//! Bitcode files: their part in symbol resolution, and the crates that they belong to.
+
+use super::Job;
+use crate::crate_record::{self, CrateRecord, DebugInfo};
+use brine_frontend::{ErrorKind, Global, Linkage, Module};
+use brine_linker::{BitcodeSymbol, Error, InputFile, Strip, Visibility};
+use brine_middle::OptLevel;
+use std::path::Path;
+
+pub const REBUILD: &str = "run `cargo brine clean` and build again";
+pub const USE_CARGO: &str =
+    "build this project with plain `cargo`, and report the construct to brine's maintainers";
+
+/// Reads a file's tables, and lists its symbols for the linker.
+pub fn parse_module<'a>(
+    file: &InputFile<'a>,
+) -> brine_linker::Result<(Module<'a>, Vec<BitcodeSymbol<'a>>)> {
+    let module = Module::parse(file.bytes)
+        .map_err(|error| Error::new(error.to_string()).help(advice(error.kind())).at(file))?;
+    if !is_supported_target(&module) {
+        return Err(Error::new(format!("brine cannot compile for `{}`", module.triple()))
+            .help("build for `x86_64-unknown-linux-gnu`")
+            .at(file));
+    }
+    let lists = ["llvm.global_ctors", "llvm.global_dtors"];
+    if let Some(list) = module.globals().iter().find(|global| lists.contains(&global.name)) {
+        return Err(Error::new(format!("brine does not support `{}`", list.name))
+            .help("build without sanitizers, and C code without `-flto`")
+            .at(file));
+    }
+    let visible = module.globals().iter().filter(|g| !g.linkage.is_local() && !g.is_intrinsic());
+    let symbols = visible.map(|global| BitcodeSymbol {
+        name: link_name(global),
+        defined: is_definition(global),
+        weak: is_weak(global),
+        visibility: visibility(global),
+    });
+    let symbols = symbols.collect();
+    Ok((module, symbols))
+}
+
+pub fn advice(kind: ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::Damaged => REBUILD,
+        ErrorKind::Unsupported => USE_CARGO,
+    }
+}
+
+pub fn is_supported_target(module: &Module) -> bool {
+    let triple = module.triple();
+    triple.starts_with("x86_64-") && triple.contains("-linux-") && !triple.ends_with("x32")
+}
+
+/// ELF mangles no names, so the mark that asks for none is just dropped.
+pub fn link_name<'a>(global: &Global<'a>) -> &'a str {
+    global.name.strip_prefix('\x01').unwrap_or(global.name)
+}
+
+pub fn is_definition(global: &Global) -> bool {
+    global.is_defined && global.linkage != Linkage::AvailableExternally
+}
+
+pub fn is_weak(global: &Global) -> bool {
+    let is_shared_copy = matches!(global.linkage, Linkage::WeakOdr | Linkage::LinkOnceOdr);
+    global.linkage.is_replaceable() || is_shared_copy
+}
+
+pub fn visibility(global: &Global) -> Visibility {
+    match global.visibility {
+        brine_frontend::Visibility::Default => Visibility::Default,
+        brine_frontend::Visibility::Protected => Visibility::Protected,
+        brine_frontend::Visibility::Hidden => Visibility::Hidden,
+    }
+}
+
+/// How the functions of one crate are compiled.
+pub struct Crate {
+    pub name: String,
+    pub opt_level: OptLevel,
+    /// Whether its code gets line tables.
+    pub has_lines: bool,
+}
+
+/// The crates in link order, in which each precedes its dependencies, and each file's crate.
+pub fn crates(files: &[InputFile], job: &Job) -> (Vec<Crate>, Vec<usize>) {
+    // The objects that stand outside archives make up the crate being linked.
+    fn archive<'f>(file: &'f InputFile) -> Option<&'f Path> {
+        file.member.as_ref().map(|_| file.path.as_path())
+    }
+    let (mut crates, mut of_files) = (Vec::new(), Vec::new());
+    for group in files.chunk_by(|a, b| archive(a) == archive(b)) {
+        let path = &group[0].path;
+        let record = job.records.get(path).cloned().unwrap_or_else(|| assumed_record(path, job));
+        of_files.extend(group.iter().map(|_| crates.len()));
+        crates.push(Crate {
+            name: record.name,
+            opt_level: opt_level(record.opt_level),
+            has_lines: record.debuginfo > DebugInfo::None && job.options.strip == Strip::Nothing,
+        });
+    }
+    (crates, of_files)
+}
+
+/// When rustc ran without the wrapper, the link line's level serves for every crate.
+fn assumed_record(path: &Path, job: &Job) -> CrateRecord {
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let file = file.strip_suffix(".rlib").and_then(|f| f.strip_prefix("lib")).unwrap_or(&file);
+    let level = job.options.plugin_options.iter().rev().find_map(|option| match option.as_str() {
+        "O0" => Some(crate_record::OptLevel::O0),
+        "O1" => Some(crate_record::OptLevel::O1),
+        "O2" => Some(crate_record::OptLevel::O2),
+        "O3" => Some(crate_record::OptLevel::O3),
+        _ => None,
+    });
+    CrateRecord {
+        name: file.split(['-', '.']).next().unwrap_or(file).to_owned(),
+        opt_level: level.unwrap_or(crate_record::OptLevel::O0),
+        debuginfo: DebugInfo::Full,
+    }
+}
+
+fn opt_level(level: crate_record::OptLevel) -> OptLevel {
+    match level {
+        crate_record::OptLevel::O0 => OptLevel::O0,
+        crate_record::OptLevel::O1 => OptLevel::O1,
+        crate_record::OptLevel::O2 => OptLevel::O2,
+        crate_record::OptLevel::O3 => OptLevel::O3,
+        crate_record::OptLevel::Size => OptLevel::Size,
+        crate_record::OptLevel::MinSize => OptLevel::MinSize,
+    }
+}

@@ -1,0 +1,189 @@
+//! Puts the generated code and data into one object for the linker.
+//!
+//! With one object, local symbols need no unique names and references need no look-up. Every
+//! definition has a section of its own, named as LLVM would name it, so that the linker can drop
+//! and place them singly.
+
+mod descriptions;
+mod relocations;
+mod sections;
+
+use super::generate::{Code, Generated};
+use super::program::Program;
+use crate::Result;
+use brine_backend_common::compiled::RelocTarget;
+use brine_backend_common::sections::{self as described, SectionTarget};
+use brine_frontend::Linkage;
+use brine_linker::{Binding, Object, Place, Relocation, Symbol, SymbolKind, Visibility};
+use brine_middle::{Data, Helper, SymbolId};
+use rustc_hash::FxHashMap;
+
+pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'a>> {
+    let Generated { functions, data } = generated;
+    let descriptions = descriptions::write(program, &functions)?;
+    let mut builder = ObjectBuilder {
+        program,
+        object: Object { name: "the compiled crates".into(), ..Object::default() },
+        indices: vec![None; program.symbols.len()],
+        helpers: FxHashMap::default(),
+    };
+    builder.object.sections.reserve(functions.len() + data.len());
+    let order: Vec<_> = functions.iter().map(|code| code.symbol).collect();
+    functions.into_iter().for_each(|code| builder.add_function(code));
+    data.into_iter().for_each(|(symbol, data)| builder.add_data(symbol, data));
+    for description in descriptions {
+        builder.add_description(&order[description.functions], description.sections);
+    }
+    builder.add_exports();
+    Ok(builder.object)
+}
+
+struct ObjectBuilder<'b, 'a> {
+    program: &'b Program<'a>,
+    object: Object<'a>,
+    /// Where each of the program's symbols stands among the object's, once it is mentioned.
+    indices: Vec<Option<u32>>,
+    helpers: FxHashMap<Helper, u32>,
+}
+
+impl<'a> ObjectBuilder<'_, 'a> {
+    fn add_function(&mut self, Code { symbol, is_cold, compiled }: Code) {
+        let (code, read_only) = (compiled.code, compiled.read_only);
+        let section = self.object.sections.len() as u32;
+        // References within a function must not follow its name to another image.
+        let start = if self.program.symbol(symbol).is_preemptible {
+            self.anchor(section)
+        } else {
+            self.index(symbol)
+        };
+        let tables = if read_only.bytes.is_empty() { start } else { self.anchor(section + 1) };
+        let mut target = |target| match target {
+            RelocTarget::Symbol(symbol) => self.index(symbol),
+            RelocTarget::Helper(helper) => self.helper(helper),
+            RelocTarget::Code => start,
+            RelocTarget::ReadOnly => tables,
+        };
+        let [in_code, in_tables] =
+            [&code, &read_only].map(|blob| relocations::of(blob, &mut target));
+
+        let global = self.program.definition(symbol);
+        self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
+        self.object.sections.push(sections::of_code(global, is_cold, code, in_code));
+        if !read_only.bytes.is_empty() {
+            self.object.sections.push(sections::of_tables(global, read_only, in_tables));
+        }
+    }
+
+    fn add_data(&mut self, symbol: SymbolId, data: Data) {
+        let pointers = data.pointers.iter().map(|pointer| Relocation {
+            offset: pointer.offset,
+            kind: relocations::POINTER,
+            symbol: self.index(pointer.symbol),
+            addend: pointer.addend,
+        });
+        let relocations = pointers.collect();
+        let global = self.program.definition(symbol);
+        let kind = if global.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Data };
+        self.define(symbol, kind, data.size);
+        self.object.sections.push(sections::of_data(global, data, relocations));
+    }
+
+    /// Adds the sections that one writer made for `functions`.
+    fn add_description(&mut self, functions: &[SymbolId], sections: Vec<described::Section>) {
+        let first = self.object.sections.len() as u32;
+        let starts: Vec<_> =
+            sections.iter().zip(first..).map(|(s, index)| (s.kind, self.anchor(index))).collect();
+        for described::Section { kind, contents } in sections {
+            let relocations = relocations::of(&contents, |target| match target {
+                SectionTarget::Function(position) => self.start_of(functions[position]),
+                SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
+                SectionTarget::Section(kind) => {
+                    starts
+                        .iter()
+                        .find(|start| start.0 == kind)
+                        .expect("a section of the same result")
+                        .1
+                }
+            });
+            self.object.sections.push(sections::of_description(kind, contents, relocations));
+        }
+    }
+
+    /// Gives definitions the names by which other objects know them.
+    fn add_exports(&mut self) {
+        for export in &self.program.exports {
+            let index = self.index(export.symbol) as usize;
+            let (binding, visibility) = (export.binding, export.visibility);
+            let symbols = &mut self.object.symbols;
+            let exported =
+                Symbol { name: export.name.into(), binding, visibility, ..symbols[index] };
+            match self.program.symbol(export.symbol).name == export.name {
+                true => symbols[index] = exported,
+                false => symbols.push(exported),
+            }
+        }
+    }
+
+    /// Places a symbol at the start of the next section.
+    fn define(&mut self, symbol: SymbolId, kind: SymbolKind, size: u64) {
+        let global = self.program.definition(symbol);
+        let name =
+            if global.linkage == Linkage::Private { "" } else { self.program.symbol(symbol).name };
+        let place = Place::Section { section: self.object.sections.len() as u32, offset: 0 };
+        let index = self.index(symbol) as usize;
+        self.object.symbols[index] =
+            Symbol { kind, size, place, ..undefined(name, Binding::Local) };
+    }
+
+    fn index(&mut self, id: SymbolId) -> u32 {
+        if let Some(index) = self.indices[id.index()] {
+            return index;
+        }
+        let symbol = self.program.symbol(id);
+        let binding = if symbol.is_weak_reference { Binding::Weak } else { Binding::Global };
+        let index = self.push(undefined(symbol.name, binding));
+        *self.indices[id.index()].insert(index)
+    }
+
+    fn helper(&mut self, helper: Helper) -> u32 {
+        if let Some(&index) = self.helpers.get(&helper) {
+            return index;
+        }
+        let index = self.push(undefined(helper.name(), Binding::Global));
+        self.helpers.insert(helper, index);
+        index
+    }
+
+    /// A symbol for the code of a function that is defined, whatever its name comes to mean.
+    fn start_of(&mut self, function: SymbolId) -> u32 {
+        let index = self.index(function);
+        match self.object.symbols[index as usize].place {
+            Place::Section { section, .. } if self.program.symbol(function).is_preemptible => {
+                self.anchor(section)
+            }
+            _ => index,
+        }
+    }
+
+    /// A new symbol for the start of a section.
+    fn anchor(&mut self, section: u32) -> u32 {
+        let place = Place::Section { section, offset: 0 };
+        self.push(Symbol { kind: SymbolKind::Section, place, ..undefined("", Binding::Local) })
+    }
+
+    fn push(&mut self, symbol: Symbol<'a>) -> u32 {
+        self.object.symbols.push(symbol);
+        self.object.symbols.len() as u32 - 1
+    }
+}
+
+fn undefined(name: &str, binding: Binding) -> Symbol<'_> {
+    Symbol {
+        name: name.into(),
+        binding,
+        visibility: Visibility::Default,
+        kind: SymbolKind::Unknown,
+        place: Place::Undefined,
+        size: 0,
+    }
+}

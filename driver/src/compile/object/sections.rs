@@ -1,0 +1,107 @@
+//! The name and kind of each definition's section, as LLVM chooses them.
+
+use super::relocations::POINTER;
+use crate::compile::modules::link_name;
+use brine_backend_common::compiled::Blob;
+use brine_backend_common::sections::SectionKind as Description;
+use brine_frontend::{Global, Linkage};
+use brine_linker::{Contents, Relocation, Section, SectionKind};
+use brine_middle::Data;
+use std::borrow::Cow;
+
+pub fn of_code<'a>(
+    global: &Global,
+    is_cold: bool,
+    code: Blob,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let name = name_of(global, if is_cold { ".text.unlikely" } else { ".text" });
+    let section = of_blob(name, SectionKind::Code, code, relocations);
+    Section { align: section.align.max(global.align.into()), retain: global.is_retained, ..section }
+}
+
+/// A function's jump tables and constants.
+pub fn of_tables<'a>(global: &Global, tables: Blob, relocations: Vec<Relocation>) -> Section<'a> {
+    let (prefix, kind) = read_only(relocations.iter().any(|r| r.kind == POINTER));
+    of_blob(unique_name(global, prefix), kind, tables, relocations)
+}
+
+pub fn of_data<'a>(global: &Global, data: Data, relocations: Vec<Relocation>) -> Section<'a> {
+    let is_zero = relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0);
+    let (prefix, kind) = match (global.is_thread_local, is_zero) {
+        (true, true) => (".tbss", SectionKind::ThreadLocal),
+        (true, false) => (".tdata", SectionKind::ThreadLocal),
+        _ if global.is_constant => read_only(!relocations.is_empty()),
+        (false, true) => (".bss", SectionKind::Data),
+        (false, false) => (".data", SectionKind::Data),
+    };
+    let name = name_of(global, prefix);
+    let takes_no_space = is_zero && (is_within(&name, ".bss") || is_within(&name, ".tbss"));
+    let contents = if takes_no_space {
+        Contents::Zeros(data.size)
+    } else {
+        let mut bytes = data.bytes;
+        bytes.resize(data.size as usize, 0);
+        Contents::Bytes(bytes.into())
+    };
+    Section {
+        name,
+        kind,
+        align: global.align.into(),
+        contents,
+        retain: global.is_retained,
+        relocations,
+    }
+}
+
+pub fn of_description<'a, T>(
+    what: Description,
+    blob: Blob<T>,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let kind = match what {
+        Description::EhFrame | Description::ExceptTable => SectionKind::ReadOnly,
+        Description::PersonalitySlots => SectionKind::Data,
+        Description::DebugStr => SectionKind::DebugStrings,
+        Description::DebugAbbrev
+        | Description::DebugInfo
+        | Description::DebugLine
+        | Description::DebugRanges => SectionKind::Debug,
+    };
+    of_blob(what.elf_name().into(), kind, blob, relocations)
+}
+
+fn of_blob<'a, T>(
+    name: Cow<'a, str>,
+    kind: SectionKind,
+    blob: Blob<T>,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let contents = Contents::Bytes(blob.bytes.into());
+    Section { name, kind, align: blob.align.into(), contents, retain: false, relocations }
+}
+
+/// The loader has to write pointers, and protects them afterwards.
+fn read_only(has_pointers: bool) -> (&'static str, SectionKind) {
+    if has_pointers {
+        (".data.rel.ro", SectionKind::Data)
+    } else {
+        (".rodata", SectionKind::ReadOnly)
+    }
+}
+
+fn name_of<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
+    match &global.section {
+        Some(name) => name.to_string().into(),
+        None => unique_name(global, prefix),
+    }
+}
+
+fn unique_name<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
+    let separator = if global.linkage == Linkage::Private { "..L" } else { "." };
+    [prefix, separator, link_name(global)].concat().into()
+}
+
+fn is_within(name: &str, family: &str) -> bool {
+    name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

@@ -1,0 +1,254 @@
+//! The whole program's symbols, numbered densely in link order.
+//!
+//! Every global of every module maps to one [`SymbolId`]: a declaration or a definition that lost
+//! to the winner's, an alias to its target's, and a local one to an id of its own.
+
+use super::Job;
+use super::modules::{self, Crate, is_definition, link_name};
+use crate::{Error, Result};
+use brine_frontend::{Global, GlobalKind, Linkage, Module};
+use brine_linker::{Binding, Definition, Link, OutputKind, Visibility};
+use brine_middle::{OptLevel, SymbolId, Target};
+use rustc_hash::FxHashMap;
+
+/// Stands for an intrinsic, which is no symbol of the program.
+const NO_SYMBOL: SymbolId = SymbolId(u32::MAX);
+
+pub struct Program<'a> {
+    pub target: &'static dyn Target,
+    pub output: OutputKind,
+    /// Each precedes its dependencies. The last stands for the precompiled libraries.
+    pub crates: Vec<Crate>,
+    pub units: Vec<Unit<'a>>,
+    pub symbols: Vec<Symbol<'a>>,
+    /// The names by which code outside the bitcode reaches into it.
+    pub exports: Vec<Export<'a>>,
+    /// Each name that is not local, with its winning definition if that is in the bitcode.
+    names: FxHashMap<&'a str, (SymbolId, Option<Home>)>,
+}
+
+/// A module, as part of the program.
+pub struct Unit<'a> {
+    pub module: Module<'a>,
+    /// An index into [`Program::crates`].
+    pub owner: usize,
+    /// One for each of the module's globals.
+    pub symbols: Vec<SymbolId>,
+}
+
+/// A global of a unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Home {
+    pub unit: u32,
+    pub global: u32,
+}
+
+pub struct Symbol<'a> {
+    pub name: &'a str,
+    /// Where its body or its contents can be read.
+    pub home: Option<Home>,
+    /// It is defined outside the bitcode, if at all. A body then serves only for inlining.
+    pub is_external: bool,
+    /// It may be absent.
+    pub is_weak_reference: bool,
+    /// The loader may bind its name to another image's definition.
+    pub is_preemptible: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Export<'a> {
+    pub name: &'a str,
+    pub symbol: SymbolId,
+    pub binding: Binding,
+    pub visibility: Visibility,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(link: &Link<'a>, modules: Vec<Module<'a>>, job: &Job) -> Result<Self> {
+        let (mut crates, owners) = modules::crates(link.bitcode_files(), job);
+        let has_lines = crates.iter().any(|owner| owner.has_lines);
+        crates.push(Crate { name: "std".into(), opt_level: OptLevel::O3, has_lines });
+        let mut program = Program {
+            target: &brine_backend_x86::X86,
+            output: job.options.kind,
+            crates,
+            units: Vec::new(),
+            symbols: Vec::new(),
+            exports: Vec::new(),
+            names: FxHashMap::default(),
+        };
+        for (position, (module, owner)) in modules.into_iter().zip(owners).enumerate() {
+            let wins = |name: &str| link.definition(name) == Definition::Bitcode(position);
+            let symbols = program.define(&module, wins).map_err(|alias| {
+                let name = &program.crates[owner].name;
+                Error::new(format!("in crate `{name}`: brine does not support the alias `{alias}`"))
+                    .help(modules::USE_CARGO)
+            })?;
+            program.units.push(Unit { module, owner, symbols });
+        }
+        (0..program.units.len()).for_each(|unit| program.resolve_references(unit));
+        Ok(program)
+    }
+
+    /// Adds the bitcode of a native object, whose machine code defines all its public names.
+    pub fn add_precompiled(&mut self, module: Module<'a>) -> usize {
+        let unit = self.units.len();
+        let mut symbols = vec![NO_SYMBOL; module.globals().len()];
+        for (index, global) in module.globals().iter().enumerate() {
+            if global.linkage.is_local() {
+                let is_copyable = match global.kind {
+                    GlobalKind::Function => true,
+                    GlobalKind::Variable => global.is_constant && !global.is_thread_local,
+                    GlobalKind::Alias { .. } => false,
+                } && global.is_unnamed_addr
+                    && global.section.is_none();
+                symbols[index] =
+                    self.add(global, is_copyable.then(|| Home::new(unit, index)), false);
+            }
+        }
+        self.units.push(Unit { module, owner: self.crates.len() - 1, symbols });
+        self.resolve_references(unit);
+        unit
+    }
+
+    /// Numbers the winning definitions of the next unit. Fails with the name of an alias that is
+    /// more than another name for one of them.
+    fn define(
+        &mut self,
+        module: &Module<'a>,
+        wins: impl Fn(&str) -> bool,
+    ) -> Result<Vec<SymbolId>, &'a str> {
+        let (unit, globals) = (self.units.len(), module.globals());
+        let mut symbols = vec![NO_SYMBOL; globals.len()];
+        let is_alias = |index: &usize| matches!(globals[*index].kind, GlobalKind::Alias { .. });
+        let all = 0..globals.len();
+        for index in all.clone().filter(|index| !is_alias(index)).chain(all.filter(is_alias)) {
+            let (global, home) = (&globals[index], Some(Home::new(unit, index)));
+            let (name, is_local) = (link_name(global), global.linkage.is_local());
+            if !is_definition(global) || global.is_intrinsic() || !(is_local || wins(name)) {
+                continue;
+            }
+            symbols[index] = match global.kind {
+                GlobalKind::Alias { target, offset: 0 } if symbols[target] != NO_SYMBOL => {
+                    symbols[target]
+                }
+                GlobalKind::Alias { .. } => return Err(name),
+                _ => self.add(global, home, false),
+            };
+            if !is_local {
+                self.names.insert(name, (symbols[index], home));
+            }
+        }
+        Ok(symbols)
+    }
+
+    fn resolve_references(&mut self, unit: usize) {
+        for index in 0..self.units[unit].symbols.len() {
+            let global = &self.units[unit].module.globals()[index];
+            if self.units[unit].symbols[index] != NO_SYMBOL || global.is_intrinsic() {
+                continue;
+            }
+            let (name, is_weak) = (link_name(global), global.linkage == Linkage::ExternWeak);
+            let (id, _) = *self.names.entry(name).or_insert_with(|| {
+                self.symbols
+                    .push(Symbol { is_weak_reference: true, ..Symbol::new(name, None, true) });
+                (SymbolId::new(self.symbols.len() - 1), None)
+            });
+            self.symbols[id.index()].is_weak_reference &= is_weak;
+            self.units[unit].symbols[index] = id;
+        }
+    }
+
+    fn add(&mut self, global: &Global<'a>, home: Option<Home>, is_external: bool) -> SymbolId {
+        self.symbols.push(Symbol::new(link_name(global), home, is_external));
+        SymbolId::new(self.symbols.len() - 1)
+    }
+
+    /// The symbol that a name which is not local stands for, if any module knows the name.
+    pub fn named(&self, name: &str) -> Option<SymbolId> {
+        self.names.get(name).map(|&(symbol, _)| symbol)
+    }
+
+    /// The name as its winning definition states it, if that is in the bitcode.
+    pub fn as_export(&self, name: &str) -> Option<Export<'a>> {
+        let &(symbol, home) = self.names.get(name)?;
+        let global = self.global(home?);
+        let binding = if modules::is_weak(global) { Binding::Weak } else { Binding::Global };
+        Some(Export {
+            name: link_name(global),
+            symbol,
+            binding,
+            visibility: modules::visibility(global),
+        })
+    }
+
+    pub fn symbol(&self, id: SymbolId) -> &Symbol<'a> {
+        &self.symbols[id.index()]
+    }
+
+    pub fn global(&self, home: Home) -> &Global<'a> {
+        &self.units[home.unit as usize].module.globals()[home.global as usize]
+    }
+
+    /// The home of a symbol that has been read.
+    pub fn home(&self, id: SymbolId) -> Home {
+        self.symbol(id).home.expect("a symbol with a body has a home")
+    }
+
+    /// The definition of a symbol that has been read.
+    pub fn definition(&self, id: SymbolId) -> &Global<'a> {
+        self.global(self.home(id))
+    }
+
+    /// The position among the crates of a symbol that has been read.
+    pub fn owner(&self, id: SymbolId) -> usize {
+        self.units[self.home(id).unit as usize].owner
+    }
+
+    /// Whether the body that has been read comes from a native object's bitcode.
+    pub fn is_precompiled(&self, id: SymbolId) -> bool {
+        self.owner(id) == self.crates.len() - 1
+    }
+
+    /// Whether the body that has been read says what the symbol will be when the program runs.
+    pub fn is_final(&self, id: SymbolId) -> bool {
+        !self.definition(id).linkage.is_replaceable()
+    }
+
+    /// A name for listings, in which many instances share one demangled name.
+    pub fn label(&self, id: SymbolId) -> String {
+        format!("{}.{}", self.demangled(id), id.0)
+    }
+
+    pub fn demangled(&self, id: SymbolId) -> String {
+        format!("{:#}", rustc_demangle::demangle(self.symbol(id).name))
+    }
+}
+
+impl Home {
+    pub fn new(unit: usize, global: usize) -> Self {
+        Self { unit: unit as u32, global: global as u32 }
+    }
+}
+
+impl<'a> Symbol<'a> {
+    fn new(name: &'a str, home: Option<Home>, is_external: bool) -> Self {
+        Self { name, home, is_external, is_weak_reference: false, is_preemptible: false }
+    }
+}
+
+/// Marks the symbols that `roots` lead to.
+pub fn reach<I: IntoIterator<Item = SymbolId>>(
+    symbol_count: usize,
+    roots: &[SymbolId],
+    named_by: impl Fn(SymbolId) -> I,
+) -> Vec<bool> {
+    let mut reached = vec![false; symbol_count];
+    let mut pending = roots.to_vec();
+    roots.iter().for_each(|root| reached[root.index()] = true);
+    while let Some(symbol) = pending.pop() {
+        let named = named_by(symbol).into_iter();
+        pending.extend(named.filter(|next| !std::mem::replace(&mut reached[next.index()], true)));
+    }
+    reached
+}

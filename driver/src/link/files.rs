@@ -1,0 +1,50 @@
+//! The linker's inputs, mapped into memory.
+
+use memmap2::Mmap;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// Files stay mapped until the process ends.
+pub struct MappedFiles {
+    /// In a replayed link, the only files there are, each with the path of its copy.
+    copies: Option<BTreeMap<PathBuf, PathBuf>>,
+    mapped: Mutex<BTreeMap<PathBuf, &'static [u8]>>,
+}
+
+impl MappedFiles {
+    pub fn on_disk() -> Self {
+        Self { copies: None, mapped: Mutex::default() }
+    }
+
+    pub fn copied(copies: BTreeMap<PathBuf, PathBuf>) -> Self {
+        Self { copies: Some(copies), mapped: Mutex::default() }
+    }
+
+    /// Every file that has been read so far.
+    pub fn mapped(&self) -> BTreeMap<PathBuf, &'static [u8]> {
+        self.mapped.lock().expect("no holder panics").clone()
+    }
+
+    fn locate<'p>(&'p self, path: &'p Path) -> Option<&'p Path> {
+        self.copies.as_ref().map_or(Some(path), |copies| copies.get(path).map(PathBuf::as_path))
+    }
+}
+
+impl brine_linker::Files for MappedFiles {
+    fn exists(&self, path: &Path) -> bool {
+        self.locate(path).is_some_and(Path::is_file)
+    }
+
+    #[allow(unsafe_code)]
+    fn map(&self, path: &Path) -> io::Result<&[u8]> {
+        let file = File::open(self.locate(path).ok_or(io::ErrorKind::NotFound)?)?;
+        // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
+        // rewrite them, so nothing changes an input while the link runs.
+        let bytes: &'static [u8] = Box::leak(Box::new(unsafe { Mmap::map(&file)? }));
+        self.mapped.lock().expect("no holder panics").insert(path.to_owned(), bytes);
+        Ok(bytes)
+    }
+}

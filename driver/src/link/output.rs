@@ -1,0 +1,32 @@
+//! Replaces the output file in one step, so that a failed link leaves the previous one whole.
+
+use crate::{Error, Result};
+use brine_linker::Image;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+pub fn write(image: &Image, path: &Path) -> Result<()> {
+    // A mapped file would turn a full disk into a signal.
+    let mut bytes = vec![0; image.size()];
+    image.write(&mut bytes)?;
+    replace(path, &bytes).map_err(|cause| {
+        Error::io("write", path, cause).help("check the folder's permissions and free space")
+    })
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A device or a pipe is to be written to, not replaced.
+    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let folder = path.parent().unwrap_or(".".as_ref());
+    let mut file = tempfile::Builder::new()
+        .prefix(".brine")
+        .permissions(Permissions::from_mode(0o777))
+        .tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
