@@ -249,21 +249,28 @@ impl<'a, 'i> Cursor<'a, 'i> {
     #[inline]
     pub fn record(&mut self, layout: Layout, fields: &mut Vec<u64>) -> Result<u32> {
         fields.clear();
+        // Plain loops keep this copy in registers, which `extend` with a closure does not.
         let mut bits = self.bits;
         let code = if layout.0 == UNABBREVIATED {
             let code = bits.vbr(6);
             let len = self.length(&mut bits, 6)?;
-            fields.extend((0..len).map(|_| bits.vbr(6)));
+            for _ in 0..len {
+                fields.push(bits.vbr(6));
+            }
             code
         } else {
             let abbreviation = self.abbreviation(layout)?;
             let code = bits.field(abbreviation.code);
-            fields.extend(abbreviation.fields.iter().map(|&field| bits.field(field)));
+            for &field in &abbreviation.fields {
+                fields.push(bits.field(field));
+            }
             match abbreviation.tail {
                 Tail::None => {}
                 Tail::Array(element) => {
                     let len = self.length(&mut bits, 1)?;
-                    fields.extend((0..len).map(|_| bits.field(element)));
+                    for _ in 0..len {
+                        fields.push(bits.field(element));
+                    }
                 }
                 Tail::Blob => {
                     let len = self.length(&mut bits, 8)?;

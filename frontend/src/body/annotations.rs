@@ -1,5 +1,7 @@
 //! Reads the metadata that is attached to a function's instructions.
 
+use smallvec::SmallVec;
+
 use super::{Annotations, Body, Op, append};
 use crate::bitstream::Block;
 use crate::error::{Result, damaged};
@@ -75,7 +77,7 @@ fn integers(
     metadata: Metadata,
     node: MetadataId,
     scratch: &mut Vec<u64>,
-) -> Result<smallvec::SmallVec<[i64; 4]>> {
+) -> Result<SmallVec<[i64; 4]>> {
     let operands = metadata.tuple(node, scratch)?;
     operands
         .into_iter()

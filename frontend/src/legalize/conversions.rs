@@ -2,7 +2,7 @@
 
 use brine_middle::ir::{FloatCond, Op};
 
-use super::{Legalizer, Value};
+use super::{Legalizer, Shape, Value};
 use crate::error::{Result, unsupported};
 use crate::module::types::FloatKind::{self, BFloat, Double, Half, Quad, Single};
 
@@ -138,7 +138,7 @@ impl Legalizer {
     }
 
     /// Applies an operator between two native shapes.
-    fn convert(&mut self, op: Op, value: &Value, shape: super::Shape) -> Value {
+    fn convert(&mut self, op: Op, value: &Value, shape: Shape) -> Value {
         Value::new(shape, self.builder.node(op, shape.parts(self.word()).0, &[value.node()]))
     }
 }

@@ -6,7 +6,7 @@ use brine_middle::ir::{Cond, Flags, NodeId, Op, Type, Values};
 use smallvec::smallvec;
 
 use super::{Legalizer, Shape, Value, same_shape, words};
-use crate::error::{Result, unsupported};
+use crate::error::{Result, ensure, unsupported};
 
 impl Legalizer {
     /// The width that the parts of a scalar integer have together.
@@ -167,7 +167,7 @@ impl Legalizer {
 
     /// Extends or truncates a scalar integer to one word.
     pub fn to_word(&mut self, value: &Value, is_signed: bool) -> Result<NodeId> {
-        crate::error::ensure!(!value.shape.is_vector(), "a vector is used as a scalar");
+        ensure!(!value.shape.is_vector(), "a vector is used as a scalar");
         Ok(self.resize(value, self.word().bits(), is_signed)?.node())
     }
 

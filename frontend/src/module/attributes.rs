@@ -207,6 +207,8 @@ impl Attributes {
             all.sets.push(AttributeSet::read(fields, types)?);
         }
         let mut list = Vec::new();
+        // Lists are dense, so a wrong place could make many of them long.
+        let mut room = 16 * MAX_PARAMETERS as usize;
         while lists.next_record(&mut record)?.is_some() {
             list.clear();
             for group in &record {
@@ -215,6 +217,10 @@ impl Attributes {
                 list.resize(list.len().max(place + 1), 0);
                 list[place] = set;
             }
+            room += 256;
+            room = room
+                .checked_sub(list.len())
+                .ok_or_else(|| damaged!("attribute lists are too sparse"))?;
             all.lists.push(list.as_slice().into());
         }
         Ok(all)

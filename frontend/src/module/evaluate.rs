@@ -110,6 +110,9 @@ impl<'m, 'a> Evaluator<'m, 'a> {
                     }
                     (SUBTRACT, global, None) => Ok(Address { global, offset: difference }),
                     (SUBTRACT, a, b) if a == b => Ok(number(difference)),
+                    (SUBTRACT, Some(_), Some(_)) => {
+                        Err(unsupported!("the distance between two symbols as a constant"))
+                    }
                     (XOR, None, None) => Ok(number(left.offset ^ right.offset)),
                     _ => Err(beyond_linker()),
                 }

@@ -6,6 +6,8 @@
 
 use std::sync::OnceLock;
 
+use smallvec::SmallVec;
+
 use super::Module;
 use super::constants::{Constant, ValueId};
 use crate::bitstream::{Abbreviation, Bits, Block, Cursor, Entry, Fields, text};
@@ -189,7 +191,7 @@ impl<'m, 'a> Metadata<'m, 'a> {
         &self,
         id: MetadataId,
         record: &mut Vec<u64>,
-    ) -> Result<smallvec::SmallVec<[MetadataId; 4]>> {
+    ) -> Result<SmallVec<[MetadataId; 4]>> {
         ensure!(matches!(self.node(id, record)?, NODE | DISTINCT_NODE), "metadata is no tuple");
         Ok(record.iter().filter_map(|&field| MetadataId::optional(field)).collect())
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::Module;
 use super::attributes::Attributes;
-use super::constants::{Constant, Constants};
+use super::constants::{Constant, Constants, ValueId};
 use super::data_layout::DataLayout;
 use super::evaluate::Evaluator;
 use super::globals::{GlobalKind, GlobalReader, Linkage};
@@ -275,7 +275,7 @@ fn mark_used(module: &mut Module) -> Result<()> {
         let contents = list.operand.and_then(|value| module.constant(value));
         let Some((_, Constant::Aggregate(members))) = contents else { continue };
         for &member in members {
-            let address = Evaluator::new(module).address(super::ValueId(member as u32))?;
+            let address = Evaluator::new(module).address(ValueId(member as u32))?;
             marks.extend(address.global.map(|index| (index, is_retained)));
         }
     }

@@ -68,17 +68,22 @@ pub struct Lists<'m, 'a> {
 impl<'m> Lists<'m, '_> {
     #[inline]
     pub fn function(self) -> Stated<'m> {
-        Stated(self.ids.map(|id| self.module.attributes.function(id)))
+        self.both(|id| self.module.attributes.function(id))
     }
 
     #[inline]
     pub fn result(self) -> Stated<'m> {
-        Stated(self.ids.map(|id| self.module.attributes.result(id)))
+        self.both(|id| self.module.attributes.result(id))
     }
 
     #[inline]
     pub fn parameter(self, index: usize) -> Stated<'m> {
-        Stated(self.ids.map(|id| self.module.attributes.parameter(id, index)))
+        self.both(|id| self.module.attributes.parameter(id, index))
+    }
+
+    #[inline]
+    fn both(self, set: impl Fn(AttributeListId) -> &'m AttributeSet) -> Stated<'m> {
+        Stated([set(self.ids[0]), set(self.ids[1])])
     }
 
     pub fn effects(self) -> Effects {
@@ -107,12 +112,15 @@ impl<'m> Lists<'m, '_> {
 }
 
 pub fn inline(set: &AttributeSet) -> Inline {
-    match () {
-        () if set.has(Flag::NoInline) => Inline::Never,
-        () if set.has(Flag::AlwaysInline) => Inline::Always,
-        () if set.has(Flag::InlineHint) => Inline::Hint,
-        () => Inline::Default,
-    }
+    let strongest_first = [
+        (Flag::NoInline, Inline::Never),
+        (Flag::AlwaysInline, Inline::Always),
+        (Flag::InlineHint, Inline::Hint),
+    ];
+    strongest_first
+        .into_iter()
+        .find(|&(flag, _)| set.has(flag))
+        .map_or(Inline::Default, |found| found.1)
 }
 
 type Params = SmallVec<[Param; 8]>;

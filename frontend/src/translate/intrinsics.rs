@@ -1,6 +1,6 @@
 //! Calls of intrinsics, which become nodes or are expanded.
 
-use brine_middle::ir::{Align, NodeId, Op, Type, Values};
+use brine_middle::ir::{Align, NodeId, Op, SlotId, Type, Values};
 use smallvec::{SmallVec, smallvec};
 
 use super::Translator;
@@ -101,11 +101,7 @@ impl Translator<'_, '_> {
             .ok_or_else(|| damaged!("an intrinsic's argument is no constant"))
     }
 
-    fn mark_lifetime(
-        &mut self,
-        slot: ValueId,
-        marker: fn(brine_middle::ir::SlotId) -> Op,
-    ) -> Result<Values> {
+    fn mark_lifetime(&mut self, slot: ValueId, marker: fn(SlotId) -> Op) -> Result<Values> {
         let address = self.scalar(slot, self.layout.word)?;
         match self.emit.builder.op(address) {
             Op::Slot(slot) => Ok(self.emit.builder.effect(marker(slot), &[], &[])),

@@ -1,8 +1,8 @@
 //! The nodes that stand for each LLVM value, constants included.
 
 use brine_middle::builder::Variable;
-use brine_middle::ir::{NodeId, Op, Values};
-use smallvec::smallvec;
+use brine_middle::ir::{BlockId, NodeId, Op, Values};
+use smallvec::{SmallVec, smallvec};
 
 use super::Translator;
 use crate::body::{Body, List};
@@ -89,11 +89,23 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// Checks that a node's definition dominates its use, as it need not in a damaged file.
+    #[inline]
+    fn available(&self, node: NodeId) -> Result<NodeId> {
+        let builder = &self.emit.builder;
+        let block = builder.block(node);
+        ensure!(
+            block == BlockId::ENTRY || builder.dominates(block, builder.current_block()),
+            "a value is used where it is not defined"
+        );
+        Ok(node)
+    }
+
     /// The node of a value whose type has a single part.
     #[inline]
     pub(super) fn node(&mut self, value: ValueId) -> Result<NodeId> {
         match self.definitions.get(value) {
-            Some(parts) => Ok(parts[0]),
+            Some(parts) => self.available(parts[0]),
             None => Ok(self.make_parts(value)?[0]),
         }
     }
@@ -101,8 +113,8 @@ impl Translator<'_, '_> {
     #[inline]
     pub(super) fn parts(&mut self, value: ValueId) -> Result<Values> {
         match self.definitions.get(value) {
-            Some(&[node]) => Ok(smallvec![node]),
-            Some(parts) => Ok(Values::from_slice(parts)),
+            Some(&[node]) => Ok(smallvec![self.available(node)?]),
+            Some(parts) => parts.iter().map(|&node| self.available(node)).collect(),
             None => self.make_parts(value),
         }
     }
@@ -121,10 +133,10 @@ impl Translator<'_, '_> {
     pub(super) fn push_parts<A: smallvec::Array<Item = NodeId>>(
         &mut self,
         value: ValueId,
-        list: &mut smallvec::SmallVec<A>,
+        list: &mut SmallVec<A>,
     ) -> Result<()> {
         match self.definitions.get(value) {
-            Some(&[node]) => list.push(node),
+            Some(&[node]) => list.push(self.available(node)?),
             _ => list.extend(self.parts(value)?),
         }
         Ok(())

@@ -105,6 +105,9 @@ impl<'a> Program<'a> {
                 GlobalKind::Alias { .. } => {}
             }
         }
+        for graph in &graphs {
+            assert_eq!(brine_middle::verify(graph), Ok(()));
+        }
         for location in graphs.iter().flat_map(|graph| &graph.locations) {
             self.module.scope(location.scope)?;
         }
