@@ -31,7 +31,7 @@ impl Error {
 
     /// Blames the version: what looks like damage may be a form that another LLVM writes.
     #[cold]
-    pub(crate) fn from_other_version(self, note: &str) -> Error {
+    pub(crate) fn blame_version(self, note: &str) -> Error {
         Error(Box::new((ErrorKind::Unsupported, format!("{note} ({self})"))))
     }
 

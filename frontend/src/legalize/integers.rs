@@ -166,7 +166,7 @@ impl Legalizer {
     }
 
     /// Extends or truncates a scalar integer to one word.
-    pub fn to_word(&mut self, value: &Value, is_signed: bool) -> Result<NodeId> {
+    pub fn resize_to_word(&mut self, value: &Value, is_signed: bool) -> Result<NodeId> {
         ensure!(!value.shape.is_vector(), "a vector is used as a scalar");
         Ok(self.resize(value, self.word().bits(), is_signed)?.node())
     }

@@ -60,7 +60,7 @@ impl Producer {
             return error;
         }
         let (oldest, newest) = LLVM_VERSIONS.into_inner();
-        error.from_other_version(&format!(
+        error.blame_version(&format!(
             "this bitcode comes from {}, and brine reads that of LLVM {oldest} to {newest}; \
              use a Rust toolchain in that range, or another version of brine",
             self.0

@@ -132,7 +132,7 @@ impl Translator<'_, '_> {
         let inputs = [
             self.scalar(to, word)?,
             self.scalar(source, source_type)?,
-            self.emit.to_word(&length, false)?,
+            self.emit.resize_to_word(&length, false)?,
         ];
         if self.immediate(volatile)? == 0 {
             return Ok(self.emit.builder.effect(op, &inputs, &[]));

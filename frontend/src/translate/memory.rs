@@ -61,7 +61,7 @@ impl Translator<'_, '_> {
                 }
                 (Step::Scale(size), None) => {
                     let index = self.value(operand)?;
-                    let mut bytes = self.emit.to_word(&index, true)?;
+                    let mut bytes = self.emit.resize_to_word(&index, true)?;
                     let builder = &mut self.emit.builder;
                     if size != 1 {
                         let size = builder.constant(word, size as u64);
@@ -93,7 +93,7 @@ impl Translator<'_, '_> {
             let mut walk = IndexWalk::new(element);
             for operand in &operands[1..] {
                 let index = emit.lane(operand, lane);
-                let index = emit.to_word(&index, true)?;
+                let index = emit.resize_to_word(&index, true)?;
                 address = match walk.step(module, emit.builder.as_signed_const(index))? {
                     Step::Field(offset) => emit.builder.offset(address, offset),
                     Step::Scale(size) => {
