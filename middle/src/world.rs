@@ -39,6 +39,7 @@ impl<'a> World<'a> {
     ) -> Result<Summary, PhaseError> {
         self.optimization.run(&mut graph, &self.context(observer))?;
         let (effects, read_only, no_capture) = effects::infer(&graph, self.program);
+        graph.known = Default::default();
         Ok(Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph })
     }
 

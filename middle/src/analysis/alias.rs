@@ -92,26 +92,31 @@ pub struct Escapes {
 }
 
 impl Escapes {
-    pub fn new(g: &Graph) -> Escapes {
+    pub(super) fn new(g: &Graph) -> Escapes {
         let mut escapes = Escapes {
             contained_slots: vec![true; g.slots().len()],
             contained_params: ArgSet(u64::MAX),
         };
-        let mut roots: Vec<NodeId> = g.nodes().collect();
-        for n in g.nodes().filter(|&n| g.op(n) == Op::Offset) {
-            roots[n.index()] = roots[g.input(n, 0).index()];
-        }
-        for n in g.nodes() {
+        // For each address that derives from a slot or parameter, that node. Others have `NONE`.
+        let mut roots = vec![NodeId::NONE; g.node_count()];
+        let mut visit = |n: NodeId, roots: &[NodeId]| {
             for (position, &input) in g.inputs(n).iter().enumerate() {
-                let object = match g.op(roots[input.index()]) {
-                    Op::Slot(slot) => Object::Slot(slot),
-                    Op::Param(position) => Object::Param(position),
-                    _ => continue,
-                };
-                if captures(g, n, position) {
-                    escapes.let_escape(object);
+                let root = roots[input.index()];
+                if root != NodeId::NONE && captures(g, n, position) {
+                    escapes.let_escape(object_of(g, root));
                 }
             }
+        };
+        for n in g.nodes() {
+            match g.op(n) {
+                Op::Slot(_) | Op::Param(_) => roots[n.index()] = n,
+                Op::Offset => roots[n.index()] = roots[g.input(n, 0).index()],
+                _ => {}
+            }
+            visit(n, &roots);
+        }
+        for header in g.blocks().filter(|&block| g.is_loop_header(block)) {
+            g.phis(header).iter().for_each(|&phi| visit(phi, &roots));
         }
         escapes
     }

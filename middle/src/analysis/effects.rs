@@ -1,6 +1,6 @@
 //! What a function does, as its callers see it.
 
-use super::alias::{Escapes, Object, object_of};
+use super::alias::{Object, object_of};
 use crate::ir::*;
 use crate::program::Program;
 
@@ -19,7 +19,7 @@ pub fn infer(g: &Graph, program: &dyn Program) -> (Effects, ArgSet, ArgSet) {
     found.effects.may_diverge |= g.blocks().any(|block| g.is_loop_header(block));
 
     let (mut read_only, mut no_capture) = (ArgSet(0), ArgSet(0));
-    let contained = Escapes::new(g).contained_params;
+    let contained = g.escapes().contained_params;
     for (position, promised) in g.function.pointers.iter().enumerate() {
         if promised.no_capture || contained.contains(position) {
             no_capture.insert(position);

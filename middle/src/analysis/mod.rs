@@ -7,3 +7,42 @@ pub mod effects;
 pub mod frequency;
 pub mod loops;
 pub mod range;
+
+use crate::ir::Graph;
+use std::sync::OnceLock;
+use {alias::Escapes, frequency::Frequencies, loops::Loops};
+
+/// The analyses that have been asked of a finished graph, kept for the phases that leave it alone.
+#[derive(Default)]
+pub(crate) struct Known {
+    escapes: OnceLock<Escapes>,
+    loops: OnceLock<Loops>,
+    frequencies: OnceLock<Frequencies>,
+}
+
+impl Graph {
+    pub fn escapes(&self) -> &Escapes {
+        self.known.escapes.get_or_init(|| Escapes::new(self))
+    }
+
+    pub fn loops(&self) -> &Loops {
+        self.known.loops.get_or_init(|| Loops::new(self))
+    }
+
+    pub fn frequencies(&self) -> &Frequencies {
+        self.known.frequencies.get_or_init(|| Frequencies::new(self, self.loops()))
+    }
+}
+
+/// A copy of a graph works them out again.
+impl Clone for Known {
+    fn clone(&self) -> Known {
+        Known::default()
+    }
+}
+
+impl std::fmt::Debug for Known {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}

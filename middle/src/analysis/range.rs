@@ -179,6 +179,13 @@ pub fn derive_range(g: &Graph, n: NodeId, of: impl Fn(NodeId) -> Range) -> Range
     match op {
         Op::Const(bits) => Range::single(ty, bits),
         Op::Address(_) | Op::Slot(_) | Op::Helper(_) | Op::ThreadLocal(_) => between(1, max),
+        Op::Offset
+            if g.is_constant(n)
+                && matches!(g.op(g.input(n, 0)), Op::Slot(_))
+                && g.as_const(g.input(n, 1)) < Some(1 << 24) =>
+        {
+            between(1, max)
+        }
         Op::Add | Op::Offset | Op::Sub => {
             let (a, b) = (input(0), input(1));
             let low = if op == Op::Sub {

@@ -27,6 +27,7 @@ pub struct Graph {
     pub(crate) use_counts: Vec<u32>,
     /// Another plain rebuild is known to simplify it further.
     pub(crate) unsettled: bool,
+    pub(crate) known: crate::analysis::Known,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -112,6 +113,7 @@ impl Graph {
             successors: Vec::new(),
             use_counts: Vec::new(),
             unsettled: false,
+            known: Default::default(),
         }
     }
 
@@ -123,8 +125,8 @@ impl Graph {
             None => (0, id),
             Some(parent) => {
                 let far = &self.blocks[parent.skip.index()];
-                let even = parent.depth - far.depth
-                    == far.depth - self.blocks[far.skip.index()].depth;
+                let even =
+                    parent.depth - far.depth == far.depth - self.blocks[far.skip.index()].depth;
                 (parent.depth + 1, if even { far.skip } else { idom })
             }
         };

@@ -6,7 +6,6 @@
 //! and the floating nodes that depend on them are made anew in each block that uses them.
 
 use super::Context;
-use crate::analysis::alias::Escapes;
 use crate::builder::{Builder, Label, Variable};
 use crate::ir::*;
 use crate::program::Program;
@@ -14,6 +13,10 @@ use rustc_hash::FxHashMap;
 
 /// Each hook does the plain copy unless it is overridden.
 pub trait Rewrite: Sized {
+    /// A block has been entered at its label, and its phis have their values.
+    #[inline]
+    fn entered(&mut self, _copier: &mut Copier, _block: BlockId) {}
+
     /// A node of a block's body.
     #[inline]
     fn node(&mut self, copier: &mut Copier, node: NodeId) {
@@ -75,7 +78,7 @@ pub fn rebuild<R: Rewrite>(
     let mut b =
         Builder::in_program(old.function.clone(), context.program, old.node_count() * 5 / 4);
     if old.function.opt_level != OptLevel::O0 {
-        b.escapes = Escapes::new(old);
+        b.escapes = old.escapes().clone();
     }
     let params: Values =
         (0..old.function.signature.params.len()).map(|position| b.param(position)).collect();
@@ -156,6 +159,7 @@ impl<'a, 'p> Copier<'a, 'p> {
                 };
                 let Some(arguments) = entered else { continue };
                 self.bind(block, &arguments);
+                rewrite.entered(self, block);
             }
             for &n in old.body(block) {
                 self.copy_floating_before(n);

@@ -7,8 +7,7 @@
 //! The target is part of another slot, or of the function's result. The two can share their bytes
 //! if every use of the temporary is over before the first use of the target, on every path.
 
-use crate::analysis::alias::{Escapes, Object, Place, object_of};
-use crate::analysis::loops::Loops;
+use crate::analysis::alias::{Object, Place, object_of};
 use crate::ir::*;
 use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -95,8 +94,6 @@ struct Uses {
 
 struct Merger<'g> {
     g: &'g Graph,
-    escapes: Escapes,
-    loops: Loops,
     uses: FxHashMap<Object, Uses>,
     markers: Markers,
 }
@@ -126,13 +123,7 @@ impl<'g> Merger<'g> {
                 }
             }
         }
-        Merger {
-            g,
-            escapes: Escapes::new(g),
-            loops: Loops::new(g),
-            uses,
-            markers: Markers::default(),
-        }
+        Merger { g, uses, markers: Markers::default() }
     }
 
     fn try_merge(&mut self, the_move: &Move) -> Option<()> {
@@ -144,7 +135,7 @@ impl<'g> Merger<'g> {
             && !other.is_excluded
             && !self.uses.contains_key(&Object::Any);
         if !is_free
-            || !self.escapes.is_private(g, object)
+            || !g.escapes().is_private(g, object)
             || temporary.users.len() + other.users.len() > BUDGET
         {
             return None;
@@ -168,7 +159,7 @@ impl<'g> Merger<'g> {
             // A merged temporary's uses still name its old slot.
             let overlaps = |place: &Place| {
                 place.object != target.object && other.is_target
-                    || place.object == target.object && self.escapes.may_overlap(g, place, target)
+                    || place.object == target.object && g.escapes().may_overlap(g, place, target)
             };
             is_stored || places.iter().all(Option::is_none) || places.iter().flatten().any(overlaps)
         };
@@ -214,7 +205,7 @@ impl<'g> Merger<'g> {
                     let onward = g
                         .successors(block)
                         .iter()
-                        .filter(|&&next| next <= last || self.loops.depth(next) > 0);
+                        .filter(|&&next| next <= last || g.loops().depth(next) > 0);
                     pending.extend(
                         onward.filter(|&&next| seen.insert(next)).map(|&next| (next, NodeId(0))),
                     );

@@ -16,7 +16,7 @@ impl RWPhase for DeadStores {
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
         g.nodes().find(|&n| Place::written_by(g, n).is_some())?;
-        let escapes = Escapes::new(g);
+        let escapes = g.escapes();
         let mut is_dead = vec![false; g.node_count()];
         let mut at_start: Vec<Unwanted> = vec![Unwanted::new(); g.block_count()];
         for block in g.blocks().rev() {
@@ -29,7 +29,7 @@ impl RWPhase for DeadStores {
                 unwanted.retain(|place| other.iter().any(|outer| covers(outer, place)));
             }
             for &n in g.body(block).iter().chain([&g.terminator(block)]).rev() {
-                is_dead[n.index()] = step_back(g, &escapes, n, &mut unwanted);
+                is_dead[n.index()] = step_back(g, escapes, n, &mut unwanted);
             }
             at_start[block.index()] = unwanted;
         }

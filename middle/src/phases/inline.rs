@@ -5,13 +5,10 @@
 
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::cost::{call_weight, size_with_constants};
-use crate::analysis::frequency::Frequencies;
-use crate::analysis::loops::Loops;
 use crate::ir::{Inline as Hint, *};
 use crate::phase::{Context, Copier, Exits, RWPhase, Rewrite, rebuild};
 use crate::program::Summary;
 use rustc_hash::FxHashMap;
-use std::cell::LazyCell;
 
 pub struct Inline;
 
@@ -42,7 +39,9 @@ impl RWPhase for Inline {
             Inliner { chosen }
         };
         let mut rebuilt = rebuild(graph, context, prepare).0;
-        rebuilt.unsettled = true;
+        // The next rebuild knows again which of the arguments' objects are private.
+        rebuilt.unsettled |= !rebuilt.slots().is_empty()
+            || graph.function.pointers.iter().any(|facts| facts.no_alias);
         Some(rebuilt)
     }
 }
@@ -50,10 +49,6 @@ impl RWPhase for Inline {
 fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Summary> {
     let calls: Vec<(NodeId, &Summary)> =
         g.nodes().filter_map(|n| Some((n, g.callee_summary(n, context.program)?))).collect();
-    let flow = LazyCell::new(|| {
-        let loops = Loops::new(g);
-        (Frequencies::new(g, &loops), loops)
-    });
     let mut nodes = g.node_count();
     let mut chosen = FxHashMap::default();
     for (n, callee) in calls {
@@ -78,14 +73,7 @@ fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Summary
             _ if call.depth > MAX_DEPTH => false,
             _ if cost.size <= call_weight(g.arguments(n).len()) => true,
             _ if nodes > MAX_CALLER_NODES => false,
-            _ => {
-                let (frequencies, loops) = &*flow;
-                let site = Site {
-                    is_cold: frequencies.is_cold(g.block(n)),
-                    in_loop: loops.depth(g.block(n)) > 0,
-                };
-                is_worthwhile(g, n, call, callee, site)
-            }
+            _ => is_worthwhile(g, n, call, callee),
         };
         if is_possible && is_wanted {
             nodes += callee.graph.node_count();
@@ -95,15 +83,13 @@ fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Summary
     chosen
 }
 
-struct Site {
-    is_cold: bool,
-    in_loop: bool,
-}
-
-fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary, site: Site) -> bool {
+fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> bool {
     let (function, cost) = (&callee.graph.function, &callee.cost);
     let arguments = g.arguments(n);
-    let is_cold = site.is_cold || call.cold || function.cold || !callee.effects.may_return;
+    let is_cold = g.frequencies().is_cold(g.block(n))
+        || call.cold
+        || function.cold
+        || !callee.effects.may_return;
     let is_hinted = function.inline == Hint::Hint;
     // The callee's address is one node, so its uses are this function's calls of it.
     let is_only_call = call.sole_caller && g.use_count(g.input(n, 1)) == 1;
@@ -113,7 +99,9 @@ fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary, site: Site
         OptLevel::MinSize => 1,
         _ if is_cold => 6,
         OptLevel::Size | OptLevel::O1 => 12,
-        _ => (if is_hinted { 80 } else { 50 }) * if site.in_loop { 2 } else { 1 },
+        _ => {
+            (if is_hinted { 80 } else { 50 }) * if g.loops().depth(g.block(n)) > 0 { 2 } else { 1 }
+        }
     };
     let into_slots = arguments
         .iter()

@@ -6,6 +6,7 @@ mod dead_stores;
 mod fold_branches;
 mod if_convert;
 mod inline;
+mod merge_phis;
 mod reuse_loads;
 mod sccp;
 mod split_slots;
@@ -19,6 +20,7 @@ use dead_stores::DeadStores;
 use fold_branches::FoldBranches;
 use if_convert::IfConvert;
 use inline::Inline;
+use merge_phis::MergePhis;
 use reuse_loads::ReuseLoads;
 use sccp::Sccp;
 use split_slots::SplitSlots;
@@ -36,7 +38,10 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
     // Splitting one slot frees those that it pointed to, and the other phases want values, not slots.
     let slots = PhaseMan::until_quiet(4, phases![SplitSlots]);
     let local = PhaseMan::until_quiet(8, phases![slots, ThreadJumps, FoldBranches, Cleanup]);
-    PhaseMan::until_quiet(4, phases![Inline, local, BuildInPlace, ReuseLoads, DeadStores, Sccp])
+    PhaseMan::until_quiet(
+        4,
+        phases![Inline, local, BuildInPlace, ReuseLoads, DeadStores, Sccp, MergePhis],
+    )
 }
 
 /// What a function goes through if it needs machine code of its own.

@@ -5,9 +5,7 @@
 //! those run less often. That also moves invariant loads out of loops. The address then becomes a
 //! variable, which every remaining access assigns and the removed loads read.
 
-use crate::analysis::alias::{Escapes, Object, Place, is_frozen};
-use crate::analysis::frequency::Frequencies;
-use crate::analysis::loops::Loops;
+use crate::analysis::alias::{Object, Place, is_frozen};
 use crate::builder::Variable;
 use crate::ir::*;
 use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
@@ -27,7 +25,7 @@ impl RWPhase for ReuseLoads {
         if g.block_count() < 3 {
             return None;
         }
-        let loops = Loops::new(g);
+        let loops = g.loops();
         let is_invariant = |load| {
             loops.header(g.block(load)).is_some_and(|header| g.block(g.input(load, 1)) < header)
         };
@@ -41,15 +39,7 @@ impl RWPhase for ReuseLoads {
         if candidates.is_empty() {
             return None;
         }
-        let (escapes, frequencies) = (Escapes::new(g), Frequencies::new(g, &loops));
-        let mut search = Search {
-            g,
-            context,
-            escapes,
-            frequencies,
-            seen_by: vec![0; g.block_count()],
-            number: 0,
-        };
+        let mut search = Search { g, context, seen_by: vec![0; g.block_count()], number: 0 };
         let mut reuse = Reuse::default();
         for &load in &candidates {
             let around = loops.header(g.block(load)).filter(|_| is_invariant(load));
@@ -91,8 +81,6 @@ fn accessed(g: &Graph, n: NodeId) -> Option<(NodeId, u32)> {
 struct Search<'a> {
     g: &'a Graph,
     context: &'a Context<'a>,
-    escapes: Escapes,
-    frequencies: Frequencies,
     /// The number of the last search that saw each block.
     seen_by: Vec<u32>,
     number: u32,
@@ -120,7 +108,7 @@ impl Search<'_> {
         let may_write = |n| {
             !is_constant
                 && g.ty(n) == Type::MEMORY
-                && self.escapes.access(g, n, &place) == Access::Write
+                && g.escapes().access(g, n, &place) == Access::Write
         };
         let mut budget = BUDGET;
         let mut scan = |nodes: &[NodeId]| {
@@ -169,7 +157,7 @@ impl Search<'_> {
                 return None;
             }
         }
-        let cost: f32 = missing.iter().map(|&block| self.frequencies.of(block)).sum();
+        let cost: f32 = missing.iter().map(|&block| g.frequencies().of(block)).sum();
         let is_sure_to_run = |&block: &BlockId| {
             g.successors(block) == [home]
                 && before.iter().all(|&n| {
@@ -180,7 +168,7 @@ impl Search<'_> {
         };
         let is_safe = || is_readable(g, &place) || missing.iter().all(is_sure_to_run);
         let pays = missing.is_empty()
-            || !self.frequencies.is_cold(home) && cost < 0.4 * self.frequencies.of(home);
+            || !g.frequencies().is_cold(home) && cost < 0.4 * g.frequencies().of(home);
         (pays && is_safe()).then_some(missing)
     }
 }

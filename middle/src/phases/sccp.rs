@@ -94,17 +94,12 @@ impl Analysis for Constants {
 }
 
 impl Rewrite for Constants {
-    /// With the constant on every edge, the phi is needless, and the next rebuild folds its users.
-    fn edge(&mut self, copier: &mut Copier, _: BlockId, to: BlockId, arguments: &[NodeId]) {
-        let old = copier.old;
-        let mut arguments: Values = arguments.into();
-        for (argument, &phi) in
-            arguments.iter_mut().zip(old.phis(to).iter().filter(|&&phi| old.ty(phi).is_value()))
-        {
+    fn entered(&mut self, copier: &mut Copier, block: BlockId) {
+        for &phi in copier.old.phis(block) {
             if let Some(bits) = self.get(phi) {
-                *argument = copier.b.constant(old.ty(phi), bits);
+                let constant = copier.b.constant(copier.old.ty(phi), bits);
+                copier.define(phi, constant);
             }
         }
-        copier.jump(to, &arguments);
     }
 }
