@@ -252,12 +252,11 @@ impl Builder<'_> {
                 }
                 Some((inner, step))
                     if step > self.ty(x).sign_bit()
-                        && direct(inner, y).decide(Cond::ULe) == Some(true) =>
+                        && direct(inner, y).decide(Cond::ULe) == Some(true)
+                        && self.range_here(inner).bounds().0
+                            >= step.wrapping_neg() & self.ty(x).mask() =>
                 {
-                    if self.range_here(inner).bounds().0 >= step.wrapping_neg() & self.ty(x).mask()
-                    {
-                        set &= Outcomes::of(less).0;
-                    }
+                    set &= Outcomes::of(less).0;
                 }
                 _ => {}
             }

@@ -381,9 +381,9 @@ impl Builder<'_> {
         {
             return Some(merged);
         }
-        let (x, y) = match self.inputs(a) {
-            &[x, y] => (x, y),
-            &[x] if self.op(a) == Op::ZExt && self.op(b) == Op::ZExt && self.ty(x) == Type::I1 => {
+        let (x, y) = match *self.inputs(a) {
+            [x, y] => (x, y),
+            [x] if self.op(a) == Op::ZExt && self.op(b) == Op::ZExt && self.ty(x) == Type::I1 => {
                 let y = self.input(b, 0);
                 let narrow = (self.ty(y) == Type::I1).then(|| self.binary(op, x, y))?;
                 return Some(self.resize(narrow, ty));
