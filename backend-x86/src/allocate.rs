@@ -1,9 +1,9 @@
 //! Hands the selected code to the shared register allocator, and reads its choices back.
 
-use brine_backend_common::frame_slots;
+use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::mir::{self, Block, Operand, RegisterFile, VReg};
 use brine_backend_common::regalloc::{self, Allocation, Loc};
-use brine_middle::{Graph, Location, LocationId, OptLevel, Schedule, SymbolId};
+use brine_middle::{Graph, Location, LocationId, OptLevel, SymbolId};
 use smallvec::SmallVec;
 
 use crate::convention::preserved_by;
@@ -41,7 +41,7 @@ pub(crate) struct Placed {
 impl Allocated {
     pub(crate) fn new(
         graph: &Graph,
-        schedule: &Schedule,
+        slots: &SlotLayout,
         mut code: MachineCode,
         options: &Options,
     ) -> Result<Allocated> {
@@ -50,7 +50,8 @@ impl Allocated {
         translation.run(&code);
         let Translation { mut function, uses_wide_vectors, makes_calls, .. } = translation;
         let needs = FrameNeeds {
-            slots: frame_slots::assign(graph, schedule),
+            slots_size: slots.size,
+            slots_align: slots.align,
             outgoing_size: code.data.outgoing_size,
             outgoing_align: code.data.outgoing_align,
             makes_calls: makes_calls || code.data.assemblies.iter().any(|asm| asm.uses_stack),

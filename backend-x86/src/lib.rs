@@ -22,7 +22,8 @@ mod target;
 mod vector;
 
 use brine_backend_common::compiled::{CompiledFunction, Handler, RelocTarget as Symbol};
-use brine_middle::{Graph, Schedule, SlotId, SymbolId};
+use brine_backend_common::frame_slots;
+use brine_middle::{Graph, Schedule, SymbolId};
 
 pub use allocate::Allocated;
 pub use target::{DWARF_TARGET, X86};
@@ -44,10 +45,11 @@ pub fn allocate(
     options: &Options,
     symbols: &dyn Symbols,
 ) -> Result<Allocated> {
-    let mut code = select::select(graph, schedule, options, symbols)?;
+    let slots = frame_slots::assign(graph, schedule);
+    let mut code = select::select(graph, schedule, &slots, options, symbols)?;
     cleanup::remove_dead_code(&mut code);
     cleanup::reuse_flags(&mut code);
-    Allocated::new(graph, schedule, code, options)
+    Allocated::new(graph, &slots, code, options)
 }
 
 /// What applies to every function of one link.

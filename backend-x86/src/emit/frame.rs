@@ -15,7 +15,6 @@
 //! call stays in the red zone below it.
 
 use brine_backend_common::compiled::FrameRule;
-use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::mir::RegSet;
 use brine_backend_common::regalloc::Allocation;
 use brine_middle::Function;
@@ -31,12 +30,15 @@ const RED_ZONE: u64 = 128;
 const PAGE: i32 = 4096;
 /// Frames of more pages than this are probed in a loop.
 const UNROLLED_PROBES: i32 = 8;
+/// Slots are addressed by a displacement if their offset is less, and otherwise by an index.
+pub const NEAR_SLOTS: u64 = 1 << 30;
 /// Leaves room in a 32-bit displacement for the offsets that selection folds.
 const SIZE_LIMIT: u64 = (1 << 31) - (1 << 26);
 
 /// What is known of the frame before registers are allocated.
 pub struct FrameNeeds {
-    pub slots: SlotLayout,
+    pub slots_size: u64,
+    pub slots_align: u64,
     pub outgoing_size: u32,
     pub outgoing_align: u32,
     pub makes_calls: bool,
@@ -46,22 +48,23 @@ pub struct FrameNeeds {
 
 impl FrameNeeds {
     fn align(&self) -> u64 {
-        self.slots.align.max(self.outgoing_align.into())
+        self.slots_align.max(self.outgoing_align.into())
     }
 
-    /// Once `rsp` has been rounded down, only `rbp` can lead back to the caller's frame.
+    /// Once `rsp` has been rounded down, or moved out of reach, only `rbp` can lead back to the caller's frame.
     pub fn has_frame_pointer(&self, function: &Function) -> bool {
-        function.frame_pointer || self.align() > STACK_ALIGN
+        function.frame_pointer || self.align() > STACK_ALIGN || self.slots_size > NEAR_SLOTS
     }
 }
 
 pub struct Frame {
-    slots: SlotLayout,
     has_frame_pointer: bool,
     /// In the order in which they are pushed, without the frame pointer.
     saved: Vec<Reg>,
     /// How far `rsp` moves after the pushes.
     size: i32,
+    /// How much further it moves for the slots that are not near: a whole number of pages.
+    excess: u64,
     /// What `rsp` is rounded down to, if the ABI's alignment is not enough.
     realign: Option<i32>,
     probes: bool,
@@ -80,16 +83,19 @@ impl Frame {
         let spill_align = u64::from(allocation.spill_align).clamp(1, STACK_ALIGN);
         let spills_start = u64::from(needs.outgoing_size).next_multiple_of(spill_align);
         let spills_end = spills_start + u64::from(allocation.spill_size);
-        let slots_start = spills_end.next_multiple_of(needs.slots.align);
-        let used = slots_start.saturating_add(needs.slots.size);
+        let slots_start = spills_end.next_multiple_of(needs.slots_align);
+        let used = slots_start + needs.slots_size.min(NEAR_SLOTS);
+        let far_slots = needs.slots_size.saturating_sub(NEAR_SLOTS);
         if used.saturating_add(2 * needs.align()) > SIZE_LIMIT {
-            return Err(Error::unsupported(format!("a stack frame of {used} bytes")));
+            return Err(Error::unsupported(
+                "this much alignment, or this many arguments, on the stack",
+            ));
         }
         let realign = Some(needs.align()).filter(|&align| align > STACK_ALIGN);
         let pushed = 8 * (1 + u64::from(has_frame_pointer) + saved.len() as u64);
         let size = match realign {
             Some(align) => used.next_multiple_of(align),
-            None if needs.makes_calls || spill_align.max(needs.slots.align) == STACK_ALIGN => {
+            None if needs.makes_calls || spill_align.max(needs.slots_align) == STACK_ALIGN => {
                 (pushed + used).next_multiple_of(STACK_ALIGN) - pushed
             }
             None => used.next_multiple_of(8),
@@ -97,10 +103,10 @@ impl Frame {
         let may_use_red_zone = !needs.makes_calls && !function.no_red_zone && realign.is_none();
         let below = if may_use_red_zone && size <= RED_ZONE { size as i32 } else { 0 };
         Ok(Frame {
-            slots: needs.slots,
             has_frame_pointer,
             saved,
             size: size as i32 - below,
+            excess: far_slots.next_multiple_of(needs.align().max(PAGE as u64)),
             realign: realign.map(|align| align as i32),
             probes: function.probe_stack,
             spills_start: spills_start as i32 - below,
@@ -111,7 +117,7 @@ impl Frame {
     /// Replaces a base within the frame by a register.
     pub fn resolve(&self, address: Address) -> Address {
         let (base, offset) = match address.base {
-            Base::Slot(slot) => (Reg::RSP, self.slots_start + self.slots.offset(slot) as i32),
+            Base::Slots => (Reg::RSP, self.slots_start),
             Base::Spills => (Reg::RSP, self.spills_start),
             Base::Incoming if self.has_frame_pointer => (Reg::RBP, 16),
             Base::Incoming => (Reg::RSP, self.pushed() + self.size),
@@ -169,6 +175,11 @@ impl Emitter<'_> {
         }
         if let Some(align) = frame.realign {
             self.realign(align);
+        }
+        if frame.excess > 0 {
+            self.assembler.mov_constant(Reg::R11, frame.excess.wrapping_neg());
+            self.assembler.alu(AluOp::Add, Size::B64, Reg::R11, Reg::RSP);
+            self.probe_down_to_r11();
         }
         self.allocate_frame();
         self.described = Described { frame: true, saves: true };
@@ -234,7 +245,7 @@ impl Emitter<'_> {
     pub(super) fn epilogue(&mut self) {
         let frame = &self.source.frame;
         let mut depth = frame.pushed();
-        if frame.realign.is_some() {
+        if frame.realign.is_some() || frame.excess > 0 {
             self.assembler.lea(Size::B64, Reg::RSP, Address::at(Reg::RBP, 16 - depth));
         } else if frame.size > 0 {
             self.assembler.alu(AluOp::Add, Size::B64, Reg::RSP, frame.size);

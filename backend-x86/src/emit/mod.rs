@@ -15,7 +15,7 @@ use brine_backend_common::mir::Block;
 use brine_backend_common::regalloc::Step;
 use brine_middle::LocationId;
 
-pub use frame::{Frame, FrameNeeds};
+pub use frame::{Frame, FrameNeeds, NEAR_SLOTS};
 
 use crate::encode::{Assembler, Code, Fixup, Label, Reference, SYMBOL_PLACEHOLDER};
 use crate::inst::{Cond, Inst};

@@ -182,7 +182,7 @@ fn needs_frame(source: &Allocated, block: Block) -> bool {
         Step::Inst { inst, locs, .. } => {
             let mut inst = inst.inst;
             let on_stack = inst.address_mut().is_some_and(|address| {
-                matches!(address.base, Base::Slot(_) | Base::Incoming | Base::Reg(Reg::RSP))
+                matches!(address.base, Base::Slots | Base::Incoming | Base::Reg(Reg::RSP))
             });
             let clobbers_saved = inst.clobbers().iter().any(|reg| source.frame.saves(reg.into()));
             let is_opaque = inst.is_call() || matches!(inst, Inst::Assembly { .. });

@@ -30,7 +30,7 @@ impl Display for Unsized {
         match base {
             Base::Zero => f.write_str("ds:[0"),
             Base::Reg(reg) => write!(f, "[{}", reg.name(8)),
-            Base::Slot(slot) => write!(f, "[{slot:?}"),
+            Base::Slots => f.write_str("[slots"),
             Base::Spills => f.write_str("[spills"),
             Base::Incoming => f.write_str("[incoming"),
             Base::Symbol(_) => write!(f, "[rip + {}", SYMBOL_PLACEHOLDER),

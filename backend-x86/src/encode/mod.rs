@@ -191,7 +191,7 @@ impl Assembler {
             Base::Symbol(symbol) => Reference::Symbol(symbol),
             Base::Got(symbol) => Reference::Got { symbol, has_rex: tail.has_rex },
             Base::GotThreadOffset(symbol) => Reference::GotThreadOffset(symbol),
-            Base::Slot(_) | Base::Spills | Base::Incoming => {
+            Base::Slots | Base::Spills | Base::Incoming => {
                 unreachable!("emission resolves frame addresses")
             }
         };

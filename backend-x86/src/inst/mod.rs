@@ -388,7 +388,7 @@ impl Inst {
     pub fn as_rematerialisable(&self) -> Option<Reg> {
         let is_fixed = |address: &Address| {
             address.index.is_none()
-                && matches!(address.base, Base::Slot(_) | Base::Incoming | Base::Symbol(_))
+                && matches!(address.base, Base::Slots | Base::Incoming | Base::Symbol(_))
         };
         let never_changes = |rm: &RegMem| match rm {
             RegMem::Mem(Address { base, index: None, .. }) => matches!(

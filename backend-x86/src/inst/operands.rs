@@ -1,7 +1,7 @@
 //! What instructions operate on: sizes, addresses, immediates and condition codes.
 
+use crate::Symbol;
 use crate::registers::Reg;
-use crate::{SlotId, Symbol};
 
 /// The width of an integer operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,11 +68,11 @@ pub struct Address {
 pub enum Base {
     Zero,
     Reg(Reg),
-    /// A stack slot. Emission turns it into a register and an offset.
-    Slot(SlotId),
-    /// The area of the allocator's spill slots. Resolved like a slot.
+    /// The area of the graph's stack slots. Emission turns it into a register and an offset.
+    Slots,
+    /// The area of the allocator's spill slots. Resolved likewise.
     Spills,
-    /// The first argument that the caller passed on the stack. Resolved like a slot.
+    /// The first argument that the caller passed on the stack. Resolved likewise.
     Incoming,
     /// A symbol in this image, relative to `rip`.
     Symbol(Symbol),
@@ -90,7 +90,7 @@ pub enum Base {
 
 impl Base {
     pub fn allows_index(self) -> bool {
-        matches!(self, Base::Zero | Base::Reg(_) | Base::Slot(_) | Base::Incoming)
+        matches!(self, Base::Zero | Base::Reg(_) | Base::Slots | Base::Incoming)
     }
 }
 

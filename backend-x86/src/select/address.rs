@@ -3,6 +3,7 @@
 use brine_middle::{NodeId, Op, SymbolId};
 
 use super::Selector;
+use crate::emit::NEAR_SLOTS;
 use crate::inst::{Address, AluOp, Base, Inst, Size};
 use crate::registers::Reg;
 use crate::{Output, Symbol};
@@ -54,24 +55,26 @@ impl Selector<'_> {
 
     pub(super) fn sum_address(&mut self, sum: Sum) -> Address {
         let index = sum.index.map(|index| self.reg(index));
-        let base = match self.fixed_base(sum.base) {
-            Some(base) if index.is_none() || base.allows_index() => base,
-            _ => Base::Reg(self.reg(sum.base)),
+        let start = match self.fixed_base(sum.base) {
+            Some(start) if index.is_none() || start.base.allows_index() => start,
+            _ => Address::at(self.reg(sum.base), 0),
         };
-        Address { base, index, shift: sum.shift, offset: sum.offset }
+        Address { index, shift: sum.shift, ..start.plus(sum.offset) }
     }
 
     /// The address that `node` is, if a `lea` without registers makes it.
     pub(super) fn fixed_address(&self, node: NodeId) -> Option<Address> {
         let (base, offset) = self.graph.split_address(node);
-        Some(Address::new(self.fixed_base(base)?).plus(add_offset(0, offset, 0)?))
+        Some(self.fixed_base(base)?.plus(add_offset(0, offset, 0)?))
     }
 
-    pub(super) fn fixed_base(&self, node: NodeId) -> Option<Base> {
+    pub(super) fn fixed_base(&self, node: NodeId) -> Option<Address> {
         match self.graph.op(node) {
-            Op::Slot(slot) => Some(Base::Slot(slot)),
+            Op::Slot(slot) if self.slots.offset(slot) < NEAR_SLOTS => {
+                Some(Address::new(Base::Slots).plus(self.slots.offset(slot) as i32))
+            }
             Op::Address(symbol) if self.symbols.is_near(symbol) => {
-                Some(Base::Symbol(Symbol::Symbol(symbol)))
+                Some(Address::new(Base::Symbol(Symbol::Symbol(symbol))))
             }
             _ => None,
         }

@@ -29,6 +29,7 @@ mod switch;
 mod twins;
 mod values;
 
+use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::mir::Block;
 use brine_middle::{BlockId, Graph, LocationId, NodeId, Op, Schedule, Type};
 use rustc_hash::FxHashMap;
@@ -45,10 +46,11 @@ use crate::{Error, Options, Result, Symbols, inline_asm, vector};
 pub fn select(
     graph: &Graph,
     schedule: &Schedule,
+    slots: &SlotLayout,
     options: &Options,
     symbols: &dyn Symbols,
 ) -> Result<MachineCode> {
-    let mut selector = Selector::new(graph, schedule, options, symbols)?;
+    let mut selector = Selector::new(graph, schedule, slots, options, symbols)?;
     let mut added_blocks = Vec::with_capacity(graph.block_count());
     for block in graph.blocks() {
         let first = selector.added_blocks.len();
@@ -67,6 +69,7 @@ pub fn select(
 pub struct Selector<'a> {
     pub graph: &'a Graph,
     schedule: &'a Schedule,
+    slots: &'a SlotLayout,
     options: &'a Options,
     symbols: &'a dyn Symbols,
     features: Features,
@@ -118,6 +121,7 @@ impl<'a> Selector<'a> {
     fn new(
         graph: &'a Graph,
         schedule: &'a Schedule,
+        slots: &'a SlotLayout,
         options: &'a Options,
         symbols: &'a dyn Symbols,
     ) -> Result<Selector<'a>> {
@@ -135,6 +139,7 @@ impl<'a> Selector<'a> {
         Ok(Selector {
             graph,
             schedule,
+            slots,
             options,
             symbols,
             features,

@@ -33,6 +33,10 @@ impl Selector<'_> {
                 self.far_address(Symbol::Symbol(symbol))
             }
             Op::Helper(helper) => self.far_address(Symbol::Helper(helper)),
+            Op::Slot(slot) => {
+                let index = Some(self.constant(self.slots.offset(slot)));
+                self.lea(Size::B64, Address { index, ..Address::new(Base::Slots) })
+            }
             Op::Offset if graph.is_constant(node) => {
                 let sum = self.as_sum(node);
                 let address = self.sum_address(sum);
