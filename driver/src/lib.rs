@@ -15,6 +15,7 @@
 //! For the same reason, run that xtask with `--release`.
 
 mod api;
+mod assemble;
 mod command;
 mod compile;
 mod crate_record;

@@ -106,6 +106,13 @@ impl Expansion<'_> {
                 }
             }
         }
+        if self.asm.template.contains(".subsection") {
+            // Later subsections are meant to lie out of line, but are spliced in with the rest.
+            for text in ["\njmp .Lbrine_end", "\n.subsection 8191\n.Lbrine_end"] {
+                pieces.extend([Piece::Text(text.into()), Piece::Unique]);
+            }
+            pieces.push(Piece::Text(":".into()));
+        }
         self.operands.after.iter().for_each(|output| transfer(&mut pieces, output, false));
         Ok(pieces)
     }

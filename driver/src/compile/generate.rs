@@ -1,6 +1,7 @@
 //! Generates machine code for the functions that are still named after optimisation.
 
 use super::failure::{Failure, Failures};
+use super::inline_assembly::{self, Paused, Spliced};
 use super::observe::{Tracer, Watch};
 use super::optimize::{Optimized, Worlds, work};
 use super::program::{Program, reach};
@@ -10,6 +11,7 @@ use brine_backend_common::compiled::CompiledFunction;
 use brine_backend_x86 as x86;
 use brine_linker::{Definition, Link, OutputKind};
 use brine_middle::{Data, Graph, Schedule, SymbolId};
+use rayon::iter::Either;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 
@@ -17,6 +19,7 @@ use std::cmp::Reverse;
 pub struct Generated {
     pub functions: Vec<Code>,
     pub data: Vec<(SymbolId, Data)>,
+    pub spliced: Spliced,
 }
 
 pub struct Code {
@@ -48,31 +51,43 @@ pub fn machine_code(
     let worlds = Worlds::new(program, &optimized);
     let symbols = Symbols::new(program, link, &is_live);
     let failures = Failures::default();
-    let functions = graphs.into_iter().par_bridge().filter_map(|(symbol, graph)| {
-        let (work, is_cold) = (work(&graph), graph.function.cold);
-        let compiled = watch.trace(program, symbol, "lower", |tracer| {
+    let generate = |(symbol, graph): (SymbolId, Graph)| {
+        let work = work(&graph);
+        let outcome = watch.trace(program, symbol, "lower", |tracer| {
             let graph = worlds.of(program, symbol, &graph).lower(graph, tracer)?;
-            compile_function(&graph, &symbols, watch, tracer)
+            compile_function(symbol, &graph, &symbols, watch, tracer)
         });
         stage.advance(work);
-        Some(Code { symbol, is_cold, compiled: failures.note(symbol, compiled)? })
-    });
-    let mut functions: Vec<_> = functions.collect();
+        failures.note(symbol, outcome)
+    };
+    let generate_all = |graphs: Vec<_>| -> (Vec<Code>, Vec<Paused>) {
+        graphs.into_iter().par_bridge().filter_map(generate).partition_map(|outcome| outcome)
+    };
+    // The assembler runs while the functions that cannot need it are compiled.
+    let (early, rest) = graphs.into_iter().partition(|(_, graph)| !graph.asms().is_empty());
+    let with_assembly = || {
+        let (functions, paused) = generate_all(early);
+        (functions, inline_assembly::finish(program, paused, &symbols, watch, &failures))
+    };
+    let ((mut functions, (resumed, spliced)), (rest, _)) =
+        rayon::join(with_assembly, || generate_all(rest));
+    functions.extend(resumed.into_iter().chain(rest));
     failures.into_result(program)?;
     functions.sort_by_cached_key(|code| code.symbol);
     drop(worlds);
 
     let data = optimized.data.into_iter().enumerate().filter(|&(index, _)| is_emitted(index));
     let data = data.filter_map(|(index, variable)| Some((SymbolId::new(index), variable?.data)));
-    Ok(Generated { functions, data: data.collect() })
+    Ok(Generated { functions, data: data.collect(), spliced })
 }
 
 fn compile_function(
+    symbol: SymbolId,
     graph: &Graph,
     symbols: &Symbols,
     watch: &Watch,
     tracer: &Tracer,
-) -> Result<CompiledFunction, Failure> {
+) -> Result<Either<Code, Paused>, Failure> {
     let schedule = tracer.step("schedule", || Schedule::new(graph));
     tracer.emit_schedule(graph, &schedule);
     let options = x86::Options {
@@ -83,12 +98,28 @@ fn compile_function(
         verify: watch.verifies,
         listing: tracer.wants(&EmitForm::Assembly),
     };
-    let compiled = tracer.step("back end", || x86::compile(graph, &schedule, &options, symbols));
-    let compiled = compiled.map_err(Failure::unsupported)?;
+    let is_cold = graph.function.cold;
+    tracer
+        .step("back end", || {
+            let allocated = x86::allocate(graph, &schedule, &options, symbols)?;
+            Ok(match allocated.needs_assembler() {
+                true => Either::Right(Paused { symbol, is_cold, allocated }),
+                false => Either::Left(Code {
+                    symbol,
+                    is_cold,
+                    compiled: finished(allocated.emit(symbols)?, tracer),
+                }),
+            })
+        })
+        .map_err(|error: x86::Error| Failure::unsupported(error))
+}
+
+/// Emits the listing, if one was asked for.
+pub fn finished(compiled: x86::Compiled, tracer: &Tracer) -> CompiledFunction {
     if let Some(listing) = &compiled.listing {
         tracer.emit("s", "assembly", listing);
     }
-    Ok(compiled.function)
+    compiled.function
 }
 
 fn live_symbols(program: &Program, optimized: &Optimized, roots: &[SymbolId]) -> Vec<bool> {

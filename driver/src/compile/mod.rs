@@ -6,7 +6,9 @@
 mod failure;
 mod generate;
 mod import;
+mod inline_assembly;
 mod merge;
+mod module_assembly;
 mod modules;
 mod object;
 mod observe;
@@ -15,13 +17,12 @@ mod program;
 mod read;
 mod roots;
 
-pub use modules::parse_module;
+pub use modules::{Parsed, parse_module};
 
 use crate::Result;
 use crate::link::Records;
 use crate::report::Reporter;
 use crate::settings::Settings;
-use brine_frontend::Module;
 use brine_linker::{Compiled, Link, Options};
 use observe::Watch;
 use program::Program;
@@ -37,7 +38,7 @@ pub struct Job<'j> {
 /// `modules` are those of the link's bitcode files.
 pub fn compile<'a>(
     link: &Link<'a>,
-    modules: Vec<Module<'a>>,
+    modules: Vec<Parsed<'a>>,
     job: &Job,
 ) -> Result<Vec<Compiled<'a>>> {
     let watch = Watch::new(job)?;
@@ -49,7 +50,7 @@ pub fn compile<'a>(
 
 fn run_stages<'a>(
     link: &Link<'a>,
-    modules: Vec<Module<'a>>,
+    modules: Vec<Parsed<'a>>,
     job: &Job,
     watch: &Watch,
 ) -> Result<Vec<Compiled<'a>>> {
@@ -57,6 +58,7 @@ fn run_stages<'a>(
     let mut program = Program::new(link, modules, job)?;
     let mut roots = roots::find(&mut program, link);
     let mut bodies = read::reachable(&program, &roots, watch)?;
+    roots::add_named_in_templates(&mut program, &mut roots, &mut bodies, watch)?;
     drop(stage);
 
     let stage = job.reporter.stage("import", 0);

@@ -1,6 +1,7 @@
 //! Bitcode files: their part in symbol resolution, and the crates that they belong to.
 
 use super::Job;
+use super::module_assembly::ModuleAssembly;
 use crate::crate_record::{self, CrateRecord, DebugInfo};
 use brine_frontend::{ErrorKind, Global, Linkage, Module};
 use brine_linker::{BitcodeSymbol, Error, InputFile, Strip, Visibility};
@@ -11,10 +12,13 @@ pub const REBUILD: &str = "run `cargo brine clean` and build again";
 pub const USE_CARGO: &str =
     "build this project with plain `cargo`, and report the construct to brine's maintainers";
 
+/// A module, and its assembly text if it has any.
+pub type Parsed<'a> = (Module<'a>, Option<ModuleAssembly>);
+
 /// Reads a file's tables, and lists its symbols for the linker.
 pub fn parse_module<'a>(
     file: &InputFile<'a>,
-) -> brine_linker::Result<(Module<'a>, Vec<BitcodeSymbol<'a>>)> {
+) -> brine_linker::Result<(Parsed<'a>, Vec<BitcodeSymbol<'a>>)> {
     let module = Module::parse(file.bytes)
         .map_err(|error| Error::new(error.to_string()).help(advice(error.kind())).at(file))?;
     if !is_supported_target(&module) {
@@ -35,8 +39,12 @@ pub fn parse_module<'a>(
         weak: is_weak(global),
         visibility: visibility(global),
     });
-    let symbols = symbols.collect();
-    Ok((module, symbols))
+    let mut symbols = symbols.collect();
+    let assembly = ModuleAssembly::new(&module, file)?;
+    if let Some(assembly) = &assembly {
+        assembly.add_symbols(&module, &mut symbols);
+    }
+    Ok(((module, assembly), symbols))
 }
 
 pub fn advice(kind: ErrorKind) -> &'static str {
@@ -103,8 +111,6 @@ pub fn crates(files: &[InputFile], job: &Job) -> (Vec<Crate>, Vec<usize>) {
 
 /// When rustc ran without the wrapper, the link line's level serves for every crate.
 fn assumed_record(path: &Path, job: &Job) -> CrateRecord {
-    let file = path.file_name().unwrap_or_default().to_string_lossy();
-    let file = file.strip_suffix(".rlib").and_then(|f| f.strip_prefix("lib")).unwrap_or(&file);
     let level = job.options.plugin_options.iter().rev().find_map(|option| match option.as_str() {
         "O0" => Some(crate_record::OptLevel::O0),
         "O1" => Some(crate_record::OptLevel::O1),
@@ -113,10 +119,17 @@ fn assumed_record(path: &Path, job: &Job) -> CrateRecord {
         _ => None,
     });
     CrateRecord {
-        name: file.split(['-', '.']).next().unwrap_or(file).to_owned(),
+        name: crate_name(path),
         opt_level: level.unwrap_or(crate_record::OptLevel::O0),
         debuginfo: DebugInfo::Full,
     }
+}
+
+/// The crate that an rlib or an object is named after.
+pub fn crate_name(path: &Path) -> String {
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let file = file.strip_suffix(".rlib").and_then(|f| f.strip_prefix("lib")).unwrap_or(&file);
+    file.split(['-', '.']).next().unwrap_or(file).to_owned()
 }
 
 fn opt_level(level: crate_record::OptLevel) -> OptLevel {

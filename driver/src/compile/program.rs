@@ -4,7 +4,8 @@
 //! to the winner's, an alias to its target's, and a local one to an id of its own.
 
 use super::Job;
-use super::modules::{self, Crate, is_definition, link_name};
+use super::module_assembly::ModuleAssembly;
+use super::modules::{self, Crate, Parsed, is_definition, link_name};
 use crate::{Error, Result};
 use brine_frontend::{Global, GlobalKind, Linkage, Module};
 use brine_linker::{Binding, Definition, Link, OutputKind, Visibility};
@@ -23,6 +24,7 @@ pub struct Program<'a> {
     pub symbols: Vec<Symbol<'a>>,
     /// The names by which code outside the bitcode reaches into it.
     pub exports: Vec<Export<'a>>,
+    pub assemblies: Vec<ModuleAssembly>,
     /// Each name that is not local, with its winning definition if that is in the bitcode.
     names: FxHashMap<&'a str, (SymbolId, Option<Home>)>,
 }
@@ -64,7 +66,7 @@ pub struct Export<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(link: &Link<'a>, modules: Vec<Module<'a>>, job: &Job) -> Result<Self> {
+    pub fn new(link: &Link<'a>, modules: Vec<Parsed<'a>>, job: &Job) -> Result<Self> {
         let (mut crates, owners) = modules::crates(link.bitcode_files(), job);
         let has_lines = crates.iter().any(|owner| owner.has_lines);
         crates.push(Crate { name: "std".into(), opt_level: OptLevel::O3, has_lines });
@@ -75,18 +77,30 @@ impl<'a> Program<'a> {
             units: Vec::new(),
             symbols: Vec::new(),
             exports: Vec::new(),
+            assemblies: Vec::new(),
             names: FxHashMap::default(),
         };
-        for (position, (module, owner)) in modules.into_iter().zip(owners).enumerate() {
+        let mut assemblies = Vec::new();
+        for (position, ((module, assembly), owner)) in modules.into_iter().zip(owners).enumerate() {
             let wins = |name: &str| link.definition(name) == Definition::Bitcode(position);
-            let symbols = program.define(&module, wins).map_err(|alias| {
+            let mut symbols = program.define(&module, wins).map_err(|alias| {
                 let name = &program.crates[owner].name;
                 Error::new(format!("in crate `{name}`: brine does not support the alias `{alias}`"))
                     .help(modules::USE_CARGO)
             })?;
+            if let Some(assembly) = assembly {
+                for label in assembly.local_labels(&module) {
+                    symbols[label] = program.add(&module.globals()[label], None, true);
+                }
+                assemblies.push((position, assembly));
+            }
             program.units.push(Unit { module, owner, symbols });
         }
         (0..program.units.len()).for_each(|unit| program.resolve_references(unit));
+        for (unit, mut assembly) in assemblies {
+            assembly.bind(&program, unit);
+            program.assemblies.push(assembly);
+        }
         Ok(program)
     }
 

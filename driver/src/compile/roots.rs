@@ -1,6 +1,9 @@
 //! What must exist whether or not the bitcode refers to it.
 
-use super::program::Program;
+use super::observe::Watch;
+use super::program::{Export, Program};
+use super::read::{self, Bodies, Contents};
+use crate::Result;
 use brine_linker::{Link, OutputKind, Visibility};
 use brine_middle::{Helper, SymbolId};
 
@@ -9,19 +12,10 @@ pub fn find<'a>(program: &mut Program<'a>, link: &Link<'a>) -> Vec<SymbolId> {
     let mut names = link.needed_from_bitcode();
     // Any function may turn out to call a helper, and a program may bring its own.
     names.extend(Helper::ALL.iter().map(|helper| helper.name()));
-    let in_assembly = program.units.iter().flat_map(|unit| words(unit.module.assembly()));
-    let mut exports: Vec<_> =
-        names.into_iter().chain(in_assembly).filter_map(|name| program.as_export(name)).collect();
-    exports.sort_unstable_by_key(|export| export.name);
-    exports.dedup_by_key(|export| export.name);
-
-    let mut roots = Vec::new();
-    for export in &exports {
-        roots.push(export.symbol);
-        program.symbols[export.symbol.index()].is_preemptible |=
-            program.output == OutputKind::Shared && export.visibility == Visibility::Default;
-    }
-    program.exports = exports;
+    let exports = names.into_iter().filter_map(|name| program.as_export(name)).collect();
+    let mut roots = export(program, exports);
+    let in_assembly = program.assemblies.iter().flat_map(|assembly| &assembly.shared);
+    roots.extend(in_assembly.map(|&(_, id)| id).filter(|&id| !program.symbol(id).is_external));
 
     // Constructors are among these. The linker decides the fate of named sections.
     for unit in &program.units {
@@ -30,6 +24,44 @@ pub fn find<'a>(program: &mut Program<'a>, link: &Link<'a>) -> Vec<SymbolId> {
         roots.extend(kept.map(|(_, &id)| id).filter(|&id| !program.symbol(id).is_external));
     }
     roots
+}
+
+/// Reads and exports what `asm!` may name without a `sym` operand, as in `call some_no_mangle_fn`.
+pub fn add_named_in_templates(
+    program: &mut Program,
+    roots: &mut Vec<SymbolId>,
+    bodies: &mut Bodies,
+    watch: &Watch,
+) -> Result<()> {
+    let mut unseen: Vec<SymbolId> = (0..bodies.len()).map(SymbolId::new).collect();
+    loop {
+        let asms = unseen.iter().filter_map(|id| match &bodies[id.index()].as_ref()?.contents {
+            Contents::Function(graph) => Some(graph.asms()),
+            Contents::Data(_) => None,
+        });
+        let names = asms.flatten().flat_map(|asm| words(&asm.template));
+        let exports = names.filter_map(|name| program.as_export(name)).collect();
+        let added = export(program, exports);
+        if added.is_empty() {
+            return Ok(());
+        }
+        unseen = read::extend(program, bodies, &added, watch)?;
+        roots.extend(added);
+    }
+}
+
+/// Enters the exports that are new, and returns their symbols.
+fn export<'a>(program: &mut Program<'a>, mut exports: Vec<Export<'a>>) -> Vec<SymbolId> {
+    exports.sort_unstable_by_key(|export| export.name);
+    exports.dedup_by_key(|export| export.name);
+    exports.retain(|new| program.exports.binary_search_by_key(&new.name, |old| old.name).is_err());
+    for export in &exports {
+        program.symbols[export.symbol.index()].is_preemptible |=
+            program.output == OutputKind::Shared && export.visibility == Visibility::Default;
+    }
+    program.exports.extend(&exports);
+    program.exports.sort_by_key(|export| export.name);
+    exports.iter().map(|export| export.symbol).collect()
 }
 
 /// Everything in assembly text that could be a symbol's name.

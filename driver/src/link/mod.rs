@@ -60,7 +60,7 @@ pub fn replay(folder: &Path, settings: &Settings, reporter: &Reporter) -> Result
 pub type Records = BTreeMap<PathBuf, CrateRecord>;
 
 /// A link, and a module for each of its bitcode files.
-type Resolved<'a> = (Link<'a>, Vec<brine_frontend::Module<'a>>);
+type Resolved<'a> = (Link<'a>, Vec<compile::Parsed<'a>>);
 
 fn resolve<'a>(
     line: &'a LinkLine,

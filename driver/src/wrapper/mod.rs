@@ -46,6 +46,10 @@ pub fn rustc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus
         let name = unit.crate_name().unwrap_or_default();
         check_crate_types(&unit, name)?;
         let record = ask_for_bitcode(&mut command, &unit, name, session)?;
+        // A workspace's wrapper, such as clippy, may stand before the compiler.
+        let programs =
+            args.iter().take_while(|arg| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]));
+        command.envs(programs.last().map(|rustc| (crate::assemble::RUSTC_VAR, rustc)));
         if unit.crate_types().any(is_rlib)
             && let Some(rlib) = unit.output("lib", "rlib")
         {

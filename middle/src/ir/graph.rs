@@ -269,6 +269,10 @@ impl Graph {
         &self.switches[id.index()]
     }
 
+    pub fn asms(&self) -> &[Arc<InlineAsm>] {
+        &self.asms
+    }
+
     pub fn asm(&self, id: AsmId) -> &Arc<InlineAsm> {
         &self.asms[id.index()]
     }

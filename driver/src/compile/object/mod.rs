@@ -4,6 +4,7 @@
 //! definition has a section of its own, named as LLVM would name it, so that the linker can drop
 //! and place them singly.
 
+mod assembled;
 mod descriptions;
 mod relocations;
 mod sections;
@@ -19,7 +20,7 @@ use brine_middle::{Data, Helper, SymbolId};
 use rustc_hash::FxHashMap;
 
 pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'a>> {
-    let Generated { functions, data } = generated;
+    let Generated { functions, data, spliced } = generated;
     let descriptions = descriptions::write(program, &functions)?;
     let mut builder = ObjectBuilder {
         program,
@@ -34,6 +35,8 @@ pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'
     for description in descriptions {
         builder.add_description(&order[description.functions], description.sections);
     }
+    builder.add_inline_assembly(spliced);
+    program.assemblies.iter().for_each(|assembly| builder.add_module_assembly(assembly));
     builder.add_exports();
     Ok(builder.object)
 }

@@ -1,0 +1,61 @@
+//! Assembles many pieces of inline assembly at once, each into a section of its own.
+
+use super::{Refusal, assemble};
+use brine_backend_common::assembly::{Snippet, SnippetCode};
+use brine_linker::{Contents, Object};
+use std::fmt::Write;
+
+const SECTION_PREFIX: &str = ".text.brine_snippet.";
+
+/// What one run of the assembler has made.
+pub struct Batch {
+    pub object: Object<'static>,
+    /// For each section, the snippet whose code it holds, by its unique number.
+    pub snippets: Vec<Option<usize>>,
+}
+
+/// Assembles all snippets, or else says which is the first that cannot be.
+///
+/// A run that fails is repeated in halves. That finds the culprit, and it also separates snippets
+/// that are only wrong together, such as two copies of one with a named label.
+pub fn assemble_all<'s>(
+    snippets: &'s [Snippet],
+    triple: &str,
+) -> Result<Vec<Batch>, (&'s Snippet, Refusal)> {
+    match (assemble(&text(snippets), triple), snippets) {
+        (Ok(object), _) => Ok(vec![Batch::new(object)]),
+        (Err(refusal @ Refusal::Tool(_)), _) | (Err(refusal), [_]) => Err((&snippets[0], refusal)),
+        (Err(Refusal::Text(_)), _) => {
+            let (first, second) = snippets.split_at(snippets.len() / 2);
+            let mut batches = assemble_all(first, triple)?;
+            batches.extend(assemble_all(second, triple)?);
+            Ok(batches)
+        }
+    }
+}
+
+fn text(snippets: &[Snippet]) -> String {
+    let mut all = String::new();
+    for Snippet { text, unique, .. } in snippets {
+        // The frame lets the text use `.cfi_` directives, as it may in any function.
+        _ = writeln!(all, ".section {SECTION_PREFIX}{unique},\"ax\",%progbits\n.cfi_startproc");
+        _ = writeln!(all, "{text}\n.cfi_endproc");
+    }
+    all
+}
+
+impl Batch {
+    fn new(object: Object<'static>) -> Batch {
+        let numbers =
+            object.sections.iter().map(|s| s.name.strip_prefix(SECTION_PREFIX)?.parse().ok());
+        Batch { snippets: numbers.collect(), object }
+    }
+
+    /// Each snippet's unique number and its code.
+    pub fn code(&self) -> impl Iterator<Item = (usize, SnippetCode<'_>)> {
+        self.snippets.iter().zip(&self.object.sections).filter_map(|(&unique, section)| {
+            let Contents::Bytes(bytes) = &section.contents else { return None };
+            Some((unique?, SnippetCode { bytes, align: section.align as u32 }))
+        })
+    }
+}

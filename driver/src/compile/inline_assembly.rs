@@ -1,0 +1,79 @@
+//! Finishes the functions that wait, with their registers allocated, for their `asm!` text.
+
+use super::failure::{Failure, Failures};
+use super::generate::{Code, finished};
+use super::observe::Watch;
+use super::program::Program;
+use crate::assemble::batch::{Batch, assemble_all};
+use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
+use brine_backend_x86 as x86;
+use brine_middle::SymbolId;
+
+pub struct Paused {
+    pub symbol: SymbolId,
+    pub is_cold: bool,
+    pub allocated: x86::Allocated,
+}
+
+/// What remains of the text once its code is in the functions: relocations, labels and the
+/// sections that it has pushed.
+#[derive(Default)]
+pub struct Spliced {
+    pub batches: Vec<Batch>,
+    /// For each snippet, by its unique number: its function and its place in that.
+    pub placements: Vec<(SymbolId, Placement)>,
+}
+
+pub fn finish(
+    program: &Program,
+    mut paused: Vec<Paused>,
+    symbols: &dyn x86::Symbols,
+    watch: &Watch,
+    failures: &Failures,
+) -> (Vec<Code>, Spliced) {
+    paused.sort_by_key(|function| function.symbol);
+    let (mut snippets, mut ranges) = (Vec::new(), Vec::new());
+    for function in &paused {
+        let first = snippets.len();
+        snippets.extend(function.allocated.snippets(first));
+        ranges.push(first..snippets.len());
+    }
+    let Some(first) = paused.first() else { return Default::default() };
+    let triple = program.units[program.home(first.symbol).unit as usize].module.triple();
+    let assembled = watch.trace(program, first.symbol, "assemble", |tracer| {
+        Ok(tracer.step("assemble", || assemble_all(&snippets, triple)))
+    });
+    let batches = match failures.note(first.symbol, assembled) {
+        Some(Ok(batches)) => batches,
+        Some(Err((snippet, refusal))) => {
+            let owner = &paused[ranges.partition_point(|range| range.end <= snippet.unique)];
+            let at = source_line(program, snippet).unwrap_or_default();
+            let cause = format!("cannot assemble the `asm!`{at}: {refusal}");
+            failures.note::<()>(owner.symbol, Err(Failure::new(cause, refusal.help())));
+            return Default::default();
+        }
+        None => return Default::default(),
+    };
+
+    let mut code = vec![SnippetCode { bytes: &[], align: 1 }; snippets.len()];
+    for (unique, assembled) in batches.iter().flat_map(Batch::code) {
+        code[unique] = assembled;
+    }
+    let (mut functions, mut placements) = (Vec::new(), Vec::new());
+    for (Paused { symbol, is_cold, allocated }, range) in paused.into_iter().zip(ranges) {
+        let compiled = watch.trace(program, symbol, "back end", |tracer| {
+            let (compiled, placed) = allocated.emit_with(&code[range], symbols);
+            placements.extend(placed.into_iter().map(|placement| (symbol, placement)));
+            Ok(Code { symbol, is_cold, compiled: finished(compiled, tracer) })
+        });
+        functions.extend(failures.note(symbol, compiled));
+    }
+    (functions, Spliced { batches, placements })
+}
+
+/// " at FILE:LINE", if the crate has line tables.
+fn source_line(program: &Program, snippet: &Snippet) -> Option<String> {
+    let location = snippet.location?;
+    let scope = program.units[location.scope.module as usize].module.scope(location.scope).ok()?;
+    Some(format!(" at {}:{}", scope.file, location.line))
+}

@@ -1,0 +1,102 @@
+//! Adds what the assembler has made to the object, once functions and data are in it.
+
+use super::ObjectBuilder;
+use crate::compile::inline_assembly::Spliced;
+use crate::compile::module_assembly::ModuleAssembly;
+use brine_backend_common::assembly::{as_label, as_symbol};
+use brine_linker::{Binding, Object, Place, Relocation, Section, Symbol};
+use brine_middle::SymbolId;
+
+/// A section of the object, and an offset in it.
+type Position = (u32, u64);
+
+impl ObjectBuilder<'_, '_> {
+    pub(super) fn add_module_assembly(&mut self, assembly: &ModuleAssembly) {
+        let source = assembly.object;
+        let mut indices = vec![None; source.symbols.len()];
+        for &(symbol, id) in &assembly.shared {
+            indices[symbol] = Some(self.index(id));
+        }
+        let starts: Vec<_> =
+            source.sections.iter().map(|section| Some(self.append(section))).collect();
+        self.connect(source, &starts, &indices);
+    }
+
+    pub(super) fn add_inline_assembly(&mut self, Spliced { batches, placements }: Spliced) {
+        for batch in batches {
+            let mut starts = Vec::new();
+            for (section, snippet) in batch.object.sections.iter().zip(batch.snippets) {
+                starts.push(match snippet.map(|unique| &placements[unique]) {
+                    Some((function, placed)) => {
+                        Some((self.section_of(*function), placed.offset.into()))
+                    }
+                    // The function's own rules describe its frame, within the snippet too.
+                    None if section.name == ".eh_frame" => None,
+                    None => Some(self.append(section)),
+                });
+            }
+            let bind = |symbol: &Symbol| {
+                let Some((snippet, label)) = as_label(&symbol.name) else {
+                    let id =
+                        as_symbol(&symbol.name).filter(|id| id.index() < self.indices.len())?;
+                    return Some(self.index(id));
+                };
+                let (function, placed) = placements.get(snippet)?;
+                let (section, offset) = (self.section_of(*function), *placed.labels.get(label)?);
+                let place = Place::Section { section, offset: offset.into() };
+                Some(self.push(Symbol { place, ..super::undefined("", Binding::Local) }))
+            };
+            let indices: Vec<_> = batch.object.symbols.iter().map(bind).collect();
+            self.connect(&batch.object, &starts, &indices);
+        }
+    }
+
+    fn section_of(&mut self, function: SymbolId) -> u32 {
+        let index = self.index(function);
+        match self.object.symbols[index as usize].place {
+            Place::Section { section, .. } => section,
+            _ => unreachable!("a function with a snippet has been added"),
+        }
+    }
+
+    /// Copies a section without its relocations.
+    fn append(&mut self, section: &Section<'static>) -> Position {
+        self.object.sections.push(Section { relocations: Vec::new(), ..section.clone() });
+        (self.object.sections.len() as u32 - 1, 0)
+    }
+
+    /// Adds the symbols and relocations of `source`, whose sections' bytes are at `starts` if they are kept.
+    /// `indices` names the object's symbol for those of its symbols that have one already.
+    fn connect(
+        &mut self,
+        source: &Object<'static>,
+        starts: &[Option<Position>],
+        indices: &[Option<u32>],
+    ) {
+        let add = |(symbol, &known): (&Symbol<'static>, &Option<u32>)| {
+            let place = match symbol.place {
+                Place::Section { section, offset } => match starts[section as usize] {
+                    Some((section, start)) => Place::Section { section, offset: start + offset },
+                    None => Place::Absolute(0),
+                },
+                place => place,
+            };
+            let moved = Symbol { place, ..symbol.clone() };
+            let Some(index) = known else { return self.push(moved) };
+            if place != Place::Undefined {
+                self.object.symbols[index as usize] = moved;
+            }
+            index
+        };
+        let indices: Vec<u32> = source.symbols.iter().zip(indices).map(add).collect();
+        for (section, &start) in source.sections.iter().zip(starts) {
+            let Some((target, start)) = start else { continue };
+            let moved = section.relocations.iter().map(|relocation| Relocation {
+                offset: start + relocation.offset,
+                symbol: indices[relocation.symbol as usize],
+                ..*relocation
+            });
+            self.object.sections[target as usize].relocations.extend(moved);
+        }
+    }
+}
