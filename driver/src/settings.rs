@@ -39,20 +39,32 @@ pub enum EmitForm {
     Assembly,
 }
 
-/// Selects the functions to optimise by the low bits of a hash of their symbol. The rest are
-/// compiled at level 0. Each further bit halves the selection.
+/// Selects the functions to optimise by a hash of their symbol. The rest are compiled at level 0.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Bisect {
     Nothing,
-    Suffix { bits: u64, len: u32 },
+    /// By the hash's low bits. Each further bit halves the selection.
+    Suffix {
+        bits: u64,
+        len: u32,
+    },
+    Below(u64),
 }
 
 impl Bisect {
     pub fn selects(self, symbol: &[u8]) -> bool {
-        let Self::Suffix { bits, len } = self else { return false };
+        let hash = u64::from(Self::hash(symbol));
+        match self {
+            Self::Nothing => false,
+            Self::Suffix { bits, len } => (hash ^ bits).trailing_zeros() >= len,
+            Self::Below(bound) => hash < bound,
+        }
+    }
+
+    pub fn hash(symbol: &[u8]) -> u32 {
         // FNV-1a, written out so that a pattern means the same in every build of brine.
         let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         let hash = symbol.iter().fold(0xcbf2_9ce4_8422_2325, step);
-        (hash ^ hash >> 32 ^ bits).trailing_zeros() >= len
+        (hash ^ hash >> 32) as u32
     }
 }

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 pub struct Object<'a> {
     /// How errors name it, such as "crate `regex`".
     pub name: String,
+    /// Closer names for runs of its sections, each with the index of its first, ascending.
+    pub parts: Vec<(u32, String)>,
     pub sections: Vec<Section<'a>>,
     /// In any order, with no null entry.
     pub symbols: Vec<Symbol<'a>>,

@@ -23,7 +23,7 @@ fn an_undefined_symbol_names_the_function_that_wants_it() {
         project.write("helper/src/lib.rs", source);
         project.brine("build --release")
     });
-    ran.says("nowhere_defined").says("helper::answer");
+    ran.says("nowhere_defined").says("`helper::answer` in crate `helper`");
 }
 
 #[test]

@@ -70,3 +70,24 @@ fn a_saved_link_replays_without_the_project() {
     assert!(fs::read(replayed).unwrap() == original);
     assert!(emitted(&project.path("out")).contains("triangle"));
 }
+
+#[test]
+fn a_search_finds_the_function_whose_optimisation_fails_a_test() {
+    // The program has a fault that shows only when `fickle` is optimised: it inlines `marker`.
+    let project = Project::new(
+        r#"fn marker() -> String { std::backtrace::Backtrace::force_capture().to_string() }
+        #[inline(never)] fn fickle() -> bool { marker().contains("app::marker") }
+        fn main() { std::process::exit(if fickle() { 0 } else { 1 }) }"#,
+    );
+    project.append("Cargo.toml", "[profile.release]\nopt-level = 1\nincremental = false\n");
+    project.brine("build --release --save-links saved").succeeds();
+    let [saved] = &*entries(&project.path("saved")) else { panic!("there was one link") };
+    let search = |test: &str| {
+        let mut replay = project.brine("replay");
+        replay.arg(saved).args(["--", test]).finishes()
+    };
+    let found = search("{}").stdout;
+    assert!(found.contains("`app::fickle`") || found.contains("`app::marker`"), "{found}");
+    search("true").says("passes with every function optimised");
+    search("false").says("fails with no function optimised");
+}

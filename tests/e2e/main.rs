@@ -8,3 +8,4 @@ mod freshness;
 mod harness;
 mod programs;
 mod progress;
+mod whole_program;

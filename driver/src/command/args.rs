@@ -212,13 +212,16 @@ fn parse_threads(text: &str) -> Result<usize> {
 }
 
 fn parse_bisect(text: &str) -> Result<Bisect> {
+    if let Some(Ok(bound)) = text.strip_prefix("..").map(str::parse) {
+        return Ok(Bisect::Below(bound));
+    }
     match (text, u32::from_str_radix(text, 2)) {
         ("none", _) => Ok(Bisect::Nothing),
         (_, Ok(bits)) if text.len() <= 32 && !text.starts_with('+') => {
             Ok(Bisect::Suffix { bits: bits.into(), len: text.len() as u32 })
         }
         _ => Err(Error::new(format!("`--bisect` cannot use `{text}`"))
-            .help("give `none`, or up to 32 binary digits such as `011`")),
+            .help("give `none`, `..NUMBER`, or up to 32 binary digits such as `011`")),
     }
 }
 

@@ -54,12 +54,18 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
 fn replay(args: &Args) -> Result<()> {
     let understood = ["-q", "--quiet", "--timings"];
     let rest: Vec<_> = args.cargo.iter().filter(|w| !understood.iter().any(|u| w == u)).collect();
-    let ([folder], []) = (&*rest, &*args.trailing) else {
+    let [folder] = &*rest else {
         return Err(Error::new("`replay` takes one saved link's folder, and only brine's options")
             .help(SEE_HELP));
     };
     let folder = args.cwd.join(folder);
     let settings = args.settings(&folder)?;
+    if let [_dashes, test @ ..] = &*args.trailing {
+        if settings.bisect.is_some() {
+            return Err(Error::new("a search with `--` chooses its own `--bisect`").help(SEE_HELP));
+        }
+        return link::search(&folder, &settings, test);
+    }
     // Ctrl-C ends this process at once, so it must not borrow a terminal row for a bar.
     let monitor = Monitor::start(Display::new(args.has(&["-q", "--quiet"]), false))?;
     let name = folder.file_name().unwrap_or_default().to_string_lossy();

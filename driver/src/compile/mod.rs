@@ -17,7 +17,7 @@ mod program;
 mod read;
 mod roots;
 
-pub use modules::{Parsed, parse_module};
+pub use modules::{Parsed, link_name, parse_module};
 
 use crate::Result;
 use crate::link::Records;
@@ -77,7 +77,5 @@ fn run_stages<'a>(
     let object = object::build(&program, generated)?;
     drop(stage);
 
-    // The process is about to end, which frees the modules faster.
-    std::mem::forget(program);
     Ok(vec![Compiled::Object(object)])
 }

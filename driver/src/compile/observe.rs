@@ -70,10 +70,7 @@ impl<'j> Watch<'j> {
             settings,
             reporter,
             verifies: settings.verify || cfg!(debug_assertions),
-            emit_folder: settings
-                .emit
-                .as_ref()
-                .map(|emit| emit.folder.join(format!("{}.d", output.display()))),
+            emit_folder: settings.emit.as_ref().map(|emit| emit.folder.join(output)),
             times: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
             emitted: Mutex::default(),
         })

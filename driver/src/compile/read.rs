@@ -100,7 +100,9 @@ impl Reader<'_, '_> {
         let (program, home) = (self.program, self.program.home(symbol));
         let (unit, index) = (&program.units[home.unit as usize], home.global as usize);
         let owner = &program.crates[unit.owner];
-        let is_optimized = self.watch.optimizes(program.symbol(symbol).name);
+        // What is imported serves only optimised callers, and follows their fate in a bisection.
+        let is_optimized =
+            program.is_precompiled(symbol) || self.watch.optimizes(program.symbol(symbol).name);
         let context = Context {
             symbols: &unit.symbols,
             target: program.target,

@@ -1,10 +1,13 @@
 //! From the linker's argument list to the written file.
 
+mod bisect;
 mod files;
 mod output;
 mod saved;
 mod threads;
 mod toolchain;
+
+pub use bisect::search;
 
 use crate::compile::{self, Job};
 use crate::crate_record::CrateRecord;
@@ -43,7 +46,17 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
 
 /// Repeats the link that was saved in `folder`, and prints the path of the program.
 pub fn replay(folder: &Path, settings: &Settings, reporter: &Reporter) -> Result<()> {
-    let saved = SavedLink::load(folder)?;
+    let program = relink(&SavedLink::load(folder)?, folder, settings, reporter)?;
+    _ = writeln!(std::io::stdout(), "{}", program.display());
+    Ok(())
+}
+
+fn relink(
+    saved: &SavedLink,
+    folder: &Path,
+    settings: &Settings,
+    reporter: &Reporter,
+) -> Result<PathBuf> {
     threads::run(settings.threads, || {
         let files = saved.files(folder);
         let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
@@ -51,8 +64,7 @@ pub fn replay(folder: &Path, settings: &Settings, reporter: &Reporter) -> Result
         let resolved = resolve(&line, &saved.toolchain(), &files, reporter)?;
         let (options, records) = (&line.options, saved.records());
         finish(resolved, &Job { options, records, settings, reporter })?;
-        _ = writeln!(std::io::stdout(), "{}", options.output.display());
-        Ok(())
+        Ok(options.output.clone())
     })
 }
 
@@ -75,12 +87,7 @@ fn resolve<'a>(
 fn finish((link, modules): Resolved, job: &Job) -> Result<()> {
     let compiled = compile::compile(&link, modules, job)?;
     let _stage = job.reporter.stage("link", 0);
-    let image = link.finish(&compiled)?;
-    let written = output::write(&image, &job.options.output);
-    // The process is about to end, which frees these faster.
-    std::mem::forget(image);
-    std::mem::forget(compiled);
-    written
+    output::write(&link.finish(&compiled)?, &job.options.output)
 }
 
 fn crate_records(link: &Link) -> Result<Records> {

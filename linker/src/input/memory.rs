@@ -16,6 +16,7 @@ use std::borrow::Cow;
 pub fn read<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<InputObject<'a>> {
     let file = InputFile { path: source.name.clone().into(), member: None, bytes: &[] };
     let mut object = InputObject::new(file, rank);
+    object.parts = &source.parts;
     object.sections.reserve_exact(source.sections.len());
     for section in &source.sections {
         object.sections.push(read_section(section, strip).map_err(|e| e.at(&source.name))?);

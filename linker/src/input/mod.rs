@@ -37,6 +37,8 @@ pub struct Rank {
 
 pub struct InputObject<'a> {
     pub file: InputFile<'a>,
+    /// As [`crate::Object::parts`].
+    pub parts: &'a [(u32, String)],
     pub rank: Rank,
     pub sections: Vec<InputSection<'a>>,
     pub symbols: Vec<InputSymbol<'a>>,
@@ -146,6 +148,7 @@ impl<'a> InputObject<'a> {
     pub fn new(file: InputFile<'a>, rank: Rank) -> Self {
         Self {
             file,
+            parts: &[],
             rank,
             sections: Vec::new(),
             symbols: Vec::new(),
@@ -177,7 +180,10 @@ impl<'a> InputObject<'a> {
             Some(symbol) => symbol.name,
             None => self.sections[section as usize].name,
         };
-        format!("`{}` in {self}", demangle(name))
+        match self.parts.iter().rfind(|(first, _)| *first <= section) {
+            Some((_, part)) => format!("`{}` in {part}", demangle(name)),
+            None => format!("`{}` in {self}", demangle(name)),
+        }
     }
 }
 

@@ -38,6 +38,7 @@ fn compile(native: NativeId) -> Object<'static> {
     let refer = |offset, kind, symbol| Relocation { offset, kind, symbol, addend: -4 };
     let start = |section| Place::Section { section, offset: 0 };
     Object {
+        parts: Vec::new(),
         name: "crate `demo`".into(),
         sections: vec![
             // mov rdi, [rip + private@GOTPCREL]; jmp late

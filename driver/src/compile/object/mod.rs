@@ -27,6 +27,7 @@ pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'
         object: Object { name: "the compiled crates".into(), ..Object::default() },
         indices: vec![None; program.symbols.len()],
         helpers: FxHashMap::default(),
+        last_owner: None,
     };
     builder.object.sections.reserve(functions.len() + data.len());
     let order: Vec<_> = functions.iter().map(|code| code.symbol).collect();
@@ -47,6 +48,7 @@ struct ObjectBuilder<'b, 'a> {
     /// Where each of the program's symbols stands among the object's, once it is mentioned.
     indices: Vec<Option<u32>>,
     helpers: FxHashMap<Helper, u32>,
+    last_owner: Option<usize>,
 }
 
 impl<'a> ObjectBuilder<'_, 'a> {
@@ -133,9 +135,19 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let name =
             if global.linkage == Linkage::Private { "" } else { self.program.symbol(symbol).name };
         let place = Place::Section { section: self.object.sections.len() as u32, offset: 0 };
+        self.note_owner(symbol);
         let index = self.index(symbol) as usize;
         self.object.symbols[index] =
             Symbol { kind, size, place, ..undefined(name, Binding::Local) };
+    }
+
+    /// Has the linker's messages attribute the next section to the symbol's crate.
+    fn note_owner(&mut self, symbol: SymbolId) {
+        let owner = self.program.owner(symbol);
+        if self.last_owner.replace(owner) != Some(owner) {
+            let name = format!("crate `{}`", self.program.crates[owner].name);
+            self.object.parts.push((self.object.sections.len() as u32, name));
+        }
     }
 
     fn index(&mut self, id: SymbolId) -> u32 {
