@@ -5,8 +5,13 @@ use std::ffi::OsString;
 use std::process::Command;
 
 /// The programs that tests use as partners and judges, each with its Debian package.
-const TOOLS: &[(&str, &str)] =
-    &[("cc", "gcc"), ("readelf", "binutils"), ("objdump", "binutils"), ("script", "bsdutils")];
+const TOOLS: &[(&str, &str)] = &[
+    ("cc", "gcc"),
+    ("c++", "g++"),
+    ("readelf", "binutils"),
+    ("objdump", "binutils"),
+    ("script", "bsdutils"),
+];
 
 pub fn run(flags: &[OsString]) -> Result<()> {
     install_tools()?;
