@@ -33,8 +33,8 @@ impl Target for X86 {
         Features::from(features).vector_bytes()
     }
 
-    fn selects_vector_node(&self, graph: &Graph, node: NodeId) -> bool {
-        vector::selects_node(graph, node)
+    fn vectors(&self) -> Option<&'static dyn VectorTarget> {
+        Some(&X86)
     }
 }
 

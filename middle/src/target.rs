@@ -1,6 +1,7 @@
 //! What the middle end and the front end need to know of a target.
 
-use crate::ir::{Features, Graph, NodeId, Type};
+use crate::VectorTarget;
+use crate::ir::{Features, Type};
 
 pub trait Target: Sync {
     /// The type of pointers, which is also the widest integer in the graph.
@@ -15,9 +16,10 @@ pub trait Target: Sync {
     /// The size of the widest vector register, or zero if there is none.
     fn vector_bytes(&self, features: Features) -> u32;
 
-    /// Whether the selector takes this node, whose vector types all fit registers, as it is.
-    /// Otherwise it is expanded into simpler ones.
-    fn selects_vector_node(&self, graph: &Graph, node: NodeId) -> bool;
+    /// How vector operations become instructions. Without it they stay as they are.
+    fn vectors(&self) -> Option<&'static dyn VectorTarget> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

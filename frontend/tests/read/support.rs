@@ -48,10 +48,6 @@ impl Target for PlainTarget {
     fn vector_bytes(&self, _: Features) -> u32 {
         16
     }
-
-    fn selects_vector_node(&self, _: &Graph, _: NodeId) -> bool {
-        true
-    }
 }
 
 /// A module whose symbols are numbered like its globals.

@@ -26,6 +26,7 @@ pub use control::{Invoked, Label};
 pub(crate) use finish::index_blocks;
 pub use flow::Flow;
 pub use variables::Variable;
+pub use vector::{LaneBits, LaneSources};
 
 use crate::analysis::alias::Escapes;
 use crate::ir::*;
@@ -202,6 +203,7 @@ impl<'p> Builder<'p> {
     fn belongs_right(&self, a: NodeId, b: NodeId) -> bool {
         let rank = |n| match self.op(n) {
             Op::Const(_) | Op::Undef => (2, n),
+            Op::Vector | Op::Splat => (u8::from(self.is_constant(n)), n),
             op => (u8::from(op.is_constant()), n),
         };
         rank(a) > rank(b)

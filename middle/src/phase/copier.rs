@@ -33,7 +33,16 @@ pub trait Rewrite: Sized {
     fn edge(&mut self, copier: &mut Copier, _from: BlockId, to: BlockId, arguments: &[NodeId]) {
         copier.jump(to, arguments);
     }
+
+    /// Turns what the edges passed to a block back into one value for each of its phis.
+    #[inline]
+    fn arrive(&mut self, _copier: &mut Copier, _block: BlockId, arguments: Values) -> Values {
+        arguments
+    }
 }
+
+/// Offered each floating node of the old graph, with the copies so far. What it builds must float too.
+pub type FloatingRewrite = Box<dyn Fn(&mut Builder, &Graph, &[NodeId], NodeId) -> Option<NodeId>>;
 
 impl Rewrite for () {}
 
@@ -51,6 +60,7 @@ pub struct Exits {
 pub struct Copier<'a, 'p> {
     pub b: &'a mut Builder<'p>,
     pub old: &'a Graph,
+    pub floating: Option<FloatingRewrite>,
     new: Vec<NodeId>,
     /// The visit in which a node's copy was made, if it serves only that visit. Else `EVERYWHERE`.
     made_in: Vec<u32>,
@@ -107,6 +117,7 @@ impl<'a, 'p> Copier<'a, 'p> {
             labels: old.blocks().map(|_| b.label()).collect(),
             b,
             old,
+            floating: None,
             new: vec![NodeId::NONE; old.node_count()],
             made_in,
             visit: 1,
@@ -158,6 +169,7 @@ impl<'a, 'p> Copier<'a, 'p> {
                     false => self.b.enter(label),
                 };
                 let Some(arguments) = entered else { continue };
+                let arguments = rewrite.arrive(self, block, arguments);
                 self.bind(block, &arguments);
                 rewrite.entered(self, block);
             }
@@ -227,6 +239,16 @@ impl<'a, 'p> Copier<'a, 'p> {
                 self.b.assign(variable, new);
             }
         }
+    }
+
+    /// Changes the copy of a value that has one.
+    pub fn replace_copy(&mut self, old: NodeId, new: NodeId) {
+        self.new[old.index()] = new;
+    }
+
+    /// The builder, and the latest copy of each old node.
+    pub fn builder_and_copies(&mut self) -> (&mut Builder<'p>, &[NodeId]) {
+        (self.b, &self.new)
     }
 
     /// Notes that an effect has been replaced by whatever the builder has made since.
@@ -316,9 +338,11 @@ impl<'a, 'p> Copier<'a, 'p> {
             }
         }
         self.locate(n);
-        self.new[n.index()] = match old.op(n) {
-            Op::Slot(slot) => self.b.address(Op::Slot(self.slot(slot))),
-            op => self.b.flagged(op, old.ty(n), &inputs, old.flags(n)),
+        let rewritten = self.floating.as_ref().and_then(|hook| hook(self.b, old, &self.new, n));
+        self.new[n.index()] = match (rewritten, old.op(n)) {
+            (Some(rewritten), _) => rewritten,
+            (None, Op::Slot(slot)) => self.b.address(Op::Slot(self.slot(slot))),
+            (None, op) => self.b.flagged(op, old.ty(n), &inputs, old.flags(n)),
         };
         if self.made_in[n.index()] != EVERYWHERE {
             self.made_in[n.index()] = self.visit;

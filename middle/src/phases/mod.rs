@@ -11,6 +11,7 @@ mod reuse_loads;
 mod sccp;
 mod split_slots;
 mod thread_jumps;
+pub mod vectors;
 
 use crate::ir::OptLevel;
 use crate::phase::PhaseMan;
@@ -25,6 +26,7 @@ use reuse_loads::ReuseLoads;
 use sccp::Sccp;
 use split_slots::SplitSlots;
 use thread_jumps::ThreadJumps;
+use vectors::Vectors;
 
 macro_rules! phases {
     ($($phase:expr),* $(,)?) => { vec![$(Box::new($phase)),*] };
@@ -47,7 +49,7 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
 /// What a function goes through if it needs machine code of its own.
 pub fn lowering(level: OptLevel) -> PhaseMan {
     if level == OptLevel::O0 {
-        return PhaseMan::once(phases![]);
+        return PhaseMan::once(phases![Vectors]);
     }
-    PhaseMan::once(phases![IfConvert])
+    PhaseMan::once(phases![IfConvert, Vectors])
 }
