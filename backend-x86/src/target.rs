@@ -2,7 +2,7 @@
 
 use brine_backend_common::compiled::{DwarfRegister, FrameRule};
 use brine_backend_common::sections::DwarfTarget;
-use brine_middle::{Graph, NodeId, Target, Type, VendorIntrinsic};
+use brine_middle::{Target, Type, VectorTarget, VendorIntrinsic};
 
 use crate::features::{Feature, Features};
 use crate::registers::Reg;

@@ -61,11 +61,12 @@ impl Assembler {
         self.segment(inst.rm);
         let rxb = (fields.reg >> 3 & 1) << 2 | extension_bits(inst.rm);
         let mask = inst.mask.map_or(0, Reg::number);
+        let length = inst.rounding.map_or((inst.length as u8) << 5, |mode| mode << 5 | 0x10);
         self.bytes.extend([
             0x62,
             (!rxb & 7) << 5 | 0x10 | opcode.map as u8,
             u8::from(opcode.evex_w) << 7 | (!fields.vvvv & 15) << 3 | 4 | opcode.prefix as u8,
-            u8::from(inst.zeroing) << 7 | (inst.length as u8) << 5 | 8 | mask,
+            u8::from(inst.zeroing) << 7 | length | 8 | mask,
         ]);
     }
 }

@@ -224,6 +224,8 @@ pub struct TableInst {
     pub mask: Option<Reg>,
     /// Whether lanes that the mask leaves out become zero.
     pub zeroing: bool,
+    /// EVEX's rounding mode, which also suppresses exceptions. Only between registers.
+    pub rounding: Option<u8>,
 }
 
 impl TableInst {
@@ -245,6 +247,7 @@ impl TableInst {
             immediate: None,
             mask: None,
             zeroing: false,
+            rounding: None,
         }
     }
 

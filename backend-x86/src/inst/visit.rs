@@ -301,7 +301,9 @@ impl<V: Visitor> Walk<'_, V> {
         };
         self.optional(&mut inst.first, Role::Read);
         let rm_bytes = inst.rm_bytes();
-        let allows_memory = !opcode.register_only && !matches!(opcode.form, Form::Group(_));
+        let allows_memory = !opcode.register_only
+            && inst.rounding.is_none()
+            && !matches!(opcode.form, Form::Group(_));
         // The allocator may put `first` in the place of `rm`, so both must fill the operand.
         let first_fills = !opcode.commutative || inst.first.is_none_or(|r| r.bytes() >= rm_bytes);
         match &mut inst.rm {

@@ -126,6 +126,11 @@ impl Selector<'_> {
     }
 
     fn test_nonzero(&mut self, node: NodeId) -> Cond {
+        if !self.is_hoisted(node)
+            && let Some(cond) = crate::vector::flags(self, node)
+        {
+            return cond;
+        }
         if self.is_sole(node, Op::And) {
             return self.test_common_bits(node);
         }
@@ -262,6 +267,14 @@ impl Selector<'_> {
         use middle::Cond::{UGt, ULt};
         matches!(self.graph.op(node), Op::Overflows(Checked::UAdd) | Op::Cmp(ULt | UGt))
             && self.is_in_this_block(node)
+    }
+
+    /// Whether `reg` was just set from the carry flag, which has not changed since.
+    pub fn mirrors_carry_flag(&self, reg: Reg) -> bool {
+        let block = &self.code.insts[self.code.blocks[self.machine_block.index()].insts.clone()];
+        let recent = block.iter().rev().take(32).filter_map(|(inst, _)| inst.as_ref());
+        let set = Inst::Set { cond: Cond::Below, dst: reg, rest: None };
+        recent.take_while(|inst| !inst.writes_flags()).any(|inst| *inst == set)
     }
 
     /// Puts the boolean `node` into the carry flag.

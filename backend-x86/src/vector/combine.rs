@@ -1,12 +1,12 @@
 //! Finds the trees of generic operations that are one instruction.
 
-use brine_middle::{Cond, Graph, Lowering, NodeId, Op, Type};
+use brine_middle::{Cond, Graph, Lowering, NodeId, Op, Reduction, Type};
 
 use super::instructions::Instruction::{self, *};
 use super::lower::{by_lanes, by_precision, by_wide_lanes, lane_shift, rotate};
-use super::Emit;
+use super::{Emit, inputs_of, vendor_intrinsic};
+use crate::features::Feature;
 
-/// Every node that a rule looks through has the size of `node`, and so fills one register.
 pub fn combine(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
     use Op::*;
     match l.old.op(node) {
@@ -17,13 +17,19 @@ pub fn combine(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
         Shl | LShr | AShr => shift_by_scalar(l, node).or_else(|| clamped_shift(l, node)),
         Select => guarded_shift(l, node),
         Shuffle => subtract_and_add(l, node),
+        Cmp(cond @ (Cond::Eq | Cond::Ne)) => test_for_zero(l, node, cond),
         Insert => in_lowest_lane(l, node),
         _ => None,
     }
 }
 
 /// Emits an instruction on the copies of two old nodes, in place of `node`.
-fn replace(l: &mut Lowering, node: NodeId, instruction: Instruction, (a, b): (NodeId, NodeId)) -> Option<NodeId> {
+fn replace(
+    l: &mut Lowering,
+    node: NodeId,
+    instruction: Instruction,
+    (a, b): (NodeId, NodeId),
+) -> Option<NodeId> {
     l.emit(instruction, l.old.ty(node), &[l.copy_of(a), l.copy_of(b)])
 }
 
@@ -38,7 +44,8 @@ fn average(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
     let operands = as_op(old, either, Op::Or)?;
     let (differing, 1) = old.as_op_splat(half, Op::LShr)? else { return None };
     let instruction = by_lanes(&[pavgb, pavgw], old.ty(node))?;
-    (as_op(old, differing, Op::Xor)? == operands).then(|| replace(l, node, instruction, operands))?
+    (as_op(old, differing, Op::Xor)? == operands)
+        .then(|| replace(l, node, instruction, operands))?
 }
 
 /// A product of lanes whose high halves repeat the sign of the low ones.
@@ -46,11 +53,16 @@ fn signed_product(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
     let old = l.old;
     let low_half = |x| {
         let is_small = |bits: &u64| i32::try_from(*bits as i64).is_ok();
-        if old.as_const_lanes(x).is_some_and(|lanes| lanes.iter().flatten().all(is_small)) || old.op(x) == Op::SExt {
+        if old.as_const_lanes(x).is_some_and(|lanes| lanes.iter().flatten().all(is_small))
+            || old.op(x) == Op::SExt
+        {
             return Some(x);
         }
         let (raised, 32) = old.as_op_splat(x, Op::AShr)? else { return None };
-        old.as_op_splat(raised, Op::Shl).filter(|shift| shift.1 == 32).map(|shift| shift.0).or(Some(x))
+        old.as_op_splat(raised, Op::Shl)
+            .filter(|shift| shift.1 == 32)
+            .map(|shift| shift.0)
+            .or(Some(x))
     };
     let (a, b) = (old.ty(node).lane() == Type::I64).then(|| old.operands(node))?;
     replace(l, node, pmuldq, (low_half(a)?, low_half(b)?))
@@ -89,7 +101,8 @@ fn shift_by_scalar(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
 /// Matches `if amount < width { value } else { otherwise }`, and returns the amount and the value.
 fn as_guarded(graph: &Graph, node: NodeId, otherwise: u64) -> Option<(NodeId, NodeId)> {
     let &[guard, value, other] = graph.inputs(node) else { return None };
-    let (amount, limit) = (graph.op(node) == Op::Select).then(|| graph.as_op_splat(guard, Op::Cmp(Cond::ULt)))??;
+    let (amount, limit) =
+        (graph.op(node) == Op::Select).then(|| graph.as_op_splat(guard, Op::Cmp(Cond::ULt)))??;
     let is_width = limit == graph.ty(node).lane_bits().into() && graph.ty(amount) == graph.ty(node);
     (is_width && graph.as_splat_const(other) == Some(otherwise)).then_some((amount, value))
 }
@@ -100,7 +113,8 @@ fn guarded_shift(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
     let (amount, shift) = as_guarded(old, node, 0)?;
     let (x, by) = as_op(old, shift, Op::Shl).or_else(|| as_op(old, shift, Op::LShr))?;
     let instruction = lane_shift(old.op(shift), old.ty(node))?;
-    (as_guarded(old, by, 0)? == (amount, amount)).then(|| replace(l, node, instruction, (x, amount)))?
+    (as_guarded(old, by, 0)? == (amount, amount))
+        .then(|| replace(l, node, instruction, (x, amount)))?
 }
 
 /// An arithmetic shift whose amount stops at the sign bit, as the instruction's does.
@@ -112,14 +126,21 @@ fn clamped_shift(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
 }
 
 /// The two inputs of a shuffle that takes lane `pick(i)` of them for each `i`, in either order.
-fn as_shuffle(graph: &Graph, node: NodeId, pick: impl Fn(usize) -> (usize, usize)) -> Option<(NodeId, NodeId)> {
+fn as_shuffle(
+    graph: &Graph,
+    node: NodeId,
+    pick: impl Fn(usize) -> (usize, usize),
+) -> Option<(NodeId, NodeId)> {
     let &[a, b, indices] = graph.inputs(node) else { return None };
     if graph.op(node) != Op::Shuffle || graph.ty(a) != graph.ty(node) {
         return None;
     }
     let sources = graph.shuffle_sources(a, b, indices);
     let fits = |pair: &[NodeId; 2]| {
-        sources.iter().enumerate().all(|(lane, &source)| source == Some((pair[pick(lane).0], pick(lane).1)))
+        sources
+            .iter()
+            .enumerate()
+            .all(|(lane, &source)| source == Some((pair[pick(lane).0], pick(lane).1)))
     };
     [[a, b], [b, a], [a, a]].into_iter().find(fits).map(Into::into)
 }
@@ -140,9 +161,15 @@ fn horizontal(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
         _ => return None,
     };
     let count = 128 / ty.lane_bits() as usize;
-    let every_other = |x, parity| as_shuffle(old, x, |lane| (lane % count * 2 / count, lane / count * count + lane * 2 % count + parity));
-    let pairs = |even, odd| every_other(even, 0).filter(|&inputs| every_other(odd, 1) == Some(inputs));
-    let inputs = pairs(first, second).or_else(|| pairs(second, first).filter(|_| op.is_commutative()))?;
+    let every_other = |x, parity| {
+        as_shuffle(old, x, |lane| {
+            (lane % count * 2 / count, lane / count * count + lane * 2 % count + parity)
+        })
+    };
+    let pairs =
+        |even, odd| every_other(even, 0).filter(|&inputs| every_other(odd, 1) == Some(inputs));
+    let inputs =
+        pairs(first, second).or_else(|| pairs(second, first).filter(|_| op.is_commutative()))?;
     replace(l, node, instruction, inputs)
 }
 
@@ -168,6 +195,29 @@ fn in_lowest_lane(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
     };
     let (a, b) = old.operands(result);
     let is_lowest = |x| old.as_op_const(x, Op::Extract) == Some((vector, 0));
-    let other = if is_lowest(a) { b } else { (is_lowest(b) && old.op(result).is_commutative()).then_some(a)? };
+    let other = if is_lowest(a) {
+        b
+    } else {
+        (is_lowest(b) && old.op(result).is_commutative()).then_some(a)?
+    };
     replace(l, node, by_precision(pair, ty)?, (vector, other))
+}
+
+/// Whether any bit of a register is set.
+fn test_for_zero(l: &mut Lowering, node: NodeId, cond: Cond) -> Option<NodeId> {
+    let old = l.old;
+    let (bits, 0) = old.as_op_const(node, Op::Cmp(cond))? else { return None };
+    let x = (old.op(bits) == Op::Reduce(Reduction::Or)).then(|| old.input(bits, 0))?;
+    let copy = l.copy_of(x);
+    if l.ty(copy) != old.ty(x) || old.ty(x).bytes() > 32 || !l.has(Feature::Sse41) {
+        return None;
+    }
+    let (name, inputs) =
+        match (inputs_of(l, copy, &[pand, andps]), inputs_of(l, copy, &[pandn, andnps])) {
+            (Some(&[a, b]), _) => ("llvm.x86.sse41.ptestz", [a, b]),
+            (_, Some(&[a, b])) => ("llvm.x86.sse41.ptestc", [a, b]),
+            _ => ("llvm.x86.sse41.ptestz", [copy; 2]),
+        };
+    let is_zero = l.b.verbatim(Op::Vendor(vendor_intrinsic(name)?.id), Type::I32, &inputs);
+    Some(l.b.cmp_const(cond.negated(), is_zero, 0))
 }

@@ -21,7 +21,13 @@ const MERGED: Reg = Reg::vector(15);
 const CURRENT_ROUNDING: u8 = 4;
 
 /// `roles` says what each argument is for: see [`super::intrinsics::Intrinsic::One`].
-pub fn select(s: &mut Selector, node: NodeId, instruction: Instruction, roles: &str, yields_mask: bool) -> Result<Option<Reg>> {
+pub fn select(
+    s: &mut Selector,
+    node: NodeId,
+    instruction: Instruction,
+    roles: &str,
+    yields_mask: bool,
+) -> Result<Option<Reg>> {
     let graph = s.graph;
     let is_effect = matches!(graph.op(node), Op::VendorEffect(_));
     let (ty, arguments) = (graph.ty(node), &graph.inputs(node)[usize::from(is_effect)..]);
@@ -29,7 +35,10 @@ pub fn select(s: &mut Selector, node: NodeId, instruction: Instruction, roles: &
     let operands = ['0', '1', '2'].map(argument);
     let length = length_of(graph, ty, arguments);
     let mask = argument('k').filter(|&mask| graph.as_signed_const(mask) != Some(-1) || is_effect);
-    let rounding = argument('r').map(|mode| immediate(s, mode)).transpose()?.filter(|&mode| mode != CURRENT_ROUNDING);
+    let rounding = argument('r')
+        .map(|mode| immediate(s, mode))
+        .transpose()?
+        .filter(|&mode| mode != CURRENT_ROUNDING);
     let zeroing = argument('s').is_some_and(|others| graph.as_splat_const(others) == Some(0));
     let others = argument('s').filter(|_| mask.is_some() && !zeroing);
 
@@ -43,14 +52,19 @@ pub fn select(s: &mut Selector, node: NodeId, instruction: Instruction, roles: &
     if let Some(mode) = rounding {
         // A rounding mode has no place beside a memory operand.
         let [first, second, third] = operands;
-        let in_order = [first, second, third].map(|operand| operand.map(|operand| register(s, operand)));
+        let in_order =
+            [first, second, third].map(|operand| operand.map(|operand| register(s, operand)));
         match inst.opcode.form {
-            Form::Binary => (inst.first, inst.rm) = (in_order[0], in_order[1].map_or(inst.rm, RegMem::Reg)),
+            Form::Binary => {
+                (inst.first, inst.rm) = (in_order[0], in_order[1].map_or(inst.rm, RegMem::Reg))
+            }
             _ => inst.rm = in_order.into_iter().flatten().next_back().map_or(inst.rm, RegMem::Reg),
         }
         inst.rounding = Some(mode & 3);
     }
-    let lacks_short_form = inst.encoding == Encoding::Vex && s.has(Feature::Avx512vl) && !instruction.exists(length, graph.function.features.into());
+    let lacks_short_form = inst.encoding == Encoding::Vex
+        && s.has(Feature::Avx512vl)
+        && !instruction.exists(length, graph.function.features.into());
     if mask.is_some() || rounding.is_some() || yields_mask || lacks_short_form {
         inst.encoding = Encoding::Evex;
     }
@@ -64,7 +78,11 @@ pub fn select(s: &mut Selector, node: NodeId, instruction: Instruction, roles: &
         s.emit(Inst::Extra(others, Role::ReadFixed(MERGED)));
         s.emit(Inst::Extra(result, Role::WriteFixed(MERGED)));
     }
-    s.emit(if is_effect || yields_mask || others.is_some() { Inst::OrderedTable(inst) } else { Inst::Table(inst) });
+    s.emit(if is_effect || yields_mask || others.is_some() {
+        Inst::OrderedTable(inst)
+    } else {
+        Inst::Table(inst)
+    });
     if let Some(result) = result.filter(|_| yields_mask) {
         debug_assert!(ty.is_int() && ty != Type::I1);
         move_mask(s, [kmovw_out, kmovq_out], result, MASK);

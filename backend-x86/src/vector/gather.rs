@@ -21,7 +21,8 @@ impl Lanes {
             let signs = l.as_integers(mask);
             match l.as_const_lanes(signs) {
                 Some(lanes) => {
-                    let sign = |bits: &Option<u64>| bits.unwrap_or(0) >> (l.ty(signs).lane_bits() - 1);
+                    let sign =
+                        |bits: &Option<u64>| bits.unwrap_or(0) >> (l.ty(signs).lane_bits() - 1);
                     let bits = lanes.iter().rfold(0, |all, bits| all << 1 | sign(bits));
                     l.b.constant(Type::I64, bits)
                 }
@@ -32,7 +33,14 @@ impl Lanes {
         };
         let slot = l.b.add_slot(Slot { size: 8, align: Align::new(8) });
         let (scale, scratch) = (l.b.resize(scale, Type::I64), l.b.address(Op::Slot(slot)));
-        Lanes { base, indices, scale, enabled, scratch, count: data.lanes().min(l.ty(indices).lanes()).into() }
+        Lanes {
+            base,
+            indices,
+            scale,
+            enabled,
+            scratch,
+            count: data.lanes().min(l.ty(indices).lanes()).into(),
+        }
     }
 
     /// Whether a lane takes part, and the address to use for it.
@@ -49,7 +57,9 @@ impl Lanes {
 }
 
 pub fn gather(l: &mut Lowering, arguments: &[NodeId]) -> NodeId {
-    let &[others, base, indices, mask, scale] = arguments else { panic!("a gather has five arguments") };
+    let &[others, base, indices, mask, scale] = arguments else {
+        panic!("a gather has five arguments")
+    };
     let (ty, others) = (l.ty(others), l.as_integers(others));
     let (integers, lanes) = (l.ty(others), Lanes::new(l, [base, indices, scale, mask], ty));
     let lane = |lane| {
@@ -57,7 +67,8 @@ pub fn gather(l: &mut Lowering, arguments: &[NodeId]) -> NodeId {
             return l.b.constant(integers.lane(), 0);
         }
         let (is_enabled, address) = lanes.locate(l, lane);
-        let (loaded, other) = (l.b.load(integers.lane(), address, Align::BYTE), l.extract(others, lane));
+        let (loaded, other) =
+            (l.b.load(integers.lane(), address, Align::BYTE), l.extract(others, lane));
         l.b.select(is_enabled, loaded, other)
     };
     let scalars: Values = (0..ty.lanes().into()).map(lane).collect();
@@ -66,7 +77,9 @@ pub fn gather(l: &mut Lowering, arguments: &[NodeId]) -> NodeId {
 }
 
 pub fn scatter(l: &mut Lowering, arguments: &[NodeId]) {
-    let &[base, mask, indices, values, scale] = arguments else { panic!("a scatter has five arguments") };
+    let &[base, mask, indices, values, scale] = arguments else {
+        panic!("a scatter has five arguments")
+    };
     let lanes = Lanes::new(l, [base, indices, scale, mask], l.ty(values));
     for lane in 0..lanes.count {
         let ((_, address), value) = (lanes.locate(l, lane), l.extract(values, lane));

@@ -73,19 +73,19 @@ instructions! {
         pextrw P66 M0F 0xC5 Unary .register_only();
         pinsrw P66 M0F 0xC4 Binary .rm_bytes(2);
         addss PF3 M0F 0x58 Binary .rm_bytes(4);
-        addsd PF2 M0F 0x58 Binary .rm_bytes(8);
+        addsd PF2 M0F 0x58 Binary .rm_bytes(8).evex_w();
         mulss PF3 M0F 0x59 Binary .rm_bytes(4);
-        mulsd PF2 M0F 0x59 Binary .rm_bytes(8);
+        mulsd PF2 M0F 0x59 Binary .rm_bytes(8).evex_w();
         subss PF3 M0F 0x5C Binary .rm_bytes(4);
-        subsd PF2 M0F 0x5C Binary .rm_bytes(8);
+        subsd PF2 M0F 0x5C Binary .rm_bytes(8).evex_w();
         divss PF3 M0F 0x5E Binary .rm_bytes(4);
-        divsd PF2 M0F 0x5E Binary .rm_bytes(8);
+        divsd PF2 M0F 0x5E Binary .rm_bytes(8).evex_w();
         minss PF3 M0F 0x5D Binary .rm_bytes(4);
-        minsd PF2 M0F 0x5D Binary .rm_bytes(8);
+        minsd PF2 M0F 0x5D Binary .rm_bytes(8).evex_w();
         maxss PF3 M0F 0x5F Binary .rm_bytes(4);
-        maxsd PF2 M0F 0x5F Binary .rm_bytes(8);
+        maxsd PF2 M0F 0x5F Binary .rm_bytes(8).evex_w();
         cmpss PF3 M0F 0xC2 Binary .rm_bytes(4);
-        cmpsd PF2 M0F 0xC2 Binary .rm_bytes(8);
+        cmpsd PF2 M0F 0xC2 Binary .rm_bytes(8).evex_w();
         rcpss PF3 M0F 0x53 Binary .rm_bytes(4);
         rsqrtss PF3 M0F 0x52 Binary .rm_bytes(4);
         comiss NP M0F 0x2F Test .rm_bytes(4);
@@ -380,6 +380,12 @@ instructions! {
         vfnmadd231pd P66 M0F38 0xBC Ternary .w();
         vfnmsub231ps P66 M0F38 0xBE Ternary;
         vfnmsub231pd P66 M0F38 0xBE Ternary .w();
+        vfmaddsub231ps P66 M0F38 0xB6 Ternary;
+        vfmaddsub231pd P66 M0F38 0xB6 Ternary .w();
+    }
+    VexOnly [Fma] {
+        vfmadd231ss P66 M0F38 0xB9 Ternary .rm_bytes(4);
+        vfmadd231sd P66 M0F38 0xB9 Ternary .rm_bytes(8).w();
     }
     VexOnly [F16c, F16c, Avx512f] {
         vcvtps2ph P66 M0F3A 0x1D ToRm .rm_fraction(2);
@@ -412,6 +418,8 @@ instructions! {
         sha256msg2 NP M0F38 0xCD Binary;
     }
     VexOnly [Sha512, Sha512] {
+        vsha512msg1 PF2 M0F38 0xCC Ternary .register_only().rm_bytes(16);
+        vsha512msg2 PF2 M0F38 0xCD Ternary .register_only();
         vsha512rnds2 PF2 M0F38 0xCB Ternary .register_only().rm_bytes(16);
     }
     VexOnly [Sm3] {
@@ -474,6 +482,8 @@ instructions! {
         vgetexppd P66 M0F38 0x42 Unary .w();
         vgetmantps P66 M0F3A 0x26 Unary;
         vgetmantpd P66 M0F3A 0x26 Unary .w();
+        vfixupimmps P66 M0F3A 0x54 Ternary;
+        vfixupimmpd P66 M0F3A 0x54 Ternary .w();
         vscalefps P66 M0F38 0x2C Binary;
         vscalefpd P66 M0F38 0x2C Binary .w();
         vcvtudq2ps PF2 M0F 0x7A Unary;
@@ -485,12 +495,6 @@ instructions! {
         vcvtph2ps P66 M0F38 0x13 Unary .rm_fraction(2);
         vcmpps NP M0F 0xC2 Binary;
         vcmppd P66 M0F 0xC2 Binary .w();
-        vpcmpd P66 M0F3A 0x1F Binary;
-        vpcmpq P66 M0F3A 0x1F Binary .w();
-        vpcmpud P66 M0F3A 0x1E Binary;
-        vpcmpuq P66 M0F3A 0x1E Binary .w();
-        vpblendmd P66 M0F38 0x64 Binary;
-        vpblendmq P66 M0F38 0x64 Binary .w();
         vpcompressd P66 M0F38 0x8B ToRm .rm_bytes(4);
         vpcompressq P66 M0F38 0x8B ToRm .rm_bytes(8).w();
         vpexpandd P66 M0F38 0x89 Unary .rm_bytes(4).register_only();
@@ -525,12 +529,6 @@ instructions! {
         vpermw P66 M0F38 0x8D Binary .w();
         vpermt2w P66 M0F38 0x7D Ternary .w();
         vdbpsadbw P66 M0F3A 0x42 Binary;
-        vpcmpb P66 M0F3A 0x3F Binary;
-        vpcmpw P66 M0F3A 0x3F Binary .w();
-        vpcmpub P66 M0F3A 0x3E Binary;
-        vpcmpuw P66 M0F3A 0x3E Binary .w();
-        vpblendmb P66 M0F38 0x66 Binary;
-        vpblendmw P66 M0F38 0x66 Binary .w();
         vpmovwb PF3 M0F38 0x30 ToRm .rm_fraction(2);
         vpmovswb PF3 M0F38 0x20 ToRm .rm_fraction(2);
         vpmovuswb PF3 M0F38 0x10 ToRm .rm_fraction(2);
@@ -543,6 +541,8 @@ instructions! {
         vreducepd P66 M0F3A 0x56 Unary .w();
         vfpclassps P66 M0F3A 0x66 Unary;
         vfpclasspd P66 M0F3A 0x66 Unary .w();
+        vcvtqq2ps NP M0F 0x5B Unary .w();
+        vcvtuqq2ps PF2 M0F 0x7A Unary .w();
         vcvtqq2pd PF3 M0F 0xE6 Unary .w();
         vcvtuqq2pd PF3 M0F 0x7A Unary .w();
         vcvtpd2qq P66 M0F 0x7B Unary .w();

@@ -35,19 +35,27 @@ pub enum Intrinsic {
     /// A bit field, with its place in the immediate: of an integer, or of the lowest 64 bits.
     Field,
     VectorField(Instruction),
-    Load,
+    /// A plain load of this many bytes.
+    Load(u16),
     MaskedBytes,
     Gather,
     Scatter,
     /// An instruction whose operands are all in fixed registers.
-    Fixed { text: &'static str, bytes: &'static [u8], inputs: &'static [Reg], output: Output },
+    Fixed {
+        text: &'static str,
+        bytes: &'static [u8],
+        inputs: &'static [Reg],
+        output: Output,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
     Nothing,
     /// `edx:eax`, and then `ecx` if the intrinsic has a second result.
-    Pair { with_ecx: bool },
+    Pair {
+        with_ecx: bool,
+    },
     /// `rax`, and then the carry flag.
     Checked,
     /// Nothing, and the vector registers are lost.
@@ -56,7 +64,11 @@ pub enum Output {
 
 impl Intrinsic {
     pub fn from_id(id: u16) -> Option<Intrinsic> {
-        if let Vendor::Intrinsic(row) = Vendor::from_id(id) { Some(Intrinsic::in_row(row)) } else { None }
+        if let Vendor::Intrinsic(row) = Vendor::from_id(id) {
+            Some(Intrinsic::in_row(row))
+        } else {
+            None
+        }
     }
 
     pub fn in_row(row: usize) -> Intrinsic {
@@ -66,7 +78,7 @@ impl Intrinsic {
     fn is_pure(self) -> bool {
         match self {
             One(_, roles) => !roles.contains('p'),
-            Carry(_) | Load | MaskedBytes | Gather | Scatter | Fixed { .. } => false,
+            Carry(_) | Load(_) | MaskedBytes | Gather | Scatter | Fixed { .. } => false,
             _ => true,
         }
     }
@@ -75,15 +87,24 @@ impl Intrinsic {
 pub fn vendor_intrinsic(name: &str) -> Option<VendorIntrinsic> {
     static ROWS: OnceLock<FxHashMap<&str, usize>> = OnceLock::new();
     let rows = ROWS.get_or_init(|| {
-        let names = |(row, entry): (usize, &(&'static str, _))| entry.0.split_whitespace().map(move |name| (name, row));
+        let names = |(row, entry): (usize, &(&'static str, _))| {
+            entry.0.split_whitespace().map(move |name| (name, row))
+        };
         TABLE.iter().enumerate().flat_map(names).collect()
     });
     let name = name.strip_prefix("llvm.x86.")?;
-    let families = ["sse.", "sse2.", "sse3.", "ssse3.", "sse41.", "sse42.", "avx.", "avx2.", "avx512."];
+    let families =
+        ["sse.", "sse2.", "sse3.", "ssse3.", "sse41.", "sse42.", "avx.", "avx2.", "avx512."];
     let name = families.iter().find_map(|family| name.strip_prefix(family)).unwrap_or(name);
-    let name = [".128", ".256", ".512"].iter().find_map(|length| name.strip_suffix(length)).unwrap_or(name);
-    let row = *rows.get(name)?;
-    Some(VendorIntrinsic { id: Vendor::Intrinsic(row).id(), pure: Intrinsic::in_row(row).is_pure() })
+    let stem = [".128", ".256", ".512"]
+        .iter()
+        .find_map(|length| name.strip_suffix(length))
+        .unwrap_or(name);
+    let row = *rows.get(name).or_else(|| rows.get(stem))?;
+    Some(VendorIntrinsic {
+        id: Vendor::Intrinsic(row).id(),
+        pure: Intrinsic::in_row(row).is_pure(),
+    })
 }
 
 const fn unary(instruction: Instruction) -> Intrinsic {
@@ -98,7 +119,12 @@ const fn ternary(instruction: Instruction) -> Intrinsic {
     One(instruction, "012i")
 }
 
-const fn fixed(text: &'static str, bytes: &'static [u8], inputs: &'static [Reg], output: Output) -> Intrinsic {
+const fn fixed(
+    text: &'static str,
+    bytes: &'static [u8],
+    inputs: &'static [Reg],
+    output: Output,
+) -> Intrinsic {
     Fixed { text, bytes, inputs, output }
 }
 
@@ -107,7 +133,7 @@ const fn on_state(text: &'static str, bytes: &'static [u8]) -> Intrinsic {
     fixed(text, bytes, &[Reg::RDI, Reg::RDX, Reg::RAX], Output::Nothing)
 }
 
-/// Each row's names lack `llvm.x86.`, the family of SSE or AVX, and a final vector length.
+/// Each row's names lack `llvm.x86.`, the family of SSE or AVX, and mostly a final vector length.
 #[rustfmt::skip]
 static TABLE: &[(&str, Intrinsic)] = &[
     // Floats.
@@ -302,7 +328,7 @@ static TABLE: &[(&str, Intrinsic)] = &[
     ("addcarry.32 addcarry.64", Carry(AluOp::Adc)), ("subborrow.32 subborrow.64", Carry(AluOp::Sbb)),
 
     // Memory.
-    ("ldu.dq", Load), ("maskmov.dqu", MaskedBytes),
+    ("ldu.dq", Load(16)), ("ldu.dq.256", Load(32)), ("maskmov.dqu", MaskedBytes),
     ("gather.d.d gather.d.q gather.q.d gather.q.q gather.d.ps gather.d.pd gather.q.ps gather.q.pd
       gather.dps gather.dpd gather.qps gather.qpd gather.dpi gather.dpq gather.qpi gather.qpq
       gather3siv2.di gather3siv2.df gather3siv4.si gather3siv4.sf gather3siv4.di gather3siv4.df

@@ -9,7 +9,9 @@ use crate::features::Feature;
 
 /// The two halves of a register that was made from them.
 fn as_concatenation(l: &Lowering, x: NodeId) -> Option<(NodeId, NodeId)> {
-    let &[low, high, position] = inputs_of(l, x, &[vinsertf128, vinserti128, vinserti64x4])? else { return None };
+    let &[low, high, position] = inputs_of(l, x, &[vinsertf128, vinserti128, vinserti64x4])? else {
+        return None;
+    };
     (l.as_const(position) == Some(1)).then_some((low, high))
 }
 
@@ -58,7 +60,8 @@ pub fn extract(l: &mut Lowering, x: NodeId, lane: usize) -> Option<NodeId> {
             Some(l.cast(lowest, ty))
         }
         Type::I32 | Type::I64 => {
-            let (direct, from_lowest) = if ty == Type::I32 { (pextrd, movd_out) } else { (pextrq, movq_out) };
+            let (direct, from_lowest) =
+                if ty == Type::I32 { (pextrd, movd_out) } else { (pextrq, movq_out) };
             if lane > 0 && l.has(Feature::Sse41) {
                 return l.emit_with(direct, ty, &[x], lane);
             }
@@ -81,7 +84,9 @@ pub fn extract(l: &mut Lowering, x: NodeId, lane: usize) -> Option<NodeId> {
 /// A register with `scalar` in its lowest lane. After an `I32` or an `I64`, the others are zero.
 fn in_lowest_lane(l: &mut Lowering, ty: Type, scalar: NodeId) -> Option<NodeId> {
     match ty.lane() {
-        _ if l.is_constant(scalar) && !ty.lane().is_int() => Some(l.b.node(Op::Splat, ty, &[scalar])),
+        _ if l.is_constant(scalar) && !ty.lane().is_int() => {
+            Some(l.b.node(Op::Splat, ty, &[scalar]))
+        }
         Type::I64 => l.emit(movq, ty, &[scalar]),
         lane if lane.is_int() => l.emit(movd, ty, &[scalar]),
         _ => Some(l.cast(scalar, ty)),
@@ -91,12 +96,18 @@ fn in_lowest_lane(l: &mut Lowering, ty: Type, scalar: NodeId) -> Option<NodeId> 
 pub fn insert(l: &mut Lowering, x: NodeId, scalar: NodeId, lane: usize) -> Option<NodeId> {
     let ty = l.ty(x);
     let is_long_integer = matches!(ty.lane(), Type::I32 | Type::I64);
-    let others_are_zero = l.as_const_lanes(x).is_some_and(|lanes| lanes[1..].iter().all(|bits| bits.unwrap_or(0) == 0));
+    let others_are_zero = l
+        .as_const_lanes(x)
+        .is_some_and(|lanes| lanes[1..].iter().all(|bits| bits.unwrap_or(0) == 0));
     if lane == 0 && (l.op(x) == Op::Undef || is_long_integer && others_are_zero) {
         return in_lowest_lane(l, ty, scalar);
     }
     let direct = match ty.lane() {
-        Type::I8 => return l.emit_with(pinsrb, ty, &[x, scalar], lane).or_else(|| insert_byte(l, x, scalar, lane)),
+        Type::I8 => {
+            return l
+                .emit_with(pinsrb, ty, &[x, scalar], lane)
+                .or_else(|| insert_byte(l, x, scalar, lane));
+        }
         Type::I32 => l.emit_with(pinsrd, ty, &[x, scalar], lane),
         Type::I64 => l.emit_with(pinsrq, ty, &[x, scalar], lane),
         Type::F32 | Type::F64 => None,
@@ -122,7 +133,11 @@ fn join_bytes(l: &mut Lowering, low: NodeId, high: NodeId) -> NodeId {
 
 fn insert_byte(l: &mut Lowering, x: NodeId, byte: NodeId, lane: usize) -> Option<NodeId> {
     let neighbour = l.extract(x, lane ^ 1);
-    let word = if lane.is_multiple_of(2) { join_bytes(l, byte, neighbour) } else { join_bytes(l, neighbour, byte) };
+    let word = if lane.is_multiple_of(2) {
+        join_bytes(l, byte, neighbour)
+    } else {
+        join_bytes(l, neighbour, byte)
+    };
     l.emit_with(pinsrw, l.ty(x), &[x, word], lane / 2)
 }
 
@@ -133,7 +148,8 @@ pub fn vector(l: &mut Lowering, ty: Type, lanes: &[NodeId]) -> Option<NodeId> {
     let inserts_directly = ty.lane_bits() == 16 || ty.lane() != Type::F64 && l.has(Feature::Sse41);
     if computed > 1 && !inserts_directly {
         if ty.lane() == Type::I8 {
-            let words: Values = lanes.chunks(2).map(|pair| join_bytes(l, pair[0], pair[1])).collect();
+            let words: Values =
+                lanes.chunks(2).map(|pair| join_bytes(l, pair[0], pair[1])).collect();
             let words = l.vector(Type::I16.vector(8), &words);
             return Some(l.b.bitcast(words, ty));
         }

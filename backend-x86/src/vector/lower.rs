@@ -13,7 +13,9 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
     match (op, inputs) {
         (Vector, _) if is_narrow => lanes::vector(l, ty, inputs),
         (Extract, &[x, index]) if is_narrow => lanes::extract(l, x, l.as_const(index)? as usize),
-        (Insert, &[x, scalar, index]) if is_narrow => lanes::insert(l, x, scalar, l.as_const(index)? as usize),
+        (Insert, &[x, scalar, index]) if is_narrow => {
+            lanes::insert(l, x, scalar, l.as_const(index)? as usize)
+        }
         (And | Or | Xor, &[a, b]) => logic(l, op, a, b),
         (Shl | LShr | AShr, &[x, by]) => shift(l, op, x, by),
         (RotateLeft, &[x, by]) => rotate(l, x, by),
@@ -31,21 +33,38 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
         (MulAdd, &[a, b, c]) => multiply_add(l, a, b, c),
         (FMin | FMax, &[a, b]) => {
             // The instruction gives its second operand if either is a NaN.
-            let plain = l.emit(by_precision(if op == FMin { [minps, minpd] } else { [maxps, maxpd] }, ty)?, ty, &[b, a])?;
+            let plain = l.emit(
+                by_precision(if op == FMin { [minps, minpd] } else { [maxps, maxpd] }, ty)?,
+                ty,
+                &[b, a],
+            )?;
             let is_nan = l.node(FCmp(FloatCond::Unordered), ty.with_integer_lanes(), &[a, a]);
             Some(l.select(is_nan, b, plain))
         }
         (Round(rounding), _) => {
-            let pair = if ty.bytes() == 64 { [vrndscaleps, vrndscalepd] } else { [roundps, roundpd] };
-            let modes = [Rounding::TiesToEven, Rounding::Floor, Rounding::Ceil, Rounding::TowardZero];
+            let pair =
+                if ty.bytes() == 64 { [vrndscaleps, vrndscalepd] } else { [roundps, roundpd] };
+            let modes =
+                [Rounding::TiesToEven, Rounding::Floor, Rounding::Ceil, Rounding::TowardZero];
             let quietly = 8;
-            l.emit_with(by_precision(pair, ty)?, ty, inputs, quietly | modes.iter().position(|&mode| mode == rounding)?)
+            l.emit_with(
+                by_precision(pair, ty)?,
+                ty,
+                inputs,
+                quietly | modes.iter().position(|&mode| mode == rounding)?,
+            )
         }
-        (Trunc, &[x]) if is_narrow && l.ty(x).lane_bits() > 2 * ty.lane_bits() && !l.has(Feature::Ssse3) => {
+        (Trunc, &[x])
+            if is_narrow && l.ty(x).lane_bits() > 2 * ty.lane_bits() && !l.has(Feature::Ssse3) =>
+        {
             let halved = l.node(Trunc, Type::int(l.ty(x).lane_bits() / 2)?.filling(16), &[x]);
             Some(l.node(Trunc, ty, &[halved]))
         }
-        _ => l.emit(conversion(op, l.ty(inputs[0]).lane(), ty.lane()).or_else(|| direct(op, ty))?, ty, inputs),
+        _ => l.emit(
+            conversion(op, l.ty(inputs[0]).lane(), ty.lane()).or_else(|| direct(op, ty))?,
+            ty,
+            inputs,
+        ),
     }
 }
 
@@ -121,7 +140,12 @@ fn conversion(op: Op, from: Type, to: Type) -> Option<Instruction> {
 }
 
 /// Matches `x` combined with these bits in each lane of its type, by one of these instructions.
-fn as_combined_with(l: &mut Lowering, x: NodeId, among: &[Instruction], bits: u64) -> Option<NodeId> {
+fn as_combined_with(
+    l: &mut Lowering,
+    x: NodeId,
+    among: &[Instruction],
+    bits: u64,
+) -> Option<NodeId> {
     let &[a, b] = inputs_of(l, x, among)? else { return None };
     let (inner, constant) = if l.is_constant(a) { (b, a) } else { (a, b) };
     let ty = l.ty(x);
@@ -135,7 +159,8 @@ fn as_complement(l: &mut Lowering, x: NodeId) -> Option<NodeId> {
 
 /// Whether `x` was made by an instruction for floats.
 fn is_float_data(l: &Lowering, x: NodeId) -> bool {
-    l.ty(l.without_bitcast(x)).lane().is_float() || inputs_of(l, x, &[andps, andnps, orps, xorps, cmpps, cmppd]).is_some()
+    l.ty(l.without_bitcast(x)).lane().is_float()
+        || inputs_of(l, x, &[andps, andnps, orps, xorps, cmpps, cmppd]).is_some()
 }
 
 fn logic(l: &mut Lowering, op: Op, a: NodeId, b: NodeId) -> Option<NodeId> {
@@ -181,7 +206,8 @@ fn shift(l: &mut Lowering, op: Op, x: NodeId, by: NodeId) -> Option<NodeId> {
     }
     lane_shift(op, ty).and_then(|instruction| l.emit(instruction, ty, &[x, by])).or_else(|| {
         let amounts = l.as_const_lanes(by).filter(|_| op == Op::Shl && bits < 64)?;
-        let factors: LaneBits = amounts.iter().map(|by| Some(1 << (by.unwrap_or(0) % bits))).collect();
+        let factors: LaneBits =
+            amounts.iter().map(|by| Some(1 << (by.unwrap_or(0) % bits))).collect();
         let factors = l.b.constant_lanes(ty, &factors);
         Some(l.binary(Op::Mul, x, factors))
     })
@@ -189,14 +215,19 @@ fn shift(l: &mut Lowering, op: Op, x: NodeId, by: NodeId) -> Option<NodeId> {
 
 pub fn rotate(l: &mut Lowering, x: NodeId, by: NodeId) -> Option<NodeId> {
     let ty = l.ty(x);
-    let Some(by) = l.as_splat_const(by) else { return l.emit(by_wide_lanes(&[vprolvd, vprolvq], ty)?, ty, &[x, by]) };
+    let Some(by) = l.as_splat_const(by) else {
+        return l.emit(by_wide_lanes(&[vprolvd, vprolvq], ty)?, ty, &[x, by]);
+    };
     let (by, size) = (by as usize % ty.lane_bits() as usize, ty.lane().bytes() as usize);
-    by_wide_lanes(&[vprold, vprolq], ty).and_then(|instruction| l.emit_with(instruction, ty, &[x], by)).or_else(|| {
-        let moves_units = by.is_multiple_of(if l.has(Feature::Ssse3) { 8 } else { 16 });
-        let bytes = moves_units.then(|| l.as_lanes(x, Type::I8))?;
-        let rotated = l.shuffle(bytes, bytes, |at| Some(at / size * size + (at + size - by / 8) % size));
-        Some(l.b.bitcast(rotated, ty))
-    })
+    by_wide_lanes(&[vprold, vprolq], ty)
+        .and_then(|instruction| l.emit_with(instruction, ty, &[x], by))
+        .or_else(|| {
+            let moves_units = by.is_multiple_of(if l.has(Feature::Ssse3) { 8 } else { 16 });
+            let bytes = moves_units.then(|| l.as_lanes(x, Type::I8))?;
+            let rotated =
+                l.shuffle(bytes, bytes, |at| Some(at / size * size + (at + size - by / 8) % size));
+            Some(l.b.bitcast(rotated, ty))
+        })
 }
 
 /// If the lanes of `x` fit in 32 bits, a register that has the same low halves.
@@ -205,8 +236,13 @@ fn as_low_halves(l: &mut Lowering, x: NodeId) -> Option<NodeId> {
         Some(inputs) => l.as_const(inputs[1]) >= Some(32),
         None => inputs_of(l, x, &[pmovzxbq, pmovzxwq, pmovzxdq]).is_some(),
     };
-    let is_small_constant = l.as_const_lanes(x).is_some_and(|lanes| lanes.iter().flatten().all(|bits| bits >> 32 == 0));
-    if is_small || is_small_constant { Some(x) } else { as_combined_with(l, x, &[pand, andps], u32::MAX.into()) }
+    let is_small_constant =
+        l.as_const_lanes(x).is_some_and(|lanes| lanes.iter().flatten().all(|bits| bits >> 32 == 0));
+    if is_small || is_small_constant {
+        Some(x)
+    } else {
+        as_combined_with(l, x, &[pand, andps], u32::MAX.into())
+    }
 }
 
 /// Multiplies lanes of 32 or 64 bits, if need be from products of 32 by 32 bits.
@@ -229,7 +265,10 @@ fn multiply(l: &mut Lowering, a: NodeId, b: NodeId) -> Option<NodeId> {
     let lows = [low_a.unwrap_or(a), low_b.unwrap_or(b)];
     let product = l.emit(pmuludq, ty, &lows)?;
     let mut cross = None;
-    for (x, other) in [(low_a.is_none(), a, lows[1]), (low_b.is_none(), b, lows[0])].into_iter().filter_map(|(is_large, x, other)| is_large.then_some((x, other))) {
+    for (x, other) in [(low_a.is_none(), a, lows[1]), (low_b.is_none(), b, lows[0])]
+        .into_iter()
+        .filter_map(|(is_large, x, other)| is_large.then_some((x, other)))
+    {
         let high = l.binary_const(Op::LShr, x, 32);
         let term = l.emit(pmuludq, ty, &[high, other])?;
         cross = Some(cross.map_or(term, |sum| l.binary(Op::Add, sum, term)));
@@ -243,11 +282,20 @@ fn compare(l: &mut Lowering, cond: Cond, a: NodeId, b: NodeId) -> Option<NodeId>
     let ty = l.ty(a);
     match cond {
         Cond::Eq | Cond::SGt => {
-            let instructions = if cond == Cond::Eq { [pcmpeqb, pcmpeqw, pcmpeqd, pcmpeqq] } else { [pcmpgtb, pcmpgtw, pcmpgtd, pcmpgtq] };
-            l.emit(by_lanes(&instructions, ty)?, ty, &[a, b]).or_else(|| (ty.bytes() == 16).then(|| compare_by_halves(l, cond, a, b)))
+            let instructions = if cond == Cond::Eq {
+                [pcmpeqb, pcmpeqw, pcmpeqd, pcmpeqq]
+            } else {
+                [pcmpgtb, pcmpgtw, pcmpgtd, pcmpgtq]
+            };
+            l.emit(by_lanes(&instructions, ty)?, ty, &[a, b])
+                .or_else(|| (ty.bytes() == 16).then(|| compare_by_halves(l, cond, a, b)))
         }
         Cond::ULe | Cond::UGe => {
-            let extreme = l.emit(direct(if cond == Cond::ULe { Op::UMin } else { Op::UMax }, ty)?, ty, &[a, b])?;
+            let extreme = l.emit(
+                direct(if cond == Cond::ULe { Op::UMin } else { Op::UMax }, ty)?,
+                ty,
+                &[a, b],
+            )?;
             Some(l.cmp(Cond::Eq, extreme, a))
         }
         _ => None,
@@ -276,18 +324,27 @@ fn compare_by_halves(l: &mut Lowering, cond: Cond, a: NodeId, b: NodeId) -> Node
     l.b.bitcast(result, ty)
 }
 
-fn compare_floats(l: &mut Lowering, cond: FloatCond, ty: Type, a: NodeId, b: NodeId) -> Option<NodeId> {
+fn compare_floats(
+    l: &mut Lowering,
+    cond: FloatCond,
+    ty: Type,
+    a: NodeId,
+    b: NodeId,
+) -> Option<NodeId> {
     use FloatCond::*;
     let instruction = by_precision([cmpps, cmppd], l.ty(a))?;
     let predicate = match cond {
         OGt | OGe | ULt | ULe => return compare_floats(l, cond.swapped(), ty, b, a),
         UEq | ONe if !l.has(Feature::Avx) => {
-            let (op, conds) = if cond == UEq { (Op::Or, [OEq, Unordered]) } else { (Op::And, [UNe, Ordered]) };
+            let (op, conds) =
+                if cond == UEq { (Op::Or, [OEq, Unordered]) } else { (Op::And, [UNe, Ordered]) };
             let [first, second] = conds.map(|cond| l.node(Op::FCmp(cond), ty, &[a, b]));
             return Some(l.binary(op, first, second));
         }
         ONe => 12,
-        _ => [OEq, OLt, OLe, Unordered, UNe, UGe, UGt, Ordered, UEq].iter().position(|&it| it == cond)?,
+        _ => [OEq, OLt, OLe, Unordered, UNe, UGe, UGt, Ordered, UEq]
+            .iter()
+            .position(|&it| it == cond)?,
     };
     l.emit_with(instruction, ty, &[a, b], predicate)
 }

@@ -20,7 +20,7 @@ mod select;
 mod shuffle;
 mod special;
 
-use brine_middle::{Graph, Lowering, NodeId, Op, Pick, Type, Values, VectorTarget};
+use brine_middle::{Align, Graph, Lowering, NodeId, Op, Pick, Type, Values, VectorTarget};
 
 use crate::X86;
 use crate::features::{Feature, Features};
@@ -30,6 +30,7 @@ use intrinsics::Intrinsic;
 
 pub use intrinsics::vendor_intrinsic;
 pub use select::select;
+pub use special::flags;
 
 /// How much of a register a vector occupies.
 pub fn register_bytes(ty: Type) -> u32 {
@@ -66,7 +67,9 @@ impl Vendor {
         match usize::from(id) {
             0 => Vendor::Cast,
             1 => Vendor::ZeroUpper,
-            id @ ..Vendor::FIRST_INTRINSIC => Vendor::Instruction(instructions::ALL[id - Vendor::FIRST_INSTRUCTION]),
+            id @ ..Vendor::FIRST_INTRINSIC => {
+                Vendor::Instruction(instructions::ALL[id - Vendor::FIRST_INSTRUCTION])
+            }
             id => Vendor::Intrinsic(id - Vendor::FIRST_INTRINSIC),
         }
     }
@@ -79,7 +82,10 @@ impl Vendor {
 /// The inputs of `node`, whatever its lanes are taken as, if it is one of these instructions.
 fn inputs_of<'g>(graph: &'g Graph, node: NodeId, among: &[Instruction]) -> Option<&'g [NodeId]> {
     let node = graph.without_bitcast(node);
-    among.iter().any(|&it| graph.op(node) == Vendor::Instruction(it).op()).then(|| graph.inputs(node))
+    among
+        .iter()
+        .any(|&it| graph.op(node) == Vendor::Instruction(it).op())
+        .then(|| graph.inputs(node))
 }
 
 fn length_of(graph: &Graph, ty: Type, inputs: &[NodeId]) -> Length {
@@ -93,7 +99,13 @@ trait Emit {
     fn emit(&mut self, instruction: Instruction, ty: Type, inputs: &[NodeId]) -> Option<NodeId>;
 
     /// With an immediate operand.
-    fn emit_with(&mut self, instruction: Instruction, ty: Type, inputs: &[NodeId], immediate: usize) -> Option<NodeId>;
+    fn emit_with(
+        &mut self,
+        instruction: Instruction,
+        ty: Type,
+        inputs: &[NodeId],
+        immediate: usize,
+    ) -> Option<NodeId>;
 
     /// The one for integers or the one for floats: each works on both, but crossing over is slower.
     fn in_domain(&self, is_float: bool, ty: Type, pair: [Instruction; 2]) -> Instruction;
@@ -111,7 +123,13 @@ impl Emit for Lowering<'_, '_> {
         exists.then(|| self.b.verbatim(Vendor::Instruction(instruction).op(), ty, inputs))
     }
 
-    fn emit_with(&mut self, instruction: Instruction, ty: Type, inputs: &[NodeId], immediate: usize) -> Option<NodeId> {
+    fn emit_with(
+        &mut self,
+        instruction: Instruction,
+        ty: Type,
+        inputs: &[NodeId],
+        immediate: usize,
+    ) -> Option<NodeId> {
         let mut inputs = Values::from(inputs);
         inputs.push(self.b.constant(Type::I8, immediate as u64));
         self.emit(instruction, ty, &inputs)
@@ -126,7 +144,9 @@ impl Emit for Lowering<'_, '_> {
     fn cast(&mut self, x: NodeId, ty: Type) -> NodeId {
         let inner = self.without_bitcast(x);
         match self.op(inner) {
-            _ if self.ty(x).bytes() == ty.bytes() && ty.is_vector() == self.ty(x).is_vector() => self.b.bitcast(x, ty),
+            _ if self.ty(x).bytes() == ty.bytes() && ty.is_vector() == self.ty(x).is_vector() => {
+                self.b.bitcast(x, ty)
+            }
             // What an earlier cast dropped must not matter, and what it added is undefined.
             op if op == Vendor::Cast.op() => self.cast(self.input(inner, 0), ty),
             _ => self.b.verbatim(Vendor::Cast.op(), ty, &[inner]),
@@ -160,14 +180,23 @@ impl VectorTarget for X86 {
     }
 
     fn expands_effect(&self, id: u16) -> bool {
-        matches!(Intrinsic::from_id(id), Some(Intrinsic::Gather | Intrinsic::Scatter))
+        matches!(
+            Intrinsic::from_id(id),
+            Some(Intrinsic::Gather | Intrinsic::Scatter | Intrinsic::Load(_))
+        )
     }
 
     fn expand_effect(&self, l: &mut Lowering, id: u16, arguments: &[NodeId]) -> Values {
-        if Intrinsic::from_id(id) == Some(Intrinsic::Gather) {
-            return smallvec::smallvec![gather::gather(l, arguments)];
-        }
-        gather::scatter(l, arguments);
-        Values::new()
+        let result = match Intrinsic::from_id(id) {
+            Some(Intrinsic::Load(bytes)) => {
+                l.b.load(Type::I8.vector(bytes), arguments[0], Align::BYTE)
+            }
+            Some(Intrinsic::Gather) => gather::gather(l, arguments),
+            _ => {
+                gather::scatter(l, arguments);
+                return Values::new();
+            }
+        };
+        smallvec::smallvec![result]
     }
 }

@@ -26,7 +26,9 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
         }
         Op::VolatileLoad(_, ty) => {
             let (address, dst) = (s.address(inputs[1]), s.register_for(ty));
-            s.emit(Inst::OrderedTable(s.table(&MOVUPS, Length::holding(ty.bytes()), address).dst(dst)));
+            s.emit(Inst::OrderedTable(
+                s.table(&MOVUPS, Length::holding(ty.bytes()), address).dst(dst),
+            ));
             s.define_result(node, 0, dst);
             return Ok(());
         }
@@ -51,7 +53,9 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
 fn constant(s: &mut Selector, node: NodeId) -> Reg {
     let ty = s.graph.ty(node);
     let lanes = s.graph.as_const_lanes(node).expect("a constant vector");
-    let bytes = lanes.iter().flat_map(|bits| bits.unwrap_or(0).to_le_bytes().into_iter().take(ty.lane().bytes() as usize));
+    let bytes = lanes.iter().flat_map(|bits| {
+        bits.unwrap_or(0).to_le_bytes().into_iter().take(ty.lane().bytes() as usize)
+    });
     pooled_constant(s, &bytes.collect::<SmallVec<[u8; 64]>>())
 }
 
@@ -73,18 +77,25 @@ fn vendor(s: &mut Selector, node: NodeId, vendor: Vendor) -> Result<Option<Reg>>
             let bytes = ty.bytes().min(graph.ty(inputs[0]).bytes());
             let dst = s.vector(register_bytes(ty));
             let length = Length::holding(bytes);
-            let (opcode, source) = match operand(s, inputs[0], bytes.max(if ty.is_vector() { 16 } else { 4 }), true) {
-                RegMem::Mem(address) if !ty.is_vector() => return Ok(Some(s.load(ty, address))),
-                memory @ RegMem::Mem(_) => (&MOVUPS, memory),
-                register => (&MOVAPS, register),
-            };
+            let (opcode, source) =
+                match operand(s, inputs[0], bytes.max(if ty.is_vector() { 16 } else { 4 }), true) {
+                    RegMem::Mem(address) if !ty.is_vector() => {
+                        return Ok(Some(s.load(ty, address)));
+                    }
+                    memory @ RegMem::Mem(_) => (&MOVUPS, memory),
+                    register => (&MOVAPS, register),
+                };
             s.emit(Inst::Table(s.table(opcode, length, source).dst(dst)));
             dst
         }
         Vendor::Instruction(instruction) => {
             let registers = inputs.len().min(register_operands(instruction));
-            let operands: SmallVec<[_; 3]> = inputs[..registers].iter().copied().map(Some).collect();
-            let immediate = inputs.get(registers).map(|&immediate| self::immediate(s, immediate)).transpose()?;
+            let operands: SmallVec<[_; 3]> =
+                inputs[..registers].iter().copied().map(Some).collect();
+            let immediate = inputs
+                .get(registers)
+                .map(|&immediate| self::immediate(s, immediate))
+                .transpose()?;
             let dst = s.register_for(ty);
             let inst = assemble(s, instruction, length_of(graph, ty, inputs), Some(dst), &operands);
             s.emit(Inst::Table(TableInst { immediate, ..inst }));
@@ -92,8 +103,12 @@ fn vendor(s: &mut Selector, node: NodeId, vendor: Vendor) -> Result<Option<Reg>>
             dst
         }
         Vendor::Intrinsic(row) => match Intrinsic::in_row(row) {
-            Intrinsic::One(instruction, roles) => return evex::select(s, node, instruction, roles, false),
-            Intrinsic::ToMask(instruction, roles) => return evex::select(s, node, instruction, roles, true),
+            Intrinsic::One(instruction, roles) => {
+                return evex::select(s, node, instruction, roles, false);
+            }
+            Intrinsic::ToMask(instruction, roles) => {
+                return evex::select(s, node, instruction, roles, true);
+            }
             intrinsic => return special::select(s, node, intrinsic),
         },
     }))
@@ -123,7 +138,9 @@ fn note_result_bits(s: &mut Selector, instruction: Instruction, inputs: &[NodeId
 }
 
 pub fn immediate(s: &Selector, node: NodeId) -> Result<u8> {
-    let value = s.graph.as_const(node).ok_or_else(|| Error::unsupported("an intrinsic whose immediate operand is not constant"))?;
+    let value = s.graph.as_const(node).ok_or_else(|| {
+        Error::unsupported("an intrinsic whose immediate operand is not constant")
+    })?;
     Ok(value as u8)
 }
 
@@ -144,14 +161,22 @@ pub fn register(s: &mut Selector, node: NodeId) -> Reg {
 }
 
 /// The load that an operand of `bytes` can stand in for.
-fn as_foldable_load(s: &Selector, node: NodeId, bytes: u32, may_be_unaligned: bool) -> Option<NodeId> {
+fn as_foldable_load(
+    s: &Selector,
+    node: NodeId,
+    bytes: u32,
+    may_be_unaligned: bool,
+) -> Option<NodeId> {
     let graph = s.graph;
     let (mut node, true) = without_casts(s, node) else { return None };
-    if let Some(&[scalar]) = inputs_of(graph, node, &[movd, movq]).filter(|_| graph.use_count(node) == 1) {
+    if let Some(&[scalar]) =
+        inputs_of(graph, node, &[movd, movq]).filter(|_| graph.use_count(node) == 1)
+    {
         node = scalar;
     }
     let Op::Load(align) = graph.op(node) else { return None };
-    let fits = graph.ty(node).bytes() >= bytes && (may_be_unaligned || bytes < 16 || align.bytes() >= 16);
+    let fits =
+        graph.ty(node).bytes() >= bytes && (may_be_unaligned || bytes < 16 || align.bytes() >= 16);
     (fits && s.is_foldable_load(node)).then_some(node)
 }
 
@@ -163,7 +188,13 @@ fn operand(s: &mut Selector, node: NodeId, bytes: u32, may_be_unaligned: bool) -
 }
 
 /// An instruction with its register operands, which are in the order of the manual.
-pub fn assemble(s: &mut Selector, instruction: Instruction, length: Length, dst: Option<Reg>, operands: &[Option<NodeId>]) -> TableInst {
+pub fn assemble(
+    s: &mut Selector,
+    instruction: Instruction,
+    length: Length,
+    dst: Option<Reg>,
+    operands: &[Option<NodeId>],
+) -> TableInst {
     let opcode = instruction.opcode();
     // An absent operand is encoded as the first register is.
     let absent = Reg::vector(0);
@@ -171,7 +202,9 @@ pub fn assemble(s: &mut Selector, instruction: Instruction, length: Length, dst:
     inst.dst = dst;
     let operand_at = |position: usize| operands.get(position).copied().flatten();
     let (mut first, second, mut rm) = match opcode.form {
-        Form::Unary | Form::ScalarUnary | Form::Group(_) | Form::Memory(_) => (None, None, operand_at(0)),
+        Form::Unary | Form::ScalarUnary | Form::Group(_) | Form::Memory(_) => {
+            (None, None, operand_at(0))
+        }
         Form::Binary | Form::Test => (operand_at(0), None, operand_at(1)),
         Form::BinaryReversed => (operand_at(1), None, operand_at(0)),
         Form::Ternary => (operand_at(0), operand_at(1), operand_at(2)),
@@ -179,14 +212,22 @@ pub fn assemble(s: &mut Selector, instruction: Instruction, length: Length, dst:
         Form::ToRm | Form::MaskedStore => (operand_at(0), operand_at(1), None),
     };
     let (bytes, may_be_unaligned) = (inst.rm_bytes(), inst.encoding != Encoding::Legacy);
-    let folds = |node: Option<NodeId>| node.is_some_and(|node| as_foldable_load(s, node, bytes, may_be_unaligned).is_some());
-    if opcode.commutative && !folds(rm) && (folds(first) || first.is_some_and(|first| s.graph.is_constant(first))) {
+    let folds = |node: Option<NodeId>| {
+        node.is_some_and(|node| as_foldable_load(s, node, bytes, may_be_unaligned).is_some())
+    };
+    if opcode.commutative
+        && !folds(rm)
+        && (folds(first) || first.is_some_and(|first| s.graph.is_constant(first)))
+    {
         (first, rm) = (rm, first);
     }
     inst.first = first.map(|node| register(s, node));
-    inst.second = second.map(|node| register(s, node)).or((opcode.form == Form::Ternary).then_some(absent));
+    inst.second =
+        second.map(|node| register(s, node)).or((opcode.form == Form::Ternary).then_some(absent));
     inst.rm = match rm {
-        Some(node) if opcode.register_only || matches!(opcode.form, Form::Group(_)) => register(s, node).into(),
+        Some(node) if opcode.register_only || matches!(opcode.form, Form::Group(_)) => {
+            register(s, node).into()
+        }
         Some(node) => operand(s, node, bytes, may_be_unaligned),
         None => inst.dst.take().unwrap_or(absent).into(),
     };

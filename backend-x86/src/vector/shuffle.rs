@@ -76,26 +76,33 @@ impl Shuffle<'_, '_, '_> {
             return Some(x);
         }
         let stays_in_chunk = |(at, unit): (usize, &Unit)| !matches!(*unit, Unit::From(_, from) if from / 16 != at / 16);
-        let steps: &[fn(&mut Self) -> Option<NodeId>] = if self.bytes.iter().enumerate().all(stays_in_chunk) {
-            &[
-                Self::broadcast,
-                Self::permute_dwords,
-                Self::blend,
-                Self::unpack,
-                Self::permute_words,
-                Self::shift,
-                Self::mix_floats,
-                Self::align,
-                Self::pack,
-                Self::look_up_bytes,
-                Self::mix_dwords,
-                Self::permute_in_steps,
-                Self::look_up_units,
-                Self::permute_and_blend,
-            ]
-        } else {
-            &[Self::broadcast, Self::move_chunks, Self::permute_qwords, Self::look_up_units, Self::move_chunks_first]
-        };
+        let steps: &[fn(&mut Self) -> Option<NodeId>] =
+            if self.bytes.iter().enumerate().all(stays_in_chunk) {
+                &[
+                    Self::broadcast,
+                    Self::permute_dwords,
+                    Self::blend,
+                    Self::unpack,
+                    Self::permute_words,
+                    Self::shift,
+                    Self::mix_floats,
+                    Self::align,
+                    Self::pack,
+                    Self::look_up_bytes,
+                    Self::mix_dwords,
+                    Self::permute_in_steps,
+                    Self::look_up_units,
+                    Self::permute_and_blend,
+                ]
+            } else {
+                &[
+                    Self::broadcast,
+                    Self::move_chunks,
+                    Self::permute_qwords,
+                    Self::look_up_units,
+                    Self::move_chunks_first,
+                ]
+            };
         steps.iter().find_map(|step| step(self))
     }
 
@@ -118,7 +125,12 @@ impl Shuffle<'_, '_, '_> {
         self.l.emit(instruction, self.ty, inputs)
     }
 
-    fn emit_with(&mut self, instruction: Instruction, inputs: &[NodeId], immediate: usize) -> Option<NodeId> {
+    fn emit_with(
+        &mut self,
+        instruction: Instruction,
+        inputs: &[NodeId],
+        immediate: usize,
+    ) -> Option<NodeId> {
         self.l.emit_with(instruction, self.ty, inputs, immediate)
     }
 
@@ -137,7 +149,9 @@ impl Shuffle<'_, '_, '_> {
     fn units(&self, size: usize) -> Option<Units> {
         let whole = |bytes: &[Unit]| {
             bytes.iter().enumerate().try_fold(Unit::Any, |unit, (offset, &byte)| match byte {
-                Unit::From(source, at) => unify(unit, (at % size == offset).then_some(Unit::From(source, at / size))?),
+                Unit::From(source, at) => {
+                    unify(unit, (at % size == offset).then_some(Unit::From(source, at / size))?)
+                }
                 other => unify(unit, other),
             })
         };
@@ -149,7 +163,11 @@ impl Shuffle<'_, '_, '_> {
         let count = 16 / size;
         let mut common: Units = smallvec::smallvec![Unit::Any; count];
         for (at, unit) in self.units(size)?.into_iter().enumerate() {
-            let local = if let Unit::From(source, index) = unit { Unit::From(source, index % count) } else { unit };
+            let local = if let Unit::From(source, index) = unit {
+                Unit::From(source, index % count)
+            } else {
+                unit
+            };
             common[at % count] = unify(common[at % count], local)?;
         }
         Some(common)
@@ -188,14 +206,19 @@ impl Shuffle<'_, '_, '_> {
     }
 
     fn broadcast(&mut self) -> Option<NodeId> {
-        if !self.l.has(Feature::Avx2) || self.bytes.len() == 16 && self.units(4).is_some_and(|units| units.contains(&Unit::Any)) {
+        if !self.l.has(Feature::Avx2)
+            || self.bytes.len() == 16
+                && self.units(4).is_some_and(|units| units.contains(&Unit::Any))
+        {
             return None;
         }
-        [(8, vpbroadcastq), (4, vpbroadcastd), (2, vpbroadcastw), (1, vpbroadcastb)].into_iter().find_map(|(size, instruction)| {
-            let [x, _] = self.operands(|at| (0, at % size))?;
-            let low = self.l.resize(x, 16);
-            self.emit(instruction, &[low])
-        })
+        [(8, vpbroadcastq), (4, vpbroadcastd), (2, vpbroadcastw), (1, vpbroadcastb)]
+            .into_iter()
+            .find_map(|(size, instruction)| {
+                let [x, _] = self.operands(|at| (0, at % size))?;
+                let low = self.l.resize(x, 16);
+                self.emit(instruction, &[low])
+            })
     }
 
     fn permute_dwords(&mut self) -> Option<NodeId> {
@@ -204,20 +227,27 @@ impl Shuffle<'_, '_, '_> {
         if self.in_domain([pshufd, shufps]) == pshufd {
             return self.emit_with(pshufd, &[x], order);
         }
-        let duplicated = [(0, movsldup), (4, movshdup)].into_iter().find_map(|(start, instruction)| {
-            self.operands(|at| (0, at / 8 * 8 + start + at % 4))?;
-            self.emit(instruction, &[x])
-        });
-        duplicated.or_else(|| self.emit_with(vpermilps_by, &[x], order)).or_else(|| self.emit_with(shufps, &[x, x], order))
+        let duplicated =
+            [(0, movsldup), (4, movshdup)].into_iter().find_map(|(start, instruction)| {
+                self.operands(|at| (0, at / 8 * 8 + start + at % 4))?;
+                self.emit(instruction, &[x])
+            });
+        duplicated
+            .or_else(|| self.emit_with(vpermilps_by, &[x], order))
+            .or_else(|| self.emit_with(shufps, &[x, x], order))
     }
 
     /// Every byte stays in its place.
     fn blend(&mut self) -> Option<NodeId> {
         let a = sources(&self.bytes)[0];
-        let is_other = |unit: &Unit| !matches!(*unit, Unit::From(source, _) if source == a) && *unit != Unit::Any;
+        let is_other = |unit: &Unit| {
+            !matches!(*unit, Unit::From(source, _) if source == a) && *unit != Unit::Any
+        };
         let bytes = self.bytes.clone();
         let [a, b] = self.operands(|at| (is_other(&bytes[at]).into(), at))?;
-        let bits = |units: Units| units.iter().rfold(0, |bits, unit| bits << 1 | usize::from(is_other(unit)));
+        let bits = |units: Units| {
+            units.iter().rfold(0, |bits, unit| bits << 1 | usize::from(is_other(unit)))
+        };
         let has_zero = bytes.contains(&Unit::Zero);
         if bytes.len() == 16 && has_zero && self.units(8).is_some_and(|units| bits(units) == 2) {
             return self.emit(movq_low, &[a]);
@@ -235,7 +265,8 @@ impl Shuffle<'_, '_, '_> {
             Some(0b1100) => self.emit(movsd, &[b, a]),
             Some(_) if !has_zero => None,
             _ => {
-                let mask = self.constant(1, bytes.iter().map(|byte| if is_other(byte) { 0 } else { 0xff }));
+                let mask = self
+                    .constant(1, bytes.iter().map(|byte| if is_other(byte) { 0 } else { 0xff }));
                 let [a, b] = [a, b].map(|x| self.l.as_lanes(x, Type::I8));
                 let blended = self.l.select(mask, a, b);
                 Some(self.l.b.bitcast(blended, self.ty))
@@ -255,7 +286,8 @@ impl Shuffle<'_, '_, '_> {
             (1, 8, [punpckhbw; 2]),
         ];
         forms.into_iter().find_map(|(size, start, pair)| {
-            let operands = self.chunk_operands(|at| (at / size % 2, start + at / (2 * size) * size + at % size))?;
+            let operands = self
+                .chunk_operands(|at| (at / size % 2, start + at / (2 * size) * size + at % size))?;
             self.emit(self.in_domain(pair), &operands)
         })
     }
@@ -264,11 +296,16 @@ impl Shuffle<'_, '_, '_> {
     fn permute_words(&mut self) -> Option<NodeId> {
         let units = self.chunk_units(2)?;
         let mut x = Self::only_source(&units)?;
-        if units.iter().enumerate().any(|(at, unit)| matches!(*unit, Unit::From(_, from) if from / 4 != at / 4)) {
+        if units
+            .iter()
+            .enumerate()
+            .any(|(at, unit)| matches!(*unit, Unit::From(_, from) if from / 4 != at / 4))
+        {
             return None;
         }
         let orders = [(pshuflw, selector(&units[..4])), (pshufhw, selector(&units[4..]))];
-        let needed: SmallVec<[_; 2]> = orders.into_iter().filter(|step| step.1 != selector(&[Unit::Any; 4])).collect();
+        let needed: SmallVec<[_; 2]> =
+            orders.into_iter().filter(|step| step.1 != selector(&[Unit::Any; 4])).collect();
         if needed.len() == 2 && self.l.has(Feature::Ssse3) {
             return None;
         }
@@ -281,15 +318,28 @@ impl Shuffle<'_, '_, '_> {
     /// Bytes move within runs of some size, and zeros come in.
     fn shift(&mut self) -> Option<NodeId> {
         let [x] = sources(&self.bytes)[..] else { return None };
-        let distance = |(at, byte): (usize, &Unit)| if let Unit::From(_, from) = *byte { Some(from as isize - at as isize) } else { None };
+        let distance = |(at, byte): (usize, &Unit)| {
+            if let Unit::From(_, from) = *byte { Some(from as isize - at as isize) } else { None }
+        };
         let distance = self.bytes.iter().enumerate().find_map(distance)?;
-        let forms = [(8, 8, [psllq_by, psrlq_by]), (4, 8, [pslld_by, psrld_by]), (2, 8, [psllw_by, psrlw_by]), (16, 1, [pslldq, psrldq])];
+        let forms = [
+            (8, 8, [psllq_by, psrlq_by]),
+            (4, 8, [pslld_by, psrld_by]),
+            (2, 8, [psllw_by, psrlw_by]),
+            (16, 1, [pslldq, psrldq]),
+        ];
         forms.into_iter().find_map(|(size, scale, pair)| {
             let fits = |(at, &byte): (usize, &Unit)| {
                 let from = at.checked_add_signed(distance).filter(|from| from / size == at / size);
                 unify(byte, from.map_or(Unit::Zero, |from| Unit::From(x, from))).is_some()
             };
-            self.bytes.iter().enumerate().all(fits).then(|| self.emit_with(pair[usize::from(distance > 0)], &[x], distance.unsigned_abs() * scale))?
+            self.bytes.iter().enumerate().all(fits).then(|| {
+                self.emit_with(
+                    pair[usize::from(distance > 0)],
+                    &[x],
+                    distance.unsigned_abs() * scale,
+                )
+            })?
         })
     }
 
@@ -307,7 +357,8 @@ impl Shuffle<'_, '_, '_> {
             return Some(aligned);
         }
         if let Some(units) = self.chunk_units(4)
-            && let (Some(a), Some(b)) = (self.common_source(&units[..2]), self.common_source(&units[2..]))
+            && let (Some(a), Some(b)) =
+                (self.common_source(&units[..2]), self.common_source(&units[2..]))
         {
             return self.emit_with(shufps, &[a, b], selector(&units));
         }
@@ -315,13 +366,20 @@ impl Shuffle<'_, '_, '_> {
             let side = |parity| units.iter().skip(parity).step_by(2).copied().collect::<Units>();
             let (a, b) = (self.common_source(&side(0))?, self.common_source(&side(1))?);
             let is_high = |unit: &Unit| matches!(*unit, Unit::From(_, index) if index % 2 == 1);
-            return self.emit_with(shufpd, &[a, b], units.iter().rfold(0, |bits, unit| bits << 1 | usize::from(is_high(unit))));
+            return self.emit_with(
+                shufpd,
+                &[a, b],
+                units.iter().rfold(0, |bits, unit| bits << 1 | usize::from(is_high(unit))),
+            );
         }
         let units = self.units(4).filter(|units| units.len() == 4)?;
-        let zeroed = units.iter().rfold(0, |bits, &unit| bits << 1 | usize::from(unit == Unit::Zero));
+        let zeroed =
+            units.iter().rfold(0, |bits, &unit| bits << 1 | usize::from(unit == Unit::Zero));
         sources(&units).into_iter().find_map(|kept| {
             let mut moved = units.iter().enumerate().filter_map(|(at, unit)| match *unit {
-                Unit::From(source, from) if (source, from) != (kept, at) => Some((at, source, from)),
+                Unit::From(source, from) if (source, from) != (kept, at) => {
+                    Some((at, source, from))
+                }
                 _ => None,
             });
             let (at, source, from) = moved.next().filter(|_| moved.next().is_none())?;
@@ -331,11 +389,16 @@ impl Shuffle<'_, '_, '_> {
 
     /// Each chunk is cut out of two that are laid end to end.
     fn align(&mut self) -> Option<NodeId> {
-        let start = |(at, byte): (usize, &Unit)| if let Unit::From(_, from) = *byte { Some(from.wrapping_sub(at) % 16) } else { None };
+        let start = |(at, byte): (usize, &Unit)| {
+            if let Unit::From(_, from) = *byte { Some(from.wrapping_sub(at) % 16) } else { None }
+        };
         let start = self.bytes.iter().enumerate().find_map(start).filter(|&start| start > 0)?;
         let [low, high] = self.chunk_operands(|at| ((at + start) / 16, (at + start) % 16))?;
         self.emit_with(palignr, &[high, low], start).or_else(|| {
-            let pieces = [self.emit_with(psrldq, &[low], start)?, self.emit_with(pslldq, &[high], 16 - start)?];
+            let pieces = [
+                self.emit_with(psrldq, &[low], start)?,
+                self.emit_with(pslldq, &[high], 16 - start)?,
+            ];
             self.emit(por, &pieces)
         })
     }
@@ -346,7 +409,8 @@ impl Shuffle<'_, '_, '_> {
             return None;
         }
         [(1, 0), (1, 1), (2, 0), (2, 2)].into_iter().find_map(|(size, start)| {
-            let operands = self.chunk_operands(|at| (at / 8, at % 8 / size * 2 * size + start + at % size))?;
+            let operands =
+                self.chunk_operands(|at| (at / 8, at % 8 / size * 2 * size + start + at % size))?;
             let operands = operands.map(|x| {
                 let x = self.l.as_lanes(x, if size == 1 { Type::I16 } else { Type::I32 });
                 match (size, start) {
@@ -386,13 +450,29 @@ impl Shuffle<'_, '_, '_> {
         let mut units = self.chunk_units(4).filter(|units| !units.contains(&Unit::Zero))?;
         let [a, b] = sources(&units)[..] else { return None };
         let is_mixed = |half: &[Unit]| sources(half).len() == 2;
-        let from = |half: &[Unit], wanted| half.iter().copied().find(|unit| matches!(*unit, Unit::From(source, _) if source == wanted)).unwrap_or(Unit::Any);
+        let from = |half: &[Unit], wanted| {
+            half.iter()
+                .copied()
+                .find(|unit| matches!(*unit, Unit::From(source, _) if source == wanted))
+                .unwrap_or(Unit::Any)
+        };
         // The first step collects what each mixed half needs: from `a` below, and from `b` above.
         let (low, high) = units.split_at(2);
-        let collected = self.emit_with(shufps, &[a, b], selector(&[from(low, a), from(high, a), from(low, b), from(high, b)]))?;
+        let collected = self.emit_with(
+            shufps,
+            &[a, b],
+            selector(&[from(low, a), from(high, a), from(low, b), from(high, b)]),
+        )?;
         for (half, units) in units.chunks_mut(2).enumerate().filter(|(_, units)| is_mixed(units)) {
             for unit in units {
-                *unit = Unit::From(collected, half + if matches!(*unit, Unit::From(source, _) if source == a) { 0 } else { 2 });
+                *unit = Unit::From(
+                    collected,
+                    half + if matches!(*unit, Unit::From(source, _) if source == a) {
+                        0
+                    } else {
+                        2
+                    },
+                );
             }
         }
         let halves = [self.common_source(&units[..2])?, self.common_source(&units[2..])?];
@@ -403,7 +483,9 @@ impl Shuffle<'_, '_, '_> {
     fn permute_in_steps(&mut self) -> Option<NodeId> {
         let x = Self::only_source(&self.bytes).filter(|_| self.bytes.len() == 16)?;
         match self.units(2) {
-            Some(words) => self.words_then_dwords(x, &words).or_else(|| self.dwords_then_words(x, &words)),
+            Some(words) => {
+                self.words_then_dwords(x, &words).or_else(|| self.dwords_then_words(x, &words))
+            }
             None => self.bytes_then_words(x),
         }
     }
@@ -413,10 +495,19 @@ impl Shuffle<'_, '_, '_> {
         let mut pairs = [Unit::Any; 8];
         let mut places = [None; 4];
         for (place, pair) in places.iter_mut().zip(words.chunks(2)) {
-            let mut halves = pair.iter().filter_map(|word| if let Unit::From(_, from) = *word { Some(from / 4) } else { None });
+            let mut halves = pair.iter().filter_map(|word| {
+                if let Unit::From(_, from) = *word { Some(from / 4) } else { None }
+            });
             let Some(half) = halves.next() else { continue };
-            let merged = |slot: usize| Some((slot, [unify(pairs[2 * slot], pair[0])?, unify(pairs[2 * slot + 1], pair[1])?]));
-            let (slot, merged) = (2 * half..2 * half + 2).find_map(merged).filter(|_| halves.all(|other| other == half))?;
+            let merged = |slot: usize| {
+                Some((
+                    slot,
+                    [unify(pairs[2 * slot], pair[0])?, unify(pairs[2 * slot + 1], pair[1])?],
+                ))
+            };
+            let (slot, merged) = (2 * half..2 * half + 2)
+                .find_map(merged)
+                .filter(|_| halves.all(|other| other == half))?;
             pairs[2 * slot..][..2].copy_from_slice(&merged);
             *place = Some(slot);
         }
@@ -431,7 +522,8 @@ impl Shuffle<'_, '_, '_> {
         for (at, word) in words.iter().enumerate() {
             let Unit::From(_, from) = *word else { continue };
             let needed = Unit::From(x, from / 2);
-            let slot = (at / 4 * 2..at / 4 * 2 + 2).find(|&slot| unify(dwords[slot], needed).is_some())?;
+            let slot =
+                (at / 4 * 2..at / 4 * 2 + 2).find(|&slot| unify(dwords[slot], needed).is_some())?;
             (dwords[slot], places[at]) = (needed, Some(2 * slot + from % 2));
         }
         let brought = self.then(&dwords)?;
@@ -445,10 +537,10 @@ impl Shuffle<'_, '_, '_> {
         let raised = self.l.binary_const(Op::Shl, words, 8);
         let exchanged = self.emit(por, &[exchanged, raised])?;
         let doubled = [self.emit(punpcklbw, &[x, x])?, self.emit(punpckhbw, &[x, x])?];
-        let origins: [&dyn Fn(usize, usize) -> Option<Unit>; 2] = [
-            &|_, from| Some(Unit::From(doubled[from / 8], from % 8)),
-            &|offset, from| (from % 2 != offset).then_some(Unit::From(exchanged, from / 2)),
-        ];
+        let origins: [&dyn Fn(usize, usize) -> Option<Unit>; 2] =
+            [&|_, from| Some(Unit::From(doubled[from / 8], from % 8)), &|offset, from| {
+                (from % 2 != offset).then_some(Unit::From(exchanged, from / 2))
+            }];
         origins.into_iter().find_map(|origin| {
             let word = |bytes: &[Unit]| {
                 bytes.iter().enumerate().try_fold(Unit::Any, |word, (offset, byte)| match *byte {
@@ -471,9 +563,15 @@ impl Shuffle<'_, '_, '_> {
         }
         for x in sources {
             let is_own = |byte: &Unit| matches!(*byte, Unit::From(source, _) if source == x);
-            let own: Units = self.bytes.iter().map(|byte| if is_own(byte) { *byte } else { Unit::Any }).collect();
+            let own: Units = self
+                .bytes
+                .iter()
+                .map(|byte| if is_own(byte) { *byte } else { Unit::Any })
+                .collect();
             let placed = self.then(&own)?;
-            (0..own.len()).filter(|&at| is_own(&own[at])).for_each(|at| blend[at] = Unit::From(placed, at));
+            (0..own.len())
+                .filter(|&at| is_own(&own[at]))
+                .for_each(|at| blend[at] = Unit::From(placed, at));
         }
         self.then(&blend)
     }
@@ -497,7 +595,11 @@ impl Shuffle<'_, '_, '_> {
             _ => {
                 let operands = [self.common_source(&[low])?, self.common_source(&[high])?];
                 let index = |chunk| if let Unit::From(_, index) = chunk { index } else { 0 };
-                self.emit_with(self.in_domain([vperm2i128, vperm2f128]), &operands, index(low) | (2 + index(high)) << 4)
+                self.emit_with(
+                    self.in_domain([vperm2i128, vperm2f128]),
+                    &operands,
+                    index(low) | (2 + index(high)) << 4,
+                )
             }
         }
     }
@@ -514,11 +616,18 @@ impl Shuffle<'_, '_, '_> {
         if self.bytes.len() == 16 || sources.len() == 2 && self.bytes.contains(&Unit::Zero) {
             return None;
         }
-        let forms = [(8, vpermq, vpermt2q), (4, vpermd, vpermt2d), (2, vpermw, vpermt2w), (1, vpermb, vpermt2b)];
+        let forms = [
+            (8, vpermq, vpermt2q),
+            (4, vpermd, vpermt2d),
+            (2, vpermw, vpermt2w),
+            (1, vpermb, vpermt2b),
+        ];
         forms.into_iter().find_map(|(size, single, double)| {
             let units = self.units(size)?;
             let index = |unit: &Unit| match *unit {
-                Unit::From(source, index) => index + if source == sources[0] { 0 } else { units.len() },
+                Unit::From(source, index) => {
+                    index + if source == sources[0] { 0 } else { units.len() }
+                }
                 _ => units.len(),
             };
             let table = self.constant(size, units.iter().map(index));
@@ -544,12 +653,15 @@ impl Shuffle<'_, '_, '_> {
                 continue;
             };
             let needed = Unit::From(source, from / 16);
-            let register = (0..2).find(|&register| unify(lined_up[register][at / 16], needed).is_some())?;
+            let register =
+                (0..2).find(|&register| unify(lined_up[register][at / 16], needed).is_some())?;
             lined_up[register][at / 16] = needed;
             places.push(Some((register, at / 16 * 16 + from % 16)));
         }
         let registers = [self.then(&lined_up[0])?, self.then(&lined_up[1])?];
-        let byte = |(&byte, place): (&Unit, Option<(usize, usize)>)| place.map_or(byte, |(register, from)| Unit::From(registers[register], from));
+        let byte = |(&byte, place): (&Unit, Option<(usize, usize)>)| {
+            place.map_or(byte, |(register, from)| Unit::From(registers[register], from))
+        };
         let bytes: Units = self.bytes.iter().zip(places).map(byte).collect();
         self.then(&bytes)
     }

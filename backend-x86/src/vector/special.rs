@@ -35,9 +35,16 @@ pub fn select(s: &mut Selector, node: NodeId, intrinsic: Intrinsic) -> Result<Op
             [low, high].into_iter().fold(crc, |crc, byte| s.binary(crc32_8.opcode(), crc, byte))
         }
         (Intrinsic::Field, &[x, control]) => {
-            let (start, length) = (immediate(s, control)?, graph.as_const(control).map_or(0, |control| control >> 8 & 0xff));
+            let (start, length) = (
+                immediate(s, control)?,
+                graph.as_const(control).map_or(0, |control| control >> 8 & 0xff),
+            );
             let (size, x) = (s.size(node), s.reg(x));
-            let kept = if u32::from(start) < size.bits() { 1u64.unbounded_shl(length as u32).wrapping_sub(1) } else { 0 };
+            let kept = if u32::from(start) < size.bits() {
+                1u64.unbounded_shl(length as u32).wrapping_sub(1)
+            } else {
+                0
+            };
             let lowered = s.shift(ShiftOp::Shr, size, x, u32::from(start) % size.bits());
             s.alu_constant(AluOp::And, size, lowered, kept & size.mask())
         }
@@ -69,8 +76,16 @@ fn effect(s: &mut Selector, node: NodeId, intrinsic: Intrinsic, arguments: &[Nod
             s.emit(Inst::OrderedTable(inst));
         }
         (Intrinsic::Fixed { text, bytes, inputs, output }, _) => {
-            let clobbers = if output == Output::NoVectors { RegSet::class(RegClass::Vector) } else { RegSet::EMPTY };
-            let reads: smallvec::SmallVec<[_; 3]> = arguments.iter().zip(inputs).map(|(&argument, &fixed)| (s.reg(argument), fixed)).collect();
+            let clobbers = if output == Output::NoVectors {
+                RegSet::class(RegClass::Vector)
+            } else {
+                RegSet::EMPTY
+            };
+            let reads: smallvec::SmallVec<[_; 3]> = arguments
+                .iter()
+                .zip(inputs)
+                .map(|(&argument, &fixed)| (s.reg(argument), fixed))
+                .collect();
             in_fixed_registers(s, node, Inst::Bytes { text, bytes, clobbers }, &reads, output);
         }
         _ => panic!("{intrinsic:?} has other arguments, or was to be expanded"),
@@ -82,7 +97,8 @@ pub fn flags(s: &mut Selector, node: NodeId) -> Option<Cond> {
     let graph = s.graph;
     let Op::Vendor(id) = graph.op(node) else { return None };
     let Intrinsic::Flag(instruction, cond) = Intrinsic::from_id(id)? else { return None };
-    let ((a, b), length) = (graph.operands(node), length_of(graph, graph.ty(node), graph.inputs(node)));
+    let ((a, b), length) =
+        (graph.operands(node), length_of(graph, graph.ty(node), graph.inputs(node)));
     let (a, b) = (register(s, a), register(s, b));
     s.emit(Inst::Table(s.table(instruction.opcode(), length, b).first(a)));
     Some(cond)
@@ -105,15 +121,26 @@ fn order(s: &mut Selector, instruction: Instruction, cond: Cond, a: NodeId, b: N
     s.alu(op, Size::B32, holds, by_nan)
 }
 
-fn strings(s: &mut Selector, instruction: Instruction, cond: Option<Cond>, arguments: &[NodeId]) -> Result<Reg> {
+fn strings(
+    s: &mut Selector,
+    instruction: Instruction,
+    cond: Option<Cond>,
+    arguments: &[NodeId],
+) -> Result<Reg> {
     let (operands, lengths) = match *arguments {
-        [a, a_length, b, b_length, _] => ([a, b], vec![(s.reg(a_length), Reg::RAX), (s.reg(b_length), Reg::RDX)]),
+        [a, a_length, b, b_length, _] => {
+            ([a, b], vec![(s.reg(a_length), Reg::RAX), (s.reg(b_length), Reg::RDX)])
+        }
         _ => ([arguments[0], arguments[1]], Vec::new()),
     };
     let inst = assemble(s, instruction, Length::L128, None, &operands.map(Some));
     let inst = inst.immediate(immediate(s, arguments[arguments.len() - 1])?);
     let rest = Some(s.constant(0));
-    let (result, place) = if matches!(instruction, pcmpestrm | pcmpistrm) { (s.vector(16), Reg::vector(0)) } else { (s.general(), Reg::RCX) };
+    let (result, place) = if matches!(instruction, pcmpestrm | pcmpistrm) {
+        (s.vector(16), Reg::vector(0))
+    } else {
+        (s.general(), Reg::RCX)
+    };
     with_operands(s, Inst::OrderedTable(inst), &lengths, &[(result, place)]);
     Ok(cond.map_or(result, |cond| s.compute(|dst| Inst::Set { cond, dst, rest })))
 }
@@ -125,7 +152,13 @@ fn with_operands(s: &mut Selector, inst: Inst, reads: &[(Reg, Reg)], writes: &[(
     s.emit(inst);
 }
 
-fn in_fixed_registers(s: &mut Selector, node: NodeId, inst: Inst, reads: &[(Reg, Reg)], output: Output) {
+fn in_fixed_registers(
+    s: &mut Selector,
+    node: NodeId,
+    inst: Inst,
+    reads: &[(Reg, Reg)],
+    output: Output,
+) {
     let [low, high, extra] = [Reg::RAX, Reg::RDX, Reg::RCX].map(|fixed| (s.general(), fixed));
     match output {
         Output::Nothing | Output::NoVectors => with_operands(s, inst, reads, &[]),
@@ -147,7 +180,13 @@ fn in_fixed_registers(s: &mut Selector, node: NodeId, inst: Inst, reads: &[(Reg,
 }
 
 /// One step of a long addition or subtraction. In a chain of them, the carry stays in its flag.
-fn with_carry(s: &mut Selector, node: NodeId, mut op: AluOp, carry: NodeId, (a, b): (NodeId, NodeId)) {
+fn with_carry(
+    s: &mut Selector,
+    node: NodeId,
+    mut op: AluOp,
+    carry: NodeId,
+    (a, b): (NodeId, NodeId),
+) {
     let (size, lhs, rhs) = (s.size(a), s.reg(a), s.reg_mem(b));
     if s.graph.as_const(carry) == Some(0) {
         op = if op == AluOp::Adc { AluOp::Add } else { AluOp::Sub };

@@ -194,11 +194,17 @@ impl Builder<'_> {
             return None;
         }
         let size = from.lane().bytes() as usize;
-        let bytes = lanes.iter().flat_map(|bits| bits.unwrap_or(0).to_le_bytes().into_iter().take(size));
+        let bytes =
+            lanes.iter().flat_map(|bits| bits.unwrap_or(0).to_le_bytes().into_iter().take(size));
         let bytes: SmallVec<[u8; 64]> = bytes.collect();
-        let join = |lane: &[u8]| Some(lane.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let join =
+            |lane: &[u8]| Some(lane.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
         let lanes: LaneBits = bytes.chunks(ty.lane().bytes() as usize).map(join).collect();
-        Some(if ty.is_vector() { self.constant_lanes(ty, &lanes) } else { self.constant(ty, lanes[0]?) })
+        Some(if ty.is_vector() {
+            self.constant_lanes(ty, &lanes)
+        } else {
+            self.constant(ty, lanes[0]?)
+        })
     }
 
     pub fn extract(&mut self, vector: NodeId, lane: usize) -> NodeId {
@@ -243,10 +249,13 @@ impl Builder<'_> {
         let mut lanes: Values = match self.op(vector) {
             _ if lane >= count => return Some(self.undef(ty)),
             Op::Undef => smallvec::smallvec![self.undef(ty.lane()); count],
-            Op::Splat if self.is_constant(vector) => smallvec::smallvec![self.input(vector, 0); count],
+            Op::Splat if self.is_constant(vector) => {
+                smallvec::smallvec![self.input(vector, 0); count]
+            }
             Op::Vector => self.inputs(vector).into(),
             _ => {
-                let mut sources: LaneSources = (0..count).map(|lane| Some((vector, lane))).collect();
+                let mut sources: LaneSources =
+                    (0..count).map(|lane| Some((vector, lane))).collect();
                 sources[lane] = Some(self.as_extracted(scalar)?);
                 let inputs = self.shuffle_inputs(&sources)?;
                 return Some(self.node(Op::Shuffle, ty, &inputs));
@@ -256,12 +265,19 @@ impl Builder<'_> {
         Some(self.node(Op::Vector, ty, &lanes))
     }
 
-    fn simplify_shuffle(&mut self, ty: Type, a: NodeId, b: NodeId, indices: NodeId) -> Option<NodeId> {
+    fn simplify_shuffle(
+        &mut self,
+        ty: Type,
+        a: NodeId,
+        b: NodeId,
+        indices: NodeId,
+    ) -> Option<NodeId> {
         let sources = self.shuffle_sources(a, b, indices);
         let Some(&(first, first_lane)) = sources.iter().flatten().next() else {
             return Some(self.undef(ty));
         };
-        let stays = |(lane, source): (usize, &Option<_>)| source.is_none_or(|it| it == (first, lane));
+        let stays =
+            |(lane, source): (usize, &Option<_>)| source.is_none_or(|it| it == (first, lane));
         if self.ty(first) == ty && sources.iter().enumerate().all(stays) {
             return Some(first);
         }
@@ -271,7 +287,8 @@ impl Builder<'_> {
             let scalar = self.extract(first, first_lane);
             return Some(self.node(Op::Splat, ty, &[scalar]));
         }
-        let all = |test: &dyn Fn(NodeId) -> bool| sources.iter().flatten().all(|source| test(source.0));
+        let all =
+            |test: &dyn Fn(NodeId) -> bool| sources.iter().flatten().all(|source| test(source.0));
         if all(&|n| self.is_constant(n)) || all(&|n| n == first && self.op(n) == Op::Splat) {
             let lane = |source: &Option<_>| match *source {
                 Some((vector, lane)) => self.extract(vector, lane),
@@ -311,7 +328,8 @@ impl Builder<'_> {
             let bits = self.resize(self.input(mask, 0), ty);
             return Some(self.binary_const(Op::And, bits, used));
         }
-        let bits = self.as_const_lanes(mask)?.iter().rfold(0, |bits, lane| bits << 1 | lane.unwrap_or(0));
+        let bits =
+            self.as_const_lanes(mask)?.iter().rfold(0, |bits, lane| bits << 1 | lane.unwrap_or(0));
         Some(self.constant(ty, bits))
     }
 
@@ -331,7 +349,8 @@ impl Builder<'_> {
             _ if self.is_constant(n) => self.node(Op::Trunc, ty, &[n]),
             _ => return None,
         };
-        let fits = self.ty(narrow) == ty && (self.op(n) == op || self.node(op, self.ty(n), &[narrow]) == n);
+        let fits = self.ty(narrow) == ty
+            && (self.op(n) == op || self.node(op, self.ty(n), &[narrow]) == n);
         fits.then_some(narrow)
     }
 
@@ -342,7 +361,8 @@ impl Builder<'_> {
             Op::SExt => return Some(self.resize_signed(self.input(x, 0), ty)),
             _ => {}
         }
-        let (inner, by) = self.as_op_splat(x, Op::LShr).or_else(|| self.as_op_splat(x, Op::AShr))?;
+        let (inner, by) =
+            self.as_op_splat(x, Op::LShr).or_else(|| self.as_op_splat(x, Op::AShr))?;
         if ty.lane() == Type::I1 {
             return (by == wide_bits - 1).then(|| self.cmp_const(Cond::SLt, inner, 0));
         }
@@ -350,12 +370,14 @@ impl Builder<'_> {
             let (a, b) = self.operands(inner);
             let high = if self.op(a) == Op::SExt { Op::SMulHigh } else { Op::UMulHigh };
             let extension = if high == Op::SMulHigh { Op::SExt } else { Op::ZExt };
-            let (a, b) = (self.as_extension(a, extension, ty)?, self.as_extension(b, extension, ty)?);
+            let (a, b) =
+                (self.as_extension(a, extension, ty)?, self.as_extension(b, extension, ty)?);
             return Some(self.binary(high, a, b));
         }
         // `(a + b + 1) / 2` is `(a | b) - (a ^ b) / 2`, which needs no wider lanes.
         let (sum, added) = self.as_op_splat(inner, Op::Add)?;
-        let (a, b) = (self.op(sum) == Op::Add && by == 1 && added == 1).then(|| self.operands(sum))?;
+        let (a, b) =
+            (self.op(sum) == Op::Add && by == 1 && added == 1).then(|| self.operands(sum))?;
         let (a, b) = (self.as_extension(a, Op::ZExt, ty)?, self.as_extension(b, Op::ZExt, ty)?);
         let (either, differing) = (self.binary(Op::Or, a, b), self.binary(Op::Xor, a, b));
         let half = self.binary_const(Op::LShr, differing, 1);
@@ -398,7 +420,9 @@ impl Builder<'_> {
             return Some(a);
         }
         if let Some(lanes) = self.as_const_lanes(mask) {
-            let source = |(lane, &bit): (usize, &Option<u64>)| Some((if bit == Some(1) { a } else { b }, lane));
+            let source = |(lane, &bit): (usize, &Option<u64>)| {
+                Some((if bit == Some(1) { a } else { b }, lane))
+            };
             let inputs = self.shuffle_inputs(&lanes.iter().enumerate().map(source).collect())?;
             return Some(self.node(Op::Shuffle, ty, &inputs));
         }
@@ -408,11 +432,13 @@ impl Builder<'_> {
         let Op::Cmp(cond) = self.op(mask) else { return None };
         let (x, y) = self.operands(mask);
         let is_zero = |n| self.as_splat_const(n) == Some(0);
-        let is_negation = self.op(a) == Op::Sub && is_zero(self.input(a, 0)) && self.input(a, 1) == b;
+        let is_negation =
+            self.op(a) == Op::Sub && is_zero(self.input(a, 0)) && self.input(a, 1) == b;
         if cond == SLt && x == b && is_zero(y) && is_negation {
             return Some(self.node(Op::Abs, ty, &[b]));
         }
-        let cond = if (x, y) == (a, b) { cond } else { ((x, y) == (b, a)).then(|| cond.swapped())? };
+        let cond =
+            if (x, y) == (a, b) { cond } else { ((x, y) == (b, a)).then(|| cond.swapped())? };
         let op = match cond {
             ULt | ULe => Op::UMin,
             UGt | UGe => Op::UMax,

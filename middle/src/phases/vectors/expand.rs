@@ -31,7 +31,8 @@ impl Lowering<'_, '_> {
                 self.b.bitcast(result, ty)
             }
             (UMin | UMax | SMin | SMax, &[a, b]) => {
-                let is_greater = self.cmp(if matches!(op, UMin | UMax) { Cond::UGt } else { Cond::SGt }, a, b);
+                let is_greater =
+                    self.cmp(if matches!(op, UMin | UMax) { Cond::UGt } else { Cond::SGt }, a, b);
                 let (a, b) = if matches!(op, UMax | SMax) { (a, b) } else { (b, a) };
                 self.select(is_greater, a, b)
             }
@@ -67,10 +68,13 @@ impl Lowering<'_, '_> {
                 self.binary(Sub, flipped, signs)
             }
             (RotateLeft, &[x, by]) => self.funnel(true, x, x, by),
-            (FunnelLeft | FunnelRight, &[high, low, by]) => self.funnel(op == FunnelLeft, high, low, by),
+            (FunnelLeft | FunnelRight, &[high, low, by]) => {
+                self.funnel(op == FunnelLeft, high, low, by)
+            }
             (SwapBytes, &[x]) => {
                 let bytes = self.as_lanes(x, Type::I8);
-                let swapped = self.shuffle(bytes, bytes, |byte| Some(byte ^ (bits as usize / 8 - 1)));
+                let swapped =
+                    self.shuffle(bytes, bytes, |byte| Some(byte ^ (bits as usize / 8 - 1)));
                 self.b.bitcast(swapped, ty)
             }
             (CountOnes, &[x]) => self.count_ones(x),
@@ -89,7 +93,11 @@ impl Lowering<'_, '_> {
             }
             (FNeg | FAbs | CopySign, &[x, ..]) => {
                 let x = self.as_integers(x);
-                let mut result = if op == FNeg { self.binary_const(Xor, x, sign) } else { self.binary_const(And, x, !sign) };
+                let mut result = if op == FNeg {
+                    self.binary_const(Xor, x, sign)
+                } else {
+                    self.binary_const(And, x, !sign)
+                };
                 if let [_, other] = *inputs {
                     let other = self.as_integers(other);
                     let signs = self.binary_const(And, other, sign);
@@ -107,7 +115,12 @@ impl Lowering<'_, '_> {
             (Trunc, &[x]) => {
                 let pieces = self.as_lanes(x, ty.lane());
                 let step = usize::from(self.ty(pieces).lanes() / from.lanes());
-                self.collect(ty, (0..from.lanes().into()).map(|lane: usize| Some((pieces, lane * step))).collect())
+                self.collect(
+                    ty,
+                    (0..from.lanes().into())
+                        .map(|lane: usize| Some((pieces, lane * step)))
+                        .collect(),
+                )
             }
             (Splat, &[scalar]) => {
                 let register = self.vector(ty.filling(16), &[scalar]);
@@ -139,7 +152,8 @@ impl Lowering<'_, '_> {
     fn saturate_signed(&mut self, op: Op, a: NodeId, b: NodeId) -> NodeId {
         let wrapped = self.binary(op, a, b);
         let has_fallen = self.cmp(Cond::SLt, wrapped, a);
-        let should_fall = self.binary_const(Op::Cmp(if op == Op::Add { Cond::SLt } else { Cond::SGt }), b, 0);
+        let should_fall =
+            self.binary_const(Op::Cmp(if op == Op::Add { Cond::SLt } else { Cond::SGt }), b, 0);
         let overflows = self.binary(Op::Xor, has_fallen, should_fall);
         let limit = self.binary_const(Op::Xor, should_fall, !self.ty(a).sign_bit());
         self.select(overflows, limit, wrapped)
@@ -192,7 +206,8 @@ impl Lowering<'_, '_> {
         let packed = self.b.resize(packed, Type::I64);
         let pieces = self.vector(Type::I64.vector(2), &[packed]);
         let pieces = self.as_lanes(pieces, ty.lane());
-        let spread = self.collect(ty, (0..lanes).map(|lane| Some((pieces, lane / width))).collect());
+        let spread =
+            self.collect(ty, (0..lanes).map(|lane| Some((pieces, lane / width))).collect());
         let bits: LaneBits = (0..lanes).map(|lane| Some(1 << (lane % width))).collect();
         let bits = self.b.constant_lanes(ty, &bits);
         let tested = self.binary(Op::And, spread, bits);
@@ -201,22 +216,29 @@ impl Lowering<'_, '_> {
 
     fn by_halves(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
         let (x, from) = (inputs[0], self.ty(inputs[0]));
-        let lanes = if ty.is_vector() && from.is_vector() { ty.lanes().min(from.lanes()) } else { ty.lanes().max(from.lanes()) };
+        let lanes = if ty.is_vector() && from.is_vector() {
+            ty.lanes().min(from.lanes())
+        } else {
+            ty.lanes().max(from.lanes())
+        };
         let half = usize::from(lanes / 2);
         let half_type = ty.filling((ty.lane().bytes() * half as u32).max(16));
         match op {
             Op::Extract | Op::Insert => {
-                let lane = self.as_const(inputs[inputs.len() - 1]).expect("a constant index") as usize;
+                let lane =
+                    self.as_const(inputs[inputs.len() - 1]).expect("a constant index") as usize;
                 let (is_high, lane) = (lane >= half, lane % half);
                 let chosen = self.half(x, is_high);
                 if op == Op::Extract {
                     return self.extract(chosen, lane);
                 }
-                let (changed, other) = (self.insert(chosen, inputs[1], lane), self.half(x, !is_high));
+                let (changed, other) =
+                    (self.insert(chosen, inputs[1], lane), self.half(x, !is_high));
                 if is_high { self.concat(other, changed) } else { self.concat(changed, other) }
             }
             Op::Vector => {
-                let [low, high] = [&inputs[..half], &inputs[half..]].map(|lanes| self.vector(half_type, lanes));
+                let [low, high] =
+                    [&inputs[..half], &inputs[half..]].map(|lanes| self.vector(half_type, lanes));
                 self.concat(low, high)
             }
             Op::MaskToBits => {
@@ -229,10 +251,12 @@ impl Lowering<'_, '_> {
             }
             _ => {
                 let halves = [0, half].map(|start| {
-                    let inputs: Values = inputs.iter().map(|&x| self.slice(x, start, half)).collect();
+                    let inputs: Values =
+                        inputs.iter().map(|&x| self.slice(x, start, half)).collect();
                     self.node(op, half_type, &inputs)
                 });
-                let sources: LaneSources = (0..2 * half).map(|lane| Some((halves[lane / half], lane % half))).collect();
+                let sources: LaneSources =
+                    (0..2 * half).map(|lane| Some((halves[lane / half], lane % half))).collect();
                 self.collect(ty, sources)
             }
         }

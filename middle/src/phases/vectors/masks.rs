@@ -20,7 +20,8 @@ fn integer(bits: u32) -> Type {
 impl Parts<'_, '_> {
     /// Whether an old mask is as cheap to make in one lane width as in another.
     fn has_any_width(&self, mask: NodeId) -> bool {
-        self.l.old.is_constant(mask) || self.l.old.op(mask) == Op::BitsToMask && self.l.function.opt_level != OptLevel::O0
+        self.l.old.is_constant(mask)
+            || self.l.old.op(mask) == Op::BitsToMask && self.l.function.opt_level != OptLevel::O0
     }
 
     /// An old mask, with lanes of `width` bits.
@@ -33,7 +34,8 @@ impl Parts<'_, '_> {
             return self.bits_to_mask(self.l.copy_of(old.input(mask, 0)), old.ty(mask), width);
         };
         self.build(integer(width), bits.len(), |this, ty, range| {
-            let mut lanes: LaneBits = bits[range].iter().map(|bit| Some(bit.unwrap_or(0).wrapping_neg())).collect();
+            let mut lanes: LaneBits =
+                bits[range].iter().map(|bit| Some(bit.unwrap_or(0).wrapping_neg())).collect();
             lanes.resize(ty.lanes().into(), lanes[0]);
             this.l.b.constant_lanes(ty, &lanes)
         })
@@ -58,12 +60,18 @@ impl Parts<'_, '_> {
         use Op::*;
         let old = self.l.old;
         let (op, ty, inputs) = (old.op(n), old.ty(n), old.inputs(n));
-        let leading = inputs.iter().find(|&&input| is_mask(old.ty(input)) && !self.has_any_width(input));
-        let width = leading.map_or(usual_width(ty), |&mask| self.lane_type(&self.value(mask)).bits());
+        let leading =
+            inputs.iter().find(|&&input| is_mask(old.ty(input)) && !self.has_any_width(input));
+        let width =
+            leading.map_or(usual_width(ty), |&mask| self.lane_type(&self.value(mask)).bits());
         let op = match (op, inputs) {
             (BitsToMask, &[bits]) => return self.bits_to_mask(self.l.copy_of(bits), ty, width),
             (Cmp(_) | FCmp(_), &[a, b]) if !is_mask(old.ty(a)) => {
-                return self.lane_wise(op, integer(old.ty(a).lane_bits()), &[self.value(a), self.value(b)]);
+                return self.lane_wise(
+                    op,
+                    integer(old.ty(a).lane_bits()),
+                    &[self.value(a), self.value(b)],
+                );
             }
             (Trunc | FloatToSigned | FloatToUnsigned, &[x]) => {
                 let mut x = self.value(x);
@@ -78,10 +86,14 @@ impl Parts<'_, '_> {
                 return x;
             }
             // On one bit, these leave the first operand as it is wherever they are defined.
-            (Shl | LShr | AShr | RotateLeft | FunnelLeft | UDiv | SDiv | Abs | CountOnes, _) => return self.value(inputs[0]),
+            (Shl | LShr | AShr | RotateLeft | FunnelLeft | UDiv | SDiv | Abs | CountOnes, _) => {
+                return self.value(inputs[0]);
+            }
             (FunnelRight, _) => return self.value(inputs[1]),
             (URem | SRem | UMulHigh | SMulHigh, _) => {
-                return self.build(integer(width), ty.lanes().into(), |this, ty, _| this.l.b.constant(ty, 0));
+                return self.build(integer(width), ty.lanes().into(), |this, ty, _| {
+                    this.l.b.constant(ty, 0)
+                });
             }
             (LeadingZeros | TrailingZeros, &[x]) => {
                 let mut x = self.value(x);
@@ -155,7 +167,11 @@ impl Parts<'_, '_> {
         for first in (0..value.lanes).step_by(64) {
             let bits = self.bits_of(&value, first, Type::I64);
             let partial = match op {
-                Op::And => self.l.b.cmp_const(Cond::Eq, bits, u64::MAX >> (64 - (value.lanes - first).min(64))),
+                Op::And => self.l.b.cmp_const(
+                    Cond::Eq,
+                    bits,
+                    u64::MAX >> (64 - (value.lanes - first).min(64)),
+                ),
                 Op::Or => self.l.b.cmp_const(Cond::Ne, bits, 0),
                 _ => {
                     let count = self.l.b.node(Op::CountOnes, Type::I64, &[bits]);

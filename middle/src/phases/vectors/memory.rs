@@ -13,17 +13,28 @@ struct Place {
 /// The scalars that make up fewer than 16 bytes, each with its offset. The longer two are floats,
 /// since those move between memory and vector registers directly.
 fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Type)> {
-    let present = [Type::F64, Type::F32, Type::I16, Type::I8].into_iter().filter(move |ty| bytes & ty.bytes() != 0);
+    let present = [Type::F64, Type::F32, Type::I16, Type::I8]
+        .into_iter()
+        .filter(move |ty| bytes & ty.bytes() != 0);
     present.map(move |ty| (bytes & !(2 * ty.bytes() - 1), ty))
 }
 
 impl Parts<'_, '_> {
     fn further(&mut self, place: Place, bytes: u32) -> Place {
-        Place { address: self.l.b.offset(place.address, bytes.into()), align: place.align.at_offset(bytes.into()) }
+        Place {
+            address: self.l.b.offset(place.address, bytes.into()),
+            align: place.align.at_offset(bytes.into()),
+        }
     }
 
     /// Loads from the memory `state`, or else as a volatile access.
-    pub(super) fn load(&mut self, state: Option<NodeId>, ty: Type, address: NodeId, align: Align) -> NodeId {
+    pub(super) fn load(
+        &mut self,
+        state: Option<NodeId>,
+        ty: Type,
+        address: NodeId,
+        align: Align,
+    ) -> NodeId {
         let size = ty.lane().bytes();
         let value = self.build(ty.lane(), ty.lanes().into(), |this, ty, range| {
             let place = this.further(Place { address, align }, size * range.start as u32);
@@ -32,7 +43,12 @@ impl Parts<'_, '_> {
         self.bundle(value)
     }
 
-    fn load_whole(&mut self, state: Option<NodeId>, ty: Type, Place { address, align }: Place) -> NodeId {
+    fn load_whole(
+        &mut self,
+        state: Option<NodeId>,
+        ty: Type,
+        Place { address, align }: Place,
+    ) -> NodeId {
         match state {
             Some(state) => self.l.b.load_from(state, ty, address, align),
             None => self.l.b.effect(Op::VolatileLoad(align, ty), &[address], &[ty])[0],
@@ -40,7 +56,13 @@ impl Parts<'_, '_> {
     }
 
     /// A register of type `ty` that starts with `bytes` from memory.
-    fn load_register(&mut self, state: Option<NodeId>, ty: Type, place: Place, bytes: u32) -> NodeId {
+    fn load_register(
+        &mut self,
+        state: Option<NodeId>,
+        ty: Type,
+        place: Place,
+        bytes: u32,
+    ) -> NodeId {
         if bytes == ty.bytes() {
             return self.load_whole(state, ty, place);
         }
@@ -54,14 +76,21 @@ impl Parts<'_, '_> {
         let mut register = self.l.b.undef(ty);
         for (offset, piece) in pieces(bytes) {
             let place = self.further(place, offset);
-            let (lanes, scalar) = (self.l.as_lanes(register, piece), self.load_whole(state, piece, place));
+            let (lanes, scalar) =
+                (self.l.as_lanes(register, piece), self.load_whole(state, piece, place));
             register = self.l.insert(lanes, scalar, (offset / piece.bytes()) as usize);
         }
         self.l.b.bitcast(register, ty)
     }
 
     /// Stores what the old vector `stored` has become.
-    pub(super) fn store(&mut self, is_volatile: bool, address: NodeId, stored: NodeId, align: Align) {
+    pub(super) fn store(
+        &mut self,
+        is_volatile: bool,
+        address: NodeId,
+        stored: NodeId,
+        align: Align,
+    ) {
         let (total, value) = (self.l.old.ty(stored).bytes(), self.value(stored));
         let step = self.l.ty(value.parts[0]).bytes();
         for (offset, &part) in (0..total).step_by(step as usize).zip(&value.parts) {
@@ -83,7 +112,8 @@ impl Parts<'_, '_> {
         }
         if size > 16 {
             for offset in (0..bytes).step_by(size as usize / 2) {
-                let (place, half) = (self.further(place, offset), self.l.half(register, offset > 0));
+                let (place, half) =
+                    (self.further(place, offset), self.l.half(register, offset > 0));
                 self.store_register(is_volatile, place, half, (bytes - offset).min(size / 2));
             }
             return;

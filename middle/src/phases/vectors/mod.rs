@@ -48,10 +48,18 @@ impl Phase for Vectors {
 
     fn run(&self, graph: &mut Graph, context: &Context) -> Result<bool, PhaseError> {
         let Some(target) = context.target.vectors() else { return Ok(false) };
-        if graph.nodes().all(|n| !graph.ty(n).is_vector()) {
+        let is_scalar = |n| match graph.op(n) {
+            Op::VolatileLoad(_, ty) => !ty.is_vector(),
+            Op::VendorEffect(id) => !target.expands_effect(id),
+            _ => !graph.ty(n).is_vector(),
+        };
+        if graph.nodes().all(is_scalar) {
             return Ok(false);
         }
-        let machine = Machine { target, register_bytes: context.target.vector_bytes(graph.function.features) };
+        let machine = Machine {
+            target,
+            register_bytes: context.target.vector_bytes(graph.function.features),
+        };
         let error = |message| PhaseError { phase: self.name(), message };
         machine.check_interfaces(graph).map_err(error)?;
         for round in 0..MAX_ROUNDS {
@@ -61,7 +69,13 @@ impl Phase for Vectors {
             (*graph, _) = rebuild(graph, context, |copier| {
                 copier.floating = Some(Box::new(move |b, old, copies, n| {
                     let mut parts = Parts::new(machine, b, old, copies);
-                    involves_vectors(old, n).then(|| parts.pure_node(n))
+                    let tests_lanes = matches!(old.op(n), Op::Cmp(_))
+                        && matches!(old.op(old.input(n, 0)), Op::Reduce(_));
+                    if tests_lanes {
+                        parts.combine(n)
+                    } else {
+                        involves_vectors(old, n).then(|| parts.pure_node(n))
+                    }
                 }));
                 machine
             });
@@ -89,22 +103,35 @@ fn is_interface(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
-        Param(_) | Result(_) | Call(_) | Invoke(..) | Asm(_) | AsmGoto(_) | Return | Vendor(_) | VendorEffect(_)
+        Param(_)
+            | Result(_)
+            | Call(_)
+            | Invoke(..)
+            | Asm(_)
+            | AsmGoto(_)
+            | Return
+            | Vendor(_)
+            | VendorEffect(_)
     )
 }
 
 impl Machine {
     fn fills_register(self, ty: Type) -> bool {
-        !is_mask(ty) && ty.bytes().is_power_of_two() && (16..=self.register_bytes).contains(&ty.bytes())
+        !is_mask(ty)
+            && ty.bytes().is_power_of_two()
+            && (16..=self.register_bytes).contains(&ty.bytes())
     }
 
     fn is_lowered(self, graph: &Graph, n: NodeId) -> bool {
         let fits = |&n: &NodeId| !graph.ty(n).is_vector() || self.fills_register(graph.ty(n));
         let all_fit = || fits(&n) && graph.inputs(n).iter().all(fits);
         match graph.op(n) {
-            _ if !involves_vectors(graph, n) => true,
             Op::VendorEffect(id) if self.target.expands_effect(id) => false,
-            op if is_interface(op) => !is_mask(graph.ty(n)) && graph.inputs(n).iter().all(|&n| !is_mask(graph.ty(n))),
+            Op::VolatileLoad(_, ty) => !ty.is_vector() || self.fills_register(ty),
+            _ if !involves_vectors(graph, n) => true,
+            op if is_interface(op) => {
+                !is_mask(graph.ty(n)) && graph.inputs(n).iter().all(|&n| !is_mask(graph.ty(n)))
+            }
             Op::Load(_) | Op::Store(_) | Op::VolatileStore(_) | Op::Phi | Op::Bitcast => all_fit(),
             Op::Select => graph.ty(graph.input(n, 0)) == Type::I1 && all_fit(),
             _ => graph.is_constant(n) && all_fit(),
@@ -123,7 +150,9 @@ impl Machine {
                 op => matches!(op, Op::Vendor(_) | Op::VendorEffect(_)),
             };
             for ty in graph.inputs(n).iter().chain([&n]).map(|&n| graph.ty(n)) {
-                if ty.is_vector() && (ty.bytes() > self.register_bytes || is_mask(ty) && !takes_masks) {
+                if ty.is_vector()
+                    && (ty.bytes() > self.register_bytes || is_mask(ty) && !takes_masks)
+                {
                     return Err(format!(
                         "a vector of type {ty} is passed by value, but no enabled register holds it; \
                          enable the target feature that it needs"
@@ -141,12 +170,19 @@ impl Machine {
     }
 
     /// Runs `copy` while the vector inputs of `n` stand for values of their declared types.
-    fn with_declared_inputs(mut self, copier: &mut Copier, n: NodeId, copy: impl FnOnce(&mut Copier, &mut Machine)) {
+    fn with_declared_inputs(
+        mut self,
+        copier: &mut Copier,
+        n: NodeId,
+        copy: impl FnOnce(&mut Copier, &mut Machine),
+    ) {
         let old = copier.old;
-        let differs = |&&input: &&NodeId| old.ty(input).is_vector() && !self.fills_register(old.ty(input));
+        let differs =
+            |&&input: &&NodeId| old.ty(input).is_vector() && !self.fills_register(old.ty(input));
         let inputs: Values = old.inputs(n).iter().filter(differs).copied().collect();
         let registers = copier.values(&inputs);
-        let declared: Values = inputs.iter().map(|&input| self.parts(copier).as_declared(input)).collect();
+        let declared: Values =
+            inputs.iter().map(|&input| self.parts(copier).as_declared(input)).collect();
         inputs.iter().zip(declared).for_each(|(&input, value)| copier.replace_copy(input, value));
         copy(copier, &mut self);
         inputs.iter().zip(registers).for_each(|(&input, value)| copier.replace_copy(input, value));
@@ -164,7 +200,7 @@ impl Rewrite for Machine {
             let value = self.parts(copier).load(None, loaded, address, align);
             return copier.set_results(n, smallvec::smallvec![value]);
         }
-        if !involves_vectors(old, n) {
+        if !involves_vectors(old, n) && !matches!(op, Op::VendorEffect(_)) {
             return copier.copy_node(n);
         }
         let operands = inputs.iter().filter(|&&input| old.ty(input).is_value());
@@ -180,19 +216,27 @@ impl Rewrite for Machine {
                 copier.skip_effect(n);
             }
             Op::VendorEffect(id) if self.target.expands_effect(id) => {
-                let arguments: Values = inputs[1..].iter().map(|&input| self.parts(copier).as_declared(input)).collect();
+                let arguments: Values = inputs[1..]
+                    .iter()
+                    .map(|&input| self.parts(copier).as_declared(input))
+                    .collect();
                 let results = self.target.expand_effect(&mut self.parts(copier).l, id, &arguments);
                 copier.set_results(n, results);
             }
             Op::Param(_) | Op::Result(_) => {
                 copier.copy_node(n);
-                if inputs.first().is_none_or(|&effect| !matches!(old.op(effect), Op::VolatileLoad(..))) {
+                if inputs
+                    .first()
+                    .is_none_or(|&effect| !matches!(old.op(effect), Op::VolatileLoad(..)))
+                {
                     let declared = copier.value(n);
                     let value = self.parts(copier).in_registers(declared, ty);
                     copier.replace_copy(n, value);
                 }
             }
-            _ if ty == Type::MEMORY => self.with_declared_inputs(copier, n, |copier, _| copier.copy_node(n)),
+            _ if ty == Type::MEMORY => {
+                self.with_declared_inputs(copier, n, |copier, _| copier.copy_node(n))
+            }
             _ => {
                 let value = self.parts(copier).pure_node(n);
                 copier.define(n, value);
@@ -202,7 +246,9 @@ impl Rewrite for Machine {
 
     fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
         let terminator = copier.old.terminator(block);
-        self.with_declared_inputs(copier, terminator, |copier, machine| copier.copy_terminator(block, machine));
+        self.with_declared_inputs(copier, terminator, |copier, machine| {
+            copier.copy_terminator(block, machine)
+        });
     }
 
     /// Passes each register of a vector to a phi of its own.
@@ -224,7 +270,9 @@ impl Rewrite for Machine {
         while let [first, ..] = *rest {
             let lanes = types.next().filter(|ty| ty.is_vector()).map_or(1, Type::lanes);
             let (parts, others) = rest.split_at(lanes.div_ceil(copier.b.ty(first).lanes()).into());
-            values.push(self.parts(copier).bundle(Value { lanes: lanes.into(), parts: parts.into() }));
+            values.push(
+                self.parts(copier).bundle(Value { lanes: lanes.into(), parts: parts.into() }),
+            );
             rest = others;
         }
         values

@@ -24,7 +24,12 @@ pub(super) struct Parts<'a, 'p> {
 }
 
 impl<'a, 'p> Parts<'a, 'p> {
-    pub fn new(machine: Machine, b: &'a mut Builder<'p>, old: &'a Graph, copies: &'a [NodeId]) -> Self {
+    pub fn new(
+        machine: Machine,
+        b: &'a mut Builder<'p>,
+        old: &'a Graph,
+        copies: &'a [NodeId],
+    ) -> Self {
         Parts { l: Lowering { b, old, copies, target: machine.target }, machine }
     }
 
@@ -32,17 +37,13 @@ impl<'a, 'p> Parts<'a, 'p> {
     pub fn pure_node(&mut self, n: NodeId) -> NodeId {
         let old = self.l.old;
         let (op, ty, inputs) = (old.op(n), old.ty(n), old.inputs(n));
-        let may_combine = old.function.opt_level != OptLevel::O0 && !inputs.is_empty();
-        if may_combine
-            && inputs.iter().chain([&n]).all(|&n| !old.ty(n).is_vector() || is_mask(old.ty(n)) || self.machine.fills_register(old.ty(n)))
-            && !is_mask(ty)
-            && let Some(combined) = self.machine.target.combine(&mut self.l, n)
-        {
+        if let Some(combined) = self.combine(n) {
             return combined;
         }
         let value = match (op, inputs) {
             (Op::Vendor(_), _) => {
-                let arguments: Values = inputs.iter().map(|&input| self.as_declared(input)).collect();
+                let arguments: Values =
+                    inputs.iter().map(|&input| self.as_declared(input)).collect();
                 let result = self.l.b.verbatim(op, declared_type(ty), &arguments);
                 return self.in_registers(result, ty);
             }
@@ -61,14 +62,36 @@ impl<'a, 'p> Parts<'a, 'p> {
         self.bundle(value)
     }
 
+    /// Offers the target a node, if it and its inputs are masks or need no spreading.
+    pub fn combine(&mut self, n: NodeId) -> Option<NodeId> {
+        let old = self.l.old;
+        let is_whole =
+            |&n: &NodeId| !old.ty(n).is_vector() || self.machine.fills_register(old.ty(n));
+        let inputs =
+            &old.inputs(n)[..if old.op(n) == Op::Shuffle { 2 } else { old.inputs(n).len() }];
+        let is_offered = old.function.opt_level != OptLevel::O0
+            && is_whole(&n)
+            && inputs.iter().all(|input| is_whole(input) || is_mask(old.ty(*input)));
+        is_offered.then(|| self.machine.target.combine(&mut self.l, n))?
+    }
+
     /// Lowers a node whose result has lanes of type `lane`. `operand` yields its vector inputs.
-    pub fn by_operator(&mut self, n: NodeId, lane: Type, operand: impl Fn(&mut Self, NodeId) -> Value) -> Value {
+    pub fn by_operator(
+        &mut self,
+        n: NodeId,
+        lane: Type,
+        operand: impl Fn(&mut Self, NodeId) -> Value,
+    ) -> Value {
         use Op::*;
         let old = self.l.old;
         let (op, lanes, inputs) = (old.op(n), usize::from(old.ty(n).lanes()), old.inputs(n));
         let scalar = |this: &mut Self, input| {
             let scalar = this.l.copy_of(input);
-            if this.l.ty(scalar) == Type::I1 { this.l.b.resize_signed(scalar, lane) } else { scalar }
+            if this.l.ty(scalar) == Type::I1 {
+                this.l.b.resize_signed(scalar, lane)
+            } else {
+                scalar
+            }
         };
         match (op, inputs) {
             (Undef, _) => self.build(lane, lanes, |this, ty, _| this.l.b.undef(ty)),
@@ -88,20 +111,27 @@ impl<'a, 'p> Parts<'a, 'p> {
                 let values = [operand(self, a), operand(self, b)];
                 let locate = |(vector, lane)| self.locate(&values[usize::from(vector != a)], lane);
                 let sources = old.shuffle_sources(a, b, indices);
-                let sources: LaneSources = sources.into_iter().map(|source| source.map(locate)).collect();
+                let sources: LaneSources =
+                    sources.into_iter().map(|source| source.map(locate)).collect();
                 self.build(lane, lanes, |this, ty, range| this.l.collect(ty, sources[range].into()))
             }
             (Select, &[condition, a, b]) if !old.ty(condition).is_vector() => {
-                let (condition, a, b) = (self.l.copy_of(condition), operand(self, a), operand(self, b));
+                let (condition, a, b) =
+                    (self.l.copy_of(condition), operand(self, a), operand(self, b));
                 let choose = |(&a, &b)| self.l.b.verbatim(Select, self.l.ty(a), &[condition, a, b]);
                 Value { lanes, parts: a.parts.iter().zip(&b.parts).map(choose).collect() }
             }
-            (Trunc | ZExt | SExt | FloatToFloat | FloatToSigned | FloatToUnsigned | SignedToFloat | UnsignedToFloat, &[x]) => {
+            (
+                Trunc | ZExt | SExt | FloatToFloat | FloatToSigned | FloatToUnsigned
+                | SignedToFloat | UnsignedToFloat,
+                &[x],
+            ) => {
                 let x = operand(self, x);
                 self.convert(op, x, lane)
             }
             _ => {
-                let values: smallvec::SmallVec<[Value; 3]> = inputs.iter().map(|&input| operand(self, input)).collect();
+                let values: smallvec::SmallVec<[Value; 3]> =
+                    inputs.iter().map(|&input| operand(self, input)).collect();
                 self.lane_wise(if op == Offset { Add } else { op }, lane, &values)
             }
         }
@@ -113,7 +143,8 @@ impl<'a, 'p> Parts<'a, 'p> {
     }
 
     pub fn unbundle(&self, n: NodeId, ty: Type) -> Value {
-        let parts = if self.l.op(n) == BUNDLE { self.l.inputs(n).into() } else { smallvec::smallvec![n] };
+        let parts =
+            if self.l.op(n) == BUNDLE { self.l.inputs(n).into() } else { smallvec::smallvec![n] };
         Value { lanes: ty.lanes().into(), parts }
     }
 
@@ -135,10 +166,16 @@ impl<'a, 'p> Parts<'a, 'p> {
     }
 
     /// A vector whose registers `part` makes, given their type and the lanes that they hold.
-    pub fn build(&mut self, lane: Type, lanes: usize, mut part: impl FnMut(&mut Self, Type, Range<usize>) -> NodeId) -> Value {
+    pub fn build(
+        &mut self,
+        lane: Type,
+        lanes: usize,
+        mut part: impl FnMut(&mut Self, Type, Range<usize>) -> NodeId,
+    ) -> Value {
         let ty = self.part_type(lane, lanes);
         let step = usize::from(ty.lanes());
-        let parts = (0..lanes).step_by(step).map(|start| part(self, ty, start..lanes.min(start + step)));
+        let parts =
+            (0..lanes).step_by(step).map(|start| part(self, ty, start..lanes.min(start + step)));
         Value { lanes, parts: parts.collect() }
     }
 
@@ -150,9 +187,14 @@ impl<'a, 'p> Parts<'a, 'p> {
 
     pub fn lane_wise(&mut self, op: Op, lane: Type, values: &[Value]) -> Value {
         self.build(lane, values[0].lanes, |this, ty, range| {
-            let inputs: Values = values.iter().map(|value| this.locate(value, range.start).0).collect();
+            let inputs: Values =
+                values.iter().map(|value| this.locate(value, range.start).0).collect();
             // A spare lane of a divisor may be zero.
-            if op.is_division() { this.l.by_lanes(op, ty, &inputs, range.len()) } else { this.l.node(op, ty, &inputs) }
+            if op.is_division() {
+                this.l.by_lanes(op, ty, &inputs, range.len())
+            } else {
+                this.l.node(op, ty, &inputs)
+            }
         })
     }
 
@@ -175,9 +217,13 @@ impl<'a, 'p> Parts<'a, 'p> {
             _ => {
                 let step = usize::from(self.l.ty(x.parts[0]).lanes());
                 let ty = self.part_type(lane, step);
-                let narrowed: Values = x.parts.iter().map(|&part| self.l.node(op, ty, &[part])).collect();
+                let narrowed: Values =
+                    x.parts.iter().map(|&part| self.l.node(op, ty, &[part])).collect();
                 return self.build(lane, x.lanes, |this, ty, range| {
-                    this.l.collect(ty, range.map(|lane| Some((narrowed[lane / step], lane % step))).collect())
+                    this.l.collect(
+                        ty,
+                        range.map(|lane| Some((narrowed[lane / step], lane % step))).collect(),
+                    )
                 });
             }
         };
@@ -216,7 +262,8 @@ impl<'a, 'p> Parts<'a, 'p> {
         }
         let mut result = self.lane(&value, 0);
         for lane in 1..value.lanes {
-            let (is_chosen, scalar) = (self.l.b.cmp_const(Cond::Eq, index, lane as u64), self.lane(&value, lane));
+            let (is_chosen, scalar) =
+                (self.l.b.cmp_const(Cond::Eq, index, lane as u64), self.lane(&value, lane));
             result = self.l.b.select(is_chosen, scalar, result);
         }
         if is_mask(ty) { self.l.b.resize(result, Type::I1) } else { result }
@@ -226,7 +273,9 @@ impl<'a, 'p> Parts<'a, 'p> {
         self.build(self.lane_type(&vector), vector.lanes, |this, ty, range| {
             let part = this.locate(&vector, range.start).0;
             match this.l.as_const(index).map(|lane| lane as usize) {
-                Some(lane) if range.contains(&lane) => this.l.insert(part, scalar, lane - range.start),
+                Some(lane) if range.contains(&lane) => {
+                    this.l.insert(part, scalar, lane - range.start)
+                }
                 Some(_) => part,
                 None => {
                     let integers = ty.with_integer_lanes();
@@ -236,7 +285,10 @@ impl<'a, 'p> Parts<'a, 'p> {
                     let wanted = this.l.node(Op::Splat, integers, &[relative]);
                     let numbers: LaneBits = (0..ty.lanes().into()).map(Some).collect();
                     let numbers = this.l.b.constant_lanes(integers, &numbers);
-                    let (is_chosen, everywhere) = (this.l.cmp(Cond::Eq, wanted, numbers), this.l.node(Op::Splat, ty, &[scalar]));
+                    let (is_chosen, everywhere) = (
+                        this.l.cmp(Cond::Eq, wanted, numbers),
+                        this.l.node(Op::Splat, ty, &[scalar]),
+                    );
                     this.l.select(is_chosen, everywhere, part)
                 }
             }
@@ -266,7 +318,9 @@ impl<'a, 'p> Parts<'a, 'p> {
         let step = usize::from(self.l.ty(last).lanes());
         let mut lanes = value.lanes.next_power_of_two().min(step);
         let padding = self.l.like(last, neutral);
-        let padded = self.l.shuffle(last, padding, |at| (at < lanes).then_some(if at <= last_lane { at } else { step }));
+        let padded = self.l.shuffle(last, padding, |at| {
+            (at < lanes).then_some(if at <= last_lane { at } else { step })
+        });
         value.parts.pop();
         let mut rest = value.parts.iter().fold(padded, |rest, &part| self.l.binary(op, rest, part));
         while lanes > 1 {

@@ -42,7 +42,12 @@ impl Lowering<'_, '_> {
     }
 
     /// The register whose lane `i` is lane `pick(i)` of `a` followed by `b`.
-    pub fn shuffle(&mut self, a: NodeId, b: NodeId, pick: impl Fn(usize) -> Option<usize>) -> NodeId {
+    pub fn shuffle(
+        &mut self,
+        a: NodeId,
+        b: NodeId,
+        pick: impl Fn(usize) -> Option<usize>,
+    ) -> NodeId {
         let lanes = usize::from(self.ty(a).lanes());
         let source = |lane| pick(lane).map(|index| ([a, b][index / lanes], index % lanes));
         self.collect(self.ty(a), (0..lanes).map(source).collect())
@@ -62,7 +67,8 @@ impl Lowering<'_, '_> {
         let Some(&first) = sources.iter().flatten().next() else { return self.b.undef(ty) };
         let is_narrow = |&(x, _): &(NodeId, usize)| self.ty(x).bytes() < ty.bytes();
         let is_broadcast = sources.iter().all(|&source| source == Some(first));
-        let mut computed = sources.iter().flatten().filter(|source| !self.is_constant(source.0)).peekable();
+        let mut computed =
+            sources.iter().flatten().filter(|source| !self.is_constant(source.0)).peekable();
         if !is_broadcast && computed.peek().is_some() && computed.all(is_narrow) {
             return self.collect_halves(ty, &sources);
         }
@@ -70,7 +76,8 @@ impl Lowering<'_, '_> {
         for (x, lane) in sources.iter_mut().flatten() {
             while self.ty(*x).bytes() > ty.bytes() {
                 let half = usize::from(self.ty(*x).lanes() / 2);
-                (*x, *lane) = (self.remembered_half(*x, *lane >= half, &mut registers), *lane % half);
+                (*x, *lane) =
+                    (self.remembered_half(*x, *lane >= half, &mut registers), *lane % half);
             }
         }
         registers.clear();
@@ -88,7 +95,8 @@ impl Lowering<'_, '_> {
             };
             let picks: SmallVec<[Pick; 64]> = sources.iter().map(pick).collect();
             let (a, b) = (self.resize(result, ty.bytes()), self.resize(next, ty.bytes()));
-            let (b, is_last) = (if next == result { a } else { b }, Some(&next) == registers.last());
+            let (b, is_last) =
+                (if next == result { a } else { b }, Some(&next) == registers.last());
             result = self.shuffle_pair(a, b, &picks);
             // A shuffle may return one of the inputs that are still to come, whose lanes are then in place too.
             for (lane, source) in sources.iter_mut().enumerate().filter(|_| !is_last) {
@@ -125,20 +133,27 @@ impl Lowering<'_, '_> {
         let Some(&filler) = bits.iter().flatten().next() else { return };
         let filled: LaneBits = bits.iter().map(|bits| bits.or(Some(filler))).collect();
         let constant = self.b.constant_lanes(ty, &filled);
-        for (position, source) in sources.iter_mut().enumerate().filter(|&(at, _)| bits[at].is_some()) {
+        for (position, source) in
+            sources.iter_mut().enumerate().filter(|&(at, _)| bits[at].is_some())
+        {
             *source = Some((constant, position));
         }
     }
 
     fn collect_halves(&mut self, ty: Type, sources: &[Option<(NodeId, usize)>]) -> NodeId {
         let (low, high) = sources.split_at(sources.len() / 2);
-        let [low, high] = [low, high].map(|half| self.collect(ty.filling(ty.bytes() / 2), half.into()));
+        let [low, high] =
+            [low, high].map(|half| self.collect(ty.filling(ty.bytes() / 2), half.into()));
         self.concat(low, high)
     }
 
     fn shuffle_pair(&mut self, a: NodeId, b: NodeId, picks: &[Pick]) -> NodeId {
         let (ty, lanes) = (self.ty(a), picks.len());
-        if picks.iter().enumerate().all(|(lane, pick)| pick.is_none_or(|index| usize::from(index) == lane)) {
+        if picks
+            .iter()
+            .enumerate()
+            .all(|(lane, pick)| pick.is_none_or(|index| usize::from(index) == lane))
+        {
             return a;
         }
         if let Some(shuffled) = self.target.shuffle(self, a, b, picks) {
