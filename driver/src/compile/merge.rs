@@ -125,7 +125,9 @@ fn keys(bodies: &Bodies) -> Vec<u128> {
             combine(std::iter::once(keys[member as usize]).chain(named))
         };
         match cycle[..] {
-            [only] => keys[only as usize] = refined(&keys, only),
+            [only] if named(only).all(|named| named != only) => {
+                keys[only as usize] = refined(&keys, only);
+            }
             _ => key_cycle(&cycle, &mut keys, refined),
         }
     }

@@ -115,7 +115,15 @@ impl<'j> Watch<'j> {
             }
         }
         let Some(folder) = self.emit_folder else { return Ok(()) };
-        for (name, text) in self.emitted.into_inner().expect("no holder panics") {
+        let emitted = self.emitted.into_inner().expect("no holder panics");
+        if emitted.is_empty() {
+            let link = folder.file_name().unwrap_or_default().display();
+            self.reporter.warn(format!(
+                "`--emit` wrote nothing for `{link}`: no reachable function has such a name, \
+                 or each was inlined before it had such a form"
+            ));
+        }
+        for (name, text) in emitted {
             let path = folder.join(name);
             let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text));
             written.map_err(|cause| Error::io("write", &path, cause))?;
