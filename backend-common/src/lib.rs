@@ -4,8 +4,8 @@
 //! place its values, and encodes a [`compiled::CompiledFunction`]. [`sections`] then describes
 //! those to unwinders and debuggers.
 
-mod bits;
 pub mod assembly;
+mod bits;
 pub mod compiled;
 pub mod frame_slots;
 mod lists;

@@ -309,6 +309,11 @@ impl Body {
         }
     }
 
+    /// Whether `inst` is the definition of a rematerialisable value.
+    pub fn is_remat_def(&self, inst: u32) -> bool {
+        matches!(self.operands(inst), [only] if only.access == Access::Def && self.is_remat(only.vreg))
+    }
+
     pub fn is_remat(&self, vreg: VReg) -> bool {
         self.vregs[vreg.index()].remat.is_some()
     }

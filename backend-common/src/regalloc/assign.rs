@@ -33,6 +33,8 @@ pub struct Assigner<'a> {
     pub bundles: Bundles,
     pub calls: Calls,
     pub regions: RegionFinder,
+    /// Whether any bundle failed to get a register as it was.
+    pub has_split: bool,
     allocatable: RegSet,
     queue: BinaryHeap<(u32, BundleId)>,
     /// For each web, the register of its costliest bundle so far and that cost, or else a wish.
@@ -60,6 +62,7 @@ impl<'a> Assigner<'a> {
             bundles: Bundles::with_capacity(webs.webs.len(), cfg.body.operands.len()),
             calls: Calls::new(cfg, allocatable - registers.callee_saved),
             regions: RegionFinder::default(),
+            has_split: false,
             allocatable,
             queue: BinaryHeap::with_capacity(webs.webs.len()),
             favourites: vec![None; webs.webs.len()],
@@ -185,11 +188,13 @@ impl<'a> Assigner<'a> {
             && (free.is_empty() || 2.0 * call_weight < SAVE_COST)
             && self.split_around_calls(id)
         {
+            self.has_split = true;
             return Ok(());
         }
         if saving_pays && self.assign_best(id, free) || self.evict_for(id) {
             return Ok(());
         }
+        self.has_split = true;
         match stage {
             Stage::AroundCalls | Stage::AroundLoops if self.split_around_loops(id) => {}
             Stage::AroundCalls | Stage::AroundLoops | Stage::Defer => {

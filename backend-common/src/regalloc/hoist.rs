@@ -4,7 +4,7 @@
 //! the allocator puts the definition back.
 
 use super::cfg::Cfg;
-use crate::mir::{Block, Function, InstKind, VReg};
+use crate::mir::{Block, Function, VReg};
 
 /// How much more often a definition must run than the place that it moves to.
 const MIN_GAIN: f32 = 1.5;
@@ -65,14 +65,7 @@ fn find_moves<I, L>(function: &Function<I, L>) -> Vec<(Block, u32)> {
     let cfg = std::cell::LazyCell::new(|| Cfg::new(body));
     let mut moves = Vec::new();
     for block in body.block_ids().filter(|&block| function.frequency(block) > threshold) {
-        let defines_constant =
-            |&inst: &u32| match (body.insts[inst as usize].kind, body.operands(inst)) {
-                (InstKind::Target(index), [only]) => {
-                    body.vregs[only.vreg.index()].remat == Some(index)
-                }
-                _ => false,
-            };
-        let mut constants = body.insts(block).filter(defines_constant).peekable();
+        let mut constants = body.insts(block).filter(|&inst| body.is_remat_def(inst)).peekable();
         if constants.peek().is_some()
             && let Some(target) = best_preheader(&cfg, block)
         {

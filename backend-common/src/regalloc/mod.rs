@@ -9,7 +9,7 @@
 //! 4. `assign` gives each web a register, has `evict` free one, or has `split` cut it:
 //!    around rare calls, around loops,
 //!    around interference (`region`), by block, and at last by instruction.
-//! 5. `resolve` finds the moves, and `parallel_move` orders them.
+//! 5. `resolve` finds the moves, `parallel_move` orders them, and `dead_moves` prunes them.
 //! 6. `checker` proves the result right.
 //!
 //! For example, a loop counter that crosses only a cold call keeps a caller-saved register in the
@@ -21,6 +21,7 @@ mod bundles;
 mod calls;
 mod cfg;
 mod checker;
+mod dead_moves;
 mod dominators;
 mod evict;
 mod hoist;
@@ -85,7 +86,10 @@ fn allocate_body(body: &mut Body, registers: &RegisterFile) -> Result<Allocation
     let mut assigner = assign::Assigner::new(&cfg, &webs, registers, occupancy);
     assigner.run(&uses)?;
     let resolver = resolve::Resolver::new(&cfg, &liveness, &webs, &assigner.bundles);
-    let allocation = resolver.run(&ties, &assigner.occupancy, registers);
+    let mut allocation = resolver.run(&ties, &assigner.occupancy, registers);
+    if assigner.has_split {
+        dead_moves::remove(&cfg, &ties.operands, &mut allocation);
+    }
     body.operands = ties.operands;
     Ok(allocation)
 }

@@ -346,9 +346,8 @@ impl<'a> Resolver<'a> {
     /// Whether `inst` defines a rematerialisable value that is not wanted in a register there.
     fn is_dropped(&self, inst: u32) -> bool {
         let body = self.cfg.body;
-        matches!(body.operands(inst), [only] if only.access == Access::Def
-            && body.is_remat(only.vreg)
-            && self.homes.reg(self.webs.of(only.vreg), late(inst)).is_none())
+        body.is_remat_def(inst)
+            && self.homes.reg(self.webs.of(body.operands(inst)[0].vreg), late(inst)).is_none()
     }
 
     fn connect_phis(&mut self, block: Block) {

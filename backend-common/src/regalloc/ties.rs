@@ -39,7 +39,7 @@ impl Ties {
             let weight = cfg.weight(block);
             for inst in body.insts(block) {
                 for position in 0..body.operand_range(inst).len() {
-                    ties.tie(body, liveness, &mut chains, inst, position, weight);
+                    ties.tie(cfg, liveness, &mut chains, inst, position);
                 }
             }
             if cfg.ends_in_jump(block) {
@@ -52,29 +52,32 @@ impl Ties {
 
     fn tie(
         &mut self,
-        body: &Body,
+        cfg: &Cfg,
         liveness: &mut Liveness,
         chains: &mut Chains,
         inst: u32,
         position: usize,
-        weight: f32,
     ) {
+        let body = cfg.body;
         let operands = &mut self.operands[body.operand_range(inst)];
         let result = operands[position];
         let Some((input, other)) = inputs(result.constraint) else { return };
+        let block = cfg.block_at(early(inst));
         let dies = |vreg| !liveness.is_live(vreg, late(inst)) && !body.is_remat(vreg);
         let merit = |vreg: VReg| {
             let carried = chains.closes_cycle(vreg, result.vreg);
-            (dies(vreg), carried, body.is_remat(vreg))
+            // Of two that die, the older is more likely to be spilled, or to be held far away.
+            let is_young = body.insts(block).contains(&liveness.def(vreg).inst);
+            (dies(vreg), carried, body.is_remat(vreg), is_young)
         };
         let best = other.filter(|&other| merit(operands[other].vreg) > merit(operands[input].vreg));
         let source = operands[best.unwrap_or(input)].vreg;
         let can_share = dies(source);
         chains.source_phi[result.vreg.index()] = chains.source_phi[source.index()];
 
-        let mut weight = weight * PREFERENCE;
+        let mut weight = cfg.weight(block) * PREFERENCE;
         if let Constraint::Reuse { .. } = result.constraint {
-            weight /= PREFERENCE;
+            weight = cfg.weight(block);
             if let Some(other) = best {
                 operands[other].vreg = std::mem::replace(&mut operands[input].vreg, source);
             }
