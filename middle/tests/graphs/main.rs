@@ -1,0 +1,10 @@
+//! Tests of the builder, the phases and the text form, on graphs that are written as text.
+
+mod arithmetic;
+mod generator;
+mod golden;
+mod interpreter;
+mod phase_man;
+mod random;
+mod text;
+mod unit;
