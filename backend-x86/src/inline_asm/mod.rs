@@ -97,6 +97,9 @@ impl Expansion<'_> {
         for token in template::tokens(&self.asm.template)? {
             match token {
                 Token::Text(text) => pieces.push(Piece::Text(text.into())),
+                // LLVM drops it in Intel syntax, and programs that write `add rax, $1` rely on that.
+                Token::Dollar if self.asm.intel_syntax => {}
+                Token::Dollar => pieces.push(Piece::Text("$".into())),
                 Token::Unique => pieces.push(Piece::Unique),
                 Token::Operand { number, modifier } => {
                     pieces.extend(self.operand(number, modifier).ok_or_else(|| {

@@ -6,6 +6,8 @@ use crate::{Error, Result};
 #[derive(Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     Text(&'a str),
+    /// `$$`
+    Dollar,
     Operand {
         number: usize,
         modifier: Option<char>,
@@ -32,7 +34,7 @@ pub fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>> {
 /// Reads what follows a `$`.
 fn placeholder(text: &str) -> Option<(Token<'static>, &str)> {
     if let Some(rest) = text.strip_prefix('$') {
-        return Some((Token::Text("$"), rest));
+        return Some((Token::Dollar, rest));
     }
     let (inside, rest) = match text.strip_prefix('{') {
         Some(braced) => braced.split_once('}')?,
@@ -113,7 +115,7 @@ mod tests {
     fn placeholders_are_found() {
         let found = tokens("$$1 $12,${3:k}${:uid}").unwrap();
         let expected = [
-            Token::Text("$"),
+            Token::Dollar,
             Token::Text("1 "),
             Token::Operand { number: 12, modifier: None },
             Token::Text(","),
