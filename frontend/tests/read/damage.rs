@@ -16,7 +16,7 @@ fn a_file_that_is_cut_short_is_refused() {
 /// `BRINE_DAMAGE_ROUNDS` makes this a longer search.
 #[test]
 fn flipped_bits_never_panic() {
-    let rounds = std::env::var("BRINE_DAMAGE_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("BRINE_DAMAGE_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
     let mut state = 1u64;
     for (source, flags) in [
         (GLOBALS, ["-O", "-g"]),

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use brine_frontend::{Context, GlobalKind, Module, Result};
-use brine_middle::ir::{Data, Features, Graph, NodeId, OptLevel, SymbolId, Type};
+use brine_middle::ir::{Data, Features, Graph, OptLevel, SymbolId, Type};
 use brine_middle::{Target, VendorIntrinsic};
 
 pub const GLOBALS: &str = include_str!("sources/globals.rs");
