@@ -44,7 +44,7 @@ fn contents() {
     assert_eq!(record.pointers, [DataPointer { offset: 40, symbol, addend: 4, weak: false }]);
 
     let zeros = program.data("ZEROS");
-    assert_eq!((zeros.size, zeros.bytes.len()), (1 << 30, 0));
+    assert_eq!((zeros.size, zeros.bytes.len()), (1 << 16, 0));
 }
 
 #[test]

@@ -10,7 +10,7 @@ pub static NUMBERS: [u16; 3] = [1, 2, 0x0304];
 pub static RECORD: Record = Record(7, 1 << 100, 1.5, &NUMBERS[2], *b"abc");
 
 #[unsafe(no_mangle)]
-pub static mut ZEROS: [u8; 1 << 30] = [0; 1 << 30];
+pub static mut ZEROS: [u8; 1 << 16] = [0; 1 << 16];
 
 #[used]
 #[unsafe(link_section = "kept")]
