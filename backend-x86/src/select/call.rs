@@ -160,7 +160,7 @@ impl<'a> Selector<'a> {
         let results = signature.results.iter().zip(&assignment.results);
         let results = results.map(|(result, &fixed)| self.receive(result.ty, fixed)).collect();
         self.emit(make(callee));
-        self.epoch += 1;
+        self.next_epoch();
         Ok(results)
     }
 
@@ -239,7 +239,7 @@ impl<'a> Selector<'a> {
             self.emit(Inst::Extra(result, Role::WriteFixed(fixed)));
         }
         self.emit(Inst::Call(helper_callee(helper)));
-        self.epoch += 1;
+        self.next_epoch();
     }
 
     /// The call that ends the current block, if the function then only returns what that returns.

@@ -92,6 +92,11 @@ impl Selector<'_> {
             (Some(0), Cond::Less) => self.test_sign(a),
             (Some(0), Cond::GreaterOrEqual) => self.test_sign(a).negated(),
             (Some(ones), Cond::Greater) if ones == size.mask() => self.test_sign(a).negated(),
+            (Some(top), Cond::Below)
+                if top == graph.ty(a).sign_bit() && graph.ty(a) != Type::I1 =>
+            {
+                self.test_sign(a).negated()
+            }
             // A 16-bit immediate stalls the decoder.
             (Some(value), _) if size == Size::B16 && i8::try_from(value as i16).is_err() => {
                 let (lhs, value) = match cond as u8 >= Cond::Less as u8 {

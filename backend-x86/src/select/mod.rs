@@ -28,6 +28,7 @@ mod memory;
 mod switch;
 mod twins;
 mod values;
+mod wide_loads;
 
 use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::mir::Block;
@@ -99,8 +100,9 @@ pub struct Selector<'a> {
     /// The current node's position among those of its block.
     position: usize,
     location: LocationId,
-    /// Changes at each block and each write to memory. Within an epoch, a load can be repeated.
+    /// Changes at each merge and each write to memory. Within an epoch, a load can be repeated.
     epoch: u32,
+    last_epoch: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +115,9 @@ struct NodeState {
     /// It reaches a phi along a back edge.
     is_loop_carried: bool,
     has_result: bool,
+    /// Whether it is the input of an SExt, and of a ZExt.
+    is_sign_extended: bool,
+    is_zero_extended: bool,
     /// For a call, all that is asked of its result is whether it is zero.
     is_only_tested: bool,
 }
@@ -160,6 +165,7 @@ impl<'a> Selector<'a> {
             position: 0,
             location: LocationId::NONE,
             epoch: 0,
+            last_epoch: 0,
         })
     }
 
@@ -170,7 +176,11 @@ impl<'a> Selector<'a> {
     fn select_block(&mut self, block: BlockId) -> Result<()> {
         let graph = self.graph;
         self.block = block;
-        self.epoch += 1;
+        let branch = graph.inputs(graph.head(block)).first();
+        match branch.filter(|&&branch| matches!(graph.op(branch), Op::If(_) | Op::Switch(_))) {
+            Some(branch) => self.epoch = self.nodes[branch.index()].epoch,
+            None => self.next_epoch(),
+        }
         self.begin(Block(block.0));
         self.block_parameters();
         let nodes = self.schedule.nodes(block);
@@ -184,12 +194,18 @@ impl<'a> Selector<'a> {
             self.select_node(node)?;
             self.nodes[node.index()].epoch = self.epoch;
             if graph.ty(node) == Type::MEMORY && !graph.op(node).is_marker() {
-                self.epoch += 1;
+                self.next_epoch();
             }
         }
         self.position = nodes.len();
+        self.nodes[graph.terminator(block).index()].epoch = self.epoch;
         self.location = graph.location(graph.terminator(block));
         self.terminator(graph.terminator(block))
+    }
+
+    fn next_epoch(&mut self) {
+        self.last_epoch += 1;
+        self.epoch = self.last_epoch;
     }
 
     fn select_node(&mut self, node: NodeId) -> crate::Result<()> {
@@ -235,6 +251,10 @@ impl<'a> Selector<'a> {
         Ok(match graph.op(node) {
             Load(_) => {
                 let address = self.address(graph.input(node, 1));
+                if self.is_loaded_signed(node) {
+                    let (from, to, src) = (self.size(node), Size::B64, address.into());
+                    return Ok(self.compute(|dst| Inst::SignExtend { from, to, dst, src }));
+                }
                 self.load(graph.ty(node), address)
             }
             ThreadLocal(symbol) => self.thread_local(symbol),
@@ -244,7 +264,8 @@ impl<'a> Selector<'a> {
             UMulHigh | SMulHigh => self.multiply_high(node),
             UDiv | SDiv | URem | SRem => self.divide(node),
             Or if self.as_pair_comparison(node).is_some() => self.boolean(node),
-            And | Or | Xor => self.logic(node),
+            Or => self.wide_load(node).unwrap_or_else(|| self.logic(node)),
+            And | Xor => self.logic(node),
             Shl | LShr | AShr => self.shift_node(node),
             RotateLeft => self.rotate(node),
             FunnelLeft | FunnelRight => self.funnel(node),
@@ -329,12 +350,16 @@ fn survey_uses(graph: &Graph) -> Vec<NodeState> {
         input_bits: 0,
         is_loop_carried: false,
         has_result: false,
+        is_sign_extended: false,
+        is_zero_extended: false,
         is_only_tested: false,
     };
     let mut states = vec![blank; graph.node_count()];
     for node in graph.nodes() {
         match graph.op(node) {
             Op::Result(_) => states[graph.input(node, 0).index()].has_result = true,
+            Op::SExt => states[graph.input(node, 0).index()].is_sign_extended = true,
+            Op::ZExt => states[graph.input(node, 0).index()].is_zero_extended = true,
             Op::Phi if graph.is_loop_header(graph.block(node)) => {
                 for input in &graph.inputs(node)[1..] {
                     states[input.index()].is_loop_carried = true;

@@ -144,13 +144,21 @@ impl Selector<'_> {
         if self.graph.ty(node) == Type::I1 {
             return self.spread_boolean(node, to);
         }
-        if from >= to {
+        if from >= to || self.is_loaded_signed(node) {
             return self.reg(node);
         }
         match self.reg_mem(node) {
             RegMem::Reg(reg) if self.significant_bits(reg) < from.bits() => reg,
             src => self.compute(|dst| Inst::SignExtend { from, to, dst, src }),
         }
+    }
+
+    /// Whether `node` is a load that fills its register with its sign, as its users prefer.
+    pub(super) fn is_loaded_signed(&self, node: NodeId) -> bool {
+        let state = &self.nodes[node.index()];
+        matches!(self.graph.op(node), Op::Load(_))
+            && state.is_sign_extended
+            && !state.is_zero_extended
     }
 
     /// The integer `node`, made valid up to `to`.

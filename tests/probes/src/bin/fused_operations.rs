@@ -133,6 +133,12 @@ fn main() {
         in_memory([a as u8, b as u8, 0, 255], |m| m[1] = (c as u8).wrapping_sub(k(m[1])));
         in_memory([a as u16, b as u16, 0, 1], |m| { let old = k(m[0]); m[c as usize % 2] = 9; m[0] ^= old });
         in_memory([a as u32, b as u32, 0, 1], |m| { let old = k(m[0]); m[c as usize % 2] = 9; m[3] = (old < 7) as u32 });
+        { let m = bb(a.to_le_bytes()); let m = &m[b as usize % 4..]; k(m[0] as u32) | k(m[1] as u32) << 8 };
+        { let m = bb(a.to_le_bytes()); let m = &m[b as usize % 4..]; k(m[0] as u64) << 8 | k(m[1] as u64) };
+        { let m = bb(a.to_le_bytes()); let m = bb(&m); (k(m[1] as u32) << 24 | k(m[2] as u32) << 16) | (k(m[3] as u32) << 8 | m[4] as u32) };
+        { let m = bb(a.to_le_bytes()); let m = bb(&m); k(m[0] as u32) | k(m[2] as u32) << 8 };
+        in_memory(a.to_be_bytes()[4..].try_into().unwrap(), |m: &mut [u8; 4]| { let low = k(m[0] as u16); m[c as usize % 2] = 9; m[3] = ((low | k(m[1] as u16) << 8) % 251) as u8 });
+        { let m = bb([a as i16, b as i16]); let x = bb(&m)[c as usize % 2]; if k(x < 0) { (k(x as i32) >> 3) as u32 as u64 } else { k(x as i64 as u64) + 1 } };
         branch(k(f(a) == f(b))) + 2 * branch(k(f(a) != f(c))) + 4 * branch(k(!(f(a) <= f(b))));
         branch(k(k(f(a) > f(b)) | k(f(a) == 1.5))) + if k(f(a) == f(b)) { c >> 1 } else { 7 };
         bits(if k(f(a) < f(b)) { f(a) } else { f(b) }) ^ bits(if k(f(a) >= f(b)) { f(b) } else { f(a) }) >> 1;
