@@ -26,7 +26,7 @@ impl Selector<'_> {
         let mut offset = 0;
         let rest = self.peel_offset(node, 0, &mut offset);
         let is_cheaper_folded = self.is_addition(rest)
-            && !self.nodes[rest.index()].is_loop_carried
+            && !self.nodes[rest.index()].feeds_phi
             && (self.is_in_this_block(rest)
                 || self.graph.use_count(rest) <= 2 && !self.is_hoisted(rest));
         let sum = match is_cheaper_folded {
@@ -103,8 +103,8 @@ impl Selector<'_> {
 
     /// Moves the constant part of `node << shift` into `offset`, and returns the rest of `node`.
     fn peel_offset(&self, node: NodeId, shift: u8, offset: &mut i32) -> NodeId {
-        // Reading a loop variable after its successor exists would cost a copy.
-        if !self.is_addition(node) || self.nodes[node.index()].is_loop_carried {
+        // Reading a variable's old value once the new one exists would cost a copy.
+        if !self.is_addition(node) || self.nodes[node.index()].feeds_phi {
             return node;
         }
         let (rest, constant) = self.graph.operands(node);

@@ -112,8 +112,8 @@ struct NodeState {
     epoch: u32,
     /// For a phi, the most significant bits of the inputs seen so far.
     input_bits: u8,
-    /// It reaches a phi along a back edge.
-    is_loop_carried: bool,
+    /// It is an input of a phi, other than the first value of a loop.
+    feeds_phi: bool,
     has_result: bool,
     /// Whether it is the input of an SExt, and of a ZExt.
     is_sign_extended: bool,
@@ -348,7 +348,7 @@ fn survey_uses(graph: &Graph) -> Vec<NodeState> {
         reg: None,
         epoch: 0,
         input_bits: 0,
-        is_loop_carried: false,
+        feeds_phi: false,
         has_result: false,
         is_sign_extended: false,
         is_zero_extended: false,
@@ -360,9 +360,10 @@ fn survey_uses(graph: &Graph) -> Vec<NodeState> {
             Op::Result(_) => states[graph.input(node, 0).index()].has_result = true,
             Op::SExt => states[graph.input(node, 0).index()].is_sign_extended = true,
             Op::ZExt => states[graph.input(node, 0).index()].is_zero_extended = true,
-            Op::Phi if graph.is_loop_header(graph.block(node)) => {
-                for input in &graph.inputs(node)[1..] {
-                    states[input.index()].is_loop_carried = true;
+            Op::Phi => {
+                let entries = usize::from(graph.is_loop_header(graph.block(node)));
+                for input in &graph.inputs(node)[entries..] {
+                    states[input.index()].feeds_phi = true;
                 }
             }
             Op::Cmp(cond) if cond.is_equality() => {
