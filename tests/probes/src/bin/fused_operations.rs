@@ -26,17 +26,17 @@ fn same<T>(value: T) -> T {
 macro_rules! cases {
     (|$k:ident, $a:ident, $b:ident, $c:ident| $($case:expr;)*) => {$({
         use bb as $k;
-        let apart: Case = |$a, $b, $c| $case as u64;
+        let apart: Case = |$a, $b, $c| ($case) as u64;
         check(stringify!($case), apart, |$a, $b, $c| {
             use same as $k;
-            $case as u64
+            ($case) as u64
         });
         #[cfg(target_arch = "x86_64")]
         if has_newer_features() {
             #[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt")]
             fn newer($a: u64, $b: u64, $c: u64) -> u64 {
                 use same as $k;
-                $case as u64
+                ($case) as u64
             }
             // SAFETY: the features were detected.
             check(stringify!($case), apart, |a, b, c| unsafe { newer(a, b, c) });
