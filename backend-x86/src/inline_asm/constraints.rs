@@ -37,7 +37,6 @@ pub enum Class {
     HighByte,
     /// One of the first sixteen vector registers.
     Vector,
-    AnyVector,
     /// A mask register other than `k0`.
     Mask,
     Fixed(Reg),
@@ -97,8 +96,7 @@ fn class(code: &str) -> Option<Class> {
     Some(match code {
         "r" | "q" => Class::General,
         "Q" => Class::HighByte,
-        "x" => Class::Vector,
-        "v" => Class::AnyVector,
+        "x" | "v" => Class::Vector,
         "^Yk" => Class::Mask,
         _ => Class::Fixed(register(in_braces(code)?)?),
     })

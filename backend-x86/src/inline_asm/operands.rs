@@ -52,7 +52,7 @@ impl Operands {
         outputs: &[Type],
         is_used: impl Fn(usize) -> bool,
     ) -> Result<Operands> {
-        narrow_classes(constraints, &is_used)?;
+        narrow_classes(constraints)?;
         let mut operands = Operands::default();
         operands.homes.resize(outputs.len() + inputs.len(), None);
         let mut tied_to: SmallVec<[_; 4]> = smallvec::smallvec![None; outputs.len()];
@@ -126,34 +126,22 @@ impl Operands {
 }
 
 /// Gives a register to each operand whose class the allocator does not know.
-fn narrow_classes(constraints: &mut Constraints, is_used: impl Fn(usize) -> bool) -> Result<()> {
+fn narrow_classes(constraints: &mut Constraints) -> Result<()> {
     let mut taken: Vec<Reg> = constraints.fixed().chain(constraints.clobbers.clone()).collect();
-    let mut vectors = taken.iter().filter(|&&reg| !reg.is_general() && is_allocatable(reg)).count();
-    let outputs = constraints.outputs.iter_mut().enumerate();
-    let outputs = outputs.map(|(number, output)| (&mut output.class, is_used(number)));
+    let outputs = constraints.outputs.iter_mut().map(|output| &mut output.class);
     let inputs = constraints.inputs.iter_mut().filter_map(|input| match input {
-        Input::In(class) => Some((class, true)),
+        Input::In(class) => Some(class),
         _ => None,
     });
-    let mut classes: SmallVec<[_; 8]> = outputs.chain(inputs).collect();
-    vectors += classes.iter().filter(|c| matches!(*c.0, Class::Vector | Class::AnyVector)).count();
-    let mut first_free = |numbers: &mut dyn Iterator<Item = u8>, reg: fn(u8) -> Reg| {
-        let free = numbers.map(reg).find(|reg| !taken.contains(reg));
-        taken.extend(free);
+    for class in outputs.chain(inputs) {
+        let free = match class {
+            Class::HighByte => (0..4).map(Reg::general).find(|reg| !taken.contains(reg)),
+            Class::Mask => (1..8).map(Reg::mask).find(|reg| !taken.contains(reg)),
+            _ => continue,
+        };
         let refusal = || Error("inline assembly asks for more registers than there are".into());
-        free.map(Class::Fixed).ok_or_else(refusal)
-    };
-    for (class, has_value) in &mut classes {
-        match **class {
-            Class::HighByte => **class = first_free(&mut (0..4), Reg::general)?,
-            Class::Mask => **class = first_free(&mut (1..8), Reg::mask)?,
-            // Only scratch registers gain from this, since a value needs an allocated one anyway.
-            Class::AnyVector if vectors > ALLOCATED_VECTORS && !*has_value => {
-                **class = first_free(&mut (16..32), Reg::vector)?;
-                vectors -= 1;
-            }
-            _ => {}
-        }
+        *class = Class::Fixed(free.ok_or_else(refusal)?);
+        taken.extend(free);
     }
     Ok(())
 }
