@@ -119,8 +119,4 @@ impl Target for Scalars {
     fn vector_bytes(&self, _: Features) -> u32 {
         0
     }
-
-    fn selects_vector_node(&self, _: &Graph, _: NodeId) -> bool {
-        false
-    }
 }
