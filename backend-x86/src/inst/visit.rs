@@ -299,13 +299,13 @@ impl<V: Visitor> Walk<'_, V> {
             _ if overwrites_first => Role::Overwrite(0),
             _ => Role::Write,
         };
-        self.optional(&mut inst.first, Role::Read);
         let rm_bytes = inst.rm_bytes();
         let allows_memory = !opcode.register_only
             && inst.rounding.is_none()
             && !matches!(opcode.form, Form::Group(_));
         // The allocator may put `first` in the place of `rm`, so both must fill the operand.
         let first_fills = !opcode.commutative || inst.first.is_none_or(|r| r.bytes() >= rm_bytes);
+        self.optional(&mut inst.first, Role::Read);
         match &mut inst.rm {
             RegMem::Reg(rm) if opcode.form == Form::ToRm => self.reg(rm, Role::Write),
             RegMem::Reg(rm) if !allows_memory || !first_fills || rm.bytes() < rm_bytes => {
