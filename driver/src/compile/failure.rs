@@ -63,11 +63,13 @@ impl Failures {
         let Some(help) = failures.first().map(|(_, first)| first.help) else { return Ok(()) };
         let (mut causes, mut lines) = (Vec::new(), Vec::new());
         for (symbol, Failure { cause, .. }) in &failures {
-            if causes.len() < MAX_CAUSES && !causes.contains(&cause) {
+            // What follows the first line is detail, such as a backtrace.
+            let gist = cause.lines().next();
+            if causes.len() < MAX_CAUSES && !causes.contains(&gist) {
                 let (name, owner) = (program.demangled(*symbol), program.owner(*symbol));
                 let owner = &program.crates[owner].name;
                 lines.push(format!("cannot compile `{name}` in crate `{owner}`: {cause}"));
-                causes.push(cause);
+                causes.push(gist);
             }
         }
         if failures.len() > causes.len() {
@@ -98,7 +100,10 @@ pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
             text.extend(info.location().map(|place| format!(" (at {place})")));
             let backtrace = Backtrace::capture();
             if backtrace.status() == BacktraceStatus::Captured {
-                text += &format!("\n{backtrace}");
+                // The frames outside the work are the thread pool's.
+                let frames = backtrace.to_string();
+                let frames = frames.lines().take_while(|line| !line.contains("catch_unwind"));
+                text.extend(frames.flat_map(|line| ["\n", line]));
             }
             CAUGHT.set(text);
         }));
