@@ -30,19 +30,28 @@ pub fn select(
 ) -> Result<Option<Reg>> {
     let graph = s.graph;
     let is_effect = matches!(graph.op(node), Op::VendorEffect(_));
-    let (ty, arguments) = (graph.ty(node), &graph.inputs(node)[usize::from(is_effect)..]);
+    let arguments = &graph.inputs(node)[usize::from(is_effect)..];
     let argument = |role: char| arguments.get(roles.find(role)?).copied();
     let operands = ['0', '1', '2'].map(argument);
+    let is_load = is_effect && matches!(instruction.opcode().form, Form::Unary | Form::Binary);
+    // What is loaded has the size of the argument after the address.
+    let ty = graph.ty(if is_load { arguments[1] } else { node });
     let length = length_of(graph, ty, arguments);
-    let mask = argument('k').filter(|&mask| graph.as_signed_const(mask) != Some(-1) || is_effect);
+    // A mask of the graph has become a wide integer with a bit for each lane.
+    let all_lanes =
+        argument('s').map_or(u64::MAX, |others| u64::MAX >> (64 - graph.ty(others).lanes()));
+    let enables_all =
+        |mask| graph.as_signed_const(mask).is_some_and(|bits| bits as u64 & all_lanes == all_lanes);
+    let mask = argument('k').or(argument('z')).filter(|&mask| !enables_all(mask));
     let rounding = argument('r')
         .map(|mode| immediate(s, mode))
         .transpose()?
         .filter(|&mode| mode != CURRENT_ROUNDING);
-    let zeroing = argument('s').is_some_and(|others| graph.as_splat_const(others) == Some(0));
+    let zeroing = argument('z').is_some()
+        || argument('s').is_some_and(|others| graph.as_splat_const(others) == Some(0));
     let others = argument('s').filter(|_| mask.is_some() && !zeroing);
 
-    let result = (!is_effect).then(|| s.register_for(ty));
+    let result = ty.is_value().then(|| s.register_for(ty));
     let dst = if yields_mask { Some(MASK) } else { others.map_or(result, |_| Some(MERGED)) };
     let mut inst = assemble(s, instruction, length, dst, &operands);
     inst.immediate = argument('i').map(|value| immediate(s, value)).transpose()?;
@@ -87,7 +96,10 @@ pub fn select(
         debug_assert!(ty.is_int() && ty != Type::I1);
         move_mask(s, [kmovw_out, kmovq_out], result, MASK);
     }
-    Ok(result)
+    if let Some(loaded) = result.filter(|_| is_load) {
+        s.define_result(node, 0, loaded);
+    }
+    Ok(result.filter(|_| !is_effect))
 }
 
 /// Masks of more than 16 lanes need the same feature as the wider move does.

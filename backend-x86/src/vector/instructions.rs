@@ -92,7 +92,10 @@ instructions! {
         comisd P66 M0F 0x2F Test .rm_bytes(8);
         ucomiss NP M0F 0x2E Test .rm_bytes(4);
         ucomisd P66 M0F 0x2E Test .rm_bytes(8);
-        cvtsd2ss PF2 M0F 0x5A Binary .rm_bytes(8);
+        sqrtss PF3 M0F 0x51 Binary .rm_bytes(4);
+        sqrtsd PF2 M0F 0x51 Binary .rm_bytes(8).evex_w();
+        cvtss2sd PF3 M0F 0x5A Binary .rm_bytes(4);
+        cvtsd2ss PF2 M0F 0x5A Binary .rm_bytes(8).evex_w();
         cvtss2si PF3 M0F 0x2D Unary .rm_bytes(4);
         cvtss2si_64 PF3 M0F 0x2D Unary .rm_bytes(4).w();
         cvttss2si PF3 M0F 0x2C Unary .rm_bytes(4);
@@ -336,6 +339,10 @@ instructions! {
         vblendvpd P66 M0F3A 0x4B Blend;
         vtestps P66 M0F38 0x0E Test;
         vtestpd P66 M0F38 0x0F Test;
+        vmaskmovps P66 M0F38 0x2C Binary;
+        vmaskmovpd P66 M0F38 0x2D Binary;
+        vmaskmovps_out P66 M0F38 0x2E MaskedStore;
+        vmaskmovpd_out P66 M0F38 0x2F MaskedStore;
         vperm2f128 P66 M0F3A 0x06 Binary;
         vinsertf128 P66 M0F3A 0x18 Binary .rm_bytes(16);
         vextractf128 P66 M0F3A 0x19 ToRm .rm_bytes(16);
@@ -388,6 +395,7 @@ instructions! {
         vfmadd231sd P66 M0F38 0xB9 Ternary .rm_bytes(8).w();
     }
     VexOnly [F16c, F16c, Avx512f] {
+        vcvtph2ps P66 M0F38 0x13 Unary .rm_fraction(2);
         vcvtps2ph P66 M0F3A 0x1D ToRm .rm_fraction(2);
     }
     Any [Aes, Vaes, Vaes] {
@@ -492,7 +500,10 @@ instructions! {
         vcvttps2udq NP M0F 0x78 Unary;
         vcvtpd2udq NP M0F 0x79 Unary .w();
         vcvttpd2udq NP M0F 0x78 Unary .w();
-        vcvtph2ps P66 M0F38 0x13 Unary .rm_fraction(2);
+        vmovdqu32 PF3 M0F 0x6F Unary;
+        vmovdqu64 PF3 M0F 0x6F Unary .w();
+        vmovdqu32_out PF3 M0F 0x7F ToRm;
+        vmovdqu64_out PF3 M0F 0x7F ToRm .w();
         vcmpps NP M0F 0xC2 Binary;
         vcmppd P66 M0F 0xC2 Binary .w();
         vpcompressd P66 M0F38 0x8B ToRm .rm_bytes(4);
@@ -528,6 +539,10 @@ instructions! {
         vpsravw P66 M0F38 0x11 Binary .w();
         vpermw P66 M0F38 0x8D Binary .w();
         vpermt2w P66 M0F38 0x7D Ternary .w();
+        vmovdqu8 PF2 M0F 0x6F Unary;
+        vmovdqu16 PF2 M0F 0x6F Unary .w();
+        vmovdqu8_out PF2 M0F 0x7F ToRm;
+        vmovdqu16_out PF2 M0F 0x7F ToRm .w();
         vdbpsadbw P66 M0F3A 0x42 Binary;
         vpmovwb PF3 M0F38 0x30 ToRm .rm_fraction(2);
         vpmovswb PF3 M0F38 0x20 ToRm .rm_fraction(2);
@@ -584,6 +599,42 @@ instructions! {
         vcvtne2ps2bf16 PF2 M0F38 0x72 Binary;
         vcvtneps2bf16 PF3 M0F38 0x72 Unary;
         vdpbf16ps PF3 M0F38 0x52 Ternary;
+    }
+    EvexOnly [Avx512f] {
+        vrcp14ss P66 M0F38 0x4D Binary .rm_bytes(4);
+        vrcp14sd P66 M0F38 0x4D Binary .rm_bytes(8).w();
+        vrsqrt14ss P66 M0F38 0x4F Binary .rm_bytes(4);
+        vrsqrt14sd P66 M0F38 0x4F Binary .rm_bytes(8).w();
+        vgetexpss P66 M0F38 0x43 Binary .rm_bytes(4);
+        vgetexpsd P66 M0F38 0x43 Binary .rm_bytes(8).w();
+        vgetmantss P66 M0F3A 0x27 Binary .rm_bytes(4);
+        vgetmantsd P66 M0F3A 0x27 Binary .rm_bytes(8).w();
+        vrndscaless P66 M0F3A 0x0A Binary .rm_bytes(4);
+        vrndscalesd P66 M0F3A 0x0B Binary .rm_bytes(8).w();
+        vscalefss P66 M0F38 0x2D Binary .rm_bytes(4);
+        vscalefsd P66 M0F38 0x2D Binary .rm_bytes(8).w();
+        vrangess P66 M0F3A 0x51 Binary .rm_bytes(4);
+        vrangesd P66 M0F3A 0x51 Binary .rm_bytes(8).w();
+        vreducess P66 M0F3A 0x57 Binary .rm_bytes(4);
+        vreducesd P66 M0F3A 0x57 Binary .rm_bytes(8).w();
+        vfixupimmss P66 M0F3A 0x55 Ternary .rm_bytes(4);
+        vfixupimmsd P66 M0F3A 0x55 Ternary .rm_bytes(8).w();
+        vfpclassss P66 M0F3A 0x67 Unary .rm_bytes(4);
+        vfpclasssd P66 M0F3A 0x67 Unary .rm_bytes(8).w();
+        vcvtss2usi PF3 M0F 0x79 Unary .rm_bytes(4);
+        vcvtss2usi_64 PF3 M0F 0x79 Unary .rm_bytes(4).w();
+        vcvttss2usi PF3 M0F 0x78 Unary .rm_bytes(4);
+        vcvttss2usi_64 PF3 M0F 0x78 Unary .rm_bytes(4).w();
+        vcvtsd2usi PF2 M0F 0x79 Unary .rm_bytes(8);
+        vcvtsd2usi_64 PF2 M0F 0x79 Unary .rm_bytes(8).w();
+        vcvttsd2usi PF2 M0F 0x78 Unary .rm_bytes(8);
+        vcvttsd2usi_64 PF2 M0F 0x78 Unary .rm_bytes(8).w();
+        vcvtsi2ss PF3 M0F 0x2A Binary .rm_bytes(4);
+        vcvtsi2ss_64 PF3 M0F 0x2A Binary .rm_bytes(8).w();
+        vcvtsi2sd_64 PF2 M0F 0x2A Binary .rm_bytes(8).w();
+        vcvtusi2ss PF3 M0F 0x7B Binary .rm_bytes(4);
+        vcvtusi2ss_64 PF3 M0F 0x7B Binary .rm_bytes(8).w();
+        vcvtusi2sd_64 PF2 M0F 0x7B Binary .rm_bytes(8).w();
     }
     VexOnly [Avx512f] {
         kmovw NP M0F 0x92 Unary .register_only();

@@ -17,6 +17,7 @@ pub enum Intrinsic {
     /// - `0`, `1`, `2`: a register operand, numbered as in the manual, the result apart
     /// - `i`: the immediate
     /// - `k`: a mask of the lanes to compute, and `s`: the values of the others
+    /// - `z`: a mask of the lanes to compute, the others being zero
     /// - `r`: the rounding mode
     /// - `p`: the address of the memory operand, which makes the intrinsic an effect
     One(Instruction, &'static str),
@@ -107,6 +108,10 @@ pub fn vendor_intrinsic(name: &str) -> Option<VendorIntrinsic> {
     })
 }
 
+pub fn row_of(intrinsic: Intrinsic) -> usize {
+    TABLE.iter().position(|entry| entry.1 == intrinsic).expect("the table has every intrinsic")
+}
+
 const fn unary(instruction: Instruction) -> Intrinsic {
     One(instruction, "0i")
 }
@@ -174,6 +179,13 @@ static TABLE: &[(&str, Intrinsic)] = &[
     ("cvtsd2si vcvtsd2si32", One(cvtsd2si, "0r")), ("cvtsd2si64 vcvtsd2si64", One(cvtsd2si_64, "0r")),
     ("cvttss2si", One(cvttss2si, "0r")), ("cvttss2si64", One(cvttss2si_64, "0r")),
     ("cvttsd2si", One(cvttsd2si, "0r")), ("cvttsd2si64", One(cvttsd2si_64, "0r")),
+    ("vcvtss2usi32", One(vcvtss2usi, "0r")), ("vcvtss2usi64", One(vcvtss2usi_64, "0r")),
+    ("cvttss2usi", One(vcvttss2usi, "0r")), ("cvttss2usi64", One(vcvttss2usi_64, "0r")),
+    ("vcvtsd2usi32", One(vcvtsd2usi, "0r")), ("vcvtsd2usi64", One(vcvtsd2usi_64, "0r")),
+    ("cvttsd2usi", One(vcvttsd2usi, "0r")), ("cvttsd2usi64", One(vcvttsd2usi_64, "0r")),
+    ("cvtsi2ss32", One(vcvtsi2ss, "01r")), ("cvtusi2ss", One(vcvtusi2ss, "01r")),
+    ("cvtsi2ss64", One(vcvtsi2ss_64, "01r")), ("cvtusi642ss", One(vcvtusi2ss_64, "01r")),
+    ("cvtsi2sd64", One(vcvtsi2sd_64, "01r")), ("cvtusi642sd", One(vcvtusi2sd_64, "01r")),
     ("cvtsd2ss", binary(cvtsd2ss)),
     ("cvtps2dq cvt.ps2dq mask.cvtps2dq", One(cvtps2dq, "0skr")),
     ("cvtpd2dq cvt.pd2dq mask.cvtpd2dq", One(cvtpd2dq, "0skr")),
@@ -232,7 +244,7 @@ static TABLE: &[(&str, Intrinsic)] = &[
     ("vpermi2var.d vpermi2var.ps", ternary(vpermt2d)), ("vpermi2var.q vpermi2var.pd", ternary(vpermt2q)),
     ("vpermi2var.hi", ternary(vpermt2w)), ("vpermi2var.qi", ternary(vpermt2b)),
 
-    // Tests. The first two rows are also what `combine` makes.
+    // Tests.
     ("ptestz", Flag(ptest, Cond::Equal)), ("ptestc", Flag(ptest, Cond::Below)),
     ("ptestnzc", Flag(ptest, Cond::Above)),
     ("vtestz.ps", Flag(vtestps, Cond::Equal)), ("vtestz.pd", Flag(vtestpd, Cond::Equal)),
@@ -272,6 +284,21 @@ static TABLE: &[(&str, Intrinsic)] = &[
     ("mask.scalef.ps", One(vscalefps, "01skr")), ("mask.scalef.pd", One(vscalefpd, "01skr")),
     ("mask.range.ps", One(vrangeps, "01iskr")), ("mask.range.pd", One(vrangepd, "01iskr")),
     ("mask.fixupimm.ps", One(vfixupimmps, "012ikr")), ("mask.fixupimm.pd", One(vfixupimmpd, "012ikr")),
+    ("rcp14.ss", One(vrcp14ss, "01sk")), ("rcp14.sd", One(vrcp14sd, "01sk")),
+    ("rsqrt14.ss", One(vrsqrt14ss, "01sk")), ("rsqrt14.sd", One(vrsqrt14sd, "01sk")),
+    ("mask.getexp.ss", One(vgetexpss, "01skr")), ("mask.getexp.sd", One(vgetexpsd, "01skr")),
+    ("mask.getmant.ss", One(vgetmantss, "01iskr")), ("mask.getmant.sd", One(vgetmantsd, "01iskr")),
+    ("mask.rndscale.ss", One(vrndscaless, "01skir")), ("mask.rndscale.sd", One(vrndscalesd, "01skir")),
+    ("mask.scalef.ss", One(vscalefss, "01skr")), ("mask.scalef.sd", One(vscalefsd, "01skr")),
+    ("mask.range.ss", One(vrangess, "01skir")), ("mask.range.sd", One(vrangesd, "01skir")),
+    ("mask.reduce.ss", One(vreducess, "01skir")), ("mask.reduce.sd", One(vreducesd, "01skir")),
+    ("mask.fixupimm.ss", One(vfixupimmss, "012ikr")), ("mask.fixupimm.sd", One(vfixupimmsd, "012ikr")),
+    ("mask.fpclass.ss", ToMask(vfpclassss, "0ik")), ("mask.fpclass.sd", ToMask(vfpclasssd, "0ik")),
+    ("maskz.fixupimm.ps", One(vfixupimmps, "012izr")), ("maskz.fixupimm.pd", One(vfixupimmpd, "012izr")),
+    ("maskz.fixupimm.ss", One(vfixupimmss, "012izr")), ("maskz.fixupimm.sd", One(vfixupimmsd, "012izr")),
+    ("mask.sqrt.ss", One(sqrtss, "01skr")), ("mask.sqrt.sd", One(sqrtsd, "01skr")),
+    ("mask.cvtss2sd.round", One(cvtss2sd, "01skr")), ("mask.cvtsd2ss.round", One(cvtsd2ss, "01skr")),
+    ("vcomi.ss", ToMask(cmpss, "01ir")), ("vcomi.sd", ToMask(cmpsd, "01ir")),
     ("mask.pmov.wb", One(vpmovwb, "0sk")), ("mask.pmov.wb.mem", One(vpmovwb, "p0k")),
     ("mask.pmov.db", One(vpmovdb, "0sk")), ("mask.pmov.db.mem", One(vpmovdb, "p0k")),
     ("mask.pmov.dw", One(vpmovdw, "0sk")), ("mask.pmov.dw.mem", One(vpmovdw, "p0k")),
@@ -328,6 +355,13 @@ static TABLE: &[(&str, Intrinsic)] = &[
     ("addcarry.32 addcarry.64", Carry(AluOp::Adc)), ("subborrow.32 subborrow.64", Carry(AluOp::Sbb)),
 
     // Memory.
+    ("maskload.ps maskload.d", One(vmaskmovps, "p0")), ("maskload.pd maskload.q", One(vmaskmovpd, "p0")),
+    ("maskstore.ps maskstore.d", One(vmaskmovps_out, "p01")),
+    ("maskstore.pd maskstore.q", One(vmaskmovpd_out, "p01")),
+    ("mask.loadu.b", One(vmovdqu8, "psk")), ("mask.storeu.b", One(vmovdqu8_out, "p0k")),
+    ("mask.loadu.w", One(vmovdqu16, "psk")), ("mask.storeu.w", One(vmovdqu16_out, "p0k")),
+    ("mask.loadu.d", One(vmovdqu32, "psk")), ("mask.storeu.d", One(vmovdqu32_out, "p0k")),
+    ("mask.loadu.q", One(vmovdqu64, "psk")), ("mask.storeu.q", One(vmovdqu64_out, "p0k")),
     ("ldu.dq", Load(16)), ("ldu.dq.256", Load(32)), ("maskmov.dqu", MaskedBytes),
     ("gather.d.d gather.d.q gather.q.d gather.q.q gather.d.ps gather.d.pd gather.q.ps gather.q.pd
       gather.dps gather.dpd gather.qps gather.qpd gather.dpi gather.dpq gather.qpi gather.qpq

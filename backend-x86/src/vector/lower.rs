@@ -70,12 +70,12 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
 
 /// Chooses among instructions for the widest lanes, the last being for 64 bits.
 pub fn by_wide_lanes(instructions: &[Instruction], ty: Type) -> Option<Instruction> {
-    instructions.iter().rev().nth(6 - ty.lane_bits().ilog2() as usize).copied()
+    instructions.iter().rev().nth(6usize.checked_sub(ty.lane_bits().ilog2() as usize)?).copied()
 }
 
 /// Chooses among instructions for lanes of 8 bits, 16 bits and so on.
 pub fn by_lanes(instructions: &[Instruction], ty: Type) -> Option<Instruction> {
-    instructions.get(ty.lane_bits().ilog2() as usize - 3).copied()
+    instructions.get((ty.lane_bits().ilog2() as usize).checked_sub(3)?).copied()
 }
 
 pub fn by_precision(pair: [Instruction; 2], ty: Type) -> Option<Instruction> {

@@ -17,10 +17,11 @@ mod intrinsics;
 mod lanes;
 mod lower;
 mod select;
+mod shortcuts;
 mod shuffle;
 mod special;
 
-use brine_middle::{Align, Graph, Lowering, NodeId, Op, Pick, Type, Values, VectorTarget};
+use brine_middle::{Align, Builder, Graph, Lowering, NodeId, Op, Pick, Type, Values, VectorTarget};
 
 use crate::X86;
 use crate::features::{Feature, Features};
@@ -177,6 +178,24 @@ impl VectorTarget for X86 {
 
     fn concat(&self, l: &mut Lowering, low: NodeId, high: NodeId) -> NodeId {
         lanes::concat(l, low, high)
+    }
+
+    fn masked_load(
+        &self,
+        b: &mut Builder,
+        address: NodeId,
+        mask: NodeId,
+        others: NodeId,
+    ) -> Option<NodeId> {
+        shortcuts::masked_load(b, address, mask, others)
+    }
+
+    fn masked_store(&self, b: &mut Builder, address: NodeId, mask: NodeId, value: NodeId) -> bool {
+        shortcuts::masked_store(b, address, mask, value).is_some()
+    }
+
+    fn widen_halves(&self, b: &mut Builder, halves: NodeId) -> Option<NodeId> {
+        shortcuts::widen_halves(b, halves)
     }
 
     fn expands_effect(&self, id: u16) -> bool {

@@ -229,7 +229,8 @@ pub fn assemble(
             register(s, node).into()
         }
         Some(node) => operand(s, node, bytes, may_be_unaligned),
-        None => inst.dst.take().unwrap_or(absent).into(),
+        None if opcode.form == Form::ToRm => inst.dst.take().unwrap_or(absent).into(),
+        None => absent.into(),
     };
     inst
 }

@@ -112,6 +112,18 @@ impl Translator<'_, '_> {
             UNSIGNED_TO_FLOAT | SIGNED_TO_FLOAT => {
                 emit.integer_to_float(&value, shape.float_kind()?, opcode == SIGNED_TO_FLOAT)
             }
+            FLOAT_EXTEND
+                if shape.is_vector()
+                    && (value.shape.lane_bits(), shape.lane_bits()) == (16, 32) =>
+            {
+                let is_half = emit.builder.ty(value.node()).lane() == brine_middle::Type::F16;
+                let target = self.context.target.vectors().filter(|_| is_half);
+                match target.and_then(|target| target.widen_halves(&mut emit.builder, value.node()))
+                {
+                    Some(widened) => Ok(crate::legalize::Value::new(shape, widened)),
+                    None => emit.float_to_float(&value, shape.float_kind()?),
+                }
+            }
             FLOAT_TRUNCATE | FLOAT_EXTEND => emit.float_to_float(&value, shape.float_kind()?),
             BITCAST => emit.bitcast(&value, shape),
             _ => Err(unsupported!("the cast with opcode {opcode}")),

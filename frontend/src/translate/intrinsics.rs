@@ -141,7 +141,8 @@ impl Translator<'_, '_> {
         Ok(Values::new())
     }
 
-    /// Accesses each lane on its own. A disabled lane goes to a scratch slot, so nothing branches.
+    /// Unless the target has a better way, accesses each lane on its own. A disabled lane goes to a
+    /// scratch slot, so nothing branches.
     fn masked_access(
         &mut self,
         lanes: Lanes,
@@ -158,6 +159,21 @@ impl Translator<'_, '_> {
         );
         if !shape.lane_bits().is_multiple_of(8) {
             return Err(unsupported!("masked access to lanes of {} bits", shape.lane_bits()));
+        }
+        if let Some(target) = self.context.target.vectors()
+            && lanes == Lanes::Adjacent
+            && self.emit.native(shape).is_some()
+        {
+            let (builder, address) = (&mut self.emit.builder, base.node());
+            if is_store && target.masked_store(builder, address, mask.node(), vector.node()) {
+                return Ok(Values::new());
+            }
+            if !is_store
+                && let Some(loaded) =
+                    target.masked_load(builder, address, mask.node(), vector.node())
+            {
+                return Ok(smallvec![loaded]);
+            }
         }
         let size = u64::from(shape.lane_bits() / 8);
         let scratch = self.new_slot(size, Align::new(size));

@@ -27,6 +27,21 @@ pub trait VectorTarget: Sync {
 
     fn concat(&self, l: &mut Lowering, low: NodeId, high: NodeId) -> NodeId;
 
+    /// For the front end: loads the lanes that `mask` enables, if that needs no access for each.
+    fn masked_load(
+        &self,
+        b: &mut Builder,
+        address: NodeId,
+        mask: NodeId,
+        others: NodeId,
+    ) -> Option<NodeId>;
+
+    /// As [`Self::masked_load`]. Returns whether it has stored.
+    fn masked_store(&self, b: &mut Builder, address: NodeId, mask: NodeId, value: NodeId) -> bool;
+
+    /// For the front end: converts a vector of `F16` to `F32`, if that needs no helper.
+    fn widen_halves(&self, b: &mut Builder, halves: NodeId) -> Option<NodeId>;
+
     /// Whether the `VendorEffect` of this number is to be replaced by [`Self::expand_effect`].
     fn expands_effect(&self, id: u16) -> bool;
 
