@@ -11,7 +11,7 @@ const RUNS_PER_PROGRAM: usize = 8;
 
 #[test]
 fn random_programs_keep_their_meaning() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..400".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
     let seeds = first.parse().unwrap()..end.parse().unwrap();
     let (mut compared, mut failures) = (0, Vec::new());

@@ -116,7 +116,7 @@ fn a_loop_has_one_entry() {
 
 #[test]
 fn damaged_text_is_refused_without_a_panic() {
-    let mut random = Random(1);
+    let mut random = Random::new(1);
     let mut refused = 0;
     for round in 0..3000 {
         let source = if round % 2 == 0 { RARE } else { LOOP };

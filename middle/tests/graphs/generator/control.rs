@@ -28,7 +28,7 @@ impl Generator {
                 self.effect("invoke.catch", format!("{call} -> {}", arms.join(", ")));
             }
             _ => {
-                let condition = self.value(Type::I1);
+                let condition = self.test();
                 self.line(format!("if {condition} -> {}", arms.join(", ")));
             }
         }
@@ -70,7 +70,7 @@ impl Generator {
 
     /// Leaves the function on one arm of a branch.
     pub(super) fn early_exit(&mut self) {
-        let condition = self.value(Type::I1);
+        let condition = self.test();
         let (leave, stay) = (self.fresh("b"), self.fresh("b"));
         let arms = if self.random.one_in(2) { [&leave, &stay] } else { [&stay, &leave] };
         self.line(format!("if {condition} -> {}, {}", arms[0], arms[1]));

@@ -33,7 +33,7 @@ impl Generator {
 
     pub(super) fn pointer(&mut self) -> String {
         let pointers = &self.scope.pointers;
-        let reach = self.random.pick(&[1, 2, usize::MAX, usize::MAX]);
+        let reach = self.random.pick(&[1, 2, usize::MAX, usize::MAX, usize::MAX]);
         self.random.pick(&pointers[pointers.len().saturating_sub(reach)..])
     }
 

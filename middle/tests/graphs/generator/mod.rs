@@ -5,6 +5,9 @@
 
 mod control;
 mod memory;
+mod random;
+
+pub use random::Random;
 
 use brine_middle::Type;
 use std::fmt::Write;
@@ -14,30 +17,6 @@ const OBJECT_SIZE: u64 = 32;
 const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 const CONDITIONS: [&str; 12] =
     ["eq", "ne", "eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
-
-/// SplitMix64.
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    pub fn below(&mut self, bound: u64) -> u64 {
-        self.next() % bound
-    }
-
-    pub fn one_in(&mut self, chances: u64) -> bool {
-        self.below(chances) == 0
-    }
-
-    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len() as u64) as usize].clone()
-    }
-}
 
 /// What the code at one point can use.
 #[derive(Clone, Default)]
@@ -64,13 +43,13 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Generator {
-        let mut random = Random(seed);
+        let mut random = Random::new(seed);
         let pool = (0..3).map(|_| random.next() >> random.pick(&[0, 32, 56, 60, 61, 62])).collect();
         Generator {
             pool,
             main_type: random.pick(&[Type::I8, Type::I8, Type::I32, Type::I64, Type::I64]),
-            memory_share: random.pick(&[0, 0, 2, 5]),
-            control_share: random.pick(&[0, 1, 2, 3]),
+            memory_share: random.pick(&[0, 0, 0, 2, 4, 8]),
+            control_share: random.pick(&[0, 1, 3, 5]),
             random,
             text: String::new(),
             scope: Scope::default(),
@@ -83,13 +62,16 @@ impl Generator {
     /// `@f`, and `@g`, which that may call. Each takes two pointers and three integers. If the
     /// text has `no_alias`, the pointers given to `@f` must differ.
     pub fn program(&mut self) -> String {
+        self.random.taste = (!self.random.one_in(4)).then(|| self.random.next());
         let level = if self.random.one_in(16) { " opt(o0)" } else { "" };
         let inline = self.random.pick(&["", " inline(always)", " inline(never)"]);
         let size = self.random.below(8);
         let callee = self.function("g", "", &format!("{level}{inline}"), size);
         self.may_call = true;
-        let (facts, size) = (self.random.pick(&["", " no_alias"]), 2 + self.random.below(14));
-        callee + &self.function("f", facts, level, size)
+        let (facts, size) = (self.random.pick(&["", " no_alias"]), 3 + self.random.next() % 16);
+        let caller = self.function("f", facts, level, size);
+        self.random.taste = None;
+        callee + &caller
     }
 
     pub fn number(&mut self, ty: Type) -> u64 {
@@ -118,8 +100,9 @@ impl Generator {
             }
         }
         self.scope.pointers.push("@data".into());
-        (0..self.memory_share.min(2)).for_each(|_| _ = self.slot());
+        (0..self.memory_share.min(self.random.below(3))).for_each(|_| _ = self.slot());
         self.statements(size, 3);
+        self.show_from(3, 4);
         let results = [ty, ty, Type::I64].map(|ty| self.latest(ty)).join(", ");
         self.line(format!("return {}, {results}", self.scope.memory));
         let slots =
@@ -169,7 +152,7 @@ impl Generator {
     }
 
     fn integer_type(&mut self) -> Type {
-        if self.random.one_in(4) { self.random.pick(&INTEGERS) } else { self.main_type }
+        if self.random.below(11) < 2 { self.random.pick(&INTEGERS) } else { self.main_type }
     }
 
     fn constant(&mut self, ty: Type) -> String {
@@ -213,7 +196,7 @@ impl Generator {
     }
 
     fn flags(&mut self, choices: &[&'static str]) -> &'static str {
-        if self.random.one_in(4) { self.random.pick(choices) } else { "" }
+        if self.random.below(8) < 3 { self.random.pick(choices) } else { "" }
     }
 
     fn convert(&mut self, value: String, from: Type, ty: Type) -> String {
@@ -357,13 +340,13 @@ impl Generator {
 
     fn statements(&mut self, count: u64, depth: u32) {
         for _ in 0..count {
-            let kind = self.random.below(10);
+            let kind = self.random.next() % 10;
             if kind < self.memory_share {
                 self.memory_statement(depth);
             } else if kind < self.memory_share + self.control_share && depth > 0 {
                 match self.random.below(9) {
                     0 | 1 => self.repetition(depth - 1),
-                    2 => self.early_exit(),
+                    2..=4 => self.early_exit(),
                     _ => self.choice(depth - 1),
                 }
             } else if self.random.one_in(12) {
@@ -388,6 +371,26 @@ impl Generator {
 
     fn block_of_statements(&mut self, depth: u32) {
         let count = self.random.pick(&[0, 0, 1, 2, 4]);
+        let first = self.scope.values.len();
         self.statements(count, depth);
+        self.show_from(first, 2);
+    }
+
+    /// Makes values observable from the given one on, except once in `chances` times.
+    fn show_from(&mut self, first: usize, chances: u64) {
+        let values: Vec<_> = self.scope.values[first..].iter().map(|value| &*value.0).collect();
+        if !values.is_empty() && !self.random.one_in(chances) {
+            let effects = "nounwind arguments(none) other(none)";
+            self.effect("call", format!("@show, {} {effects}", values.join(", ")));
+        }
+    }
+
+    /// What a branch tests.
+    fn test(&mut self) -> String {
+        if self.random.one_in(3) {
+            return self.value(Type::I1);
+        }
+        let condition = self.condition(true);
+        self.define(Type::I1, condition)
     }
 }
