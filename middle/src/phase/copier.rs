@@ -6,6 +6,7 @@
 //! and the floating nodes that depend on them are made anew in each block that uses them.
 
 use super::Context;
+use crate::analysis::alias::Place;
 use crate::builder::{Builder, Label, Variable};
 use crate::ir::*;
 use crate::program::Program;
@@ -13,6 +14,11 @@ use rustc_hash::FxHashMap;
 
 /// Each hook does the plain copy unless it is overridden.
 pub trait Rewrite: Sized {
+    #[inline]
+    fn block(&mut self, copier: &mut Copier, block: BlockId) {
+        copier.copy_block(block, copier.old.is_loop_header(block), self);
+    }
+
     /// A block has been entered at its label, and its phis have their values.
     #[inline]
     fn entered(&mut self, _copier: &mut Copier, _block: BlockId) {}
@@ -158,31 +164,36 @@ impl<'a, 'p> Copier<'a, 'p> {
             old.blocks().map(|block| (self.last_filled(block), block)).collect();
         order.sort_unstable();
         for (_, block) in order {
-            if block != BlockId::ENTRY {
-                self.locate(old.head(block));
-                let label = self.labels[block.index()];
-                let entered = match old.is_loop_header(block) {
-                    true => self.b.enter_loop_with(
-                        label,
-                        old.phis(block).iter().any(|&phi| old.ty(phi) == Type::MEMORY),
-                    ),
-                    false => self.b.enter(label),
-                };
-                let Some(arguments) = entered else { continue };
-                let arguments = rewrite.arrive(self, block, arguments);
-                self.bind(block, &arguments);
-                rewrite.entered(self, block);
-            }
-            for &n in old.body(block) {
-                self.copy_floating_before(n);
-                if self.b.is_open() {
-                    self.locate(n);
-                    rewrite.node(self, n);
-                }
-            }
-            self.copy_floating_before(self.last_filled(block));
-            self.end_block(block, rewrite);
+            rewrite.block(self, block);
         }
+    }
+
+    /// Copies a block, if any edge waits at its label. As a loop, it also takes the edges that
+    /// come later. Otherwise those wait for another copy.
+    pub fn copy_block(&mut self, block: BlockId, as_loop: bool, rewrite: &mut impl Rewrite) {
+        let old = self.old;
+        if block != BlockId::ENTRY {
+            self.locate(old.head(block));
+            let label = self.labels[block.index()];
+            let has_effects = || old.phis(block).iter().any(|&phi| old.ty(phi) == Type::MEMORY);
+            let entered = if as_loop {
+                self.b.enter_loop_with(label, has_effects())
+            } else {
+                self.b.enter(label)
+            };
+            let Some(arguments) = entered else { return };
+            self.bind(block, &arguments);
+            rewrite.entered(self, block);
+        }
+        for &n in old.body(block) {
+            self.copy_floating_before(n);
+            if self.b.is_open() {
+                self.locate(n);
+                rewrite.node(self, n);
+            }
+        }
+        self.copy_floating_before(self.last_filled(block));
+        self.end_block(block, rewrite);
     }
 
     fn last_filled(&self, block: BlockId) -> NodeId {
@@ -269,6 +280,15 @@ impl<'a, 'p> Copier<'a, 'p> {
             copy => copy,
         };
         self.b.as_known_here(copy)
+    }
+
+    /// The address of a place whose base is a constant or a parameter, before anything is copied.
+    pub fn fixed_address(&mut self, place: &Place) -> NodeId {
+        let base = match self.old.op(place.base) {
+            Op::Param(position) => self.received[position as usize],
+            _ => self.value(place.base),
+        };
+        self.b.offset(base, place.offset)
     }
 
     pub fn values(&mut self, nodes: &[NodeId]) -> Values {

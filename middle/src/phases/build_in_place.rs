@@ -33,11 +33,7 @@ impl RWPhase for BuildInPlace {
         }
         let prepare = |copier: &mut Copier| {
             for Move { temporary, target, .. } in merged {
-                let base = match g.op(target.base) {
-                    Op::Param(position) => copier.b.param(position as usize),
-                    _ => copier.value(target.base),
-                };
-                let address = copier.b.offset(base, target.offset);
+                let address = copier.fixed_address(&target);
                 copier.define(temporary, address);
             }
             merger.markers

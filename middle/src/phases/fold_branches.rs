@@ -31,7 +31,65 @@ enum Fold {
     Arms(Vec<Option<u32>>),
     /// Both arms only pass values on, and choosing between those costs no Select.
     Diamond,
+    /// The If that ends this arm tests the same value, and one test can do for both.
+    Interval(Ladder),
     LandingPad,
+}
+
+/// Two Ifs in a row, each with an empty arm that leads to one place with the same values.
+#[derive(Clone, Copy)]
+pub(super) struct Ladder {
+    /// The number of the first If's arm that holds the second, and of the second's arm that goes on.
+    onward: [usize; 2],
+}
+
+impl Ladder {
+    pub(super) fn at(g: &Graph, block: BlockId) -> Option<Ladder> {
+        let is_if = |block| matches!(g.op(g.terminator(block)), Op::If(_));
+        let choices = [[0, 0], [0, 1], [1, 0], [1, 1]].into_iter().filter(|_| is_if(block));
+        choices.map(|onward| Ladder { onward }).find(|ladder| {
+            let (second, out) =
+                (ladder.second(g, block), g.successors(block)[1 - ladder.onward[0]]);
+            is_if(second) && g.body(second).is_empty() && {
+                let other = g.successors(second)[1 - ladder.onward[1]];
+                is_empty_arm(g, out)
+                    && is_empty_arm(g, other)
+                    && g.successors(out) == g.successors(other)
+                    && g.passed_values(out).eq(g.passed_values(other))
+            }
+        })
+    }
+
+    pub(super) fn second(self, g: &Graph, block: BlockId) -> BlockId {
+        g.successors(block)[self.onward[0]]
+    }
+
+    /// Ends the current block with one If for both.
+    pub(super) fn flatten(self, copier: &mut Copier, block: BlockId) {
+        let old = copier.old;
+        let second = self.second(old, block);
+        let [a, b] = [(block, self.onward[0]), (second, self.onward[1])].map(|(block, arm)| {
+            let condition = copier.value(old.input(old.terminator(block), 0));
+            if arm == 0 { condition } else { copier.b.not(condition) }
+        });
+        let both = copier.b.binary(Op::And, a, b);
+        let [goes_on, leaves] = copier.b.branch(both, Likelihood::Unknown);
+        copier.follow(goes_on, second, old.successors(second)[self.onward[1]], &[], &mut ());
+        if let Some(leaves) = leaves {
+            // The arm itself is passed by, since its hints hold for only one of the two tests.
+            let out = old.successors(block)[1 - self.onward[0]];
+            copier.b.resume_in(leaves);
+            let arguments = copier.jump_arguments(out);
+            copier.jump(old.successors(out)[0], &arguments);
+        }
+    }
+}
+
+/// The value that a block's If orders against a constant.
+fn bounded_value(g: &Graph, block: BlockId) -> Option<NodeId> {
+    let condition = g.input(g.terminator(block), 0);
+    let is_ordering = matches!(g.op(condition), Op::Cmp(cond) if !cond.is_equality());
+    (is_ordering && g.as_const(g.input(condition, 1)).is_some()).then(|| g.input(condition, 0))
 }
 
 struct Folder {
@@ -117,9 +175,15 @@ impl Folder {
             && !successors.iter().any(is_impossible)
         {
             let condition = g.input(g.terminator(block), 0);
-            return as_diamond(g, block)?
-                .all(|(a, b)| needs_no_select(g, condition, a, b))
-                .then_some(Fold::Diamond);
+            if let Some(mut pairs) = as_diamond(g, block) {
+                return pairs
+                    .all(|(a, b)| needs_no_select(g, condition, a, b))
+                    .then_some(Fold::Diamond);
+            }
+            let value = bounded_value(g, block)?;
+            let ladder = Ladder::at(g, block)?;
+            return (bounded_value(g, ladder.second(g, block)) == Some(value))
+                .then_some(Fold::Interval(ladder));
         }
         let mut first_alike: FxHashMap<(BlockId, Values), u32> = FxHashMap::default();
         let arms = (0..).zip(successors).map(|(number, &to)| {
@@ -165,6 +229,7 @@ impl Rewrite for Folder {
         match (self.folds.get(&block), old.op(terminator)) {
             (None, _) => copier.copy_terminator(block, &mut ()),
             (Some(Fold::Diamond), _) => flatten_diamond(copier, block),
+            (Some(Fold::Interval(ladder)), _) => ladder.flatten(copier, block),
             (Some(Fold::LandingPad), _) => {
                 let results = copier.copy_call(terminator);
                 if copier.b.is_open() {

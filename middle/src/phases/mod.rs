@@ -7,6 +7,7 @@ mod fold_branches;
 mod if_convert;
 mod inline;
 mod merge_phis;
+mod read_in_place;
 mod reuse_loads;
 mod sccp;
 mod split_slots;
@@ -22,6 +23,7 @@ use fold_branches::FoldBranches;
 use if_convert::IfConvert;
 use inline::Inline;
 use merge_phis::MergePhis;
+use read_in_place::ReadInPlace;
 use reuse_loads::ReuseLoads;
 use sccp::Sccp;
 use split_slots::SplitSlots;
@@ -42,7 +44,7 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
     let local = PhaseMan::until_quiet(8, phases![slots, ThreadJumps, FoldBranches, Cleanup]);
     PhaseMan::until_quiet(
         4,
-        phases![Inline, local, BuildInPlace, ReuseLoads, DeadStores, Sccp, MergePhis],
+        phases![Inline, local, ReadInPlace, BuildInPlace, ReuseLoads, DeadStores, Sccp, MergePhis],
     )
 }
 

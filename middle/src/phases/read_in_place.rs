@@ -1,0 +1,78 @@
+//! Reads a constant where it is, instead of a copy of it.
+//!
+//! Indexing a `const` array first copies the whole array to a slot. If nothing else writes to a
+//! slot, and the bytes that it was copied from never change, those serve as well.
+
+use crate::analysis::alias::{Object, Place, is_frozen, object_of};
+use crate::ir::*;
+use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+
+pub struct ReadInPlace;
+
+impl RWPhase for ReadInPlace {
+    const NAME: &'static str = "read-in-place";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        let as_initializer = |n: NodeId| {
+            let Op::Copy(align) = g.op(n) else { return None };
+            let Op::Slot(slot) = g.op(g.input(n, 1)) else { return None };
+            let (source, whole) = (Place::read_by(g, n)?, g.slots()[slot.index()]);
+            let never_changes = match g.op(source.base) {
+                Op::Address(symbol) => context.program.constant(symbol).is_some(),
+                Op::Param(_) => is_frozen(g, source.object),
+                _ => false,
+            };
+            (never_changes && source.size == Some(whole.size) && align >= whole.align)
+                .then_some((slot, n))
+        };
+        let mut copies: Vec<(SlotId, NodeId)> = g.nodes().filter_map(as_initializer).collect();
+        if copies.is_empty() {
+            return None;
+        }
+        let mut writes = vec![0u32; g.slots().len()];
+        for n in g.nodes() {
+            let mut note = |address| match object_of(g, address) {
+                Object::Slot(slot) => writes[slot.index()] += 1,
+                Object::Any => writes.fill(2),
+                _ => {}
+            };
+            if Place::written_by(g, n).is_some() {
+                note(g.input(n, 1));
+            } else if let Some(call) = g.op(n).as_call() {
+                let written = g.arguments(n).iter().enumerate().filter(|&(position, _)| {
+                    g.call(call).access_through(position) == Access::Write
+                });
+                written.for_each(|(_, &argument)| note(argument));
+            }
+        }
+        copies.retain(|&(slot, _)| {
+            writes[slot.index()] == 1 && g.escapes().is_private(g, Object::Slot(slot))
+        });
+        let prepare = |copier: &mut Copier| {
+            let mut is_gone = vec![false; g.slots().len()];
+            for &(slot, copy) in &copies {
+                let source = copier.fixed_address(&Place::read_by(g, copy).expect("a Copy"));
+                copier.define(g.input(copy, 1), source);
+                is_gone[slot.index()] = true;
+            }
+            Unmarker { is_gone }
+        };
+        (!copies.is_empty()).then(|| rebuild(g, context, prepare).0)
+    }
+}
+
+/// Drops the slots' markers. Their copies, now to themselves, are dropped by the builder.
+struct Unmarker {
+    is_gone: Vec<bool>,
+}
+
+impl Rewrite for Unmarker {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        match copier.old.op(n) {
+            Op::SlotBegin(slot) | Op::SlotEnd(slot) if self.is_gone[slot.index()] => {
+                copier.skip_effect(n)
+            }
+            _ => copier.copy_node(n),
+        }
+    }
+}
