@@ -10,12 +10,22 @@ use smallvec::SmallVec;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(u32);
 
-#[derive(Default)]
 pub(super) struct Labels {
     labels: Vec<LabelState>,
     edges: Vec<Edge>,
     arguments: Vec<NodeId>,
     pub loops: Vec<OpenLoop>,
+}
+
+impl Labels {
+    pub fn with_capacity(blocks: usize) -> Labels {
+        Labels {
+            labels: Vec::with_capacity(blocks),
+            edges: Vec::with_capacity(blocks),
+            arguments: Vec::with_capacity(blocks),
+            loops: Vec::new(),
+        }
+    }
 }
 
 const NO_EDGE: u32 = u32::MAX;
@@ -303,12 +313,17 @@ impl Builder<'_> {
     /// Continues at a label, after the last jump to it. Returns its arguments' values, or `None`
     /// if nothing jumps there.
     pub fn enter(&mut self, label: Label) -> Option<Values> {
-        let edges = self.take_edges(label);
-        let arity = self.labels.labels[label.0 as usize].arity as usize;
-        if let [edge] = &edges[..] {
-            self.resume_in(edge.from);
-            return Some((0..arity).map(|position| self.argument(edge, position)).collect());
+        let state = &mut self.labels.labels[label.0 as usize];
+        let (arity, last) =
+            (state.arity as usize, *self.labels.edges.get(state.last_edge as usize)?);
+        if last.previous == NO_EDGE {
+            state.last_edge = NO_EDGE;
+            self.resume_in(last.from);
+            return Some(Values::from_slice(
+                &self.labels.arguments[last.first_argument as usize..][..arity],
+            ));
         }
+        let edges = self.take_edges(label);
         let idom = edges.iter().map(|edge| edge.from).reduce(|a, b| self.common_dominator(a, b))?;
         let jumps: Values = edges
             .iter()

@@ -87,6 +87,7 @@ impl<'p> Builder<'p> {
         graph.nodes.reserve(expected_nodes);
         graph.node_locations.reserve(expected_nodes);
         graph.inputs.reserve(2 * expected_nodes);
+        graph.blocks.reserve(expected_nodes / 4);
         let mut builder = Builder {
             graph,
             program,
@@ -97,7 +98,7 @@ impl<'p> Builder<'p> {
             in_source_order,
             peephole_depth: 0,
             numbering: numbering::Numbering::new(expected_nodes),
-            labels: Default::default(),
+            labels: control::Labels::with_capacity(expected_nodes / 4),
             variables: Default::default(),
             facts: Default::default(),
             escapes: Escapes::default(),

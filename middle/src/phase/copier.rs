@@ -224,7 +224,8 @@ impl<'a, 'p> Copier<'a, 'p> {
             };
             self.define(phi, value);
         }
-        self.received = arguments.into();
+        self.received.clear();
+        self.received.extend_from_slice(arguments);
     }
 
     /// Copies a repeatable block, once it is bound, into the edge that is being made.

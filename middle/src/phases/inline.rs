@@ -14,8 +14,11 @@ pub struct Inline;
 
 /// A caller of this many nodes takes only callees that are no bigger than their calls.
 const MAX_CALLER_NODES: usize = 40_000;
-/// The limit for the only call of a function, whose body then needs no code of its own.
-const SOLE_CALL_LIMIT: u32 = 2500;
+/// The limit for the only call of a function, whose body then needs no code of its own. A body is
+/// optimised again in each caller up the chain, which a bigger one would not repay.
+const SOLE_CALL_LIMIT: u32 = 200;
+/// Beyond this, no argument is hoped to fold enough of a callee.
+const MAX_CALLEE_SIZE: u32 = 1000;
 /// Calls that came with an inlined body are looked at again only this often, which ends recursion.
 const MAX_DEPTH: u8 = 3;
 /// A bigger frame would burden every call of the caller, and every level of its recursion.
@@ -72,7 +75,7 @@ fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Summary
             }
             _ if call.depth > MAX_DEPTH => false,
             _ if cost.size <= call_weight(g.arguments(n).len()) => true,
-            _ if nodes > MAX_CALLER_NODES => false,
+            _ if nodes > MAX_CALLER_NODES || cost.size > MAX_CALLEE_SIZE => false,
             _ => is_worthwhile(g, n, call, callee),
         };
         if is_possible && is_wanted {
@@ -93,15 +96,15 @@ fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> bool {
     let is_hinted = function.inline == Hint::Hint;
     // The callee's address is one node, so its uses are this function's calls of it.
     let is_only_call = call.sole_caller && g.use_count(g.input(n, 1)) == 1;
+    let heat = if g.loops().depth(g.block(n)) > 0 { 2 } else { 1 };
     let limit = match g.function.opt_level {
-        _ if cost.frame > MAX_FRAME && !is_only_call => return false,
-        _ if is_only_call && !is_cold && cost.frame <= 4 * MAX_FRAME => SOLE_CALL_LIMIT,
+        _ if cost.frame > MAX_FRAME => return false,
+        _ if is_only_call && !is_cold => SOLE_CALL_LIMIT * heat,
         OptLevel::MinSize => 1,
         _ if is_cold => 6,
         OptLevel::Size | OptLevel::O1 => 12,
-        _ => {
-            (if is_hinted { 80 } else { 50 }) * if g.loops().depth(g.block(n)) > 0 { 2 } else { 1 }
-        }
+        _ if is_hinted => 80 * heat,
+        _ => 50 * heat,
     };
     let into_slots = arguments
         .iter()

@@ -41,10 +41,21 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
     }
     // Splitting one slot frees those that it pointed to, and the other phases want values, not slots.
     let slots = PhaseMan::until_quiet(4, phases![SplitSlots]);
-    let local = PhaseMan::until_quiet(8, phases![slots, ThreadJumps, FoldBranches, Cleanup]);
+    let local = PhaseMan::until_quiet(6, phases![slots, ThreadJumps, FoldBranches]);
+    // Any rebuild cleans up, so Cleanup comes last, where it is mostly not needed.
     PhaseMan::until_quiet(
-        4,
-        phases![Inline, local, ReadInPlace, BuildInPlace, ReuseLoads, DeadStores, Sccp, MergePhis],
+        3,
+        phases![
+            Inline,
+            local,
+            ReadInPlace,
+            BuildInPlace,
+            ReuseLoads,
+            DeadStores,
+            Sccp,
+            MergePhis,
+            Cleanup
+        ],
     )
 }
 

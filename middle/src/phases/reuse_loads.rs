@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 pub struct ReuseLoads;
 
 /// How many nodes and blocks the search for one load looks at.
-const BUDGET: u32 = 300;
+const BUDGET: u32 = 160;
 const MAX_NEW_LOADS: usize = 4;
 
 impl RWPhase for ReuseLoads {
@@ -110,11 +110,12 @@ impl Search<'_> {
                 && g.ty(n) == Type::MEMORY
                 && g.escapes().access(g, n, &place) == Access::Write
         };
-        let mut budget = BUDGET;
+        let mut budget = if g.frequencies().is_cold(home) { BUDGET / 4 } else { BUDGET };
+        let wanted = accessed(g, load);
         let mut scan = |nodes: &[NodeId]| {
             for &n in nodes.iter().rev() {
                 budget = budget.checked_sub(1)?;
-                if accessed(g, n) == accessed(g, load) {
+                if accessed(g, n) == wanted {
                     return Some(Found::Value);
                 } else if g.op(n) != Op::EntryMemory && may_write(n) {
                     return Some(Found::Write);
