@@ -57,6 +57,7 @@ pub fn reuse_flags(code: &mut MachineCode) {
         let mut writer: Option<Inst> = None;
         for position in 0..insts.len() {
             let Some(inst) = insts[position].0 else { continue };
+            let later = insts[position + 1..].iter().filter_map(|(inst, _)| inst.as_ref());
             let is_redundant = match (writer, inst) {
                 (None, _) => false,
                 (Some(Inst::Alu { op, size, dst: original, lhs, rhs }), Inst::Alu { dst, .. }) => {
@@ -72,7 +73,6 @@ pub fn reuse_flags(code: &mut MachineCode) {
                     Some(writer),
                     Inst::Compare { size, lhs: RegMem::Reg(reg), rhs: Source::Imm(0) },
                 ) if writer != inst => {
-                    let later = insts[position + 1..].iter().filter_map(|(inst, _)| inst.as_ref());
                     let fits = u32::from(code.significant_bits[reg.index()]) <= size.bits();
                     reflects(writer, reg, size, fits).is_some_and(|also_sign| {
                         reads_only(later, |cond| match cond {
@@ -81,6 +81,13 @@ pub fn reuse_flags(code: &mut MachineCode) {
                             _ => false,
                         })
                     })
+                }
+                // A sum is below one of its terms just if the addition carried.
+                (
+                    Some(Inst::Alu { op: AluOp::Add, size, dst, lhs, rhs }),
+                    Inst::Compare { size: compared, lhs: RegMem::Reg(sum), rhs: Source::Reg(term) },
+                ) if (size, dst) == (compared, sum) && (term == lhs || rhs == term.into()) => {
+                    reads_only(later, |cond| matches!(cond, Cond::Below | Cond::AboveOrEqual))
                 }
                 (Some(writer), _) => is_same_comparison(writer, inst),
             };
@@ -129,6 +136,7 @@ fn reads_only<'a>(insts: impl Iterator<Item = &'a Inst>, allowed: impl Fn(Cond) 
             | Inst::SelectVector { cond, .. }
             | Inst::Branch { cond, or: None, .. }
                 if allowed(cond) => {}
+            Inst::Alu { op, .. } if op.reads_carry() => return allowed(Cond::Below),
             _ if inst.reads_flags() => return false,
             _ if inst.writes_flags() => break,
             _ => {}

@@ -84,6 +84,9 @@ impl Selector<'_> {
 
     fn compare(&mut self, cond: middle::Cond, (a, b): (NodeId, NodeId)) -> Cond {
         let graph = self.graph;
+        // With a sum on the left, its own carry may answer the question.
+        let is_term = graph.op(b) == Op::Add && graph.inputs(b).contains(&a);
+        let (cond, a, b) = if is_term { (cond.swapped(), b, a) } else { (cond, a, b) };
         let cond = machine_cond(cond, graph.ty(a));
         let size = self.size(a);
         match (graph.as_const(b), cond) {

@@ -104,6 +104,8 @@ fn main() {
         (a as u8).wrapping_add(k(k((b as u16) < c as u16) as u8));
         (k(k(a < b) as u64)).wrapping_neg() & c;
         k(a.overflowing_add(b).1) as u64 + k(k(a).wrapping_add(b) >> 1);
+        { let sum = a.wrapping_add(b); c.wrapping_add(k(k(sum) < b) as u64) ^ sum };
+        branch(a > k(a.wrapping_add(8))) + 2 * branch(k(b.wrapping_add(c)) <= c) + 4 * branch(k((a as u8).wrapping_add(b as u8)) >= a as u8);
         folded(k(wide(a, b)).wrapping_add(wide(c, a)));
         folded(k(wide(a, b)).wrapping_sub(wide(c, a)));
         folded(k(a as u128 * k(b as u128)) + k(c as u128));
