@@ -68,6 +68,16 @@ fn hello_world() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn intrinsics_give_what_they_give_with_rustc() {
+    let project = Project::copy("intrinsics");
+    let expected = project.cargo("run").succeeds().says("done").stdout;
+    for profile in ["dev", "release"] {
+        project.brine(&format!("run --profile {profile}")).succeeds().prints(&expected);
+    }
+}
+
+#[test]
 fn no_std() {
     let project = Project::copy("no-std");
     project.brine("run").exits_with(10).prints("no std\n");
