@@ -92,7 +92,11 @@ impl Builder<'_> {
                 let needed = self.demand(x, ty.mask());
                 (needed != x).then(|| self.resize(needed, ty))
             }
-            (Op::ZExt, Op::Trunc) if self.flags(x).has(Flags::NO_UNSIGNED_WRAP) => {
+            // Only for booleans, where rustc's promise is kept or the program undefined. A wider
+            // value may be unspecified, and must then not spill into the field packed above it.
+            (Op::ZExt, Op::Trunc)
+                if self.ty(x) == Type::I1 && self.flags(x).has(Flags::NO_UNSIGNED_WRAP) =>
+            {
                 Some(self.resize(inner, ty))
             }
             (Op::ZExt, Op::Trunc) if self.ty(inner) == ty => {
