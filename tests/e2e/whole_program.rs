@@ -58,20 +58,17 @@ fn what_nothing_reaches_may_name_what_nothing_defines() {
 fn small_functions_of_the_standard_library_are_inlined() {
     let project = Project::new(
         r#"#[inline(never)]
-        fn code(status: std::process::ExitStatus) -> Option<i32> { status.code() }
-        fn main() {
-            let status = std::os::unix::process::ExitStatusExt::from_raw(std::hint::black_box(0x700));
-            println!("{:?}", code(status));
-        }"#,
+        fn code() -> u32 { std::process::id() }
+        fn main() { println!("{}", std::fs::exists(format!("/proc/{}", code())).unwrap()); }"#,
     );
     let run = "run --release --emit graph:read,graph --emit-fn app::code --emit-dir out";
-    project.brine(run).succeeds().prints("Some(7)\n");
+    project.brine(run).succeeds().prints("true\n");
     let calls_std = |extension: &str| {
         let files = std::fs::read_dir(project.path("out")).unwrap();
         let files = files.flat_map(|link| std::fs::read_dir(link.unwrap().path()).unwrap());
         let file =
             files.map(|file| file.unwrap().path()).find(|f| f.extension().unwrap() == extension);
-        std::fs::read_to_string(file.unwrap()).unwrap().contains("ExitStatus")
+        std::fs::read_to_string(file.unwrap()).unwrap().contains("std::process::id")
     };
     assert!(calls_std("phases") && !calls_std("graph"));
 }

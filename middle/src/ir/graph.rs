@@ -461,6 +461,8 @@ impl Graph {
             }
             (self.ty(n), self.flags(n), self.block(n), self.inputs(n)).hash(state);
         }
-        (&self.slots, &self.calls, &self.switches, &self.asms).hash(state);
+        // Who else calls a callee differs from crate to crate, and only guides the inliner.
+        self.calls.iter().for_each(|call| Call { sole_caller: false, ..call.clone() }.hash(state));
+        (&self.slots, &self.switches, &self.asms).hash(state);
     }
 }
