@@ -217,6 +217,9 @@ impl Emitter<'_> {
     }
 
     fn table(&mut self, mut inst: TableInst) {
+        if inst.is_copy() && inst.dst.map(RegMem::Reg) == Some(inst.rm) {
+            return;
+        }
         if let (Form::ScalarUnary, Some(dst), None) = (inst.opcode.form, inst.dst, inst.first) {
             match inst.rm {
                 RegMem::Reg(src) if src == dst => {}

@@ -267,6 +267,12 @@ impl TableInst {
         TableInst { immediate: Some(immediate), ..self }
     }
 
+    /// Whether this is `movaps`, which is left out if it would copy a register to itself. Where the
+    /// zeros that it puts above its result matter, `movups` is used.
+    pub fn is_copy(&self) -> bool {
+        std::ptr::eq(self.opcode, &super::scalar_opcodes::MOVAPS)
+    }
+
     /// How many bytes the `rm` operand has.
     pub fn rm_bytes(&self) -> u32 {
         match self.opcode.rm_width {

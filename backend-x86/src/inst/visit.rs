@@ -291,6 +291,7 @@ impl<V: Visitor> Walk<'_, V> {
                 Role::OverwriteEither
             }
             Form::Group(_) if is_legacy => Role::Overwrite(0),
+            Form::Unary if rm_is_register && inst.is_copy() => Role::PreferFirst,
             // Such a result in its input's register has no false dependency to break.
             Form::ScalarUnary if !overwrites_first && rm_is_register => match (inst.rm, inst.dst) {
                 (RegMem::Reg(rm), Some(dst)) if rm.class() == dst.class() => Role::PreferFirst,

@@ -83,6 +83,7 @@ fn vendor(s: &mut Selector, node: NodeId, vendor: Vendor) -> Result<Option<Reg>>
                         return Ok(Some(s.load(ty, address)));
                     }
                     memory @ RegMem::Mem(_) => (&MOVUPS, memory),
+                    register if vendor == Vendor::ZeroUpper => (&MOVUPS, register),
                     register => (&MOVAPS, register),
                 };
             s.emit(Inst::Table(s.table(opcode, length, source).dst(dst)));

@@ -460,6 +460,12 @@ impl<'a, 'p> Copier<'a, 'p> {
         let mut call = self.old.call(self.old.op(n).as_call().expect("a call")).clone();
         if let Some(summary) = self.old.callee_summary(n, self.program()) {
             summary.refine(&mut call);
+            // A caller that lacks the callee's features never had the chance to inline it.
+            if self.exits.is_some()
+                && !self.old.function.features.contains(summary.graph.function.features)
+            {
+                call.depth = 0;
+            }
         }
         if let Some(exits) = self.exits {
             call.effects.may_unwind &= exits.may_unwind || matches!(self.old.op(n), Op::Invoke(..));
