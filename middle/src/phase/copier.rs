@@ -182,6 +182,7 @@ impl<'a, 'p> Copier<'a, 'p> {
                 self.b.enter(label)
             };
             let Some(arguments) = entered else { return };
+            let arguments = rewrite.arrive(self, block, arguments);
             self.bind(block, &arguments);
             rewrite.entered(self, block);
         }
