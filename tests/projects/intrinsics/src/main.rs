@@ -6,6 +6,7 @@ mod shuffles;
 
 use std::arch::x86_64::*;
 use std::hint::black_box;
+use std::mem::transmute;
 
 /// Intrinsics whose results vary, or that must see each other's flags.
 fn processor() {
@@ -34,7 +35,26 @@ fn processor() {
     }
 }
 
+/// Without AVX, each of these vectors goes round the loop in two registers.
+#[inline(never)]
+fn exchange(vectors: &mut [__m256i; 2], times: u32) {
+    let [mut a, mut b] = [vectors[0], vectors[1]];
+    for _ in 0..times {
+        (a, b) = (b, a);
+    }
+    (vectors[0], vectors[1]) = (a, b);
+}
+
+fn wider_than_registers() {
+    // SAFETY: any bits are a value of both types.
+    let mut vectors = unsafe { transmute::<[u64; 8], [__m256i; 2]>([1, 2, 3, 4, 5, 6, 7, 8]) };
+    exchange(&mut vectors, black_box(3));
+    // SAFETY: as above.
+    assert_eq!(unsafe { transmute::<[__m256i; 2], [u64; 8]>(vectors) }, [5, 6, 7, 8, 1, 2, 3, 4]);
+}
+
 fn main() {
+    wider_than_registers();
     families::run();
     shuffles::run();
     processor();
