@@ -73,6 +73,15 @@ impl Loops {
         inner == header
     }
 
+    /// The blocks of each loop that holds no other, in ascending order, so that the header is first.
+    pub fn innermost(&self, g: &Graph) -> Vec<Vec<BlockId>> {
+        let mut has_inner = vec![false; g.block_count()];
+        self.parent.iter().for_each(|parent| has_inner[parent.index()] = true);
+        let mut members: Vec<BlockId> = g.blocks().filter(|&block| !has_inner[self.innermost[block.index()].index()]).collect();
+        members.sort_by_key(|&block| self.header(block));
+        members.chunk_by(|&a, &b| self.header(a) == self.header(b)).map(<[_]>::to_vec).collect()
+    }
+
     /// Whether an edge leaves the innermost loop of its source.
     pub fn is_exit(&self, from: BlockId, to: BlockId) -> bool {
         self.header(from).is_some_and(|header| !self.contains(header, to))

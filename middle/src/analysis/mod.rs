@@ -5,6 +5,7 @@ pub mod bits;
 pub mod cost;
 pub mod effects;
 pub mod frequency;
+pub mod induction;
 pub mod loops;
 pub mod range;
 

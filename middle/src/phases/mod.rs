@@ -12,6 +12,8 @@ mod reuse_loads;
 mod sccp;
 mod split_slots;
 mod thread_jumps;
+mod unroll;
+mod vectorize;
 pub mod vectors;
 
 use crate::ir::OptLevel;
@@ -28,6 +30,8 @@ use reuse_loads::ReuseLoads;
 use sccp::Sccp;
 use split_slots::SplitSlots;
 use thread_jumps::ThreadJumps;
+use unroll::Unroll;
+use vectorize::Vectorize;
 use vectors::Vectors;
 
 macro_rules! phases {
@@ -53,7 +57,7 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
             ReuseLoads,
             DeadStores,
             Sccp,
-            MergePhis,
+            MergePhis, Unroll,
             Cleanup
         ],
     )
@@ -64,5 +68,5 @@ pub fn lowering(level: OptLevel) -> PhaseMan {
     if level == OptLevel::O0 {
         return PhaseMan::once(phases![Vectors]);
     }
-    PhaseMan::once(phases![IfConvert, Vectors])
+    PhaseMan::once(phases![PhaseMan::until_quiet(3, phases![IfConvert]), Vectorize, Cleanup, Vectors])
 }
