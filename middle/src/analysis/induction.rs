@@ -47,8 +47,10 @@ impl<'g> Induction<'g> {
         match g.op(n) {
             Op::Phi if g.block(n) == self.header => {
                 let next = g.input(n, 1);
-                let (stepped, step) = g.as_op_const(next, Op::Add).or(g.as_op_const(next, Op::Offset))?;
-                (stepped == n && g.inputs(n)[2..].iter().all(|&other| other == next)).then_some(step)
+                let (stepped, step) =
+                    g.as_op_const(next, Op::Add).or(g.as_op_const(next, Op::Offset))?;
+                (stepped == n && g.inputs(n)[2..].iter().all(|&other| other == next))
+                    .then_some(step)
             }
             Op::Add | Op::Offset => Some(input(0)?.wrapping_add(input(1)?)),
             Op::Sub => Some(input(0)?.wrapping_sub(input(1)?)),
@@ -62,7 +64,10 @@ impl<'g> Induction<'g> {
     /// The test that ends `block`, if it leaves the loop on one side and compares a counter.
     pub fn test(self, block: BlockId) -> Option<Test> {
         let g = self.g;
-        let (Op::If(_), &[if_true, if_false]) = (g.op(g.terminator(block)), g.successors(block)) else { return None };
+        let (Op::If(_), &[if_true, if_false]) = (g.op(g.terminator(block)), g.successors(block))
+        else {
+            return None;
+        };
         let condition = g.input(g.terminator(block), 0);
         let Op::Cmp(cond) = g.op(condition) else { return None };
         let cond = match [if_true, if_false].map(|to| g.loops().contains(self.header, to)) {
@@ -71,7 +76,8 @@ impl<'g> Induction<'g> {
             _ => return None,
         };
         let (a, b) = g.operands(condition);
-        let (counter, cond, bound) = if self.is_invariant(b) { (a, cond, b) } else { (b, cond.swapped(), a) };
+        let (counter, cond, bound) =
+            if self.is_invariant(b) { (a, cond, b) } else { (b, cond.swapped(), a) };
         let step = self.step(counter).filter(|&step| step != 0 && self.is_invariant(bound))?;
         Some(Test { counter, step, cond, bound })
     }
@@ -79,7 +85,8 @@ impl<'g> Induction<'g> {
     /// How often a test lets the loop go on, if that is a constant of at most `limit`.
     pub fn constant_passes(self, test: &Test, limit: u32) -> Option<u32> {
         let ty = self.g.ty(test.counter);
-        let ((base, start), (other, bound)) = (self.first_value(test.counter)?, self.first_value(test.bound)?);
+        let ((base, start), (other, bound)) =
+            (self.first_value(test.counter)?, self.first_value(test.bound)?);
         if base != other || base.is_some() && !test.cond.is_equality() {
             return None;
         }
@@ -96,7 +103,9 @@ impl<'g> Induction<'g> {
         loop {
             if let Some(bits) = g.as_const(n) {
                 return Some((None, sum.wrapping_add(bits)));
-            } else if let Some((x, added)) = g.as_op_const(n, Op::Add).or(g.as_op_const(n, Op::Offset)) {
+            } else if let Some((x, added)) =
+                g.as_op_const(n, Op::Add).or(g.as_op_const(n, Op::Offset))
+            {
                 (n, sum) = (x, sum.wrapping_add(added));
             } else if self.is_invariant(n) {
                 return Some((Some(n), sum));

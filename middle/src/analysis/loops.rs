@@ -77,7 +77,8 @@ impl Loops {
     pub fn innermost(&self, g: &Graph) -> Vec<Vec<BlockId>> {
         let mut has_inner = vec![false; g.block_count()];
         self.parent.iter().for_each(|parent| has_inner[parent.index()] = true);
-        let mut members: Vec<BlockId> = g.blocks().filter(|&block| !has_inner[self.innermost[block.index()].index()]).collect();
+        let mut members: Vec<BlockId> =
+            g.blocks().filter(|&block| !has_inner[self.innermost[block.index()].index()]).collect();
         members.sort_by_key(|&block| self.header(block));
         members.chunk_by(|&a, &b| self.header(a) == self.header(b)).map(<[_]>::to_vec).collect()
     }

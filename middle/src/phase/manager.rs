@@ -75,7 +75,7 @@ fn run_member(
     let (phase, observer) = (member.name(), context.observer);
     if member.as_manager().is_some() {
         return member.run(graph, context);
-    } else if !member.is_required() && !observer.is_enabled(phase) {
+    } else if !observer.is_enabled(phase) && !member.is_required() {
         return Ok(false);
     }
     let start = observer.is_timing().then(Instant::now);

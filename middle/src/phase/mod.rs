@@ -61,6 +61,7 @@ impl<P: RWPhase> Phase for P {
 
 /// Watches one function go through the phases: for timing, dumps, verification and bisection.
 pub trait Observer {
+    /// Asked before each run of a phase. A required one runs whatever the answer.
     fn is_enabled(&self, _phase: &'static str) -> bool {
         true
     }

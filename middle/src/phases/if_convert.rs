@@ -1,8 +1,9 @@
 //! Replaces a branch that only chooses between cheap values by Selects.
 
-use super::fold_branches::{as_diamond, flatten_diamond};
+use super::fold_branches::{Ladder, as_diamond, flatten_diamond};
 use crate::ir::*;
 use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use rustc_hash::FxHashMap;
 
 pub struct IfConvert;
 
@@ -13,24 +14,39 @@ impl RWPhase for IfConvert {
     const NAME: &'static str = "if-convert";
 
     fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph> {
-        let chosen: Vec<bool> =
-            graph.blocks().map(|block| is_cheap_diamond(graph, block)).collect();
-        chosen.contains(&true).then(|| rebuild(graph, context, |_| Converter { chosen }).0)
+        let shapes: FxHashMap<_, _> =
+            graph.blocks().filter_map(|block| Some((block, cheap_shape(graph, block)?))).collect();
+        (!shapes.is_empty()).then(|| rebuild(graph, context, |_| Converter { shapes }).0)
     }
 }
 
-fn is_cheap_diamond(g: &Graph, block: BlockId) -> bool {
+enum Shape {
+    Diamond,
+    /// Becomes a diamond, for the next round.
+    Ladder(Ladder),
+}
+
+fn cheap_shape(g: &Graph, block: BlockId) -> Option<Shape> {
     // A branch with a hint is one that the processor will predict.
-    let Some(pairs) =
-        as_diamond(g, block).filter(|_| g.op(g.terminator(block)) == Op::If(Likelihood::Unknown))
-    else {
-        return false;
-    };
+    let is_open = |block| g.op(g.terminator(block)) == Op::If(Likelihood::Unknown);
+    if !is_open(block) {
+        return None;
+    } else if let Some(pairs) = as_diamond(g, block) {
+        return (selection_cost(g, pairs) <= BUDGET).then_some(Shape::Diamond);
+    }
+    let ladder = Ladder::at(g, block)?;
+    let second = ladder.second(g, block);
+    let test = speculation_cost(g, g.input(g.terminator(second), 0), 3);
+    let is_cheap = is_open(second) && test + selection_cost(g, as_diamond(g, second)?) <= BUDGET;
+    is_cheap.then_some(Shape::Ladder(ladder))
+}
+
+fn selection_cost(g: &Graph, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> u32 {
     let costs = pairs.filter(|(a, b)| a != b).map(|(a, b)| match g.ty(a).is_int() {
         true => 2 + speculation_cost(g, a, 3) + speculation_cost(g, b, 3),
         false => BUDGET + 1,
     });
-    costs.sum::<u32>() <= BUDGET
+    costs.sum()
 }
 
 /// The work that is done only for the sake of one use of `n`.
@@ -50,15 +66,15 @@ fn speculation_cost(g: &Graph, n: NodeId, depth: u32) -> u32 {
 }
 
 struct Converter {
-    chosen: Vec<bool>,
+    shapes: FxHashMap<BlockId, Shape>,
 }
 
 impl Rewrite for Converter {
     fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
-        if self.chosen[block.index()] {
-            flatten_diamond(copier, block)
-        } else {
-            copier.copy_terminator(block, self)
+        match self.shapes.get(&block) {
+            None => copier.copy_terminator(block, self),
+            Some(Shape::Diamond) => flatten_diamond(copier, block),
+            Some(Shape::Ladder(ladder)) => ladder.flatten(copier, block),
         }
     }
 }

@@ -57,7 +57,8 @@ pub fn optimization(level: OptLevel) -> PhaseMan {
             ReuseLoads,
             DeadStores,
             Sccp,
-            MergePhis, Unroll,
+            MergePhis,
+            Unroll,
             Cleanup
         ],
     )
@@ -68,5 +69,10 @@ pub fn lowering(level: OptLevel) -> PhaseMan {
     if level == OptLevel::O0 {
         return PhaseMan::once(phases![Vectors]);
     }
-    PhaseMan::once(phases![PhaseMan::until_quiet(3, phases![IfConvert]), Vectorize, Cleanup, Vectors])
+    PhaseMan::once(phases![
+        PhaseMan::until_quiet(3, phases![IfConvert]),
+        Vectorize,
+        Cleanup,
+        Vectors
+    ])
 }

@@ -25,7 +25,9 @@ impl RWPhase for Unroll {
         g.blocks().find(|&block| g.is_loop_header(block))?;
         let mut loops = FxHashMap::default();
         for blocks in g.loops().innermost(g) {
-            if let Some(passes) = constant_passes(g, &blocks).filter(|_| !g.frequencies().is_cold(blocks[0])) {
+            if let Some(passes) =
+                constant_passes(g, &blocks).filter(|_| !g.frequencies().is_cold(blocks[0]))
+            {
                 loops.insert(blocks[0], Peeled { blocks, passes, size: 0, indexes_slot: false });
             }
         }
@@ -33,7 +35,9 @@ impl RWPhase for Unroll {
             return None;
         }
         for n in g.nodes() {
-            if let Some(peeled) = g.loops().header(g.block(n)).and_then(|header| loops.get_mut(&header)) {
+            if let Some(peeled) =
+                g.loops().header(g.block(n)).and_then(|header| loops.get_mut(&header))
+            {
                 peeled.size += weight(g, n);
                 if let Op::Load(_) | Op::Store(_) = g.op(n) {
                     peeled.indexes_slot |= indexes_slot(g, peeled.blocks[0], g.input(n, 1));
@@ -50,7 +54,9 @@ impl RWPhase for Unroll {
             peeled.size.saturating_sub(3) * peeled.passes <= limit
         });
         let prepare = |copier: &mut Copier| {
-            copier.allow_repeats(|block| g.loops().header(block).is_some_and(|header| loops.contains_key(&header)));
+            copier.allow_repeats(|block| {
+                g.loops().header(block).is_some_and(|header| loops.contains_key(&header))
+            });
             Unroller { loops: &loops }
         };
         (!loops.is_empty()).then(|| rebuild(g, context, prepare).0)
@@ -68,15 +74,19 @@ struct Peeled {
 
 fn constant_passes(g: &Graph, blocks: &[BlockId]) -> Option<u32> {
     let induction = Induction::new(g, blocks[0]);
-    let runs_each_time = |&&block: &&BlockId| g.predecessors(blocks[0]).skip(1).all(|latch| g.dominates(block, latch));
+    let runs_each_time = |&&block: &&BlockId| {
+        g.predecessors(blocks[0]).skip(1).all(|latch| g.dominates(block, latch))
+    };
     let tests = blocks.iter().filter(runs_each_time).filter_map(|&block| induction.test(block));
     tests.filter_map(|test| induction.constant_passes(&test, MAX_TRIPS)).min()
 }
 
 fn indexes_slot(g: &Graph, header: BlockId, address: NodeId) -> bool {
     let (base, _) = g.split_address(address);
-    let first = if g.op(base) == Op::Phi && g.block(base) == header { g.input(base, 0) } else { base };
-    Induction::new(g, header).step(address).is_some_and(|step| step != 0) && matches!(object_of(g, first), Object::Slot(_))
+    let first =
+        if g.op(base) == Op::Phi && g.block(base) == header { g.input(base, 0) } else { base };
+    Induction::new(g, header).step(address).is_some_and(|step| step != 0)
+        && matches!(object_of(g, first), Object::Slot(_))
 }
 
 struct Unroller<'a> {

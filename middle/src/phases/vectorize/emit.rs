@@ -9,10 +9,17 @@ use rustc_hash::FxHashMap;
 /// Ends the current block with jumps to the loop: with `initial`, or with the values after the head start.
 pub fn head_start(copier: &mut Copier, plan: &Plan, initial: &[NodeId]) {
     let first = plan.roles.iter().map(|role| role.0).zip(initial.iter().copied()).collect();
-    let mut emitter = Emitter { induction: Induction::new(copier.old, plan.header), copier, plan, first, lanes: FxHashMap::default() };
+    let mut emitter = Emitter {
+        induction: Induction::new(copier.old, plan.header),
+        copier,
+        plan,
+        first,
+        lanes: FxHashMap::default(),
+    };
     let counts: Values = plan.tests.iter().map(|test| emitter.safe_passes(test)).collect();
     let b = &mut *emitter.copier.b;
-    let mut count = counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("a loop with a test");
+    let mut count =
+        counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("a loop with a test");
     if let Method::Lanes(lanes) = plan.method {
         count = b.binary_const(Op::And, count, !(u64::from(lanes) - 1));
     }
@@ -39,9 +46,15 @@ pub fn head_start(copier: &mut Copier, plan: &Plan, initial: &[NodeId]) {
     let mut totals = totals.into_iter();
     let b = &mut *emitter.copier.b;
     let advanced = plan.roles.iter().zip(initial).map(|(&(phi, role), &start)| match role {
-        Role::Counter(step) => advance(b, emitter.copier.old.op(emitter.copier.old.input(phi, 1)), start, count, step),
+        Role::Counter(step) => {
+            advance(b, emitter.copier.old.op(emitter.copier.old.input(phi, 1)), start, count, step)
+        }
         Role::Total(op, reduction) => {
-            let gathered = b.node(Op::Reduce(reduction), b.ty(start), &[totals.next().expect("one for each total")]);
+            let gathered = b.node(
+                Op::Reduce(reduction),
+                b.ty(start),
+                &[totals.next().expect("one for each total")],
+            );
             b.binary(op, start, gathered)
         }
     });
@@ -108,14 +121,21 @@ impl Emitter<'_, '_, '_> {
         let (from, to) = (self.first(a.address), self.first(b.address));
         let builder = &mut *self.copier.b;
         let ahead = builder.binary(Op::Sub, to, from);
-        if let (Method::Lanes(lanes), true) = (self.plan.method, a.advances && b.advances && a.ty.bytes() == b.ty.bytes()) {
+        if let (Method::Lanes(lanes), true) =
+            (self.plan.method, a.advances && b.advances && a.ty.bytes() == b.ty.bytes())
+        {
             // Only if `b` runs ahead of `a` by less than a vector does a later lane of `a` need it.
             let beyond = builder.binary_const(Op::Sub, ahead, 1);
-            return builder.cmp_const(Cond::UGe, beyond, u64::from(lanes) * u64::from(a.ty.bytes()) - 1);
+            return builder.cmp_const(
+                Cond::UGe,
+                beyond,
+                u64::from(lanes) * u64::from(a.ty.bytes()) - 1,
+            );
         }
         let behind = builder.binary(Op::Sub, from, to);
         let [clears_a, clears_b] = [(ahead, a), (behind, b)].map(|(gap, access)| {
-            let iterations = if access.advances { count } else { builder.constant(builder.word(), 1) };
+            let iterations =
+                if access.advances { count } else { builder.constant(builder.word(), 1) };
             let length = builder.binary_const(Op::Mul, iterations, access.ty.bytes().into());
             builder.cmp(Cond::UGe, gap, length)
         });
@@ -132,7 +152,10 @@ impl Emitter<'_, '_, '_> {
             Method::Copy => (Op::Move(Align::BYTE), self.first(source.address)),
             _ => {
                 let value = self.copier.value(old.input(store.node, 2));
-                (Op::Fill(Align::BYTE), self.copier.b.part_of(value, 0, Type::I8).expect("a scalar"))
+                (
+                    Op::Fill(Align::BYTE),
+                    self.copier.b.part_of(value, 0, Type::I8).expect("a scalar"),
+                )
             }
         };
         let length = self.copier.b.binary_const(Op::Mul, count, store.ty.bytes().into());
@@ -142,7 +165,11 @@ impl Emitter<'_, '_, '_> {
     /// Returns the lanes of each total.
     fn vector_loop(&mut self, count: NodeId, lanes: u16) -> Values {
         let old = self.copier.old;
-        let totals = || self.plan.roles.iter().filter_map(|&(phi, role)| if let Role::Total(op, _) = role { Some((phi, op)) } else { None });
+        let totals = || {
+            self.plan.roles.iter().filter_map(|&(phi, role)| {
+                if let Role::Total(op, _) = role { Some((phi, op)) } else { None }
+            })
+        };
         let b = &mut *self.copier.b;
         let mut initial: Values = smallvec::smallvec![b.constant(b.word(), 0)];
         for (phi, op) in totals() {
@@ -173,20 +200,27 @@ impl Emitter<'_, '_, '_> {
                 }
                 Op::Load(align) => {
                     let (b, vector) = (&mut *self.copier.b, access.ty.vector(lanes));
-                    let loaded = b.load(if access.advances { vector } else { access.ty }, address, align);
-                    self.lanes.insert(access.node, if access.advances { loaded } else { b.node(Op::Splat, vector, &[loaded]) });
+                    let loaded =
+                        b.load(if access.advances { vector } else { access.ty }, address, align);
+                    self.lanes.insert(
+                        access.node,
+                        if access.advances { loaded } else { b.node(Op::Splat, vector, &[loaded]) },
+                    );
                 }
                 op => unreachable!("{op:?} is no access"),
             }
         }
-        let mut next: Values = smallvec::smallvec![self.copier.b.binary_const(Op::Add, done, lanes.into())];
+        let mut next: Values =
+            smallvec::smallvec![self.copier.b.binary_const(Op::Add, done, lanes.into())];
         let phis: Values = totals().map(|total| total.0).collect();
         for phi in phis {
             next.push(self.widened(old.input(phi, 1), done, lanes));
         }
         let b = &mut *self.copier.b;
         let has_more = b.cmp(Cond::Ne, next[0], count);
-        let [again, exit] = b.branch(has_more, Likelihood::Unknown).map(|arm| arm.expect("a fresh counter decides nothing"));
+        let [again, exit] = b
+            .branch(has_more, Likelihood::Unknown)
+            .map(|arm| arm.expect("a fresh counter decides nothing"));
         b.resume_in(again);
         b.jump(header, &next);
         b.resume_in(exit);
@@ -209,12 +243,16 @@ impl Emitter<'_, '_, '_> {
                 let start = self.first(n);
                 let b = &mut *self.copier.b;
                 let current = advance(b, Op::Add, start, done, step);
-                let steps: Values = (0..lanes.into()).map(|lane: u64| b.constant(ty, lane.wrapping_mul(step as u64))).collect();
-                let (current, steps) = (b.node(Op::Splat, vector, &[current]), b.node(Op::Vector, vector, &steps));
+                let steps: Values = (0..lanes.into())
+                    .map(|lane: u64| b.constant(ty, lane.wrapping_mul(step as u64)))
+                    .collect();
+                let (current, steps) =
+                    (b.node(Op::Splat, vector, &[current]), b.node(Op::Vector, vector, &steps));
                 b.binary(Op::Add, current, steps)
             }
             None => {
-                let inputs: Values = old.inputs(n).iter().map(|&input| self.widened(input, done, lanes)).collect();
+                let inputs: Values =
+                    old.inputs(n).iter().map(|&input| self.widened(input, done, lanes)).collect();
                 self.copier.b.node(old.op(n), vector, &inputs)
             }
         };

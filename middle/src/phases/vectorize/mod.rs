@@ -30,8 +30,11 @@ impl RWPhase for Vectorize {
         }
         g.blocks().find(|&block| g.is_loop_header(block))?;
         let vector_bytes = context.target.vector_bytes(g.function.features);
-        let hot = g.loops().innermost(g).into_iter().filter(|blocks| !g.frequencies().is_cold(blocks[0]));
-        let plans: FxHashMap<BlockId, Plan> = hot.filter_map(|blocks| Some((blocks[0], Plan::new(g, &blocks, vector_bytes)?))).collect();
+        let hot =
+            g.loops().innermost(g).into_iter().filter(|blocks| !g.frequencies().is_cold(blocks[0]));
+        let plans: FxHashMap<BlockId, Plan> = hot
+            .filter_map(|blocks| Some((blocks[0], Plan::new(g, &blocks, vector_bytes)?)))
+            .collect();
         (!plans.is_empty()).then(|| rebuild(g, context, |_| Vectorizer { plans }).0)
     }
 }

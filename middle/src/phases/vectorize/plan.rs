@@ -50,7 +50,9 @@ impl Plan {
         let header = blocks[0];
         let induction = Induction::new(g, header);
         let (&latch, testing) = blocks.split_last()?;
-        if g.successors(latch) != [header] || blocks.iter().map(|&block| g.body(block).len()).sum::<usize>() > MAX_NODES {
+        if g.successors(latch) != [header]
+            || blocks.iter().map(|&block| g.body(block).len()).sum::<usize>() > MAX_NODES
+        {
             return None;
         }
         let counts_safely = |test: &Test| match test.cond {
@@ -59,13 +61,18 @@ impl Plan {
             Cond::UGt | Cond::UGe | Cond::SGt | Cond::SGe => test.step < 0,
             Cond::Eq => false,
         };
-        let tests: Vec<Test> = testing.iter().map(|&block| induction.test(block).filter(counts_safely)).collect::<Option<_>>()?;
+        let tests: Vec<Test> = testing
+            .iter()
+            .map(|&block| induction.test(block).filter(counts_safely))
+            .collect::<Option<_>>()?;
         // A loop that ends sooner would never reach its head start.
-        if tests.is_empty() || tests.iter().any(|test| induction.constant_passes(test, 8).is_some()) {
+        if tests.is_empty() || tests.iter().any(|test| induction.constant_passes(test, 8).is_some())
+        {
             return None;
         }
 
-        let mut body = Body { g, induction, needed: FxHashSet::default(), sizes: (u32::MAX, 0), work: 0 };
+        let mut body =
+            Body { g, induction, needed: FxHashSet::default(), sizes: (u32::MAX, 0), work: 0 };
         let mut roles = Vec::new();
         for &phi in g.phis(header).iter().filter(|&&phi| g.ty(phi).is_value()) {
             roles.push((phi, induction.step(phi).map(Role::Counter).or_else(|| body.total(phi))?));
@@ -81,17 +88,29 @@ impl Plan {
         let mut accesses = Vec::new();
         for node in pinned().filter(|n| g.ty(*n) == Type::MEMORY || body.needed.contains(n)) {
             let is_store = g.ty(node) == Type::MEMORY;
-            let (address, ty) = (g.input(node, 1), g.ty(if is_store { g.input(node, 2) } else { node }));
+            let (address, ty) =
+                (g.input(node, 1), g.ty(if is_store { g.input(node, 2) } else { node }));
             let step = induction.step(address)?;
             let advances = step == ty.bytes().into();
-            (advances || step == 0 && !is_store).then(|| accesses.push(Access { node, address, ty, advances }))?;
+            (advances || step == 0 && !is_store)
+                .then(|| accesses.push(Access { node, address, ty, advances }))?;
         }
 
         let has_totals = roles.iter().any(|role| matches!(role.1, Role::Total(..)));
         let method = match accesses[..] {
             [] if !has_totals => Method::Skip,
-            [store] if !has_totals && is_one_byte_repeated(g, induction, g.input(store.node, 2)) => Method::Fill,
-            [load, store] if !has_totals && load.advances && g.inputs(store.node).get(2) == Some(&load.node) => Method::Copy,
+            [store]
+                if !has_totals && is_one_byte_repeated(g, induction, g.input(store.node, 2)) =>
+            {
+                Method::Fill
+            }
+            [load, store]
+                if !has_totals
+                    && load.advances
+                    && g.inputs(store.node).get(2) == Some(&load.node) =>
+            {
+                Method::Copy
+            }
             _ => Method::Lanes(body.lanes(vector_bytes)?),
         };
         let checks = overlap_checks(g, header, &accesses)?;
@@ -113,7 +132,9 @@ fn overlap_checks(g: &Graph, header: BlockId, accesses: &[Access]) -> Option<Vec
         }
         // A pointer that is only stepped by Offsets stays in its first object.
         match g.op(root) {
-            Op::Phi if g.block(root) == header && g.op(g.input(root, 1)) == Op::Offset => object_of(g, g.input(root, 0)),
+            Op::Phi if g.block(root) == header && g.op(g.input(root, 1)) == Op::Offset => {
+                object_of(g, g.input(root, 0))
+            }
             _ if g.block(root) >= header => Object::Any,
             _ => object_of(g, root),
         }
@@ -125,7 +146,11 @@ fn overlap_checks(g: &Graph, header: BlockId, accesses: &[Access]) -> Option<Vec
             // A load that names a state from before the loop reads nothing that the loop has written.
             let reads_old_bytes = !writes(a) && g.block(g.input(a.node, 0)) < header;
             let in_step = a.address == b.address && a.ty.bytes() == b.ty.bytes();
-            if (writes(a) || writes(b)) && !reads_old_bytes && !in_step && g.escapes().objects_may_overlap(g, object(a), object(b)) {
+            if (writes(a) || writes(b))
+                && !reads_old_bytes
+                && !in_step
+                && g.escapes().objects_may_overlap(g, object(a), object(b))
+            {
                 checks.push((first, second));
             }
         }
@@ -182,7 +207,10 @@ impl Body<'_> {
                 continue;
             }
             self.add_type(g.ty(n))?;
-            if !self.induction.is_invariant(n) && !matches!(g.op(n), Op::Load(_)) && self.induction.step(n).is_none() {
+            if !self.induction.is_invariant(n)
+                && !matches!(g.op(n), Op::Load(_))
+                && self.induction.step(n).is_none()
+            {
                 self.add_operator(n)?;
                 pending.extend(g.inputs(n));
             }
@@ -205,8 +233,23 @@ impl Body<'_> {
         let from = g.ty(*g.inputs(n).first()?);
         let is_narrow = from.bits() < 64;
         let is_cheap = match g.op(n) {
-            Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Select | Op::ZExt | Op::SExt | Op::Bitcast => true,
-            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNeg | Op::FAbs | Op::Sqrt | Op::FCmp(_) => true,
+            Op::Add
+            | Op::Sub
+            | Op::And
+            | Op::Or
+            | Op::Xor
+            | Op::Select
+            | Op::ZExt
+            | Op::SExt
+            | Op::Bitcast => true,
+            Op::FAdd
+            | Op::FSub
+            | Op::FMul
+            | Op::FDiv
+            | Op::FNeg
+            | Op::FAbs
+            | Op::Sqrt
+            | Op::FCmp(_) => true,
             Op::Trunc => g.ty(n) != Type::I1,
             Op::Mul | Op::Cmp(_) | Op::UMin | Op::UMax | Op::SMin | Op::SMax | Op::Abs => is_narrow,
             Op::Shl | Op::LShr | Op::RotateLeft => g.as_const(g.input(n, 1)).is_some(),
@@ -221,7 +264,9 @@ impl Body<'_> {
     fn lanes(&self, vector_bytes: u32) -> Option<u16> {
         let (narrowest, widest) = self.sizes;
         let registers = if self.work > 16 { 1 } else { 2 };
-        let lanes = (registers * vector_bytes).checked_div(widest)?.max((vector_bytes / narrowest).min(4 * vector_bytes / widest));
+        let lanes = (registers * vector_bytes)
+            .checked_div(widest)?
+            .max((vector_bytes / narrowest).min(4 * vector_bytes / widest));
         // Two lanes do not pay for more than the simplest work.
         (lanes >= 4).then_some(lanes as u16)
     }
