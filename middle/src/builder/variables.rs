@@ -19,7 +19,8 @@ pub(super) struct Variables {
     values: FxHashMap<(BlockId, Variable), NodeId>,
     /// Phis of loop headers, with their values on entry.
     open_phis: Vec<(NodeId, Variable, NodeId)>,
-    wanted: Vec<BlockId>,
+    /// The joins that a read is working on, each waiting for the next.
+    joins: Vec<(BlockId, Values)>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,58 +55,66 @@ impl Builder<'_> {
     }
 
     fn read_at_end(&mut self, block: BlockId, variable: Variable) -> NodeId {
-        let ty = self.variables.states[variable.0 as usize].ty;
-        let mut wanted = std::mem::take(&mut self.variables.wanted);
-        wanted.push(block);
-        let mut value = NodeId::NONE;
-        while let Some(&at) = wanted.last() {
-            let (source, known) = self.value_or_join(at, variable);
-            value = if let Some(known) = known {
-                known
-            } else if source == BlockId::ENTRY {
-                self.undef(ty)
-            } else {
-                let is_loop = self.is_loop_header(source);
-                let waiting = wanted.len();
-                let mut values = Values::new();
-                for from in self.predecessors(source).take(if is_loop { 1 } else { usize::MAX }) {
-                    match self.value_or_join(from, variable).1 {
-                        Some(value) => values.push(value),
-                        None => wanted.push(from),
-                    }
-                }
-                if wanted.len() > waiting {
-                    continue;
-                } else if is_loop {
-                    let phi = self.pin_in(source, Op::Phi, ty, &[]);
-                    self.variables.open_phis.push((phi, variable, values[0]));
-                    phi
-                } else {
-                    self.merge(source, &values)
-                }
+        let mut joins = std::mem::take(&mut self.variables.joins);
+        let value = loop {
+            let found = match joins.last_mut() {
+                Some((join, values)) => self.value_at_join(*join, variable, values),
+                None => self.look_up(block, variable),
             };
-            if known.is_none() {
-                self.variables.values.insert((source, variable), value);
+            match found {
+                Err(earlier) => joins.push((earlier, Values::new())),
+                Ok(value) => {
+                    let Some((join, _)) = joins.pop() else { break value };
+                    self.variables.values.insert((join, variable), value);
+                }
             }
-            if source != at {
-                self.variables.values.insert((at, variable), value);
-            }
-            wanted.pop();
-        }
-        self.variables.wanted = wanted;
+        };
+        self.variables.joins = joins;
         value
     }
 
-    /// Goes up from `block` to where the value is known, or else to the first join or the entry.
-    #[inline]
-    fn value_or_join(&self, mut block: BlockId, variable: Variable) -> (BlockId, Option<NodeId>) {
-        loop {
-            let known = self.variables.values.get(&(block, variable)).copied();
-            if known.is_some() || !matches!(self.op(self.head(block)), Op::Proj(_)) {
-                return (block, known);
-            }
-            block = self.idom(block);
+    /// The value at the start of a Region or of the entry. Fails with another join that must be
+    /// done first. `values` holds those of the predecessors that have been looked at.
+    fn value_at_join(
+        &mut self,
+        join: BlockId,
+        variable: Variable,
+        values: &mut Values,
+    ) -> Result<NodeId, BlockId> {
+        let ty = self.variables.states[variable.0 as usize].ty;
+        if join == BlockId::ENTRY {
+            return Ok(self.undef(ty));
         }
+        let (head, is_loop) = (self.head(join), self.is_loop_header(join));
+        let count = if is_loop { 1 } else { self.inputs(head).len() };
+        while values.len() < count {
+            values.push(self.look_up(self.block(self.input(head, values.len())), variable)?);
+        }
+        if !is_loop {
+            return Ok(self.merge(join, values));
+        }
+        let phi = self.pin_in(join, Op::Phi, ty, &[]);
+        self.variables.open_phis.push((phi, variable, values[0]));
+        Ok(phi)
+    }
+
+    /// The value at the end of `block`, or else the join above it whose value is yet to be found.
+    fn look_up(&mut self, block: BlockId, variable: Variable) -> Result<NodeId, BlockId> {
+        /// The value is noted at this distance along the way, so that a long run of branches is not
+        /// walked again from each of its arms.
+        const STRIDE: usize = 4;
+        let (graph, variables) = (&self.graph, &mut self.variables);
+        let upwards = || std::iter::successors(Some(block), |&at| Some(graph.idom(at)));
+        for (passed, at) in upwards().enumerate() {
+            if let Some(&value) = variables.values.get(&(at, variable)) {
+                let way = upwards().take(passed).skip(STRIDE / 2).step_by(STRIDE);
+                variables.values.extend(way.map(|at| ((at, variable), value)));
+                return Ok(value);
+            } else if !matches!(graph.op(graph.head(at)), Op::Proj(_)) {
+                return Err(at);
+            }
+        }
+        unreachable!("the entry is no Proj")
     }
 
     /// Gives the headers' phis their values from the back edges, which may call for further phis.
