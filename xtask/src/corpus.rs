@@ -136,6 +136,9 @@ fn read_log(log: &Path) -> Result<Outcomes> {
 
 fn parse_log(log: &str) -> Outcomes {
     let (mut outcomes, mut suite) = (Outcomes::new(), "");
+    // A test's child processes can write into the middle of its line. Its suite's summary then
+    // tells the outcome, by listing the failures.
+    let (mut garbled, mut failures) = (Vec::new(), BTreeSet::new());
     for line in log.lines() {
         if let Some(running) = line.strip_prefix("     Running ") {
             // The binary's path follows in brackets, and differs between the two builds.
@@ -144,10 +147,19 @@ fn parse_log(log: &str) -> Outcomes {
             suite = "doctests";
         } else if let Some((name, rest)) =
             line.strip_prefix("test ").and_then(|test| test.split_once(" ... "))
-            && let Some(outcome) =
-                ["ok", "FAILED", "ignored"].iter().find(|o| rest.starts_with(**o))
         {
-            outcomes.insert(format!("{suite}: {name}"), outcome);
+            match ["ok", "FAILED", "ignored"].iter().find(|o| rest.starts_with(**o)) {
+                Some(outcome) => _ = outcomes.insert(format!("{suite}: {name}"), outcome),
+                None => garbled.push((suite, name)),
+            }
+        } else if line.starts_with("test result: ") {
+            for (_, name) in garbled.drain(..).filter(|test| test.0 == suite) {
+                let outcome = if failures.contains(name) { "FAILED" } else { "ok" };
+                outcomes.insert(format!("{suite}: {name}"), outcome);
+            }
+            failures.clear();
+        } else {
+            failures.extend(line.strip_prefix("    "));
         }
     }
     outcomes
@@ -169,6 +181,14 @@ mod tests {
             ("tests/b.rs: u", "ignored"),
             ("unittests src/lib.rs: t", "ok"),
         ];
+        assert_eq!(parse_log(log), expected.map(|(name, result)| (name.to_owned(), result)).into());
+    }
+
+    #[test]
+    fn a_garbled_line_is_judged_by_its_suites_summary() {
+        let log = "     Running a (x)\ntest p ... warningok: x\ntest f ... noteFAILED\n\
+                   failures:\n    f\n\ntest result: FAILED.\n     Running b (y)\ntest crashed ... \n";
+        let expected = [("a: f", "FAILED"), ("a: p", "ok")];
         assert_eq!(parse_log(log), expected.map(|(name, result)| (name.to_owned(), result)).into());
     }
 
