@@ -5,6 +5,7 @@
 //! those to unwinders and debuggers.
 
 pub mod assembly;
+pub mod backend;
 mod bits;
 pub mod compiled;
 pub mod frame_slots;

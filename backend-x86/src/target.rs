@@ -1,12 +1,15 @@
 //! What the other stages need to know about x86-64.
 
-use brine_backend_common::compiled::{DwarfRegister, FrameRule};
+use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
+use brine_backend_common::backend::{self, Backend};
+use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
 use brine_backend_common::sections::DwarfTarget;
-use brine_middle::{Target, Type, VectorTarget, VendorIntrinsic};
+use brine_middle::{Graph, Schedule, Target, Type, VectorTarget, VendorIntrinsic};
+use object::elf;
 
 use crate::features::{Feature, Features};
 use crate::registers::Reg;
-use crate::vector;
+use crate::{Allocated, Compiled, Options, Symbols, vector};
 
 /// The x86-64 target.
 #[derive(Clone, Copy, Debug)]
@@ -38,10 +41,59 @@ impl Target for X86 {
     }
 }
 
+impl Backend for X86 {
+    fn allocate(
+        &self,
+        graph: &Graph,
+        schedule: &Schedule,
+        options: &Options,
+        symbols: &dyn Symbols,
+    ) -> backend::Result<Box<dyn backend::Allocated>> {
+        Ok(Box::new(crate::allocate(graph, schedule, options, symbols)?))
+    }
+
+    fn dwarf(&self) -> &'static DwarfTarget {
+        &DWARF_TARGET
+    }
+
+    fn elf_relocation(&self, kind: RelocKind) -> u32 {
+        match kind {
+            RelocKind::Absolute64 => elf::R_X86_64_64,
+            RelocKind::Absolute32 => elf::R_X86_64_32,
+            RelocKind::Relative32 => elf::R_X86_64_PC32,
+            RelocKind::Call => elf::R_X86_64_PLT32,
+            RelocKind::Got => elf::R_X86_64_GOTPCREL,
+            RelocKind::GotLoad => elf::R_X86_64_REX_GOTPCRELX,
+            RelocKind::TlsGeneralDynamic => elf::R_X86_64_TLSGD,
+            RelocKind::TlsInitialExec => elf::R_X86_64_GOTTPOFF,
+            RelocKind::TlsLocalExec => elf::R_X86_64_TPOFF32,
+            RelocKind::Native(number) => number,
+        }
+    }
+}
+
+impl backend::Allocated for Allocated {
+    fn snippets(&self, first_unique: usize) -> Vec<Snippet> {
+        Allocated::snippets(self, first_unique)
+    }
+
+    fn needs_assembler(&self) -> bool {
+        Allocated::needs_assembler(self)
+    }
+
+    fn emit(
+        self: Box<Self>,
+        assembled: &[SnippetCode],
+        symbols: &dyn Symbols,
+    ) -> (Compiled, Vec<Placement>) {
+        self.emit_with(assembled, symbols)
+    }
+}
+
 const RETURN_ADDRESS: DwarfRegister = DwarfRegister(16);
 
 /// How unwind tables describe x86-64 (psABI section 3.6.2).
-pub const DWARF_TARGET: DwarfTarget = DwarfTarget {
+const DWARF_TARGET: DwarfTarget = DwarfTarget {
     address_size: 8,
     code_alignment: 1,
     data_alignment: -8,

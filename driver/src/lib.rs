@@ -26,6 +26,7 @@ mod report;
 mod role;
 mod session;
 mod settings;
+mod target;
 mod wrapper;
 
 pub use api::{Brine, Build, Built, init};

@@ -27,7 +27,7 @@ pub struct DwarfTarget {
 }
 
 impl DwarfTarget {
-    fn address_relocation(&self) -> RelocKind {
+    pub fn address_relocation(&self) -> RelocKind {
         if self.address_size == 8 { RelocKind::Absolute64 } else { RelocKind::Absolute32 }
     }
 }

@@ -19,17 +19,9 @@ pub use frame::{Frame, FrameNeeds, NEAR_SLOTS};
 
 use crate::encode::{Assembler, Code, Fixup, Label, Reference, SYMBOL_PLACEHOLDER};
 use crate::inst::{Cond, Inst};
-use crate::{Allocated, Compiled, Result, Symbol, Symbols};
+use crate::{Allocated, Compiled, Symbol, Symbols};
 
 impl Allocated {
-    /// The second half of [`compile`](crate::compile), for a function that needs no assembler.
-    pub fn emit(self, symbols: &dyn Symbols) -> Result<Compiled> {
-        if self.needs_assembler() {
-            return Err(crate::Error::unsupported("inline assembly that has not been assembled"));
-        }
-        Ok(self.emit_with(&[], symbols).0)
-    }
-
     /// Emits the function with the code of each of its [`snippets`](Self::snippets), and says
     /// where that went.
     pub fn emit_with(

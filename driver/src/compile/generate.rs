@@ -7,8 +7,8 @@ use super::optimize::{Optimized, Worlds, work};
 use super::program::{Program, reach};
 use crate::Result;
 use crate::settings::EmitForm;
+use brine_backend_common::backend;
 use brine_backend_common::compiled::CompiledFunction;
-use brine_backend_x86 as x86;
 use brine_linker::{Definition, Link, OutputKind};
 use brine_middle::{Data, Graph, Schedule, SymbolId};
 use rayon::iter::Either;
@@ -90,10 +90,10 @@ fn compile_function(
 ) -> Result<Either<Code, Paused>, Failure> {
     let schedule = tracer.step("schedule", || Schedule::new(graph));
     tracer.emit_schedule(graph, &schedule);
-    let options = x86::Options {
+    let options = backend::Options {
         output: match symbols.program.output {
-            OutputKind::Shared => x86::Output::SharedLibrary,
-            OutputKind::Executable | OutputKind::Pie => x86::Output::Executable,
+            OutputKind::Shared => backend::Output::SharedLibrary,
+            OutputKind::Executable | OutputKind::Pie => backend::Output::Executable,
         },
         verify: watch.verifies,
         listing: tracer.wants(&EmitForm::Assembly),
@@ -101,21 +101,21 @@ fn compile_function(
     let is_cold = graph.function.cold;
     tracer
         .step("back end", || {
-            let allocated = x86::allocate(graph, &schedule, &options, symbols)?;
+            let allocated = symbols.program.target.allocate(graph, &schedule, &options, symbols)?;
             Ok(match allocated.needs_assembler() {
                 true => Either::Right(Paused { symbol, is_cold, allocated }),
                 false => Either::Left(Code {
                     symbol,
                     is_cold,
-                    compiled: finished(allocated.emit(symbols)?, tracer),
+                    compiled: finished(allocated.emit(&[], symbols).0, tracer),
                 }),
             })
         })
-        .map_err(|error: x86::Error| Failure::unsupported(error))
+        .map_err(|error: backend::Error| Failure::unsupported(error))
 }
 
 /// Emits the listing, if one was asked for.
-pub fn finished(compiled: x86::Compiled, tracer: &Tracer) -> CompiledFunction {
+pub fn finished(compiled: backend::Compiled, tracer: &Tracer) -> CompiledFunction {
     if let Some(listing) = &compiled.listing {
         tracer.emit("s", "assembly", listing);
     }
@@ -152,7 +152,7 @@ impl<'s, 'a> Symbols<'s, 'a> {
     }
 }
 
-impl x86::Symbols for Symbols<'_, '_> {
+impl backend::Symbols for Symbols<'_, '_> {
     fn is_near(&self, symbol: SymbolId) -> bool {
         self.is_near[symbol.index()]
     }

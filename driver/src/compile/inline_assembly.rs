@@ -6,13 +6,13 @@ use super::observe::Watch;
 use super::program::Program;
 use crate::assemble::batch::{Batch, assemble_all};
 use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
-use brine_backend_x86 as x86;
+use brine_backend_common::backend::{Allocated, Symbols};
 use brine_middle::SymbolId;
 
 pub struct Paused {
     pub symbol: SymbolId,
     pub is_cold: bool,
-    pub allocated: x86::Allocated,
+    pub allocated: Box<dyn Allocated>,
 }
 
 /// What remains of the text once its code is in the functions: relocations, labels and the
@@ -27,7 +27,7 @@ pub struct Spliced {
 pub fn finish(
     program: &Program,
     mut paused: Vec<Paused>,
-    symbols: &dyn x86::Symbols,
+    symbols: &dyn Symbols,
     watch: &Watch,
     failures: &Failures,
 ) -> (Vec<Code>, Spliced) {
@@ -62,7 +62,7 @@ pub fn finish(
     let (mut functions, mut placements) = (Vec::new(), Vec::new());
     for (Paused { symbol, is_cold, allocated }, range) in paused.into_iter().zip(ranges) {
         let compiled = watch.trace(program, symbol, "back end", |tracer| {
-            let (compiled, placed) = allocated.emit_with(&code[range], symbols);
+            let (compiled, placed) = allocated.emit(&code[range], symbols);
             placements.extend(placed.into_iter().map(|placement| (symbol, placement)));
             Ok(Code { symbol, is_cold, compiled: finished(compiled, tracer) })
         });

@@ -55,8 +55,7 @@ pub fn advice(kind: ErrorKind) -> &'static str {
 }
 
 pub fn is_supported_target(module: &Module) -> bool {
-    let triple = module.triple();
-    triple.starts_with("x86_64-") && triple.contains("-linux-") && !triple.ends_with("x32")
+    crate::target::backend(module.triple()).is_some()
 }
 
 /// ELF mangles no names, so the mark that asks for none is just dropped.

@@ -7,16 +7,17 @@ use super::Job;
 use super::module_assembly::ModuleAssembly;
 use super::modules::{self, Crate, Parsed, is_definition, link_name};
 use crate::{Error, Result};
+use brine_backend_common::backend::Backend;
 use brine_frontend::{Global, GlobalKind, Linkage, Module};
 use brine_linker::{Binding, Definition, Link, OutputKind, Visibility};
-use brine_middle::{OptLevel, SymbolId, Target};
+use brine_middle::{OptLevel, SymbolId};
 use rustc_hash::FxHashMap;
 
 /// Stands for an intrinsic, which is no symbol of the program.
 const NO_SYMBOL: SymbolId = SymbolId(u32::MAX);
 
 pub struct Program<'a> {
-    pub target: &'static dyn Target,
+    pub target: &'static dyn Backend,
     pub output: OutputKind,
     /// Each precedes its dependencies. The last stands for the precompiled libraries.
     pub crates: Vec<Crate>,
@@ -70,8 +71,11 @@ impl<'a> Program<'a> {
         let (mut crates, owners) = modules::crates(link.bitcode_files(), job);
         let has_lines = crates.iter().any(|owner| owner.has_lines);
         crates.push(Crate { name: "std".into(), opt_level: OptLevel::O3, has_lines });
+        // Each module's triple was checked as it was parsed. Without a module no back end runs.
+        let target =
+            modules.first().and_then(|(module, _)| crate::target::backend(module.triple()));
         let mut program = Program {
-            target: &brine_backend_x86::X86,
+            target: target.unwrap_or(&brine_backend_x86::X86),
             output: job.options.kind,
             crates,
             units: Vec::new(),

@@ -8,7 +8,6 @@ use brine_backend_common::sections::{
     DebugFunction, DebugUnit, Scope, Scopes, Section, SourceFile, UnwindFunction, write_debug,
     write_unwind,
 };
-use brine_backend_x86::DWARF_TARGET;
 use brine_middle::ScopeId;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -36,7 +35,8 @@ pub fn write(program: &Program, functions: &[Code]) -> Result<Vec<Description>> 
     let failures = Failures::default();
     let describe = |range: Range<usize>| {
         let run = &functions[range.clone()];
-        let written = catch_panic(|| [unwind_tables(run), line_tables(program, run, &failures)]);
+        let written =
+            catch_panic(|| [unwind_tables(program, run), line_tables(program, run, &failures)]);
         let written = written.map_err(|cause| Failure::internal("describe", cause));
         let written = failures.note(run[0].symbol, written).into_iter().flatten();
         written.map(move |sections| Description { functions: range.clone(), sections })
@@ -46,12 +46,12 @@ pub fn write(program: &Program, functions: &[Code]) -> Result<Vec<Description>> 
     Ok(descriptions)
 }
 
-fn unwind_tables(run: &[Code]) -> Vec<Section> {
+fn unwind_tables(program: &Program, run: &[Code]) -> Vec<Section> {
     let functions = run.iter().map(|Code { compiled, .. }| UnwindFunction {
         compiled,
         personality: compiled.personality.map(|routine| routine.0),
     });
-    write_unwind(&DWARF_TARGET, &functions.collect::<Vec<_>>())
+    write_unwind(program.target.dwarf(), &functions.collect::<Vec<_>>())
 }
 
 fn line_tables(program: &Program, run: &[Code], failures: &Failures) -> Vec<Section> {
@@ -73,7 +73,7 @@ fn line_tables(program: &Program, run: &[Code], failures: &Failures) -> Vec<Sect
     });
     // Each file names its own directory.
     let unit = DebugUnit { name: &owner.name, directory: "", producer: PRODUCER };
-    write_debug(&DWARF_TARGET, &unit, &functions.collect::<Vec<_>>(), &scopes)
+    write_debug(program.target.dwarf(), &unit, &functions.collect::<Vec<_>>(), &scopes)
 }
 
 struct KnownScopes<'a>(FxHashMap<ScopeId, Scope<'a>>);

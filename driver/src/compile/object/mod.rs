@@ -62,6 +62,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
             self.index(symbol)
         };
         let tables = if read_only.bytes.is_empty() { start } else { self.anchor(section + 1) };
+        let backend = self.program.target;
         let mut target = |target| match target {
             RelocTarget::Symbol(symbol) => self.index(symbol),
             RelocTarget::Helper(helper) => self.helper(helper),
@@ -69,7 +70,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
             RelocTarget::ReadOnly => tables,
         };
         let [in_code, in_tables] =
-            [&code, &read_only].map(|blob| relocations::of(blob, &mut target));
+            [&code, &read_only].map(|blob| relocations::of(backend, blob, &mut target));
 
         let global = self.program.definition(symbol);
         self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
@@ -82,7 +83,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
     fn add_data(&mut self, symbol: SymbolId, data: Data) {
         let pointers = data.pointers.iter().map(|pointer| Relocation {
             offset: pointer.offset,
-            kind: relocations::POINTER,
+            kind: relocations::pointer(self.program.target),
             symbol: self.index(pointer.symbol),
             addend: pointer.addend,
         });
@@ -99,17 +100,18 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let starts: Vec<_> =
             sections.iter().zip(first..).map(|(s, index)| (s.kind, self.anchor(index))).collect();
         for described::Section { kind, contents } in sections {
-            let relocations = relocations::of(&contents, |target| match target {
-                SectionTarget::Function(position) => self.start_of(functions[position]),
-                SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
-                SectionTarget::Section(kind) => {
-                    starts
-                        .iter()
-                        .find(|start| start.0 == kind)
-                        .expect("a section of the same result")
-                        .1
-                }
-            });
+            let relocations =
+                relocations::of(self.program.target, &contents, |target| match target {
+                    SectionTarget::Function(position) => self.start_of(functions[position]),
+                    SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
+                    SectionTarget::Section(kind) => {
+                        starts
+                            .iter()
+                            .find(|start| start.0 == kind)
+                            .expect("a section of the same result")
+                            .1
+                    }
+                });
             self.object.sections.push(sections::of_description(kind, contents, relocations));
         }
     }

@@ -1,8 +1,7 @@
 //! The name and kind of each definition's section, as LLVM chooses them.
 
-use super::relocations::POINTER;
 use crate::compile::modules::link_name;
-use brine_backend_common::compiled::Blob;
+use brine_backend_common::compiled::{Blob, RelocKind};
 use brine_backend_common::sections::SectionKind as Description;
 use brine_frontend::{Global, Linkage};
 use brine_linker::{Contents, Relocation, Section, SectionKind};
@@ -22,7 +21,8 @@ pub fn of_code<'a>(
 
 /// A function's jump tables and constants.
 pub fn of_tables<'a>(global: &Global, tables: Blob, relocations: Vec<Relocation>) -> Section<'a> {
-    let (prefix, kind) = read_only(relocations.iter().any(|r| r.kind == POINTER));
+    let is_pointer = |kind| matches!(kind, RelocKind::Absolute64 | RelocKind::Absolute32);
+    let (prefix, kind) = read_only(tables.relocations.iter().any(|r| is_pointer(r.kind)));
     of_blob(unique_name(global, prefix), kind, tables, relocations)
 }
 
