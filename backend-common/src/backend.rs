@@ -41,7 +41,7 @@ pub trait Allocated: Send {
 }
 
 /// What applies to every function of one link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     pub output: Output,
     /// Whether to check the register allocation.

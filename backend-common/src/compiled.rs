@@ -2,10 +2,11 @@
 //!
 //! Offsets count bytes from the start of the function's code, or of its read-only data.
 
+use serde::{Deserialize, Serialize};
 use brine_middle::{Helper, Location, LocationId, SymbolId};
 
 /// A function's machine code, and all that the object file needs to say about it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CompiledFunction {
     pub code: Blob,
     /// Jump tables, and floating-point and vector constants.
@@ -22,9 +23,22 @@ pub struct CompiledFunction {
     pub locations: Vec<Location>,
 }
 
+impl CompiledFunction {
+    /// Renames every symbol that it refers to.
+    pub fn map_symbols(&mut self, mut map: impl FnMut(SymbolId) -> SymbolId) {
+        for relocation in self.code.relocations.iter_mut().chain(&mut self.read_only.relocations) {
+            if let RelocTarget::Symbol(symbol) = &mut relocation.target {
+                *symbol = map(*symbol);
+            }
+        }
+        self.personality = self.personality.map(map);
+    }
+}
+
 /// Bytes that refer to addresses which only the linker knows.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blob<T = RelocTarget> {
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// In bytes: a power of two.
     pub align: u32,
@@ -38,7 +52,7 @@ impl<T> Default for Blob<T> {
 }
 
 /// A field for the linker to fill. As in ELF, a relative field is relative to its own start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation<T = RelocTarget> {
     pub offset: u32,
     pub kind: RelocKind,
@@ -47,7 +61,7 @@ pub struct Relocation<T = RelocTarget> {
 }
 
 /// What a function's code or data refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RelocTarget {
     Symbol(SymbolId),
     Helper(Helper),
@@ -58,7 +72,7 @@ pub enum RelocTarget {
 }
 
 /// How a field is computed, with x86-64's ELF name for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RelocKind {
     /// `R_X86_64_64`
     Absolute64,
@@ -83,18 +97,18 @@ pub enum RelocKind {
 }
 
 /// A call-frame instruction, which holds from the instruction at `offset` on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FrameChange {
     pub offset: u32,
     pub rule: FrameRule,
 }
 
 /// A register, as the target's DWARF supplement numbers it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DwarfRegister(pub u16);
 
 /// The call-frame instructions of DWARF 5, section 6.4.2. Offsets are in bytes, unfactored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FrameRule {
     /// The canonical frame address (CFA) is this register plus this offset.
     Cfa(DwarfRegister, u32),
@@ -109,7 +123,7 @@ pub enum FrameRule {
 }
 
 /// A range of code whose calls unwind to `landing_pad`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallSite {
     pub start: u32,
     pub end: u32,
@@ -118,7 +132,7 @@ pub struct CallSite {
 }
 
 /// What a landing pad does with an exception.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Handler {
     /// Runs destructors and resumes.
     Cleanup,
@@ -129,7 +143,7 @@ pub enum Handler {
 }
 
 /// The source location of the code from `offset` on, if it has one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineRow {
     pub offset: u32,
     pub location: Option<LocationId>,

@@ -5,6 +5,7 @@
 //! so that single fields need no error path. Lengths are checked against the bits that remain
 //! before anything is allocated.
 
+use serde::{Deserialize, Serialize};
 use crate::error::{Result, damaged, ensure};
 
 const END_BLOCK: u64 = 0;
@@ -139,7 +140,7 @@ impl BlockInfo {
 }
 
 /// Where a block's contents lie.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Block {
     pub id: u32,
     width: u8,

@@ -1,5 +1,6 @@
 //! What one function's optimisation may learn about the rest of the program.
 
+use serde::{Deserialize, Serialize};
 use crate::ir::{ArgSet, Call, Data, Effects, Graph, NodeId, SymbolId};
 
 pub trait Program: Sync {
@@ -24,7 +25,7 @@ impl Program for UnknownProgram {
 }
 
 /// An optimised function, with what its callers may rely on.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub graph: Graph,
     pub(crate) effects: Effects,

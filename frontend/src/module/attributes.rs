@@ -4,6 +4,7 @@
 //! that changes how a function is called or compiled, and that brine lacks, is remembered by name
 //! and refused where it is used.
 
+use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
 use brine_middle::ir::Features;
@@ -179,7 +180,7 @@ pub fn read_range(fields: &mut Fields, bits: u64) -> Result<Option<(u64, u64)>> 
 }
 
 /// The attributes of a function or a call. The default has none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttributeListId(u32);
 
 /// The module's attributes.

@@ -1,5 +1,6 @@
 //! Constants, of the module or of one function.
 
+use serde::{Deserialize, Serialize};
 use super::attributes::read_range;
 use super::types::{TypeId, Types};
 use crate::bitstream::{Cursor, Entry, Fields, PackedBytes, signed, text};
@@ -7,7 +8,7 @@ use crate::error::{Result, ensure};
 
 /// LLVM's number for a value: globals come first, then the module's constants, and inside a
 /// function its parameters, its constants and the results of its instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ValueId(pub u32);
 
 /// A run of numbers in the pool of a [`Constants`].

@@ -1,5 +1,6 @@
 //! Functions, variables and aliases, as the module declares them.
 
+use serde::{Deserialize, Serialize};
 use super::attributes::{AttributeListId, Attributes};
 use super::constants::ValueId;
 use super::types::{TypeId, Types};
@@ -7,7 +8,7 @@ use crate::bitstream::{Block, Fields, alignment};
 use crate::error::{Result, damaged, unsupported};
 
 /// What a [`Global`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GlobalKind {
     Function,
     Variable,
@@ -19,7 +20,7 @@ pub enum GlobalKind {
 }
 
 /// How a [`Global`] takes part in symbol resolution, in LLVM's terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Linkage {
     /// An ordinary definition or reference.
     External,
@@ -58,7 +59,7 @@ impl Linkage {
 }
 
 /// Who sees a [`Global`] from outside the linked image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visibility {
     Default,
     Hidden,
@@ -66,7 +67,7 @@ pub enum Visibility {
 }
 
 /// A function, a variable or an alias.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Global<'a> {
     /// Empty for some private globals. A leading `\x01` says that the rest is not to be mangled.
     pub name: &'a str,
@@ -78,6 +79,7 @@ pub struct Global<'a> {
     /// The section that the source asked for.
     pub section: Option<Box<str>>,
     /// The name of the COMDAT group.
+    #[serde(borrow)]
     pub comdat: Option<&'a str>,
     /// In bytes. For a function it is 1 unless the source asked for more.
     pub align: u32,

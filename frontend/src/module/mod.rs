@@ -63,6 +63,11 @@ impl<'a> Module<'a> {
         &self.triple
     }
 
+    /// The compiler that wrote the module, with its version.
+    pub fn producer(&self) -> &str {
+        &self.producer.0
+    }
+
     /// The name that rustc gave the codegen unit.
     pub fn source_name(&self) -> &str {
         &self.source_name

@@ -50,7 +50,7 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 
 /// The program that wrote a module, such as `LLVM22.1.2-rust-1.95.0-stable`.
 #[derive(Clone, Default)]
-pub struct Producer(String);
+pub struct Producer(pub String);
 
 impl Producer {
     pub fn explain(&self, error: Error) -> Error {

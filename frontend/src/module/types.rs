@@ -1,5 +1,6 @@
 //! The module's table of LLVM types, with their layout in memory.
 
+use serde::{Deserialize, Serialize};
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
@@ -14,7 +15,7 @@ const MAX_INTEGER_BITS: u64 = 1 << 16;
 const MAX_LANES: u64 = 1 << 12;
 
 /// A checked index into [`Types`]. Equal types have equal ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TypeId(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

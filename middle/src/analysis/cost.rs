@@ -1,10 +1,11 @@
 //! The size of a function, in rough machine instructions, as the inliner counts it.
 
+use serde::{Deserialize, Serialize};
 use super::alias::{Object, object_of};
 use crate::builder::fold;
 use crate::ir::*;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Cost {
     pub size: u32,
     /// For each parameter, the accesses through it that vanish if it points to a slot.

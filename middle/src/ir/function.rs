@@ -1,10 +1,11 @@
 //! What is known of a function from outside, and the descriptions that its nodes refer to.
 
+use serde::{Deserialize, Serialize};
 use super::{Align, LocationId, SymbolId, Type};
 use std::sync::Arc;
 
 /// A function's interface and attributes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Function {
     pub signature: Arc<Signature>,
     /// One for each parameter.
@@ -48,7 +49,7 @@ impl Function {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum OptLevel {
     O0,
     O1,
@@ -64,7 +65,7 @@ impl OptLevel {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Inline {
     Never,
     Default,
@@ -73,7 +74,7 @@ pub enum Inline {
 }
 
 /// A set of CPU features, one bit each, numbered by the target and closed under implication.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Features(pub u128);
 
 impl Features {
@@ -83,7 +84,7 @@ impl Features {
 }
 
 /// How arguments and results are passed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub convention: Convention,
     /// At a variadic call site, every argument of that call.
@@ -114,7 +115,7 @@ impl Signature {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Convention {
     /// The target's C convention, which Rust functions use too.
     #[default]
@@ -124,7 +125,7 @@ pub enum Convention {
     Win64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Param {
     pub ty: Type,
     pub passing: Passing,
@@ -136,7 +137,7 @@ impl Param {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Passing {
     Plain,
     ZeroExtended,
@@ -155,7 +156,7 @@ pub enum Passing {
 }
 
 /// What holds of a pointer parameter throughout one call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PointerFacts {
     /// Bytes that are reached through it, and written in any way, are reached in no other way.
     pub no_alias: bool,
@@ -167,7 +168,7 @@ pub struct PointerFacts {
 }
 
 /// How much may be done to some memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Access {
     None,
     Read,
@@ -176,7 +177,7 @@ pub enum Access {
 }
 
 /// What a call may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Effects {
     pub may_unwind: bool,
     pub may_return: bool,
@@ -228,7 +229,7 @@ impl Effects {
 }
 
 /// A set of argument positions. Those past 63 are never in it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ArgSet(pub u64);
 
 impl ArgSet {
@@ -244,7 +245,7 @@ impl ArgSet {
 }
 
 /// One call site, with what its own attributes and those of the callee's declaration promise.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
     pub signature: Arc<Signature>,
     pub effects: Effects,
@@ -280,14 +281,14 @@ impl Call {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Slot {
     pub size: u64,
     pub align: Align,
 }
 
 /// Which successor a Switch takes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Switch {
     /// Values, zero-extended and ascending, with their successors' numbers.
     pub cases: Vec<(u64, u32)>,
@@ -296,7 +297,7 @@ pub struct Switch {
 }
 
 /// Inline assembly as LLVM describes it. The back end reads the constraints.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct InlineAsm {
     pub template: String,
     pub constraints: String,
@@ -308,13 +309,13 @@ pub struct InlineAsm {
 }
 
 /// A lexical scope, named by its module and its place in that module's debug metadata.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ScopeId {
     pub module: u32,
     pub metadata: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub scope: ScopeId,
     pub line: u32,
@@ -324,17 +325,18 @@ pub struct Location {
 }
 
 /// The initial contents of a global variable.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Data {
     pub size: u64,
     /// May be shorter than `size`; the rest is zero.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// Ascending by offset. The bytes beneath them are zero.
     pub pointers: Vec<DataPointer>,
 }
 
 /// A word of [`Data`] that holds an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DataPointer {
     pub offset: u64,
     pub symbol: SymbolId,

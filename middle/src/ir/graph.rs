@@ -1,5 +1,6 @@
 //! One function's nodes, and the index of its control skeleton.
 
+use serde::{Deserialize, Serialize};
 use super::*;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 /// Only a [`Builder`](crate::Builder) makes one, and phases rebuild rather than edit. In a finished
 /// graph every node is live, every block is reachable, and every loop has one entry. A node's
 /// inputs have smaller numbers than the node, except those that reach a Region or Phi on a back edge.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Graph {
     pub function: Function,
     pub locations: Vec<Location>,
@@ -27,10 +28,11 @@ pub struct Graph {
     pub(crate) use_counts: Vec<u32>,
     /// Another plain rebuild is known to simplify it further.
     pub(crate) unsettled: bool,
+    #[serde(skip)]
     pub(crate) known: crate::analysis::Known,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Node {
     pub op: Op,
     pub ty: Type,
@@ -79,7 +81,7 @@ impl Node {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Block {
     pub head: NodeId,
     pub terminator: NodeId,

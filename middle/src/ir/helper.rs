@@ -1,8 +1,10 @@
 //! Functions of the C library and the compiler runtime that generated code calls by name.
 
+use serde::{Deserialize, Serialize};
+
 macro_rules! helpers {
     ($($variant:ident $name:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Helper {
             $($variant,)*
         }

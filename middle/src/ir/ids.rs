@@ -1,5 +1,7 @@
 //! Typed indices into a graph's tables.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
@@ -15,6 +17,21 @@ macro_rules! ids {
             #[inline]
             pub fn index(self) -> usize {
                 self.0 as usize
+            }
+        }
+
+        /// Counts from one, so that `NONE` is a short number.
+        impl Serialize for $name {
+            #[inline]
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_u32(self.0.wrapping_add(1))
+            }
+        }
+
+        impl<'d> Deserialize<'d> for $name {
+            #[inline]
+            fn deserialize<D: Deserializer<'d>>(deserializer: D) -> Result<Self, D::Error> {
+                Ok(Self(u32::deserialize(deserializer)?.wrapping_sub(1)))
             }
         }
     )*};

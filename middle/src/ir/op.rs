@@ -2,9 +2,10 @@
 //!
 //! Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
 
+use serde::{Deserialize, Serialize};
 use super::{Align, AsmId, CallId, Helper, SlotId, SwitchId, SymbolId, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     // Heads of blocks.
     Start,
@@ -311,7 +312,7 @@ impl Op {
 }
 
 /// What an Add, Sub, Mul, Shl, Offset or Trunc promises. A broken promise gives an unspecified value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Flags(pub(crate) u8);
 
 impl Flags {
@@ -342,7 +343,7 @@ impl std::ops::BitAnd for Flags {
 }
 
 /// What the source says of an If's condition being true.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Likelihood {
     Unknown,
     Likely,
@@ -360,7 +361,7 @@ impl Likelihood {
 }
 
 /// What a landing pad tells the personality routine that it does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Handler {
     Cleanup,
     /// Catches every exception.
@@ -369,7 +370,7 @@ pub enum Handler {
     Filter,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Cond {
     Eq,
     Ne,
@@ -412,7 +413,7 @@ impl Cond {
 }
 
 /// A floating-point comparison. With a NaN, the ordered ones (`O`) fail and the others hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FloatCond {
     OEq = 1,
     OGt,
@@ -448,7 +449,7 @@ impl FloatCond {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Checked {
     UAdd,
     SAdd,
@@ -457,7 +458,7 @@ pub enum Checked {
     SMul,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Rounding {
     Floor,
     Ceil,
@@ -465,7 +466,7 @@ pub enum Rounding {
     TiesToEven,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reduction {
     Add,
     Mul,
@@ -478,7 +479,7 @@ pub enum Reduction {
     SMax,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Ordering {
     Relaxed,
     Acquire,
@@ -488,14 +489,14 @@ pub enum Ordering {
 }
 
 /// How much an atomic load reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Width {
     Bytes(u8),
     /// Two words at once.
     Pair,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Update {
     Swap,
     Add,

@@ -3,10 +3,11 @@
 //! A pointer is an integer of the target's width. Aggregates, odd widths and integers wider than
 //! a word never enter the graph: the front end turns them into these.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// A scalar type, or the type of a vector's lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scalar {
     Control,
     Memory,
@@ -23,7 +24,7 @@ pub enum Scalar {
 }
 
 /// A scalar, or a vector of any number of lanes. A vector of `I1` is a mask.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Type {
     scalar: Scalar,
     /// Zero for a scalar, which differs from a vector of one lane.
@@ -165,7 +166,7 @@ impl fmt::Debug for Type {
 }
 
 /// A power of two that an address is known to be a multiple of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Align {
     log2: u8,
 }
