@@ -2,8 +2,8 @@
 //!
 //! Offsets count bytes from the start of the function's code, or of its read-only data.
 
-use serde::{Deserialize, Serialize};
 use brine_middle::{Helper, Location, LocationId, SymbolId};
+use serde::{Deserialize, Serialize};
 
 /// A function's machine code, and all that the object file needs to say about it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -16,6 +16,7 @@
 
 mod api;
 mod assemble;
+mod cache;
 mod command;
 mod compile;
 mod crate_record;

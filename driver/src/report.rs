@@ -15,6 +15,10 @@ use std::time::{Duration, Instant};
 /// How many times at most a stage reports its progress.
 const PROGRESS_STEPS: u64 = 100;
 
+/// The names of two [counts](LinkReport::counts), which add up to all reachable functions.
+pub const FUNCTIONS_COMPILED: &str = "functions compiled";
+pub const FUNCTIONS_REUSED: &str = "functions reused";
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Started { name: String },

@@ -1,5 +1,6 @@
 //! What the user asked of the compiler and linker, as it reaches the linker process.
 
+use crate::cache::CacheSettings;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -16,6 +17,7 @@ pub struct Settings {
     pub disabled_phases: Vec<String>,
     /// Save each link in a folder of its own under this one, for `cargo brine replay`.
     pub save_links: Option<PathBuf>,
+    pub cache: Option<CacheSettings>,
 }
 
 /// A request to write out functions as they pass through the compiler.

@@ -5,8 +5,8 @@
 //! so that single fields need no error path. Lengths are checked against the bits that remain
 //! before anything is allocated.
 
-use serde::{Deserialize, Serialize};
 use crate::error::{Result, damaged, ensure};
+use serde::{Deserialize, Serialize};
 
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;

@@ -1,7 +1,7 @@
 //! What one function's optimisation may learn about the rest of the program.
 
-use serde::{Deserialize, Serialize};
 use crate::ir::{ArgSet, Call, Data, Effects, Graph, NodeId, SymbolId};
+use serde::{Deserialize, Serialize};
 
 pub trait Program: Sync {
     /// The contents of a global that never changes.
@@ -9,6 +9,17 @@ pub trait Program: Sync {
 
     /// A function that has been optimised. Asked only for the callees of bound calls.
     fn summary(&self, symbol: SymbolId) -> Option<&Summary>;
+
+    /// The symbol for a function's [`inner`](Summary::inner) one. Without it, the function keeps
+    /// its signature.
+    fn inner_symbol(&self, _of: SymbolId) -> Option<SymbolId> {
+        None
+    }
+
+    /// Whether a call of this function may be bound although it became direct only in optimisation.
+    fn may_bind(&self, _symbol: SymbolId) -> bool {
+        false
+    }
 }
 
 /// A program of which nothing is known, for building a function on its own.
@@ -28,6 +39,9 @@ impl Program for UnknownProgram {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub graph: Graph,
+    /// The function's body under a better signature. `graph` then only calls it, by
+    /// [`Program::inner_symbol`], and callers inline that.
+    pub inner: Option<Box<Summary>>,
     pub(crate) effects: Effects,
     pub(crate) read_only: ArgSet,
     pub(crate) no_capture: ArgSet,

@@ -40,7 +40,7 @@ impl<'a> World<'a> {
         self.optimization.run(&mut graph, &self.context(observer))?;
         let (effects, read_only, no_capture) = effects::infer(&graph, self.program);
         graph.known = Default::default();
-        Ok(Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph })
+        Ok(Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph, inner: None })
     }
 
     /// Makes an optimised function ready to be scheduled, with what would only hinder its callers.

@@ -1,6 +1,6 @@
 //! Assembles many pieces of inline assembly at once, each into a section of its own.
 
-use super::{Refusal, assemble};
+use super::{Assembler, Refusal};
 use brine_backend_common::assembly::{Snippet, SnippetCode};
 use brine_linker::{Contents, Object};
 use std::fmt::Write;
@@ -20,15 +20,15 @@ pub struct Batch {
 /// that are only wrong together, such as two copies of one with a named label.
 pub fn assemble_all<'s>(
     snippets: &'s [Snippet],
-    triple: &str,
+    assembler: &Assembler,
 ) -> Result<Vec<Batch>, (&'s Snippet, Refusal)> {
-    match (assemble(&text(snippets), triple), snippets) {
+    match (assembler.assemble(&text(snippets)), snippets) {
         (Ok(object), _) => Ok(vec![Batch::new(object)]),
         (Err(refusal @ Refusal::Tool(_)), _) | (Err(refusal), [_]) => Err((&snippets[0], refusal)),
         (Err(Refusal::Text(_)), _) => {
             let (first, second) = snippets.split_at(snippets.len() / 2);
-            let mut batches = assemble_all(first, triple)?;
-            batches.extend(assemble_all(second, triple)?);
+            let mut batches = assemble_all(first, assembler)?;
+            batches.extend(assemble_all(second, assembler)?);
             Ok(batches)
         }
     }

@@ -10,7 +10,9 @@ mod rustc;
 
 pub use rustc::RUSTC_VAR;
 
+use crate::cache::Cache;
 use brine_linker::Object;
+use serde_bytes::ByteBuf;
 
 /// Why text was not assembled.
 #[derive(Debug)]
@@ -39,7 +41,29 @@ impl std::fmt::Display for Refusal {
     }
 }
 
-/// Assembles `text`, which starts in the target's default syntax.
-pub fn assemble(text: &str, triple: &str) -> Result<Object<'static>, Refusal> {
-    elf::read(&rustc::assemble(text, triple)?)
+pub struct Assembler<'a> {
+    pub triple: &'a str,
+    /// The producer of the bitcode that the text came from, which is the rustc that will be run.
+    pub version: &'a str,
+    pub cache: &'a Cache,
+}
+
+impl Assembler<'_> {
+    /// Assembles `text`, which starts in the target's default syntax.
+    pub fn assemble(&self, text: &str) -> Result<Object<'static>, Refusal> {
+        // The key could not cover a file that `.include` or `.incbin` reads.
+        if text.to_ascii_lowercase().contains(".inc") {
+            return elf::read(&rustc::assemble(text, self.triple)?);
+        }
+        let key = self.cache.key(("assembled", self.triple, self.version, text));
+        let object = match self.cache.get::<ByteBuf>(key) {
+            Some(object) => object,
+            None => {
+                let object = ByteBuf::from(rustc::assemble(text, self.triple)?);
+                self.cache.put(key, &object);
+                object
+            }
+        };
+        elf::read(&object)
+    }
 }

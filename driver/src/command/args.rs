@@ -52,6 +52,7 @@ pub enum Subcommand {
     Bench,
     Clean,
     Replay,
+    Cache,
 }
 
 impl Subcommand {
@@ -63,6 +64,7 @@ impl Subcommand {
             "bench" => Self::Bench,
             "clean" => Self::Clean,
             "replay" => Self::Replay,
+            "cache" => Self::Cache,
             _ => return None,
         })
     }
@@ -75,6 +77,7 @@ impl Subcommand {
             Self::Bench => "bench",
             Self::Clean => "clean",
             Self::Replay => "replay",
+            Self::Cache => "cache",
         }
     }
 }
@@ -182,6 +185,7 @@ impl Args {
             bisect: self.text("--bisect").as_deref().map(parse_bisect).transpose()?,
             disabled_phases: self.list("--disable-phase"),
             save_links: self.path("--save-links"),
+            cache: None,
         })
     }
 

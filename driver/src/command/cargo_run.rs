@@ -24,7 +24,8 @@ const CRATE_FORMAT: u32 = 1;
 /// there is a `read_output` to take it.
 pub fn build(args: &Args, read_output: Option<&mut dyn FnMut(ChildStdout)>) -> Result<ExitStatus> {
     let (folders, config) = discover(args)?;
-    let settings = args.settings(&folders.target)?;
+    let mut settings = args.settings(&folders.target)?;
+    settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
     let executable = std::env::current_exe()
         .map_err(|cause| Error::new(format!("cannot find brine's own executable: {cause}")))?;
     let tools = folders.install_tools(&executable)?;
@@ -63,8 +64,11 @@ pub fn clean(args: &Args) -> Result<ExitStatus> {
     if args.has(&["-r", "--release", "--profile"]) && !args.has(&["-p", "--package", "--workspace"])
     {
         for target in &config.targets {
-            let inner =
-                Folders { target: folders.target.join(target), build: folders.build.join(target) };
+            let inner = Folders {
+                target: folders.target.join(target),
+                build: folders.build.join(target),
+                workspace: folders.workspace.clone(),
+            };
             let status = supervise(&mut cargo_command(args, &inner, &config), None)?;
             if !status.success() {
                 return Ok(status);
@@ -85,7 +89,8 @@ fn discover(args: &Args) -> Result<(Folders, UserConfig)> {
 
 fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command {
     let mut cargo = Command::new(cargo_program());
-    cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(&args.cargo);
+    cargo.current_dir(&args.cwd).arg(args.subcommand.name());
+    cargo.args(super::incremental::cargo_options(&folders.workspace, &args.cwd)).args(&args.cargo);
     cargo.arg("--target-dir").arg(&folders.target);
     if folders.build != folders.target {
         // A JSON string is a TOML string too.

@@ -22,6 +22,7 @@ pub struct Folders {
     pub target: PathBuf,
     /// Intermediate artifacts. The same as `target` unless the user set `build.build-dir`.
     pub build: PathBuf,
+    pub workspace: PathBuf,
 }
 
 impl Folders {
@@ -45,7 +46,7 @@ impl Folders {
         let plain_target = args.path("--target-dir").unwrap_or(metadata.target_directory.into());
         let target = plain_target.join("brine");
         let build = plain_build.map_or(target.clone(), |dir| dir.join("brine").into());
-        Ok(Self { target, build })
+        Ok(Self { target, build, workspace: metadata.workspace_root.into() })
     }
 
     /// Links `executable` under the name of each role, and returns the folder of those links.

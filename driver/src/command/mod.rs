@@ -2,13 +2,16 @@
 
 pub mod args;
 mod bottom_row;
+mod cache;
 pub mod cargo_run;
 mod config;
 mod display;
 mod folders;
+mod incremental;
 mod monitor;
 mod timings;
 
+use crate::cache::CacheSettings;
 use crate::report::Reporter;
 use crate::{Error, Result, link};
 use args::{Args, SEE_HELP, Subcommand};
@@ -46,6 +49,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     match subcommand {
         _ if args.has(&["-h", "--help"]) => print(HELP),
         Subcommand::Clean => cargo_run::clean(&args),
+        Subcommand::Cache => cache::run(&args).and_then(|text| print(&text)),
         Subcommand::Replay => replay(&args).map(|()| ExitStatus::default()),
         _ => cargo_run::build(&args, None),
     }
@@ -59,7 +63,8 @@ fn replay(args: &Args) -> Result<()> {
             .help(SEE_HELP));
     };
     let folder = args.cwd.join(folder);
-    let settings = args.settings(&folder)?;
+    let mut settings = args.settings(&folder)?;
+    settings.cache = CacheSettings::chosen_folder(&args.cwd).map(CacheSettings::new).transpose()?;
     if let [_dashes, test @ ..] = &*args.trailing {
         if settings.bisect.is_some() {
             return Err(Error::new("a search with `--` chooses its own `--bisect`").help(SEE_HELP));

@@ -2,6 +2,7 @@
 
 use crate::report::LinkReport;
 use crate::{Error, Result};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
@@ -25,6 +26,7 @@ impl Timings {
             "wall_seconds": self.total.wall.as_secs_f64(),
             "cpu_seconds": self.total.cpu.as_secs_f64(),
             "peak_memory_bytes": self.total.peak_memory,
+            "counts": self.total.counts.iter().cloned().collect::<BTreeMap<_, _>>(),
         });
         std::fs::write(path, format!("{totals}\n")).map_err(|cause| Error::io("write", path, cause))
     }

@@ -5,15 +5,18 @@
 //! constants are copied, and a body that names anything else, such as a private static, stays a
 //! call. So does one that cannot be read.
 
+use super::bitcode::Bitcode;
+use super::body::{Bodies, Body};
 use super::failure::catch_panic;
 use super::modules::is_supported_target;
 use super::observe::Watch;
 use super::program::{Home, Program, Symbol, Unit, reach};
-use super::read::{self, Bodies, Body, Contents};
+use super::read;
 use crate::Result;
+use crate::cache::Cache;
 use brine_frontend::{GlobalKind, Linkage, Module};
 use brine_linker::{Definition, Link, NativeId};
-use brine_middle::{Inline, Op, OptLevel, SymbolId};
+use brine_middle::{OptLevel, SymbolId};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -48,7 +51,8 @@ pub fn small_functions<'a>(
             unparsed.remove_entry(&object)
         });
         let needed: Vec<_> = needed.collect();
-        let modules: Vec<_> = needed.par_iter().map(|&(_, bitcode)| parse(bitcode)).collect();
+        let modules: Vec<_> =
+            needed.par_iter().map(|&(_, bitcode)| open(bitcode, watch.cache)).collect();
         for ((object, _), module) in needed.into_iter().zip(modules) {
             if let Some(module) = module {
                 let unit = program.add_precompiled(module);
@@ -59,9 +63,11 @@ pub fn small_functions<'a>(
 
         wanted.retain(|callee| {
             let Some(&(object, home)) = homes.get(callee) else { return false };
+            let module = &program.units[home.unit as usize].module;
+            let key = watch.cache.key(("is small", module.digest, home.global));
             let is_taken = link.definition(program.symbol(*callee).name)
                 == Definition::Native(object)
-                && is_small(&program.units[home.unit as usize], home.global);
+                && watch.cache.remember(key, || is_small(module.parsed(), home.global));
             program.symbols[callee.index()].home = is_taken.then_some(home);
             is_taken
         });
@@ -74,30 +80,16 @@ pub fn small_functions<'a>(
 
 /// Whether a body that has just been read from a precompiled library is of any use.
 pub fn is_worth_keeping(symbol: &Symbol, body: &Body) -> bool {
-    let Contents::Function(graph) = &body.contents else { return true };
-    let function = &graph.function;
-    let may_be_inlined =
-        function.inline != Inline::Never && !function.cold && function.effects.may_return;
     // Inline assembly would cost the link a run of the assembler.
-    let needs_assembler = graph.nodes().any(|n| match graph.op(n) {
-        Op::Asm(asm) | Op::AsmGoto(asm) => !graph.asm(asm).template.is_empty(),
-        _ => false,
-    });
-    (may_be_inlined || !symbol.is_external) && !needs_assembler
+    body.as_function().is_none_or(|sketch| {
+        (sketch.may_be_inlined || !symbol.is_external) && sketch.templates.is_empty()
+    })
 }
 
 fn external_callees(program: &Program, bodies: &Bodies, callers: &[SymbolId]) -> Vec<SymbolId> {
+    let imports = |body: &&Body| body.as_function().is_some_and(|f| f.opt_level != OptLevel::O0);
     let of_caller = |caller: &SymbolId| {
-        let graph = match bodies[caller.index()].as_ref().map(|body| &body.contents) {
-            Some(Contents::Function(graph)) if graph.function.opt_level != OptLevel::O0 => {
-                Some(graph)
-            }
-            _ => None,
-        };
-        graph.into_iter().flat_map(|graph| {
-            let calls = graph.nodes().filter(|&n| graph.op(n).as_call().is_some());
-            calls.filter_map(|call| graph.callee(call))
-        })
+        bodies[caller.index()].as_deref().filter(imports).into_iter().flat_map(Body::callees)
     };
     let callees = callers.par_iter().flat_map_iter(of_caller);
     let mut callees: Vec<_> =
@@ -107,9 +99,8 @@ fn external_callees(program: &Program, bodies: &Bodies, callers: &[SymbolId]) ->
     callees
 }
 
-fn parse(bitcode: &[u8]) -> Option<Module<'_>> {
-    let module = catch_panic(|| Module::parse(bitcode)).ok()?.ok()?;
-    (is_supported_target(&module) && matches!(module.summary(), Ok(Some(_)))).then_some(module)
+fn open<'a>(bitcode: &'a [u8], cache: &Cache) -> Option<Bitcode<'a>> {
+    catch_panic(|| Bitcode::open(bitcode, cache)).ok()?.ok().filter(is_supported_target)
 }
 
 fn public_functions(program: &Program, unit: usize) -> impl Iterator<Item = (SymbolId, Home)> {
@@ -128,9 +119,9 @@ fn public_functions(program: &Program, unit: usize) -> impl Iterator<Item = (Sym
 }
 
 /// Judges from the module's summary, without reading a body.
-fn is_small(unit: &Unit, function: u32) -> bool {
-    let Ok(Some(summary)) = unit.module.summary() else { return false };
-    let globals = unit.module.globals();
+fn is_small(module: &Module, function: u32) -> bool {
+    let Ok(Some(summary)) = module.summary() else { return false };
+    let globals = module.globals();
     if summary.instruction_count(function as usize) > MAX_INSTRUCTIONS {
         return false;
     }

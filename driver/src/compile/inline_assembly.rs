@@ -4,6 +4,7 @@ use super::failure::{Failure, Failures};
 use super::generate::{Code, finished};
 use super::observe::Watch;
 use super::program::Program;
+use crate::assemble::Assembler;
 use crate::assemble::batch::{Batch, assemble_all};
 use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::{Allocated, Symbols};
@@ -39,9 +40,11 @@ pub fn finish(
         ranges.push(first..snippets.len());
     }
     let Some(first) = paused.first() else { return Default::default() };
-    let triple = program.units[program.home(first.symbol).unit as usize].module.triple();
+    let module = &program.unit(first.symbol).module;
+    let assembler =
+        Assembler { triple: module.triple(), version: module.producer(), cache: watch.cache };
     let assembled = watch.trace(program, first.symbol, "assemble", |tracer| {
-        Ok(tracer.step("assemble", || assemble_all(&snippets, triple)))
+        Ok(tracer.step("assemble", || assemble_all(&snippets, &assembler)))
     });
     let batches = match failures.note(first.symbol, assembled) {
         Some(Ok(batches)) => batches,
@@ -74,6 +77,7 @@ pub fn finish(
 /// " at FILE:LINE", if the crate has line tables.
 fn source_line(program: &Program, snippet: &Snippet) -> Option<String> {
     let location = snippet.location?;
-    let scope = program.units[location.scope.module as usize].module.scope(location.scope).ok()?;
+    let scope =
+        program.units[location.scope.module as usize].module.parsed().scope(location.scope).ok()?;
     Some(format!(" at {}:{}", scope.file, location.line))
 }

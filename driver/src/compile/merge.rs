@@ -8,9 +8,12 @@
 //! A function's shape includes its name, less the hash, and its source lines if it has any, so
 //! that a backtrace never shows a function that was not called.
 
+use super::body::Bodies;
 use super::failure::Failure;
+use super::modules::link_name;
 use super::program::Program;
-use super::read::{Bodies, Body, Contents};
+use crate::cache::Digest;
+use brine_frontend::Global;
 use brine_middle::{Graph, SymbolId, scc};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -22,6 +25,11 @@ const MAX_ROUNDS: usize = 8;
 
 /// Replaces every symbol by the representative of its equals, and drops the others' bodies.
 pub fn identical(program: &mut Program, bodies: &mut Bodies, roots: &mut [SymbolId]) {
+    for (symbol, body) in program.symbols.iter().zip(&mut *bodies) {
+        if let Some(body) = body.as_mut().filter(|_| symbol.is_external || symbol.is_preemptible) {
+            body.shape = None;
+        }
+    }
     let keys = keys(bodies);
     let mergeable = || (0..bodies.len()).filter(|&index| shape_of(bodies, index as u32).is_some());
 
@@ -38,7 +46,7 @@ pub fn identical(program: &mut Program, bodies: &mut Bodies, roots: &mut [Symbol
     let representative = |symbol: SymbolId| representatives[symbol.index()];
 
     bodies.par_iter_mut().enumerate().for_each(|(index, body)| match body {
-        Some(body) if representatives[index].index() == index => rename(body, representative),
+        Some(body) if representatives[index].index() == index => body.rename(representative),
         _ => *body = None,
     });
     let exported = program.exports.iter_mut().map(|export| &mut export.symbol);
@@ -47,44 +55,32 @@ pub fn identical(program: &mut Program, bodies: &mut Bodies, roots: &mut [Symbol
     roots.iter_mut().chain(exported).for_each(|symbol| *symbol = representative(*symbol));
 }
 
-fn rename(body: &mut Body, new: impl Fn(SymbolId) -> SymbolId) {
-    if body.named.iter().all(|&symbol| new(symbol) == symbol) {
-        return;
-    }
-    body.named.iter_mut().for_each(|symbol| *symbol = new(*symbol));
-    match &mut body.contents {
-        Contents::Function(graph) => graph.map_symbols(new),
-        Contents::Data(data) => data.pointers.iter_mut().for_each(|p| p.symbol = new(p.symbol)),
-    }
-}
-
-/// Hashes all that two definitions must share, apart from the symbols that they name.
-pub fn shape(
+/// Hashes all that two functions must share, apart from the symbols that they name.
+pub fn function_shape(
     program: &Program,
     id: SymbolId,
-    contents: &Contents,
+    graph: &Graph,
 ) -> Result<Option<u128>, Failure> {
-    let (symbol, global) = (program.symbol(id), program.definition(id));
-    let is_fixed = matches!(contents, Contents::Function(_)) || global.is_constant;
-    let is_placed = global.section.is_some() || global.is_used || global.is_thread_local;
-    let is_ours = program.is_final(id) && !symbol.is_external && !symbol.is_preemptible;
-    if !(global.is_unnamed_addr && is_fixed && is_ours) || is_placed {
+    let global = program.definition(id);
+    if !may_merge(global) {
         return Ok(None);
     }
-    let mut digest = Digest::new();
-    match contents {
-        Contents::Function(graph) => {
-            digest.write_u8(0);
-            hash_name(symbol.name, &mut digest);
-            graph.hash_structure(&mut digest);
-            hash_lines(program, graph, &mut digest)?;
-        }
-        Contents::Data(data) => {
-            (1u8, global.align, data.size, &data.bytes).hash(&mut digest);
-            data.pointers.iter().for_each(|p| (p.offset, p.addend, p.weak).hash(&mut digest));
-        }
-    }
+    let mut digest = Digest::default();
+    hash_name(link_name(global), &mut digest);
+    graph.hash_structure(&mut digest);
+    hash_lines(program, graph, &mut digest)?;
     Ok(Some(digest.finish128()))
+}
+
+/// `contents` is the digest of the data.
+pub fn data_shape(global: &Global, contents: u128) -> Option<u128> {
+    (global.is_constant && may_merge(global)).then(|| combine([global.align.into(), contents]))
+}
+
+/// As far as its module can tell.
+fn may_merge(global: &Global) -> bool {
+    let is_placed = global.section.is_some() || global.is_used || global.is_thread_local;
+    global.is_unnamed_addr && !global.linkage.is_replaceable() && !is_placed
 }
 
 /// Hashes as much of a name as a backtrace shows.
@@ -101,7 +97,7 @@ fn hash_name(name: &str, digest: &mut Digest) {
 
 fn hash_lines(program: &Program, graph: &Graph, digest: &mut Digest) -> Result<(), Failure> {
     if let Some(id) = graph.function.scope {
-        let scope = program.units[id.module as usize].module.scope(id)?;
+        let scope = program.units[id.module as usize].module.parsed().scope(id)?;
         (scope.file, scope.line).hash(digest);
         graph.locations.iter().for_each(|at| (at.line, at.column, at.inlined_at).hash(digest));
     }
@@ -155,45 +151,15 @@ fn key_cycle(cycle: &[u32], keys: &mut [u128], refined: impl Fn(&[u128], u32) ->
 }
 
 fn combine(keys: impl IntoIterator<Item = u128>) -> u128 {
-    let mut digest = Digest::new();
+    let mut digest = Digest::default();
     keys.into_iter().for_each(|key| digest.write_u128(key));
     digest.finish128()
-}
-
-/// A hash wide enough to stand for the content. It gathers the many small writes into one.
-struct Digest(Vec<u8>);
-
-impl Digest {
-    fn new() -> Self {
-        Self(Vec::with_capacity(1000))
-    }
-
-    fn finish128(&self) -> u128 {
-        xxhash_rust::xxh3::xxh3_128(&self.0)
-    }
-}
-
-impl Hasher for Digest {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.finish128() as u64
-    }
-}
-
-impl Write for Digest {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
-        self.write(text.as_bytes());
-        Ok(())
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::compile::body::{Body, Contents};
 
     /// The keys of symbols given as their shape, where 0 is none, and the symbols that they name.
     fn keys_of(symbols: &[(u128, &[u32])]) -> Vec<u128> {
@@ -201,6 +167,7 @@ mod tests {
             Some(Box::new(Body {
                 contents: Contents::Data(Default::default()),
                 named: named.iter().copied().map(SymbolId).collect(),
+                digest: 0,
                 shape: (shape != 0).then(|| combine([shape])),
             }))
         };

@@ -3,23 +3,30 @@
 //! Each stage works on the whole program and runs in parallel over functions, so that no crate is
 //! a barrier. No result depends on the number of threads or on their timing.
 
+mod bitcode;
+mod body;
 mod failure;
 mod generate;
 mod import;
 mod inline_assembly;
+mod inquiry;
+mod known;
 mod merge;
 mod module_assembly;
 mod modules;
 mod object;
 mod observe;
 mod optimize;
+mod order;
 mod program;
 mod read;
+mod readings;
 mod roots;
 
 pub use modules::{Parsed, link_name, parse_module};
 
 use crate::Result;
+use crate::cache::Cache;
 use crate::link::Records;
 use crate::report::Reporter;
 use crate::settings::Settings;
@@ -33,6 +40,7 @@ pub struct Job<'j> {
     pub records: &'j Records,
     pub settings: &'j Settings,
     pub reporter: &'j Reporter,
+    pub cache: &'j Cache,
 }
 
 /// `modules` are those of the link's bitcode files.
@@ -63,19 +71,23 @@ fn run_stages<'a>(
 
     let stage = job.reporter.stage("import", 0);
     import::small_functions(&mut program, link, &mut bodies, watch)?;
+    read::save(&program, watch);
     drop(stage);
 
     let stage = job.reporter.stage("merge", 0);
     merge::identical(&mut program, &mut bodies, &mut roots);
+    program.add_inner_symbols();
     drop(stage);
 
     // From here on a function's code depends only on its own content and that of what it names.
-    let optimized = optimize::callees_first(&program, bodies, &roots, watch)?;
-    let generated = generate::machine_code(&program, link, optimized, &roots, watch)?;
+    let known = optimize::callees_first(&program, bodies, &roots, watch)?;
+    let generated = generate::machine_code(&program, link, known, &roots, watch)?;
 
     let stage = job.reporter.stage("describe", 0);
     let object = object::build(&program, generated)?;
     drop(stage);
 
+    let parsed = program.units.iter().filter(|unit| unit.module.is_parsed());
+    job.reporter.count("modules parsed", parsed.count() as u64);
     Ok(vec![Compiled::Object(object)])
 }

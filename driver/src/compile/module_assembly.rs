@@ -3,10 +3,11 @@
 //! LLVM would put both into one object file, so they share that file's local names: the text may
 //! name the module's private functions, and the module may declare a label that the text keeps local.
 
+use super::bitcode::Bitcode;
 use super::modules::{is_definition, link_name};
 use super::program::Program;
-use crate::assemble::assemble;
-use brine_frontend::Module;
+use crate::assemble::Assembler;
+use crate::cache::Cache;
 use brine_linker::{Binding, BitcodeSymbol, Error, InputFile, Object, Place, Symbol};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
@@ -21,11 +22,16 @@ pub struct ModuleAssembly {
 }
 
 impl ModuleAssembly {
-    pub fn new(module: &Module, file: &InputFile) -> brine_linker::Result<Option<Self>> {
+    pub fn new(
+        module: &Bitcode,
+        file: &InputFile,
+        cache: &Cache,
+    ) -> brine_linker::Result<Option<Self>> {
         if module.assembly().trim().is_empty() {
             return Ok(None);
         }
-        let object = assemble(module.assembly(), module.triple()).map_err(|refusal| {
+        let assembler = Assembler { triple: module.triple(), version: module.producer(), cache };
+        let object = assembler.assemble(module.assembly()).map_err(|refusal| {
             let name = super::modules::crate_name(&file.path);
             let what = "cannot assemble a `global_asm!` or naked function";
             Error::new(format!("{what} in crate `{name}`: {refusal}")).help(refusal.help())
@@ -34,7 +40,7 @@ impl ModuleAssembly {
     }
 
     /// Makes a module's list of symbols into that of the module and its text together.
-    pub fn add_symbols<'a>(&self, module: &Module<'a>, listed: &mut Vec<BitcodeSymbol<'a>>) {
+    pub fn add_symbols<'a>(&self, module: &Bitcode<'a>, listed: &mut Vec<BitcodeSymbol<'a>>) {
         let (globals, own) = (by_name(module), self.by_name());
         let is_defined_here = |name| own.get(name).is_some_and(|own| is_defined(own));
         listed.retain(|symbol| symbol.defined || !is_defined_here(symbol.name));
@@ -52,7 +58,7 @@ impl ModuleAssembly {
     }
 
     /// The module's declarations that stand for local labels of the text.
-    pub fn local_labels(&self, module: &Module) -> Vec<usize> {
+    pub fn local_labels(&self, module: &Bitcode) -> Vec<usize> {
         let own = self.by_name();
         let is_label = |name| own.get(name).is_some_and(|symbol| symbol.binding == Binding::Local);
         let globals = module.globals().iter().enumerate();
@@ -90,7 +96,7 @@ fn is_defined(symbol: &Symbol) -> bool {
 }
 
 /// The index of each global that has a name.
-fn by_name<'a>(module: &Module<'a>) -> FxHashMap<&'a str, usize> {
+fn by_name<'a>(module: &Bitcode<'a>) -> FxHashMap<&'a str, usize> {
     let globals = module.globals().iter().enumerate();
     let named = globals.filter(|(_, global)| !global.name.is_empty() && !global.is_intrinsic());
     named.map(|(index, global)| (link_name(global), index)).collect()

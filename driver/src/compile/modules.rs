@@ -1,9 +1,11 @@
 //! Bitcode files: their part in symbol resolution, and the crates that they belong to.
 
 use super::Job;
+use super::bitcode::Bitcode;
 use super::module_assembly::ModuleAssembly;
+use crate::cache::Cache;
 use crate::crate_record::{self, CrateRecord, DebugInfo};
-use brine_frontend::{ErrorKind, Global, Linkage, Module};
+use brine_frontend::{ErrorKind, Global, Linkage};
 use brine_linker::{BitcodeSymbol, Error, InputFile, Strip, Visibility};
 use brine_middle::OptLevel;
 use std::path::Path;
@@ -13,13 +15,14 @@ pub const USE_CARGO: &str =
     "build this project with plain `cargo`, and report the construct to brine's maintainers";
 
 /// A module, and its assembly text if it has any.
-pub type Parsed<'a> = (Module<'a>, Option<ModuleAssembly>);
+pub type Parsed<'a> = (Bitcode<'a>, Option<ModuleAssembly>);
 
 /// Reads a file's tables, and lists its symbols for the linker.
 pub fn parse_module<'a>(
     file: &InputFile<'a>,
+    cache: &Cache,
 ) -> brine_linker::Result<(Parsed<'a>, Vec<BitcodeSymbol<'a>>)> {
-    let module = Module::parse(file.bytes)
+    let module = Bitcode::open(file.bytes, cache)
         .map_err(|error| Error::new(error.to_string()).help(advice(error.kind())).at(file))?;
     if !is_supported_target(&module) {
         return Err(Error::new(format!("brine cannot compile for `{}`", module.triple()))
@@ -40,7 +43,7 @@ pub fn parse_module<'a>(
         visibility: visibility(global),
     });
     let mut symbols = symbols.collect();
-    let assembly = ModuleAssembly::new(&module, file)?;
+    let assembly = ModuleAssembly::new(&module, file, cache)?;
     if let Some(assembly) = &assembly {
         assembly.add_symbols(&module, &mut symbols);
     }
@@ -54,7 +57,7 @@ pub fn advice(kind: ErrorKind) -> &'static str {
     }
 }
 
-pub fn is_supported_target(module: &Module) -> bool {
+pub fn is_supported_target(module: &Bitcode) -> bool {
     crate::target::backend(module.triple()).is_some()
 }
 

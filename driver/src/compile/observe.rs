@@ -3,6 +3,7 @@
 use super::Job;
 use super::failure::{Failure, catch_panic};
 use super::program::Program;
+use crate::cache::Cache;
 use crate::report::Reporter;
 use crate::settings::{EmitForm, Settings};
 use crate::{Error, Result};
@@ -26,6 +27,7 @@ const MAX_NAME_CHARS: usize = 120;
 pub struct Watch<'j> {
     pub settings: &'j Settings,
     pub reporter: &'j Reporter,
+    pub cache: &'j Cache,
     pub verifies: bool,
     emit_folder: Option<PathBuf>,
     /// One for each thread.
@@ -53,7 +55,7 @@ pub struct Tracer<'t, 'a> {
 
 impl<'j> Watch<'j> {
     pub fn new(job: &Job<'j>) -> Result<Self> {
-        let Job { settings, reporter, .. } = *job;
+        let Job { settings, reporter, cache, .. } = *job;
         let known = World::phase_names();
         let forms = settings.emit.iter().flat_map(|emit| &emit.forms);
         let emitted = forms.filter_map(|form| match form {
@@ -69,6 +71,7 @@ impl<'j> Watch<'j> {
         Ok(Self {
             settings,
             reporter,
+            cache,
             verifies: settings.verify || cfg!(debug_assertions),
             emit_folder: settings.emit.as_ref().map(|emit| emit.folder.join(output)),
             times: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
@@ -140,6 +143,10 @@ impl Tracer<'_, '_> {
         let result = work();
         self.add_time(name, started.elapsed());
         result
+    }
+
+    pub fn emits(&self) -> bool {
+        !self.forms.is_empty()
     }
 
     pub fn wants(&self, form: &EmitForm) -> bool {

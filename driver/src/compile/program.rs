@@ -4,14 +4,18 @@
 //! to the winner's, an alias to its target's, and a local one to an id of its own.
 
 use super::Job;
+use super::bitcode::Bitcode;
 use super::module_assembly::ModuleAssembly;
 use super::modules::{self, Crate, Parsed, is_definition, link_name};
+use super::readings::Readings;
 use crate::{Error, Result};
 use brine_backend_common::backend::Backend;
-use brine_frontend::{Global, GlobalKind, Linkage, Module};
+use brine_frontend::{Global, GlobalKind, Linkage};
 use brine_linker::{Binding, Definition, Link, OutputKind, Visibility};
 use brine_middle::{OptLevel, SymbolId};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::sync::OnceLock;
 
 /// Stands for an intrinsic, which is no symbol of the program.
 const NO_SYMBOL: SymbolId = SymbolId(u32::MAX);
@@ -32,11 +36,13 @@ pub struct Program<'a> {
 
 /// A module, as part of the program.
 pub struct Unit<'a> {
-    pub module: Module<'a>,
+    pub module: Bitcode<'a>,
     /// An index into [`Program::crates`].
     pub owner: usize,
     /// One for each of the module's globals.
     pub symbols: Vec<SymbolId>,
+    /// Loaded when the first of its definitions is wanted.
+    pub readings: OnceLock<Readings>,
 }
 
 /// A global of a unit.
@@ -56,6 +62,8 @@ pub struct Symbol<'a> {
     pub is_weak_reference: bool,
     /// The loader may bind its name to another image's definition.
     pub is_preemptible: bool,
+    /// It is the [inner function](Program::inner) of the symbol that has the same name and home.
+    pub is_inner: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +106,7 @@ impl<'a> Program<'a> {
                 }
                 assemblies.push((position, assembly));
             }
-            program.units.push(Unit { module, owner, symbols });
+            program.units.push(Unit { module, owner, symbols, readings: OnceLock::new() });
         }
         (0..program.units.len()).for_each(|unit| program.resolve_references(unit));
         for (unit, mut assembly) in assemblies {
@@ -109,7 +117,7 @@ impl<'a> Program<'a> {
     }
 
     /// Adds the bitcode of a native object, whose machine code defines all its public names.
-    pub fn add_precompiled(&mut self, module: Module<'a>) -> usize {
+    pub fn add_precompiled(&mut self, module: Bitcode<'a>) -> usize {
         let unit = self.units.len();
         let mut symbols = vec![NO_SYMBOL; module.globals().len()];
         for (index, global) in module.globals().iter().enumerate() {
@@ -124,16 +132,41 @@ impl<'a> Program<'a> {
                     self.add(global, is_copyable.then(|| Home::new(unit, index)), false);
             }
         }
-        self.units.push(Unit { module, owner: self.crates.len() - 1, symbols });
+        let owner = self.crates.len() - 1;
+        self.units.push(Unit { module, owner, symbols, readings: OnceLock::new() });
         self.resolve_references(unit);
         unit
+    }
+
+    /// Doubles the symbols, once they are complete, so that each has one for an inner function.
+    pub fn add_inner_symbols(&mut self) {
+        let count = self.symbols.len();
+        self.symbols.reserve_exact(count);
+        for index in 0..count {
+            let Symbol { name, home, .. } = self.symbols[index];
+            self.symbols.push(Symbol { is_inner: true, ..Symbol::new(name, home, false) });
+        }
+    }
+
+    /// The local function to which the optimiser may move a function's body, with another signature.
+    pub fn inner(&self, outer: SymbolId) -> SymbolId {
+        SymbolId::new(outer.index() + self.symbols.len() / 2)
+    }
+
+    /// The symbol itself, unless it is an inner function.
+    pub fn outer(&self, id: SymbolId) -> SymbolId {
+        if self.symbol(id).is_inner {
+            SymbolId::new(id.index() - self.symbols.len() / 2)
+        } else {
+            id
+        }
     }
 
     /// Numbers the winning definitions of the next unit. Fails with the name of an alias that is
     /// more than another name for one of them.
     fn define(
         &mut self,
-        module: &Module<'a>,
+        module: &Bitcode<'a>,
         wins: impl Fn(&str) -> bool,
     ) -> Result<Vec<SymbolId>, &'a str> {
         let (unit, globals) = (self.units.len(), module.globals());
@@ -218,9 +251,14 @@ impl<'a> Program<'a> {
         self.global(self.home(id))
     }
 
+    /// The unit of a symbol that has been read.
+    pub fn unit(&self, id: SymbolId) -> &Unit<'a> {
+        &self.units[self.home(id).unit as usize]
+    }
+
     /// The position among the crates of a symbol that has been read.
     pub fn owner(&self, id: SymbolId) -> usize {
-        self.units[self.home(id).unit as usize].owner
+        self.unit(id).owner
     }
 
     /// Whether the body that has been read comes from a native object's bitcode.
@@ -239,7 +277,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn demangled(&self, id: SymbolId) -> String {
-        format!("{:#}", rustc_demangle::demangle(self.symbol(id).name))
+        format!("{:#}", rustc_demangle::demangle(&self.symbol(id).full_name()))
     }
 }
 
@@ -251,7 +289,19 @@ impl Home {
 
 impl<'a> Symbol<'a> {
     fn new(name: &'a str, home: Option<Home>, is_external: bool) -> Self {
-        Self { name, home, is_external, is_weak_reference: false, is_preemptible: false }
+        Self {
+            name,
+            home,
+            is_external,
+            is_weak_reference: false,
+            is_preemptible: false,
+            is_inner: false,
+        }
+    }
+
+    /// Its name in the symbol table.
+    pub fn full_name(&self) -> Cow<'a, str> {
+        if self.is_inner { format!("{}.inner", self.name).into() } else { self.name.into() }
     }
 }
 

@@ -1,30 +1,17 @@
 //! Reads what the roots lead to, in parallel and each symbol once.
 
+use super::body::{Bodies, Body};
 use super::failure::{Failure, Failures};
 use super::observe::{READ, Tracer, Watch};
-use super::program::Program;
+use super::program::{Home, Program};
+use super::readings::Readings;
 use super::{import, merge};
 use crate::Result;
 use brine_frontend::{Context, GlobalKind};
-use brine_middle::{Data, Graph, OptLevel, SymbolId};
+use brine_middle::{Graph, OptLevel, SymbolId};
+use rayon::prelude::*;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-/// What has been read of each symbol.
-pub type Bodies = Vec<Option<Box<Body>>>;
-
-pub struct Body {
-    pub contents: Contents,
-    /// The symbols that it names, in a fixed order.
-    pub named: Vec<SymbolId>,
-    /// A hash of everything else, unless it must stay apart from its equals.
-    pub shape: Option<u128>,
-}
-
-pub enum Contents {
-    Function(Box<Graph>),
-    Data(Data),
-}
 
 pub fn reachable(program: &Program, roots: &[SymbolId], watch: &Watch) -> Result<Bodies> {
     let mut bodies = Bodies::new();
@@ -53,16 +40,61 @@ pub fn extend(
     rayon::scope(|scope| reader.follow(scope, roots));
     reader.failures.into_result(program)?;
 
-    let (mut added, mut functions) = (Vec::new(), 0);
+    let mut added = Vec::new();
     for (index, body) in reader.read.into_iter().enumerate() {
         if let Some(body) = body.into_inner() {
-            functions += u64::from(matches!(body.contents, Contents::Function(_)));
             bodies[index] = Some(body);
             added.push(SymbolId::new(index));
         }
     }
-    watch.reporter.count("functions read", functions);
     Ok(added)
+}
+
+/// Gives the cache what this link has read.
+pub fn save(program: &Program, watch: &Watch) {
+    let readings = program.units.par_iter().filter_map(|unit| unit.readings.get());
+    readings.for_each(|readings| readings.save(watch.cache));
+}
+
+/// Translates a function. Its symbols are indices of the module's globals.
+pub fn graph(
+    program: &Program,
+    symbol: SymbolId,
+    watch: &Watch,
+    tracer: &Tracer,
+) -> Result<Graph, Failure> {
+    let (unit, index) = (program.unit(symbol), program.home(symbol).global as usize);
+    let context = context(program, symbol, watch);
+    let graph = tracer.step(READ, || unit.module.parsed().read_function(index, &context))?;
+    let checked = if tracer.emits() {
+        let mut shown = graph.clone();
+        shown.map_symbols(|global| unit.symbols[global.index()]);
+        tracer.check(READ, &shown)
+    } else {
+        tracer.check(READ, &graph)
+    };
+    checked.map_err(|cause| Failure::internal(READ, cause))?;
+    Ok(graph)
+}
+
+/// Whatever goes into this must be in the key of the unit's [`Readings`].
+fn context<'c>(program: &'c Program, symbol: SymbolId, watch: &Watch) -> Context<'c> {
+    let (home, owner) = (program.home(symbol), &program.crates[program.owner(symbol)]);
+    // What is imported serves only optimised callers, and follows their fate in a bisection.
+    let is_optimized =
+        program.is_precompiled(symbol) || watch.optimizes(program.symbol(symbol).name);
+    Context {
+        symbols: &readings(program, home, watch).locals,
+        target: program.target,
+        opt_level: if is_optimized { owner.opt_level } else { OptLevel::O0 },
+        module: home.unit,
+        locations: owner.has_lines,
+    }
+}
+
+fn readings<'p>(program: &'p Program, home: Home, watch: &Watch) -> &'p Readings {
+    let readings = &program.units[home.unit as usize].readings;
+    readings.get_or_init(|| Readings::load(program, home.unit, watch.cache))
 }
 
 struct Reader<'r, 'a> {
@@ -88,40 +120,40 @@ impl Reader<'_, '_> {
     }
 
     fn try_read(&self, symbol: SymbolId) -> Option<Box<Body>> {
-        let program = self.program;
-        let body = self.watch.trace(program, symbol, READ, |tracer| self.read(symbol, tracer));
-        match program.is_precompiled(symbol) {
-            true => body.ok().filter(|body| import::is_worth_keeping(program.symbol(symbol), body)),
-            false => self.failures.note(symbol, body),
-        }
+        let (program, home) = (self.program, self.program.home(symbol));
+        let readings = readings(program, home, self.watch);
+        let is_precompiled = program.is_precompiled(symbol);
+        let mut body = match readings.get(home.global) {
+            Some(body) if body.is_some() || is_precompiled => body?,
+            _ => {
+                let body =
+                    self.watch.trace(program, symbol, READ, |tracer| self.read(symbol, tracer));
+                let body = if is_precompiled {
+                    body.ok()
+                } else {
+                    Some(self.failures.note(symbol, body)?)
+                };
+                readings.add(home.global, body.as_ref());
+                Box::new(body?)
+            }
+        };
+        body.rename(|global| program.unit(symbol).symbols[global.index()]);
+        (!is_precompiled || import::is_worth_keeping(program.symbol(symbol), &body)).then_some(body)
     }
 
-    fn read(&self, symbol: SymbolId, tracer: &Tracer) -> Result<Box<Body>, Failure> {
+    fn read(&self, symbol: SymbolId, tracer: &Tracer) -> Result<Body, Failure> {
         let (program, home) = (self.program, self.program.home(symbol));
-        let (unit, index) = (&program.units[home.unit as usize], home.global as usize);
-        let owner = &program.crates[unit.owner];
-        // What is imported serves only optimised callers, and follows their fate in a bisection.
-        let is_optimized =
-            program.is_precompiled(symbol) || self.watch.optimizes(program.symbol(symbol).name);
-        let context = Context {
-            symbols: &unit.symbols,
-            target: program.target,
-            opt_level: if is_optimized { owner.opt_level } else { OptLevel::O0 },
-            module: home.unit,
-            locations: owner.has_lines,
-        };
-        let (named, contents);
         if program.global(home).kind == GlobalKind::Function {
-            let graph = tracer.step(READ, || unit.module.read_function(index, &context))?;
-            tracer.check(READ, &graph).map_err(|cause| Failure::internal(READ, cause))?;
-            named = graph.symbols().collect();
-            contents = Contents::Function(Box::new(graph));
-        } else {
-            let data = unit.module.read_data(index, &context)?;
-            named = data.pointers.iter().map(|pointer| pointer.symbol).collect();
-            contents = Contents::Data(data);
+            let graph = graph(program, symbol, self.watch, tracer)?;
+            return tracer.step("hash", || {
+                let shape = merge::function_shape(program, symbol, &graph)?;
+                Ok(Body::of_function(graph, shape))
+            });
         }
-        let shape = tracer.step("hash", || merge::shape(program, symbol, &contents))?;
-        Ok(Box::new(Body { contents, named, shape }))
+        let (module, context) =
+            (&program.unit(symbol).module, context(program, symbol, self.watch));
+        let data = module.parsed().read_data(home.global as usize, &context)?;
+        let body = Body::of_data(data);
+        Ok(Body { shape: merge::data_shape(program.global(home), body.digest), ..body })
     }
 }

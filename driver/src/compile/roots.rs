@@ -1,8 +1,9 @@
 //! What must exist whether or not the bitcode refers to it.
 
+use super::body::Bodies;
 use super::observe::Watch;
 use super::program::{Export, Program};
-use super::read::{self, Bodies, Contents};
+use super::read;
 use crate::Result;
 use brine_linker::{Link, OutputKind, Visibility};
 use brine_middle::{Helper, SymbolId};
@@ -35,11 +36,8 @@ pub fn add_named_in_templates(
 ) -> Result<()> {
     let mut unseen: Vec<SymbolId> = (0..bodies.len()).map(SymbolId::new).collect();
     loop {
-        let asms = unseen.iter().filter_map(|id| match &bodies[id.index()].as_ref()?.contents {
-            Contents::Function(graph) => Some(graph.asms()),
-            Contents::Data(_) => None,
-        });
-        let names = asms.flatten().flat_map(|asm| words(&asm.template));
+        let functions = unseen.iter().filter_map(|id| bodies[id.index()].as_ref()?.as_function());
+        let names = functions.flat_map(|sketch| &sketch.templates).flat_map(|text| words(text));
         let exports = names.filter_map(|name| program.as_export(name)).collect();
         let added = export(program, exports);
         if added.is_empty() {

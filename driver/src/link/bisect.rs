@@ -63,7 +63,7 @@ fn functions_by_hash(
 ) -> Result<Vec<(u32, String)>> {
     let files = saved.files(folder);
     let line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
-    let (_, modules) = resolve(&line, &saved.toolchain(), &files, reporter)?;
+    let (_, modules) = resolve(&line, &saved.toolchain(), &files, reporter, &Default::default())?;
     let globals = modules.iter().flat_map(|(module, _)| module.globals());
     let defined = globals.filter(|global| global.is_defined && global.kind == GlobalKind::Function);
     let names = defined.map(crate::compile::link_name);

@@ -9,6 +9,7 @@ mod toolchain;
 
 pub use bisect::search;
 
+use crate::cache::Cache;
 use crate::compile::{self, Job};
 use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
@@ -24,11 +25,11 @@ use std::path::{Path, PathBuf};
 
 /// Compiles and links as rustc's linker arguments ask.
 pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Result<()> {
-    threads::run(settings.threads, || {
+    prepared(settings, reporter, |cache| {
         let files = MappedFiles::on_disk();
         let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
         let toolchain = toolchain::find()?;
-        let resolved = resolve(&line, &toolchain, &files, reporter);
+        let resolved = resolve(&line, &toolchain, &files, reporter, cache);
         let records = match &resolved {
             Ok((link, _)) => crate_records(link)?,
             Err(_) => Records::new(),
@@ -40,7 +41,10 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
                 &files,
             )?;
         }
-        finish(resolved?, &Job { options: &line.options, records: &records, settings, reporter })
+        finish(
+            resolved?,
+            &Job { options: &line.options, records: &records, settings, reporter, cache },
+        )
     })
 }
 
@@ -57,14 +61,31 @@ fn relink(
     settings: &Settings,
     reporter: &Reporter,
 ) -> Result<PathBuf> {
-    threads::run(settings.threads, || {
+    prepared(settings, reporter, |cache| {
         let files = saved.files(folder);
         let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
         line.options.output = saved::replayed_program(folder, &line.options.output);
-        let resolved = resolve(&line, &saved.toolchain(), &files, reporter)?;
+        let resolved = resolve(&line, &saved.toolchain(), &files, reporter, cache)?;
         let (options, records) = (&line.options, saved.records());
-        finish(resolved, &Job { options, records, settings, reporter })?;
+        finish(resolved, &Job { options, records, settings, reporter, cache })?;
         Ok(options.output.clone())
+    })
+}
+
+/// Runs a link on its worker threads, with the cache open. What a failed link has done is kept too.
+fn prepared<T: Send>(
+    settings: &Settings,
+    reporter: &Reporter,
+    link: impl FnOnce(&Cache) -> Result<T> + Send,
+) -> Result<T> {
+    threads::run(settings.threads, || {
+        let stage = reporter.stage("cache", 0);
+        let cache = Cache::open(settings);
+        drop(stage);
+        let outcome = link(&cache);
+        let _stage = reporter.stage("cache", 0);
+        cache.close().unwrap_or_else(|warning| reporter.warn(warning));
+        outcome
     })
 }
 
@@ -79,9 +100,10 @@ fn resolve<'a>(
     toolchain: &Toolchain,
     files: &'a MappedFiles,
     reporter: &Reporter,
+    cache: &Cache,
 ) -> Result<Resolved<'a>> {
     let _stage = reporter.stage("resolve", 0);
-    Ok(Link::resolve(line, toolchain, files, compile::parse_module)?)
+    Ok(Link::resolve(line, toolchain, files, |file| compile::parse_module(file, cache))?)
 }
 
 fn finish((link, modules): Resolved, job: &Job) -> Result<()> {

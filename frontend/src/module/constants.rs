@@ -1,10 +1,10 @@
 //! Constants, of the module or of one function.
 
-use serde::{Deserialize, Serialize};
 use super::attributes::read_range;
 use super::types::{TypeId, Types};
 use crate::bitstream::{Cursor, Entry, Fields, PackedBytes, signed, text};
 use crate::error::{Result, ensure};
+use serde::{Deserialize, Serialize};
 
 /// LLVM's number for a value: globals come first, then the module's constants, and inside a
 /// function its parameters, its constants and the results of its instructions.

@@ -1,11 +1,11 @@
 //! Functions, variables and aliases, as the module declares them.
 
-use serde::{Deserialize, Serialize};
 use super::attributes::{AttributeListId, Attributes};
 use super::constants::ValueId;
 use super::types::{TypeId, Types};
 use crate::bitstream::{Block, Fields, alignment};
 use crate::error::{Result, damaged, unsupported};
+use serde::{Deserialize, Serialize};
 
 /// What a [`Global`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,9 +1,9 @@
 //! The size of a function, in rough machine instructions, as the inliner counts it.
 
-use serde::{Deserialize, Serialize};
 use super::alias::{Object, object_of};
 use crate::builder::fold;
 use crate::ir::*;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cost {

@@ -1,7 +1,7 @@
 //! What is known of a function from outside, and the descriptions that its nodes refer to.
 
-use serde::{Deserialize, Serialize};
 use super::{Align, LocationId, SymbolId, Type};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// A function's interface and attributes.

@@ -1,7 +1,7 @@
 //! One function's nodes, and the index of its control skeleton.
 
-use serde::{Deserialize, Serialize};
 use super::*;
+use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 

@@ -2,8 +2,8 @@
 //!
 //! Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
 
-use serde::{Deserialize, Serialize};
 use super::{Align, AsmId, CallId, Helper, SlotId, SwitchId, SymbolId, Type};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {

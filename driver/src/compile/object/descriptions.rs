@@ -84,6 +84,7 @@ impl<'a> KnownScopes<'a> {
             return Ok(());
         }
         let module = &program.units[id.module as usize].module;
+        let module = module.parsed();
         let scope = module.scope(id)?;
         let file = SourceFile { directory: scope.directory, name: scope.file };
         let function_file = if scope.function == id {

@@ -134,13 +134,13 @@ impl<'a> ObjectBuilder<'_, 'a> {
     /// Places a symbol at the start of the next section.
     fn define(&mut self, symbol: SymbolId, kind: SymbolKind, size: u64) {
         let global = self.program.definition(symbol);
-        let name =
-            if global.linkage == Linkage::Private { "" } else { self.program.symbol(symbol).name };
+        let is_named = global.linkage != Linkage::Private;
+        let name = if is_named { self.program.symbol(symbol).full_name() } else { "".into() };
         let place = Place::Section { section: self.object.sections.len() as u32, offset: 0 };
         self.note_owner(symbol);
         let index = self.index(symbol) as usize;
         self.object.symbols[index] =
-            Symbol { kind, size, place, ..undefined(name, Binding::Local) };
+            Symbol { name, kind, size, place, ..undefined("", Binding::Local) };
     }
 
     /// Has the linker's messages attribute the next section to the symbol's crate.

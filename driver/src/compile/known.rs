@@ -1,0 +1,213 @@
+//! What the optimiser may know of the program: its constants, and the functions that are done.
+
+use super::body::{Bodies, Body, is_visible_constant, work};
+use super::inquiry::{Answer, Answers, Numbering, Outcome, Question, note};
+use super::program::Program;
+use crate::cache::{Digest, decode, encode};
+use brine_middle::{Data, Graph, OptLevel, Summary, SymbolId, World};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::sync::OnceLock;
+
+pub struct Known {
+    /// Of what the roots lead to.
+    pub bodies: Bodies,
+    pub is_constant: Vec<bool>,
+    pub may_bind: Vec<bool>,
+    pub functions: Vec<OnceLock<Box<Optimized>>>,
+}
+
+/// An optimised function. One from the cache is decoded only if something has to be compiled that
+/// calls it, or if its own machine code is missing.
+pub struct Optimized {
+    /// Stands for all but the identity of its symbols.
+    pub digest: u128,
+    /// The distinct symbols that it still names.
+    pub symbols: Vec<SymbolId>,
+    /// The function itself, and its inner function if it has one.
+    pub parts: Vec<Part>,
+    encoded: Option<&'static [u8]>,
+    summary: OnceLock<Box<Summary>>,
+}
+
+/// What is needed of a graph before its code is generated.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Part {
+    /// Positions in [`Optimized::symbols`].
+    named: Vec<u32>,
+    pub work: u64,
+    pub has_asm: bool,
+}
+
+/// An [`Optimized`] in the cache.
+#[derive(Serialize, Deserialize)]
+pub struct Entry<'e> {
+    digest: u128,
+    parts: Vec<Part>,
+    #[serde(with = "serde_bytes")]
+    summary: &'e [u8],
+}
+
+impl Known {
+    pub fn new(program: &Program, bodies: Bodies) -> Self {
+        let symbols = (0..bodies.len()).into_par_iter().map(SymbolId::new);
+        Self {
+            is_constant: symbols.map(|id| is_visible_constant(program, &bodies, id)).collect(),
+            may_bind: Vec::new(),
+            functions: bodies.iter().map(|_| OnceLock::new()).collect(),
+            bodies,
+        }
+    }
+
+    pub fn body(&self, symbol: SymbolId) -> Option<&Body> {
+        self.bodies.get(symbol.index())?.as_deref()
+    }
+
+    /// The function that a symbol is a part of, if that is done, and the number of the part.
+    pub fn function(&self, symbol: SymbolId) -> Option<(&Optimized, usize)> {
+        let (part, outer) =
+            (symbol.index() / self.bodies.len(), symbol.index() % self.bodies.len());
+        Some((self.functions.get(outer)?.get()?, part))
+    }
+
+    fn constant_body(&self, symbol: SymbolId) -> Option<&Body> {
+        self.body(symbol).filter(|_| self.is_constant[symbol.index()])
+    }
+
+    fn is_bindable(&self, symbol: SymbolId) -> bool {
+        self.may_bind[symbol.index() % self.bodies.len()]
+    }
+}
+
+impl brine_middle::Program for Known {
+    fn constant(&self, symbol: SymbolId) -> Option<&Data> {
+        note(Question::Constant, symbol);
+        self.constant_body(symbol)?.as_data()
+    }
+
+    fn summary(&self, symbol: SymbolId) -> Option<&Summary> {
+        note(Question::Summary, symbol);
+        match self.function(symbol)? {
+            (function, 0) => Some(function.summary()),
+            (function, _) => function.summary().inner.as_deref(),
+        }
+    }
+
+    fn may_bind(&self, symbol: SymbolId) -> bool {
+        note(Question::MayBind, symbol);
+        self.is_bindable(symbol)
+    }
+
+    fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {
+        (of.index() < self.bodies.len()).then(|| SymbolId::new(of.index() + self.bodies.len()))
+    }
+}
+
+impl Answers for Known {
+    fn answer(&self, question: Question, symbol: SymbolId) -> Answer<'_> {
+        let answer = match question {
+            Question::Constant => self
+                .constant_body(symbol)
+                .map(|body| Answer { digest: body.digest, symbols: &body.named }),
+            Question::Summary => self.function(symbol).map(|(function, part)| Answer {
+                digest: function.digest ^ part as u128,
+                symbols: &function.symbols,
+            }),
+            Question::MayBind => Some(self.is_bindable(symbol).into()),
+            Question::IsNear => unreachable!("only a back end asks that"),
+        };
+        answer.unwrap_or_default()
+    }
+}
+
+impl Optimized {
+    /// `keep` is shown the entry for the cache, and the symbols that it refers to.
+    pub fn new(mut summary: Summary, keep: impl FnOnce(&Entry, &[SymbolId])) -> Self {
+        let (mut numbering, mut parts) = (Numbering::new(), Vec::new());
+        for_each_graph(&mut summary, |graph| {
+            graph.map_symbols(|symbol| SymbolId(numbering.number(symbol)));
+            let named = graph.symbols().map(|number| number.0).collect();
+            parts.push(Part { named, work: work(graph), has_asm: !graph.asms().is_empty() });
+        });
+        let (encoded, symbols) = (encode(&summary), numbering.symbols);
+        restore_symbols(&mut summary, &symbols);
+        let entry = Entry { digest: Digest::of_bytes(&encoded), parts, summary: &encoded };
+        keep(&entry, &symbols);
+        let Entry { digest, parts, .. } = entry;
+        Self { digest, symbols, parts, encoded: None, summary: Box::new(summary).into() }
+    }
+
+    pub fn recalled(Outcome { value, symbols }: Outcome<Entry<'static>>) -> Self {
+        let Entry { digest, parts, summary } = value;
+        Self { digest, symbols, parts, encoded: Some(summary), summary: OnceLock::new() }
+    }
+
+    pub fn is_recalled(&self) -> bool {
+        self.encoded.is_some()
+    }
+
+    /// The symbols that one of its parts names.
+    pub fn named_by(&self, part: usize) -> impl Iterator<Item = SymbolId> {
+        self.parts[part].named.iter().map(|&number| self.symbols[number as usize])
+    }
+
+    /// The graph of each part, if it is at hand. Callers can no longer ask for the summary.
+    pub fn take_graphs(&mut self) -> [Option<Graph>; 2] {
+        self.summary.take().map_or([None, None], |summary| graphs(*summary))
+    }
+
+    /// The graph of a part of a function that came from the cache.
+    pub fn decode_graph(&self, part: usize) -> Graph {
+        graphs(self.decode())[part].take().expect("only what exists is named")
+    }
+
+    fn summary(&self) -> &Summary {
+        self.summary.get_or_init(|| Box::new(self.decode()))
+    }
+
+    fn decode(&self) -> Summary {
+        let mut summary = decode(self.encoded.expect("it came from the cache"));
+        restore_symbols(&mut summary, &self.symbols);
+        summary
+    }
+}
+
+fn graphs(summary: Summary) -> [Option<Graph>; 2] {
+    [Some(summary.graph), summary.inner.map(|inner| inner.graph)]
+}
+
+fn for_each_graph(summary: &mut Summary, mut visit: impl FnMut(&mut Graph)) {
+    visit(&mut summary.graph);
+    summary.inner.iter_mut().for_each(|inner| visit(&mut inner.graph));
+}
+
+fn restore_symbols(summary: &mut Summary, symbols: &[SymbolId]) {
+    for_each_graph(summary, |graph| graph.map_symbols(|number| symbols[number.index()]));
+}
+
+/// A world for each crate, and one for the functions that stay at level 0 wherever they are.
+pub struct Worlds<'w> {
+    of_crates: Vec<World<'w>>,
+    unoptimized: World<'w>,
+}
+
+impl<'w> Worlds<'w> {
+    pub fn new(program: &Program, known: &'w Known) -> Self {
+        let world = |level| World::new(level, program.target, known);
+        let of_crates = program.crates.iter().map(|owner| world(owner.opt_level)).collect();
+        Self { of_crates, unoptimized: world(OptLevel::O0) }
+    }
+
+    pub fn of(&self, program: &Program, symbol: SymbolId, graph: &Graph) -> &World<'w> {
+        match graph.function.opt_level {
+            OptLevel::O0 => &self.unoptimized,
+            _ => &self.of_crates[program.owner(symbol)],
+        }
+    }
+
+    /// Stands for all that, besides its graph, decides which world a function gets and how that
+    /// treats it.
+    pub fn key<'p>(program: &'p Program, symbol: SymbolId) -> impl std::hash::Hash + use<'p> {
+        (program.unit(symbol).module.triple(), program.crates[program.owner(symbol)].opt_level)
+    }
+}
