@@ -52,6 +52,7 @@ fn the_number_of_threads_does_not_change_the_bytes() {
     let project = project();
     let build = |threads: u32| {
         let mut build = project.brine(&format!("build --release --threads {threads}"));
+        build.env("BRINE_CACHE_SIZE", "0");
         assert!(compiled(&mut build).contains(&"app".to_owned()));
         fs::read(project.built("release/app")).unwrap()
     };

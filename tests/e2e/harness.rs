@@ -13,9 +13,12 @@ pub const HELLO: &str = r#"fn main() { println!("hello"); }"#;
 
 /// Variables of the surrounding build or terminal that would change what a test sees.
 const UNSET: &[&str] = &[
+    "BRINE_CACHE_DIR",
+    "BRINE_CACHE_SIZE",
     "CARGO_BUILD_BUILD_DIR",
     "CARGO_ENCODED_RUSTFLAGS",
     "CARGO_INCREMENTAL",
+    "CARGO_PROFILE_RELEASE_INCREMENTAL",
     "CARGO_TARGET_DIR",
     "CARGO_TERM_COLOR",
     "CARGO_TERM_QUIET",

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod bad_input;
+mod cache;
 mod commands;
 mod configuration;
 mod debugging;

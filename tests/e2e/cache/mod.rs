@@ -1,0 +1,176 @@
+//! The cache of compiled functions: what is reused, and that reuse changes no byte.
+
+mod edits;
+mod mishaps;
+
+use crate::harness::*;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+const WORDS: &str = r#"fn main() {
+    let mut counts = std::collections::HashMap::new();
+    "the salt of the sea".split(' ').for_each(|word| *counts.entry(word).or_insert(0) += 1);
+    println!("{}", counts[std::env::args().nth(1).as_deref().unwrap_or("the")]);
+}"#;
+
+const SORTED: &str = "pub fn sorted(text: &str) -> Vec<String> {
+    let words: std::collections::BTreeSet<_> = text.split(' ').map(str::to_uppercase).collect();
+    assert!(!words.is_empty());
+    words.into_iter().collect()
+}";
+const FIRST_SORTED: &str = r#"fn main() { println!("{}", helper::sorted("the salt")[0]); }"#;
+
+/// One of the counts of the last build with `--timings`.
+fn count(project: &Project, name: &str) -> u64 {
+    let timings = project.read("target/brine/timings.json");
+    let timings: serde_json::Value = serde_json::from_str(&timings).unwrap();
+    timings["counts"][name].as_u64().unwrap_or_else(|| panic!("no `{name}` in {timings}"))
+}
+
+fn reused_share(project: &Project) -> f64 {
+    let reused = count(project, "functions reused");
+    reused as f64 / (reused + count(project, "functions compiled")) as f64
+}
+
+#[test]
+fn a_comment_line_has_nothing_optimised_again() {
+    let project = Project::with_helper(FIRST_SORTED, SORTED);
+    project.brine("run --release --timings").succeeds().prints("SALT\n");
+    assert_eq!(count(&project, "functions reused"), 0);
+    project.write("helper/src/lib.rs", &format!("// A comment.\n{SORTED}"));
+    project.write("src/main.rs", &format!("// A comment.\n{FIRST_SORTED}"));
+    project.brine("run --release --timings").succeeds().prints("SALT\n");
+    assert_eq!(count(&project, "functions optimised"), 0);
+    assert_eq!(reused_share(&project), 1.0);
+}
+
+#[test]
+fn unchanged_modules_are_not_parsed() {
+    let project = Project::with_helper(FIRST_SORTED, SORTED);
+    project.brine("build --release").succeeds();
+    project.brine("build --release --timings --threads 1").succeeds();
+    assert_eq!(count(&project, "modules parsed"), 0);
+}
+
+#[test]
+fn programs_share_their_libraries_code() {
+    let project = Project::with_helper(FIRST_SORTED, SORTED);
+    project.write("src/bin/other.rs", r#"fn main() { dbg!(helper::sorted("a b").len()); }"#);
+    project.brine("build --release --bin app").succeeds();
+    project.brine("run --release --bin other --timings").succeeds().says("= 2");
+    assert!(reused_share(&project) > 0.9);
+}
+
+#[test]
+fn a_restored_cache_serves_a_checkout_at_another_path() {
+    let [first, second] = [(); 2].map(|()| Project::with_helper(FIRST_SORTED, SORTED));
+    first.brine("build --release").env("BRINE_CACHE_DIR", "kept").succeeds();
+    command("cp").arg("-R").args([first.path("kept"), second.path("restored")]).succeeds();
+    let mut run = second.brine("run --release --timings");
+    run.env("BRINE_CACHE_DIR", "restored").succeeds().prints("SALT\n");
+    assert_eq!(reused_share(&second), 1.0);
+}
+
+#[test]
+fn other_flags_and_another_brine_get_no_stale_code() {
+    let project = Project::new(WORDS);
+    let agrees_with_uncached = |build: &mut Command| {
+        build.args(["--release", "--save-links", "saved", "--timings"]).succeeds();
+        let cached = fs::read(project.built("release/app")).unwrap();
+        assert!(cached == SavedLink::only_one_in(&project).uncached);
+        fs::remove_dir_all(project.path("saved")).unwrap();
+        reused_share(&project)
+    };
+    project.brine("build --release --disable-phase inline").succeeds();
+    assert_eq!(agrees_with_uncached(&mut project.brine("build")), 0.0);
+    for flags in ["-Copt-level=s", "-Ctarget-feature=+popcnt", "-Cforce-frame-pointers"] {
+        assert!(agrees_with_uncached(project.brine("build").env("RUSTFLAGS", flags)) < 0.5);
+    }
+    // Another process writes it, so that this one holds no such file open while it forks.
+    let install = project.script("install", "cp \"$1\" cargo-brine && echo >> cargo-brine");
+    project.command("sh", "").args([&install, &*BRINE]).succeeds();
+    let mut other = project.command(project.path("cargo-brine"), "build --verify");
+    assert_eq!(agrees_with_uncached(&mut other), 0.0);
+}
+
+#[test]
+fn release_is_incremental_unless_the_user_says_otherwise() {
+    let project = Project::new(HELLO);
+    let is_incremental = |build: &mut Command| build.succeeds().stderr.contains("incremental=/");
+    assert!(is_incremental(&mut project.brine("build --release -v")));
+    assert!(!is_incremental(project.brine("build --release -v").env("CARGO_INCREMENTAL", "0")));
+    project.brine("clean").succeeds();
+    project.append("Cargo.toml", "[profile.release]\nincremental = false\n");
+    assert!(!is_incremental(&mut project.brine("build --release -v")));
+}
+
+#[test]
+fn the_command_shows_and_clears_it() {
+    let project = Project::new(HELLO);
+    let cache = |line| project.command(&*BRINE, line);
+    project.brine("build").env("BRINE_CACHE_SIZE", "0").succeeds();
+    cache("cache").succeeds().says("target/brine/cache").says("entries  0\n");
+    project.brine("build").succeeds();
+    cache("cache").succeeds().omits("entries  0\n");
+    cache("cache clear").succeeds().says("removed");
+    cache("cache").succeeds().says("entries  0\n");
+    cache("cache").env("BRINE_CACHE_SIZE", "lots").fails().says("`lots`, which is no size");
+}
+
+#[derive(Clone)]
+struct SavedLink {
+    folder: PathBuf,
+    /// The program that it gives without a cache.
+    uncached: Vec<u8>,
+}
+
+/// What a replay said of its work.
+struct Replayed(Ran);
+
+impl SavedLink {
+    /// After one link with `--save-links saved`.
+    fn only_one_in(project: &Project) -> Self {
+        let folder = fs::read_dir(project.path("saved")).unwrap().next().unwrap().unwrap().path();
+        let replayed = project.command(&*BRINE, "replay").arg(&folder).succeeds();
+        Self { folder, uncached: fs::read(replayed.stdout.trim_end()).unwrap() }
+    }
+
+    /// With the project's folder `cache`.
+    fn replay(&self, project: &Project) -> Command {
+        let mut replay = project.command(&*BRINE, "replay --timings");
+        replay.arg(&self.folder).env("BRINE_CACHE_DIR", "cache");
+        replay
+    }
+
+    #[track_caller]
+    fn replay_agrees(&self, project: &Project) -> Replayed {
+        self.check(self.replay(project).succeeds())
+    }
+
+    #[track_caller]
+    fn check(&self, replayed: Ran) -> Replayed {
+        assert!(fs::read(replayed.stdout.trim_end()).unwrap() == self.uncached, "{replayed}");
+        Replayed(replayed)
+    }
+}
+
+impl Replayed {
+    fn compiled_nothing(&self) -> bool {
+        self.0.stderr.lines().any(|line| line.split_whitespace().eq(["functions", "compiled", "0"]))
+    }
+}
+
+/// A linear congruential generator, of which only the high bits are used.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, limit: u64) -> u64 {
+        self.0 = self.0.wrapping_add(1).wrapping_mul(0xd134_2543_de82_ef95);
+        ((self.0 >> 32) * limit) >> 32
+    }
+
+    fn pick<'i, T>(&mut self, items: &'i mut [T]) -> &'i mut T {
+        &mut items[self.below(items.len() as u64) as usize]
+    }
+}
