@@ -7,6 +7,7 @@ mod commands;
 mod configuration;
 mod debugging;
 mod freshness;
+mod generated;
 mod harness;
 mod programs;
 mod progress;

@@ -3,6 +3,8 @@
 mod bench;
 mod build;
 mod corpus;
+mod generate;
+mod options;
 mod process;
 mod published;
 mod test;
@@ -29,6 +31,13 @@ Usage: cargo xtask TASK
   corpus [--profile dev|release] [NAME...]
                         Run crates' own tests under cargo and under brine, and print those that
                         differ. NAME is from xtask/corpus.txt, or any crate as NAME@VERSION.
+  generate [OPTIONS] [programs | signatures]
+                        Compare brine with rustc on random cases, and reduce the first that
+                        differs.
+      --seed N          The first case [default: 0].
+      --cases N         How many of each kind [default: 1000].
+      --levels LIST     The opt-levels to try [default: 0,1,2,3,s,z].
+      --target TRIPLE   Build for this target, and run as `cargo brine run` does.
 ";
 
 fn main() -> ExitCode {
@@ -46,6 +55,7 @@ fn main() -> ExitCode {
         "test" => test::run(&args),
         "bench" => bench::run(&text),
         "corpus" => corpus::run(&text),
+        "generate" => generate::run(&text),
         task => Err(format!("`{task}` is not a task\n\n{HELP}").into()),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

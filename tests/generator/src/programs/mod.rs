@@ -1,0 +1,286 @@
+//! Random programs, made by filling the holes of templates with more templates.
+
+mod holes;
+mod templates;
+mod tree;
+mod types;
+
+use crate::Case;
+use crate::random::Random;
+use holes::Instance;
+use templates::*;
+use tree::Tree;
+use types::{FLOATS, INTEGERS, Type};
+
+/// The templates to fill in one case. After that, only the simplest are used.
+const BUDGET: usize = 45;
+const MAX_NESTING: usize = 3;
+
+/// A function that is well defined and ends.
+#[derive(Clone)]
+pub struct Program(Tree);
+
+impl Case for Program {
+    const PRELUDE: &'static str = include_str!("../../runtime/programs.rs");
+
+    fn new(seed: u64, _target: &str) -> Self {
+        let mut generator = Generator::new(Random(seed));
+        let mut body = Tree::default();
+        while generator.budget > 0 {
+            body = body.child(generator.statement());
+        }
+        Self(generator.scope.enclose(body))
+    }
+
+    fn module(&self, _id: usize) -> String {
+        format!("pub unsafe fn run() {{{}\n}}\n", self.0.source())
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        self.0.simpler(&self.0.source()).into_iter().map(Self).collect()
+    }
+}
+
+struct Generator {
+    random: Random,
+    /// A case keeps to a few types, so that its values meet.
+    integers: Vec<Type>,
+    float: Type,
+    types: Vec<Type>,
+    length: usize,
+    budget: usize,
+    nesting: usize,
+    /// How many more layers the current expression may have.
+    depth: usize,
+    names: usize,
+    may_panic: bool,
+    scope: Scope,
+}
+
+/// What the holes of one function can use.
+#[derive(Default)]
+struct Scope {
+    /// Variables at the top of the function, added whenever a place is lacking.
+    declared: Vec<(Variable, Tree)>,
+    bound: Vec<Variable>,
+    /// The owners that are borrowed.
+    borrowed: Vec<usize>,
+    labels: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Variable {
+    place: String,
+    ty: Type,
+    /// Equal for variables that may overlap.
+    owner: usize,
+    is_writable: bool,
+}
+
+impl Scope {
+    /// Declares the variables before `body`, and notes their values after it.
+    fn enclose(self, body: Tree) -> Tree {
+        let (mut start, mut end) = (Tree::default(), Tree::default());
+        for (Variable { place, ty, .. }, value) in self.declared {
+            let line = Tree::of(format!("\nlet mut {place}: {ty} = ")).child(value).text(";");
+            end = end.child(Tree::of(format!("\nnote({place}.digest());")).or(""));
+            start = start.child(Tree { declares: Some(place), ..line.or("") });
+        }
+        start.child(body).child(end)
+    }
+}
+
+impl Generator {
+    fn new(mut random: Random) -> Self {
+        let integers = vec![Type::Named(random.pick(INTEGERS)), Type::Named(random.pick(INTEGERS))];
+        let float = Type::Named(random.pick(FLOATS));
+        let leaves = [&integers[..], &integers[..], std::slice::from_ref(&float)].concat();
+        let mut types = vec![Type::random(&mut random, &leaves, 2)];
+        types.push(Type::random(&mut random, &leaves, 1));
+        types.extend(types[0].fields().first().cloned());
+        types.push(integers[0].clone());
+        Self {
+            length: random.pick(&[2, 3, 4, 7, 8, 16, 19, 37, 37, 70, 133]),
+            random,
+            integers,
+            float,
+            types,
+            budget: BUDGET,
+            nesting: 0,
+            depth: 0,
+            names: 0,
+            may_panic: false,
+            scope: Scope::default(),
+        }
+    }
+
+    fn fresh(&mut self) -> usize {
+        self.names += 1;
+        self.names
+    }
+
+    fn block(&mut self) -> Tree {
+        self.nesting += 1;
+        let count = if self.budget == 0 { 1 } else { 1 + self.random.below(3) };
+        let block = (0..count).fold(Tree::default(), |block, _| block.child(self.statement()));
+        self.nesting -= 1;
+        block.text(format!("\n{}", "    ".repeat(self.nesting)))
+    }
+
+    fn statement(&mut self) -> Tree {
+        let may_nest = self.budget > 0 && self.nesting < MAX_NESTING;
+        let choices = match self.random.below(20) {
+            0..3 if may_nest => NESTED,
+            3 | 4 if may_nest => LOOPS,
+            5..8 if may_nest => CALLS,
+            8 if may_nest => RECURSION,
+            9 | 10 if may_nest => KERNELS,
+            11 | 12 if self.budget > 0 => SLICES,
+            13..16 if !self.scope.labels.is_empty() => JUMPS,
+            16 | 17 if self.may_panic => PANICKING,
+            _ => SIMPLE,
+        };
+        self.budget = self.budget.saturating_sub(1);
+        let outer_depth = std::mem::replace(&mut self.depth, 1 + self.random.below(3));
+        let statement = self.fill_one_of(choices, Instance::default());
+        self.depth = outer_depth;
+        Tree::of(format!("\n{}", "    ".repeat(self.nesting))).child(statement).or("")
+    }
+
+    fn expression(&mut self, ty: &Type) -> Tree {
+        if self.depth == 0 || self.budget == 0 || self.random.one_in(4) {
+            return self.leaf(ty).or(ty.simplest());
+        }
+        self.budget -= 1;
+        self.depth -= 1;
+        let choices = match ty {
+            _ if self.nesting < MAX_NESTING && self.random.one_in(6) => Some(ANY),
+            _ if ty.is_among(INTEGERS) && self.may_panic && self.random.one_in(5) => {
+                Some(PANICKING_INTEGER)
+            }
+            _ if ty.is_among(INTEGERS) => Some(INTEGER),
+            _ if ty.is_among(FLOATS) => Some(FLOAT),
+            Type::Named("bool") => Some(BOOL),
+            _ => None,
+        };
+        let tree = match choices {
+            Some(choices) => self.fill_one_of(choices, Instance::of(ty)),
+            None if self.random.one_in(2) => self.leaf(ty),
+            None => self.construct(ty),
+        };
+        self.depth += 1;
+        tree.or(ty.simplest())
+    }
+
+    /// Arithmetic on the numbers that were bound last, with no call, load or panic of its own.
+    fn lane(&mut self, ty: &Type) -> Tree {
+        if self.depth > 0 && !self.random.one_in(4) {
+            self.depth -= 1;
+            let choices = if ty.is_among(FLOATS) { FLOAT_LANE } else { INTEGER_LANE };
+            let tree = self.fill_one_of(choices, Instance::of(ty));
+            self.depth += 1;
+            return tree.or(ty.simplest());
+        }
+        let is_number = |variable: &&Variable| {
+            (variable.ty.is_among(INTEGERS) || variable.ty.is_among(FLOATS))
+                && !self.scope.borrowed.contains(&variable.owner)
+        };
+        let recent: Vec<_> = self.scope.bound.iter().rev().filter(is_number).take(3).collect();
+        let text = if recent.is_empty() || self.random.one_in(4) {
+            ty.literal(&mut self.random).expect("a number")
+        } else {
+            let among = 1 + self.random.below(recent.len());
+            format!("({} as {ty})", self.random.pick(&recent[..among]).place)
+        };
+        Tree::of(text).or(ty.simplest())
+    }
+
+    fn leaf(&mut self, ty: &Type) -> Tree {
+        let variables = self.variables(ty, false);
+        if variables.is_empty() || self.random.one_in(6) {
+            return self.construct(ty);
+        }
+        // Often the innermost, which is what the enclosing template is about.
+        let skipped = if self.random.one_in(2) { variables.len() - 1 } else { 0 };
+        let variable = self.random.pick(&variables[skipped..]);
+        let place = self.project(Tree::of(variable.place), &variable.ty, ty);
+        // The braces copy the value, so that nothing borrows or captures the place for longer.
+        if ty.is_copy() { Tree::of("({").child(place).text("})") } else { place.text(".clone()") }
+    }
+
+    fn construct(&mut self, ty: &Type) -> Tree {
+        if let Some(literal) = ty.literal(&mut self.random) {
+            let is_known = self.random.one_in(3);
+            return Tree::of(if is_known { literal } else { format!("black_box({literal})") });
+        }
+        let choices = match ty {
+            Type::Array(element, length) if *length <= 4 && !self.random.one_in(4) => {
+                let list = (0..*length)
+                    .fold(Tree::of("["), |list, _| list.child(self.expression(element)).text(", "));
+                return list.text("]");
+            }
+            Type::Array(element, _) if element.is_among(INTEGERS) || element.is_among(FLOATS) => {
+                self.random.pick(&[NUMBER_ARRAY, NUMBER_ARRAY, NUMBER_ARRAY, COPY_ARRAY, ARRAY])
+            }
+            Type::Array(element, _) if element.is_copy() => COPY_ARRAY,
+            Type::Array(..) => ARRAY,
+            Type::Named(name) | Type::Generic(name, _) => constructors(name),
+        };
+        self.fill_one_of(choices, Instance::of(ty))
+    }
+
+    /// The usable variables that hold a `ty`.
+    fn variables(&self, ty: &Type, to_write: bool) -> Vec<Variable> {
+        let all = self.scope.declared.iter().map(|(variable, _)| variable).chain(&self.scope.bound);
+        all.filter(|variable| variable.ty.contains(ty) && (variable.is_writable || !to_write))
+            .filter(|variable| !self.scope.borrowed.contains(&variable.owner))
+            .cloned()
+            .collect()
+    }
+
+    /// A writable place, and its owner.
+    fn place(&mut self, ty: &Type) -> (Tree, usize) {
+        let variables = self.variables(ty, true);
+        let variable = if variables.len() <= usize::from(self.random.one_in(4)) {
+            self.declare(ty)
+        } else {
+            self.random.pick(&variables)
+        };
+        (self.project(Tree::of(variable.place), &variable.ty, ty), variable.owner)
+    }
+
+    fn declare(&mut self, wanted: &Type) -> Variable {
+        let mut types: Vec<_> = self.types.iter().filter(|ty| ty.contains(wanted)).collect();
+        types.push(wanted);
+        let ty = self.random.pick(&types).clone();
+        let (scope, depth) = (std::mem::take(&mut self.scope), std::mem::take(&mut self.depth));
+        let value = self.expression(&ty);
+        (self.scope, self.depth) = (scope, depth);
+        let owner = self.fresh();
+        let variable = Variable { place: format!("v{owner}"), ty, owner, is_writable: true };
+        self.scope.declared.push((variable.clone(), value));
+        variable
+    }
+
+    /// Goes from a place of type `ty` to a `wanted` inside it.
+    fn project(&mut self, place: Tree, ty: &Type, wanted: &Type) -> Tree {
+        if ty == wanted {
+            return place;
+        }
+        let fields: Vec<_> =
+            ty.fields().iter().enumerate().filter(|(_, field)| field.contains(wanted)).collect();
+        let (index, field) = self.random.pick(&fields);
+        let place = match ty {
+            Type::Array(_, length) if self.depth > 0 && self.random.one_in(3) => {
+                self.depth -= 1;
+                let index = self.expression(&self.integers[0].clone());
+                self.depth += 1;
+                place.text("[").child(index).text(format!(" as usize % {length}]"))
+            }
+            Type::Array(_, length) => place.text(format!("[{}]", self.random.below(*length))),
+            Type::Generic("Box", _) => Tree::of("(*").child(place).text(")"),
+            _ => place.text(format!(".{index}")),
+        };
+        self.project(place, field, wanted)
+    }
+}
