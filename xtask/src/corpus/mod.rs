@@ -1,0 +1,153 @@
+//! `cargo xtask corpus`: published crates' own tests, under plain cargo and under brine.
+//!
+//! Each finished run leaves a log whose first line names what produced it. A run whose log is
+//! current is not repeated, so an interrupted corpus resumes, and a new brine repeats only its half.
+
+mod coretests;
+mod list;
+mod outcomes;
+mod server;
+
+use crate::{Result, options, process, root};
+use list::Subject;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+const PROFILES: [&str; 2] = ["dev", "release"];
+/// For building and running one crate's tests, since a miscompiled test may never end.
+const TIME_LIMIT: &str = "45m";
+
+pub fn run(args: &[String]) -> Result<()> {
+    let Selection { subjects, profiles, target } = Selection::parse(args)?;
+    let folder = root().join("target/corpus");
+    let toolchain = process::toolchain()?;
+    let target = target.filter(|target| !toolchain.contains(&format!("host: {target}\n")));
+    let version = toolchain.lines().next().unwrap_or_default();
+    let program = process::optimised_brine()?;
+    let stamp = format!("{version}, brine of {:?}", program.metadata()?.modified()?);
+    let brine = Tool { name: "brine", program, stamp, target };
+    let program = process::cargo().get_program().into();
+    let cargo = Tool { name: "cargo", program, stamp: version.into(), target: None };
+
+    let mut disagreements = 0;
+    for subject in &subjects {
+        let home = folder.join(subject.folder_name());
+        match subject {
+            Subject::Tests(krate, _) | Subject::Server(krate) => {
+                krate.unpack(&home.join("source"), str::to_owned)?
+            }
+            Subject::Coretests => coretests::unpack(&home, version)?,
+        }
+        for &profile in &profiles {
+            let log = |tool| Trial { tool, home: &home, profile }.log_of(subject);
+            let title = format!("{} ({profile})", subject.folder_name());
+            let agrees = outcomes::compare(&title, &log(&cargo)?, &log(&brine)?, target.is_none())?;
+            disagreements += usize::from(!agrees);
+        }
+    }
+    match disagreements {
+        0 => Ok(()),
+        count => Err(format!("{count} of the runs above did not agree").into()),
+    }
+}
+
+struct Selection<'a> {
+    subjects: Vec<Subject>,
+    profiles: Vec<&'static str>,
+    target: Option<&'a str>,
+}
+
+impl<'a> Selection<'a> {
+    fn parse(args: &'a [String]) -> Result<Self> {
+        let (mut subjects, mut profiles, mut target) = (Vec::new(), PROFILES.to_vec(), None);
+        let mut args = args.iter();
+        while let Some(arg) = args.next() {
+            match &**arg {
+                "--quick" => subjects.extend(Subject::quick_set()),
+                "--target" => target = Some(options::value_of(arg, &mut args)?),
+                "--profile" => {
+                    let name = options::value_of(arg, &mut args)?;
+                    let profile = PROFILES.into_iter().find(|&profile| profile == name);
+                    profiles = vec![profile.ok_or("`--profile` takes `dev` or `release`")?];
+                }
+                name => subjects.push(Subject::named(name)?),
+            }
+        }
+        let subjects = if subjects.is_empty() { Subject::all() } else { subjects };
+        Ok(Self { subjects, profiles, target })
+    }
+}
+
+/// Cargo or brine.
+struct Tool<'a> {
+    name: &'static str,
+    program: PathBuf,
+    stamp: String,
+    /// Unless it is the host.
+    target: Option<&'a str>,
+}
+
+/// One subject, with one tool, in one profile.
+struct Trial<'a> {
+    tool: &'a Tool<'a>,
+    home: &'a Path,
+    profile: &'a str,
+}
+
+impl Trial<'_> {
+    /// Runs the subject, unless its log is current.
+    fn log_of(&self, subject: &Subject) -> Result<PathBuf> {
+        let label = [Some(self.tool.name), self.tool.target, Some(self.profile)];
+        let label = label.into_iter().flatten().collect::<Vec<_>>().join("-");
+        let path = self.home.join(label + ".log");
+        let flags = if let Subject::Tests(_, flags) = subject { &flags[..] } else { &[] };
+        let stamp = format!("{}, flags {flags:?}\n", self.tool.stamp);
+        if fs::read(&path).is_ok_and(|text| text.starts_with(stamp.as_bytes())) {
+            return Ok(path);
+        }
+        let partial = path.with_extension("partial");
+        eprintln!("{:>12} {}", "Testing", partial.display());
+        let mut log = File::create(&partial)?;
+        log.write_all(stamp.as_bytes())?;
+        match subject {
+            Subject::Tests(..) => {
+                // Failing tests are results too, so the status is not looked at.
+                let mut test = self.command("test", &log)?;
+                test.arg("--no-fail-fast").args(flags).stdout(log).status()?;
+            }
+            Subject::Server(_) => server::run(self, &mut log)?,
+            Subject::Coretests => coretests::run(self, &mut log)?,
+        }
+        if !outcomes::has_tests(&partial)? {
+            return Ok(partial);
+        }
+        fs::rename(&partial, &path)?;
+        Ok(path)
+    }
+
+    /// The subjects share a target folder, since many have the same dependencies.
+    fn command(&self, action: &str, log: &File) -> Result<Command> {
+        let mut command = Command::new("timeout");
+        command.arg(TIME_LIMIT).arg(&self.tool.program);
+        command.args([action, "--color=never", "--profile", self.profile, "--target-dir"]);
+        command.arg(self.home.with_file_name("build"));
+        command.args(self.tool.target.iter().flat_map(|target| ["--target", target]));
+        command.current_dir(self.home.join("source")).stdin(Stdio::null()).stderr(log.try_clone()?);
+        Ok(command)
+    }
+
+    /// Runs a built program for at most `seconds`, under QEMU if it is not the host's.
+    fn launch(&self, program: &Path, seconds: u32) -> Command {
+        let mut command = Command::new("timeout");
+        command.arg(seconds.to_string()).stdin(Stdio::null());
+        if let Some((architecture, _)) = self.tool.target.and_then(|target| target.split_once('-'))
+        {
+            command.arg(format!("qemu-{architecture}"));
+            command.args(["-L", &format!("/usr/{architecture}-linux-gnu")]);
+        }
+        command.arg(program);
+        command
+    }
+}
