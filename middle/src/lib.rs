@@ -5,6 +5,7 @@
 
 pub mod analysis;
 pub mod builder;
+pub mod debug;
 pub mod ir;
 pub mod phase;
 mod phases;

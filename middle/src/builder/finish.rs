@@ -16,7 +16,7 @@ impl Builder<'_> {
             graph.unsettled = true;
         }
         let live = live_nodes(&graph, replacements.as_deref());
-        let mut graph = compact(graph, &live);
+        let mut graph = compact(graph, &live, replacements.as_deref());
         index_blocks(&mut graph);
         graph
     }
@@ -117,7 +117,7 @@ fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
     live
 }
 
-fn compact(mut old: Graph, live: &[bool]) -> Graph {
+fn compact(mut old: Graph, live: &[bool], replacements: Option<&[NodeId]>) -> Graph {
     let mut renumbered = vec![NodeId::NONE; live.len()];
     let (mut count, mut input_count) = (0, 0);
     let mut slot_ids = vec![None; old.slots.len()];
@@ -127,9 +127,9 @@ fn compact(mut old: Graph, live: &[bool]) -> Graph {
         renumbered[n.index()] = NodeId(count);
         count += 1;
         input_count += old.inputs(n).len();
-        match &mut old.nodes[n.index()].op {
+        match old.op(n) {
             Op::Slot(slot) | Op::SlotBegin(slot) | Op::SlotEnd(slot) => {
-                *slot = *slot_ids[slot.index()].get_or_insert_with(|| {
+                slot_ids[slot.index()].get_or_insert_with(|| {
                     slots.push(old.slots[slot.index()]);
                     SlotId::new(slots.len() - 1)
                 });
@@ -138,12 +138,26 @@ fn compact(mut old: Graph, live: &[bool]) -> Graph {
             _ => {}
         }
     }
+    if !old.bindings.is_empty() {
+        // A slot that is only marked holds nothing.
+        let mut used = vec![None; slot_ids.len()];
+        for n in old.nodes().filter(|n| live[n.index()]) {
+            if let Op::Slot(slot) = old.op(n) {
+                used[slot.index()] = slot_ids[slot.index()];
+            }
+        }
+        let bindings = std::mem::take(&mut old.bindings);
+        old.bindings = super::bindings::finish(&old, bindings, replacements, &renumbered, &used);
+    }
     let mut nodes = Vec::with_capacity(count as usize);
     let mut node_locations = Vec::with_capacity(count as usize);
     let mut inputs = Vec::with_capacity(input_count);
     let mut use_counts = vec![0; count as usize];
     for n in old.nodes().filter(|n| live[n.index()]) {
         let mut node = old.nodes[n.index()];
+        if let Op::Slot(slot) | Op::SlotBegin(slot) | Op::SlotEnd(slot) = &mut node.op {
+            *slot = slot_ids[slot.index()].expect("numbered above");
+        }
         let used = u32::from(!node.op.is_hint());
         node.set_inputs(inputs.len(), old.inputs(n).len());
         for input in old.inputs(n) {

@@ -10,6 +10,7 @@
 //!
 //! At opt-level 0, pure nodes are pinned in source order and not shared.
 
+mod bindings;
 mod compare;
 mod control;
 mod facts;

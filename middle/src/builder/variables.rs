@@ -6,6 +6,7 @@
 //! needless, when the graph is finished.
 
 use super::Builder;
+use crate::debug::{Path, Piece};
 use crate::ir::*;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +22,8 @@ pub(super) struct Variables {
     open_phis: Vec<(NodeId, Variable, NodeId)>,
     /// The joins that a read is working on, each waiting for the next.
     joins: Vec<(BlockId, Values)>,
+    /// The pieces of the source's variables that are bound to each of a variable's phis.
+    watchers: FxHashMap<Variable, smallvec::SmallVec<[(Piece, Path); 1]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +57,30 @@ impl Builder<'_> {
         }
     }
 
+    /// The variable's value, if that is known nearby. Unlike a read, this changes nothing.
+    pub(crate) fn peek(&self, variable: Variable) -> Option<NodeId> {
+        const REACH: usize = 16;
+        let upwards = std::iter::successors(self.current, |&at| {
+            matches!(self.op(self.head(at)), Op::Proj(_)).then(|| self.idom(at))
+        });
+        upwards.take(REACH).find_map(|at| self.variables.values.get(&(at, variable)).copied())
+    }
+
+    /// Binds a piece to each phi that the variable comes to need.
+    pub(crate) fn watch(&mut self, variable: Variable, piece: Piece, path: Path) {
+        self.variables.watchers.entry(variable).or_default().push((piece, path));
+    }
+
+    #[inline]
+    fn tell_watchers(&mut self, join: BlockId, variable: Variable, value: NodeId) {
+        if !self.variables.watchers.is_empty() && self.block(value) == join {
+            let watchers = self.variables.watchers.get(&variable).cloned().unwrap_or_default();
+            for (piece, path) in watchers {
+                self.rebind_to_phi(join, piece, value, path);
+            }
+        }
+    }
+
     fn read_at_end(&mut self, block: BlockId, variable: Variable) -> NodeId {
         let mut joins = std::mem::take(&mut self.variables.joins);
         let value = loop {
@@ -66,6 +93,7 @@ impl Builder<'_> {
                 Ok(value) => {
                     let Some((join, _)) = joins.pop() else { break value };
                     self.variables.values.insert((join, variable), value);
+                    self.tell_watchers(join, variable, value);
                 }
             }
         };

@@ -1,6 +1,7 @@
 //! One function's nodes, and the index of its control skeleton.
 
 use super::*;
+use crate::debug::Bindings;
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub struct Graph {
     pub function: Function,
     pub locations: Vec<Location>,
+    pub bindings: Bindings,
     pub(crate) nodes: Vec<Node>,
     pub(crate) inputs: Vec<NodeId>,
     pub(crate) node_locations: Vec<LocationId>,
@@ -103,6 +105,7 @@ impl Graph {
         Graph {
             function,
             locations: Vec::new(),
+            bindings: Bindings::default(),
             nodes: Vec::new(),
             inputs: Vec::new(),
             node_locations: Vec::new(),
@@ -449,7 +452,7 @@ impl Graph {
         }
     }
 
-    /// Hashes everything but the identity of symbols and scopes. Two graphs do the same if they
+    /// Hashes everything but the identity of symbols, and debug data. Two graphs do the same if they
     /// feed `state` alike and their [`symbols`](Self::symbols) are pairwise equivalent.
     pub fn hash_structure(&self, state: &mut impl Hasher) {
         let personality = self.function.personality.map(|_| SymbolId(0));

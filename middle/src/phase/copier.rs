@@ -5,6 +5,8 @@
 //! marked *repeatable*, and copied into an edge that leads to it. Its values then become variables,
 //! and the floating nodes that depend on them are made anew in each block that uses them.
 
+mod bindings;
+
 use super::Context;
 use crate::analysis::alias::Place;
 use crate::builder::{Builder, Label, Variable};
@@ -14,6 +16,10 @@ use rustc_hash::FxHashMap;
 
 /// Each hook does the plain copy unless it is overridden.
 pub trait Rewrite: Sized {
+    /// Whether it does every write where it was, even one that it does not simply copy. Otherwise
+    /// a debugger no longer shows the variables in the bytes of those.
+    const KEEPS_WRITES: bool = false;
+
     #[inline]
     fn block(&mut self, copier: &mut Copier, block: BlockId) {
         copier.copy_block(block, copier.old.is_loop_header(block), self);
@@ -81,6 +87,7 @@ pub struct Copier<'a, 'p> {
     /// Floating nodes before this one have been offered a copy, which keeps them in source order.
     cursor: u32,
     pending: Vec<NodeId>,
+    replay: Option<Box<bindings::Replay<'a>>>,
 }
 
 const EVERYWHERE: u32 = u32::MAX;
@@ -134,6 +141,7 @@ impl<'a, 'p> Copier<'a, 'p> {
             received: params.into(),
             cursor: 0,
             pending: Vec::new(),
+            replay: bindings::Replay::new(old),
         }
     }
 
@@ -166,6 +174,9 @@ impl<'a, 'p> Copier<'a, 'p> {
         for (_, block) in order {
             rewrite.block(self, block);
         }
+        if self.replay.is_some() {
+            self.finish_replay();
+        }
     }
 
     /// Copies a block, if any edge waits at its label. As a loop, it also takes the edges that
@@ -186,15 +197,30 @@ impl<'a, 'p> Copier<'a, 'p> {
             self.bind(block, &arguments);
             rewrite.entered(self, block);
         }
+        if self.replay.is_some() {
+            self.start_replay(block);
+        }
         for &n in old.body(block) {
             self.copy_floating_before(n);
-            if self.b.is_open() {
-                self.locate(n);
-                rewrite.node(self, n);
-            }
+            self.visit_node(n, rewrite);
         }
         self.copy_floating_before(self.last_filled(block));
         self.end_block(block, rewrite);
+    }
+
+    #[inline]
+    fn visit_node<R: Rewrite>(&mut self, n: NodeId, rewrite: &mut R) {
+        if !self.b.is_open() {
+            return;
+        }
+        if self.replay.is_some() {
+            self.replay_before(n);
+        }
+        self.locate(n);
+        rewrite.node(self, n);
+        if !R::KEEPS_WRITES && self.replay.is_some() {
+            self.check_write(n);
+        }
     }
 
     fn last_filled(&self, block: BlockId) -> NodeId {
@@ -208,8 +234,14 @@ impl<'a, 'p> Copier<'a, 'p> {
 
     fn end_block(&mut self, block: BlockId, rewrite: &mut impl Rewrite) {
         if self.b.is_open() {
+            if self.replay.is_some() {
+                self.end_replay();
+            }
             self.locate(self.old.terminator(block));
             rewrite.terminator(self, block);
+            if self.replay.is_some() {
+                self.check_branch(block);
+            }
         }
     }
 
@@ -231,11 +263,12 @@ impl<'a, 'p> Copier<'a, 'p> {
 
     /// Copies a repeatable block, once it is bound, into the edge that is being made.
     pub fn repeat(&mut self, block: BlockId, rewrite: &mut impl Rewrite) {
+        if self.replay.is_some() && self.b.is_open() {
+            self.check_edge(block);
+            self.start_replay(block);
+        }
         for &n in self.old.body(block) {
-            if self.b.is_open() {
-                self.locate(n);
-                rewrite.node(self, n);
-            }
+            self.visit_node(n, rewrite);
         }
         self.end_block(block, rewrite);
     }
@@ -272,6 +305,15 @@ impl<'a, 'p> Copier<'a, 'p> {
     #[inline]
     fn copy_of(&self, n: NodeId) -> NodeId {
         if self.made_in[n.index()] >= self.visit { self.new[n.index()] } else { NodeId::NONE }
+    }
+
+    /// The copy of a value, if it has one. Outside a visit, only a sole copy counts.
+    fn existing_copy(&self, n: NodeId, is_in_visit: bool) -> Option<NodeId> {
+        match self.copy_of(n) {
+            _ if !is_in_visit && self.made_in[n.index()] != EVERYWHERE => None,
+            NodeId::NONE => self.b.peek(*self.variables.get(&n)?),
+            copy => Some(copy),
+        }
     }
 
     /// The copy of a value, for use in the current block.
@@ -448,6 +490,14 @@ impl<'a, 'p> Copier<'a, 'p> {
             }
         };
         self.define(n, copy);
+        self.note_copied(n);
+    }
+
+    #[inline]
+    fn note_copied(&mut self, n: NodeId) {
+        if let Some(replay) = &mut self.replay {
+            replay.copied = n;
+        }
     }
 
     /// Says what a call that has been replaced has returned.
@@ -562,6 +612,7 @@ impl<'a, 'p> Copier<'a, 'p> {
                 }
             }
         }
+        self.note_copied(n);
     }
 
     /// An inlined clean-up goes on into the caller's landing pad, so it must announce what that does.
@@ -606,7 +657,11 @@ impl<'a, 'p> Copier<'a, 'p> {
             self.locate(self.old.terminator(from));
             // The previous arm may have repeated blocks, whose values do not reach this one.
             self.visit += 1;
+            let at = self.replay.as_ref().map(|replay| replay.at);
             rewrite.edge(self, from, to, arguments);
+            if let Some((replay, at)) = self.replay.as_mut().zip(at) {
+                replay.at = at;
+            }
         }
     }
 
@@ -621,6 +676,9 @@ impl<'a, 'p> Copier<'a, 'p> {
     }
 
     pub fn jump(&mut self, to: BlockId, arguments: &[NodeId]) {
+        if self.replay.is_some() {
+            self.check_edge(to);
+        }
         self.b.jump(self.label(to), arguments);
     }
 }

@@ -186,7 +186,9 @@ fn splice(
         }
     }
     let mut to_end: Vec<SlotId> = (first_new_slot..b.slots().len()).map(SlotId::new).collect();
-    let (returned, call_site) = (b.label(), b.current_location());
+    let (returned, here) = (b.label(), b.current_location());
+    // Two calls at one place are still two frames, each with its own variables.
+    let call_site = b.locations.get(here.index()).copied().map_or(here, |at| b.add_location(at));
     let exits = Exits {
         returned,
         unwound,
@@ -205,7 +207,7 @@ fn splice(
         }
     }
     inner.run(&mut ());
-    b.set_location(call_site);
+    b.set_location(here);
     let results = b.enter(returned)?;
     for slot in to_end {
         b.effect(Op::SlotEnd(slot), &[], &[]);

@@ -6,11 +6,13 @@
 //! overlaps, so enum payloads of different shapes can share them.
 
 mod plan;
+mod residents;
 
 use crate::builder::{Builder, Variable};
 use crate::ir::*;
 use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
 use plan::{Span, Storage};
+use residents::Residents;
 
 pub struct SplitSlots;
 
@@ -28,7 +30,8 @@ impl RWPhase for SplitSlots {
             };
             let slots =
                 graph.slots().iter().zip(plans).map(|(slot, plan)| Some(parts_of(slot, plan?)));
-            Splitter { slots: slots.collect() }
+            let slots: Vec<_> = slots.collect();
+            Splitter { residents: Residents::new(copier, &slots), slots }
         };
         Some(rebuild(graph, context, prepare).0)
     }
@@ -85,6 +88,7 @@ impl Part {
 struct Splitter {
     /// Ascending parts for each slot that is split.
     slots: Vec<Option<Vec<Part>>>,
+    residents: Residents,
 }
 
 impl Splitter {
@@ -106,15 +110,19 @@ impl Splitter {
             };
             [Part { span: Span::new(0, size), home }]
         });
+        let residents = self.residents.of(old, to);
         let [outside_to, outside_from] = &mut outside;
         let (targets, to) = self.parts_at(old, to).unwrap_or((outside_to, 0));
         let (sources, from) = self.parts_at(old, from).unwrap_or((outside_from, 0));
         let byte = is_fill.then(|| copier.value(old.input(n, 2)));
         let b = &mut *copier.b;
+        residents::overwritten(b, residents, targets, Span::new(to, size));
         for (target, span) in overlapping(targets, Span::new(to, size)) {
             let source_span = Span::new(span.start - to + from, span.size());
             match (target.address(b, span.start), byte) {
-                _ if matches!(target.home, Home::Nowhere) => {}
+                _ if matches!(target.home, Home::Nowhere) => {
+                    residents::copied_unread(b, residents, span, sources, source_span)
+                }
                 (Some((address, align)), Some(byte)) => {
                     let length = b.constant(b.word(), span.size());
                     b.effect(Op::Fill(align), &[address, byte, length], &[]);
@@ -128,6 +136,7 @@ impl Splitter {
                             None => read(b, sources, at - to + from, ty),
                         };
                         write(b, targets, at, value);
+                        residents::stored(b, residents, targets, at, value);
                     }
                 }
                 (Some(_), None) => {
@@ -155,6 +164,8 @@ impl Splitter {
 }
 
 impl Rewrite for Splitter {
+    const KEEPS_WRITES: bool = true;
+
     fn node(&mut self, copier: &mut Copier, n: NodeId) {
         let old = copier.old;
         let parts_at = |position| self.parts_at(old, old.input(n, position));
@@ -168,6 +179,8 @@ impl Rewrite for Splitter {
                 let Some((parts, at)) = parts_at(1) else { return copier.copy_node(n) };
                 let value = copier.value(old.input(n, 2));
                 write(copier.b, parts, at, value);
+                let residents = self.residents.of(old, old.input(n, 1));
+                residents::stored(copier.b, residents, parts, at, value);
             }
             Op::Copy(align) | Op::Fill(align) if parts_at(1).or(parts_at(2)).is_some() => {
                 self.bulk(copier, n, align)

@@ -46,7 +46,10 @@ struct Vectorizer {
 impl Rewrite for Vectorizer {
     fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
         match self.plans.get(&to).filter(|_| from < to) {
-            Some(plan) => emit::head_start(copier, plan, arguments),
+            Some(plan) => {
+                copier.lose_assigned_by(to);
+                emit::head_start(copier, plan, arguments)
+            }
             None => copier.jump(to, arguments),
         }
     }

@@ -190,6 +190,8 @@ impl Machine {
 }
 
 impl Rewrite for Machine {
+    const KEEPS_WRITES: bool = true;
+
     fn node(&mut self, copier: &mut Copier, n: NodeId) {
         let old = copier.old;
         let (op, ty, inputs) = (old.op(n), old.ty(n), old.inputs(n));

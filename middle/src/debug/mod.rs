@@ -1,0 +1,5 @@
+//! What a debugger is told about the source.
+
+mod bindings;
+
+pub use bindings::*;
