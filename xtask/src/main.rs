@@ -7,6 +7,7 @@ mod generate;
 mod options;
 mod process;
 mod published;
+mod setup;
 mod test;
 
 use std::ffi::OsString;
@@ -20,6 +21,7 @@ Usage: cargo xtask TASK
 
   build [FLAGS]         Build with an optimised brine, passing FLAGS to `cargo brine build`.
                         Without --manifest-path, -p or --workspace, builds examples/hello.
+  setup                 Install the tools and the standard libraries that the tests need.
   test [FLAGS]          Set up what the tests need and run them, passing FLAGS to `cargo test`.
   bench [OPTIONS] [NAME...]
                         Measure brine beside plain cargo. NAME is ripgrep, jaq, just, workloads
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
             Ok(())
         }
         "build" => build::run(&args),
+        "setup" => setup::run(),
         "test" => test::run(&args),
         "bench" => bench::run(&text),
         "corpus" => corpus::run(&text),
