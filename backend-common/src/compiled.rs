@@ -51,6 +51,16 @@ impl<T> Default for Blob<T> {
     }
 }
 
+impl<T> Blob<T> {
+    /// Appends zeros, and returns where they start.
+    pub fn reserve(&mut self, size: usize, align: usize) -> u32 {
+        let start = self.bytes.len().next_multiple_of(align);
+        self.bytes.resize(start + size, 0);
+        self.align = self.align.max(align as u32);
+        start as u32
+    }
+}
+
 /// A field for the linker to fill. As in ELF, a relative field is relative to its own start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation<T = RelocTarget> {
@@ -140,6 +150,16 @@ pub enum Handler {
     Catch,
     /// An empty filter: stops everything but a forced unwind, in order to abort.
     Filter,
+}
+
+impl From<brine_middle::Handler> for Handler {
+    fn from(handler: brine_middle::Handler) -> Handler {
+        match handler {
+            brine_middle::Handler::Cleanup => Handler::Cleanup,
+            brine_middle::Handler::Catch => Handler::Catch,
+            brine_middle::Handler::Filter => Handler::Filter,
+        }
+    }
 }
 
 /// The source location of the code from `offset` on, if it has one.

@@ -1,63 +1,19 @@
-//! Tidies what selection leaves: it removes the code of nodes that every user folded, and the
-//! comparisons whose outcome the flags already hold.
+//! Removes the comparisons whose outcome the flags already hold.
 
-use crate::inst::{AluOp, Cond, Inst, RegMem, Role, Size, Source};
-use crate::machine::MachineCode;
+use brine_backend_common::machine::{Entry, Instruction};
+
+use crate::MachineCode;
+use crate::inst::{AluOp, Cond, Inst, RegMem, Size, Source};
 use crate::registers::Reg;
-
-/// One backward sweep suffices, since every use follows its definition.
-pub fn remove_dead_code(code: &mut MachineCode) {
-    let mut is_used = vec![false; code.significant_bits.len()];
-    let mut flags_are_live = false;
-    // Whether the instruction that owns the `Extra`s being visited can do without unused results.
-    let mut results_are_optional = false;
-    for (slot, _) in code.insts.iter_mut().rev() {
-        let Some(inst) = slot else { continue };
-        let is_needed = match *inst {
-            Inst::Extra(reg, Role::WriteFixed(_)) => is_used[reg.index()] || !results_are_optional,
-            Inst::Extra(..) => true,
-            _ => {
-                results_are_optional =
-                    matches!(inst, Inst::Parameters | Inst::Call(_) | Inst::Invoke { .. });
-                let mut has_used_result = inst.has_effect();
-                if !has_used_result {
-                    inst.visit(&mut |reg: &mut Reg, role: Role| {
-                        has_used_result |= !role.is_read() && is_used[reg.index()];
-                    });
-                }
-                if !has_used_result {
-                    *inst = without_result(*inst);
-                }
-                has_used_result || (flags_are_live && inst.writes_flags())
-            }
-        };
-        if is_needed {
-            flags_are_live = inst.reads_flags() || (flags_are_live && !inst.writes_flags());
-            inst.visit(&mut |reg: &mut Reg, role: Role| is_used[reg.index()] |= role.is_read());
-        } else {
-            *slot = None;
-        }
-    }
-}
-
-/// An instruction that sets the same flags, and needs no register for a result if it can.
-fn without_result(inst: Inst) -> Inst {
-    match inst {
-        Inst::Alu { op: AluOp::Sub, size, lhs, rhs, .. } => {
-            Inst::Compare { size, lhs: lhs.into(), rhs }
-        }
-        _ => inst,
-    }
-}
 
 /// Removes an instruction that would set the flags to what they are. Its results become aliases.
 pub fn reuse_flags(code: &mut MachineCode) {
     for block in &code.blocks {
-        let insts = &mut code.insts[block.insts.clone()];
+        let insts = &mut code.entries[block.entries.clone()];
         let mut writer: Option<Inst> = None;
         for position in 0..insts.len() {
-            let Some(inst) = insts[position].0 else { continue };
-            let later = insts[position + 1..].iter().filter_map(|(inst, _)| inst.as_ref());
+            let Entry::Inst(inst) = insts[position].0 else { continue };
+            let later = insts[position + 1..].iter().filter_map(|(entry, _)| entry.as_inst());
             let is_redundant = match (writer, inst) {
                 (None, _) => false,
                 (Some(Inst::Alu { op, size, dst: original, lhs, rhs }), Inst::Alu { dst, .. }) => {
@@ -92,7 +48,7 @@ pub fn reuse_flags(code: &mut MachineCode) {
                 (Some(writer), _) => is_same_comparison(writer, inst),
             };
             if is_redundant {
-                insts[position].0 = None;
+                insts[position].0 = Entry::Removed;
             } else if inst.writes_flags() {
                 writer = Some(inst);
             }

@@ -5,7 +5,7 @@ use brine_backend_common::mir::RegSet;
 use brine_middle::{Convention, Passing, Signature, Type};
 use smallvec::SmallVec;
 
-use crate::registers::{CALLEE_SAVED, CALLER_SAVED, Reg};
+use crate::registers::{CALLEE_SAVED, CALLER_SAVED, Reg, X86Reg};
 use crate::{Error, Result, vector};
 
 const INTEGER_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];

@@ -15,7 +15,6 @@ pub mod encode;
 pub mod features;
 mod inline_asm;
 pub mod inst;
-mod machine;
 pub mod registers;
 mod select;
 mod target;
@@ -29,6 +28,8 @@ use brine_middle::{Graph, Schedule};
 use allocate::Allocated;
 pub use target::X86;
 
+type MachineCode = brine_backend_common::machine::MachineCode<inst::Inst>;
+
 /// Compiles one function, up to the choice of registers.
 fn allocate(
     graph: &Graph,
@@ -38,7 +39,7 @@ fn allocate(
 ) -> Result<Allocated> {
     let slots = frame_slots::assign(graph, schedule);
     let mut code = select::select(graph, schedule, &slots, options, symbols)?;
-    cleanup::remove_dead_code(&mut code);
+    code.remove_dead_code();
     cleanup::reuse_flags(&mut code);
     Allocated::new(graph, &slots, code, options)
 }

@@ -8,7 +8,7 @@ use brine_middle::{Graph, Schedule, Target, Type, VectorTarget, VendorIntrinsic}
 use object::elf;
 
 use crate::features::{Feature, Features};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::{Allocated, Compiled, Options, Symbols, vector};
 
 /// The x86-64 target.
@@ -74,11 +74,11 @@ impl Backend for X86 {
 
 impl backend::Allocated for Allocated {
     fn snippets(&self, first_unique: usize) -> Vec<Snippet> {
-        Allocated::snippets(self, first_unique)
+        self.program.snippets(first_unique)
     }
 
     fn needs_assembler(&self) -> bool {
-        Allocated::needs_assembler(self)
+        self.program.needs_assembler()
     }
 
     fn emit(

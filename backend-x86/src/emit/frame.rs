@@ -15,13 +15,14 @@
 //! call stays in the red zone below it.
 
 use brine_backend_common::compiled::FrameRule;
+use brine_backend_common::emit::Emit;
 use brine_backend_common::mir::RegSet;
 use brine_backend_common::regalloc::Allocation;
 use brine_middle::Function;
 
 use super::Emitter;
 use crate::inst::{Address, AluOp, Base, Cond, Size};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::target::dwarf_number;
 use crate::{Error, Result};
 
@@ -161,7 +162,7 @@ pub struct Described {
 }
 
 impl Emitter<'_> {
-    pub(super) fn prologue(&mut self) {
+    pub(super) fn make_frame(&mut self) {
         let frame = &self.source.frame;
         for (reg, offset) in frame.saves_with_offsets() {
             self.assembler.push(reg);

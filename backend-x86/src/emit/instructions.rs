@@ -1,35 +1,36 @@
 //! Expands each allocated instruction into real ones, choosing among equivalent forms now that its
 //! registers are known.
 
+use brine_backend_common::emit::Emit;
+use brine_backend_common::machine::Instruction;
 use brine_backend_common::mir::RegClass;
 use brine_backend_common::regalloc::{Loc, Move};
 use brine_middle::Helper;
 
 use super::Emitter;
 use crate::Symbol;
-use crate::allocate::{Placed, spill_address};
+use crate::allocate::spill_address;
 use crate::inst::{
     Address, AluOp, AtomicUpdate, BitOp, Callee, Cond, Encoding, Form, Inst, Length, Opcode,
     RegImm, RegMem, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
 };
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::select::vector_moves;
 
 impl Emitter<'_> {
-    pub(super) fn instruction(&mut self, placed: &Placed, locs: &[Loc], flags_are_live: bool) {
-        let mut inst = self.source.resolve(placed.inst, locs);
+    pub(super) fn expand(&mut self, inst: Inst, locs: &[Loc], flags_are_live: bool) {
+        let mut inst = self.source.resolve(inst, locs);
         if let Some(address) = inst.address_mut() {
             *address = self.source.frame.resolve(*address);
         }
         let leaves = inst.is_call() || matches!(inst, Inst::Return | Inst::TailCall(_));
-        if leaves && self.source.uses_wide_vectors && !placed.passes_wide_vector {
+        if leaves && !std::mem::take(&mut self.passes_wide_vector) && self.source.uses_wide_vectors
+        {
             self.assembler.zero_upper_halves();
         }
         let a = &mut self.assembler;
         match inst {
-            Inst::Extra(..) | Inst::Parameters | Inst::Jump(_) => {
-                unreachable!("the machine IR has its own form of {inst:?}")
-            }
+            Inst::PassesWideVector => self.passes_wide_vector = true,
             Inst::Constant { dst, value: 0 } if !flags_are_live => {
                 a.alu(AluOp::Xor, Size::B32, dst, dst);
             }
@@ -148,7 +149,10 @@ impl Emitter<'_> {
                     Callee::Direct(symbol) => a.call(symbol),
                     Callee::Indirect(target) => a.call_indirect(target),
                 }
-                self.call_site(start, inst);
+                if let Inst::Invoke { normal, pad, handler, .. } = inst {
+                    self.call_site(start, pad, handler);
+                    self.jump(normal);
+                }
             }
             Inst::ThreadLocalCall { symbol, .. } => {
                 a.call_for_thread_local(symbol, Symbol::Helper(Helper::TlsGetAddr));
@@ -163,7 +167,7 @@ impl Emitter<'_> {
             Inst::TailCall(callee) => self.leave(Some(callee)),
             Inst::Return => self.leave(None),
             // A return address or a label at the very end would belong to the next function.
-            Inst::Unreachable if self.next.is_some() => {}
+            Inst::Unreachable if self.emission.next.is_some() => {}
             Inst::Unreachable | Inst::Trap => a.trap(),
         }
     }
@@ -179,8 +183,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// A move that the allocator added. It leaves the flags alone.
-    pub(super) fn copy(&mut self, copy: Move) {
+    pub(super) fn move_value(&mut self, copy: Move) {
         let operand = |loc| match loc {
             Loc::Reg(reg) => RegMem::Reg(reg.into()),
             Loc::Spill(offset) => self.source.frame.resolve(spill_address(offset)).into(),

@@ -1,13 +1,13 @@
 //! Encodings of the integer and control instructions, each in its shortest form.
 
-use super::listing::{SYMBOL_PLACEHOLDER, Sized, Unsized};
-use super::{Assembler, Legacy, Reference};
+use super::listing::{Sized, Unsized};
+use super::{Assembler, Legacy, Reference, SYMBOL_PLACEHOLDER};
 use crate::Symbol;
 use crate::inst::Map::{M0F, Primary};
 use crate::inst::{
     Address, AluOp, BitOp, Cond, RegImm, RegMem, ShiftOp, Signedness, Size, Source, UnaryOp,
 };
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 impl Assembler {
     /// `mov dst, src`. At most one of the two is memory.

@@ -1,18 +1,17 @@
 //! Operands and instructions as text, in Intel syntax.
 
+use brine_backend_common::emit::SYMBOL_PLACEHOLDER;
+
 use std::fmt::{self, Display};
 
 use crate::inst::{Address, Availability, Base, Encoding, Form, RegMem, Size, Source, TableInst};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 /// An integer operand of a given size.
 pub struct Sized(pub Size, pub Source);
 
 /// An address without the size of what is there.
 pub struct Unsized(pub Address);
-
-/// Stands in a line of the listing for the symbol of that instruction's fixup.
-pub const SYMBOL_PLACEHOLDER: &str = "<symbol>";
 
 impl Display for Sized {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

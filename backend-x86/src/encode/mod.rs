@@ -11,12 +11,12 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use brine_backend_common::emit::SYMBOL_PLACEHOLDER;
 pub use jumps::{Code, Label};
-pub use listing::SYMBOL_PLACEHOLDER;
 
 use crate::Symbol;
 use crate::inst::{Address, Base, Map, Prefix, RegMem, Size};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 /// Encodes one function.
 #[derive(Default)]

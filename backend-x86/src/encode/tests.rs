@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::Assembler;
 use crate::inst::*;
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 const SIZES: [Size; 4] = [Size::B8, Size::B16, Size::B32, Size::B64];
 

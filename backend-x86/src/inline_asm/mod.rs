@@ -6,22 +6,21 @@
 
 mod constraints;
 mod operands;
-mod snippet;
-mod template;
+mod view;
 
-use brine_backend_common::assembly::symbol_name;
-use brine_backend_common::mir::{Block, RegSet};
-use brine_middle::{Graph, InlineAsm, NodeId, Op};
-
-pub use snippet::Assembly;
+use brine_backend_common::assembly::template::{self, Token};
+use brine_backend_common::assembly::{self, Assembly, Piece, immediate_text, is_output_used};
+use brine_backend_common::machine::Entry;
+use brine_backend_common::mir::RegSet;
+use brine_middle::{Graph, InlineAsm, NodeId};
 
 use crate::inst::Inst;
+use crate::registers::X86Reg;
 use crate::select::Selector;
 use crate::{Error, Result};
 use constraints::Constraints;
 use operands::{Home, Operands, Transfer, in_bank, is_mask};
-use snippet::Piece;
-use template::{Token, View};
+use view::View;
 
 /// An instruction that has operands but no code.
 const NOTHING: Inst = Inst::Bytes { text: "# opaque", bytes: &[], clobbers: RegSet::EMPTY };
@@ -32,26 +31,17 @@ const ATT: &str = "\n.att_syntax\n";
 /// Selects an Asm or an AsmGoto.
 pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
     let graph = s.graph;
-    let (asm, successors) = match graph.op(node) {
-        Op::Asm(id) => (graph.asm(id), &[][..]),
-        Op::AsmGoto(id) => (graph.asm(id), graph.successors(graph.block(node))),
-        op => unreachable!("{op:?} is no assembly"),
-    };
+    let (asm, next, labels) = assembly::parts(graph, node);
     let inputs = &graph.inputs(node)[1..];
-    let mut constraints = Constraints::parse(&asm.constraints)?;
-    if (constraints.outputs.len(), constraints.inputs.len()) != (asm.results.len(), inputs.len()) {
-        return Err(Error::unsupported(format!("these operands for `{}`", asm.constraints)));
-    }
-    let is_used = |output| is_used(graph, node, output);
+    let mut constraints = Constraints::parse(asm, inputs.len())?;
+    let is_used = |output| is_output_used(graph, node, output);
     let operands = Operands::new(s, &mut constraints, inputs, &asm.results, is_used)?;
-    operands.extras.iter().for_each(|&(reg, role)| s.emit(Inst::Extra(reg, role)));
+    operands.extras.iter().for_each(|&(reg, role)| s.add_operand(reg, role));
 
-    let next = successors.first().map(|block| Block(block.0));
     if template::is_blank(&asm.template) && operands.before.len() + operands.after.len() == 0 {
         s.emit(NOTHING);
-        next.into_iter().for_each(|next| s.emit(Inst::Jump(next)));
+        next.into_iter().for_each(|next| s.push(Entry::Jump(next)));
     } else {
-        let labels: Vec<Block> = successors.iter().skip(1).map(|block| Block(block.0)).collect();
         let pieces = Expansion { graph, asm, inputs, operands: &operands, labels: labels.len() };
         let pieces = pieces.pieces()?;
         let index = s.add_assembly(Assembly { pieces, uses_stack: asm.align_stack, labels });
@@ -66,18 +56,6 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
         s.define_result(node, output as u32, reg);
     }
     Ok(())
-}
-
-fn is_used(graph: &Graph, asm: NodeId, output: usize) -> bool {
-    let is_result = |n: &NodeId| matches!(graph.op(*n), Op::Result(_));
-    let is_it = |n: NodeId| graph.op(n) == Op::Result(output as u32);
-    let block = graph.block(asm);
-    if graph.terminator(block) == asm {
-        let opening = |&arm| graph.body(arm).iter().copied().take_while(is_result);
-        return graph.successors(block).iter().flat_map(opening).any(is_it);
-    }
-    let body = graph.body(block);
-    body[body.partition_point(|&n| n <= asm)..].iter().copied().take_while(is_result).any(is_it)
 }
 
 /// Fills in all that a template can know before registers are allocated.
@@ -110,11 +88,7 @@ impl Expansion<'_> {
             }
         }
         if self.asm.template.contains(".subsection") {
-            // Later subsections are meant to lie out of line, but are spliced in with the rest.
-            for text in ["\njmp .Lbrine_end", "\n.subsection 8191\n.Lbrine_end"] {
-                pieces.extend([Piece::Text(text.into()), Piece::Unique]);
-            }
-            pieces.push(Piece::Text(":".into()));
+            pieces.extend(Piece::after_subsections("jmp"));
         }
         self.operands.after.iter().for_each(|output| transfer(&mut pieces, output, false));
         Ok(pieces)
@@ -132,30 +106,17 @@ impl Expansion<'_> {
         let register = match home {
             Some(Home::Allocated(position)) => {
                 let is_general = self.operands.extras[position].0.is_general();
-                Piece::Register(position, View::new(modifier, is_general, bytes)?)
+                View::new(modifier, is_general, bytes)?.of_operand(position)
             }
             Some(Home::Unallocated(reg)) => {
                 Piece::Text(View::new(modifier, false, bytes)?.name(reg))
             }
             None => {
                 let mark = if modifier.is_none() { "$" } else { "" };
-                return Some([sigil(mark), Piece::Text(self.immediate(input?)?)]);
+                return Some([sigil(mark), Piece::Text(immediate_text(self.graph, input?)?)]);
             }
         };
         Some([sigil("%"), register])
-    }
-
-    fn immediate(&self, node: NodeId) -> Option<String> {
-        if let Some(value) = self.graph.as_signed_const(node) {
-            return Some(value.to_string());
-        }
-        let (base, offset) = self.graph.split_address(node);
-        let name = match self.graph.op(base) {
-            Op::Address(id) | Op::WeakAddress(id) | Op::ThreadLocal(id) => symbol_name(id),
-            Op::Helper(helper) => helper.name().to_owned(),
-            _ => return None,
-        };
-        Some(if offset == 0 { name } else { format!("{name}{offset:+}") })
     }
 }
 
@@ -170,7 +131,7 @@ fn transfer(pieces: &mut Vec<Piece>, transfer: &Transfer, is_input: bool) {
         (false, _) => ("vmovaps", 64),
     };
     let mut operands =
-        [Piece::Text(unallocated.name(bytes)), Piece::Register(position, View::Low { bytes })];
+        [Piece::Text(unallocated.name(bytes)), View::Low { bytes }.of_operand(position)];
     if !is_input {
         operands.reverse();
     }

@@ -4,12 +4,13 @@
 //! fixed register here. The mask registers and `zmm16` to `zmm31` are never allocated, so a value
 //! for one of those travels in an ordinary register, and is moved by text around the template.
 
+use brine_backend_common::assembly::constraints::{Input, clobber_role};
 use brine_middle::{NodeId, Type};
 use smallvec::SmallVec;
 
-use super::constraints::{Class, Constraints, Input};
-use crate::inst::{Inst, Role};
-use crate::registers::Reg;
+use super::constraints::{Class, Constraints};
+use crate::inst::Role;
+use crate::registers::{Reg, X86Reg};
 use crate::select::Selector;
 use crate::{Error, Result};
 
@@ -80,13 +81,9 @@ impl Operands {
                 operands.homes[number] = Some(Home::Unallocated(reg));
                 continue;
             }
-            let role = match (allocated(output.class), tied_to[number]) {
-                _ if unallocated(output.class).is_some() => Role::Write,
-                (Some(fixed), None) if output.is_early => Role::WriteFixedEarly(fixed),
-                (Some(fixed), _) => Role::WriteFixed(fixed),
-                (None, Some(input)) => Role::Overwrite(input),
-                (None, None) if output.is_early => Role::WriteEarly,
-                (None, None) => Role::Write,
+            let role = match unallocated(output.class) {
+                Some(_) => Role::Write,
+                None => output.role(allocated(output.class), tied_to[number]),
             };
             let reg = match (is_general(output.class), ty.is_int()) {
                 (true, _) => s.general(),
@@ -97,7 +94,10 @@ impl Operands {
             operands.results.extend(is_used(number).then_some((number, reg)));
         }
         for &clobber in constraints.clobbers.iter().filter(|&&reg| is_allocatable(reg)) {
-            operands.clobber(s, clobber);
+            if let Some(role) = clobber_role(&operands.extras, clobber) {
+                let reg = if clobber.is_general() { s.general() } else { s.vector(8) };
+                operands.extras.push((reg, role));
+            }
         }
         Ok(operands)
     }
@@ -110,30 +110,19 @@ impl Operands {
         transfers.push(Transfer { position, unallocated, ty });
         Home::Unallocated(unallocated)
     }
-
-    /// A clobber is an unused output that no input shares unless it names the register.
-    fn clobber(&mut self, s: &mut Selector, fixed: Reg) {
-        let has = |role| self.extras.iter().any(|extra| extra.1 == role);
-        let role = match has(Role::ReadFixed(fixed)) {
-            true => Role::WriteFixed(fixed),
-            false => Role::WriteFixedEarly(fixed),
-        };
-        if !has(Role::WriteFixed(fixed)) && !has(Role::WriteFixedEarly(fixed)) {
-            let reg = if fixed.is_general() { s.general() } else { s.vector(8) };
-            self.extras.push((reg, role));
-        }
-    }
 }
 
 /// Gives a register to each operand whose class the allocator does not know.
 fn narrow_classes(constraints: &mut Constraints) -> Result<()> {
-    let mut taken: Vec<Reg> = constraints.fixed().chain(constraints.clobbers.clone()).collect();
     let outputs = constraints.outputs.iter_mut().map(|output| &mut output.class);
     let inputs = constraints.inputs.iter_mut().filter_map(|input| match input {
         Input::In(class) => Some(class),
         _ => None,
     });
-    for class in outputs.chain(inputs) {
+    let classes: SmallVec<[&mut Class; 8]> = outputs.chain(inputs).collect();
+    let mut taken = constraints.clobbers.clone();
+    taken.extend(classes.iter().filter_map(|class| class.as_fixed()));
+    for class in classes {
         let free = match class {
             Class::HighByte => (0..4).map(Reg::general).find(|reg| !taken.contains(reg)),
             Class::Mask => (1..8).map(Reg::mask).find(|reg| !taken.contains(reg)),
@@ -180,8 +169,8 @@ pub fn in_bank(s: &mut Selector, reg: Reg, ty: Type, wants_general: bool) -> Reg
 /// The same value under a name of its own, so that it shares no register with an equal input.
 fn separate(s: &mut Selector, reg: Reg) -> Reg {
     let copy = if reg.is_general() { s.general() } else { s.vector(reg.bytes()) };
-    s.emit(Inst::Extra(reg, Role::Read));
-    s.emit(Inst::Extra(copy, Role::Overwrite(0)));
+    s.add_operand(reg, Role::Read);
+    s.add_operand(copy, Role::Overwrite(0));
     s.emit(super::NOTHING);
     copy
 }

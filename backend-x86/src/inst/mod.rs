@@ -1,6 +1,6 @@
 //! The machine instructions that selection produces and emission encodes.
 //!
-//! They are in three-address SSA form, and hold their registers. [`Inst::visit`] lists those with
+//! They are in three-address SSA form, and hold their registers. [`Inst::walk`] lists those with
 //! what the allocator must respect, and later replaces them with the allocator's choices.
 //!
 //! The flags are implicit: an instruction that reads them follows the one that wrote them in the
@@ -12,13 +12,15 @@ pub mod scalar_opcodes;
 mod table;
 mod visit;
 
+use brine_backend_common::machine::{Exit, Instruction};
 use brine_backend_common::mir::{Block, RegSet};
 
+pub use brine_backend_common::machine::Role;
 pub use operands::{
     Address, AluOp, Base, BitOp, Cond, RegImm, RegMem, ShiftOp, Signedness, Size, Source, UnaryOp,
 };
 pub use table::{Availability, Encoding, Form, Length, Map, Opcode, Prefix, RmWidth, TableInst};
-pub use visit::{Role, Visitor};
+pub use visit::Visitor;
 
 use crate::registers::Reg;
 use crate::{Handler, Symbol};
@@ -28,13 +30,6 @@ use crate::{Handler, Symbol};
 /// Results of 32 bits clear the upper half of their register; narrower ones leave the rest as it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Inst {
-    /// One more operand of the next instruction that is not an `Extra`. This is how calls, returns,
-    /// jumps, [`Inst::Parameters`] and [`Inst::Bytes`] get any number of them. That instruction is
-    /// never removed as dead.
-    Extra(Reg, Role),
-    /// Opens a block, defining its phis or the values that arrive in fixed registers.
-    Parameters,
-
     /// Sets all 64 bits.
     Constant {
         dst: Reg,
@@ -225,7 +220,7 @@ pub enum Inst {
         clobbers: RegSet,
     },
 
-    /// Inline assembly, whose operands are [`Inst::Extra`]s. If it has labels, it ends its block
+    /// Inline assembly, whose operands are added to it. If it has labels, it ends its block
     /// and otherwise goes on at `next`.
     Assembly {
         index: u32,
@@ -248,7 +243,7 @@ pub enum Inst {
         expected: Reg,
         new: Reg,
     },
-    /// `lock cmpxchg16b`, whose six registers are [`Inst::Extra`]s. With `retry`, until it succeeds.
+    /// `lock cmpxchg16b`, whose six registers are added to it. With `retry`, until it succeeds.
     CompareExchangePair {
         address: Reg,
         retry: bool,
@@ -263,6 +258,8 @@ pub enum Inst {
         src: Reg,
     },
 
+    /// Says that the next call or return passes on a vector of more than 128 bits. No code.
+    PassesWideVector,
     Call(Callee),
     /// The general-dynamic access to a thread local, which is a call.
     ThreadLocalCall {
@@ -270,8 +267,6 @@ pub enum Inst {
         symbol: Symbol,
     },
 
-    /// The block's arguments are [`Inst::Extra`]s.
-    Jump(Block),
     /// Goes to `taken` if `cond` or `or` holds.
     Branch {
         cond: Cond,
@@ -316,9 +311,37 @@ pub enum AtomicUpdate {
     KeepIf(Cond),
 }
 
-impl Inst {
-    /// Whether the instruction matters even if its results and flags are unused.
-    pub fn has_effect(&self) -> bool {
+impl Instruction for Inst {
+    fn visit(&mut self, mut visitor: impl FnMut(&mut Reg, Role)) {
+        self.walk(&mut visitor);
+    }
+
+    fn without_result(self) -> Inst {
+        match self {
+            Inst::Alu { op: AluOp::Sub, size, lhs, rhs, .. } => {
+                Inst::Compare { size, lhs: lhs.into(), rhs }
+            }
+            _ => self,
+        }
+    }
+
+    fn as_exit(&self) -> Option<Exit> {
+        match self {
+            Inst::Return => Some(Exit::Return),
+            Inst::TailCall(_) => Some(Exit::TailCall),
+            _ => None,
+        }
+    }
+
+    fn as_jump_table(&self) -> Option<u32> {
+        if let Inst::JumpTable { table, .. } = *self { Some(table) } else { None }
+    }
+
+    fn as_assembly(&self) -> Option<u32> {
+        if let Inst::Assembly { index, .. } = *self { Some(index) } else { None }
+    }
+
+    fn has_effect(&self) -> bool {
         match self {
             Inst::Table(inst) => inst.destination_memory().is_some(),
             Inst::Constant { .. }
@@ -350,7 +373,7 @@ impl Inst {
         }
     }
 
-    pub fn reads_flags(&self) -> bool {
+    fn reads_flags(&self) -> bool {
         match self {
             Inst::Alu { op, .. } | Inst::AluToMemory { op, .. } => op.reads_carry(),
             Inst::Set { .. }
@@ -362,13 +385,11 @@ impl Inst {
         }
     }
 
-    /// Whether the instruction may change the flags even when they are live after it.
-    pub fn writes_flags(&self) -> bool {
+    fn writes_flags(&self) -> bool {
         match self {
             Inst::Table(inst) | Inst::OrderedTable(inst) => inst.opcode.writes_flags,
             Inst::Unary { op, .. } => *op != UnaryOp::Not,
-            Inst::Extra(..)
-            | Inst::Constant { .. }
+            Inst::Constant { .. }
             | Inst::ZeroVector { .. }
             | Inst::Undefined { .. }
             | Inst::ZeroExtend { .. }
@@ -384,8 +405,7 @@ impl Inst {
         }
     }
 
-    /// The result, if the instruction can be repeated anywhere in place of a reload.
-    pub fn as_rematerialisable(&self) -> Option<Reg> {
+    fn as_rematerialisable(&self) -> Option<Reg> {
         let is_fixed = |address: &Address| {
             address.index.is_none()
                 && matches!(address.base, Base::Slots | Base::Incoming | Base::Symbol(_))
@@ -415,24 +435,20 @@ impl Inst {
         }
     }
 
-    /// Whether the instruction needs an aligned stack, and may change what is below it.
-    pub fn is_call(&self) -> bool {
+    fn is_call(&self) -> bool {
         matches!(self, Inst::Call(_) | Inst::Invoke { .. } | Inst::ThreadLocalCall { .. })
     }
 
-    pub fn is_terminator(&self) -> bool {
+    fn is_terminator(&self) -> bool {
         use Inst::*;
-        matches!(self, Jump(_) | Branch { .. } | JumpTable { .. } | Invoke { .. })
+        matches!(self, Branch { .. } | JumpTable { .. } | Invoke { .. })
             || matches!(self, TailCall(_) | Return | Trap | Unreachable)
             || matches!(self, Assembly { next: Some(_), .. })
     }
 
-    /// Replaces each block that the instruction itself names.
-    pub fn map_targets(&mut self, mut map: impl FnMut(Block) -> Block) {
+    fn map_targets(&mut self, mut map: impl FnMut(Block) -> Block) {
         match self {
-            Inst::Jump(target) | Inst::Assembly { next: Some(target), .. } => {
-                *target = map(*target)
-            }
+            Inst::Assembly { next: Some(target), .. } => *target = map(*target),
             Inst::Branch { taken: first, otherwise: second, .. }
             | Inst::Invoke { normal: first, pad: second, .. } => {
                 (*first, *second) = (map(*first), map(*second));
@@ -441,8 +457,7 @@ impl Inst {
         }
     }
 
-    /// The registers that the instruction changes besides its results.
-    pub fn clobbers(&self) -> RegSet {
+    fn clobbers(&self) -> RegSet {
         match self {
             _ if self.is_call() => crate::registers::CALLER_SAVED,
             Inst::Bytes { clobbers, .. } => *clobbers,

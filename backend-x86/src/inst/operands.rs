@@ -13,6 +13,11 @@ pub enum Size {
 }
 
 impl Size {
+    /// 32 bits if they are enough, and else 64.
+    pub fn holding(bits: u32) -> Size {
+        if bits <= 32 { Size::B32 } else { Size::B64 }
+    }
+
     pub fn bytes(self) -> u32 {
         1 << self as u32
     }

@@ -1,37 +1,9 @@
 //! Lists an instruction's virtual registers with their constraints, always in the same order.
 
 use super::{
-    Address, AluOp, Callee, Encoding, Form, Inst, RegImm, RegMem, Size, Source, TableInst,
+    Address, AluOp, Callee, Encoding, Form, Inst, RegImm, RegMem, Role, Size, Source, TableInst,
 };
-use crate::registers::Reg;
-
-/// What an instruction does with a register, and where the register may be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Read,
-    /// Read after some result has been written.
-    ReadLate,
-    ReadFixed(Reg),
-    Write,
-    /// Written before all inputs have been read.
-    WriteEarly,
-    WriteFixed(Reg),
-    WriteFixedEarly(Reg),
-    /// Written in the register of the operand with this position.
-    Overwrite(u8),
-    /// Written in the register of the first operand, which may change places with the second.
-    OverwriteEither,
-    /// Written anywhere, but best in the register of the first operand.
-    PreferFirst,
-    /// Written anywhere, but best in the register of the first or second operand.
-    PreferEither,
-}
-
-impl Role {
-    pub fn is_read(self) -> bool {
-        matches!(self, Role::Read | Role::ReadLate | Role::ReadFixed(_))
-    }
-}
+use crate::registers::{Reg, X86Reg};
 
 /// Is shown each virtual register of an instruction, and may replace it.
 pub trait Visitor {
@@ -39,7 +11,7 @@ pub trait Visitor {
 
     /// An input that may as well be read from memory. Returns that memory, if it is to be.
     fn spillable(&mut self, reg: &mut Reg) -> Option<Address> {
-        self.register(reg, Role::Read);
+        self.register(reg, Role::ReadAnywhere);
         None
     }
 }
@@ -84,10 +56,9 @@ impl Inst {
     }
 
     /// Shows `visitor` the virtual registers. An input that a result overwrites comes first.
-    pub fn visit(&mut self, visitor: &mut impl Visitor) {
+    pub fn walk(&mut self, visitor: &mut impl Visitor) {
         let mut v = Walk(visitor);
         match self {
-            Inst::Extra(reg, role) => v.reg(reg, *role),
             Inst::Constant { dst, .. }
             | Inst::ZeroVector { dst }
             | Inst::Undefined { dst }
@@ -208,13 +179,12 @@ impl Inst {
                 v.reg(base, Role::Read);
                 v.reg(target, Role::WriteEarly);
             }
-            Inst::Parameters
+            Inst::PassesWideVector
             | Inst::Bytes { .. }
             | Inst::Assembly { .. }
             | Inst::Call(_)
             | Inst::Invoke { .. }
             | Inst::TailCall(_)
-            | Inst::Jump(_)
             | Inst::Branch { .. }
             | Inst::Return
             | Inst::Trap

@@ -26,7 +26,7 @@ impl Selector<'_> {
         let mut offset = 0;
         let rest = self.peel_offset(node, 0, &mut offset);
         let is_cheaper_folded = self.is_addition(rest)
-            && !self.nodes[rest.index()].feeds_phi
+            && !self.uses(rest).feeds_phi
             && (self.is_in_this_block(rest)
                 || self.graph.use_count(rest) <= 2 && !self.is_hoisted(rest));
         let sum = match is_cheaper_folded {
@@ -104,7 +104,7 @@ impl Selector<'_> {
     /// Moves the constant part of `node << shift` into `offset`, and returns the rest of `node`.
     fn peel_offset(&self, node: NodeId, shift: u8, offset: &mut i32) -> NodeId {
         // Reading a variable's old value once the new one exists would cost a copy.
-        if !self.is_addition(node) || self.nodes[node.index()].feeds_phi {
+        if !self.is_addition(node) || self.uses(node).feeds_phi {
             return node;
         }
         let (rest, constant) = self.graph.operands(node);

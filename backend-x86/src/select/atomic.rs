@@ -6,7 +6,7 @@ use brine_middle::{NodeId, Op, Ordering, Update, Width};
 use super::Selector;
 use crate::features::Feature;
 use crate::inst::{Address, AluOp, AtomicUpdate, Cond, Inst, Role, Size};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::{Error, Result};
 
 impl Selector<'_> {
@@ -61,7 +61,7 @@ impl Selector<'_> {
             Update::SMin => Some(AtomicUpdate::KeepIf(Cond::Less)),
             Update::SMax => Some(AtomicUpdate::KeepIf(Cond::GreaterOrEqual)),
         };
-        if let (Some(AtomicUpdate::Alu(op)), false) = (op, self.nodes[node.index()].has_result) {
+        if let (Some(AtomicUpdate::Alu(op)), false) = (op, self.uses(node).has_result) {
             let src = self.reg_imm(value);
             return self.emit(Inst::AluToMemory { op, size, locked: true, address, src });
         }
@@ -104,10 +104,10 @@ impl Selector<'_> {
         });
         let old = [self.general(), self.general()];
         for (word, reg) in words.into_iter().zip([Reg::RAX, Reg::RDX, Reg::RBX, Reg::RCX]) {
-            self.emit(Inst::Extra(word, Role::ReadFixed(reg)));
+            self.add_operand(word, Role::ReadFixed(reg));
         }
-        self.emit(Inst::Extra(old[0], Role::WriteFixed(Reg::RAX)));
-        self.emit(Inst::Extra(old[1], Role::WriteFixed(Reg::RDX)));
+        self.add_operand(old[0], Role::WriteFixed(Reg::RAX));
+        self.add_operand(old[1], Role::WriteFixed(Reg::RDX));
         self.emit(Inst::CompareExchangePair { address, retry: matches!(op, Op::AtomicStore(_)) });
         self.define_result(node, 0, old[0]);
         self.define_result(node, 1, old[1]);

@@ -1,5 +1,6 @@
 //! Shifts, rotations and bit counts.
 
+use brine_backend_common::select::patterns::strip_shift_amount;
 use brine_middle::{NodeId, Op, Type};
 
 use super::Selector;
@@ -59,23 +60,8 @@ impl Selector<'_> {
 
     /// A register that equals `amount` modulo the width `size`, which is all the hardware reads.
     pub(super) fn shift_count(&mut self, size: Size, amount: NodeId) -> Reg {
-        let amount = self.strip_count(size, amount);
+        let amount = strip_shift_amount(self.graph, size.bits(), amount);
         self.reg(amount)
-    }
-
-    fn strip_count(&self, size: Size, mut amount: NodeId) -> NodeId {
-        let graph = self.graph;
-        let needed = u64::from(size.bits() - 1);
-        for _ in 0..4 {
-            amount = match (graph.op(amount), graph.as_op_const(amount, Op::And)) {
-                (_, Some((x, mask))) if mask & needed == needed => x,
-                (Op::ZExt | Op::Trunc, _) if graph.ty(graph.input(amount, 0)) != Type::I1 => {
-                    graph.input(amount, 0)
-                }
-                _ => break,
-            };
-        }
-        amount
     }
 
     pub(super) fn rotate(&mut self, node: NodeId) -> Reg {
@@ -83,7 +69,7 @@ impl Selector<'_> {
         let (x, amount) = graph.operands(node);
         let (size, src) = (self.size(node), self.reg(x));
         let Some(count) = graph.as_const(amount) else {
-            let amount = self.strip_count(size, amount);
+            let amount = strip_shift_amount(self.graph, size.bits(), amount);
             let is_whole_turn =
                 |node| graph.as_const(node).is_some_and(|c| c % size.bits() as u64 == 0);
             let (op, amount) = match graph.op(amount) {

@@ -1,39 +1,15 @@
 //! Shorthands that emit one instruction into a fresh register.
 
-use brine_middle::Type;
-
 use super::Selector;
 use crate::Symbol;
-use crate::convention::register_bytes;
 use crate::features::Feature;
-use crate::inline_asm::Assembly;
 use crate::inst::{
     Address, AluOp, Base, Cond, Inst, Length, Opcode, RegImm, RegMem, ShiftOp, Signedness, Size,
     Source, TableInst, UnaryOp,
 };
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 impl Selector<'_> {
-    /// A fresh general register.
-    pub fn general(&mut self) -> Reg {
-        Reg::virtual_general(self.next_register())
-    }
-
-    /// A fresh vector register of which `bytes`, a power of two, matter.
-    pub fn vector(&mut self, bytes: u32) -> Reg {
-        Reg::virtual_vector(self.next_register(), bytes)
-    }
-
-    /// A fresh register for a value of type `ty`.
-    pub fn register_for(&mut self, ty: Type) -> Reg {
-        if ty.is_int() { self.general() } else { self.vector(register_bytes(ty)) }
-    }
-
-    fn next_register(&mut self) -> u32 {
-        self.code.significant_bits.push(64);
-        self.code.significant_bits.len() as u32 - 1
-    }
-
     /// Emits the instruction that `make` builds around a fresh general register.
     pub fn compute(&mut self, make: impl FnOnce(Reg) -> Inst) -> Reg {
         let dst = self.general();
@@ -124,32 +100,9 @@ impl Selector<'_> {
         dst
     }
 
-    /// Records the text of an [`Inst::Assembly`], and returns its index.
-    pub(crate) fn add_assembly(&mut self, assembly: Assembly) -> u32 {
-        self.code.data.assemblies.push(assembly);
-        self.code.data.assemblies.len() as u32 - 1
-    }
-
     /// The address of a read-only copy of `bytes`, aligned to its size.
     pub fn pooled(&mut self, bytes: &[u8]) -> Address {
-        let offset = match self.pool.get(bytes) {
-            Some(&offset) => offset,
-            None => {
-                let offset = self.reserve_read_only(bytes.len(), bytes.len().next_power_of_two());
-                self.code.data.read_only.bytes[offset as usize..].copy_from_slice(bytes);
-                self.pool.insert(bytes.into(), offset);
-                offset
-            }
-        };
+        let offset = self.selection.pooled(bytes);
         Address::new(Base::Symbol(Symbol::ReadOnly)).plus(offset as i32)
-    }
-
-    /// Appends zeros to the read-only data, and returns where they start.
-    pub(super) fn reserve_read_only(&mut self, size: usize, align: usize) -> u32 {
-        let data = &mut self.code.data.read_only;
-        let start = data.bytes.len().next_multiple_of(align);
-        data.bytes.resize(start + size, 0);
-        data.align = data.align.max(align as u32);
-        start as u32
     }
 }

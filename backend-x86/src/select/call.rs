@@ -1,9 +1,8 @@
 //! Parameters, calls and returns.
 
 use brine_backend_common::mir::Block;
-use brine_middle::{
-    BlockId, Convention, Graph, Helper, NodeId, Op, OptLevel, Param, Passing, Signature, Type,
-};
+use brine_backend_common::select::tail_call;
+use brine_middle::{Convention, Helper, NodeId, Op, Param, Passing, Signature, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -11,22 +10,15 @@ use crate::convention::{
     Assignment, Place, WINDOWS_ARGUMENTS, preserved_vectors, register_bytes, result_address,
 };
 use crate::inst::{Address, Base, Callee, Inst, Role, Size};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::{Handler, Result, Symbol};
 
 /// Values, each with the register that it is passed in.
 type Bindings = SmallVec<[(Reg, Reg); 8]>;
 
-/// Whether the function may leave its frame before a call: no callee can know of a slot.
-pub(super) fn may_tail_call(graph: &Graph) -> bool {
-    graph.function.opt_level != OptLevel::O0
-        && graph.function.signature.convention == Convention::C
-        && !graph.nodes().any(|node| matches!(graph.op(node), Op::Slot(_)))
-}
-
 impl<'a> Selector<'a> {
     /// Receives the parameters that arrive in registers.
-    pub(super) fn entry_parameters(&mut self) {
+    pub(super) fn receive_parameters(&mut self) {
         let params = &self.graph.function.signature.params;
         for (position, param) in params.iter().enumerate() {
             let reg = match self.interface.params[position] {
@@ -43,7 +35,7 @@ impl<'a> Selector<'a> {
 
     fn receive(&mut self, ty: Type, fixed: Reg) -> Reg {
         let reg = self.register_for(ty);
-        self.emit(Inst::Extra(reg, Role::WriteFixed(fixed)));
+        self.add_operand(reg, Role::WriteFixed(fixed));
         reg
     }
 
@@ -83,8 +75,11 @@ impl<'a> Selector<'a> {
     }
 
     fn bind(&mut self, bindings: Bindings) {
+        if bindings.iter().any(|(reg, _)| reg.bytes() > 16) {
+            self.emit(Inst::PassesWideVector);
+        }
         for (reg, fixed) in bindings {
-            self.emit(Inst::Extra(reg, Role::ReadFixed(fixed)));
+            self.add_operand(reg, Role::ReadFixed(fixed));
         }
     }
 
@@ -137,7 +132,7 @@ impl<'a> Selector<'a> {
 
     /// The value of a Result node.
     pub(super) fn result(&mut self, effect: NodeId, position: u32) -> Reg {
-        let reg = self.results[&(effect, position)];
+        let reg = self.selection.result(effect, position);
         match self.graph.op(effect).as_call() {
             Some(_) => self.normalised(self.signature_of(effect).results[position as usize], reg),
             None => reg,
@@ -236,61 +231,30 @@ impl<'a> Selector<'a> {
         self.bind(arguments.iter().enumerate().map(|(i, &reg)| (reg, place(i, reg))).collect());
         if let Some(result) = result {
             let fixed = if result.is_general() { Reg::RAX } else { Reg::vector(0) };
-            self.emit(Inst::Extra(result, Role::WriteFixed(fixed)));
+            self.add_operand(result, Role::WriteFixed(fixed));
         }
         self.emit(Inst::Call(helper_callee(helper)));
         self.next_epoch();
     }
 
     /// The call that ends the current block, if the function then only returns what that returns.
-    pub(super) fn find_tail_call(&self) -> Option<NodeId> {
+    pub(super) fn jumpable_call(&self) -> Option<NodeId> {
         let graph = self.graph;
         if !self.may_tail_call {
             return None;
         }
-        let returned = self.returned_values(self.block)?;
-        let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_));
-        let &call = self.schedule.nodes(self.block).iter().rev().find(is_code)?;
-        if !matches!(graph.op(call), Op::Call(_)) || self.inline_comparison_length(call).is_some() {
-            return None;
-        }
+        let call = tail_call::candidate(graph, self.schedule, self.block)?;
         let (ours, theirs) = (&graph.function.signature, self.signature_of(call));
-        let forwards = |(position, &value): (usize, &NodeId)| {
-            graph.op(value) == Op::Result(position as u32)
-                && graph.input(value, 0) == call
-                && ours.results[position] == theirs.results[position]
-        };
         let returns_result_address = result_address(ours).is_none_or(|position| {
             let passed = result_address(theirs).map(|theirs| graph.arguments(call)[theirs]);
             passed.is_some_and(|passed| graph.op(passed) == Op::Param(position as u32))
         });
         let has_no_stack_arguments = Assignment::of(theirs).is_ok_and(|a| a.stack_size == 0);
-        let is_tail = returned.iter().enumerate().all(forwards) && returns_result_address;
-        (is_tail && has_no_stack_arguments && theirs.convention == Convention::C).then_some(call)
+        let is_inline = self.inline_comparison_length(call).is_some();
+        (returns_result_address && has_no_stack_arguments && !is_inline).then_some(call)
     }
 
-    /// What the function returns after `block`, if it does nothing else.
-    fn returned_values(&self, block: BlockId) -> Option<SmallVec<[NodeId; 4]>> {
-        let graph = self.graph;
-        let terminator = graph.terminator(block);
-        match graph.op(terminator) {
-            Op::Return => Some(graph.inputs(terminator)[1..].into()),
-            Op::Jump(edge) => {
-                let next = graph.successors(block)[0];
-                let exit = graph.terminator(next);
-                let arriving = |&value: &NodeId| match graph.op(value) {
-                    Op::Phi if graph.block(value) == next => graph.input(value, edge as usize),
-                    _ => value,
-                };
-                let only_returns =
-                    graph.op(exit) == Op::Return && self.schedule.nodes(next).is_empty();
-                only_returns.then(|| graph.inputs(exit)[1..].iter().map(arriving).collect())
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn tail_call(&mut self, node: NodeId) -> Result<()> {
+    pub(super) fn jump_to_callee(&mut self, node: NodeId) -> Result<()> {
         let target = self.graph.input(node, 1);
         let bindings = self.pass_arguments(node, &Assignment::of(self.signature_of(node))?);
         let callee =

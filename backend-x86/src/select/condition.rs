@@ -1,27 +1,24 @@
 //! Puts booleans into the flags. A comparison is repeated at each use, which is no dearer than
 //! testing a boolean and spares the register.
 
+use brine_backend_common::machine::Instruction;
+use brine_backend_common::select::patterns::{
+    PairComparison, as_pair_comparison, involves_vectors, strip_negation,
+};
 use brine_middle::{self as middle, Checked, NodeId, Op, Type};
 
 use super::Selector;
 use crate::inst::{AluOp, Cond, Inst, RegImm, Signedness, Size, Source};
 use crate::registers::Reg;
 
-/// `lhs < rhs` or its negation, on integers of two words, each given low word first.
-pub(super) struct PairComparison {
-    lhs: [NodeId; 2],
-    rhs: [NodeId; 2],
-    cond: Cond,
-}
-
 impl Selector<'_> {
     /// Sets the flags so that the returned condition holds just if the `I1` `node` is true.
     /// Until they are read, nothing but [`Self::reg`] and loads and stores may be emitted.
     pub fn flags(&mut self, node: NodeId) -> Cond {
         let graph = self.graph;
-        let (node, is_negated) = self.strip_negation(node);
+        let (node, is_negated) = strip_negation(graph, node);
         let cond = match graph.op(node) {
-            _ if super::involves_vectors(graph, node) => self.test_boolean(node),
+            _ if involves_vectors(graph, node) => self.test_boolean(node),
             Op::Cmp(cond) => self.compare(cond, graph.operands(node)),
             Op::FCmp(cond) if super::float::has_one_flag(cond) => self.compare_floats(node),
             Op::Overflows(checked) if self.is_in_this_block(node) => {
@@ -29,19 +26,12 @@ impl Selector<'_> {
             }
             Op::Trunc if graph.use_count(node) == 1 => self.test_mask(graph.input(node, 0), 1),
             Op::And if self.is_sole(node, Op::And) => self.test_common_bits(node),
-            _ => match self.as_pair_comparison(node) {
+            _ => match as_pair_comparison(graph, node) {
                 Some(comparison) => self.compare_pairs(comparison),
                 None => self.test_boolean(node),
             },
         };
         if is_negated { cond.negated() } else { cond }
-    }
-
-    pub(super) fn strip_negation(&self, node: NodeId) -> (NodeId, bool) {
-        match self.graph.as_op_const(node, Op::Xor) {
-            Some((inner, 1)) => (inner, true),
-            _ => (node, false),
-        }
     }
 
     fn test_boolean(&mut self, node: NodeId) -> Cond {
@@ -199,43 +189,10 @@ impl Selector<'_> {
         Cond::Below
     }
 
-    /// Matches `p < q || (p == q && a < b)`, or the same with `a <= b`.
-    pub(super) fn as_pair_comparison(&self, node: NodeId) -> Option<PairComparison> {
-        use middle::Cond::{Eq, SGt, SLt, UGe, UGt, ULe, ULt};
-        let graph = self.graph;
-        let either_way = |node, op| {
-            let operands = (graph.op(node) == op).then(|| graph.operands(node));
-            operands.into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
-        };
-        let as_less = |node| match graph.op(node) {
-            _ if graph.inputs(node).first().is_none_or(|&x| graph.ty(x) != Type::I64) => None,
-            Op::Cmp(cond @ (ULt | ULe | SLt)) => {
-                Some((cond, graph.input(node, 0), graph.input(node, 1)))
-            }
-            Op::Cmp(cond @ (UGt | UGe | SGt)) => {
-                Some((cond.swapped(), graph.input(node, 1), graph.input(node, 0)))
-            }
-            _ => None,
-        };
-        either_way(node, Op::Or).find_map(|(high, tie)| {
-            let (high, p, q) = as_less(high).filter(|&(cond, ..)| cond != ULe)?;
-            let is_equal = |node| either_way(node, Op::Cmp(Eq)).any(|operands| operands == (p, q));
-            let (_, low) = either_way(tie, Op::And).find(|&(equal, _)| is_equal(equal))?;
-            let cond = machine_cond(high, Type::I64);
-            match as_less(low)? {
-                (ULt, a, b) => Some(PairComparison { lhs: [a, p], rhs: [b, q], cond }),
-                (ULe, a, b) => {
-                    Some(PairComparison { lhs: [b, q], rhs: [a, p], cond: cond.negated() })
-                }
-                _ => None,
-            }
-        })
-    }
-
     fn compare_pairs(&mut self, PairComparison { lhs, rhs, cond }: PairComparison) -> Cond {
         self.compare_nodes(lhs[0], rhs[0]);
         self.plain(AluOp::Sbb, Size::B64, (lhs[1], rhs[1]));
-        cond
+        machine_cond(cond, Type::I64)
     }
 
     /// Computes the wrapped result, and returns the condition for its having overflowed.
@@ -265,22 +222,11 @@ impl Selector<'_> {
         if checked == Checked::UAdd { Cond::Below } else { Cond::Overflow }
     }
 
-    /// Matches the zero extension of a boolean that [`Self::set_carry`] takes.
-    pub(super) fn as_carry(&self, node: NodeId) -> Option<NodeId> {
-        let boolean = self.is_sole(node, Op::ZExt).then(|| self.graph.input(node, 0))?;
-        self.is_carry(boolean).then_some(boolean)
-    }
-
-    fn is_carry(&self, node: NodeId) -> bool {
-        use middle::Cond::{UGt, ULt};
-        matches!(self.graph.op(node), Op::Overflows(Checked::UAdd) | Op::Cmp(ULt | UGt))
-            && self.is_in_this_block(node)
-    }
-
     /// Whether `reg` was just set from the carry flag, which has not changed since.
     pub fn mirrors_carry_flag(&self, reg: Reg) -> bool {
-        let block = &self.code.insts[self.code.blocks[self.machine_block.index()].insts.clone()];
-        let recent = block.iter().rev().take(32).filter_map(|(inst, _)| inst.as_ref());
+        let block =
+            &self.code.entries[self.code.blocks[self.machine_block.index()].entries.clone()];
+        let recent = block.iter().rev().take(32).filter_map(|(entry, _)| entry.as_inst());
         let set = Inst::Set { cond: Cond::Below, dst: reg, rest: None };
         recent.take_while(|inst| !inst.writes_flags()).any(|inst| *inst == set)
     }

@@ -1,71 +1,22 @@
-//! The two ends of a block: its phis, and its terminator.
+//! The terminators of blocks.
 
+use brine_backend_common::machine::JumpTable;
 use brine_backend_common::mir::Block;
-use brine_middle::{self as middle, BlockId, FloatCond, Helper, NodeId, Op, Type};
-use smallvec::SmallVec;
+use brine_backend_common::select::Dispatch;
+use brine_backend_common::select::patterns::involves_vectors;
+use brine_middle::{self as middle, FloatCond, Helper, NodeId, Op, Type};
 
 use super::Selector;
-use crate::inst::{Cond, Inst, Role};
+use super::condition::machine_cond;
+use crate::inst::{Address, AluOp, Base, Cond, Inst, Size};
 use crate::registers::Reg;
-use crate::{Handler, Result, inline_asm};
-
-/// How many levels of And and Or are turned into separate branches.
-const SHORT_CIRCUIT_DEPTH: u32 = 3;
+use crate::{Result, Symbol, inline_asm};
 
 impl Selector<'_> {
-    /// Defines the values that exist when the current block starts.
-    pub(super) fn block_parameters(&mut self) {
+    pub(super) fn leave_block(&mut self, node: NodeId) -> Result<()> {
         let graph = self.graph;
-        if self.block == BlockId::ENTRY {
-            self.entry_parameters();
-        }
-        for phi in value_phis(graph, self.block) {
-            let reg = self.register_for(graph.ty(phi));
-            if reg.is_general() {
-                self.limit_bits(reg, self.phi_bits(phi));
-            }
-            self.emit(Inst::Extra(reg, Role::Write));
-            self.define(phi, reg);
-        }
-        let nodes = self.schedule.nodes(self.block);
-        if matches!(graph.op(graph.head(self.block)), Op::Proj(1))
-            && let Some(&exception) = nodes.iter().find(|&&node| graph.op(node) == Op::Exception)
-        {
-            let reg = self.general();
-            self.emit(Inst::Extra(reg, Role::WriteFixed(Reg::RAX)));
-            self.define(exception, reg);
-        }
-        self.emit(Inst::Parameters);
-    }
-
-    /// How many bits of a phi's register may be set. In a loop this is a promise, made when the
-    /// values on the back edges look as if they will keep it, and enforced there.
-    fn phi_bits(&self, phi: NodeId) -> u32 {
-        let graph = self.graph;
-        let seen = u32::from(self.nodes[phi.index()].input_bits);
-        if !graph.is_loop_header(self.block) {
-            return seen;
-        }
-        let (ty, width) = (graph.ty(phi), self.size(phi).bits());
-        let looks_clean = |&input: &NodeId| match graph.op(input) {
-            Op::Const(_) | Op::Load(_) | Op::ZExt => true,
-            Op::Trunc | Op::Result(_) | Op::Param(_) | Op::Undef => false,
-            _ => ty == Type::I32,
-        };
-        if seen <= width && graph.inputs(phi)[1..].iter().all(looks_clean) { width } else { 64 }
-    }
-
-    pub(super) fn terminator(&mut self, node: NodeId) -> Result<()> {
-        let graph = self.graph;
-        let successors = graph.successors(self.block);
         match graph.op(node) {
-            Op::Jump(edge) => self.jump(successors[0], edge as usize),
-            Op::If(_) => {
-                let targets = (Block(successors[0].0), Block(successors[1].0));
-                self.branch(graph.input(node, 0), targets, 0);
-            }
-            Op::Switch(id) => self.switch(graph.input(node, 0), graph.switch(id)),
-            Op::Invoke(_, handler) => self.invoke(node, machine_handler(handler))?,
+            Op::Invoke(_, handler) => self.invoke(node, handler.into())?,
             Op::AsmGoto(_) => inline_asm::select(self, node)?,
             Op::Return => self.return_node(node),
             Op::Resume => {
@@ -77,103 +28,60 @@ impl Selector<'_> {
             Op::Unreachable => self.emit(Inst::Unreachable),
             op => unreachable!("{op:?} ends no block"),
         }
-        while let Some((edge, target)) = self.pending_edges.pop() {
-            self.begin(edge);
-            self.emit(Inst::Jump(target));
-        }
         Ok(())
     }
 
-    fn jump(&mut self, target: BlockId, edge: usize) {
-        let graph = self.graph;
-        let mut arguments = SmallVec::<[Reg; 8]>::new();
-        for phi in value_phis(graph, target) {
-            let mut argument = self.reg(graph.input(phi, edge));
-            if argument.is_general() {
-                let bits = self.significant_bits(argument);
-                let state = &mut self.nodes[phi.index()];
-                state.input_bits = state.input_bits.max(bits as u8);
-                if state.reg.is_some_and(|promised| self.significant_bits(promised) < bits) {
-                    argument = self.clear_above(self.size(phi), argument);
-                }
-            }
-            arguments.push(argument);
-        }
-        for argument in arguments {
-            self.emit(Inst::Extra(argument, Role::Read));
-        }
-        self.emit(Inst::Jump(Block(target.0)));
-    }
-
-    pub(super) fn is_branch_condition(&self, node: NodeId) -> bool {
-        let terminator = self.graph.terminator(self.block);
-        matches!(self.graph.op(terminator), Op::If(_)) && self.graph.input(terminator, 0) == node
-    }
-
-    /// Branches on `condition`. Within a short circuit, several branches share each target.
-    fn branch(&mut self, condition: NodeId, targets: (Block, Block), depth: u32) {
-        let graph = self.graph;
-        let (condition, is_negated) = self.strip_negation(condition);
-        let (mut taken, mut otherwise) = if is_negated { (targets.1, targets.0) } else { targets };
-        if depth < SHORT_CIRCUIT_DEPTH && self.is_short_circuit(condition) {
-            let (first, second) = graph.operands(condition);
-            let here = &self.code.blocks[self.machine_block.index()];
-            let next = self.new_block(here.frequency * 0.75, here.cold);
-            let is_and = graph.op(condition) == Op::And;
-            self.branch(first, if is_and { (next, otherwise) } else { (taken, next) }, depth + 1);
-            self.begin(next);
-            return self.branch(second, (taken, otherwise), depth + 1);
-        }
-        if depth > 0 {
-            (taken, otherwise) = (self.edge(taken), self.edge(otherwise));
-        }
-        let is_scalar = !super::involves_vectors(graph, condition);
-        let inst = match graph.op(condition) {
+    pub(super) fn branch_on_boolean(&mut self, condition: NodeId, [yes, no]: [Block; 2]) {
+        let is_scalar = !involves_vectors(self.graph, condition);
+        let inst = match self.graph.op(condition) {
             Op::FCmp(cond @ (FloatCond::OEq | FloatCond::UNe)) if is_scalar => {
                 self.compare_floats(condition);
-                if cond == FloatCond::OEq {
-                    (taken, otherwise) = (otherwise, taken);
-                }
+                let (taken, otherwise) = if cond == FloatCond::OEq { (no, yes) } else { (yes, no) };
                 Inst::Branch { cond: Cond::NotEqual, or: Some(Cond::Parity), taken, otherwise }
             }
-            _ => Inst::Branch { cond: self.flags(condition), or: None, taken, otherwise },
+            _ => Inst::Branch { cond: self.flags(condition), or: None, taken: yes, otherwise: no },
         };
         self.emit(inst);
     }
 
-    /// Whether `node` combines two comparisons that exist only for this branch.
-    fn is_short_circuit(&self, node: NodeId) -> bool {
-        let graph = self.graph;
-        let is_test = |node| {
-            let (node, _) = self.strip_negation(node);
-            matches!(graph.op(node), Op::Cmp(_) | Op::FCmp(_) | Op::And | Op::Or)
-                && self.is_in_this_block(node)
-        };
-        matches!(graph.op(node), Op::And | Op::Or)
-            && graph.use_count(node) == 1
-            && self.is_in_this_block(node)
-            && graph.inputs(node).iter().copied().all(is_test)
-            && self.as_pair_comparison(node).is_none()
-    }
-
-    /// A block of its own for one more branch to `target`, so that no edge is critical.
-    pub(super) fn edge(&mut self, target: Block) -> Block {
-        let (from, to) =
-            (&self.code.blocks[self.machine_block.index()], &self.code.blocks[target.index()]);
-        let edge = self.new_block(from.frequency.min(to.frequency), to.cold);
-        self.pending_edges.push((edge, target));
-        edge
+    fn branch_if(&mut self, cond: Cond, [taken, otherwise]: [Block; 2]) {
+        self.emit(Inst::Branch { cond, or: None, taken, otherwise });
     }
 }
 
-fn value_phis(graph: &middle::Graph, block: BlockId) -> impl Iterator<Item = NodeId> {
-    graph.phis(block).iter().copied().filter(|&phi| graph.ty(phi).is_value())
-}
+impl<'a> Dispatch<'a> for Selector<'a> {
+    fn branch_on_constant(
+        &mut self,
+        x: Reg,
+        bits: u32,
+        cond: middle::Cond,
+        constant: u64,
+        to: [Block; 2],
+    ) {
+        let size = Size::holding(bits);
+        let rhs = self.constant_operand(size, constant).into();
+        self.emit(Inst::Compare { size, lhs: x.into(), rhs });
+        self.branch_if(machine_cond(cond, Type::I64), to);
+    }
 
-fn machine_handler(handler: middle::Handler) -> Handler {
-    match handler {
-        middle::Handler::Cleanup => Handler::Cleanup,
-        middle::Handler::Catch => Handler::Catch,
-        middle::Handler::Filter => Handler::Filter,
+    fn branch_on_member(&mut self, mask: u64, position: Reg, to: [Block; 2]) {
+        let src = self.constant(mask);
+        self.emit(Inst::TestBit { size: Size::B64, src, bit: position.into() });
+        self.branch_if(Cond::Below, to);
+    }
+
+    fn subtract_constant(&mut self, x: Reg, bits: u32, constant: u64) -> Reg {
+        self.alu_constant(AluOp::Add, Size::holding(bits), x, constant.wrapping_neg())
+    }
+
+    fn jump_through(&mut self, table: u32, index: Reg) {
+        let JumpTable { offset, .. } = self.code.data.jump_tables[table as usize];
+        let start = Address::new(Base::Symbol(Symbol::ReadOnly)).plus(offset as i32);
+        let (base, target) = (self.lea(Size::B64, start), self.general());
+        self.emit(Inst::JumpTable { table, index, base, target });
+    }
+
+    fn unreachable(&mut self) {
+        self.emit(Inst::Unreachable);
     }
 }

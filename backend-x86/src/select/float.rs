@@ -6,7 +6,7 @@ use super::Selector;
 use crate::features::Feature;
 use crate::inst::scalar_opcodes::{self as opcodes, Pair};
 use crate::inst::{AluOp, Cond, Inst, Length, Opcode, RegMem, ShiftOp, Signedness, Size};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::{Error, Result};
 
 /// Whether one condition code tells the outcome. Equality needs the parity flag too.

@@ -1,9 +1,10 @@
 //! Addition, multiplication and logic. Narrow values are computed in 32 bits.
 
+use brine_backend_common::select::bit_length;
+use brine_backend_common::select::carry::WithCarry;
 use brine_middle::{NodeId, Op, Type};
 
 use super::Selector;
-use super::values::bit_length;
 use crate::features::Feature;
 use crate::inst::{
     Address, AluOp, BitOp, Cond, Inst, RegImm, RegMem, ShiftOp, Signedness, Size, UnaryOp,
@@ -18,8 +19,8 @@ impl Selector<'_> {
         if self.graph.ty(node) == Type::I1 {
             return self.plain(AluOp::Xor, size, (a, b));
         }
-        if let Some(sum) = self.add_with_carry(node) {
-            return sum;
+        if let Some(sum) = self.as_sum_with_carry(node) {
+            return self.with_carry(AluOp::Adc, size, sum);
         }
         let sum = self.as_sum(node);
         let has_three_parts = sum.index.is_some() && sum.offset != 0;
@@ -36,32 +37,7 @@ impl Selector<'_> {
         self.alu(op, size, lhs, rhs)
     }
 
-    /// Matches `x + y + carry` in any association, which is the high word of a wider sum.
-    fn add_with_carry(&mut self, node: NodeId) -> Option<Reg> {
-        let graph = self.graph;
-        let (a, b) = graph.operands(node);
-        let (x, y, carry) = [(a, b), (b, a)].into_iter().find_map(|(sum, other)| {
-            let terms = self.is_sole(sum, Op::Add).then(|| graph.operands(sum));
-            match (terms, self.as_carry(other)) {
-                (Some((x, y)), Some(carry)) => Some((x, Some(y), carry)),
-                (None, Some(carry)) => Some((sum, None, carry)),
-                (Some((x, y)), None) => [(x, y), (y, x)]
-                    .into_iter()
-                    .find_map(|(term, carry)| Some((term, Some(other), self.as_carry(carry)?))),
-                (None, None) => None,
-            }
-        })?;
-        Some(self.with_carry(AluOp::Adc, self.size(node).widened(), x, y, carry))
-    }
-
-    fn with_carry(
-        &mut self,
-        op: AluOp,
-        size: Size,
-        x: NodeId,
-        y: Option<NodeId>,
-        carry: NodeId,
-    ) -> Reg {
+    fn with_carry(&mut self, op: AluOp, size: Size, WithCarry { x, y, carry }: WithCarry) -> Reg {
         let lhs = self.reg(x);
         let rhs = y.map_or(0.into(), |y| self.source(size, y));
         self.set_carry(carry);
@@ -75,13 +51,8 @@ impl Selector<'_> {
         if graph.ty(node) == Type::I1 {
             return self.plain(AluOp::Xor, size, (a, b));
         }
-        let inner = self.is_sole(a, Op::Sub).then(|| graph.operands(a));
-        if let Some(borrow) = self.as_carry(b) {
-            let (x, y) = inner.map_or((a, None), |(x, y)| (x, Some(y)));
-            return self.with_carry(AluOp::Sbb, size, x, y, borrow);
-        }
-        if let Some((x, borrow)) = inner.and_then(|(x, y)| Some((x, self.as_carry(y)?))) {
-            return self.with_carry(AluOp::Sbb, size, x, Some(b), borrow);
+        if let Some(difference) = self.as_difference_with_borrow(node) {
+            return self.with_carry(AluOp::Sbb, size, difference);
         }
         if graph.as_const(a) == Some(0) {
             let src = self.reg(b);

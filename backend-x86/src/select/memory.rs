@@ -1,13 +1,16 @@
 //! Loads and stores, and the copying, filling and comparing of short blocks without a call.
 
+use brine_backend_common::select::patterns::{compared_length, pieces};
+use brine_backend_common::select::wide_load::{self, WideLoad};
 use brine_middle::{Helper, NodeId, Op, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
 use crate::inst::{
-    Address, AluOp, Inst, Length, Opcode, RegImm, Size, TableInst, scalar_opcodes as opcodes,
+    Address, AluOp, Inst, Length, Opcode, RegImm, ShiftOp, Size, TableInst,
+    scalar_opcodes as opcodes,
 };
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 /// The longest blocks, in bytes, that are handled inline.
 const COPY_LIMIT: u64 = 128;
@@ -15,17 +18,6 @@ const FILL_LIMIT: u64 = 256;
 const COMPARE_LIMIT: u64 = 32;
 
 const VECTOR_BYTES: u32 = 16;
-
-/// Covers `length` bytes with the fewest pieces of power-of-two sizes up to `widest`, as pairs of
-/// offset and size. The last piece may overlap the one before.
-fn pieces(length: u64, widest: u32) -> impl Iterator<Item = (i32, u32)> {
-    let length = length as u32;
-    let size = 1 << length.clamp(1, widest).ilog2();
-    let rest = length % size;
-    let last = (rest > 0).then(|| (length - rest.next_power_of_two(), rest.next_power_of_two()));
-    let whole = (0..length / size).map(move |piece| (piece * size, size));
-    whole.chain(last).map(|(offset, size)| (offset as i32, size))
-}
 
 /// The load and the store that move all that matters of a vector register.
 pub fn vector_moves(bytes: u32) -> (&'static Opcode, &'static Opcode) {
@@ -52,6 +44,22 @@ impl Selector<'_> {
 
     pub(super) fn load_vector(&mut self, dst: Reg, address: Address) -> Reg {
         self.unary(vector_moves(dst.bytes()).0, dst, address)
+    }
+
+    /// The value of the Or `node`, if one load can stand in for the loads of its pieces.
+    pub(super) fn wide_load(&mut self, node: NodeId) -> Option<Reg> {
+        let WideLoad { address, bytes, is_big_endian } = wide_load::find(self, node)?;
+        let (size, address) = (Size::within(bytes.into()), self.address(address));
+        let src = self.load_integer(size, address);
+        Some(match size {
+            _ if !is_big_endian => src,
+            Size::B16 => {
+                let swapped = self.shift(ShiftOp::Rol, size, src, 8);
+                self.limit_bits(swapped, 16);
+                swapped
+            }
+            _ => self.compute(|dst| Inst::ByteSwap { size, dst, src }),
+        })
     }
 
     /// Stores the first `bytes` of a register.
@@ -240,15 +248,9 @@ impl Selector<'_> {
 
     /// The length of a call that compares a few bytes only to learn whether they are equal.
     pub(super) fn inline_comparison_length(&self, call: NodeId) -> Option<u64> {
-        let graph = self.graph;
-        let compares = matches!(graph.op(call), Op::Call(_))
-            && matches!(graph.op(graph.input(call, 1)), Op::Helper(Helper::Memcmp | Helper::Bcmp));
-        match *(compares && self.nodes[call.index()].is_only_tested)
-            .then(|| graph.arguments(call))?
-        {
-            [_, _, length] => self.short_length(length, COMPARE_LIMIT),
-            _ => None,
-        }
+        let limit = COMPARE_LIMIT >> u32::from(self.graph.function.opt_level.is_for_size());
+        let length = self.uses(call).is_only_tested.then(|| compared_length(self.graph, call))?;
+        length.filter(|&length| length <= limit)
     }
 
     /// Whether `node` is the result of such a call. Its register is zero or not as a whole.

@@ -1,18 +1,14 @@
 //! Instruction selection: a scheduled graph in, instructions over virtual registers out.
 //!
-//! Blocks are visited after their dominators, and nodes in their scheduled order. Every node emits
-//! code for its own value, and is free to look through its inputs: to fold an address, to read an
-//! operand straight from memory, or to compare again instead of testing a boolean. Whatever that
-//! leaves unused is swept away by [`crate::cleanup`], so no rule needs to know another's choice.
+//! The method is that of [`brine_backend_common::select`]. Here a node may also read an operand
+//! straight from memory:
 //!
 //! ```text
-//! p = Offset(a, 8)      lea   v1, [a + 8]        dead
-//! x = Load(p)           mov   v2, [a + 8]        dead
-//! y = Add(b, x)         add   v3, b, [a + 8]
+//! x = Load(a)           mov   v1, [a]        dead
+//! y = Add(b, x)         add   v2, b, [a]
 //! ```
 //!
-//! An integer narrower than its register has arbitrary bits above it, unless the instruction that
-//! made it is known to clear them. An `I1` is 0 or 1 in the low byte.
+//! An `I1` is 0 or 1 in the low byte.
 
 mod address;
 mod atomic;
@@ -25,24 +21,24 @@ mod divide;
 mod float;
 mod integer;
 mod memory;
-mod switch;
-mod twins;
 mod values;
-mod wide_loads;
+
+use std::ops::{Deref, DerefMut};
 
 use brine_backend_common::frame_slots::SlotLayout;
+use brine_backend_common::machine::Entry;
 use brine_backend_common::mir::Block;
-use brine_middle::{BlockId, Graph, LocationId, NodeId, Op, Schedule, Type};
-use rustc_hash::FxHashMap;
+use brine_backend_common::select::patterns::{as_pair_comparison, involves_vectors};
+use brine_backend_common::select::{Select, Selection, select_blocks, tail_call};
+use brine_middle::{Graph, NodeId, Op, Schedule};
 
 pub use memory::vector_moves;
 
 use crate::convention::Assignment;
 use crate::features::{Feature, Features};
 use crate::inst::{Inst, Size};
-use crate::machine::{MachineBlock, MachineCode};
-use crate::registers::Reg;
-use crate::{Error, Options, Result, Symbols, inline_asm, vector};
+use crate::registers::{Reg, X86Reg};
+use crate::{Error, MachineCode, Options, Result, Symbols, inline_asm, vector};
 
 pub fn select(
     graph: &Graph,
@@ -51,25 +47,25 @@ pub fn select(
     options: &Options,
     symbols: &dyn Symbols,
 ) -> Result<MachineCode> {
-    let mut selector = Selector::new(graph, schedule, slots, options, symbols)?;
-    let mut added_blocks = Vec::with_capacity(graph.block_count());
-    for block in graph.blocks() {
-        let first = selector.added_blocks.len();
-        selector.select_block(block)?;
-        added_blocks.push(first..selector.added_blocks.len());
-    }
-    let mut code = selector.code;
-    for &block in schedule.order() {
-        code.layout.push(Block(block.0));
-        code.layout.extend(&selector.added_blocks[added_blocks[block.index()].clone()]);
-    }
-    selector.failure.map_or(Ok(code), Err)
+    let mut selector = Selector {
+        selection: Selection::new(graph, schedule),
+        slots,
+        options,
+        symbols,
+        features: Features::from(graph.function.features),
+        interface: Assignment::of(&graph.function.signature)?,
+        params: Vec::new(),
+        preserved_vectors: Vec::new(),
+        may_tail_call: tail_call::is_allowed(graph),
+        failure: None,
+    };
+    select_blocks(&mut selector)?;
+    selector.failure.map_or(Ok(selector.selection.code), Err)
 }
 
 /// The state of selection within one function.
 pub struct Selector<'a> {
-    pub graph: &'a Graph,
-    schedule: &'a Schedule,
+    selection: Selection<'a, Inst>,
     slots: &'a SlotLayout,
     options: &'a Options,
     symbols: &'a dyn Symbols,
@@ -81,131 +77,64 @@ pub struct Selector<'a> {
     /// The caller's values that are carried from the entry to each return, with their registers.
     preserved_vectors: Vec<(Reg, Reg)>,
     may_tail_call: bool,
-
-    code: MachineCode,
-    /// The blocks that the graph does not have, in the order in which they were begun.
-    added_blocks: Vec<Block>,
-    /// Blocks that are yet to be begun, each holding only a jump to the second.
-    pending_edges: Vec<(Block, Block)>,
-    pool: FxHashMap<smallvec::SmallVec<[u8; 16]>, u32>,
     /// An error from a place that cannot return one.
     failure: Option<Error>,
-
-    nodes: Vec<NodeState>,
-    results: FxHashMap<(NodeId, u32), Reg>,
-    by_products: FxHashMap<twins::Computation, (Reg, BlockId)>,
-
-    block: BlockId,
-    machine_block: Block,
-    /// The current node's position among those of its block.
-    position: usize,
-    location: LocationId,
-    /// Changes at each merge and each write to memory. Within an epoch, a load can be repeated.
-    epoch: u32,
-    last_epoch: u32,
 }
 
-#[derive(Clone, Copy)]
-struct NodeState {
-    reg: Option<Reg>,
-    /// The epoch in which the node was selected.
-    epoch: u32,
-    /// For a phi, the most significant bits of the inputs seen so far.
-    input_bits: u8,
-    /// It is an input of a phi, other than the first value of a loop.
-    feeds_phi: bool,
-    has_result: bool,
-    /// Whether it is the input of an SExt, and of a ZExt.
-    is_sign_extended: bool,
-    is_zero_extended: bool,
-    /// For a call, all that is asked of its result is whether it is zero.
-    is_only_tested: bool,
+impl<'a> Deref for Selector<'a> {
+    type Target = Selection<'a, Inst>;
+    fn deref(&self) -> &Self::Target {
+        &self.selection
+    }
 }
 
-impl<'a> Selector<'a> {
-    fn new(
-        graph: &'a Graph,
-        schedule: &'a Schedule,
-        slots: &'a SlotLayout,
-        options: &'a Options,
-        symbols: &'a dyn Symbols,
-    ) -> Result<Selector<'a>> {
-        let features = Features::from(graph.function.features);
-        let blocks = graph.blocks().map(|block| MachineBlock {
-            insts: 0..0,
-            frequency: schedule.frequencies.of(block),
-            cold: schedule.frequencies.is_cold(block),
-        });
-        let code = MachineCode {
-            insts: Vec::with_capacity(graph.node_count() * 3 / 2),
-            blocks: blocks.collect(),
-            ..MachineCode::default()
-        };
-        Ok(Selector {
-            graph,
-            schedule,
-            slots,
-            options,
-            symbols,
-            features,
-            interface: Assignment::of(&graph.function.signature)?,
-            params: Vec::new(),
-            preserved_vectors: Vec::new(),
-            may_tail_call: call::may_tail_call(graph),
-            code,
-            added_blocks: Vec::new(),
-            pending_edges: Vec::new(),
-            pool: FxHashMap::default(),
-            failure: None,
-            nodes: survey_uses(graph),
-            results: FxHashMap::default(),
-            by_products: FxHashMap::default(),
-            block: BlockId::ENTRY,
-            machine_block: Block(0),
-            position: 0,
-            location: LocationId::NONE,
-            epoch: 0,
-            last_epoch: 0,
-        })
+impl DerefMut for Selector<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.selection
+    }
+}
+
+impl<'a> Select<'a> for Selector<'a> {
+    type Inst = Inst;
+
+    const EXCEPTION: Reg = Reg::RAX;
+
+    fn entry_parameters(&mut self) {
+        self.receive_parameters();
     }
 
+    fn node(&mut self, node: NodeId) -> Result<()> {
+        self.select_node(node)
+    }
+
+    fn terminator(&mut self, node: NodeId) -> Result<()> {
+        self.leave_block(node)
+    }
+
+    fn branch(&mut self, condition: NodeId, to: [Block; 2]) {
+        self.branch_on_boolean(condition, to);
+    }
+
+    fn find_tail_call(&self) -> Option<NodeId> {
+        self.jumpable_call()
+    }
+
+    fn tail_call(&mut self, call: NodeId) -> Result<()> {
+        self.jump_to_callee(call)
+    }
+
+    fn reg(&mut self, node: NodeId) -> Reg {
+        Selector::reg(self, node)
+    }
+
+    fn clear_above(&mut self, bits: u32, reg: Reg) -> Reg {
+        Selector::clear_above(self, Size::within(bits.div_ceil(8).into()), reg)
+    }
+}
+
+impl Selector<'_> {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.has(feature)
-    }
-
-    fn select_block(&mut self, block: BlockId) -> Result<()> {
-        let graph = self.graph;
-        self.block = block;
-        let branch = graph.inputs(graph.head(block)).first();
-        match branch.filter(|&&branch| matches!(graph.op(branch), Op::If(_) | Op::Switch(_))) {
-            Some(branch) => self.epoch = self.nodes[branch.index()].epoch,
-            None => self.next_epoch(),
-        }
-        self.begin(Block(block.0));
-        self.block_parameters();
-        let nodes = self.schedule.nodes(block);
-        let tail_call = self.find_tail_call();
-        for (position, &node) in nodes.iter().enumerate() {
-            self.position = position;
-            self.location = graph.location(node);
-            if Some(node) == tail_call {
-                return self.tail_call(node);
-            }
-            self.select_node(node)?;
-            self.nodes[node.index()].epoch = self.epoch;
-            if graph.ty(node) == Type::MEMORY && !graph.op(node).is_marker() {
-                self.next_epoch();
-            }
-        }
-        self.position = nodes.len();
-        self.nodes[graph.terminator(block).index()].epoch = self.epoch;
-        self.location = graph.location(graph.terminator(block));
-        self.terminator(graph.terminator(block))
-    }
-
-    fn next_epoch(&mut self) {
-        self.last_epoch += 1;
-        self.epoch = self.last_epoch;
     }
 
     fn select_node(&mut self, node: NodeId) -> crate::Result<()> {
@@ -263,7 +192,7 @@ impl<'a> Selector<'a> {
             Mul => self.multiply(node),
             UMulHigh | SMulHigh => self.multiply_high(node),
             UDiv | SDiv | URem | SRem => self.divide(node),
-            Or if self.as_pair_comparison(node).is_some() => self.boolean(node),
+            Or if as_pair_comparison(graph, node).is_some() => self.boolean(node),
             Or => self.wide_load(node).unwrap_or_else(|| self.logic(node)),
             And | Xor => self.logic(node),
             Shl | LShr | AShr => self.shift_node(node),
@@ -279,16 +208,11 @@ impl<'a> Selector<'a> {
             ZExt => self.zero_extend_node(node),
             SExt => self.sign_extended(graph.input(node, 0), self.size(node).widened()),
             Cmp(_) | Overflows(_) | FCmp(_) => self.boolean(node),
-            Select if graph.ty(node).is_int() => self.select_integer(node),
-            Select => self.select_float(node),
+            Op::Select if graph.ty(node).is_int() => self.select_integer(node),
+            Op::Select => self.select_float(node),
             Bitcast => self.bitcast(node),
             _ => self.float_operation(node)?,
         })
-    }
-
-    /// Whether `node` is scheduled in the current block.
-    pub fn is_in_this_block(&self, node: NodeId) -> bool {
-        !self.graph.is_constant(node) && self.schedule.block(node) == self.block
     }
 
     /// The operand size of an integer node.
@@ -296,87 +220,9 @@ impl<'a> Selector<'a> {
         Size::within(self.graph.ty(node).bytes().into())
     }
 
-    /// Records the register that holds a node's value.
-    pub fn define(&mut self, node: NodeId, reg: Reg) {
-        self.nodes[node.index()].reg = Some(reg);
-    }
-
-    /// Records the register that holds one Result of an effect.
-    pub fn define_result(&mut self, effect: NodeId, position: u32, reg: Reg) {
-        if self.nodes[effect.index()].has_result {
-            self.results.insert((effect, position), reg);
-        }
-    }
-
     /// Appends an instruction to the current block.
     pub fn emit(&mut self, inst: Inst) {
         self.note_significant_bits(&inst);
-        self.code.insts.push((Some(inst), self.location));
-        self.code.blocks[self.machine_block.index()].insts.end += 1;
+        self.push(Entry::Inst(inst));
     }
-
-    /// A block that the graph does not have. It will be laid out after the current one.
-    fn new_block(&mut self, frequency: f32, cold: bool) -> Block {
-        self.code.blocks.push(MachineBlock { insts: 0..0, frequency, cold });
-        Block(self.code.blocks.len() as u32 - 1)
-    }
-
-    fn begin(&mut self, block: Block) {
-        let start = self.code.insts.len();
-        self.code.blocks[block.index()].insts = start..start;
-        self.machine_block = block;
-        if block.index() >= self.graph.block_count() {
-            self.added_blocks.push(block);
-        }
-    }
-}
-
-fn involves_vectors(graph: &Graph, node: NodeId) -> bool {
-    match graph.op(node) {
-        Op::Vendor(_) | Op::VendorEffect(_) => true,
-        Op::VolatileLoad(_, ty) => ty.is_vector(),
-        _ => {
-            let is_vector = |&node: &NodeId| graph.ty(node).is_vector();
-            is_vector(&node) || graph.inputs(node).iter().any(is_vector)
-        }
-    }
-}
-
-/// Finds the few facts about nodes' users that selection needs before it reaches those.
-fn survey_uses(graph: &Graph) -> Vec<NodeState> {
-    let blank = NodeState {
-        reg: None,
-        epoch: 0,
-        input_bits: 0,
-        feeds_phi: false,
-        has_result: false,
-        is_sign_extended: false,
-        is_zero_extended: false,
-        is_only_tested: false,
-    };
-    let mut states = vec![blank; graph.node_count()];
-    for node in graph.nodes() {
-        match graph.op(node) {
-            Op::Result(_) => states[graph.input(node, 0).index()].has_result = true,
-            Op::SExt => states[graph.input(node, 0).index()].is_sign_extended = true,
-            Op::ZExt => states[graph.input(node, 0).index()].is_zero_extended = true,
-            Op::Phi => {
-                let entries = usize::from(graph.is_loop_header(graph.block(node)));
-                for input in &graph.inputs(node)[entries..] {
-                    states[input.index()].feeds_phi = true;
-                }
-            }
-            Op::Cmp(cond) if cond.is_equality() => {
-                let (value, zero) = graph.operands(node);
-                if graph.op(value) == Op::Result(0)
-                    && graph.use_count(value) == 1
-                    && graph.as_const(zero) == Some(0)
-                {
-                    states[graph.input(value, 0).index()].is_only_tested = true;
-                }
-            }
-            _ => {}
-        }
-    }
-    states
 }

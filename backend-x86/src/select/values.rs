@@ -1,6 +1,7 @@
 //! Nodes as operands: in a register, as an immediate, or straight from memory; and their
 //! extension, which is free where the upper bits are known to be clear.
 
+use brine_backend_common::select::bit_length;
 use brine_middle::{Flags, NodeId, Op, Type};
 
 use super::Selector;
@@ -16,7 +17,7 @@ impl Selector<'_> {
         if let Some(address) = self.fixed_address(node) {
             return self.lea(Size::B64, address);
         }
-        if let Some(reg) = self.nodes[node.index()].reg {
+        if let Some(reg) = self.defined(node) {
             return reg;
         }
         match graph.op(node) {
@@ -56,15 +57,8 @@ impl Selector<'_> {
         if let Err(error) = vector::select(self, node) {
             self.failure.get_or_insert(error);
         }
-        let reg = self.nodes[node.index()].reg.take();
-        reg.unwrap_or_else(|| self.register_for(self.graph.ty(node)))
-    }
-
-    /// Whether `node` is a load with no other use, whose memory has not been written since.
-    pub fn is_foldable_load(&self, node: NodeId) -> bool {
-        matches!(self.graph.op(node), Op::Load(_))
-            && self.graph.use_count(node) == 1
-            && self.nodes[node.index()].epoch == self.epoch
+        let reg = self.undefine(node);
+        reg.unwrap_or_else(|| self.selection.register_for(self.selection.graph.ty(node)))
     }
 
     /// The address to read in place of `node`, if that is a load which can be repeated here.
@@ -110,18 +104,6 @@ impl Selector<'_> {
         if folds(a) && !folds(b) { (b, a) } else { (a, b) }
     }
 
-    /// Whether `node` is an `op` that has no other use, so that looking through it removes it.
-    pub(super) fn is_sole(&self, node: NodeId, op: Op) -> bool {
-        self.graph.op(node) == op && self.graph.use_count(node) == 1 && !self.is_hoisted(node)
-    }
-
-    /// Whether `node` was computed in a block that runs less often than the current one.
-    pub(super) fn is_hoisted(&self, node: NodeId) -> bool {
-        let frequencies = &self.schedule.frequencies;
-        !self.graph.is_constant(node)
-            && frequencies.of(self.schedule.block(node)) * 1.5 < frequencies.of(self.block)
-    }
-
     /// The integer `node`, with zeros in the rest of its register.
     pub fn zero_extended(&mut self, node: NodeId) -> Reg {
         let reg = self.reg(node);
@@ -153,14 +135,6 @@ impl Selector<'_> {
         }
     }
 
-    /// Whether `node` is a load that fills its register with its sign, as its users prefer.
-    pub(super) fn is_loaded_signed(&self, node: NodeId) -> bool {
-        let state = &self.nodes[node.index()];
-        matches!(self.graph.op(node), Op::Load(_))
-            && state.is_sign_extended
-            && !state.is_zero_extended
-    }
-
     /// The integer `node`, made valid up to `to`.
     pub(super) fn extended(&mut self, node: NodeId, signedness: Signedness, to: Size) -> Reg {
         match signedness {
@@ -190,17 +164,6 @@ impl Selector<'_> {
 
     pub(super) fn lowest_bit(&mut self, reg: Reg) -> Reg {
         if self.significant_bits(reg) <= 1 { reg } else { self.alu(AluOp::And, Size::B32, reg, 1) }
-    }
-
-    /// How many of the low bits of a general register may be set.
-    pub fn significant_bits(&self, reg: Reg) -> u32 {
-        self.code.significant_bits[reg.index()].into()
-    }
-
-    /// Records that only the low `bits` of `reg` may be set.
-    pub fn limit_bits(&mut self, reg: Reg, bits: u32) {
-        let known = &mut self.code.significant_bits[reg.index()];
-        *known = (*known).min(bits as u8);
     }
 
     /// Derives what an instruction's result is known to be from the instruction alone.
@@ -267,8 +230,4 @@ impl Selector<'_> {
             self.limit_bits(dst, limit.min(size.bits()));
         }
     }
-}
-
-pub(super) fn bit_length(value: u64) -> u32 {
-    64 - value.leading_zeros()
 }

@@ -14,7 +14,7 @@ use crate::inst::{Encoding, Form, Inst, Length, RegMem, Role};
 use crate::registers::Reg;
 use crate::select::Selector;
 
-const MASK: Reg = Reg::mask(1);
+const MASK: Reg = Reg::special(1);
 /// Where a result is merged into the lanes that a mask leaves out.
 const MERGED: Reg = Reg::vector(15);
 /// The rounding argument that asks for nothing special.
@@ -84,8 +84,8 @@ pub fn select(
     }
     if let (Some(others), Some(result)) = (others, result) {
         let others = s.reg(others);
-        s.emit(Inst::Extra(others, Role::ReadFixed(MERGED)));
-        s.emit(Inst::Extra(result, Role::WriteFixed(MERGED)));
+        s.add_operand(others, Role::ReadFixed(MERGED));
+        s.add_operand(result, Role::WriteFixed(MERGED));
     }
     s.emit(if is_effect || yields_mask || others.is_some() {
         Inst::OrderedTable(inst)

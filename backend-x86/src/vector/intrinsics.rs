@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::Vendor;
 use super::instructions::Instruction::{self, *};
 use crate::inst::{AluOp, Cond};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use Intrinsic::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

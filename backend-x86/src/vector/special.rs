@@ -9,7 +9,7 @@ use super::length_of;
 use super::select::{assemble, immediate, pooled_constant, register};
 use crate::Result;
 use crate::inst::{AluOp, Cond, Inst, Length, Role, ShiftOp, Size};
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 use crate::select::Selector;
 
 /// Returns the value of a pure intrinsic. An effect defines its own results.
@@ -72,7 +72,7 @@ fn effect(s: &mut Selector, node: NodeId, intrinsic: Intrinsic, arguments: &[Nod
         (Intrinsic::MaskedBytes, &[bytes, mask, address]) => {
             let address = s.reg(address);
             let inst = assemble(s, maskmovdqu, Length::L128, None, &[Some(bytes), Some(mask)]);
-            s.emit(Inst::Extra(address, Role::ReadFixed(Reg::RDI)));
+            s.add_operand(address, Role::ReadFixed(Reg::RDI));
             s.emit(Inst::OrderedTable(inst));
         }
         (Intrinsic::Fixed { text, bytes, inputs, output }, _) => {
@@ -147,8 +147,8 @@ fn strings(
 
 /// Emits an instruction that reads and writes values in the registers paired with them.
 fn with_operands(s: &mut Selector, inst: Inst, reads: &[(Reg, Reg)], writes: &[(Reg, Reg)]) {
-    reads.iter().for_each(|&(value, fixed)| s.emit(Inst::Extra(value, Role::ReadFixed(fixed))));
-    writes.iter().for_each(|&(value, fixed)| s.emit(Inst::Extra(value, Role::WriteFixed(fixed))));
+    reads.iter().for_each(|&(value, fixed)| s.add_operand(value, Role::ReadFixed(fixed)));
+    writes.iter().for_each(|&(value, fixed)| s.add_operand(value, Role::WriteFixed(fixed)));
     s.emit(inst);
 }
 

@@ -5,18 +5,40 @@
 //! framed block gets a copy of the prologue. No path leaves the framed blocks but by returning, so
 //! at most one copy runs.
 
-use brine_backend_common::mir::Block;
-use brine_backend_common::regalloc::{Loc, Step};
 use brine_middle::OptLevel;
 
-use crate::Allocated;
-use crate::inst::{Base, Inst};
-use crate::registers::Reg;
+use super::Program;
+use crate::machine::{Exit, Instruction};
+use crate::mir::{Block, PReg};
+use crate::regalloc::{Loc, Step};
 
 /// The most instructions that all copies of a prologue may have together.
 const PROLOGUE_BUDGET: usize = 48;
 /// The most instructions in a returning block that is copied for a path without a frame.
 const EXIT_COPY_LIMIT: usize = 8;
+
+/// An allocated function, as far as the plan depends on it.
+pub trait Planned {
+    type Inst: Instruction;
+
+    fn program(&self) -> &Program<Self::Inst>;
+
+    /// Whether the prologue may be put off until a block needs it. It must then be short, and keep
+    /// every allocated register.
+    fn may_defer_prologue(&self) -> bool;
+
+    /// Roughly, in instructions.
+    fn prologue_length(&self) -> usize;
+
+    /// Whether the prologue saves `reg`.
+    fn saves(&self, reg: PReg) -> bool;
+
+    /// Whether `inst` needs the frame, though it is no call and no assembly.
+    fn needs_frame(&self, inst: &Self::Inst) -> bool;
+
+    /// Whether a return without a frame is one instruction.
+    fn has_short_return(&self) -> bool;
+}
 
 pub struct Plan {
     pub blocks: Vec<BlockPlan>,
@@ -32,14 +54,14 @@ pub struct BlockPlan {
     pub is_framed: bool,
     /// It only returns, so an unframed predecessor gets a copy in place of a jump.
     pub is_short_exit: bool,
-    /// Its code is a lone `ret`, which is shorter than a jump to it.
+    /// Its code is a lone return, which is better than a jump to it.
     pub is_bare_return: bool,
     pub is_aligned: bool,
 }
 
 impl Plan {
-    pub fn new(source: &Allocated) -> Plan {
-        let blocks = source.function.blocks().map(|block| BlockPlan {
+    pub fn new(source: &impl Planned) -> Plan {
+        let blocks = source.program().function.blocks().map(|block| BlockPlan {
             destination: block,
             enters_framed: block != Block(0),
             is_framed: true,
@@ -48,14 +70,15 @@ impl Plan {
             is_aligned: false,
         });
         let mut plan = Plan { blocks: blocks.collect() };
-        if source.opt_level != OptLevel::O0 && source.frame.is_deferrable() {
+        let optimises = source.program().opt_level != OptLevel::O0;
+        if optimises && source.may_defer_prologue() {
             plan.defer_prologue(source);
         }
         plan.forward_jumps(source);
-        if source.opt_level != OptLevel::O0 && !source.uses_wide_vectors {
+        if optimises && source.has_short_return() {
             plan.find_bare_returns(source);
         }
-        if source.opt_level != OptLevel::O0 && source.align >= 16 {
+        if optimises && source.program().is_for_speed {
             plan.align_loops(source);
         }
         plan
@@ -69,8 +92,8 @@ impl Plan {
         self.destination(block) == block
     }
 
-    fn defer_prologue(&mut self, source: &Allocated) {
-        let function = &source.function;
+    fn defer_prologue(&mut self, source: &impl Planned) {
+        let function = &source.program().function;
         if needs_frame(source, Block(0)) {
             return;
         }
@@ -80,7 +103,7 @@ impl Plan {
             (plan.enters_framed, plan.is_framed) = (false, needs_frame(source, block));
             plan.is_short_exit = !plan.is_framed
                 && returns(source, block)
-                && source.allocation.steps(function, block).count() <= EXIT_COPY_LIMIT;
+                && source.program().steps(block).count() <= EXIT_COPY_LIMIT;
             worklist.extend(plan.is_framed.then_some(block));
         }
         while let Some(block) = worklist.pop() {
@@ -100,22 +123,24 @@ impl Plan {
                 copies += usize::from(successor.is_framed && !successor.is_short_exit);
             }
         }
-        if gains && copies * source.frame.prologue_length() <= PROLOGUE_BUDGET {
+        if gains && copies * source.prologue_length() <= PROLOGUE_BUDGET {
             self.blocks = blocks;
         }
     }
 
-    fn find_bare_returns(&mut self, source: &Allocated) {
-        for (block, plan) in source.function.blocks().zip(&mut self.blocks) {
-            let first = source.allocation.steps(&source.function, block).next();
-            plan.is_bare_return = (!plan.is_framed || source.frame.prologue_length() == 0)
-                && matches!(first, Some(Step::Inst { inst, .. }) if inst.inst == Inst::Return);
+    fn find_bare_returns(&mut self, source: &impl Planned) {
+        for (block, plan) in source.program().function.blocks().zip(&mut self.blocks) {
+            let first = source.program().steps(block).next();
+            plan.is_bare_return = (!plan.is_framed || source.prologue_length() == 0)
+                && matches!(first, Some(Step::Inst { inst, .. }) if inst.as_exit() == Some(Exit::Return));
         }
     }
 
-    fn forward_jumps(&mut self, source: &Allocated) {
-        for block in source.function.blocks().skip(1) {
-            let Some(target) = source.allocation.as_forwarder(&source.function, block) else {
+    fn forward_jumps(&mut self, source: &impl Planned) {
+        for block in source.program().function.blocks().skip(1) {
+            let Some(target) =
+                source.program().allocation.as_forwarder(&source.program().function, block)
+            else {
                 continue;
             };
             let keeps_state = self.blocks[block.index()].enters_framed
@@ -125,7 +150,7 @@ impl Plan {
                 self.blocks[block.index()].destination = target;
             }
         }
-        for block in source.function.blocks() {
+        for block in source.program().function.blocks() {
             self.compress(block);
         }
     }
@@ -143,8 +168,8 @@ impl Plan {
     }
 
     /// Aligns the targets of frequent backward jumps, unless the padding would run as often.
-    fn align_loops(&mut self, source: &Allocated) {
-        let function = &source.function;
+    fn align_loops(&mut self, source: &impl Planned) {
+        let function = &source.program().function;
         let mut before = Block(0);
         let mut fall_through = vec![0.0; self.blocks.len()];
         for block in function.blocks().filter(|&block| self.is_emitted(block)) {
@@ -167,26 +192,21 @@ impl Plan {
     }
 }
 
-fn returns(source: &Allocated, block: Block) -> bool {
-    source.function.successors(block).is_empty()
-        && matches!(
-            source.allocation.steps(&source.function, block).last(),
-            Some(Step::Inst { inst, .. }) if matches!(inst.inst, Inst::Return | Inst::TailCall(_))
-        )
+fn returns(source: &impl Planned, block: Block) -> bool {
+    let last = source.program().steps(block).next_back();
+    matches!(last, Some(Step::Inst { inst, .. }) if inst.as_exit().is_some())
 }
 
 /// Whether the block calls, touches the stack or uses a register that the prologue saves.
-fn needs_frame(source: &Allocated, block: Block) -> bool {
-    let is_in_frame = |loc: &Loc| loc.as_reg().is_none_or(|reg| source.frame.saves(reg.into()));
-    source.allocation.steps(&source.function, block).any(|step| match step {
+fn needs_frame(source: &impl Planned, block: Block) -> bool {
+    let is_in_frame = |loc: &Loc| loc.as_reg().is_none_or(|reg| source.saves(reg));
+    source.program().steps(block).any(|step| match step {
         Step::Inst { inst, locs, .. } => {
-            let mut inst = inst.inst;
-            let on_stack = inst.address_mut().is_some_and(|address| {
-                matches!(address.base, Base::Slots | Base::Incoming | Base::Reg(Reg::RSP))
-            });
-            let clobbers_saved = inst.clobbers().iter().any(|reg| source.frame.saves(reg.into()));
-            let is_opaque = inst.is_call() || matches!(inst, Inst::Assembly { .. });
-            is_opaque || on_stack || clobbers_saved || locs.iter().any(is_in_frame)
+            inst.is_call()
+                || inst.as_assembly().is_some()
+                || source.needs_frame(inst)
+                || inst.clobbers().iter().any(|reg| source.saves(reg))
+                || locs.iter().any(is_in_frame)
         }
         Step::Move(copy) => is_in_frame(&copy.from) || is_in_frame(&copy.to),
         Step::Jump(_) => false,

@@ -4,13 +4,16 @@
 //! Selecting one twin offers the other's value as a by-product. A twin that is selected later takes
 //! it. One that was selected just before is bound to it anew, and its own code dies if still unused.
 
-use brine_middle::{NodeId, Op};
+use brine_middle::{BlockId, NodeId, Op};
+use rustc_hash::FxHashMap;
 
-use super::Selector;
-use crate::registers::Reg;
+use super::Selection;
+use crate::machine::{Instruction, Reg};
 
 /// How many nodes on either side are searched for a twin.
 const WINDOW: usize = 32;
+
+pub(super) type ByProducts = FxHashMap<Computation, (Reg, BlockId)>;
 
 /// A binary operation on particular inputs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,7 +25,7 @@ enum Input {
     Constant(u64),
 }
 
-impl Selector<'_> {
+impl<I: Instruction> Selection<'_, I> {
     fn computation(&self, op: Op, (a, b): (NodeId, NodeId)) -> Computation {
         match self.graph.as_const(b) {
             Some(value) if op == Op::Sub => {
@@ -43,7 +46,7 @@ impl Selector<'_> {
     }
 
     /// Says that `reg` holds `op` of `inputs` from here on.
-    pub(super) fn offer(&mut self, op: Op, inputs: (NodeId, NodeId), reg: Reg) {
+    pub fn offer(&mut self, op: Op, inputs: (NodeId, NodeId), reg: Reg) {
         // A block that was split no longer dominates the graph's successors as a whole.
         if self.machine_block.0 != self.block.0 {
             return;
@@ -58,26 +61,26 @@ impl Selector<'_> {
     }
 
     /// The register in which `op` of `inputs` was offered, if that is valid here.
-    pub(super) fn offered(&self, op: Op, inputs: (NodeId, NodeId)) -> Option<Reg> {
+    pub fn offered(&self, op: Op, inputs: (NodeId, NodeId)) -> Option<Reg> {
         self.look_up(self.computation(op, inputs))
     }
 
-    pub(super) fn by_product(&self, node: NodeId) -> Option<Reg> {
+    pub fn by_product(&self, node: NodeId) -> Option<Reg> {
         if self.by_products.is_empty() {
             return None;
         }
         self.look_up(self.computation_of(node)?)
     }
 
-    fn look_up(&self, computation: Computation) -> Option<Reg> {
-        let &(reg, block) = self.by_products.get(&computation)?;
-        self.graph.dominates(block, self.block).then_some(reg)
-    }
-
     /// Whether `op` of `inputs` is about to be selected in this block.
-    pub(super) fn is_upcoming(&self, op: Op, inputs: (NodeId, NodeId)) -> bool {
+    pub fn is_upcoming(&self, op: Op, inputs: (NodeId, NodeId)) -> bool {
         let computation = Some(self.computation(op, inputs));
         let later = &self.schedule.nodes(self.block)[self.position..];
         later.iter().take(WINDOW).any(|&node| self.computation_of(node) == computation)
+    }
+
+    fn look_up(&self, computation: Computation) -> Option<Reg> {
+        let &(reg, block) = self.by_products.get(&computation)?;
+        self.graph.dominates(block, self.block).then_some(reg)
     }
 }

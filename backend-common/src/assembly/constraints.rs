@@ -1,0 +1,113 @@
+//! LLVM's constraint strings, as far as rustc writes them: `=&r,={ax},0,s,!i,~{xmm3},~{memory}`.
+//!
+//! Outputs come first, then inputs and labels, then clobbers. A template numbers them in that order.
+
+use brine_middle::InlineAsm;
+use smallvec::SmallVec;
+
+use crate::backend::{Error, Result};
+use crate::machine::{Reg, Role};
+
+/// A target's set of registers that an operand may be in.
+pub trait Class: Copy {
+    /// The class of a code such as `r`.
+    fn of_code(code: &str) -> Option<Self>;
+
+    /// The class of just one register.
+    fn fixed(reg: Reg) -> Self;
+
+    fn register(name: &str) -> Option<Reg>;
+
+    /// Whether compiled code keeps nothing in the state with this name across assembly.
+    fn is_never_live(name: &str) -> bool;
+}
+
+pub struct Constraints<C> {
+    pub outputs: SmallVec<[Output<C>; 4]>,
+    pub inputs: SmallVec<[Input<C>; 4]>,
+    pub clobbers: Vec<Reg>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Output<C> {
+    pub class: C,
+    /// It may be written before all inputs have been read.
+    pub is_early: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input<C> {
+    In(C),
+    /// In the register of the output with this number.
+    Tied(usize),
+    /// A number or a symbol, which becomes part of the text.
+    Immediate,
+}
+
+impl<C: Class> Constraints<C> {
+    /// Those of `asm`, which is given this many inputs.
+    pub fn parse(asm: &InlineAsm, inputs: usize) -> Result<Self> {
+        let text = &asm.constraints;
+        let mut constraints =
+            Constraints { outputs: SmallVec::new(), inputs: SmallVec::new(), clobbers: Vec::new() };
+        for item in text.split(',').filter(|item| !item.is_empty()) {
+            let refusal = || Error::unsupported(format!("the assembly constraint `{item}`"));
+            constraints.add(item).ok_or_else(refusal)?;
+        }
+        if (constraints.outputs.len(), constraints.inputs.len()) != (asm.results.len(), inputs) {
+            return Err(Error::unsupported(format!("these operands for `{text}`")));
+        }
+        Ok(constraints)
+    }
+
+    fn add(&mut self, item: &str) -> Option<()> {
+        let class = |code| match in_braces(code) {
+            Some(name) => C::register(name).map(C::fixed),
+            None => C::of_code(code),
+        };
+        if let Some(output) = item.strip_prefix('=') {
+            let early = output.strip_prefix('&');
+            let class = class(early.unwrap_or(output))?;
+            self.outputs.push(Output { class, is_early: early.is_some() });
+        } else if let Some(clobber) = item.strip_prefix('~') {
+            // Memory and the flags are always taken as changed.
+            let name = in_braces(clobber)?;
+            if !matches!(name, "memory" | "cc") && !C::is_never_live(name) {
+                self.clobbers.push(C::register(name)?);
+            }
+        } else if let Ok(output) = item.parse() {
+            self.outputs.get(output)?;
+            self.inputs.push(Input::Tied(output));
+        } else if matches!(item, "i" | "n" | "s") {
+            self.inputs.push(Input::Immediate);
+        } else if item != "!i" {
+            self.inputs.push(Input::In(class(item)?));
+        }
+        Some(())
+    }
+}
+
+impl<C> Output<C> {
+    /// Its role, given the register that it names and the position of the input that is tied to it.
+    pub fn role(&self, fixed: Option<Reg>, tied_to: Option<u8>) -> Role {
+        match (fixed, tied_to) {
+            (Some(fixed), None) if self.is_early => Role::WriteFixedEarly(fixed),
+            (Some(fixed), _) => Role::WriteFixed(fixed),
+            (None, Some(input)) => Role::Overwrite(input),
+            (None, None) if self.is_early => Role::WriteEarly,
+            (None, None) => Role::Write,
+        }
+    }
+}
+
+/// A clobber is an unused output that no input shares unless it names the register. Returns its
+/// role, unless one of `operands` writes the register already.
+pub fn clobber_role(operands: &[(Reg, Role)], fixed: Reg) -> Option<Role> {
+    let has = |role| operands.iter().any(|operand| operand.1 == role);
+    let (late, early) = (Role::WriteFixed(fixed), Role::WriteFixedEarly(fixed));
+    (!has(late) && !has(early)).then_some(if has(Role::ReadFixed(fixed)) { late } else { early })
+}
+
+fn in_braces(code: &str) -> Option<&str> {
+    code.strip_prefix('{')?.strip_suffix('}')
+}

@@ -1,0 +1,54 @@
+//! A piece of inline assembly between selection and emission.
+
+use std::fmt::Write;
+
+use super::label_name;
+use crate::machine::Reg;
+use crate::mir::Block;
+use crate::regalloc::Loc;
+
+/// Text that waits for its registers.
+pub struct Assembly {
+    pub pieces: Vec<Piece>,
+    /// It may call or push, so the stack must be aligned and the red zone empty.
+    pub uses_stack: bool,
+    /// Where it may jump.
+    pub labels: Vec<Block>,
+}
+
+pub enum Piece {
+    Text(String),
+    /// The instruction's operand with this position, and how the text spells its register.
+    Register(usize, Box<dyn Fn(Reg) -> String + Send>),
+    Label(usize),
+    Unique,
+}
+
+impl Piece {
+    /// What must follow a template that has subsections. The later ones are meant to lie out of
+    /// line, but are spliced in with the rest, so the instruction `jump` leads past them.
+    pub fn after_subsections(jump: &str) -> [Piece; 5] {
+        [
+            Piece::Text(format!("\n{jump} .Lbrine_end")),
+            Piece::Unique,
+            Piece::Text("\n.subsection 8191\n.Lbrine_end".into()),
+            Piece::Unique,
+            Piece::Text(":".into()),
+        ]
+    }
+}
+
+impl Assembly {
+    pub fn text(&self, locs: &[Loc], unique: usize) -> String {
+        let mut text = String::new();
+        for piece in &self.pieces {
+            match piece {
+                Piece::Text(plain) => text += plain,
+                Piece::Register(position, name) => text += &name(locs[*position].reg().into()),
+                Piece::Label(number) => text += &label_name(unique, *number),
+                Piece::Unique => _ = write!(text, "{unique}"),
+            }
+        }
+        text
+    }
+}

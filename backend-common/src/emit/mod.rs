@@ -1,0 +1,253 @@
+//! The part of emission that is the same for every target: the walk over the allocated blocks, and
+//! the unwind rules, lines, call sites and jump tables that go with their code.
+//!
+//! Until the end, offsets are positions in the target's assembler, which may yet resize its jumps.
+
+mod listing;
+mod plan;
+mod program;
+
+use std::ops::DerefMut;
+
+use brine_middle::LocationId;
+
+pub use listing::SYMBOL_PLACEHOLDER;
+pub use plan::{BlockPlan, Planned};
+pub use program::Program;
+
+use crate::assembly::{Placement, SnippetCode};
+use crate::backend::{Compiled, Symbols};
+use crate::compiled::{
+    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, Handler, LineRow, RelocKind,
+    RelocTarget, Relocation,
+};
+use crate::machine::Instruction;
+use crate::mir::Block;
+use crate::regalloc::{Loc, Move, Step};
+use plan::Plan;
+
+/// What hot code and the heads of its loops are aligned to, in bytes.
+pub const FETCH_ALIGN: u32 = 16;
+
+/// A target's emitter, as the shared walk sees it.
+pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
+    type Inst: Instruction + 'a;
+
+    fn position(&self) -> u32;
+
+    /// Pads to a multiple of `bytes`.
+    fn align(&mut self, bytes: u32);
+
+    /// Binds the block's label, and brings the unwind rules in line with its state.
+    fn begin(&mut self, block: Block, has_frame: bool);
+
+    fn prologue(&mut self);
+
+    /// Is told which block's steps come next.
+    fn preview(&mut self, _block: Block) {}
+
+    fn instruction(&mut self, inst: &Self::Inst, locs: &[Loc]);
+
+    /// A move that the allocator added. It leaves the flags alone.
+    fn copy(&mut self, copy: Move);
+
+    /// Jumps to an emitted block, or with none returns from a function that has no frame here.
+    fn transfer(&mut self, to: Option<Block>);
+
+    /// Appends bytes that were encoded elsewhere, with these lines in the listing.
+    fn splice(&mut self, lines: &[&str], bytes: &[u8]);
+
+    /// Emits the whole function.
+    fn blocks(&mut self) {
+        let blocks = self.program.function.blocks();
+        let emitted: Vec<Block> = blocks.filter(|&block| self.plan.is_emitted(block)).collect();
+        for (position, &block) in emitted.iter().enumerate() {
+            let plan = self.plan.blocks[block.index()];
+            self.next = emitted.get(position + 1).copied();
+            if plan.is_aligned {
+                self.align(FETCH_ALIGN);
+            }
+            self.begin(block, plan.enters_framed);
+            self.is_framed = plan.is_framed;
+            if plan.is_framed && !plan.enters_framed {
+                self.prologue();
+            }
+            self.steps(block);
+        }
+    }
+
+    fn steps(&mut self, block: Block) {
+        self.preview(block);
+        for step in self.program.steps(block) {
+            match step {
+                Step::Inst { inst, locs, location } => {
+                    if self.starts_line(*location) {
+                        let position = self.position();
+                        self.add_line(position, *location);
+                    }
+                    self.instruction(inst, locs);
+                }
+                Step::Move(copy) => self.copy(copy),
+                Step::Jump(target) => {
+                    let plan = self.plan.blocks[target.index()];
+                    if !self.is_framed && plan.enters_framed {
+                        if plan.is_short_exit {
+                            return self.steps(target);
+                        }
+                        self.prologue();
+                    }
+                    self.jump(target);
+                }
+            }
+        }
+    }
+
+    fn jump(&mut self, target: Block) {
+        if !self.is_next(target) {
+            let target = self.destination(target);
+            self.transfer(
+                Some(target).filter(|_| !self.plan.blocks[target.index()].is_bare_return),
+            );
+        }
+    }
+
+    /// Adds an unwind rule that holds from the current position on.
+    fn rule(&mut self, rule: FrameRule) {
+        let offset = self.position();
+        self.function.frame.push(FrameChange { offset, rule });
+    }
+
+    /// Says that the call from `start` to here unwinds to `pad`.
+    fn call_site(&mut self, start: u32, pad: Block, handler: Handler) {
+        let (end, landing_pad) = (self.position(), self.destination(pad).0);
+        self.function.call_sites.push(CallSite { start, end, landing_pad, handler });
+    }
+
+    /// Splices in the code of a piece of assembly. Those are met in the order in which
+    /// [`Program::snippets`] lists them, since no block that holds one is copied or skipped.
+    fn assembly(&mut self, index: u32, next: Option<Block>, locs: &[Loc]) {
+        let (program, number) = (self.program, self.placements.len());
+        let assembly = &program.data.assemblies[index as usize];
+        let code = *self.assembled.get(number).expect("each snippet has been assembled");
+        if code.align > 1 {
+            self.align(code.align);
+        }
+        let labels = assembly.labels.iter().map(|&block| self.destination(block).0).collect();
+        let offset = self.position();
+        self.placements.push(Placement { offset, labels });
+        let text = if program.with_listing { assembly.text(locs, number) } else { String::new() };
+        let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        self.splice(&lines, code.bytes);
+        if let Some(next) = next {
+            self.jump(next);
+        }
+    }
+}
+
+/// The state of emission within one function.
+pub struct Emission<'a, I> {
+    pub program: &'a Program<I>,
+    plan: Plan,
+    /// Until the end, landing pads and the labels of assembly are numbers of blocks.
+    function: CompiledFunction,
+    assembled: &'a [SnippetCode<'a>],
+    placements: Vec<Placement>,
+    /// Whether the frame exists at the current position.
+    pub is_framed: bool,
+    /// The block that follows the current one.
+    pub next: Option<Block>,
+}
+
+/// Where things ended up in the finished code.
+pub trait Offsets {
+    fn of_position(&self, position: u32) -> u32;
+
+    fn of_block(&self, block: Block) -> u32;
+
+    /// Each line of the listing with its offset, if there is one.
+    fn listing(&self) -> Option<&[(u32, String)]>;
+}
+
+impl<'a, I: Instruction> Emission<'a, I> {
+    pub fn new(source: &'a impl Planned<Inst = I>, assembled: &'a [SnippetCode<'a>]) -> Self {
+        Emission {
+            program: source.program(),
+            plan: Plan::new(source),
+            function: CompiledFunction::default(),
+            assembled,
+            placements: Vec::new(),
+            is_framed: false,
+            next: None,
+        }
+    }
+
+    /// The emitted block that a jump to `block` leads to.
+    pub fn destination(&self, block: Block) -> Block {
+        self.plan.destination(block)
+    }
+
+    fn is_next(&self, block: Block) -> bool {
+        self.next == Some(self.destination(block))
+    }
+
+    /// Whether a branch had better go to `otherwise` on the opposite condition.
+    pub fn prefers_reversal(&self, taken: Block, otherwise: Block) -> bool {
+        let frequency = |block| self.program.function.frequency(block);
+        self.is_next(taken) || (!self.is_next(otherwise) && frequency(otherwise) > frequency(taken))
+    }
+
+    /// Code without a location of its own continues the line before it.
+    fn starts_line(&self, location: LocationId) -> bool {
+        location != LocationId::NONE
+            && self.function.lines.last().is_none_or(|row| row.location != Some(location))
+    }
+
+    fn add_line(&mut self, position: u32, location: LocationId) {
+        let lines = &mut self.function.lines;
+        let offset = if lines.is_empty() { 0 } else { position };
+        lines.pop_if(|row| row.offset == offset);
+        lines.push(LineRow { offset, location: Some(location) });
+    }
+
+    /// Completes the function with its `code`, whose alignment is the least that the target needs.
+    pub fn finish(
+        self,
+        mut code: Blob,
+        offsets: &impl Offsets,
+        symbols: &dyn Symbols,
+    ) -> (Compiled, Vec<Placement>) {
+        let Emission { program, plan, mut function, assembled, mut placements, .. } = self;
+        let settle = |position: &mut u32| *position = offsets.of_position(*position);
+        let locate = |block: &mut u32| *block = offsets.of_block(Block(*block));
+        function.frame.iter_mut().for_each(|change| settle(&mut change.offset));
+        function.lines.iter_mut().for_each(|row| settle(&mut row.offset));
+        for site in &mut function.call_sites {
+            settle(&mut site.start);
+            settle(&mut site.end);
+            locate(&mut site.landing_pad);
+        }
+        for Placement { offset, labels } in &mut placements {
+            settle(offset);
+            labels.iter_mut().for_each(locate);
+        }
+        function.read_only = program.data.read_only.clone();
+        for table in &program.data.jump_tables {
+            for (entry, &target) in (0..).step_by(4).zip(&table.targets) {
+                function.read_only.relocations.push(Relocation {
+                    offset: table.offset + entry,
+                    kind: RelocKind::Relative32,
+                    target: RelocTarget::Code,
+                    addend: (offsets.of_block(plan.destination(target)) + entry).into(),
+                });
+            }
+        }
+        function.personality = program.personality.filter(|_| !function.call_sites.is_empty());
+        function.locations = program.locations.clone();
+        let wishes = [program.align, if program.is_for_speed { FETCH_ALIGN } else { 1 }];
+        let needs = assembled.iter().map(|snippet| snippet.align);
+        code.align = needs.chain(wishes).fold(code.align, u32::max);
+        function.code = code;
+        let listing = offsets.listing().map(|lines| listing::text(lines, &function, symbols));
+        (Compiled { function, listing }, placements)
+    }
+}

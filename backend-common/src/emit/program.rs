@@ -1,0 +1,76 @@
+//! A function whose registers are chosen.
+
+use brine_middle::{Graph, Location, LocationId, OptLevel, SymbolId};
+
+use crate::assembly::{Assembly, Snippet};
+use crate::backend::{Error, Options, Result};
+use crate::machine::{FunctionData, Instruction, MachineCode};
+use crate::mir::{self, Block, RegisterFile};
+use crate::regalloc::{self, Allocation, Loc, Step};
+
+/// All that emission needs to know, but for the frame.
+pub struct Program<I> {
+    pub function: mir::Function<I, LocationId>,
+    pub allocation: Allocation,
+    pub data: FunctionData,
+    pub opt_level: OptLevel,
+    /// Whether padding is worth its space.
+    pub is_for_speed: bool,
+    /// The least alignment that the source asks for.
+    pub align: u32,
+    pub personality: Option<SymbolId>,
+    pub locations: Vec<Location>,
+    pub with_listing: bool,
+}
+
+impl<I: Instruction> Program<I> {
+    pub fn allocate(
+        graph: &Graph,
+        code: MachineCode<I>,
+        registers: &RegisterFile,
+        options: &Options,
+    ) -> Result<Program<I>> {
+        let attributes = &graph.function;
+        let (mut function, data) = code.into_mir(attributes.word.bytes());
+        let allocation = regalloc::allocate(&mut function, registers, options.verify)
+            .map_err(|error| Error(error.to_string()))?;
+        Ok(Program {
+            function,
+            allocation,
+            data,
+            opt_level: attributes.opt_level,
+            is_for_speed: !attributes.opt_level.is_for_size() && !attributes.cold,
+            align: attributes.align.bytes() as u32,
+            personality: attributes.personality,
+            locations: graph.locations.clone(),
+            with_listing: options.listing,
+        })
+    }
+
+    /// The code of `block`, in order.
+    pub fn steps(&self, block: Block) -> impl DoubleEndedIterator<Item = Step<'_, I, LocationId>> {
+        self.allocation.steps(&self.function, block)
+    }
+
+    /// See [`Allocated::needs_assembler`](crate::backend::Allocated::needs_assembler).
+    pub fn needs_assembler(&self) -> bool {
+        !self.data.assemblies.is_empty() && self.assemblies().next().is_some()
+    }
+
+    /// See [`Allocated::snippets`](crate::backend::Allocated::snippets).
+    pub fn snippets(&self, first_unique: usize) -> Vec<Snippet> {
+        let numbered = self.assemblies().zip(first_unique..);
+        let snippets = numbered.map(|((assembly, locs, at), unique)| {
+            let location = self.locations.get(at.index()).copied();
+            Snippet { text: assembly.text(locs, unique), unique, location }
+        });
+        snippets.collect()
+    }
+
+    fn assemblies(&self) -> impl Iterator<Item = (&Assembly, &[Loc], LocationId)> {
+        self.function.blocks().flat_map(|block| self.steps(block)).filter_map(|step| {
+            let Step::Inst { inst, locs, location } = step else { return None };
+            Some((&self.data.assemblies[inst.as_assembly()? as usize], locs, *location))
+        })
+    }
+}

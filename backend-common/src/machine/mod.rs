@@ -1,0 +1,146 @@
+//! A function as selection leaves it: blocks of a target's instructions over virtual registers.
+//!
+//! Instructions are in three-address SSA form, and hold their registers. The condition flags are
+//! implicit: an instruction that reads them follows the one that wrote them in the same block.
+
+mod reg;
+mod sweep;
+mod translate;
+
+use std::ops::Range;
+
+use brine_middle::LocationId;
+use smallvec::SmallVec;
+
+pub use reg::{Reg, Role};
+
+use crate::assembly::Assembly;
+use crate::compiled::Blob;
+use crate::mir::{Block, RegSet};
+
+/// What the shared stages need to know of a target's instruction.
+pub trait Instruction: Copy + std::fmt::Debug + PartialEq {
+    /// Shows `visitor` the virtual registers, always in the same order.
+    fn visit(&mut self, visitor: impl FnMut(&mut Reg, Role));
+
+    /// Whether it matters even if its results and flags are unused.
+    fn has_effect(&self) -> bool;
+
+    fn reads_flags(&self) -> bool;
+
+    fn writes_flags(&self) -> bool;
+
+    /// An instruction that sets the same flags, and needs no register for a result if it can.
+    fn without_result(self) -> Self;
+
+    /// The result, if the instruction can be repeated anywhere in place of a reload.
+    fn as_rematerialisable(&self) -> Option<Reg>;
+
+    /// Whether it needs an aligned stack, and may change what is below that.
+    fn is_call(&self) -> bool;
+
+    fn is_terminator(&self) -> bool;
+
+    /// How it leaves the function for its caller, if it does.
+    fn as_exit(&self) -> Option<Exit>;
+
+    /// Replaces each block that the instruction itself names.
+    fn map_targets(&mut self, map: impl FnMut(Block) -> Block);
+
+    /// Which of the function's jump tables it goes through.
+    fn as_jump_table(&self) -> Option<u32>;
+
+    /// Which of the function's pieces of inline assembly it is.
+    fn as_assembly(&self) -> Option<u32>;
+
+    /// The registers that it changes besides its results.
+    fn clobbers(&self) -> RegSet;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Return,
+    TailCall,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Entry<I> {
+    Inst(I),
+    /// One more operand of the next entry that is not an `Operand`, after that one's own. This is
+    /// how calls, returns and jumps get any number of them. Its owner must have an effect.
+    Operand(Reg, Role),
+    /// Opens a block, defining its phis or the values that arrive in fixed registers.
+    Parameters,
+    /// Its operands are the arguments of the target's phis.
+    Jump(Block),
+    Removed,
+}
+
+impl<I> Entry<I> {
+    #[inline]
+    pub fn as_inst(&self) -> Option<&I> {
+        match self {
+            Entry::Inst(inst) => Some(inst),
+            _ => None,
+        }
+    }
+}
+
+/// The selector's output. Blocks are numbered as they were made, the graph's own coming first.
+pub struct MachineCode<I> {
+    /// In an order in which every definition precedes its uses.
+    pub entries: Vec<(Entry<I>, LocationId)>,
+    pub blocks: Vec<MachineBlock>,
+    pub layout: Vec<Block>,
+    /// For each virtual register, how many of its low bits may be set.
+    pub significant_bits: Vec<u8>,
+    /// Registers that have no definition, each with the one that holds its value.
+    pub aliases: Vec<(Reg, Reg)>,
+    pub data: FunctionData,
+}
+
+#[derive(Clone)]
+pub struct MachineBlock {
+    pub entries: Range<usize>,
+    pub frequency: f32,
+    pub cold: bool,
+}
+
+/// What emission needs besides the instructions.
+#[derive(Default)]
+pub struct FunctionData {
+    /// Constants, and room for the jump tables.
+    pub read_only: Blob,
+    pub jump_tables: Vec<JumpTable>,
+    pub assemblies: Vec<Assembly>,
+    /// The size and alignment of the largest block of arguments that is passed on the stack.
+    pub outgoing_size: u32,
+    pub outgoing_align: u32,
+    /// Whether the stack must be aligned, and nothing be kept below it.
+    pub makes_calls: bool,
+}
+
+/// A table of 32-bit distances from its own start.
+pub struct JumpTable {
+    /// Its place in the read-only data.
+    pub offset: u32,
+    pub targets: Vec<Block>,
+}
+
+impl FunctionData {
+    /// The blocks that `terminator` may go to, possibly repeated.
+    fn successors<I: Instruction>(&self, mut terminator: I) -> SmallVec<[Block; 4]> {
+        let mut successors = SmallVec::new();
+        terminator.map_targets(|target| {
+            successors.push(target);
+            target
+        });
+        if let Some(table) = terminator.as_jump_table() {
+            successors.extend_from_slice(&self.jump_tables[table as usize].targets);
+        }
+        if let Some(assembly) = terminator.as_assembly() {
+            successors.extend_from_slice(&self.assemblies[assembly as usize].labels);
+        }
+        successors
+    }
+}

@@ -1,0 +1,284 @@
+//! The part of instruction selection that is the same for every target.
+//!
+//! Blocks are visited after their dominators, and nodes in their scheduled order. Every node emits
+//! code for its own value, and is free to look through its inputs: to fold an address, or to
+//! compare again instead of testing a boolean. Whatever that leaves unused is swept away by
+//! [`MachineCode::remove_dead_code`], so no rule needs to know another's choice.
+//!
+//! ```text
+//! p = Offset(a, 8)      add   v1, a, 8           dead
+//! x = Load(p)           load  v2, [a + 8]
+//! ```
+//!
+//! An integer narrower than its register has arbitrary bits above it, unless the instruction that
+//! made it is known to clear them.
+
+mod blocks;
+mod branch;
+pub mod carry;
+pub mod division;
+pub mod patterns;
+mod switch;
+pub mod tail_call;
+mod twins;
+mod uses;
+pub mod wide_load;
+
+use std::ops::DerefMut;
+
+use brine_middle::{BlockId, Graph, LocationId, NodeId, Op, Schedule, Type};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub use blocks::select_blocks;
+pub use switch::Dispatch;
+pub use uses::Uses;
+
+use crate::assembly::Assembly;
+use crate::backend::Result;
+use crate::machine::{Entry, FunctionData, Instruction, MachineBlock, MachineCode, Reg, Role};
+use crate::mir::Block;
+
+/// A target's selector, as the shared walk over the blocks sees it.
+pub trait Select<'a>: DerefMut<Target = Selection<'a, Self::Inst>> {
+    type Inst: Instruction;
+
+    /// Where a landing pad finds the exception.
+    const EXCEPTION: Reg;
+
+    /// Adds an operand for each value that arrives in a register.
+    fn entry_parameters(&mut self);
+
+    /// Emits the code of a scheduled node.
+    fn node(&mut self, node: NodeId) -> Result<()>;
+
+    /// Emits the code of a terminator other than a Jump, an If or a Switch.
+    fn terminator(&mut self, node: NodeId) -> Result<()>;
+
+    /// Ends the block with a branch to the first target if `condition` holds, and else the second.
+    fn branch(&mut self, condition: NodeId, to: [Block; 2]);
+
+    /// The call of the current block that is to be made after leaving the frame.
+    fn find_tail_call(&self) -> Option<NodeId>;
+
+    fn tail_call(&mut self, call: NodeId) -> Result<()>;
+
+    /// A virtual register that holds `node`. Constants are made anew, without touching the flags.
+    fn reg(&mut self, node: NodeId) -> Reg;
+
+    /// The low `bits` of `reg`, with zeros above them.
+    fn clear_above(&mut self, bits: u32, reg: Reg) -> Reg;
+}
+
+/// The state of selection within one function.
+pub struct Selection<'a, I> {
+    pub graph: &'a Graph,
+    pub schedule: &'a Schedule,
+    pub code: MachineCode<I>,
+
+    pub block: BlockId,
+    pub machine_block: Block,
+    /// The current node's position among those of its block.
+    position: usize,
+    location: LocationId,
+    /// Changes at each merge and each write to memory. Within an epoch, a load can be repeated.
+    epoch: u32,
+    last_epoch: u32,
+
+    uses: Vec<Uses>,
+    nodes: Vec<NodeState>,
+    results: FxHashMap<(NodeId, u32), Reg>,
+    by_products: twins::ByProducts,
+    /// The blocks that the graph does not have, in the order in which they were begun.
+    added_blocks: Vec<Block>,
+    /// Blocks that are yet to be begun, each holding only a jump to the second.
+    pending_edges: Vec<(Block, Block)>,
+    pool: FxHashMap<SmallVec<[u8; 16]>, u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct NodeState {
+    reg: Option<Reg>,
+    /// The epoch in which the node was selected.
+    epoch: u32,
+    /// For a phi, the most significant bits of the inputs seen so far.
+    input_bits: u8,
+}
+
+impl<'a, I: Instruction> Selection<'a, I> {
+    pub fn new(graph: &'a Graph, schedule: &'a Schedule) -> Self {
+        let blocks = graph.blocks().map(|block| MachineBlock {
+            entries: 0..0,
+            frequency: schedule.frequencies.of(block),
+            cold: schedule.frequencies.is_cold(block),
+        });
+        let code = MachineCode {
+            entries: Vec::with_capacity(graph.node_count() * 3 / 2),
+            blocks: blocks.collect(),
+            layout: Vec::new(),
+            significant_bits: Vec::new(),
+            aliases: Vec::new(),
+            data: FunctionData::default(),
+        };
+        Selection {
+            graph,
+            schedule,
+            code,
+            block: BlockId::ENTRY,
+            machine_block: Block(0),
+            position: 0,
+            location: LocationId::NONE,
+            epoch: 0,
+            last_epoch: 0,
+            uses: Uses::survey(graph),
+            nodes: vec![NodeState::default(); graph.node_count()],
+            results: FxHashMap::default(),
+            by_products: Default::default(),
+            added_blocks: Vec::new(),
+            pending_edges: Vec::new(),
+            pool: FxHashMap::default(),
+        }
+    }
+
+    pub fn uses(&self, node: NodeId) -> Uses {
+        self.uses[node.index()]
+    }
+
+    /// Whether `node` is scheduled in the current block.
+    pub fn is_in_this_block(&self, node: NodeId) -> bool {
+        !self.graph.is_constant(node) && self.schedule.block(node) == self.block
+    }
+
+    /// Whether `node` is an `op` that has no other use, so that looking through it removes it.
+    pub fn is_sole(&self, node: NodeId, op: Op) -> bool {
+        self.graph.op(node) == op && self.graph.use_count(node) == 1 && !self.is_hoisted(node)
+    }
+
+    /// Whether `node` was computed in a block that runs less often than the current one.
+    pub fn is_hoisted(&self, node: NodeId) -> bool {
+        let frequencies = &self.schedule.frequencies;
+        !self.graph.is_constant(node)
+            && frequencies.of(self.schedule.block(node)) * 1.5 < frequencies.of(self.block)
+    }
+
+    /// Whether `node` is a load with no other use, whose memory has not been written since.
+    pub fn is_foldable_load(&self, node: NodeId) -> bool {
+        matches!(self.graph.op(node), Op::Load(_))
+            && self.graph.use_count(node) == 1
+            && self.nodes[node.index()].epoch == self.epoch
+    }
+
+    /// Whether `node` is a load that should fill its register with its sign, as its users prefer.
+    pub fn is_loaded_signed(&self, node: NodeId) -> bool {
+        let uses = self.uses(node);
+        matches!(self.graph.op(node), Op::Load(_))
+            && uses.is_sign_extended
+            && !uses.is_zero_extended
+    }
+
+    /// Whether the current block ends with a branch on `node`.
+    pub fn is_branch_condition(&self, node: NodeId) -> bool {
+        let terminator = self.graph.terminator(self.block);
+        matches!(self.graph.op(terminator), Op::If(_)) && self.graph.input(terminator, 0) == node
+    }
+
+    /// Says that no load so far may be repeated from here on.
+    pub fn next_epoch(&mut self) {
+        self.last_epoch += 1;
+        self.epoch = self.last_epoch;
+    }
+
+    /// Records the register that holds a node's value.
+    pub fn define(&mut self, node: NodeId, reg: Reg) {
+        self.nodes[node.index()].reg = Some(reg);
+    }
+
+    /// The register of a node that has been selected.
+    pub fn defined(&self, node: NodeId) -> Option<Reg> {
+        self.nodes[node.index()].reg
+    }
+
+    /// Takes back the register of a constant, which was made for one use.
+    pub fn undefine(&mut self, node: NodeId) -> Option<Reg> {
+        self.nodes[node.index()].reg.take()
+    }
+
+    /// Records the register that holds one Result of an effect.
+    pub fn define_result(&mut self, effect: NodeId, position: u32, reg: Reg) {
+        if self.uses(effect).has_result {
+            self.results.insert((effect, position), reg);
+        }
+    }
+
+    pub fn result(&self, effect: NodeId, position: u32) -> Reg {
+        self.results[&(effect, position)]
+    }
+
+    /// A fresh general register.
+    pub fn general(&mut self) -> Reg {
+        Reg::virtual_general(self.next_register())
+    }
+
+    /// A fresh vector register of which `bytes`, a power of two, matter.
+    pub fn vector(&mut self, bytes: u32) -> Reg {
+        Reg::virtual_vector(self.next_register(), bytes)
+    }
+
+    /// A fresh register for a value of type `ty`.
+    pub fn register_for(&mut self, ty: Type) -> Reg {
+        if ty.is_int() {
+            self.general()
+        } else {
+            self.vector(ty.bytes().next_power_of_two().max(4))
+        }
+    }
+
+    fn next_register(&mut self) -> u32 {
+        self.code.significant_bits.push(self.graph.function.word.bits() as u8);
+        self.code.significant_bits.len() as u32 - 1
+    }
+
+    /// How many of the low bits of a virtual general register may be set.
+    pub fn significant_bits(&self, reg: Reg) -> u32 {
+        self.code.significant_bits[reg.index()].into()
+    }
+
+    /// Records that only the low `bits` of `reg` may be set.
+    pub fn limit_bits(&mut self, reg: Reg, bits: u32) {
+        let known = &mut self.code.significant_bits[reg.index()];
+        *known = u32::from(*known).min(bits) as u8;
+    }
+
+    /// Appends to the current block.
+    pub fn push(&mut self, entry: Entry<I>) {
+        self.code.entries.push((entry, self.location));
+        self.code.blocks[self.machine_block.index()].entries.end += 1;
+    }
+
+    /// Gives the next instruction one more operand.
+    pub fn add_operand(&mut self, reg: Reg, role: Role) {
+        self.push(Entry::Operand(reg, role));
+    }
+
+    /// Records a piece of inline assembly, and returns its number.
+    pub fn add_assembly(&mut self, assembly: Assembly) -> u32 {
+        self.code.data.assemblies.push(assembly);
+        self.code.data.assemblies.len() as u32 - 1
+    }
+
+    /// The offset in the read-only data of a copy of `bytes`, aligned to its size.
+    pub fn pooled(&mut self, bytes: &[u8]) -> u32 {
+        if let Some(&offset) = self.pool.get(bytes) {
+            return offset;
+        }
+        let offset = self.code.data.read_only.reserve(bytes.len(), bytes.len().next_power_of_two());
+        self.code.data.read_only.bytes[offset as usize..].copy_from_slice(bytes);
+        self.pool.insert(bytes.into(), offset);
+        offset
+    }
+}
+
+/// The number of bits up to the highest that is set.
+pub fn bit_length(value: u64) -> u32 {
+    64 - value.leading_zeros()
+}

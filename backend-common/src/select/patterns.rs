@@ -1,0 +1,96 @@
+//! Shapes in the graph that every target has a shorter way to compute.
+
+use brine_middle::{Cond, Graph, Helper, NodeId, Op};
+
+/// A boolean without its complement, and whether it had one.
+pub fn strip_negation(graph: &Graph, node: NodeId) -> (NodeId, bool) {
+    match graph.as_op_const(node, Op::Xor) {
+        Some((inner, 1)) => (inner, true),
+        _ => (node, false),
+    }
+}
+
+/// Whether a node works on vectors, or is the target's own.
+pub fn involves_vectors(graph: &Graph, node: NodeId) -> bool {
+    match graph.op(node) {
+        Op::Vendor(_) | Op::VendorEffect(_) => true,
+        Op::VolatileLoad(_, ty) => ty.is_vector(),
+        _ => {
+            let is_vector = |&node: &NodeId| graph.ty(node).is_vector();
+            is_vector(&node) || graph.inputs(node).iter().any(is_vector)
+        }
+    }
+}
+
+/// A comparison of integers of two words, each given low word first.
+pub struct PairComparison {
+    pub lhs: [NodeId; 2],
+    pub rhs: [NodeId; 2],
+    /// "Less" or "greater or equal", which a subtraction with borrow decides.
+    pub cond: Cond,
+}
+
+/// Matches `p < q || (p == q && a < b)`, or the same with `a <= b`.
+pub fn as_pair_comparison(graph: &Graph, node: NodeId) -> Option<PairComparison> {
+    use Cond::{Eq, SGt, SLt, UGe, UGt, ULe, ULt};
+    let either_way = |node, op| {
+        let operands = (graph.op(node) == op).then(|| graph.operands(node));
+        operands.into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
+    };
+    let as_less = |node| match graph.op(node) {
+        _ if graph.inputs(node).first().is_none_or(|&x| graph.ty(x) != graph.function.word) => None,
+        Op::Cmp(cond @ (ULt | ULe | SLt)) => {
+            Some((cond, graph.input(node, 0), graph.input(node, 1)))
+        }
+        Op::Cmp(cond @ (UGt | UGe | SGt)) => {
+            Some((cond.swapped(), graph.input(node, 1), graph.input(node, 0)))
+        }
+        _ => None,
+    };
+    either_way(node, Op::Or).find_map(|(high, tie)| {
+        let (cond, p, q) = as_less(high).filter(|&(cond, ..)| cond != ULe)?;
+        let is_equal = |node| either_way(node, Op::Cmp(Eq)).any(|operands| operands == (p, q));
+        let (_, low) = either_way(tie, Op::And).find(|&(equal, _)| is_equal(equal))?;
+        match as_less(low)? {
+            (ULt, a, b) => Some(PairComparison { lhs: [a, p], rhs: [b, q], cond }),
+            (ULe, a, b) => Some(PairComparison { lhs: [b, q], rhs: [a, p], cond: cond.negated() }),
+            _ => None,
+        }
+    })
+}
+
+/// What a shift reads of `amount`, where the hardware takes it modulo `width`.
+pub fn strip_shift_amount(graph: &Graph, width: u32, mut amount: NodeId) -> NodeId {
+    let needed = u64::from(width - 1);
+    for _ in 0..4 {
+        amount = match (graph.op(amount), graph.as_op_const(amount, Op::And)) {
+            (_, Some((x, mask))) if mask & needed == needed => x,
+            (Op::ZExt | Op::Trunc, _) if graph.ty(graph.input(amount, 0)).bits() > 1 => {
+                graph.input(amount, 0)
+            }
+            _ => break,
+        };
+    }
+    amount
+}
+
+/// The number of bytes that `call` compares, if it is a `memcmp` or `bcmp` of a constant length.
+pub fn compared_length(graph: &Graph, call: NodeId) -> Option<u64> {
+    let compares = matches!(graph.op(call), Op::Call(_))
+        && matches!(graph.op(graph.input(call, 1)), Op::Helper(Helper::Memcmp | Helper::Bcmp));
+    match *compares.then(|| graph.arguments(call))? {
+        [_, _, length] => graph.as_const(length),
+        _ => None,
+    }
+}
+
+/// Covers `length` bytes with the fewest pieces of power-of-two sizes up to `widest`, as pairs of
+/// offset and size. The last piece may overlap the one before.
+pub fn pieces(length: u64, widest: u32) -> impl Iterator<Item = (i32, u32)> {
+    let length = length as u32;
+    let size = 1 << length.clamp(1, widest).ilog2();
+    let rest = length % size;
+    let last = (rest > 0).then(|| (length - rest.next_power_of_two(), rest.next_power_of_two()));
+    let whole = (0..length / size).map(move |piece| (piece * size, size));
+    whole.chain(last).map(|(offset, size)| (offset as i32, size))
+}

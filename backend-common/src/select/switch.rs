@@ -1,0 +1,220 @@
+//! Switches. Neighbouring cases with one target become a range. A few ranges are compared in turn,
+//! narrow sets of them are tested as bits, dense ones index a table, and the rest are halved.
+
+use brine_middle::{Cond, NodeId, Switch};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Select;
+use crate::machine::{Entry, JumpTable, Reg};
+use crate::mir::Block;
+
+/// The most ranges that are compared one after another.
+const CHAIN_LIMIT: usize = 3;
+/// The most targets that get a bit test each.
+const BIT_TEST_LIMIT: usize = 3;
+/// The most table entries that one range may cost, and the most where size matters.
+const ENTRIES_PER_RANGE: u64 = 16;
+const ENTRIES_PER_RANGE_FOR_SIZE: u64 = 3;
+
+/// The instructions that switches are made of. Registers are zero-extended, and each pair of
+/// targets has first the one for a test that holds.
+pub trait Dispatch<'a>: Select<'a> {
+    /// Ends the block with an unsigned comparison of a value of at most `bits`.
+    fn branch_on_constant(&mut self, x: Reg, bits: u32, cond: Cond, constant: u64, to: [Block; 2]);
+
+    /// Ends the block with a test of whether `mask` has the bit at `position`.
+    fn branch_on_member(&mut self, mask: u64, position: Reg, to: [Block; 2]);
+
+    /// `x - constant`, wrapped at `bits` or at any greater width that comparisons use too.
+    fn subtract_constant(&mut self, x: Reg, bits: u32, constant: u64) -> Reg;
+
+    /// Ends the block with a jump through the function's table of this number.
+    fn jump_through(&mut self, table: u32, index: Reg);
+
+    fn unreachable(&mut self);
+}
+
+/// The values from `low` to `high`, inclusive.
+#[derive(Clone, Copy)]
+struct Range {
+    low: u64,
+    high: u64,
+    target: Block,
+}
+
+/// What is being switched on, and what is known of it.
+#[derive(Clone, Copy)]
+struct Subject {
+    value: Reg,
+    bits: u32,
+    least: u64,
+    greatest: u64,
+    /// `None` if the value is always in one of the ranges.
+    default: Option<Block>,
+}
+
+/// Ends the current block with a switch on `node`.
+pub fn switch<'a>(s: &mut impl Dispatch<'a>, node: NodeId, switch: &Switch) {
+    let graph = s.graph;
+    let successors = graph.successors(s.block);
+    let block = |successor: u32| Block(successors[successor as usize].0);
+    let default = switch.default.map(block);
+    let mut ranges = Vec::<Range>::new();
+    for &(value, successor) in &switch.cases {
+        let target = block(successor);
+        match ranges.last_mut() {
+            _ if Some(target) == default => {}
+            Some(last)
+                if last.target == target && (default.is_none() || last.high + 1 == value) =>
+            {
+                last.high = value;
+            }
+            _ => ranges.push(Range { low: value, high: value, target }),
+        }
+    }
+    let value = s.reg(node);
+    let value = s.clear_above(graph.ty(node).bits(), value);
+    let bits = s.significant_bits(value).max(1);
+    let greatest = u64::MAX >> (64 - bits);
+    ranges.retain(|range| range.low <= greatest);
+    ranges.iter_mut().for_each(|range| range.high = range.high.min(greatest));
+    dispatch(s, Subject { value, bits, least: 0, greatest, default }, &ranges);
+}
+
+fn dispatch<'a>(s: &mut impl Dispatch<'a>, mut subject: Subject, ranges: &[Range]) {
+    let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else {
+        return match subject.default {
+            Some(default) => s.push(Entry::Jump(default)),
+            None => s.unreachable(),
+        };
+    };
+    if subject.default.is_none() {
+        (subject.least, subject.greatest) = (first.low, last.high);
+    }
+    let span = last.high - first.low;
+    let mut targets = SmallVec::<[Block; BIT_TEST_LIMIT + 1]>::new();
+    for range in ranges.iter().take(64) {
+        if !targets.contains(&range.target) && targets.len() <= BIT_TEST_LIMIT {
+            targets.push(range.target);
+        }
+    }
+    let function = &s.graph.function;
+    let fits_word = span < function.word.bits().into();
+    let entries = match function.opt_level.is_for_size() {
+        true => ENTRIES_PER_RANGE_FOR_SIZE,
+        false => ENTRIES_PER_RANGE,
+    };
+    if fits_word && targets.len() <= BIT_TEST_LIMIT && ranges.len() > targets.len() + 1 {
+        test_bits(s, subject, ranges, &targets);
+    } else if ranges.len() <= CHAIN_LIMIT {
+        compare_in_turn(s, subject, ranges);
+    } else if span < ranges.len() as u64 * entries {
+        jump_through_table(s, subject, ranges);
+    } else {
+        halve(s, subject, ranges);
+    }
+}
+
+fn compare_in_turn<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
+    let mut ranges = SmallVec::<[Range; CHAIN_LIMIT]>::from_slice(ranges);
+    let frequency = |range: &Range| s.code.blocks[range.target.index()].frequency;
+    ranges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)));
+    let rest = subject.default.unwrap_or_else(|| ranges.pop().expect("there is a range").target);
+    for range in ranges {
+        let (value, cond, constant) = if range.low == range.high {
+            (subject.value, Cond::Eq, range.low)
+        } else if range.high == subject.greatest {
+            (subject.value, Cond::UGe, range.low)
+        } else {
+            let low = if range.low == subject.least { 0 } else { range.low };
+            (distance_from(s, subject, low), Cond::ULe, range.high - low)
+        };
+        leave_if(s, range.target, |s, to| {
+            s.branch_on_constant(value, subject.bits, cond, constant, to)
+        });
+    }
+    s.push(Entry::Jump(rest));
+}
+
+fn test_bits<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range], targets: &[Block]) {
+    let high = ranges[ranges.len() - 1].high;
+    let low = if high < s.graph.function.word.bits().into() { 0 } else { ranges[0].low };
+    let position = index_within(s, subject, low, high);
+    let (rest, tested) = match subject.default {
+        Some(default) => (default, targets),
+        None => (targets[0], &targets[1..]),
+    };
+    for &target in tested {
+        let values = ranges.iter().filter(|r| r.target == target).flat_map(|r| r.low..=r.high);
+        let mask = values.fold(0, |mask, value| mask | 1 << (value - low));
+        leave_if(s, target, |s, to| s.branch_on_member(mask, position, to));
+    }
+    s.push(Entry::Jump(rest));
+}
+
+fn jump_through_table<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
+    let high = ranges[ranges.len() - 1].high;
+    // A few more entries are cheaper than a subtraction.
+    let low = if ranges[0].low <= 4 { 0 } else { ranges[0].low };
+    let index = index_within(s, subject, low, high);
+    let mut edges = FxHashMap::default();
+    let mut edge_to = |target| *edges.entry(target).or_insert_with(|| s.edge(target));
+    let mut targets = Vec::new();
+    for range in ranges {
+        if (targets.len() as u64) < range.low - low {
+            let gap = edge_to(subject.default.unwrap_or(range.target));
+            targets.resize((range.low - low) as usize, gap);
+        }
+        targets.resize((range.high - low) as usize + 1, edge_to(range.target));
+    }
+    let data = &mut s.code.data;
+    let offset = data.read_only.reserve(4 * targets.len(), 4);
+    let table = data.jump_tables.len() as u32;
+    data.jump_tables.push(JumpTable { offset, targets });
+    s.jump_through(table, index);
+}
+
+/// Splits at the widest gap near the middle, which tends to keep dense runs whole.
+fn halve<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
+    let margin = ranges.len().div_ceil(8);
+    let rank = |&at: &usize| {
+        ((ranges[at].low - ranges[at - 1].high).ilog2() / 2, at.min(ranges.len() - at))
+    };
+    let split = (margin..=ranges.len() - margin).max_by_key(rank).expect("there are ranges");
+    let pivot = ranges[split].low;
+    let (upper, lower) = (s.continuation(0.5), s.continuation(0.5));
+    s.branch_on_constant(subject.value, subject.bits, Cond::UGe, pivot, [upper, lower]);
+    s.begin(lower);
+    dispatch(s, Subject { greatest: pivot - 1, ..subject }, &ranges[..split]);
+    s.begin(upper);
+    dispatch(s, Subject { least: pivot, ..subject }, &ranges[split..]);
+}
+
+/// `value - low`, after leaving for the default if the value is not between `low` and `high`.
+fn index_within<'a>(s: &mut impl Dispatch<'a>, subject: Subject, low: u64, high: u64) -> Reg {
+    let index = distance_from(s, subject, low);
+    if let Some(default) =
+        subject.default.filter(|_| subject.least < low || subject.greatest > high)
+    {
+        leave_if(s, default, |s, to| {
+            s.branch_on_constant(index, subject.bits, Cond::UGt, high - low, to)
+        });
+    }
+    index
+}
+
+fn distance_from<'a>(s: &mut impl Dispatch<'a>, subject: Subject, low: u64) -> Reg {
+    if low == 0 { subject.value } else { s.subtract_constant(subject.value, subject.bits, low) }
+}
+
+/// Goes to `target` if the test that `branch` emits holds, and otherwise on in a new block.
+fn leave_if<'a, S: Dispatch<'a>>(
+    s: &mut S,
+    target: Block,
+    branch: impl FnOnce(&mut S, [Block; 2]),
+) {
+    let (taken, otherwise) = (s.edge(target), s.continuation(0.75));
+    branch(s, [taken, otherwise]);
+    s.begin(otherwise);
+}

@@ -1,0 +1,50 @@
+//! Finds the calls after which a function only returns what they return.
+
+use brine_middle::{BlockId, Convention, Graph, NodeId, Op, OptLevel, Schedule};
+use smallvec::SmallVec;
+
+/// Whether the function may leave its frame before a call: no callee can know of a slot.
+pub fn is_allowed(graph: &Graph) -> bool {
+    graph.function.opt_level != OptLevel::O0
+        && graph.function.signature.convention == Convention::C
+        && !graph.nodes().any(|node| matches!(graph.op(node), Op::Slot(_)))
+}
+
+/// Such a call at the end of `block`. Whether its arguments allow a jump is up to the target.
+pub fn candidate(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<NodeId> {
+    let returned = returned_values(graph, schedule, block)?;
+    let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_));
+    let &call = schedule.nodes(block).iter().rev().find(is_code)?;
+    let Op::Call(id) = graph.op(call) else { return None };
+    let (ours, theirs) = (&graph.function.signature, &graph.call(id).signature);
+    let forwards = |(position, &value): (usize, &NodeId)| {
+        graph.op(value) == Op::Result(position as u32)
+            && graph.input(value, 0) == call
+            && ours.results[position] == theirs.results[position]
+    };
+    (returned.iter().enumerate().all(forwards) && theirs.convention == Convention::C)
+        .then_some(call)
+}
+
+/// What the function returns after `block`, if it does nothing else.
+fn returned_values(
+    graph: &Graph,
+    schedule: &Schedule,
+    block: BlockId,
+) -> Option<SmallVec<[NodeId; 4]>> {
+    let terminator = graph.terminator(block);
+    match graph.op(terminator) {
+        Op::Return => Some(graph.inputs(terminator)[1..].into()),
+        Op::Jump(edge) => {
+            let next = graph.successors(block)[0];
+            let exit = graph.terminator(next);
+            let arriving = |&value: &NodeId| match graph.op(value) {
+                Op::Phi if graph.block(value) == next => graph.input(value, edge as usize),
+                _ => value,
+            };
+            let only_returns = graph.op(exit) == Op::Return && schedule.nodes(next).is_empty();
+            only_returns.then(|| graph.inputs(exit)[1..].iter().map(arriving).collect())
+        }
+        _ => None,
+    }
+}
