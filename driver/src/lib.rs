@@ -20,14 +20,17 @@ mod cache;
 mod command;
 mod compile;
 mod crate_record;
+mod dep_info;
 mod error;
 mod link;
+mod link_inputs;
 mod os;
 mod report;
 mod role;
 mod session;
 mod settings;
 mod target;
+mod watch;
 mod wrapper;
 
 pub use api::{Brine, Build, Built, init};

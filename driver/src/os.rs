@@ -1,7 +1,7 @@
 //! The few system calls that the standard library does not offer.
 #![allow(unsafe_code)]
 
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
@@ -65,7 +65,6 @@ pub fn exit_like(status: ExitStatus) -> ! {
 /// Has the child killed if the thread that starts it dies, since `SIGKILL` cannot be relayed.
 #[cfg(target_os = "linux")]
 pub fn tie_to_this_thread(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
     // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
     unsafe {
         command.pre_exec(|| {
@@ -126,4 +125,74 @@ extern "C" fn relay(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut lib
             libc::kill(child, signal);
         }
     }
+}
+
+/// The signal that asked this process to end, or 0.
+static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
+
+/// From now on, the signals that would end this process only set [`interruption`].
+pub fn catch_interruptions() {
+    extern "C" fn note(signal: libc::c_int) {
+        INTERRUPTION.store(signal, SeqCst);
+    }
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: the handler only stores to an atomic.
+        unsafe {
+            // Under `nohup`, a hang-up stays without effect.
+            if libc::signal(signal, note as *const () as usize) == libc::SIG_IGN
+                && signal == libc::SIGHUP
+            {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
+}
+
+pub fn interruption() -> Option<i32> {
+    Some(INTERRUPTION.load(SeqCst)).filter(|&signal| signal != 0)
+}
+
+/// Has the child lead a process group and a session of its own. It then gets no signals from the
+/// terminal but can still read it, for which a mere background group would be stopped.
+pub fn lead_new_session(command: &mut Command) {
+    // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            libc::setsid();
+            Ok(())
+        });
+    }
+}
+
+/// Whether the group that `leader` began still has a process to get the signal, which may be 0.
+pub fn signal_group(leader: &Child, signal: i32) -> bool {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::killpg(leader.id() as i32, signal) == 0 }
+}
+
+/// The modes of the terminal on standard input, which a program that is stopped may leave raw.
+pub struct TerminalModes(libc::termios);
+
+impl TerminalModes {
+    /// There are none to keep unless this process is in the terminal's foreground.
+    pub fn save() -> Option<Self> {
+        // SAFETY: `termios` is plain integers, and the call writes only to it.
+        unsafe {
+            let mut modes = std::mem::zeroed();
+            (owns_terminal() && libc::tcgetattr(libc::STDIN_FILENO, &mut modes) == 0)
+                .then_some(Self(modes))
+        }
+    }
+
+    pub fn restore(&self) {
+        if owns_terminal() {
+            // SAFETY: this puts back what `tcgetattr` returned.
+            unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, &self.0) };
+        }
+    }
+}
+
+fn owns_terminal() -> bool {
+    // SAFETY: the calls touch no memory.
+    unsafe { libc::tcgetpgrp(libc::STDIN_FILENO) == libc::getpgrp() }
 }

@@ -6,12 +6,15 @@
 use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
 use crate::session::Session;
-use crate::{Result, link, os, wrapper};
+use crate::{Result, link, link_inputs, os, wrapper};
 use std::ffi::OsString;
 use std::path::Path;
 
 /// The exit status that cargo gives to a failed build.
 pub const FAILURE: i32 = 101;
+
+/// Asks the linker to compile the bitcode in the archive that follows.
+pub const STATIC_LIBRARY: &str = "--static-library";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -68,7 +71,13 @@ fn linker(args: Vec<OsString>, session: Option<Session>) -> Result<()> {
     let shown_name = name.filter(|name| name != wrapper::DOCTEST).unwrap_or_default();
     let reporter = Reporter::new(session.as_ref().map(|s| s.socket.as_path()), &shown_name);
     let settings = session.map(|session| session.settings).unwrap_or_default();
-    let outcome = link::run(args, &settings, &reporter);
+    let outcome = match &*args {
+        [option, archive] if option == STATIC_LIBRARY => {
+            link::finish_static_library(archive.as_ref(), &settings, &reporter)
+        }
+        _ => link::run(args, &settings, &reporter),
+    };
+    let outcome = outcome.and_then(|inputs| link_inputs::note(&inputs));
     reporter.finish(outcome.is_ok());
     outcome
 }

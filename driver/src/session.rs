@@ -25,6 +25,8 @@ pub struct Session {
     /// The rustflags that cargo withholds from build scripts and proc macros only because brine
     /// passed `--target`.
     pub host_flags: Vec<String>,
+    /// The crates that the user leaves to rustc, with `_` for each `-`.
+    pub rustc_codegen: Vec<String>,
     /// Where the command listens for reports.
     pub socket: PathBuf,
 }

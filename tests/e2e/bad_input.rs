@@ -10,7 +10,7 @@ const HELPER: &str = "#[inline(never)] pub fn answer() -> u32 { 42 }";
 fn refusal(spoil: impl FnOnce(&Project) -> std::process::Command) -> Ran {
     let project = Project::with_helper(MAIN, HELPER);
     project.brine("build --release").succeeds();
-    let ran = spoil(&project).fails().says("help: ").omits("panicked");
+    let ran = spoil(&project).fails().says("help: ").omits("panicked").omits("-Wl,--as-needed");
     program(project.built("release/app")).succeeds().prints("42\n");
     ran
 }
@@ -48,9 +48,7 @@ fn damaged_bitcode_names_its_crate() {
         fs::write(&rlib, bytes).unwrap();
         project.brine("build --release")
     });
-    // rustc echoes the linker's arguments too, so look only at brine's own message.
-    let message = ran.stderr.split("= note: error:").nth(1).unwrap_or_else(|| panic!("{ran}"));
-    assert!(message.contains("helper") && message.contains("bitcode"), "{ran}");
+    ran.says("helper").says("bitcode");
 }
 
 #[test]
@@ -71,14 +69,6 @@ fn profile_generate_is_refused_by_name() {
     project.brine("build").env("RUSTFLAGS", "-C profile-generate=data").fails().says(refused);
     assert!(!project.path("target").exists());
     project.brine("build --config build.rustflags=['-Cprofile-generate']").fails().says(refused);
-}
-
-#[test]
-fn a_static_library_is_refused() {
-    let project = Project::new(HELLO);
-    project.write("src/lib.rs", "");
-    project.append("Cargo.toml", "[lib]\ncrate-type = ['staticlib']\n");
-    project.brine("build --lib").fails().says("cannot build `app` as a `staticlib`");
 }
 
 #[test]

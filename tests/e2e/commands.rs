@@ -141,3 +141,13 @@ fn clean_removes_only_what_brine_built() {
     project.brine("clean").succeeds();
     assert!(!project.path("target/brine").exists() && project.path("target/debug/app").exists());
 }
+
+#[test]
+fn nextest_runs_tests_that_brine_built() {
+    let project = Project::new("fn main() {} #[test] fn good() {} #[test] fn bad() { panic!() }");
+    project.brine("nextest show-config version").fails().says("needs `run`");
+    if has_tool("cargo-nextest") {
+        project.brine("nextest run -Etest(=good)").succeeds().says("Linked app").says("1 passed");
+        project.brine("nextest run --no-fail-fast").exits_with(100).says("1 failed");
+    }
+}

@@ -21,6 +21,7 @@ Usage: cargo xtask TASK
 
   build [FLAGS]         Build with an optimised brine, passing FLAGS to `cargo brine build`.
                         Without --manifest-path, -p or --workspace, builds examples/hello.
+  watch [ARGS]          The same for `cargo brine watch`.
   setup                 Install the tools and the standard libraries that the tests need.
   test [FLAGS]          Set up what the tests need and run them, passing FLAGS to `cargo test`.
   bench [OPTIONS] [NAME...]
@@ -54,6 +55,7 @@ fn main() -> ExitCode {
             Ok(())
         }
         "build" => build::run(&args),
+        "watch" => build::watch(&args),
         "setup" => setup::run(),
         "test" => test::run(&args),
         "bench" => bench::run(&text),

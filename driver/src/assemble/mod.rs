@@ -26,7 +26,10 @@ pub enum Refusal {
 impl Refusal {
     pub fn help(&self) -> &'static str {
         match self {
-            Refusal::Text(_) => "correct the assembly; plain `cargo build` shows its source line",
+            Refusal::Text(_) => {
+                "correct the assembly; if plain `cargo build` accepts it, put \
+                 `rustc-codegen = [\"NAME\"]` under `[workspace.metadata.brine]` in Cargo.toml"
+            }
             Refusal::Tool(_) => {
                 "check that `rustc` runs, and that the temporary folder is writable"
             }

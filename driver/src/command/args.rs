@@ -18,7 +18,7 @@ const BRINE_VALUED: &[&str] = &[
     "--threads",
 ];
 
-/// Cargo's options that take a value, which must not be mistaken for a program's argument.
+/// Cargo's and nextest's options that take a value, which must not be mistaken for a program's argument.
 const CARGO_VALUED: &[&str] = &[
     "--artifact-dir",
     "--bench",
@@ -37,7 +37,9 @@ const CARGO_VALUED: &[&str] = &[
     "--target",
     "--target-dir",
     "--test",
+    "-E",
     "-F",
+    "-P",
     "-Z",
     "-j",
     "-m",
@@ -50,6 +52,8 @@ pub enum Subcommand {
     Run,
     Test,
     Bench,
+    Nextest,
+    Watch,
     Clean,
     Replay,
     Cache,
@@ -62,6 +66,8 @@ impl Subcommand {
             "run" | "r" => Self::Run,
             "test" | "t" => Self::Test,
             "bench" => Self::Bench,
+            "nextest" => Self::Nextest,
+            "watch" => Self::Watch,
             "clean" => Self::Clean,
             "replay" => Self::Replay,
             "cache" => Self::Cache,
@@ -75,6 +81,8 @@ impl Subcommand {
             Self::Run => "run",
             Self::Test => "test",
             Self::Bench => "bench",
+            Self::Nextest => "nextest",
+            Self::Watch => "watch",
             Self::Clean => "clean",
             Self::Replay => "replay",
             Self::Cache => "cache",
@@ -82,7 +90,7 @@ impl Subcommand {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Args {
     pub subcommand: Subcommand,
     /// The folder that the command acts in.
@@ -115,6 +123,42 @@ impl Args {
             rest = &rest[taken..];
         }
         Ok(args)
+    }
+
+    /// Reads what follows `watch`: the command to repeat, which is `build` unless the first free
+    /// word names another.
+    pub fn parse_watched(mut words: Vec<OsString>, cwd: PathBuf) -> Result<Self> {
+        let free = Self::parse(Subcommand::Run, &words, cwd.clone())?.trailing;
+        let subcommand = match free.first().filter(|word| *word != "--") {
+            None => Subcommand::Build,
+            Some(word) => {
+                words.remove(words.len() - free.len());
+                let watchable = [Subcommand::Build, Subcommand::Run, Subcommand::Test];
+                let named = word.to_str().and_then(Subcommand::named);
+                named.filter(|named| watchable.contains(named)).ok_or_else(|| {
+                    Error::new(format!("`watch` cannot repeat `{}`", word.display()))
+                        .help("choose `build`, `run` or `test`")
+                })?
+            }
+        };
+        let mut args = Self::parse(subcommand, &words, cwd)?;
+        args.cargo.retain(|word| word != "--poll");
+        Ok(args)
+    }
+
+    /// Where in `cargo` one of nextest's commands that build is named. Cargo's options follow it.
+    pub fn nextest_verb(&self) -> Option<usize> {
+        let builds = |word: &OsString| ["run", "r", "list", "archive"].iter().any(|w| word == w);
+        self.cargo.iter().position(builds).filter(|_| self.subcommand == Subcommand::Nextest)
+    }
+
+    /// Keeps a long option that takes a value from cargo.
+    pub fn withhold(&mut self, option: &str) {
+        let mut is_value = false;
+        self.cargo.retain(|word| {
+            let is_attached = word.as_bytes().starts_with(format!("{option}=").as_bytes());
+            !(std::mem::replace(&mut is_value, word == option) || word == option || is_attached)
+        });
     }
 
     /// Notes an option. Says how many words it spans and whether cargo gets them.
@@ -166,12 +210,12 @@ impl Args {
         self.values(option).last().map(|path| self.cwd.join(path))
     }
 
-    fn text(&self, option: &str) -> Option<String> {
+    pub fn text(&self, option: &str) -> Option<String> {
         self.values(option).last().map(|value| value.to_string_lossy().into_owned())
     }
 
     /// The items of an option that may be repeated or separated by commas.
-    fn list(&self, option: &str) -> Vec<String> {
+    pub fn list(&self, option: &str) -> Vec<String> {
         let lists: Vec<_> = self.values(option).map(OsStr::to_string_lossy).collect();
         lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().to_owned()).collect()
     }
@@ -275,6 +319,17 @@ mod tests {
         assert_eq!(args.cargo, words("--bin tool -pquux -j -1"));
         assert_eq!(args.trailing, words("input --verify -q"));
         assert!(!args.has(&["-q", "--verify"]));
+    }
+
+    #[test]
+    fn watch_repeats_the_command_that_its_first_free_word_names() {
+        let watched = |line| Args::parse_watched(words(line), "/here".into());
+        let args = watched("--poll -p test run -r -- --poll").unwrap();
+        assert_eq!(args.subcommand, Subcommand::Run);
+        assert_eq!((&args.cargo, &args.trailing), (&words("-p test -r"), &words("-- --poll")));
+        assert!(args.has(&["--poll"]));
+        assert_eq!(watched("--bin run").unwrap().subcommand, Subcommand::Build);
+        assert!(watched("clean").unwrap_err().to_string().contains("cannot repeat `clean`"));
     }
 
     #[test]

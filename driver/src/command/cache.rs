@@ -2,6 +2,7 @@
 
 use super::args::{Args, SEE_HELP};
 use super::folders::Folders;
+use super::workspace::Workspace;
 use crate::cache::{self, CacheSettings};
 use crate::{Error, Result};
 use std::path::PathBuf;
@@ -31,7 +32,7 @@ pub fn run(args: &Args) -> Result<String> {
         }
     }
     let CacheSettings { folder, limit } =
-        settings(args, || Ok(Folders::of_workspace(args)?.target))?;
+        settings(args, || Ok(Folders::of_workspace(&Workspace::find(args)?, args).target))?;
     let contents = cache::contents(&folder).map_err(|cause| Error::io("read", &folder, cause))?;
     let megabytes = |bytes: u64| format!("{:.1} MB", bytes as f64 / 1e6);
     let (entries, size) = (contents.entries, megabytes(contents.bytes));

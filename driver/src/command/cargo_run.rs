@@ -7,13 +7,15 @@ use super::display::Display;
 use super::folders::{Folders, digest};
 use super::monitor::Monitor;
 use super::timings::Timings;
+use super::workspace::Workspace;
 use crate::role::Role;
 use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
 use crate::wrapper::{BITCODE_FLAGS, BUILD_SCRIPT_VAR};
 use crate::{Error, Result, os};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 /// Raise this when crates built by an older brine cannot be used: when the wrapper's flags change
@@ -23,43 +25,81 @@ const CRATE_FORMAT: u32 = 1;
 /// Runs the subcommand to its end. Cargo has the terminal, and its standard output too unless
 /// there is a `read_output` to take it.
 pub fn build(args: &Args, read_output: Option<&mut dyn FnMut(ChildStdout)>) -> Result<ExitStatus> {
-    let (folders, config) = discover(args)?;
-    let mut settings = args.settings(&folders.target)?;
-    settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
-    let executable = std::env::current_exe()
-        .map_err(|cause| Error::new(format!("cannot find brine's own executable: {cause}")))?;
-    let tools = folders.install_tools(&executable)?;
-    let monitor = Monitor::start(Display::new(config.quiet, config.allows_bars))?;
-
-    let mut cargo = cargo_command(args, &folders, &config);
-    cargo
-        .env("RUSTC_WRAPPER", tools.join(Role::Rustc.program_name()))
-        .env("RUSTDOC", tools.join(Role::Rustdoc.program_name()))
-        .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, &config.host_flags)))
-        .env(LINK_KEY_VAR, link_key(&executable, &settings)?)
-        .env_remove(BUILD_SCRIPT_VAR);
-    let session = Session {
-        settings,
-        build_dir: folders.build,
-        linker: tools.join(Role::Linker.program_name()),
-        user_wrapper: config.wrapper,
-        user_rustdoc: config.rustdoc,
-        host_flags: config.host_flags,
-        socket: monitor.socket(),
-    };
-    session.pass_to(&mut cargo)?;
-    let status = supervise(&mut cargo, read_output)?;
-
-    let timings = Timings::of(&monitor.finish());
-    if args.has(&["--timings"]) {
-        eprint!("{timings}");
-        timings.save(&folders.target.join("timings.json"))?;
-    }
+    let cargo = Cargo::prepare(args)?;
+    let status = supervise(&mut cargo.command(args)?, read_output)?;
+    cargo.account(args)?;
     Ok(status)
 }
 
+/// All that cargo needs to build with brine. It must outlive the commands that it makes.
+pub struct Cargo {
+    pub workspace: Workspace,
+    pub folders: Folders,
+    config: UserConfig,
+    tools: PathBuf,
+    session: Session,
+    link_key: String,
+    monitor: Monitor,
+}
+
+impl Cargo {
+    pub fn prepare(args: &Args) -> Result<Self> {
+        let (workspace, config) = discover(args)?;
+        let folders = Folders::of_workspace(&workspace, args);
+        let mut settings = args.settings(&folders.target)?;
+        settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
+        let executable = own_executable()?;
+        let tools = folders.install_tools(executable)?;
+        let monitor = Monitor::start(Display::new(config.quiet, config.allows_bars))?;
+        let link_key = link_key(executable, &settings)?;
+        let session = Session {
+            settings,
+            build_dir: folders.build.clone(),
+            linker: tools.join(Role::Linker.program_name()),
+            user_wrapper: config.wrapper.clone(),
+            user_rustdoc: config.rustdoc.clone(),
+            host_flags: config.host_flags.clone(),
+            rustc_codegen: workspace.rustc_codegen()?,
+            socket: monitor.socket(),
+        };
+        Ok(Self { workspace, folders, config, tools, session, link_key, monitor })
+    }
+
+    pub fn command(&self, args: &Args) -> Result<Command> {
+        let mut cargo = cargo_command(args, &self.folders, &self.config);
+        let Session { host_flags, rustc_codegen, .. } = &self.session;
+        cargo
+            .env("RUSTC_WRAPPER", self.tools.join(Role::Rustc.program_name()))
+            .env("RUSTDOC", self.tools.join(Role::Rustdoc.program_name()))
+            .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, host_flags, rustc_codegen)))
+            .env(LINK_KEY_VAR, &self.link_key)
+            .env_remove(BUILD_SCRIPT_VAR);
+        self.session.pass_to(&mut cargo)?;
+        Ok(cargo)
+    }
+
+    /// Sums up the links so far, and shows them if `--timings` asks.
+    pub fn account(&self, args: &Args) -> Result<Timings> {
+        let timings = Timings::of(&self.monitor.take_reports());
+        if args.has(&["--timings"]) {
+            eprint!("{timings}");
+            timings.save(&self.folders.target.join("timings.json"))?;
+        }
+        Ok(timings)
+    }
+}
+
+/// Found once, since Linux forgets the path when a new brine is installed over a running one.
+fn own_executable() -> Result<&'static Path> {
+    static FOUND: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
+    FOUND
+        .as_deref()
+        .map_err(|cause| Error::new(format!("cannot find brine's own executable: {cause}")))
+}
+
 pub fn clean(args: &Args) -> Result<ExitStatus> {
-    let (folders, config) = discover(args)?;
+    let (workspace, config) = discover(args)?;
+    let folders = Folders::of_workspace(&workspace, args);
     // Asked for a whole profile, cargo cleans only the host's folder, whatever the target.
     if args.has(&["-r", "--release", "--profile"]) && !args.has(&["-p", "--package", "--workspace"])
     {
@@ -79,18 +119,19 @@ pub fn clean(args: &Args) -> Result<ExitStatus> {
 }
 
 /// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.
-fn discover(args: &Args) -> Result<(Folders, UserConfig)> {
+fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
     std::thread::scope(|scope| {
         let config = scope.spawn(|| UserConfig::load(args));
-        let folders = Folders::of_workspace(args);
-        Ok((folders?, config.join().expect("reading the configuration does not panic")?))
+        let workspace = Workspace::find(args);
+        Ok((workspace?, config.join().expect("reading the configuration does not panic")?))
     })
 }
 
 fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command {
     let mut cargo = Command::new(cargo_program());
-    cargo.current_dir(&args.cwd).arg(args.subcommand.name());
-    cargo.args(super::incremental::cargo_options(&folders.workspace, &args.cwd)).args(&args.cargo);
+    let (verb, options) = args.cargo.split_at(args.nextest_verb().map_or(0, |at| at + 1));
+    cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(verb);
+    cargo.args(super::incremental::cargo_options(&folders.workspace, &args.cwd)).args(options);
     cargo.arg("--target-dir").arg(&folders.target);
     if folders.build != folders.target {
         // A JSON string is a TOML string too.

@@ -1,21 +1,16 @@
 //! Where brine's output goes: `brine/` inside the folders that plain cargo would use.
 
 use super::args::Args;
-use super::cargo_program;
+use super::workspace::Workspace;
 use crate::role::Role;
 use crate::{Error, Result};
-use cargo_metadata::MetadataCommand;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// Marks a folder as derived data (<https://bford.info/cachedir/>). Cargo writes it only into
 /// folders that it creates itself, and looks for it before cleaning.
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
-
-/// The options that can change where cargo finds the workspace or puts its output.
-const LOCATING_OPTIONS: &[&str] = &["--manifest-path", "-m", "--config", "-Z"];
 
 pub struct Folders {
     /// Final artifacts, and brine's own files.
@@ -26,27 +21,11 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn of_workspace(args: &Args) -> Result<Self> {
-        let mut cargo = Command::new(cargo_program());
-        cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(&args.cwd);
-        for option in LOCATING_OPTIONS {
-            for value in args.values(option) {
-                cargo.arg(option).arg(value);
-            }
-        }
-        let output = cargo.output().map_err(|cause| Error::io("run", &cargo_program(), cause))?;
-        if !output.status.success() {
-            let diagnostic = String::from_utf8_lossy(&output.stderr);
-            return Err(Error::new(diagnostic.trim_end().trim_start_matches("error: ")));
-        }
-        let metadata = MetadataCommand::parse(String::from_utf8_lossy(&output.stdout))
-            .map_err(|cause| Error::new(cause.to_string()))?;
-
-        let plain_build = metadata.build_directory.filter(|dir| *dir != metadata.target_directory);
-        let plain_target = args.path("--target-dir").unwrap_or(metadata.target_directory.into());
-        let target = plain_target.join("brine");
-        let build = plain_build.map_or(target.clone(), |dir| dir.join("brine").into());
-        Ok(Self { target, build, workspace: metadata.workspace_root.into() })
+    pub fn of_workspace(workspace: &Workspace, args: &Args) -> Self {
+        let (plain_target, plain_build) = workspace.cargo_folders();
+        let target = args.path("--target-dir").unwrap_or(plain_target.into()).join("brine");
+        let build = plain_build.map_or(target.clone(), |dir| dir.join("brine"));
+        Self { target, build, workspace: workspace.root().into() }
     }
 
     /// Links `executable` under the name of each role, and returns the folder of those links.

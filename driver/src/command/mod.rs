@@ -10,10 +10,11 @@ mod folders;
 mod incremental;
 mod monitor;
 mod timings;
+mod workspace;
 
 use crate::cache::CacheSettings;
 use crate::report::Reporter;
-use crate::{Error, Result, link};
+use crate::{Error, Result, link, watch};
 use args::{Args, SEE_HELP, Subcommand};
 use display::Display;
 use monitor::Monitor;
@@ -45,14 +46,28 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     };
     words.remove(at);
 
-    let args = Args::parse(subcommand, &words, current_dir()?)?;
+    let args = match subcommand {
+        Subcommand::Watch => Args::parse_watched(words, current_dir()?)?,
+        _ => Args::parse(subcommand, &words, current_dir()?)?,
+    };
     match subcommand {
         _ if args.has(&["-h", "--help"]) => print(HELP),
         Subcommand::Clean => cargo_run::clean(&args),
         Subcommand::Cache => cache::run(&args).and_then(|text| print(&text)),
         Subcommand::Replay => replay(&args).map(|()| ExitStatus::default()),
+        Subcommand::Watch => watch::run(args),
+        Subcommand::Nextest => nextest(&args),
         _ => cargo_run::build(&args, None),
     }
+}
+
+/// The other commands of nextest build nothing, and lack the options that brine adds.
+fn nextest(args: &Args) -> Result<ExitStatus> {
+    if args.nextest_verb().is_none() {
+        return Err(Error::new("`nextest` needs `run`, `list` or `archive` after it")
+            .help("for its other commands, use plain `cargo nextest`"));
+    }
+    cargo_run::build(args, None)
 }
 
 fn replay(args: &Args) -> Result<()> {
@@ -78,7 +93,7 @@ fn replay(args: &Args) -> Result<()> {
     let outcome = link::replay(&folder, &settings, &reporter);
     reporter.finish(outcome.is_ok());
     if args.has(&["--timings"]) {
-        eprint!("{}", Timings::of(&monitor.finish()));
+        eprint!("{}", Timings::of(&monitor.take_reports()));
     }
     outcome
 }
@@ -94,6 +109,6 @@ pub fn current_dir() -> Result<PathBuf> {
 }
 
 /// The cargo that called brine, or else the one on `PATH`.
-fn cargo_program() -> PathBuf {
+pub fn cargo_program() -> PathBuf {
     std::env::var_os("CARGO").unwrap_or("cargo".into()).into()
 }

@@ -46,9 +46,11 @@ impl Monitor {
         self.folder.path().join(SOCKET_NAME)
     }
 
-    /// The reports of all links. None is missing, since a linker waits until its own is taken.
-    pub fn finish(self) -> Vec<LinkReport> {
-        self.shared.lock().take().map(|state| state.reports).unwrap_or_default()
+    /// The reports of the links that have ended. None is missing, since a linker waits until its
+    /// own has arrived.
+    pub fn take_reports(&self) -> Vec<LinkReport> {
+        let mut state = self.shared.lock();
+        state.as_mut().map(|state| std::mem::take(&mut state.reports)).unwrap_or_default()
     }
 }
 

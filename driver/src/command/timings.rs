@@ -19,6 +19,10 @@ impl Timings {
         Self { links: reports.len(), total }
     }
 
+    pub fn count(&self, name: &str) -> u64 {
+        self.total.counts.iter().find(|(known, _)| known == name).map_or(0, |&(_, count)| count)
+    }
+
     /// Writes the totals for scripts to read.
     pub fn save(&self, path: &Path) -> Result<()> {
         let totals = serde_json::json!({

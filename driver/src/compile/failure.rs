@@ -10,7 +10,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, Once};
 
 const REPORT_BUG: &str = "this is a bug in brine; please report it with the folder that \
-                          `--save-links DIR` makes, and meanwhile build with plain `cargo`";
+                          `--save-links DIR` makes, and meanwhile leave the crate to rustc: put \
+                          `rustc-codegen = [\"NAME\"]` under `[workspace.metadata.brine]` in \
+                          Cargo.toml";
 
 /// How many different causes one error lists.
 const MAX_CAUSES: usize = 5;

@@ -11,8 +11,9 @@ use brine_middle::OptLevel;
 use std::path::Path;
 
 pub const REBUILD: &str = "run `cargo brine clean` and build again";
-pub const USE_CARGO: &str =
-    "build this project with plain `cargo`, and report the construct to brine's maintainers";
+pub const USE_CARGO: &str = "report the construct to brine's maintainers, and meanwhile leave the \
+                             crate to rustc: put `rustc-codegen = [\"NAME\"]` under \
+                             `[workspace.metadata.brine]` in Cargo.toml";
 
 /// A module, and its assembly text if it has any.
 pub type Parsed<'a> = (Bitcode<'a>, Option<ModuleAssembly>);

@@ -28,6 +28,16 @@ impl MappedFiles {
         self.mapped.lock().expect("no holder panics").clone()
     }
 
+    /// The files that have been read so far, without those in any of `folders`.
+    pub fn outside(&self, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let folders: Vec<_> = folders.iter().flat_map(|folder| folder.canonicalize()).collect();
+        let is_inside = |path: &Path| {
+            let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+            folder.is_some_and(|folder| folders.contains(&folder))
+        };
+        self.mapped().into_keys().filter(|path| !is_inside(path)).collect()
+    }
+
     fn locate<'p>(&'p self, path: &'p Path) -> Option<&'p Path> {
         self.copies.as_ref().map_or(Some(path), |copies| copies.get(path).map(PathBuf::as_path))
     }

@@ -4,10 +4,12 @@ mod bisect;
 mod files;
 mod output;
 mod saved;
+mod static_library;
 mod threads;
 mod toolchain;
 
 pub use bisect::search;
+pub use static_library::{finish as finish_static_library, is_bitcode};
 
 use crate::cache::Cache;
 use crate::compile::{self, Job};
@@ -23,8 +25,9 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Compiles and links as rustc's linker arguments ask.
-pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Result<()> {
+/// Compiles and links as rustc's linker arguments ask. Returns the files that were read, other
+/// than the C toolchain's.
+pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Result<Vec<PathBuf>> {
     prepared(settings, reporter, |cache| {
         let files = MappedFiles::on_disk();
         let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
@@ -44,7 +47,8 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
         finish(
             resolved?,
             &Job { options: &line.options, records: &records, settings, reporter, cache },
-        )
+        )?;
+        Ok(files.outside(&toolchain.library_dirs))
     })
 }
 

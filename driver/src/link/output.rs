@@ -11,12 +11,18 @@ pub fn write(image: &Image, path: &Path) -> Result<()> {
     // A mapped file would turn a full disk into a signal.
     let mut bytes = vec![0; image.size()];
     image.write(&mut bytes)?;
-    replace(path, &bytes).map_err(|cause| {
-        Error::io("write", path, cause).help("check the folder's permissions and free space")
-    })
+    replace(path, &bytes, 0o777).map_err(|cause| unwritable(path, cause))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn write_data(bytes: &[u8], path: &Path) -> Result<()> {
+    replace(path, bytes, 0o666).map_err(|cause| unwritable(path, cause))
+}
+
+fn unwritable(path: &Path, cause: io::Error) -> Error {
+    Error::io("write", path, cause).help("check the folder's permissions and free space")
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     // A device or a pipe is to be written to, not replaced.
     if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
         return fs::write(path, bytes);
@@ -24,7 +30,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(".".as_ref());
     let mut file = tempfile::Builder::new()
         .prefix(".brine")
-        .permissions(Permissions::from_mode(0o777))
+        .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path)?;

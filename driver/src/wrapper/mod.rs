@@ -4,17 +4,21 @@
 //! neither a wrapper nor a linker, so each crate's dep-info file is made to name the variables
 //! that sum up brine's flags and executable. Cargo then rebuilds exactly what a change affects.
 
+mod diagnostics;
+mod left_to_rustc;
 pub mod rustc_args;
+mod target_crate;
 
 use crate::crate_record::CrateRecord;
-use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
-use crate::{Error, Result};
+use crate::role::FAILURE;
+use crate::session::{FLAGS_KEY_VAR, Session};
+use crate::{Error, Result, dep_info};
 use rustc_args::RustcArgs;
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use target_crate::TargetCrate;
 
 /// These go last, where they override the profile. Without `-Clto=off`, rustc would still merge
 /// modules for fat LTO. Split debug information is made from machine code, which rustc never sees.
@@ -29,41 +33,40 @@ pub const BUILD_SCRIPT_VAR: &str = "CARGO_CFG_TARGET_ARCH";
 
 /// Runs `args`, which are a compiler and its arguments, through the user's own wrapper if any.
 pub fn rustc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus> {
-    let user_wrapper = session.as_ref().and_then(|session| session.user_wrapper.as_deref());
-    let mut words = user_wrapper.map(Path::as_os_str).into_iter().chain(args.iter().map(|a| &**a));
-    let program = words.next().ok_or_else(|| Error::new("the wrapper was given no compiler"))?;
-    let mut command = Command::new(program);
-    command.args(words);
-
+    if args.is_empty() {
+        return Err(Error::new("the wrapper was given no compiler"));
+    }
     let unit = RustcArgs::read(&args)?;
     let Some(session) = session.as_ref().filter(|session| is_ours(&unit, session)) else {
-        return Err(replace_process(&mut command));
+        return Err(replace_process(&mut compiler(&args, session.as_ref())));
     };
-    let mut keys = vec![FLAGS_KEY_VAR];
-    if unit.target().is_none() {
-        command.args(&session.host_flags);
-    } else {
-        let name = unit.crate_name().unwrap_or_default();
-        check_crate_types(&unit, name)?;
-        let record = ask_for_bitcode(&mut command, &unit, name, session)?;
-        // A workspace's wrapper, such as clippy, may stand before the compiler.
-        let programs =
-            args.iter().take_while(|arg| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]));
-        command.envs(programs.last().map(|rustc| (crate::assemble::RUSTC_VAR, rustc)));
-        if unit.crate_types().any(is_rlib)
-            && let Some(rlib) = unit.output("lib", "rlib")
-        {
-            record.write_beside(&rlib)?;
-        }
-        if unit.is_test || !unit.crate_types().all(is_rlib) {
-            keys.push(LINK_KEY_VAR);
-        }
-    }
-    let status = command.status().map_err(|cause| Error::io("run", program.as_ref(), cause))?;
+    let outcome = match unit.target() {
+        Some(_) => TargetCrate { args: &args, unit: &unit, session }.build(),
+        None => build_for_host(&args, &unit, session),
+    };
+    // Unless it has seen an error of rustc's, cargo adds the whole command line to a failure.
+    outcome.or_else(|error| {
+        diagnostics::error(&error.to_string());
+        Ok(ExitStatus::from_raw(FAILURE << 8))
+    })
+}
+
+fn compiler(args: &[OsString], session: Option<&Session>) -> Command {
+    let user_wrapper = session.and_then(|session| session.user_wrapper.as_deref());
+    let mut words = user_wrapper.map(Path::as_os_str).into_iter().chain(args.iter().map(|a| &**a));
+    let mut command = Command::new(words.next().expect("there is a compiler"));
+    command.args(words);
+    command
+}
+
+fn build_for_host(args: &[OsString], unit: &RustcArgs, session: &Session) -> Result<ExitStatus> {
+    let mut command = compiler(args, Some(session));
+    let status = command.args(&session.host_flags).status();
+    let status = status.map_err(|cause| Error::io("run", command.get_program().as_ref(), cause))?;
     if status.success()
         && let Some(dep_info) = unit.output("", "d")
     {
-        depend_on_variables(&dep_info, &keys)?;
+        dep_info::extend(&dep_info, &[], &[FLAGS_KEY_VAR])?;
     }
     Ok(status)
 }
@@ -79,7 +82,8 @@ pub fn rustdoc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStat
         && unit.is_test
         && searches_our_crates(&args, &session.build_dir.join(target))
     {
-        ask_for_bitcode(&mut command, &unit, DOCTEST, session)?;
+        unit.refuse_llvm_options()?;
+        hand_over(command.args(BITCODE_FLAGS), &unit, DOCTEST, session);
     }
     Err(replace_process(&mut command))
 }
@@ -104,14 +108,13 @@ fn searches_our_crates(args: &[OsString], root: &Path) -> bool {
     })
 }
 
-fn ask_for_bitcode(
+/// Makes brine the linker, and tells it about the crate.
+fn hand_over(
     command: &mut Command,
     unit: &RustcArgs,
     name: &str,
     session: &Session,
-) -> Result<CrateRecord> {
-    unit.refuse_llvm_options()?;
-    command.args(BITCODE_FLAGS);
+) -> CrateRecord {
     // Every codegen unit repeats the `#[inline]` bodies that it uses, but incremental compilation
     // needs many units to have something to reuse.
     if unit.codegen("incremental").is_none() {
@@ -121,36 +124,7 @@ fn ask_for_bitcode(
     let record =
         CrateRecord { name: name.into(), opt_level: unit.opt_level(), debuginfo: unit.debuginfo() };
     record.pass_to(command);
-    Ok(record)
-}
-
-fn is_rlib(crate_type: &str) -> bool {
-    matches!(crate_type, "lib" | "rlib")
-}
-
-/// rustc makes a static library without calling a linker, so it would hold raw bitcode. That is
-/// harmless in a dependency, of which only the rlib is used.
-fn check_crate_types(unit: &RustcArgs, name: &str) -> Result<()> {
-    if !unit.crate_types().any(|kind| kind == "staticlib")
-        || std::env::var_os("CARGO_PRIMARY_PACKAGE").is_none()
-    {
-        return Ok(());
-    }
-    let problem = format!("brine cannot build `{name}` as a `staticlib`");
-    if unit.crate_types().all(|kind| kind == "staticlib") {
-        return Err(Error::new(problem).help("build it with plain cargo, or as a `cdylib`"));
-    }
-    eprintln!("warning: {problem}: `lib{name}.a` will hold bitcode, not machine code");
-    Ok(())
-}
-
-/// Adds to a dep-info file the lines that rustc writes for `env!`.
-fn depend_on_variables(dep_info: &Path, names: &[&str]) -> Result<()> {
-    let line = |name| format!("\n# env-dep:{name}={}\n", std::env::var(name).unwrap_or_default());
-    let lines: String = names.iter().map(line).collect();
-    let file = std::fs::File::options().append(true).open(dep_info);
-    file.and_then(|mut file| file.write_all(lines.as_bytes()))
-        .map_err(|cause| Error::io("write", dep_info, cause))
+    record
 }
 
 /// Returns only if the program cannot be started.

@@ -18,6 +18,8 @@ pub struct RustcArgs {
     /// Long options with their values, in order. `-C` and `-Z` options are `("-C", "key=value")`.
     options: Vec<(&'static str, String)>,
     pub is_test: bool,
+    /// The crate's root file.
+    pub source: Option<PathBuf>,
 }
 
 impl RustcArgs {
@@ -52,6 +54,9 @@ impl RustcArgs {
             parsed.is_test |= arg == "--test";
             let Some(&name) = VALUED.iter().chain(&["-C", "-Z"]).find(|known| **known == name)
             else {
+                if arg.ends_with(".rs") && !arg.starts_with('-') {
+                    parsed.source.get_or_insert_with(|| arg.into());
+                }
                 continue;
             };
             let value = attached.or_else(|| args.next()).unwrap_or_default();
@@ -84,6 +89,16 @@ impl RustcArgs {
 
     pub fn crate_types(&self) -> impl Iterator<Item = &str> {
         self.list("--crate-type")
+    }
+
+    /// The path of the rlib, if the crate is built as one.
+    pub fn rlib(&self) -> Option<PathBuf> {
+        self.output("lib", "rlib").filter(|_| self.crate_types().any(is_rlib))
+    }
+
+    /// Whether the run makes more than an rlib.
+    pub fn makes_machine_code(&self) -> bool {
+        self.is_test || !self.crate_types().all(is_rlib)
     }
 
     pub fn target(&self) -> Option<&str> {
@@ -136,6 +151,10 @@ impl RustcArgs {
             None => Ok(()),
         }
     }
+}
+
+fn is_rlib(crate_type: &str) -> bool {
+    matches!(crate_type, "lib" | "rlib")
 }
 
 #[cfg(test)]

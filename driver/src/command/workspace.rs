@@ -1,0 +1,86 @@
+//! What the workspace's manifests say, as cargo reads them.
+
+use super::args::Args;
+use super::cargo_program;
+use crate::{Error, Result};
+use cargo_metadata::{Metadata, MetadataCommand};
+use serde::Deserialize;
+use std::path::Path;
+use std::process::Command;
+
+/// The options that can change where cargo finds the workspace or puts its output.
+const LOCATING_OPTIONS: &[&str] = &["--manifest-path", "-m", "--config", "-Z"];
+
+pub struct Workspace(Metadata);
+
+/// `[workspace.metadata.brine]`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct BrineTable {
+    rustc_codegen: Vec<String>,
+}
+
+impl Workspace {
+    pub fn find(args: &Args) -> Result<Self> {
+        let mut cargo = Command::new(cargo_program());
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(&args.cwd);
+        for option in LOCATING_OPTIONS {
+            for value in args.values(option) {
+                cargo.arg(option).arg(value);
+            }
+        }
+        let output = cargo.output().map_err(|cause| Error::io("run", &cargo_program(), cause))?;
+        if !output.status.success() {
+            let diagnostic = String::from_utf8_lossy(&output.stderr);
+            return Err(Error::new(diagnostic.trim_end().trim_start_matches("error: ")));
+        }
+        let metadata = MetadataCommand::parse(String::from_utf8_lossy(&output.stdout));
+        metadata.map(Self).map_err(|cause| Error::new(cause.to_string()))
+    }
+
+    pub fn root(&self) -> &Path {
+        self.0.workspace_root.as_ref()
+    }
+
+    /// Plain cargo's target folder, and its build folder if that is another.
+    pub fn cargo_folders(&self) -> (&Path, Option<&Path>) {
+        let Metadata { target_directory, build_directory, .. } = &self.0;
+        let build = build_directory.as_ref().filter(|dir| *dir != target_directory);
+        (target_directory.as_ref(), build.map(AsRef::as_ref))
+    }
+
+    /// The crates that are left to rustc, with `_` for each `-`.
+    pub fn rustc_codegen(&self) -> Result<Vec<String>> {
+        const FORM: &str = "the workspace's `Cargo.toml` may say, under \
+                            `[workspace.metadata.brine]`: rustc-codegen = [\"some-crate\"]";
+        if let Some(package) = self.0.packages.iter().find(|p| p.metadata.get("brine").is_some()) {
+            let problem = "brine does not read `[package.metadata.brine]`";
+            return Err(Error::new(format!("{}: {problem}", package.manifest_path)).help(FORM));
+        }
+        let table = self.0.workspace_metadata.get("brine").map(BrineTable::deserialize);
+        let table = table.transpose().map_err(|cause| {
+            let manifest = self.root().join("Cargo.toml");
+            Error::io("read `[workspace.metadata.brine]` in", &manifest, cause).help(FORM)
+        })?;
+        let names = table.unwrap_or_default().rustc_codegen;
+        Ok(names.iter().map(|name| name.trim().replace('-', "_")).collect())
+    }
+
+    /// The binary that `cargo run` would choose, unless that is in doubt.
+    pub fn default_binary(&self, args: &Args) -> Option<&str> {
+        let mut named = args.values("-p").chain(args.values("--package"));
+        let packages = match named.next().map(|spec| spec.to_string_lossy()) {
+            Some(spec) => {
+                let name = spec.split('@').next()?;
+                self.0.packages.iter().filter(|package| package.name.as_str() == name).collect()
+            }
+            None => self.0.workspace_default_packages(),
+        };
+        let mut names: Vec<_> = packages.iter().filter_map(|p| p.default_run.as_deref()).collect();
+        if names.len() != 1 {
+            let targets = packages.iter().flat_map(|package| &package.targets);
+            names = targets.filter(|target| target.is_bin()).map(|bin| &*bin.name).collect();
+        }
+        names.pop().filter(|_| names.is_empty())
+    }
+}

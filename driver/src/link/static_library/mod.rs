@@ -1,0 +1,105 @@
+//! Finishes a `staticlib`: the bitcode in rustc's archive becomes one object of machine code.
+//!
+//! The archive is compiled as if it were linked into a shared library, because such code suits
+//! any later link. Its native members, the standard library's among them, stay as they are.
+
+mod archive;
+mod relocatable;
+
+use super::files::MappedFiles;
+use super::{Records, output, prepared, resolve};
+use crate::compile::{self, Job};
+use crate::crate_record::CrateRecord;
+use crate::report::Reporter;
+use crate::settings::Settings;
+use crate::{Error, Result};
+use archive::Member;
+use brine_linker::{Compiled, Dialect, Files, LinkLine, Toolchain};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// C can call whatever has a name that Rust did not mangle.
+const EXPORTS: &str = "{ global: *; local: _ZN*; _R*; anon.*; };";
+
+/// Returns the rlibs that the library was made from.
+pub fn finish(path: &Path, settings: &Settings, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+    prepared(settings, reporter, |cache| {
+        let files = MappedFiles::on_disk();
+        let bytes = files.map(path).map_err(|cause| Error::io("read", path, cause))?;
+        let members = archive::read(bytes).map_err(|cause| Error::io("read", path, cause))?;
+        let rlibs = members.chunk_by(is_same_crate).map(|group| rlib_of(&group[0], path));
+        let rlibs = rlibs.filter(|rlib| rlib.exists()).collect();
+        let (bitcode, native): (Vec<_>, Vec<_>) =
+            members.into_iter().partition(|m| is_bitcode(m.bytes));
+        let (Some(first), Some(model)) = (bitcode.first(), native.first()) else {
+            return Ok(rlibs);
+        };
+
+        let parent = path.parent().unwrap_or(".".as_ref());
+        let scratch =
+            tempfile::tempdir_in(parent).map_err(|cause| Error::io("write", parent, cause))?;
+        let (args, records) = lay_out_link(&bitcode, &native, path, scratch.path())?;
+        let line = LinkLine::parse(&args, Dialect::Ld, &files)?;
+        let (link, modules) = resolve(&line, &Toolchain::default(), &files, reporter, cache)?;
+        let job = Job { options: &line.options, records: &records, settings, reporter, cache };
+        let objects = compile::compile(&link, modules, &job)?.into_iter().map(|part| match part {
+            Compiled::Object(object) => relocatable::write(&object, model.bytes),
+            Compiled::Elf { bytes, .. } => Ok(bytes),
+        });
+        let objects = objects.collect::<Result<Vec<_>>>()?;
+
+        let _stage = reporter.stage("link", 0);
+        let compiled = objects.iter().zip(0..).map(|(bytes, number)| Member {
+            name: format!("{}.brine.{number}.o", first.crate_stem()),
+            bytes,
+        });
+        output::write_data(&archive::write(&compiled.chain(native).collect::<Vec<_>>())?, path)?;
+        Ok(rlibs)
+    })
+}
+
+/// Either plain, or in the wrapper that Apple's targets use.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
+}
+
+/// Writes an archive for each crate into `scratch`, since a link tells crates apart by their
+/// files. Returns the linker's arguments, and the crates' records.
+fn lay_out_link(
+    bitcode: &[Member],
+    native: &[Member],
+    library: &Path,
+    scratch: &Path,
+) -> Result<(Vec<OsString>, Records)> {
+    let write = |name: &str, bytes: &[u8]| {
+        let path = scratch.join(name);
+        std::fs::write(&path, bytes).map_err(|cause| Error::io("write", &path, cause))?;
+        Ok::<_, Error>(path)
+    };
+    // Any member may be wanted in the end, and with it whatever that member needs.
+    let options = ["-shared", "--whole-archive", "--allow-multiple-definition", "--version-script"];
+    let mut args = Vec::from(options.map(OsString::from));
+    args.extend([write("exports", EXPORTS.as_bytes())?.into(), "-o".into(), library.into()]);
+    let mut records = Records::new();
+    for (number, group) in bitcode.chunk_by(is_same_crate).enumerate() {
+        let path = write(&format!("{number}.a"), &archive::write(group)?)?;
+        let record = match CrateRecord::of_input(&rlib_of(&group[0], library))? {
+            None => CrateRecord::of_final_crate()?,
+            record => record,
+        };
+        records.extend(record.map(|record| (path.clone(), record)));
+        args.push(path.into());
+    }
+    args.push(write("native.a", &archive::write(native)?)?.into());
+    Ok((args, records))
+}
+
+fn is_same_crate(a: &Member, b: &Member) -> bool {
+    a.crate_stem() == b.crate_stem()
+}
+
+/// Cargo keeps dependencies in `deps`, beside the library unless that is an example.
+fn rlib_of(member: &Member, library: &Path) -> PathBuf {
+    let profile = library.ancestors().nth(2).unwrap_or(library);
+    profile.join(format!("deps/lib{}.rlib", member.crate_stem()))
+}

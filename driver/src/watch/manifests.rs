@@ -1,0 +1,120 @@
+//! The files that tell cargo what to build: manifests, the lock file and the configuration.
+//!
+//! They are followed here and not through `cargo metadata`, which says nothing while one of them
+//! is broken, just when it matters which to watch.
+
+use super::snapshot::{Input, Inputs, normal};
+use crate::command::args::{Args, Subcommand};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use toml::{Table, Value};
+
+pub const MANIFEST: &str = "Cargo.toml";
+pub const LOCK_FILE: &str = "Cargo.lock";
+
+/// The files whose mere presence gives a package a target, and the folders that may hold more.
+const TARGET_FILES: &[&str] = &["build.rs", "src/lib.rs", "src/main.rs"];
+const TARGET_FOLDERS: &[&str] = &["src/bin", "tests", "examples", "benches"];
+
+#[derive(Default)]
+pub struct Manifests {
+    pub inputs: Inputs,
+    /// The folders that hold a manifest.
+    pub folders: BTreeSet<PathBuf>,
+}
+
+impl Manifests {
+    pub fn follow(args: &Args) -> Self {
+        let mut found = Self::default();
+        let manifest = args.path("--manifest-path").or(args.path("-m")).map(|path| normal(&path));
+        let start = manifest.as_deref().and_then(Path::parent).unwrap_or(&args.cwd);
+        let mut pending = found.follow_configuration(args);
+        pending.push(start.to_owned());
+        let builds_tests = args.subcommand == Subcommand::Test
+            || args.has(&["--all-targets", "--tests", "--examples", "--benches"]);
+        let target_folders = if builds_tests { TARGET_FOLDERS } else { &TARGET_FOLDERS[..1] };
+
+        while let Some(package) = pending.pop() {
+            // A manifest further up may be its workspace's.
+            for folder in package.ancestors() {
+                let manifest = folder.join(MANIFEST);
+                if found.inputs.insert(Input::File(manifest.clone())) && manifest.is_file() {
+                    found.add_folder(folder, target_folders);
+                    found.follow_manifest(folder, &read(&manifest), &mut pending);
+                }
+            }
+        }
+        found
+    }
+
+    fn add_folder(&mut self, folder: &Path, target_folders: &[&str]) {
+        self.folders.insert(folder.to_owned());
+        self.inputs.insert(Input::File(folder.join(LOCK_FILE)));
+        let in_folders =
+            target_folders.iter().map(|f| [format!("{f}/*.rs"), format!("{f}/*/main.rs")]);
+        let patterns = TARGET_FILES.iter().map(|&file| file.to_owned()).chain(in_folders.flatten());
+        self.inputs.extend(patterns.map(|pattern| Input::Matches(folder.to_owned(), pattern)));
+    }
+
+    fn follow_manifest(&mut self, folder: &Path, manifest: &Table, pending: &mut Vec<PathBuf>) {
+        let members = manifest.get("workspace").and_then(|workspace| workspace.get("members"));
+        for pattern in strings(members) {
+            let members = Input::Matches(folder.to_owned(), format!("{pattern}/{MANIFEST}"));
+            pending.extend(members.matches().iter().filter_map(|m| m.parent().map(Path::to_owned)));
+            self.inputs.insert(members);
+        }
+        let root = manifest.get("package").and_then(|package| package.get("workspace"));
+        pending.extend(root.and_then(Value::as_str).map(|root| normal(&folder.join(root))));
+        add_path_dependencies(manifest, folder, pending);
+    }
+
+    /// Returns the packages that the configuration puts in the place of others.
+    fn follow_configuration(&mut self, args: &Args) -> Vec<PathBuf> {
+        let homes = args.cwd.ancestors().map(|folder| folder.join(".cargo"));
+        let cargo_home = std::env::var_os("CARGO_HOME").map(|home| args.cwd.join(home));
+        let homes = homes.chain(cargo_home.or_else(|| Some(std::env::home_dir()?.join(".cargo"))));
+        let mut pending: Vec<_> =
+            homes.flat_map(|home| ["config.toml", "config"].map(|name| home.join(name))).collect();
+        let given = args.values("--config").map(|value| args.cwd.join(value));
+        pending.extend(given.filter(|path| path.is_file()));
+
+        let mut packages = Vec::new();
+        while let Some(file) = pending.pop().map(|file| normal(&file)) {
+            if !self.inputs.insert(Input::File(file.clone())) {
+                continue;
+            }
+            let config = read(&file);
+            pending.extend(strings(config.get("include")).map(|name| file.with_file_name(name)));
+            // Other paths are relative to the folder above the file's own.
+            let base = file.ancestors().nth(2).unwrap_or(&args.cwd);
+            packages.extend(strings(config.get("paths")).map(|path| normal(&base.join(path))));
+            add_path_dependencies(&config, base, &mut packages);
+        }
+        packages
+    }
+}
+
+/// A file that is missing or broken names nothing. Cargo will report it.
+fn read(path: &Path) -> Table {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    toml::from_str(&text).unwrap_or_default()
+}
+
+/// The items of a list of paths, each a string or a table with a `path`.
+fn strings(list: Option<&Value>) -> impl Iterator<Item = &str> {
+    let items = list.and_then(Value::as_array).into_iter().flatten();
+    items.filter_map(|item| item.get("path").unwrap_or(item).as_str())
+}
+
+/// Every kind of dependency, for every target, and every patch is a nested table with a `path`.
+fn add_path_dependencies(table: &Table, base: &Path, packages: &mut Vec<PathBuf>) {
+    for (key, value) in table {
+        match value {
+            Value::String(path) if key == "path" => packages.push(normal(&base.join(path))),
+            Value::Table(inner) if !["lib", "package", "metadata"].contains(&&**key) => {
+                add_path_dependencies(inner, base, packages);
+            }
+            _ => {}
+        }
+    }
+}

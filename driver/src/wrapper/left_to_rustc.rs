@@ -1,0 +1,104 @@
+//! The crates whose machine code rustc generates: which they are, and how builds say so.
+//!
+//! A note lies beside the rlib of each, and every crate that links the rlib repeats it as a
+//! warning of its own. So it is shown even when all is fresh, and for a crate from a registry.
+
+use super::diagnostics;
+use super::rustc_args::RustcArgs;
+use crate::session::Session;
+use crate::{Error, Result, dep_info};
+use object::read::archive::ArchiveFile;
+use std::path::{Path, PathBuf};
+
+/// These undo a profile's `lto`, under which the rlib would hold bitcode that brine must compile.
+pub const FLAGS: &[&str] =
+    &["-Clinker-plugin-lto=no", "-Cembed-bitcode=no", "-Clto=off", "-Csplit-debuginfo=off"];
+
+#[derive(Clone, Copy)]
+pub enum Reason {
+    Listed,
+    /// rustc writes no bitcode for it, but unoptimised machine code.
+    NoBuiltins,
+    /// When it writes bitcode, rustc checks module assembly without the CPU's features.
+    ModuleAssembly,
+}
+
+impl Reason {
+    /// What can be told before rustc has run.
+    pub fn beforehand(unit: &RustcArgs, session: &Session) -> Option<Self> {
+        let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default().replace('-', "_");
+        let is_named = |name: &String| *name == package || Some(&**name) == unit.crate_name();
+        if session.rustc_codegen.iter().any(is_named) {
+            return Some(Self::Listed);
+        }
+        let root = root_text(unit);
+        root.lines().any(|line| line.starts_with("#![no_builtins]")).then_some(Self::NoBuiltins)
+    }
+
+    /// What only the end of a run for bitcode can confirm, given the crate's dep-info file.
+    pub fn suspected(unit: &RustcArgs) -> Option<Self> {
+        if root_text(unit).contains("no_builtins") {
+            return Some(Self::NoBuiltins);
+        }
+        unit.target().filter(|target| target.starts_with("aarch64"))?;
+        let has_assembly = |path: &PathBuf| {
+            let text = std::fs::read_to_string(path).unwrap_or_default();
+            text.contains("global_asm!") || text.contains("naked_asm!")
+        };
+        let sources = dep_info::sources(&unit.output("", "d")?);
+        sources.iter().any(has_assembly).then_some(Self::ModuleAssembly)
+    }
+
+    pub fn is_confirmed(self, unit: &RustcArgs, succeeded: bool, stderr: &[Vec<u8>]) -> bool {
+        match self {
+            Self::Listed => true,
+            Self::NoBuiltins => succeeded && unit.rlib().is_some_and(|rlib| is_native(&rlib)),
+            Self::ModuleAssembly => {
+                !succeeded
+                    && stderr
+                        .iter()
+                        .any(|line| String::from_utf8_lossy(line).contains("<inline asm>"))
+            }
+        }
+    }
+
+    fn describe(self, name: &str) -> String {
+        let why = match self {
+            Self::Listed => "`workspace.metadata.brine.rustc-codegen` lists it",
+            Self::NoBuiltins => "it is `#![no_builtins]`",
+            Self::ModuleAssembly => "its module assembly needs a CPU feature",
+        };
+        format!("rustc, not brine, generates the code of `{name}`, because {why}")
+    }
+}
+
+/// Says who generated a crate's code, now and to the crates that will link it.
+pub fn announce(unit: &RustcArgs, reason: Option<Reason>) -> Result<()> {
+    let text = reason.map(|reason| reason.describe(unit.crate_name().unwrap_or_default()));
+    text.as_deref().inspect(|text| diagnostics::warning(text));
+    let Some(note) = unit.rlib().map(|rlib| note_beside(&rlib)) else { return Ok(()) };
+    _ = std::fs::remove_file(&note);
+    text.map_or(Ok(()), |text| std::fs::write(&note, text))
+        .map_err(|cause| Error::io("write", &note, cause))
+}
+
+pub fn announce_linked(rlib: &Path) {
+    if let Ok(text) = std::fs::read_to_string(note_beside(rlib)) {
+        diagnostics::warning(&text);
+    }
+}
+
+fn note_beside(rlib: &Path) -> PathBuf {
+    rlib.with_extension("rustc-codegen")
+}
+
+fn root_text(unit: &RustcArgs) -> String {
+    unit.source.as_ref().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default()
+}
+
+fn is_native(rlib: &Path) -> bool {
+    let bytes = std::fs::read(rlib).unwrap_or_default();
+    let members = ArchiveFile::parse(&*bytes).into_iter().flat_map(|file| file.members()).flatten();
+    let mut objects = members.filter(|member| member.name().ends_with(b".rcgu.o"));
+    objects.any(|object| object.data(&*bytes).is_ok_and(|data| !crate::link::is_bitcode(data)))
+}

@@ -1,0 +1,127 @@
+//! Builds one crate of the target: runs rustc, and finishes what rustc leaves undone.
+
+use super::left_to_rustc::{self, Reason};
+use super::rustc_args::RustcArgs;
+use super::{BITCODE_FLAGS, compiler, diagnostics, hand_over};
+use crate::assemble::RUSTC_VAR;
+use crate::role::STATIC_LIBRARY;
+use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
+use crate::{Error, Result, dep_info, link_inputs};
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+pub struct TargetCrate<'a> {
+    pub args: &'a [OsString],
+    pub unit: &'a RustcArgs,
+    pub session: &'a Session,
+}
+
+/// How a run of rustc ended, or else why it must be repeated for machine code.
+type Attempt = std::result::Result<ExitStatus, Reason>;
+
+impl TargetCrate<'_> {
+    pub fn build(&self) -> Result<ExitStatus> {
+        self.unit.refuse_llvm_options()?;
+        let mut reason = Reason::beforehand(self.unit, self.session);
+        let (rustc, status) = loop {
+            let mut rustc = self.command(reason)?;
+            match self.attempt(&mut rustc, reason.is_none())? {
+                Ok(status) => break (rustc, status),
+                Err(found) => reason = Some(found),
+            }
+        };
+        if status.success() && self.unit.crate_types().any(|kind| kind == "staticlib") {
+            self.finish_static_library(&rustc)?;
+        }
+        let inputs = link_inputs::take(&self.output("", "link-inputs"));
+        if status.success() {
+            left_to_rustc::announce(self.unit, reason)?;
+            self.account_for(inputs)?;
+        }
+        Ok(status)
+    }
+
+    fn output(&self, prefix: &str, extension: &str) -> PathBuf {
+        self.unit.output(prefix, extension).expect("cargo names the crate and its folder")
+    }
+
+    fn command(&self, reason: Option<Reason>) -> Result<Command> {
+        let mut rustc = compiler(self.args, Some(self.session));
+        rustc.args(if reason.is_some() { left_to_rustc::FLAGS } else { BITCODE_FLAGS });
+        let name = self.unit.crate_name().unwrap_or_default();
+        let record = hand_over(&mut rustc, self.unit, name, self.session);
+        if let Some(rlib) = self.unit.rlib() {
+            record.write_beside(&rlib)?;
+        }
+        // A workspace's wrapper, such as clippy, may stand before the compiler.
+        let programs =
+            self.args.iter().take_while(|arg| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]));
+        rustc.envs(programs.last().map(|rustc| (RUSTC_VAR, rustc)));
+        link_inputs::request(&mut rustc, &self.output("", "link-inputs"));
+        Ok(rustc)
+    }
+
+    /// Cargo starts dependents as soon as rustc announces a crate's metadata. So the words of a
+    /// run that may have to be repeated are held back until it ends.
+    fn attempt(&self, rustc: &mut Command, is_for_bitcode: bool) -> Result<Attempt> {
+        let program = PathBuf::from(rustc.get_program());
+        let failed = |cause| Error::io("run", &program, cause);
+        let mut child = rustc.stderr(Stdio::piped()).spawn().map_err(failed)?;
+        let stderr = BufReader::new(child.stderr.take().expect("it is piped"));
+        let (mut suspected, mut held) = (None, Vec::new());
+        for line in stderr.split(b'\n').map_while(|line| line.ok()) {
+            if is_for_bitcode && diagnostics::announces_dep_info(&line) {
+                suspected = Reason::suspected(self.unit);
+            }
+            match suspected {
+                Some(_) => held.push(line),
+                None => diagnostics::relay(&line),
+            }
+        }
+        let status = child.wait().map_err(failed)?;
+        if let Some(reason) =
+            suspected.filter(|r| r.is_confirmed(self.unit, status.success(), &held))
+        {
+            return Ok(Err(reason));
+        }
+        held.iter().for_each(|line| diagnostics::relay(line));
+        Ok(Ok(status))
+    }
+
+    /// rustc makes the archive without calling a linker, so it still holds bitcode.
+    fn finish_static_library(&self, rustc: &Command) -> Result<()> {
+        let archive = self.output("lib", "a");
+        let mut linker = Command::new(&self.session.linker);
+        linker.envs(rustc.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let output = linker.arg(STATIC_LIBRARY).arg(&archive).output();
+        let output = output.map_err(|cause| Error::io("run", &self.session.linker, cause))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        _ = std::fs::remove_file(&archive);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        Err(match stderr.trim_end().strip_prefix("error: ") {
+            Some(message) => Error::new(message),
+            None => Error::io("finish", &archive, format!("{}\n{stderr}", output.status)),
+        })
+    }
+
+    /// Tells the user which of the linked crates were left to rustc, and cargo what else the crate
+    /// depends on. Left to itself, cargo would miss an edit of a linker script.
+    fn account_for(&self, mut inputs: Vec<PathBuf>) -> Result<()> {
+        let is_rlib = |path: &Path| path.extension().is_some_and(|extension| extension == "rlib");
+        inputs
+            .iter()
+            .filter(|path| is_rlib(path))
+            .for_each(|rlib| left_to_rustc::announce_linked(rlib));
+        // rustc's temporary files are gone by now.
+        inputs.retain(|path| {
+            !is_rlib(path) && !path.starts_with(&self.session.build_dir) && path.exists()
+        });
+        let mut keys = vec![FLAGS_KEY_VAR];
+        keys.extend(self.unit.makes_machine_code().then_some(LINK_KEY_VAR));
+        dep_info::extend(&self.output("", "d"), &inputs, &keys)
+    }
+}

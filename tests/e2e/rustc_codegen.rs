@@ -1,0 +1,84 @@
+//! Leaving a crate to rustc: by name, or because it cannot give bitcode.
+
+use crate::harness::*;
+
+const MAIN: &str = r#"fn main() { println!("{}", helper::twice(21)); }"#;
+const HELPER: &str = "#[inline(never)] pub fn twice(n: u32) -> u32 { n * 2 }";
+const LEFT: &str = "warning: rustc, not brine, generates the code of";
+
+/// Whether brine compiled `twice`, which it then writes out.
+fn compiles_helper(project: &Project) -> bool {
+    let folder = tempfile::tempdir().unwrap();
+    let mut build = project.brine("run --release --emit asm --emit-fn helper::twice --emit-dir");
+    build.arg(folder.path()).succeeds().prints("42\n");
+    folder.path().read_dir().unwrap().next().is_some()
+}
+
+#[test]
+fn a_listed_crate_is_left_to_rustc_and_every_build_says_so() {
+    let project = Project::with_helper(MAIN, HELPER);
+    project.append("Cargo.toml", "[profile.release]\nlto = true\n[workspace.metadata.brine]\n");
+    let manifest = project.read("Cargo.toml");
+    assert!(compiles_helper(&project));
+
+    project.append("Cargo.toml", "rustc-codegen = ['helper']\n");
+    assert!(!compiles_helper(&project));
+    for _ in ["linked", "fresh"] {
+        let ran = project.brine("build --release").succeeds();
+        assert_eq!(ran.stderr.matches(&format!("{LEFT} `helper`")).count(), 1, "{ran}");
+    }
+    project.write("Cargo.toml", &format!("{manifest}rustc-codegen = ['app']\n"));
+    let ran = project.brine("run --release").succeeds().prints("42\n");
+    ran.says(&format!("{LEFT} `app`")).omits("`helper`");
+    assert!(is_linked_by_brine(&project.built("release/app")));
+}
+
+#[test]
+fn an_error_offers_the_way_out_and_it_works() {
+    let project = Project::new(
+        r#"fn main() {
+            if std::env::args().count() > 1 {
+                unsafe { std::arch::asm!("twice") }
+            }
+            println!("built");
+        }
+        std::arch::global_asm!(".macro twice", "nop", "nop", ".endm");"#,
+    );
+    project.brine("run").fails().says("`app`").says("rustc-codegen").omits("--crate-name");
+    project.append("Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['app']\n");
+    project.brine("run --release").succeeds().prints("built\n");
+}
+
+#[test]
+fn a_no_builtins_crate_is_left_to_rustc_by_itself() {
+    let project = Project::with_helper(MAIN, "");
+    for (attribute, is_left) in [
+        ("no_builtins", true),
+        ("cfg_attr(windows, no_builtins)", false),
+        ("cfg_attr(unix, no_builtins)", true),
+    ] {
+        project.write("helper/src/lib.rs", &format!("#![{attribute}]\n{HELPER}"));
+        let ran = project.brine("run --release").succeeds().prints("42\n");
+        assert_eq!(ran.stderr.contains(&format!("{LEFT} `helper`")), is_left, "{ran}");
+    }
+    // Unoptimised, the function would check its product for overflow or pass it through the stack.
+    let mut code = project.command("objdump", "-C --disassemble=helper::twice");
+    code.arg(project.built("release/app")).succeeds().says("lea ").omits("rsp");
+}
+
+#[test]
+fn a_mistake_in_the_table_is_named() {
+    let project = Project::new(HELLO);
+    let manifest = project.read("Cargo.toml");
+    for (table, complaint) in [
+        ("[workspace.metadata.brine]\nrustc_codegen = []", "unknown field `rustc_codegen`"),
+        ("[workspace.metadata.brine]\nrustc-codegen = 'app'", "expected a sequence"),
+        (
+            "[package.metadata.brine]\nrustc-codegen = []",
+            "does not read `[package.metadata.brine]`",
+        ),
+    ] {
+        project.write("Cargo.toml", &format!("{manifest}{table}"));
+        project.brine("build").fails().says(complaint).says("help: ");
+    }
+}
