@@ -33,6 +33,8 @@ pub struct LinkReport {
     pub succeeded: bool,
     pub wall: Duration,
     pub cpu: Duration,
+    /// The longest chain of work on functions that no number of threads would shorten.
+    pub critical_path: Duration,
     /// The largest resident set, in bytes.
     pub peak_memory: u64,
     pub stages: Vec<StageTime>,
@@ -77,7 +79,8 @@ impl Reporter {
     pub fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
         self.send(&Event::Progress { stage: name.to_owned(), done: 0, total });
         let (started, cpu_before) = (Instant::now(), os::cpu_time());
-        Stage { reporter: self, name, total, done: AtomicU64::new(0), started, cpu_before }
+        let (done, longest_chain) = Default::default();
+        Stage { reporter: self, name, total, done, longest_chain, started, cpu_before }
     }
 
     /// Records a phase's total time. This takes a lock, so sum on each thread first.
@@ -128,6 +131,8 @@ pub struct Stage<'a> {
     name: &'static str,
     total: u64,
     done: AtomicU64,
+    /// In nanoseconds.
+    longest_chain: AtomicU64,
     started: Instant,
     cpu_before: Duration,
 }
@@ -141,12 +146,22 @@ impl Stage<'_> {
             self.reporter.send(&Event::Progress { stage: self.name.to_owned(), done, total });
         }
     }
+
+    /// Notes the end of a chain of tasks, each of which had to wait for the one before.
+    pub fn note_chain(&self, nanoseconds: u64) {
+        if nanoseconds > self.longest_chain.load(Relaxed) {
+            self.longest_chain.fetch_max(nanoseconds, Relaxed);
+        }
+    }
 }
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
         let (wall, cpu) = (self.started.elapsed(), os::cpu_time() - self.cpu_before);
-        self.reporter.with_report(|report| report.add_stage(self.name, wall, cpu));
+        self.reporter.with_report(|report| {
+            report.add_stage(self.name, wall, cpu);
+            report.critical_path += Duration::from_nanos(*self.longest_chain.get_mut());
+        });
     }
 }
 
@@ -155,6 +170,7 @@ impl LinkReport {
     pub fn absorb(&mut self, other: &Self) {
         self.wall += other.wall;
         self.cpu += other.cpu;
+        self.critical_path += other.critical_path;
         self.peak_memory = self.peak_memory.max(other.peak_memory);
         other.stages.iter().for_each(|s| self.add_stage(&s.name, s.wall, s.cpu));
         other.phases.iter().for_each(|p| self.add_phase(&p.name, p.time, p.runs));

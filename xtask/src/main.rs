@@ -27,10 +27,16 @@ Usage: cargo xtask TASK
   bench [OPTIONS] [NAME...]
                         Measure brine beside plain cargo. NAME is ripgrep, jaq, just, workloads
                         or any published program as NAME@VERSION.
-      --build           Measure only the builds.
-      --run             Measure only the programs, reusing cargo's builds of them.
-      --reuse           Take cargo's build times from the last measurement.
-      --rounds N        Take the best of N runs of each program [default: 5].
+                        Without a section, all run but --restore.
+      --build           Section: clean builds, and brine's own work in them.
+      --threads         Section: two threads against one, the serial share, the critical path.
+      --run             Section: the programs' run times.
+      --rebuild         Section: one-line edits to ripgrep, and builds with nothing to do.
+      --restore         Section: a second checkout with restored caches. Needs sccache.
+      --profile dev|release
+                        Measure only this profile.
+      --reuse           Take cargo's clean build times from the last measurement.
+      --rounds N        Take the best of N runs and rebuilds [default: 5].
   corpus [--profile dev|release] [NAME...]
                         Run crates' own tests under cargo and under brine, and print those that
                         differ. NAME is from xtask/corpus.txt, or any crate as NAME@VERSION.

@@ -2,7 +2,7 @@
 
 use crate::{Result, root};
 use std::fmt;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
@@ -40,12 +40,30 @@ pub fn optimised_brine() -> Result<PathBuf> {
 
 /// Runs a `build` command of cargo or brine, and returns the programs that it made.
 pub fn executables(build: &mut Command) -> Result<Vec<PathBuf>> {
-    build.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped());
+    read_messages(build.arg("--message-format=json-render-diagnostics"))
+}
+
+/// Shows none of rustc's warnings, and the rest of what the command says only if it fails.
+pub fn executables_quietly(build: &mut Command) -> Result<Vec<PathBuf>> {
+    let mut log = tempfile::tempfile()?;
+    let programs = read_messages(build.arg("--message-format=json").stderr(log.try_clone()?));
+    if programs.is_err() {
+        log.rewind()?;
+        std::io::copy(&mut log, &mut std::io::stderr())?;
+    }
+    programs
+}
+
+fn read_messages(build: &mut Command) -> Result<Vec<PathBuf>> {
+    build.stdout(Stdio::piped());
     let mut child = build.spawn().map_err(|cause| cannot_start(build, cause))?;
     let mut programs = Vec::new();
     for line in BufReader::new(child.stdout.take().expect("it is piped")).split(b'\n') {
         let line = line?;
         match serde_json::from_slice::<serde_json::Value>(&line) {
+            Ok(message) if message["message"]["level"] == "error" => {
+                eprint!("{}", message["message"]["rendered"].as_str().unwrap_or_default());
+            }
             Ok(message) => programs.extend(message["executable"].as_str().map(PathBuf::from)),
             Err(_) => println!("{}", String::from_utf8_lossy(&line)),
         }

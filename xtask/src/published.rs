@@ -33,13 +33,18 @@ impl Published {
             let partial = folder.with_file_name("partial");
             process::remove_folder(&partial)?;
             fs::create_dir_all(folder.parent().ok_or("the folder has no parent")?)?;
-            process::run(Command::new("cp").arg("-R").arg(self.download()?).arg(&partial))?;
+            self.copy_to(&partial)?;
             let manifest = partial.join("Cargo.toml");
             // Without this table, cargo would take the crate for a stray member of brine's.
             fs::write(&manifest, edit(&fs::read_to_string(&manifest)?) + "\n[workspace]\n")?;
             fs::rename(&partial, folder)?;
         }
         process::run(process::cargo().args(["fetch", "--quiet"]).current_dir(folder))
+    }
+
+    /// Makes a new folder that holds the crate as it was published.
+    pub fn copy_to(&self, folder: &Path) -> Result<()> {
+        process::run(Command::new("cp").arg("-R").arg(self.download()?).arg(folder))
     }
 
     fn download(&self) -> Result<PathBuf> {

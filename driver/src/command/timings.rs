@@ -29,6 +29,7 @@ impl Timings {
             "links": self.links,
             "wall_seconds": self.total.wall.as_secs_f64(),
             "cpu_seconds": self.total.cpu.as_secs_f64(),
+            "critical_path_seconds": self.total.critical_path.as_secs_f64(),
             "peak_memory_bytes": self.total.peak_memory,
             "counts": self.total.counts.iter().cloned().collect::<BTreeMap<_, _>>(),
         });
@@ -48,6 +49,7 @@ impl fmt::Display for Timings {
         for (name, wall, cpu) in stages.chain([("total", total.wall, total.cpu)]) {
             writeln!(f, "  {name:<32} {:>10.3} {:>10.3}", wall.as_secs_f64(), cpu.as_secs_f64())?;
         }
+        writeln!(f, "  {:<32} {:>10.3}", "critical path", total.critical_path.as_secs_f64())?;
         if !total.phases.is_empty() {
             writeln!(f, "\n  {:<32} {:>10} {:>10}", "phase", "runs", "thread s")?;
         }

@@ -19,6 +19,7 @@ use rayon::iter::Either;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 /// What the image is to hold, in the order of the symbols.
 pub struct Generated {
@@ -126,6 +127,7 @@ struct Generator<'g, 'a> {
 impl Generator<'_, '_> {
     fn generate(&self, task: Task) -> Result<Either<Code, Paused>, Failure> {
         let (program, Task { symbol, graph, work, .. }) = (self.program, task);
+        let started = Instant::now();
         let (function, part) = self.known.function(symbol).expect("a task is for one that is done");
         let subject = ("code", function.digest, part, Worlds::key(program, symbol), self.options());
         let mut inquiry = Inquiry::new(self.watch.cache, self, subject);
@@ -148,6 +150,7 @@ impl Generator<'_, '_> {
             }),
         };
         self.stage.advance(work);
+        self.stage.note_chain(started.elapsed().as_nanos() as u64);
         outcome
     }
 

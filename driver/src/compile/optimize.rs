@@ -16,7 +16,9 @@ use crate::report::Stage;
 use brine_middle::SymbolId;
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::AcqRel};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Instant;
 
 pub fn callees_first(
     program: &Program,
@@ -44,6 +46,7 @@ pub fn callees_first(
         worlds: Worlds::new(program, &known),
         cycles: &cycles,
         waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
+        chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
         ready: Mutex::default(),
         failures: &failures,
     };
@@ -63,6 +66,8 @@ struct Scheduler<'s, 'a> {
     cycles: &'s [Cycle],
     /// For each cycle, how many of those that it waits for are not done.
     waits_for: Vec<AtomicU32>,
+    /// For each cycle, the nanoseconds that the longest chain of those has taken.
+    chains: Vec<AtomicU64>,
     /// Cycles by urgency. There is one pending task for each, which takes whichever is first.
     ready: Mutex<BinaryHeap<(u64, u32)>>,
     failures: &'s Failures,
@@ -80,14 +85,20 @@ impl Scheduler<'_, '_> {
     fn run_most_urgent<'t>(&'t self, scope: &rayon::Scope<'t>) {
         let (_, number) =
             self.ready.lock().expect("no holder panics").pop().expect("one for each task");
-        let cycle = &self.cycles[number as usize];
+        let (cycle, started) = (&self.cycles[number as usize], Instant::now());
         for &symbol in &cycle.functions {
             if let Some(optimized) = self.failures.note(symbol, self.optimize(symbol)) {
                 self.known.functions[symbol.index()].get_or_init(|| Box::new(optimized));
             }
             self.stage.advance(order::work(self.known, symbol));
         }
-        let is_ready = |&user: &u32| self.waits_for[user as usize].fetch_sub(1, AcqRel) == 1;
+        let chain =
+            self.chains[number as usize].load(Relaxed) + started.elapsed().as_nanos() as u64;
+        self.stage.note_chain(chain);
+        let is_ready = |&user: &u32| {
+            self.chains[user as usize].fetch_max(chain, Relaxed);
+            self.waits_for[user as usize].fetch_sub(1, AcqRel) == 1
+        };
         self.release(scope, cycle.users.iter().copied().filter(is_ready));
     }
 

@@ -1,13 +1,15 @@
-//! The cost of clean builds.
+//! The cost of clean builds, each with its tool's default settings.
 //!
 //! The back-end speed-up is the CPU time that release adds to the floor, over the CPU time that
-//! brine measures for itself from reading bitcode to the written file.
+//! brine measures for itself from reading bitcode to the written file. For that, brine links once
+//! more, without incremental compilation, so that all three start from the same bitcode.
 
-use super::{Kind, Project};
+use super::options::{Options, Profile};
+use super::project::{Kind, Project, Tool};
+use super::table::Table;
 use crate::{Result, process};
 use serde::{Deserialize, Serialize};
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -20,47 +22,54 @@ struct Cost {
     stripped_size: Option<u64>,
 }
 
-/// Brine's own share of its build, as `--timings` saves it.
-#[derive(Deserialize)]
-struct OwnWork {
-    wall_seconds: f64,
-    cpu_seconds: f64,
-    peak_memory_bytes: f64,
-}
-
-struct Row<'a> {
-    name: &'a str,
-    /// Release, debug, floor and brine.
-    costs: [Cost; 4],
-    own: OwnWork,
-}
-
-pub fn compare(projects: &[Project], brine: &Path, reuse: bool) -> Result<()> {
+pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
+    let mut kinds = vec![Kind::RELEASE, Kind::DEBUG, Kind::FLOOR, Kind::BRINE, Kind::BRINE_DEV];
+    kinds.retain(|&kind| kind == Kind::DEBUG || options.profiles.contains(&kind.profile));
     let mut rows = Vec::new();
     for project in projects {
-        let by_cargo = |kind| cargo_cost(project, kind, reuse);
-        let brine = Kind::Brine(brine);
-        let costs = [
-            by_cargo(Kind::Release)?,
-            by_cargo(Kind::Debug)?,
-            by_cargo(Kind::Floor)?,
-            clean_build(project, brine)?,
+        let costs = kinds.iter().map(|&kind| cost(project, kind, options.reuse));
+        let costs = costs.collect::<Result<Vec<_>>>()?;
+        let link = || project.link_cold(Kind::BRINE.incremental(false), &[]);
+        let own = options.profiles.contains(&Profile::Release).then(link).transpose()?;
+        rows.push((&project.name, costs, own));
+    }
+
+    let names: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
+    let mut table = Table::new("Clean build, wall / CPU s", &names);
+    let cell = |wall: f64, cpu: f64| format!("{wall:.1} / {cpu:.1}");
+    for (name, costs, _) in &rows {
+        table.row(name, costs.iter().map(|cost| cell(cost.wall, cost.cpu)));
+    }
+    if rows.len() > 1 {
+        let column = |index: usize| rows.iter().map(move |(_, costs, _)| &costs[index]);
+        let sum = |i| cell(column(i).map(|c| c.wall).sum(), column(i).map(|c| c.cpu).sum());
+        table.row("together", (0..kinds.len()).map(sum));
+    }
+
+    let headings = ["CPU s", "speed-up", "cores busy", "peak MB", "stripped MB", "size ratio"];
+    let mut table = Table::new("Brine's own work", &headings);
+    for (name, costs, own) in &rows {
+        let (Some(own), [release, _, floor, brine, ..]) = (own, &costs[..]) else { continue };
+        let size = |cost: &Cost| cost.stripped_size.map_or(f64::NAN, |bytes| bytes as f64);
+        let figures = [
+            (own.cpu_seconds, 2),
+            ((release.cpu - floor.cpu) / own.cpu_seconds, 1),
+            (own.cpu_seconds / own.wall_seconds, 2),
+            (own.peak_memory_bytes / 1e6, 0),
+            (size(brine) / 1e6, 2),
+            (size(brine) / size(release), 2),
         ];
-        let timings = fs::read(project.target_dir(brine).join("brine/timings.json"))?;
-        rows.push(Row { name: &project.name, costs, own: serde_json::from_slice(&timings)? });
+        table.figures(name, figures);
     }
-    if !rows.is_empty() {
-        print_tables(&rows);
-    }
-    if reuse {
+    if options.reuse {
         println!("\nCargo's figures are from an earlier run, where there was one.");
     }
     Ok(())
 }
 
-fn cargo_cost(project: &Project, kind: Kind, reuse: bool) -> Result<Cost> {
+fn cost(project: &Project, kind: Kind, reuse: bool) -> Result<Cost> {
     let saved = project.target_dir(kind).with_extension("json");
-    if reuse && saved.exists() {
+    if reuse && kind.tool != Tool::Brine && saved.exists() {
         return Ok(serde_json::from_slice(&fs::read(&saved)?)?);
     }
     let cost = clean_build(project, kind)?;
@@ -75,8 +84,7 @@ fn clean_build(project: &Project, kind: Kind) -> Result<Cost> {
     let programs = project.build(kind)?;
     let (wall, cpu) = (started.elapsed().as_secs_f64(), children_cpu_seconds() - cpu_before);
 
-    if matches!(kind, Kind::Debug | Kind::Floor) {
-        process::remove_folder(&target_dir)?;
+    if kind != Kind::RELEASE && kind != Kind::BRINE {
         return Ok(Cost { wall, cpu, stripped_size: None });
     }
     let (mut size, stripped) = (0, target_dir.join("stripped"));
@@ -97,34 +105,4 @@ fn children_cpu_seconds() -> f64 {
         usage
     };
     [usage.ru_utime, usage.ru_stime].iter().map(|t| t.tv_sec as f64 + t.tv_usec as f64 / 1e6).sum()
-}
-
-fn print_tables(rows: &[Row]) {
-    print!("\n{:<26}", "Clean build, wall / CPU s");
-    ["release", "debug", "floor", "brine"].iter().for_each(|kind| print!("{kind:>17}"));
-    for Row { name, costs, .. } in rows {
-        print!("\n{name:<26}");
-        for Cost { wall, cpu, .. } in costs {
-            print!("{:>17}", format!("{wall:.1} / {cpu:.1}"));
-        }
-    }
-
-    print!("\n\n{:<18}", "Brine's own work");
-    let headings = ["CPU s", "speed-up", "cores busy", "peak MB", "stripped MB", "size ratio"];
-    headings.iter().for_each(|heading| print!("{heading:>13}"));
-    for Row { name, costs: [release, _, floor, brine], own } in rows {
-        let size = |cost: &Cost| cost.stripped_size.map_or(f64::NAN, |bytes| bytes as f64);
-        print!("\n{name:<18}");
-        for (figure, decimals) in [
-            (own.cpu_seconds, 2),
-            ((release.cpu - floor.cpu) / own.cpu_seconds, 1),
-            (own.cpu_seconds / own.wall_seconds, 2),
-            (own.peak_memory_bytes / 1e6, 0),
-            (size(brine) / 1e6, 2),
-            (size(brine) / size(release), 2),
-        ] {
-            print!("{figure:>13.decimals$}");
-        }
-    }
-    println!();
 }

@@ -6,14 +6,18 @@ use std::path::Path;
 
 pub const TEXT: &str = "text.txt";
 pub const JSON: &str = "records.json";
+pub const COUNT: &str = "count.json";
 
 /// The text is one block over and over, which a search cannot tell and is quick to make.
 const TEXT_BLOCK_LINES: usize = 60_000;
 const TEXT_BLOCKS: usize = 32;
 const JSON_RECORDS: usize = 100_000;
+const STEPS: usize = 1_000_000;
 
-pub fn generate(folder: &Path) -> Result<()> {
+/// Each size is divided by `shrinkage`.
+pub fn generate(folder: &Path, shrinkage: usize) -> Result<()> {
     fs::create_dir_all(folder)?;
+    fs::write(folder.join(COUNT), (STEPS / shrinkage).to_string())?;
     let mut rng = Rng(1);
     let vocabulary: Vec<_> = (0..5000).map(|_| rng.new_word()).collect();
     let word = |rng: &mut Rng| {
@@ -27,9 +31,9 @@ pub fn generate(folder: &Path) -> Result<()> {
         let words: Vec<_> = (0..3 + rng.below(12)).map(|_| word(&mut rng)).collect();
         block += &format!("{} {}\n", words.join(" "), rng.below(100_000));
     }
-    fs::write(folder.join(TEXT), block.repeat(TEXT_BLOCKS))?;
+    fs::write(folder.join(TEXT), block.repeat(TEXT_BLOCKS / shrinkage))?;
 
-    let records = (0..JSON_RECORDS).map(|id| {
+    let records = (0..JSON_RECORDS / shrinkage).map(|id| {
         let tags: Vec<_> = (0..rng.below(5)).map(|_| word(&mut rng)).collect();
         let (name, city, score) = (word(&mut rng), &vocabulary[rng.below(300)], rng.below(1000));
         format!(r#"{{"id":{id},"name":"{name}","city":"{city}","score":{score},"tags":{tags:?}}}"#)

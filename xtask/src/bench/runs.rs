@@ -1,10 +1,13 @@
-//! The run-time ratio: a brine-built program's time over the release-built one's.
+//! The run-time ratio: a brine-built program's time over the cargo-built one's.
 //!
 //! The two take turns, so that a noisy spell slows both, and the best time of each counts.
 
-use super::{Kind, Project, WORKLOADS, inputs};
+use super::options::Profile;
+use super::project::{Kind, Project, Tool};
+use super::table::Table;
+use super::{WORKLOADS, inputs};
 use crate::{Result, process};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -24,44 +27,47 @@ const CASES: &[(&str, &str, &[&str])] = &[
         "group",
         &["-c", "group_by(.city) | map([.[0].city, (map(.score) | add)])", inputs::JSON],
     ),
-    ("jaq", "compute", &["-n", "reduce range(1000000) as $i (0; (. * 31 + $i) % 1000003)"]),
+    ("jaq", "compute", &["reduce range(.) as $i (0; (. * 31 + $i) % 1000003)", inputs::COUNT]),
 ];
+
+/// Unoptimised programs get inputs this many times smaller.
+const DEV_SHRINKAGE: usize = 32;
 
 struct Case {
     name: String,
     args: Vec<String>,
 }
 
-pub fn compare(projects: &[Project], brine: &Path, folder: &Path, rounds: usize) -> Result<()> {
+pub fn compare<'p>(
+    projects: impl Iterator<Item = &'p Project>,
+    profile: Profile,
+    folder: &Path,
+    rounds: usize,
+) -> Result<()> {
+    let [by_cargo, by_brine] = [Tool::Cargo, Tool::Brine].map(|tool| Kind::new(tool, profile));
     let has_cases = |p: &&Project| p.name == WORKLOADS || CASES.iter().any(|c| c.0 == p.name);
     let mut built = Vec::new();
-    for project in projects.iter().filter(has_cases) {
-        let programs = [project.program(Kind::Release)?, project.program(Kind::Brine(brine))?];
+    for project in projects.filter(has_cases) {
+        let programs = [program(project, by_cargo)?, program(project, by_brine)?];
         built.push((cases(project, &programs[0])?, programs));
     }
     if built.is_empty() {
         return Ok(());
     }
-    inputs::generate(folder)?;
+    inputs::generate(folder, if profile == Profile::Dev { DEV_SHRINKAGE } else { 1 })?;
 
-    println!(
-        "\n{:<26}{:>11}{:>11}{:>11}",
-        format!("Run, best of {rounds}"),
-        "release s",
-        "brine s",
-        "ratio"
-    );
+    let headings = [by_cargo.name(), by_brine.name(), "ratio"];
+    let mut table = Table::new(format!("Run, best of {rounds}, s"), &headings);
     let (mut ratios, mut wrong) = (Vec::new(), 0);
-    for (cases, [release, brine]) in &built {
+    for (cases, [cargo, brine]) in &built {
         for case in cases {
-            match best_times(case, [release, brine], folder, rounds) {
-                Ok([release, brine]) => {
-                    let ratio = brine / release;
-                    println!("{:<26}{release:>11.3}{brine:>11.3}{ratio:>11.2}", case.name);
-                    ratios.push(ratio);
+            match best_times(case, [cargo, brine], folder, rounds) {
+                Ok([cargo, brine]) => {
+                    table.figures(&case.name, [(cargo, 3), (brine, 3), (brine / cargo, 2)]);
+                    ratios.push(brine / cargo);
                 }
                 Err(error) => {
-                    println!("{:<26}{error}", case.name);
+                    table.row(&case.name, [error.to_string()]);
                     wrong += 1;
                 }
             }
@@ -71,8 +77,13 @@ pub fn compare(projects: &[Project], brine: &Path, folder: &Path, rounds: usize)
         return Err(format!("{wrong} of the cases went wrong, so there is no mean").into());
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    println!("{:<48}{mean:>11.2}", "geometric mean");
+    table.row("geometric mean", [String::new(), String::new(), format!("{mean:.2}")]);
     Ok(())
+}
+
+fn program(project: &Project, kind: Kind) -> Result<PathBuf> {
+    let first = project.build(kind)?.into_iter().next();
+    Ok(first.ok_or(format!("{} has no program", project.name))?)
 }
 
 fn cases(project: &Project, program: &Path) -> Result<Vec<Case>> {

@@ -1,0 +1,83 @@
+//! The command line of `cargo xtask bench`.
+
+use super::WORKLOADS;
+use crate::Result;
+use crate::published::Published;
+
+const BUILD_SET: [&str; 3] = ["ripgrep@14.1.1", "jaq@2.3.0", "just@1.40.0"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Section {
+    Build,
+    Threads,
+    Run,
+    Rebuild,
+    Restore,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    Release,
+    Dev,
+}
+
+pub struct Options {
+    pub sections: Vec<Section>,
+    pub profiles: Vec<Profile>,
+    pub reuse: bool,
+    pub rounds: usize,
+    pub crates: Vec<Published>,
+    /// The profiles in which the workloads run.
+    pub workloads: Vec<Profile>,
+}
+
+impl Options {
+    pub fn parse(args: &[String]) -> Result<Self> {
+        let build_set = || BUILD_SET.into_iter().filter_map(Published::parse);
+        let mut options = Self {
+            sections: Vec::new(),
+            profiles: vec![Profile::Release, Profile::Dev],
+            reuse: false,
+            rounds: 5,
+            crates: Vec::new(),
+            workloads: Vec::new(),
+        };
+        let mut args = args.iter().map(String::as_str);
+        while let Some(arg) = args.next() {
+            match arg {
+                "--build" => options.sections.push(Section::Build),
+                "--threads" => options.sections.push(Section::Threads),
+                "--run" => options.sections.push(Section::Run),
+                "--rebuild" => options.sections.push(Section::Rebuild),
+                "--restore" => options.sections.push(Section::Restore),
+                "--reuse" => options.reuse = true,
+                "--profile" => {
+                    options.profiles = match args.next() {
+                        Some("release") => vec![Profile::Release],
+                        Some("dev") => vec![Profile::Dev],
+                        _ => return Err("`--profile` takes `dev` or `release`".into()),
+                    }
+                }
+                "--rounds" => {
+                    let rounds = args.next().and_then(|text| text.parse().ok()).filter(|&n| n > 0);
+                    options.rounds = rounds.ok_or("`--rounds` takes a positive number")?;
+                }
+                WORKLOADS => options.workloads = vec![Profile::Release, Profile::Dev],
+                name => {
+                    let known = build_set().find(|krate| krate.name == name);
+                    let unknown = || format!("`{name}` is not understood; see `cargo xtask help`");
+                    options.crates.push(known.or(Published::parse(name)).ok_or_else(unknown)?);
+                }
+            }
+        }
+        if options.sections.is_empty() {
+            options.sections =
+                vec![Section::Build, Section::Threads, Section::Run, Section::Rebuild];
+        }
+        if options.crates.is_empty() && options.workloads.is_empty() {
+            // Unoptimised, the workloads take minutes.
+            (options.crates, options.workloads) = (build_set().collect(), vec![Profile::Release]);
+        }
+        Ok(options)
+    }
+}

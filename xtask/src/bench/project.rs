@@ -1,0 +1,162 @@
+//! A program to measure, and the ways of building it.
+
+use super::options::Profile;
+use crate::published::Published;
+use crate::{Result, process};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Clone)]
+pub struct Project {
+    pub name: String,
+    pub source: PathBuf,
+    /// Holds the target folders.
+    pub home: PathBuf,
+    pub brine: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Cargo,
+    /// Cargo, with rustc writing unoptimised bitcode and nothing compiling it.
+    Floor,
+    Brine,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Kind {
+    pub tool: Tool,
+    pub profile: Profile,
+    /// `CARGO_INCREMENTAL`. It touches only the workspace's own crates, so kinds that differ only
+    /// in this share a target folder, and their dependencies.
+    pub incremental: Option<bool>,
+}
+
+/// Brine's own share of its build, as `--timings` saves it.
+#[derive(Deserialize)]
+pub struct OwnWork {
+    pub wall_seconds: f64,
+    pub cpu_seconds: f64,
+    pub critical_path_seconds: f64,
+    pub peak_memory_bytes: f64,
+    pub counts: BTreeMap<String, f64>,
+}
+
+impl Kind {
+    pub const RELEASE: Self = Self::new(Tool::Cargo, Profile::Release);
+    pub const DEBUG: Self = Self::new(Tool::Cargo, Profile::Dev);
+    pub const FLOOR: Self = Self::new(Tool::Floor, Profile::Release);
+    pub const BRINE: Self = Self::new(Tool::Brine, Profile::Release);
+    pub const BRINE_DEV: Self = Self::new(Tool::Brine, Profile::Dev);
+
+    pub const fn new(tool: Tool, profile: Profile) -> Self {
+        Self { tool, profile, incremental: None }
+    }
+
+    pub const fn incremental(self, is_on: bool) -> Self {
+        Self { incremental: Some(is_on), ..self }
+    }
+
+    pub fn name(self) -> &'static str {
+        match (self.tool, self.profile) {
+            (Tool::Cargo, Profile::Release) => "release",
+            (Tool::Cargo, Profile::Dev) => "debug",
+            (Tool::Floor, _) => "floor",
+            (Tool::Brine, Profile::Release) => "brine",
+            (Tool::Brine, Profile::Dev) => "brine-dev",
+        }
+    }
+}
+
+impl Project {
+    pub fn unpack(krate: &Published, parent: &Path, brine: &Path) -> Result<Self> {
+        let home = parent.join(krate.folder_name());
+        let source = home.join("source");
+        krate.unpack(&source, without_profiles)?;
+        Ok(Self { name: krate.name.clone(), source, home, brine: brine.into() })
+    }
+
+    pub fn target_dir(&self, kind: Kind) -> PathBuf {
+        self.home.join(kind.name())
+    }
+
+    pub fn cache_dir(&self, kind: Kind) -> PathBuf {
+        self.target_dir(kind).join("brine/cache")
+    }
+
+    pub fn command(&self, kind: Kind) -> Result<Command> {
+        let mut build = match kind.tool {
+            Tool::Brine => Command::new(&self.brine),
+            Tool::Cargo | Tool::Floor => process::cargo(),
+        };
+        build.args(["build", "--quiet", "--locked", "--target-dir"]).arg(self.target_dir(kind));
+        build.args((kind.profile == Profile::Release).then_some("--release"));
+        // Neither the user's flags nor a compiler cache may tilt the comparison.
+        build.current_dir(&self.source).env("RUSTC_WRAPPER", "").env("CARGO_ENCODED_RUSTFLAGS", "");
+        build.env_remove("BRINE_CACHE_DIR").env_remove("BRINE_CACHE_SIZE");
+        build.env_remove("CARGO_INCREMENTAL");
+        build.envs(kind.incremental.map(|on| ("CARGO_INCREMENTAL", u8::from(on).to_string())));
+        if kind.tool == Tool::Floor {
+            // Naming the target keeps the flags away from build scripts and proc macros.
+            build.arg("--target").arg(host()?).env(
+                "CARGO_ENCODED_RUSTFLAGS",
+                ["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Clinker=true"].join("\x1f"),
+            );
+        }
+        Ok(build)
+    }
+
+    /// Brings one kind of build up to date, and returns its programs.
+    pub fn build(&self, kind: Kind) -> Result<Vec<PathBuf>> {
+        eprintln!("{:>12} {} ({})", "Building", self.name, kind.name());
+        let mut build = self.command(kind)?;
+        build.args((kind.tool == Tool::Brine).then_some("--timings"));
+        process::executables_quietly(&mut build)
+    }
+
+    /// Has brine compile the whole program again, with an empty cache.
+    pub fn link_cold(&self, kind: Kind, options: &[&str]) -> Result<OwnWork> {
+        process::remove_folder(&self.cache_dir(kind))?;
+        // Other settings make brine link again, and a limit this high has no other effect.
+        let limit = 1_000_000_000_000 + std::time::UNIX_EPOCH.elapsed()?.as_millis();
+        let mut build = self.command(kind)?;
+        build.arg("--timings").args(options).env("BRINE_CACHE_SIZE", limit.to_string());
+        process::executables_quietly(&mut build)?;
+        self.own_work(kind)
+    }
+
+    /// That of brine's last build with `--timings`.
+    pub fn own_work(&self, kind: Kind) -> Result<OwnWork> {
+        Ok(serde_json::from_slice(&fs::read(self.target_dir(kind).join("brine/timings.json"))?)?)
+    }
+}
+
+/// Drops the `[profile]` tables from a manifest as `cargo publish` normalises it.
+pub fn without_profiles(manifest: &str) -> String {
+    let mut in_profile = false;
+    let kept = manifest.split_inclusive('\n').filter(|line| {
+        if line.starts_with('[') {
+            in_profile = line.starts_with("[profile");
+        }
+        !in_profile
+    });
+    kept.collect()
+}
+
+fn host() -> Result<String> {
+    let toolchain = process::toolchain()?;
+    let host = toolchain.lines().find_map(|line| line.strip_prefix("host: "));
+    Ok(host.ok_or("rustc does not name its host")?.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn profiles_are_dropped_and_the_tables_after_them_kept() {
+        let manifest = "[a]\nx = 1\n[profile.release]\nlto = true\n[profile.b.c]\n[[bin]]\ny = 2\n";
+        assert_eq!(super::without_profiles(manifest), "[a]\nx = 1\n[[bin]]\ny = 2\n");
+    }
+}
