@@ -1,8 +1,10 @@
 //! Builds, tests and measures brine from its checkout.
 
 mod bench;
+mod bootstrap;
 mod build;
 mod corpus;
+mod fuzz;
 mod generate;
 mod options;
 mod process;
@@ -37,9 +39,12 @@ Usage: cargo xtask TASK
                         Measure only this profile.
       --reuse           Take cargo's clean build times from the last measurement.
       --rounds N        Take the best of N runs and rebuilds [default: 5].
-  corpus [--profile dev|release] [NAME...]
+  corpus [OPTIONS] [NAME...]
                         Run crates' own tests under cargo and under brine, and print those that
                         differ. NAME is from xtask/corpus.txt, or any crate as NAME@VERSION.
+      --quick           The quick set of ten.
+      --profile NAME    Only dev, or only release.
+      --target TRIPLE   Have brine build for this target, and run its tests under QEMU.
   generate [OPTIONS] [programs | signatures]
                         Compare brine with rustc on random cases, and reduce the first that
                         differs.
@@ -47,6 +52,12 @@ Usage: cargo xtask TASK
       --cases N         How many of each kind [default: 1000].
       --levels LIST     The opt-levels to try [default: 0,1,2,3,s,z].
       --target TRIPLE   Build for this target, and run as `cargo brine run` does.
+  fuzz [OPTIONS] [bitcode | graphs | arguments | scripts | objects]
+                        Feed damaged input to brine's parsers, until one panics, hangs or takes
+                        too much memory.
+      --seconds N       The time for each parser [default: 600].
+      --seed N          Another seed tries other inputs [default: 0].
+  bootstrap             Build brine with brine, and with that brine the same bytes again.
 ";
 
 fn main() -> ExitCode {
@@ -66,6 +77,8 @@ fn main() -> ExitCode {
         "test" => test::run(&args),
         "bench" => bench::run(&text),
         "corpus" => corpus::run(&text),
+        "fuzz" => fuzz::run(&text),
+        "bootstrap" => bootstrap::run(&text),
         "generate" => generate::run(&text),
         task => Err(format!("`{task}` is not a task\n\n{HELP}").into()),
     };

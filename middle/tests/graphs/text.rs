@@ -1,7 +1,8 @@
 //! The text form reads back what it prints, and the parser and the verifier refuse what is wrong.
 
-use crate::generator::{Generator, Random};
+use crate::generator::Generator;
 use crate::unit::Unit;
+use brine_generator::fuzz::{Form, fuzz};
 
 /// Has what random programs lack, exactly as the printer writes it.
 const RARE: &str = r#"fn @"<T as \"Odd\">::näme\n"(i64 result_address no_alias dereferenceable(24), i8 zero_extended, i64 by_value(40, 8) read_only no_capture) -> (i64 pair_low, i64 pair_high) convention(preserve_most) nounwind other(read) inline(hint) cold opt(min_size) features(0x41) frame_pointer no_red_zone no_probes align(64) personality(@rust_eh_personality) {
@@ -115,28 +116,10 @@ fn a_loop_has_one_entry() {
 }
 
 #[test]
-fn damaged_text_is_refused_without_a_panic() {
-    let mut random = Random::new(1);
-    let mut refused = 0;
-    for round in 0..3000 {
-        let source = if round % 2 == 0 { RARE } else { LOOP };
-        let separator = random.pick(&[' ', ' ', '\n', '%']);
-        let mut pieces: Vec<&str> = source.split_inclusive(separator).collect();
-        let [a, b] = [(); 2].map(|()| random.below(pieces.len() as u64) as usize);
-        match random.below(4) {
-            0 => _ = pieces.remove(a),
-            1 => pieces.swap(a, b),
-            2 => pieces.insert(a, pieces[b]),
-            _ => {
-                pieces[a] =
-                    random.pick(&["\"", "-", "é", "99999999999 ", "$7 ", "(", "b0, ", pieces[b]])
-            }
-        }
-        let text = pieces.concat();
-        if let Err(error) = Unit::parse(&text) {
-            assert!((1..=text.lines().count()).contains(&error.line), "{error}\n{text}");
-            refused += 1;
-        }
-    }
-    assert!(refused > 2000, "only {refused} were refused");
+fn fuzz_graphs() {
+    fuzz(Form::Text, &[RARE, LOOP], 1000, |_, bytes| {
+        let text = str::from_utf8(bytes).unwrap();
+        let is_placed = |line| (1..=text.lines().count().max(1)).contains(&line);
+        Unit::parse(text).inspect_err(|error| assert!(is_placed(error.line), "{error}")).is_ok()
+    });
 }

@@ -2,7 +2,10 @@
 //!
 //! A case is a module whose `run` feeds a checksum. It depends on its seed alone, so a case that
 //! fails among a hundred can be repeated by itself.
+//!
+//! [`fuzz`] makes random input of another kind, for the tests of the parsers.
 
+pub mod fuzz;
 mod programs;
 mod project;
 mod random;
