@@ -90,6 +90,8 @@ pub enum RelocKind {
     Absolute32,
     /// `R_X86_64_PC32`
     Relative32,
+    /// `R_X86_64_PC64`
+    Relative64,
     /// A call or a jump, through a stub if need be: `R_X86_64_PLT32`.
     Call,
     /// The target's entry in the global offset table: `R_X86_64_GOTPCREL`.

@@ -61,6 +61,7 @@ impl Backend for X86 {
             RelocKind::Absolute64 => elf::R_X86_64_64,
             RelocKind::Absolute32 => elf::R_X86_64_32,
             RelocKind::Relative32 => elf::R_X86_64_PC32,
+            RelocKind::Relative64 => elf::R_X86_64_PC64,
             RelocKind::Call => elf::R_X86_64_PLT32,
             RelocKind::Got => elf::R_X86_64_GOTPCREL,
             RelocKind::GotLoad => elf::R_X86_64_REX_GOTPCRELX,

@@ -4,11 +4,11 @@ use brine_middle::ir::{Data, DataPointer};
 
 use crate::Context;
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::module::Module;
 use crate::module::constants::{Constant, ValueId};
 use crate::module::evaluate::Evaluator;
 use crate::module::globals::{GlobalKind, Linkage};
 use crate::module::types::{TypeId, TypeKind};
+use crate::module::{Module, lists};
 
 /// Zeros at the end of a variable do not count.
 const MAX_BYTES: u64 = 1 << 31;
@@ -18,8 +18,16 @@ pub fn read(module: &Module, index: usize, context: &Context) -> Result<Data> {
     let value = global.operand.filter(|_| global.kind == GlobalKind::Variable);
     let value = value.ok_or_else(|| damaged!("`{}` has no initial value", global.name))?;
     let data = Data { size: global.size, ..Data::default() };
-    let mut writer = Writer { module, constants: Evaluator::new(module), context, data };
-    writer.write(value, global.ty, 0)?;
+    let mut writer = Writer { module, constants: Evaluator::new(module), context, index, data };
+    match lists::as_table(module, index)? {
+        Some(functions) => {
+            let word = u64::from(module.word_bits() / 8);
+            for (function, position) in functions.into_iter().zip(0..) {
+                writer.write(function, module.types.pointer, position * word)?;
+            }
+        }
+        None => writer.write(value, global.ty, 0)?,
+    }
     Ok(writer.data)
 }
 
@@ -27,6 +35,8 @@ struct Writer<'w, 'a> {
     module: &'w Module<'a>,
     constants: Evaluator<'w, 'a>,
     context: &'w Context<'w>,
+    /// The variable's own.
+    index: usize,
     data: Data,
 }
 
@@ -65,17 +75,20 @@ impl Writer<'_, '_> {
             }
             Constant::Words(words) => self.write_number(ty, offset, words, 0)?,
             _ => {
-                let address = self.constants.address(value)?;
+                let distance = self.constants.as_distance_from(value, self.index)?;
+                let address = distance.map_or_else(|| self.constants.address(value), Ok)?;
                 let Some(target) = address.global else {
                     return self.write_number(ty, offset, &[address.offset as u64], 0);
                 };
                 let global = &module.globals()[target];
                 ensure!(!global.is_intrinsic(), "the address of `{}` is taken", global.name);
+                ensure!(info.bits == module.word_bits(), "an address is not as wide as a pointer");
                 self.bytes(offset, info.size)?;
                 self.data.pointers.push(DataPointer {
                     offset,
                     symbol: self.context.symbols[target],
-                    addend: address.offset,
+                    addend: address.offset.wrapping_add(distance.map_or(0, |_| offset as i64)),
+                    is_relative: distance.is_some(),
                     weak: global.linkage == Linkage::ExternWeak,
                 });
             }

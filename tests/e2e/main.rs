@@ -2,6 +2,7 @@
 
 mod assembly;
 mod bad_input;
+mod bitcode;
 mod cache;
 mod commands;
 mod configuration;

@@ -30,12 +30,6 @@ pub fn parse_module<'a>(
             .help("build for `x86_64-unknown-linux-gnu`")
             .at(file));
     }
-    let lists = ["llvm.global_ctors", "llvm.global_dtors"];
-    if let Some(list) = module.globals().iter().find(|global| lists.contains(&global.name)) {
-        return Err(Error::new(format!("brine does not support `{}`", list.name))
-            .help("build without sanitizers, and C code without `-flto`")
-            .at(file));
-    }
     let visible = module.globals().iter().filter(|g| !g.linkage.is_local() && !g.is_intrinsic());
     let symbols = visible.map(|global| BitcodeSymbol {
         name: link_name(global),
@@ -73,7 +67,8 @@ pub fn is_definition(global: &Global) -> bool {
 
 pub fn is_weak(global: &Global) -> bool {
     let is_shared_copy = matches!(global.linkage, Linkage::WeakOdr | Linkage::LinkOnceOdr);
-    global.linkage.is_replaceable() || is_shared_copy
+    // Only one COMDAT group of a name is kept, so its members may repeat whatever their linkage.
+    global.linkage.is_replaceable() || is_shared_copy || global.comdat.is_some()
 }
 
 pub fn visibility(global: &Global) -> Visibility {

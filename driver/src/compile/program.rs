@@ -183,6 +183,10 @@ impl<'a> Program<'a> {
                 GlobalKind::Alias { target, offset: 0 } if symbols[target] != NO_SYMBOL => {
                     symbols[target]
                 }
+                // The front end adds the offset, and so never uses this symbol.
+                GlobalKind::Alias { target, .. } if is_local && symbols[target] != NO_SYMBOL => {
+                    symbols[target]
+                }
                 GlobalKind::Alias { .. } => return Err(name),
                 _ => self.add(global, home, false),
             };

@@ -8,6 +8,10 @@ use crate::error::{Result, damaged, unsupported};
 /// Bounds the work on one expression, which in a damaged file may contain itself.
 const MAX_STEPS: u32 = 512;
 
+const ADD: u64 = 0;
+const SUBTRACT: u64 = 1;
+const XOR: u64 = 12;
+
 /// The address of a global plus an offset, or without a global just a number.
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
@@ -64,10 +68,18 @@ impl<'m, 'a> Evaluator<'m, 'a> {
         self.evaluate(value, &mut { MAX_STEPS })
     }
 
+    /// The address from which the value subtracts that of the global `origin`, if it does.
+    pub fn as_distance_from(&self, value: ValueId, origin: usize) -> Result<Option<Address>> {
+        let (_, Constant::Binary { opcode: SUBTRACT, left, right }) = self.expect(value)? else {
+            return Ok(None);
+        };
+        let (left, right) = (self.address(left)?, self.address(right)?);
+        let offset = left.offset.wrapping_sub(right.offset);
+        let is_distance = right.global == Some(origin) && left.global.is_some_and(|g| g != origin);
+        Ok(is_distance.then_some(Address { offset, ..left }))
+    }
+
     fn evaluate(&self, value: ValueId, steps: &mut u32) -> Result<Address> {
-        const ADD: u64 = 0;
-        const SUBTRACT: u64 = 1;
-        const XOR: u64 = 12;
         const TRUNCATE: u64 = 0;
         const POINTER_CASTS: [u64; 4] = [9, 10, 11, 13];
 
@@ -82,7 +94,10 @@ impl<'m, 'a> Evaluator<'m, 'a> {
             return Err(beyond_linker());
         }
         match constant {
-            Constant::Global(index) => Ok(Address { global: Some(index), offset: 0 }),
+            Constant::Global(index) => {
+                let (global, offset) = self.module.place_of(index);
+                Ok(Address { global: Some(global), offset })
+            }
             Constant::Zero | Constant::Undefined => Ok(number(0)),
             Constant::Integer(value) => Ok(number(value)),
             Constant::Same(global) => self.evaluate(global, steps),
@@ -111,7 +126,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
                     (SUBTRACT, global, None) => Ok(Address { global, offset: difference }),
                     (SUBTRACT, a, b) if a == b => Ok(number(difference)),
                     (SUBTRACT, Some(_), Some(_)) => {
-                        Err(unsupported!("the distance between two symbols as a constant"))
+                        Err(unsupported!("the distance between two other symbols as a constant"))
                     }
                     (XOR, None, None) => Ok(number(left.offset ^ right.offset)),
                     _ => Err(beyond_linker()),

@@ -97,7 +97,7 @@ pub struct Global<'a> {
     /// Listed in `llvm.used`: the linker, too, must keep it.
     pub is_retained: bool,
 
-    is_intrinsic: bool,
+    pub(super) is_intrinsic: bool,
     pub(crate) ty: TypeId,
     /// A variable's initial value, an alias's target or a function's personality.
     pub(crate) operand: Option<ValueId>,

@@ -5,6 +5,7 @@ pub mod constants;
 mod data_layout;
 pub mod evaluate;
 pub mod globals;
+pub mod lists;
 pub mod metadata;
 mod parse;
 pub mod summary;
@@ -17,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::translate::CalleeCache;
 use attributes::Attributes;
 use constants::{Constant, Constants, ValueId};
-use globals::Global;
+use globals::{Global, GlobalKind};
 use metadata::{Metadata, Table};
 use summary::Summary;
 use types::{TypeId, Types};
@@ -162,6 +163,16 @@ impl<'a> Module<'a> {
         match (value.0 as usize).checked_sub(self.globals.len()) {
             Some(index) => self.constants.type_of(index),
             None => Some(self.types.pointer),
+        }
+    }
+
+    /// A global as an offset from another. One object must not seem to be two, so an alias for the
+    /// middle of an object never stands for itself.
+    #[inline]
+    pub(crate) fn place_of(&self, index: usize) -> (usize, i64) {
+        match self.globals[index].kind {
+            GlobalKind::Alias { target, offset } if offset != 0 => (target, offset),
+            _ => (index, 0),
         }
     }
 

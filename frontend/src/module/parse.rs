@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 
 use super::Module;
 use super::attributes::Attributes;
-use super::constants::{Constant, Constants, ValueId};
+use super::constants::Constants;
 use super::data_layout::DataLayout;
 use super::evaluate::Evaluator;
-use super::globals::{GlobalKind, GlobalReader, Linkage};
+use super::globals::{GlobalKind, GlobalReader};
 use super::types::Types;
 use crate::bitstream::{Block, BlockInfo, Cursor, Entry, Fields, text};
 use crate::error::{Error, Result, damaged, ensure, unsupported};
@@ -236,7 +236,7 @@ fn read_module<'a>(
         summary: OnceLock::new(),
     };
     resolve_aliases(&mut module)?;
-    mark_used(&mut module)?;
+    super::lists::apply(&mut module)?;
     Ok(module)
 }
 
@@ -260,28 +260,6 @@ fn resolve_aliases(module: &mut Module) -> Result<()> {
         if target != index {
             module.globals[index].kind = GlobalKind::Alias { target, offset };
         }
-    }
-    Ok(())
-}
-
-fn mark_used(module: &mut Module) -> Result<()> {
-    let mut marks = Vec::new();
-    for list in module.globals.iter().filter(|global| global.linkage == Linkage::Appending) {
-        let is_retained = match list.name {
-            "llvm.used" => true,
-            "llvm.compiler.used" => false,
-            name => return Err(unsupported!("the list `{name}`")),
-        };
-        let contents = list.operand.and_then(|value| module.constant(value));
-        let Some((_, Constant::Aggregate(members))) = contents else { continue };
-        for &member in members {
-            let address = Evaluator::new(module).address(ValueId(member as u32))?;
-            marks.extend(address.global.map(|index| (index, is_retained)));
-        }
-    }
-    for (index, is_retained) in marks {
-        module.globals[index].is_used = true;
-        module.globals[index].is_retained |= is_retained;
     }
     Ok(())
 }

@@ -258,13 +258,15 @@ impl Translator<'_, '_> {
 
     #[inline]
     pub(super) fn global_address(&mut self, index: usize) -> Result<NodeId> {
+        let (index, offset) = self.module.place_of(index);
         let global = &self.module.globals()[index];
         ensure!(!global.is_intrinsic(), "the address of `{}` is taken", global.name);
         let symbol = self.context.symbols[index];
-        Ok(self.emit.builder.address(match global.linkage {
+        let base = self.emit.builder.address(match global.linkage {
             _ if global.is_thread_local => Op::ThreadLocal(symbol),
             Linkage::ExternWeak => Op::WeakAddress(symbol),
             _ => Op::Address(symbol),
-        }))
+        });
+        Ok(if offset == 0 { base } else { self.emit.builder.offset(base, offset) })
     }
 }

@@ -41,7 +41,10 @@ fn contents() {
     assert_eq!(record.bytes[32..40], 1.5f64.to_le_bytes());
     assert_eq!(record.bytes[40..51], *b"\0\0\0\0\0\0\0\0abc");
     let symbol = SymbolId::new(program.index("NUMBERS"));
-    assert_eq!(record.pointers, [DataPointer { offset: 40, symbol, addend: 4, weak: false }]);
+    assert_eq!(
+        record.pointers,
+        [DataPointer { offset: 40, symbol, addend: 4, is_relative: false, weak: false }]
+    );
 
     let zeros = program.data("ZEROS");
     assert_eq!((zeros.size, zeros.bytes.len()), (1 << 16, 0));

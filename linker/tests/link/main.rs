@@ -4,6 +4,7 @@
 mod bad_input;
 mod c_programs;
 mod compiled_objects;
+mod fuzz;
 mod host;
 mod libraries;
 mod rust_programs;

@@ -139,7 +139,8 @@ impl Builder<'_> {
             } else {
                 Op::Address(pointer.symbol)
             };
-            let base = (pointer.offset == start && ty == self.word()).then(|| self.address(op))?;
+            let is_address = pointer.offset == start && ty == self.word() && !pointer.is_relative;
+            let base = is_address.then(|| self.address(op))?;
             return Some(self.offset(base, pointer.addend));
         }
         let mut lanes = (start..end).step_by(ty.lane().bytes() as usize).map(|at| {

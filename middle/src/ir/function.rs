@@ -341,6 +341,8 @@ pub struct DataPointer {
     pub offset: u64,
     pub symbol: SymbolId,
     pub addend: i64,
+    /// The word's own address is subtracted.
+    pub is_relative: bool,
     /// The symbol may be absent.
     pub weak: bool,
 }

@@ -12,7 +12,7 @@ mod sections;
 use super::generate::{Code, Generated};
 use super::program::Program;
 use crate::Result;
-use brine_backend_common::compiled::RelocTarget;
+use brine_backend_common::compiled::{RelocKind, RelocTarget};
 use brine_backend_common::sections::{self as described, SectionTarget};
 use brine_frontend::Linkage;
 use brine_linker::{Binding, Object, Place, Relocation, Symbol, SymbolKind, Visibility};
@@ -83,7 +83,10 @@ impl<'a> ObjectBuilder<'_, 'a> {
     fn add_data(&mut self, symbol: SymbolId, data: Data) {
         let pointers = data.pointers.iter().map(|pointer| Relocation {
             offset: pointer.offset,
-            kind: relocations::pointer(self.program.target),
+            kind: match pointer.is_relative {
+                true => self.program.target.elf_relocation(RelocKind::Relative64),
+                false => relocations::pointer(self.program.target),
+            },
             symbol: self.index(pointer.symbol),
             addend: pointer.addend,
         });

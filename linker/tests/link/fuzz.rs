@@ -1,0 +1,121 @@
+//! Damaged arguments, scripts and files are linked or refused, and never cause a panic.
+
+use crate::sandbox::Sandbox;
+use brine_generator::fuzz::{Form, fuzz};
+use brine_linker::{Dialect, Error, Files, Link, LinkLine, Result, Toolchain};
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+const MAIN: &str = r#"
+    __thread int local = 1;
+    extern int datum;
+    int common, member(const char *), imported(void), (*pointer)(void) = imported;
+    static void cleanup(int *n) { imported(); }
+    int first(void) { int n __attribute__((cleanup(cleanup))); return member("text") + local + common + datum; }"#;
+const MEMBER: &str =
+    "int member() { return 1; } void _Unwind_Resume() {} void __gcc_personality_v0() {}";
+
+const SCRIPTS: &[(&str, &str)] = &[
+    ("versions", "/* a */ V1 { global: fir*; \"imported\"; dat[a-z]?; local: *; };\nV2 { } V1;\n"),
+    ("inputs", "OUTPUT_FORMAT(elf64-x86-64)\nGROUP(lib.a AS_NEEDED(lib.so)) # b\nINPUT(lib.a)\n"),
+    ("exports", "{ first; extern \"C\" { poin*; }; };\n"),
+];
+
+const ARGUMENTS: &[&str] = &[
+    "-m64 main.o -Wl,--as-needed -Wl,-Bstatic lib.a -Wl,-Bdynamic lib.so -L . -fuse-ld=lld \
+     -Wl,--eh-frame-hdr -Wl,-z,noexecstack -Wl,-plugin-opt=O3 -o 'an output' -Wl,--gc-sections \
+     -pie -Wl,-z,relro,-z,now -Wl,-O1 -Wl,--strip-debug -nostdlib -Xlinker --entry=first",
+    "-flavor gnu -shared main.o --whole-archive lib.a --no-whole-archive @more -soname a.so \
+     --version-script=versions --wrap=absent --defsym=a=0x10 --defsym=b=first -u member \
+     --build-id=0x1234 -z stack-size=4096 -z max-page-size=0x1000 --hash-style=both -rpath /a",
+    "-flavor gnu -no-pie -e first --image-base=0x200000 main.o --start-group inputs --end-group \
+     --dynamic-list exports --dynamic-linker /ld.so --exclude-libs ALL --build-id=sha1",
+];
+
+const KINDS: [&str; 3] = ["-pie", "-shared", "-no-pie"];
+
+#[test]
+fn fuzz_arguments() {
+    let mut files = Memory::new();
+    fuzz(Form::Text, ARGUMENTS, 500, |_, line| files.link_with("line", line, "@line"));
+}
+
+#[test]
+fn fuzz_scripts() {
+    let mut files = Memory::new();
+    let samples: Vec<_> = SCRIPTS.iter().map(|script| script.1).collect();
+    fuzz(Form::Text, &samples, 500, |sample, script| {
+        files.link_with(SCRIPTS[sample].0, script, &line_of("-shared"))
+    });
+}
+
+#[test]
+fn fuzz_objects() {
+    let mut files = Memory::new();
+    let names = ["main.o", "main.o", "lib.a", "lib.so"];
+    let mut kinds = KINDS.into_iter().cycle();
+    fuzz(Form::Bytes, &names.map(|name| files.0[name].clone()), 1000, |sample, bytes| {
+        files.link_with(names[sample], bytes, &line_of(kinds.next().unwrap()))
+    });
+}
+
+fn line_of(kind: &str) -> String {
+    let scripts = "inputs --version-script=versions --dynamic-list=exports";
+    format!("-flavor gnu {kind} --entry=first main.o {scripts} --gc-sections")
+}
+
+struct Memory(BTreeMap<&'static str, Vec<u8>>, rayon::ThreadPool);
+
+impl Memory {
+    fn new() -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.compile("main.c", "-O1 -g -fPIC -fcommon -fexceptions -ffunction-sections", MAIN);
+        sandbox.compile("member.c", "-g -gz", MEMBER);
+        sandbox.compile("shared.c", "-fPIC", "int datum; int imported() { return 2; }");
+        sandbox.write("map", "V1 { imported; datum; };");
+        sandbox.run("ar rc lib.a member.o");
+        sandbox.run(
+            "cc -shared -nostdlib -s shared.o -o lib.so \
+             -Wl,--version-script=map,-z,noseparate-code,-z,norelro",
+        );
+        let objects = ["main.o", "lib.a", "lib.so"].map(|name| (name, sandbox.read(name)));
+        let texts = SCRIPTS.iter().chain(&[("more", "lib.so"), ("line", "@more")]);
+        let files = texts.map(|&(name, text)| (name, text.into())).chain(objects).collect();
+        Self(files, rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap())
+    }
+
+    /// Whether the line links while the file `name` holds these bytes.
+    fn link_with(&mut self, name: &'static str, bytes: &[u8], line: &str) -> bool {
+        let original = self.0.insert(name, bytes.to_vec()).unwrap();
+        let outcome = self.1.install(|| self.link(line));
+        if let Err(error) = &outcome {
+            assert_ne!(bytes, original, "{error}");
+        }
+        self.0.insert(name, original);
+        outcome.is_ok()
+    }
+
+    fn link(&self, line: &str) -> Result<()> {
+        let args: Vec<_> = line.split(' ').map(Into::into).collect();
+        let line = LinkLine::parse(&args, Dialect::Cc, self)?;
+        let no_bitcode = |_: &_| Err(Error::new("bitcode"));
+        let (link, _) = Link::resolve::<()>(&line, &Toolchain::default(), self, no_bitcode)?;
+        let image = link.finish(&[])?;
+        if image.size() > 1 << 24 {
+            return Err(Error::new("too large for a test"));
+        }
+        image.write(&mut vec![0; image.size()])
+    }
+}
+
+impl Files for Memory {
+    fn exists(&self, path: &Path) -> bool {
+        self.map(path).is_ok()
+    }
+
+    fn map(&self, path: &Path) -> io::Result<&[u8]> {
+        let bytes = path.to_str().and_then(|name| self.0.get(name));
+        bytes.map(Vec::as_slice).ok_or(io::ErrorKind::NotFound.into())
+    }
+}
