@@ -43,6 +43,7 @@ Usage: cargo xtask TASK
                         Run crates' own tests under cargo and under brine, and print those that
                         differ. NAME is from xtask/corpus.txt, or any crate as NAME@VERSION.
       --quick           The quick set of ten.
+      --lazy            Run cargo's half only where something fails with brine.
       --profile NAME    Only dev, or only release.
       --target TRIPLE   Have brine build for this target, and run its tests under QEMU.
   generate [OPTIONS] [programs | signatures]

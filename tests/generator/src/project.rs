@@ -64,8 +64,8 @@ impl Project {
                 return Ok(Some(Fault { case: 0, level, symptom }));
             }
             // A miscompiled loop may never end.
-            let mut limited = Command::new("timeout");
-            limited.arg("60").arg(&self.brine);
+            let mut limited = Command::new("prlimit");
+            limited.arg("--cpu=30").arg(&self.brine);
             let ran = finish(&mut self.brine(limited, "run", level))?;
             let printed = String::from_utf8_lossy(&ran.stdout);
             if ran.status.success() && printed == expected {

@@ -1,5 +1,6 @@
 //! The entries of `corpus.txt`.
 
+use super::library::{SUITES, Suite};
 use crate::Result;
 use crate::published::Published;
 
@@ -11,7 +12,7 @@ pub enum Subject {
     Tests(Published, Vec<&'static str>),
     /// A program that serves a folder, and takes miniserve's arguments.
     Server(Published),
-    Coretests,
+    Library(&'static Suite),
 }
 
 impl Subject {
@@ -33,7 +34,7 @@ impl Subject {
     pub fn folder_name(&self) -> String {
         match self {
             Subject::Tests(krate, _) | Subject::Server(krate) => krate.folder_name(),
-            Subject::Coretests => "coretests".into(),
+            Subject::Library(suite) => suite.name.into(),
         }
     }
 }
@@ -44,8 +45,8 @@ fn listed(is_wanted: impl Fn(&str) -> bool) -> Vec<Subject> {
 }
 
 fn parse(line: &'static str) -> Subject {
-    if line == "coretests" {
-        return Subject::Coretests;
+    if let Some(suite) = SUITES.iter().find(|suite| suite.name == line) {
+        return Subject::Library(suite);
     }
     let words: Vec<_> = line.split_whitespace().collect();
     let krate = Published::parse(words[0]).expect("corpus.txt has NAME@VERSION");

@@ -3,7 +3,7 @@
 //! Each finished run leaves a log whose first line names what produced it. A run whose log is
 //! current is not repeated, so an interrupted corpus resumes, and a new brine repeats only its half.
 
-mod coretests;
+mod library;
 mod list;
 mod outcomes;
 mod server;
@@ -20,7 +20,7 @@ const PROFILES: [&str; 2] = ["dev", "release"];
 const TIME_LIMIT: &str = "45m";
 
 pub fn run(args: &[String]) -> Result<()> {
-    let Selection { subjects, profiles, target } = Selection::parse(args)?;
+    let Selection { subjects, profiles, target, is_lazy } = Selection::parse(args)?;
     let folder = root().join("target/corpus");
     let toolchain = process::toolchain()?;
     let target = target.filter(|target| !toolchain.contains(&format!("host: {target}\n")));
@@ -38,12 +38,17 @@ pub fn run(args: &[String]) -> Result<()> {
             Subject::Tests(krate, _) | Subject::Server(krate) => {
                 krate.unpack(&home.join("source"), str::to_owned)?
             }
-            Subject::Coretests => coretests::unpack(&home, version)?,
+            Subject::Library(suite) => suite.unpack(&home, version)?,
         }
         for &profile in &profiles {
             let log = |tool| Trial { tool, home: &home, profile }.log_of(subject);
             let title = format!("{} ({profile})", subject.folder_name());
-            let agrees = outcomes::compare(&title, &log(&cargo)?, &log(&brine)?, target.is_none())?;
+            let brine_log = log(&brine)?;
+            if is_lazy && let Some(passed) = outcomes::count_if_flawless(&brine_log)? {
+                println!("{title}: {passed} pass with brine, and none fails");
+                continue;
+            }
+            let agrees = outcomes::compare(&title, &log(&cargo)?, &brine_log, target.is_none())?;
             disagreements += usize::from(!agrees);
         }
     }
@@ -57,15 +62,18 @@ struct Selection<'a> {
     subjects: Vec<Subject>,
     profiles: Vec<&'static str>,
     target: Option<&'a str>,
+    /// Whether cargo's half is left out where nothing fails with brine.
+    is_lazy: bool,
 }
 
 impl<'a> Selection<'a> {
     fn parse(args: &'a [String]) -> Result<Self> {
         let (mut subjects, mut profiles, mut target) = (Vec::new(), PROFILES.to_vec(), None);
-        let mut args = args.iter();
+        let (mut args, mut is_lazy) = (args.iter(), false);
         while let Some(arg) = args.next() {
             match &**arg {
                 "--quick" => subjects.extend(Subject::quick_set()),
+                "--lazy" => is_lazy = true,
                 "--target" => target = Some(options::value_of(arg, &mut args)?),
                 "--profile" => {
                     let name = options::value_of(arg, &mut args)?;
@@ -76,7 +84,7 @@ impl<'a> Selection<'a> {
             }
         }
         let subjects = if subjects.is_empty() { Subject::all() } else { subjects };
-        Ok(Self { subjects, profiles, target })
+        Ok(Self { subjects, profiles, target, is_lazy })
     }
 }
 
@@ -113,12 +121,15 @@ impl Trial<'_> {
         log.write_all(stamp.as_bytes())?;
         match subject {
             Subject::Tests(..) => {
-                // Failing tests are results too, so the status is not looked at.
                 let mut test = self.command("test", &log)?;
-                test.arg("--no-fail-fast").args(flags).stdout(log).status()?;
+                let status =
+                    test.arg("--no-fail-fast").args(flags).stdout(log.try_clone()?).status()?;
+                if !status.success() {
+                    writeln!(log, "\n{}{status}", outcomes::FAILED_RUN)?;
+                }
             }
             Subject::Server(_) => server::run(self, &mut log)?,
-            Subject::Coretests => coretests::run(self, &mut log)?,
+            Subject::Library(suite) => suite.run(self, &mut log)?,
         }
         if !outcomes::has_tests(&partial)? {
             return Ok(partial);
@@ -138,10 +149,11 @@ impl Trial<'_> {
         Ok(command)
     }
 
-    /// Runs a built program for at most `seconds`, under QEMU if it is not the host's.
-    fn launch(&self, program: &Path, seconds: u32) -> Command {
+    /// Runs a built program, under QEMU if it is not the host's. Limiting its CPU time gives the
+    /// same result on a busy machine.
+    fn launch(&self, program: &Path, cpu_seconds: u32) -> Command {
         let mut command = Command::new("timeout");
-        command.arg(seconds.to_string()).stdin(Stdio::null());
+        command.args([TIME_LIMIT, "prlimit", &format!("--cpu={cpu_seconds}")]).stdin(Stdio::null());
         if let Some((architecture, _)) = self.tool.target.and_then(|target| target.split_once('-'))
         {
             command.arg(format!("qemu-{architecture}"));

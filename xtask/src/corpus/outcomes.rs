@@ -11,6 +11,8 @@ type Outcomes = BTreeMap<String, &'static str>;
 /// Stands among a suite's tests if the suite printed its summary, and so did not crash.
 const SUITE_END: &str = "(to its end)";
 const NOT_RUN: &str = "not run";
+/// Starts the last line of a log whose command failed.
+pub const FAILED_RUN: &str = "The run ends with ";
 
 struct Difference<'a> {
     name: &'a str,
@@ -34,7 +36,6 @@ pub fn compare(title: &str, cargo_log: &Path, brine_log: &Path, is_host: bool) -
             return Ok(false);
         }
     }
-    let passed = |outcomes: &Outcomes| outcomes.values().filter(|&&result| result == "ok").count();
     println!("{title}: {} pass with cargo, {} with brine", passed(&cargo), passed(&brine));
     let differences = differences(&cargo, &brine, is_host);
     for Difference { name, cargo, brine } in &differences {
@@ -57,6 +58,18 @@ fn differences<'a>(cargo: &'a Outcomes, brine: &'a Outcomes, is_host: bool) -> V
     // Two targets do not have the same tests.
     let counts = |row: &Difference| is_host || row.brine == "FAILED" || row.cargo == "reached";
     rows.filter(|row| row.cargo != row.brine && counts(row)).collect()
+}
+
+fn passed(outcomes: &Outcomes) -> usize {
+    outcomes.values().filter(|&&result| result == "ok").count()
+}
+
+/// How many tests passed, if some did and nothing failed.
+pub fn count_if_flawless(log: &Path) -> Result<Option<usize>> {
+    let text = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+    let outcomes = parse_log(&text);
+    let has_failure = text.contains(FAILED_RUN) || outcomes.values().any(|&it| it == "FAILED");
+    Ok(Some(passed(&outcomes)).filter(|&count| count > 0 && !has_failure))
 }
 
 pub fn has_tests(log: &Path) -> Result<bool> {

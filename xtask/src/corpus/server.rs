@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-const LIFETIME_SECONDS: u32 = 120;
+const CPU_SECONDS: u32 = 60;
 
 pub fn run(trial: &Trial, log: &mut File) -> Result<()> {
     // The log says why a build failed.
@@ -20,7 +20,7 @@ pub fn run(trial: &Trial, log: &mut File) -> Result<()> {
     fs::write(served.join("numbers.txt"), &contents)?;
 
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-    let mut server = trial.launch(&program, LIFETIME_SECONDS);
+    let mut server = trial.launch(&program, CPU_SECONDS);
     server.args(["--interfaces", "127.0.0.1", "--port", &port.to_string()]).arg(served);
     let mut server = server.stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
     let tests = [
