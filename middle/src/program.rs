@@ -1,5 +1,6 @@
 //! What one function's optimisation may learn about the rest of the program.
 
+use crate::analysis::{cost::Cost, effects};
 use crate::ir::{ArgSet, Call, Data, Effects, Graph, NodeId, SymbolId};
 use serde::{Deserialize, Serialize};
 
@@ -45,10 +46,16 @@ pub struct Summary {
     pub(crate) effects: Effects,
     pub(crate) read_only: ArgSet,
     pub(crate) no_capture: ArgSet,
-    pub(crate) cost: crate::analysis::cost::Cost,
+    pub(crate) cost: Cost,
 }
 
 impl Summary {
+    pub(crate) fn new(mut graph: Graph, program: &dyn Program) -> Summary {
+        let (effects, read_only, no_capture) = effects::infer(&graph, program);
+        graph.known = Default::default();
+        Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph, inner: None }
+    }
+
     /// Adds to a call's description what has been learnt of its callee.
     pub(crate) fn refine(&self, call: &mut Call) {
         call.effects = call.effects.intersect(self.effects);

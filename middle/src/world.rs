@@ -1,57 +1,87 @@
 //! One module's optimiser: its options, its view of the program and its pipelines.
 
-use crate::analysis::{cost::Cost, effects};
-use crate::ir::{Graph, OptLevel};
-use crate::phase::{Context, Observer, Phase, PhaseError, PhaseMan};
-use crate::{Program, Summary, Target, phases};
+use crate::ir::{Data, Graph, OptLevel, SymbolId};
+use crate::phase::{Context, Observer, Phase, PhaseError, Pipeline};
+use crate::phases::{self, Effort};
+use crate::{Program, Summary, Target};
 
 /// Functions are optimised one at a time through `&self`, so any number may be in progress at once.
 pub struct World<'a> {
+    opt_level: OptLevel,
     target: &'a dyn Target,
     program: &'a dyn Program,
-    optimization: PhaseMan,
-    lowering: PhaseMan,
+    chosen: Option<&'a Pipeline>,
 }
 
 impl<'a> World<'a> {
     pub fn new(opt_level: OptLevel, target: &'a dyn Target, program: &'a dyn Program) -> Self {
-        World {
-            target,
-            program,
-            optimization: phases::optimization(opt_level),
-            lowering: phases::lowering(opt_level),
-        }
+        World { opt_level, target, program, chosen: None }
+    }
+
+    /// Runs this pipeline in place of the opt-level's own, except at level 0.
+    pub fn with_pipeline(self, pipeline: &'a Pipeline) -> Self {
+        World { chosen: Some(pipeline).filter(|_| self.opt_level != OptLevel::O0), ..self }
     }
 
     /// The names of all phases, as an [`Observer`] sees them.
     pub fn phase_names() -> Vec<&'static str> {
-        let mut names = Vec::new();
-        phases::optimization(OptLevel::O3).collect_names(&mut names);
-        phases::lowering(OptLevel::O3).collect_names(&mut names);
-        names
+        [phases::names(), vec![phases::vectors::Vectors.name()]].concat()
+    }
+
+    /// The text of the pipeline that an ordinary function goes through at this level.
+    pub fn pipeline_text(opt_level: OptLevel) -> &'static str {
+        Effort::at(opt_level).text()
     }
 
     /// Brings a function to the form that callers inline. Its bound callees come first.
     pub fn optimize(
         &self,
+        symbol: SymbolId,
         mut graph: Graph,
         observer: &dyn Observer,
     ) -> Result<Summary, PhaseError> {
-        self.optimization.run(&mut graph, &self.context(observer))?;
-        let (effects, read_only, no_capture) = effects::infer(&graph, self.program);
-        graph.known = Default::default();
-        Ok(Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph, inner: None })
+        let context = Context::new(self.target, self.program, observer);
+        let context = Context { symbol: Some(symbol), ..context };
+        let pipeline = self.chosen.unwrap_or_else(|| self.own_pipeline(&graph));
+        pipeline.optimization.run(&mut graph, &context)?;
+        let summary = Summary::new(graph, self.program);
+        Ok(match context.wrapper.into_inner() {
+            None => summary,
+            Some(mut wrapper) => {
+                // Its one call is that of the inner function.
+                wrapper.calls.iter_mut().for_each(|call| summary.refine(call));
+                Summary { inner: Some(Box::new(summary)), ..Summary::new(wrapper, self.program) }
+            }
+        })
     }
 
     /// Makes an optimised function ready to be scheduled, with what would only hinder its callers.
     /// It asks for no summaries, so its result does not depend on what has been optimised since.
     pub fn lower(&self, mut graph: Graph, observer: &dyn Observer) -> Result<Graph, PhaseError> {
         graph.bind_calls(|_| false);
-        self.lowering.run(&mut graph, &self.context(observer))?;
+        let constants = ConstantsOf(self.program);
+        let context = Context::new(self.target, &constants, observer);
+        let chosen = self.chosen.and_then(|pipeline| pipeline.lowering.as_ref());
+        if let Some(lowering) = chosen.or(self.own_pipeline(&graph).lowering.as_ref()) {
+            lowering.run(&mut graph, &context)?;
+        }
+        phases::required().run(&mut graph, &context)?;
         Ok(graph)
     }
 
-    fn context<'c>(&'c self, observer: &'c dyn Observer) -> Context<'c> {
-        Context { target: self.target, program: self.program, observer }
+    fn own_pipeline(&self, graph: &Graph) -> &'a Pipeline {
+        Effort::on(graph, self.opt_level).pipeline()
+    }
+}
+
+struct ConstantsOf<'a>(&'a dyn Program);
+
+impl Program for ConstantsOf<'_> {
+    fn constant(&self, symbol: SymbolId) -> Option<&Data> {
+        self.0.constant(symbol)
+    }
+
+    fn summary(&self, _: SymbolId) -> Option<&Summary> {
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! Values that change by a constant on each iteration of a loop, found from its header's phis, and
+//! Values that change by the same amount on each iteration of a loop, found from its header's phis, and
 //! the exit tests that count with them.
 
 use crate::ir::*;
@@ -12,12 +12,43 @@ pub struct Induction<'g> {
     pub header: BlockId,
 }
 
+/// A loop goes on, at the block `stays`, while `value cond bound`, where the bound is invariant.
+pub struct Exit {
+    pub value: NodeId,
+    pub cond: Cond,
+    pub bound: NodeId,
+    pub stays: BlockId,
+    pub leaves: BlockId,
+}
+
 /// A loop goes on while `counter cond bound`, where only the counter changes.
 pub struct Test {
     pub counter: NodeId,
     pub step: i64,
     pub cond: Cond,
     pub bound: NodeId,
+}
+
+impl Test {
+    /// Whether the counter moves towards its bound.
+    pub fn approaches(&self) -> bool {
+        match self.cond {
+            Cond::Ne => true,
+            Cond::ULt | Cond::ULe | Cond::SLt | Cond::SLe => self.step > 0,
+            Cond::UGt | Cond::UGe | Cond::SGt | Cond::SGe => self.step < 0,
+            Cond::Eq => false,
+        }
+    }
+
+    /// Whether it fails just when the counter has covered the distance to its bound. A counter that
+    /// steps further than one may pass that by, unless it is a pointer, which cannot go on for ever.
+    pub fn is_exact(&self, g: &Graph) -> bool {
+        let is_strict = !matches!(self.cond, Cond::ULe | Cond::SLe | Cond::UGe | Cond::SGe);
+        let (base, _) = g.split_address(self.counter);
+        let is_pointer = g.op(base) == Op::Phi && g.op(g.input(base, 1)) == Op::Offset;
+        let is_single = self.step.unsigned_abs() == 1;
+        is_strict && self.approaches() && (is_single || self.cond == Cond::Ne && is_pointer)
+    }
 }
 
 impl<'g> Induction<'g> {
@@ -45,13 +76,7 @@ impl<'g> Induction<'g> {
         }
         let input = |position| self.step_within(g.input(n, position), depth.checked_sub(1)?);
         match g.op(n) {
-            Op::Phi if g.block(n) == self.header => {
-                let next = g.input(n, 1);
-                let (stepped, step) =
-                    g.as_op_const(next, Op::Add).or(g.as_op_const(next, Op::Offset))?;
-                (stepped == n && g.inputs(n)[2..].iter().all(|&other| other == next))
-                    .then_some(step)
-            }
+            Op::Phi => g.as_const(self.increment(n)?),
             Op::Add | Op::Offset => Some(input(0)?.wrapping_add(input(1)?)),
             Op::Sub => Some(input(0)?.wrapping_sub(input(1)?)),
             Op::Mul => Some(input(0)?.wrapping_mul(g.as_const(g.input(n, 1))?)),
@@ -61,8 +86,42 @@ impl<'g> Induction<'g> {
         }
     }
 
-    /// The test that ends `block`, if it leaves the loop on one side and compares a counter.
-    pub fn test(self, block: BlockId) -> Option<Test> {
+    /// Whether every iteration adds the same to an integer, which need not be a constant.
+    pub fn is_linear(self, n: NodeId) -> bool {
+        self.is_linear_within(n, MAX_DEPTH)
+    }
+
+    fn is_linear_within(self, n: NodeId, depth: u32) -> bool {
+        let g = self.g;
+        let input = |position| depth > 0 && self.is_linear_within(g.input(n, position), depth - 1);
+        let is_fixed = |position| self.is_invariant(g.input(n, position));
+        match g.op(n) {
+            _ if self.is_invariant(n) => true,
+            _ if !g.ty(n).is_int() => false,
+            Op::Phi => self.increment(n).is_some(),
+            Op::Add | Op::Offset | Op::Sub => input(0) && input(1),
+            Op::Mul => is_fixed(1) && input(0) || is_fixed(0) && input(1),
+            Op::Shl => g.as_const(g.input(n, 1)).is_some() && input(0),
+            Op::Trunc => input(0),
+            _ => false,
+        }
+    }
+
+    /// The invariant that every iteration adds to one of the header's phis.
+    pub fn increment(self, phi: NodeId) -> Option<NodeId> {
+        let g = self.g;
+        let next = *g.inputs(phi).get(1).filter(|_| g.block(phi) == self.header)?;
+        let added = match (g.op(next), g.inputs(next)) {
+            (Op::Add | Op::Offset, &[a, b]) if a == phi => b,
+            (Op::Add, &[a, b]) if b == phi => a,
+            _ => return None,
+        };
+        let is_only = g.inputs(phi)[2..].iter().all(|&other| other == next);
+        (is_only && self.is_invariant(added)).then_some(added)
+    }
+
+    /// The comparison with an invariant that ends `block`, if that leaves the loop on one side.
+    pub fn exit(self, block: BlockId) -> Option<Exit> {
         let g = self.g;
         let (Op::If(_), &[if_true, if_false]) = (g.op(g.terminator(block)), g.successors(block))
         else {
@@ -70,15 +129,22 @@ impl<'g> Induction<'g> {
         };
         let condition = g.input(g.terminator(block), 0);
         let Op::Cmp(cond) = g.op(condition) else { return None };
-        let cond = match [if_true, if_false].map(|to| g.loops().contains(self.header, to)) {
-            [true, false] => cond,
-            [false, true] => cond.negated(),
-            _ => return None,
-        };
+        let (cond, stays, leaves) =
+            match [if_true, if_false].map(|to| g.loops().contains(self.header, to)) {
+                [true, false] => (cond, if_true, if_false),
+                [false, true] => (cond.negated(), if_false, if_true),
+                _ => return None,
+            };
         let (a, b) = g.operands(condition);
-        let (counter, cond, bound) =
+        let (value, cond, bound) =
             if self.is_invariant(b) { (a, cond, b) } else { (b, cond.swapped(), a) };
-        let step = self.step(counter).filter(|&step| step != 0 && self.is_invariant(bound))?;
+        self.is_invariant(bound).then_some(Exit { value, cond, bound, stays, leaves })
+    }
+
+    /// As [`exit`](Self::exit), if the value changes by a constant.
+    pub fn test(self, block: BlockId) -> Option<Test> {
+        let Exit { value: counter, cond, bound, .. } = self.exit(block)?;
+        let step = self.step(counter).filter(|&step| step != 0)?;
         Some(Test { counter, step, cond, bound })
     }
 

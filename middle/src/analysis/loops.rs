@@ -1,5 +1,7 @@
 //! The nest of loops. Every loop has one entry, so it is named by its header.
 
+use super::cost::weight;
+use super::induction::Induction;
 use crate::ir::*;
 
 pub struct Loops {
@@ -73,18 +75,98 @@ impl Loops {
         inner == header
     }
 
-    /// The blocks of each loop that holds no other, in ascending order, so that the header is first.
-    pub fn innermost(&self, g: &Graph) -> Vec<Vec<BlockId>> {
-        let mut has_inner = vec![false; g.block_count()];
-        self.parent.iter().for_each(|parent| has_inner[parent.index()] = true);
-        let mut members: Vec<BlockId> =
-            g.blocks().filter(|&block| !has_inner[self.innermost[block.index()].index()]).collect();
-        members.sort_by_key(|&block| self.header(block));
-        members.chunk_by(|&a, &b| self.header(a) == self.header(b)).map(<[_]>::to_vec).collect()
-    }
-
     /// Whether an edge leaves the innermost loop of its source.
     pub fn is_exit(&self, from: BlockId, to: BlockId) -> bool {
         self.header(from).is_some_and(|header| !self.contains(header, to))
+    }
+}
+
+/// What is in a loop that holds no other.
+pub(super) struct Members {
+    blocks: Vec<BlockId>,
+    nodes: Vec<NodeId>,
+}
+
+impl Members {
+    pub(super) fn of_innermost_loops(g: &Graph) -> Vec<Members> {
+        let loops = g.loops();
+        let mut has_inner = vec![false; g.block_count()];
+        loops.parent.iter().for_each(|parent| has_inner[parent.index()] = true);
+        let mut all: Vec<Members> = Vec::new();
+        let mut number_of = vec![usize::MAX; g.block_count()];
+        for block in g.blocks() {
+            let header = loops.innermost[block.index()];
+            if has_inner[header.index()] {
+                continue;
+            } else if header == block {
+                number_of[header.index()] = all.len();
+                all.push(Members { blocks: Vec::new(), nodes: Vec::new() });
+            }
+            number_of[block.index()] = number_of[header.index()];
+            all[number_of[block.index()]].blocks.push(block);
+        }
+        for n in g.nodes() {
+            if let Some(members) = all.get_mut(number_of[g.block(n).index()]) {
+                members.nodes.push(n);
+            }
+        }
+        all
+    }
+}
+
+/// A loop that holds no other.
+#[derive(Clone, Copy)]
+pub struct Loop<'g> {
+    pub g: &'g Graph,
+    pub header: BlockId,
+    /// In ascending order, so that the header is first.
+    pub blocks: &'g [BlockId],
+    /// The pinned nodes, and the floating ones that cannot be computed before the loop.
+    pub nodes: &'g [NodeId],
+}
+
+impl<'g> Loop<'g> {
+    pub(super) fn new(g: &'g Graph, members: &'g Members) -> Self {
+        Loop { g, header: members.blocks[0], blocks: &members.blocks, nodes: &members.nodes }
+    }
+
+    pub fn induction(&self) -> Induction<'g> {
+        Induction::new(self.g, self.header)
+    }
+
+    pub fn contains(&self, block: BlockId) -> bool {
+        self.g.loops().header(block) == Some(self.header)
+    }
+
+    /// In rough machine instructions.
+    pub fn size(&self) -> u32 {
+        self.nodes.iter().map(|&n| weight(self.g, n)).sum()
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.nodes.iter().any(|&n| self.g.op(n).as_call().is_some())
+    }
+
+    /// The header's phis, the one for memory apart.
+    pub fn variables(&self) -> impl Iterator<Item = NodeId> + Clone + use<'g> {
+        let g = self.g;
+        g.phis(self.header).iter().copied().filter(move |&phi| g.ty(phi).is_value())
+    }
+
+    /// Whether no iteration comes round without passing through the block.
+    pub fn always_runs(&self, block: BlockId) -> bool {
+        self.g.predecessors(self.header).skip(1).all(|latch| self.g.dominates(block, latch))
+    }
+
+    /// Whether most iterations pass through the block.
+    pub fn mostly_runs(&self, block: BlockId) -> bool {
+        let frequencies = self.g.frequencies();
+        frequencies.of(block) >= 0.45 * frequencies.of(self.header)
+    }
+
+    /// The blocks outside that its edges lead to.
+    pub fn exits(&self) -> impl Iterator<Item = BlockId> {
+        let all = self.blocks.iter().flat_map(|&block| self.g.successors(block));
+        all.copied().filter(|&to| !self.contains(to))
     }
 }

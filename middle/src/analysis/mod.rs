@@ -11,13 +11,14 @@ pub mod range;
 
 use crate::ir::Graph;
 use std::sync::OnceLock;
-use {alias::Escapes, frequency::Frequencies, loops::Loops};
+use {alias::Escapes, frequency::Frequencies, loops::Loop, loops::Loops, loops::Members};
 
 /// The analyses that have been asked of a finished graph, kept for the phases that leave it alone.
 #[derive(Default)]
 pub(crate) struct Known {
     escapes: OnceLock<Escapes>,
     loops: OnceLock<Loops>,
+    innermost: OnceLock<Vec<Members>>,
     frequencies: OnceLock<Frequencies>,
 }
 
@@ -28,6 +29,11 @@ impl Graph {
 
     pub fn loops(&self) -> &Loops {
         self.known.loops.get_or_init(|| Loops::new(self))
+    }
+
+    pub fn innermost_loops(&self) -> impl Iterator<Item = Loop<'_>> {
+        let all = self.known.innermost.get_or_init(|| Members::of_innermost_loops(self));
+        all.iter().map(|members| Loop::new(self, members))
     }
 
     pub fn frequencies(&self) -> &Frequencies {

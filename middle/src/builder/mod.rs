@@ -170,6 +170,11 @@ impl<'p> Builder<'p> {
         self.intern(Op::Undef, ty, &[], Flags::NONE)
     }
 
+    /// A value of which nothing is known, for a graph that only serves to compare expressions.
+    pub(crate) fn opaque(&mut self, ty: Type) -> NodeId {
+        self.pin(Op::Exception, ty, &[])
+    }
+
     /// An `Address`, `WeakAddress`, `Helper`, `Slot` or `ThreadLocal`.
     pub fn address(&mut self, op: Op) -> NodeId {
         self.intern(op, self.word(), &[], Flags::NONE)

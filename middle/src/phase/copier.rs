@@ -67,6 +67,8 @@ pub struct Exits {
     pub may_unwind: bool,
     pub call_site: LocationId,
     pub depth: u8,
+    /// The callee is a wrapper, and this was its only call.
+    pub hands_on_sole_call: bool,
 }
 
 pub struct Copier<'a, 'p> {
@@ -186,9 +188,11 @@ impl<'a, 'p> Copier<'a, 'p> {
         if block != BlockId::ENTRY {
             self.locate(old.head(block));
             let label = self.labels[block.index()];
-            let has_effects = || old.phis(block).iter().any(|&phi| old.ty(phi) == Type::MEMORY);
             let entered = if as_loop {
-                self.b.enter_loop_with(label, has_effects())
+                // A rotated loop starts just below its old header.
+                let header = if old.is_loop_header(block) { block } else { old.idom(block) };
+                let has_effects = old.phis(header).iter().any(|&phi| old.ty(phi) == Type::MEMORY);
+                self.b.enter_loop_with(label, has_effects)
             } else {
                 self.b.enter(label)
             };
@@ -220,6 +224,23 @@ impl<'a, 'p> Copier<'a, 'p> {
         rewrite.node(self, n);
         if !R::KEEPS_WRITES && self.replay.is_some() {
             self.check_write(n);
+        }
+    }
+
+    /// Copies a whole loop, for the edges that wait at its header, and readies it for another copy.
+    /// Its values are variables, which puts it in loop-closed form: what follows the copies reads
+    /// them through phis at the exits.
+    pub fn copy_loop(&mut self, blocks: &[BlockId], rewrite: &mut impl Rewrite) {
+        for &block in blocks {
+            self.copy_block(block, self.old.is_loop_header(block), rewrite);
+        }
+        self.forget_back_edges(blocks);
+    }
+
+    /// Gives blocks that were entered as loops new labels, at which no edge waits.
+    pub fn forget_back_edges(&mut self, blocks: &[BlockId]) {
+        for block in blocks {
+            self.labels[block.index()] = self.b.label();
         }
     }
 
@@ -507,7 +528,7 @@ impl<'a, 'p> Copier<'a, 'p> {
     }
 
     /// The description of an old call, with what is known of its callee by now.
-    fn describe_call(&self, n: NodeId) -> Call {
+    fn describe_call(&self, n: NodeId, target: NodeId) -> Call {
         let mut call = self.old.call(self.old.op(n).as_call().expect("a call")).clone();
         if let Some(summary) = self.old.callee_summary(n, self.program()) {
             summary.refine(&mut call);
@@ -521,16 +542,22 @@ impl<'a, 'p> Copier<'a, 'p> {
         if let Some(exits) = self.exits {
             call.effects.may_unwind &= exits.may_unwind || matches!(self.old.op(n), Op::Invoke(..));
             call.depth = call.depth.max(exits.depth).saturating_add(1);
-            call.sole_caller = false;
+            call.sole_caller = exits.hands_on_sole_call;
+        }
+        if let (None, Op::Address(callee)) = (self.old.callee(n), self.b.op(target))
+            && self.b.function.opt_level != OptLevel::O0
+        {
+            // No inliner has seen this callee yet.
+            (call.bound, call.depth) = (self.program().may_bind(callee), 1);
         }
         call
     }
 
     /// Copies a Call, or an Invoke without its own landing pad.
     pub fn copy_call(&mut self, n: NodeId) -> Values {
-        let call = self.describe_call(n);
-        let may_return = call.effects.may_return;
         let values = self.values(&self.old.inputs(n)[1..]);
+        let call = self.describe_call(n, values[0]);
+        let may_return = call.effects.may_return;
         let results = match self.exits.and_then(|exits| exits.unwound) {
             None => self.b.plain_call(call, values[0], &values[1..]),
             Some((outer_pad, handler)) => {
@@ -570,9 +597,9 @@ impl<'a, 'p> Copier<'a, 'p> {
                 self.switch(block, &table.cases, table.default, rewrite);
             }
             Op::Invoke(_, handler) => {
-                let call = self.describe_call(n);
-                let may_return = call.effects.may_return;
                 let values = self.values(&inputs[1..]);
+                let call = self.describe_call(n, values[0]);
+                let may_return = call.effects.may_return;
                 let invoked = self.b.invoke(call, values[0], &values[1..], self.handler(handler));
                 if may_return {
                     self.follow(

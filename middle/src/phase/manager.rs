@@ -22,15 +22,12 @@ impl PhaseMan {
         assert!(members.len() <= 64, "one bit for each member");
         PhaseMan { members, max_sweeps }
     }
+}
 
-    pub(crate) fn collect_names(&self, names: &mut Vec<&'static str>) {
-        for member in &self.members {
-            match member.as_manager() {
-                Some(nested) => nested.collect_names(names),
-                None if names.contains(&member.name()) => {}
-                None => names.push(member.name()),
-            }
-        }
+fn report_skipped(member: &dyn Phase, context: &Context) {
+    match member.as_manager() {
+        Some(nested) => nested.members.iter().for_each(|inner| report_skipped(&**inner, context)),
+        None => context.observer.skipped(member.name()),
     }
 }
 
@@ -53,6 +50,8 @@ impl Phase for PhaseMan {
                         stale = if member.as_manager().is_some() { !bit } else { u64::MAX };
                         (changed, is_quiet) = (true, false);
                     }
+                } else {
+                    report_skipped(&**member, context);
                 }
             }
             if is_quiet {

@@ -3,13 +3,18 @@
 mod analysis;
 mod copier;
 mod manager;
+mod nest;
+mod pipeline;
 
-pub use analysis::{Analysis, Lattice};
+pub use analysis::{Analysis, Round};
 pub use copier::{Copier, Exits, Rewrite, rebuild};
 pub use manager::PhaseMan;
+pub use nest::{Declined, LoopPhase, Plans};
+pub use pipeline::{Pipeline, PipelineError};
 
-use crate::ir::Graph;
+use crate::ir::{Graph, NodeId, SymbolId};
 use crate::{Program, Target};
+use std::cell::OnceCell;
 use std::fmt;
 use std::time::Duration;
 
@@ -18,6 +23,46 @@ pub struct Context<'a> {
     pub target: &'a dyn Target,
     pub program: &'a dyn Program,
     pub observer: &'a dyn Observer,
+    /// The symbol that the function was read under, while it is optimised.
+    pub(crate) symbol: Option<SymbolId>,
+    /// Set once the graph has become an inner function: what stands for that symbol.
+    pub(crate) wrapper: OnceCell<Graph>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        target: &'a dyn Target,
+        program: &'a dyn Program,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Context { target, program, observer, symbol: None, wrapper: OnceCell::new() }
+    }
+
+    /// The symbol by which the graph would call itself.
+    pub(crate) fn own_symbol(&self) -> Option<SymbolId> {
+        match self.wrapper.get() {
+            None => self.symbol,
+            Some(_) => self.program.inner_symbol(self.symbol?),
+        }
+    }
+
+    /// Tells a user who has asked for remarks what became of a node, and why.
+    #[inline]
+    pub(crate) fn remark(&self, graph: &Graph, node: NodeId, is_done: bool, text: fmt::Arguments) {
+        if self.observer.wants_remarks() {
+            self.observer.remark(graph, Remark { node, is_done, text: text.to_string() });
+        }
+    }
+}
+
+/// A decision of the running phase. A later run may decide otherwise about the same source line.
+pub struct Remark {
+    /// A call, a load, or the end of a loop's header.
+    pub node: NodeId,
+    /// Whether the optimisation was made, or missed.
+    pub is_done: bool,
+    /// Such as `inlined` or `not vectorised: it calls a function`.
+    pub text: String,
 }
 
 pub trait Phase: Sync + Send {
@@ -36,7 +81,8 @@ pub trait Phase: Sync + Send {
     }
 }
 
-/// A phase that first finds what to do without touching the graph, and then builds a new one.
+/// A phase that first finds what to do without touching the graph, and then builds a new one. It is
+/// run on each function by itself.
 pub trait RWPhase: Sync + Send {
     const NAME: &'static str;
     const IS_REQUIRED: bool = false;
@@ -70,6 +116,15 @@ pub trait Observer {
     fn is_timing(&self) -> bool {
         false
     }
+
+    /// A sweep has passed over a phase, because nothing has changed since it was last quiet.
+    fn skipped(&self, _phase: &'static str) {}
+
+    fn wants_remarks(&self) -> bool {
+        false
+    }
+
+    fn remark(&self, _graph: &Graph, _remark: Remark) {}
 
     /// An error stops the compilation.
     fn after_phase(

@@ -4,7 +4,7 @@
 //! a limit. The limit follows the opt-level, the source's hints and how often the call runs.
 
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::cost::{call_weight, size_with_constants};
+use crate::analysis::cost::{call_weight, size_with_constants, weight};
 use crate::ir::{Inline as Hint, *};
 use crate::phase::{Context, Copier, Exits, RWPhase, Rewrite, rebuild};
 use crate::program::Summary;
@@ -12,6 +12,9 @@ use rustc_hash::FxHashMap;
 
 pub struct Inline;
 
+/// The size of a callee that is inlined outside loops, without and with `#[inline]`.
+const LIMIT: u32 = 50;
+const HINTED_LIMIT: u32 = 80;
 /// A caller of this many nodes takes only callees that are no bigger than their calls.
 const MAX_CALLER_NODES: usize = 40_000;
 /// The limit for the only call of a function, whose body then needs no code of its own. A body is
@@ -29,82 +32,129 @@ impl RWPhase for Inline {
 
     fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph> {
         let chosen = choose(graph, context);
-        if chosen.is_empty() {
-            return None;
-        }
-        let prepare = |copier: &mut Copier| {
-            // A callee may keep a pointer in memory for a while without capturing it.
-            if graph.function.opt_level != OptLevel::O0 {
-                for &argument in chosen.keys().flat_map(|&call| graph.arguments(call)) {
-                    copier.b.escapes.let_escape(object_of(graph, argument));
-                }
-            }
-            Inliner { chosen }
-        };
-        let mut rebuilt = rebuild(graph, context, prepare).0;
-        // The next rebuild knows again which of the arguments' objects are private.
-        rebuilt.unsettled |= !rebuilt.slots().is_empty()
-            || graph.function.pointers.iter().any(|facts| facts.no_alias);
-        Some(rebuilt)
+        (!chosen.is_empty()).then(|| inline_calls(graph, chosen, context))
     }
 }
 
-fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Summary> {
-    let calls: Vec<(NodeId, &Summary)> =
-        g.nodes().filter_map(|n| Some((n, g.callee_summary(n, context.program)?))).collect();
+/// Replaces each of the chosen calls by its body.
+pub(super) fn inline_calls(
+    graph: &Graph,
+    chosen: FxHashMap<NodeId, &Graph>,
+    context: &Context,
+) -> Graph {
+    let prepare = |copier: &mut Copier| {
+        // A callee may keep a pointer in memory for a while without capturing it.
+        if graph.function.opt_level != OptLevel::O0 {
+            for &argument in chosen.keys().flat_map(|&call| graph.arguments(call)) {
+                copier.b.escapes.let_escape(object_of(graph, argument));
+            }
+        }
+        Inliner { chosen }
+    };
+    let mut rebuilt = rebuild(graph, context, prepare).0;
+    // The next rebuild knows again which of the arguments' objects are private.
+    rebuilt.unsettled |=
+        !rebuilt.slots().is_empty() || graph.function.pointers.iter().any(|facts| facts.no_alias);
+    rebuilt
+}
+
+/// Whether most callers take a function of this size whole.
+pub(super) fn is_often_inlined(g: &Graph) -> bool {
+    let limit = match g.function.inline {
+        Hint::Always => return true,
+        Hint::Hint => 2 * HINTED_LIMIT,
+        _ => 2 * LIMIT,
+    };
+    g.node_count() <= limit as usize || g.nodes().map(|n| weight(g, n)).sum::<u32>() <= limit
+}
+
+/// Whether a function is too big to be inlined at several calls, but not at its only one.
+pub(super) fn fits_its_only_call(callee: &Summary) -> bool {
+    let body = callee.inner.as_deref().unwrap_or(callee);
+    (LIMIT..=SOLE_CALL_LIMIT).contains(&body.cost.size)
+        && matches!(body.graph.function.inline, Hint::Default | Hint::Hint)
+}
+
+fn choose<'p>(g: &Graph, context: &Context<'p>) -> FxHashMap<NodeId, &'p Graph> {
     let mut nodes = g.node_count();
     let mut chosen = FxHashMap::default();
-    for (n, callee) in calls {
-        let call = g.call(g.op(n).as_call().expect("a call"));
-        let (function, cost) = (&callee.graph.function, &callee.cost);
-        let hint = if let Hint::Always | Hint::Never = call.inline {
-            call.inline
-        } else {
-            function.inline
+    for n in g.nodes().filter(|&n| g.op(n).as_call().is_some()) {
+        let Some(callee) = g.callee_summary(n, context.program) else {
+            let why = match g.callee(n) {
+                Some(_) => "it is machine code, or calls its caller, or is in a later crate",
+                None => "the call is indirect",
+            };
+            context.remark(g, n, false, format_args!("not inlined: {why}"));
+            continue;
         };
-        let is_possible = g.function.features.contains(function.features)
-            && function
-                .personality
-                .zip(g.function.personality)
-                .is_none_or(|(its, ours)| its == ours);
-        let is_wanted = match hint {
-            Hint::Never => false,
-            Hint::Always => call.depth == 0,
-            _ if g.function.opt_level == OptLevel::O0 || function.opt_level == OptLevel::O0 => {
-                false
+        match judge(g, n, callee, nodes) {
+            Ok(()) => {
+                let done =
+                    if callee.inner.is_some() { "given scalar arguments" } else { "inlined" };
+                context.remark(g, n, true, format_args!("{done}"));
+                nodes += callee.graph.node_count();
+                chosen.insert(n, &callee.graph);
             }
-            _ if call.depth > MAX_DEPTH => false,
-            _ if cost.size <= call_weight(g.arguments(n).len()) => true,
-            _ if nodes > MAX_CALLER_NODES || cost.size > MAX_CALLEE_SIZE => false,
-            _ => is_worthwhile(g, n, call, callee),
-        };
-        if is_possible && is_wanted {
-            nodes += callee.graph.node_count();
-            chosen.insert(n, callee);
+            Err(Refusal::Because(why)) => {
+                context.remark(g, n, false, format_args!("not inlined: {why}"))
+            }
+            Err(Refusal::TooBig { allowed }) => {
+                let size = callee.cost.size;
+                let why = format_args!("not inlined: its size is {size}, and {allowed} is allowed");
+                context.remark(g, n, false, why)
+            }
         }
     }
     chosen
 }
 
-fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> bool {
+enum Refusal {
+    Because(&'static str),
+    TooBig { allowed: u32 },
+}
+
+/// `nodes` is what the caller has grown to.
+fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Refusal> {
+    let call = g.call(g.op(n).as_call().expect("a call"));
+    let (function, cost) = (&callee.graph.function, &callee.cost);
+    let hint =
+        if let Hint::Always | Hint::Never = call.inline { call.inline } else { function.inline };
+    let personalities = function.personality.zip(g.function.personality);
+    let why = match hint {
+        Hint::Never => "it is marked `#[inline(never)]`",
+        _ if !g.function.features.contains(function.features) => "it needs other target features",
+        _ if personalities.is_some_and(|(its, ours)| its != ours) => "it unwinds in another way",
+        Hint::Always if call.depth == 0 => return Ok(()),
+        Hint::Always => "it is recursive",
+        _ if g.function.opt_level == OptLevel::O0 || function.opt_level == OptLevel::O0 => {
+            "it or its caller is not optimised"
+        }
+        _ if callee.inner.is_some() => return Ok(()),
+        _ if call.depth > MAX_DEPTH => "callers further down have refused it",
+        _ if cost.size <= call_weight(g.arguments(n).len()) => return Ok(()),
+        _ if nodes > MAX_CALLER_NODES => "its caller is huge",
+        _ if cost.size > MAX_CALLEE_SIZE => "it is huge",
+        _ if cost.frame > MAX_FRAME => "its stack frame is big",
+        _ => return weigh(g, n, call, callee),
+    };
+    Err(Refusal::Because(why))
+}
+
+fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refusal> {
     let (function, cost) = (&callee.graph.function, &callee.cost);
     let arguments = g.arguments(n);
     let is_cold = g.frequencies().is_cold(g.block(n))
         || call.cold
         || function.cold
         || !callee.effects.may_return;
-    let is_hinted = function.inline == Hint::Hint;
-    // The callee's address is one node, so its uses are this function's calls of it.
-    let is_only_call = call.sole_caller && g.use_count(g.input(n, 1)) == 1;
     let heat = if g.loops().depth(g.block(n)) > 0 { 2 } else { 1 };
     let limit = match g.function.opt_level {
-        _ if cost.frame > MAX_FRAME => return false,
-        _ if is_only_call && !is_cold => SOLE_CALL_LIMIT * heat,
+        _ if is_only_call(g, n, call) && !is_cold => SOLE_CALL_LIMIT * heat,
         OptLevel::MinSize => 1,
         _ if is_cold => 6,
         OptLevel::Size | OptLevel::O1 => 12,
-        _ if is_hinted => 80 * heat,
-        _ => 50 * heat,
+        _ if function.inline == Hint::Hint => HINTED_LIMIT * heat,
+        _ => LIMIT * heat,
     };
     let into_slots = arguments
         .iter()
@@ -113,15 +163,21 @@ fn is_worthwhile(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> bool {
     let allowed = limit
         + call_weight(arguments.len())
         + into_slots.map(|(_, accesses)| accesses).sum::<u32>().min(2 * limit);
-    cost.size <= allowed
+    let fits = cost.size <= allowed
         || cost.size <= 8 * allowed
             && arguments.iter().any(|&argument| g.as_const(argument).is_some())
             && size_with_constants(&callee.graph, |position| g.as_const(arguments[position]))
-                <= allowed
+                <= allowed;
+    if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
+}
+
+/// The callee's address is one node, so its uses are this function's calls of it.
+fn is_only_call(g: &Graph, n: NodeId, call: &Call) -> bool {
+    call.sole_caller && g.use_count(g.input(n, 1)) == 1
 }
 
 struct Inliner<'p> {
-    chosen: FxHashMap<NodeId, &'p Summary>,
+    chosen: FxHashMap<NodeId, &'p Graph>,
 }
 
 impl Rewrite for Inliner<'_> {
@@ -129,7 +185,7 @@ impl Rewrite for Inliner<'_> {
         match copier.old.op(n).as_call().and_then(|_| self.chosen.get(&n)) {
             None => copier.copy_node(n),
             Some(callee) => {
-                if let Some(results) = splice(copier, n, &callee.graph, None) {
+                if let Some(results) = splice(copier, n, callee, None) {
                     copier.set_results(n, results);
                 }
             }
@@ -144,8 +200,7 @@ impl Rewrite for Inliner<'_> {
         let &[normal, pad] = copier.old.successors(block) else {
             unreachable!("an Invoke has two successors")
         };
-        if let Some(results) = splice(copier, n, &callee.graph, Some((copier.label(pad), handler)))
-        {
+        if let Some(results) = splice(copier, n, callee, Some((copier.label(pad), handler))) {
             copier.jump(normal, &results);
         }
     }
@@ -159,6 +214,9 @@ fn splice(
     unwound: Option<(crate::Label, Handler)>,
 ) -> Option<Values> {
     let call = copier.old.call(copier.old.op(n).as_call().expect("a call"));
+    let summary = copier.old.callee_summary(n, copier.program());
+    let hands_on_sole_call =
+        summary.is_some_and(|it| it.inner.is_some()) && is_only_call(copier.old, n, call);
     let mut arguments = copier.values(copier.old.arguments(n));
     let b = &mut *copier.b;
     if let Some(personality) = callee.function.personality {
@@ -195,6 +253,7 @@ fn splice(
         may_unwind: call.effects.may_unwind,
         call_site,
         depth: call.depth,
+        hands_on_sole_call,
     };
     let mut inner = Copier::new(b, callee, &arguments, Some(exits));
     for (slot, [begins, ends]) in has_markers.into_iter().enumerate() {

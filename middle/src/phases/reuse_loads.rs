@@ -43,10 +43,17 @@ impl RWPhase for ReuseLoads {
         let mut reuse = Reuse::default();
         for &load in &candidates {
             let around = loops.header(g.block(load)).filter(|_| is_invariant(load));
-            let found = around
-                .and_then(|header| search.new_loads_for(load, Some(header)))
-                .or_else(|| search.new_loads_for(load, None));
-            let Some(blocks) = found else { continue };
+            let hoisted = around.and_then(|header| search.new_loads_for(load, Some(header)));
+            if around.is_some() {
+                let text = match hoisted {
+                    Some(_) => "load hoisted out of its loop",
+                    None => "load not hoisted: the loop may write there, or not reach the load",
+                };
+                context.remark(g, load, hoisted.is_some(), format_args!("{text}"));
+            }
+            let Some(blocks) = hoisted.or_else(|| search.new_loads_for(load, None)) else {
+                continue;
+            };
             reuse.removed.insert(load);
             for block in blocks {
                 reuse.added.entry(block).or_default().push(load);

@@ -55,7 +55,8 @@ impl Outcome {
         results.map_or(self.results == other.results, |(a, b)| agree(a, b))
             && self.calls.len() == other.calls.len()
             && self.calls.iter().zip(&other.calls).all(|(a, b)| a.0 == b.0 && agree(&a.1, &b.1))
-            && agree(&self.globals, &other.globals)
+            // Inner functions add symbols.
+            && agree(&self.globals, &other.globals[..self.globals.len()])
     }
 }
 

@@ -47,7 +47,7 @@ impl Observer for Log {
 fn runs(manager: PhaseMan) -> (String, bool) {
     let mut unit = Unit::parse("fn @f() {\nb:\n%m = entry_memory\nreturn %m\n}").unwrap();
     let log = Log(RefCell::default());
-    let context = Context { target: &Scalars, program: &UnknownProgram, observer: &log };
+    let context = Context::new(&Scalars, &UnknownProgram, &log);
     let changed = manager.run(&mut unit.functions[0].1, &context).unwrap();
     (log.0.into_inner(), changed)
 }

@@ -6,18 +6,26 @@ use crate::generator::Generator;
 use crate::interpreter::{Interpreter, address_of};
 use crate::unit::Unit;
 use brine_middle::{Type, World};
+use std::collections::BTreeSet;
 
+const DEFAULT_SEEDS: usize = 500;
 const RUNS_PER_PROGRAM: usize = 8;
+/// The programs have no vectors, constant data or private functions, and seldom suit the last.
+const OUT_OF_REACH: [&str; 4] = ["vectors", "read-in-place", "merge-calls", "build-in-place"];
 
 #[test]
 fn random_programs_keep_their_meaning() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
+    let seeds = std::env::var("SEEDS").unwrap_or(format!("0..{DEFAULT_SEEDS}"));
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
     let seeds = first.parse().unwrap()..end.parse().unwrap();
     let (mut compared, mut failures) = (0, Vec::new());
+    let mut idle = World::phase_names();
     for seed in seeds.clone() {
         match std::panic::catch_unwind(|| check(seed)) {
-            Ok(Ok(runs)) => compared += runs,
+            Ok(Ok((runs, changed_by))) => {
+                compared += runs;
+                idle.retain(|phase| runs == 0 || !changed_by.contains(phase));
+            }
             Ok(Err(report)) => failures.push(format!("seed {seed}: {report}")),
             Err(_) => {
                 failures.push(format!("seed {seed}: a panic\n{}", Generator::new(seed).program()))
@@ -33,13 +41,16 @@ fn random_programs_keep_their_meaning() {
         shortest.unwrap()
     );
     assert!(
-        2 * compared + 100 > seeds.count() * RUNS_PER_PROGRAM,
+        2 * compared + 100 > seeds.clone().count() * RUNS_PER_PROGRAM,
         "most runs are undefined: {compared}"
     );
+    idle.retain(|phase| !OUT_OF_REACH.contains(phase));
+    assert!(idle.is_empty() || seeds.count() < DEFAULT_SEEDS, "no program exercises {idle:?}");
 }
 
-/// Returns how many runs could be compared. A failure names the fewest phases that cause it.
-fn check(seed: u64) -> Result<usize, String> {
+/// Returns how many runs could be compared, and the phases that did something. A failure names the
+/// fewest phases that cause it.
+fn check(seed: u64) -> Result<(usize, BTreeSet<&'static str>), String> {
     let mut generator = Generator::new(seed);
     let text = generator.program();
     // The objects that the pointer arguments lead to.
@@ -77,12 +88,15 @@ fn check(seed: u64) -> Result<usize, String> {
                 }
             }
         }
-        Ok(())
+        Ok(optimized.changed_by)
     };
 
     let mut phases = World::phase_names();
     compare(&[]).map_err(|why| format!("after the builder, {why}\nfrom\n{text}"))?;
-    let Err(mut why) = compare(&phases) else { return Ok(runs.len()) };
+    let mut why = match compare(&phases) {
+        Ok(changed_by) => return Ok((runs.len(), changed_by)),
+        Err(why) => why,
+    };
     for phase in World::phase_names() {
         let fewer: Vec<_> = phases.iter().copied().filter(|&other| other != phase).collect();
         if let Err(still) = compare(&fewer) {

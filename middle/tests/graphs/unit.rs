@@ -3,6 +3,8 @@
 use brine_middle::phase::{Context, rebuild};
 use brine_middle::text::{ParseError, Printer, parse};
 use brine_middle::*;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -12,6 +14,8 @@ pub struct Unit {
     pub names: Vec<String>,
     /// Callees come before their callers.
     pub functions: Vec<(SymbolId, Graph)>,
+    /// The phases that changed something on the way here.
+    pub changed_by: BTreeSet<&'static str>,
 }
 
 impl Unit {
@@ -25,7 +29,7 @@ impl Unit {
         };
         let functions = parse(text, &mut symbol)?;
         let functions = functions.into_iter().map(|(name, graph)| (symbol(&name), graph)).collect();
-        Ok(Unit { names, functions })
+        Ok(Unit { names, functions, changed_by: BTreeSet::new() })
     }
 
     pub fn symbol(&self, name: &str) -> SymbolId {
@@ -53,23 +57,29 @@ impl Unit {
     /// phases of its pipeline that are enabled. Every step is verified.
     pub fn optimized(&self, is_enabled: &dyn Fn(&str) -> bool) -> Result<Unit, String> {
         let program = Finished(self.names.iter().map(|_| OnceLock::new()).collect());
-        let observer = Verifier(is_enabled);
+        let observer = Verifier { is_enabled, changed_by: RefCell::default() };
         let mut functions = Vec::new();
-        for (symbol, graph) in &self.functions {
-            let context = Context { target: &Scalars, program: &UnknownProgram, observer: &() };
+        for &(symbol, ref graph) in &self.functions {
+            let context = Context::new(&Scalars, &UnknownProgram, &());
             let (mut graph, ()) = rebuild(graph, &context, |_| ());
             verify(&graph).map_err(|fault| format!("in the builder: {fault}"))?;
-            graph.bind_calls(|callee| program.summary(callee).is_some());
+            graph.bind_calls(|callee| callee == symbol || program.may_bind(callee));
             let world = World::new(graph.function.opt_level, &Scalars, &program);
-            let summary = world.optimize(graph, &observer).map_err(|error| error.to_string())?;
-            let graph = program.0[symbol.index()].get_or_init(|| summary).graph.clone();
-            let graph = world.lower(graph, &observer).map_err(|error| error.to_string())?;
-            functions.push((*symbol, graph));
+            let summary = world.optimize(symbol, graph, &observer).map_err(|e| e.to_string())?;
+            let summary = program.0[symbol.index()].get_or_init(|| summary);
+            let inner = program.inner_symbol(symbol).zip(summary.inner.as_deref());
+            for (symbol, summary) in inner.into_iter().chain([(symbol, summary)]) {
+                let lowered = world.lower(summary.graph.clone(), &observer);
+                functions.push((symbol, lowered.map_err(|error| error.to_string())?));
+            }
         }
-        Ok(Unit { names: self.names.clone(), functions })
+        let inner_names = self.names.iter().map(|name| format!("{name}.inner"));
+        let names = self.names.iter().cloned().chain(inner_names).collect();
+        Ok(Unit { names, functions, changed_by: observer.changed_by.into_inner() })
     }
 }
 
+/// The symbols of the inner functions follow all the others.
 struct Finished(Vec<OnceLock<Summary>>);
 
 impl Program for Finished {
@@ -78,24 +88,39 @@ impl Program for Finished {
     }
 
     fn summary(&self, symbol: SymbolId) -> Option<&Summary> {
-        self.0[symbol.index()].get()
+        match symbol.index().checked_sub(self.0.len()) {
+            None => self.0[symbol.index()].get(),
+            Some(outer) => self.0[outer].get()?.inner.as_deref(),
+        }
+    }
+
+    fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {
+        Some(SymbolId::new(of.index() + self.0.len()))
+    }
+
+    fn may_bind(&self, symbol: SymbolId) -> bool {
+        self.summary(symbol).is_some()
     }
 }
 
-struct Verifier<'a>(&'a dyn Fn(&str) -> bool);
+struct Verifier<'a> {
+    is_enabled: &'a dyn Fn(&str) -> bool,
+    changed_by: RefCell<BTreeSet<&'static str>>,
+}
 
 impl Observer for Verifier<'_> {
     fn is_enabled(&self, phase: &'static str) -> bool {
-        self.0(phase)
+        (self.is_enabled)(phase)
     }
 
     fn after_phase(
         &self,
-        _: &'static str,
+        phase: &'static str,
         graph: &Graph,
         changed: bool,
         _: Duration,
     ) -> Result<(), String> {
+        self.changed_by.borrow_mut().extend(changed.then_some(phase));
         if changed { verify(graph) } else { Ok(()) }
     }
 }

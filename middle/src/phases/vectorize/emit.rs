@@ -1,22 +1,18 @@
 //! Builds a loop's head start on the edge that enters it.
 
 use super::plan::{Access, Method, Plan, Role};
-use crate::analysis::induction::{Induction, Test};
+use crate::analysis::induction::Induction;
+use crate::analysis::loops::Loop;
 use crate::ir::*;
 use crate::phase::Copier;
+use crate::phases::counting::{Counting, advance};
 use rustc_hash::FxHashMap;
 
 /// Ends the current block with jumps to the loop: with `initial`, or with the values after the head start.
-pub fn head_start(copier: &mut Copier, plan: &Plan, initial: &[NodeId]) {
-    let first = plan.roles.iter().map(|role| role.0).zip(initial.iter().copied()).collect();
-    let mut emitter = Emitter {
-        induction: Induction::new(copier.old, plan.header),
-        copier,
-        plan,
-        first,
-        lanes: FxHashMap::default(),
-    };
-    let counts: Values = plan.tests.iter().map(|test| emitter.safe_passes(test)).collect();
+pub fn head_start(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
+    let (induction, counting) = (it.induction(), Counting::new(it, initial));
+    let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
+    let mut emitter = Emitter { copier, plan, induction, counting, lanes: FxHashMap::default() };
     let b = &mut *emitter.copier.b;
     let mut count =
         counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("a loop with a test");
@@ -62,19 +58,11 @@ pub fn head_start(copier: &mut Copier, plan: &Plan, initial: &[NodeId]) {
     copier.jump(plan.header, &advanced);
 }
 
-/// `start + iterations * step`, by an Add or an Offset.
-fn advance(b: &mut crate::Builder, op: Op, start: NodeId, iterations: NodeId, step: i64) -> NodeId {
-    let iterations = b.resize(iterations, b.ty(start));
-    let distance = b.binary_const(Op::Mul, iterations, step as u64);
-    b.binary(op, start, distance)
-}
-
 struct Emitter<'e, 'a, 'p> {
     copier: &'e mut Copier<'a, 'p>,
     plan: &'e Plan,
-    induction: Induction<'a>,
-    /// Old nodes' values in the first iteration.
-    first: FxHashMap<NodeId, NodeId>,
+    induction: Induction<'e>,
+    counting: Counting<'e>,
     /// Old nodes' values in the vector loop.
     lanes: FxHashMap<NodeId, NodeId>,
 }
@@ -90,30 +78,8 @@ impl Emitter<'_, '_, '_> {
         holds.map(|holds| self.copier.b.resume_in(holds)).is_some()
     }
 
-    /// The first value of an invariant or of a value with a step, which is a shallow expression.
     fn first(&mut self, n: NodeId) -> NodeId {
-        let old = self.copier.old;
-        if let Some(&value) = self.first.get(&n) {
-            return value;
-        } else if self.induction.is_invariant(n) {
-            return self.copier.value(n);
-        }
-        let inputs: Values = old.inputs(n).iter().map(|&input| self.first(input)).collect();
-        self.copier.b.node(old.op(n), old.ty(n), &inputs)
-    }
-
-    /// A number of iterations that the test is sure to let pass.
-    fn safe_passes(&mut self, test: &Test) -> NodeId {
-        let (start, bound) = (self.first(test.counter), self.first(test.bound));
-        let b = &mut *self.copier.b;
-        let (low, high) = if test.step > 0 { (start, bound) } else { (bound, start) };
-        let high = match test.cond {
-            Cond::Ne => high,
-            cond => b.binary(if cond.is_signed() { Op::SMax } else { Op::UMax }, low, high),
-        };
-        let distance = b.binary(Op::Sub, high, low);
-        let passes = b.binary_const(Op::UDiv, distance, test.step.unsigned_abs());
-        b.resize(passes, b.word())
+        self.counting.first(self.copier, n)
     }
 
     /// Whether doing several iterations of `a` before those of `b`, which follows it, changes nothing.

@@ -14,41 +14,36 @@
 mod emit;
 mod plan;
 
+use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 use plan::Plan;
-use rustc_hash::FxHashMap;
 
 pub struct Vectorize;
 
-impl RWPhase for Vectorize {
+impl LoopPhase for Vectorize {
+    type Plan = Plan;
     const NAME: &'static str = "vectorize";
+    const DONE: &'static str = "vectorised";
 
-    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
-        if !matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3) {
-            return None;
-        }
-        g.blocks().find(|&block| g.is_loop_header(block))?;
-        let vector_bytes = context.target.vector_bytes(g.function.features);
-        let hot =
-            g.loops().innermost(g).into_iter().filter(|blocks| !g.frequencies().is_cold(blocks[0]));
-        let plans: FxHashMap<BlockId, Plan> = hot
-            .filter_map(|blocks| Some((blocks[0], Plan::new(g, &blocks, vector_bytes)?)))
-            .collect();
-        (!plans.is_empty()).then(|| rebuild(g, context, |_| Vectorizer { plans }).0)
+    fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
+        let vector_bytes = context.target.vector_bytes(it.g.function.features);
+        Plan::new(it, vector_bytes).map_err(Declined::Because)
+    }
+
+    fn apply(&self, g: &Graph, plans: &Plans<Plan>, context: &Context) -> Graph {
+        rebuild(g, context, |_| Vectorizer(plans)).0
     }
 }
 
-struct Vectorizer {
-    plans: FxHashMap<BlockId, Plan>,
-}
+struct Vectorizer<'a>(&'a Plans<'a, Plan>);
 
-impl Rewrite for Vectorizer {
+impl Rewrite for Vectorizer<'_> {
     fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
-        match self.plans.get(&to).filter(|_| from < to) {
-            Some(plan) => {
+        match self.0.at(to).filter(|_| from < to) {
+            Some((it, plan)) => {
                 copier.lose_assigned_by(to);
-                emit::head_start(copier, plan, arguments)
+                emit::head_start(copier, it, plan, arguments)
             }
             None => copier.jump(to, arguments),
         }

@@ -2,11 +2,13 @@
 
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::induction::{Induction, Test};
+use crate::analysis::loops::Loop;
 use crate::ir::*;
 use rustc_hash::FxHashSet;
 
 const MAX_NODES: usize = 96;
 const MAX_OVERLAP_CHECKS: usize = 8;
+const NO_INSTRUCTION: &str = "an operation has no cheap vector form";
 
 pub struct Plan {
     pub header: BlockId,
@@ -46,43 +48,39 @@ pub enum Method {
 }
 
 impl Plan {
-    pub fn new(g: &Graph, blocks: &[BlockId], vector_bytes: u32) -> Option<Plan> {
-        let header = blocks[0];
-        let induction = Induction::new(g, header);
-        let (&latch, testing) = blocks.split_last()?;
-        if g.successors(latch) != [header]
-            || blocks.iter().map(|&block| g.body(block).len()).sum::<usize>() > MAX_NODES
-        {
-            return None;
+    /// Fails with the reason.
+    pub fn new(it: &Loop, vector_bytes: u32) -> Result<Plan, &'static str> {
+        let Loop { g, header, blocks, .. } = *it;
+        let induction = it.induction();
+        let pinned = || blocks.iter().flat_map(|&block| g.body(block)).copied();
+        let (&latch, testing) = blocks.split_last().expect("it has a header");
+        if it.has_calls() {
+            return Err("it calls a function");
+        } else if pinned().count() > MAX_NODES {
+            return Err("it is too big");
         }
-        let counts_safely = |test: &Test| match test.cond {
-            Cond::Ne => true,
-            Cond::ULt | Cond::ULe | Cond::SLt | Cond::SLe => test.step > 0,
-            Cond::UGt | Cond::UGe | Cond::SGt | Cond::SGe => test.step < 0,
-            Cond::Eq => false,
-        };
-        let tests: Vec<Test> = testing
-            .iter()
-            .map(|&block| induction.test(block).filter(counts_safely))
-            .collect::<Option<_>>()?;
+        let tests = testing.iter().map(|&block| induction.test(block).filter(Test::approaches));
+        let tests = tests.collect::<Option<Vec<Test>>>().filter(|tests| !tests.is_empty());
+        let tests = tests
+            .filter(|_| g.successors(latch) == [header])
+            .ok_or("it branches on something other than a counter")?;
         // A loop that ends sooner would never reach its head start.
-        if tests.is_empty() || tests.iter().any(|test| induction.constant_passes(test, 8).is_some())
-        {
-            return None;
+        if tests.iter().any(|test| induction.constant_passes(test, 8).is_some()) {
+            return Err("it has too few iterations");
         }
 
         let mut body =
             Body { g, induction, needed: FxHashSet::default(), sizes: (u32::MAX, 0), work: 0 };
         let mut roles = Vec::new();
-        for &phi in g.phis(header).iter().filter(|&&phi| g.ty(phi).is_value()) {
-            roles.push((phi, induction.step(phi).map(Role::Counter).or_else(|| body.total(phi))?));
+        for phi in it.variables() {
+            let role = induction.step(phi).map(Role::Counter).or_else(|| body.total(phi));
+            roles.push((phi, role.ok_or("an iteration needs a result of the one before")?));
         }
-        let pinned = || blocks.iter().flat_map(|&block| g.body(block)).copied();
         for n in pinned() {
             match g.op(n) {
-                Op::Store(_) => body.need(g.input(n, 2))?,
+                Op::Store(_) => body.need(g.input(n, 2)).ok_or(NO_INSTRUCTION)?,
                 op if op.is_hint() || matches!(op, Op::Load(_)) => {}
-                _ => return None,
+                _ => return Err(NO_INSTRUCTION),
             }
         }
         let mut accesses = Vec::new();
@@ -90,10 +88,12 @@ impl Plan {
             let is_store = g.ty(node) == Type::MEMORY;
             let (address, ty) =
                 (g.input(node, 1), g.ty(if is_store { g.input(node, 2) } else { node }));
-            let step = induction.step(address)?;
-            let advances = step == ty.bytes().into();
-            (advances || step == 0 && !is_store)
-                .then(|| accesses.push(Access { node, address, ty, advances }))?;
+            let step = induction.step(address);
+            let advances = step == Some(ty.bytes().into());
+            if !advances && (is_store || step != Some(0)) {
+                return Err("its accesses are not contiguous");
+            }
+            accesses.push(Access { node, address, ty, advances });
         }
 
         let has_totals = roles.iter().any(|role| matches!(role.1, Role::Total(..)));
@@ -111,10 +111,11 @@ impl Plan {
             {
                 Method::Copy
             }
-            _ => Method::Lanes(body.lanes(vector_bytes)?),
+            _ => Method::Lanes(body.lanes(vector_bytes).ok_or("too few values fit a vector")?),
         };
-        let checks = overlap_checks(g, header, &accesses)?;
-        Some(Plan { header, tests, roles, accesses, checks, method })
+        let checks =
+            overlap_checks(g, header, &accesses).ok_or("too many of its arrays may overlap")?;
+        Ok(Plan { header, tests, roles, accesses, checks, method })
     }
 }
 

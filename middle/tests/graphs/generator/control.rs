@@ -135,16 +135,44 @@ impl Generator {
         self.begin(exit, &[]);
     }
 
+    /// Goes on only after `@g` has called itself up to three times, or returns what that returns.
+    pub(super) fn recursion(&mut self, own_pointers: &str, depth: &str) {
+        let [deeper, bottom] = [(); 2].map(|()| self.fresh("b"));
+        let ty = self.main_type;
+        let left = self.define(Type::I64, format!("and {depth}, i64 3"));
+        let goes_on = self.define(Type::I1, format!("cmp.ne {left}, i64 0"));
+        self.line(format!("if {goes_on} -> {deeper}, {bottom}"));
+        let before = self.scope.clone();
+        self.begin(deeper, &[]);
+        let values = [ty, ty].map(|ty| self.operand(ty)).join(", ");
+        let left = self.define(Type::I64, format!("sub {left}, i64 1"));
+        self.effect(
+            "call",
+            format!("@g, {own_pointers}, {values}, {left} results({ty}, {ty}, i64)"),
+        );
+        let mut results = self.results_of_callee();
+        if self.random.one_in(2) {
+            self.block_of_statements(0);
+            results[0] = self.operand(ty);
+        }
+        self.line(format!("return {}, {}", self.scope.memory, results.join(", ")));
+        self.scope = before;
+        self.begin(bottom, &[]);
+    }
+
+    fn results_of_callee(&mut self) -> Vec<String> {
+        let types = [self.main_type, self.main_type, Type::I64].into_iter().enumerate();
+        types
+            .map(|(at, ty)| self.define(ty, format!("result.{at} {}", self.scope.memory)))
+            .collect()
+    }
+
     pub(super) fn call(&mut self) {
         let call = self.callee_and_arguments();
         let returns_values = call.starts_with("@g");
         self.effect("call", call);
         if returns_values {
-            for (position, ty) in
-                [self.main_type, self.main_type, Type::I64].into_iter().enumerate()
-            {
-                self.define(ty, format!("result.{position} {}", self.scope.memory));
-            }
+            self.results_of_callee();
         }
     }
 
@@ -153,6 +181,7 @@ impl Generator {
         let [p, q] = [(); 2].map(|()| self.pointer());
         match self.random.below(8) {
             0..=3 if self.may_call => {
+                let p = if self.callee_owns_pointer { self.slot() } else { p };
                 let values = [ty, ty, Type::I64].map(|ty| self.operand(ty)).join(", ");
                 format!("@g, {p}, {q}, {values} results({ty}, {ty}, i64)")
             }

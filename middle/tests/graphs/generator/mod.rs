@@ -4,6 +4,7 @@
 //! constants come from a small pool that the arguments are drawn from too.
 
 mod control;
+mod indexing;
 mod memory;
 mod random;
 
@@ -39,6 +40,8 @@ pub struct Generator {
     names: u32,
     slots: Vec<String>,
     may_call: bool,
+    /// `@g` has its first argument to itself.
+    callee_owns_pointer: bool,
 }
 
 impl Generator {
@@ -56,6 +59,7 @@ impl Generator {
             names: 0,
             slots: Vec::new(),
             may_call: false,
+            callee_owns_pointer: false,
         }
     }
 
@@ -66,7 +70,9 @@ impl Generator {
         let level = if self.random.one_in(16) { " opt(o0)" } else { "" };
         let inline = self.random.pick(&["", " inline(always)", " inline(never)"]);
         let size = self.random.below(8);
-        let callee = self.function("g", "", &format!("{level}{inline}"), size);
+        self.callee_owns_pointer = self.random.one_in(3);
+        let facts = if self.callee_owns_pointer { " no_alias dereferenceable(32)" } else { "" };
+        let callee = self.function("g", facts, &format!("{level}{inline}"), size);
         self.may_call = true;
         let (facts, size) = (self.random.pick(&["", " no_alias"]), 3 + self.random.next() % 16);
         let caller = self.function("f", facts, level, size);
@@ -99,10 +105,15 @@ impl Generator {
                 self.scope.pointers.push(param);
             }
         }
+        let (own_pointers, depth) =
+            (self.scope.pointers.join(", "), self.scope.values[2].0.clone());
         self.scope.pointers.push("@data".into());
         (0..self.memory_share.min(self.random.below(3))).for_each(|_| _ = self.slot());
         self.statements(size, 3);
         self.show_from(3, 4);
+        if !self.may_call && self.random.one_in(3) {
+            self.recursion(&own_pointers, &depth);
+        }
         let results = [ty, ty, Type::I64].map(|ty| self.latest(ty)).join(", ");
         self.line(format!("return {}, {results}", self.scope.memory));
         let slots =
@@ -344,7 +355,8 @@ impl Generator {
             if kind < self.memory_share {
                 self.memory_statement(depth);
             } else if kind < self.memory_share + self.control_share && depth > 0 {
-                match self.random.below(9) {
+                match self.random.below(11) {
+                    9 | 10 => self.indexed_loop(depth - 1),
                     0 | 1 => self.repetition(depth - 1),
                     2..=4 => self.early_exit(),
                     _ => self.choice(depth - 1),

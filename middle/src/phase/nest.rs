@@ -1,0 +1,74 @@
+//! The frame of a phase that works loop by loop: it is offered each innermost loop that is worth the
+//! effort, and all its plans are then carried out in one rebuild.
+
+use super::{Context, Copier, RWPhase};
+use crate::analysis::loops::Loop;
+use crate::ir::{BlockId, Graph};
+use rustc_hash::FxHashMap;
+
+/// Why a loop is left as it is.
+pub enum Declined {
+    /// The phase has nothing to do there.
+    Idle,
+    /// A reason that a user may want to hear.
+    Because(&'static str),
+}
+
+/// Loops with their plans, by header.
+pub struct Plans<'g, P>(FxHashMap<BlockId, (Loop<'g>, P)>);
+
+impl<'g, P> Plans<'g, P> {
+    pub fn at(&self, header: BlockId) -> Option<&(Loop<'g>, P)> {
+        self.0.get(&header)
+    }
+
+    /// The planned loop that holds a block.
+    pub fn around(&self, g: &Graph, block: BlockId) -> Option<&(Loop<'g>, P)> {
+        self.at(g.loops().header(block)?)
+    }
+
+    /// Readies a copier to copy the planned loops more than once.
+    pub fn allow_repeats(&self, copier: &mut Copier) {
+        let g = copier.old;
+        copier.allow_repeats(|block| self.around(g, block).is_some());
+    }
+}
+
+pub trait LoopPhase: Sync + Send {
+    type Plan;
+    const NAME: &'static str;
+    /// What has been done to a loop with a plan, for remarks.
+    const DONE: &'static str;
+    /// Whether loops that hardly ever run are offered too.
+    const WANTS_COLD: bool = false;
+
+    fn plan(&self, it: &Loop, context: &Context) -> Result<Self::Plan, Declined>;
+
+    fn apply(&self, g: &Graph, plans: &Plans<Self::Plan>, context: &Context) -> Graph;
+}
+
+impl<P: LoopPhase> RWPhase for P {
+    const NAME: &'static str = <P as LoopPhase>::NAME;
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        g.blocks().find(|&block| g.is_loop_header(block))?;
+        let mut plans = FxHashMap::default();
+        for it in g.innermost_loops() {
+            if !P::WANTS_COLD && g.frequencies().is_cold(it.header) {
+                continue;
+            }
+            let (place, done) = (g.terminator(it.header), P::DONE);
+            match self.plan(&it, context) {
+                Ok(plan) => {
+                    context.remark(g, place, true, format_args!("loop {done}"));
+                    plans.insert(it.header, (it, plan));
+                }
+                Err(Declined::Because(why)) => {
+                    context.remark(g, place, false, format_args!("loop not {done}: {why}"))
+                }
+                Err(Declined::Idle) => {}
+            }
+        }
+        (!plans.is_empty()).then(|| self.apply(g, &Plans(plans), context))
+    }
+}

@@ -1,0 +1,73 @@
+//! Builds, on the edge that enters a loop, what its linear values start with and step by.
+
+use crate::Builder;
+use crate::analysis::induction::{Induction, Test};
+use crate::analysis::loops::Loop;
+use crate::ir::*;
+use crate::phase::Copier;
+use smallvec::SmallVec;
+
+/// The expressions are shallow, since [`Induction`] has accepted them.
+pub struct Counting<'g> {
+    induction: Induction<'g>,
+    /// The header's phis, with their new values on entry.
+    initial: SmallVec<[(NodeId, NodeId); 4]>,
+}
+
+impl<'g> Counting<'g> {
+    pub fn new(it: &Loop<'g>, initial: &[NodeId]) -> Self {
+        let initial = it.variables().zip(initial.iter().copied()).collect();
+        Counting { induction: it.induction(), initial }
+    }
+
+    /// A linear value in the first iteration.
+    pub fn first(&self, copier: &mut Copier, n: NodeId) -> NodeId {
+        let old = copier.old;
+        if self.induction.is_invariant(n) {
+            return copier.value(n);
+        } else if let Some(&(_, value)) = self.initial.iter().find(|phi| phi.0 == n) {
+            return value;
+        }
+        let inputs: Values = old.inputs(n).iter().map(|&input| self.first(copier, input)).collect();
+        copier.b.node(old.op(n), old.ty(n), &inputs)
+    }
+
+    /// What each iteration adds to a linear value.
+    pub fn step(&self, copier: &mut Copier, n: NodeId) -> NodeId {
+        let (old, induction) = (copier.old, self.induction);
+        let op = match old.op(n) {
+            _ if induction.is_invariant(n) => return copier.b.constant(old.ty(n), 0),
+            Op::Phi => return copier.value(induction.increment(n).expect("a linear value")),
+            Op::Offset => Op::Add,
+            op => op,
+        };
+        let inputs = old.inputs(n).iter().map(|&input| match op {
+            Op::Mul | Op::Shl if induction.is_invariant(input) => copier.value(input),
+            _ => self.step(copier, input),
+        });
+        let inputs: Values = inputs.collect();
+        copier.b.node(op, old.ty(n), &inputs)
+    }
+
+    /// A number of iterations that the test is sure to let pass, as a word. For an
+    /// [exact](Test::is_exact) test there are no more.
+    pub fn passes(&self, copier: &mut Copier, test: &Test) -> NodeId {
+        let (start, bound) = (self.first(copier, test.counter), self.first(copier, test.bound));
+        let b = &mut *copier.b;
+        let (low, high) = if test.step > 0 { (start, bound) } else { (bound, start) };
+        let high = match test.cond {
+            Cond::Ne => high,
+            cond => b.binary(if cond.is_signed() { Op::SMax } else { Op::UMax }, low, high),
+        };
+        let distance = b.binary(Op::Sub, high, low);
+        let passes = b.binary_const(Op::UDiv, distance, test.step.unsigned_abs());
+        b.resize(passes, b.word())
+    }
+}
+
+/// `start + iterations * step`, by an Add or an Offset.
+pub fn advance(b: &mut Builder, op: Op, start: NodeId, iterations: NodeId, step: i64) -> NodeId {
+    let iterations = b.resize(iterations, b.ty(start));
+    let distance = b.binary_const(Op::Mul, iterations, step as u64);
+    b.binary(op, start, distance)
+}

@@ -1,0 +1,230 @@
+//! Makes a loop's linear values cheaper, and then removes a counter that only counts.
+//!
+//! | A value such as | becomes |
+//! |---|---|
+//! | `i * rows + j` | a variable of its own, to which each iteration adds `rows` |
+//! | the address `a + (k + i) * 8` | `(a + k * 8) + i * 8`, which an addressing mode computes |
+//! | the test `i < n`, if nothing else uses `i` | a comparison of a pointer with its last value |
+
+use super::counting::{Counting, advance};
+use crate::analysis::alias::object_of;
+use crate::analysis::induction::Test;
+use crate::analysis::loops::Loop;
+use crate::builder::Variable;
+use crate::ir::*;
+use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub struct ReduceStrength;
+
+/// Each new variable takes a register, which a big loop cannot spare.
+const MAX_NODES: usize = 120;
+const MAX_VARIABLES: usize = 4;
+
+pub enum Change {
+    OwnVariable(NodeId),
+    /// The address moves by `scale` while `counter` moves by one.
+    Indexed {
+        address: NodeId,
+        counter: NodeId,
+        scale: i64,
+    },
+    /// The test that ends `block` is to compare `pointer`, a phi or its next value.
+    Test {
+        block: BlockId,
+        test: Test,
+        pointer: NodeId,
+    },
+}
+
+impl LoopPhase for ReduceStrength {
+    type Plan = Vec<Change>;
+    const NAME: &'static str = "reduce-strength";
+    const DONE: &'static str = "given cheaper counters";
+
+    fn plan(&self, it: &Loop, _: &Context) -> Result<Vec<Change>, Declined> {
+        if it.nodes.len() > MAX_NODES || it.has_calls() {
+            return Err(Declined::Idle);
+        }
+        let mut changes = reductions(it);
+        if changes.is_empty() {
+            changes.push(elimination(it).ok_or(Declined::Idle)?);
+        }
+        Ok(changes)
+    }
+
+    fn apply(&self, g: &Graph, plans: &Plans<Vec<Change>>, context: &Context) -> Graph {
+        rebuild(g, context, |_| Reducer { plans, prepared: FxHashMap::default() }).0
+    }
+}
+
+fn reductions(it: &Loop) -> Vec<Change> {
+    let (g, induction) = (it.g, it.induction());
+    let roots = linear_roots(it);
+    let is_counter = |&phi: &NodeId| g.ty(phi) == g.function.word && induction.step(phi) == Some(1);
+    let counter = it.variables().find(is_counter);
+    let mut changes = Vec::new();
+    for &(root, is_address) in &roots {
+        let is_paid_for = |n: NodeId| n != root && roots.iter().any(|other| other.0 == n);
+        let mut terms: Values = smallvec::smallvec![root];
+        if is_address && g.op(root) == Op::Offset {
+            let (base, index) = g.operands(root);
+            let scaled = g.as_op_const(index, Op::Shl).filter(|&(_, shift)| shift <= 3);
+            terms = smallvec::smallvec![base, scaled.map_or(index, |scaled| scaled.0)];
+        }
+        let mut cost = 0;
+        while let Some(n) = terms.pop() {
+            if !induction.is_invariant(n) && !g.is_pinned(n) && !is_paid_for(n) {
+                cost += match g.op(n) {
+                    Op::Mul => 2,
+                    Op::Trunc => 0,
+                    _ => 1,
+                };
+                terms.extend_from_slice(g.inputs(n));
+            }
+        }
+        let variables = changes.iter().filter(|it| matches!(it, Change::OwnVariable(_))).count();
+        match (induction.step(root), counter) {
+            (Some(scale @ (1 | 2 | 4 | 8)), Some(counter)) if is_address && cost > 0 => {
+                changes.push(Change::Indexed { address: root, counter, scale })
+            }
+            _ if cost > 1 && variables < MAX_VARIABLES => changes.push(Change::OwnVariable(root)),
+            _ => {}
+        }
+    }
+    changes
+}
+
+/// The linear values that most iterations use for something other than a linear value, each with
+/// whether that is only as an address.
+fn linear_roots(it: &Loop) -> Vec<(NodeId, bool)> {
+    let (g, induction) = (it.g, it.induction());
+    let mut needed = FxHashSet::default();
+    let mut roots: Vec<(NodeId, bool)> = Vec::new();
+    let mut need = |needed: &mut FxHashSet<NodeId>, value: NodeId, is_address: bool| {
+        // An addressing mode adds the constant.
+        let value = if is_address { g.split_address(value).0 } else { value };
+        if g.is_pinned(value) || induction.is_invariant(value) {
+        } else if !induction.is_linear(value) {
+            needed.insert(value);
+        } else if let Some(root) = roots.iter_mut().find(|root| root.0 == value) {
+            root.1 &= is_address;
+        } else {
+            roots.push((value, is_address));
+        }
+    };
+    for phi in it.variables() {
+        g.inputs(phi)[1..].iter().for_each(|&next| need(&mut needed, next, false));
+    }
+    for &n in it.nodes.iter().rev().filter(|&&n| !g.op(n).is_hint()) {
+        let is_running = match g.op(n) {
+            Op::Phi if g.block(n) == it.header => false,
+            _ if g.is_pinned(n) => it.mostly_runs(g.block(n)),
+            _ => needed.contains(&n),
+        };
+        for (position, &input) in g.inputs(n).iter().enumerate().filter(|_| is_running) {
+            let is_address = position == 1 && matches!(g.op(n), Op::Load(_) | Op::Store(_));
+            need(&mut needed, input, is_address);
+        }
+    }
+    roots.sort_unstable();
+    roots
+}
+
+/// A pointer that every iteration accesses cannot come round to a value again before the counter
+/// ends the loop, provided that nothing else ends it.
+fn elimination(it: &Loop) -> Option<Change> {
+    let (g, induction) = (it.g, it.induction());
+    let mut exits = it.exits();
+    let block = g.idom(exits.next().filter(|_| exits.next().is_none())?);
+    let test = induction.test(block).filter(|test| test.is_exact(g) && it.always_runs(block))?;
+    let counter = it.variables().find(|&phi| [phi, g.input(phi, 1)].contains(&test.counter))?;
+    let only_counts = g.use_count(counter) + g.use_count(g.input(counter, 1)) == 3
+        && g.use_count(g.input(g.terminator(block), 0)) == 1
+        && g.ty(counter).bits() <= g.function.word.bits();
+    let accessed = it.nodes.iter().filter(|&&n| {
+        only_counts && matches!(g.op(n), Op::Load(_) | Op::Store(_)) && it.always_runs(g.block(n))
+    });
+    let phi = accessed.map(|&n| g.split_address(g.input(n, 1)).0).find(|&base| {
+        g.op(base) == Op::Phi && induction.step(base).is_some_and(|step| step != 0)
+    })?;
+    let pointer = if test.counter == counter { phi } else { g.input(phi, 1) };
+    Some(Change::Test { block, test, pointer })
+}
+
+/// What the edge into a loop has built for a change.
+enum Prepared {
+    Variable {
+        variable: Variable,
+        step: NodeId,
+    },
+    /// The base of an address, or the last value of a pointer.
+    Invariant(NodeId),
+}
+
+struct Reducer<'a> {
+    plans: &'a Plans<'a, Vec<Change>>,
+    prepared: FxHashMap<BlockId, Vec<Prepared>>,
+}
+
+impl Rewrite for Reducer<'_> {
+    fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
+        if let Some((it, changes)) = self.plans.at(to).filter(|_| from < to) {
+            let counting = Counting::new(it, arguments);
+            let prepared = changes.iter().map(|change| prepare(copier, it, &counting, change));
+            self.prepared.insert(to, prepared.collect());
+        }
+        copier.jump(to, arguments);
+    }
+
+    fn entered(&mut self, copier: &mut Copier, header: BlockId) {
+        let Some((it, changes)) = self.plans.at(header) else { return };
+        let g = it.g;
+        for (change, prepared) in changes.iter().zip(&self.prepared[&header]) {
+            match (change, prepared) {
+                (&Change::OwnVariable(root), &Prepared::Variable { variable, step }) => {
+                    let value = copier.b.read(variable);
+                    let op = if g.op(root) == Op::Offset { Op::Offset } else { Op::Add };
+                    let next = copier.b.binary(op, value, step);
+                    copier.b.assign(variable, next);
+                    copier.define(root, value);
+                }
+                (&Change::Indexed { address, counter, scale }, &Prepared::Invariant(base)) => {
+                    let counter = copier.value(counter);
+                    let value = advance(copier.b, Op::Offset, base, counter, scale);
+                    copier.define(address, value);
+                }
+                (&Change::Test { block, pointer, .. }, &Prepared::Invariant(last)) => {
+                    let cond =
+                        if it.contains(g.successors(block)[0]) { Cond::Ne } else { Cond::Eq };
+                    let pointer = copier.value(pointer);
+                    let condition = copier.b.cmp(cond, pointer, last);
+                    copier.define(g.input(g.terminator(block), 0), condition);
+                }
+                _ => unreachable!("prepared for another change"),
+            }
+        }
+    }
+}
+
+fn prepare(copier: &mut Copier, it: &Loop, counting: &Counting, change: &Change) -> Prepared {
+    match *change {
+        Change::OwnVariable(root) => {
+            let (first, step) = (counting.first(copier, root), counting.step(copier, root));
+            // As a phi, an address hides its object.
+            copier.b.escapes.let_escape(object_of(it.g, root));
+            let variable = copier.b.variable(it.g.ty(root));
+            copier.b.assign(variable, first);
+            Prepared::Variable { variable, step }
+        }
+        Change::Indexed { address, counter, scale } => {
+            let [first, start] = [address, counter].map(|n| counting.first(copier, n));
+            Prepared::Invariant(advance(copier.b, Op::Offset, first, start, -scale))
+        }
+        Change::Test { ref test, pointer, .. } => {
+            let (first, passes) = (counting.first(copier, pointer), counting.passes(copier, test));
+            let step = it.induction().step(pointer).expect("planned with a step");
+            Prepared::Invariant(advance(copier.b, Op::Offset, first, passes, step))
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Gives a function a better signature: MimIR's Scalarize, SingleErasure and EtaConv.
+//!
+//! The fields that are read through a pointer parameter, such as a closure's environment, become
+//! parameters, and a small result that is written through one is returned in registers. Parameters
+//! that are not used go, and so do results that are always one constant or parameter.
+//!
+//! The body becomes an *inner* function. The symbol keeps its signature, as a wrapper that calls the
+//! inner one, so it may be exported or have its address taken. Direct callers inline the wrapper,
+//! where its loads and stores meet their slots and vanish.
+
+mod plan;
+
+use super::inline::{inline_calls, is_often_inlined};
+use super::split_slots::SplitSlots;
+use crate::builder::Builder;
+use crate::ir::*;
+use crate::phase::{Context, Copier, RWPhase, Rewrite};
+use plan::{Fate, Field, Plan};
+use rustc_hash::FxHashMap;
+
+pub struct Scalarize;
+
+impl RWPhase for Scalarize {
+    const NAME: &'static str = "scalarize";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        let symbol = context.symbol.filter(|_| context.wrapper.get().is_none())?;
+        let is_recursive = || own_calls(g, symbol, &g.function.signature).next().is_some();
+        if g.function.inline == Inline::Never || is_often_inlined(g) && !is_recursive() {
+            return None;
+        }
+        let plan = Plan::new(g)?;
+        let inner_symbol = context.program.inner_symbol(symbol)?;
+        let function = plan.function(&g.function);
+        let wrapper = wrapper(g, &plan, &function, inner_symbol, context);
+        let mut inner = inner(g, &plan, function, context);
+        let recursive = own_calls(&inner, symbol, &g.function.signature);
+        let recursive: FxHashMap<_, _> = recursive.map(|call| (call, &wrapper)).collect();
+        if !recursive.is_empty() {
+            inner = inline_calls(&inner, recursive, context);
+        }
+        context.wrapper.get_or_init(|| wrapper);
+        Some(SplitSlots.rewrite(&inner, context).unwrap_or(inner))
+    }
+}
+
+fn own_calls(g: &Graph, symbol: SymbolId, signature: &Signature) -> impl Iterator<Item = NodeId> {
+    g.nodes().filter(move |&n| {
+        g.op(n).as_call().map(|call| g.call(call)).is_some_and(|call| {
+            call.bound && g.callee(n) == Some(symbol) && call.signature.passes_like(signature)
+        })
+    })
+}
+
+fn load_fields(b: &mut Builder, base: NodeId, fields: &[Field]) -> Values {
+    let loads = fields.iter().map(|field| {
+        let address = b.offset(base, field.offset as i64);
+        b.load(field.ty, address, Align::BYTE)
+    });
+    loads.collect()
+}
+
+fn store_fields(b: &mut Builder, base: NodeId, fields: &[Field], values: &[NodeId]) {
+    for (field, &value) in fields.iter().zip(values) {
+        let address = b.offset(base, field.offset as i64);
+        b.store(address, value, Align::BYTE);
+    }
+}
+
+fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: &Context) -> Graph {
+    let function = Function { personality: None, scope: None, ..g.function.clone() };
+    let mut b = Builder::in_program(function, context.program, 32);
+    let mut arguments = Values::new();
+    for (position, fate) in plan.params.iter().enumerate() {
+        let param = b.param(position);
+        match fate {
+            Fate::Kept => arguments.push(param),
+            Fate::Read(fields) => arguments.extend(load_fields(&mut b, param, fields)),
+            Fate::Dropped | Fate::Written(_) => {}
+        }
+    }
+    let call = Call { bound: true, ..Call::new(inner.signature.clone(), inner.effects) };
+    let target = b.address(Op::Address(symbol));
+    let returned = b.plain_call(call, target, &arguments);
+    if let Some((position, fields)) = plan.written() {
+        let address = b.param(position);
+        store_fields(&mut b, address, fields, &returned);
+    }
+    let mut returned = returned.into_iter();
+    let results = plan.known_results.iter().map(|known| match known.map(|n| (g.op(n), g.ty(n))) {
+        None => returned.next().expect("one for each that is not known"),
+        Some((Op::Param(position), _)) => b.param(position as usize),
+        Some((constant, ty)) => b.node(constant, ty, &[]),
+    });
+    let results: Values = results.collect();
+    b.exit(Op::Return, &results);
+    b.finish()
+}
+
+/// The old body, with a slot in place of each pointer that has gone.
+fn inner(g: &Graph, plan: &Plan, function: Function, context: &Context) -> Graph {
+    let mut b = Builder::in_program(function, context.program, g.node_count());
+    let given: Values = (0..b.function.signature.params.len()).map(|at| b.param(at)).collect();
+    let mut given = &given[..];
+    let mut params = Values::new();
+    for (fate, param) in plan.params.iter().zip(&g.function.signature.params) {
+        params.push(match fate {
+            Fate::Kept => *given.split_off_first().expect("one for each that is kept"),
+            Fate::Dropped => b.undef(param.ty),
+            Fate::Read(fields) | Fate::Written(fields) => {
+                let size = fields.iter().map(Field::end).max().expect("it has a use");
+                let slot = b.add_slot(Slot { size, align: Align::new(b.word().bytes().into()) });
+                let address = b.address(Op::Slot(slot));
+                if let Fate::Read(_) = fate {
+                    let values = given.split_off(..fields.len()).expect("one for each field");
+                    store_fields(&mut b, address, fields, values);
+                }
+                address
+            }
+        });
+    }
+    let written = plan.written().map(|(position, fields)| (params[position], fields));
+    Copier::new(&mut b, g, &params, None).run(&mut Returns { plan, written });
+    Graph { unsettled: true, ..b.finish() }
+}
+
+struct Returns<'p> {
+    plan: &'p Plan,
+    written: Option<(NodeId, &'p [Field])>,
+}
+
+impl Rewrite for Returns<'_> {
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        let (old, end) = (copier.old, copier.old.terminator(block));
+        if old.op(end) != Op::Return {
+            return copier.copy_terminator(block, self);
+        }
+        let results = match self.written {
+            Some((slot, fields)) => load_fields(copier.b, slot, fields),
+            None => {
+                let all = old.inputs(end)[1..].iter().zip(&self.plan.known_results);
+                all.filter(|(_, known)| known.is_none()).map(|(&n, _)| copier.value(n)).collect()
+            }
+        };
+        copier.b.exit(Op::Return, &results);
+    }
+}

@@ -1,0 +1,165 @@
+//! Turns a function's calls of itself, with nothing left to do after them, into a loop.
+//!
+//! One associative and commutative operator may follow the call, as in `n * factorial(n - 1)`. Its
+//! other operands are then gathered on the way down, and applied at each return.
+
+use crate::analysis::alias::{Object, object_of};
+use crate::builder::{Builder, Label};
+use crate::ir::*;
+use crate::phase::{Context, Copier, RWPhase, Rewrite};
+
+pub struct TailRecursion;
+
+/// How many empty blocks may lie between a call and the return.
+const MAX_JUMPS: usize = 4;
+
+impl RWPhase for TailRecursion {
+    const NAME: &'static str = "tail-recursion";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        let own = context.own_symbol()?;
+        let calls = g.blocks().filter_map(|block| final_call(g, block));
+        let calls = calls.filter(|&call| g.callee(call) == Some(own));
+        let mut sites: Vec<Site> = calls.filter_map(|call| Site::new(g, call)).collect();
+        let op = sites.iter().find_map(|site| site.gathers).map(|(op, _)| op);
+        sites.retain(|site| site.gathers.is_none_or(|gathers| Some(gathers.0) == op));
+        sites.first()?;
+        // Every level will use the same slots, so none may be able to see another's.
+        let is_private = |slot| g.escapes().is_private(g, Object::Slot(SlotId::new(slot)));
+        if !(0..g.slots().len()).all(is_private) {
+            let why = format_args!("recursion not made a loop: a local's address is in use");
+            context.remark(g, sites[0].call, false, why);
+            return None;
+        }
+        for site in &sites {
+            context.remark(g, site.call, true, format_args!("recursion made a loop"));
+        }
+
+        let mut b = Builder::in_program(g.function.clone(), context.program, g.node_count());
+        let signature = &g.function.signature;
+        let mut initial: Values = (0..signature.params.len()).map(|at| b.param(at)).collect();
+        if let Some(op) = op {
+            let neutral = if op == Op::And { u64::MAX } else { u64::from(op == Op::Mul) };
+            initial.push(b.constant(signature.results[0].ty, neutral));
+        }
+        let top = b.label();
+        b.jump(top, &initial);
+        let params = b.enter_loop(top).expect("just jumped to");
+        let total = op.map(|op| (op, params[signature.params.len()]));
+        Copier::new(&mut b, g, &params, None).run(&mut Looper { sites, top, total });
+        Some(Graph { unsettled: true, ..b.finish() })
+    }
+}
+
+/// Whether the node needs no instruction after a call.
+pub(super) fn is_trailer(g: &Graph, n: NodeId) -> bool {
+    matches!(g.op(n), Op::Result(_) | Op::Exception | Op::SlotEnd(_)) || g.op(n).is_hint()
+}
+
+/// The Call that is the last thing that a block does.
+pub(super) fn final_call(g: &Graph, block: BlockId) -> Option<NodeId> {
+    let last = g.body(block).iter().copied().rfind(|&n| !is_trailer(g, n))?;
+    matches!(g.op(last), Op::Call(_)).then_some(last)
+}
+
+/// The position of the call's Result that `n` is.
+pub(super) fn as_result_of(g: &Graph, n: NodeId, call: NodeId) -> Option<u32> {
+    match g.op(n) {
+        Op::Result(position) if g.input(n, 0) == call => Some(position),
+        _ => None,
+    }
+}
+
+/// Whether a value that is used just after the call can be had before it.
+pub(super) fn precedes(g: &Graph, n: NodeId, call: NodeId) -> bool {
+    n < call
+        || g.block(n) < g.block(call)
+        || !g.is_pinned(n) && g.inputs(n).iter().all(|&input| input < call || g.is_constant(input))
+}
+
+struct Site {
+    call: NodeId,
+    /// The operator that is applied to the result, with its other operand.
+    gathers: Option<(Op, NodeId)>,
+}
+
+impl Site {
+    fn new(g: &Graph, call: NodeId) -> Option<Site> {
+        let signature = &g.function.signature;
+        let is_plain = |(param, &argument): (&Param, &NodeId)| {
+            !matches!(param.passing, Passing::ByValue { .. })
+                && !matches!(object_of(g, argument), Object::Slot(_) | Object::Any)
+        };
+        if !g.call(g.op(call).as_call()?).signature.passes_like(signature)
+            || !signature.params.iter().zip(g.arguments(call)).all(is_plain)
+        {
+            return None;
+        }
+        let returned = returned_after(g, g.block(call))?;
+        if returned.iter().zip(0..).all(|(&n, position)| as_result_of(g, n, call) == Some(position))
+        {
+            return Some(Site { call, gathers: None });
+        }
+        let &[only] = &returned[..] else { return None };
+        let op @ (Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor) = g.op(only) else { return None };
+        let (a, b) = g.operands(only);
+        let (_, other) = [(a, b), (b, a)].into_iter().find(|&(result, other)| {
+            as_result_of(g, result, call).is_some() && precedes(g, other, call)
+        })?;
+        Some(Site { call, gathers: Some((op, other)) })
+    }
+}
+
+/// What the function returns, if that is all that it does after the block.
+fn returned_after(g: &Graph, mut block: BlockId) -> Option<Values> {
+    let mut edges = smallvec::SmallVec::<[(BlockId, u32); MAX_JUMPS]>::new();
+    while let Op::Jump(position) = g.op(g.terminator(block)) {
+        block = g.successors(block)[0];
+        if edges.len() == MAX_JUMPS || !g.body(block).iter().all(|&n| is_trailer(g, n)) {
+            return None;
+        }
+        edges.push((block, position));
+    }
+    let on_this_path = |&returned: &NodeId| {
+        edges.iter().rev().fold(returned, |n, &(join, position)| match g.op(n) {
+            Op::Phi if g.block(n) == join => g.input(n, position as usize),
+            _ => n,
+        })
+    };
+    let end = g.terminator(block);
+    (g.op(end) == Op::Return).then(|| g.inputs(end)[1..].iter().map(on_this_path).collect())
+}
+
+struct Looper {
+    sites: Vec<Site>,
+    top: Label,
+    /// The operator that gathers, and what it has gathered so far.
+    total: Option<(Op, NodeId)>,
+}
+
+impl Rewrite for Looper {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        let Some(site) = self.sites.iter().find(|site| site.call == n) else {
+            return copier.copy_node(n);
+        };
+        let mut arguments = copier.values(copier.old.arguments(n));
+        arguments.extend(self.total.map(|(op, total)| match site.gathers {
+            None => total,
+            Some((_, operand)) => {
+                let operand = copier.value(operand);
+                copier.b.binary(op, total, operand)
+            }
+        }));
+        copier.b.jump(self.top, &arguments);
+    }
+
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        let end = copier.old.terminator(block);
+        let (Op::Return, Some((op, total))) = (copier.old.op(end), self.total) else {
+            return copier.copy_terminator(block, self);
+        };
+        let last = copier.value(copier.old.input(end, 1));
+        let result = copier.b.binary(op, total, last);
+        copier.b.exit(Op::Return, &[result]);
+    }
+}
