@@ -42,6 +42,8 @@ pub struct Context<'c> {
     pub module: u32,
     /// Whether source locations are wanted.
     pub locations: bool,
+    /// Whether peepholes are applied while reading, and not only by the phases.
+    pub peepholes: bool,
 }
 
 impl<'a> Module<'a> {

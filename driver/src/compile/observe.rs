@@ -19,6 +19,8 @@ use std::time::{Duration, Instant};
 
 /// The name under which reading counts as a phase.
 pub const READ: &str = "read";
+/// The name under which the peepholes that reading applies can be switched off.
+pub const PEEPHOLES: &str = "peepholes";
 
 /// Keeps a file's name within what file systems allow.
 const MAX_NAME_CHARS: usize = 120;
@@ -56,7 +58,7 @@ pub struct Tracer<'t, 'a> {
 impl<'j> Watch<'j> {
     pub fn new(job: &Job<'j>) -> Result<Self> {
         let Job { settings, reporter, cache, .. } = *job;
-        let known = World::phase_names();
+        let known = [World::phase_names(), vec![PEEPHOLES]].concat();
         let forms = settings.emit.iter().flat_map(|emit| &emit.forms);
         let emitted = forms.filter_map(|form| match form {
             EmitForm::GraphAfter(phase) if phase != READ => Some(phase),
@@ -77,6 +79,10 @@ impl<'j> Watch<'j> {
             times: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
             emitted: Mutex::default(),
         })
+    }
+
+    pub fn is_enabled(&self, phase: &str) -> bool {
+        !self.settings.disabled_phases.iter().any(|name| name == phase)
     }
 
     /// Whether bisection leaves the function at its crate's level.
@@ -211,7 +217,7 @@ impl Tracer<'_, '_> {
 impl Observer for Tracer<'_, '_> {
     fn is_enabled(&self, phase: &'static str) -> bool {
         self.step.set(phase);
-        !self.watch.settings.disabled_phases.iter().any(|name| name == phase)
+        self.watch.is_enabled(phase)
     }
 
     fn is_timing(&self) -> bool {

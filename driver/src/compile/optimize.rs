@@ -114,7 +114,8 @@ impl Scheduler<'_, '_> {
                 graph.map_or_else(|| read::graph(program, symbol, watch, tracer), Ok)?;
             body.fill(&mut graph);
             graph.bind_calls(|callee| is_bound(program, known, symbol, callee));
-            let summary = self.worlds.of(program, symbol, &graph).optimize(symbol, graph, tracer)?;
+            let summary =
+                self.worlds.of(program, symbol, &graph).optimize(symbol, graph, tracer)?;
             tracer.emit_final(&summary.graph);
             let keep = || Optimized::new(summary, |entry, symbols| inquiry.keep(entry, symbols));
             Ok(tracer.step("cache", keep))

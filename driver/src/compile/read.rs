@@ -2,7 +2,7 @@
 
 use super::body::{Bodies, Body};
 use super::failure::{Failure, Failures};
-use super::observe::{READ, Tracer, Watch};
+use super::observe::{PEEPHOLES, READ, Tracer, Watch};
 use super::program::{Home, Program};
 use super::readings::Readings;
 use super::{import, merge};
@@ -89,6 +89,7 @@ fn context<'c>(program: &'c Program, symbol: SymbolId, watch: &Watch) -> Context
         opt_level: if is_optimized { owner.opt_level } else { OptLevel::O0 },
         module: home.unit,
         locations: owner.has_lines,
+        peepholes: watch.is_enabled(PEEPHOLES),
     }
 }
 

@@ -15,12 +15,15 @@ const VTABLE: u32 = 23;
 /// The versions of the summary whose records are laid out as read here.
 const VERSIONS: Range<u64> = 9..13;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Users {
-    #[default]
-    None,
-    OneCaller(u32),
-    Others,
+/// With more callers, a function's users count as unknown.
+const MAX_CALLERS: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+struct Users {
+    /// It has others than `callers`.
+    has_others: bool,
+    count: u8,
+    callers: [u32; MAX_CALLERS],
 }
 
 #[derive(Clone, Default)]
@@ -62,10 +65,10 @@ impl Summary {
         }
         for (index, global) in globals.iter().enumerate() {
             if !global.linkage.is_local() || global.is_used {
-                summary.entries[index].users = Users::Others;
+                summary.entries[index].users.has_others = true;
             }
             if let GlobalKind::Alias { target, .. } = global.kind {
-                summary.entries[target].users = Users::Others;
+                summary.entries[target].users.has_others = true;
             }
         }
         Ok(Some(summary))
@@ -88,12 +91,10 @@ impl Summary {
         &self.edges[start as usize..end as usize]
     }
 
-    /// The one function that calls a local function whose address is taken nowhere.
-    pub fn only_caller(&self, function: usize) -> Option<usize> {
-        match self.entries[function].users {
-            Users::OneCaller(caller) => Some(caller as usize),
-            Users::None | Users::Others => None,
-        }
+    /// The few functions that call a local function whose address is taken nowhere.
+    pub fn callers(&self, function: usize) -> Option<&[u32]> {
+        let users = &self.entries[function].users;
+        (!users.has_others).then(|| &users.callers[..users.count.into()])
     }
 
     /// `calls` alternates callees with their hotness.
@@ -111,14 +112,16 @@ impl Summary {
         let start = self.edges.len() as u32;
         for &target in references {
             self.edges.push(target as u32);
-            self.entries[target as usize].users = Users::Others;
+            self.entries[target as usize].users.has_others = true;
         }
         let middle = self.edges.len() as u32;
         for &callee in callees {
             self.edges.push(callee as u32);
             let users = &mut self.entries[callee as usize].users;
-            *users =
-                if *users == Users::None { Users::OneCaller(global as u32) } else { Users::Others };
+            match users.callers.get_mut(usize::from(users.count)) {
+                Some(place) => (*place, users.count) = (global as u32, users.count + 1),
+                None => users.has_others = true,
+            }
         }
         let entry = &mut self.entries[global as usize];
         entry.instructions = instructions as u32;

@@ -6,6 +6,7 @@ use brine_middle::ir::{self, AsmId, Inline, NodeId, OptLevel, Passing};
 use smallvec::SmallVec;
 
 use super::Translator;
+use super::arguments::{self, Argument};
 use super::interface::{self, Interface, Lists, Stated};
 use crate::body::{Call, Instruction};
 use crate::error::{Result, damaged, unsupported};
@@ -34,11 +35,36 @@ impl<'t, 'a> Translator<'t, 'a> {
             let count = self.layout.part_count(ty)?;
             let mut parts: ir::Values =
                 (position..position + count).map(|at| self.emit.builder.param(at)).collect();
+            if let Some(constant) = self.agreed_argument(index, ty, position)? {
+                parts[0] = constant;
+            }
             position += count;
             self.receive(ty, &mut parts, lists.parameter(index))?;
             self.definitions.define(ValueId(self.body.first_value.0 + index as u32), &parts);
         }
         Ok(())
+    }
+
+    /// The constant that every caller passes for a parameter, whose first part is at `position`.
+    fn agreed_argument(
+        &mut self,
+        index: usize,
+        ty: TypeId,
+        position: usize,
+    ) -> Result<Option<NodeId>> {
+        let function = &self.emit.builder.function;
+        let Some(ty) = self.layout.as_plain_integer(ty).filter(|_| {
+            function.opt_level != OptLevel::O0
+                && !function.pointers[position].no_alias
+                && !matches!(function.signature.params[position].passing, Passing::ByValue { .. })
+        }) else {
+            return Ok(None);
+        };
+        Ok(match arguments::agreed(self.module, self.function, index)? {
+            Argument::Number(number) => Some(self.emit.builder.constant(ty, number as u64)),
+            Argument::Global(global) => Some(self.global_address(global)?),
+            Argument::Parameter(_) | Argument::Varying => None,
+        })
     }
 
     /// Takes over a value from other code, which leaves any bits above an odd width undefined.
@@ -235,7 +261,7 @@ impl<'t, 'a> Translator<'t, 'a> {
         if self.context.opt_level != OptLevel::O0
             && let (Some(callee), Some(summary)) = (function, module.summary()?)
         {
-            description.sole_caller = summary.only_caller(callee) == Some(self.function);
+            description.sole_caller = summary.callers(callee) == Some(&[self.function as u32]);
         }
         let target =
             match function.and_then(|index| self.as_comparison(index, &description.signature)) {

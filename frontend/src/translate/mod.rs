@@ -4,6 +4,7 @@
 //! Phis become arguments of jumps. Each LLVM value is a list of nodes: an aggregate is the parts
 //! of its scalars in order, and `legalize` says what the parts of a scalar or a vector are.
 
+mod arguments;
 mod arithmetic;
 mod calls;
 mod control;
@@ -30,11 +31,12 @@ use crate::module::evaluate::Evaluator;
 
 use layout::Layout;
 
-/// What is worked out once for each function that is called.
+/// What is worked out once for each function.
 #[derive(Default)]
 pub struct CalleeCache {
     signature: OnceLock<Arc<Signature>>,
     intrinsic: OnceLock<intrinsic_names::Intrinsic>,
+    calls: OnceLock<Result<arguments::Calls>>,
 }
 
 struct Translator<'t, 'a> {
@@ -74,6 +76,9 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         function.scope = Some(crate::scopes::identify(metadata, subprogram, context.module)?);
     }
     let mut builder = Builder::new(function);
+    if !context.peepholes {
+        builder.leave_peepholes_for_later();
+    }
     let flow = control::plan(&mut builder, &body, layout)?;
     let mut translator = Translator {
         module,

@@ -69,6 +69,7 @@ impl<'a> Program<'a> {
             opt_level: OptLevel::O3,
             module: 7,
             locations: true,
+            peepholes: true,
         }
     }
 

@@ -12,6 +12,11 @@ use crate::ir::*;
 const MAX_DEPTH: u32 = 16;
 
 impl Builder<'_> {
+    /// Only folds constants and numbers values, so that what peepholes save can be measured.
+    pub fn leave_peepholes_for_later(&mut self) {
+        self.peephole_depth = MAX_DEPTH;
+    }
+
     pub(super) fn simplify(
         &mut self,
         op: Op,
