@@ -21,9 +21,17 @@ pub const FUNCTIONS_REUSED: &str = "functions reused";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
-    Started { name: String },
-    Progress { stage: String, done: u64, total: u64 },
+    Started {
+        name: String,
+    },
+    Progress {
+        stage: String,
+        done: u64,
+        total: u64,
+    },
     Warning(String),
+    /// Lines that the user asked the linker to print.
+    Text(String),
     Finished(LinkReport),
 }
 
@@ -96,6 +104,10 @@ impl Reporter {
     /// Shows a warning to the user even though the link succeeds.
     pub fn warn(&self, message: impl Into<String>) {
         self.send(&Event::Warning(message.into()));
+    }
+
+    pub fn show(&self, text: String) {
+        self.send(&Event::Text(text));
     }
 
     /// Sends the measurements, then waits for the command to hang up. By then it has left the

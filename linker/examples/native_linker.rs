@@ -11,7 +11,10 @@ fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
     let is_ld = args[0].to_string_lossy().ends_with("-ld");
     match host::link(&args[1..], if is_ld { Dialect::Ld } else { Dialect::Cc }) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(host::Reports { map, memory_usage }) => {
+            print!("{map}{memory_usage}");
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE

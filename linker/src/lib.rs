@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! LinkLine::parse   arguments -> options and an ordered list of inputs          link_line/
-//! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, resolve/
+//! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, script/, resolve/
 //!                   (the caller now compiles the bitcode that was loaded)
 //! Link::finish      takes the compiled objects, collects garbage, lays out      elf/
 //! Image::write      copies and relocates, in parallel                           elf/write.rs, arch/
@@ -13,6 +13,7 @@ mod arch;
 mod elf;
 mod error;
 mod files;
+mod flat;
 mod hashed;
 mod input;
 mod link;
@@ -23,11 +24,13 @@ mod resolve;
 mod script;
 
 pub use self::object::{
-    Binding, Contents, Object, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
+    Binding, Contents, Object, Part, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
     Visibility,
 };
+pub use arch::Architecture;
 pub use elf::Image;
 pub use error::{Error, Result};
 pub use files::{Files, InputFile, Toolchain};
+pub use flat::convert;
 pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Link, NativeId};
-pub use link_line::{Dialect, LinkLine, Options, OutputKind, Strip};
+pub use link_line::{Dialect, LinkLine, Options, OutputFormat, OutputKind, Strip};

@@ -5,6 +5,7 @@ use crate::error::demangle;
 use crate::input::{
     InputObject, InputSymbol, Rank, SymbolPlace, SymbolRef, Target, elf_object, memory,
 };
+use crate::program::Program;
 use crate::resolve::{Origin, Provider, Resolver};
 use crate::script::versions::Scope;
 use crate::{
@@ -42,7 +43,7 @@ pub enum Definition {
     Bitcode(usize),
     Native(NativeId),
     Shared,
-    /// `--defsym`. Symbols such as `__start_NAME` count as undefined until [`Link::finish`].
+    /// A script or `--defsym`. Symbols such as `__start_NAME` count as undefined until [`Link::finish`].
     Linker,
     Undefined,
 }
@@ -131,18 +132,29 @@ impl<'a> Link<'a> {
         needed.filter_map(|global| std::str::from_utf8(global.name).ok()).collect()
     }
 
+    /// Whether a script's `KEEP` may want sections that nothing refers to.
+    pub fn has_keep_patterns(&self) -> bool {
+        self.resolver.script.patterns.iter().any(|pattern| pattern.keeps)
+    }
+
+    /// Whether `KEEP` would keep a section of this name, compiled from this bitcode file.
+    pub fn keeps(&self, bitcode_file: usize, section: &str) -> bool {
+        let mut kept = self.resolver.script.patterns.iter().filter(|pattern| pattern.keeps);
+        kept.any(|pattern| pattern.matches(&self.bitcode_files[bitcode_file], section.as_bytes()))
+    }
+
     /// Links with `compiled` in the place of the first bitcode file.
     pub fn finish(self, compiled: &'a [Compiled<'a>]) -> Result<Image<'a>> {
         let mut resolver = self.resolver;
         let input = resolver.bitcode.iter().map(|(_, rank)| rank.input).min().unwrap_or(0);
-        let strip = resolver.options.strip;
+        let options = resolver.options;
         let read = |(position, compiled): (usize, &'a Compiled<'a>)| {
             let rank = Rank { input, member: position as u64 };
             match compiled {
-                Compiled::Object(object) => memory::read(object, rank, strip),
+                Compiled::Object(object) => memory::read(object, rank, options.strip),
                 Compiled::Elf { name, bytes } => {
                     let file = InputFile { path: name.into(), member: None, bytes };
-                    elf_object::read(file, rank, strip)
+                    elf_object::read(file, rank, options)
                 }
             }
         };
@@ -160,7 +172,7 @@ impl<'a> Link<'a> {
             Err(Error::new(format!("generated code needs {file}, which is bitcode"))
                 .help("load it from the start, by naming one of its symbols in `-Wl,-u,SYMBOL`"))
         })?;
-        Image::plan(resolver.bind()?)
+        Image::plan(Program { bitcode_files: self.bitcode_files, ..resolver.bind()? })
     }
 }
 

@@ -6,17 +6,27 @@ use std::borrow::Cow;
 pub struct Object<'a> {
     /// How errors name it, such as "crate `regex`".
     pub name: String,
-    /// Closer names for runs of its sections, each with the index of its first, ascending.
-    pub parts: Vec<(u32, String)>,
+    /// In ascending order.
+    pub parts: Vec<Part>,
     pub sections: Vec<Section<'a>>,
     /// In any order, with no null entry.
     pub symbols: Vec<Symbol<'a>>,
 }
 
+/// Where a run of an object's sections comes from.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub first_section: u32,
+    /// How errors name it.
+    pub name: String,
+    /// An index into [`crate::Link::bitcode_files`], for scripts that place sections by file.
+    pub bitcode_file: usize,
+}
+
 #[derive(Clone, Debug)]
 pub struct Section<'a> {
     /// As in ELF: `.text.NAME` joins `.text`, and so on. Names need not be unique, and a plain
-    /// `.text` or `.rodata` does as well. `.eh_frame`, `.init_array*` and `.debug_*` have their
+    /// `.text` or `.rodata` does as well, unless a script asks for more. `.eh_frame`, `.init_array*` and `.debug_*` have their
     /// usual meaning and encoding.
     pub name: Cow<'a, str>,
     pub kind: SectionKind,
@@ -56,7 +66,7 @@ pub enum Contents<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: u64,
-    /// An ELF relocation type, such as `object::elf::R_X86_64_PLT32`.
+    /// An ELF relocation type, such as `object::elf::R_X86_64_PLT32` or `R_AARCH64_CALL26`.
     pub kind: u32,
     /// An index into [`Object::symbols`].
     pub symbol: u32,

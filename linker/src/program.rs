@@ -4,13 +4,18 @@ use crate::input::shared::{SharedLibrary, SharedRef, SharedSymbol};
 use crate::input::{
     InputObject, InputSection, InputSymbol, SectionRef, State, SymbolPlace, SymbolRef, Target,
 };
-use crate::{Binding, Options, Visibility};
+use crate::script::{PatternId, Script};
+use crate::{Binding, InputFile, Options, Visibility};
 use object::elf;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub struct Program<'a> {
     pub options: &'a Options,
+    pub script: Script<'a>,
+    pub script_symbols: ScriptSymbols<'a>,
+    /// What the compiled objects were made from, in link order.
+    pub bitcode_files: Vec<InputFile<'a>>,
     /// In the order of loading. The last is the linker's own.
     pub objects: Vec<InputObject<'a>>,
     pub libraries: Vec<SharedLibrary<'a>>,
@@ -26,6 +31,17 @@ pub struct Program<'a> {
     pub roots: Vec<SymbolRef>,
     /// Once garbage is collected: the sections to be copied into the image, in link order.
     pub live: Vec<SectionRef>,
+}
+
+/// What the names in the script mean.
+#[derive(Default)]
+pub struct ScriptSymbols<'a> {
+    /// For each assignment, the symbol whose value it computes. One that only gives another name
+    /// to a symbol has none, nor has one without effect.
+    pub assigned: Vec<Option<SymbolRef>>,
+    pub read: FxHashMap<&'a str, SymbolRef>,
+    /// For `DEFINED`: how many assignments must have been written before each name is defined.
+    pub defined_after: FxHashMap<&'a str, usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +70,9 @@ impl<'a> Program<'a> {
     ) -> Self {
         Self {
             options,
+            script: Script::default(),
+            script_symbols: ScriptSymbols::default(),
+            bitcode_files: Vec::new(),
             objects,
             libraries,
             imports: FxHashMap::default(),
@@ -109,7 +128,8 @@ impl<'a> Program<'a> {
     }
 
     pub fn is_defined_here(&self, at: SymbolRef) -> bool {
-        matches!(self.symbol(at).place, SymbolPlace::Section(_) | SymbolPlace::Absolute)
+        use SymbolPlace::{Absolute, Assigned, Section};
+        matches!(self.symbol(at).place, Section(_) | Absolute | Assigned { .. })
     }
 
     /// Whether the symbol lies in a section that the output lacks.
@@ -124,6 +144,8 @@ impl<'a> Program<'a> {
         let symbol = self.symbol(at);
         match symbol.place {
             SymbolPlace::Section(_) | SymbolPlace::Boundary | SymbolPlace::Common => Reach::Image,
+            SymbolPlace::Assigned { moves: true } => Reach::Image,
+            SymbolPlace::Assigned { moves: false } => Reach::Absolute,
             SymbolPlace::Imported => Reach::Loader,
             SymbolPlace::Undefined
                 if symbol.visibility == Visibility::Default && self.can_import() =>
@@ -152,16 +174,40 @@ impl<'a> Program<'a> {
         self.live = live.collect();
     }
 
+    /// The file that a section comes from. For compiled code, that is its bitcode's.
+    pub fn source(&self, at: SectionRef) -> &InputFile<'a> {
+        let object = &self.objects[at.object as usize];
+        let bitcode = object.part(at.index).and_then(|p| self.bitcode_files.get(p.bitcode_file));
+        bitcode.unwrap_or(&object.file)
+    }
+
     pub fn own_object(&self) -> u32 {
         self.objects.len() as u32 - 1
     }
 
-    /// Adds a live section.
+    /// Adds a live section, which goes where the script's patterns send its name.
     pub fn add_section(&mut self, section: InputSection<'a>) -> SectionRef {
+        let pattern =
+            self.pattern_for_own(section.name).filter(|&id| !self.script.pattern(id).discards);
+        self.add_section_at(section, pattern)
+    }
+
+    pub fn pattern_for_own(&self, name: &[u8]) -> Option<PatternId> {
+        let file = &self.objects[self.own_object() as usize].file;
+        let mut patterns = self.script.patterns_by_priority().into_iter();
+        patterns.find(|&id| self.script.pattern(id).matches(file, name))
+    }
+
+    /// Adds a live section, which goes with the others of `pattern`.
+    pub fn add_section_at(
+        &mut self,
+        section: InputSection<'a>,
+        pattern: Option<PatternId>,
+    ) -> SectionRef {
         let object = self.own_object();
         let sections = &mut self.objects[object as usize].sections;
         let at = SectionRef { object, index: sections.len() as u32 };
-        sections.push(section);
+        sections.push(InputSection { pattern, ..section });
         self.live.push(at);
         at
     }

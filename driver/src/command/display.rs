@@ -71,6 +71,12 @@ impl Display {
         }
     }
 
+    /// It was asked for, so even `--quiet` shows it.
+    pub fn show(&mut self, text: &str) {
+        let clear = if matches!(self.mode, Mode::Bar) { "\r\x1b[K" } else { "" };
+        print_line(&format!("{clear}{}", text.trim_end()));
+    }
+
     /// There is no report if the linker died.
     pub fn finish(&mut self, id: usize, report: Option<&LinkReport>) {
         let Some(position) = self.links.iter().position(|link| link.id == id) else { return };

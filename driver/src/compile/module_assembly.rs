@@ -19,6 +19,8 @@ pub struct ModuleAssembly {
     /// The object's symbols that are also the program's, each with its index. The object defines
     /// those that are external to the bitcode, and refers to the others.
     pub shared: Vec<(usize, SymbolId)>,
+    /// An index into [`Program::units`], once it is bound.
+    pub unit: usize,
 }
 
 impl ModuleAssembly {
@@ -36,7 +38,11 @@ impl ModuleAssembly {
             let what = "cannot assemble a `global_asm!` or naked function";
             Error::new(format!("{what} in crate `{name}`: {refusal}")).help(refusal.help())
         })?;
-        Ok(Some(ModuleAssembly { object: Box::leak(Box::new(object)), shared: Vec::new() }))
+        Ok(Some(ModuleAssembly {
+            object: Box::leak(Box::new(object)),
+            shared: Vec::new(),
+            unit: 0,
+        }))
     }
 
     /// Makes a module's list of symbols into that of the module and its text together.
@@ -68,6 +74,7 @@ impl ModuleAssembly {
 
     /// Finds what the text shares with the program, once all the unit's globals have symbols.
     pub fn bind(&mut self, program: &Program, unit: usize) {
+        self.unit = unit;
         let unit = &program.units[unit];
         let globals = by_name(&unit.module);
         let shared = self.object.symbols.iter().enumerate().filter_map(|(index, symbol)| {

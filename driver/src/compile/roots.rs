@@ -1,10 +1,12 @@
 //! What must exist whether or not the bitcode refers to it.
 
 use super::body::Bodies;
+use super::object::possible_section_names;
 use super::observe::Watch;
 use super::program::{Export, Program};
 use super::read;
 use crate::Result;
+use brine_frontend::Global;
 use brine_linker::{Link, OutputKind, Visibility};
 use brine_middle::{Helper, SymbolId};
 
@@ -19,9 +21,17 @@ pub fn find<'a>(program: &mut Program<'a>, link: &Link<'a>) -> Vec<SymbolId> {
     roots.extend(in_assembly.map(|&(_, id)| id).filter(|&id| !program.symbol(id).is_external));
 
     // Constructors are among these. The linker decides the fate of named sections.
-    for unit in &program.units {
+    let may_keep = link.has_keep_patterns();
+    for (index, unit) in program.units.iter().enumerate() {
+        let script_keeps = |global: &Global| {
+            may_keep
+                && !global.linkage.is_local()
+                && possible_section_names(global).any(|name| link.keeps(index, &name))
+        };
+        let is_root =
+            |global: &Global| global.is_used || global.section.is_some() || script_keeps(global);
         let globals = unit.module.globals().iter().zip(&unit.symbols);
-        let kept = globals.filter(|(g, _)| (g.is_used || g.section.is_some()) && !g.is_intrinsic());
+        let kept = globals.filter(|(g, _)| is_root(g) && !g.is_intrinsic());
         roots.extend(kept.map(|(_, &id)| id).filter(|&id| !program.symbol(id).is_external));
     }
     roots

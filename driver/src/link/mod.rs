@@ -69,6 +69,8 @@ fn relink(
         let files = saved.files(folder);
         let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
         line.options.output = saved::replayed_program(folder, &line.options.output);
+        line.options.map_file =
+            line.options.map_file.map(|map| saved::replayed_program(folder, &map));
         let resolved = resolve(&line, &saved.toolchain(), &files, reporter, cache)?;
         let (options, records) = (&line.options, saved.records());
         finish(resolved, &Job { options, records, settings, reporter, cache })?;
@@ -113,7 +115,7 @@ fn resolve<'a>(
 fn finish((link, modules): Resolved, job: &Job) -> Result<()> {
     let compiled = compile::compile(&link, modules, job)?;
     let _stage = job.reporter.stage("link", 0);
-    output::write(&link.finish(&compiled)?, &job.options.output)
+    output::write(&link.finish(&compiled)?, job.options, job.reporter)
 }
 
 fn crate_records(link: &Link) -> Result<Records> {

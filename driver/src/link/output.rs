@@ -1,17 +1,29 @@
 //! Replaces the output file in one step, so that a failed link leaves the previous one whole.
 
+use crate::report::Reporter;
 use crate::{Error, Result};
-use brine_linker::Image;
+use brine_linker::{Image, Options, convert};
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-pub fn write(image: &Image, path: &Path) -> Result<()> {
+/// Writes the image, and the reports about it that the options ask for.
+pub fn write(image: &Image, options: &Options, reporter: &Reporter) -> Result<()> {
     // A mapped file would turn a full disk into a signal.
     let mut bytes = vec![0; image.size()];
     image.write(&mut bytes)?;
-    replace(path, &bytes, 0o777).map_err(|cause| unwritable(path, cause))
+    let bytes = convert(bytes, image.format())?;
+    if let Some(path) = &options.map_file {
+        write_data(image.map().as_bytes(), path)?;
+    }
+    if options.print_map {
+        reporter.show(image.map());
+    }
+    if options.print_memory_usage {
+        reporter.show(image.memory_usage());
+    }
+    replace(&options.output, &bytes, 0o777).map_err(|cause| unwritable(&options.output, cause))
 }
 
 pub fn write_data(bytes: &[u8], path: &Path) -> Result<()> {

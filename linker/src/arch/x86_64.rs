@@ -4,25 +4,29 @@
 //! An access whose instructions are not the expected ones keeps its table entry, which is slower
 //! and always right.
 
-use super::{Base, Field, GotKind, LoaderRelocation, Plan, Rewrite, Site, Value};
+use super::{Base, Facts, Field, GotKind, LoaderRelocation, Plan, Rewrite, Site, Value};
 use crate::Relocation;
 use crate::program::Reach;
 use object::elf;
 
-pub const NAME: &str = "x86-64";
-pub const MACHINE: u16 = elf::EM_X86_64;
-pub const EMULATION: &str = "elf_x86_64";
-pub const INTERPRETER: &str = "/lib64/ld-linux-x86-64.so.2";
-pub const PAGE_SIZE: u64 = 0x1000;
-pub const FIXED_IMAGE_BASE: u64 = 0x40_0000;
-/// The largest image in which table loads become direct references, with room for the tables.
-pub const RELAXATION_LIMIT: u64 = 0x7000_0000;
-pub const TRAP: u8 = 0xcc;
-pub const NOP: u8 = 0x90;
-pub const PLT_HEADER_SIZE: u64 = 16;
-pub const PLT_ENTRY_SIZE: u64 = 16;
+pub const FACTS: Facts = Facts {
+    name: "x86-64",
+    machine: elf::EM_X86_64,
+    emulations: &["elf_x86_64"],
+    glibc_interpreter: "/lib64/ld-linux-x86-64.so.2",
+    musl_interpreter: "/lib/ld-musl-x86_64.so.1",
+    largest_page: 0x1000,
+    trap: [0xcc; 4],
+    nop: [NOP; 4],
+    plt_header_size: PLT_HEADER_SIZE,
+    plt_entry_size: PLT_ENTRY_SIZE,
+};
 
-/// How far the thread pointer lies past the start of the executable's thread-local block.
+const NOP: u8 = 0x90;
+const PLT_HEADER_SIZE: u64 = 16;
+const PLT_ENTRY_SIZE: u64 = 16;
+
+/// The block ends at the thread pointer.
 pub fn thread_pointer_offset(block_size: u64, block_align: u64) -> u64 {
     block_size.next_multiple_of(block_align)
 }
@@ -243,9 +247,4 @@ pub fn write_plt(out: &mut [u8], plt: u64, got: u64) -> bool {
         refer(entry, start, 12, plt);
     }
     fits
-}
-
-/// Where an entry's slot points until the loader binds it.
-pub fn unbound_slot(entry: u64) -> u64 {
-    entry + 6
 }

@@ -2,7 +2,8 @@
 
 use super::dynamic_symbols::DynamicSymbols;
 use super::indirection::Indirection;
-use super::sections::{OutputSection, Table};
+use super::sections::Groups;
+use super::tables::Table;
 use super::{Image, Put};
 use crate::OutputKind;
 use crate::input::SymbolRef;
@@ -27,12 +28,12 @@ impl DynamicSection {
         program: &Program<'_>,
         indirection: &Indirection,
         symbols: &mut DynamicSymbols,
-        sections: &[OutputSection<'_>],
+        groups: &Groups<'_>,
     ) -> Self {
         let mut dynamic = Self::default();
         if program.is_dynamic() {
             dynamic.add_names(program, symbols);
-            dynamic.add_initialisers(program, sections);
+            dynamic.add_initialisers(program, groups);
             dynamic.add_symbols(symbols);
             dynamic.add_relocations(indirection);
             dynamic.add_flags(program, indirection);
@@ -66,7 +67,7 @@ impl DynamicSection {
         }
     }
 
-    fn add_initialisers(&mut self, program: &Program<'_>, sections: &[OutputSection<'_>]) {
+    fn add_initialisers(&mut self, program: &Program<'_>, groups: &Groups<'_>) {
         self.0.extend(program.init.map(|symbol| (elf::DT_INIT, Value::Symbol(symbol))));
         self.0.extend(program.fini.map(|symbol| (elf::DT_FINI, Value::Symbol(symbol))));
         let arrays: [(&[u8], _, _); 3] = [
@@ -75,7 +76,7 @@ impl DynamicSection {
             (b".fini_array", elf::DT_FINI_ARRAY, elf::DT_FINI_ARRAYSZ),
         ];
         for (name, start, size) in arrays {
-            if sections.iter().any(|section| section.name == name) {
+            if groups.has(program, name) {
                 self.0.extend([(start, Value::Section(name)), (size, Value::SectionSize(name))]);
             }
         }
@@ -145,14 +146,15 @@ impl DynamicSection {
 impl Image<'_> {
     pub(super) fn write_dynamic(&self, mut out: &mut [u8]) {
         let layout = &self.layout;
+        let extent = |name| layout.extent(&self.program, name).unwrap_or_default();
         for &(tag, value) in &self.dynamic.0 {
             out.u64(tag.into());
             out.u64(match value {
                 Value::Number(number) => number,
                 Value::Table(table) => layout.table_address(table),
                 Value::TableSize(table) => self.table_size(table),
-                Value::Section(name) => layout.named(name).map_or(0, |section| section.address),
-                Value::SectionSize(name) => layout.named(name).map_or(0, |section| section.size),
+                Value::Section(name) => extent(name).0.address,
+                Value::SectionSize(name) => extent(name).1,
                 Value::Symbol(symbol) => self.address(symbol, 0),
             });
         }

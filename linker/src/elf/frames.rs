@@ -7,7 +7,7 @@
 
 use super::{Image, Put};
 use crate::arch::Field;
-use crate::elf::sections::Table;
+use crate::elf::tables::Table;
 use crate::input::{
     InputObject, InputSection, Relocations, SectionRef, State, SymbolPlace, SymbolRef, Target,
 };
@@ -76,8 +76,9 @@ impl Frames {
             .flat_map_iter(|(index, (object, frames))| frames.prune(object, index as u32))
             .collect();
         if !descriptions.is_empty() {
-            let terminator = vec![0; 4];
-            program.add_section(InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, terminator));
+            let last = descriptions.iter().map(|d| program.section(d.section).pattern).next_back();
+            let terminator = InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, vec![0; 4]);
+            program.add_section_at(terminator, last.flatten());
         }
         descriptions
     }
@@ -167,7 +168,8 @@ impl ObjectFrames {
         for (section, index) in object.sections.iter_mut().zip(0..).filter(|(s, _)| s.is_frames()) {
             let Pruned { bytes, relocations } = pruned.remove(&index).unwrap_or_default();
             // Padding between two sections would read as the end of the list.
-            *section = InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, bytes);
+            let live = InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, bytes);
+            *section = InputSection { pattern: section.pattern, ..live };
             section.relocations = Relocations::Decoded(relocations.into());
         }
         descriptions
@@ -240,7 +242,8 @@ impl Image<'_> {
         entries.sort();
 
         let base = self.layout.table_address(Table::FrameIndex);
-        let frames = self.layout.named(NAME).map_or(base, |section| section.address);
+        let frames =
+            self.layout.extent(&self.program, NAME).map_or(base, |(start, _)| start.address);
         out.bytes(&[VERSION, PC_RELATIVE_I32, U32, TABLE_RELATIVE_I32]);
         out.u32(frames.wrapping_sub(base + 4) as u32);
         out.u32(entries.len() as u32);

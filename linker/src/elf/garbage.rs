@@ -65,7 +65,8 @@ impl<'p> Marker<'p> {
                 if section.state == State::Discarded || section.has(elf::SHF_LINK_ORDER) {
                     continue;
                 }
-                if !program.options.collect_garbage || is_root(section) {
+                let is_kept = section.pattern.is_some_and(|id| program.script.pattern(id).keeps);
+                if !program.options.collect_garbage || is_kept || is_root(section) {
                     self.mark(at, &mut work);
                 } else if section.can_have_boundaries() {
                     self.by_name.entry(section.name).or_default().0.push(at);

@@ -1,8 +1,8 @@
 //! The file header, and the tables of segments and of sections.
 
-use super::sections::{Content, OutputSection, Table};
+use super::sections::OutputSection;
+use super::tables::Table;
 use super::{Image, Put};
-use crate::arch;
 use object::elf;
 
 pub const FILE_HEADER_SIZE: u64 = 64;
@@ -18,7 +18,7 @@ impl Image<'_> {
             out.u32(segment.flags);
             out.u64(segment.file_offset);
             out.u64(segment.address);
-            out.u64(segment.address);
+            out.u64(segment.load_address);
             out.u64(segment.file_size);
             out.u64(segment.size);
             out.u64(segment.align);
@@ -57,7 +57,7 @@ impl Image<'_> {
         out.bytes(&[elf::ELFCLASS64, elf::ELFDATA2LSB, elf::EV_CURRENT, abi]);
         out.u64(0);
         out.u16(if moves { elf::ET_DYN } else { elf::ET_EXEC });
-        out.u16(arch::MACHINE);
+        out.u16(self.program.options.architecture.facts().machine);
         out.u32(elf::EV_CURRENT.into());
         out.u64(self.program.entry.map_or(0, |entry| self.address(entry, 0)));
         out.u64(FILE_HEADER_SIZE);
@@ -72,7 +72,7 @@ impl Image<'_> {
     }
 
     fn link_and_info(&self, section: &OutputSection<'_>) -> (Option<Table>, u32) {
-        let Content::Table(table) = section.content else { return (None, 0) };
+        let Some(table) = section.table else { return (None, 0) };
         let (symbols, strings) = (Some(Table::DynamicSymbols), Some(Table::DynamicStrings));
         match table {
             Table::GnuHash | Table::SysvHash | Table::SymbolVersions => (symbols, 0),

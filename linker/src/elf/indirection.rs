@@ -2,9 +2,9 @@
 //! procedure linkage table, copied variables, and the relocations that the loader applies to them.
 
 use super::scan::{LoaderWord, Need, Needs};
-use super::sections::Table;
+use super::tables::Table;
 use super::{Image, Put};
-use crate::arch::{self, GotKind, LoaderRelocation};
+use crate::arch::{GotKind, LoaderRelocation};
 use crate::error::demangle;
 use crate::input::shared::SharedRef;
 use crate::input::{InputSection, State, SymbolPlace, SymbolRef, check_extent};
@@ -143,8 +143,8 @@ pub fn copy_imported_data(program: &mut Program<'_>, needs: &Needs) -> Result<Ve
                 .help("compile the code that uses it with `-fPIC`"));
         }
         check_extent(source.name, source.size, source.align)?;
-        let section =
-            program.add_section(InputSection::bss(source.size, source.align, State::Live));
+        let space = InputSection::bss(source.size, source.align, State::Live);
+        let section = program.add_section(space);
         let definitions = program.libraries[import.library as usize].definitions.iter().zip(0..);
         let aliases: Vec<SharedRef> = definitions
             .filter(|(other, _)| other.address == source.address && other.kind == source.kind)
@@ -181,8 +181,9 @@ impl Image<'_> {
 
     pub(super) fn stub(&self, symbol: SymbolRef) -> Option<u64> {
         let index = *self.indirection.plt_indices.get(&symbol)? as u64;
-        let first = self.layout.table_address(Table::Plt) + arch::PLT_HEADER_SIZE;
-        Some(first + arch::PLT_ENTRY_SIZE * index)
+        let facts = self.program.options.architecture.facts();
+        let offset = facts.plt_header_size + facts.plt_entry_size * index;
+        Some(self.layout.table_address(Table::Plt).wrapping_add(offset))
     }
 
     /// The word's content, or the addend if the loader completes it.
@@ -199,7 +200,7 @@ impl Image<'_> {
                 address().wrapping_sub(tls.start)
             }
             Content::Module if !is_shared => EXECUTABLE_MODULE,
-            Content::BlockBase if !is_shared => tls.thread_pointer - tls.start,
+            Content::BlockBase if !is_shared => tls.thread_pointer.wrapping_sub(tls.start),
             Content::Module | Content::BlockBase | Content::DescriptorArgument => 0,
         }
     }
@@ -211,8 +212,9 @@ impl Image<'_> {
     pub(super) fn write_plt_got(&self, mut out: &mut [u8]) {
         out.u64(self.layout.table_address(Table::Dynamic));
         out.bytes(&[0; 8 * (RESERVED_SLOTS - 1)]);
+        let plt = self.layout.table_address(Table::Plt);
         for stub in self.indirection.plt.iter().filter_map(|&symbol| self.stub(symbol)) {
-            out.u64(arch::unbound_slot(stub));
+            out.u64(self.program.options.architecture.unbound_slot(plt, stub));
         }
     }
 
@@ -261,7 +263,7 @@ impl Image<'_> {
 
     fn put_rela(&self, out: &mut &mut [u8], rela: &Rela) {
         out.u64(rela.address);
-        out.u32(arch::loader_relocation(rela.kind));
+        out.u32(self.program.options.architecture.loader_relocation(rela.kind));
         out.u32(rela.symbol.map_or(0, |symbol| self.dynamic_symbols.indices[&symbol]));
         out.u64(rela.addend);
     }

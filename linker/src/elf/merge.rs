@@ -7,6 +7,7 @@
 use crate::hashed::Hashed;
 use crate::input::{InputSection, SectionRef, State};
 use crate::program::Program;
+use crate::script::PatternId;
 use crate::{Error, Result};
 use object::elf;
 use rayon::prelude::*;
@@ -47,6 +48,7 @@ impl Merged {
 /// Sections merge if they agree in these.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Group<'a> {
+    pattern: Option<PatternId>,
     name: &'a [u8],
     flags: u32,
     entry_size: u32,
@@ -62,7 +64,8 @@ pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
         let section = program.section(at);
         let flags = section.flags & (elf::SHF_ALLOC | elf::SHF_MERGE | elf::SHF_STRINGS);
         let (entry_size, align) = (section.entry_size, section.align);
-        let group = Group { name: section.output_name(), flags, entry_size, align };
+        let (pattern, name) = (section.pattern, section.output_name());
+        let group = Group { pattern, name, flags, entry_size, align };
         groups.entry(group).or_default().push(at);
     }
     let groups: Vec<_> = groups.into_iter().collect();
@@ -73,7 +76,8 @@ pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
     for ((group, members), result) in groups.into_iter().zip(results) {
         let Contents { bytes, translations } = result?;
         let section = InputSection::with_bytes(group.name, group.flags, group.align, bytes);
-        let into = program.add_section(InputSection { entry_size: group.entry_size, ..section });
+        let section = InputSection { entry_size: group.entry_size, ..section };
+        let into = program.add_section_at(section, group.pattern);
         for (at, translation) in members.into_iter().zip(translations) {
             let section = &mut program.objects[at.object as usize].sections[at.index as usize];
             section.state = State::Merged;

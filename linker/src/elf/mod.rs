@@ -8,51 +8,55 @@ mod garbage;
 mod headers;
 mod indirection;
 mod layout;
+mod map;
 mod merge;
 mod relocate;
 mod scan;
 mod sections;
 mod symtab;
+mod tables;
+mod veneers;
 mod write;
 
 use crate::input::InputSection;
 use crate::link_line::BuildId;
 use crate::program::Program;
-use crate::{Result, arch};
+use crate::{OutputFormat, Result};
 use dynamic::DynamicSection;
 use dynamic_symbols::DynamicSymbols;
 use frames::Frames;
 use indirection::Indirection;
 use layout::Layout;
-use merge::Merged;
 use object::elf;
 use rayon::prelude::*;
-use sections::Table;
+use sections::Groups;
 use symtab::SymbolTable;
+use tables::Table;
 
 /// A finished link, whose bytes are yet to be written.
 pub struct Image<'a> {
     program: Program<'a>,
     descriptions: Vec<frames::Description>,
-    merged: Vec<Merged>,
     may_relax: bool,
     indirection: Indirection,
     dynamic_symbols: DynamicSymbols,
     dynamic: DynamicSection,
     symtab: SymbolTable,
     layout: Layout<'a>,
+    thunks: veneers::Thunks,
 }
 
 impl<'a> Image<'a> {
     pub(crate) fn plan(mut program: Program<'a>) -> Result<Self> {
         add_comment(&mut program);
+        sections::match_patterns(&mut program);
         let frames = Frames::read(&program)?;
         garbage::mark_live(&mut program, &frames);
         let descriptions = frames.prune(&mut program);
         program.list_live_sections();
         let merged = merge::merge_sections(&mut program)?;
 
-        let may_relax = !program.options.no_relax && loaded_size(&program) < arch::RELAXATION_LIMIT;
+        let may_relax = may_relax(&program);
         let mut needs = scan::scan(&program, may_relax)?;
         let copies = indirection::copy_imported_data(&mut program, &needs)?;
         if !copies.is_empty() {
@@ -60,26 +64,33 @@ impl<'a> Image<'a> {
             needs = scan::scan(&program, may_relax)?;
         }
         let indirection = Indirection::new(&program, needs, copies);
-        let (mut dynamic_symbols, (symtab, gathered)) = rayon::join(
+        let (mut dynamic_symbols, (symtab, groups)) = rayon::join(
             || DynamicSymbols::new(&program, &indirection),
-            || rayon::join(|| SymbolTable::new(&program), || sections::gather(&program)),
+            || rayon::join(|| SymbolTable::new(&program), || Groups::new(&program)),
         );
-        let dynamic = DynamicSection::new(&program, &indirection, &mut dynamic_symbols, &gathered);
+        let dynamic = DynamicSection::new(&program, &indirection, &mut dynamic_symbols, &groups);
 
         let mut image = Self {
             program,
             descriptions,
-            merged,
             may_relax,
             indirection,
             dynamic_symbols,
             dynamic,
             symtab,
             layout: Layout::default(),
+            thunks: veneers::Thunks::default(),
         };
         let tables = Table::ALL.map(|table| (table, image.table_size(table)));
-        image.layout = Layout::new(&image.program, gathered, &tables, &image.merged)?;
+        image.layout = Layout::new(&mut image.program, groups, &tables, merged)?;
+        image.assign_addresses()?;
+        image.layout.finish(&image.program)?;
         Ok(image)
+    }
+
+    /// The format that was asked for, into which [`crate::convert`] turns the written file.
+    pub fn format(&self) -> OutputFormat {
+        self.program.options.format.or(self.program.script.format).unwrap_or_default()
     }
 
     /// The size of the file.
@@ -90,7 +101,7 @@ impl<'a> Image<'a> {
     /// Zero for a table that the image does not have.
     fn table_size(&self, table: Table) -> u64 {
         let (indirection, symbols) = (&self.indirection, &self.dynamic_symbols);
-        let stubs = indirection.plt.len();
+        let (stubs, facts) = (indirection.plt.len(), self.program.options.architecture.facts());
         let size = match table {
             Table::Interpreter => self.interpreter().map_or(0, |path| path.len() + 1),
             Table::BuildId => match &self.program.options.build_id {
@@ -109,8 +120,8 @@ impl<'a> Image<'a> {
             Table::Relocations => 24 * indirection.relocation_count,
             Table::PltRelocations => 24 * stubs,
             Table::FrameIndex => frames::index_size(&self.descriptions),
-            Table::Plt if stubs == 0 => 0,
-            Table::Plt => arch::PLT_HEADER_SIZE as usize + arch::PLT_ENTRY_SIZE as usize * stubs,
+            Table::Plt | Table::PltGot if stubs == 0 => 0,
+            Table::Plt => facts.plt_header_size as usize + facts.plt_entry_size as usize * stubs,
             Table::Dynamic => self.dynamic.size(),
             Table::Got => 8 * indirection.got.len(),
             Table::PltGot => 8 * (indirection::RESERVED_SLOTS + stubs),
@@ -124,7 +135,11 @@ impl<'a> Image<'a> {
 
     fn interpreter(&self) -> Option<&str> {
         let options = self.program.options;
-        let default = (!options.is_shared()).then_some(arch::INTERPRETER);
+        let facts = options.architecture.facts();
+        let is_musl = |name: &[u8]| name == b"libc.so" || name.starts_with(b"libc.musl-");
+        let has_musl = self.program.libraries.iter().any(|library| is_musl(&library.soname));
+        let usual = if has_musl { facts.musl_interpreter } else { facts.glibc_interpreter };
+        let default = (!options.is_shared()).then_some(usual);
         options.interpreter.as_deref().or(default).filter(|_| self.program.can_import())
     }
 }
@@ -136,11 +151,14 @@ fn add_comment(program: &mut Program<'_>) {
     program.add_section(InputSection { entry_size: 1, ..section });
 }
 
-/// An upper bound on the memory that the live sections take.
-fn loaded_size(program: &Program<'_>) -> u64 {
-    let loaded =
-        program.live.par_iter().map(|&at| program.section(at)).filter(|s| s.has(elf::SHF_ALLOC));
-    loaded.map(|section| section.size + section.align).reduce(|| 0, u64::saturating_add)
+/// Whether a 32-bit distance surely reaches all of the image. A script may put its parts anywhere.
+fn may_relax(program: &Program<'_>) -> bool {
+    const LIMIT: u64 = 0x7000_0000;
+    let options = program.options;
+    let sections = program.live.par_iter().map(|&at| program.section(at));
+    let sizes = sections.filter(|s| s.has(elf::SHF_ALLOC)).map(|s| s.size + s.align);
+    let is_scattered = !program.script.memories.is_empty() || !options.section_starts.is_empty();
+    !options.no_relax && !is_scattered && sizes.reduce(|| 0, u64::saturating_add) < LIMIT
 }
 
 /// Little-endian output, onto a vector or into a slice that advances.

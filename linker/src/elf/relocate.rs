@@ -3,8 +3,7 @@
 use super::Image;
 use super::layout::Placement;
 use super::scan::{Reference, bad_reference, bad_relocation, for_each_reference};
-use super::sections::Table;
-use crate::arch::{self, Base, Value};
+use crate::arch::{Base, Field, SMALLEST_PAGE, Value};
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::program::Reach;
 use crate::{Error, Result};
@@ -14,27 +13,7 @@ impl Image<'_> {
     /// Where a symbol plus an addend lies.
     #[inline]
     pub(super) fn placement(&self, at: SymbolRef, addend: i64) -> Placement {
-        let symbol = self.program.symbol(at);
-        let mut offset = symbol.value.wrapping_add_signed(addend);
-        let start = match symbol.place {
-            SymbolPlace::Section(index) => {
-                let placement = self.layout.placement(SectionRef { object: at.object, index });
-                if placement.is_merged {
-                    let merged = &self.merged[placement.merge_entry as usize];
-                    // After a section symbol the addend picks the piece; after any other it is
-                    // a distance from that symbol's piece.
-                    offset = match symbol.kind {
-                        elf::STT_SECTION => merged.translate(offset),
-                        _ => merged.translate(symbol.value).wrapping_add_signed(addend),
-                    };
-                }
-                Placement { address: placement.address, section: placement.section }
-            }
-            SymbolPlace::Boundary => self.layout.boundaries[&at.index],
-            SymbolPlace::Absolute => Placement { address: 0, section: elf::SHN_ABS },
-            _ => Placement { address: 0, section: elf::SHN_UNDEF },
-        };
-        Placement { address: start.address.wrapping_add(offset), ..start }
+        self.layout.symbol(&self.program, at, addend)
     }
 
     #[inline]
@@ -65,28 +44,46 @@ impl Image<'_> {
                 let code = rewrite.bytes();
                 out[rewrite.start as usize..][..code.len()].copy_from_slice(code);
             }
+            let place = start + plan.offset;
             let value = self.value(reference).wrapping_sub(match plan.base {
                 Base::Zero => 0,
-                Base::Place => start + plan.offset,
-                Base::Got => self.layout.table_address(Table::PltGot),
+                Base::Place => place,
+                Base::Page => place & !(SMALLEST_PAGE - 1),
+                Base::Got => self.got_base(),
+                Base::GotPage => self.got_base() & !(SMALLEST_PAGE - 1),
             });
+            let mut store = |value| plan.field.store(&mut out[plan.offset as usize..], value);
             // Code tests an undefined weak symbol before it uses its distance.
-            if plan.field.store(&mut out[plan.offset as usize..], value)
+            if store(value)
+                || self.distance_to_thunk(reference, place).is_some_and(store)
                 || self.program.symbol(reference.target).place == SymbolPlace::Undefined
             {
                 return Ok(());
             }
-            Err(self.out_of_range(at, plan.offset, reference.target, value))
+            Err(self.misfit(at, plan.offset, reference.target, plan.field, value))
         })
     }
 
+    fn got_base(&self) -> u64 {
+        self.layout.got_base(self.program.options.architecture).address
+    }
+
+    /// Where a call goes.
     #[inline]
-    fn value(&self, reference: &Reference) -> u64 {
-        let Reference { target, reach, ref plan, .. } = *reference;
+    pub(super) fn callee(&self, at: SymbolRef, addend: i64) -> u64 {
+        match self.program.reach(at) {
+            Reach::Loader => self.stub(at).unwrap_or_default().wrapping_add_signed(addend),
+            _ => self.address(at, addend),
+        }
+    }
+
+    #[inline]
+    pub(super) fn value(&self, reference: &Reference) -> u64 {
+        let Reference { target, ref plan, .. } = *reference;
         let address = || self.address(target, plan.addend);
         let without_addend = match plan.value {
-            Value::Callee if reach == Reach::Loader => self.stub(target).unwrap_or_default(),
-            Value::Address | Value::Callee => return address(),
+            Value::Callee => return self.callee(target, plan.addend),
+            Value::Address => return address(),
             Value::ThreadOffset => return address().wrapping_sub(self.layout.tls.thread_pointer),
             Value::BlockOffset => return address().wrapping_sub(self.layout.tls.start),
             Value::Size => match self.program.imports.get(&target) {
@@ -94,7 +91,7 @@ impl Image<'_> {
                 None => self.program.symbol(target).size,
             },
             Value::Got(kind) => self.got_entry(target, kind),
-            Value::GotBase => self.layout.table_address(Table::PltGot),
+            Value::GotBase => self.got_base(),
             Value::Nothing => 0,
         };
         without_addend.wrapping_add_signed(plan.addend)
@@ -109,7 +106,8 @@ impl Image<'_> {
         for relocation in section.relocations.iter() {
             let bad = || bad_relocation(program, at, relocation);
             let target = program.target(at.object, relocation.symbol).ok_or_else(bad)?;
-            let (value, base, field) = arch::meaning(relocation.kind).ok_or_else(bad)?;
+            let (value, base, field) =
+                program.options.architecture.meaning(relocation.kind).ok_or_else(bad)?;
             let bytes = out.get_mut(relocation.offset as usize..);
             let bytes = bytes.filter(|bytes| bytes.len() as u64 >= field.size()).ok_or_else(bad)?;
             let Placement { address, section } = self.placement(target, relocation.addend);
@@ -126,16 +124,38 @@ impl Image<'_> {
                 _ => return Err(bad()),
             };
             if !field.store(bytes, value) {
-                return Err(self.out_of_range(at, relocation.offset, target, value));
+                return Err(self.misfit(at, relocation.offset, target, field, value));
             }
         }
         Ok(())
     }
 
     #[cold]
-    fn out_of_range(&self, at: SectionRef, offset: u64, target: SymbolRef, value: u64) -> Error {
-        let why = format!("but {} does not fit in the field", value as i64);
-        bad_reference(&self.program, at, offset, target, &why)
-            .help("allocate large arrays at run time, or choose a larger code model")
+    fn misfit(
+        &self,
+        at: SectionRef,
+        offset: u64,
+        target: SymbolRef,
+        field: Field,
+        value: u64,
+    ) -> Error {
+        let align = field.alignment();
+        let (why, help) = if !value.is_multiple_of(align) {
+            (
+                format!("which is not aligned to {align} bytes"),
+                "align it, or declare it with a narrower type",
+            )
+        } else if self.program.script.has_sections {
+            (
+                format!("but {value:#x} does not fit in the field"),
+                "place the two closer together, or choose a larger code model",
+            )
+        } else {
+            (
+                format!("but {} does not fit in the field", value as i64),
+                "allocate large arrays at run time, or choose a larger code model",
+            )
+        };
+        bad_reference(&self.program, at, offset, target, &why).help(help)
     }
 }

@@ -38,6 +38,8 @@ pub struct Needs {
     pub words: Vec<LoaderWord>,
     /// Whether some of `words` are in read-only sections.
     pub writes_text: bool,
+    /// Whether some call goes to an address that need not be in any section.
+    pub calls_by_number: bool,
 }
 
 /// A relocation with its plan.
@@ -67,8 +69,10 @@ pub fn for_each_reference(
         let bad = || bad_relocation(program, at, relocation);
         let target = program.target(at.object, relocation.symbol).ok_or_else(bad)?;
         let reach = program.reach(target);
-        let site = Site { bytes, is_code, reach, in_executable, may_relax };
-        let plan = arch::plan(relocation, site)
+        let is_undefined =
+            reach != Reach::Image && program.symbol(target).place == SymbolPlace::Undefined;
+        let site = Site { bytes, is_code, reach, is_undefined, in_executable, may_relax };
+        let plan = (program.options.architecture.plan(relocation, site))
             .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
             .ok_or_else(bad)?;
         rewrite = plan.rewrite;
@@ -121,6 +125,7 @@ pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
         needs.symbols.extend(scanner.symbols);
         needs.words.extend(scanner.words);
         needs.writes_text |= scanner.writes_text;
+        needs.calls_by_number |= scanner.calls_by_number;
         undefined.extend(scanner.undefined);
     }
     if !undefined.is_empty() {
@@ -136,12 +141,13 @@ struct Scanner {
     symbols: FxHashSet<(SymbolRef, Need)>,
     words: Vec<LoaderWord>,
     writes_text: bool,
+    calls_by_number: bool,
     /// The first reference to each.
     undefined: FxHashMap<SymbolRef, (SectionRef, u64)>,
 }
 
-const COMPILE_AS_PIC: &str =
-    "compile C with `-fPIC`, and in assembly use `[rip + NAME]` or `[rip + NAME@GOTPCREL]`";
+const COMPILE_AS_PIC: &str = "compile C with `-fPIC` and make assembly position-independent, or \
+     link at a fixed address with `-Crelocation-model=static`";
 
 impl Scanner {
     fn need(&mut self, symbol: SymbolRef, need: Need) {
@@ -180,8 +186,13 @@ impl Scanner {
                 return Ok(());
             }
             SymbolPlace::Discarded => {
-                return Err(refuse("whose section was discarded")
-                    .help("its COMDAT group differs between objects; rebuild them all"));
+                return Err(refuse("whose section was discarded").help(
+                    if program.script.patterns.iter().any(|pattern| pattern.discards) {
+                        "narrow the script's `/DISCARD/`, or place the section before it"
+                    } else {
+                        "its COMDAT group differs between objects; rebuild them all"
+                    },
+                ));
             }
             _ if symbol.kind == elf::STT_GNU_IFUNC => self.need(target, Need::StubAsAddress),
             _ => {}
@@ -190,6 +201,9 @@ impl Scanner {
         match plan.value {
             Value::Address => return self.visit_address(program, at, reference),
             Value::Callee if reach == Reach::Loader => self.need(target, Need::Stub),
+            Value::Callee => {
+                self.calls_by_number |= !matches!(symbol.place, SymbolPlace::Section(_))
+            }
             Value::Got(kind) => self.need(target, Need::Got(kind)),
             Value::ThreadOffset if options.is_shared() || symbol.place == SymbolPlace::Imported => {
                 return Err(refuse("as a thread-local of the executable itself")
@@ -209,12 +223,15 @@ impl Scanner {
     ) -> Result<()> {
         let Reference { target, reach, plan, .. } = *reference;
         let moves = program.options.is_position_independent();
-        let is_absolute = plan.base == Base::Zero;
+        let is_absolute = plan.base == Base::Zero && !plan.field.is_within_page();
         let symbol = program.symbol(target);
         let is_constant = match reach {
             Reach::Image => !(moves && is_absolute),
-            // Code tests an undefined weak symbol before it uses such a distance.
-            Reach::Absolute => !moves || is_absolute || symbol.place == SymbolPlace::Undefined,
+            // Code tests an undefined weak symbol before it uses such a distance, and a script's
+            // numbers are meant for the addresses that the script gives.
+            Reach::Absolute => {
+                !moves || plan.base == Base::Zero || symbol.place != SymbolPlace::Absolute
+            }
             Reach::Loader => false,
         };
         if is_constant {

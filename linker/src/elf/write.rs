@@ -1,11 +1,12 @@
 //! Writes the image. The buffer is cut into one slice per input section and table, and these are
 //! filled in parallel.
 
-use super::sections::{Content, OutputSection, Table};
+use super::sections::OutputSection;
+use super::tables::Table;
 use super::{Image, Put};
 use crate::input::SectionRef;
 use crate::link_line::BuildId;
-use crate::{Error, Result, arch};
+use crate::{Error, Result};
 use object::elf;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
@@ -16,10 +17,12 @@ pub const NOTE_HEADER_SIZE: usize = 16;
 /// Small sections are written in runs of about this size.
 const BYTES_PER_TASK: u64 = 32 << 10;
 
-enum Task<'i> {
-    Table(Table),
-    /// Consecutive members of an output section, with the padding after each.
-    Inputs(&'i OutputSection<'i>, &'i [SectionRef]),
+/// Consecutive members of an output section, with the padding around them.
+struct Task<'i> {
+    section: &'i OutputSection<'i>,
+    members: &'i [SectionRef],
+    address: u64,
+    out: &'i mut [u8],
 }
 
 impl Image<'_> {
@@ -27,17 +30,20 @@ impl Image<'_> {
     pub fn write(&self, buffer: &mut [u8]) -> Result<()> {
         assert_eq!(buffer.len(), self.size(), "the buffer must have the image's size");
         self.write_headers(buffer);
-        let run = |(task, out)| match task {
-            Task::Table(table) => self.write_table(table, out),
-            Task::Inputs(section, members) => self.write_inputs(section, members, out),
-        };
-        let results: Vec<_> = self.tasks(buffer).into_par_iter().with_max_len(1).map(run).collect();
+        let tasks = self.tasks(buffer).into_par_iter().with_max_len(1);
+        let results: Vec<_> = tasks.map(|task| self.run(task)).collect();
         results.into_iter().collect::<Result<()>>()?;
+        for section in self.layout.sections.iter().filter(|section| section.is_in_file()) {
+            for (offset, bytes) in &section.numbers {
+                (&mut buffer[(section.file_offset + offset) as usize..]).bytes(bytes);
+            }
+        }
+        self.write_islands(buffer)?;
         self.write_build_id(buffer);
         Ok(())
     }
 
-    fn tasks<'b>(&self, buffer: &'b mut [u8]) -> Vec<(Task<'_>, &'b mut [u8])> {
+    fn tasks<'i>(&'i self, buffer: &'i mut [u8]) -> Vec<Task<'i>> {
         let mut tasks = Vec::new();
         let (mut rest, mut position) = (buffer, 0);
         let mut take = |start: u64, size: u64| {
@@ -46,57 +52,56 @@ impl Image<'_> {
             (rest, position) = (after, start + size);
             taken
         };
-        for section in self.layout.sections.iter().filter(|section| section.is_in_file()) {
-            let mut members = match &section.content {
-                Content::Inputs(members) => members.as_slice(),
-                Content::Table(table) => {
-                    tasks.push((Task::Table(*table), take(section.file_offset, section.size)));
-                    continue;
-                }
-            };
+        let mut sections: Vec<_> = self.layout.sections.iter().filter(|s| s.is_in_file()).collect();
+        sections.sort_by_key(|section| section.file_offset);
+        for section in sections {
             let offset = |at: &SectionRef| self.layout.address(*at) - section.address;
-            while let Some(start) = members.first().map(offset) {
-                let count = members.partition_point(|at| offset(at) < start + BYTES_PER_TASK);
-                let (run, later) = members.split_at(count);
+            let (mut start, mut remaining) = (0, section.members.as_slice());
+            while start < section.size {
+                let count = remaining.partition_point(|at| offset(at) < start + BYTES_PER_TASK);
+                let (members, later) = remaining.split_at(count);
                 let end = later.first().map_or(section.size, offset);
                 let out = take(section.file_offset + start, end - start);
-                tasks.push((Task::Inputs(section, run), out));
-                members = later;
+                tasks.push(Task { section, members, address: section.address + start, out });
+                (start, remaining) = (end, later);
             }
         }
         tasks
     }
 
-    fn write_inputs(
-        &self,
-        output: &OutputSection<'_>,
-        members: &[SectionRef],
-        out: &mut [u8],
-    ) -> Result<()> {
-        if output.has(elf::SHF_EXECINSTR) {
-            // The pieces of `.init` and `.fini` run into each other.
-            out.fill(if matches!(output.name, b".init" | b".fini") {
-                arch::NOP
-            } else {
-                arch::TRAP
-            });
-        }
-        let start = self.layout.address(members[0]);
+    fn run(&self, Task { section: output, members, address, out }: Task<'_>) -> Result<()> {
+        let facts = self.program.options.architecture.facts();
+        let fill = output.fill.or(match output.name {
+            _ if !output.has(elf::SHF_EXECINSTR) => None,
+            // Their pieces run into each other.
+            b".init" | b".fini" => Some(facts.nop),
+            _ => Some(facts.trap),
+        });
+        let pad = |gap: &mut [u8]| {
+            let Some(fill) = fill else { return };
+            gap.iter_mut().zip(fill.iter().cycle()).for_each(|(byte, fill)| *byte = *fill);
+        };
+        let (own, mut end) = (self.program.own_object(), 0);
         for &at in members {
             let section = self.program.section(at);
-            let out =
-                &mut out[(self.layout.address(at) - start) as usize..][..section.size as usize];
+            let start = (self.layout.address(at) - address) as usize;
+            pad(&mut out[end..start]);
+            end = start + section.size as usize;
+            let out = &mut out[start..end];
             if !section.data.is_empty() {
                 out.copy_from_slice(&section.data);
-            } else if output.has(elf::SHF_EXECINSTR) {
-                out.fill(0);
             }
-            if section.has(elf::SHF_ALLOC) {
+            if at.object == own
+                && let Some(table) = self.layout.tables.at(at)
+            {
+                self.write_table(table, out)?;
+            } else if section.has(elf::SHF_ALLOC) {
                 self.relocate_loaded(at, out)?;
             } else {
                 self.relocate_unloaded(at, out)?;
             }
         }
+        pad(&mut out[end..]);
         Ok(())
     }
 
@@ -117,7 +122,7 @@ impl Image<'_> {
             Table::FrameIndex => self.write_frame_index(out)?,
             Table::Plt => {
                 let [plt, got] = [Table::Plt, Table::PltGot].map(|t| self.layout.table_address(t));
-                if !arch::write_plt(out, plt, got) {
+                if !self.program.options.architecture.write_plt(out, plt, got) {
                     return Err(too_large("calls into shared libraries"));
                 }
             }
@@ -134,7 +139,8 @@ impl Image<'_> {
     /// The id is a hash of the hashes of the file's parts, taken while the note is still zero.
     fn write_build_id(&self, buffer: &mut [u8]) {
         const PART_SIZE: usize = 256 << 10;
-        let Some(note) = self.layout.table(Table::BuildId) else { return };
+        let note = self.layout.tables.get(Table::BuildId);
+        let Some(note) = note.filter(|&at| self.layout.holder(at).is_in_file()) else { return };
         let id = match &self.program.options.build_id {
             BuildId::None => return,
             BuildId::Given(id) => id.clone(),
@@ -145,7 +151,7 @@ impl Image<'_> {
                 (0..).flat_map(word).take(*length).collect()
             }
         };
-        let mut out = &mut buffer[note.file_offset as usize..];
+        let mut out = &mut buffer[self.layout.file_offset(note) as usize..];
         out.u32(4);
         out.u32(id.len() as u32);
         out.u32(elf::NT_GNU_BUILD_ID);

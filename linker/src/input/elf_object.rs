@@ -4,7 +4,7 @@ use super::{
     Comdat, Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
     Target, check_extent, name_hash,
 };
-use crate::{Binding, Error, InputFile, Result, Strip, Visibility, arch};
+use crate::{Architecture, Binding, Error, InputFile, Options, Result, Strip, Visibility};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as Le, SymbolIndex, elf};
 use std::io::Read;
@@ -14,28 +14,29 @@ pub type Header = elf::FileHeader64<Le>;
 /// Keeps a section from garbage collection.
 pub const SHF_GNU_RETAIN: u32 = 1 << 21;
 
-/// The header of an ELF file, if it is for our architecture.
-pub fn header(bytes: &[u8]) -> Result<&Header> {
-    let is_ours = bytes.get(4..6) == Some(&[elf::ELFCLASS64, elf::ELFDATA2LSB])
-        && bytes.get(18..20) == Some(&arch::MACHINE.to_le_bytes());
-    if !is_ours {
-        return Err(Error::new(format!("this is not an ELF file for {}", arch::NAME))
-            .help("rebuild it for the target, or check the order of the `-L` directories"));
+/// The header of an ELF file, if it is for `architecture`.
+pub fn header(bytes: &[u8], architecture: Architecture) -> Result<&Header> {
+    if Architecture::of_file(bytes) != Some(architecture) {
+        return Err(Error::new(format!(
+            "this is not an ELF file for {}",
+            architecture.facts().name
+        ))
+        .help("rebuild it for the target, or check the order of the `-L` directories"));
     }
     Ok(Header::parse(bytes)?)
 }
 
-pub fn read(file: InputFile<'_>, rank: Rank, strip: Strip) -> Result<InputObject<'_>> {
+pub fn read<'a>(file: InputFile<'a>, rank: Rank, options: &Options) -> Result<InputObject<'a>> {
     let mut object = InputObject::new(file, rank);
-    match fill(&mut object, strip) {
+    match fill(&mut object, options) {
         Ok(()) => Ok(object),
         Err(error) => Err(error.at(object)),
     }
 }
 
-fn fill(object: &mut InputObject<'_>, strip: Strip) -> Result<()> {
+fn fill(object: &mut InputObject<'_>, options: &Options) -> Result<()> {
     let bytes = object.file.bytes;
-    let header = header(bytes)?;
+    let header = header(bytes, options.architecture)?;
     if header.e_type(Le) != elf::ET_REL {
         return Err(Error::new("this is not a relocatable object")
             .help("link objects, archives and shared libraries only"));
@@ -45,7 +46,7 @@ fn fill(object: &mut InputObject<'_>, strip: Strip) -> Result<()> {
 
     object.sections.reserve_exact(sections.len());
     for header in sections.iter() {
-        let section = read_section(header, &sections, bytes, strip)?;
+        let section = read_section(header, &sections, bytes, options.strip)?;
         if section.name == b".llvmbc" {
             object.embedded_bitcode = Some(header.data(Le, bytes)?);
         }

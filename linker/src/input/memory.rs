@@ -62,6 +62,7 @@ fn read_section<'a>(source: &'a Section<'a>, strip: Strip) -> Result<InputSectio
         entry_size,
         family: Family::of(name, kind, flags),
         state: State::Unreached,
+        pattern: None,
         align: source.align,
         size,
         data: data.into(),

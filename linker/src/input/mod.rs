@@ -11,7 +11,8 @@ pub use family::Family;
 
 use crate::error::demangle;
 use crate::hashed::Hashed;
-use crate::{Binding, Error, InputFile, Relocation, Result, Visibility};
+use crate::script::PatternId;
+use crate::{Binding, Error, InputFile, Part, Relocation, Result, Visibility};
 use object::{LittleEndian as Le, elf};
 use std::borrow::Cow;
 use std::fmt;
@@ -38,7 +39,7 @@ pub struct Rank {
 pub struct InputObject<'a> {
     pub file: InputFile<'a>,
     /// As [`crate::Object::parts`].
-    pub parts: &'a [(u32, String)],
+    pub parts: &'a [Part],
     pub rank: Rank,
     pub sections: Vec<InputSection<'a>>,
     pub symbols: Vec<InputSymbol<'a>>,
@@ -64,6 +65,8 @@ pub struct InputSection<'a> {
     pub entry_size: u32,
     pub family: Family,
     pub state: State,
+    /// The pattern of the linker script that places it.
+    pub pattern: Option<PatternId>,
     pub align: u64,
     pub size: u64,
     /// Empty if the section is all zeros.
@@ -117,6 +120,10 @@ pub enum SymbolPlace {
     Imported,
     /// An address that only the layout knows, such as `__start_NAME`.
     Boundary,
+    /// A value that a script computes: an address that moves with the image, or a number.
+    Assigned {
+        moves: bool,
+    },
 }
 
 /// What a reference to a symbol means.
@@ -180,10 +187,16 @@ impl<'a> InputObject<'a> {
             Some(symbol) => symbol.name,
             None => self.sections[section as usize].name,
         };
-        match self.parts.iter().rfind(|(first, _)| *first <= section) {
-            Some((_, part)) => format!("`{}` in {part}", demangle(name)),
-            None => format!("`{}` in {self}", demangle(name)),
-        }
+        format!("`{}` in {}", demangle(name), self.origin(section))
+    }
+
+    pub fn part(&self, section: u32) -> Option<&'a Part> {
+        self.parts[..self.parts.partition_point(|part| part.first_section <= section)].last()
+    }
+
+    /// For messages: the crate or the file that a section comes from.
+    pub fn origin(&self, section: u32) -> String {
+        self.part(section).map_or_else(|| self.to_string(), |part| part.name.clone())
     }
 }
 
@@ -249,7 +262,15 @@ impl InputSymbol<'_> {
 
     /// Whether its name means something to a person.
     pub fn is_named(&self) -> bool {
-        !self.name.is_empty() && !self.name.starts_with(b".L") && self.kind != elf::STT_SECTION
+        !(self.name.is_empty()
+            || self.name.starts_with(b".L")
+            || self.kind == elf::STT_SECTION
+            || self.is_mapping())
+    }
+
+    /// Whether it is one of Arm's `$x` and `$d`, which mark where code and data begin.
+    pub fn is_mapping(&self) -> bool {
+        matches!(self.name, [b'$', b'x' | b'd'] | [b'$', b'x' | b'd', b'.', ..])
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads what a shared library offers and what it asks for.
 
 use super::elf_object::header;
-use crate::{InputFile, Result};
+use crate::{Architecture, InputFile, Result};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, elf};
 
@@ -46,9 +46,10 @@ pub fn read<'a>(
     default_name: &[u8],
     input: u32,
     as_needed: bool,
+    architecture: Architecture,
 ) -> Result<SharedLibrary<'a>> {
     let bytes = file.bytes;
-    let sections = header(bytes)?.sections(Le, bytes)?;
+    let sections = header(bytes, architecture)?.sections(Le, bytes)?;
     let mut soname = default_name;
     if let Some((entries, strings)) = sections.dynamic(Le, bytes)?
         && let Some(entry) = entries.iter().find(|e| e.tag32(Le) == Some(elf::DT_SONAME))

@@ -54,7 +54,7 @@ pub(super) fn to_ld(args: &[String]) -> Result<Vec<String>> {
         }
     }
 
-    let mut line = vec!["--build-id"];
+    let mut line = vec!["--build-id", "--fix-cortex-a53-843419"];
     line.extend(driver.output_options());
     let [before, after] = driver.start_files();
     line.extend(before);

@@ -2,10 +2,10 @@
 //! or as the next argument.
 
 use super::{
-    BuildId, Input, InputMode, InputName, LinkLine, Options, OutputKind, Strip, SymbolValue, Wrap,
-    missing_value, unknown_option,
+    BuildId, Dialect, Input, InputMode, InputName, LinkLine, Options, OutputFormat, OutputKind,
+    Strip, Wrap, missing_value, unknown_option,
 };
-use crate::{Error, Result, arch};
+use crate::{Architecture, Error, Files, Result};
 use object::elf;
 
 /// These ask for what is always done, or change only diagnostics, size or speed.
@@ -19,6 +19,7 @@ const FLAGS_WITHOUT_EFFECT: &[&str] = &[
     "sort-common", "discard-locals", "X", "discard-none", "nostdlib", "EL", "g", "threads",
     "no-threads", "rosegment", "no-rosegment", "apply-dynamic-relocs", "no-apply-dynamic-relocs",
     "no-keep-memory", "reduce-memory-overheads", "gdb-index", "no-gdb-index", "fork", "no-fork",
+    "pic-veneer", "warn-rwx-segments", "check-sections", "warn-section-align",
 ];
 
 /// Likewise, with a value.
@@ -32,10 +33,10 @@ const VALUES_WITHOUT_EFFECT: &[&str] = &[
 const KEYWORDS_WITHOUT_EFFECT: &[&str] = &[
     "combreloc", "nocombreloc", "separate-code", "noseparate-code", "separate-loadable-segments",
     "pack-relative-relocs", "nopack-relative-relocs", "start-stop-gc", "nostart-stop-gc",
-    "keep-text-section-prefix", "nokeep-text-section-prefix",
+    "keep-text-section-prefix", "nokeep-text-section-prefix", "nognustack",
 ];
 
-pub(super) fn parse(args: &[String]) -> Result<LinkLine> {
+pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Result<LinkLine> {
     let mut parser = Parser::default();
     parser.options.output = "a.out".into();
     let mut args = args.iter().map(String::as_str);
@@ -63,13 +64,26 @@ pub(super) fn parse(args: &[String]) -> Result<LinkLine> {
             _ => return Err(unknown_option(arg)),
         }
     }
-    Ok(LinkLine { options: parser.options, inputs: parser.inputs })
+    let Parser { mut options, inputs, emulation, .. } = parser;
+    let of_input = |input: &Input| match &input.name {
+        InputName::Path(path) => Architecture::of_file(files.map(path).ok()?),
+        _ => None,
+    };
+    options.architecture =
+        emulation.or_else(|| inputs.iter().find_map(of_input)).unwrap_or_default();
+    Ok(LinkLine { options, dialect, inputs })
+}
+
+fn emulation(name: &str) -> Result<Architecture> {
+    let found = Architecture::ALL.into_iter().find(|a| a.facts().emulations.contains(&name));
+    found.ok_or_else(|| unknown_option(&format!("-m{name}")))
 }
 
 #[derive(Default)]
 struct Parser {
     options: Options,
     inputs: Vec<Input>,
+    emulation: Option<Architecture>,
     mode: InputMode,
     saved_modes: Vec<InputMode>,
 }
@@ -116,6 +130,11 @@ impl Parser {
             "no-dynamic-linker" => options.no_interpreter = true,
             "enable-new-dtags" => options.inherited_run_paths = false,
             "disable-new-dtags" => options.inherited_run_paths = true,
+            "nmagic" | "n" | "omagic" | "N" => options.is_unpaged = true,
+            "fix-cortex-a53-843419" => options.fix_cortex_a53_843419 = true,
+            "no-fix-cortex-a53-843419" => options.fix_cortex_a53_843419 = false,
+            "print-map" | "M" => options.print_map = true,
+            "print-memory-usage" => options.print_memory_usage = true,
             "build-id" => options.build_id = BuildId::Hash(20),
             "no-build-id" => options.build_id = BuildId::None,
             _ if name.starts_with("threads=") || name.starts_with("color-diagnostics=") => {}
@@ -146,7 +165,7 @@ impl Parser {
                 let (wrapper, real) = (format!("__wrap_{plain}"), format!("__real_{plain}"));
                 options.wrapped.push(Wrap { plain, wrapper, real });
             }
-            "defsym" => options.defined.push(symbol_definition(value()?)?),
+            "defsym" => options.defined.push(value()?.into()),
             "h" | "soname" => options.soname = Some(value()?.into()),
             "R" | "rpath" => options.run_paths.push(value()?.into()),
             "I" | "dynamic-linker" => options.interpreter = Some(value()?.into()),
@@ -171,12 +190,27 @@ impl Parser {
                 "report-all" | "ignore-in-shared-libs" => options.allow_undefined = Some(false),
                 other => return Err(unknown_option(&format!("--unresolved-symbols={other}"))),
             },
-            "m" => match value()? {
-                arch::EMULATION => {}
-                other => return Err(unknown_option(&format!("-m{other}"))),
-            },
+            "m" => self.emulation = Some(emulation(value()?)?),
             "z" => self.keyword(value()?)?,
-            "T" | "script" => return Err(unknown_option(&format!("-T{}", value()?))),
+            "T" | "script" => self.input(InputName::Script(value()?.into())),
+            "Ttext" | "Tdata" | "Tbss" => {
+                options.section_starts.push((format!(".{}", &name[1..]), address(value()?)?));
+            }
+            "section-start" => {
+                let text = value()?;
+                let (section, start) = text.split_once('=').ok_or_else(|| {
+                    Error::new(format!("`--section-start={text}` gives no address"))
+                        .help("write `--section-start=SECTION=ADDRESS`")
+                })?;
+                options.section_starts.push((section.into(), address(start)?));
+            }
+            "orphan-handling" => match value()? {
+                "place" | "warn" => options.refuse_orphans = false,
+                "error" => options.refuse_orphans = true,
+                other => return Err(unknown_option(&format!("--orphan-handling={other}"))),
+            },
+            "oformat" => options.format = Some(OutputFormat::named(value()?)?),
+            "Map" => options.map_file = Some(value()?.into()),
             _ if VALUES_WITHOUT_EFFECT.contains(&name) => _ = value()?,
             _ => return Ok(false),
         }
@@ -231,22 +265,9 @@ fn number(text: &str) -> Result<u64> {
     })
 }
 
-fn symbol_definition(text: &str) -> Result<(String, SymbolValue)> {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.$".contains(c))
-    };
-    match text.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
-        Some((name, value)) if is_name(name) && is_name(value) => {
-            let value = if value.starts_with(|c: char| c.is_ascii_digit()) {
-                SymbolValue::Number(number(value)?)
-            } else {
-                SymbolValue::Alias(value.into())
-            };
-            Ok((name.into(), value))
-        }
-        _ => Err(Error::new(format!("cannot evaluate `--defsym={text}`"))
-            .help("write NAME=NUMBER or NAME=SYMBOL")),
-    }
+/// `-Ttext` and the like take hexadecimal, with or without `0x`.
+fn address(text: &str) -> Result<u64> {
+    number(&format!("0x{}", text.trim_start_matches("0x").trim_start_matches("0X")))
 }
 
 fn build_id(style: &str) -> Result<BuildId> {

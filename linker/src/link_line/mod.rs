@@ -7,13 +7,15 @@ mod cc;
 mod ld;
 
 use crate::files::read_text;
-use crate::{Error, Files, Result};
+use crate::{Architecture, Error, Files, Result};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
 pub struct LinkLine {
     pub options: Options,
+    /// [`Dialect::Ld`] names every input itself, and so needs no C toolchain.
+    pub dialect: Dialect,
     pub(crate) inputs: Vec<Input>,
 }
 
@@ -35,6 +37,15 @@ pub enum OutputKind {
     Shared,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OutputFormat {
+    #[default]
+    Elf,
+    /// The bytes of memory, from the lowest load address to the highest.
+    Binary,
+    IntelHex,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strip {
     #[default]
@@ -46,11 +57,20 @@ pub enum Strip {
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub output: PathBuf,
+    /// From `-m`, or else that of the first object on the line.
+    pub architecture: Architecture,
     pub kind: OutputKind,
     pub strip: Strip,
     /// The values of `-plugin-opt`, such as `O3` and `mcpu=x86-64`.
     pub plugin_options: Vec<String>,
 
+    /// Where the caller is to save [`crate::Image::map`], and whether it is to show it.
+    pub map_file: Option<PathBuf>,
+    pub print_map: bool,
+    /// Whether the caller is to show [`crate::Image::memory_usage`].
+    pub print_memory_usage: bool,
+
+    pub(crate) format: Option<OutputFormat>,
     pub(crate) library_dirs: Vec<PathBuf>,
     pub(crate) sysroot: Option<PathBuf>,
 
@@ -60,7 +80,8 @@ pub struct Options {
     pub(crate) undefined: Vec<String>,
     pub(crate) required: Vec<String>,
     pub(crate) wrapped: Vec<Wrap>,
-    pub(crate) defined: Vec<(String, SymbolValue)>,
+    /// The values of `--defsym`.
+    pub(crate) defined: Vec<String>,
     pub(crate) allow_duplicates: bool,
     pub(crate) allow_undefined: Option<bool>,
 
@@ -89,6 +110,12 @@ pub struct Options {
     pub(crate) executable_stack: bool,
     pub(crate) stack_size: u64,
     pub(crate) page_size: Option<u64>,
+    /// `--nmagic`: segments are not aligned to pages.
+    pub(crate) is_unpaged: bool,
+    /// `-Ttext` and the like: output sections with their addresses.
+    pub(crate) section_starts: Vec<(String, u64)>,
+    pub(crate) refuse_orphans: bool,
+    pub(crate) fix_cortex_a53_843419: bool,
     pub(crate) image_base: Option<u64>,
     pub(crate) build_id: BuildId,
     pub(crate) discard_locals: bool,
@@ -100,13 +127,6 @@ pub(crate) struct Wrap {
     pub plain: String,
     pub wrapper: String,
     pub real: String,
-}
-
-/// The right side of `--defsym`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum SymbolValue {
-    Number(u64),
-    Alias(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -129,6 +149,8 @@ pub(crate) enum InputName {
     Path(PathBuf),
     /// What follows `-l`.
     Library(String),
+    /// What follows `-T`.
+    Script(PathBuf),
 }
 
 /// The positional options in force at an input.
@@ -150,9 +172,24 @@ impl LinkLine {
         });
         let args = expand_response_files(args.collect::<Result<_>>()?, files)?;
         match args.as_slice() {
-            [flag, flavor, rest @ ..] if flag == "-flavor" && flavor == "gnu" => ld::parse(rest),
-            _ if dialect == Dialect::Ld => ld::parse(&args),
-            _ => ld::parse(&expand_response_files(cc::to_ld(&args)?, files)?),
+            [flag, flavor, rest @ ..] if flag == "-flavor" && flavor == "gnu" => {
+                ld::parse(rest, Dialect::Ld, files)
+            }
+            _ if dialect == Dialect::Ld => ld::parse(&args, dialect, files),
+            _ => ld::parse(&expand_response_files(cc::to_ld(&args)?, files)?, dialect, files),
+        }
+    }
+}
+
+impl OutputFormat {
+    /// By the name that `--oformat` and `OUTPUT_FORMAT` use.
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        match name {
+            "binary" => Ok(Self::Binary),
+            "ihex" => Ok(Self::IntelHex),
+            "elf" | "elf64-x86-64" | "elf64-littleaarch64" | "elf64-aarch64" => Ok(Self::Elf),
+            _ => Err(Error::new(format!("brine cannot write the format `{name}`"))
+                .help("choose `binary`, `ihex`, `elf64-x86-64` or `elf64-littleaarch64`")),
         }
     }
 }
@@ -166,8 +203,17 @@ impl Options {
         self.kind != OutputKind::Executable
     }
 
-    pub(crate) fn entry_symbol(&self) -> Option<&str> {
-        self.entry.as_deref().or((!self.is_shared()).then_some("_start"))
+    /// What a segment's address and its offset in the file must agree modulo.
+    pub(crate) fn page_size(&self) -> u64 {
+        let usual = self.architecture.facts().largest_page;
+        self.page_size.map_or(usual, |given| given.max(crate::arch::SMALLEST_PAGE))
+    }
+
+    pub(crate) fn section_start(&self, section: &[u8]) -> Option<u64> {
+        self.section_starts
+            .iter()
+            .rfind(|(name, _)| name.as_bytes() == section)
+            .map(|start| start.1)
     }
 
     pub(crate) fn init_symbol(&self) -> &str {

@@ -11,7 +11,6 @@ use crate::input::shared::SharedRef;
 use crate::input::{
     InputObject, InputSection, InputSymbol, Rank, State, SymbolPlace, SymbolRef, Target,
 };
-use crate::link_line::SymbolValue;
 use crate::program::{Export, Program};
 use crate::script::versions::Scope;
 use crate::{Binding, Error, InputFile, Result, Visibility};
@@ -33,7 +32,7 @@ impl<'a> Resolver<'a> {
         let mut winners = Vec::with_capacity(self.globals.iter().len());
         for global in self.globals.iter() {
             winners.push(match global.native {
-                _ if global.is_assigned => None,
+                _ if matches!(global.provider(), Provider::Assignment) => None,
                 Some(claim) => Some(settle_definition(&mut program, global, claim)),
                 None if global.in_objects || global.used_natively => {
                     Some(add_outside_symbol(&mut program, global, &named_sections))
@@ -41,7 +40,7 @@ impl<'a> Resolver<'a> {
                 None => None,
             });
         }
-        self.assign_symbols(&mut program, &mut winners)?;
+        self.assign_symbols(&mut program, &mut winners);
 
         program.objects.par_iter_mut().enumerate().for_each(|(object, contents)| {
             for (symbol, index) in contents.symbols.iter_mut().zip(0..) {
@@ -54,43 +53,8 @@ impl<'a> Resolver<'a> {
         });
         self.find_exports(&mut program, &winners);
         self.find_roots(&mut program, &winners)?;
+        program.script = self.script;
         Ok(program)
-    }
-
-    /// `--defsym`. An alias is a second symbol beside the one that it stands for.
-    fn assign_symbols(
-        &self,
-        program: &mut Program<'a>,
-        winners: &mut [Option<SymbolRef>],
-    ) -> Result<()> {
-        let id = |name: &str| self.globals.id(name.as_bytes()).expect("entered with the options");
-        for (name, value) in &self.options.defined {
-            let (object, model) = match value {
-                SymbolValue::Number(value) => {
-                    (program.own_object(), InputSymbol { value: *value, ..InputSymbol::ZERO })
-                }
-                SymbolValue::Alias(other) => {
-                    let found = winners[id(other) as usize].map(|at| (at, *program.symbol(at)));
-                    match found {
-                        Some((at, symbol)) if program.is_defined_here(at) => (at.object, symbol),
-                        Some((at, symbol)) if symbol.place != SymbolPlace::Undefined => {
-                            winners[id(name) as usize] = Some(at);
-                            continue;
-                        }
-                        _ => return Err(undefined_in_option(other, "--defsym")),
-                    }
-                }
-            };
-            let symbol = InputSymbol {
-                name: name.as_bytes(),
-                binding: Binding::Global,
-                visibility: self.globals[id(name)].visibility,
-                target: Target::Itself,
-                ..model
-            };
-            winners[id(name) as usize] = Some(program.add_symbol(object, symbol));
-        }
-        Ok(())
     }
 
     fn find_exports(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) {
@@ -114,26 +78,23 @@ impl<'a> Resolver<'a> {
             find(name).is_none_or(|at| program.symbol(at).place == SymbolPlace::Undefined)
         };
         if let Some(name) = self.options.required.iter().find(is_missing) {
-            return Err(undefined_in_option(name, "--require-defined"));
+            let name = demangle(name.as_bytes());
+            return Err(Error::new(format!(
+                "`--require-defined` needs `{name}`, which is not defined"
+            ))
+            .help("check its spelling, or link the library that defines it"));
         }
-        let entry = self.options.entry_symbol().map(|name| {
-            defined(name).ok_or_else(|| {
-                Error::new(format!("the entry point `{name}` is not defined"))
-                    .help("define it with `#[unsafe(no_mangle)]`, or name another with `-e`")
-            })
-        });
+        let entry = self.entry_name().and_then(|(name, _)| defined(name));
+        if let (None, Some((name, true))) = (entry, self.entry_name()) {
+            return Err(Error::new(format!("the entry point `{name}` is not defined")).help(
+                "define it with `#[unsafe(no_mangle)]`, or name another with `-e` or `ENTRY`",
+            ));
+        }
         let (init, fini) = (self.options.init_symbol(), self.options.fini_symbol());
-        (program.entry, program.init, program.fini) =
-            (entry.transpose()?, defined(init), defined(fini));
-        program.roots = self.root_names().filter_map(find).collect();
+        (program.entry, program.init, program.fini) = (entry, defined(init), defined(fini));
+        program.roots.extend(self.root_names().into_iter().filter_map(find));
         Ok(())
     }
-}
-
-fn undefined_in_option(name: &str, option: &str) -> Error {
-    let name = demangle(name.as_bytes());
-    Error::new(format!("`{option}` needs `{name}`, which is not defined"))
-        .help("check its spelling, or link the library that defines it")
 }
 
 /// The section names that `__start_` and `__stop_` can follow.
@@ -151,7 +112,8 @@ fn settle_definition(program: &mut Program<'_>, global: &Global<'_>, claim: Clai
         symbol.place = SymbolPlace::Section(object.sections.len() as u32);
         symbol.kind = elf::STT_OBJECT;
         let align = std::mem::take(&mut symbol.value).max(global.common_align);
-        object.sections.push(InputSection::bss(symbol.size, align, State::Unreached));
+        let space = InputSection::bss(symbol.size, align, State::Unreached);
+        object.sections.push(InputSection { name: b"COMMON", ..space });
     }
     SymbolRef { object: claim.file, index: claim.symbol }
 }

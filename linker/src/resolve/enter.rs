@@ -7,7 +7,6 @@ use crate::hashed::Hashed;
 use crate::input::archive::{Archive, Index};
 use crate::input::shared::{SharedLibrary, SharedRef};
 use crate::input::{InputObject, Rank, State, SymbolPlace, Target};
-use crate::link_line::SymbolValue;
 use crate::{Binding, BitcodeSymbol, Error, InputFile, Result, Visibility};
 
 impl<'a> Resolver<'a> {
@@ -16,6 +15,7 @@ impl<'a> Resolver<'a> {
         let id = self.globals.intern_hashed(name);
         let id = self.globals[id].redirect.unwrap_or(id);
         self.globals[id].restrict(visibility);
+        self.globals[id].is_referred_to = true;
         if !weak {
             self.want(id);
         }
@@ -28,27 +28,32 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Names that the options make roots of the link.
-    pub(super) fn root_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    /// The entry point's name, and whether the link fails without it.
+    pub(super) fn entry_name(&self) -> Option<(&'a str, bool)> {
+        // Firmware may start from a vector table, and never name its entry.
+        let usual = (!self.options.is_shared()).then_some(("_start", !self.script.has_sections));
+        self.options.entry.as_deref().or(self.script.entry).map(|name| (name, true)).or(usual)
+    }
+
+    /// Names that the options and the scripts make roots of the link.
+    pub(super) fn root_names(&self) -> Vec<&'a str> {
         let options = self.options;
         let listed = options.undefined.iter().chain(&options.required).map(String::as_str);
-        listed.chain(options.entry_symbol()).chain([options.init_symbol(), options.fini_symbol()])
+        let loader = [options.init_symbol(), options.fini_symbol()];
+        let mut names: Vec<_> = listed.chain(self.entry_name().map(|entry| entry.0)).collect();
+        names.extend(loader.iter().chain(&self.script.roots));
+        names
+    }
+
+    pub(super) fn enter_root(&mut self, name: &'a str) {
+        let id = self.refer(Hashed::new(name.as_bytes()), false, Visibility::Default);
+        self.globals[id].used_natively = true;
     }
 
     pub(super) fn enter_options(&mut self) {
         let options = self.options;
-        let aliased = options.defined.iter().filter_map(|(_, value)| match value {
-            SymbolValue::Alias(name) => Some(name.as_str()),
-            SymbolValue::Number(_) => None,
-        });
-        for name in self.root_names().chain(aliased) {
-            let id = self.refer(Hashed::new(name.as_bytes()), false, Visibility::Default);
-            self.globals[id].used_natively = true;
-        }
-        for (name, _) in &options.defined {
-            let id = self.globals.intern(name.as_bytes());
-            self.globals[id].is_assigned = true;
-        }
+        self.root_names().into_iter().for_each(|name| self.enter_root(name));
+        self.enter_assignments();
         for wrap in &options.wrapped {
             let [plain, wrapper, real] = [&wrap.plain, &wrap.wrapper, &wrap.real]
                 .map(|name| self.globals.intern(name.as_bytes()));

@@ -18,7 +18,7 @@ impl<'a> ExportRules<'a> {
         let read = |paths: &[std::path::PathBuf]| {
             let mut script = VersionScript::default();
             for path in paths {
-                script.add_script(read_text(files, path)?).map_err(|e| e.at(path.display()))?;
+                script.add_script(path, read_text(files, path)?)?;
             }
             Ok::<_, Error>(script)
         };

@@ -5,6 +5,7 @@
 //! groups are never needed. Members are extracted in waves: a wave is read in parallel and then
 //! entered in order, skipping members that an earlier one has made unnecessary.
 
+mod assign;
 mod bind;
 mod enter;
 mod exports;
@@ -17,6 +18,7 @@ use crate::input::archive::{Archive, Index};
 use crate::input::search::{Format, Found, find_inputs, not_an_object};
 use crate::input::shared::{self, SharedLibrary};
 use crate::input::{InputObject, Rank, SymbolPlace, elf_object};
+use crate::script::Script;
 use crate::{
     Binding, BitcodeSymbol, Error, Files, InputFile, LinkLine, Options, Result, Toolchain,
 };
@@ -30,6 +32,9 @@ pub struct Resolver<'a> {
     files: &'a dyn Files,
     pub globals: Globals<'a>,
     pub exports: ExportRules<'a>,
+    pub script: Script<'a>,
+    /// For each of the script's assignments, whether it is known to take effect.
+    in_effect: Vec<bool>,
     /// In the order of loading, as is `bitcode`.
     pub objects: Vec<InputObject<'a>>,
     pub bitcode: Vec<(InputFile<'a>, Rank)>,
@@ -74,11 +79,14 @@ impl<'a> Resolver<'a> {
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<(Self, Vec<T>)> {
         let options = &line.options;
+        let (mut found, script) = find_inputs(line, toolchain, files)?;
         let mut resolver = Self {
             options,
             files,
             globals: Globals::default(),
             exports: ExportRules::read(options, files)?,
+            in_effect: vec![false; script.assignments.len()],
+            script,
             objects: Vec::new(),
             bitcode: Vec::new(),
             libraries: Vec::new(),
@@ -87,7 +95,6 @@ impl<'a> Resolver<'a> {
             comdats: FxHashSet::default(),
             pending: Vec::new(),
         };
-        let mut found = find_inputs(line, toolchain, files)?;
         let mut seen = FxHashSet::default();
         found.retain(|input| {
             input.format != Format::Archive
@@ -133,7 +140,8 @@ impl<'a> Resolver<'a> {
             Format::Shared => {
                 let short = file.path.file_name().filter(|_| searched);
                 let name = short.unwrap_or(file.path.as_os_str()).as_encoded_bytes();
-                let library = shared::read(&file, name, input, mode.as_needed);
+                let library =
+                    shared::read(&file, name, input, mode.as_needed, self.options.architecture);
                 library.map(Opened::Library).map_err(|error| error.at(&file))
             }
             Format::Archive => {
@@ -166,9 +174,7 @@ impl<'a> Resolver<'a> {
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<Unit<'a, T>> {
         match Format::of(file.bytes) {
-            Some(Format::Object) => {
-                elf_object::read(file, rank, self.options.strip).map(Unit::Native)
-            }
+            Some(Format::Object) => elf_object::read(file, rank, self.options).map(Unit::Native),
             Some(Format::Bitcode) => {
                 let (kept, symbols) = read_bitcode(&file)?;
                 Ok(Unit::Bitcode { file, rank, kept, symbols })
@@ -183,7 +189,7 @@ impl<'a> Resolver<'a> {
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<Vec<T>> {
         let mut kept = Vec::new();
-        while !self.pending.is_empty() {
+        while !self.pending.is_empty() || self.provide_symbols() {
             let pending = std::mem::take(&mut self.pending);
             let mut wave: Vec<(Rank, u32)> =
                 pending.into_iter().filter_map(|id| Some((self.member_for(id)?, id))).collect();

@@ -30,8 +30,11 @@ pub struct Global<'a> {
     pub visibility: Visibility,
     /// The largest alignment that a common definition asks for.
     pub common_align: u64,
-    /// Whether `--defsym` defines it.
+    /// Whether a script or `--defsym` defines it, whatever else does.
     pub is_assigned: bool,
+    /// Whether a script defines it unless an object does.
+    pub is_provided: bool,
+    pub is_referred_to: bool,
     /// Whether some reference is not weak.
     pub wanted: bool,
     pub in_objects: bool,
@@ -89,6 +92,7 @@ impl Global<'_> {
             (Some(native), Some(bitcode), _) if bitcode.beats(native) => Provider::Bitcode(bitcode),
             (Some(native), _, _) => Provider::Native(native),
             (_, Some(bitcode), _) => Provider::Bitcode(bitcode),
+            _ if self.is_provided => Provider::Assignment,
             (_, _, Some(shared)) if self.visibility == Visibility::Default => {
                 Provider::Shared(shared)
             }
@@ -98,7 +102,7 @@ impl Global<'_> {
 
     /// Whether the output itself defines it.
     pub fn is_defined(&self) -> bool {
-        self.is_assigned || self.native.is_some() || self.bitcode.is_some()
+        self.is_assigned || self.is_provided || self.native.is_some() || self.bitcode.is_some()
     }
 }
 

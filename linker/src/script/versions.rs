@@ -4,9 +4,11 @@
 //! V1 { global: open_*; close; local: *; };
 //! ```
 
-use super::{Token, Tokens};
+use super::glob::matches;
+use super::tokens::Tokens;
 use crate::Result;
 use rustc_hash::FxHashMap;
+use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -25,51 +27,53 @@ pub struct VersionScript<'a> {
 /// Version indices have 15 bits, shared with the versions that libraries provide.
 const MOST_VERSIONS: usize = 0x4000;
 
+const MARKS: &str = "{};:";
+
 impl<'a> VersionScript<'a> {
-    pub fn add_script(&mut self, text: &'a str) -> Result<()> {
-        let mut tokens = Tokens::new(text, "{};:");
-        loop {
-            let version = match tokens.next()? {
-                Token::End => return Ok(()),
-                Token::Mark('{') => None,
-                Token::Word(name) if self.versions.len() < MOST_VERSIONS => {
-                    tokens.expect('{')?;
-                    self.versions.push(name);
-                    Some(self.versions.len() as u16 - 1)
-                }
-                _ => return Err(tokens.error("a version's name or `{`")),
-            };
+    pub fn add_script(&mut self, path: &Path, text: &'a str) -> Result<()> {
+        let mut tokens = Tokens::of_file(text, path.display());
+        while !tokens.is_at_end() {
+            let mut version = None;
+            if self.versions.len() < MOST_VERSIONS
+                && let Some(name) = tokens.bare_word(MARKS)
+            {
+                version = Some(self.versions.len() as u16);
+                self.versions.push(name);
+            }
+            tokens.expect("{")?;
             self.add_block(&mut tokens, Scope::Global(version))?;
             // The names of parent versions mean nothing to the loader.
-            while !tokens.eat(';')? {
-                if !matches!(tokens.next()?, Token::Word(_)) {
-                    return Err(tokens.error("`;`"));
-                }
-            }
+            while tokens.bare_word(MARKS).is_some() {}
+            tokens.expect(";")?;
         }
+        Ok(())
     }
 
     fn add_block(&mut self, tokens: &mut Tokens<'a>, global: Scope) -> Result<()> {
         let mut scope = global;
         let mut in_extern = false;
         loop {
-            match tokens.next()? {
-                Token::Mark('}') if in_extern => in_extern = false,
-                Token::Mark('}') => return Ok(()),
-                Token::Mark(';') => {}
-                Token::Word("global") if tokens.eat(':')? => scope = global,
-                Token::Word("local") if tokens.eat(':')? => scope = Scope::Local,
-                Token::Word("extern") if tokens.eat(';')? => self.add_name("extern", scope),
-                Token::Word("extern") => {
-                    if tokens.next()? != Token::Quoted("C") {
-                        return Err(tokens.error("\"C\"; give C++ symbols by their mangled names"));
+            if let Some(name) = tokens.quoted() {
+                self.add_name(name, scope);
+                continue;
+            }
+            match tokens.bare_word(MARKS) {
+                Some("global") if tokens.eat(":") => scope = global,
+                Some("local") if tokens.eat(":") => scope = Scope::Local,
+                Some("extern") if !tokens.is_at(";") => {
+                    if !tokens.eat("\"C\"") {
+                        return Err(tokens
+                            .unexpected("\"C\"")
+                            .help("give C++ symbols by their mangled names"));
                     }
-                    tokens.expect('{')?;
+                    tokens.expect("{")?;
                     in_extern = true;
                 }
-                Token::Word(pattern) => self.add_pattern(pattern, scope),
-                Token::Quoted(name) => self.add_name(name, scope),
-                _ => return Err(tokens.error("a symbol or `}`")),
+                Some(pattern) => self.add_pattern(pattern, scope),
+                None if tokens.eat(";") => {}
+                None if !tokens.eat("}") => return Err(tokens.unexpected("a symbol or `}`")),
+                None if in_extern => in_extern = false,
+                None => return Ok(()),
             }
         }
     }
@@ -104,56 +108,6 @@ impl<'a> VersionScript<'a> {
     }
 }
 
-/// Shell-style matching. Only the latest `*` is ever retried, so the time is at most quadratic.
-fn matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
-    let mut retry: Option<(&[u8], &[u8])> = None;
-    loop {
-        match (pattern, name) {
-            ([b'*'], _) | ([], []) => return true,
-            ([b'*', rest @ ..], _) => {
-                pattern = rest;
-                retry = Some((pattern, name));
-                continue;
-            }
-            (_, [byte, rest @ ..]) => {
-                if let Some(after) = match_one(pattern, *byte) {
-                    (pattern, name) = (after, rest);
-                    continue;
-                }
-            }
-            _ => {}
-        }
-        let Some((after_star, [_, shorter @ ..])) = retry else { return false };
-        (pattern, name) = (after_star, shorter);
-        retry = Some((pattern, name));
-    }
-}
-
-/// What follows the pattern's first element, if that element matches `byte`.
-fn match_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
-    let (&first, rest) = pattern.split_first()?;
-    if first != b'[' {
-        return (first == b'?' || first == byte).then_some(rest);
-    }
-    let end = rest.iter().position(|&c| c == b']')?;
-    let negated = matches!(rest[0], b'!' | b'^');
-    let mut class = &rest[usize::from(negated)..end];
-    let mut found = false;
-    loop {
-        class = match class {
-            [low, b'-', high, more @ ..] => {
-                found |= (*low..=*high).contains(&byte);
-                more
-            }
-            [one, more @ ..] => {
-                found |= *one == byte;
-                more
-            }
-            [] => return (found != negated).then_some(&rest[end + 1..]),
-        };
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -163,7 +117,7 @@ mod tests {
         let mut script = VersionScript::default();
         let text =
             "/* c */ V1 {\r\n global: a*z; x[0-3]?; \"q*\"; local: *; abz; } ; V2 { b; } V1;";
-        script.add_script(text).unwrap();
+        script.add_script("map".as_ref(), text).unwrap();
         let scope = |name: &str| script.scope(name.as_bytes()).unwrap();
         for name in ["az", "azaz", "x3y", "q*"] {
             assert_eq!(scope(name), Scope::Global(Some(0)), "{name}");
@@ -176,7 +130,7 @@ mod tests {
 
     #[test]
     fn errors_give_the_line() {
-        let error = VersionScript::default().add_script("{\n a;\n").unwrap_err();
-        assert!(error.to_string().starts_with("line 3: expected a symbol"), "{error}");
+        let error = VersionScript::default().add_script("map".as_ref(), "{\n a;\n").unwrap_err();
+        assert!(error.to_string().starts_with("map:3: expected a symbol"), "{error}");
     }
 }

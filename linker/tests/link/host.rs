@@ -1,6 +1,8 @@
 //! The little that a driver does for the linker: files, and the C toolchain's directories.
 
-use brine_linker::{Dialect, Error, Files, Image, Link, LinkLine, Result, Toolchain};
+use brine_linker::{
+    Architecture, Dialect, Error, Files, Image, Link, LinkLine, Result, Toolchain, convert,
+};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -32,17 +34,45 @@ pub static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| {
     Toolchain { library_dirs: std::env::split_paths(dirs).filter(|dir| dir.is_dir()).collect() }
 });
 
-pub fn link(args: &[OsString], dialect: Dialect) -> Result<()> {
+/// Debian's packages for cross-compiling.
+static AARCH64_TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| {
+    let versions = fs::read_dir("/usr/lib/gcc-cross/aarch64-linux-gnu").into_iter().flatten();
+    let gcc = versions.flatten().map(|version| version.path());
+    Toolchain { library_dirs: gcc.chain(["/usr/aarch64-linux-gnu/lib".into()]).collect() }
+});
+
+/// Each is empty unless the line asks for it.
+pub struct Reports {
+    pub map: String,
+    pub memory_usage: String,
+}
+
+pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
     let line = LinkLine::parse(args, dialect, &Disk)?;
-    let (link, _) = Link::resolve::<()>(&line, &TOOLCHAIN, &Disk, |file| {
+    let options = &line.options;
+    let toolchain = match options.architecture {
+        Architecture::X86_64 => &TOOLCHAIN,
+        Architecture::AArch64 => &AARCH64_TOOLCHAIN,
+    };
+    let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, |file| {
         Err(Error::new(format!("{file} is bitcode")))
     })?;
-    save(&link.finish(&[])?, &line.options.output)
+    let image = link.finish(&[])?;
+    save(&image, &options.output)?;
+    Ok(Reports {
+        map: if options.print_map || options.map_file.is_some() {
+            image.map()
+        } else {
+            String::new()
+        },
+        memory_usage: if options.print_memory_usage { image.memory_usage() } else { String::new() },
+    })
 }
 
 pub fn save(image: &Image<'_>, path: &Path) -> Result<()> {
     let mut bytes = vec![0; image.size()];
     image.write(&mut bytes)?;
+    let bytes = convert(bytes, image.format())?;
     _ = fs::remove_file(path);
     let file = File::options().write(true).create(true).truncate(true).mode(0o755).open(path);
     file.and_then(|mut file| io::Write::write_all(&mut file, &bytes))

@@ -1,6 +1,7 @@
 //! Links what rustc and cc produce, and judges the images with readelf and by running them.
 #![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 
+mod aarch64;
 mod bad_input;
 mod c_programs;
 mod compiled_objects;
@@ -9,3 +10,4 @@ mod host;
 mod libraries;
 mod rust_programs;
 mod sandbox;
+mod scripts;

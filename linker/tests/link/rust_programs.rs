@@ -4,7 +4,7 @@ use crate::sandbox::Sandbox;
 use std::os::unix::fs::PermissionsExt;
 
 /// Compiles `source`, and returns the link line as an argument that names a response file.
-fn rustc(sandbox: &Sandbox, flags: &str, source: &str) -> &'static str {
+pub fn rustc(sandbox: &Sandbox, flags: &str, source: &str) -> &'static str {
     let record = "#!/bin/sh\nprintf '%s\\n' \"$@\" | sed 's/[\\\\ ]/\\\\&/g' > line\n";
     sandbox.write("record", record);
     std::fs::set_permissions(sandbox.path("record"), PermissionsExt::from_mode(0o755)).unwrap();
@@ -14,7 +14,7 @@ fn rustc(sandbox: &Sandbox, flags: &str, source: &str) -> &'static str {
     "@%/line"
 }
 
-const PROGRAM: &str = r#"
+pub const PROGRAM: &str = r#"
 use std::{backtrace::Backtrace, cell::Cell, panic, thread};
 thread_local!(static COUNT: Cell<u32> = const { Cell::new(4) });
 struct Guard;
@@ -26,6 +26,14 @@ fn main() {
     println!("{caught} {} {other}\n{}", COUNT.get(), trace());
 }
 "#;
+
+pub const LIBRARY: &str = r#"
+thread_local!(static TOTAL: std::cell::Cell<i32> = const { std::cell::Cell::new(30) });
+#[no_mangle] pub extern "C" fn add(n: i32) -> i32 {
+    let caught = std::panic::catch_unwind(|| panic!()).is_err();
+    TOTAL.set(TOTAL.get() + n + caught as i32);
+    TOTAL.get()
+}"#;
 
 fn check_program(flags: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -69,14 +77,7 @@ fn static_pie() {
 #[test]
 fn cdylib_loads_and_exports_only_its_interface() {
     let sandbox = Sandbox::new();
-    let source = r#"
-        thread_local!(static TOTAL: std::cell::Cell<i32> = const { std::cell::Cell::new(30) });
-        #[no_mangle] pub extern "C" fn add(n: i32) -> i32 {
-            let caught = std::panic::catch_unwind(|| panic!()).is_err();
-            TOTAL.set(TOTAL.get() + n + caught as i32);
-            TOTAL.get()
-        }"#;
-    sandbox.link(rustc(&sandbox, "--crate-type=cdylib", source));
+    sandbox.link(rustc(&sandbox, "--crate-type=cdylib", LIBRARY));
     sandbox.readelf("--all libmain.so");
     let exports = sandbox.run("nm -D --defined-only --format=just-symbols libmain.so");
     assert_eq!(exports, "add\n");

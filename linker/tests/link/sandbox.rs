@@ -69,8 +69,20 @@ impl Sandbox {
         self.run(&format!("cc -c {flags} {name}"));
     }
 
+    /// Assembles `NAME.s` to `NAME.o`.
+    pub fn assemble_aarch64(&self, name: &str) {
+        self.run(&format!(
+            "llvm-mc-22 -triple=aarch64-linux-gnu -filetype=obj {name}.s -o {name}.o"
+        ));
+    }
+
     pub fn try_link(&self, line: &str) -> Result<()> {
-        host::link(&self.words(line), Dialect::Cc)
+        host::link(&self.words(line), Dialect::Cc).map(drop)
+    }
+
+    /// Links with `ld`'s own arguments.
+    pub fn ld(&self, line: &str) -> Result<host::Reports> {
+        host::link(&self.words(line), Dialect::Ld)
     }
 
     pub fn link(&self, line: &str) {

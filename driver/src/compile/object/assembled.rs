@@ -12,6 +12,7 @@ type Position = (u32, u64);
 
 impl ObjectBuilder<'_, '_> {
     pub(super) fn add_module_assembly(&mut self, assembly: &ModuleAssembly) {
+        self.note_unit(assembly.unit);
         let source = assembly.object;
         let mut indices = vec![None; source.symbols.len()];
         for &(symbol, id) in &assembly.shared {

@@ -9,13 +9,15 @@ mod descriptions;
 mod relocations;
 mod sections;
 
+pub use sections::possible_names as possible_section_names;
+
 use super::generate::{Code, Generated};
 use super::program::Program;
 use crate::Result;
 use brine_backend_common::compiled::{RelocKind, RelocTarget};
 use brine_backend_common::sections::{self as described, SectionTarget};
 use brine_frontend::Linkage;
-use brine_linker::{Binding, Object, Place, Relocation, Symbol, SymbolKind, Visibility};
+use brine_linker::{Binding, Object, Part, Place, Relocation, Symbol, SymbolKind, Visibility};
 use brine_middle::{Data, Helper, SymbolId};
 use rustc_hash::FxHashMap;
 
@@ -27,7 +29,6 @@ pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'
         object: Object { name: "the compiled crates".into(), ..Object::default() },
         indices: vec![None; program.symbols.len()],
         helpers: FxHashMap::default(),
-        last_owner: None,
     };
     builder.object.sections.reserve(functions.len() + data.len());
     let order: Vec<_> = functions.iter().map(|code| code.symbol).collect();
@@ -48,7 +49,6 @@ struct ObjectBuilder<'b, 'a> {
     /// Where each of the program's symbols stands among the object's, once it is mentioned.
     indices: Vec<Option<u32>>,
     helpers: FxHashMap<Helper, u32>,
-    last_owner: Option<usize>,
 }
 
 impl<'a> ObjectBuilder<'_, 'a> {
@@ -76,7 +76,12 @@ impl<'a> ObjectBuilder<'_, 'a> {
         self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
         self.object.sections.push(sections::of_code(global, is_cold, code, in_code));
         if !read_only.bytes.is_empty() {
-            self.object.sections.push(sections::of_tables(global, read_only, in_tables));
+            self.object.sections.push(sections::of_tables(
+                global,
+                self.program.output,
+                read_only,
+                in_tables,
+            ));
         }
     }
 
@@ -94,7 +99,12 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let global = self.program.definition(symbol);
         let kind = if global.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Data };
         self.define(symbol, kind, data.size);
-        self.object.sections.push(sections::of_data(global, data, relocations));
+        self.object.sections.push(sections::of_data(
+            global,
+            self.program.output,
+            data,
+            relocations,
+        ));
     }
 
     /// Adds the sections that one writer made for `functions`.
@@ -140,18 +150,21 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let is_named = global.linkage != Linkage::Private;
         let name = if is_named { self.program.symbol(symbol).full_name() } else { "".into() };
         let place = Place::Section { section: self.object.sections.len() as u32, offset: 0 };
-        self.note_owner(symbol);
+        if let Some(home) = self.program.symbol(symbol).home {
+            self.note_unit(home.unit as usize);
+        }
         let index = self.index(symbol) as usize;
         self.object.symbols[index] =
             Symbol { name, kind, size, place, ..undefined("", Binding::Local) };
     }
 
-    /// Has the linker's messages attribute the next section to the symbol's crate.
-    fn note_owner(&mut self, symbol: SymbolId) {
-        let owner = self.program.owner(symbol);
-        if self.last_owner.replace(owner) != Some(owner) {
-            let name = format!("crate `{}`", self.program.crates[owner].name);
-            self.object.parts.push((self.object.sections.len() as u32, name));
+    /// Tells the linker, for its messages and a script's patterns, where the next section is from.
+    fn note_unit(&mut self, unit: usize) {
+        if self.object.parts.last().is_none_or(|part| part.bitcode_file != unit) {
+            let name =
+                format!("crate `{}`", self.program.crates[self.program.units[unit].owner].name);
+            let first_section = self.object.sections.len() as u32;
+            self.object.parts.push(Part { first_section, name, bitcode_file: unit });
         }
     }
 

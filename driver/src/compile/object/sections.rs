@@ -3,8 +3,8 @@
 use crate::compile::modules::link_name;
 use brine_backend_common::compiled::{Blob, RelocKind};
 use brine_backend_common::sections::SectionKind as Description;
-use brine_frontend::{Global, Linkage};
-use brine_linker::{Contents, Relocation, Section, SectionKind};
+use brine_frontend::{Global, GlobalKind, Linkage};
+use brine_linker::{Contents, OutputKind, Relocation, Section, SectionKind};
 use brine_middle::Data;
 use std::borrow::Cow;
 
@@ -20,18 +20,28 @@ pub fn of_code<'a>(
 }
 
 /// A function's jump tables and constants.
-pub fn of_tables<'a>(global: &Global, tables: Blob, relocations: Vec<Relocation>) -> Section<'a> {
+pub fn of_tables<'a>(
+    global: &Global,
+    output: OutputKind,
+    tables: Blob,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
     let is_pointer = |kind| matches!(kind, RelocKind::Absolute64 | RelocKind::Absolute32);
-    let (prefix, kind) = read_only(tables.relocations.iter().any(|r| is_pointer(r.kind)));
+    let (prefix, kind) = read_only(output, tables.relocations.iter().any(|r| is_pointer(r.kind)));
     of_blob(unique_name(global, prefix), kind, tables, relocations)
 }
 
-pub fn of_data<'a>(global: &Global, data: Data, relocations: Vec<Relocation>) -> Section<'a> {
+pub fn of_data<'a>(
+    global: &Global,
+    output: OutputKind,
+    data: Data,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
     let is_zero = relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0);
     let (prefix, kind) = match (global.is_thread_local, is_zero) {
         (true, true) => (".tbss", SectionKind::ThreadLocal),
         (true, false) => (".tdata", SectionKind::ThreadLocal),
-        _ if global.is_constant => read_only(!relocations.is_empty()),
+        _ if global.is_constant => read_only(output, !relocations.is_empty()),
         (false, true) => (".bss", SectionKind::Data),
         (false, false) => (".data", SectionKind::Data),
     };
@@ -81,13 +91,24 @@ fn of_blob<'a, T>(
     Section { name, kind, align: blob.align.into(), contents, retain: false, relocations }
 }
 
-/// The loader has to write pointers, and protects them afterwards.
-fn read_only(has_pointers: bool) -> (&'static str, SectionKind) {
-    if has_pointers {
+/// Where the image can move, the loader has to write pointers, and protects them afterwards.
+fn read_only(output: OutputKind, has_pointers: bool) -> (&'static str, SectionKind) {
+    if has_pointers && output != OutputKind::Executable {
         (".data.rel.ro", SectionKind::Data)
     } else {
         (".rodata", SectionKind::ReadOnly)
     }
+}
+
+/// The names that a definition's section may get, before its contents are known.
+pub fn possible_names<'a>(global: &Global) -> impl Iterator<Item = Cow<'a, str>> {
+    let prefixes: &[&str] = match global.kind {
+        GlobalKind::Function => &[".text", ".text.unlikely"],
+        _ if global.is_thread_local => &[".tdata", ".tbss"],
+        _ if global.is_constant => &[".rodata", ".data.rel.ro"],
+        _ => &[".data", ".bss"],
+    };
+    prefixes.iter().map(|prefix| name_of(global, prefix))
 }
 
 fn name_of<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {

@@ -1,0 +1,94 @@
+//! Computes a script's expressions, from the addresses as they stand.
+
+use super::addresses::Pass;
+use crate::Result;
+use crate::input::SymbolPlace;
+use crate::script::Location;
+use crate::script::expression::{Expression, SectionProperty};
+
+impl<'a> Pass<'_, 'a> {
+    /// Fails at once on an unknown name, which no later pass could mend.
+    pub fn evaluate(&mut self, expression: &Expression<'a>, at: &Location) -> Result<u64> {
+        let program = self.program;
+        Ok(match expression {
+            Expression::Number(number) => *number,
+            Expression::Dot => self.dot,
+            Expression::Symbol(name) => self.symbol(name, at)?,
+            Expression::Defined(name, assignments) => {
+                let after = program.script_symbols.defined_after.get(name);
+                after.is_some_and(|after| after <= assignments).into()
+            }
+            Expression::Section(property, name) => self.section_property(*property, name, at)?,
+            Expression::Origin(name) => {
+                self.layout.memories[program.script.memory(name, at)?].origin
+            }
+            Expression::Length(name) => {
+                self.layout.memories[program.script.memory(name, at)?].length
+            }
+            Expression::HeadersSize => self.layout.headers_size(),
+            Expression::LargestPage => program.options.page_size(),
+            Expression::Unary(operator, operand) => operator.apply(self.evaluate(operand, at)?),
+            Expression::Binary(operator, operands) => {
+                let left = self.evaluate(&operands[0], at)?;
+                if let Some(value) = operator.decided_by(left) {
+                    return Ok(value);
+                }
+                operator.apply(left, self.evaluate(&operands[1], at)?).unwrap_or_else(|| {
+                    self.fail(at.error("division by zero").help("check the divisor"));
+                    0
+                })
+            }
+            Expression::Choice(parts) => {
+                let chosen = if self.evaluate(&parts[0], at)? != 0 { 1 } else { 2 };
+                self.evaluate(&parts[chosen], at)?
+            }
+            Expression::Assert(condition, message) => {
+                if self.evaluate(condition, at)? == 0 {
+                    self.fail(at.error(format!("assertion failed: {}", message.trim())));
+                }
+                self.dot
+            }
+        })
+    }
+
+    fn symbol(&self, name: &str, at: &Location) -> Result<u64> {
+        let program = self.program;
+        let (what, help) = match program.script_symbols.read.get(name) {
+            Some(&symbol) if program.is_dropped(symbol) => {
+                ("lies in a discarded section", "keep that section")
+            }
+            Some(&symbol)
+                if program.is_defined_here(symbol)
+                    || program.symbol(symbol).place == SymbolPlace::Boundary =>
+            {
+                return Ok(self.layout.symbol(program, symbol, 0).address);
+            }
+            _ => (
+                "is not defined",
+                "assign it in the script, or define it with `#[unsafe(no_mangle)]`",
+            ),
+        };
+        Err(at.error(format!("the symbol `{name}` {what}")).help(help))
+    }
+
+    fn section_property(
+        &self,
+        property: SectionProperty,
+        name: &str,
+        at: &Location,
+    ) -> Result<u64> {
+        let section = self.layout.named(name.as_bytes()).map(|index| &self.layout.sections[index]);
+        Ok(match (property, section) {
+            (SectionProperty::Size, None) => 0,
+            (SectionProperty::Size, Some(section)) => section.size,
+            (SectionProperty::Address, Some(section)) => section.address,
+            (SectionProperty::LoadAddress, Some(section)) => section.load_address,
+            (SectionProperty::Alignment, Some(section)) => section.align,
+            (_, None) => {
+                return Err(at
+                    .error(format!("there is no section `{name}`"))
+                    .help("name an output section that `SECTIONS` describes"));
+            }
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! The sections whose contents the linker computes.
+
+use crate::input::InputSection;
+use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    Interpreter,
+    BuildId,
+    GnuHash,
+    SysvHash,
+    DynamicSymbols,
+    DynamicStrings,
+    SymbolVersions,
+    DefinedVersions,
+    NeededVersions,
+    Relocations,
+    PltRelocations,
+    FrameIndex,
+    Plt,
+    Dynamic,
+    Got,
+    PltGot,
+    Symbols,
+    Strings,
+    SectionNames,
+}
+
+impl Table {
+    pub const ALL: [Self; 19] = [
+        Self::Interpreter,
+        Self::BuildId,
+        Self::GnuHash,
+        Self::SysvHash,
+        Self::DynamicSymbols,
+        Self::DynamicStrings,
+        Self::SymbolVersions,
+        Self::DefinedVersions,
+        Self::NeededVersions,
+        Self::Relocations,
+        Self::PltRelocations,
+        Self::FrameIndex,
+        Self::Plt,
+        Self::Dynamic,
+        Self::Got,
+        Self::PltGot,
+        Self::Symbols,
+        Self::Strings,
+        Self::SectionNames,
+    ];
+
+    /// The room for the table, as a section of the linker's own.
+    pub fn section(self, size: u64, is_dynamic: bool) -> InputSection<'static> {
+        const DATA: u32 = SHF_ALLOC | SHF_WRITE;
+        let (name, kind, flags, align, entry_size) = match self {
+            Self::Interpreter => (".interp", elf::SHT_PROGBITS, SHF_ALLOC, 1, 0),
+            Self::BuildId => (".note.gnu.build-id", elf::SHT_NOTE, SHF_ALLOC, 4, 0),
+            Self::GnuHash => (".gnu.hash", elf::SHT_GNU_HASH, SHF_ALLOC, 8, 0),
+            Self::SysvHash => (".hash", elf::SHT_HASH, SHF_ALLOC, 4, 4),
+            Self::DynamicSymbols => (".dynsym", elf::SHT_DYNSYM, SHF_ALLOC, 8, 24),
+            Self::DynamicStrings => (".dynstr", elf::SHT_STRTAB, SHF_ALLOC, 1, 0),
+            Self::SymbolVersions => (".gnu.version", elf::SHT_GNU_VERSYM, SHF_ALLOC, 2, 2),
+            Self::DefinedVersions => (".gnu.version_d", elf::SHT_GNU_VERDEF, SHF_ALLOC, 4, 0),
+            Self::NeededVersions => (".gnu.version_r", elf::SHT_GNU_VERNEED, SHF_ALLOC, 4, 0),
+            Self::Relocations => (".rela.dyn", elf::SHT_RELA, SHF_ALLOC, 8, 24),
+            Self::PltRelocations if is_dynamic => (".rela.plt", elf::SHT_RELA, SHF_ALLOC, 8, 24),
+            Self::PltRelocations => (".rela.iplt", elf::SHT_RELA, SHF_ALLOC, 8, 24),
+            Self::FrameIndex => (".eh_frame_hdr", elf::SHT_PROGBITS, SHF_ALLOC, 4, 0),
+            Self::Plt => (".plt", elf::SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 16, 0),
+            Self::Dynamic => (".dynamic", elf::SHT_DYNAMIC, DATA, 8, 16),
+            Self::Got => (".got", elf::SHT_PROGBITS, DATA, 8, 8),
+            Self::PltGot => (".got.plt", elf::SHT_PROGBITS, DATA, 8, 8),
+            Self::Symbols => (".symtab", elf::SHT_SYMTAB, 0, 8, 24),
+            Self::Strings => (".strtab", elf::SHT_STRTAB, 0, 1, 0),
+            Self::SectionNames => (".shstrtab", elf::SHT_STRTAB, 0, 1, 0),
+        };
+        let empty = InputSection::with_bytes(name.as_bytes(), flags, align, Vec::new());
+        InputSection { kind, entry_size, size, ..empty }
+    }
+
+    /// Whether the program's own code goes through it, so that no script may discard it.
+    pub fn is_essential(self) -> bool {
+        matches!(self, Self::Plt | Self::Got | Self::PltGot)
+    }
+
+    /// Whether it describes the file, and comes last whatever a script says.
+    pub fn is_last(self) -> bool {
+        matches!(self, Self::Symbols | Self::Strings | Self::SectionNames)
+    }
+}

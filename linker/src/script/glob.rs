@@ -1,0 +1,51 @@
+//! Shell-style patterns, with `*`, `?` and `[a-z]`.
+
+/// Only the latest `*` is ever retried, so the time is at most quadratic.
+pub fn matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
+    let mut retry: Option<(&[u8], &[u8])> = None;
+    loop {
+        match (pattern, name) {
+            ([b'*'], _) | ([], []) => return true,
+            ([b'*', rest @ ..], _) => {
+                pattern = rest;
+                retry = Some((pattern, name));
+                continue;
+            }
+            (_, [byte, rest @ ..]) => {
+                if let Some(after) = match_one(pattern, *byte) {
+                    (pattern, name) = (after, rest);
+                    continue;
+                }
+            }
+            _ => {}
+        }
+        let Some((after_star, [_, shorter @ ..])) = retry else { return false };
+        (pattern, name) = (after_star, shorter);
+        retry = Some((pattern, name));
+    }
+}
+
+/// What follows the pattern's first element, if that element matches `byte`.
+fn match_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
+    let (&first, rest) = pattern.split_first()?;
+    if first != b'[' {
+        return (first == b'?' || first == byte).then_some(rest);
+    }
+    let end = rest.iter().position(|&c| c == b']')?;
+    let negated = matches!(rest[0], b'!' | b'^');
+    let mut class = &rest[usize::from(negated)..end];
+    let mut found = false;
+    loop {
+        class = match class {
+            [low, b'-', high, more @ ..] => {
+                found |= (*low..=*high).contains(&byte);
+                more
+            }
+            [one, more @ ..] => {
+                found |= *one == byte;
+                more
+            }
+            [] => return (found != negated).then_some(&rest[end + 1..]),
+        };
+    }
+}

@@ -1,0 +1,8 @@
+.section .text.member, "ax"
+.globl member
+member:
+    ret
+.section .text.forced, "ax"
+.globl forced
+forced:
+    ret
