@@ -11,16 +11,23 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     message: String,
     help: Option<String>,
+    /// Whether brine itself is at fault.
+    pub(crate) is_internal: bool,
 }
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None }
+        Self { message: message.into(), help: None, is_internal: false }
     }
 
     /// Adds what to try.
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    /// Marks the error as one of brine's own.
+    pub(crate) fn internal(self) -> Self {
+        Self { is_internal: true, ..self }
     }
 
     /// "cannot `verb` `path`: `cause`".

@@ -25,6 +25,7 @@ mod error;
 mod link;
 mod link_inputs;
 mod os;
+mod paths;
 mod report;
 mod role;
 mod session;

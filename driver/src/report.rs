@@ -69,6 +69,7 @@ pub struct PhaseTime {
 pub struct Reporter {
     socket: Option<Mutex<UnixStream>>,
     started: Instant,
+    latest_stage: Mutex<&'static str>,
     report: Mutex<LinkReport>,
 }
 
@@ -77,7 +78,12 @@ impl Reporter {
     /// `name` is measured but not shown.
     pub fn new(socket: Option<&Path>, name: &str) -> Self {
         let socket = socket.and_then(|path| UnixStream::connect(path).ok()).map(Mutex::new);
-        let reporter = Self { socket, started: Instant::now(), report: Mutex::default() };
+        let reporter = Self {
+            socket,
+            started: Instant::now(),
+            latest_stage: Mutex::default(),
+            report: Mutex::default(),
+        };
         reporter.send(&Event::Started { name: name.to_owned() });
         reporter
     }
@@ -85,10 +91,16 @@ impl Reporter {
     /// Starts a stage, which lasts until the result is dropped. `name` is a short lower-case
     /// verb, and `total` the units of work to come, or 0 if they are not counted.
     pub fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
+        *self.latest_stage.lock().expect("no holder panics") = name;
+        crate::link::crash_if_asked(name);
         self.send(&Event::Progress { stage: name.to_owned(), done: 0, total });
         let (started, cpu_before) = (Instant::now(), os::cpu_time());
         let (done, longest_chain) = Default::default();
         Stage { reporter: self, name, total, done, longest_chain, started, cpu_before }
+    }
+
+    pub fn latest_stage(&self) -> &'static str {
+        *self.latest_stage.lock().expect("no holder panics")
     }
 
     /// Records a phase's total time. This takes a lock, so sum on each thread first.

@@ -3,7 +3,8 @@
 use crate::settings::Settings;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SESSION_VAR: &str = "BRINE_SESSION";
@@ -12,6 +13,8 @@ const SESSION_VAR: &str = "BRINE_SESSION";
 pub const FLAGS_KEY_VAR: &str = "BRINE_FLAGS";
 /// Holds a digest of brine's executable and settings. Every linked crate depends on it.
 pub const LINK_KEY_VAR: &str = "BRINE_LINK";
+/// Tells the linker the target, which its arguments do not.
+pub const TARGET_VAR: &str = "BRINE_TARGET";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Session {
@@ -27,8 +30,23 @@ pub struct Session {
     pub host_flags: Vec<String>,
     /// The crates that the user leaves to rustc, with `_` for each `-`.
     pub rustc_codegen: Vec<String>,
+    /// By target.
+    pub c_libraries: BTreeMap<String, CLibrary>,
     /// Where the command listens for reports.
     pub socket: PathBuf,
+}
+
+/// What a C compiler would add to a link line. It is empty for a target that needs none.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct CLibrary {
+    pub folders: Vec<PathBuf>,
+    pub sysroot: Option<PathBuf>,
+}
+
+impl CLibrary {
+    pub fn folder_with(&self, file: &str) -> Option<&Path> {
+        self.folders.iter().find(|folder| folder.join(file).exists()).map(PathBuf::as_path)
+    }
 }
 
 impl Session {

@@ -2,6 +2,9 @@
 
 use brine_backend_common::backend::Backend;
 
+/// The targets that a build may name, as rustc spells them.
+pub const SUPPORTED: &[&str] = &["x86_64-unknown-linux-gnu"];
+
 /// The back end for the triple that a bitcode module names.
 pub fn backend(triple: &str) -> Option<&'static dyn Backend> {
     let is_supported =

@@ -8,9 +8,7 @@ use std::process::Stdio;
 #[test]
 fn cargo_finds_the_command_and_its_help() {
     let project = Project::new(HELLO);
-    let path = std::env::var_os("PATH").unwrap();
-    let folders = BRINE.parent().map(Into::into).into_iter().chain(std::env::split_paths(&path));
-    let path = std::env::join_paths(folders).unwrap();
+    let path = path_after(BRINE.parent().unwrap());
     let cargo = |line| project.cargo(line).env("PATH", &path).finishes();
     cargo("brine run").prints("hello\n");
     cargo("brine --version").says(concat!("cargo-brine ", env!("CARGO_PKG_VERSION")));

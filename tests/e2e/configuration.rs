@@ -49,6 +49,16 @@ fn the_users_wrapper_is_called_with_brines_flags() {
 }
 
 #[test]
+fn brine_adds_no_path_that_would_keep_a_compiler_cache_from_finding_an_rlib() {
+    let project = Project::with_helper(HELLO, "");
+    let body = r#"case "$*" in *"--crate-name helper"*) echo "$*" > ../log;; esac; exec "$@""#;
+    project.brine("build").env("RUSTC_WRAPPER", project.script("wrap", body)).succeeds();
+    let log = project.read("../log");
+    let (_, added) = log.split_once("-Clinker-plugin-lto").unwrap();
+    assert!(!added.contains('/'), "{added}");
+}
+
+#[test]
 fn the_users_linker_serves_only_build_scripts_and_the_runner_runs() {
     let project = Project::new(HELLO);
     project.write("build.rs", "fn main() {}");
@@ -101,8 +111,9 @@ fn there_is_one_codegen_unit_unless_the_build_is_incremental() {
     let project = Project::new(HELLO);
     let body = r#"case "$*" in *-Ccodegen-units=1*) echo "one unit" >&2;; esac; exec "$@""#;
     let wrapper = project.script("wrap", body);
-    project.brine("build --release").env("RUSTC_WRAPPER", &wrapper).succeeds().says("one unit");
-    project.brine("build").env("RUSTC_WRAPPER", &wrapper).succeeds().omits("one unit");
+    let mut build = project.brine("build --release");
+    build.env("RUSTC_WRAPPER", &wrapper).succeeds().omits("one unit");
+    build.env("CARGO_INCREMENTAL", "0").succeeds().says("one unit");
 }
 
 #[test]

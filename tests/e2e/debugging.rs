@@ -91,3 +91,19 @@ fn a_search_finds_the_function_whose_optimisation_fails_a_test() {
     search("true").says("passes with every function optimised");
     search("false").says("fails with no function optimised");
 }
+
+#[test]
+fn an_internal_error_names_its_place_and_saves_a_replay() {
+    let project = project();
+    for (step, place) in [
+        ("inline", "in crate `app`: internal error in `inline`"),
+        ("link", "internal error in the stage `link`"),
+    ] {
+        let ran = project.brine("build --release").env("BRINE_CRASH", step).fails().says(place);
+        let [saved] = &*entries(&project.path("target/brine/crash")) else { panic!("{ran}") };
+        ran.says(saved.to_str().unwrap()).says("rustc-codegen").omits("-Wl,");
+        project.brine("replay").arg(saved).env("BRINE_CRASH", step).fails().says(place);
+        let replayed = project.brine("replay").arg(saved).succeeds();
+        program(replayed.stdout.trim()).succeeds().prints(OUTPUT);
+    }
+}

@@ -50,6 +50,12 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// The value of `PATH` under which the programs in `folder` are found first.
+pub fn path_after(folder: &Path) -> std::ffi::OsString {
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::join_paths([folder.into()].into_iter().chain(std::env::split_paths(&path))).unwrap()
+}
+
 /// Runs a built program, which is stopped if a miscompile keeps it from ending.
 pub fn program(path: impl AsRef<OsStr>) -> Command {
     let mut command = command("timeout");

@@ -11,6 +11,7 @@ mod debugging;
 mod freshness;
 mod generated;
 mod harness;
+mod installing;
 mod programs;
 mod progress;
 mod rustc_codegen;

@@ -56,6 +56,8 @@ pub enum Subcommand {
     Watch,
     Clean,
     Replay,
+    Doctor,
+    Completions,
     Cache,
 }
 
@@ -70,6 +72,8 @@ impl Subcommand {
             "watch" => Self::Watch,
             "clean" => Self::Clean,
             "replay" => Self::Replay,
+            "doctor" => Self::Doctor,
+            "completions" => Self::Completions,
             "cache" => Self::Cache,
             _ => return None,
         })
@@ -85,6 +89,8 @@ impl Subcommand {
             Self::Watch => "watch",
             Self::Clean => "clean",
             Self::Replay => "replay",
+            Self::Doctor => "doctor",
+            Self::Completions => "completions",
             Self::Cache => "cache",
         }
     }
@@ -152,6 +158,17 @@ impl Args {
         self.cargo.iter().position(builds).filter(|_| self.subcommand == Subcommand::Nextest)
     }
 
+    /// Whether the command goes on to start what it builds.
+    pub fn runs_programs(&self) -> bool {
+        let runs = match self.nextest_verb() {
+            Some(at) => self.cargo[at] != "archive",
+            None => {
+                [Subcommand::Run, Subcommand::Test, Subcommand::Bench].contains(&self.subcommand)
+            }
+        };
+        runs && !self.has(&["--no-run"])
+    }
+
     /// Keeps a long option that takes a value from cargo.
     pub fn withhold(&mut self, option: &str) {
         let mut is_value = false;
@@ -159,6 +176,10 @@ impl Args {
             let is_attached = word.as_bytes().starts_with(format!("{option}=").as_bytes());
             !(std::mem::replace(&mut is_value, word == option) || word == option || is_attached)
         });
+    }
+
+    pub fn takes_value(option: &str) -> bool {
+        BRINE_VALUED.contains(&option) || CARGO_VALUED.contains(&option)
     }
 
     /// Notes an option. Says how many words it spans and whether cargo gets them.

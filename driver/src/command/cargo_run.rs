@@ -6,6 +6,7 @@ use super::config::UserConfig;
 use super::display::Display;
 use super::folders::{Folders, digest};
 use super::monitor::Monitor;
+use super::readiness::{Needs, Runner};
 use super::timings::Timings;
 use super::workspace::Workspace;
 use crate::role::Role;
@@ -13,6 +14,7 @@ use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
 use crate::wrapper::{BITCODE_FLAGS, BUILD_SCRIPT_VAR};
 use crate::{Error, Result, os};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
@@ -39,6 +41,8 @@ pub struct Cargo {
     tools: PathBuf,
     session: Session,
     link_key: String,
+    /// The targets that QEMU runs, with the words that start it.
+    emulators: Vec<(String, Vec<String>)>,
     monitor: Monitor,
 }
 
@@ -48,25 +52,41 @@ impl Cargo {
         let folders = Folders::of_workspace(&workspace, args);
         let mut settings = args.settings(&folders.target)?;
         settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
+        let (mut c_libraries, mut emulators) = (BTreeMap::new(), Vec::new());
+        for target in &config.targets {
+            let needs = Needs { config: &config, target, workspace: workspace.root() };
+            let (c_library, runner) = needs.check(args.runs_programs())?;
+            c_libraries.insert(target.triple.clone(), c_library);
+            if let Some(Runner::Emulator(words)) = runner {
+                emulators.push((target.triple.clone(), words));
+            }
+        }
         let executable = own_executable()?;
         let tools = folders.install_tools(executable)?;
         let monitor = Monitor::start(Display::new(config.quiet, config.allows_bars))?;
-        let link_key = link_key(executable, &settings)?;
+        let link_key = digest((link_key(executable, &settings)?, &c_libraries));
         let session = Session {
             settings,
             build_dir: folders.build.clone(),
             linker: tools.join(Role::Linker.program_name()),
             user_wrapper: config.wrapper.clone(),
             user_rustdoc: config.rustdoc.clone(),
-            host_flags: config.host_flags.clone(),
+            host_flags: config.host_flags().to_vec(),
+            c_libraries,
             rustc_codegen: workspace.rustc_codegen()?,
             socket: monitor.socket(),
         };
-        Ok(Self { workspace, folders, config, tools, session, link_key, monitor })
+        Ok(Self { workspace, folders, config, tools, session, link_key, emulators, monitor })
     }
 
     pub fn command(&self, args: &Args) -> Result<Command> {
         let mut cargo = cargo_command(args, &self.folders, &self.config);
+        for (target, words) in &self.emulators {
+            // A JSON array of strings is a TOML array too.
+            let words = serde_json::Value::from(&words[..]);
+            cargo.arg("--config").arg(format!("target.{target}.runner={words}"));
+        }
+        cargo.args(&args.trailing);
         let Session { host_flags, rustc_codegen, .. } = &self.session;
         cargo
             .env("RUSTC_WRAPPER", self.tools.join(Role::Rustc.program_name()))
@@ -90,7 +110,7 @@ impl Cargo {
 }
 
 /// Found once, since Linux forgets the path when a new brine is installed over a running one.
-fn own_executable() -> Result<&'static Path> {
+pub fn own_executable() -> Result<&'static Path> {
     static FOUND: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
     FOUND
         .as_deref()
@@ -103,7 +123,7 @@ pub fn clean(args: &Args) -> Result<ExitStatus> {
     // Asked for a whole profile, cargo cleans only the host's folder, whatever the target.
     if args.has(&["-r", "--release", "--profile"]) && !args.has(&["-p", "--package", "--workspace"])
     {
-        for target in &config.targets {
+        for target in config.targets.iter().map(|target| &target.triple) {
             let inner = Folders {
                 target: folders.target.join(target),
                 build: folders.build.join(target),
@@ -115,7 +135,7 @@ pub fn clean(args: &Args) -> Result<ExitStatus> {
             }
         }
     }
-    supervise(&mut cargo_command(args, &folders, &config), None)
+    supervise(cargo_command(args, &folders, &config).args(&args.trailing), None)
 }
 
 /// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.
@@ -127,6 +147,7 @@ fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
     })
 }
 
+/// All but the trailing arguments.
 fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command {
     let mut cargo = Command::new(cargo_program());
     let (verb, options) = args.cargo.split_at(args.nextest_verb().map_or(0, |at| at + 1));
@@ -140,9 +161,8 @@ fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command
     }
     // With a target named, build scripts and proc macros have none, which sets them apart.
     if config.target_is_implied {
-        cargo.arg("--target").arg(&config.targets[0]);
+        cargo.arg("--target").arg(&config.host);
     }
-    cargo.args(&args.trailing);
     cargo
 }
 

@@ -3,24 +3,33 @@
 use super::args::Args;
 use crate::role::Role;
 use crate::session::Session;
-use crate::wrapper::rustc_args::RustcArgs;
+use crate::target::SUPPORTED;
 use crate::{Error, Result};
 use cargo_config2::When;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-const SUPPORTED_TARGETS: &[&str] = &["x86_64-unknown-linux-gnu"];
 
 pub struct UserConfig {
     pub wrapper: Option<PathBuf>,
     pub rustdoc: Option<PathBuf>,
-    pub targets: Vec<String>,
+    pub rustc: PathBuf,
+    pub host: String,
+    pub targets: Vec<TargetConfig>,
     /// Whether the user named no target, so that plain cargo would build for the host alone.
     pub target_is_implied: bool,
-    /// The rustflags that plain cargo would give to build scripts and proc macros.
-    pub host_flags: Vec<String>,
+    /// Whether cargo builds the standard library from source.
+    pub builds_std: bool,
     pub quiet: bool,
     pub allows_bars: bool,
+}
+
+pub struct TargetConfig {
+    pub triple: String,
+    pub rustflags: Vec<String>,
+    pub linker: Option<PathBuf>,
+    pub has_runner: bool,
 }
 
 /// What `--config` can say about the same things; `cargo_config2` reads only files and variables.
@@ -28,11 +37,26 @@ pub struct UserConfig {
 #[serde(default)]
 struct Override {
     build: BuildOverride,
+    target: BTreeMap<String, TargetOverride>,
+    unstable: Unstable,
+}
+
+#[derive(Default, Deserialize)]
+struct TargetOverride {
+    linker: Option<PathBuf>,
+    runner: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Unstable {
+    build_std: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct BuildOverride {
+    rustc: Option<PathBuf>,
     rustc_wrapper: Option<PathBuf>,
     rustdoc: Option<PathBuf>,
     target: Option<Targets>,
@@ -46,10 +70,9 @@ enum Targets {
 }
 
 impl UserConfig {
-    /// Also refuses targets and flags that brine cannot serve, before anything is built.
     pub fn load(args: &Args) -> Result<Self> {
         let config = cargo_config2::Config::load_with_cwd(&args.cwd).map_err(unreadable)?;
-        let overrides = read_overrides(args)?;
+        let Override { build: overrides, target: tables, unstable } = read_overrides(args)?;
 
         let mut named: Vec<_> =
             args.values("--target").map(|name| name.to_string_lossy().into_owned()).collect();
@@ -59,19 +82,11 @@ impl UserConfig {
             _ => config.build_target_for_cli(named).map_err(unreadable)?,
         };
         let target_is_implied = named.is_empty();
-        let mut targets = if target_is_implied { vec!["host-tuple".to_owned()] } else { named };
-        let mut host_flags = Vec::new();
-        for target in &mut targets {
-            if target == "host-tuple" {
-                *target = config.host_triple().map_err(unreadable)?.to_owned();
-            }
-            check_target(target)?;
-            let flags = config.rustflags(&*target).map_err(unreadable)?.unwrap_or_default().flags;
-            RustcArgs::parse(&flags).refuse_llvm_options()?;
-            if target_is_implied {
-                host_flags = flags;
-            }
-        }
+        let host = config.host_triple().map_err(unreadable)?;
+        named.extend(target_is_implied.then(|| host.to_owned()));
+        let triples = named.iter().map(|name| if name == "host-tuple" { host } else { name });
+        let targets = triples.map(|triple| TargetConfig::load(triple, &config, &tables));
+        let targets = targets.collect::<Result<_>>()?;
 
         let (outer_wrapper, outer_rustdoc) =
             Session::inherited()?.map(|s| (s.user_wrapper, s.user_rustdoc)).unwrap_or_default();
@@ -85,11 +100,42 @@ impl UserConfig {
                 outer_wrapper,
             ),
             rustdoc: tool("RUSTDOC", overrides.rustdoc, &build.rustdoc, outer_rustdoc),
+            rustc: tool("RUSTC", overrides.rustc, &build.rustc, None).unwrap_or("rustc".into()),
+            host: host.to_owned(),
             targets,
             target_is_implied,
-            host_flags,
+            builds_std: unstable.build_std.is_some() || asks_to_build_std(args),
             quiet: args.has(&["-q", "--quiet"]) || (config.term.quiet == Some(true) && !is_verbose),
             allows_bars: config.term.progress.when != Some(When::Never),
+        })
+    }
+
+    /// The rustflags that plain cargo would give to build scripts and proc macros.
+    pub fn host_flags(&self) -> &[String] {
+        if self.target_is_implied { &self.targets[0].rustflags } else { &[] }
+    }
+}
+
+impl TargetConfig {
+    /// Refuses a target that brine does not support, of which rustc may know nothing either.
+    fn load(
+        triple: &str,
+        config: &cargo_config2::Config,
+        overrides: &BTreeMap<String, TargetOverride>,
+    ) -> Result<Self> {
+        if !SUPPORTED.contains(&triple) {
+            let supported = SUPPORTED.join(", ");
+            return Err(Error::new(format!("brine does not support the target `{triple}`"))
+                .help(format!("it supports {supported}; build other targets with plain cargo")));
+        }
+        let configured = config.target(triple).map_err(unreadable)?;
+        let may_apply = |name: &String| name == triple || name.starts_with("cfg(");
+        Ok(Self {
+            triple: triple.to_owned(),
+            rustflags: configured.rustflags.unwrap_or_default().flags,
+            linker: overrides.get(triple).and_then(|t| t.linker.clone()).or(configured.linker),
+            has_runner: configured.runner.is_some()
+                || overrides.iter().any(|(name, table)| may_apply(name) && table.runner.is_some()),
         })
     }
 }
@@ -109,8 +155,8 @@ fn tool(
     }
 }
 
-fn read_overrides(args: &Args) -> Result<BuildOverride> {
-    let mut merged = BuildOverride::default();
+fn read_overrides(args: &Args) -> Result<Override> {
+    let mut merged = Override::default();
     for value in args.values("--config") {
         let file = args.cwd.join(value);
         // Paths in a file are relative to the folder above the file's own.
@@ -118,28 +164,37 @@ fn read_overrides(args: &Args) -> Result<BuildOverride> {
             Ok(text) => (text, file.ancestors().nth(2).unwrap_or(&args.cwd)),
             Err(_) => (value.to_string_lossy().into_owned(), &*args.cwd),
         };
-        let Override { build } = toml::from_str(&text).map_err(unreadable)?;
-        let locate = |program: PathBuf| locate_program(base, program);
-        merged.rustc_wrapper = build.rustc_wrapper.map(locate).or(merged.rustc_wrapper);
-        merged.rustdoc = build.rustdoc.map(locate).or(merged.rustdoc);
-        merged.target = build.target.or(merged.target);
+        let Override { build, target, unstable } = toml::from_str(&text).map_err(unreadable)?;
+        let replace = |old: &mut Option<PathBuf>, new: Option<PathBuf>| {
+            *old = new.map(|program| locate_program(base, program)).or(old.take());
+        };
+        replace(&mut merged.build.rustc, build.rustc);
+        replace(&mut merged.build.rustc_wrapper, build.rustc_wrapper);
+        replace(&mut merged.build.rustdoc, build.rustdoc);
+        merged.build.target = build.target.or(merged.build.target);
+        merged.unstable.build_std = unstable.build_std.or(merged.unstable.build_std);
+        for (name, TargetOverride { linker, runner }) in target {
+            let table = merged.target.entry(name).or_default();
+            replace(&mut table.linker, linker);
+            table.runner = runner.or(table.runner);
+        }
     }
     Ok(merged)
+}
+
+fn asks_to_build_std(args: &Args) -> bool {
+    let is_set_in = |file: PathBuf| {
+        let config = toml::from_str(&std::fs::read_to_string(file).unwrap_or_default());
+        config.is_ok_and(|config: Override| config.unstable.build_std.is_some())
+    };
+    args.values("-Z").any(|flag| flag.as_encoded_bytes().starts_with(b"build-std"))
+        || std::env::var_os("CARGO_UNSTABLE_BUILD_STD").is_some()
+        || cargo_config2::Walk::new(&args.cwd).any(is_set_in)
 }
 
 /// A bare name is left for the search of `PATH`.
 fn locate_program(base: &Path, program: PathBuf) -> PathBuf {
     if program.components().count() > 1 { base.join(program) } else { program }
-}
-
-fn check_target(target: &str) -> Result<()> {
-    if SUPPORTED_TARGETS.contains(&target) {
-        return Ok(());
-    }
-    Err(Error::new(format!("brine does not support the target `{target}`")).help(format!(
-        "it supports {}; build other targets with plain cargo",
-        SUPPORTED_TARGETS.join(", ")
-    )))
 }
 
 fn unreadable(cause: impl std::error::Error) -> Error {

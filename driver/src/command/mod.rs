@@ -4,11 +4,14 @@ pub mod args;
 mod bottom_row;
 mod cache;
 pub mod cargo_run;
+mod completions;
 mod config;
 mod display;
+mod doctor;
 mod folders;
 mod incremental;
 mod monitor;
+mod readiness;
 mod timings;
 mod workspace;
 
@@ -33,6 +36,9 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     if words.first().is_some_and(|word| word == "brine") {
         words.remove(0);
     }
+    if words.first().is_some_and(|word| word == completions::REQUEST) {
+        return print(&completions::candidates(&words[1..]));
+    }
     // Like cargo, accept options before the command as well as after it.
     let named = |(at, word): (usize, &OsString)| Some((at, Subcommand::named(word.to_str()?)?));
     let first = words.first().map_or("help".into(), |word| word.to_string_lossy().into_owned());
@@ -55,6 +61,8 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
         Subcommand::Clean => cargo_run::clean(&args),
         Subcommand::Cache => cache::run(&args).and_then(|text| print(&text)),
         Subcommand::Replay => replay(&args).map(|()| ExitStatus::default()),
+        Subcommand::Doctor => doctor::run(&args).map(|()| ExitStatus::default()),
+        Subcommand::Completions => print(completions::script(&args)?),
         Subcommand::Watch => watch::run(args),
         Subcommand::Nextest => nextest(&args),
         _ => cargo_run::build(&args, None),

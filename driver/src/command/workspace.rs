@@ -66,6 +66,14 @@ impl Workspace {
         Ok(names.iter().map(|name| name.trim().replace('-', "_")).collect())
     }
 
+    /// The names of the members' targets of one kind, such as `bin`, or else of the members.
+    pub fn names(&self, target_kind: Option<&str>) -> Vec<String> {
+        let packages = self.0.packages.iter();
+        let Some(kind) = target_kind else { return packages.map(|p| p.name.to_string()).collect() };
+        let targets = packages.flat_map(|package| &package.targets);
+        targets.filter(|target| target.is_kind(kind.into())).map(|t| t.name.clone()).collect()
+    }
+
     /// The binary that `cargo run` would choose, unless that is in doubt.
     pub fn default_binary(&self, args: &Args) -> Option<&str> {
         let mut named = args.values("-p").chain(args.values("--package"));

@@ -9,10 +9,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, Once};
 
-const REPORT_BUG: &str = "this is a bug in brine; please report it with the folder that \
-                          `--save-links DIR` makes, and meanwhile leave the crate to rustc: put \
-                          `rustc-codegen = [\"NAME\"]` under `[workspace.metadata.brine]` in \
-                          Cargo.toml";
+const REPORT_BUG: &str = "this is a bug in brine; please report it";
 
 /// How many different causes one error lists.
 const MAX_CAUSES: usize = 5;
@@ -77,7 +74,8 @@ impl Failures {
         if failures.len() > causes.len() {
             lines.push(format!("{} more cannot be compiled", failures.len() - causes.len()));
         }
-        Err(Error::new(lines.join("\n")).help(help))
+        let error = Error::new(lines.join("\n")).help(help);
+        Err(if help == REPORT_BUG { error.internal() } else { error })
     }
 }
 

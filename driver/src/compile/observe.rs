@@ -144,11 +144,16 @@ impl<'j> Watch<'j> {
 impl Tracer<'_, '_> {
     /// Times a step that is no phase of the optimiser.
     pub fn step<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
-        self.step.set(name);
+        self.enter(name);
         let started = Instant::now();
         let result = work();
         self.add_time(name, started.elapsed());
         result
+    }
+
+    fn enter(&self, step: &'static str) {
+        self.step.set(step);
+        crate::link::crash_if_asked(step);
     }
 
     pub fn emits(&self) -> bool {
@@ -216,7 +221,7 @@ impl Tracer<'_, '_> {
 
 impl Observer for Tracer<'_, '_> {
     fn is_enabled(&self, phase: &'static str) -> bool {
-        self.step.set(phase);
+        self.enter(phase);
         self.watch.is_enabled(phase)
     }
 

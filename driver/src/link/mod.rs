@@ -1,6 +1,7 @@
 //! From the linker's argument list to the written file.
 
 mod bisect;
+mod crash;
 mod files;
 mod output;
 mod saved;
@@ -9,6 +10,7 @@ mod threads;
 mod toolchain;
 
 pub use bisect::search;
+pub use crash::crash_if_asked;
 pub use static_library::{finish as finish_static_library, is_bitcode};
 
 use crate::cache::Cache;
@@ -32,24 +34,31 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
         let files = MappedFiles::on_disk();
         let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
         let toolchain = toolchain::find()?;
-        let resolved = resolve(&line, &toolchain, &files, reporter, cache);
+        let resolved =
+            crash::catching(reporter, || resolve(&line, &toolchain, &files, reporter, cache));
         let records = match &resolved {
             Ok((link, _)) => crate_records(link)?,
             Err(_) => Records::new(),
         };
-        if let Some(folder) = &settings.save_links {
-            SavedLink::new(&args, &toolchain, &records).save(
-                folder,
-                &line.options.output,
-                &files,
-            )?;
-        }
-        finish(
-            resolved?,
-            &Job { options: &line.options, records: &records, settings, reporter, cache },
-        )?;
+        let job = Job { options: &line.options, records: &records, settings, reporter, cache };
+        saving(&args, &toolchain, &files, &job, || finish(resolved?, &job))?;
         Ok(files.outside(&toolchain.library_dirs))
     })
+}
+
+/// Does the rest of a link, which is saved if the user asks for that or brine fails.
+fn saving<T>(
+    args: &[OsString],
+    toolchain: &Toolchain,
+    files: &MappedFiles,
+    job: &Job,
+    rest: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let save = |folder: &Path| {
+        SavedLink::new(args, toolchain, job.records).save(folder, &job.options.output, files)
+    };
+    job.settings.save_links.as_deref().map(save).transpose()?;
+    crash::catching(job.reporter, rest).map_err(|error| crash::save_replay(error, save))
 }
 
 /// Repeats the link that was saved in `folder`, and prints the path of the program.
@@ -88,7 +97,7 @@ fn prepared<T: Send>(
         let stage = reporter.stage("cache", 0);
         let cache = Cache::open(settings);
         drop(stage);
-        let outcome = link(&cache);
+        let outcome = crash::catching(reporter, || link(&cache));
         let _stage = reporter.stage("cache", 0);
         cache.close().unwrap_or_else(|warning| reporter.warn(warning));
         outcome

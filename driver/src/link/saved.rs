@@ -38,7 +38,7 @@ impl SavedLink {
     }
 
     /// Makes a new folder under `parent`, named after the output.
-    pub fn save(mut self, parent: &Path, output: &Path, files: &MappedFiles) -> Result<()> {
+    pub fn save(mut self, parent: &Path, output: &Path, files: &MappedFiles) -> Result<PathBuf> {
         let folder = create_fresh(parent, file_name(output))?;
         let inputs = folder.join(INPUTS);
         fs::create_dir(&inputs).map_err(|cause| Error::io("create", &inputs, cause))?;
@@ -52,7 +52,8 @@ impl SavedLink {
             self.files.insert(path, copy);
         }
         let manifest = serde_json::to_vec_pretty(&self);
-        write(MANIFEST.as_ref(), &manifest.map_err(|cause| Error::io("write", &folder, cause))?)
+        write(MANIFEST.as_ref(), &manifest.map_err(|cause| Error::io("write", &folder, cause))?)?;
+        Ok(folder)
     }
 
     pub fn load(folder: &Path) -> Result<Self> {

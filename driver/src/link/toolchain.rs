@@ -1,19 +1,11 @@
-//! Finds the start files and system libraries, which a link line leaves to the C compiler.
+//! The folders of start files and system libraries, which the command has found for each target.
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::session::{Session, TARGET_VAR};
 use brine_linker::Toolchain;
-use std::process::Command;
 
-/// Asks the `cc` that rustc would have linked with. It answers in about a millisecond.
 pub fn find() -> Result<Toolchain> {
-    let fail = |cause: String| {
-        Error::new(format!("cannot ask `cc` where the C library is: {cause}"))
-            .help("install a C toolchain, such as Debian's `build-essential`")
-    };
-    let output = Command::new("cc").arg("-print-search-dirs").env("LC_ALL", "C").output();
-    let output = output.map_err(|cause| fail(cause.to_string()))?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    let list = text.lines().find_map(|line| line.strip_prefix("libraries: ="));
-    let list = list.ok_or_else(|| fail("it lists no library folders".into()))?;
-    Ok(Toolchain { library_dirs: std::env::split_paths(list).filter(|dir| dir.is_dir()).collect() })
+    let target = std::env::var(TARGET_VAR).unwrap_or_default();
+    let library = Session::inherited()?.and_then(|mut session| session.c_libraries.remove(&target));
+    Ok(Toolchain { library_dirs: library.unwrap_or_default().folders })
 }

@@ -1,9 +1,10 @@
 //! What rustc, the linker and build scripts read, according to the files that they leave.
 
 use super::build::Outcome;
-use super::snapshot::{Input, Inputs, Selection, normal};
+use super::snapshot::{Input, Inputs, Selection};
 use crate::command::cargo_run::Cargo;
 use crate::dep_info;
+use crate::paths::normal;
 use cargo_metadata::{Artifact, BuildScript, PackageId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;

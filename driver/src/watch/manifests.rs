@@ -3,8 +3,9 @@
 //! They are followed here and not through `cargo metadata`, which says nothing while one of them
 //! is broken, just when it matters which to watch.
 
-use super::snapshot::{Input, Inputs, normal};
+use super::snapshot::{Input, Inputs};
 use crate::command::args::{Args, Subcommand};
+use crate::paths::normal;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};

@@ -1,12 +1,13 @@
 //! The state of a build's inputs at one moment.
 
 use super::manifests::MANIFEST;
+use crate::paths::{expand, normal};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -162,28 +163,6 @@ impl Stamp {
             identity: (file.dev(), file.ino()),
         })
     }
-}
-
-/// The path without `.` and, where no link makes that wrong, without `..`.
-pub fn normal(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
-    for component in path.components() {
-        if component != Component::ParentDir {
-            result.push(component);
-            continue;
-        }
-        if result.is_symlink() {
-            result = result.canonicalize().unwrap_or(result);
-        }
-        result.pop();
-    }
-    result
-}
-
-fn expand(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    let paths = glob::glob(&whole.to_string_lossy()).into_iter().flatten().flatten();
-    paths.map(|path| normal(&path)).collect()
 }
 
 /// Outside a repository, or without git, that is nothing.

@@ -42,7 +42,7 @@ fn say(level: &str, colour: &str, text: &str) {
 /// would put after pages of linker arguments.
 pub fn relay(line: &[u8]) {
     match link_failure(&parse(line)) {
-        Some(text) => error(text),
+        Some(text) => error(&text),
         None => write_line(line),
     }
 }
@@ -52,12 +52,24 @@ pub fn announces_dep_info(line: &[u8]) -> bool {
     parse(line).emit == "dep-info"
 }
 
-fn link_failure(diagnostic: &Message) -> Option<&str> {
+fn link_failure(diagnostic: &Message) -> Option<String> {
     let Message { message, children, .. } = diagnostic;
-    if !message.starts_with("linking with") || !message.contains(Role::Linker.program_name()) {
+    let linker = Role::Linker.program_name();
+    if !message.starts_with("linking with") || !message.contains(linker) {
         return None;
     }
-    children.iter().find_map(|note| note.message.strip_prefix("error: ")).map(str::trim_end)
+    // The last note is all that the linker printed.
+    let output = children.last().map_or("", |note| note.message.trim());
+    let mut starts = output.match_indices("error: ").map(|(at, _)| at);
+    Some(match starts.find(|&at| at == 0 || output[..at].ends_with('\n')) {
+        Some(at) => format!("{}\n{}", &output[at + "error: ".len()..], &output[..at]).trim().into(),
+        None => {
+            let (_, ending) = message.split_once("failed: ").unwrap_or_default();
+            let advice = "help: if memory ran out, lower `-j`; otherwise this is a bug in brine, \
+                          so please report it with the folder that `--save-links DIR` makes";
+            format!("brine died while linking ({ending})\n{output}\n{advice}").replace("\n\n", "\n")
+        }
+    })
 }
 
 fn parse(line: &[u8]) -> Message {

@@ -11,7 +11,7 @@ mod target_crate;
 
 use crate::crate_record::CrateRecord;
 use crate::role::FAILURE;
-use crate::session::{FLAGS_KEY_VAR, Session};
+use crate::session::{FLAGS_KEY_VAR, Session, TARGET_VAR};
 use crate::{Error, Result, dep_info};
 use rustc_args::RustcArgs;
 use std::ffi::{OsStr, OsString};
@@ -120,7 +120,15 @@ fn hand_over(
     if unit.codegen("incremental").is_none() {
         command.arg("-Ccodegen-units=1");
     }
-    command.arg([OsStr::new("-Clinker="), session.linker.as_os_str()].join(OsStr::new("")));
+    // A compiler cache finds an rlib again only if no argument depends on the checkout's path.
+    if unit.makes_machine_code() {
+        let option =
+            |name: &str, path: &Path| [name.as_ref(), path.as_os_str()].join(OsStr::new("="));
+        let target = unit.target().unwrap_or_default();
+        let sysroot = session.c_libraries.get(target).and_then(|library| library.sysroot.as_ref());
+        command.arg(option("-Clinker", &session.linker)).env(TARGET_VAR, target);
+        command.args(sysroot.map(|folder| option("-Clink-arg=--sysroot", folder)));
+    }
     let record =
         CrateRecord { name: name.into(), opt_level: unit.opt_level(), debuginfo: unit.debuginfo() };
     record.pass_to(command);

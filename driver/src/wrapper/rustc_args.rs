@@ -75,8 +75,21 @@ impl RustcArgs {
 
     /// The last value of a `-C` or `-Z` option. rustc reads `_` in a key as `-`.
     fn keyed(&self, option: &str, key: &str) -> Option<&str> {
+        self.all_keyed(option, key).last()
+    }
+
+    fn all_keyed<'a>(&'a self, option: &str, key: &str) -> impl Iterator<Item = &'a str> {
         let pairs = self.values(option).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        pairs.filter(|(name, _)| name.replace('_', "-") == key).map(|(_, value)| value).last()
+        pairs.filter(move |(name, _)| name.replace('_', "-") == key).map(|(_, value)| value)
+    }
+
+    /// The folder that a linker argument names with `--sysroot`.
+    pub fn linker_sysroot(&self) -> Option<PathBuf> {
+        let several = self.all_keyed("-C", "link-args").flat_map(str::split_whitespace);
+        let words: Vec<_> = self.all_keyed("-C", "link-arg").chain(several).collect();
+        let at = words.iter().rposition(|word| word.contains("--sysroot"))?;
+        let (_, attached) = words[at].split_once("--sysroot")?;
+        attached.strip_prefix(['=', ',']).or(words.get(at + 1).copied()).map(PathBuf::from)
     }
 
     pub fn codegen(&self, key: &str) -> Option<&str> {
@@ -174,6 +187,19 @@ mod tests {
             assert_eq!(parse(&format!("{spelling} -O")).opt_level(), OptLevel::O3);
         }
         assert_eq!(parse("-Cdebuginfo=0 -g").debuginfo(), DebugInfo::Full);
+    }
+
+    #[test]
+    fn every_spelling_of_the_linkers_sysroot_is_read() {
+        for flags in [
+            &["-Clink-arg=--sysroot=/sdk"][..],
+            &["-C", "link-arg=--sysroot", "-C", "link-arg=/sdk"],
+            &["-Clink-args=-s --sysroot /sdk"],
+            &["-Clink-arg=-Wl,--sysroot=/sdk", "--sysroot=/rust"],
+        ] {
+            assert_eq!(RustcArgs::parse(flags).linker_sysroot(), Some("/sdk".into()), "{flags:?}");
+        }
+        assert_eq!(parse("--sysroot /rust").linker_sysroot(), None);
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod archive;
 mod relocatable;
 
 use super::files::MappedFiles;
-use super::{Records, output, prepared, resolve};
+use super::{Records, output, prepared, resolve, saving};
 use crate::compile::{self, Job};
 use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
@@ -40,12 +40,15 @@ pub fn finish(path: &Path, settings: &Settings, reporter: &Reporter) -> Result<V
             tempfile::tempdir_in(parent).map_err(|cause| Error::io("write", parent, cause))?;
         let (args, records) = lay_out_link(&bitcode, &native, path, scratch.path())?;
         let line = LinkLine::parse(&args, Dialect::Ld, &files)?;
-        let (link, modules) = resolve(&line, &Toolchain::default(), &files, reporter, cache)?;
+        let toolchain = Toolchain::default();
+        let (link, modules) = resolve(&line, &toolchain, &files, reporter, cache)?;
         let job = Job { options: &line.options, records: &records, settings, reporter, cache };
-        let objects = compile::compile(&link, modules, &job)?.into_iter().map(|part| match part {
-            Compiled::Object(object) => relocatable::write(&object, model.bytes),
-            Compiled::Elf { bytes, .. } => Ok(bytes),
-        });
+        let compile = || compile::compile(&link, modules, &job);
+        let objects =
+            saving(&args, &toolchain, &files, &job, compile)?.into_iter().map(|part| match part {
+                Compiled::Object(object) => relocatable::write(&object, model.bytes),
+                Compiled::Elf { bytes, .. } => Ok(bytes),
+            });
         let objects = objects.collect::<Result<Vec<_>>>()?;
 
         let _stage = reporter.stage("link", 0);
@@ -78,7 +81,8 @@ fn lay_out_link(
     };
     // Any member may be wanted in the end, and with it whatever that member needs.
     let options = ["-shared", "--whole-archive", "--allow-multiple-definition", "--version-script"];
-    let mut args = Vec::from(options.map(OsString::from));
+    // The flavour tells a replay how to read the line.
+    let mut args: Vec<_> = ["-flavor", "gnu"].iter().chain(&options).map(OsString::from).collect();
     args.extend([write("exports", EXPORTS.as_bytes())?.into(), "-o".into(), library.into()]);
     let mut records = Records::new();
     for (number, group) in bitcode.chunk_by(is_same_crate).enumerate() {

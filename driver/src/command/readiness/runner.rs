@@ -1,0 +1,64 @@
+//! Chooses how the target's programs are started.
+
+use super::{Needs, cpu};
+use crate::paths::expand;
+use crate::session::CLibrary;
+use crate::{Error, Result};
+use std::path::{Path, PathBuf};
+
+pub enum Runner {
+    Native,
+    /// The project's `runner`.
+    Configured,
+    /// The words that start QEMU's user mode.
+    Emulator(Vec<String>),
+}
+
+impl Needs<'_> {
+    pub fn runner(&self, c_library: &CLibrary) -> Result<Runner> {
+        let (triple, host) = (&self.target.triple, &self.config.host);
+        let both_are = |system| [triple.contains(system), host.contains(system)];
+        let is_native = match both_are("-apple-") {
+            [true, true] => true,
+            [false, false] => self.cpu() == cpu(host),
+            _ => false,
+        };
+        let setting = format!("set `target.{triple}.runner` in `.cargo/config.toml`");
+        let unable = Error::new(format!("this machine cannot run programs for `{triple}`"));
+        if self.target.has_runner {
+            return Ok(Runner::Configured);
+        } else if is_native {
+            return Ok(Runner::Native);
+        } else if both_are("-linux-") != [true, true] {
+            return Err(unable.help(format!("{setting} to a command that loads or emulates them")));
+        }
+
+        let name = format!("qemu-{}", self.cpu());
+        let Some(qemu) = [name.clone(), format!("{name}-static")].into_iter().find(is_on_path)
+        else {
+            return Err(
+                unable.help(format!("install `{name}` (Debian's `qemu-user`), or {setting}"))
+            );
+        };
+        let mut words = vec![qemu];
+        if let Some(root) = self.loaders_root(c_library)
+            && std::env::var_os("QEMU_LD_PREFIX").is_none()
+        {
+            words.extend(["-L".into(), root.to_string_lossy().into_owned()]);
+        }
+        Ok(Runner::Emulator(words))
+    }
+
+    /// The folder that stands for `/` in the path of the dynamic loader.
+    fn loaders_root(&self, c_library: &CLibrary) -> Option<PathBuf> {
+        let loader = format!("lib*/ld-linux-{}.so.*", self.cpu().replace('_', "-"));
+        let libraries = c_library.folder_with("Scrt1.o")?.canonicalize().ok()?;
+        let mut roots = c_library.sysroot.as_deref().into_iter().chain(libraries.ancestors());
+        roots.find(|root| !expand(root, &loader).is_empty()).map(Path::to_owned)
+    }
+}
+
+fn is_on_path(program: &String) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
