@@ -4,6 +4,7 @@ mod bench;
 mod bootstrap;
 mod build;
 mod corpus;
+mod dist;
 mod fuzz;
 mod generate;
 mod options;
@@ -25,6 +26,7 @@ Usage: cargo xtask TASK
                         Without --manifest-path, -p or --workspace, builds examples/hello.
   watch [ARGS]          The same for `cargo brine watch`.
   setup                 Install the tools and the standard libraries that the tests need.
+  dist [FOLDER]         Make the archive to install from, in FOLDER [default: target/dist].
   test [FLAGS]          Set up what the tests need and run them, passing FLAGS to `cargo test`.
   bench [OPTIONS] [NAME...]
                         Measure brine beside plain cargo. NAME is ripgrep, jaq, just, workloads
@@ -75,6 +77,7 @@ fn main() -> ExitCode {
         "build" => build::run(&args),
         "watch" => build::watch(&args),
         "setup" => setup::run(),
+        "dist" => dist::run(&text),
         "test" => test::run(&args),
         "bench" => bench::run(&text),
         "corpus" => corpus::run(&text),
