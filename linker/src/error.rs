@@ -58,5 +58,7 @@ impl From<::object::read::Error> for Error {
 
 /// A symbol's name as its author wrote it.
 pub(crate) fn demangle(name: &[u8]) -> String {
+    // This byte marks a Mach-O name that has no underscore.
+    let name = name.strip_prefix(b"\x01").unwrap_or(name);
     format!("{:#}", rustc_demangle::demangle(&String::from_utf8_lossy(name)))
 }

@@ -5,11 +5,14 @@
 //! LinkLine::parse   arguments -> options and an ordered list of inputs          link_line/
 //! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, script/, resolve/
 //!                   (the caller now compiles the bitcode that was loaded)
-//! Link::finish      takes the compiled objects, collects garbage, lays out      elf/
+//! Link::finish      takes the compiled objects, collects garbage, lays out      prune/, elf/
 //! Image::write      copies and relocates, in parallel                           elf/write.rs, arch/
 //! ```
+//!
+//! For macOS, `Link::finish_for_macos` takes the place of the last two steps (macho/).
 
 mod arch;
+mod diagnosis;
 mod elf;
 mod error;
 mod files;
@@ -18,8 +21,11 @@ mod hashed;
 mod input;
 mod link;
 mod link_line;
+mod macho;
 mod object;
 mod program;
+mod prune;
+mod put;
 mod resolve;
 mod script;
 
@@ -34,3 +40,6 @@ pub use files::{Files, InputFile, Toolchain};
 pub use flat::convert;
 pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Link, NativeId};
 pub use link_line::{Dialect, LinkLine, Options, OutputFormat, OutputKind, Strip};
+pub use macho::MachO;
+pub use macho::input::{Split, read_object as read_macho_object};
+pub use macho::universal::join as join_universal;

@@ -5,6 +5,7 @@ use crate::error::demangle;
 use crate::input::{
     InputObject, InputSymbol, Rank, SymbolPlace, SymbolRef, Target, elf_object, memory,
 };
+use crate::macho::{self, MachO};
 use crate::program::Program;
 use crate::resolve::{Origin, Provider, Resolver};
 use crate::script::versions::Scope;
@@ -145,6 +146,15 @@ impl<'a> Link<'a> {
 
     /// Links with `compiled` in the place of the first bitcode file.
     pub fn finish(self, compiled: &'a [Compiled<'a>]) -> Result<Image<'a>> {
+        Image::plan(self.into_program(compiled)?)
+    }
+
+    /// As [`Link::finish`], for a link line whose [`crate::Options::is_for_macos`].
+    pub fn finish_for_macos(self, compiled: &'a [Compiled<'a>]) -> Result<MachO> {
+        macho::link(self.into_program(compiled)?)
+    }
+
+    fn into_program(self, compiled: &'a [Compiled<'a>]) -> Result<Program<'a>> {
         let mut resolver = self.resolver;
         let input = resolver.bitcode.iter().map(|(_, rank)| rank.input).min().unwrap_or(0);
         let options = resolver.options;
@@ -172,7 +182,7 @@ impl<'a> Link<'a> {
             Err(Error::new(format!("generated code needs {file}, which is bitcode"))
                 .help("load it from the start, by naming one of its symbols in `-Wl,-u,SYMBOL`"))
         })?;
-        Image::plan(Program { bitcode_files: self.bitcode_files, ..resolver.bind()? })
+        Ok(Program { bitcode_files: self.bitcode_files, ..resolver.bind()? })
     }
 }
 

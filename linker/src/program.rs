@@ -174,6 +174,16 @@ impl<'a> Program<'a> {
         self.live = live.collect();
     }
 
+    /// Whether a 32-bit distance surely reaches all of the image. A script may put its parts anywhere.
+    pub fn may_relax(&self) -> bool {
+        const LIMIT: u64 = 0x7000_0000;
+        let options = self.options;
+        let sections = self.live.par_iter().map(|&at| self.section(at));
+        let sizes = sections.filter(|s| s.has(elf::SHF_ALLOC)).map(|s| s.size + s.align);
+        let is_scattered = !self.script.memories.is_empty() || !options.section_starts.is_empty();
+        !options.no_relax && !is_scattered && sizes.reduce(|| 0, u64::saturating_add) < LIMIT
+    }
+
     /// The file that a section comes from. For compiled code, that is its bitcode's.
     pub fn source(&self, at: SectionRef) -> &InputFile<'a> {
         let object = &self.objects[at.object as usize];

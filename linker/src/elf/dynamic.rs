@@ -1,13 +1,14 @@
 //! The dynamic section: the loader's table of contents.
 
+use super::Image;
 use super::dynamic_symbols::DynamicSymbols;
 use super::indirection::Indirection;
 use super::sections::Groups;
 use super::tables::Table;
-use super::{Image, Put};
 use crate::OutputKind;
 use crate::input::SymbolRef;
 use crate::program::Program;
+use crate::put::Put;
 use object::elf;
 
 #[derive(Default)]

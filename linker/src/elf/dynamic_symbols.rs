@@ -1,10 +1,11 @@
 //! The symbols that the loader sees, with their names, versions and hash tables.
 
+use super::Image;
 use super::indirection::Indirection;
 use super::scan::Need;
-use super::{Image, Put};
 use crate::input::{SymbolPlace, SymbolRef};
 use crate::program::{Program, Reach};
+use crate::put::Put;
 use object::elf;
 use rustc_hash::FxHashMap;
 

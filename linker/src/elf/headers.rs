@@ -1,8 +1,9 @@
 //! The file header, and the tables of segments and of sections.
 
+use super::Image;
 use super::sections::OutputSection;
 use super::tables::Table;
-use super::{Image, Put};
+use crate::put::Put;
 use object::elf;
 
 pub const FILE_HEADER_SIZE: u64 = 64;

@@ -1,14 +1,15 @@
 //! What stands between a reference and its target: the global offset table, the stubs of the
 //! procedure linkage table, copied variables, and the relocations that the loader applies to them.
 
+use super::Image;
 use super::scan::{LoaderWord, Need, Needs};
 use super::tables::Table;
-use super::{Image, Put};
 use crate::arch::{GotKind, LoaderRelocation};
 use crate::error::demangle;
 use crate::input::shared::SharedRef;
 use crate::input::{InputSection, State, SymbolPlace, SymbolRef, check_extent};
 use crate::program::{Export, Program, Reach};
+use crate::put::Put;
 use crate::{Error, Result};
 use object::elf;
 use rustc_hash::FxHashMap;

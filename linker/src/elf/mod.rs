@@ -3,13 +3,11 @@
 pub mod boundary;
 mod dynamic;
 mod dynamic_symbols;
-mod frames;
-mod garbage;
+mod frame_index;
 mod headers;
 mod indirection;
 mod layout;
 mod map;
-mod merge;
 mod relocate;
 mod scan;
 mod sections;
@@ -21,14 +19,13 @@ mod write;
 use crate::input::InputSection;
 use crate::link_line::BuildId;
 use crate::program::Program;
+use crate::prune::{frames, prune};
 use crate::{OutputFormat, Result};
 use dynamic::DynamicSection;
 use dynamic_symbols::DynamicSymbols;
-use frames::Frames;
 use indirection::Indirection;
 use layout::Layout;
 use object::elf;
-use rayon::prelude::*;
 use sections::Groups;
 use symtab::SymbolTable;
 use tables::Table;
@@ -50,13 +47,9 @@ impl<'a> Image<'a> {
     pub(crate) fn plan(mut program: Program<'a>) -> Result<Self> {
         add_comment(&mut program);
         sections::match_patterns(&mut program);
-        let frames = Frames::read(&program)?;
-        garbage::mark_live(&mut program, &frames);
-        let descriptions = frames.prune(&mut program);
-        program.list_live_sections();
-        let merged = merge::merge_sections(&mut program)?;
+        let (descriptions, merged) = prune(&mut program)?;
 
-        let may_relax = may_relax(&program);
+        let may_relax = program.may_relax();
         let mut needs = scan::scan(&program, may_relax)?;
         let copies = indirection::copy_imported_data(&mut program, &needs)?;
         if !copies.is_empty() {
@@ -119,7 +112,7 @@ impl<'a> Image<'a> {
             Table::NeededVersions => symbols.needed_versions.len(),
             Table::Relocations => 24 * indirection.relocation_count,
             Table::PltRelocations => 24 * stubs,
-            Table::FrameIndex => frames::index_size(&self.descriptions),
+            Table::FrameIndex => frame_index::index_size(&self.descriptions),
             Table::Plt | Table::PltGot if stubs == 0 => 0,
             Table::Plt => facts.plt_header_size as usize + facts.plt_entry_size as usize * stubs,
             Table::Dynamic => self.dynamic.size(),
@@ -149,46 +142,4 @@ fn add_comment(program: &mut Program<'_>) {
     let flags = elf::SHF_MERGE | elf::SHF_STRINGS;
     let section = InputSection::with_bytes(b".comment", flags, 1, text.into());
     program.add_section(InputSection { entry_size: 1, ..section });
-}
-
-/// Whether a 32-bit distance surely reaches all of the image. A script may put its parts anywhere.
-fn may_relax(program: &Program<'_>) -> bool {
-    const LIMIT: u64 = 0x7000_0000;
-    let options = program.options;
-    let sections = program.live.par_iter().map(|&at| program.section(at));
-    let sizes = sections.filter(|s| s.has(elf::SHF_ALLOC)).map(|s| s.size + s.align);
-    let is_scattered = !program.script.memories.is_empty() || !options.section_starts.is_empty();
-    !options.no_relax && !is_scattered && sizes.reduce(|| 0, u64::saturating_add) < LIMIT
-}
-
-/// Little-endian output, onto a vector or into a slice that advances.
-trait Put {
-    fn bytes(&mut self, bytes: &[u8]);
-
-    fn u16(&mut self, value: u16) {
-        self.bytes(&value.to_le_bytes());
-    }
-
-    fn u32(&mut self, value: u32) {
-        self.bytes(&value.to_le_bytes());
-    }
-
-    fn u64(&mut self, value: u64) {
-        self.bytes(&value.to_le_bytes());
-    }
-}
-
-impl Put for Vec<u8> {
-    fn bytes(&mut self, bytes: &[u8]) {
-        self.extend_from_slice(bytes);
-    }
-}
-
-impl Put for &mut [u8] {
-    #[inline]
-    fn bytes(&mut self, bytes: &[u8]) {
-        let (head, rest) = std::mem::take(self).split_at_mut(bytes.len());
-        head.copy_from_slice(bytes);
-        *self = rest;
-    }
 }

@@ -2,8 +2,9 @@
 
 use super::Image;
 use super::layout::Placement;
-use super::scan::{Reference, bad_reference, bad_relocation, for_each_reference};
+use super::scan::{Reference, for_each_reference};
 use crate::arch::{Base, Field, SMALLEST_PAGE, Value};
+use crate::diagnosis::{bad_reference, bad_relocation};
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::program::Reach;
 use crate::{Error, Result};
@@ -97,12 +98,10 @@ impl Image<'_> {
         without_addend.wrapping_add_signed(plan.addend)
     }
 
-    /// Debug sections refer to discarded code too. Such addresses become a tombstone: zero, or
-    /// one where a pair of zeros would end a list.
     pub(super) fn relocate_unloaded(&self, at: SectionRef, out: &mut [u8]) -> Result<()> {
         let program = &self.program;
         let section = program.section(at);
-        let tombstone = u64::from(matches!(section.name, b".debug_loc" | b".debug_ranges"));
+        let tombstone = section.tombstone();
         for relocation in section.relocations.iter() {
             let bad = || bad_relocation(program, at, relocation);
             let target = program.target(at.object, relocation.symbol).ok_or_else(bad)?;

@@ -2,14 +2,13 @@
 //! stubs, copies and work for the loader. What cannot be linked is reported here.
 
 use crate::arch::{self, Base, Field, GotKind, Plan, Site, Value};
-use crate::error::demangle;
+use crate::diagnosis::{bad_reference, bad_relocation, undefined_symbols};
 use crate::input::{Family, SectionRef, SymbolPlace, SymbolRef};
 use crate::program::{Program, Reach};
-use crate::{Binding, Error, Relocation, Result};
+use crate::{Binding, Relocation, Result};
 use object::elf;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Need {
@@ -79,31 +78,6 @@ pub fn for_each_reference(
         visit(&Reference { relocation, target, reach, plan })?;
     }
     Ok(())
-}
-
-#[cold]
-pub fn bad_relocation(program: &Program<'_>, at: SectionRef, relocation: Relocation) -> Error {
-    let Relocation { kind, offset, .. } = relocation;
-    let place = program.objects[at.object as usize].describe(at.index, offset);
-    Error::new(format!("{place}: cannot apply the relocation of type {kind} at offset {offset:#x}"))
-        .help("the object is damaged or uses an unsupported extension; rebuild it")
-}
-
-/// An error about a reference: "`f` in x.o refers to `g`, WHY".
-#[cold]
-pub fn bad_reference(
-    program: &Program<'_>,
-    at: SectionRef,
-    offset: u64,
-    target: SymbolRef,
-    why: &str,
-) -> Error {
-    let place = program.objects[at.object as usize].describe(at.index, offset);
-    let name = match (program.symbol(target), program.section_of(target)) {
-        (symbol, Some(section)) if !symbol.is_named() => program.section(section).name,
-        (symbol, _) => symbol.name,
-    };
-    Error::new(format!("{place} refers to `{}`, {why}", demangle(name)))
 }
 
 pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
@@ -261,26 +235,4 @@ impl Scanner {
         }
         Ok(())
     }
-}
-
-fn undefined_symbols(
-    program: &Program<'_>,
-    mut references: Vec<(SymbolRef, (SectionRef, u64))>,
-) -> Error {
-    const MOST_LISTED: usize = 10;
-    references.sort_unstable();
-    references.dedup_by_key(|(symbol, _)| *symbol);
-    let mut message = String::new();
-    for &(symbol, (at, offset)) in references.iter().take(MOST_LISTED) {
-        let name = demangle(program.symbol(symbol).name);
-        let user = program.objects[at.object as usize].describe(at.index, offset);
-        _ = writeln!(message, "undefined symbol `{name}`\n  used by {user}");
-    }
-    if references.len() > MOST_LISTED {
-        _ = writeln!(message, "and {} more", references.len() - MOST_LISTED);
-    }
-    Error::new(message.trim_end()).help(
-        "check the spelling, and link the library that defines it with `#[link(name = \"...\")]` \
-         or a build script's `cargo:rustc-link-lib`",
-    )
 }

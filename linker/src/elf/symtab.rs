@@ -1,8 +1,9 @@
 //! `.symtab`, for debuggers, profilers and backtraces.
 
-use super::{Image, Put};
+use super::Image;
 use crate::input::{InputSymbol, SymbolPlace, SymbolRef, Target};
 use crate::program::Program;
+use crate::put::Put;
 use crate::{Binding, Strip, Visibility};
 use object::elf;
 use rayon::prelude::*;

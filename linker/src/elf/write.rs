@@ -1,11 +1,12 @@
 //! Writes the image. The buffer is cut into one slice per input section and table, and these are
 //! filled in parallel.
 
+use super::Image;
 use super::sections::OutputSection;
 use super::tables::Table;
-use super::{Image, Put};
 use crate::input::SectionRef;
 use crate::link_line::BuildId;
+use crate::put::Put;
 use crate::{Error, Result};
 use object::elf;
 use rayon::prelude::*;

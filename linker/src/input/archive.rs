@@ -3,7 +3,7 @@
 use super::elf_object::without_default_version;
 use crate::files::read;
 use crate::hashed::Hashed;
-use crate::{Error, Files, InputFile, Result};
+use crate::{Error, Files, InputFile, Options, Result};
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 use std::path::PathBuf;
 
@@ -21,13 +21,21 @@ pub type Index<'a> = Vec<(Hashed<'a>, u64)>;
 
 impl<'a> Archive<'a> {
     /// Returns the index too, if `indexed` and there is one.
-    pub fn read(file: &InputFile<'a>, indexed: bool) -> Result<(Self, Option<Index<'a>>)> {
+    pub fn read(
+        file: &InputFile<'a>,
+        indexed: bool,
+        options: &Options,
+    ) -> Result<(Self, Option<Index<'a>>)> {
         let parsed = ArchiveFile::parse(file.bytes)?;
         let mut archive = Self { path: file.path.clone(), bytes: file.bytes, parsed, listed: None };
         if indexed && let Some(symbols) = parsed.symbols()? {
+            let in_link: fn(&[u8]) -> &[u8] = match options.is_for_macos() {
+                true => crate::macho::names::borrowed_from_file,
+                false => without_default_version,
+            };
             let entries = symbols.map(|symbol| {
                 let symbol = symbol?;
-                Ok((Hashed::new(without_default_version(symbol.name())), symbol.offset().0))
+                Ok((Hashed::new(in_link(symbol.name())), symbol.offset().0))
             });
             return Ok((archive, Some(entries.collect::<Result<_>>()?)));
         }

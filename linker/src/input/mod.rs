@@ -242,6 +242,12 @@ impl<'a> InputSection<'a> {
         self.family == Family::Other && !self.name.starts_with(b".")
     }
 
+    /// What a debug section holds for the address of discarded code: zero, or one where a pair of
+    /// zeros would end a list.
+    pub fn tombstone(&self) -> u64 {
+        matches!(self.name, b".debug_loc" | b".debug_ranges").into()
+    }
+
     pub fn is_debug(&self) -> bool {
         !self.has(elf::SHF_ALLOC) && self.name.starts_with(b".debug")
     }

@@ -5,7 +5,7 @@ use crate::files::{as_text, read, read_text};
 use crate::link_line::{Input, InputMode, InputName};
 use crate::script::{Includes, Script};
 use crate::{Architecture, Error, Files, InputFile, LinkLine, Options, Result, Toolchain};
-use object::elf;
+use object::{elf, macho};
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 
@@ -32,6 +32,10 @@ impl Format {
                 let is_shared = bytes.get(16..18) == Some(&elf::ET_DYN.to_le_bytes());
                 Some(if is_shared { Self::Shared } else { Self::Object })
             }
+            [0xcf, 0xfa, 0xed, 0xfe, ..] => {
+                let is_shared = bytes.get(12..16) == Some(&macho::MH_DYLIB.to_le_bytes());
+                Some(if is_shared { Self::Shared } else { Self::Object })
+            }
             [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Some(Self::Bitcode),
             _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => {
                 Some(Self::Archive)
@@ -53,6 +57,9 @@ pub fn find_inputs<'a>(
     files: &'a dyn Files,
 ) -> Result<(Vec<Found<'a>>, Script<'a>)> {
     let options = &line.options;
+    if options.is_for_macos() {
+        return Ok((crate::macho::input::find_inputs(options, files)?, Script::default()));
+    }
     let sysroot = options.sysroot.as_deref();
     let mut directories = Directories { files, options, list: Vec::new() };
     options.library_dirs.iter().for_each(|dir| directories.add(dir));

@@ -1,6 +1,7 @@
 //! Reads what a shared library offers and what it asks for.
 
 use super::elf_object::header;
+use crate::macho::Dylib;
 use crate::{Architecture, InputFile, Result};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, elf};
@@ -13,6 +14,8 @@ pub struct SharedLibrary<'a> {
     pub as_needed: bool,
     pub definitions: Vec<SharedSymbol<'a>>,
     pub references: Vec<SharedReference<'a>>,
+    /// Only for Mach-O.
+    pub dylib: Dylib,
 }
 
 #[derive(Clone, Copy)]
@@ -83,5 +86,6 @@ pub fn read<'a>(
             });
         }
     }
-    Ok(SharedLibrary { soname: soname.to_vec(), input, as_needed, definitions, references })
+    let (soname, dylib) = (soname.to_vec(), Dylib::default());
+    Ok(SharedLibrary { soname, input, as_needed, definitions, references, dylib })
 }

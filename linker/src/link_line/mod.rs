@@ -3,10 +3,14 @@
 //! A C compiler's arguments are first rewritten as the `ld` arguments that they stand for, so
 //! that each option has one meaning, in `ld.rs`.
 
+mod apple;
 mod cc;
 mod ld;
 
+pub(crate) use apple::{Apple, AppleInput};
+
 use crate::files::read_text;
+use crate::macho::Loading;
 use crate::{Architecture, Error, Files, Result};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -70,6 +74,8 @@ pub struct Options {
     /// Whether the caller is to show [`crate::Image::memory_usage`].
     pub print_memory_usage: bool,
 
+    /// Present if the output is Mach-O.
+    pub(crate) apple: Option<Apple>,
     pub(crate) format: Option<OutputFormat>,
     pub(crate) library_dirs: Vec<PathBuf>,
     pub(crate) sysroot: Option<PathBuf>,
@@ -159,6 +165,8 @@ pub(crate) struct InputMode {
     pub only_static: bool,
     pub as_needed: bool,
     pub whole_archive: bool,
+    /// For a Mach-O library.
+    pub loading: Loading,
 }
 
 impl LinkLine {
@@ -172,6 +180,8 @@ impl LinkLine {
         });
         let args = expand_response_files(args.collect::<Result<_>>()?, files)?;
         match args.as_slice() {
+            // rustc names the architecture for Apple's targets, and for no others.
+            _ if args.iter().any(|arg| arg == "-arch") => apple::parse(&args, files),
             [flag, flavor, rest @ ..] if flag == "-flavor" && flavor == "gnu" => {
                 ld::parse(rest, Dialect::Ld, files)
             }

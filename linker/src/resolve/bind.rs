@@ -145,7 +145,12 @@ fn add_outside_symbol<'a>(
     if is_boundary {
         (symbol.place, symbol.visibility) = (SymbolPlace::Boundary, Visibility::Hidden);
     } else if let Some(import) = import {
-        return program.add_import(import);
+        let at = program.add_import(import);
+        // ELF decides this for each reference that is kept.
+        if program.options.is_for_macos() {
+            program.objects[at.object as usize].symbols[at.index as usize].binding = symbol.binding;
+        }
+        return at;
     }
     program.add_symbol(program.own_object(), symbol)
 }

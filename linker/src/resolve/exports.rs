@@ -26,7 +26,17 @@ impl<'a> ExportRules<'a> {
         for pattern in &options.export_patterns {
             listed.add_pattern(pattern, Scope::Global(None));
         }
-        Ok(Self { options, script: read(&options.version_scripts)?, listed })
+        let mut script = read(&options.version_scripts)?;
+        if let Some(apple) = &options.apple {
+            apple.unexported.iter().for_each(|pattern| script.add_pattern(pattern, Scope::Local));
+            if let Some(exported) = &apple.exported {
+                exported
+                    .iter()
+                    .for_each(|pattern| script.add_pattern(pattern, Scope::Global(None)));
+                script.add_pattern("*", Scope::Local);
+            }
+        }
+        Ok(Self { options, script, listed })
     }
 
     /// Whether a definition of `global` is exported, and under what version.

@@ -18,6 +18,7 @@ use crate::input::archive::{Archive, Index};
 use crate::input::search::{Format, Found, find_inputs, not_an_object};
 use crate::input::shared::{self, SharedLibrary};
 use crate::input::{InputObject, Rank, SymbolPlace, elf_object};
+use crate::macho;
 use crate::script::Script;
 use crate::{
     Binding, BitcodeSymbol, Error, Files, InputFile, LinkLine, Options, Result, Toolchain,
@@ -127,6 +128,10 @@ impl<'a> Resolver<'a> {
         input: u32,
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<Opened<'a, T>> {
+        if found.format == Format::Shared && self.options.is_for_macos() {
+            let library = macho::input::read_library(&found, input, self.options, self.files);
+            return library.map(Opened::Library);
+        }
         let Found { file, format, mode, searched } = found;
         match format {
             Format::Object | Format::Bitcode => {
@@ -145,8 +150,8 @@ impl<'a> Resolver<'a> {
                 library.map(Opened::Library).map_err(|error| error.at(&file))
             }
             Format::Archive => {
-                let (archive, index) =
-                    Archive::read(&file, !mode.whole_archive).map_err(|error| error.at(&file))?;
+                let (archive, index) = Archive::read(&file, !mode.whole_archive, self.options)
+                    .map_err(|error| error.at(&file))?;
                 if let Some(index) = index {
                     return Ok(Opened::Archive(archive, index));
                 }
@@ -174,6 +179,9 @@ impl<'a> Resolver<'a> {
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<Unit<'a, T>> {
         match Format::of(file.bytes) {
+            Some(Format::Object) if self.options.is_for_macos() => {
+                macho::input::read_input(file, rank, self.options).map(Unit::Native)
+            }
             Some(Format::Object) => elf_object::read(file, rank, self.options).map(Unit::Native),
             Some(Format::Bitcode) => {
                 let (kept, symbols) = read_bitcode(&file)?;

@@ -57,6 +57,10 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
     let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, |file| {
         Err(Error::new(format!("{file} is bitcode")))
     })?;
+    if options.is_for_macos() {
+        write_program(&link.finish_for_macos(&[])?.image, &options.output)?;
+        return Ok(Reports { map: String::new(), memory_usage: String::new() });
+    }
     let image = link.finish(&[])?;
     save(&image, &options.output)?;
     Ok(Reports {
@@ -72,9 +76,12 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
 pub fn save(image: &Image<'_>, path: &Path) -> Result<()> {
     let mut bytes = vec![0; image.size()];
     image.write(&mut bytes)?;
-    let bytes = convert(bytes, image.format())?;
+    write_program(&convert(bytes, image.format())?, path)
+}
+
+fn write_program(bytes: &[u8], path: &Path) -> Result<()> {
     _ = fs::remove_file(path);
     let file = File::options().write(true).create(true).truncate(true).mode(0o755).open(path);
-    file.and_then(|mut file| io::Write::write_all(&mut file, &bytes))
+    file.and_then(|mut file| io::Write::write_all(&mut file, bytes))
         .map_err(|error| Error::new(format!("{}: {error}", path.display())))
 }

@@ -55,7 +55,7 @@ pub fn loader_relocation(relocation: LoaderRelocation) -> u32 {
 }
 
 const PLT32: u32 = 314;
-const GOTPCREL32: u32 = 315;
+pub const GOTPCREL32: u32 = 315;
 
 /// What a relocation type computes, or `None` if it is unknown.
 #[inline]
@@ -213,6 +213,26 @@ pub fn plan(relocation: Relocation, site: Site<'_>) -> Option<Plan> {
         // In an executable, a local-dynamic sequence yields the thread pointer.
         _ if value == Value::BlockOffset => Some(Plan { value: Value::ThreadOffset, ..plain }),
         _ => Some(plain),
+    }
+}
+
+/// Has a load from the GOT compute the address instead, if the symbol is in the image. That is
+/// sound in Mach-O, whose `adrp` of an entry's page serves only such loads. `None` if it is no load.
+pub fn bypass_got(plan: Plan, site: Site<'_>) -> Option<Plan> {
+    const REGISTERS: u32 = 0x3ff;
+    const LOAD: u32 = 0xf940_0000;
+    const ADD: u32 = 0x9100_0000;
+    let direct = Plan { value: Value::Address, ..plan };
+    match (plan.value, plan.field) {
+        _ if !site.may_relax || site.reach != Reach::Image => Some(plan),
+        (Value::Got(_), Field::A64(Immediate::Adrp)) => Some(direct),
+        (Value::Got(_), Field::A64(_)) => {
+            let load = u32::from_le_bytes(*site.bytes.get(plan.offset as usize..)?.first_chunk()?);
+            let rewrite = Some(Rewrite::new(plan.offset, &(ADD | load & REGISTERS).to_le_bytes()));
+            let field = Field::A64(Immediate::Low12(0));
+            (load & 0xffc0_0000 == LOAD).then_some(Plan { field, rewrite, ..direct })
+        }
+        _ => Some(plan),
     }
 }
 

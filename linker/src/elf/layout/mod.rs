@@ -19,11 +19,11 @@ mod symbols;
 
 pub use segments::Segment;
 
-use super::merge::Merged;
 use super::sections::{Groups, OutputSection, Tables};
 use super::tables::Table;
 use crate::input::SectionRef;
 use crate::program::Program;
+use crate::prune::merge::Merged;
 use crate::script::{Location, PatternId};
 use crate::{Error, Result};
 use memory::Extent;

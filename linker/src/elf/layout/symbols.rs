@@ -3,11 +3,11 @@
 use super::{Layout, Placement, SectionPlacement, ThreadBlock};
 use crate::Architecture;
 use crate::elf::boundary::Boundary;
-use crate::elf::merge::Merged;
 use crate::elf::sections::Region;
 use crate::elf::tables::Table;
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::program::Program;
+use crate::prune::merge::Merged;
 use object::elf;
 
 impl<'a> Layout<'a> {
@@ -20,13 +20,7 @@ impl<'a> Layout<'a> {
             SymbolPlace::Section(index) => {
                 let placement = self.section_placement(SectionRef { object: at.object, index });
                 if placement.is_merged {
-                    let merged = &self.merged[placement.merge_entry as usize];
-                    // After a section symbol the addend picks the piece; after any other it is
-                    // a distance from that symbol's piece.
-                    offset = match symbol.kind {
-                        elf::STT_SECTION => merged.translate(offset),
-                        _ => merged.translate(symbol.value).wrapping_add_signed(addend),
-                    };
+                    offset = self.merged[placement.merge_entry as usize].offset_of(symbol, addend);
                 }
                 Placement { address: placement.address, section: placement.section }
             }

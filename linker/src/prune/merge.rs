@@ -5,7 +5,7 @@
 //! result does not depend on timing. The shards together become one new section.
 
 use crate::hashed::Hashed;
-use crate::input::{InputSection, SectionRef, State};
+use crate::input::{InputSection, InputSymbol, SectionRef, State};
 use crate::program::Program;
 use crate::script::PatternId;
 use crate::{Error, Result};
@@ -32,8 +32,19 @@ struct Translation {
 const STRETCH: usize = 64;
 
 impl Merged {
+    /// Where a symbol of the section, plus an addend, lies in the new one.
     #[inline]
-    pub fn translate(&self, offset: u64) -> u64 {
+    pub fn offset_of(&self, symbol: &InputSymbol<'_>, addend: i64) -> u64 {
+        // After a section symbol the addend picks the piece; after any other it is a distance
+        // from that symbol's piece.
+        match symbol.kind {
+            elf::STT_SECTION => self.translate(symbol.value.wrapping_add_signed(addend)),
+            _ => self.translate(symbol.value).wrapping_add_signed(addend),
+        }
+    }
+
+    #[inline]
+    fn translate(&self, offset: u64) -> u64 {
         let Translation { pieces, stretches } = &self.translation;
         let stretch = stretches.get(offset as usize / STRETCH);
         let mut index = stretch.map_or(pieces.len() - 1, |&index| index as usize);

@@ -4,8 +4,8 @@
 //! `__start_NAME` or `__stop_NAME` keeps every section called `NAME`. Threads share the work as it
 //! appears; what ends up marked does not depend on who marks it.
 
-use super::boundary::Boundary;
 use super::frames::Frames;
+use crate::elf::boundary::Boundary;
 use crate::input::elf_object::SHF_GNU_RETAIN;
 use crate::input::{Family, InputSection, SectionRef, State, SymbolPlace, SymbolRef};
 use crate::program::Program;

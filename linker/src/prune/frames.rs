@@ -1,17 +1,15 @@
-//! `.eh_frame` and its index, `.eh_frame_hdr` (Linux Standard Base, "Exception Frames").
+//! `.eh_frame` (Linux Standard Base, "Exception Frames").
 //!
 //! The section is a list of records: descriptions of one function each (FDEs), and the common
 //! parts that they point back to (CIEs). A description lives if its function does, and then keeps
 //! its landing-pad table and personality routine alive. Once that is known, each input section is
 //! rewritten without its dead records, and is from then on a section like any other.
 
-use super::{Image, Put};
-use crate::arch::Field;
-use crate::elf::tables::Table;
 use crate::input::{
     InputObject, InputSection, Relocations, SectionRef, State, SymbolPlace, SymbolRef, Target,
 };
 use crate::program::Program;
+use crate::put::Put;
 use crate::{Error, Relocation, Result};
 use object::elf;
 use rayon::prelude::*;
@@ -49,6 +47,18 @@ pub struct Description {
     addend: i64,
 }
 
+impl Description {
+    /// A symbol and an addend.
+    pub fn function(&self) -> (SymbolRef, i64) {
+        (SymbolRef { object: self.section.object, index: self.symbol }, self.addend)
+    }
+
+    /// The record's section, and its offset there.
+    pub fn place(&self) -> (SectionRef, u64) {
+        (self.section, self.offset)
+    }
+}
+
 /// Where a description holds its function's address.
 const FUNCTION_FIELD: usize = 8;
 
@@ -84,7 +94,7 @@ impl Frames {
     }
 }
 
-const NAME: &[u8] = b".eh_frame";
+pub const NAME: &[u8] = b".eh_frame";
 
 impl ObjectFrames {
     fn read(object: &InputObject<'_>) -> Result<Self> {
@@ -217,42 +227,5 @@ impl Pruned {
         let relocations = relocations.iter().map(|r| Relocation { offset: moved(r.offset), ..*r });
         self.relocations.extend(relocations);
         offset
-    }
-}
-
-pub fn index_size(descriptions: &[Description]) -> usize {
-    if descriptions.is_empty() { 0 } else { 12 + 8 * descriptions.len() }
-}
-
-impl Image<'_> {
-    /// Writes the table in which the unwinder finds an address's description by bisection.
-    pub(super) fn write_frame_index(&self, mut out: &mut [u8]) -> Result<()> {
-        const VERSION: u8 = 1;
-        const PC_RELATIVE_I32: u8 = 0x1b;
-        const U32: u8 = 0x03;
-        const TABLE_RELATIVE_I32: u8 = 0x3b;
-
-        let entry = |description: &Description| {
-            let symbol =
-                SymbolRef { object: description.section.object, index: description.symbol };
-            let function = self.definition_address(symbol, description.addend);
-            (function, self.layout.address(description.section) + description.offset)
-        };
-        let mut entries: Vec<(u64, u64)> = self.descriptions.iter().map(entry).collect();
-        entries.sort();
-
-        let base = self.layout.table_address(Table::FrameIndex);
-        let frames =
-            self.layout.extent(&self.program, NAME).map_or(base, |(start, _)| start.address);
-        out.bytes(&[VERSION, PC_RELATIVE_I32, U32, TABLE_RELATIVE_I32]);
-        out.u32(frames.wrapping_sub(base + 4) as u32);
-        out.u32(entries.len() as u32);
-        let addresses = entries.into_iter().flat_map(|(function, record)| [function, record]);
-        for (field, address) in out.chunks_exact_mut(4).zip(addresses) {
-            if !Field::Signed32.store(field, address.wrapping_sub(base)) {
-                return Err(super::write::too_large("the unwind tables"));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,0 +1,54 @@
+//! Errors about references, which say who made them.
+
+use crate::error::demangle;
+use crate::input::{SectionRef, SymbolRef};
+use crate::program::Program;
+use crate::{Error, Relocation};
+use std::fmt::Write;
+
+#[cold]
+pub fn bad_relocation(program: &Program<'_>, at: SectionRef, relocation: Relocation) -> Error {
+    let Relocation { kind, offset, .. } = relocation;
+    let place = program.objects[at.object as usize].describe(at.index, offset);
+    Error::new(format!("{place}: cannot apply the relocation of type {kind} at offset {offset:#x}"))
+        .help("the object is damaged or uses an unsupported extension; rebuild it")
+}
+
+/// An error about a reference: "`f` in x.o refers to `g`, WHY".
+#[cold]
+pub fn bad_reference(
+    program: &Program<'_>,
+    at: SectionRef,
+    offset: u64,
+    target: SymbolRef,
+    why: &str,
+) -> Error {
+    let place = program.objects[at.object as usize].describe(at.index, offset);
+    let name = match (program.symbol(target), program.section_of(target)) {
+        (symbol, Some(section)) if !symbol.is_named() => program.section(section).name,
+        (symbol, _) => symbol.name,
+    };
+    Error::new(format!("{place} refers to `{}`, {why}", demangle(name)))
+}
+
+pub fn undefined_symbols(
+    program: &Program<'_>,
+    mut references: Vec<(SymbolRef, (SectionRef, u64))>,
+) -> Error {
+    const MOST_LISTED: usize = 10;
+    references.sort_unstable();
+    references.dedup_by_key(|(symbol, _)| *symbol);
+    let mut message = String::new();
+    for &(symbol, (at, offset)) in references.iter().take(MOST_LISTED) {
+        let name = demangle(program.symbol(symbol).name);
+        let user = program.objects[at.object as usize].describe(at.index, offset);
+        _ = writeln!(message, "undefined symbol `{name}`\n  used by {user}");
+    }
+    if references.len() > MOST_LISTED {
+        _ = writeln!(message, "and {} more", references.len() - MOST_LISTED);
+    }
+    Error::new(message.trim_end()).help(
+        "check the spelling, and link the library that defines it with `#[link(name = \"...\")]` \
+         or a build script's `cargo:rustc-link-lib`",
+    )
+}

@@ -1,0 +1,122 @@
+//! What a dynamic library offers, together with the libraries that it re-exports.
+
+use super::object::{Header, header};
+use super::{Search, text_stub};
+use crate::input::search::{Format, Found};
+use crate::input::shared::{SharedLibrary, SharedSymbol};
+use crate::macho::{Version, names};
+use crate::{Architecture, Error, Files, InputFile, Options, Result};
+use object::read::macho::{LoadCommandVariant, MachHeader, Nlist};
+use object::{LittleEndian as Le, elf, macho};
+use rustc_hash::FxHashSet;
+
+/// What an image's load command says about a library, besides its name.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dylib {
+    pub loading: Loading,
+    pub current_version: Version,
+    pub compatibility_version: Version,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Loading {
+    #[default]
+    Required,
+    /// It may be absent, and its symbols are then null.
+    Weak,
+    Reexported,
+}
+
+/// One library of a file. A text stub may describe several.
+#[derive(Default)]
+pub struct Interface<'a> {
+    pub install_name: String,
+    pub dylib: Dylib,
+    /// By their names within the link.
+    pub symbols: Vec<&'a [u8]>,
+    pub reexported: Vec<String>,
+}
+
+/// dyld follows re-exports itself, so every symbol is bound to the library that was named.
+pub fn read_library<'a>(
+    found: &Found<'a>,
+    input: u32,
+    options: &Options,
+    files: &'a dyn Files,
+) -> Result<SharedLibrary<'a>> {
+    let mut known = interfaces(&found.file, options.architecture)?;
+    let soname = known[0].install_name.clone();
+    let dylib = Dylib { loading: found.mode.loading, ..known[0].dylib };
+    let (mut pending, mut seen) = (vec![soname.clone()], FxHashSet::default());
+    let mut definitions = Vec::new();
+    while let Some(name) = pending.pop() {
+        if !seen.insert(name.clone()) {
+            continue;
+        }
+        let position = match known.iter().position(|library| library.install_name == name) {
+            Some(position) => position,
+            None => {
+                let file = Search { options, files }.reexported(&name, &found.file.path);
+                let (first, file) = (known.len(), file.map_err(|error| error.at(&found.file))?);
+                known.extend(interfaces(&file, options.architecture)?);
+                first
+            }
+        };
+        pending.append(&mut known[position].reexported);
+        definitions.extend(known[position].symbols.drain(..).map(|name| SharedSymbol {
+            name,
+            version: None,
+            is_default: true,
+            kind: elf::STT_NOTYPE,
+            address: 0,
+            size: 0,
+            align: 1,
+        }));
+    }
+    let (soname, as_needed) = (soname.into_bytes(), found.mode.as_needed);
+    Ok(SharedLibrary { soname, input, as_needed, definitions, references: Vec::new(), dylib })
+}
+
+/// The file's own library comes first.
+fn interfaces<'a>(file: &InputFile<'a>, architecture: Architecture) -> Result<Vec<Interface<'a>>> {
+    let read = match Format::of(file.bytes) {
+        Some(_) => header(file.bytes, architecture).and_then(|h| Ok(vec![binary(h, file.bytes)?])),
+        None => text_stub::read(file.bytes, architecture),
+    };
+    read.map_err(|error| error.at(file))
+}
+
+fn binary<'a>(header: &Header, bytes: &'a [u8]) -> Result<Interface<'a>> {
+    let mut interface = Interface::default();
+    let mut commands = header.load_commands(Le, bytes, 0)?;
+    while let Some(command) = commands.next()? {
+        let name = |dylib: &macho::DylibCommand<Le>| {
+            command.string(Le, dylib.dylib.name).map(|s| String::from_utf8_lossy(s).into_owned())
+        };
+        match command.variant()? {
+            LoadCommandVariant::IdDylib(id) => {
+                interface.install_name = name(id)?;
+                interface.dylib.current_version = Version(id.dylib.current_version.get(Le));
+                interface.dylib.compatibility_version =
+                    Version(id.dylib.compatibility_version.get(Le));
+            }
+            LoadCommandVariant::Dylib(other) if command.cmd() == macho::LC_REEXPORT_DYLIB => {
+                interface.reexported.push(name(other)?);
+            }
+            LoadCommandVariant::Symtab(table) => {
+                let table = table.symbols::<Header, _>(Le, bytes)?;
+                for symbol in table.iter().filter(|s| !s.is_stab() && !s.is_undefined()) {
+                    if symbol.n_type & (macho::N_EXT | macho::N_PEXT) == macho::N_EXT {
+                        let name = symbol.name(Le, table.strings())?;
+                        interface.symbols.push(names::borrowed_from_file(name));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    if interface.install_name.is_empty() {
+        return Err(Error::damaged("a dynamic library has no install name"));
+    }
+    Ok(interface)
+}

@@ -1,0 +1,155 @@
+//! Finds a link line's inputs, and reads them into the forms that ELF's inputs take.
+
+mod frames;
+mod library;
+mod object;
+mod relocations;
+mod text_stub;
+
+pub use self::object::{Split, read_object};
+pub use library::{Dylib, Loading, read_library};
+pub use relocations::Difference;
+pub use text_stub::sdk_version;
+
+use super::universal;
+use crate::files::read;
+use crate::input::search::{Format, Found, not_an_object};
+use crate::input::{InputObject, Rank, memory};
+use crate::link_line::AppleInput;
+use crate::{Error, Files, InputFile, Options, Result};
+use rustc_hash::FxHashSet;
+use std::path::{Path, PathBuf};
+
+/// What stands in for an SDK: each library's name after `-l`, and its stub.
+const BUILT_IN: &[(&str, &str)] = &[
+    ("System", include_str!("built_in/libSystem.tbd")),
+    ("iconv", include_str!("built_in/libiconv.tbd")),
+];
+
+/// Libraries that on macOS are only other names for libSystem.
+const PARTS_OF_SYSTEM: &[&str] = &["c", "m", "dl", "pthread", "proc", "info", "poll"];
+
+pub const NEEDS_SDK: &str = "set `SDKROOT` to a macOS SDK, such as Xcode's `MacOSX.sdk`";
+
+pub fn find_inputs<'a>(options: &Options, files: &'a dyn Files) -> Result<Vec<Found<'a>>> {
+    let search = Search { options, files };
+    let (mut found, mut libraries) = (Vec::new(), FxHashSet::default());
+    for (input, mode) in &options.apple().inputs {
+        let file = match input {
+            AppleInput::Path(path) => search.open(path.clone())?,
+            AppleInput::Library(name) => search.library(name)?,
+            AppleInput::Framework(name) => search.framework(name)?,
+        };
+        let is_stub = file.path.extension().is_some_and(|extension| extension == "tbd");
+        let format = Format::of(file.bytes).or(is_stub.then_some(Format::Shared));
+        let format = format.ok_or_else(|| not_an_object(&file))?;
+        if format != Format::Shared || libraries.insert((file.path.clone(), mode.as_needed)) {
+            found.push(Found { file, format, mode: *mode, searched: false });
+        }
+    }
+    Ok(found)
+}
+
+/// Reads an object or an archive's member. Its description lives until the process ends.
+pub fn read_input<'a>(
+    file: InputFile<'a>,
+    rank: Rank,
+    options: &Options,
+) -> Result<InputObject<'a>> {
+    let read = read_object(file.bytes, options.architecture, Split::AtSymbols);
+    let (mut object, embedded_bitcode) = read.map_err(|error| error.at(&file))?;
+    object.name = file.to_string();
+    let object = memory::read(Box::leak(Box::new(object)), rank, options.strip)?;
+    Ok(InputObject { file, embedded_bitcode, ..object })
+}
+
+#[derive(Clone, Copy)]
+struct Search<'s, 'a> {
+    options: &'s Options,
+    files: &'a dyn Files,
+}
+
+impl<'a> Search<'_, 'a> {
+    /// Of a universal file, only the link's architecture is seen.
+    fn open(self, path: PathBuf) -> Result<InputFile<'a>> {
+        let bytes = universal::slice(read(self.files, &path)?, self.options.architecture);
+        Ok(InputFile { bytes: bytes.map_err(|e| e.at(path.display()))?, path, member: None })
+    }
+
+    fn first(self, mut paths: impl Iterator<Item = PathBuf>) -> Option<Result<InputFile<'a>>> {
+        paths.find(|path| self.files.exists(path)).map(|path| self.open(path))
+    }
+
+    fn in_sdk(self, path: &Path) -> Option<PathBuf> {
+        Some(self.options.sysroot.as_ref()?.join(path.strip_prefix("/").ok()?))
+    }
+
+    /// Each given directory, after its namesake in the SDK, and then the SDK's `standard` one.
+    fn directories(self, given: &[PathBuf], standard: &str) -> Vec<PathBuf> {
+        let given = given.iter().flat_map(|dir| [self.in_sdk(dir), Some(dir.clone())]);
+        given.chain([self.in_sdk(standard.as_ref())]).flatten().collect()
+    }
+
+    fn library(self, name: &str) -> Result<InputFile<'a>> {
+        let name = if PARTS_OF_SYSTEM.contains(&name) { "System" } else { name };
+        let directories = self.directories(&self.options.library_dirs, "/usr/lib");
+        let names = ["tbd", "dylib", "a"].map(|extension| format!("lib{name}.{extension}"));
+        let paths = directories.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));
+        if let Some(found) = self.first(paths) {
+            return found;
+        }
+        let error = not_found(&format!("the library `{name}`"), &directories);
+        match (BUILT_IN.iter().find(|known| known.0 == name), &self.options.sysroot) {
+            (Some((_, stub)), None) => {
+                Ok(InputFile { path: (&names[0]).into(), member: None, bytes: stub.as_bytes() })
+            }
+            (Some(_), Some(_)) => Err(error.help(format!("{NEEDS_SDK}, or unset it"))),
+            (None, None) => Err(error.help(format!(
+                "if it is part of macOS, {NEEDS_SDK}; otherwise name its directory with `-L` or \
+                 `cargo:rustc-link-search`"
+            ))),
+            (None, Some(_)) => {
+                Err(error.help("name its directory with `-L` or `cargo:rustc-link-search`"))
+            }
+        }
+    }
+
+    fn framework(self, name: &str) -> Result<InputFile<'a>> {
+        let given = &self.options.apple().framework_dirs;
+        let directories = self.directories(given, "/System/Library/Frameworks");
+        let names = [format!("{name}.framework/{name}.tbd"), format!("{name}.framework/{name}")];
+        let paths = directories.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));
+        self.first(paths).unwrap_or_else(|| {
+            Err(match self.options.sysroot {
+                None => {
+                    Error::new(format!("the framework `{name}` needs a macOS SDK, and none is set"))
+                        .help(NEEDS_SDK)
+                }
+                Some(_) => not_found(&format!("the framework `{name}`"), &directories)
+                    .help("check `SDKROOT`, or name its directory with `-L framework=DIR`"),
+            })
+        })
+    }
+
+    /// The library that `parent` re-exports under this install name.
+    fn reexported(self, name: &str, parent: &Path) -> Result<InputFile<'a>> {
+        let name = Path::new(name);
+        let beside = name.file_name().map(|file| parent.with_file_name(file));
+        let places = [self.in_sdk(name), Some(name.into()), beside].into_iter().flatten();
+        self.first(places.flat_map(|path| [path.with_extension("tbd"), path])).unwrap_or_else(
+            || {
+                Err(Error::new(format!("cannot find {}, which it re-exports", name.display()))
+                    .help(format!("put that library beside it, or {NEEDS_SDK}")))
+            },
+        )
+    }
+}
+
+fn not_found(what: &str, directories: &[PathBuf]) -> Error {
+    let listing: String =
+        directories.iter().map(|dir| format!("\n    {}", dir.display())).collect();
+    Error::new(format!(
+        "cannot find {what}{}{listing}",
+        if listing.is_empty() { "" } else { " in" }
+    ))
+}

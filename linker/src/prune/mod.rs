@@ -1,0 +1,19 @@
+//! The stages that drop what an image does not need, whichever its format.
+
+pub mod frames;
+mod garbage;
+pub mod merge;
+
+use crate::Result;
+use crate::program::Program;
+use frames::{Description, Frames};
+use merge::Merged;
+
+/// Fills [`Program::live`]. Returns the unwind records that remain, and where merged pieces went.
+pub fn prune(program: &mut Program<'_>) -> Result<(Vec<Description>, Vec<Merged>)> {
+    let frames = Frames::read(program)?;
+    garbage::mark_live(program, &frames);
+    let descriptions = frames.prune(program);
+    program.list_live_sections();
+    Ok((descriptions, merge::merge_sections(program)?))
+}
