@@ -44,6 +44,9 @@ pub trait Allocated: Send {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     pub output: Output,
+    pub code_model: CodeModel,
+    /// Whether the image is loaded at the address that it was linked for.
+    pub is_fixed: bool,
     /// Whether to check the register allocation.
     pub verify: bool,
     /// Whether to make an assembly listing.
@@ -55,6 +58,20 @@ pub struct Options {
 pub enum Output {
     Executable,
     SharedLibrary,
+    /// Either kind for macOS, which also has calling conventions of its own. The symbol of a thread
+    /// local is a descriptor there, whose first word is a function that finds the variable.
+    MachO,
+}
+
+/// How far from the code a symbol of the same image may lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CodeModel {
+    /// Within 1 MiB, on AArch64.
+    Tiny,
+    /// Within 4 GiB on AArch64. Within 2 GiB on x86-64, where this is the kernel model too.
+    Small,
+    /// Anywhere.
+    Large,
 }
 
 /// What a back end asks about the symbols that a function names.

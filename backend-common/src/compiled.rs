@@ -2,8 +2,10 @@
 //!
 //! Offsets count bytes from the start of the function's code, or of its read-only data.
 
-use brine_middle::{Helper, Location, LocationId, SymbolId};
+use brine_middle::{Helper, SymbolId};
 use serde::{Deserialize, Serialize};
+
+use crate::source_map::EncodedMap;
 
 /// A function's machine code, and all that the object file needs to say about it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,10 +19,8 @@ pub struct CompiledFunction {
     pub call_sites: Vec<CallSite>,
     /// Needed only if there are call sites.
     pub personality: Option<SymbolId>,
-    /// In order of offset. A row holds until the next.
-    pub lines: Vec<LineRow>,
-    /// What the rows' ids, and the locations' own inlined-at links, index.
-    pub locations: Vec<Location>,
+    /// Absent without debug information.
+    pub source: Option<EncodedMap>,
 }
 
 impl CompiledFunction {
@@ -162,11 +162,4 @@ impl From<brine_middle::Handler> for Handler {
             brine_middle::Handler::Filter => Handler::Filter,
         }
     }
-}
-
-/// The source location of the code from `offset` on, if it has one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LineRow {
-    pub offset: u32,
-    pub location: Option<LocationId>,
 }

@@ -16,5 +16,6 @@ pub mod mir;
 pub mod regalloc;
 pub mod sections;
 pub mod select;
+pub mod source_map;
 mod spans;
 mod union_find;

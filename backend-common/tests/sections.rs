@@ -7,7 +7,9 @@ use std::process::Command;
 
 use brine_backend_common::compiled::*;
 use brine_backend_common::sections::*;
-use brine_middle::{Location, LocationId, ScopeId};
+use brine_backend_common::source_map::{LineRow, SourceMap};
+use brine_middle::debug::*;
+use brine_middle::{Location, LocationId};
 
 const TARGET: DwarfTarget = DwarfTarget {
     address_size: 8,
@@ -15,26 +17,8 @@ const TARGET: DwarfTarget = DwarfTarget {
     data_alignment: -8,
     return_address: DwarfRegister(16),
     entry_rules: &[FrameRule::Cfa(DwarfRegister(7), 8), FrameRule::Saved(DwarfRegister(16), -8)],
+    thread_offset: None,
 };
-
-const NAMES: [&str; 3] = ["outer", "middle", "inner"];
-
-struct Sources;
-
-impl Scopes for Sources {
-    fn scope(&self, _: usize, scope: ScopeId) -> Scope<'_> {
-        let index = scope.metadata as usize;
-        let (directory, name) = [("", "src/a b.rs"), ("/lib", "é.rs"), ("/x", "/abs/c.rs")][index];
-        let (file, name) = (SourceFile { directory, name }, NAMES[index]);
-        Scope {
-            file,
-            function_name: name,
-            linkage_name: name,
-            function_file: file,
-            function_line: 1,
-        }
-    }
-}
 
 fn blank(length: usize) -> CompiledFunction {
     let code = Blob { bytes: vec![0x90; length], ..Blob::default() };
@@ -73,7 +57,7 @@ fn link(folder: &Path, functions: &[CompiledFunction], sections: &[Section]) -> 
                 other => panic!("{other:?}"),
             };
             let target = match target {
-                SectionTarget::Function(index) => format!("f{index}"),
+                SectionTarget::Definition(index) => format!("f{index}"),
                 SectionTarget::Personality(number) => format!("personality{number}"),
                 SectionTarget::Section(kind) => format!("{kind:?}"),
             };
@@ -137,26 +121,39 @@ fn readelf_follows_the_frame_rules() {
 
 #[test]
 fn addr2line_sees_through_inlining() {
-    let at = |metadata, line, inlined_at| Location {
-        scope: ScopeId { module: 0, metadata },
-        line,
-        column: 2,
-        inlined_at,
+    let (mut records, mut source) = (CatalogWriter::default(), SourceFunction::default());
+    let files = [("/project", "src/a b.rs"), ("/lib", "é.rs"), ("/x", "/abs/c.rs")];
+    for (((directory, path), name), scope) in
+        files.into_iter().zip(["outer", "middle", "inner"]).zip(0..)
+    {
+        let file = records.add(Record::File(File { directory, name: path }));
+        source.routines.push(Routine {
+            name,
+            linkage_name: name,
+            file,
+            line: 1,
+            ..Routine::default()
+        });
+        source.scopes.push(Scope::Routine(scope));
+        source.points.push(Point { scope, file, line: 10 + 10 * scope, column: 2 });
+    }
+    let function = records.add(Record::Function(source));
+    let at = |point, inlined_at| Location { function, point, inlined_at };
+    let rows = [(4, 2), (8, 0), (16, 1), (20, 2)];
+    let map = SourceMap {
+        description: function,
+        locations: vec![at(0, LocationId::NONE), at(1, LocationId(0)), at(2, LocationId(1))],
+        lines: rows.map(|(offset, id)| LineRow { offset, location: LocationId(id) }).into(),
+        ..SourceMap::default()
     };
-    let mut functions = [blank(0x10), blank(0x40)];
-    functions[1].locations =
-        vec![at(0, 10, LocationId::NONE), at(1, 20, LocationId(0)), at(2, 30, LocationId(1))];
-    let rows =
-        [(4, Some(2)), (8, Some(0)), (12, None), (16, Some(1)), (20, Some(0)), (20, Some(2))];
-    functions[1].lines =
-        rows.map(|(offset, id)| LineRow { offset, location: id.map(LocationId) }).into();
+    let map = map.encode();
     let list =
-        functions.each_ref().map(|compiled| DebugFunction { compiled, symbol_name: "symbol" });
-    let unit = DebugUnit { name: "unit", directory: "/project", producer: "brine" };
-    assert_eq!(write_debug(&TARGET, &unit, &list[..1], &Sources), []);
+        [0, 0x40].map(|length| Described::Function { symbol_name: "symbol", length, map: &map });
+    let unit = DebugUnit { name: "unit", producer: "brine" };
+    let sections = write_debug(&TARGET, &unit, &list, &Catalog::new([&records.bytes[..]]));
 
     let folder = tempfile::tempdir().unwrap();
-    if link(folder.path(), &functions, &write_debug(&TARGET, &unit, &list, &Sources)).is_none() {
+    if link(folder.path(), &[blank(0x10), blank(0x40)], &sections).is_none() {
         return;
     }
     let (outer, middle) = ("symbol /project/src/a b.rs:10", "middle /lib/é.rs:20");

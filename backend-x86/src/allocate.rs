@@ -5,7 +5,8 @@ use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::machine::Entry;
 use brine_backend_common::mir::{PReg, RegisterFile};
 use brine_backend_common::regalloc::Loc;
-use brine_middle::Graph;
+use brine_backend_common::source_map::FrameMap;
+use brine_middle::{Graph, Schedule};
 
 use crate::convention::preserved_by;
 use crate::emit::{Frame, FrameNeeds};
@@ -26,6 +27,7 @@ pub struct Allocated {
 impl Allocated {
     pub(crate) fn new(
         graph: &Graph,
+        schedule: &Schedule,
         slots: &SlotLayout,
         code: MachineCode,
         options: &Options,
@@ -45,7 +47,7 @@ impl Allocated {
         let reserves_rbp = needs.has_frame_pointer(attributes) || !code.data.assemblies.is_empty();
         let order = allocation_order(!reserves_rbp);
         let registers = RegisterFile { order: &order, callee_saved: needs.preserved };
-        let program = Program::allocate(graph, code, &registers, options)?;
+        let program = Program::allocate(graph, schedule, slots, code, &registers, options)?;
         needs.makes_calls = program.data.makes_calls;
         let frame = Frame::new(attributes, needs, &program.allocation)?;
         Ok(Allocated { program, frame, has_avx, uses_wide_vectors })
@@ -94,6 +96,10 @@ impl Planned for Allocated {
 
     fn has_short_return(&self) -> bool {
         !self.uses_wide_vectors
+    }
+
+    fn frame_map(&self) -> FrameMap {
+        self.frame.map()
     }
 }
 

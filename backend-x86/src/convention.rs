@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use crate::registers::{CALLEE_SAVED, CALLER_SAVED, Reg, X86Reg};
 use crate::{Error, Result, vector};
 
-const INTEGER_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];
-const VECTOR_ARGUMENTS: u8 = 8;
+pub const INTEGER_ARGUMENTS: [Reg; 6] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9];
+pub const VECTOR_ARGUMENTS: u8 = 8;
 pub const WINDOWS_ARGUMENTS: [Reg; 4] = [Reg::RCX, Reg::RDX, Reg::R8, Reg::R9];
 const INTEGER_RESULTS: [Reg; 3] = [Reg::RAX, Reg::RDX, Reg::RCX];
 const VECTOR_RESULTS: u8 = 4;

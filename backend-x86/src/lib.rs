@@ -17,7 +17,9 @@ mod inline_asm;
 pub mod inst;
 pub mod registers;
 mod select;
+mod spelled;
 mod target;
+mod variadic;
 mod vector;
 
 use brine_backend_common::backend::{Compiled, Error, Options, Output, Result, Symbols};
@@ -41,5 +43,5 @@ fn allocate(
     let mut code = select::select(graph, schedule, &slots, options, symbols)?;
     code.remove_dead_code();
     cleanup::reuse_flags(&mut code);
-    Allocated::new(graph, &slots, code, options)
+    Allocated::new(graph, schedule, &slots, code, options)
 }

@@ -4,7 +4,10 @@ use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::{self, Backend};
 use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
 use brine_backend_common::sections::DwarfTarget;
-use brine_middle::{Graph, Schedule, Target, Type, VectorTarget, VendorIntrinsic};
+use brine_middle::{
+    Builder, Graph, NodeId, Schedule, Signature, Target, Type, Values, VectorTarget,
+    VendorIntrinsic,
+};
 use object::elf;
 
 use crate::features::{Feature, Features};
@@ -30,6 +33,25 @@ impl Target for X86 {
 
     fn vendor_intrinsic(&self, name: &str) -> Option<VendorIntrinsic> {
         vector::vendor_intrinsic(name)
+    }
+
+    fn expand_intrinsic(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        arguments: &[NodeId],
+        results: &[Type],
+    ) -> Option<Values> {
+        match (name.trim_end_matches(".p0"), arguments) {
+            ("llvm.va_start", &[list]) => crate::variadic::start(builder, list)?,
+            ("llvm.va_copy", &[to, from]) => crate::variadic::copy(builder, to, from)?,
+            _ => return crate::spelled::expand(builder, name, arguments, results),
+        }
+        Some(Values::new())
+    }
+
+    fn receive_unnamed_arguments(&self, signature: &mut Signature) {
+        crate::variadic::add_params(signature);
     }
 
     fn vector_bytes(&self, features: brine_middle::Features) -> u32 {
@@ -100,9 +122,13 @@ const DWARF_TARGET: DwarfTarget = DwarfTarget {
     data_alignment: -8,
     return_address: RETURN_ADDRESS,
     entry_rules: &[FrameRule::Cfa(dwarf_number(Reg::RSP), 8), FrameRule::Saved(RETURN_ADDRESS, -8)],
+    thread_offset: Some(RelocKind::Native(elf::R_X86_64_DTPOFF64)),
 };
 
-/// DWARF's number for a general register.
+/// DWARF's number for a general register, or for one of the first sixteen vector registers.
 pub const fn dwarf_number(reg: Reg) -> DwarfRegister {
+    if !reg.is_general() {
+        return DwarfRegister(17 + reg.number() as u16);
+    }
     DwarfRegister([0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15][reg.number() as usize])
 }

@@ -5,9 +5,8 @@ use crate::command::{cargo_run, current_dir};
 use crate::{Error, Result, role};
 use cargo_metadata::Message;
 use std::ffi::{OsStr, OsString};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::ChildStdout;
 
 /// Makes this program able to build with brine. Call it first in `main`.
 ///
@@ -62,24 +61,27 @@ impl Build {
     ///
     /// If the build cannot start, fails or is interrupted.
     pub fn run(self) -> Result<Built> {
-        let mut args = Args::parse(Subcommand::Build, &self.args, current_dir()?.join(self.dir))?;
-        let formats: Vec<_> = args.values("--message-format").map(OsStr::to_owned).collect();
-        if formats.is_empty() {
-            args.cargo.push("--message-format=json-render-diagnostics".into());
-        } else if !formats.iter().all(|format| format.to_string_lossy().starts_with("json")) {
-            return Err(Error::new("the library reads cargo's messages, so they must be JSON")
-                .help("leave `--message-format` out, or choose one of its `json` forms"));
-        }
-
-        let mut built = Built { executables: Vec::new() };
-        let mut read = |output: ChildStdout| built.read_messages(output, !formats.is_empty());
-        let status = cargo_run::build(&args, Some(&mut read))?;
-        if !status.success() {
-            return Err(Error::new(format!("the build failed ({status})")));
-        }
-        built.executables.sort();
-        Ok(built)
+        build(Args::parse(Subcommand::Build, &self.args, current_dir()?.join(self.dir))?)
     }
+}
+
+pub(crate) fn build(mut args: Args) -> Result<Built> {
+    let formats: Vec<_> = args.values("--message-format").map(OsStr::to_owned).collect();
+    if formats.is_empty() {
+        args.cargo.push("--message-format=json-render-diagnostics".into());
+    } else if !formats.iter().all(|format| format.to_string_lossy().starts_with("json")) {
+        return Err(Error::new("brine reads cargo's messages here, so they must be JSON")
+            .help("leave `--message-format` out, or choose one of its `json` forms"));
+    }
+
+    let mut built = Built { executables: Vec::new() };
+    let mut read = |output: &mut dyn Read| built.read_messages(output, !formats.is_empty());
+    let status = cargo_run::build(&args, Some(&mut read))?;
+    if !status.success() {
+        return Err(Error::new(format!("the build failed ({status})")));
+    }
+    built.executables.sort();
+    Ok(built)
 }
 
 /// What a successful build made, or found up to date.
@@ -94,7 +96,7 @@ impl Built {
         &self.executables
     }
 
-    fn read_messages(&mut self, output: ChildStdout, echo: bool) {
+    fn read_messages(&mut self, output: &mut dyn Read, echo: bool) {
         for mut line in BufReader::new(output).split(b'\n').map_while(|line| line.ok()) {
             let message = serde_json::from_slice(&line).ok();
             // A line that is no message was printed by a proc macro.

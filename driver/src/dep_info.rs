@@ -13,7 +13,10 @@ pub fn sources(dep_info: &Path) -> Vec<PathBuf> {
     };
     // No path holds a NUL, so one can stand for a space meanwhile.
     let list = list.replace("\\ ", "\0");
-    list.split_whitespace().map(|word| word.replace('\0', " ").into()).collect()
+    list.split(' ')
+        .filter(|word| !word.is_empty())
+        .map(|word| word.replace('\0', " ").into())
+        .collect()
 }
 
 /// Has cargo build the crate again when one of these files or variables changes.
@@ -39,8 +42,11 @@ mod tests {
     #[test]
     fn added_files_are_read_back_with_their_spaces() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, "/a\\ b/x.d: src/lib.rs my\\ data\n\nsrc/lib.rs:\n").unwrap();
+        std::fs::write(&file, "/a\\ b/x.d: src/lib.rs my\\ da\u{a0}ta\n\nsrc/lib.rs:\n").unwrap();
         extend(file.path(), &["/a b/link.map".into()], &[]).unwrap();
-        assert_eq!(sources(file.path()), ["src/lib.rs", "my data", "/a b/link.map"].map(Path::new));
+        assert_eq!(
+            sources(file.path()),
+            ["src/lib.rs", "my da\u{a0}ta", "/a b/link.map"].map(Path::new)
+        );
     }
 }

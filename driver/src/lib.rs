@@ -22,6 +22,7 @@ mod compile;
 mod crate_record;
 mod dep_info;
 mod error;
+mod explain;
 mod link;
 mod link_inputs;
 mod os;

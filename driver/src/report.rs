@@ -3,17 +3,20 @@
 //! rustc hides a linker's output when it succeeds, so progress and measurements go through a
 //! socket, one JSON [`Event`] a line. Reporting is never a reason for a link to fail.
 
+use crate::explain::Explanation;
 use crate::os;
 use serde::{Deserialize, Serialize};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How many times at most a stage reports its progress.
 const PROGRESS_STEPS: u64 = 100;
+/// A stage reports no progress at first, so that a quick one does not spend its time on that.
+const SILENCE: Duration = Duration::from_millis(100);
 
 /// The names of two [counts](LinkReport::counts), which add up to all reachable functions.
 pub const FUNCTIONS_COMPILED: &str = "functions compiled";
@@ -30,6 +33,8 @@ pub enum Event {
         total: u64,
     },
     Warning(String),
+    /// Lines that the user has asked for.
+    Remarks(Vec<String>),
     /// Lines that the user asked the linker to print.
     Text(String),
     Finished(LinkReport),
@@ -48,6 +53,9 @@ pub struct LinkReport {
     pub stages: Vec<StageTime>,
     pub phases: Vec<PhaseTime>,
     pub counts: Vec<(String, u64)>,
+    /// What the link read, if it failed. Cargo keeps no account of that.
+    pub suspects: Vec<PathBuf>,
+    pub explanation: Explanation,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,6 +121,12 @@ impl Reporter {
         self.with_report(|report| report.add_count(name, amount));
     }
 
+    pub fn suspect(&self, files: &[PathBuf]) {
+        let files = files.iter().filter_map(|file| std::path::absolute(file).ok());
+        // JSON cannot hold any other path, and the whole report would be lost.
+        self.with_report(|report| report.suspects.extend(files.filter(|f| f.to_str().is_some())));
+    }
+
     /// Shows a warning to the user even though the link succeeds.
     pub fn warn(&self, message: impl Into<String>) {
         self.send(&Event::Warning(message.into()));
@@ -120,6 +134,14 @@ impl Reporter {
 
     pub fn show(&self, text: String) {
         self.send(&Event::Text(text));
+    }
+
+    pub fn remark(&self, lines: Vec<String>) {
+        self.send(&Event::Remarks(lines));
+    }
+
+    pub fn explain(&self, explanation: Explanation) {
+        self.with_report(|report| report.explanation = explanation);
     }
 
     /// Sends the measurements, then waits for the command to hang up. By then it has left the
@@ -166,7 +188,10 @@ impl Stage<'_> {
     pub fn advance(&self, units: u64) {
         let before = self.done.fetch_add(units, Relaxed);
         let (done, total) = (before + units, self.total);
-        if total > 0 && done * PROGRESS_STEPS / total != before * PROGRESS_STEPS / total {
+        if total > 0
+            && done * PROGRESS_STEPS / total != before * PROGRESS_STEPS / total
+            && self.started.elapsed() > SILENCE
+        {
             self.reporter.send(&Event::Progress { stage: self.name.to_owned(), done, total });
         }
     }
@@ -194,11 +219,13 @@ impl LinkReport {
     pub fn absorb(&mut self, other: &Self) {
         self.wall += other.wall;
         self.cpu += other.cpu;
+        self.suspects.extend_from_slice(&other.suspects);
         self.critical_path += other.critical_path;
         self.peak_memory = self.peak_memory.max(other.peak_memory);
         other.stages.iter().for_each(|s| self.add_stage(&s.name, s.wall, s.cpu));
         other.phases.iter().for_each(|p| self.add_phase(&p.name, p.time, p.runs));
         other.counts.iter().for_each(|(name, amount)| self.add_count(name, *amount));
+        self.explanation.absorb(&other.explanation);
     }
 
     fn add_stage(&mut self, name: &str, wall: Duration, cpu: Duration) {

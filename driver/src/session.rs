@@ -11,14 +11,24 @@ const SESSION_VAR: &str = "BRINE_SESSION";
 
 /// Holds a digest of the flags that the wrapper adds. Every crate depends on it.
 pub const FLAGS_KEY_VAR: &str = "BRINE_FLAGS";
+/// Says whether remarks need line tables. The workspace's own crates depend on it.
+pub const LINES_KEY_VAR: &str = "BRINE_LINES";
 /// Holds a digest of brine's executable and settings. Every linked crate depends on it.
 pub const LINK_KEY_VAR: &str = "BRINE_LINK";
 /// Tells the linker the target, which its arguments do not.
 pub const TARGET_VAR: &str = "BRINE_TARGET";
 
+/// The name under which cargo will offer the program that is being linked.
+pub const PROGRAM_NAME_VAR: &str = "BRINE_PROGRAM_NAME";
+
+/// Names the macOS SDK, as it does for Apple's tools.
+pub const SDK_VAR: &str = "SDKROOT";
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Session {
     pub settings: Settings,
+    /// The workspace's root.
+    pub workspace: PathBuf,
     /// Where this build's cargo has rustc write. Any other folder belongs to a nested cargo.
     pub build_dir: PathBuf,
     /// brine's executable, under the name that makes it a linker.

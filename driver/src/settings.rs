@@ -15,9 +15,30 @@ pub struct Settings {
     pub bisect: Option<Bisect>,
     /// Names of phases to skip. The compiler refuses those it does not know.
     pub disabled_phases: Vec<String>,
+    /// Takes the place of the opt-levels' own. The command has seen that it parses.
+    pub pipeline: Option<String>,
+    /// Say what the optimiser does with the source files under this folder.
+    pub remarks: Option<PathBuf>,
+    /// The name of a function whose way through the phases is to be reported.
+    pub explain: Option<String>,
     /// Save each link in a folder of its own under this one, for `cargo brine replay`.
     pub save_links: Option<PathBuf>,
     pub cache: Option<CacheSettings>,
+}
+
+impl Settings {
+    /// Gets rid of a large value at the end of a link. The process is about to end, which frees
+    /// memory far faster, unless it is a bisection, which links again and again.
+    pub fn discard<T>(&self, value: T) {
+        if self.bisect.is_none() {
+            std::mem::forget(value);
+        }
+    }
+
+    /// Whether the user wants to see the compiler at work, so that none may be skipped.
+    pub fn shows_work(&self) -> bool {
+        self.emit.is_some() || self.remarks.is_some() || self.explain.is_some()
+    }
 }
 
 /// A request to write out functions as they pass through the compiler.

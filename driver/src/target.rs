@@ -3,11 +3,41 @@
 use brine_backend_common::backend::Backend;
 
 /// The targets that a build may name, as rustc spells them.
-pub const SUPPORTED: &[&str] = &["x86_64-unknown-linux-gnu"];
+pub const SUPPORTED: &[&str] = &[
+    "x86_64-unknown-linux-gnu",
+    "x86_64-unknown-linux-musl",
+    "x86_64-unknown-none",
+    "aarch64-unknown-linux-gnu",
+    "aarch64-unknown-linux-musl",
+    "aarch64-unknown-none",
+    "aarch64-unknown-none-softfloat",
+    "x86_64-apple-darwin",
+    "aarch64-apple-darwin",
+];
+
+/// The name under which a build joins its images for [`UNIVERSAL_PARTS`].
+pub const UNIVERSAL: &str = "universal2-apple-darwin";
+pub const UNIVERSAL_PARTS: [&str; 2] = ["x86_64-apple-darwin", "aarch64-apple-darwin"];
+
+/// Whether a triple, as rustc or as bitcode spells it, is macOS's.
+pub fn is_macos(triple: &str) -> bool {
+    triple.ends_with("-apple-darwin") || triple.contains("-apple-macosx")
+}
 
 /// The back end for the triple that a bitcode module names.
 pub fn backend(triple: &str) -> Option<&'static dyn Backend> {
-    let is_supported =
-        triple.starts_with("x86_64-") && triple.contains("-linux-") && !triple.ends_with("x32");
-    is_supported.then_some(&brine_backend_x86::X86)
+    match with_triple(triple).next()?.split('-').next()? {
+        "x86_64" => Some(&brine_backend_x86::X86),
+        _ => Some(&brine_backend_aarch64::AArch64),
+    }
+}
+
+/// The targets whose bitcode names this triple.
+pub fn with_triple(triple: &str) -> impl Iterator<Item = &'static str> {
+    let stem = match triple.split_once("-apple-macosx") {
+        Some(("x86_64", _)) => UNIVERSAL_PARTS[0],
+        Some(("arm64", _)) => UNIVERSAL_PARTS[1],
+        _ => triple.trim_end_matches("-elf"),
+    };
+    SUPPORTED.iter().copied().filter(move |target| target.trim_end_matches("-softfloat") == stem)
 }

@@ -9,25 +9,26 @@
 //! | `module` | types, attributes, globals, constants, metadata |
 //! | `body` | one function's records to checked instructions |
 //! | `translate` | instructions to calls of the graph's builder |
+//! | `describe` | debug metadata to the records of a catalog |
 //! | `legalize` | for `translate`: LLVM's many types in terms of the graph's few |
 
 mod bitstream;
 mod body;
 mod data;
+mod describe;
 mod error;
 mod legalize;
 mod module;
-mod scopes;
 mod translate;
 
 use brine_middle::Target;
-use brine_middle::ir::{Data, Graph, OptLevel, ScopeId, SymbolId};
+use brine_middle::debug::Key;
+use brine_middle::ir::{Data, Graph, OptLevel, SymbolId};
 
 pub use error::{Error, ErrorKind, Result};
 pub use module::globals::{Global, GlobalKind, Linkage, Visibility};
 pub use module::summary::Summary;
 pub use module::{Module, is_bitcode};
-pub use scopes::Scope;
 
 /// What reading a definition needs to know of the program around its module.
 #[derive(Clone, Copy)]
@@ -38,10 +39,8 @@ pub struct Context<'c> {
     pub target: &'c dyn Target,
     /// The crate's level. A function's attributes may ask for less, or for small code.
     pub opt_level: OptLevel,
-    /// The module's number, for [`ScopeId::module`].
-    pub module: u32,
-    /// Whether source locations are wanted.
-    pub locations: bool,
+    /// Whether debug metadata is wanted.
+    pub describes: bool,
     /// Whether peepholes are applied while reading, and not only by the phases.
     pub peepholes: bool,
 }
@@ -57,8 +56,19 @@ impl<'a> Module<'a> {
         data::read(self, index, context).map_err(|error| self.explain(error))
     }
 
-    /// Describes a scope that one of this module's functions named.
-    pub fn scope(&self, id: ScopeId) -> Result<Scope<'a>> {
-        scopes::describe(self, id).map_err(|error| self.explain(error))
+    /// Describes a variable that the module defines, if its metadata does.
+    pub fn describe_data(&self, index: usize) -> Result<Option<Key>> {
+        describe::data(self, index).map_err(|error| self.explain(error))
+    }
+
+    /// The file and line that declare a function which has been read, by the key of its description.
+    pub fn declaration(&self, function: Key) -> Option<(Key, u32)> {
+        self.described.written().declarations.get(&function).copied()
+    }
+
+    /// Takes the records that have been described so far, in the form of a catalog. It is complete
+    /// if no reading is under way.
+    pub fn take_catalog(&self) -> Vec<u8> {
+        std::mem::take(&mut self.described.written().catalog)
     }
 }

@@ -42,4 +42,5 @@ pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Link, Nativ
 pub use link_line::{Dialect, LinkLine, Options, OutputFormat, OutputKind, Strip};
 pub use macho::MachO;
 pub use macho::input::{Split, read_object as read_macho_object};
+pub use macho::names::COMPACT_UNWIND;
 pub use macho::universal::join as join_universal;

@@ -19,7 +19,7 @@ mod world;
 
 pub use builder::{Builder, Flow, Invoked, Label};
 pub use ir::*;
-pub use phase::{Observer, PhaseError, Pipeline, PipelineError, Remark};
+pub use phase::{Observer, PhaseError, Pipeline, PipelineError, Remark, RemarkKind};
 pub use phases::vectors::{Lowering, Pick, VectorTarget};
 pub use program::{Program, Summary, UnknownProgram};
 pub use schedule::Schedule;

@@ -7,13 +7,24 @@ pub fn components<I: Iterator<Item = u32>>(
     roots: impl IntoIterator<Item = u32>,
     successors: impl Fn(u32) -> I,
 ) -> Vec<Vec<u32>> {
+    let mut components = Vec::new();
+    visit(node_count, roots, successors, |component| components.push(component.to_vec()));
+    components
+}
+
+/// Shows `found` each of the [`components`] in turn.
+pub fn visit<I: Iterator<Item = u32>>(
+    node_count: usize,
+    roots: impl IntoIterator<Item = u32>,
+    successors: impl Fn(u32) -> I,
+    mut found: impl FnMut(&[u32]),
+) {
     const UNSEEN: u32 = 0;
     const DONE: u32 = u32::MAX;
     let mut low = vec![UNSEEN; node_count];
     let mut seen = 0;
     let mut left = Vec::new();
     let mut path = Vec::new();
-    let mut components = Vec::new();
     for root in roots {
         let mut next = (low[root as usize] == UNSEEN).then_some(root);
         loop {
@@ -30,9 +41,8 @@ pub fn components<I: Iterator<Item = u32>>(
                 None => {
                     left.push(node as u32);
                     if low[node] == *number {
-                        let component = left.split_off(*start);
-                        component.iter().for_each(|&member| low[member as usize] = DONE);
-                        components.push(component);
+                        found(&left[*start..]);
+                        left.drain(*start..).for_each(|member| low[member as usize] = DONE);
                     }
                     path.pop();
                     if let Some(&(parent, ..)) = path.last() {
@@ -42,7 +52,6 @@ pub fn components<I: Iterator<Item = u32>>(
             }
         }
     }
-    components
 }
 
 #[cfg(test)]

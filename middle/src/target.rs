@@ -1,7 +1,7 @@
 //! What the middle end and the front end need to know of a target.
 
-use crate::VectorTarget;
-use crate::ir::{Features, Type};
+use crate::ir::{Features, NodeId, Signature, Type, Values};
+use crate::{Builder, VectorTarget};
 
 pub trait Target: Sync {
     /// The type of pointers, which is also the widest integer in the graph.
@@ -12,6 +12,22 @@ pub trait Target: Sync {
 
     /// Looks up an intrinsic such as `llvm.x86.sse2.pause`.
     fn vendor_intrinsic(&self, name: &str) -> Option<VendorIntrinsic>;
+
+    /// Builds an intrinsic that [`Target::vendor_intrinsic`] does not know from other nodes, such as
+    /// inline assembly, and returns values of the types `results`.
+    fn expand_intrinsic(
+        &self,
+        _builder: &mut Builder,
+        _name: &str,
+        _arguments: &[NodeId],
+        _results: &[Type],
+    ) -> Option<Values> {
+        None
+    }
+
+    /// Gives the definition of a variadic function further parameters, which receive whatever may
+    /// hold its unnamed arguments. `llvm.va_start` is then expanded in terms of those.
+    fn receive_unnamed_arguments(&self, _signature: &mut Signature) {}
 
     /// The size of the widest vector register, or zero if there is none.
     fn vector_bytes(&self, features: Features) -> u32;

@@ -1,7 +1,7 @@
 //! One module's optimiser: its options, its view of the program and its pipelines.
 
 use crate::ir::{Data, Graph, OptLevel, SymbolId};
-use crate::phase::{Context, Observer, Phase, PhaseError, Pipeline};
+use crate::phase::{Context, Observer, Phase, PhaseError, Pipeline, Remark, RemarkKind};
 use crate::phases::{self, Effort};
 use crate::{Program, Summary, Target};
 
@@ -18,9 +18,9 @@ impl<'a> World<'a> {
         World { opt_level, target, program, chosen: None }
     }
 
-    /// Runs this pipeline in place of the opt-level's own, except at level 0.
-    pub fn with_pipeline(self, pipeline: &'a Pipeline) -> Self {
-        World { chosen: Some(pipeline).filter(|_| self.opt_level != OptLevel::O0), ..self }
+    /// Runs this pipeline, if any, in place of the opt-level's own, except at level 0.
+    pub fn with_pipeline(self, pipeline: Option<&'a Pipeline>) -> Self {
+        World { chosen: pipeline.filter(|_| self.opt_level != OptLevel::O0), ..self }
     }
 
     /// The names of all phases, as an [`Observer`] sees them.
@@ -42,6 +42,14 @@ impl<'a> World<'a> {
     ) -> Result<Summary, PhaseError> {
         let context = Context::new(self.target, self.program, observer);
         let context = Context { symbol: Some(symbol), ..context };
+        if observer.wants_remarks() {
+            for header in graph.blocks().filter(|&block| graph.is_dispatcher(block)) {
+                let text = "this loop is irreducible, so each iteration takes one more branch";
+                let node = graph.terminator(graph.predecessors(header).last().expect("a latch"));
+                observer
+                    .remark(&graph, Remark { node, kind: RemarkKind::Warning, text: text.into() });
+            }
+        }
         let pipeline = self.chosen.unwrap_or_else(|| self.own_pipeline(&graph));
         pipeline.optimization.run(&mut graph, &context)?;
         let summary = Summary::new(graph, self.program);

@@ -65,7 +65,16 @@ pub fn program(path: impl AsRef<OsStr>) -> Command {
 
 /// Whether a tool can be run. If not, the test is skipped, which CI does not allow.
 pub fn has_tool(name: &str) -> bool {
-    let found = Command::new(name).arg("--version").output().is_ok();
+    is_present(Command::new(name).arg("--version").output().is_ok(), name)
+}
+
+/// Whether a target's standard library is installed. If not, it is as with [`has_tool`].
+pub fn has_target(target: &str) -> bool {
+    let folder = command("rustc").args(["--print=target-libdir", "--target", target]).succeeds();
+    is_present(Path::new(folder.stdout.trim_end()).exists(), target)
+}
+
+fn is_present(found: bool, name: &str) -> bool {
     if !found {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs `{name}`");
         eprintln!("skipped: `{name}` is not installed");
@@ -108,8 +117,11 @@ impl Project {
     }
 
     pub fn copy_as(name: &str, folder_name: &str) -> Self {
+        Self::copy_of(&checkout("tests/projects").join(name), folder_name)
+    }
+
+    pub fn copy_of(source: &Path, folder_name: &str) -> Self {
         let project = Self::empty(folder_name);
-        let source = checkout("tests/projects").join(name);
         command("cp").arg("-R").arg(source).arg(&project.root).succeeds();
         project
     }

@@ -78,6 +78,16 @@ fn intrinsics_give_what_they_give_with_rustc() {
 }
 
 #[test]
+fn unstable_features_give_what_they_give_with_rustc() {
+    let project = Project::copy("unstable");
+    let expected = project.cargo("run").env("RUSTC_BOOTSTRAP", "1").succeeds().says("done").stdout;
+    for profile in ["dev", "release"] {
+        let mut run = project.brine(&format!("run --profile {profile}"));
+        run.env("RUSTC_BOOTSTRAP", "1").succeeds().prints(&expected);
+    }
+}
+
+#[test]
 fn no_std() {
     let project = Project::copy("no-std");
     project.brine("run").exits_with(10).prints("no std\n");

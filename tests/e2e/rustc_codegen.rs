@@ -81,4 +81,8 @@ fn a_mistake_in_the_table_is_named() {
         project.write("Cargo.toml", &format!("{manifest}{table}"));
         project.brine("build").fails().says(complaint).says("help: ");
     }
+    project.cargo("generate-lockfile").succeeds();
+    let table = "[workspace.metadata.brine]\nrustc-codegen = ['App', ' app']";
+    project.write("Cargo.toml", &format!("{manifest}{table}"));
+    project.brine("build").succeeds().says("lists `App`, but").omits("lists `app`, but");
 }

@@ -252,13 +252,46 @@ fn a_branch_switch_is_one_round_and_a_scripts_own_writes_settle() {
     project.write("ignored.log", "");
     save(&project, "any file", "");
     watch.round_for("any file", "built");
-    watch.says("value: 2");
     save(
         &project,
         "build.rs",
         r#"fn main() { std::fs::write("src/a.rs", "pub const N: u8 = 3;").unwrap() }"#,
     );
     watch.comes_to("value: 3");
+    assert_eq!(watch.log.matches("value: 2").count(), 1, "{}", watch.log);
+}
+
+#[test]
+fn a_program_is_not_restarted_by_its_own_writes() {
+    let main =
+        |version| printing(format!(r#"{{ std::fs::write("state", "").unwrap(); {version} }}"#));
+    let project = Project::new(&main(1));
+    project.write("build.rs", "fn main() {}");
+    let mut watch = Watch::start(project.brine("watch run"));
+    watch.round("built");
+    watch.round_for("state", "built");
+    save(&project, "src/main.rs", &main(2));
+    watch.round_for("src/main.rs", "built");
+    watch.says("value: 2");
+    assert_eq!(watch.log.matches("value: 1").count(), 1, "{}", watch.log);
+}
+
+#[test]
+fn what_a_failed_link_read_is_watched() {
+    let project = Project::new(&format!(
+        "unsafe extern \"C\" {{ safe fn late(n: i32) -> i32; }} {}",
+        printing("late(-7)")
+    ));
+    project.write(".cargo/config.toml", "build.rustflags = ['-Clink-arg=@names']");
+    project.write("names", "");
+    let mut watch = Watch::start(project.brine("watch run"));
+    watch.says("undefined symbol `late`");
+    watch.round("failed");
+    project.write("../late.c", "int late(int n) { return -n; }");
+    project.command("cc", "-c ../late.c -o ../late.o").succeeds();
+    save(&project, "names", "../late.o");
+    watch.round_for("names", "built");
+    watch.says("value: 7");
 }
 
 #[test]

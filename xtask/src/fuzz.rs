@@ -10,6 +10,7 @@ const PARSERS: &[(&str, &str, &str)] = &[
     ("graphs", "brine-middle", "graphs"),
     ("arguments", "brine-linker", "link"),
     ("scripts", "brine-linker", "link"),
+    ("layouts", "brine-linker", "link"),
     ("objects", "brine-linker", "link"),
 ];
 

@@ -35,7 +35,10 @@ Usage: cargo xtask TASK
       --build           Section: clean builds, and brine's own work in them.
       --threads         Section: two threads against one, the serial share, the critical path.
       --run             Section: the programs' run times.
+      --experiments     Section: what single parts of the optimiser cost and gain. Needs valgrind.
       --rebuild         Section: one-line edits to ripgrep, and builds with nothing to do.
+      --link            Section: linking alone, beside lld, and mold and wild if installed.
+      --firmware        Section: the size of firmware at opt-level s and z.
       --restore         Section: a second checkout with restored caches. Needs sccache.
       --profile dev|release
                         Measure only this profile.
@@ -55,7 +58,7 @@ Usage: cargo xtask TASK
       --cases N         How many of each kind [default: 1000].
       --levels LIST     The opt-levels to try [default: 0,1,2,3,s,z].
       --target TRIPLE   Build for this target, and run as `cargo brine run` does.
-  fuzz [OPTIONS] [bitcode | graphs | arguments | scripts | objects]
+  fuzz [OPTIONS] [bitcode | graphs | arguments | scripts | layouts | objects]
                         Feed damaged input to brine's parsers, until one panics, hangs or takes
                         too much memory.
       --seconds N       The time for each parser [default: 600].

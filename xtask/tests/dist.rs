@@ -25,3 +25,19 @@ fn brine_installs_from_its_archive() {
     let run = r#"cd app; PATH="$PWD/../bin:$PATH" cargo brine run --release --target-dir target"#;
     assert_eq!(shell(run), "Hello, world!\n");
 }
+
+/// `cargo package --workspace` needs that, and is too slow to run here.
+#[test]
+fn every_dependency_has_a_version_and_can_be_published() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let metadata = output(cargo.args(["metadata", "--no-deps", "--format-version=1"]));
+    let metadata: serde_json::Value = serde_json::from_str(&metadata).unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    let private: Vec<_> = packages.iter().filter(|p| p["publish"].is_array()).collect();
+    for package in packages {
+        for dependency in package["dependencies"].as_array().unwrap() {
+            let is_private = private.iter().any(|other| other["name"] == dependency["name"]);
+            assert!(!is_private && dependency["req"] != "*", "{}: {dependency}", package["name"]);
+        }
+    }
+}

@@ -60,6 +60,31 @@ impl<C: Class> Constraints<C> {
         Ok(constraints)
     }
 
+    /// Gives a register to each operand of a class that the allocator does not know. `members`
+    /// lists the registers of such a class, and `as_fixed` tells the register that a class names.
+    pub fn narrow<M: Iterator<Item = Reg>>(
+        &mut self,
+        as_fixed: impl Fn(C) -> Option<Reg>,
+        members: impl Fn(C) -> Option<M>,
+    ) -> Result<()> {
+        let outputs = self.outputs.iter_mut().map(|output| &mut output.class);
+        let inputs = self.inputs.iter_mut().filter_map(|input| match input {
+            Input::In(class) => Some(class),
+            _ => None,
+        });
+        let classes: SmallVec<[&mut C; 8]> = outputs.chain(inputs).collect();
+        let mut taken = self.clobbers.clone();
+        taken.extend(classes.iter().filter_map(|class| as_fixed(**class)));
+        for class in classes {
+            let Some(mut members) = members(*class) else { continue };
+            let refusal = || Error("inline assembly asks for more registers than there are".into());
+            let free = members.find(|reg| !taken.contains(reg)).ok_or_else(refusal)?;
+            *class = C::fixed(free);
+            taken.push(free);
+        }
+        Ok(())
+    }
+
     fn add(&mut self, item: &str) -> Option<()> {
         let class = |code| match in_braces(code) {
             Some(name) => C::register(name).map(C::fixed),

@@ -49,6 +49,11 @@ fn placeholder(text: &str) -> Option<(Token<'static>, &str)> {
     Some((token, rest))
 }
 
+/// The error for an operand that does not exist, or that has no such modifier.
+pub fn bad_operand(template: &str, number: usize) -> Error {
+    Error::unsupported(format!("operand {number} of the assembly `{template}`"))
+}
+
 /// Whether a template holds nothing but comments and space.
 pub fn is_blank(mut rest: &str) -> bool {
     loop {

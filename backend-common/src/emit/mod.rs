@@ -9,8 +9,6 @@ mod program;
 
 use std::ops::DerefMut;
 
-use brine_middle::LocationId;
-
 pub use listing::SYMBOL_PLACEHOLDER;
 pub use plan::{BlockPlan, Planned};
 pub use program::Program;
@@ -18,12 +16,13 @@ pub use program::Program;
 use crate::assembly::{Placement, SnippetCode};
 use crate::backend::{Compiled, Symbols};
 use crate::compiled::{
-    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, Handler, LineRow, RelocKind,
-    RelocTarget, Relocation,
+    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, Handler, RelocKind, RelocTarget,
+    Relocation,
 };
 use crate::machine::Instruction;
 use crate::mir::Block;
 use crate::regalloc::{Loc, Move, Step};
+use crate::source_map::{Emitted, FrameMap, Mark};
 use plan::Plan;
 
 /// What hot code and the heads of its loops are aligned to, in bytes.
@@ -78,15 +77,13 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
 
     fn steps(&mut self, block: Block) {
         self.preview(block);
-        for step in self.program.steps(block) {
+        for (step, number) in self.program.steps(block).zip(0..) {
+            if self.program.source.is_some() {
+                let offset = self.position();
+                self.marks.push(Mark { block, step: number, offset });
+            }
             match step {
-                Step::Inst { inst, locs, location } => {
-                    if self.starts_line(*location) {
-                        let position = self.position();
-                        self.add_line(position, *location);
-                    }
-                    self.instruction(inst, locs);
-                }
+                Step::Inst { inst, locs, .. } => self.instruction(inst, locs),
                 Step::Move(copy) => self.copy(copy),
                 Step::Jump(target) => {
                     let plan = self.plan.blocks[target.index()];
@@ -152,6 +149,8 @@ pub struct Emission<'a, I> {
     function: CompiledFunction,
     assembled: &'a [SnippetCode<'a>],
     placements: Vec<Placement>,
+    marks: Vec<Mark>,
+    frame_map: FrameMap,
     /// Whether the frame exists at the current position.
     pub is_framed: bool,
     /// The block that follows the current one.
@@ -176,6 +175,8 @@ impl<'a, I: Instruction> Emission<'a, I> {
             function: CompiledFunction::default(),
             assembled,
             placements: Vec::new(),
+            marks: Vec::new(),
+            frame_map: source.frame_map(),
             is_framed: false,
             next: None,
         }
@@ -196,19 +197,6 @@ impl<'a, I: Instruction> Emission<'a, I> {
         self.is_next(taken) || (!self.is_next(otherwise) && frequency(otherwise) > frequency(taken))
     }
 
-    /// Code without a location of its own continues the line before it.
-    fn starts_line(&self, location: LocationId) -> bool {
-        location != LocationId::NONE
-            && self.function.lines.last().is_none_or(|row| row.location != Some(location))
-    }
-
-    fn add_line(&mut self, position: u32, location: LocationId) {
-        let lines = &mut self.function.lines;
-        let offset = if lines.is_empty() { 0 } else { position };
-        lines.pop_if(|row| row.offset == offset);
-        lines.push(LineRow { offset, location: Some(location) });
-    }
-
     /// Completes the function with its `code`, whose alignment is the least that the target needs.
     pub fn finish(
         self,
@@ -216,11 +204,12 @@ impl<'a, I: Instruction> Emission<'a, I> {
         offsets: &impl Offsets,
         symbols: &dyn Symbols,
     ) -> (Compiled, Vec<Placement>) {
-        let Emission { program, plan, mut function, assembled, mut placements, .. } = self;
+        let Emission { program, plan, mut function, assembled, mut placements, mut marks, .. } =
+            self;
         let settle = |position: &mut u32| *position = offsets.of_position(*position);
         let locate = |block: &mut u32| *block = offsets.of_block(Block(*block));
         function.frame.iter_mut().for_each(|change| settle(&mut change.offset));
-        function.lines.iter_mut().for_each(|row| settle(&mut row.offset));
+        marks.iter_mut().for_each(|mark| settle(&mut mark.offset));
         for site in &mut function.call_sites {
             settle(&mut site.start);
             settle(&mut site.end);
@@ -242,7 +231,14 @@ impl<'a, I: Instruction> Emission<'a, I> {
             }
         }
         function.personality = program.personality.filter(|_| !function.call_sites.is_empty());
-        function.locations = program.locations.clone();
+        let emitted = Emitted {
+            function: &program.function,
+            allocation: &program.allocation,
+            frame: self.frame_map,
+            marks: &marks,
+            length: code.bytes.len() as u32,
+        };
+        function.source = program.source.as_ref().map(|source| source.map(&emitted));
         let wishes = [program.align, if program.is_for_speed { FETCH_ALIGN } else { 1 }];
         let needs = assembled.iter().map(|snippet| snippet.align);
         code.align = needs.chain(wishes).fold(code.align, u32::max);

@@ -11,6 +11,7 @@ use super::Program;
 use crate::machine::{Exit, Instruction};
 use crate::mir::{Block, PReg};
 use crate::regalloc::{Loc, Step};
+use crate::source_map::FrameMap;
 
 /// The most instructions that all copies of a prologue may have together.
 const PROLOGUE_BUDGET: usize = 48;
@@ -38,6 +39,8 @@ pub trait Planned {
 
     /// Whether a return without a frame is one instruction.
     fn has_short_return(&self) -> bool;
+
+    fn frame_map(&self) -> FrameMap;
 }
 
 pub struct Plan {

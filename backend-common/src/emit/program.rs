@@ -1,16 +1,18 @@
 //! A function whose registers are chosen.
 
-use brine_middle::{Graph, Location, LocationId, OptLevel, SymbolId};
+use brine_middle::{Graph, NodeId, OptLevel, Schedule, SymbolId};
 
 use crate::assembly::{Assembly, Snippet};
 use crate::backend::{Error, Options, Result};
+use crate::frame_slots::SlotLayout;
 use crate::machine::{FunctionData, Instruction, MachineCode};
 use crate::mir::{self, Block, RegisterFile};
 use crate::regalloc::{self, Allocation, Loc, Step};
+use crate::source_map::Source;
 
 /// All that emission needs to know, but for the frame.
 pub struct Program<I> {
-    pub function: mir::Function<I, LocationId>,
+    pub function: mir::Function<I, NodeId>,
     pub allocation: Allocation,
     pub data: FunctionData,
     pub opt_level: OptLevel,
@@ -19,13 +21,15 @@ pub struct Program<I> {
     /// The least alignment that the source asks for.
     pub align: u32,
     pub personality: Option<SymbolId>,
-    pub locations: Vec<Location>,
+    pub source: Option<Source>,
     pub with_listing: bool,
 }
 
 impl<I: Instruction> Program<I> {
     pub fn allocate(
         graph: &Graph,
+        schedule: &Schedule,
+        slots: &SlotLayout,
         code: MachineCode<I>,
         registers: &RegisterFile,
         options: &Options,
@@ -42,13 +46,13 @@ impl<I: Instruction> Program<I> {
             is_for_speed: !attributes.opt_level.is_for_size() && !attributes.cold,
             align: attributes.align.bytes() as u32,
             personality: attributes.personality,
-            locations: graph.locations.clone(),
+            source: Source::new(graph, schedule, slots),
             with_listing: options.listing,
         })
     }
 
     /// The code of `block`, in order.
-    pub fn steps(&self, block: Block) -> impl DoubleEndedIterator<Item = Step<'_, I, LocationId>> {
+    pub fn steps(&self, block: Block) -> impl DoubleEndedIterator<Item = Step<'_, I, NodeId>> {
         self.allocation.steps(&self.function, block)
     }
 
@@ -61,13 +65,13 @@ impl<I: Instruction> Program<I> {
     pub fn snippets(&self, first_unique: usize) -> Vec<Snippet> {
         let numbered = self.assemblies().zip(first_unique..);
         let snippets = numbered.map(|((assembly, locs, at), unique)| {
-            let location = self.locations.get(at.index()).copied();
+            let location = self.source.as_ref().and_then(|source| source.location(at));
             Snippet { text: assembly.text(locs, unique), unique, location }
         });
         snippets.collect()
     }
 
-    fn assemblies(&self) -> impl Iterator<Item = (&Assembly, &[Loc], LocationId)> {
+    fn assemblies(&self) -> impl Iterator<Item = (&Assembly, &[Loc], NodeId)> {
         self.function.blocks().flat_map(|block| self.steps(block)).filter_map(|step| {
             let Step::Inst { inst, locs, location } = step else { return None };
             Some((&self.data.assemblies[inst.as_assembly()? as usize], locs, *location))

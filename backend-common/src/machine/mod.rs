@@ -9,7 +9,7 @@ mod translate;
 
 use std::ops::Range;
 
-use brine_middle::LocationId;
+use brine_middle::NodeId;
 use smallvec::SmallVec;
 
 pub use reg::{Reg, Role};
@@ -88,14 +88,17 @@ impl<I> Entry<I> {
 
 /// The selector's output. Blocks are numbered as they were made, the graph's own coming first.
 pub struct MachineCode<I> {
-    /// In an order in which every definition precedes its uses.
-    pub entries: Vec<(Entry<I>, LocationId)>,
+    /// In an order in which every definition precedes its uses. Each has the node that it was
+    /// selected for.
+    pub entries: Vec<(Entry<I>, NodeId)>,
     pub blocks: Vec<MachineBlock>,
     pub layout: Vec<Block>,
     /// For each virtual register, how many of its low bits may be set.
     pub significant_bits: Vec<u8>,
     /// Registers that have no definition, each with the one that holds its value.
     pub aliases: Vec<(Reg, Reg)>,
+    /// The register of each node, if variables are bound to any.
+    pub values: Vec<Option<Reg>>,
     pub data: FunctionData,
 }
 

@@ -1,6 +1,6 @@
 //! Puts selected code into the form that the register allocator reads.
 
-use brine_middle::LocationId;
+use brine_middle::NodeId;
 use smallvec::SmallVec;
 
 use super::{Entry, FunctionData, Instruction, MachineCode, Reg, Role};
@@ -9,10 +9,7 @@ use crate::mir::{self, Block, Operand, VReg};
 impl<I: Instruction> MachineCode<I> {
     /// Drops the blocks that selection cut off, and numbers the others in the order of the layout.
     /// A general register has `word_bytes`.
-    pub(crate) fn into_mir(
-        mut self,
-        word_bytes: u32,
-    ) -> (mir::Function<I, LocationId>, FunctionData) {
+    pub(crate) fn into_mir(mut self, word_bytes: u32) -> (mir::Function<I, NodeId>, FunctionData) {
         let mut translation = Translation {
             positions: self.number_blocks(),
             function: mir::Function::new(),
@@ -22,6 +19,8 @@ impl<I: Instruction> MachineCode<I> {
             makes_calls: self.data.assemblies.iter().any(|assembly| assembly.uses_stack),
         };
         translation.run(&self);
+        let vreg = |reg: Reg| translation.vregs[reg.is_virtual().then(|| reg.index())?];
+        translation.function.values = self.values.iter().map(|&reg| vreg(reg?)).collect();
         self.data.makes_calls = translation.makes_calls;
         (translation.function, self.data)
     }
@@ -56,7 +55,7 @@ impl<I: Instruction> MachineCode<I> {
 }
 
 struct Translation<I> {
-    function: mir::Function<I, LocationId>,
+    function: mir::Function<I, NodeId>,
     vregs: Vec<Option<VReg>>,
     /// Each block's place in the layout, unless it is unreachable.
     positions: Vec<Option<Block>>,
@@ -91,6 +90,7 @@ impl<I: Instruction> Translation<I> {
                         let arguments: SmallVec<[VReg; 8]> =
                             extras.iter().map(|&(reg, _)| self.vreg(reg)).collect();
                         self.function.jump(self.position(target), &arguments);
+                        self.function.locate_jump(location);
                     }
                     _ => {}
                 }
@@ -119,7 +119,7 @@ impl<I: Instruction> Translation<I> {
         &mut self,
         mut inst: I,
         extras: &[(Reg, Role)],
-        location: LocationId,
+        location: NodeId,
         data: &FunctionData,
     ) {
         if let Some(dst) = inst.as_rematerialisable() {

@@ -42,6 +42,9 @@ pub struct Function<I, L> {
     /// For each virtual register, the one that it is a copy of, or itself.
     copy_of: Vec<VReg>,
     has_copies: bool,
+    /// For debug information: by block, the location of its jump, and the source's values.
+    jump_locations: Vec<Option<L>>,
+    pub(crate) values: Vec<Option<VReg>>,
 }
 
 /// All that the allocator sees of a function.
@@ -94,6 +97,8 @@ impl<I, L> Default for Function<I, L> {
             target_insts: Vec::new(),
             copy_of: Vec::new(),
             has_copies: false,
+            jump_locations: Vec::new(),
+            values: Vec::new(),
         }
     }
 }
@@ -174,6 +179,21 @@ impl<I, L> Function<I, L> {
         let args = args.iter().map(|&arg| Operand::use_any(arg).late());
         self.append(InstKind::Jump, args, RegSet::EMPTY);
         self.set_successors(&[target]);
+    }
+
+    /// Gives a location to the jump that has just ended a block.
+    pub(crate) fn locate_jump(&mut self, location: L) {
+        self.jump_locations.resize_with(self.body.blocks.len() - 1, || None);
+        self.jump_locations.push(Some(location));
+    }
+
+    pub(crate) fn jump_location(&self, block: Block) -> Option<&L> {
+        self.jump_locations.get(block.index())?.as_ref()
+    }
+
+    /// The register of one of the source's values, once copies are propagated.
+    pub(crate) fn value(&self, number: usize) -> Option<VReg> {
+        self.values.get(number)?.map(|vreg| self.copy_of[vreg.index()])
     }
 
     /// Ends the block with a branch, a return, or a call that may unwind. Each of `successors`

@@ -40,6 +40,7 @@ mod ties;
 mod uses;
 mod webs;
 
+pub(crate) use allocation::Item;
 pub use allocation::{Allocation, Loc, Move, Step};
 
 use crate::mir::{Body, Function, RegisterFile};

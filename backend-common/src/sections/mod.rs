@@ -7,8 +7,10 @@ mod debug;
 mod except_table;
 mod unwind;
 
-pub use debug::{DebugFunction, DebugUnit, Scope, Scopes, SourceFile, write_debug};
+pub use debug::{DebugUnit, Described, write_debug};
 pub use unwind::{UnwindFunction, write_unwind};
+
+use serde::{Deserialize, Serialize};
 
 use crate::compiled::{Blob, DwarfRegister, FrameRule, RelocKind, Relocation};
 
@@ -24,6 +26,8 @@ pub struct DwarfTarget {
     pub return_address: DwarfRegister,
     /// The rules that hold at every function's first instruction.
     pub entry_rules: &'static [FrameRule],
+    /// Gives a thread local's offset in its image's block, in a field as wide as an address.
+    pub thread_offset: Option<RelocKind>,
 }
 
 impl DwarfTarget {
@@ -33,7 +37,7 @@ impl DwarfTarget {
 }
 
 /// The sections that the writers make.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SectionKind {
     EhFrame,
     ExceptTable,
@@ -42,6 +46,7 @@ pub enum SectionKind {
     DebugAbbrev,
     DebugInfo,
     DebugLine,
+    DebugLoc,
     DebugRanges,
     DebugStr,
 }
@@ -55,6 +60,7 @@ impl SectionKind {
             SectionKind::DebugAbbrev => ".debug_abbrev",
             SectionKind::DebugInfo => ".debug_info",
             SectionKind::DebugLine => ".debug_line",
+            SectionKind::DebugLoc => ".debug_loc",
             SectionKind::DebugRanges => ".debug_ranges",
             SectionKind::DebugStr => ".debug_str",
         }
@@ -62,10 +68,10 @@ impl SectionKind {
 }
 
 /// What a written section refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SectionTarget {
-    /// The code of the function at this position in the list that the writer was given.
-    Function(usize),
+    /// The function or static at this position in the list that the writer was given.
+    Definition(usize),
     /// The personality routine with this [`UnwindFunction::personality`] number.
     Personality(u32),
     /// The start of another section of the same result.
@@ -73,7 +79,7 @@ pub enum SectionTarget {
 }
 
 /// A written section. Empty ones are left out of a result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
     pub kind: SectionKind,
     pub contents: Blob<SectionTarget>,

@@ -40,7 +40,7 @@ pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<S
 
         write_entry(&mut frames, |out| {
             out.u32(out.len() - cie);
-            out.reference(RelocKind::Relative32, SectionTarget::Function(index), 0);
+            out.reference(RelocKind::Relative32, SectionTarget::Definition(index), 0);
             out.u32(compiled.code.bytes.len() as u32);
             if personality.is_some() {
                 out.uleb(4u8);

@@ -23,7 +23,10 @@ pub fn select_blocks<'a>(s: &mut impl Dispatch<'a>) -> Result<()> {
         }
         added.push(first..s.added_blocks.len());
     }
-    let Selection { code, added_blocks, .. } = &mut **s;
+    let Selection { code, added_blocks, nodes, .. } = &mut **s;
+    if !graph.bindings.is_empty() {
+        code.values = nodes.iter().map(|node| node.reg).collect();
+    }
     for &block in schedule.order() {
         code.layout.push(Block(block.0));
         code.layout.extend(&added_blocks[added[block.index()].clone()]);
@@ -44,7 +47,7 @@ fn select_block<'a>(s: &mut impl Dispatch<'a>, block: BlockId) -> Result<()> {
     let (nodes, tail_call) = (s.schedule.nodes(block), s.find_tail_call());
     for (position, &node) in nodes.iter().enumerate() {
         s.position = position;
-        s.location = graph.location(node);
+        s.current = node;
         if Some(node) == tail_call {
             return s.tail_call(node);
         }
@@ -57,7 +60,7 @@ fn select_block<'a>(s: &mut impl Dispatch<'a>, block: BlockId) -> Result<()> {
     let terminator = graph.terminator(block);
     s.position = nodes.len();
     s.nodes[terminator.index()].epoch = s.epoch;
-    s.location = graph.location(terminator);
+    s.current = terminator;
     match graph.op(terminator) {
         Op::Jump(edge) => jump(s, graph.successors(block)[0], edge as usize),
         Op::If(_) => {

@@ -26,7 +26,7 @@ pub mod wide_load;
 
 use std::ops::DerefMut;
 
-use brine_middle::{BlockId, Graph, LocationId, NodeId, Op, Schedule, Type};
+use brine_middle::{BlockId, Graph, NodeId, Op, Schedule, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -80,7 +80,8 @@ pub struct Selection<'a, I> {
     pub machine_block: Block,
     /// The current node's position among those of its block.
     position: usize,
-    location: LocationId,
+    /// The node that is being selected.
+    current: NodeId,
     /// Changes at each merge and each write to memory. Within an epoch, a load can be repeated.
     epoch: u32,
     last_epoch: u32,
@@ -118,6 +119,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
             layout: Vec::new(),
             significant_bits: Vec::new(),
             aliases: Vec::new(),
+            values: Vec::new(),
             data: FunctionData::default(),
         };
         Selection {
@@ -127,7 +129,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
             block: BlockId::ENTRY,
             machine_block: Block(0),
             position: 0,
-            location: LocationId::NONE,
+            current: NodeId::NONE,
             epoch: 0,
             last_epoch: 0,
             uses: Uses::survey(graph),
@@ -251,13 +253,26 @@ impl<'a, I: Instruction> Selection<'a, I> {
 
     /// Appends to the current block.
     pub fn push(&mut self, entry: Entry<I>) {
-        self.code.entries.push((entry, self.location));
+        self.code.entries.push((entry, self.current));
         self.code.blocks[self.machine_block.index()].entries.end += 1;
     }
 
     /// Gives the next instruction one more operand.
     pub fn add_operand(&mut self, reg: Reg, role: Role) {
         self.push(Entry::Operand(reg, role));
+    }
+
+    /// The same value under a name of its own, so that it shares no register with an equal operand.
+    /// `nothing` is an instruction that has an effect but no code.
+    pub fn separate(&mut self, reg: Reg, nothing: I) -> Reg {
+        let copy = match reg.vector_bytes() {
+            Some(bytes) => self.vector(bytes),
+            None => self.general(),
+        };
+        self.add_operand(reg, Role::Read);
+        self.add_operand(copy, Role::Overwrite(0));
+        self.push(Entry::Inst(nothing));
+        copy
     }
 
     /// Records a piece of inline assembly, and returns its number.

@@ -18,6 +18,7 @@ use brine_backend_common::compiled::FrameRule;
 use brine_backend_common::emit::Emit;
 use brine_backend_common::mir::RegSet;
 use brine_backend_common::regalloc::Allocation;
+use brine_backend_common::source_map::FrameMap;
 use brine_middle::Function;
 
 use super::Emitter;
@@ -125,6 +126,17 @@ impl Frame {
             _ => return address,
         };
         Address { base: Base::Reg(base), ..address.plus(offset) }
+    }
+
+    pub fn map(&self) -> FrameMap {
+        let is_fixed = self.realign.is_none() && self.excess == 0;
+        let depth = if is_fixed { i64::from(self.pushed() + self.size) } else { 0 };
+        FrameMap {
+            base: (!is_fixed).then_some(dwarf_number(Reg::RSP)),
+            slots: i64::from(self.slots_start) - depth,
+            spills: i64::from(self.spills_start) - depth,
+            dwarf_number: |reg| dwarf_number(reg.into()),
+        }
     }
 
     /// Whether the prologue may be put off until a block needs it. It must then be short, and keep

@@ -11,7 +11,7 @@ use super::Emitter;
 use crate::Symbol;
 use crate::allocate::spill_address;
 use crate::inst::{
-    Address, AluOp, AtomicUpdate, BitOp, Callee, Cond, Encoding, Form, Inst, Length, Opcode,
+    Address, AluOp, AtomicUpdate, Base, BitOp, Callee, Cond, Encoding, Form, Inst, Length, Opcode,
     RegImm, RegMem, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
 };
 use crate::registers::{Reg, X86Reg};
@@ -153,6 +153,10 @@ impl Emitter<'_> {
                     self.call_site(start, pad, handler);
                     self.jump(normal);
                 }
+            }
+            Inst::ThreadLocalCall { symbol, has_descriptor: true, .. } => {
+                a.mov(Size::B64, Reg::RDI, Address::new(Base::Got(symbol)));
+                a.call_indirect(Address::at(Reg::RDI, 0).into());
             }
             Inst::ThreadLocalCall { symbol, .. } => {
                 a.call_for_thread_local(symbol, Symbol::Helper(Helper::TlsGetAddr));

@@ -80,10 +80,8 @@ impl Expansion<'_> {
                 Token::Dollar => pieces.push(Piece::Text("$".into())),
                 Token::Unique => pieces.push(Piece::Unique),
                 Token::Operand { number, modifier } => {
-                    pieces.extend(self.operand(number, modifier).ok_or_else(|| {
-                        let template = &self.asm.template;
-                        Error::unsupported(format!("operand {number} of the assembly `{template}`"))
-                    })?);
+                    let refusal = || template::bad_operand(&self.asm.template, number);
+                    pieces.extend(self.operand(number, modifier).ok_or_else(refusal)?);
                 }
             }
         }

@@ -9,10 +9,10 @@ use brine_middle::{NodeId, Type};
 use smallvec::SmallVec;
 
 use super::constraints::{Class, Constraints};
+use crate::Result;
 use crate::inst::Role;
 use crate::registers::{Reg, X86Reg};
 use crate::select::Selector;
-use crate::{Error, Result};
 
 const ALLOCATED_VECTORS: usize = 16;
 
@@ -53,7 +53,11 @@ impl Operands {
         outputs: &[Type],
         is_used: impl Fn(usize) -> bool,
     ) -> Result<Operands> {
-        narrow_classes(constraints)?;
+        constraints.narrow(Class::as_fixed, |class| match class {
+            Class::HighByte => Some((0..4).map(Reg::general as fn(u8) -> Reg)),
+            Class::Mask => Some((1..8).map(Reg::mask as fn(u8) -> Reg)),
+            _ => None,
+        })?;
         let mut operands = Operands::default();
         operands.homes.resize(outputs.len() + inputs.len(), None);
         let mut tied_to: SmallVec<[_; 4]> = smallvec::smallvec![None; outputs.len()];
@@ -70,7 +74,7 @@ impl Operands {
             let mut reg = s.reg(node);
             reg = in_bank(s, reg, ty, is_general(class));
             if is_early && inputs.len() > 1 {
-                reg = separate(s, reg);
+                reg = s.separate(reg, super::NOTHING);
             }
             let role = allocated(class).map_or(Role::Read, Role::ReadFixed);
             let home = operands.add(reg, role, class, ty);
@@ -112,29 +116,6 @@ impl Operands {
     }
 }
 
-/// Gives a register to each operand whose class the allocator does not know.
-fn narrow_classes(constraints: &mut Constraints) -> Result<()> {
-    let outputs = constraints.outputs.iter_mut().map(|output| &mut output.class);
-    let inputs = constraints.inputs.iter_mut().filter_map(|input| match input {
-        Input::In(class) => Some(class),
-        _ => None,
-    });
-    let classes: SmallVec<[&mut Class; 8]> = outputs.chain(inputs).collect();
-    let mut taken = constraints.clobbers.clone();
-    taken.extend(classes.iter().filter_map(|class| class.as_fixed()));
-    for class in classes {
-        let free = match class {
-            Class::HighByte => (0..4).map(Reg::general).find(|reg| !taken.contains(reg)),
-            Class::Mask => (1..8).map(Reg::mask).find(|reg| !taken.contains(reg)),
-            _ => continue,
-        };
-        let refusal = || Error("inline assembly asks for more registers than there are".into());
-        *class = Class::Fixed(free.ok_or_else(refusal)?);
-        taken.extend(free);
-    }
-    Ok(())
-}
-
 pub fn is_mask(reg: Reg) -> bool {
     reg == Reg::mask(reg.number())
 }
@@ -164,13 +145,4 @@ pub fn in_bank(s: &mut Selector, reg: Reg, ty: Type, wants_general: bool) -> Reg
         (false, true) => s.move_to_general(scalar, reg),
         _ => reg,
     }
-}
-
-/// The same value under a name of its own, so that it shares no register with an equal input.
-fn separate(s: &mut Selector, reg: Reg) -> Reg {
-    let copy = if reg.is_general() { s.general() } else { s.vector(reg.bytes()) };
-    s.add_operand(reg, Role::Read);
-    s.add_operand(copy, Role::Overwrite(0));
-    s.emit(super::NOTHING);
-    copy
 }

@@ -261,10 +261,11 @@ pub enum Inst {
     /// Says that the next call or return passes on a vector of more than 128 bits. No code.
     PassesWideVector,
     Call(Callee),
-    /// The general-dynamic access to a thread local, which is a call.
+    /// Finds a thread local by a call: ELF's general-dynamic access, or through its descriptor.
     ThreadLocalCall {
         dst: Reg,
         symbol: Symbol,
+        has_descriptor: bool,
     },
 
     /// Goes to `taken` if `cond` or `or` holds.

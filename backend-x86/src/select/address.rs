@@ -1,5 +1,6 @@
 //! Folds sums into addressing modes, and finds the addresses of symbols and thread locals.
 
+use brine_backend_common::backend::CodeModel;
 use brine_middle::{NodeId, Op, SymbolId};
 
 use super::Selector;
@@ -73,7 +74,9 @@ impl Selector<'_> {
             Op::Slot(slot) if self.slots.offset(slot) < NEAR_SLOTS => {
                 Some(Address::new(Base::Slots).plus(self.slots.offset(slot) as i32))
             }
-            Op::Address(symbol) if self.symbols.is_near(symbol) => {
+            Op::Address(symbol)
+                if self.symbols.is_near(symbol) && self.options.code_model != CodeModel::Large =>
+            {
                 Some(Address::new(Base::Symbol(Symbol::Symbol(symbol))))
             }
             _ => None,
@@ -133,8 +136,9 @@ impl Selector<'_> {
     /// The address of the running thread's instance of `id`.
     pub(super) fn thread_local(&mut self, id: SymbolId) -> Reg {
         let symbol = Symbol::Symbol(id);
-        if self.options.output == Output::SharedLibrary {
-            return self.compute(|dst| Inst::ThreadLocalCall { dst, symbol });
+        if self.options.output != Output::Executable {
+            let has_descriptor = self.options.output == Output::MachO;
+            return self.compute(|dst| Inst::ThreadLocalCall { dst, symbol, has_descriptor });
         }
         let thread = self.load_integer(Size::B64, Address::new(Base::Thread));
         if self.is_local_exec(id) {

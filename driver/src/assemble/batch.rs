@@ -5,7 +5,12 @@ use brine_backend_common::assembly::{Snippet, SnippetCode};
 use brine_linker::{Contents, Object};
 use std::fmt::Write;
 
-const SECTION_PREFIX: &str = ".text.brine_snippet.";
+/// A snippet's section is named by a prefix, its unique number and a suffix: in ELF, and in Mach-O.
+const SECTION_NAMES: [(&str, &str); 2] =
+    [(".text.brine_snippet.", ",\"ax\",%progbits"), ("__SNIPPET,_", ",regular,pure_instructions")];
+
+/// Mach-O has 255 sections, and the snippets may want some for themselves.
+const MOST_FOR_MACOS: usize = 200;
 
 /// What one run of the assembler has made.
 pub struct Batch {
@@ -22,7 +27,12 @@ pub fn assemble_all<'s>(
     snippets: &'s [Snippet],
     assembler: &Assembler,
 ) -> Result<Vec<Batch>, (&'s Snippet, Refusal)> {
-    match (assembler.assemble(&text(snippets)), snippets) {
+    let is_macos = crate::target::is_macos(assembler.triple);
+    let assembled = match is_macos && snippets.len() > MOST_FOR_MACOS {
+        true => Err(Refusal::Text("too many sections".into())),
+        false => assembler.assemble(&text(snippets, SECTION_NAMES[usize::from(is_macos)])),
+    };
+    match (assembled, snippets) {
         (Ok(object), _) => Ok(vec![Batch::new(object)]),
         (Err(refusal @ Refusal::Tool(_)), _) | (Err(refusal), [_]) => Err((&snippets[0], refusal)),
         (Err(Refusal::Text(_)), _) => {
@@ -34,11 +44,11 @@ pub fn assemble_all<'s>(
     }
 }
 
-fn text(snippets: &[Snippet]) -> String {
+fn text(snippets: &[Snippet], (prefix, suffix): (&str, &str)) -> String {
     let mut all = String::new();
     for Snippet { text, unique, .. } in snippets {
         // The frame lets the text use `.cfi_` directives, as it may in any function.
-        _ = writeln!(all, ".section {SECTION_PREFIX}{unique},\"ax\",%progbits\n.cfi_startproc");
+        _ = writeln!(all, ".section {prefix}{unique}{suffix}\n.cfi_startproc");
         _ = writeln!(all, "{text}\n.cfi_endproc");
     }
     all
@@ -46,8 +56,10 @@ fn text(snippets: &[Snippet]) -> String {
 
 impl Batch {
     fn new(object: Object<'static>) -> Batch {
-        let numbers =
-            object.sections.iter().map(|s| s.name.strip_prefix(SECTION_PREFIX)?.parse().ok());
+        let numbers = object.sections.iter().map(|section| {
+            let rest = SECTION_NAMES.iter().find_map(|name| section.name.strip_prefix(name.0))?;
+            rest.split(',').next()?.parse().ok()
+        });
         Batch { snippets: numbers.collect(), object }
     }
 

@@ -6,11 +6,13 @@
 
 pub mod batch;
 mod elf;
+mod macho;
 mod rustc;
 
 pub use rustc::RUSTC_VAR;
 
 use crate::cache::Cache;
+use crate::target::is_macos;
 use brine_linker::Object;
 use serde_bytes::ByteBuf;
 
@@ -56,7 +58,7 @@ impl Assembler<'_> {
     pub fn assemble(&self, text: &str) -> Result<Object<'static>, Refusal> {
         // The key could not cover a file that `.include` or `.incbin` reads.
         if text.to_ascii_lowercase().contains(".inc") {
-            return elf::read(&rustc::assemble(text, self.triple)?);
+            return self.read(&rustc::assemble(text, self.triple)?);
         }
         let key = self.cache.key(("assembled", self.triple, self.version, text));
         let object = match self.cache.get::<ByteBuf>(key) {
@@ -67,6 +69,10 @@ impl Assembler<'_> {
                 object
             }
         };
-        elf::read(&object)
+        self.read(&object)
+    }
+
+    fn read(&self, object: &[u8]) -> Result<Object<'static>, Refusal> {
+        if is_macos(self.triple) { macho::read(object, self.triple) } else { elf::read(object) }
     }
 }

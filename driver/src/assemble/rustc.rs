@@ -7,12 +7,17 @@ use std::process::Command;
 /// The compiler that cargo uses, which the wrapper names to the linker.
 pub const RUSTC_VAR: &str = "BRINE_RUSTC";
 
-/// The text lies in a file of its own, so that nothing in it can be taken for Rust.
+/// The text lies in a file of its own, so that nothing in it can be taken for Rust. On AArch64
+/// it may use whatever the features of its function allow; no encoding depends on `.arch`.
 const CRATE: &str = r#"#![no_std]
 #[cfg(target_arch = "x86_64")]
 core::arch::global_asm!(include_str!("text.s"), options(raw, att_syntax));
-#[cfg(not(target_arch = "x86_64"))]
-core::arch::global_asm!(include_str!("text.s"), options(raw));
+#[cfg(target_arch = "aarch64")]
+core::arch::global_asm!(
+    ".arch armv9.4-a+aes+sha2+sha3+sm4+fp16+fp16fml+memtag+rng+profile+sve2+sme",
+    include_str!("text.s"),
+    options(raw)
+);
 "#;
 
 /// How many of the assembler's complaints are passed on.
@@ -20,6 +25,18 @@ const MAX_ERRORS: usize = 5;
 
 /// Returns an object file.
 pub fn assemble(text: &str, triple: &str) -> Result<Vec<u8>, Refusal> {
+    // Targets that share a triple assemble alike, but only one need be installed.
+    let mut outcome = Err(Refusal::Tool(format!("no target has the triple `{triple}`")));
+    for target in crate::target::with_triple(triple) {
+        outcome = assemble_for(text, target);
+        if !matches!(outcome, Err(Refusal::Tool(_))) {
+            break;
+        }
+    }
+    outcome
+}
+
+fn assemble_for(text: &str, target: &str) -> Result<Vec<u8>, Refusal> {
     let rustc = std::env::var_os(RUSTC_VAR).or_else(|| std::env::var_os("RUSTC"));
     let rustc = rustc.unwrap_or_else(|| "rustc".into());
     let failed = |cause: &dyn std::fmt::Display| {
@@ -33,7 +50,7 @@ pub fn assemble(text: &str, triple: &str) -> Result<Vec<u8>, Refusal> {
         let output = Command::new(&rustc)
             .args(["--edition=2021", "--crate-type=lib", "--emit=obj", "--cap-lints=allow"])
             .args(["-Ccodegen-units=1", "-Cembed-bitcode=no", "--error-format=json"])
-            .args(["--target", triple, "-o"])
+            .args(["--target", target, "-o"])
             .args([&object, &source])
             // It runs in the place of the thread that waits for it, and needs no job of its own.
             .env_remove("CARGO_MAKEFLAGS")

@@ -40,9 +40,19 @@ pub struct Cache {
 impl Cache {
     pub fn open(settings: &Settings) -> Self {
         // A new setting must be either part of every key, or a reason to do without the cache.
-        let Settings { verify, bisect, disabled_phases, emit, cache, threads: _, save_links: _ } =
-            settings;
-        let wants_all_work_done = emit.is_some() || bisect.is_some();
+        let Settings {
+            verify,
+            bisect,
+            disabled_phases,
+            pipeline,
+            cache,
+            emit: _,
+            remarks: _,
+            explain: _,
+            threads: _,
+            save_links: _,
+        } = settings;
+        let wants_all_work_done = settings.shows_work() || bisect.is_some();
         let cache = cache.as_ref().filter(|cache| cache.limit > 0 && !wants_all_work_done);
         let Some((cache, Ok(compiler))) = cache.map(|cache| (cache, digest::of_executable()))
         else {
@@ -50,7 +60,7 @@ impl Cache {
         };
         Self {
             settings: Some(cache.clone()),
-            salt: digest((compiler, verify, disabled_phases)),
+            salt: digest((compiler, verify, disabled_phases, pipeline)),
             packs: folder::open_packs(&cache.folder),
             added: Mutex::default(),
         }

@@ -4,6 +4,7 @@
 
 use crate::settings::{Bisect, Emit, EmitForm, Settings};
 use crate::{Error, Result};
+use brine_middle::{OptLevel, Pipeline, World};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,9 +15,13 @@ const BRINE_VALUED: &[&str] = &[
     "--emit",
     "--emit-dir",
     "--emit-fn",
+    "--pipeline",
     "--save-links",
     "--threads",
 ];
+
+/// Holds the function to explain among the options, none of which can have this name.
+const EXPLAINED: &str = "explain";
 
 /// Cargo's and nextest's options that take a value, which must not be mistaken for a program's argument.
 const CARGO_VALUED: &[&str] = &[
@@ -53,9 +58,11 @@ pub enum Subcommand {
     Test,
     Bench,
     Nextest,
+    Image,
     Watch,
     Clean,
     Replay,
+    Explain,
     Doctor,
     Completions,
     Cache,
@@ -69,9 +76,11 @@ impl Subcommand {
             "test" | "t" => Self::Test,
             "bench" => Self::Bench,
             "nextest" => Self::Nextest,
+            "image" => Self::Image,
             "watch" => Self::Watch,
             "clean" => Self::Clean,
             "replay" => Self::Replay,
+            "explain" => Self::Explain,
             "doctor" => Self::Doctor,
             "completions" => Self::Completions,
             "cache" => Self::Cache,
@@ -86,9 +95,11 @@ impl Subcommand {
             Self::Test => "test",
             Self::Bench => "bench",
             Self::Nextest => "nextest",
+            Self::Image => "image",
             Self::Watch => "watch",
             Self::Clean => "clean",
             Self::Replay => "replay",
+            Self::Explain => "explain",
             Self::Doctor => "doctor",
             Self::Completions => "completions",
             Self::Cache => "cache",
@@ -152,6 +163,21 @@ impl Args {
         Ok(args)
     }
 
+    /// Reads what follows `explain`: a build, in release unless it says otherwise, whose first free
+    /// word names a function.
+    pub fn parse_explained(mut words: Vec<OsString>, cwd: PathBuf) -> Result<Self> {
+        let free = Self::parse(Subcommand::Run, &words, cwd.clone())?.trailing;
+        let function = (!free.is_empty()).then(|| words.remove(words.len() - free.len()));
+        let mut args = Self::parse(Subcommand::Build, &words, cwd)?;
+        args.options.extend(function.map(|name| (EXPLAINED.into(), name)));
+        args.cargo.extend((!args.has(&["-r", "--release", "--profile"])).then(|| "-r".into()));
+        Ok(args)
+    }
+
+    pub fn explained(&self) -> Option<String> {
+        self.text(EXPLAINED).map(|name| name.trim().to_owned())
+    }
+
     /// Where in `cargo` one of nextest's commands that build is named. Cargo's options follow it.
     pub fn nextest_verb(&self) -> Option<usize> {
         let builds = |word: &OsString| ["run", "r", "list", "archive"].iter().any(|w| word == w);
@@ -194,7 +220,7 @@ impl Args {
         if is_brines && value.is_none() {
             return Err(Error::new(format!("`{name}` needs a value")).help(SEE_HELP));
         }
-        let is_cargos = !is_brines && word != "--verify";
+        let is_cargos = !is_brines && word != "--verify" && word != "--remarks";
         self.options.push((name, value.unwrap_or_default().to_owned()));
         Ok((1 + usize::from(next.is_some()), is_cargos))
     }
@@ -249,6 +275,9 @@ impl Args {
             emit: self.emit(home)?,
             bisect: self.text("--bisect").as_deref().map(parse_bisect).transpose()?,
             disabled_phases: self.list("--disable-phase"),
+            pipeline: self.text("--pipeline").map(check_pipeline).transpose()?,
+            remarks: self.has(&["--remarks"]).then(|| self.cwd.clone()),
+            explain: self.explained(),
             save_links: self.path("--save-links"),
             cache: None,
         })
@@ -278,6 +307,14 @@ fn is_option(word: &OsStr) -> bool {
 fn parse_threads(text: &str) -> Result<usize> {
     let count = text.parse().ok().filter(|count| (1..=1024).contains(count));
     count.ok_or_else(|| Error::new(format!("`--threads` takes 1 to 1024, not `{text}`")))
+}
+
+fn check_pipeline(text: String) -> Result<String> {
+    Pipeline::parse(&text).map_err(|fault| {
+        Error::new(format!("`--pipeline` is not understood {fault}"))
+            .help(format!("level 3 runs `{}`", World::pipeline_text(OptLevel::O3)))
+    })?;
+    Ok(text)
 }
 
 fn parse_bisect(text: &str) -> Result<Bisect> {

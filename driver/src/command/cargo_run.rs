@@ -1,6 +1,6 @@
 //! One run of cargo, with brine as its rustc wrapper and linker.
 
-use super::args::Args;
+use super::args::{Args, Subcommand};
 use super::cargo_program;
 use super::config::UserConfig;
 use super::display::Display;
@@ -10,13 +10,15 @@ use super::readiness::{Needs, Runner};
 use super::timings::Timings;
 use super::workspace::Workspace;
 use crate::role::Role;
-use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
+use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
+use crate::target::{UNIVERSAL, UNIVERSAL_PARTS};
 use crate::wrapper::{BITCODE_FLAGS, BUILD_SCRIPT_VAR};
 use crate::{Error, Result, os};
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
@@ -24,13 +26,30 @@ use std::time::SystemTime;
 /// other than through [`BITCODE_FLAGS`], or a crate's record does.
 const CRATE_FORMAT: u32 = 1;
 
+pub type ReadOutput<'r> = Option<&'r mut dyn FnMut(&mut dyn Read)>;
+
 /// Runs the subcommand to its end. Cargo has the terminal, and its standard output too unless
 /// there is a `read_output` to take it.
-pub fn build(args: &Args, read_output: Option<&mut dyn FnMut(ChildStdout)>) -> Result<ExitStatus> {
-    let cargo = Cargo::prepare(args)?;
-    let status = supervise(&mut cargo.command(args)?, read_output)?;
+pub fn build(args: &Args, read_output: ReadOutput) -> Result<ExitStatus> {
+    let cargo = Cargo::prepare_for(args, args.subcommand == Subcommand::Build)?;
+    let status = match cargo.config.is_universal {
+        true => super::universal::build(&cargo, args, read_output)?,
+        false => supervise(&mut cargo.command(args)?, read_output)?,
+    };
     cargo.account(args)?;
     Ok(status)
+}
+
+/// Builds, and writes the page about the function that the links have reported on.
+pub fn explain(args: &Args, function: &str) -> Result<ExitStatus> {
+    let cargo = Cargo::prepare(args)?;
+    let status = supervise(&mut cargo.command(args)?, None)?;
+    if !status.success() {
+        return Ok(status);
+    }
+    let explanation = cargo.account(args)?.into_explanation();
+    let page = explanation.save(function, &cargo.folders.target.join("explain"))?;
+    super::print(&format!("{}\n", page.display()))
 }
 
 /// All that cargo needs to build with brine. It must outlive the commands that it makes.
@@ -48,10 +67,19 @@ pub struct Cargo {
 
 impl Cargo {
     pub fn prepare(args: &Args) -> Result<Self> {
+        Self::prepare_for(args, false)
+    }
+
+    fn prepare_for(args: &Args, may_be_universal: bool) -> Result<Self> {
         let (workspace, config) = discover(args)?;
+        if config.is_universal && !may_be_universal {
+            return Err(Error::new(format!("only `build` takes the target `{UNIVERSAL}`"))
+                .help(format!("name one of its parts: {}", UNIVERSAL_PARTS.join(" or "))));
+        }
         let folders = Folders::of_workspace(&workspace, args);
         let mut settings = args.settings(&folders.target)?;
         settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
+        settings.remarks = settings.remarks.map(|_| workspace.root().into());
         let (mut c_libraries, mut emulators) = (BTreeMap::new(), Vec::new());
         for target in &config.targets {
             let needs = Needs { config: &config, target, workspace: workspace.root() };
@@ -63,17 +91,25 @@ impl Cargo {
         }
         let executable = own_executable()?;
         let tools = folders.install_tools(executable)?;
-        let monitor = Monitor::start(Display::new(config.quiet, config.allows_bars))?;
+        let mut display = Display::new(config.quiet, config.allows_bars);
+        let rustc_codegen = workspace.rustc_codegen()?;
+        for name in workspace.unknown(&rustc_codegen) {
+            display.warn(&format!(
+                "`rustc-codegen` lists `{name}`, but Cargo.lock has no such package"
+            ));
+        }
+        let monitor = Monitor::start(display)?;
         let link_key = digest((link_key(executable, &settings)?, &c_libraries));
         let session = Session {
             settings,
+            workspace: workspace.root().into(),
             build_dir: folders.build.clone(),
             linker: tools.join(Role::Linker.program_name()),
             user_wrapper: config.wrapper.clone(),
             user_rustdoc: config.rustdoc.clone(),
             host_flags: config.host_flags().to_vec(),
             c_libraries,
-            rustc_codegen: workspace.rustc_codegen()?,
+            rustc_codegen,
             socket: monitor.socket(),
         };
         Ok(Self { workspace, folders, config, tools, session, link_key, emulators, monitor })
@@ -93,6 +129,7 @@ impl Cargo {
             .env("RUSTDOC", self.tools.join(Role::Rustdoc.program_name()))
             .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, host_flags, rustc_codegen)))
             .env(LINK_KEY_VAR, &self.link_key)
+            .env(LINES_KEY_VAR, self.session.settings.remarks.is_some().to_string())
             .env_remove(BUILD_SCRIPT_VAR);
         self.session.pass_to(&mut cargo)?;
         Ok(cargo)
@@ -150,6 +187,11 @@ fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
 /// All but the trailing arguments.
 fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command {
     let mut cargo = Command::new(cargo_program());
+    let mut args = args.clone();
+    if config.is_universal {
+        args.withhold("--target");
+        args.cargo.extend(config.targets.iter().map(|t| format!("--target={}", t.triple).into()));
+    }
     let (verb, options) = args.cargo.split_at(args.nextest_verb().map_or(0, |at| at + 1));
     cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(verb);
     cargo.args(super::incremental::cargo_options(&folders.workspace, &args.cwd)).args(options);
@@ -171,14 +213,11 @@ fn link_key(executable: &Path, settings: &Settings) -> Result<String> {
     let identity = executable.metadata().and_then(|file| Ok((file.len(), file.modified()?)));
     let identity = identity.map_err(|cause| Error::io("read", executable, cause))?;
     // Whoever asks for a link's by-products wants them now, even if the program is up to date.
-    let occasion = (settings.emit.is_some() || settings.save_links.is_some()).then(SystemTime::now);
+    let occasion = (settings.shows_work() || settings.save_links.is_some()).then(SystemTime::now);
     Ok(digest((identity, format!("{settings:?}"), occasion)))
 }
 
-fn supervise(
-    cargo: &mut Command,
-    read_output: Option<&mut dyn FnMut(ChildStdout)>,
-) -> Result<ExitStatus> {
+pub fn supervise(cargo: &mut Command, read_output: ReadOutput) -> Result<ExitStatus> {
     if read_output.is_some() {
         cargo.stdout(Stdio::piped());
     }
@@ -186,8 +225,8 @@ fn supervise(
     let failed = |cause| Error::io("run", &cargo_program(), cause);
     let mut child = cargo.spawn().map_err(failed)?;
     let _relay = os::SignalRelay::to(&child);
-    if let Some((read, output)) = read_output.zip(child.stdout.take()) {
-        read(output);
+    if let Some((read, mut output)) = read_output.zip(child.stdout.take()) {
+        read(&mut output);
     }
     child.wait().map_err(failed)
 }

@@ -3,7 +3,7 @@
 use super::args::Args;
 use crate::role::Role;
 use crate::session::Session;
-use crate::target::SUPPORTED;
+use crate::target::{SUPPORTED, UNIVERSAL, UNIVERSAL_PARTS};
 use crate::{Error, Result};
 use cargo_config2::When;
 use serde::Deserialize;
@@ -19,6 +19,8 @@ pub struct UserConfig {
     pub targets: Vec<TargetConfig>,
     /// Whether the user named no target, so that plain cargo would build for the host alone.
     pub target_is_implied: bool,
+    /// Whether the user named the universal target, of which `targets` has the parts.
+    pub is_universal: bool,
     /// Whether cargo builds the standard library from source.
     pub builds_std: bool,
     pub quiet: bool,
@@ -82,6 +84,11 @@ impl UserConfig {
             _ => config.build_target_for_cli(named).map_err(unreadable)?,
         };
         let target_is_implied = named.is_empty();
+        let is_universal = named.iter().any(|name| name == UNIVERSAL);
+        if is_universal {
+            named.retain(|name| name != UNIVERSAL && !UNIVERSAL_PARTS.contains(&&**name));
+            named.extend(UNIVERSAL_PARTS.map(String::from));
+        }
         let host = config.host_triple().map_err(unreadable)?;
         named.extend(target_is_implied.then(|| host.to_owned()));
         let triples = named.iter().map(|name| if name == "host-tuple" { host } else { name });
@@ -104,6 +111,7 @@ impl UserConfig {
             host: host.to_owned(),
             targets,
             target_is_implied,
+            is_universal,
             builds_std: unstable.build_std.is_some() || asks_to_build_std(args),
             quiet: args.has(&["-q", "--quiet"]) || (config.term.quiet == Some(true) && !is_verbose),
             allows_bars: config.term.progress.when != Some(When::Never),

@@ -77,6 +77,12 @@ impl Display {
         print_line(&format!("{clear}{}", text.trim_end()));
     }
 
+    /// These were asked for, so they are shown even when all else is quiet.
+    pub fn remark(&mut self, lines: Vec<String>) {
+        let erase = if self.mode == Mode::Bar { "\r\x1b[K" } else { "" };
+        lines.iter().for_each(|line| print_line(&format!("{erase}{line}")));
+    }
+
     /// There is no report if the linker died.
     pub fn finish(&mut self, id: usize, report: Option<&LinkReport>) {
         let Some(position) = self.links.iter().position(|link| link.id == id) else { return };

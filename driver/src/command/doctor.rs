@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
     findings.show(rust_version(&config));
     findings.show_targets(&config, args)?;
     if config.targets.iter().any(|target| target.triple == config.host) && findings.problems == 0 {
-        findings.show(trial());
+        findings.show(trial(&config.host));
     }
 
     let is_other = |triple: &&&str| config.targets.iter().all(|target| target.triple != **triple);
@@ -113,7 +113,7 @@ fn rust_version(config: &UserConfig) -> Result<String> {
 }
 
 /// Builds and runs a program outside the project, whose own flags may suit no other.
-fn trial() -> Result<String> {
+fn trial(host: &str) -> Result<String> {
     let executable = own_executable()?;
     let attempt = || {
         let folder = tempfile::Builder::new().prefix("brine-doctor").tempdir()?;
@@ -122,7 +122,7 @@ fn trial() -> Result<String> {
         std::fs::write(folder.path().join("Cargo.toml"), manifest)?;
         std::fs::write(folder.path().join("main.rs"), TRIAL)?;
         let mut brine = Command::new(executable);
-        brine.args(["run", "--quiet", "--release", "--target=host-tuple", "--target-dir=target"]);
+        brine.args(["run", "--quiet", "--release", "--target-dir=target", "--target", host]);
         brine.env("CARGO_BUILD_BUILD_DIR", folder.path().join("target"));
         brine.current_dir(&folder).output()
     };

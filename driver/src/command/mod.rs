@@ -9,10 +9,12 @@ mod config;
 mod display;
 mod doctor;
 mod folders;
+mod image;
 mod incremental;
 mod monitor;
 mod readiness;
 mod timings;
+mod universal;
 mod workspace;
 
 use crate::cache::CacheSettings;
@@ -53,7 +55,8 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     words.remove(at);
 
     let args = match subcommand {
-        Subcommand::Watch => Args::parse_watched(words, current_dir()?)?,
+        Subcommand::Watch => Args::parse_watched(words.clone(), current_dir()?)?,
+        Subcommand::Explain => Args::parse_explained(words.clone(), current_dir()?)?,
         _ => Args::parse(subcommand, &words, current_dir()?)?,
     };
     match subcommand {
@@ -64,6 +67,12 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
         Subcommand::Doctor => doctor::run(&args).map(|()| ExitStatus::default()),
         Subcommand::Completions => print(completions::script(&args)?),
         Subcommand::Watch => watch::run(args),
+        Subcommand::Image => image::run(words, args.cwd).map(|()| ExitStatus::default()),
+        Subcommand::Explain => match args.explained() {
+            Some(function) => cargo_run::explain(&args, &function),
+            None => Err(Error::new("`explain` needs the name of a function")
+                .help("for example: cargo brine explain my_crate::parse")),
+        },
         Subcommand::Nextest => nextest(&args),
         _ => cargo_run::build(&args, None),
     }

@@ -84,6 +84,7 @@ impl Shared {
                 Event::Progress { stage, done, total } => display.update(link, stage, done, total),
                 Event::Warning(message) => display.warn(&message),
                 Event::Text(text) => display.show(&text),
+                Event::Remarks(lines) => display.remark(lines),
                 Event::Finished(finished) => {
                     report = Some(finished);
                     break;

@@ -1,10 +1,11 @@
 //! The table that `--timings` prints.
 
+use crate::explain::Explanation;
 use crate::report::LinkReport;
 use crate::{Error, Result};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The sum over all links of one command.
 pub struct Timings {
@@ -23,14 +24,25 @@ impl Timings {
         self.total.counts.iter().find(|(known, _)| known == name).map_or(0, |&(_, count)| count)
     }
 
+    /// The files that the failed links read.
+    pub fn suspects(&self) -> &[PathBuf] {
+        &self.total.suspects
+    }
+
+    pub fn into_explanation(self) -> Explanation {
+        self.total.explanation
+    }
+
     /// Writes the totals for scripts to read.
     pub fn save(&self, path: &Path) -> Result<()> {
+        let phases = self.total.phases.iter().map(|phase| (&phase.name, phase.time.as_secs_f64()));
         let totals = serde_json::json!({
             "links": self.links,
             "wall_seconds": self.total.wall.as_secs_f64(),
             "cpu_seconds": self.total.cpu.as_secs_f64(),
             "critical_path_seconds": self.total.critical_path.as_secs_f64(),
             "peak_memory_bytes": self.total.peak_memory,
+            "phase_seconds": phases.collect::<BTreeMap<_, _>>(),
             "counts": self.total.counts.iter().cloned().collect::<BTreeMap<_, _>>(),
         });
         std::fs::write(path, format!("{totals}\n")).map_err(|cause| Error::io("write", path, cause))

@@ -20,6 +20,16 @@ struct BrineTable {
     rustc_codegen: Vec<String>,
 }
 
+#[derive(Deserialize)]
+struct LockFile {
+    package: Vec<Locked>,
+}
+
+#[derive(Deserialize)]
+struct Locked {
+    name: String,
+}
+
 impl Workspace {
     pub fn find(args: &Args) -> Result<Self> {
         let mut cargo = Command::new(cargo_program());
@@ -63,7 +73,20 @@ impl Workspace {
             Error::io("read `[workspace.metadata.brine]` in", &manifest, cause).help(FORM)
         })?;
         let names = table.unwrap_or_default().rustc_codegen;
-        Ok(names.iter().map(|name| name.trim().replace('-', "_")).collect())
+        Ok(names.iter().map(|name| crate_name(name)).collect())
+    }
+
+    /// Those of `names` that are no member's target and no package of the lock file, if there is one.
+    pub fn unknown<'n>(&self, names: &'n [String]) -> Vec<&'n String> {
+        let read =
+            || toml::from_str(&std::fs::read_to_string(self.root().join("Cargo.lock")).ok()?).ok();
+        let Some(LockFile { package }) = names.first().and_then(|_| read()) else {
+            return Vec::new();
+        };
+        let targets = self.0.packages.iter().flat_map(|package| &package.targets);
+        let known = package.iter().map(|locked| &locked.name).chain(targets.map(|t| &t.name));
+        let known: Vec<_> = known.map(|name| crate_name(name)).collect();
+        names.iter().filter(|name| !known.contains(name)).collect()
     }
 
     /// The names of the members' targets of one kind, such as `bin`, or else of the members.
@@ -91,4 +114,8 @@ impl Workspace {
         }
         names.pop().filter(|_| names.is_empty())
     }
+}
+
+fn crate_name(name: &str) -> String {
+    name.trim().replace('-', "_")
 }

@@ -1,6 +1,7 @@
 //! A bitcode file, which is parsed only if the cache lacks something that is in it.
 
 use crate::cache::{Cache, Digest};
+use brine_backend_common::backend::CodeModel;
 use brine_frontend::{Global, Module};
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
@@ -13,12 +14,15 @@ pub struct Bitcode<'a> {
     module: OnceLock<Module<'a>>,
 }
 
-/// What every link needs of a module, as the [`Module`] methods of the same names give it.
+/// What every link needs of a module, as the [`Module`] methods of the same names give it. The
+/// globals have the names that the linker knows them by.
 #[derive(Serialize, Deserialize)]
 struct Outline<'a> {
     triple: String,
     producer: String,
     assembly: String,
+    /// The flag `Code Model`.
+    code_model: Option<i64>,
     #[serde(borrow)]
     globals: Vec<Global<'a>>,
 }
@@ -35,7 +39,12 @@ impl<'a> Bitcode<'a> {
             triple: module.triple().into(),
             producer: module.producer().into(),
             assembly: module.assembly().into(),
-            globals: module.globals().into(),
+            code_model: module.flag("Code Model")?,
+            globals: module
+                .globals()
+                .iter()
+                .map(|global| renamed(global, module.triple()))
+                .collect(),
         };
         cache.put(key, &outline);
         Ok(Self { digest, bytes, outline, module: module.into() })
@@ -61,7 +70,25 @@ impl<'a> Bitcode<'a> {
         &self.outline.assembly
     }
 
+    pub fn code_model(&self) -> CodeModel {
+        // LLVM counts tiny, small, kernel, medium and large.
+        match self.outline.code_model {
+            Some(0) => CodeModel::Tiny,
+            Some(3..) => CodeModel::Large,
+            _ => CodeModel::Small,
+        }
+    }
+
     pub fn globals(&self) -> &[Global<'a>] {
         &self.outline.globals
     }
+}
+
+/// The byte 1 asks that a name get no prefix. ELF has none, and Mach-O's is an underscore, which
+/// the linker leaves out.
+fn renamed<'a>(global: &Global<'a>, triple: &str) -> Global<'a> {
+    let mark = if crate::target::is_macos(triple) { "\x01_" } else { "\x01" };
+    let mut renamed = global.clone();
+    renamed.name = global.name.strip_prefix(mark).unwrap_or(global.name);
+    renamed
 }

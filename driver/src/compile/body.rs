@@ -3,6 +3,7 @@
 
 use super::program::Program;
 use crate::cache::{Digest, digest, encode};
+use brine_middle::debug::Key;
 use brine_middle::{Data, Graph, Inline, Op, OptLevel, SymbolId};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub struct Body {
     pub digest: u128,
     /// What it must share with a definition to be merged with it, unless it must stay apart.
     pub shape: Option<u128>,
+    pub description: Option<Key>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,6 +59,7 @@ impl Body {
             SymbolId(0)
         });
         let (digest, function) = (Digest::of_bytes(&encode(&graph)), &graph.function);
+        let description = function.description;
         let sketch = Sketch {
             is_called: named.iter().map(|symbol| callees.contains(symbol)).collect(),
             opt_level: function.opt_level,
@@ -67,13 +70,19 @@ impl Body {
             work: work(&graph),
             graph: Mutex::new(Some(Box::new(graph))),
         };
-        Self { contents: Contents::Function(sketch), named, digest, shape }
+        Self { contents: Contents::Function(sketch), named, digest, shape, description }
     }
 
     pub fn of_data(mut data: Data) -> Self {
         let pointers = data.pointers.iter_mut();
         let named = pointers.map(|p| std::mem::replace(&mut p.symbol, SymbolId(0))).collect();
-        Self { digest: digest(&data), contents: Contents::Data(data), named, shape: None }
+        Self {
+            digest: digest(&data),
+            contents: Contents::Data(data),
+            named,
+            shape: None,
+            description: None,
+        }
     }
 
     pub fn as_function(&self) -> Option<&Sketch> {

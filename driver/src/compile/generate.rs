@@ -58,7 +58,7 @@ pub fn machine_code(
         known: &known,
         watch,
         stage: watch.reporter.stage("generate", tasks.iter().map(|task| task.work).sum()),
-        worlds: Worlds::new(program, &known),
+        worlds: Worlds::new(program, &known, watch.pipeline.as_ref()),
         is_near: near_symbols(program, link, &is_live),
         is_generated: is_live.iter().map(|_| AtomicBool::new(false)).collect(),
     };
@@ -81,12 +81,17 @@ pub fn machine_code(
     generator.report_counts();
     drop(generator);
 
-    let bodies = (0..).map(SymbolId).zip(known.bodies).filter(|&(id, _)| is_emitted(id));
-    let data = bodies.filter_map(|(id, body)| match body?.contents {
-        Contents::Data(data) => Some((id, data)),
-        Contents::Function(_) => None,
+    let bodies =
+        known.bodies.par_iter_mut().enumerate().map(|(id, body)| (SymbolId::new(id), body));
+    let data = bodies.filter(|&(id, _)| is_emitted(id)).filter_map(|(id, body)| {
+        match &mut body.as_mut()?.contents {
+            Contents::Data(data) => Some((id, std::mem::take(data))),
+            Contents::Function(_) => None,
+        }
     });
-    Ok(Generated { functions, data: data.collect(), spliced })
+    let data = data.collect();
+    watch.settings.discard(known);
+    Ok(Generated { functions, data, spliced })
 }
 
 /// Takes the graphs that need code, and drops the others.
@@ -129,7 +134,8 @@ impl Generator<'_, '_> {
         let (program, Task { symbol, graph, work, .. }) = (self.program, task);
         let started = Instant::now();
         let (function, part) = self.known.function(symbol).expect("a task is for one that is done");
-        let subject = ("code", function.digest, part, Worlds::key(program, symbol), self.options());
+        let subject =
+            ("code", function.digest, part, Worlds::key(program, symbol), self.options(symbol));
         let mut inquiry = Inquiry::new(self.watch.cache, self, subject);
         function.symbols.iter().for_each(|&named| inquiry.name(named));
         let outcome = match inquiry.recall::<(bool, CompiledFunction)>() {
@@ -154,12 +160,15 @@ impl Generator<'_, '_> {
         outcome
     }
 
-    fn options(&self) -> backend::Options {
+    fn options(&self, symbol: SymbolId) -> backend::Options {
         backend::Options {
             output: match self.program.output {
+                _ if self.program.is_for_macos => backend::Output::MachO,
                 OutputKind::Shared => backend::Output::SharedLibrary,
                 OutputKind::Executable | OutputKind::Pie => backend::Output::Executable,
             },
+            code_model: self.program.unit(symbol).module.code_model(),
+            is_fixed: self.program.output == OutputKind::Executable,
             verify: self.watch.verifies,
             listing: false,
         }
@@ -174,7 +183,7 @@ impl Generator<'_, '_> {
         let schedule = tracer.step("schedule", || Schedule::new(graph));
         tracer.emit_schedule(graph, &schedule);
         let options =
-            backend::Options { listing: tracer.wants(&EmitForm::Assembly), ..self.options() };
+            backend::Options { listing: tracer.wants(&EmitForm::Assembly), ..self.options(symbol) };
         let is_cold = graph.function.cold;
         tracer
             .step("back end", || {
@@ -222,7 +231,7 @@ fn keep(inquiry: Inquiry, Code { is_cold, compiled, .. }: &mut Code) {
 /// Emits the listing, if one was asked for.
 pub fn finished(compiled: backend::Compiled, tracer: &Tracer) -> CompiledFunction {
     if let Some(listing) = &compiled.listing {
-        tracer.emit("s", "assembly", listing);
+        tracer.emit_assembly(listing);
     }
     compiled.function
 }
@@ -242,8 +251,14 @@ fn near_symbols(program: &Program, link: &Link, is_live: &[bool]) -> Vec<bool> {
             return !symbol.is_preemptible;
         }
         is_live
-            && program.output != OutputKind::Shared
-            && matches!(link.definition(symbol.name), Definition::Native(_))
+            && match link.definition(symbol.name) {
+                Definition::Native(_) => program.output != OutputKind::Shared,
+                // What the linker defines may be a plain number, which does not move with the code.
+                Definition::Linker | Definition::Undefined => {
+                    program.output == OutputKind::Executable && !symbol.is_weak_reference
+                }
+                _ => false,
+            }
     });
     is_near.collect()
 }

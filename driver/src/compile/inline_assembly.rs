@@ -4,11 +4,13 @@ use super::failure::{Failure, Failures};
 use super::generate::{Code, finished};
 use super::observe::Watch;
 use super::program::Program;
+use super::sources::Catalogs;
 use crate::assemble::Assembler;
 use crate::assemble::batch::{Batch, assemble_all};
 use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::{Allocated, Symbols};
 use brine_middle::SymbolId;
+use brine_middle::debug::Descriptions;
 
 pub struct Paused {
     pub symbol: SymbolId,
@@ -50,7 +52,7 @@ pub fn finish(
         Some(Ok(batches)) => batches,
         Some(Err((snippet, refusal))) => {
             let owner = &paused[ranges.partition_point(|range| range.end <= snippet.unique)];
-            let at = source_line(program, snippet).unwrap_or_default();
+            let at = source_line(program, owner.symbol, snippet).unwrap_or_default();
             let cause = format!("cannot assemble the `asm!`{at}: {refusal}");
             failures.note::<()>(owner.symbol, Err(Failure::new(cause, refusal.help())));
             return Default::default();
@@ -75,9 +77,7 @@ pub fn finish(
 }
 
 /// " at FILE:LINE", if the crate has line tables.
-fn source_line(program: &Program, snippet: &Snippet) -> Option<String> {
-    let location = snippet.location?;
-    let scope =
-        program.units[location.scope.module as usize].module.parsed().scope(location.scope).ok()?;
-    Some(format!(" at {}:{}", scope.file, location.line))
+fn source_line(program: &Program, function: SymbolId, snippet: &Snippet) -> Option<String> {
+    let (file, line) = Catalogs::new(program).consult(function).source_line(&snippet.location?)?;
+    Some(format!(" at {}:{line}", file.name))
 }

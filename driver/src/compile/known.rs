@@ -4,7 +4,7 @@ use super::body::{Bodies, Body, is_visible_constant, work};
 use super::inquiry::{Answer, Answers, Numbering, Outcome, Question, note};
 use super::program::Program;
 use crate::cache::{Digest, decode, encode};
-use brine_middle::{Data, Graph, OptLevel, Summary, SymbolId, World};
+use brine_middle::{Data, Graph, OptLevel, Pipeline, Summary, SymbolId, World};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
@@ -12,9 +12,29 @@ use std::sync::OnceLock;
 pub struct Known {
     /// Of what the roots lead to.
     pub bodies: Bodies,
-    pub is_constant: Vec<bool>,
+    pub traits: Vec<Traits>,
     pub may_bind: Vec<bool>,
     pub functions: Vec<OnceLock<Box<Optimized>>>,
+}
+
+/// What is asked of a symbol at every mention, kept small so that all of them fit the CPU's cache.
+/// The default is that of a symbol without a body.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    /// Its crate's position.
+    pub owner: u32,
+    /// An estimate of the time that it takes to compile.
+    pub work: u32,
+    pub is_function: bool,
+    /// It is a function whose body says what it will be when the program runs.
+    pub is_final: bool,
+    /// Its body comes from a precompiled library, which also has its machine code.
+    pub is_external: bool,
+    /// It is a function at opt-level 0.
+    pub is_unoptimized: bool,
+    /// It is data that the optimiser may look at.
+    pub is_constant: bool,
+    pub names_others: bool,
 }
 
 /// An optimised function. One from the cache is decoded only if something has to be compiled that
@@ -52,7 +72,7 @@ impl Known {
     pub fn new(program: &Program, bodies: Bodies) -> Self {
         let symbols = (0..bodies.len()).into_par_iter().map(SymbolId::new);
         Self {
-            is_constant: symbols.map(|id| is_visible_constant(program, &bodies, id)).collect(),
+            traits: symbols.map(|id| Traits::new(program, &bodies, id)).collect(),
             may_bind: Vec::new(),
             functions: bodies.iter().map(|_| OnceLock::new()).collect(),
             bodies,
@@ -71,11 +91,29 @@ impl Known {
     }
 
     fn constant_body(&self, symbol: SymbolId) -> Option<&Body> {
-        self.body(symbol).filter(|_| self.is_constant[symbol.index()])
+        self.traits.get(symbol.index()).filter(|traits| traits.is_constant)?;
+        self.body(symbol)
     }
 
     fn is_bindable(&self, symbol: SymbolId) -> bool {
         self.may_bind[symbol.index() % self.bodies.len()]
+    }
+}
+
+impl Traits {
+    fn new(program: &Program, bodies: &Bodies, symbol: SymbolId) -> Self {
+        let Some(body) = &bodies[symbol.index()] else { return Self::default() };
+        let sketch = body.as_function();
+        Self {
+            owner: program.owner(symbol) as u32,
+            work: sketch.map_or(0, |sketch| sketch.work as u32),
+            is_function: sketch.is_some(),
+            is_final: sketch.is_some() && program.is_final(symbol),
+            is_external: program.symbol(symbol).is_external,
+            is_unoptimized: sketch.is_some_and(|sketch| sketch.opt_level == OptLevel::O0),
+            is_constant: is_visible_constant(program, bodies, symbol),
+            names_others: !body.named.is_empty(),
+        }
     }
 }
 
@@ -192,8 +230,8 @@ pub struct Worlds<'w> {
 }
 
 impl<'w> Worlds<'w> {
-    pub fn new(program: &Program, known: &'w Known) -> Self {
-        let world = |level| World::new(level, program.target, known);
+    pub fn new(program: &Program, known: &'w Known, pipeline: Option<&'w Pipeline>) -> Self {
+        let world = |level| World::new(level, program.target, known).with_pipeline(pipeline);
         let of_crates = program.crates.iter().map(|owner| world(owner.opt_level)).collect();
         Self { of_crates, unoptimized: world(OptLevel::O0) }
     }

@@ -5,18 +5,19 @@
 //! its *key* adds the keys of those, bottom-up. Equal keys merge. A symbol whose address matters,
 //! such as a static, has no shape, and a key that is its own.
 //!
-//! A function's shape includes its name, less the hash, and its source lines if it has any, so
-//! that a backtrace never shows a function that was not called.
+//! A function's shape includes its name, less the hash, and the line that declares it if that is
+//! known, so that a backtrace never shows a function that was not called. At opt-level 0 the hash
+//! counts too, so that a debugger sees each instance with its own types.
 
 use super::body::Bodies;
-use super::failure::Failure;
-use super::modules::link_name;
+use super::links::Links;
 use super::program::Program;
+use super::sources::Sources;
 use crate::cache::Digest;
 use brine_frontend::Global;
-use brine_middle::{Graph, SymbolId, scc};
+use brine_middle::{Graph, OptLevel, SymbolId, scc};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 
@@ -25,25 +26,28 @@ const MAX_ROUNDS: usize = 8;
 
 /// Replaces every symbol by the representative of its equals, and drops the others' bodies.
 pub fn identical(program: &mut Program, bodies: &mut Bodies, roots: &mut [SymbolId]) {
-    for (symbol, body) in program.symbols.iter().zip(&mut *bodies) {
-        if let Some(body) = body.as_mut().filter(|_| symbol.is_external || symbol.is_preemptible) {
-            body.shape = None;
-        }
-    }
-    let keys = keys(bodies);
-    let mergeable = || (0..bodies.len()).filter(|&index| shape_of(bodies, index as u32).is_some());
+    let shapes = program.symbols.par_iter().zip(&*bodies).map(|(symbol, body)| {
+        body.as_ref()?.shape.filter(|_| !symbol.is_external && !symbol.is_preemptible)
+    });
+    let shapes: Vec<_> = shapes.collect();
+    let named = Links::new(bodies.len(), |id| {
+        let body = shapes[id.index()].and(bodies[id.index()].as_ref());
+        body.into_iter().flat_map(|body| body.named.iter().map(|named| named.0))
+    });
+    let keys = keys(&shapes, &named);
+    let mergeable = || (0..shapes.len()).filter(|&index| shapes[index].is_some());
 
     // The copy lowest in the crate graph stands for all, so that no call comes to point upwards.
-    let mut chosen = FxHashMap::default();
-    for symbol in mergeable().map(SymbolId::new) {
-        let best = chosen.entry(keys[symbol.index()]).or_insert(symbol);
-        if program.owner(symbol) > program.owner(*best) {
-            *best = symbol;
-        }
-    }
     let mut representatives: Vec<_> = (0..bodies.len()).map(SymbolId::new).collect();
-    mergeable().for_each(|index| representatives[index] = chosen[&keys[index]]);
+    let mut by_key: Vec<_> = mergeable().map(|index| (keys[index], SymbolId::new(index))).collect();
+    by_key.par_sort_unstable();
+    for equals in by_key.chunk_by(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
+        let equals = || equals.iter().map(|&(_, symbol)| symbol);
+        let best = equals().min_by_key(|&symbol| Reverse(program.owner(symbol)));
+        equals().for_each(|symbol| representatives[symbol.index()] = best.expect("there are two"));
+    }
     let representative = |symbol: SymbolId| representatives[symbol.index()];
+    program.sources = Sources::new(program, bodies, representative);
 
     bodies.par_iter_mut().enumerate().for_each(|(index, body)| match body {
         Some(body) if representatives[index].index() == index => body.rename(representative),
@@ -56,20 +60,17 @@ pub fn identical(program: &mut Program, bodies: &mut Bodies, roots: &mut [Symbol
 }
 
 /// Hashes all that two functions must share, apart from the symbols that they name.
-pub fn function_shape(
-    program: &Program,
-    id: SymbolId,
-    graph: &Graph,
-) -> Result<Option<u128>, Failure> {
-    let global = program.definition(id);
-    if !may_merge(global) {
-        return Ok(None);
-    }
+pub fn function_shape(program: &Program, id: SymbolId, graph: &Graph) -> Option<u128> {
+    let global = Some(program.definition(id)).filter(|global| may_merge(global))?;
     let mut digest = Digest::default();
-    hash_name(link_name(global), &mut digest);
+    match graph.function.opt_level {
+        OptLevel::O0 => global.name.hash(&mut digest),
+        _ => hash_name(global.name, &mut digest),
+    }
     graph.hash_structure(&mut digest);
-    hash_lines(program, graph, &mut digest)?;
-    Ok(Some(digest.finish128()))
+    let module = program.unit(id).module.parsed();
+    graph.function.description.and_then(|key| module.declaration(key)).hash(&mut digest);
+    Some(digest.finish128())
 }
 
 /// `contents` is the digest of the data.
@@ -95,38 +96,22 @@ fn hash_name(name: &str, digest: &mut Digest) {
     }
 }
 
-fn hash_lines(program: &Program, graph: &Graph, digest: &mut Digest) -> Result<(), Failure> {
-    if let Some(id) = graph.function.scope {
-        let scope = program.units[id.module as usize].module.parsed().scope(id)?;
-        (scope.file, scope.line).hash(digest);
-        graph.locations.iter().for_each(|at| (at.line, at.column, at.inlined_at).hash(digest));
-    }
-    Ok(())
-}
-
-fn shape_of(bodies: &Bodies, symbol: u32) -> Option<(u128, &[SymbolId])> {
-    let body = bodies[symbol as usize].as_ref()?;
-    Some((body.shape?, &body.named))
-}
-
-fn keys(bodies: &Bodies) -> Vec<u128> {
-    let has_shape = |symbol: &u32| shape_of(bodies, *symbol).is_some();
-    let shape = |symbol| shape_of(bodies, symbol).expect("only symbols with shapes are visited");
-    let named = |symbol| shape(symbol).1.iter().map(|named| named.0).filter(has_shape);
-    let mut keys: Vec<u128> = (0..bodies.len() as u128).collect();
-    for cycle in scc::components(bodies.len(), (0..bodies.len() as u32).filter(has_shape), named) {
-        cycle.iter().for_each(|&member| keys[member as usize] = shape(member).0);
-        let refined = |keys: &[u128], member: u32| {
-            let named = shape(member).1.iter().map(|named| keys[named.index()]);
-            combine(std::iter::once(keys[member as usize]).chain(named))
-        };
-        match cycle[..] {
-            [only] if named(only).all(|named| named != only) => {
-                keys[only as usize] = refined(&keys, only);
-            }
-            _ => key_cycle(&cycle, &mut keys, refined),
-        }
-    }
+/// `named` lists the symbols that each one with a shape names.
+fn keys(shapes: &[Option<u128>], named: &Links<u32>) -> Vec<u128> {
+    let has_shape = |symbol: &u32| shapes[*symbol as usize].is_some();
+    let mut keys: Vec<u128> =
+        shapes.iter().zip(0..).map(|(shape, own)| shape.unwrap_or(own)).collect();
+    let refined = |keys: &[u128], member: u32| {
+        combine([member].iter().chain(&named[member]).map(|&symbol| keys[symbol as usize]))
+    };
+    let key_component = |cycle: &[u32]| match *cycle {
+        [only] if named[only].is_empty() => {}
+        [only] if !named[only].contains(&only) => keys[only as usize] = refined(&keys, only),
+        _ => key_cycle(cycle, &mut keys, refined),
+    };
+    let all = (0..shapes.len() as u32).filter(has_shape);
+    let successors = |symbol| named[symbol].iter().copied().filter(has_shape);
+    scc::visit(shapes.len(), all, successors, key_component);
     keys
 }
 
@@ -159,19 +144,12 @@ fn combine(keys: impl IntoIterator<Item = u128>) -> u128 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compile::body::{Body, Contents};
 
     /// The keys of symbols given as their shape, where 0 is none, and the symbols that they name.
     fn keys_of(symbols: &[(u128, &[u32])]) -> Vec<u128> {
-        let body = |&(shape, named): &(u128, &[u32])| {
-            Some(Box::new(Body {
-                contents: Contents::Data(Default::default()),
-                named: named.iter().copied().map(SymbolId).collect(),
-                digest: 0,
-                shape: (shape != 0).then(|| combine([shape])),
-            }))
-        };
-        keys(&symbols.iter().map(body).collect())
+        let shapes = symbols.iter().map(|&(shape, _)| (shape != 0).then(|| combine([shape])));
+        let named = Links::new(symbols.len(), |id| symbols[id.index()].1.iter().copied());
+        keys(&shapes.collect::<Vec<_>>(), &named)
     }
 
     #[test]

@@ -5,12 +5,14 @@
 
 mod bitcode;
 mod body;
+mod explained;
 mod failure;
 mod generate;
 mod import;
 mod inline_assembly;
 mod inquiry;
 mod known;
+mod links;
 mod merge;
 mod module_assembly;
 mod modules;
@@ -21,9 +23,11 @@ mod order;
 mod program;
 mod read;
 mod readings;
+mod remarks;
 mod roots;
+mod sources;
 
-pub use modules::{Parsed, link_name, parse_module};
+pub use modules::{Parsed, parse_module};
 
 use crate::Result;
 use crate::cache::Cache;
@@ -77,17 +81,24 @@ fn run_stages<'a>(
     let stage = job.reporter.stage("merge", 0);
     merge::identical(&mut program, &mut bodies, &mut roots);
     program.add_inner_symbols();
+    watch.explained.choose(&program, &bodies, job.settings.explain.as_deref());
     drop(stage);
 
     // From here on a function's code depends only on its own content and that of what it names.
     let known = optimize::callees_first(&program, bodies, &roots, watch)?;
     let generated = generate::machine_code(&program, link, known, &roots, watch)?;
 
+    if let Some(folder) = &job.settings.remarks {
+        job.reporter.remark(watch.remarks.take_lines(&program, folder));
+    }
+    job.reporter.explain(watch.explained.take(&program, &job.options.output));
+
     let stage = job.reporter.stage("describe", 0);
-    let object = object::build(&program, generated)?;
+    let object = object::build(&program, generated, job.cache)?;
     drop(stage);
 
     let parsed = program.units.iter().filter(|unit| unit.module.is_parsed());
     job.reporter.count("modules parsed", parsed.count() as u64);
+    job.settings.discard(program);
     Ok(vec![Compiled::Object(object)])
 }

@@ -4,7 +4,7 @@
 //! name the module's private functions, and the module may declare a label that the text keeps local.
 
 use super::bitcode::Bitcode;
-use super::modules::{is_definition, link_name};
+use super::modules::is_definition;
 use super::program::Program;
 use crate::assemble::Assembler;
 use crate::cache::Cache;
@@ -68,7 +68,7 @@ impl ModuleAssembly {
         let own = self.by_name();
         let is_label = |name| own.get(name).is_some_and(|symbol| symbol.binding == Binding::Local);
         let globals = module.globals().iter().enumerate();
-        let labels = globals.filter(|(_, g)| !is_definition(g) && is_label(link_name(g)));
+        let labels = globals.filter(|(_, g)| !is_definition(g) && is_label(g.name));
         labels.map(|(index, _)| index).collect()
     }
 
@@ -106,5 +106,5 @@ fn is_defined(symbol: &Symbol) -> bool {
 fn by_name<'a>(module: &Bitcode<'a>) -> FxHashMap<&'a str, usize> {
     let globals = module.globals().iter().enumerate();
     let named = globals.filter(|(_, global)| !global.name.is_empty() && !global.is_intrinsic());
-    named.map(|(index, global)| (link_name(global), index)).collect()
+    named.map(|(index, global)| (global.name, index)).collect()
 }

@@ -27,12 +27,12 @@ pub fn parse_module<'a>(
         .map_err(|error| Error::new(error.to_string()).help(advice(error.kind())).at(file))?;
     if !is_supported_target(&module) {
         return Err(Error::new(format!("brine cannot compile for `{}`", module.triple()))
-            .help("build for `x86_64-unknown-linux-gnu`")
+            .help(format!("build for one of {}", crate::target::SUPPORTED.join(", ")))
             .at(file));
     }
     let visible = module.globals().iter().filter(|g| !g.linkage.is_local() && !g.is_intrinsic());
     let symbols = visible.map(|global| BitcodeSymbol {
-        name: link_name(global),
+        name: global.name,
         defined: is_definition(global),
         weak: is_weak(global),
         visibility: visibility(global),
@@ -54,11 +54,6 @@ pub fn advice(kind: ErrorKind) -> &'static str {
 
 pub fn is_supported_target(module: &Bitcode) -> bool {
     crate::target::backend(module.triple()).is_some()
-}
-
-/// ELF mangles no names, so the mark that asks for none is just dropped.
-pub fn link_name<'a>(global: &Global<'a>) -> &'a str {
-    global.name.strip_prefix('\x01').unwrap_or(global.name)
 }
 
 pub fn is_definition(global: &Global) -> bool {
@@ -101,7 +96,8 @@ pub fn crates(files: &[InputFile], job: &Job) -> (Vec<Crate>, Vec<usize>) {
         crates.push(Crate {
             name: record.name,
             opt_level: opt_level(record.opt_level),
-            has_lines: record.debuginfo > DebugInfo::None && job.options.strip == Strip::Nothing,
+            has_lines: record.debuginfo > DebugInfo::None
+                && (job.options.strip == Strip::Nothing || job.settings.remarks.is_some()),
         });
     }
     (crates, of_files)

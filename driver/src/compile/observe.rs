@@ -1,24 +1,30 @@
-//! Watches functions pass through the compiler: times, verification, `--emit` and bisection.
+//! Watches functions pass through the compiler: times, verification, bisection, and all that
+//! shows them to the user.
 
 use super::Job;
+use super::explained::{Chapter, Explained};
 use super::failure::{Failure, catch_panic};
 use super::program::Program;
+use super::remarks::Remarks;
 use crate::cache::Cache;
 use crate::report::Reporter;
 use crate::settings::{EmitForm, Settings};
-use crate::{Error, Result};
+use crate::{Error, Result, explain};
 use brine_middle::text::Printer;
-use brine_middle::{Graph, Observer, Schedule, SymbolId, World};
+use brine_middle::{Graph, Observer, Pipeline, Remark, Schedule, SymbolId, World};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// The name under which reading counts as a phase.
 pub const READ: &str = "read";
+/// The step in which a function gets the form that callers inline.
+pub const OPTIMISE: &str = "optimise";
 /// The name under which the peepholes that reading applies can be switched off.
 pub const PEEPHOLES: &str = "peepholes";
 
@@ -31,6 +37,10 @@ pub struct Watch<'j> {
     pub reporter: &'j Reporter,
     pub cache: &'j Cache,
     pub verifies: bool,
+    pub pipeline: Option<Pipeline>,
+    pub remarks: Remarks,
+    pub explained: Explained,
+    skipped_runs: AtomicU64,
     emit_folder: Option<PathBuf>,
     /// One for each thread.
     times: Vec<Mutex<Vec<StepTime>>>,
@@ -51,7 +61,10 @@ pub struct Tracer<'t, 'a> {
     symbol: SymbolId,
     /// Empty unless the function is to be emitted.
     forms: &'t [EmitForm],
+    /// Where it stands in the explanation, if it is explained.
+    chapter: Option<Chapter>,
     step: Cell<&'static str>,
+    skipped_runs: Cell<u64>,
     times: RefCell<&'t mut Vec<StepTime>>,
 }
 
@@ -69,12 +82,18 @@ impl<'j> Watch<'j> {
             return Err(Error::new(format!("there is no phase called `{unknown}`"))
                 .help(format!("the phases are {}", known.join(", "))));
         }
+        let pipeline = settings.pipeline.as_deref().map(Pipeline::parse).transpose();
         let output = job.options.output.file_name().unwrap_or_default();
         Ok(Self {
             settings,
             reporter,
             cache,
             verifies: settings.verify || cfg!(debug_assertions),
+            pipeline: pipeline
+                .map_err(|fault| Error::new(format!("the pipeline is wrong {fault}")))?,
+            remarks: Remarks::default(),
+            explained: Explained::default(),
+            skipped_runs: AtomicU64::new(0),
             emit_folder: settings.emit.as_ref().map(|emit| emit.folder.join(output)),
             times: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
             emitted: Mutex::default(),
@@ -109,20 +128,27 @@ impl<'j> Watch<'j> {
             program,
             symbol,
             forms: emit.map_or(&[], |emit| &emit.forms),
+            chapter: self.explained.chapter(program, symbol, step == OPTIMISE),
             step: Cell::new(step),
+            skipped_runs: Cell::new(0),
             times: RefCell::new(&mut times),
         };
-        catch_panic(|| work(&tracer))
-            .map_err(|cause| Failure::internal(tracer.step.get(), cause))?
+        let outcome = catch_panic(|| work(&tracer));
+        self.skipped_runs.fetch_add(tracer.skipped_runs.get(), Relaxed);
+        outcome.map_err(|cause| Failure::internal(tracer.step.get(), cause))?
     }
 
     /// Reports the times, and writes the emitted files.
     pub fn finish(self) -> Result<()> {
+        let (phases, mut runs) = (World::phase_names(), 0);
         for times in self.times {
             for step in times.into_inner().expect("panics are caught") {
                 self.reporter.phase(step.name, step.time, step.runs);
+                runs += if phases.contains(&step.name) { step.runs } else { 0 };
             }
         }
+        self.reporter.count("phase runs", runs);
+        self.reporter.count("phase runs skipped", self.skipped_runs.into_inner());
         let Some(folder) = self.emit_folder else { return Ok(()) };
         let emitted = self.emitted.into_inner().expect("no holder panics");
         if emitted.is_empty() {
@@ -161,7 +187,7 @@ impl Tracer<'_, '_> {
     }
 
     pub fn wants(&self, form: &EmitForm) -> bool {
-        self.forms.contains(form)
+        self.forms.contains(form) || *form == EmitForm::Assembly && self.chapter.is_some()
     }
 
     /// Verifies and emits a graph that `phase` has made.
@@ -174,6 +200,24 @@ impl Tracer<'_, '_> {
             self.emit("phases", &format!("after {phase}"), &self.graph_text(graph, None));
         }
         if self.watch.verifies { brine_middle::verify(graph) } else { Ok(()) }
+    }
+
+    /// Adds a graph to the function's explanation, if one is wanted.
+    pub fn explain(&self, title: &str, graph: &Graph) {
+        if let Some(chapter) = self.chapter {
+            let name = |symbol| self.program.demangled(symbol);
+            let step = explain::graph_step(title, graph, &name(self.symbol), &name);
+            self.watch.explained.add(chapter, step);
+        }
+    }
+
+    pub fn emit_assembly(&self, listing: &str) {
+        if let Some(chapter) = self.chapter {
+            self.watch.explained.add(chapter, explain::assembly_step(listing));
+        }
+        if self.forms.contains(&EmitForm::Assembly) {
+            self.emit("s", "assembly", listing);
+        }
     }
 
     pub fn emit_final(&self, graph: &Graph) {
@@ -200,7 +244,7 @@ impl Tracer<'_, '_> {
     }
 
     /// Adds to the function's file with this extension.
-    pub fn emit(&self, extension: &str, heading: &str, text: &str) {
+    fn emit(&self, extension: &str, heading: &str, text: &str) {
         let name = self.program.demangled(self.symbol);
         let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(".");
@@ -229,6 +273,18 @@ impl Observer for Tracer<'_, '_> {
         true
     }
 
+    fn skipped(&self, _: &'static str) {
+        self.skipped_runs.set(self.skipped_runs.get() + 1);
+    }
+
+    fn wants_remarks(&self) -> bool {
+        self.watch.settings.remarks.is_some()
+    }
+
+    fn remark(&self, graph: &Graph, remark: Remark) {
+        self.watch.remarks.add(self.program, (self.symbol, self.step.get()), graph, remark);
+    }
+
     fn after_phase(
         &self,
         phase: &'static str,
@@ -237,6 +293,9 @@ impl Observer for Tracer<'_, '_> {
         took: Duration,
     ) -> Result<(), String> {
         self.add_time(phase, took);
+        if changed && self.chapter.is_some() {
+            self.explain(&format!("after {phase}"), graph);
+        }
         let is_named =
             |form: &EmitForm| matches!(form, EmitForm::GraphAfter(name) if name == phase);
         if changed || self.forms.iter().any(is_named) { self.check(phase, graph) } else { Ok(()) }

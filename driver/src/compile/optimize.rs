@@ -7,13 +7,15 @@ use super::body::{Bodies, Body};
 use super::failure::{Failure, Failures};
 use super::inquiry::{Inquiry, Question};
 use super::known::{Known, Optimized, Worlds};
-use super::observe::Watch;
+use super::links::Links;
+use super::observe::{OPTIMISE, Watch};
 use super::order::{self, Cycle, is_bound};
 use super::program::{Program, reach};
 use super::read;
 use crate::Result;
 use crate::report::Stage;
 use brine_middle::SymbolId;
+use rayon::prelude::*;
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
@@ -27,12 +29,13 @@ pub fn callees_first(
     watch: &Watch,
 ) -> Result<Known> {
     let stage = watch.reporter.stage("order", 0);
-    let named =
-        |id: SymbolId| bodies[id.index()].iter().flat_map(|body| body.named.iter().copied());
-    let reached = reach(bodies.len(), roots, named);
-    bodies.iter_mut().zip(reached).filter(|(_, is)| !is).for_each(|(body, _)| *body = None);
+    let named = Links::new(bodies.len(), |id| {
+        bodies[id.index()].iter().flat_map(|body| body.named.iter().copied())
+    });
+    let reached = reach(bodies.len(), roots, |id| named[id.0].iter().copied());
+    bodies.par_iter_mut().zip(reached).filter(|(_, is)| !is).for_each(|(body, _)| *body = None);
     let mut known = Known::new(program, bodies);
-    let order::Order { cycles, may_bind } = order::find(program, &known);
+    let order::Order { cycles, may_bind } = order::find(&known);
     known.may_bind = may_bind;
     drop(stage);
 
@@ -43,7 +46,7 @@ pub fn callees_first(
         watch,
         stage: watch.reporter.stage("optimise", functions.map(|&f| order::work(&known, f)).sum()),
         known: &known,
-        worlds: Worlds::new(program, &known),
+        worlds: Worlds::new(program, &known, watch.pipeline.as_ref()),
         cycles: &cycles,
         waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
         chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
@@ -53,6 +56,7 @@ pub fn callees_first(
     let leaves = cycles.iter().zip(0..).filter(|(cycle, _)| cycle.waits_for == 0);
     rayon::scope(|scope| scheduler.release(scope, leaves.map(|(_, number)| number)));
     drop(scheduler);
+    watch.settings.discard(cycles);
     failures.into_result(program)?;
     Ok(known)
 }
@@ -109,11 +113,12 @@ impl Scheduler<'_, '_> {
         if let Some(recalled) = inquiry.recall() {
             return Ok(Optimized::recalled(recalled));
         }
-        watch.trace(program, symbol, "optimise", |tracer| {
+        watch.trace(program, symbol, OPTIMISE, |tracer| {
             let mut graph =
                 graph.map_or_else(|| read::graph(program, symbol, watch, tracer), Ok)?;
             body.fill(&mut graph);
-            graph.bind_calls(|callee| is_bound(program, known, symbol, callee));
+            graph.bind_calls(|callee| is_bound(known, symbol, callee));
+            tracer.explain("as read", &graph);
             let summary =
                 self.worlds.of(program, symbol, &graph).optimize(symbol, graph, tracer)?;
             tracer.emit_final(&summary.graph);
@@ -130,7 +135,7 @@ impl Scheduler<'_, '_> {
         inquiry.name(program.inner(symbol));
         body.named.iter().for_each(|&named| inquiry.name(named));
         for callee in body.callees() {
-            let is_bound = is_bound(program, known, symbol, callee);
+            let is_bound = is_bound(known, symbol, callee);
             inquiry.describe(is_bound);
             if is_bound {
                 inquiry.glance(Question::Summary, callee);

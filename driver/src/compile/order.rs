@@ -4,11 +4,9 @@
 //! vtables, since a call of one may become direct. But such links must not make cycles, which take
 //! one thread each and cannot inline freely: within a cycle of theirs they are dropped.
 
-use super::body::Body;
 use super::known::Known;
-use super::program::Program;
-use brine_middle::{OptLevel, SymbolId, scc};
-use rayon::prelude::*;
+use super::links::Links;
+use brine_middle::{SymbolId, scc};
 use rustc_hash::FxHashMap;
 
 pub struct Order {
@@ -35,51 +33,44 @@ enum Link {
     Firm,
     /// To a function whose address is taken.
     Loose,
-    /// To a function that nothing may be learnt from.
+    /// To a function that nothing may be learnt from, or a loose one that was dropped.
     Opaque,
 }
 
 /// Whether `user` may learn from the body of `function`. A crate's code must not depend on the
 /// crates that use it, nor on what they imported.
-pub fn is_bound(program: &Program, known: &Known, user: SymbolId, function: SymbolId) -> bool {
-    let sketch = |symbol| known.body(symbol).and_then(Body::as_function);
-    let imports = || sketch(user).is_none_or(|sketch| sketch.opt_level != OptLevel::O0);
-    sketch(function).is_some()
-        && program.is_final(function)
-        && program.owner(function) >= program.owner(user)
-        && (!program.symbol(function).is_external || imports())
+pub fn is_bound(known: &Known, user: SymbolId, function: SymbolId) -> bool {
+    let [user, function] = [user, function].map(|symbol| known.traits[symbol.index()]);
+    function.is_final
+        && function.owner >= user.owner
+        && !(function.is_external && user.is_unoptimized)
 }
 
-pub fn find(program: &Program, known: &Known) -> Order {
+pub fn find(known: &Known) -> Order {
     let count = known.bodies.len();
-    let symbols = (0..count).into_par_iter().map(SymbolId::new);
-    let mut links: Vec<_> = symbols.map(|user| links(program, known, user)).collect();
-    let is_function = |id: u32| known.body(SymbolId(id)).and_then(Body::as_function).is_some();
-    let mut may_bind: Vec<bool> = (0..count as u32).map(is_function).collect();
-    let functions: Vec<u32> = (0..count as u32).filter(|&id| may_bind[id as usize]).collect();
-    let components = |links: &[Vec<(u32, Link)>]| {
-        scc::components(count, functions.iter().copied(), |id| {
-            links[id as usize].iter().filter(|link| link.1 != Link::Opaque).map(|link| link.0)
-        })
-    };
+    let mut links = Links::new(count, |user| links(known, user));
+    let mut may_bind: Vec<bool> = known.traits.iter().map(|traits| traits.is_function).collect();
+    let functions = || (0..count as u32).filter(|&id| known.traits[id as usize].is_function);
 
-    let mut component_of = vec![u32::MAX; count];
-    for (component, number) in components(&links).iter().zip(0..) {
+    let (mut component_of, mut number) = (vec![u32::MAX; count], 0);
+    let note_component = |component: &[u32]| {
         component.iter().for_each(|&member| component_of[member as usize] = number);
-        for &member in component {
-            links[member as usize].retain(|&(target, link)| {
-                let is_kept = link == Link::Firm
-                    || link == Link::Loose && component_of[target as usize] != number;
-                may_bind[target as usize] &= is_kept;
-                is_kept
-            });
+        number += 1;
+    };
+    scc::visit(count, functions(), |id| followed(&links, id), note_component);
+    for (&number, member) in component_of.iter().zip(0..).filter(|(n, _)| **n != u32::MAX) {
+        for (target, link) in &mut links[member] {
+            if *link == Link::Loose && component_of[*target as usize] == number {
+                *link = Link::Opaque;
+            }
+            may_bind[*target as usize] &= *link != Link::Opaque;
         }
     }
 
     let (mut cycle_of, mut cycles) = (vec![u32::MAX; count], Vec::<Cycle>::new());
-    for mut component in components(&links) {
+    let add_cycle = |component: &[u32]| {
         let (number, mut waits_for) = (cycles.len() as u32, 0);
-        for &(target, _) in component.iter().flat_map(|&member| &links[member as usize]) {
+        for target in component.iter().flat_map(|&member| followed(&links, member)) {
             if let Some(cycle) = cycles.get_mut(cycle_of[target as usize] as usize)
                 && cycle.users.last() != Some(&number)
             {
@@ -87,15 +78,15 @@ pub fn find(program: &Program, known: &Known) -> Order {
                 waits_for += 1;
             }
         }
-        let has_functions = is_function(component[0]);
+        let has_functions = known.traits[component[0] as usize].is_function;
         if has_functions || waits_for > 0 {
             component.iter().for_each(|&member| cycle_of[member as usize] = number);
-            component.retain(|_| has_functions);
-            let functions = arrange(known, component, &links);
+            let functions = arrange(known, if has_functions { component } else { &[] }, &links);
             let urgency = functions.iter().map(|&function| work(known, function)).sum();
             cycles.push(Cycle { functions, users: Vec::new(), waits_for, urgency });
         }
-    }
+    };
+    scc::visit(count, functions(), |id| followed(&links, id), add_cycle);
     for number in (0..cycles.len()).rev() {
         let after = cycles[number].users.iter().map(|&user| cycles[user as usize].urgency);
         cycles[number].urgency += after.max().unwrap_or(0);
@@ -104,43 +95,47 @@ pub fn find(program: &Program, known: &Known) -> Order {
 }
 
 pub fn work(known: &Known, symbol: SymbolId) -> u64 {
-    known.body(symbol).and_then(Body::as_function).map_or(0, |sketch| sketch.work)
+    known.traits[symbol.index()].work.into()
 }
 
-fn links(program: &Program, known: &Known, user: SymbolId) -> Vec<(u32, Link)> {
-    let is_seen = |body: &&Body| body.as_function().is_some() || known.is_constant[user.index()];
-    let Some(body) = known.body(user).filter(is_seen) else { return Vec::new() };
-    let link = |(position, &target): (usize, &SymbolId)| {
-        let named = known.body(target)?;
-        let link = if named.as_function().is_none() {
-            (known.is_constant[target.index()] && !named.named.is_empty()).then_some(Link::Firm)?
-        } else if !is_bound(program, known, user, target) {
+fn links(known: &Known, user: SymbolId) -> impl Iterator<Item = (u32, Link)> {
+    let traits = known.traits[user.index()];
+    let body = known.body(user).filter(|_| traits.is_function || traits.is_constant);
+    let sketch = body.and_then(|body| body.as_function());
+    let link = move |(position, &target): (usize, &SymbolId)| {
+        let named = known.traits[target.index()];
+        let link = if !named.is_function {
+            (named.is_constant && named.names_others).then_some(Link::Firm)?
+        } else if !is_bound(known, user, target) {
             Link::Opaque
-        } else if body.as_function().is_some_and(|sketch| sketch.is_called[position]) {
+        } else if sketch.is_some_and(|sketch| sketch.is_called[position]) {
             Link::Firm
         } else {
             Link::Loose
         };
         Some((target.0, link))
     };
-    body.named.iter().enumerate().filter_map(link).collect()
+    body.map_or(&[][..], |body| &body.named).iter().enumerate().filter_map(link)
+}
+
+/// The symbols that must come before this one, or in one cycle with it.
+fn followed(links: &Links<(u32, Link)>, symbol: u32) -> impl Iterator<Item = u32> {
+    links[symbol].iter().filter(|link| link.1 != Link::Opaque).map(|link| link.0)
 }
 
 /// Orders a cycle by its own content, wherever the program enters it. The largest function comes
 /// last, since it is the least likely to be inlined.
-fn arrange(known: &Known, mut cycle: Vec<u32>, links: &[Vec<(u32, Link)>]) -> Vec<SymbolId> {
-    if cycle.len() > 1 {
-        let positions: FxHashMap<u32, u32> = cycle.iter().copied().zip(0..).collect();
-        let last = (0..cycle.len() as u32).max_by_key(|&position| {
-            let member = SymbolId(cycle[position as usize]);
-            (work(known, member), known.body(member).map(|body| body.digest))
-        });
-        let callees = |position: u32| {
-            let links = links[cycle[position as usize] as usize].iter();
-            links.filter_map(|link| positions.get(&link.0).copied())
-        };
-        let order = scc::components(cycle.len(), last, callees).into_iter().flatten();
-        cycle = order.map(|position| cycle[position as usize]).collect();
+fn arrange(known: &Known, cycle: &[u32], links: &Links<(u32, Link)>) -> Vec<SymbolId> {
+    if cycle.len() <= 1 {
+        return cycle.iter().copied().map(SymbolId).collect();
     }
-    cycle.into_iter().map(SymbolId).collect()
+    let member = |position: u32| SymbolId(cycle[position as usize]);
+    let positions: FxHashMap<u32, u32> = cycle.iter().copied().zip(0..).collect();
+    let last = (0..cycle.len() as u32).max_by_key(|&position| {
+        (work(known, member(position)), known.body(member(position)).map(|body| body.digest))
+    });
+    let callees = |position: u32| {
+        followed(links, member(position).0).filter_map(|callee| positions.get(&callee).copied())
+    };
+    scc::components(cycle.len(), last, callees).into_iter().flatten().map(member).collect()
 }

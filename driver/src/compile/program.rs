@@ -6,13 +6,15 @@
 use super::Job;
 use super::bitcode::Bitcode;
 use super::module_assembly::ModuleAssembly;
-use super::modules::{self, Crate, Parsed, is_definition, link_name};
+use super::modules::{self, Crate, Parsed, is_definition};
 use super::readings::Readings;
+use super::sources::Sources;
 use crate::{Error, Result};
 use brine_backend_common::backend::Backend;
 use brine_frontend::{Global, GlobalKind, Linkage};
 use brine_linker::{Binding, Definition, Link, OutputKind, Visibility};
 use brine_middle::{OptLevel, SymbolId};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -23,6 +25,7 @@ const NO_SYMBOL: SymbolId = SymbolId(u32::MAX);
 pub struct Program<'a> {
     pub target: &'static dyn Backend,
     pub output: OutputKind,
+    pub is_for_macos: bool,
     /// Each precedes its dependencies. The last stands for the precompiled libraries.
     pub crates: Vec<Crate>,
     pub units: Vec<Unit<'a>>,
@@ -30,6 +33,8 @@ pub struct Program<'a> {
     /// The names by which code outside the bitcode reaches into it.
     pub exports: Vec<Export<'a>>,
     pub assemblies: Vec<ModuleAssembly>,
+    /// Filled in when identical definitions are merged.
+    pub sources: Sources,
     /// Each name that is not local, with its winning definition if that is in the bitcode.
     names: FxHashMap<&'a str, (SymbolId, Option<Home>)>,
 }
@@ -85,17 +90,26 @@ impl<'a> Program<'a> {
         let mut program = Program {
             target: target.unwrap_or(&brine_backend_x86::X86),
             output: job.options.kind,
+            is_for_macos: job.options.is_for_macos(),
             crates,
             units: Vec::new(),
             symbols: Vec::new(),
             exports: Vec::new(),
             assemblies: Vec::new(),
+            sources: Sources::default(),
             names: FxHashMap::default(),
         };
+        let counted = modules.par_iter().enumerate().map(|(position, (module, _))| {
+            let wins =
+                |global: &Global| link.definition(global.name) == Definition::Bitcode(position);
+            let counts =
+                |g| is_definition(g) && !g.is_intrinsic() && (g.linkage.is_local() || wins(g));
+            module.globals().iter().map(counts).collect()
+        });
+        let counted: Vec<Vec<bool>> = counted.collect();
         let mut assemblies = Vec::new();
         for (position, ((module, assembly), owner)) in modules.into_iter().zip(owners).enumerate() {
-            let wins = |name: &str| link.definition(name) == Definition::Bitcode(position);
-            let mut symbols = program.define(&module, wins).map_err(|alias| {
+            let mut symbols = program.define(&module, &counted[position]).map_err(|alias| {
                 let name = &program.crates[owner].name;
                 Error::new(format!("in crate `{name}`: brine does not support the alias `{alias}`"))
                     .help(modules::USE_CARGO)
@@ -108,7 +122,7 @@ impl<'a> Program<'a> {
             }
             program.units.push(Unit { module, owner, symbols, readings: OnceLock::new() });
         }
-        (0..program.units.len()).for_each(|unit| program.resolve_references(unit));
+        program.resolve_references(0);
         for (unit, mut assembly) in assemblies {
             assembly.bind(&program, unit);
             program.assemblies.push(assembly);
@@ -162,23 +176,20 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// Numbers the winning definitions of the next unit. Fails with the name of an alias that is
+    /// Numbers the globals of the next unit that are local or winning definitions. Fails with the name of an alias that is
     /// more than another name for one of them.
     fn define(
         &mut self,
         module: &Bitcode<'a>,
-        wins: impl Fn(&str) -> bool,
+        is_counted: &[bool],
     ) -> Result<Vec<SymbolId>, &'a str> {
         let (unit, globals) = (self.units.len(), module.globals());
         let mut symbols = vec![NO_SYMBOL; globals.len()];
         let is_alias = |index: &usize| matches!(globals[*index].kind, GlobalKind::Alias { .. });
-        let all = 0..globals.len();
+        let all = (0..globals.len()).filter(|&index| is_counted[index]);
         for index in all.clone().filter(|index| !is_alias(index)).chain(all.filter(is_alias)) {
             let (global, home) = (&globals[index], Some(Home::new(unit, index)));
-            let (name, is_local) = (link_name(global), global.linkage.is_local());
-            if !is_definition(global) || global.is_intrinsic() || !(is_local || wins(name)) {
-                continue;
-            }
+            let (name, is_local) = (global.name, global.linkage.is_local());
             symbols[index] = match global.kind {
                 GlobalKind::Alias { target, offset: 0 } if symbols[target] != NO_SYMBOL => {
                     symbols[target]
@@ -197,13 +208,26 @@ impl<'a> Program<'a> {
         Ok(symbols)
     }
 
-    fn resolve_references(&mut self, unit: usize) {
-        for index in 0..self.units[unit].symbols.len() {
+    /// Finds a symbol for each global that still lacks one, in the units from `first` on.
+    fn resolve_references(&mut self, first: usize) {
+        let names = &self.names;
+        let units = self.units.par_iter_mut().enumerate().skip(first);
+        // What the bitcode defines can be looked up by all threads. The rest may need a new number.
+        let external = units.flat_map_iter(|(unit, Unit { module, symbols, .. })| {
+            let globals = module.globals().iter().zip(symbols).enumerate();
+            let open =
+                globals.filter(|(_, (g, symbol))| **symbol == NO_SYMBOL && !g.is_intrinsic());
+            open.filter_map(move |(index, (global, symbol))| {
+                let Some(&(id, Some(_))) = names.get(global.name) else {
+                    return Some((unit, index));
+                };
+                *symbol = id;
+                None
+            })
+        });
+        for (unit, index) in external.collect::<Vec<_>>() {
             let global = &self.units[unit].module.globals()[index];
-            if self.units[unit].symbols[index] != NO_SYMBOL || global.is_intrinsic() {
-                continue;
-            }
-            let (name, is_weak) = (link_name(global), global.linkage == Linkage::ExternWeak);
+            let (name, is_weak) = (global.name, global.linkage == Linkage::ExternWeak);
             let (id, _) = *self.names.entry(name).or_insert_with(|| {
                 self.symbols
                     .push(Symbol { is_weak_reference: true, ..Symbol::new(name, None, true) });
@@ -215,7 +239,7 @@ impl<'a> Program<'a> {
     }
 
     fn add(&mut self, global: &Global<'a>, home: Option<Home>, is_external: bool) -> SymbolId {
-        self.symbols.push(Symbol::new(link_name(global), home, is_external));
+        self.symbols.push(Symbol::new(global.name, home, is_external));
         SymbolId::new(self.symbols.len() - 1)
     }
 
@@ -229,12 +253,7 @@ impl<'a> Program<'a> {
         let &(symbol, home) = self.names.get(name)?;
         let global = self.global(home?);
         let binding = if modules::is_weak(global) { Binding::Weak } else { Binding::Global };
-        Some(Export {
-            name: link_name(global),
-            symbol,
-            binding,
-            visibility: modules::visibility(global),
-        })
+        Some(Export { name: global.name, symbol, binding, visibility: modules::visibility(global) })
     }
 
     pub fn symbol(&self, id: SymbolId) -> &Symbol<'a> {

@@ -3,7 +3,7 @@
 use super::body::{Bodies, Body};
 use super::failure::{Failure, Failures};
 use super::observe::{PEEPHOLES, READ, Tracer, Watch};
-use super::program::{Home, Program};
+use super::program::{Home, Program, Unit};
 use super::readings::Readings;
 use super::{import, merge};
 use crate::Result;
@@ -52,8 +52,12 @@ pub fn extend(
 
 /// Gives the cache what this link has read.
 pub fn save(program: &Program, watch: &Watch) {
-    let readings = program.units.par_iter().filter_map(|unit| unit.readings.get());
-    readings.for_each(|readings| readings.save(watch.cache));
+    program.units.par_iter().for_each(|Unit { module, readings, .. }| {
+        if let Some(readings) = readings.get() {
+            let catalog = module.is_parsed().then(|| module.parsed().take_catalog());
+            readings.save(catalog.unwrap_or_default(), watch.cache);
+        }
+    });
 }
 
 /// Translates a function. Its symbols are indices of the module's globals.
@@ -87,8 +91,7 @@ fn context<'c>(program: &'c Program, symbol: SymbolId, watch: &Watch) -> Context
         symbols: &readings(program, home, watch).locals,
         target: program.target,
         opt_level: if is_optimized { owner.opt_level } else { OptLevel::O0 },
-        module: home.unit,
-        locations: owner.has_lines,
+        describes: owner.has_lines,
         peepholes: watch.is_enabled(PEEPHOLES),
     }
 }
@@ -147,7 +150,7 @@ impl Reader<'_, '_> {
         if program.global(home).kind == GlobalKind::Function {
             let graph = graph(program, symbol, self.watch, tracer)?;
             return tracer.step("hash", || {
-                let shape = merge::function_shape(program, symbol, &graph)?;
+                let shape = merge::function_shape(program, symbol, &graph);
                 Ok(Body::of_function(graph, shape))
             });
         }
@@ -155,6 +158,11 @@ impl Reader<'_, '_> {
             (&program.unit(symbol).module, context(program, symbol, self.watch));
         let data = module.parsed().read_data(home.global as usize, &context)?;
         let body = Body::of_data(data);
-        Ok(Body { shape: merge::data_shape(program.global(home), body.digest), ..body })
+        let description = match context.describes {
+            true => module.parsed().describe_data(home.global as usize)?,
+            false => None,
+        };
+        let shape = merge::data_shape(program.global(home), body.digest);
+        Ok(Body { shape, description, ..body })
     }
 }

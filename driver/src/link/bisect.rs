@@ -66,7 +66,7 @@ fn functions_by_hash(
     let (_, modules) = resolve(&line, &saved.toolchain(), &files, reporter, &Default::default())?;
     let globals = modules.iter().flat_map(|(module, _)| module.globals());
     let defined = globals.filter(|global| global.is_defined && global.kind == GlobalKind::Function);
-    let names = defined.map(crate::compile::link_name);
+    let names = defined.map(|global| global.name);
     let mut functions: Vec<_> =
         names.map(|name| (Bisect::hash(name.as_bytes()), name.to_owned())).collect();
     functions.sort_unstable();

@@ -3,6 +3,7 @@
 mod bisect;
 mod crash;
 mod files;
+mod macos;
 mod output;
 mod saved;
 mod static_library;
@@ -11,6 +12,8 @@ mod toolchain;
 
 pub use bisect::search;
 pub use crash::crash_if_asked;
+pub use macos::join as join_universal;
+pub use output::write_data;
 pub use static_library::{finish as finish_static_library, is_bitcode};
 
 use crate::cache::Cache;
@@ -41,8 +44,9 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
             Err(_) => Records::new(),
         };
         let job = Job { options: &line.options, records: &records, settings, reporter, cache };
-        saving(&args, &toolchain, &files, &job, || finish(resolved?, &job))?;
-        Ok(files.outside(&toolchain.library_dirs))
+        let outcome = saving(&args, &toolchain, &files, &job, || finish(resolved?, &job));
+        let inputs = files.outside(&toolchain.library_dirs);
+        outcome.inspect_err(|_| reporter.suspect(&inputs)).map(|()| inputs)
     })
 }
 
@@ -124,7 +128,15 @@ fn resolve<'a>(
 fn finish((link, modules): Resolved, job: &Job) -> Result<()> {
     let compiled = compile::compile(&link, modules, job)?;
     let _stage = job.reporter.stage("link", 0);
-    output::write(&link.finish(&compiled)?, job.options, job.reporter)
+    if job.options.is_for_macos() {
+        macos::write(&link.finish_for_macos(&compiled)?, &job.options.output)?;
+    } else {
+        let image = link.finish(&compiled)?;
+        output::write(&image, job.options, job.reporter)?;
+        job.settings.discard(image);
+    }
+    job.settings.discard(compiled);
+    Ok(())
 }
 
 fn crate_records(link: &Link) -> Result<Records> {

@@ -23,7 +23,11 @@ pub fn write(image: &Image, options: &Options, reporter: &Reporter) -> Result<()
     if options.print_memory_usage {
         reporter.show(image.memory_usage());
     }
-    replace(&options.output, &bytes, 0o777).map_err(|cause| unwritable(&options.output, cause))
+    write_program(&bytes, &options.output)
+}
+
+pub fn write_program(bytes: &[u8], path: &Path) -> Result<()> {
+    replace(path, bytes, 0o777).map_err(|cause| unwritable(path, cause))
 }
 
 pub fn write_data(bytes: &[u8], path: &Path) -> Result<()> {

@@ -4,27 +4,32 @@ use super::TICK;
 use super::group::Group;
 use crate::command::args::{Args, Subcommand};
 use crate::command::cargo_run::Cargo;
+use crate::report::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED};
 use crate::{Result, os};
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, BuildScript, Message};
 use rustc_hash::FxHashSet;
 use std::io::{BufRead, BufReader, IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
+use xxhash_rust::xxh3::xxh3_128;
 
 /// How cargo exits if it does not understand its command line.
 const USAGE_ERROR: i32 = 1;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Ending {
     Built,
+    #[default]
     Failed,
     /// No edit can mend this.
     BadUsage(ExitStatus),
     Interrupted,
 }
 
+#[derive(Default)]
 pub struct Outcome {
     pub ending: Ending,
     /// The crates that were built or found fresh.
@@ -32,6 +37,10 @@ pub struct Outcome {
     pub scripts: Vec<BuildScript>,
     /// The text of rustc's errors.
     pub errors: String,
+    /// What the links that failed read.
+    pub link_inputs: Vec<PathBuf>,
+    pub functions_compiled: u64,
+    pub functions_reused: u64,
     /// By this time cargo had written the lock file.
     pub first_message: Option<SystemTime>,
 }
@@ -49,7 +58,7 @@ pub fn run(args: &Args) -> Result<(Cargo, Outcome)> {
     std::thread::spawn(move || {
         output.split(b'\n').map_while(|line| line.ok()).try_for_each(|line| sender.send(line))
     });
-    let mut outcome = Outcome::new(Ending::Interrupted);
+    let mut outcome = Outcome { ending: Ending::Interrupted, ..Outcome::default() };
     while os::interruption().is_none() {
         match lines.recv_timeout(TICK) {
             Ok(line) => outcome.note(line, &mut printer),
@@ -70,6 +79,10 @@ pub fn run(args: &Args) -> Result<(Cargo, Outcome)> {
     // A daemon that a finished build started, such as a compiler cache, is meant to stay.
     if outcome.ending != Ending::Interrupted {
         group.release();
+        let links = cargo.account(args)?;
+        outcome.link_inputs = links.suspects().to_vec();
+        outcome.functions_compiled = links.count(FUNCTIONS_COMPILED);
+        outcome.functions_reused = links.count(FUNCTIONS_REUSED);
     }
     Ok((cargo, outcome))
 }
@@ -116,9 +129,12 @@ fn has_colour(args: &Args) -> bool {
 }
 
 impl Outcome {
-    pub fn new(ending: Ending) -> Self {
-        let (artifacts, scripts) = (Vec::new(), Vec::new());
-        Self { ending, artifacts, scripts, errors: String::new(), first_message: None }
+    /// A digest of the programs' bytes.
+    pub fn programs(&self) -> u128 {
+        let paths = self.artifacts.iter().filter_map(|artifact| artifact.executable.as_ref());
+        let digests = paths.map(|path| xxh3_128(&std::fs::read(path).unwrap_or_default()));
+        // Cargo names them in no fixed order.
+        digests.fold(0, u128::wrapping_add)
     }
 
     fn note(&mut self, mut line: Vec<u8>, printer: &mut Printer) {

@@ -4,7 +4,7 @@ use super::alarm::Alarm;
 use super::build::{Ending, Outcome};
 use super::inputs;
 use super::manifests::{LOCK_FILE, MANIFEST, Manifests};
-use super::snapshot::{Inputs, Snapshot, Stamp};
+use super::snapshot::{Input, Inputs, Selection, Snapshot, Stamp};
 use crate::command::args::Args;
 use crate::command::cargo_run::Cargo;
 use crate::{Result, os};
@@ -60,6 +60,16 @@ impl<'a> Tracker<'a> {
 
     pub fn has_manifest(&self) -> bool {
         self.has_manifest
+    }
+
+    /// Whether the build is known to read one of these files. The others merely lie in a package
+    /// whose build script names no inputs, and the program itself may have written them.
+    pub fn is_sure_of(&self, changes: &Changes) -> bool {
+        self.inputs.iter().any(|input| match input {
+            Input::File(path) => changes.contains(path),
+            Input::Tree(root, Selection::Everything) => changes.iter().any(|p| p.starts_with(root)),
+            Input::Tree(..) | Input::Matches(..) => false,
+        })
     }
 
     /// `causes` is empty before the first build.

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// The inputs of the crates that were built or found fresh. Like cargo, this takes packages from
-/// a registry or from git never to change.
+/// The inputs of the crates that were built or found fresh, and of failed links. Like cargo, this
+/// takes packages from a registry or from git never to change.
 pub fn of_build(outcome: &Outcome, cargo: &Cargo) -> Inputs {
     let mut inputs = Inputs::new();
     let mut folders = FxHashMap::default();
@@ -28,6 +28,7 @@ pub fn of_build(outcome: &Outcome, cargo: &Cargo) -> Inputs {
             inputs.extend(of_script(script, folder.as_ref()));
         }
     }
+    inputs.extend(outcome.link_inputs.iter().map(|path| Input::File(normal(path))));
     let own = [&cargo.folders.target, &cargo.folders.build].map(|folder| normal(folder));
     inputs.retain(|input| match input {
         // Cargo's dep-info files list a script's folders too.

@@ -17,7 +17,6 @@ mod snapshot;
 
 use crate::command::args::{Args, Subcommand};
 use crate::command::cargo_run::Cargo;
-use crate::report::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED};
 use crate::{Error, Result, os};
 use build::{Ending, Outcome};
 use changes::{Changes, Tracker};
@@ -44,12 +43,15 @@ pub fn run(args: Args) -> Result<ExitStatus> {
     os::catch_interruptions();
     let mut tracker = Tracker::start(&args)?;
     let mut running = None;
+    // The digest of the programs that were last started, until an edit or a failure outdates it.
+    let mut started = None;
     let mut changes = Changes::new();
     for round in 1.. {
-        if args.subcommand == Subcommand::Test {
-            running = None;
+        if tracker.is_sure_of(&changes) {
+            started = None;
+            running.take_if(|_| args.subcommand == Subcommand::Test);
         }
-        let started = Instant::now();
+        let began = Instant::now();
         tracker.begin_build(&changes);
         let (cargo, outcome) = match build::run(&args) {
             Ok((cargo, outcome)) => (Some(cargo), outcome),
@@ -59,25 +61,21 @@ pub fn run(args: Args) -> Result<ExitStatus> {
         match outcome.ending {
             Ending::Interrupted => break,
             Ending::BadUsage(status) => return Ok(status),
-            Ending::Built | Ending::Failed => {}
+            Ending::Built => {}
+            Ending::Failed => started = None,
         }
         changes = tracker.end_build(&outcome, cargo.as_ref())?;
-        let seconds = started.elapsed().as_secs_f64();
-        match cargo.filter(|_| outcome.ending == Ending::Built) {
-            None => say("Round", &format!("{round} failed in {seconds:.2}s")),
-            Some(cargo) => {
-                let timings = cargo.account(&args)?;
-                let [compiled, reused] =
-                    [FUNCTIONS_COMPILED, FUNCTIONS_REUSED].map(|name| timings.count(name));
-                let plural = if compiled == 1 { "" } else { "s" };
-                let counts = format!("{compiled} function{plural} compiled, {reused} reused");
-                say("Round", &format!("{round} built in {seconds:.2}s: {counts}"));
-                // What is out of date already is not worth starting.
-                if args.subcommand != Subcommand::Build && changes.is_empty() {
-                    drop(running.take());
-                    let group = Group::start(&mut cargo.command(&args)?)?;
-                    running = Some(Running { group, _cargo: cargo });
-                }
+        say("Round", &format!("{round} {}", summary(&outcome, began.elapsed())));
+        // What is out of date already is not worth starting.
+        if let Some(cargo) = cargo.filter(|_| outcome.ending == Ending::Built)
+            && args.subcommand != Subcommand::Build
+            && !tracker.is_sure_of(&changes)
+        {
+            let programs = Some(outcome.programs());
+            if started != programs {
+                drop(running.take());
+                let group = Group::start(&mut cargo.command(&args)?)?;
+                (running, started) = (Some(Running { group, _cargo: cargo }), programs);
             }
         }
 
@@ -100,7 +98,18 @@ pub fn run(args: Args) -> Result<ExitStatus> {
 /// A manifest or a configuration that cannot be used may yet be mended.
 fn refused(error: &Error) -> Outcome {
     _ = writeln!(std::io::stderr(), "error: {error}");
-    Outcome::new(Ending::Failed)
+    Outcome::default()
+}
+
+fn summary(outcome: &Outcome, time: Duration) -> String {
+    let Outcome { functions_compiled: compiled, functions_reused: reused, .. } = outcome;
+    let (seconds, plural) = (time.as_secs_f64(), if *compiled == 1 { "" } else { "s" });
+    match outcome.ending {
+        Ending::Built => {
+            format!("built in {seconds:.2}s: {compiled} function{plural} compiled, {reused} reused")
+        }
+        _ => format!("failed in {seconds:.2}s"),
+    }
 }
 
 fn describe(changes: &Changes, args: &Args) -> String {

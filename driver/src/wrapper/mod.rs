@@ -6,6 +6,7 @@
 
 mod diagnostics;
 mod left_to_rustc;
+mod macos;
 pub mod rustc_args;
 mod target_crate;
 
@@ -128,6 +129,9 @@ fn hand_over(
         let sysroot = session.c_libraries.get(target).and_then(|library| library.sysroot.as_ref());
         command.arg(option("-Clinker", &session.linker)).env(TARGET_VAR, target);
         command.args(sysroot.map(|folder| option("-Clink-arg=--sysroot", folder)));
+        if crate::target::is_macos(target) {
+            macos::take_over(command, unit, session, sysroot.map(|folder| &**folder));
+        }
     }
     let record =
         CrateRecord { name: name.into(), opt_level: unit.opt_level(), debuginfo: unit.debuginfo() };

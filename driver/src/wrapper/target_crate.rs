@@ -4,8 +4,9 @@ use super::left_to_rustc::{self, Reason};
 use super::rustc_args::RustcArgs;
 use super::{BITCODE_FLAGS, compiler, diagnostics, hand_over};
 use crate::assemble::RUSTC_VAR;
+use crate::crate_record::DebugInfo;
 use crate::role::STATIC_LIBRARY;
-use crate::session::{FLAGS_KEY_VAR, LINK_KEY_VAR, Session};
+use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::{Error, Result, dep_info, link_inputs};
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
@@ -47,11 +48,21 @@ impl TargetCrate<'_> {
         self.unit.output(prefix, extension).expect("cargo names the crate and its folder")
     }
 
+    fn is_in_workspace(&self) -> bool {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR");
+        package.is_some_and(|folder| Path::new(&folder).starts_with(&self.session.workspace))
+    }
+
     fn command(&self, reason: Option<Reason>) -> Result<Command> {
         let mut rustc = compiler(self.args, Some(self.session));
         rustc.args(if reason.is_some() { left_to_rustc::FLAGS } else { BITCODE_FLAGS });
         let name = self.unit.crate_name().unwrap_or_default();
-        let record = hand_over(&mut rustc, self.unit, name, self.session);
+        let mut record = hand_over(&mut rustc, self.unit, name, self.session);
+        let needs_lines = self.session.settings.remarks.is_some() && self.is_in_workspace();
+        if needs_lines && record.debuginfo == DebugInfo::None {
+            record.debuginfo = DebugInfo::LineTables;
+            record.pass_to(rustc.arg("-Cdebuginfo=line-tables-only"));
+        }
         if let Some(rlib) = self.unit.rlib() {
             record.write_beside(&rlib)?;
         }
@@ -93,6 +104,9 @@ impl TargetCrate<'_> {
     /// rustc makes the archive without calling a linker, so it still holds bitcode.
     fn finish_static_library(&self, rustc: &Command) -> Result<()> {
         let archive = self.output("lib", "a");
+        if self.unit.target().is_some_and(crate::target::is_macos) {
+            return super::macos::refuse_static_library(&archive);
+        }
         let mut linker = Command::new(&self.session.linker);
         linker.envs(rustc.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let output = linker.arg(STATIC_LIBRARY).arg(&archive).output();
@@ -121,6 +135,7 @@ impl TargetCrate<'_> {
             !is_rlib(path) && !path.starts_with(&self.session.build_dir) && path.exists()
         });
         let mut keys = vec![FLAGS_KEY_VAR];
+        keys.extend(self.is_in_workspace().then_some(LINES_KEY_VAR));
         keys.extend(self.unit.makes_machine_code().then_some(LINK_KEY_VAR));
         dep_info::extend(&self.output("", "d"), &inputs, &keys)
     }

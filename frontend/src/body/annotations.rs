@@ -6,10 +6,9 @@ use super::{Annotations, Body, Op, append};
 use crate::bitstream::Block;
 use crate::error::{Result, damaged};
 use crate::module::Module;
-use crate::module::metadata::{Metadata, MetadataId, Table};
+use crate::module::metadata::{DEBUG_KIND, Metadata, MetadataId, Table};
 
 // LLVM fixes the numbers of these kinds.
-const DEBUG: u64 = 0;
 const PROFILE: u64 = 2;
 const RANGE: u64 = 4;
 const INVARIANT_LOAD: u64 = 6;
@@ -30,7 +29,8 @@ pub fn read<'a>(
         let (target, pairs) = record.split_at(record.len() % 2);
         let pairs = pairs.as_chunks().0.iter().map(|&[kind, node]| (kind, MetadataId(node as u32)));
         let &[index] = target else {
-            body.subprogram = pairs.into_iter().find(|pair| pair.0 == DEBUG).map(|pair| pair.1);
+            body.subprogram =
+                pairs.into_iter().find(|pair| pair.0 == DEBUG_KIND).map(|pair| pair.1);
             continue;
         };
         let instruction = body.instructions.get_mut(index as usize);

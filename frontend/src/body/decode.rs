@@ -4,7 +4,7 @@
 //! around, and is followed by its type unless the instruction implies one.
 
 use super::{Access, Annotations, BasicBlock, BlockId, Body, Call, DebugLocation, Instruction};
-use super::{Exchange, List, Op, annotations, append};
+use super::{DebugOperand, DebugRecord, Exchange, List, Op, annotations, append};
 use crate::bitstream::{Block, Entry, Fields, alignment, signed};
 use crate::error::{Result, damaged, ensure, unsupported};
 use crate::module::Module;
@@ -56,7 +56,9 @@ mod code {
     pub const CALL_BRANCH: u32 = 57;
     pub const FREEZE: u32 = 58;
     pub const READ_MODIFY_WRITE: u32 = 59;
-    pub const FIRST_DEBUG_RECORD: u32 = 61;
+    pub const DEBUG_VALUE: u32 = 61;
+    pub const DEBUG_DECLARE: u32 = 62;
+    pub const DEBUG_SIMPLE_VALUE: u32 = 64;
     pub const LAST_DEBUG_RECORD: u32 = 66;
 }
 
@@ -80,6 +82,7 @@ pub fn decode<'a>(
         value_types,
         constants: Constants::default(),
         locations: Vec::new(),
+        debug_records: Vec::new(),
         metadata: Table::default(),
         subprogram: None,
         annotations: vec![Annotations::default()],
@@ -139,7 +142,12 @@ impl<'a> Decoder<'_, 'a> {
                         code::LOCATION | code::SAME_LOCATION if !wants_locations => {}
                         code::LOCATION => self.location(fields)?,
                         code::SAME_LOCATION => self.attach_last_location(),
-                        code::FIRST_DEBUG_RECORD..=code::LAST_DEBUG_RECORD => {}
+                        code::DEBUG_VALUE | code::DEBUG_DECLARE | code::DEBUG_SIMPLE_VALUE
+                            if wants_locations =>
+                        {
+                            self.debug_record(code, fields)?
+                        }
+                        code::DEBUG_VALUE..=code::LAST_DEBUG_RECORD => {}
                         code::OPERAND_BUNDLE => self.has_bundle = true,
                         code::DECLARE_BLOCKS if self.block_count == 0 => {
                             self.block_count = fields.next()?;
@@ -174,6 +182,25 @@ impl<'a> Decoder<'_, 'a> {
         let inlined_at = MetadataId::optional(fields.next()?);
         self.body.locations.push(DebugLocation { line, column, scope, inlined_at });
         self.attach_last_location();
+        Ok(())
+    }
+
+    /// A record is written after the instruction that it stands before.
+    fn debug_record(&mut self, code: u32, mut fields: Fields) -> Result<()> {
+        let mut node = || fields.next().map(|id| MetadataId(id as u32));
+        let (location, variable, expression) = (node()?, node()?, node()?);
+        let operand = match code {
+            code::DEBUG_SIMPLE_VALUE => DebugOperand::Value(self.relative(&mut fields)?),
+            _ => DebugOperand::Metadata(node()?),
+        };
+        self.body.debug_records.push(DebugRecord {
+            before: self.body.instructions.len().saturating_sub(1) as u32,
+            is_declaration: code == code::DEBUG_DECLARE,
+            location,
+            variable,
+            expression,
+            operand,
+        });
         Ok(())
     }
 

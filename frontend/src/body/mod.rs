@@ -205,6 +205,24 @@ pub struct DebugLocation {
     pub inlined_at: Option<MetadataId>,
 }
 
+/// Says where a variable is: `#dbg_declare` for all its life, or `#dbg_value` from here on.
+#[derive(Clone, Copy, Debug)]
+pub struct DebugRecord {
+    /// The index of the instruction that it precedes.
+    pub before: u32,
+    pub is_declaration: bool,
+    pub location: MetadataId,
+    pub variable: MetadataId,
+    pub expression: MetadataId,
+    pub operand: DebugOperand,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum DebugOperand {
+    Value(ValueId),
+    Metadata(MetadataId),
+}
+
 pub struct Body<'a> {
     pub blocks: Vec<BasicBlock>,
     instructions: Vec<Instruction>,
@@ -216,6 +234,8 @@ pub struct Body<'a> {
     pub first_constant: ValueId,
     /// Empty unless locations were asked for.
     pub locations: Vec<DebugLocation>,
+    /// Likewise. In the order of their instructions.
+    debug_records: Vec<DebugRecord>,
     /// The function's own metadata; empty unless something needed it.
     pub metadata: Table<'a>,
     pub subprogram: Option<MetadataId>,
@@ -229,6 +249,13 @@ pub struct Body<'a> {
 impl Body<'_> {
     pub fn instructions(&self, block: BlockId) -> &[Instruction] {
         &self.instructions[self.blocks[block.0 as usize].instructions.range()]
+    }
+
+    /// The block's debug records, and the index of its first instruction.
+    pub fn debug_records(&self, block: BlockId) -> (&[DebugRecord], u32) {
+        let List { start, end } = self.blocks[block.0 as usize].instructions;
+        let position = |index| self.debug_records.partition_point(|record| record.before < index);
+        (&self.debug_records[position(start)..position(end)], start)
     }
 
     pub fn successors(&self, block: BlockId) -> &[BlockId] {

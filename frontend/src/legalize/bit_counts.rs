@@ -85,6 +85,19 @@ impl Legalizer {
         self.resize(&wide, bits, false)
     }
 
+    /// The low half of a product whose rows are combined by exclusive or.
+    pub fn carryless_product(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        let shape = same_shape(a, b)?;
+        let mut product = self.constant(shape, 0);
+        for position in 0..shape.int_bits()? {
+            let bit = self.single_bit(shape, position, false);
+            let factor = self.binary(Op::And, b, &bit)?;
+            let row = self.binary(Op::Mul, a, &factor)?;
+            product = self.binary(Op::Xor, &product, &row)?;
+        }
+        Ok(product)
+    }
+
     /// Shifts the pair `high:low` by an amount modulo the width, and keeps the half that it moved to.
     pub fn funnel_shift(
         &mut self,

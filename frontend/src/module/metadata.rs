@@ -2,10 +2,11 @@
 //!
 //! Metadata is numbered: first the module's strings and nodes, then those that only the current
 //! function uses. A [`Table`] knows where each record of one block starts. It comes from the
-//! block's index if there is one, so most records, types among them, are never decoded.
+//! block's index if there is one, so most records are never decoded.
 
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Module;
@@ -15,6 +16,8 @@ use crate::error::{Result, damaged, ensure};
 
 /// The id of a METADATA block.
 pub const BLOCK: u32 = 15;
+/// The kind of an attachment that is a description.
+pub const DEBUG_KIND: u64 = 0;
 
 const VALUE: u32 = 2;
 const NODE: u32 = 3;
@@ -72,6 +75,8 @@ pub struct Table<'a> {
     positions: Vec<usize>,
     /// The operands of `llvm.module.flags`.
     pub flags: Vec<MetadataId>,
+    /// The debug metadata that is attached to each variable.
+    pub of_globals: FxHashMap<usize, MetadataId>,
 }
 
 impl<'a> Table<'a> {
@@ -109,8 +114,14 @@ impl<'a> Table<'a> {
                 NAMED_NODE if are_flags_next => {
                     table.flags = record.iter().map(|&id| MetadataId(id as u32)).collect();
                 }
-                // Only attachments to globals follow, which nothing reads.
-                GLOBAL_ATTACHMENT => break,
+                GLOBAL_ATTACHMENT => {
+                    let global = fields.next()? as usize;
+                    let pairs = fields.rest().as_chunks().0.iter();
+                    let nodes = pairs.filter(|[kind, _]| *kind == DEBUG_KIND);
+                    table
+                        .of_globals
+                        .extend(nodes.map(|&[_, node]| (global, MetadataId(node as u32))));
+                }
                 NAMED_NODE | KIND => {}
                 _ => table.positions.push(position),
             }
@@ -119,7 +130,7 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.strings.count + self.positions.len()
     }
 }
@@ -160,21 +171,6 @@ impl<'m, 'a> Metadata<'m, 'a> {
         }
     }
 
-    /// The bit position of a node. Unlike its number, this is unique in the whole module.
-    pub fn position(&self, id: MetadataId) -> Result<usize> {
-        self.locate(id).map(|(_, _, position)| position)
-    }
-
-    /// The last node that starts before a bit position.
-    pub fn node_before(&self, position: usize) -> Option<MetadataId> {
-        let search = |table: &Table, first: usize| {
-            let index =
-                table.positions.partition_point(|&start| start < position).checked_sub(1)?;
-            Some(MetadataId((first + table.strings.count + index) as u32))
-        };
-        search(self.local, self.shared.len()).or_else(|| search(self.shared, 0))
-    }
-
     /// Reads a node's fields into `record` and returns its code.
     pub fn node(&self, id: MetadataId, record: &mut Vec<u64>) -> Result<u32> {
         let (table, block, position) = self.locate(id)?;
@@ -196,13 +192,18 @@ impl<'m, 'a> Metadata<'m, 'a> {
         Ok(record.iter().filter_map(|&field| MetadataId::optional(field)).collect())
     }
 
-    /// The value of an integer operand of at most 64 bits, sign-extended.
-    pub fn integer(&self, id: MetadataId, record: &mut Vec<u64>) -> Result<Option<i64>> {
+    /// The value that an operand wraps, if it does.
+    pub fn value(&self, id: MetadataId, record: &mut Vec<u64>) -> Result<Option<ValueId>> {
         let (table, index) = self.find(id);
         if index < table.strings.count || self.node(id, record)? != VALUE {
             return Ok(None);
         }
-        let value = ValueId(Fields::new(record).take(2)?[1] as u32);
+        Ok(Some(ValueId(Fields::new(record).take(2)?[1] as u32)))
+    }
+
+    /// The value of an integer operand of at most 64 bits, sign-extended.
+    pub fn integer(&self, id: MetadataId, record: &mut Vec<u64>) -> Result<Option<i64>> {
+        let Some(value) = self.value(id, record)? else { return Ok(None) };
         Ok(match self.module.constant(value) {
             Some((ty, Constant::Integer(value))) if self.module.types[ty].bits <= 64 => Some(value),
             Some((ty, Constant::Zero)) if self.module.types[ty].bits <= 64 => Some(0),

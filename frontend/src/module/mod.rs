@@ -13,7 +13,8 @@ pub mod types;
 
 use std::sync::OnceLock;
 
-use crate::bitstream::{Block, BlockInfo, Cursor, Entry};
+use crate::bitstream::{Block, BlockInfo, Cursor};
+use crate::describe::Described;
 use crate::error::{Error, Result};
 use crate::translate::CalleeCache;
 use attributes::Attributes;
@@ -40,8 +41,7 @@ pub struct Module<'a> {
     constants: Constants,
     metadata_block: Option<Block>,
     metadata: OnceLock<Result<Table<'a>>>,
-    /// The bodies in order, each with its own metadata once a scope in it has been asked for.
-    bodies: Vec<(Block, OnceLock<Result<Box<Table<'a>>>>)>,
+    pub(crate) described: Described,
     /// One for each global.
     pub(crate) callees: Vec<CalleeCache>,
     summary_block: Option<Block>,
@@ -121,28 +121,6 @@ impl<'a> Module<'a> {
     pub(crate) fn metadata<'m>(&'m self, local: &'m Table<'a>) -> Result<Metadata<'m, 'a>> {
         let shared = self.metadata.get_or_init(|| Table::read(self, self.metadata_block));
         Ok(Metadata { module: self, shared: shared.as_ref().map_err(Error::clone)?, local })
-    }
-
-    /// The metadata of the function whose body contains a bit position, if one does.
-    pub(crate) fn local_metadata_at(&self, position: usize) -> Result<Option<&Table<'a>>> {
-        let index = self.bodies.partition_point(|(body, _)| body.end <= position);
-        let Some((body, table)) = self.bodies.get(index).filter(|(body, _)| body.start <= position)
-        else {
-            return Ok(None);
-        };
-        let table = table.get_or_init(|| {
-            let (mut cursor, mut record) = (self.enter(*body), Vec::new());
-            let block = loop {
-                match cursor.next()? {
-                    Entry::End => break None,
-                    Entry::Block(block) if block.id == metadata::BLOCK => break Some(block),
-                    Entry::Block(_) => {}
-                    Entry::Record(layout) => _ = cursor.record(layout, &mut record)?,
-                }
-            };
-            Table::read(self, block).map(Box::new)
-        });
-        table.as_deref().map(Some).map_err(Error::clone)
     }
 
     /// The number of globals and constants, which is the first number of a function's own values.

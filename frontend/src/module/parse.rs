@@ -230,7 +230,7 @@ fn read_module<'a>(
         globals,
         constants,
         metadata_block: contents.block(super::metadata::BLOCK),
-        bodies: contents.bodies.iter().map(|&body| (body, OnceLock::new())).collect(),
+        described: Default::default(),
         metadata: OnceLock::new(),
         summary_block: contents.block(SUMMARY_BLOCK),
         summary: OnceLock::new(),

@@ -13,7 +13,7 @@ use crate::Context;
 use crate::error::{Result, unsupported};
 use crate::module::Module;
 use crate::module::attributes::{self, AttributeListId, AttributeSet, Flag};
-use crate::module::types::{FunctionType, TypeId};
+use crate::module::types::{FunctionType, TypeId, TypeKind};
 
 /// The attributes in force at one place: a call's own, and those of the callee's declaration.
 #[derive(Clone, Copy)]
@@ -220,6 +220,7 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
         params.push(Param { ty, passing });
         return Ok(());
     }
+    let first = params.len();
     for (shape, _) in layout.leaves(ty)? {
         match shape.parts(layout.word) {
             (ty, 2) if !shape.is_vector() => {
@@ -233,6 +234,11 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
             (ty, 1) if ty.is_int() => params.push(Param { ty, passing }),
             (ty, count) => params.extend(std::iter::repeat_n(Param::plain(ty), count)),
         }
+    }
+    if let TypeKind::Array { len: length @ 2..=4, .. } = layout.types[ty].kind
+        && params.len() - first == length as usize
+    {
+        params[first].passing = Passing::ArrayStart(length as u8);
     }
     Ok(())
 }
@@ -259,8 +265,14 @@ pub fn function(
             ["target-cpu", "target-features"].map(|key| set.string(key).unwrap_or(""));
         context.target.features(cpu, changes)
     });
+    let mut signature = interface.signature(module, Some(index));
+    if signature.fixed_params.is_some() {
+        context.target.receive_unnamed_arguments(Arc::make_mut(&mut signature));
+    }
+    let mut pointers = interface.pointers.to_vec();
+    pointers.resize(signature.params.len(), PointerFacts::default());
     Ok(Function {
-        pointers: interface.pointers.to_vec(),
+        pointers,
         effects: lists.effects(),
         inline: inline(set),
         cold: set.has(Flag::Cold),
@@ -278,6 +290,6 @@ pub fn function(
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),
         align: Align::new(global.align.into()),
-        ..Function::new(interface.signature(module, Some(index)), layout.word)
+        ..Function::new(signature, layout.word)
     })
 }

@@ -36,6 +36,7 @@ pub enum Intrinsic {
     SwapBytes,
     ReverseBits,
     Funnel(Direction),
+    CarrylessProduct,
     Reduce(Reduction, Op),
 
     FloatUnary(Op),
@@ -91,6 +92,7 @@ pub fn classify(name: &str) -> Intrinsic {
         | "sideeffect"
         | "donothing"
         | "fake.use"
+        | "va_end"
         | "dbg.declare"
         | "dbg.value"
         | "dbg.label" => I::Ignored,
@@ -143,6 +145,7 @@ pub fn classify(name: &str) -> Intrinsic {
         "bitreverse" => I::ReverseBits,
         "fshl" => I::Funnel(Direction::Left),
         "fshr" => I::Funnel(Direction::Right),
+        "clmul" => I::CarrylessProduct,
         "vector.reduce.add" => I::Reduce(Reduction::Add, Op::Add),
         "vector.reduce.mul" => I::Reduce(Reduction::Mul, Op::Mul),
         "vector.reduce.and" => I::Reduce(Reduction::And, Op::And),

@@ -205,9 +205,12 @@ impl Translator<'_, '_> {
         call: Call,
         instruction: &Instruction,
     ) -> Result<Values> {
-        let found = self.context.target.vendor_intrinsic(name);
-        let vendor = found.ok_or_else(|| unsupported!("the intrinsic `{name}`"))?;
         let (arguments, types) = (self.arguments(call)?, self.layout.part_types(instruction.ty)?);
+        let target = self.context.target;
+        let Some(vendor) = target.vendor_intrinsic(name) else {
+            let parts = target.expand_intrinsic(&mut self.emit.builder, name, &arguments, &types);
+            return parts.ok_or_else(|| unsupported!("the intrinsic `{name}`"));
+        };
         Ok(match types[..] {
             [ty] if vendor.pure => {
                 smallvec![self.emit.builder.node(Op::Vendor(vendor.id), ty, &arguments)]
@@ -247,6 +250,7 @@ fn compute(
         (I::Funnel(direction), [high, low, amount]) => {
             emit.funnel_shift(direction, high, low, amount)
         }
+        (I::CarrylessProduct, [a, b]) => emit.carryless_product(a, b),
         (I::Reduce(reduction, op), [vector]) => emit.reduce(reduction, op, vector),
 
         (I::FloatUnary(op), [a]) => emit.float(op, [a]),

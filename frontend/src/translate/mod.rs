@@ -15,10 +15,11 @@ mod layout;
 mod locations;
 mod memory;
 mod values;
+mod variables;
 
 use std::sync::{Arc, OnceLock};
 
-use brine_middle::ir::{Graph, Signature};
+use brine_middle::ir::{Graph, NodeId, Signature};
 use brine_middle::{Builder, Flow};
 
 use crate::Context;
@@ -53,7 +54,10 @@ struct Translator<'t, 'a> {
     /// The block being translated.
     block: BlockId,
     definitions: values::Definitions,
-    locations: locations::Locations,
+    /// Absent without debug metadata.
+    source: Option<locations::Source<'t, 'a>>,
+    /// At opt-level 0, the slot that holds a copy of each pointer among the parameters.
+    kept_pointers: Vec<(NodeId, NodeId)>,
     phi_inputs: control::PhiInputs,
     /// The latest result of `llvm.expect`, with the value that it is expected to have.
     expectation: Option<(ValueId, bool)>,
@@ -67,14 +71,12 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         return Err(unsupported!("linking bitcode for `{}` into this program", module.triple()));
     }
     let function_type = module.types.function(global.ty)?;
-    let body = body::decode(module, block, function_type, context.locations)?;
+    let body = body::decode(module, block, function_type, context.describes)?;
     let layout = Layout { types: &module.types, word };
 
-    let mut function = interface::function(module, index, layout, context)?;
-    if let Some(subprogram) = body.subprogram.filter(|_| context.locations) {
-        let metadata = module.metadata(&body.metadata)?;
-        function.scope = Some(crate::scopes::identify(metadata, subprogram, context.module)?);
-    }
+    let function = interface::function(module, index, layout, context)?;
+    let source = body.subprogram.filter(|_| context.describes);
+    let source = source.map(|subprogram| locations::Source::new(module, &body, subprogram));
     let mut builder = Builder::new(function);
     if !context.peepholes {
         builder.leave_peepholes_for_later();
@@ -92,12 +94,17 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         flow,
         block: BlockId(0),
         definitions: values::Definitions::new(&body),
-        locations: locations::Locations::default(),
+        source: source.transpose()?,
+        kept_pointers: Vec::new(),
         phi_inputs: control::PhiInputs::default(),
         expectation: None,
     };
     translator.run()?;
-    Ok(translator.emit.builder.finish())
+    let mut graph = translator.emit.builder.finish();
+    if let Some(source) = translator.source {
+        source.finish(&mut graph)?;
+    }
+    Ok(graph)
 }
 
 impl Translator<'_, '_> {
@@ -106,10 +113,14 @@ impl Translator<'_, '_> {
             self.block = BlockId(block);
             if block == 0 {
                 self.define_parameters()?;
+                self.keep_pointers()?;
             }
             let entry_count = self.define_block_arguments(&arguments)?;
-            for instruction in &self.body.instructions(self.block)[entry_count..] {
-                if self.context.locations {
+            let (mut records, first) = self.body.debug_records(self.block);
+            let instructions = self.body.instructions(self.block).iter().zip(first..);
+            for (instruction, index) in instructions.skip(entry_count) {
+                if self.source.is_some() {
+                    self.bind_variables(&mut records, index)?;
                     self.set_location(instruction)?;
                 }
                 self.instruction(instruction)?;

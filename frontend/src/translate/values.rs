@@ -68,7 +68,7 @@ impl Definitions {
     }
 
     #[inline]
-    fn get(&self, value: ValueId) -> Option<&[NodeId]> {
+    pub fn get(&self, value: ValueId) -> Option<&[NodeId]> {
         match self.list.get(value.0.wrapping_sub(self.first.0) as usize)? {
             Definition::None | Definition::ByPath(_) => None,
             Definition::One(node) => Some(std::slice::from_ref(node)),

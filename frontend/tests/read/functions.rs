@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use brine_frontend::ErrorKind;
+use brine_middle::debug::{Catalog, Descriptions};
 use brine_middle::ir::{Align, Graph, Handler, LocationId, Op, Passing, Type};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
@@ -77,15 +78,19 @@ fn locations_lead_through_inlined_calls() {
     let product = graph.nodes().find(|&n| graph.op(n) == Op::Mul).unwrap();
     let inner = graph.locations[graph.location(product).index()];
     let outer = graph.locations[inner.inlined_at.index()];
-    assert_eq!((inner.line, inner.column), (line_of("x * 3"), 5));
-    assert_eq!((outer.line, outer.inlined_at), (line_of("tripled(x) ^ 5"), LocationId::NONE));
+    assert_eq!(outer.inlined_at, LocationId::NONE);
 
-    let [inner, outer] =
-        [inner, outer].map(|location| program.module.scope(location.scope).unwrap());
-    assert_eq!((inner.name, inner.line, inner.file), ("tripled", line_of("fn tripled"), "<anon>"));
-    assert!(inner.linkage_name.contains("7tripled"));
-    assert_eq!((outer.name, Some(outer.function)), ("located", graph.function.scope));
-    assert_eq!(outer.function.module, 7);
+    let records = program.module.take_catalog();
+    let catalog = Catalog::new([&records[..]]);
+    let source = catalog.function(graph.function.description.unwrap()).unwrap();
+    let [inner, outer] = [inner, outer].map(|location| source.points[location.point as usize]);
+    assert_eq!((inner.line, inner.column), (line_of("x * 3"), 5));
+    assert_eq!(catalog.file(inner.file).unwrap().name, "<anon>");
+    assert_eq!((outer.line, outer.scope), (line_of("tripled(x) ^ 5"), 0));
+    let [own, inlined] = source.routines[..] else { panic!("{source:?}") };
+    assert_eq!((own.name, inlined.name), ("located", "tripled"));
+    assert_eq!(inlined.line, line_of("fn tripled"));
+    assert!(inlined.linkage_name.contains("7tripled"));
 }
 
 #[test]

@@ -67,8 +67,7 @@ impl<'a> Program<'a> {
             symbols: &self.symbols,
             target: &PlainTarget,
             opt_level: OptLevel::O3,
-            module: 7,
-            locations: true,
+            describes: true,
             peepholes: true,
         }
     }
@@ -88,7 +87,7 @@ impl<'a> Program<'a> {
         self.module.read_data(self.index(name), &self.context()).unwrap()
     }
 
-    /// Reads every definition and scope, and returns the functions.
+    /// Reads and describes every definition, and returns the functions.
     pub fn read_all(&self) -> Result<Vec<Graph>> {
         let mut graphs = Vec::new();
         self.module.flag("PIC Level")?;
@@ -98,15 +97,15 @@ impl<'a> Program<'a> {
                 GlobalKind::Function => {
                     graphs.push(self.module.read_function(index, &self.context())?)
                 }
-                GlobalKind::Variable => _ = self.module.read_data(index, &self.context())?,
+                GlobalKind::Variable => {
+                    self.module.read_data(index, &self.context())?;
+                    self.module.describe_data(index)?;
+                }
                 GlobalKind::Alias { .. } => {}
             }
         }
         for graph in &graphs {
             assert_eq!(brine_middle::verify(graph), Ok(()));
-        }
-        for location in graphs.iter().flat_map(|graph| &graph.locations) {
-            self.module.scope(location.scope)?;
         }
         Ok(graphs)
     }

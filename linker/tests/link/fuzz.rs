@@ -1,8 +1,9 @@
 //! Damaged arguments, scripts and files are linked or refused, and never cause a panic.
 
 use crate::sandbox::Sandbox;
+use crate::scripts;
 use brine_generator::fuzz::{Form, fuzz};
-use brine_linker::{Dialect, Error, Files, Link, LinkLine, Result, Toolchain};
+use brine_linker::{Dialect, Error, Files, Link, LinkLine, Result, Toolchain, convert};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
@@ -51,6 +52,27 @@ fn fuzz_scripts() {
 }
 
 #[test]
+fn fuzz_layouts() {
+    let Some(sandbox) = scripts::prepared() else { return };
+    let mut files =
+        Memory::of(["program.o", "lib.a", "memory.x"].map(|name| (name, sandbox.read(name))));
+    files.0.insert("script", sandbox.read("orphans.ld"));
+    let samples: Vec<_> = scripts::names().iter().map(|name| sandbox.read(name)).collect();
+    let options =
+        ["--gc-sections", "--fix-cortex-a53-843419", "--oformat=ihex", "-pie", "--nmagic"];
+    let mut options = options.into_iter().cycle();
+    fuzz(Form::Text, &samples, 400, |sample, script| {
+        let option =
+            if script == samples[sample] { "--gc-sections" } else { options.next().unwrap() };
+        files.link_with(
+            "script",
+            script,
+            &format!("-flavor gnu program.o lib.a -T script {option}"),
+        )
+    });
+}
+
+#[test]
 fn fuzz_objects() {
     let mut files = Memory::new();
     let names = ["main.o", "main.o", "lib.a", "lib.so"];
@@ -81,8 +103,14 @@ impl Memory {
         );
         let objects = ["main.o", "lib.a", "lib.so"].map(|name| (name, sandbox.read(name)));
         let texts = SCRIPTS.iter().chain(&[("more", "lib.so"), ("line", "@more")]);
-        let files = texts.map(|&(name, text)| (name, text.into())).chain(objects).collect();
-        Self(files, rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap())
+        Self::of(texts.map(|&(name, text)| (name, text.into())).chain(objects))
+    }
+
+    fn of(files: impl IntoIterator<Item = (&'static str, Vec<u8>)>) -> Self {
+        Self(
+            files.into_iter().collect(),
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap(),
+        )
     }
 
     /// Whether the line links while the file `name` holds these bytes.
@@ -105,7 +133,10 @@ impl Memory {
         if image.size() > 1 << 24 {
             return Err(Error::new("too large for a test"));
         }
-        image.write(&mut vec![0; image.size()])
+        let mut bytes = vec![0; image.size()];
+        image.write(&mut bytes)?;
+        assert!(!image.map().is_empty() && !image.memory_usage().is_empty());
+        convert(bytes, image.format()).map(drop)
     }
 }
 

@@ -138,6 +138,13 @@ impl<'g> Loop<'g> {
         self.g.loops().header(block) == Some(self.header)
     }
 
+    /// The node whose source line stands for the loop: its first branch, or else its back edge.
+    pub fn place(&self) -> NodeId {
+        let mut ends = self.blocks.iter().map(|&block| self.g.terminator(block));
+        let last = ends.clone().next_back().expect("it has a header");
+        ends.find(|&end| matches!(self.g.op(end), Op::If(_) | Op::Switch(_))).unwrap_or(last)
+    }
+
     /// In rough machine instructions.
     pub fn size(&self) -> u32 {
         self.nodes.iter().map(|&n| weight(self.g, n)).sum()

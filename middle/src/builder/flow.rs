@@ -104,6 +104,18 @@ impl Flow {
     }
 }
 
+impl Graph {
+    /// For a graph as it was read: whether the block chooses among the entries of a loop. rustc
+    /// keeps its own loops' variables in slots, so no other header has a constant on every edge.
+    pub(crate) fn is_dispatcher(&self, block: BlockId) -> bool {
+        let is_entry_number = |&phi: &NodeId| {
+            self.ty(phi) == Type::I32
+                && self.inputs(phi).iter().all(|&n| self.as_const(n).is_some())
+        };
+        self.is_loop_header(block) && self.phis(block).iter().any(is_entry_number)
+    }
+}
+
 /// The reachable blocks in post-order, and for each block whether an edge retreats to it.
 fn post_order(edges: &Edges) -> (Vec<u32>, Vec<bool>) {
     let mut order = Vec::with_capacity(edges.len());

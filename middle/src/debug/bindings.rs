@@ -48,7 +48,7 @@ pub struct Binding {
 pub struct VariableId {
     /// A location in that call, the same for all its variables.
     pub frame: LocationId,
-    /// Among the variables of the function that the location was read from.
+    /// Among the [variables](super::SourceFunction::variables) of the location's function.
     pub index: u32,
 }
 

@@ -1,6 +1,7 @@
 //! What is known of a function from outside, and the descriptions that its nodes refer to.
 
 use super::{Align, LocationId, SymbolId, Type};
+use crate::debug::Key;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub struct Function {
     pub align: Align,
     /// Needed only where there is an Invoke.
     pub personality: Option<SymbolId>,
-    pub scope: Option<ScopeId>,
+    pub description: Option<Key>,
 }
 
 impl Function {
@@ -44,7 +45,7 @@ impl Function {
             probe_stack: true,
             align: Align::BYTE,
             personality: None,
-            scope: None,
+            description: None,
         }
     }
 }
@@ -145,6 +146,9 @@ pub enum Passing {
     /// The low word of a double-word integer, whose high word is the next parameter.
     PairLow,
     PairHigh,
+    /// The first of this many parameters that are the elements of an array. Some conventions never
+    /// split one between registers and the stack.
+    ArrayStart(u8),
     /// The address at which the result is to be written.
     ResultAddress,
     /// The address of bytes that the call copies into the argument area. The callee's Param is
@@ -308,18 +312,12 @@ pub struct InlineAsm {
     pub may_unwind: bool,
 }
 
-/// A lexical scope, named by its module and its place in that module's debug metadata.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ScopeId {
-    pub module: u32,
-    pub metadata: u32,
-}
-
+/// Where in the source a node has come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
-    pub scope: ScopeId,
-    pub line: u32,
-    pub column: u32,
+    pub function: Key,
+    /// Among the function's [points](crate::debug::SourceFunction::points).
+    pub point: u32,
     /// The call that this code was inlined at, which comes earlier in the table, or `NONE`.
     pub inlined_at: LocationId,
 }

@@ -456,7 +456,7 @@ impl Graph {
     /// feed `state` alike and their [`symbols`](Self::symbols) are pairwise equivalent.
     pub fn hash_structure(&self, state: &mut impl Hasher) {
         let personality = self.function.personality.map(|_| SymbolId(0));
-        Function { personality, scope: None, ..self.function.clone() }.hash(state);
+        Function { personality, description: None, ..self.function.clone() }.hash(state);
         for n in self.nodes() {
             match self.op(n) {
                 op @ (Op::Address(_) | Op::WeakAddress(_) | Op::ThreadLocal(_)) => {

@@ -548,7 +548,7 @@ impl<'a, 'p> Copier<'a, 'p> {
             && self.b.function.opt_level != OptLevel::O0
         {
             // No inliner has seen this callee yet.
-            (call.bound, call.depth) = (self.program().may_bind(callee), 1);
+            (call.bound, call.depth) = (self.program().may_bind(callee), 0);
         }
         call
     }

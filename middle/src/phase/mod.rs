@@ -50,19 +50,26 @@ impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn remark(&self, graph: &Graph, node: NodeId, is_done: bool, text: fmt::Arguments) {
         if self.observer.wants_remarks() {
-            self.observer.remark(graph, Remark { node, is_done, text: text.to_string() });
+            let kind = if is_done { RemarkKind::Done } else { RemarkKind::Missed };
+            self.observer.remark(graph, Remark { node, kind, text: text.to_string() });
         }
     }
 }
 
 /// A decision of the running phase. A later run may decide otherwise about the same source line.
 pub struct Remark {
-    /// A call, a load, or the end of a loop's header.
+    /// A call, a load, or one of a loop's branches.
     pub node: NodeId,
-    /// Whether the optimisation was made, or missed.
-    pub is_done: bool,
+    pub kind: RemarkKind,
     /// Such as `inlined` or `not vectorised: it calls a function`.
     pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RemarkKind {
+    Done,
+    Missed,
+    Warning,
 }
 
 pub trait Phase: Sync + Send {

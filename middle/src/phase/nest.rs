@@ -57,7 +57,7 @@ impl<P: LoopPhase> RWPhase for P {
             if !P::WANTS_COLD && g.frequencies().is_cold(it.header) {
                 continue;
             }
-            let (place, done) = (g.terminator(it.header), P::DONE);
+            let (place, done) = (it.place(), P::DONE);
             match self.plan(&it, context) {
                 Ok(plan) => {
                     context.remark(g, place, true, format_args!("loop {done}"));

@@ -101,6 +101,9 @@ pub(super) fn params(params: &[Param], pointers: &[PointerFacts]) -> String {
             Passing::ByValue { size, align } => {
                 text.valued(true, "by_value", list([size.into(), align.bytes()]))
             }
+            Passing::ArrayStart(length) => {
+                text.valued(true, "array_start", list([u64::from(length)]))
+            }
             passing => text.flag(passing != Passing::Plain, &words(passing)),
         }
         let facts = pointers.get(position).copied().unwrap_or_default();

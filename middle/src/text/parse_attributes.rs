@@ -116,6 +116,8 @@ fn param(line: &mut Line) -> Parsed<(Param, PointerFacts)> {
             facts.no_capture = true;
         } else if line.eat("dereferenceable") {
             facts.dereferenceable = line.enclosed(Line::integer)?;
+        } else if line.eat("array_start") {
+            param.passing = Passing::ArrayStart(line.enclosed(Line::integer)?);
         } else if line.eat("by_value") {
             param.passing = line.enclosed(|line| {
                 let size = line.integer()?;

@@ -179,7 +179,7 @@ impl fmt::Display for Printer<'_> {
             for n in nodes {
                 write!(f, "  {}", self.line(n, &|n| numbers[n.index()]))?;
                 match graph.locations.get(graph.location(n).index()) {
-                    Some(at) if f.alternate() => writeln!(f, " ; line {}:{}", at.line, at.column)?,
+                    Some(at) if f.alternate() => writeln!(f, " ; point {}", at.point)?,
                     _ => writeln!(f)?,
                 }
             }

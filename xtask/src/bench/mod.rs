@@ -4,7 +4,10 @@
 //! builds what it lacks, and reuses what the earlier ones have left.
 
 mod builds;
+mod experiments;
+mod firmware;
 mod inputs;
+mod links;
 mod options;
 mod project;
 mod rebuilds;
@@ -47,8 +50,17 @@ pub fn run(args: &[String]) -> Result<()> {
         let projects = workloads.into_iter().chain(&projects);
         runs::compare(projects, profile, &bench.join("inputs"), options.rounds)?;
     }
+    if wants(Section::Experiments) && has_release {
+        experiments::repeat(&projects, &workloads, options.rounds)?;
+    }
     if wants(Section::Rebuild) {
         rebuilds::compare(&projects, &options)?;
+    }
+    if wants(Section::Link) {
+        links::compare(&projects, &options)?;
+    }
+    if wants(Section::Firmware) && has_release {
+        firmware::compare(&bench, &workloads.brine)?;
     }
     if wants(Section::Restore) && has_release {
         restore::measure(&projects)?;

@@ -13,6 +13,9 @@ pub enum Section {
     Run,
     Rebuild,
     Restore,
+    Link,
+    Firmware,
+    Experiments,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +53,9 @@ impl Options {
                 "--run" => options.sections.push(Section::Run),
                 "--rebuild" => options.sections.push(Section::Rebuild),
                 "--restore" => options.sections.push(Section::Restore),
+                "--link" => options.sections.push(Section::Link),
+                "--firmware" => options.sections.push(Section::Firmware),
+                "--experiments" => options.sections.push(Section::Experiments),
                 "--reuse" => options.reuse = true,
                 "--profile" => {
                     options.profiles = match args.next() {
@@ -71,8 +77,15 @@ impl Options {
             }
         }
         if options.sections.is_empty() {
-            options.sections =
-                vec![Section::Build, Section::Threads, Section::Run, Section::Rebuild];
+            options.sections = vec![
+                Section::Build,
+                Section::Threads,
+                Section::Run,
+                Section::Experiments,
+                Section::Rebuild,
+                Section::Link,
+                Section::Firmware,
+            ];
         }
         if options.crates.is_empty() && options.workloads.is_empty() {
             // Unoptimised, the workloads take minutes.

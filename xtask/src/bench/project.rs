@@ -42,6 +42,7 @@ pub struct OwnWork {
     pub cpu_seconds: f64,
     pub critical_path_seconds: f64,
     pub peak_memory_bytes: f64,
+    pub phase_seconds: BTreeMap<String, f64>,
     pub counts: BTreeMap<String, f64>,
 }
 
@@ -88,11 +89,15 @@ impl Project {
     }
 
     pub fn command(&self, kind: Kind) -> Result<Command> {
+        self.subcommand(kind, "build")
+    }
+
+    pub fn subcommand(&self, kind: Kind, verb: &str) -> Result<Command> {
         let mut build = match kind.tool {
             Tool::Brine => Command::new(&self.brine),
             Tool::Cargo | Tool::Floor => process::cargo(),
         };
-        build.args(["build", "--quiet", "--locked", "--target-dir"]).arg(self.target_dir(kind));
+        build.args([verb, "--quiet", "--locked", "--target-dir"]).arg(self.target_dir(kind));
         build.args((kind.profile == Profile::Release).then_some("--release"));
         // Neither the user's flags nor a compiler cache may tilt the comparison.
         build.current_dir(&self.source).env("RUSTC_WRAPPER", "").env("CARGO_ENCODED_RUSTFLAGS", "");

@@ -56,10 +56,30 @@ pub fn compare<'p>(
     }
     inputs::generate(folder, if profile == Profile::Dev { DEV_SHRINKAGE } else { 1 })?;
 
-    let headings = [by_cargo.name(), by_brine.name(), "ratio"];
+    tabulate(&built, [by_cargo.name(), by_brine.name()], folder, rounds)
+}
+
+/// Times two builds of the workloads.
+pub fn compare_variants(
+    workloads: &Project,
+    names: [&'static str; 2],
+    programs: [PathBuf; 2],
+    rounds: usize,
+) -> Result<()> {
+    tabulate(&[(cases(workloads, &programs[0])?, programs)], names, &workloads.home, rounds)
+}
+
+/// Each pair of programs has the baseline first.
+fn tabulate(
+    built: &[(Vec<Case>, [PathBuf; 2])],
+    names: [&'static str; 2],
+    folder: &Path,
+    rounds: usize,
+) -> Result<()> {
+    let headings = [names[0], names[1], "ratio"];
     let mut table = Table::new(format!("Run, best of {rounds}, s"), &headings);
     let (mut ratios, mut wrong) = (Vec::new(), 0);
-    for (cases, [cargo, brine]) in &built {
+    for (cases, [cargo, brine]) in built {
         for case in cases {
             match best_times(case, [cargo, brine], folder, rounds) {
                 Ok([cargo, brine]) => {

@@ -1,10 +1,10 @@
 //! Finds glibc and GCC's start files, which a link line leaves to the C compiler.
 //!
-//! Other targets need neither: Rust brings its own musl, and brine knows Apple's libraries.
+//! Other targets need neither: Rust brings its own musl, and an SDK for macOS is optional.
 
 use super::{Needs, answer, cpu};
 use crate::paths::expand;
-use crate::session::CLibrary;
+use crate::session::{CLibrary, SDK_VAR};
 use crate::wrapper::rustc_args::RustcArgs;
 use crate::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,9 @@ const SYSROOT_FOLDERS: &[&str] = &["usr/lib64", "lib64", "usr/lib", "lib"];
 impl Needs<'_> {
     pub fn c_library(&self) -> Result<CLibrary> {
         let (triple, host) = (&self.target.triple, &self.config.host);
+        if crate::target::is_macos(triple) {
+            return Ok(CLibrary { folders: Vec::new(), sysroot: self.macos_sdk()? });
+        }
         if !triple.ends_with("-linux-gnu") {
             return Ok(CLibrary::default());
         }
@@ -37,6 +40,25 @@ impl Needs<'_> {
         let known = compilers.filter_map(|compiler| self.known_to(compiler, sysroot.as_deref()));
         let installed = std::iter::once_with(|| self.installed(sysroot.as_deref()));
         known.chain(installed).find(is_complete).ok_or_else(|| self.missing(sysroot.as_deref()))
+    }
+
+    /// The SDK that the user names, or on a Mac the one that is installed.
+    fn macos_sdk(&self) -> Result<Option<PathBuf>> {
+        let Some(named) = std::env::var_os(SDK_VAR).filter(|folder| !folder.is_empty()) else {
+            let ask = || answer(Command::new("xcrun").args(["--sdk", "macosx", "--show-sdk-path"]));
+            return Ok(crate::target::is_macos(&self.config.host)
+                .then(ask)
+                .flatten()
+                .map(Into::into));
+        };
+        let folder = Path::new(&named).canonicalize().ok();
+        let sdk = folder.filter(|folder| folder.join("usr/lib/libSystem.tbd").exists());
+        sdk.map(Some).ok_or_else(|| {
+            Error::new(format!("`{SDK_VAR}` names `{}`, which is no macOS SDK", named.display()))
+                .help(
+                    "an SDK holds `usr/lib/libSystem.tbd`; unset the variable to link without one",
+                )
+        })
     }
 
     /// A cross compiler is not needed, but one that is there knows best.

@@ -4,7 +4,7 @@ use super::ObjectBuilder;
 use crate::compile::inline_assembly::Spliced;
 use crate::compile::module_assembly::ModuleAssembly;
 use brine_backend_common::assembly::{as_label, as_symbol};
-use brine_linker::{Binding, Object, Place, Relocation, Section, Symbol};
+use brine_linker::{Binding, COMPACT_UNWIND, Object, Place, Relocation, Section, Symbol};
 use brine_middle::SymbolId;
 
 /// A section of the object, and an offset in it.
@@ -32,7 +32,7 @@ impl ObjectBuilder<'_, '_> {
                         Some((self.section_of(*function), placed.offset.into()))
                     }
                     // The function's own rules describe its frame, within the snippet too.
-                    None if section.name == ".eh_frame" => None,
+                    None if [".eh_frame", COMPACT_UNWIND].contains(&&*section.name) => None,
                     None => Some(self.append(section)),
                 });
             }

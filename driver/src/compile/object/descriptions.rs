@@ -1,47 +1,57 @@
-//! Unwind tables and line tables, written in parallel for runs of one crate's functions.
+//! Unwind tables and DWARF, written in parallel for runs of one module's definitions.
 
 use crate::Result;
+use crate::cache::{Cache, digest};
 use crate::compile::failure::{Failure, Failures, catch_panic};
-use crate::compile::generate::Code;
+use crate::compile::generate::{Code, Generated};
 use crate::compile::program::Program;
+use crate::compile::sources::Catalogs;
 use brine_backend_common::sections::{
-    DebugFunction, DebugUnit, Scope, Scopes, Section, SourceFile, UnwindFunction, write_debug,
-    write_unwind,
+    DebugUnit, Described, Section, UnwindFunction, write_debug, write_unwind,
 };
-use brine_middle::ScopeId;
+use brine_middle::SymbolId;
+use brine_middle::debug::Key;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use std::ops::Range;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-/// The longest run. Each repeats a header and the functions that it inlined.
-const MAX_FUNCTIONS: usize = 512;
+/// The longest run. Each repeats the types that it needs, and is written anew if any of it changes.
+const MAX_DEFINITIONS: usize = 1024;
 
 const PRODUCER: &str = concat!("brine ", env!("CARGO_PKG_VERSION"));
 
-/// One writer's result for a run of the functions.
+/// One writer's result for some definitions.
 pub struct Description {
-    pub functions: Range<usize>,
+    pub definitions: Vec<SymbolId>,
     pub sections: Vec<Section>,
 }
 
-pub fn write(program: &Program, functions: &[Code]) -> Result<Vec<Description>> {
-    let crates = functions.chunk_by(|a, b| program.owner(a.symbol) == program.owner(b.symbol));
-    let mut end = 0;
-    let runs = crates.flat_map(|of_crate| of_crate.chunks(MAX_FUNCTIONS)).map(|run| {
-        end += run.len();
-        end - run.len()..end
-    });
-    let runs: Vec<_> = runs.collect();
-    let failures = Failures::default();
-    let describe = |range: Range<usize>| {
-        let run = &functions[range.clone()];
-        let written =
-            catch_panic(|| [unwind_tables(program, run), line_tables(program, run, &failures)]);
+enum Run<'r> {
+    Unwind(&'r [Code]),
+    Debug(&'r [(SymbolId, Described<'r>)]),
+}
+
+pub fn write(program: &Program, generated: &Generated, cache: &Cache) -> Result<Vec<Description>> {
+    let described = described(program, generated);
+    let debug = described.values().flat_map(|all| all.chunks(MAX_DEFINITIONS)).map(Run::Debug);
+    let unwind = generated.functions.chunks(MAX_DEFINITIONS).map(Run::Unwind);
+    let runs: Vec<_> = debug.chain(unwind).collect();
+    let modules = program.units.iter().map(|unit| unit.module.digest).collect();
+    let (catalogs, failures) = (Catalogs::new(program), Failures::default());
+    let describe = |run| {
+        let definitions: Vec<_> = match run {
+            Run::Unwind(run) => run.iter().map(|code| code.symbol).collect(),
+            Run::Debug(run) => run.iter().map(|&(symbol, _)| symbol).collect(),
+        };
+        let written = catch_panic(|| match run {
+            Run::Unwind(run) => unwind_tables(program, run),
+            Run::Debug(run) => debug_unit(program, run, &modules, &catalogs, cache),
+        });
         let written = written.map_err(|cause| Failure::internal("describe", cause));
-        let written = failures.note(run[0].symbol, written).into_iter().flatten();
-        written.map(move |sections| Description { functions: range.clone(), sections })
+        Some(Description { sections: failures.note(definitions[0], written)?, definitions })
     };
-    let descriptions = runs.into_par_iter().with_max_len(1).flat_map_iter(describe).collect();
+    let descriptions = runs.into_par_iter().with_max_len(1).filter_map(describe).collect();
     failures.into_result(program)?;
     Ok(descriptions)
 }
@@ -54,55 +64,62 @@ fn unwind_tables(program: &Program, run: &[Code]) -> Vec<Section> {
     write_unwind(program.target.dwarf(), &functions.collect::<Vec<_>>())
 }
 
-fn line_tables(program: &Program, run: &[Code], failures: &Failures) -> Vec<Section> {
-    let owner = &program.crates[program.owner(run[0].symbol)];
-    if !owner.has_lines {
-        return Vec::new();
-    }
-    let mut scopes = KnownScopes(FxHashMap::default());
-    for code in run {
-        let mut locations = code.compiled.locations.iter();
-        let added = locations.try_for_each(|location| scopes.add(program, location.scope));
-        if failures.note(code.symbol, added).is_none() {
-            return Vec::new();
-        }
-    }
-    let functions = run.iter().map(|code| DebugFunction {
-        compiled: &code.compiled,
-        symbol_name: program.symbol(code.symbol).name,
+/// The definitions of each unit that have a description.
+fn described<'g>(
+    program: &'g Program,
+    Generated { functions, data, .. }: &'g Generated,
+) -> BTreeMap<u32, Vec<(SymbolId, Described<'g>)>> {
+    let functions = functions.iter().filter_map(|&Code { symbol, ref compiled, .. }| {
+        let (symbol_name, length) = (program.symbol(symbol).name, compiled.code.bytes.len() as u32);
+        Some((symbol, Described::Function { symbol_name, length, map: compiled.source.as_ref()? }))
     });
-    // Each file names its own directory.
-    let unit = DebugUnit { name: &owner.name, directory: "", producer: PRODUCER };
-    write_debug(program.target.dwarf(), &unit, &functions.collect::<Vec<_>>(), &scopes)
+    let statics = data.iter().filter_map(|&(symbol, _)| {
+        let description = program.sources.of_static(symbol)?;
+        let is_thread_local = program.definition(symbol).is_thread_local;
+        Some((symbol, Described::Static { description, is_thread_local }))
+    });
+    let mut units = BTreeMap::<_, Vec<_>>::new();
+    for definition in functions.chain(statics) {
+        units.entry(program.home(definition.0).unit).or_default().push(definition);
+    }
+    units
 }
 
-struct KnownScopes<'a>(FxHashMap<ScopeId, Scope<'a>>);
-
-impl<'a> KnownScopes<'a> {
-    fn add(&mut self, program: &Program<'a>, id: ScopeId) -> Result<(), Failure> {
-        if self.0.contains_key(&id) {
-            return Ok(());
-        }
-        let module = &program.units[id.module as usize].module;
-        let module = module.parsed();
-        let scope = module.scope(id)?;
-        let file = SourceFile { directory: scope.directory, name: scope.file };
-        let function_file = if scope.function == id {
-            file
-        } else {
-            self.add(program, scope.function)?;
-            self.0[&scope.function].file
-        };
-        let (function_name, linkage_name, function_line) =
-            (scope.name, scope.linkage_name, scope.line);
-        self.0
-            .insert(id, Scope { file, function_name, linkage_name, function_file, function_line });
-        Ok(())
-    }
+/// A compilation unit in the cache, with what it depends on beyond its key.
+#[derive(Serialize, Deserialize)]
+struct Grounds {
+    /// The digests of the modules whose catalogs were consulted.
+    modules: Vec<u128>,
+    functions: Vec<Key>,
+    /// Stands for what had been merged into those.
+    twins: u128,
 }
 
-impl Scopes for KnownScopes<'_> {
-    fn scope(&self, _function: usize, scope: ScopeId) -> Scope<'_> {
-        self.0[&scope]
+/// `modules` are the digests of all the program's.
+fn debug_unit<'d>(
+    program: &'d Program,
+    run: &[(SymbolId, Described<'d>)],
+    modules: &FxHashSet<u128>,
+    catalogs: &Catalogs<'d, '_>,
+    cache: &Cache,
+) -> Vec<Section> {
+    let (first, definitions): (_, Vec<_>) = (run[0].0, run.iter().map(|entry| entry.1).collect());
+    let unit = DebugUnit { name: &program.crates[program.owner(first)].name, producer: PRODUCER };
+    let key = cache.key(("dwarf", program.unit(first).module.digest, unit, &definitions));
+    let twins = |functions: &[Key]| {
+        digest(functions.iter().map(|&key| program.sources.twins(key)).collect::<Vec<_>>())
+    };
+    let holds = |(grounds, _): &(Grounds, Vec<Section>)| {
+        grounds.modules.iter().all(|module| modules.contains(module))
+            && grounds.twins == twins(&grounds.functions)
+    };
+    if let Some((_, sections)) = cache.all(key).find(holds) {
+        return sections;
     }
+    let consultation = catalogs.consult(first);
+    let sections = write_debug(program.target.dwarf(), &unit, &definitions, &consultation);
+    let (units, functions) = (consultation.units.take(), consultation.functions.take());
+    let modules = units.iter().map(|&unit| program.units[unit as usize].module.digest).collect();
+    cache.put(key, &(Grounds { modules, twins: twins(&functions), functions }, &sections));
+    sections
 }

@@ -14,6 +14,7 @@ pub use sections::possible_names as possible_section_names;
 use super::generate::{Code, Generated};
 use super::program::Program;
 use crate::Result;
+use crate::cache::Cache;
 use brine_backend_common::compiled::{RelocKind, RelocTarget};
 use brine_backend_common::sections::{self as described, SectionTarget};
 use brine_frontend::Linkage;
@@ -21,9 +22,9 @@ use brine_linker::{Binding, Object, Part, Place, Relocation, Symbol, SymbolKind,
 use brine_middle::{Data, Helper, SymbolId};
 use rustc_hash::FxHashMap;
 
-pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'a>> {
+pub fn build<'a>(program: &Program<'a>, generated: Generated, cache: &Cache) -> Result<Object<'a>> {
+    let descriptions = descriptions::write(program, &generated, cache)?;
     let Generated { functions, data, spliced } = generated;
-    let descriptions = descriptions::write(program, &functions)?;
     let mut builder = ObjectBuilder {
         program,
         object: Object { name: "the compiled crates".into(), ..Object::default() },
@@ -31,11 +32,10 @@ pub fn build<'a>(program: &Program<'a>, generated: Generated) -> Result<Object<'
         helpers: FxHashMap::default(),
     };
     builder.object.sections.reserve(functions.len() + data.len());
-    let order: Vec<_> = functions.iter().map(|code| code.symbol).collect();
     functions.into_iter().for_each(|code| builder.add_function(code));
     data.into_iter().for_each(|(symbol, data)| builder.add_data(symbol, data));
     for description in descriptions {
-        builder.add_description(&order[description.functions], description.sections);
+        builder.add_description(&description.definitions, description.sections);
     }
     builder.add_inline_assembly(spliced);
     program.assemblies.iter().for_each(|assembly| builder.add_module_assembly(assembly));
@@ -107,15 +107,15 @@ impl<'a> ObjectBuilder<'_, 'a> {
         ));
     }
 
-    /// Adds the sections that one writer made for `functions`.
-    fn add_description(&mut self, functions: &[SymbolId], sections: Vec<described::Section>) {
+    /// Adds the sections that one writer made for `definitions`.
+    fn add_description(&mut self, definitions: &[SymbolId], sections: Vec<described::Section>) {
         let first = self.object.sections.len() as u32;
         let starts: Vec<_> =
             sections.iter().zip(first..).map(|(s, index)| (s.kind, self.anchor(index))).collect();
         for described::Section { kind, contents } in sections {
             let relocations =
                 relocations::of(self.program.target, &contents, |target| match target {
-                    SectionTarget::Function(position) => self.start_of(functions[position]),
+                    SectionTarget::Definition(position) => self.start_of(definitions[position]),
                     SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
                     SectionTarget::Section(kind) => {
                         starts
@@ -187,11 +187,11 @@ impl<'a> ObjectBuilder<'_, 'a> {
         index
     }
 
-    /// A symbol for the code of a function that is defined, whatever its name comes to mean.
-    fn start_of(&mut self, function: SymbolId) -> u32 {
-        let index = self.index(function);
+    /// A symbol for a definition itself, whatever its name comes to mean.
+    fn start_of(&mut self, symbol: SymbolId) -> u32 {
+        let index = self.index(symbol);
         match self.object.symbols[index as usize].place {
-            Place::Section { section, .. } if self.program.symbol(function).is_preemptible => {
+            Place::Section { section, .. } if self.program.symbol(symbol).is_preemptible => {
                 self.anchor(section)
             }
             _ => index,

@@ -1,6 +1,5 @@
 //! The name and kind of each definition's section, as LLVM chooses them.
 
-use crate::compile::modules::link_name;
 use brine_backend_common::compiled::{Blob, RelocKind};
 use brine_backend_common::sections::SectionKind as Description;
 use brine_frontend::{Global, GlobalKind, Linkage};
@@ -76,6 +75,7 @@ pub fn of_description<'a, T>(
         Description::DebugAbbrev
         | Description::DebugInfo
         | Description::DebugLine
+        | Description::DebugLoc
         | Description::DebugRanges => SectionKind::Debug,
     };
     of_blob(what.elf_name().into(), kind, blob, relocations)
@@ -120,7 +120,7 @@ fn name_of<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
 
 fn unique_name<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
     let separator = if global.linkage == Linkage::Private { "..L" } else { "." };
-    [prefix, separator, link_name(global)].concat().into()
+    [prefix, separator, global.name].concat().into()
 }
 
 fn is_within(name: &str, family: &str) -> bool {

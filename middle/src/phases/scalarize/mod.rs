@@ -68,7 +68,7 @@ fn store_fields(b: &mut Builder, base: NodeId, fields: &[Field], values: &[NodeI
 }
 
 fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: &Context) -> Graph {
-    let function = Function { personality: None, scope: None, ..g.function.clone() };
+    let function = Function { personality: None, description: None, ..g.function.clone() };
     let mut b = Builder::in_program(function, context.program, 32);
     let mut arguments = Values::new();
     for (position, fate) in plan.params.iter().enumerate() {

@@ -92,9 +92,9 @@ impl Plan {
 
     /// The inner function's interface.
     pub fn function(&self, outer: &Function) -> Function {
-        // Half of a pair may have gone.
+        // Part of a pair or of an array may have gone.
         let unpaired = |param: &Param| match param.passing {
-            Passing::PairLow | Passing::PairHigh => Param::plain(param.ty),
+            Passing::PairLow | Passing::PairHigh | Passing::ArrayStart(_) => Param::plain(param.ty),
             _ => *param,
         };
         let plain = |field: &Field| Param::plain(field.ty);

@@ -23,24 +23,41 @@ pub trait VectorTarget: Sync {
     /// The low bytes of `x` as a vector of another size. Any further bytes are undefined.
     fn resize(&self, l: &mut Lowering, x: NodeId, ty: Type) -> NodeId;
 
-    fn high_half(&self, l: &mut Lowering, x: NodeId) -> NodeId;
+    /// This and [`Self::concat`] are only for targets with registers of more than 16 bytes.
+    fn high_half(&self, _: &mut Lowering, _x: NodeId) -> NodeId {
+        unreachable!("no register has halves that are registers")
+    }
 
-    fn concat(&self, l: &mut Lowering, low: NodeId, high: NodeId) -> NodeId;
+    fn concat(&self, _: &mut Lowering, _low: NodeId, _high: NodeId) -> NodeId {
+        unreachable!("no register holds two others")
+    }
 
     /// For the front end: loads the lanes that `mask` enables, if that needs no access for each.
     fn masked_load(
         &self,
-        b: &mut Builder,
-        address: NodeId,
-        mask: NodeId,
-        others: NodeId,
-    ) -> Option<NodeId>;
+        _: &mut Builder,
+        _address: NodeId,
+        _mask: NodeId,
+        _others: NodeId,
+    ) -> Option<NodeId> {
+        None
+    }
 
     /// As [`Self::masked_load`]. Returns whether it has stored.
-    fn masked_store(&self, b: &mut Builder, address: NodeId, mask: NodeId, value: NodeId) -> bool;
+    fn masked_store(
+        &self,
+        _: &mut Builder,
+        _address: NodeId,
+        _mask: NodeId,
+        _value: NodeId,
+    ) -> bool {
+        false
+    }
 
     /// For the front end: converts a vector of `F16` to `F32`, if that needs no helper.
-    fn widen_halves(&self, b: &mut Builder, halves: NodeId) -> Option<NodeId>;
+    fn widen_halves(&self, _: &mut Builder, _halves: NodeId) -> Option<NodeId> {
+        None
+    }
 
     /// Whether the `VendorEffect` of this number is to be replaced by [`Self::expand_effect`].
     fn expands_effect(&self, id: u16) -> bool;

@@ -60,7 +60,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A register of type `ty` that starts with these lanes of other registers.
-    pub(super) fn collect(&mut self, ty: Type, mut sources: LaneSources) -> NodeId {
+    pub fn collect(&mut self, ty: Type, mut sources: LaneSources) -> NodeId {
         let lanes = usize::from(ty.lanes());
         sources.resize(lanes, None);
         self.merge_constants(ty, &mut sources);

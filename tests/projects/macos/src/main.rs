@@ -1,5 +1,7 @@
 //! Uses each thing that macOS does in its own way, and prints what it finds.
 
+mod assembly;
+
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_int};
@@ -14,6 +16,7 @@ fn main() {
     unwind();
     println!("registered {:?}", registered());
     println!("stack {}", large_frame(black_box(70_000)));
+    println!("assembly {}", assembly::total());
 }
 
 static CONSTRUCTED: AtomicU32 = AtomicU32::new(0);

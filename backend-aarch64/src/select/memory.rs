@@ -1,0 +1,139 @@
+//! Loads and stores. Under `strict-align`, one that may be misaligned is made of smaller ones.
+
+use brine_backend_common::select::Select;
+use brine_backend_common::select::wide_load::{self, WideLoad};
+use brine_middle::{Align, NodeId, Op, Type};
+
+use super::Selector;
+use crate::features::Feature;
+use crate::inst::{Access, Address, AluOp, Inst, Operand, Shift, Size};
+use crate::registers::{Reg, ZERO};
+
+impl Selector<'_> {
+    pub(super) fn load(&mut self, access: Access, ty: Type, address: Address) -> Reg {
+        let (dst, bytes) = (self.register_for(ty), ty.bytes().next_power_of_two() as u8);
+        self.emit(Inst::Load { access, bytes, dst, address });
+        dst
+    }
+
+    pub(super) fn store(&mut self, access: Access, bytes: u32, src: Reg, address: Address) {
+        self.emit(Inst::Store { access, bytes: bytes as u8, src, address });
+    }
+
+    /// The most bytes that one access at `node` may touch.
+    pub(super) fn widest_access(&self, node: NodeId, align: Align) -> u32 {
+        if self.has(Feature::StrictAlign) {
+            self.alignment(node, align).bytes().min(16) as u32
+        } else {
+            16
+        }
+    }
+
+    /// Whether `node` is a load that fills its register with its sign.
+    pub(super) fn loads_sign(&self, node: NodeId) -> bool {
+        let (graph, ty) = (self.graph, self.graph.ty(node));
+        let is_whole = |align| self.widest_access(graph.input(node, 1), align) >= ty.bytes();
+        self.is_loaded_signed(node)
+            && ty.is_int()
+            && matches!(graph.op(node), Op::Load(align) if is_whole(align))
+    }
+
+    pub(super) fn load_node(&mut self, node: NodeId, align: Align) -> Reg {
+        let access = if self.loads_sign(node) { Access::Signed } else { Access::Plain };
+        self.load_from(access, self.graph.ty(node), self.graph.input(node, 1), align)
+    }
+
+    pub(super) fn volatile_load(&mut self, node: NodeId, ty: Type, align: Align) {
+        let value = self.load_from(Access::Volatile, ty, self.graph.input(node, 1), align);
+        self.define_result(node, 0, value);
+    }
+
+    pub(super) fn load_from(
+        &mut self,
+        access: Access,
+        ty: Type,
+        source: NodeId,
+        align: Align,
+    ) -> Reg {
+        let (bytes, piece) = (ty.bytes(), self.widest_access(source, align));
+        if piece >= bytes {
+            let address = self.address(source, bytes, align);
+            return self.load(access, ty, address);
+        }
+        if !ty.is_int() && bytes >= 8 {
+            let address = Address::at(self.reg(source), 0);
+            return self.load(Access::Bytewise, ty, address);
+        }
+        let (start, part_type) =
+            (self.block_address(source), Type::int(8 * piece).expect("a word at most"));
+        let mut value = self.load(access, part_type, start);
+        for offset in (piece..bytes).step_by(piece as usize) {
+            let part = self.load(access, part_type, start.plus(offset.into()));
+            value = self.alu(
+                AluOp::Orr,
+                Size::holding(8 * bytes),
+                value,
+                Operand::Shifted(part, Shift::Lsl, 8 * offset as u8),
+            );
+        }
+        if ty.is_int() { value } else { self.move_to_vector(bytes, value) }
+    }
+
+    /// The value of the Or `node`, if one load can stand in for the loads of its pieces.
+    pub(super) fn wide_load(&mut self, node: NodeId) -> Option<Reg> {
+        let WideLoad { address, bytes, is_big_endian } = wide_load::find(self, node)?;
+        let ty =
+            Type::int(8 * bytes).filter(|_| self.widest_access(address, Align::BYTE) >= bytes)?;
+        let mut value = self.load_from(Access::Plain, ty, address, Align::BYTE);
+        if is_big_endian {
+            value = self.swap_bytes(bytes, value);
+            self.limit_bits(value, 8 * bytes);
+        }
+        Some(value)
+    }
+
+    pub(super) fn store_node(&mut self, node: NodeId, align: Align) {
+        let graph = self.graph;
+        let (target, value) = (graph.input(node, 1), graph.input(node, 2));
+        let access =
+            if graph.op(node) == Op::Store(align) { Access::Plain } else { Access::Volatile };
+        if access == Access::Plain && graph.op(value) == Op::Undef {
+            return;
+        }
+        let (bytes, piece) = (graph.ty(value).bytes(), self.widest_access(target, align));
+        let mut src = match (graph.as_const(value), graph.op(value)) {
+            (Some(0), _) if bytes <= 8 => ZERO,
+            (Some(bits), _) if bytes <= 8 => self.constant(bits),
+            (_, Op::Bitcast) => self.reg(graph.input(value, 0)),
+            _ => self.reg(value),
+        };
+        if piece >= bytes {
+            let address = self.address(target, bytes, align);
+            return self.store(access, bytes, src, address);
+        }
+        if !src.is_general() {
+            if bytes >= 8 {
+                let address = Address::at(self.reg(target), 0);
+                return self.store(Access::Bytewise, bytes, src, address);
+            }
+            src = self.move_to_general(bytes, src);
+        }
+        let start = self.block_address(target);
+        for offset in (0..bytes).step_by(piece as usize) {
+            let part = if offset == 0 || src == ZERO {
+                src
+            } else {
+                self.extract(false, src, 8 * offset, 8 * piece)
+            };
+            self.store(access, piece, part, start.plus(offset.into()));
+        }
+    }
+
+    /// Locality runs from 0 (none) to 3 (keep in every cache).
+    pub fn prefetch(&mut self, target: NodeId, write: bool, locality: u8) {
+        const STREAM: u8 = 1;
+        let policy = if locality == 0 { STREAM } else { (3 - locality.min(3)) << 1 };
+        let address = self.reg(target);
+        self.emit(Inst::Prefetch { operation: u8::from(write) << 4 | policy, address });
+    }
+}

@@ -1,0 +1,89 @@
+//! What the other stages need to know about AArch64.
+
+use brine_backend_common::backend::{self, Backend};
+use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
+use brine_backend_common::frame_slots;
+use brine_backend_common::sections::DwarfTarget;
+use brine_middle::{Features, Graph, Schedule, Target, Type, VectorTarget, VendorIntrinsic};
+use object::elf;
+
+use crate::allocate::Allocated;
+use crate::features::{self, Feature};
+use crate::registers::{LINK, Reg, STACK};
+use crate::{Options, Result, Symbols, fuse, select, vector};
+
+/// The little-endian AArch64 target.
+#[derive(Clone, Copy, Debug)]
+pub struct AArch64;
+
+impl Target for AArch64 {
+    fn word(&self) -> Type {
+        Type::I64
+    }
+
+    fn features(&self, cpu: &str, changes: &str) -> std::result::Result<Features, String> {
+        Ok(features::parse(cpu, changes))
+    }
+
+    fn vendor_intrinsic(&self, name: &str) -> Option<VendorIntrinsic> {
+        vector::vendor_intrinsic(name)
+    }
+
+    fn vector_bytes(&self, features: Features) -> u32 {
+        if Feature::Neon.is_in(features) { 16 } else { 0 }
+    }
+
+    fn vectors(&self) -> Option<&'static dyn VectorTarget> {
+        Some(&AArch64)
+    }
+}
+
+impl Backend for AArch64 {
+    fn allocate(
+        &self,
+        graph: &Graph,
+        schedule: &Schedule,
+        options: &Options,
+        symbols: &dyn Symbols,
+    ) -> Result<Box<dyn backend::Allocated>> {
+        let slots = frame_slots::assign(graph, schedule);
+        let mut code = select::select(graph, schedule, &slots, options, symbols)?;
+        code.remove_dead_code();
+        fuse::reuse_flags(&mut code);
+        if graph.function.opt_level != brine_middle::OptLevel::O0 {
+            fuse::pair_accesses(&mut code);
+        }
+        Ok(Box::new(Allocated::new(graph, schedule, &slots, code, options)?))
+    }
+
+    fn dwarf(&self) -> &'static DwarfTarget {
+        &DWARF_TARGET
+    }
+
+    fn elf_relocation(&self, kind: RelocKind) -> u32 {
+        match kind {
+            RelocKind::Absolute64 => elf::R_AARCH64_ABS64,
+            RelocKind::Absolute32 => elf::R_AARCH64_ABS32,
+            RelocKind::Relative32 => elf::R_AARCH64_PREL32,
+            RelocKind::Native(number) => number,
+            _ => unreachable!("instructions name their own relocations, so nothing makes {kind:?}"),
+        }
+    }
+}
+
+/// How unwind tables describe AArch64 ("DWARF for the Arm 64-bit Architecture", section 4).
+const DWARF_TARGET: DwarfTarget = DwarfTarget {
+    address_size: 8,
+    code_alignment: 4,
+    data_alignment: -8,
+    return_address: dwarf_number(LINK),
+    entry_rules: &[FrameRule::Cfa(DWARF_STACK, 0)],
+    thread_offset: Some(RelocKind::Native(elf::R_AARCH64_TLS_DTPREL)),
+};
+
+pub const DWARF_STACK: DwarfRegister = DwarfRegister(STACK.number() as u16);
+
+/// DWARF's number for a register other than the stack pointer.
+pub const fn dwarf_number(reg: Reg) -> DwarfRegister {
+    DwarfRegister(reg.number() as u16 + if reg.is_general() { 0 } else { 64 })
+}

@@ -1,0 +1,79 @@
+//! Turns a finished unit into sections with relocations.
+
+use gimli::constants::{DW_OP_const4u, DW_OP_const8u};
+use gimli::write::{self, DwarfUnit, EndianVec, RelocateWriter, RelocationTarget};
+use gimli::{LittleEndian, SectionId};
+
+use super::Described;
+use crate::compiled::{Blob, RelocKind, Relocation};
+use crate::sections::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
+
+const SECTIONS: [(SectionId, SectionKind); 6] = [
+    (SectionId::DebugAbbrev, SectionKind::DebugAbbrev),
+    (SectionId::DebugInfo, SectionKind::DebugInfo),
+    (SectionId::DebugLine, SectionKind::DebugLine),
+    (SectionId::DebugLoc, SectionKind::DebugLoc),
+    (SectionId::DebugRanges, SectionKind::DebugRanges),
+    (SectionId::DebugStr, SectionKind::DebugStr),
+];
+
+pub fn sections(
+    mut dwarf: DwarfUnit,
+    target: &DwarfTarget,
+    definitions: &[Described],
+) -> Vec<Section> {
+    let empty = Recorder { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() };
+    let mut sections = write::Sections::new(empty);
+    dwarf.write(&mut sections).expect("the unit is well formed");
+    without_empty(SECTIONS.map(|(id, kind)| {
+        let recorder = sections.get_mut(id).expect("gimli writes this section");
+        let relocations = std::mem::take(&mut recorder.relocations);
+        let mut contents = Blob { bytes: recorder.bytes.take(), align: 1, relocations };
+        // gimli relocates only `DW_OP_addr`, whose operand a loader would move with the image.
+        for relocation in &mut contents.relocations {
+            if let SectionTarget::Definition(index) = relocation.target
+                && let Described::Static { is_thread_local: true, .. } = definitions[index]
+            {
+                let constant = if target.address_size == 8 { DW_OP_const8u } else { DW_OP_const4u };
+                contents.bytes[relocation.offset as usize - 1] = constant.0;
+                relocation.kind = target.thread_offset.expect("otherwise it has no location");
+            }
+        }
+        Section { kind, contents }
+    }))
+}
+
+/// Takes gimli's output for one section.
+#[derive(Clone)]
+struct Recorder {
+    bytes: EndianVec<LittleEndian>,
+    relocations: Vec<Relocation<SectionTarget>>,
+}
+
+impl RelocateWriter for Recorder {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: write::Relocation) {
+        let target = match relocation.target {
+            RelocationTarget::Symbol(index) => SectionTarget::Definition(index),
+            RelocationTarget::Section(id) => {
+                let known = SECTIONS.iter().find(|(known, _)| *known == id);
+                SectionTarget::Section(known.expect("DWARF 4 needs no other section").1)
+            }
+        };
+        self.relocations.push(Relocation {
+            offset: relocation.offset as u32,
+            kind: if relocation.size == 8 { RelocKind::Absolute64 } else { RelocKind::Absolute32 },
+            target,
+            addend: relocation.addend,
+        });
+    }
+}

@@ -1,0 +1,98 @@
+//! Links for macOS with an SDK and without.
+
+use super::judges::{accept, field, llvm};
+use super::{Mac, write_sdk};
+use crate::harness::*;
+
+const FRAMEWORK_USER: &str = r#"
+#[link(name = "Outer", kind = "framework")]
+unsafe extern "C" { fn outer(); fn inlined(); fn elsewhere(); }
+#[link(name = "z")]
+unsafe extern "C" { fn deflate(); #[link_name = "OBJC_CLASS_$_Zip"] static ZIP: u8; }
+fn main() { unsafe { outer(); inlined(); elsewhere(); deflate(); println!("{}", ZIP) } }
+"#;
+
+const OUTER: &str = "--- !tapi-tbd
+tbd-version: 4
+targets: [ x86_64-macos, arm64e-macos ]
+install-name: '/System/Library/Frameworks/Outer.framework/Versions/A/Outer'
+current-version: 12.5
+reexported-libraries:
+  - targets: [ x86_64-macos, arm64e-macos ]
+    libraries: [ '/usr/lib/libinlined.dylib', '/usr/lib/libelsewhere.A.dylib' ]
+exports:
+  - targets: [ x86_64-macos, arm64e-macos ]
+    symbols: [ '$ld$hide$os10.4$_outer',
+               _outer ]
+--- !tapi-tbd
+tbd-version: 4
+targets: [ x86_64-macos, arm64e-macos ]
+install-name: '/usr/lib/libinlined.dylib'
+exports:
+  - targets: [ arm64e-macos ]
+    weak-symbols: [ _inlined ]
+...
+";
+
+const ELSEWHERE: &str = "--- !tapi-tbd-v3
+archs: [ x86_64, arm64 ]
+platform: macosx
+install-name: /usr/lib/libelsewhere.A.dylib
+exports:
+  - archs: [ x86_64, arm64 ]
+    symbols: [ _elsewhere ]
+...
+";
+
+const ZLIB: &str = r#"{"tapi_tbd_version": 5, "main_library": {
+  "target_info": [{"target": "arm64-macos"}, {"target": "x86_64-macos"}],
+  "install_names": [{"name": "/usr/lib/libz.1.dylib"}],
+  "current_versions": [{"version": "1.2.12"}],
+  "exported_symbols": [{"text": {"global": ["_deflate"]}, "data": {"objc_class": ["Zip"]}}]}}"#;
+
+#[test]
+fn frameworks_resolve_only_with_an_sdk() {
+    let [intel, arm] = Mac::all()[..] else { return };
+    let project = Project::new(FRAMEWORK_USER);
+    arm.brine(&project, "build").fails().says("the framework `Outer` needs a macOS SDK");
+    arm.brine(&project, "build").env("SDKROOT", "src").fails().says("`src`, which is no macOS SDK");
+
+    write_sdk(&project);
+    let as_saved_on_windows = format!("\u{feff}{}", OUTER.replace('\n', "\r\n"));
+    project.write("sdk/System/Library/Frameworks/Outer.framework/Outer.tbd", &as_saved_on_windows);
+    project.write("sdk/usr/lib/libelsewhere.A.tbd", ELSEWHERE);
+    project.write("sdk/usr/lib/libz.tbd", ZLIB);
+    project.write("sdk/SDKSettings.json", r#"{"Version": "14.2"}"#);
+    arm.brine(&project, "build").env("SDKROOT", "sdk").succeeds();
+    let image = arm.built(&project, "debug/app");
+    accept(&image);
+    let imports = llvm("nm -u -m", &image);
+    let expected = ["_outer", "_inlined", "_elsewhere"].map(|name| (name, "Outer"));
+    for (name, library) in expected.into_iter().chain([("_deflate", "libz"), ("_$_Zip", "libz")]) {
+        assert!(imports.contains(&format!("{name} (from {library})")), "{name}: {imports}");
+    }
+    let libraries = llvm("otool -L", &image);
+    assert!(libraries.contains("A/Outer (compatibility version 1.0.0, current version 12.5.0)"));
+    assert!(
+        libraries.contains("libz.1.dylib (compatibility version 1.0.0, current version 1.2.12)")
+    );
+    assert_eq!(field(&llvm("otool -l", &image), "sdk"), "14.2");
+
+    intel.brine(&project, "build").env("SDKROOT", "sdk").fails().says("undefined symbol `inlined`");
+}
+
+#[test]
+fn without_an_sdk_the_names_of_the_system_are_still_checked() {
+    let Some(&mac) = Mac::all().first() else { return };
+    let project = Project::new(
+        r#"#[link(name = "iconv")]
+        unsafe extern "C" { fn iconv_open(); fn mach_task_is_self(); fn mispelt(); }
+        fn main() { unsafe { iconv_open(); mach_task_is_self(); mispelt() } }"#,
+    );
+    let failed = mac.brine(&project, "build").fails().says("undefined symbol `mispelt`");
+    failed.says("SDKROOT").omits("symbol `iconv_open`").omits("symbol `mach_task");
+    mac.brine(&project, "build").env("RUSTFLAGS", "-Clink-arg=-Wl,-U,_mispelt").succeeds();
+    let imports = llvm("nm -u -m", &mac.built(&project, "debug/app"));
+    assert!(imports.contains("_iconv_open (from libiconv)"), "{imports}");
+    assert!(imports.contains("_mispelt (dynamically looked up)"), "{imports}");
+}

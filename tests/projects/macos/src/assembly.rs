@@ -1,0 +1,32 @@
+//! Assembly text that names Rust's symbols, and that Rust names.
+
+use std::arch::{asm, global_asm};
+
+static BASE: u64 = 1000;
+
+#[unsafe(no_mangle)]
+extern "C" fn triple(value: u64) -> u64 {
+    3 * value
+}
+
+unsafe extern "C" {
+    /// Adds one, runs on past a label, and jumps to `triple`.
+    safe fn next_tripled(value: u64) -> u64;
+}
+
+#[cfg(target_arch = "x86_64")]
+global_asm!(".globl _next_tripled", "_next_tripled: inc rdi", "runs_on: jmp _triple");
+
+#[cfg(target_arch = "aarch64")]
+global_asm!(".globl _next_tripled", ".balign 4", "_next_tripled: add x0, x0, 1", "runs_on: b _triple");
+
+pub fn total() -> u64 {
+    let base: u64;
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {0}, [rip + {1}]", out(reg) base, sym BASE);
+        #[cfg(target_arch = "aarch64")]
+        asm!("adrp {0}, {1}@PAGE", "ldr {0}, [{0}, {1}@PAGEOFF]", out(reg) base, sym BASE);
+    }
+    base + next_tripled(6)
+}
