@@ -1,11 +1,11 @@
 //! Brief runs of the generators. `cargo xtask generate` runs more.
 
-use crate::harness::{BRINE, has_tool};
+use crate::harness::{AARCH64_LINUX, BRINE, has_aarch64_linux, has_tool};
 use brine_generator::{Case, Program, Project, Signature, compare};
 
-fn agree<C: Case>(cases: u64, levels: &[&str]) {
+fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
-    let project = Project::new(&BRINE, folder.path(), None).unwrap();
+    let project = Project::new(&BRINE, folder.path(), target).unwrap();
     if let Err(difference) = compare::<C>(&project, 0..cases, levels) {
         panic!("{difference}");
     }
@@ -13,12 +13,20 @@ fn agree<C: Case>(cases: u64, levels: &[&str]) {
 
 #[test]
 fn programs_agree_with_rustc() {
-    agree::<Program>(40, &["0", "3", "s"]);
+    agree::<Program>(None, 40, &["0", "3", "s"]);
 }
 
 #[test]
 fn signatures_agree_with_c_and_rustc() {
     if has_tool("cc") {
-        agree::<Signature>(30, &["0", "3"]);
+        agree::<Signature>(None, 30, &["0", "3"]);
+    }
+}
+
+#[test]
+fn both_agree_on_aarch64() {
+    if has_aarch64_linux() {
+        agree::<Program>(Some(AARCH64_LINUX), 20, &["0", "3"]);
+        agree::<Signature>(Some(AARCH64_LINUX), 30, &["3"]);
     }
 }

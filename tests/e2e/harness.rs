@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use tempfile::TempDir;
 
 pub const TARGET: &str = "x86_64-unknown-linux-gnu";
+pub const AARCH64_LINUX: &str = "aarch64-unknown-linux-gnu";
 pub const HELLO: &str = r#"fn main() { println!("hello"); }"#;
 
 /// Variables of the surrounding build or terminal that would change what a test sees.
@@ -72,6 +73,10 @@ pub fn has_tool(name: &str) -> bool {
 pub fn has_target(target: &str) -> bool {
     let folder = command("rustc").args(["--print=target-libdir", "--target", target]).succeeds();
     is_present(Path::new(folder.stdout.trim_end()).exists(), target)
+}
+
+pub fn has_aarch64_linux() -> bool {
+    has_target(AARCH64_LINUX) && has_tool("qemu-aarch64") && has_tool("aarch64-linux-gnu-gcc")
 }
 
 fn is_present(found: bool, name: &str) -> bool {

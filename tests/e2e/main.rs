@@ -7,6 +7,7 @@ mod cache;
 mod commands;
 mod configuration;
 mod crate_types;
+mod cross;
 mod debuggers;
 mod debugging;
 mod freshness;

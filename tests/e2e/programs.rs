@@ -3,20 +3,31 @@
 use crate::harness::*;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 /// Builds a project of the checkout where it lies. Its target folder lasts between test runs, so
 /// that a new brine only links it again.
-fn build_in_place(project: &str, profile: &str) -> Ran {
+fn build_in_place(project: &str, target: &str, profile: &str) -> Ran {
     let target_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(project).join(profile);
     let mut build = command(&*BRINE);
     build.args(["build", "--verify", "--locked", "--keep-going", "--profile", profile]);
+    build.args(["--target", target]);
     build.args(["--message-format=json-render-diagnostics", "--target-dir"]).arg(target_dir);
     build.current_dir(checkout(project)).finishes()
 }
 
+fn launch(target: &str, executable: &Path) -> Command {
+    if target == TARGET {
+        return program(executable);
+    }
+    let mut emulator = program("qemu-aarch64");
+    emulator.args(["-L", "/usr/aarch64-linux-gnu"]).arg(executable);
+    emulator
+}
+
 /// Every file in `probes/src/bin` is a probe, which passes by ending with the line `ok NAME`.
-fn probes_pass(profile: &str) {
-    let build = build_in_place("tests/probes", profile);
+fn probes_pass(target: &str, profile: &str) {
+    let build = build_in_place("tests/probes", target, profile);
     let executables = build.executables();
     let mut failures = Vec::new();
     for source in fs::read_dir(checkout("tests/probes/src/bin")).unwrap() {
@@ -25,7 +36,7 @@ fn probes_pass(profile: &str) {
             failures.push(format!("{name}: not built"));
             continue;
         };
-        let ran = program(executable).finishes();
+        let ran = launch(target, executable).finishes();
         if !ran.status.success() || ran.stdout.lines().last() != Some(&format!("ok {name}")) {
             failures.push(format!("{name}: {ran}"));
         }
@@ -37,17 +48,25 @@ fn probes_pass(profile: &str) {
 
 #[test]
 fn probes_pass_in_dev() {
-    probes_pass("dev");
+    probes_pass(TARGET, "dev");
 }
 
 #[test]
 fn probes_pass_in_release() {
-    probes_pass("release");
+    probes_pass(TARGET, "release");
+}
+
+#[test]
+fn probes_pass_on_aarch64() {
+    if has_aarch64_linux() {
+        probes_pass(AARCH64_LINUX, "dev");
+        probes_pass(AARCH64_LINUX, "release");
+    }
 }
 
 #[test]
 fn workloads_print_their_checksums() {
-    let build = build_in_place("tests/workloads", "release");
+    let build = build_in_place("tests/workloads", TARGET, "release");
     assert!(build.status.success(), "{}", build.stderr);
     let executable = &build.executables()[0];
     let names = program(executable).arg("--list").succeeds().stdout;
@@ -59,7 +78,7 @@ fn workloads_print_their_checksums() {
 #[test]
 fn hello_world() {
     for profile in ["dev", "release"] {
-        let build = build_in_place("examples/hello", profile);
+        let build = build_in_place("examples/hello", TARGET, profile);
         assert!(build.status.success(), "{}", build.stderr);
         let executable = &build.executables()[0];
         program(executable).arg("sea").succeeds().prints("Hello, sea!\n");

@@ -42,6 +42,7 @@ Usage: cargo xtask TASK
       --restore         Section: a second checkout with restored caches. Needs sccache.
       --profile dev|release
                         Measure only this profile.
+      --target TRIPLE   Have --build and --run build for this Linux, and run under QEMU.
       --reuse           Take cargo's clean build times from the last measurement.
       --rounds N        Take the best of N runs and rebuilds [default: 5].
   corpus [OPTIONS] [NAME...]

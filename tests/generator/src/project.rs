@@ -118,9 +118,8 @@ impl Project {
         }
         self.build_partners(&self.host, Command::new("cc"))?;
         if self.target != self.host {
-            let mut clang = Command::new("clang");
-            clang.arg(format!("--target={}", self.target));
-            self.build_partners(&self.target, clang)?;
+            let cross_gcc = format!("{}-gcc", self.target.replace("-unknown-", "-"));
+            self.build_partners(&self.target, Command::new(cross_gcc))?;
         }
         Ok(())
     }

@@ -89,7 +89,7 @@ fn clean_build(project: &Project, kind: Kind) -> Result<Cost> {
     }
     let (mut size, stripped) = (0, target_dir.join("stripped"));
     for program in programs {
-        process::run(Command::new("strip").arg("-o").arg(&stripped).arg(program))?;
+        process::run(Command::new(project.tool("strip")).arg("-o").arg(&stripped).arg(program))?;
         size += stripped.metadata()?.len();
     }
     Ok(Cost { wall, cpu, stripped_size: Some(size) })

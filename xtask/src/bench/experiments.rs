@@ -56,6 +56,7 @@ fn transpose(beside: &Project) -> Result<()> {
         source: root().join("tests/projects/transpose"),
         home: beside.home.with_file_name("transpose"),
         brine: beside.brine.clone(),
+        target: None,
     };
     let programs = [
         project.build(Kind::RELEASE)?.remove(0),

@@ -15,6 +15,7 @@ pub fn compare(bench: &Path, brine: &Path) -> Result<()> {
         source: root().join("examples").join(name),
         home: bench.join(name),
         brine: brine.into(),
+        target: None,
     };
     let runtime = Published::parse("aarch64-rt@0.4.3").expect("a name and a version");
     let rows: [(_, _, &[&str]); 4] = [

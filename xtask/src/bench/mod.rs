@@ -27,15 +27,21 @@ pub fn run(args: &[String]) -> Result<()> {
     let brine = process::optimised_brine()?;
     let bench = root().join("target/bench");
     let projects = options.crates.iter().map(|krate| Project::unpack(krate, &bench, &brine));
+    let projects = projects.map(|project| Ok(project?.for_target(&options.target)));
     let projects = projects.collect::<Result<Vec<_>>>()?;
     let workloads = Project {
         name: WORKLOADS.into(),
         source: root().join("tests/workloads"),
         home: bench.join(WORKLOADS),
         brine,
-    };
+        target: None,
+    }
+    .for_target(&options.target);
     let cores = std::thread::available_parallelism()?;
     println!("{}, {cores} cores", process::toolchain()?.lines().next().unwrap_or_default());
+    if let Some(target) = &options.target {
+        println!("For {target}. Run times are emulated, by QEMU.");
+    }
 
     let wants = |section| options.sections.contains(&section);
     let has_release = options.profiles.contains(&Profile::Release);

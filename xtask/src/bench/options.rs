@@ -27,6 +27,8 @@ pub enum Profile {
 pub struct Options {
     pub sections: Vec<Section>,
     pub profiles: Vec<Profile>,
+    /// Another Linux than the host, whose programs QEMU runs.
+    pub target: Option<String>,
     pub reuse: bool,
     pub rounds: usize,
     pub crates: Vec<Published>,
@@ -40,6 +42,7 @@ impl Options {
         let mut options = Self {
             sections: Vec::new(),
             profiles: vec![Profile::Release, Profile::Dev],
+            target: None,
             reuse: false,
             rounds: 5,
             crates: Vec::new(),
@@ -57,6 +60,9 @@ impl Options {
                 "--firmware" => options.sections.push(Section::Firmware),
                 "--experiments" => options.sections.push(Section::Experiments),
                 "--reuse" => options.reuse = true,
+                "--target" => {
+                    options.target = Some(args.next().ok_or("`--target` takes a triple")?.into());
+                }
                 "--profile" => {
                     options.profiles = match args.next() {
                         Some("release") => vec![Profile::Release],
@@ -76,7 +82,14 @@ impl Options {
                 }
             }
         }
-        if options.sections.is_empty() {
+        if options.target.is_some() {
+            let crossing = [Section::Build, Section::Run];
+            if options.sections.iter().any(|section| !crossing.contains(section)) {
+                return Err("`--target` goes only with `--build` and `--run`".into());
+            } else if options.sections.is_empty() {
+                options.sections = crossing.into();
+            }
+        } else if options.sections.is_empty() {
             options.sections = vec![
                 Section::Build,
                 Section::Threads,

@@ -16,6 +16,8 @@ pub struct Project {
     /// Holds the target folders.
     pub home: PathBuf,
     pub brine: PathBuf,
+    /// Unless it is the host.
+    pub target: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,7 +79,30 @@ impl Project {
         let home = parent.join(krate.folder_name());
         let source = home.join("source");
         krate.unpack(&source, without_profiles)?;
-        Ok(Self { name: krate.name.clone(), source, home, brine: brine.into() })
+        Ok(Self { name: krate.name.clone(), source, home, brine: brine.into(), target: None })
+    }
+
+    /// The same program for another Linux, with target folders of its own.
+    pub fn for_target(self, target: &Option<String>) -> Self {
+        let home = target.as_ref().map_or(self.home.clone(), |target| self.home.join(target));
+        Self { home, target: target.clone(), ..self }
+    }
+
+    /// Starts one of the project's programs.
+    pub fn launch(&self, program: &Path) -> Command {
+        let Some(cpu) = self.foreign_cpu() else { return Command::new(program) };
+        let mut emulator = Command::new(format!("qemu-{cpu}"));
+        emulator.arg("-L").arg(format!("/usr/{cpu}-linux-gnu")).arg(program);
+        emulator
+    }
+
+    /// The name of a GNU tool, such as `strip`, for the project's target.
+    pub fn tool(&self, name: &str) -> String {
+        self.foreign_cpu().map_or(name.into(), |cpu| format!("{cpu}-linux-gnu-{name}"))
+    }
+
+    fn foreign_cpu(&self) -> Option<&str> {
+        self.target.as_ref()?.split('-').next()
     }
 
     pub fn target_dir(&self, kind: Kind) -> PathBuf {
@@ -104,9 +129,15 @@ impl Project {
         build.env_remove("BRINE_CACHE_DIR").env_remove("BRINE_CACHE_SIZE");
         build.env_remove("CARGO_INCREMENTAL");
         build.envs(kind.incremental.map(|on| ("CARGO_INCREMENTAL", u8::from(on).to_string())));
-        if kind.tool == Tool::Floor {
+        if let Some(target) = &self.target {
+            let linker = format!("target.{target}.linker='{}'", self.tool("gcc"));
+            build.args(["--target", target, "--config", &linker]);
+        } else if kind.tool == Tool::Floor {
             // Naming the target keeps the flags away from build scripts and proc macros.
-            build.arg("--target").arg(host()?).env(
+            build.arg("--target").arg(host()?);
+        }
+        if kind.tool == Tool::Floor {
+            build.env(
                 "CARGO_ENCODED_RUSTFLAGS",
                 ["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Clinker=true"].join("\x1f"),
             );

@@ -8,7 +8,6 @@ use super::table::Table;
 use super::{WORKLOADS, inputs};
 use crate::{Result, process};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Instant;
 
 /// The project, the case's name and its arguments, run in the folder of inputs.
@@ -33,7 +32,8 @@ const CASES: &[(&str, &str, &[&str])] = &[
 /// Unoptimised programs get inputs this many times smaller.
 const DEV_SHRINKAGE: usize = 32;
 
-struct Case {
+struct Case<'p> {
+    project: &'p Project,
     name: String,
     args: Vec<String>,
 }
@@ -106,14 +106,18 @@ fn program(project: &Project, kind: Kind) -> Result<PathBuf> {
     Ok(first.ok_or(format!("{} has no program", project.name))?)
 }
 
-fn cases(project: &Project, program: &Path) -> Result<Vec<Case>> {
+fn cases<'p>(project: &'p Project, program: &Path) -> Result<Vec<Case<'p>>> {
     if project.name == WORKLOADS {
-        let list = String::from_utf8(process::output(Command::new(program).arg("--list"))?)?;
-        return Ok(list.lines().map(|n| Case { name: n.into(), args: vec![n.into()] }).collect());
+        let list = String::from_utf8(process::output(project.launch(program).arg("--list"))?)?;
+        return Ok(list
+            .lines()
+            .map(|n| Case { project, name: n.into(), args: vec![n.into()] })
+            .collect());
     }
     let own = CASES.iter().filter(|(owner, ..)| *owner == project.name);
     Ok(own
         .map(|(owner, name, args)| Case {
+            project,
             name: format!("{owner} {name}"),
             args: args.iter().map(|&arg| arg.to_owned()).collect(),
         })
@@ -127,7 +131,7 @@ fn best_times(case: &Case, programs: [&Path; 2], folder: &Path, rounds: usize) -
         for (program, best) in programs.iter().zip(&mut best) {
             let started = Instant::now();
             let output =
-                process::output(Command::new(program).args(&case.args).current_dir(folder))?;
+                process::output(case.project.launch(program).args(&case.args).current_dir(folder))?;
             *best = best.min(started.elapsed().as_secs_f64());
             if *expected.get_or_insert_with(|| output.clone()) != output {
                 return Err("the outputs differ".into());
