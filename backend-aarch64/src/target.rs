@@ -29,6 +29,10 @@ impl Target for AArch64 {
         vector::vendor_intrinsic(name)
     }
 
+    fn has_float_registers(&self, features: Features) -> bool {
+        Feature::Neon.is_in(features)
+    }
+
     fn vector_bytes(&self, features: Features) -> u32 {
         if Feature::Neon.is_in(features) { 16 } else { 0 }
     }

@@ -118,6 +118,7 @@ impl Features {
     /// The width of the widest vector register, in bytes.
     pub fn vector_bytes(self) -> u32 {
         match (self.has(Feature::Avx512f), self.has(Feature::Avx)) {
+            _ if self.has(Feature::SoftFloat) => 0,
             (true, _) => 64,
             (false, true) => 32,
             (false, false) => 16,

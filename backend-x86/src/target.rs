@@ -25,8 +25,8 @@ impl Target for X86 {
 
     fn features(&self, cpu: &str, changes: &str) -> Result<brine_middle::Features, String> {
         let features = Features::parse(cpu, changes);
-        if features.has(Feature::SoftFloat) || !features.includes(Features::BASELINE) {
-            return Err(format!("code without SSE2 is not supported (features `{changes}`)"));
+        if !features.has(Feature::SoftFloat) && !features.includes(Features::BASELINE) {
+            return Err(format!("code without SSE2 needs `+soft-float` (features `{changes}`)"));
         }
         Ok(features.into())
     }
@@ -52,6 +52,10 @@ impl Target for X86 {
 
     fn receive_unnamed_arguments(&self, signature: &mut Signature) {
         crate::variadic::add_params(signature);
+    }
+
+    fn has_float_registers(&self, features: brine_middle::Features) -> bool {
+        !Features::from(features).has(Feature::SoftFloat)
     }
 
     fn vector_bytes(&self, features: brine_middle::Features) -> u32 {

@@ -29,6 +29,11 @@ pub trait Target: Sync {
     /// hold its unnamed arguments. `llvm.va_start` is then expanded in terms of those.
     fn receive_unnamed_arguments(&self, _signature: &mut Signature) {}
 
+    /// If not, floats are soft: they live in integers, and the runtime computes with them.
+    fn has_float_registers(&self, _features: Features) -> bool {
+        true
+    }
+
     /// The size of the widest vector register, or zero if there is none.
     fn vector_bytes(&self, features: Features) -> u32;
 

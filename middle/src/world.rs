@@ -1,5 +1,6 @@
 //! One module's optimiser: its options, its view of the program and its pipelines.
 
+use crate::ir::LocationId;
 use crate::ir::{Data, Graph, OptLevel, SymbolId};
 use crate::phase::{Context, Observer, Phase, PhaseError, Pipeline, Remark, RemarkKind};
 use crate::phases::{self, Effort};
@@ -45,7 +46,12 @@ impl<'a> World<'a> {
         if observer.wants_remarks() {
             for header in graph.blocks().filter(|&block| graph.is_dispatcher(block)) {
                 let text = "this loop is irreducible, so each iteration takes one more branch";
-                let node = graph.terminator(graph.predecessors(header).last().expect("a latch"));
+                // The dispatcher itself has no place in the source.
+                let ends = graph.blocks().skip(header.index()).map(|block| graph.terminator(block));
+                let Some(node) = { ends }.find(|&end| graph.location(end) != LocationId::NONE)
+                else {
+                    continue;
+                };
                 observer
                     .remark(&graph, Remark { node, kind: RemarkKind::Warning, text: text.into() });
             }

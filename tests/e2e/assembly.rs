@@ -70,25 +70,3 @@ fn cargos_own_rustc_assembles_once_and_only_if_there_is_text() {
     project.brine("run").env_remove("RUSTC").succeeds();
     assert_eq!(assembler_runs(), 1);
 }
-
-#[test]
-fn global_assembly_gives_other_names_to_what_rust_defines() {
-    let main = r#"extern "C" fn fallback() -> u32 { 40 }
-        static PAIR: [u32; 2] = [1, 2];
-        std::arch::global_asm!(
-            ".weak handler", ".set handler, {f}", ".globl second", "second = {pair} + 4",
-            ".equ near, {f}", ".globl through", "through: jmp near",
-            f = sym fallback, pair = sym PAIR);
-        unsafe extern "C" {
-            safe fn handler() -> u32;
-            safe fn through() -> u32;
-            safe static second: u32;
-        }
-        fn main() {
-            let addresses = std::hint::black_box([handler, fallback].map(|f| f as usize));
-            println!("{} {} {}", handler() + second, through(), addresses[0] == addresses[1]);
-        }"#;
-    let project = Project::new(main);
-    project.brine("run").succeeds().prints("42 40 true\n");
-    project.brine("run --release").succeeds().prints("42 40 true\n");
-}

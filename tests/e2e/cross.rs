@@ -5,8 +5,8 @@ use std::process::Command;
 
 const FIRMWARE_TARGETS: [&str; 2] = ["aarch64-unknown-none", "aarch64-unknown-none-softfloat"];
 const BOARD: &str = "-machine virt -cpu cortex-a53 -nic none";
-const REPORT: &str = "booted with the sensor at 2100\ntick 1\ntick 2\ntick 3\n\
-                      readings [2175, 2250, 2325], mean 72 F\n";
+const REPORT: &str = "booted with the sensor at 2100\r\ntick 1\r\ntick 2\r\ntick 3\r\n\
+                      readings [2175, 2250, 2325], mean 72 F\r\n";
 
 /// A command that finds the emulators where `cargo xtask setup` has unpacked them, and is stopped
 /// if the firmware hangs.
@@ -91,7 +91,7 @@ fn gdb_stops_at_a_line_of_the_firmware() {
     let project = example("firmware");
     project.brine("build").succeeds();
     let source = project.read("src/main.rs");
-    let line = 1 + source.lines().position(|line| line.contains("tick {tick}")).unwrap();
+    let line = 1 + source.lines().position(|line| line.contains("readings.push")).unwrap();
     let image = format!("target/brine/{target}/debug/firmware");
     let connect = format!(
         "target remote | exec qemu-system-aarch64 {BOARD} -display none -serial null \
@@ -102,7 +102,7 @@ fn gdb_stops_at_a_line_of_the_firmware() {
     let mut gdb = emulating(&project, "gdb-multiarch", &format!("-batch -nx {image}"));
     gdb.args(commands.into_iter().chain(["kill"]).flat_map(|command| ["-ex", command]));
     let frame = format!("firmware::main () at src/main.rs:{line}");
-    gdb.finishes().says("$1 = 2\n$2 = 2\n").says(&frame);
+    gdb.finishes().says("$1 = 2\n$2 = 1\n").says(&frame).omits("Internal error");
 }
 
 #[test]
@@ -114,5 +114,7 @@ fn an_x86_kernel_boots() {
                 emulating(&project, &*BRINE, &format!("run --verify --profile {profile}"));
             run.succeeds().prints("168 primes below 1000, a share of 0.168\n");
         }
+        let image = "target/brine/x86_64-unknown-none/release/kernel";
+        project.command("objdump", "-d").arg(image).succeeds().omits("%xmm");
     }
 }

@@ -79,7 +79,7 @@ fn explain_writes_one_page_in_which_names_stay_text() {
     let path = project.brine("explain app::total").succeeds().stdout;
     assert_eq!(project.path("target/brine/explain/app.total.html").as_os_str(), path.trim_end());
     let page = fs::read_to_string(path.trim_end()).unwrap();
-    let steps = ["as read", "after split-slots", "after vectorize", "<summary>assembly"];
+    let steps = ["as read", "after inline", "after vectorize", "<summary>assembly"];
     let places = steps.map(|step| page.find(step).expect(step));
     assert!(places.is_sorted(), "{places:?}");
     assert_eq!(page.matches("<svg").count() + 1, page.matches("<details").count());

@@ -185,8 +185,16 @@ fn each_row_of_the_table_assembles_to_the_same_bytes() {
         let is_scalar = matches!(opcode.sizing, Sizing::Word | Sizing::Precision);
         for &lane in lanes {
             let sizes = if is_scalar { vec![lane] } else { vec![lane, 8, 16] };
-            for shape in sizes.into_iter().map(|bytes| Shape::vector(lane, bytes)) {
-                let number = if opcode.number == Number::Absent { 0 } else { 1 };
+            // With one lane, the text of these rows would be that of another instruction.
+            let needs_lanes = opcode.name.ends_with("_V") || opcode.operands.contains(&View::Bytes);
+            let sizes = sizes.into_iter().filter(|&bytes| !needs_lanes || bytes > lane);
+            for shape in sizes.map(|bytes| Shape::vector(lane, bytes)) {
+                let names_a_lane = opcode.operands.contains(&View::Lane);
+                let number = match opcode.number {
+                    Number::Absent => 0,
+                    Number::Lanes => names_a_lane.into(),
+                    _ => 1,
+                };
                 operations.push(opcode.on(shape, &regs).with(number));
             }
         }

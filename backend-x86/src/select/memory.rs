@@ -6,6 +6,7 @@ use brine_middle::{Helper, NodeId, Op, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
+use crate::features::Feature;
 use crate::inst::{
     Address, AluOp, Inst, Length, Opcode, RegImm, ShiftOp, Size, TableInst,
     scalar_opcodes as opcodes,
@@ -156,7 +157,8 @@ impl Selector<'_> {
     /// The length `node`, if it is a constant within `limit`. Less is done inline to save space.
     fn short_length(&self, node: NodeId, limit: u64) -> Option<u64> {
         let for_size = self.graph.function.opt_level.is_for_size();
-        self.graph.as_const(node).filter(|&length| length <= limit >> u32::from(for_size))
+        let halvings = u32::from(for_size) + u32::from(self.has(Feature::SoftFloat));
+        self.graph.as_const(node).filter(|&length| length <= limit >> halvings)
     }
 
     pub(super) fn copy_node(&mut self, node: NodeId) {
@@ -182,8 +184,12 @@ impl Selector<'_> {
         self.call_helper(Helper::Memcpy, &arguments, None);
     }
 
+    fn widest_piece(&self) -> u32 {
+        if self.has(Feature::SoftFloat) { 8 } else { VECTOR_BYTES }
+    }
+
     fn copy_inline(&mut self, to: Address, from: Address, length: u64, may_overlap: bool) {
-        let pieces: SmallVec<[_; 8]> = pieces(length, VECTOR_BYTES).collect();
+        let pieces: SmallVec<[_; 8]> = pieces(length, self.widest_piece()).collect();
         for group in pieces.chunks(if may_overlap { pieces.len().max(1) } else { 4 }) {
             let mut loaded = SmallVec::<[Reg; 8]>::new();
             for &(offset, size) in group {
@@ -211,7 +217,7 @@ impl Selector<'_> {
             self.imul_constant(Size::B64, byte, EVERY_BYTE)
         });
         let mut vector = None;
-        for (offset, bytes) in pieces(length, VECTOR_BYTES) {
+        for (offset, bytes) in pieces(length, self.widest_piece()) {
             let address = to.plus(offset);
             if bytes == VECTOR_BYTES {
                 let src = *vector.get_or_insert_with(|| self.repeated_byte(constant, word));

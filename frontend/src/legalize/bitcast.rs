@@ -32,17 +32,23 @@ impl Legalizer {
     }
 
     fn is_short_mask(&self, shape: Shape) -> bool {
-        shape.lane == Lane::Int(1) && (2..=self.word().bits()).contains(&shape.bits())
+        let is_mask = shape.lane == Lane::Int(1) && self.native(shape).is_some();
+        is_mask && (2..=self.word().bits()).contains(&shape.bits())
+    }
+
+    /// Whether a value's parts are those of the scalar integer of its size.
+    fn is_packed(&self, shape: Shape) -> bool {
+        !shape.is_vector() && !(shape.is_float() && self.registers.hold_floats)
     }
 
     /// The bits of a value as a scalar integer.
     fn pack(&mut self, value: &Value) -> Result<Value> {
         let shape = Shape::int(value.shape.bits());
-        if value.shape == shape {
-            return Ok(value.clone());
+        if self.is_packed(value.shape) {
+            return Ok(Value { shape, parts: value.parts.clone() });
         }
         if self.is_short_mask(value.shape) {
-            let ty = shape.parts(self.word()).0;
+            let ty = shape.parts(self.registers).0;
             return Ok(Value::new(shape, self.builder.node(Op::MaskToBits, ty, &[value.node()])));
         }
         if let Some(words) = self.as_words(value.shape) {
@@ -64,8 +70,8 @@ impl Legalizer {
     }
 
     fn unpack(&mut self, integer: &Value, shape: Shape) -> Result<Value> {
-        if integer.shape == shape {
-            return Ok(integer.clone());
+        if self.is_packed(shape) {
+            return Ok(Value { shape, parts: integer.parts.clone() });
         }
         if self.is_short_mask(shape) {
             let ty = Type::I1.vector(shape.lanes);

@@ -11,7 +11,9 @@ impl Legalizer {
         let (from, shape) = (value.shape.float_kind()?, value.shape.with_float(to));
         match (from, to) {
             _ if from == to => Ok(value.clone()),
-            (Single, Double) | (Double, Single) => Ok(self.convert(Op::FloatToFloat, value, shape)),
+            (Single, Double) | (Double, Single) if self.registers.hold_floats => {
+                Ok(self.convert(Op::FloatToFloat, value, shape))
+            }
             (BFloat, Single) => {
                 let bits = self.bitcast(value, shape.with_int(16))?;
                 let bits = self.resize(&bits, 32, false)?;
@@ -41,7 +43,9 @@ impl Legalizer {
         // The signed conversion is the cheaper one, and does for what fits with room to spare.
         let is_signed = is_signed || wide > bits;
         let shape = value.shape.with_int(wide);
-        let result = if value.shape.float_kind()? != Quad && self.native(shape).is_some() {
+        let result = if self.is_computed_in(value.shape.float_kind()?)
+            && self.native(shape).is_some()
+        {
             self.convert(
                 if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned },
                 &value,
@@ -106,7 +110,7 @@ impl Legalizer {
         }
         let wide = self.resize(value, self.conversion_bits(bits)?, is_signed)?;
         let is_signed = is_signed || wide.shape != value.shape;
-        if to != Quad && self.native(wide.shape).is_some() {
+        if self.is_computed_in(to) && self.native(wide.shape).is_some() {
             Ok(self.convert(
                 if is_signed { Op::SignedToFloat } else { Op::UnsignedToFloat },
                 &wide,
@@ -120,6 +124,10 @@ impl Legalizer {
                 format!("__float{sign}{}{}", wide.shape.runtime_mode(), shape.runtime_mode());
             self.call_helper(&name, shape, &[&wide])
         }
+    }
+
+    fn is_computed_in(&self, kind: FloatKind) -> bool {
+        kind != Quad && self.registers.hold_floats
     }
 
     /// The width at which integers of this width are converted.
@@ -139,6 +147,6 @@ impl Legalizer {
 
     /// Applies an operator between two native shapes.
     fn convert(&mut self, op: Op, value: &Value, shape: Shape) -> Value {
-        Value::new(shape, self.builder.node(op, shape.parts(self.word()).0, &[value.node()]))
+        Value::new(shape, self.builder.node(op, shape.parts(self.registers).0, &[value.node()]))
     }
 }

@@ -1,5 +1,6 @@
-//! Floating-point arithmetic. The graph computes in `float` and `double`; the 16-bit types are
-//! widened around each operation, and the rest is left to the runtime and the C library.
+//! Floating-point arithmetic. The graph computes in `float` and `double`, unless floats are soft;
+//! the 16-bit types are widened around each operation, and the rest is left to the runtime and the
+//! C library.
 
 use std::sync::Arc;
 
@@ -43,8 +44,8 @@ impl Legalizer {
         arguments: &[&Value],
     ) -> Result<Value> {
         let helper = Helper::named(name).ok_or_else(|| unsupported!("the operation `{name}`"))?;
-        let word = self.word();
-        let params = |shape: Shape| match shape.parts(word) {
+        let registers = self.registers;
+        let params = |shape: Shape| match shape.parts(registers) {
             (ty, 2) => {
                 [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }).to_vec()
             }
@@ -88,7 +89,14 @@ impl Legalizer {
             _ if shape.is_vector() => {
                 self.per_lane(shape, operands, |this, lanes| this.float(op, lanes))
             }
-            _ => self.call_helper(quad_helper(op), shape, &operands),
+            _ => match helper_stem(op) {
+                stem @ ("add" | "sub" | "mul" | "div") => self.call_helper(
+                    &format!("__{stem}{}3", shape.runtime_mode()),
+                    shape,
+                    &operands,
+                ),
+                stem => self.math(stem, operands),
+            },
         }
     }
 
@@ -201,8 +209,8 @@ impl Legalizer {
             return Ok(self.constant(result, (outcomes != 0).into()));
         };
         match kind {
-            FloatKind::Single | FloatKind::Double => {
-                let ty = result.parts(self.word()).0;
+            FloatKind::Single | FloatKind::Double if self.registers.hold_floats => {
+                let ty = result.parts(self.registers).0;
                 Ok(Value::new(result, self.builder.node(Op::FCmp(cond), ty, &[a.node(), b.node()])))
             }
             FloatKind::Half | FloatKind::BFloat => {
@@ -215,30 +223,31 @@ impl Legalizer {
             _ if result.is_vector() => {
                 self.per_lane(result, [a, b], |this, [a, b]| this.float_compare(outcomes, a, b))
             }
-            FloatKind::Quad => self.compare_quads(cond, a, b),
+            _ => self.compare_by_helper(cond, a, b),
         }
     }
 
-    fn compare_quads(&mut self, cond: FloatCond, a: &Value, b: &Value) -> Result<Value> {
+    fn compare_by_helper(&mut self, cond: FloatCond, a: &Value, b: &Value) -> Result<Value> {
         // Each function returns a number whose comparison with zero fails for a NaN.
         let (name, test) = match cond {
-            FloatCond::OEq => ("__eqtf2", Cond::Eq),
-            FloatCond::OGt => ("__gttf2", Cond::SGt),
-            FloatCond::OGe => ("__getf2", Cond::SGe),
-            FloatCond::OLt => ("__lttf2", Cond::SLt),
-            FloatCond::OLe => ("__letf2", Cond::SLe),
-            FloatCond::Ordered => ("__unordtf2", Cond::Eq),
+            FloatCond::OEq => ("eq", Cond::Eq),
+            FloatCond::OGt => ("gt", Cond::SGt),
+            FloatCond::OGe => ("ge", Cond::SGe),
+            FloatCond::OLt => ("lt", Cond::SLt),
+            FloatCond::OLe => ("le", Cond::SLe),
+            FloatCond::Ordered => ("unord", Cond::Eq),
             FloatCond::ONe => {
-                let less = self.compare_quads(FloatCond::OLt, a, b)?;
-                let greater = self.compare_quads(FloatCond::OGt, a, b)?;
+                let less = self.compare_by_helper(FloatCond::OLt, a, b)?;
+                let greater = self.compare_by_helper(FloatCond::OGt, a, b)?;
                 return self.binary(Op::Or, &less, &greater);
             }
             _ => {
-                let opposite = self.compare_quads(cond.negated(), a, b)?;
+                let opposite = self.compare_by_helper(cond.negated(), a, b)?;
                 return self.binary_const(Op::Xor, &opposite, 1);
             }
         };
-        let order = self.call_helper(name, Shape::int(32), &[a, b])?;
+        let name = format!("__{name}{}2", a.shape.runtime_mode());
+        let order = self.call_helper(&name, Shape::int(32), &[a, b])?;
         self.compare_const(test, &order, 0)
     }
 
@@ -312,21 +321,21 @@ impl Legalizer {
     }
 }
 
-/// The function that applies an operator to `fp128`.
-fn quad_helper(op: Op) -> &'static str {
+/// The name of the functions that apply an operator, less the part that says to which type.
+fn helper_stem(op: Op) -> &'static str {
     match op {
-        Op::FAdd => "__addtf3",
-        Op::FSub => "__subtf3",
-        Op::FMul => "__multf3",
-        Op::FDiv => "__divtf3",
-        Op::FMin => "fminf128",
-        Op::FMax => "fmaxf128",
-        Op::MulAdd => "fmaf128",
-        Op::Sqrt => "sqrtf128",
-        Op::Round(Rounding::Floor) => "floorf128",
-        Op::Round(Rounding::Ceil) => "ceilf128",
-        Op::Round(Rounding::TowardZero) => "truncf128",
-        Op::Round(Rounding::TiesToEven) => "rintf128",
+        Op::FAdd => "add",
+        Op::FSub => "sub",
+        Op::FMul => "mul",
+        Op::FDiv => "div",
+        Op::FMin => "fmin",
+        Op::FMax => "fmax",
+        Op::MulAdd => "fma",
+        Op::Sqrt => "sqrt",
+        Op::Round(Rounding::Floor) => "floor",
+        Op::Round(Rounding::Ceil) => "ceil",
+        Op::Round(Rounding::TowardZero) => "trunc",
+        Op::Round(Rounding::TiesToEven) => "rint",
         _ => unreachable!("{op:?} is no floating-point operator"),
     }
 }

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure, unsupported};
 impl Legalizer {
     /// The width that the parts of a scalar integer have together.
     pub(super) fn full_bits(&self, bits: u32) -> u32 {
-        let (ty, count) = Shape::int(bits).parts(self.word());
+        let (ty, count) = Shape::int(bits).parts(self.registers);
         ty.bits() * count as u32
     }
 
@@ -138,7 +138,7 @@ impl Legalizer {
             let raised = self.builder.binary_const(Op::Shl, parts[top], unused);
             parts[top] = self.builder.binary_const(Op::AShr, raised, unused);
         }
-        let (ty, count) = shape.parts(self.word());
+        let (ty, count) = shape.parts(self.registers);
         parts[0] = match extends_sign {
             true => self.builder.resize_signed(parts[0], ty),
             false => self.builder.resize(parts[0], ty),

@@ -64,7 +64,7 @@ impl Legalizer {
             return Ok(Value::new(shape, self.load_node(place, ty)));
         }
         let stored = Shape::int(shape.bits().next_multiple_of(8));
-        let (ty, _) = stored.parts(self.word());
+        let (ty, _) = stored.parts(self.registers);
         let mut parts = Values::new();
         for (offset, piece) in pieces(stored, ty) {
             let place = self.place_at(place, offset.into());

@@ -7,6 +7,7 @@
 //! - An integer wider than a word is a list of words, the lowest first and the highest
 //!   zero-extended: `i96` is two `I64`.
 //! - A vector of such integers, or of `fp128`, is *spread*: the parts of each lane in turn.
+//! - With soft float, a float has the parts of the integer of its size, and every vector is spread.
 //!
 //! The operations check their operands' shapes, so that damaged input ends in an error here
 //! rather than in a malformed graph.
@@ -33,6 +34,14 @@ use crate::module::types::FloatKind;
 pub use bit_counts::Direction;
 pub use floats::Extreme;
 pub use memory::{Mode, Place};
+
+/// What a function has to keep values in.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub word: Type,
+    /// Whether there are any for floats and vectors.
+    pub hold_floats: bool,
+}
 
 /// A scalar type. A pointer is an integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,8 +113,9 @@ impl Shape {
 
     /// The graph's type for this one, if it has one.
     #[inline]
-    pub fn native(self, word: Type) -> Option<Type> {
+    pub fn native(self, Registers { word, hold_floats }: Registers) -> Option<Type> {
         let lane = match self.lane {
+            _ if !hold_floats && (self.is_float() || self.is_vector()) => return None,
             Lane::Int(bits) if bits <= word.lane_bits() => Type::int(bits)?,
             Lane::Int(_) => return None,
             Lane::Float(FloatKind::Half) => Type::F16,
@@ -120,12 +130,12 @@ impl Shape {
 
     /// The type of the parts, and their number.
     #[inline]
-    pub fn parts(self, word: Type) -> (Type, usize) {
-        if let Some(ty) = self.native(word) {
+    pub fn parts(self, registers: Registers) -> (Type, usize) {
+        if let Some(ty) = self.native(registers) {
             return (ty, 1);
         }
-        let bits = self.lane_bits();
-        let (ty, count) = match self.scalar().native(word) {
+        let (bits, word) = (self.lane_bits(), registers.word);
+        let (ty, count) = match self.scalar().native(registers) {
             Some(ty) => (ty, 1),
             None if bits > word.bits() => (word, bits.div_ceil(word.bits())),
             None => (Type::int(bits.next_power_of_two().max(8)).unwrap_or(word), 1),
@@ -157,6 +167,7 @@ impl Value {
 /// A builder of [`Value`]s.
 pub struct Legalizer {
     pub builder: Builder<'static>,
+    pub registers: Registers,
 }
 
 impl Legalizer {
@@ -167,7 +178,7 @@ impl Legalizer {
 
     #[inline]
     pub fn native(&self, shape: Shape) -> Option<Type> {
-        shape.native(self.word())
+        shape.native(self.registers)
     }
 
     fn is_spread(&self, shape: Shape) -> bool {
@@ -177,7 +188,7 @@ impl Legalizer {
     /// The value with these bits, low word first, in every lane. Missing words are `fill`.
     pub fn constant_from_words(&mut self, shape: Shape, words: &[u64], fill: u64) -> Value {
         let word_at = |index: usize| words.get(index).copied().unwrap_or(fill);
-        let (ty, count) = shape.parts(self.word());
+        let (ty, count) = shape.parts(self.registers);
         let per_lane = if self.is_spread(shape) { count / usize::from(shape.lanes) } else { count };
         let parts = (0..count).map(|index| {
             if ty == Type::F128 {
@@ -207,7 +218,7 @@ impl Legalizer {
     }
 
     pub fn undefined(&mut self, shape: Shape) -> Value {
-        let (ty, count) = shape.parts(self.word());
+        let (ty, count) = shape.parts(self.registers);
         if ty.bits() as usize * count != shape.bits() as usize {
             // The unused bits must be zero all the same.
             return self.constant(shape, 0);

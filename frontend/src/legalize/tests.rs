@@ -42,7 +42,7 @@ impl Case {
         let (a, b) = (self.value(self.a), self.value(self.b));
         let result = operation(&mut self.emit, &a, &b).unwrap();
         let (builder, word) = (&self.emit.builder, self.emit.word());
-        let (ty, count) = result.shape.parts(word);
+        let (ty, count) = result.shape.parts(self.emit.registers);
         assert!(
             result.parts.len() == count && result.parts.iter().all(|&part| builder.ty(part) == ty)
         );
@@ -71,7 +71,8 @@ fn for_each_case(test: impl Fn(&mut Case)) {
     for word in [Type::I32, Type::I64] {
         for bits in WIDTHS {
             let builder = Builder::new(Function::new(Signature::default().into(), word));
-            let mut case = Case { emit: Legalizer { builder }, bits, a: 0, b: 0 };
+            let registers = Registers { word, hold_floats: true };
+            let mut case = Case { emit: Legalizer { builder, registers }, bits, a: 0, b: 0 };
             for _ in 0..100 {
                 (case.a, case.b) = (random(bits), random(bits));
                 test(&mut case);

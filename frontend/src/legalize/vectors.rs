@@ -19,7 +19,7 @@ impl Legalizer {
                 self.builder.node(Op::Extract, ty.lane(), &[vector.node(), index]),
             );
         }
-        let count = shape.parts(self.word()).1;
+        let count = shape.parts(self.registers).1;
         Value { shape, parts: vector.parts[usize::from(index) * count..][..count].into() }
     }
 

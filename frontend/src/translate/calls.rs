@@ -77,9 +77,9 @@ impl<'t, 'a> Translator<'t, 'a> {
             return Ok(());
         }
         for (shape, _) in self.layout.leaves(ty)? {
-            let (own, rest) = parts.split_at_mut(shape.parts(self.layout.word).1);
+            let (own, rest) = parts.split_at_mut(shape.parts(self.layout.registers()).1);
             if self.emit.native(shape).is_none() && !shape.is_float() {
-                for lane in own.chunks_mut(shape.scalar().parts(self.layout.word).1) {
+                for lane in own.chunks_mut(shape.scalar().parts(self.layout.registers()).1) {
                     self.emit.clear_unused_bits(shape.lane_bits(), lane);
                 }
             }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use brine_middle::ir::{
-    Access, Align, Convention, Effects, Function, Inline, OptLevel, Param, Passing, PointerFacts,
-    Signature,
+    Access, Align, Convention, Effects, Features, Function, Inline, OptLevel, Param, Passing,
+    PointerFacts, Signature,
 };
 use smallvec::SmallVec;
 
@@ -222,7 +222,7 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
     }
     let first = params.len();
     for (shape, _) in layout.leaves(ty)? {
-        match shape.parts(layout.word) {
+        match shape.parts(layout.registers()) {
             (ty, 2) if !shape.is_vector() => {
                 params.extend(
                     [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }),
@@ -243,6 +243,16 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
     Ok(())
 }
 
+pub fn features(module: &Module, index: usize, context: &Context) -> Result<Features> {
+    let set = module.attributes.function(module.globals()[index].attributes);
+    let features = set.features.get_or_init(|| {
+        let [cpu, changes] =
+            ["target-cpu", "target-features"].map(|key| set.string(key).unwrap_or(""));
+        context.target.features(cpu, changes)
+    });
+    features.clone().map_err(|reason| unsupported!("this function's CPU features: {reason}"))
+}
+
 /// Describes a function that the module defines.
 pub fn function(
     module: &Module,
@@ -260,11 +270,6 @@ pub fn function(
         [].into_iter(),
     )?;
     let set = module.attributes.function(global.attributes);
-    let features = set.features.get_or_init(|| {
-        let [cpu, changes] =
-            ["target-cpu", "target-features"].map(|key| set.string(key).unwrap_or(""));
-        context.target.features(cpu, changes)
-    });
     let mut signature = interface.signature(module, Some(index));
     if signature.fixed_params.is_some() {
         context.target.receive_unnamed_arguments(Arc::make_mut(&mut signature));
@@ -283,9 +288,7 @@ pub fn function(
             _ if set.has(Flag::OptimizeForSize) => OptLevel::Size,
             level => level,
         },
-        features: features
-            .clone()
-            .map_err(|reason| unsupported!("this function's CPU features: {reason}"))?,
+        features: features(module, index, context)?,
         frame_pointer: set.string("frame-pointer").is_some_and(|kind| kind != "none"),
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),

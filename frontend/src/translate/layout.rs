@@ -4,7 +4,7 @@ use brine_middle::ir::Type;
 use smallvec::SmallVec;
 
 use crate::error::{Result, unsupported};
-use crate::legalize::{Lane, Shape};
+use crate::legalize::{Lane, Registers, Shape};
 use crate::module::types::{TypeId, TypeKind, Types};
 
 /// The most members, at all depths, of an aggregate that is used as a value.
@@ -17,9 +17,15 @@ pub type Leaves = SmallVec<[(Shape, u64); 4]>;
 pub struct Layout<'t> {
     pub types: &'t Types,
     pub word: Type,
+    pub has_float_registers: bool,
 }
 
 impl Layout<'_> {
+    #[inline]
+    pub fn registers(self) -> Registers {
+        Registers { word: self.word, hold_floats: self.has_float_registers }
+    }
+
     #[inline]
     pub fn as_shape(self, ty: TypeId) -> Option<Shape> {
         let lane = |ty: TypeId| match self.types[ty].kind {
@@ -81,16 +87,16 @@ impl Layout<'_> {
     }
 
     pub fn part_types(self, ty: TypeId) -> Result<SmallVec<[Type; 4]>> {
-        let parts = self.leaves(ty)?.into_iter().map(|(shape, _)| shape.parts(self.word));
+        let parts = self.leaves(ty)?.into_iter().map(|(shape, _)| shape.parts(self.registers()));
         Ok(parts.flat_map(|(ty, count)| std::iter::repeat_n(ty, count)).collect())
     }
 
     #[inline]
     pub fn part_count(self, ty: TypeId) -> Result<usize> {
         if let Some(shape) = self.as_shape(ty) {
-            return Ok(shape.parts(self.word).1);
+            return Ok(shape.parts(self.registers()).1);
         }
-        Ok(self.leaves(ty)?.iter().map(|(shape, _)| shape.parts(self.word).1).sum())
+        Ok(self.leaves(ty)?.iter().map(|(shape, _)| shape.parts(self.registers()).1).sum())
     }
 
     /// Which of an aggregate's parts belong to the member at the end of a path.

@@ -185,7 +185,7 @@ impl Translator<'_, '_> {
         } else {
             let mut parts = self.parts(value)?.into_iter();
             for (shape, offset) in self.layout.leaves(ty)? {
-                let parts = parts.by_ref().take(shape.parts(self.layout.word).1).collect();
+                let parts = parts.by_ref().take(shape.parts(self.layout.registers()).1).collect();
                 let place = self.emit.place_at(place, offset);
                 self.emit.store(place, &Value { shape, parts })?;
             }
@@ -205,7 +205,7 @@ impl Translator<'_, '_> {
                 access.align
             ));
         }
-        let (ty, count) = Shape::int(bits).parts(self.layout.word);
+        let (ty, count) = Shape::int(bits).parts(self.layout.registers());
         Ok(vec![ty; count])
     }
 

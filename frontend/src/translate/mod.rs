@@ -72,7 +72,9 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
     }
     let function_type = module.types.function(global.ty)?;
     let body = body::decode(module, block, function_type, context.describes)?;
-    let layout = Layout { types: &module.types, word };
+    let features = interface::features(module, index, context)?;
+    let has_float_registers = context.target.has_float_registers(features);
+    let layout = Layout { types: &module.types, word, has_float_registers };
 
     let function = interface::function(module, index, layout, context)?;
     let source = body.subprogram.filter(|_| context.describes);
@@ -90,7 +92,7 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         function: index,
         body: &body,
         constants: Evaluator::with_local(module, &body.constants, body.first_constant),
-        emit: Legalizer { builder },
+        emit: Legalizer { builder, registers: layout.registers() },
         flow,
         block: BlockId(0),
         definitions: values::Definitions::new(&body),

@@ -101,7 +101,16 @@ impl Image<'_> {
     pub(super) fn relocate_unloaded(&self, at: SectionRef, out: &mut [u8]) -> Result<()> {
         let program = &self.program;
         let section = program.section(at);
-        let tombstone = section.tombstone();
+        // Where address 0 is in use, as in flash, a debugger would take it for the code's.
+        let has_code_at_zero = self
+            .layout
+            .segments
+            .iter()
+            .any(|it| it.flags & elf::PF_X != 0 && it.address == 0 && it.size > 0);
+        let tombstone = match section.tombstone() {
+            0 if has_code_at_zero => u64::MAX,
+            usual => usual,
+        };
         for relocation in section.relocations.iter() {
             let bad = || bad_relocation(program, at, relocation);
             let target = program.target(at.object, relocation.symbol).ok_or_else(bad)?;
@@ -109,9 +118,10 @@ impl Image<'_> {
                 program.options.architecture.meaning(relocation.kind).ok_or_else(bad)?;
             let bytes = out.get_mut(relocation.offset as usize..);
             let bytes = bytes.filter(|bytes| bytes.len() as u64 >= field.size()).ok_or_else(bad)?;
-            let Placement { address, section } = self.placement(target, relocation.addend);
+            let Placement { address, section: home } = self.placement(target, relocation.addend);
             let value = match (value, base) {
-                _ if section == elf::SHN_UNDEF => tombstone,
+                _ if home == elf::SHN_UNDEF && field.size() < 8 => section.tombstone(),
+                _ if home == elf::SHN_UNDEF => tombstone,
                 (Value::Address | Value::Nothing, Base::Zero) => address,
                 (Value::Address, Base::Place) => {
                     address.wrapping_sub(self.layout.address(at) + relocation.offset)

@@ -64,4 +64,12 @@ helpers! {
     I128ToF64 "__floattidf" U128ToF64 "__floatuntidf" I32ToF128 "__floatsitf"
     U32ToF128 "__floatunsitf" I64ToF128 "__floatditf" U64ToF128 "__floatunditf"
     I128ToF128 "__floattitf" U128ToF128 "__floatuntitf"
+    // These serve only soft float.
+    Add "__adddf3" AddF "__addsf3" Sub "__subdf3" SubF "__subsf3" Mul "__muldf3" MulF "__mulsf3"
+    Div "__divdf3" DivF "__divsf3" Eq "__eqdf2" EqF "__eqsf2" Gt "__gtdf2" GtF "__gtsf2"
+    Ge "__gedf2" GeF "__gesf2" Lt "__ltdf2" LtF "__ltsf2" Le "__ledf2" LeF "__lesf2"
+    Unord "__unorddf2" UnordF "__unordsf2" Fmin "fmin" FminF "fminf" Fmax "fmax" FmaxF "fmaxf"
+    Sqrt "sqrt" SqrtF "sqrtf" F32ToF64 "__extendsfdf2" F64ToF32 "__truncdfsf2"
+    F32ToI32 "__fixsfsi" F32ToU32 "__fixunssfsi" F64ToI32 "__fixdfsi" F64ToU32 "__fixunsdfsi"
+    I32ToF32 "__floatsisf" U32ToF32 "__floatunsisf" I32ToF64 "__floatsidf" U32ToF64 "__floatunsidf"
 }

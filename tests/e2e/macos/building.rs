@@ -77,7 +77,9 @@ fn stripping_keeps_a_packed_debug_bundle() {
     let image = mac.built(&project, "debug/app");
     accept(&image);
     assert!(!llvm("nm", &image).contains("3app5inner"));
-    assert!(llvm("nm", &image.with_extension("dSYM")).contains("3app5inner"));
+    let folder = image.with_extension("dSYM").join("Contents/Resources/DWARF");
+    let debug_file = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    assert!(llvm("nm", &debug_file).contains("3app5inner"));
 }
 
 const LIBRARY: &str = r#"

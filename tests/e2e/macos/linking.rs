@@ -39,7 +39,7 @@ fn the_same_objects_give_what_they_give_with_lld() {
 fn link(project: &Project, mac: Mac, texts: &[&str], options: &str) -> Command {
     let mut line = format!("-arch {} -o program -Wl,-dead_strip {options}", mac.name());
     for (number, text) in texts.iter().enumerate() {
-        project.write("text.s", &format!("{text}\n.subsections_via_symbols\n"));
+        project.write("text.s", &format!(".subsections_via_symbols\n{text}\n"));
         let options = format!("-triple={}-apple-macos -filetype=obj", mac.name());
         project.command("llvm-mc-22", &format!("{options} text.s -o {number}.o")).succeeds();
         line += &format!(" {number}.o");

@@ -19,7 +19,9 @@ use std::collections::BTreeMap;
 /// The longest run. Each repeats the types that it needs, and is written anew if any of it changes.
 const MAX_DEFINITIONS: usize = 1024;
 
-const PRODUCER: &str = concat!("brine ", env!("CARGO_PKG_VERSION"));
+/// gdb trusts the line table to say where a prologue ends only if this starts with `clang `, as
+/// rustc's does.
+const PRODUCER: &str = concat!("clang compatible (brine ", env!("CARGO_PKG_VERSION"), ")");
 
 /// One writer's result for some definitions.
 pub struct Description {

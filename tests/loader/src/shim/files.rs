@@ -5,11 +5,11 @@ use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::fs::{self, File, Metadata, ReadDir};
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 
-pub const OWN: Functions = functions!(closedir fstat lstat open opendir readdir_r stat);
+pub const OWN: Functions = functions!(closedir dirfd fstat lstat open opendir readdir_r stat);
 
 unsafe fn path<'a>(name: *const c_char) -> &'a OsStr {
     OsStr::from_bytes(CStr::from_ptr(name).to_bytes())
@@ -54,6 +54,11 @@ unsafe extern "C" fn fstat(file: c_int, out: &mut Status) -> c_int {
 
 unsafe extern "C" fn opendir(name: *const c_char) -> Option<Box<ReadDir>> {
     fs::read_dir(path(name)).ok().map(Box::new)
+}
+
+/// The standard library only checks that this is open, before it closes the directory.
+extern "C" fn dirfd(_: &ReadDir) -> c_int {
+    io::stderr().as_raw_fd()
 }
 
 extern "C" fn closedir(_: Box<ReadDir>) -> c_int {

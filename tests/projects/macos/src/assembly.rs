@@ -15,10 +15,10 @@ unsafe extern "C" {
 }
 
 #[cfg(target_arch = "x86_64")]
-global_asm!(".globl _next_tripled", "_next_tripled: inc rdi", "runs_on: jmp _triple");
+global_asm!(".globl _next_tripled", "_next_tripled: inc rdi", ".alt_entry runs_on", "runs_on: jmp _triple");
 
 #[cfg(target_arch = "aarch64")]
-global_asm!(".globl _next_tripled", ".balign 4", "_next_tripled: add x0, x0, 1", "runs_on: b _triple");
+global_asm!(".globl _next_tripled", ".balign 4", "_next_tripled: add x0, x0, 1", ".alt_entry runs_on", "runs_on: b _triple");
 
 pub fn total() -> u64 {
     let base: u64;
