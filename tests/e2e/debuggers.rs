@@ -60,12 +60,13 @@ fn gdb(path: &Path, commands: &[&str]) -> String {
 #[track_caller]
 fn as_with_rustc(commands: &[&str]) -> String {
     let [expected, actual] = [&BUILDS.reference, &BUILDS.dev].map(|path| gdb(path, commands));
-    // In rustc's build, gdb finds no variant for a negative discriminant.
-    let expected = expected.replace(
-        "<error reading variable: Could not find active enum variant>",
-        "debuggee::values::Signed::Below(1)",
-    );
-    assert!(expected == actual, "--- rustc\n{expected}\n--- brine\n{actual}");
+    // rustc loses some large arguments, and variants that have a negative discriminant.
+    let is_lost = |line: &str| line.contains("<optimized out>") || line.contains("<error reading");
+    // The instances of a generic function are numbered by address.
+    let [theirs, ours] = [&expected, &actual].map(|it| it.replace("3.2,", "3.1,"));
+    let agree = theirs.lines().count() == ours.lines().count()
+        && theirs.lines().zip(ours.lines()).all(|(theirs, ours)| theirs == ours || is_lost(theirs));
+    assert!(agree, "--- rustc\n{expected}\n--- brine\n{actual}");
     actual
 }
 
@@ -132,12 +133,12 @@ fn gdb_steps_as_it_does_with_rustc() {
     let shown = as_with_rustc(&commands);
     assert_in_order(
         &shown,
-        &["debuggee::double (value=1)", "Value returned is $1 = 2", "// skips"],
+        &["debuggee::double (value=1)", "Value returned is $1 = 2", "total = 16"],
     );
 
-    let stops = ["skips", "leaves"].map(|it| format!("break {}", at(it)));
-    let shown = as_with_rustc(&[&stops[0], &stops[1], "run", "p index", "continue", "p index"]);
-    assert_in_order(&shown, &["$1 = 2", "$2 = 4"]);
+    let stop = format!("break {}", at("doubles"));
+    let shown = as_with_rustc(&[&stop, "run", "p index", "continue", "p index"]);
+    assert_in_order(&shown, &["$1 = 1", "$2 = 3"]);
 }
 
 /// The functions that lead to the division, innermost first, each with its line.
@@ -197,6 +198,11 @@ fn other_tools_read_it() {
             let faults: Vec<_> = own.map(|unit| unit.contains("error")).collect();
             assert!(!faults.is_empty() && !faults.contains(&true), "{faults:?}");
         }
+        let symbols = command("nm").arg(path).succeeds().stdout;
+        let leaf = symbols.lines().find(|line| line.contains("8debuggee4leaf")).unwrap();
+        let mut addr2line = command("addr2line");
+        addr2line.args(["-fC", "-e"]).arg(path).arg(leaf.split(' ').next().unwrap());
+        addr2line.succeeds().says("leaf").says("debuggee/src/main.rs:5");
         if has_tool("valgrind") {
             let profile = path.with_extension("callgrind");
             let output = format!("--callgrind-out-file={}", profile.display());
@@ -215,8 +221,9 @@ fn other_tools_read_it() {
 fn debug_information_changes_no_code() {
     let project = Project::copy("debuggee");
     let code = |profile: &str, folder: &str, strip: &str| {
-        let setting = format!("--config profile.{profile}.strip='{strip}'");
-        project.brine(&format!("build --profile {profile} {setting}")).succeeds();
+        // A change of profile would change the symbols' hashes, and so their order.
+        let mut build = project.brine(&format!("build --profile {profile}"));
+        build.env("RUSTFLAGS", format!("-Cstrip={strip}")).succeeds();
         let path = project.built(&format!("{folder}/debuggee"));
         let sections = command("readelf").arg("-SW").arg(&path).succeeds().stdout;
         assert_eq!(sections.contains(".debug_info"), strip == "none", "{sections}");

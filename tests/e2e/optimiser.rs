@@ -50,7 +50,7 @@ fn a_pipeline_runs_the_phases_that_it_names_and_no_others() {
 #[test]
 fn a_private_function_gets_the_constant_that_all_its_callers_pass() {
     let body = "{ let mut x = x; for _ in 0..x { for _ in 0..x { for _ in 0..x { for _ in 0..x { \
-                x = std::hint::black_box(x) / by; } } } } x }";
+                for _ in 0..x { x = std::hint::black_box(x) / by; } } } } } x }";
     let project = Project::new(&format!(
         "#[inline(never)] fn agreed(x: u64, by: u64) -> u64 {body}
          #[inline(never)] fn disputed(x: u64, by: u64) -> u64 {body}

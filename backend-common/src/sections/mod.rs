@@ -44,6 +44,7 @@ pub enum SectionKind {
     /// The addresses of personality routines: read-only once relocated.
     PersonalitySlots,
     DebugAbbrev,
+    DebugAranges,
     DebugInfo,
     DebugLine,
     DebugLoc,
@@ -58,6 +59,7 @@ impl SectionKind {
             SectionKind::ExceptTable => ".gcc_except_table",
             SectionKind::PersonalitySlots => ".data.rel.ro",
             SectionKind::DebugAbbrev => ".debug_abbrev",
+            SectionKind::DebugAranges => ".debug_aranges",
             SectionKind::DebugInfo => ".debug_info",
             SectionKind::DebugLine => ".debug_line",
             SectionKind::DebugLoc => ".debug_loc",

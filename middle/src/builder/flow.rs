@@ -108,10 +108,13 @@ impl Graph {
     /// For a graph as it was read: whether the block chooses among the entries of a loop. rustc
     /// keeps its own loops' variables in slots, so no other header has a constant on every edge.
     pub(crate) fn is_dispatcher(&self, block: BlockId) -> bool {
-        let is_entry_number = |&phi: &NodeId| {
-            self.ty(phi) == Type::I32
-                && self.inputs(phi).iter().all(|&n| self.as_const(n).is_some())
+        let is_constant = |&n: &NodeId| self.as_const(n).is_some();
+        // The edges from outside join before the header.
+        let is_known = |n: &NodeId| {
+            is_constant(n) || self.op(*n) == Op::Phi && self.inputs(*n).iter().all(is_constant)
         };
+        let is_entry_number =
+            |&phi: &NodeId| self.ty(phi) == Type::I32 && self.inputs(phi).iter().all(is_known);
         self.is_loop_header(block) && self.phis(block).iter().any(is_entry_number)
     }
 }

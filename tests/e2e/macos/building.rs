@@ -3,7 +3,7 @@
 use super::Mac;
 use super::judges::{accept, exports, field, llvm};
 use crate::harness::*;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[test]
 fn programs_run_in_both_profiles() {
@@ -33,6 +33,11 @@ fn main() {
     inner();
 }"#;
 
+fn debug_file(image: &Path) -> PathBuf {
+    let folder = image.with_extension("dSYM").join("Contents/Resources/DWARF");
+    folder.read_dir().unwrap().next().unwrap().unwrap().path()
+}
+
 fn uuids(file: &Path) -> Vec<String> {
     let listing = llvm("dwarfdump --uuid", file);
     listing.lines().map(|line| field(line, "UUID:").to_owned()).collect()
@@ -59,8 +64,10 @@ fn a_universal_program_has_a_universal_debug_bundle() {
         mac.run(&image).succeeds().says("app::inner").says("src/main.rs:3:").says("src/main.rs:6:");
         for image in [&image, &mac.built(&project, "debug/app")] {
             let mut lldb = command("lldb-22");
-            lldb.args(["--batch", "--arch", mac.name(), "-o", "breakpoint set -f main.rs -l 6"]);
-            lldb.args(["-o", "image lookup -r -s inner"]).arg(image);
+            // Only on a Mac does lldb look for the bundle by itself.
+            let files = format!("--symfile {} {}", debug_file(image).display(), image.display());
+            lldb.args(["--batch", "-o", &format!("target create --arch {} {files}", mac.name())]);
+            lldb.args(["-o", "breakpoint set -f main.rs -l 6", "-o", "image lookup -r -s inner"]);
             lldb.succeeds().says("app::main").says("at main.rs:6").says("app::inner");
         }
     }
@@ -77,9 +84,7 @@ fn stripping_keeps_a_packed_debug_bundle() {
     let image = mac.built(&project, "debug/app");
     accept(&image);
     assert!(!llvm("nm", &image).contains("3app5inner"));
-    let folder = image.with_extension("dSYM").join("Contents/Resources/DWARF");
-    let debug_file = folder.read_dir().unwrap().next().unwrap().unwrap().path();
-    assert!(llvm("nm", &debug_file).contains("3app5inner"));
+    assert!(llvm("nm", &debug_file(&image)).contains("3app5inner"));
 }
 
 const LIBRARY: &str = r#"

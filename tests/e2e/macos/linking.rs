@@ -95,10 +95,11 @@ fn symbols_and_pointers_of_unusual_kinds() {
         _rival: .long 100
         _one: .long 4
         _dropped: .long 100
-        _two: .long 8
         _packed: .byte 0
             .quad _one
-        _distance: .quad _two - _one";
+        _distance: .quad _two - _one
+        .const
+        _two: .long 8";
     let other = ".data\n.globl _rival\n_rival: .long 2\n.comm _shared, 4, 2";
     let project = Project::new(HELLO);
     project.write("made", "@\0\0\0");

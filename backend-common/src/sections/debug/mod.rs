@@ -59,16 +59,13 @@ pub fn write_debug<'a>(
     let directory = directories.next().unwrap_or_default();
 
     let mut writer = UnitWriter::new(target, unit, directory, descriptions);
-    let mut ranges = Vec::new();
+    let mut code = Vec::new();
     for (index, definition) in definitions.iter().enumerate() {
         match *definition {
             Described::Function { length: 0, .. } => {}
             Described::Function { symbol_name, length, map } => {
                 if writer.add_function(index, symbol_name, length, &map.decode()).is_some() {
-                    ranges.push(Range::StartLength {
-                        begin: address(index, 0),
-                        length: length.into(),
-                    });
+                    code.push((index, length));
                 }
             }
             Described::Static { description, is_thread_local } => {
@@ -79,12 +76,19 @@ pub fn write_debug<'a>(
         }
     }
     writer.complete_types();
-    if !ranges.is_empty() {
+    if !code.is_empty() {
+        let range = |&(index, length): &(usize, u32)| Range::StartLength {
+            begin: address(index, 0),
+            length: length.into(),
+        };
+        let ranges = code.iter().map(range).collect();
         let (root, ranges) = (writer.root(), writer.dwarf.unit.ranges.add(RangeList(ranges)));
         writer.set(root, DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
         writer.set(root, DW_AT_ranges, AttributeValue::RangeListRef(ranges));
     }
-    output::sections(writer.dwarf, target, definitions)
+    let mut sections = output::sections(writer.dwarf, target, definitions);
+    sections.extend((!code.is_empty()).then(|| output::address_ranges(target, &code)));
+    sections
 }
 
 fn address(definition: usize, offset: u32) -> Address {

@@ -43,6 +43,25 @@ pub fn sections(
     }))
 }
 
+/// The index of the unit's code, given as definitions and their lengths. libdw finds a unit by
+/// nothing else, and nor does lldb in a `.dSYM`.
+pub fn address_ranges(target: &DwarfTarget, code: &[(usize, u32)]) -> Section {
+    let size = usize::from(target.address_size);
+    let mut section = Section::new(SectionKind::DebugAranges, 1);
+    section.with_length(|section| {
+        section.bytes(&2u16.to_le_bytes());
+        section.reference(RelocKind::Absolute32, SectionTarget::Section(SectionKind::DebugInfo), 0);
+        // No segments, and padding up to a whole pair.
+        section.bytes(&[target.address_size, 0, 0, 0, 0, 0]);
+        for &(index, length) in code {
+            section.reference(target.address_relocation(), SectionTarget::Definition(index), 0);
+            section.bytes(&u64::from(length).to_le_bytes()[..size]);
+        }
+        section.bytes(&[0; 16][..2 * size]);
+    });
+    section
+}
+
 /// Takes gimli's output for one section.
 #[derive(Clone)]
 struct Recorder {

@@ -74,6 +74,7 @@ pub fn of_description<'a, T>(
         Description::DebugStr => SectionKind::DebugStrings,
         Description::DebugAbbrev
         | Description::DebugInfo
+        | Description::DebugAranges
         | Description::DebugLine
         | Description::DebugLoc
         | Description::DebugRanges => SectionKind::Debug,

@@ -20,12 +20,12 @@ fn control(count: u32) -> u32 {
     loop {
         index += 1;
         if index == 2 {
-            continue; // skips
+            continue;
         }
         if index > count {
-            break; // leaves
+            break;
         }
-        let doubled = double(index);
+        let doubled = double(index); // doubles
         total += match doubled {
             2 => 10,
             _ => doubled,

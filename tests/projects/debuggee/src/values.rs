@@ -75,7 +75,7 @@ pub fn all(seed: u8) {
     map.extend([(1, "one"), (2, "two")]);
     let (some, none) = (Some(seed), None::<u64>);
     let nonzero = NonZeroU8::new(seed);
-    let niches = [Niche::First, Niche::Holds(true), Niche::Last];
+    let niches = (Niche::First, Niche::Holds(true), Niche::Last);
     let shapes = (Shape::Empty, Shape::Circle(1.5));
     let boxed = Shape::Box { corner: Point { x: -1, y: 2 }, name: owned.clone() };
     let (signed, plain) = ([Signed::Below(1), Signed::Above(2)], [Plain::Low, Plain::High]);
