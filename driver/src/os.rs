@@ -25,6 +25,16 @@ pub fn peak_memory() -> u64 {
     words.nth(1).and_then(|kib| kib.parse().ok()).unwrap_or(0) * 1024
 }
 
+/// The allocator asks for them. But a link is too short to repay their clearing, least of all in a
+/// virtual machine that has handed them back to its host. Children inherit this.
+pub fn decline_huge_pages() {
+    // SAFETY: this request takes only numbers.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize);
+    }
+}
+
 fn own_usage() -> libc::rusage {
     // SAFETY: `rusage` is plain integers, and the call writes only to it.
     unsafe {

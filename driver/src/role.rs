@@ -66,6 +66,7 @@ pub fn exit_with(outcome: Result<std::process::ExitStatus>) -> ! {
 }
 
 fn linker(args: Vec<OsString>, session: Option<Session>) -> Result<()> {
+    os::decline_huge_pages();
     let name = CrateRecord::of_final_crate()?.map(|record| record.name);
     // Doctests are linked while tests report their results, which progress lines would break up.
     let shown_name = name.filter(|name| name != wrapper::DOCTEST).unwrap_or_default();

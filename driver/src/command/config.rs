@@ -1,15 +1,17 @@
 //! The parts of the user's cargo configuration that brine stands in for or must obey.
 
 use super::args::Args;
+use super::readiness::answer;
 use crate::role::Role;
 use crate::session::Session;
 use crate::target::{SUPPORTED, UNIVERSAL, UNIVERSAL_PARTS};
 use crate::{Error, Result};
-use cargo_config2::When;
+use cargo_config2::{ResolveOptions, When};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 pub struct UserConfig {
     pub wrapper: Option<PathBuf>,
@@ -73,7 +75,15 @@ enum Targets {
 
 impl UserConfig {
     pub fn load(args: &Args) -> Result<Self> {
-        let config = cargo_config2::Config::load_with_cwd(&args.cwd).map_err(unreadable)?;
+        // Left to itself, the library would ask `cargo -vV`, which takes long to name the distribution.
+        let mut options = ResolveOptions::default();
+        if let Some(host) =
+            answer(Command::new("rustc").args(["--print", "host-tuple"]).current_dir(&args.cwd))
+        {
+            options = options.host_triple(host);
+        }
+        let config =
+            cargo_config2::Config::load_with_options(&args.cwd, options).map_err(unreadable)?;
         let Override { build: overrides, target: tables, unstable } = read_overrides(args)?;
 
         let mut named: Vec<_> =

@@ -65,8 +65,7 @@ impl<'p> Marker<'p> {
                 if section.state == State::Discarded || section.has(elf::SHF_LINK_ORDER) {
                     continue;
                 }
-                let is_kept = section.pattern.is_some_and(|id| program.script.pattern(id).keeps);
-                if !program.options.collect_garbage || is_kept || is_root(section) {
+                if !program.options.collect_garbage || is_root(program, section) {
                     self.mark(at, &mut work);
                 } else if section.can_have_boundaries() {
                     self.by_name.entry(section.name).or_default().0.push(at);
@@ -131,13 +130,19 @@ impl<'p> Marker<'p> {
     }
 }
 
-fn is_root(section: &InputSection<'_>) -> bool {
+/// Whether all of a live section is in use, and not only what relocations name.
+pub fn is_kept_whole(program: &Program<'_>, section: &InputSection<'_>) -> bool {
+    is_root(program, section) || section.can_have_boundaries() || program.options.is_for_macos()
+}
+
+fn is_root(program: &Program<'_>, section: &InputSection<'_>) -> bool {
     let is_run_by_the_loader = match section.family {
         Family::Constructors | Family::Destructors => true,
         Family::Other => matches!(section.name, b".init" | b".fini" | b".preinit_array"),
         _ => false,
     };
     is_run_by_the_loader
+        || section.pattern.is_some_and(|id| program.script.pattern(id).keeps)
         || !section.has(elf::SHF_ALLOC)
         || section.has(SHF_GNU_RETAIN)
         || section.kind == elf::SHT_NOTE

@@ -3,9 +3,11 @@
 //! Sections that may share are cut into pieces and hashed. The hash assigns each piece to a shard,
 //! and each shard keeps the first of its equal pieces, so that shards run in parallel and the
 //! result does not depend on timing. The shards together become one new section.
+//! Garbage collection goes on here: of a loaded section, only the pieces in use are kept.
 
+use super::garbage;
 use crate::hashed::Hashed;
-use crate::input::{InputSection, InputSymbol, SectionRef, State};
+use crate::input::{InputSection, InputSymbol, SectionRef, State, SymbolRef};
 use crate::program::Program;
 use crate::script::PatternId;
 use crate::{Error, Result};
@@ -35,12 +37,8 @@ impl Merged {
     /// Where a symbol of the section, plus an addend, lies in the new one.
     #[inline]
     pub fn offset_of(&self, symbol: &InputSymbol<'_>, addend: i64) -> u64 {
-        // After a section symbol the addend picks the piece; after any other it is a distance
-        // from that symbol's piece.
-        match symbol.kind {
-            elf::STT_SECTION => self.translate(symbol.value.wrapping_add_signed(addend)),
-            _ => self.translate(symbol.value).wrapping_add_signed(addend),
-        }
+        let (within, distance) = piece_and_distance(symbol, addend);
+        self.translate(within).wrapping_add_signed(distance)
     }
 
     #[inline]
@@ -54,6 +52,35 @@ impl Merged {
         let (from, to) = pieces[index];
         (offset - u64::from(from)).wrapping_add(to.into())
     }
+}
+
+/// After a section symbol the addend picks the piece; after any other it is a distance from that
+/// symbol's piece.
+#[inline]
+fn piece_and_distance(symbol: &InputSymbol<'_>, addend: i64) -> (u64, i64) {
+    match symbol.kind {
+        elf::STT_SECTION => (symbol.value.wrapping_add_signed(addend), 0),
+        _ => (symbol.value, addend),
+    }
+}
+
+/// The places in mergeable sections that the image refers to, in order.
+fn places_in_use(program: &Program<'_>) -> Vec<(SectionRef, u64)> {
+    let place = |symbol: SymbolRef, addend| {
+        let at =
+            program.section_of(symbol).filter(|&at| program.section(at).has(elf::SHF_MERGE))?;
+        Some((at, piece_and_distance(program.symbol(symbol), addend).0))
+    };
+    let loaded = program.live.par_iter().filter(|&&at| program.section(at).has(elf::SHF_ALLOC));
+    let named = loaded.flat_map_iter(|&at| {
+        let relocations = program.section(at).relocations.iter();
+        relocations.filter_map(move |it| place(program.target(at.object, it.symbol)?, it.addend))
+    });
+    let mut places: Vec<_> = named.collect();
+    let exports = program.exports.iter().map(|export| &export.symbol);
+    places.extend(exports.chain(&program.roots).filter_map(|&symbol| place(symbol, 0)));
+    places.sort_unstable();
+    places
 }
 
 /// Sections merge if they agree in these.
@@ -80,8 +107,9 @@ pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
         groups.entry(group).or_default().push(at);
     }
     let groups: Vec<_> = groups.into_iter().collect();
+    let used = places_in_use(program);
     let results: Vec<_> =
-        groups.par_iter().map(|(group, members)| merge(program, group, members)).collect();
+        groups.par_iter().map(|(group, members)| merge(program, group, members, &used)).collect();
 
     let mut merged = Vec::new();
     for ((group, members), result) in groups.into_iter().zip(results) {
@@ -124,16 +152,34 @@ struct Shard<'d> {
     offsets: Vec<u32>,
 }
 
-fn merge(program: &Program<'_>, group: &Group<'_>, members: &[SectionRef]) -> Result<Contents> {
+fn merge(
+    program: &Program<'_>,
+    group: &Group<'_>,
+    members: &[SectionRef],
+    used: &[(SectionRef, u64)],
+) -> Result<Contents> {
     const PIECES_PER_SHARD: usize = 1 << 12;
     const MOST_SHARDS: usize = 16;
 
-    let cut: Vec<_> = members.par_iter().map(|&at| cut(program.section(at))).collect();
+    let cut: Vec<_> = members
+        .par_iter()
+        .map(|&at| {
+            let (section, used) =
+                (program.section(at), &used[used.partition_point(|it| it.0 < at)..]);
+            let used = &used[..used.partition_point(|it| it.0 == at)];
+            let mut pieces = cut(section);
+            if program.options.collect_garbage && !garbage::is_kept_whole(program, section) {
+                drop_unused(&mut pieces, used.iter().map(|it| it.1));
+            }
+            pieces
+        })
+        .collect();
     let count: usize = cut.iter().map(Vec::len).sum();
     let shard_count = (count / PIECES_PER_SHARD).next_power_of_two().min(MOST_SHARDS);
     let shard_of = |piece: &Hashed<'_>| (piece.hash >> 24) as usize & (shard_count - 1);
     let mut shares = vec![Vec::new(); shard_count];
-    cut.iter().flatten().for_each(|piece| shares[shard_of(piece)].push(*piece));
+    let kept = cut.iter().flatten().filter(|piece| piece.is_used);
+    kept.for_each(|piece| shares[shard_of(&piece.text)].push(piece.text));
     let align = group.align as usize;
     let shards: Vec<_> = shares.into_par_iter().map(|share| Shard::new(share, align)).collect();
 
@@ -183,19 +229,37 @@ impl<'d> Shard<'d> {
 }
 
 impl Translation {
-    fn new(cut: &[Hashed<'_>], mut destination: impl FnMut(&Hashed<'_>) -> u32) -> Self {
+    /// Only debug information names an unused piece, and is led to the section's start.
+    fn new(cut: &[Piece<'_>], mut destination: impl FnMut(&Hashed<'_>) -> u32) -> Self {
         let (mut pieces, mut stretches) = (Vec::with_capacity(cut.len()), Vec::new());
         let mut end = 0;
         for (piece, index) in cut.iter().zip(0..) {
-            pieces.push((end as u32, destination(piece)));
-            end += piece.bytes.len();
+            pieces.push((end as u32, if piece.is_used { destination(&piece.text) } else { 0 }));
+            end += piece.text.bytes.len();
             stretches.resize(end.div_ceil(STRETCH), index);
         }
         Self { pieces, stretches }
     }
 }
 
-fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Hashed<'d>> {
+struct Piece<'d> {
+    text: Hashed<'d>,
+    is_used: bool,
+}
+
+/// `used` are offsets in the section, in order. One past its end counts for the last piece.
+fn drop_unused(pieces: &mut [Piece<'_>], used: impl Iterator<Item = u64>) {
+    let (mut used, mut end) = (used.peekable(), 0);
+    for piece in pieces.iter_mut() {
+        end += piece.text.bytes.len() as u64;
+        piece.is_used = std::iter::from_fn(|| used.next_if(|&offset| offset < end)).count() > 0;
+    }
+    if let Some(last) = pieces.last_mut() {
+        last.is_used |= used.next().is_some();
+    }
+}
+
+fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Piece<'d>> {
     let unit = section.entry_size as usize;
     let mut pieces = Vec::new();
     let mut rest: &[u8] = &section.data;
@@ -209,7 +273,7 @@ fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Hashed<'d>> {
             end.map(|units| (units + 1) * unit)
         };
         let (bytes, after) = rest.split_at(length.unwrap_or(usize::MAX).min(rest.len()));
-        pieces.push(Hashed::new(bytes));
+        pieces.push(Piece { text: Hashed::new(bytes), is_used: true });
         rest = after;
     }
     pieces

@@ -104,6 +104,20 @@ fn weak_common_and_merged_symbols() {
 }
 
 #[test]
+fn only_the_merged_strings_in_use_are_kept() {
+    let sandbox = Sandbox::new();
+    let main = r#"
+        int puts(const char *);
+        __asm__(".section .rodata.str1.1, \"aMS\", @progbits, 1; .string \"unsaid\"; .text");
+        int main() { puts("said"); }"#;
+    sandbox.compile("main.c", "-O1", main);
+    for (option, is_kept) in [("--gc-sections", false), ("--no-gc-sections", true)] {
+        assert_eq!(sandbox.link_and_run(&format!("%/main.o -Wl,{option}")), "said\n");
+        assert_eq!(sandbox.readelf("-p .rodata a.out").contains("unsaid"), is_kept, "{option}");
+    }
+}
+
+#[test]
 fn archives_of_every_form_in_any_order() {
     let sandbox = Sandbox::new();
     sandbox.compile("main.c", "", "int printf(); int a(); int main() { printf(\"%d\", a()); }");
