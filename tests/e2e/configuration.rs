@@ -124,6 +124,6 @@ fn a_profile_that_asks_for_llvms_work_still_builds() {
     );
     let profile = "lto = 'fat'\ndebug = true\nsplit-debuginfo = 'packed'\npanic = 'abort'\n";
     project.append("Cargo.toml", &format!("[profile.release]\n{profile}"));
-    project.brine("run --release").succeeds().prints("2\n");
+    project.brine("run --release").succeeds().prints("2\n").says("`split-debuginfo` has no effect");
     assert!(is_linked_by_brine(&project.built("release/app")));
 }

@@ -31,7 +31,7 @@ Usage: cargo xtask TASK
   bench [OPTIONS] [NAME...]
                         Measure brine beside plain cargo. NAME is ripgrep, jaq, just, workloads
                         or any published program as NAME@VERSION.
-                        Without a section, all run but --restore.
+                        Without a section, all run but --variables and --restore.
       --build           Section: clean builds, and brine's own work in them.
       --threads         Section: two threads against one, the serial share, the critical path.
       --run             Section: the programs' run times.
@@ -39,6 +39,7 @@ Usage: cargo xtask TASK
       --rebuild         Section: one-line edits to ripgrep, and builds with nothing to do.
       --link            Section: linking alone, beside lld, and mold and wild if installed.
       --firmware        Section: the size of firmware at opt-level s and z.
+      --variables       Section: how many variables optimised code can show a debugger.
       --restore         Section: a second checkout with restored caches. Needs sccache.
       --profile dev|release
                         Measure only this profile.

@@ -39,6 +39,7 @@ impl TargetCrate<'_> {
         let inputs = link_inputs::take(&self.output("", "link-inputs"));
         if status.success() {
             left_to_rustc::announce(self.unit, reason)?;
+            self.warn_of_split_debuginfo();
             self.account_for(inputs)?;
         }
         Ok(status)
@@ -99,6 +100,18 @@ impl TargetCrate<'_> {
         }
         held.iter().for_each(|line| diagnostics::relay(line));
         Ok(Ok(status))
+    }
+
+    fn warn_of_split_debuginfo(&self) {
+        let is_asked_for = self.unit.codegen("split-debuginfo").is_some_and(|it| it != "off")
+            && self.unit.debuginfo() > DebugInfo::None;
+        let is_for_macos = self.unit.target().is_some_and(crate::target::is_macos);
+        if is_asked_for && self.unit.makes_machine_code() && !is_for_macos {
+            diagnostics::warning(
+                "`split-debuginfo` has no effect: brine leaves the debug information in the \
+                 program, from which `objcopy --only-keep-debug` can copy it",
+            );
+        }
     }
 
     /// rustc makes the archive without calling a linker, so it still holds bitcode.

@@ -6,7 +6,7 @@ use crate::harness::*;
 use std::path::PathBuf;
 use std::process::Command;
 
-fn linker(project: &Project) -> PathBuf {
+pub fn linker(project: &Project) -> PathBuf {
     let path = project.path("brine-linker");
     _ = std::os::unix::fs::symlink(&*BRINE, &path);
     path

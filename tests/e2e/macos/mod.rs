@@ -3,6 +3,7 @@
 
 mod building;
 mod judges;
+mod large;
 mod linking;
 mod sdk;
 
@@ -85,6 +86,8 @@ fn build_loader(mac: Mac) -> PathBuf {
 fn write_sdk(project: &Project) -> PathBuf {
     let stub = checkout("linker/src/macho/input/built_in/libSystem.tbd");
     let stub = std::fs::read_to_string(stub).unwrap();
+    let iconv = checkout("linker/src/macho/input/built_in/libiconv.tbd");
+    project.write("sdk/usr/lib/libiconv.tbd", &std::fs::read_to_string(iconv).unwrap());
     for name in ["System", "c", "m"] {
         project.write(&format!("sdk/usr/lib/lib{name}.tbd"), &stub);
     }

@@ -15,6 +15,7 @@ mod restore;
 mod runs;
 mod table;
 mod threads;
+mod variables;
 
 use crate::{Result, process, root};
 use options::{Options, Profile, Section};
@@ -67,6 +68,9 @@ pub fn run(args: &[String]) -> Result<()> {
     }
     if wants(Section::Firmware) && has_release {
         firmware::compare(&bench, &workloads.brine)?;
+    }
+    if wants(Section::Variables) && has_release {
+        variables::compare(&projects)?;
     }
     if wants(Section::Restore) && has_release {
         restore::measure(&projects)?;

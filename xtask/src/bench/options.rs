@@ -16,6 +16,7 @@ pub enum Section {
     Link,
     Firmware,
     Experiments,
+    Variables,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +60,7 @@ impl Options {
                 "--link" => options.sections.push(Section::Link),
                 "--firmware" => options.sections.push(Section::Firmware),
                 "--experiments" => options.sections.push(Section::Experiments),
+                "--variables" => options.sections.push(Section::Variables),
                 "--reuse" => options.reuse = true,
                 "--target" => {
                     options.target = Some(args.next().ok_or("`--target` takes a triple")?.into());
