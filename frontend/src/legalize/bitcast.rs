@@ -38,7 +38,7 @@ impl Legalizer {
 
     /// Whether a value's parts are those of the scalar integer of its size.
     fn is_packed(&self, shape: Shape) -> bool {
-        !shape.is_vector() && !(shape.is_float() && self.registers.hold_floats)
+        !(shape.is_vector() || (shape.is_float() && self.registers.hold_floats))
     }
 
     /// The bits of a value as a scalar integer.
