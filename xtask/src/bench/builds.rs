@@ -4,12 +4,14 @@
 //! brine measures for itself from reading bitcode to the written file. For that, brine links once
 //! more, without incremental compilation, so that all three start from the same bitcode.
 
+use super::chart::{self, Bar};
 use super::options::{Options, Profile};
 use super::project::{Kind, Project, Tool};
 use super::table::Table;
 use crate::{Result, process};
 use serde::{Deserialize, Serialize};
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -22,7 +24,7 @@ struct Cost {
     stripped_size: Option<u64>,
 }
 
-pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
+pub fn compare(projects: &[Project], options: &Options, chart_file: &Path) -> Result<()> {
     let mut kinds = vec![Kind::RELEASE, Kind::DEBUG, Kind::FLOOR, Kind::BRINE, Kind::BRINE_DEV];
     kinds.retain(|&kind| kind == Kind::DEBUG || options.profiles.contains(&kind.profile));
     let mut rows = Vec::new();
@@ -45,6 +47,15 @@ pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
         let sum = |i| cell(column(i).map(|c| c.wall).sum(), column(i).map(|c| c.cpu).sum());
         table.row("together", (0..kinds.len()).map(sum));
     }
+
+    let bar = |(&kind, cost): (&Kind, &Cost)| Bar {
+        label: kind.description(),
+        seconds: cost.wall,
+        is_brine: kind.tool == Tool::Brine,
+    };
+    let bars = |costs: &[Cost]| kinds.iter().zip(costs).map(bar).collect();
+    let groups: Vec<_> = rows.iter().map(|(name, costs, _)| (name.as_str(), bars(costs))).collect();
+    fs::write(chart_file, chart::draw("Clean build, wall seconds", &groups))?;
 
     let headings = ["CPU s", "speed-up", "cores busy", "peak MB", "stripped MB", "size ratio"];
     let mut table = Table::new("Brine's own work", &headings);

@@ -4,6 +4,7 @@
 //! builds what it lacks, and reuses what the earlier ones have left.
 
 mod builds;
+mod chart;
 mod experiments;
 mod firmware;
 mod inputs;
@@ -47,7 +48,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let wants = |section| options.sections.contains(&section);
     let has_release = options.profiles.contains(&Profile::Release);
     if wants(Section::Build) {
-        builds::compare(&projects, &options)?;
+        builds::compare(&projects, &options, &bench.join("builds.svg"))?;
     }
     if wants(Section::Threads) && has_release {
         threads::compare(&projects)?;

@@ -72,6 +72,16 @@ impl Kind {
             (Tool::Brine, Profile::Dev) => "brine-dev",
         }
     }
+
+    pub fn description(self) -> &'static str {
+        match (self.tool, self.profile) {
+            (Tool::Cargo, Profile::Release) => "cargo build --release",
+            (Tool::Cargo, Profile::Dev) => "cargo build",
+            (Tool::Floor, _) => "floor: rustc's front end alone",
+            (Tool::Brine, Profile::Release) => "cargo brine build --release",
+            (Tool::Brine, Profile::Dev) => "cargo brine build",
+        }
+    }
 }
 
 impl Project {
