@@ -75,6 +75,8 @@ pub struct Copier<'a, 'p> {
     pub b: &'a mut Builder<'p>,
     pub old: &'a Graph,
     pub floating: Option<FloatingRewrite>,
+    /// Whether the rewrite may change memory in a loop that did not.
+    pub adds_effects_to_loops: bool,
     new: Vec<NodeId>,
     /// The visit in which a node's copy was made, if it serves only that visit. Else `EVERYWHERE`.
     made_in: Vec<u32>,
@@ -133,6 +135,7 @@ impl<'a, 'p> Copier<'a, 'p> {
             b,
             old,
             floating: None,
+            adds_effects_to_loops: false,
             new: vec![NodeId::NONE; old.node_count()],
             made_in,
             visit: 1,
@@ -192,7 +195,7 @@ impl<'a, 'p> Copier<'a, 'p> {
                 // A rotated loop starts just below its old header.
                 let header = if old.is_loop_header(block) { block } else { old.idom(block) };
                 let has_effects = old.phis(header).iter().any(|&phi| old.ty(phi) == Type::MEMORY);
-                self.b.enter_loop_with(label, has_effects)
+                self.b.enter_loop_with(label, has_effects || self.adds_effects_to_loops)
             } else {
                 self.b.enter(label)
             };

@@ -49,6 +49,8 @@ pub(super) fn inline_calls(
                 copier.b.escapes.let_escape(object_of(graph, argument));
             }
         }
+        copier.adds_effects_to_loops =
+            chosen.iter().any(|(&call, callee)| hides_effects_in_loop(graph, call, callee));
         Inliner { chosen }
     };
     let mut rebuilt = rebuild(graph, context, prepare).0;
@@ -56,6 +58,17 @@ pub(super) fn inline_calls(
     rebuilt.unsettled |=
         !rebuilt.slots().is_empty() || graph.function.pointers.iter().any(|facts| facts.no_alias);
     rebuilt
+}
+
+/// A call that leaves memory as it was may still use its own slots, which inlining makes ours.
+fn hides_effects_in_loop(g: &Graph, call: NodeId, callee: &Graph) -> bool {
+    let mut params = callee.function.signature.params.iter();
+    matches!(g.op(call), Op::Call(id) if g.call(id).effects.is_removable())
+        && g.loops().depth(g.block(call)) > 0
+        && (params.any(|param| matches!(param.passing, Passing::ByValue { .. }))
+            || callee
+                .nodes()
+                .any(|n| callee.ty(n) == Type::MEMORY && callee.op(n) != Op::EntryMemory))
 }
 
 /// Whether most callers take a function of this size whole.
