@@ -145,6 +145,12 @@ impl Trial<'_> {
         command.args([action, "--color=never", "--profile", self.profile, "--target-dir"]);
         command.arg(self.home.with_file_name("build"));
         command.args(self.tool.target.iter().flat_map(|target| ["--target", target]));
+        if let Some((architecture, _)) = self.tool.target.and_then(|target| target.split_once('-'))
+        {
+            // By the convention of `cross`, tests that start a program then do so through QEMU.
+            command.env("CROSS_RUNNER", "qemu-user");
+            command.env("QEMU_LD_PREFIX", format!("/usr/{architecture}-linux-gnu"));
+        }
         command.current_dir(self.home.join("source")).stdin(Stdio::null()).stderr(log.try_clone()?);
         Ok(command)
     }
