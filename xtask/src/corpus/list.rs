@@ -66,7 +66,7 @@ mod tests {
     fn the_list_is_well_formed() {
         let has_doctests = |subject: &Subject| matches!(subject, Subject::Tests(_, flags) if !flags.contains(&"--tests"));
         assert!(Subject::all().len() >= 40);
-        assert!(Subject::all().into_iter().filter(has_doctests).count() >= 5);
+        assert_eq!(Subject::all().into_iter().filter(has_doctests).count(), 9);
         assert_eq!(Subject::quick_set().len(), 10);
         assert_eq!(Subject::named("aes").unwrap().folder_name(), "aes-0.8.4");
         assert!(Subject::named("ae").is_err());
