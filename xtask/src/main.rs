@@ -5,6 +5,7 @@ mod bootstrap;
 mod build;
 mod corpus;
 mod dist;
+mod emulator;
 mod fuzz;
 mod generate;
 mod options;

@@ -1,6 +1,7 @@
 //! A program to measure, and the ways of building it.
 
 use super::options::Profile;
+use crate::emulator::Emulator;
 use crate::published::Published;
 use crate::{Result, process};
 use serde::Deserialize;
@@ -100,10 +101,12 @@ impl Project {
 
     /// Starts one of the project's programs.
     pub fn launch(&self, program: &Path) -> Command {
-        let Some(cpu) = self.foreign_cpu() else { return Command::new(program) };
-        let mut emulator = Command::new(format!("qemu-{cpu}"));
-        emulator.arg("-L").arg(format!("/usr/{cpu}-linux-gnu")).arg(program);
-        emulator
+        let Some(emulator) = self.target.as_deref().and_then(Emulator::for_target) else {
+            return Command::new(program);
+        };
+        let mut command = Command::new(emulator.program);
+        command.args(["-L", &emulator.root]).arg(program);
+        command
     }
 
     /// The name of a GNU tool, such as `strip`, for the project's target.

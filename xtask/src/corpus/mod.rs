@@ -8,6 +8,7 @@ mod list;
 mod outcomes;
 mod server;
 
+use crate::emulator::Emulator;
 use crate::{Result, options, process, root};
 use list::Subject;
 use std::fs::{self, File};
@@ -145,11 +146,10 @@ impl Trial<'_> {
         command.args([action, "--color=never", "--profile", self.profile, "--target-dir"]);
         command.arg(self.home.with_file_name("build"));
         command.args(self.tool.target.iter().flat_map(|target| ["--target", target]));
-        if let Some((architecture, _)) = self.tool.target.and_then(|target| target.split_once('-'))
-        {
+        if let Some(emulator) = self.tool.target.and_then(Emulator::for_target) {
             // By the convention of `cross`, tests that start a program then do so through QEMU.
             command.env("CROSS_RUNNER", "qemu-user");
-            command.env("QEMU_LD_PREFIX", format!("/usr/{architecture}-linux-gnu"));
+            command.env("QEMU_LD_PREFIX", emulator.root);
         }
         command.current_dir(self.home.join("source")).stdin(Stdio::null()).stderr(log.try_clone()?);
         Ok(command)
@@ -160,10 +160,8 @@ impl Trial<'_> {
     fn launch(&self, program: &Path, cpu_seconds: u32) -> Command {
         let mut command = Command::new("timeout");
         command.args([TIME_LIMIT, "prlimit", &format!("--cpu={cpu_seconds}")]).stdin(Stdio::null());
-        if let Some((architecture, _)) = self.tool.target.and_then(|target| target.split_once('-'))
-        {
-            command.arg(format!("qemu-{architecture}"));
-            command.args(["-L", &format!("/usr/{architecture}-linux-gnu")]);
+        if let Some(emulator) = self.tool.target.and_then(Emulator::for_target) {
+            command.args([&emulator.program, "-L", &emulator.root]);
         }
         command.arg(program);
         command

@@ -1,0 +1,14 @@
+//! QEMU's user mode, which runs programs for Linux on another CPU.
+
+pub struct Emulator {
+    pub program: String,
+    /// Where Debian's cross packages put the target's libraries.
+    pub root: String,
+}
+
+impl Emulator {
+    pub fn for_target(triple: &str) -> Option<Self> {
+        let (cpu, _) = triple.split_once('-')?;
+        Some(Self { program: format!("qemu-{cpu}"), root: format!("/usr/{cpu}-linux-gnu") })
+    }
+}
