@@ -42,6 +42,19 @@ impl Published {
         process::run(process::cargo().args(["fetch", "--quiet"]).current_dir(folder))
     }
 
+    /// Makes the unpacked crate stand in for the version of itself that its dependencies use.
+    pub fn replace(&self, version: &str, folder: &Path) -> Result<()> {
+        let (manifest, name) = (folder.join("Cargo.toml"), &self.name);
+        let (text, patch) = (fs::read_to_string(&manifest)?, format!("patch.crates-io.{name}"));
+        if text.contains(&patch) {
+            return Ok(());
+        }
+        let mut update = process::cargo();
+        update.args(["update", "--quiet", "--config", &format!("{patch}.path='.'")]);
+        process::run(update.arg(format!("{name}@{version}")).current_dir(folder))?;
+        Ok(fs::write(manifest, format!("{text}[{patch}]\npath = '.'\n"))?)
+    }
+
     /// Makes a new folder that holds the crate as it was published.
     pub fn copy_to(&self, folder: &Path) -> Result<()> {
         process::run(Command::new("cp").arg("-R").arg(self.download()?).arg(folder))

@@ -42,7 +42,7 @@ pub const SUITES: &[Suite] = &[
         name: "stdarch",
         folder: "stdarch/crates",
         workspace: "resolver = '3'\nmembers = ['core_arch']\n",
-        flags: &["--lib"],
+        flags: &["--package", "core_arch", "--lib"],
         unstable: &["core_arch/src/x86/rtm.rs", "core_arch/src/x86_64/amx.rs"],
     },
 ];

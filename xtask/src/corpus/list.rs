@@ -8,8 +8,14 @@ const LIST: &str = include_str!("../../corpus.txt");
 
 #[derive(Clone, Debug)]
 pub enum Subject {
-    /// A crate's own tests, with these flags for `cargo test`.
-    Tests(Published, Vec<&'static str>),
+    /// A crate's own tests.
+    Tests {
+        krate: Published,
+        /// For `cargo test`.
+        flags: Vec<&'static str>,
+        /// The version of itself that its dev-dependencies use.
+        replaces: Option<&'static str>,
+    },
     /// A program that serves a folder, and takes miniserve's arguments.
     Server(Published),
     Library(&'static Suite),
@@ -27,13 +33,14 @@ impl Subject {
     /// One of the list by its name, or any crate as `NAME@VERSION`.
     pub fn named(name: &str) -> Result<Subject> {
         let in_list = listed(|line| line.split(['@', ' ']).next() == Some(name)).pop();
-        let subject = in_list.or_else(|| Some(Subject::Tests(Published::parse(name)?, Vec::new())));
+        let unlisted = |krate| Subject::Tests { krate, flags: Vec::new(), replaces: None };
+        let subject = in_list.or_else(|| Published::parse(name).map(unlisted));
         Ok(subject.ok_or(format!("`{name}` is neither in corpus.txt nor NAME@VERSION"))?)
     }
 
     pub fn folder_name(&self) -> String {
         match self {
-            Subject::Tests(krate, _) | Subject::Server(krate) => krate.folder_name(),
+            Subject::Tests { krate, .. } | Subject::Server(krate) => krate.folder_name(),
             Subject::Library(suite) => suite.name.into(),
         }
     }
@@ -55,7 +62,9 @@ fn parse(line: &'static str) -> Subject {
         return Subject::Server(krate);
     }
     let without_doctests = (!marks.contains(&"doctests")).then_some("--tests");
-    Subject::Tests(krate, flags.iter().copied().chain(without_doctests).collect())
+    let flags = flags.iter().copied().chain(without_doctests).collect();
+    let replaces = marks.iter().find_map(|mark| mark.strip_prefix("replaces="));
+    Subject::Tests { krate, flags, replaces }
 }
 
 #[cfg(test)]
@@ -64,7 +73,7 @@ mod tests {
 
     #[test]
     fn the_list_is_well_formed() {
-        let has_doctests = |subject: &Subject| matches!(subject, Subject::Tests(_, flags) if !flags.contains(&"--tests"));
+        let has_doctests = |subject: &Subject| matches!(subject, Subject::Tests { flags, .. } if !flags.contains(&"--tests"));
         assert!(Subject::all().len() >= 40);
         assert_eq!(Subject::all().into_iter().filter(has_doctests).count(), 9);
         assert_eq!(Subject::quick_set().len(), 10);

@@ -36,8 +36,11 @@ pub fn run(args: &[String]) -> Result<()> {
     for subject in &subjects {
         let home = folder.join(subject.folder_name());
         match subject {
-            Subject::Tests(krate, _) | Subject::Server(krate) => {
-                krate.unpack(&home.join("source"), str::to_owned)?
+            Subject::Tests { krate, .. } | Subject::Server(krate) => {
+                krate.unpack(&home.join("source"), str::to_owned)?;
+                if let Subject::Tests { replaces: Some(version), .. } = subject {
+                    krate.replace(version, &home.join("source"))?;
+                }
             }
             Subject::Library(suite) => suite.unpack(&home, version)?,
         }
@@ -111,7 +114,7 @@ impl Trial<'_> {
         let label = [Some(self.tool.name), self.tool.target, Some(self.profile)];
         let label = label.into_iter().flatten().collect::<Vec<_>>().join("-");
         let path = self.home.join(label + ".log");
-        let flags = if let Subject::Tests(_, flags) = subject { &flags[..] } else { &[] };
+        let flags = if let Subject::Tests { flags, .. } = subject { &flags[..] } else { &[] };
         let stamp = format!("{}, flags {flags:?}\n", self.tool.stamp);
         if fs::read(&path).is_ok_and(|text| text.starts_with(stamp.as_bytes())) {
             return Ok(path);
@@ -121,7 +124,7 @@ impl Trial<'_> {
         let mut log = File::create(&partial)?;
         log.write_all(stamp.as_bytes())?;
         match subject {
-            Subject::Tests(..) => {
+            Subject::Tests { .. } => {
                 let mut test = self.command("test", &log)?;
                 let status =
                     test.arg("--no-fail-fast").args(flags).stdout(log.try_clone()?).status()?;

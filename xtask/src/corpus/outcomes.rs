@@ -31,8 +31,8 @@ impl Difference<'_> {
 pub fn compare(title: &str, cargo_log: &Path, brine_log: &Path, is_host: bool) -> Result<bool> {
     let (cargo, brine) = (read_log(cargo_log)?, read_log(brine_log)?);
     for (outcomes, log) in [(&cargo, cargo_log), (&brine, brine_log)] {
-        if outcomes.is_empty() {
-            println!("{title}: no test ran; see {}", log.display());
+        if passed(outcomes) == 0 {
+            println!("{title}: no test passed; see {}", log.display());
             return Ok(false);
         }
     }
@@ -73,7 +73,7 @@ pub fn count_if_flawless(log: &Path) -> Result<Option<usize>> {
 }
 
 pub fn has_tests(log: &Path) -> Result<bool> {
-    Ok(!read_log(log)?.is_empty())
+    Ok(read_log(log)?.keys().any(|name| !name.ends_with(SUITE_END)))
 }
 
 /// Lines in libtest's format, for a suite that some other harness ran.
@@ -145,6 +145,14 @@ mod tests {
                    failures:\n    f\n\ntest result: FAILED.\n     Running b (y)\ntest crashed ... \n";
         let expected = [("a: (to its end)", "reached"), ("a: f", "FAILED"), ("a: p", "ok")];
         assert_eq!(parse_log(log), expected.map(|(name, result)| (name.to_owned(), result)).into());
+    }
+
+    #[test]
+    fn two_suites_without_tests_do_not_agree() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&log, format_suite("empty", std::iter::empty())).unwrap();
+        assert!(!has_tests(log.path()).unwrap());
+        assert!(!compare("empty", log.path(), log.path(), true).unwrap());
     }
 
     #[test]
