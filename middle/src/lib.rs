@@ -6,6 +6,7 @@
 pub mod analysis;
 pub mod builder;
 pub mod debug;
+pub mod encoding;
 pub mod ir;
 pub mod phase;
 mod phases;

@@ -53,6 +53,7 @@ impl Summary {
     pub(crate) fn new(mut graph: Graph, program: &dyn Program) -> Summary {
         let (effects, read_only, no_capture) = effects::infer(&graph, program);
         graph.known = Default::default();
+        graph.shrink();
         Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph, inner: None }
     }
 

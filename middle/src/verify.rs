@@ -199,16 +199,8 @@ fn check_memory(graph: &Graph) -> Checked {
     Ok(())
 }
 
-pub(crate) fn count_uses(graph: &Graph) -> Vec<u32> {
-    let mut counts = vec![0; graph.node_count()];
-    for n in graph.nodes().filter(|&n| !graph.op(n).is_hint()) {
-        graph.inputs(n).iter().for_each(|input| counts[input.index()] += 1);
-    }
-    counts
-}
-
 fn check_use_counts(graph: &Graph) -> Checked {
-    for (n, count) in graph.nodes().zip(count_uses(graph)) {
+    for (n, count) in graph.nodes().zip(graph.count_uses()) {
         require!(n, graph.use_count(n) == count, "it has {count} uses, not {}", graph.use_count(n));
     }
     Ok(())

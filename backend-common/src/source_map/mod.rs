@@ -67,7 +67,9 @@ pub struct EncodedMap(#[serde(with = "serde_bytes")] Vec<u8>);
 
 impl SourceMap {
     pub fn encode(&self) -> EncodedMap {
-        EncodedMap(postcard::to_allocvec(self).expect("a map is plain data"))
+        let mut bytes = Vec::with_capacity(128);
+        brine_middle::encoding::append(self, &mut bytes);
+        EncodedMap(bytes)
     }
 }
 

@@ -19,6 +19,7 @@ pub use settings::CacheSettings;
 use crate::settings::Settings;
 use pack::{Pack, PackWriter};
 use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
 use std::hash::Hash;
 use std::io;
 use std::sync::Mutex;
@@ -83,15 +84,16 @@ impl Cache {
     /// Keeps a value for later links.
     pub fn put(&self, key: Key, value: &impl Serialize) {
         let Some(CacheSettings { folder, limit }) = &self.settings else { return };
-        let bytes = encode(value);
-        let entry = pack::Entry::new(key, &bytes);
-        let mut added = self.added.lock().expect("no holder panics");
-        if let Ok(writer) = added.get_or_insert_with(|| folder::start_pack(folder))
-            && writer.size() + entry.size() <= *limit
-            && let Err(cause) = writer.add(entry, pack::now())
-        {
-            *added = Some(Err(cause));
-        }
+        with_encoded(value, |bytes| {
+            let entry = pack::Entry::new(key, bytes);
+            let mut added = self.added.lock().expect("no holder panics");
+            if let Ok(writer) = added.get_or_insert_with(|| folder::start_pack(folder))
+                && writer.size() + entry.size() <= *limit
+                && let Err(cause) = writer.add(entry, pack::now())
+            {
+                *added = Some(Err(cause));
+            }
+        })
     }
 
     /// The value under the key, which is computed and kept if there is none.
@@ -124,8 +126,18 @@ impl Cache {
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    let buffer = Vec::with_capacity(1000);
-    postcard::to_extend(value, buffer).expect("the cache holds plain data")
+    with_encoded(value, <[u8]>::to_vec)
+}
+
+/// Lends the bytes from a buffer that the thread keeps, which spares growing a new one.
+pub fn with_encoded<T>(value: &impl Serialize, read: impl FnOnce(&[u8]) -> T) -> T {
+    thread_local!(static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
+    let mut bytes = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+    bytes.clear();
+    brine_middle::encoding::append(value, &mut bytes);
+    let result = read(&bytes);
+    SPARE.with_borrow_mut(|spare| spare.push(bytes));
+    result
 }
 
 /// The checksum says that the bytes are those that were written, and the key that this very

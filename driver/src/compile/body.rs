@@ -2,7 +2,7 @@
 //! its code in the cache, all without its graph.
 
 use super::program::Program;
-use crate::cache::{Digest, digest, encode};
+use crate::cache::{Digest, digest, with_encoded};
 use brine_middle::debug::Key;
 use brine_middle::{Data, Graph, Inline, Op, OptLevel, SymbolId};
 use rustc_hash::FxHashSet;
@@ -46,6 +46,7 @@ pub struct Sketch {
 
 impl Body {
     pub fn of_function(mut graph: Graph, shape: Option<u128>) -> Self {
+        graph.shrink();
         let calls = graph.nodes().filter(|&n| graph.op(n).as_call().is_some());
         let callees: FxHashSet<_> = calls.filter_map(|call| graph.callee(call)).collect();
         let templates = graph.nodes().filter_map(|n| match graph.op(n) {
@@ -58,7 +59,7 @@ impl Body {
             named.push(symbol);
             SymbolId(0)
         });
-        let (digest, function) = (Digest::of_bytes(&encode(&graph)), &graph.function);
+        let (digest, function) = (with_encoded(&graph, Digest::of_bytes), &graph.function);
         let description = function.description;
         let sketch = Sketch {
             is_called: named.iter().map(|symbol| callees.contains(symbol)).collect(),

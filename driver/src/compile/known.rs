@@ -3,7 +3,7 @@
 use super::body::{Bodies, Body, is_visible_constant, work};
 use super::inquiry::{Answer, Answers, Numbering, Outcome, Question, note};
 use super::program::Program;
-use crate::cache::{Digest, decode, encode};
+use crate::cache::{Digest, decode, with_encoded};
 use brine_middle::{Data, Graph, OptLevel, Pipeline, Summary, SymbolId, World};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -167,11 +167,13 @@ impl Optimized {
             let named = graph.symbols().map(|number| number.0).collect();
             parts.push(Part { named, work: work(graph), has_asm: !graph.asms().is_empty() });
         });
-        let (encoded, symbols) = (encode(&summary), numbering.symbols);
+        let symbols = numbering.symbols;
+        let (digest, parts) = with_encoded(&summary, |summary| {
+            let entry = Entry { digest: Digest::of_bytes(summary), parts, summary };
+            keep(&entry, &symbols);
+            (entry.digest, entry.parts)
+        });
         restore_symbols(&mut summary, &symbols);
-        let entry = Entry { digest: Digest::of_bytes(&encoded), parts, summary: &encoded };
-        keep(&entry, &symbols);
-        let Entry { digest, parts, .. } = entry;
         Self { digest, symbols, parts, encoded: None, summary: Box::new(summary).into() }
     }
 

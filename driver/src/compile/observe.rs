@@ -256,7 +256,7 @@ impl Tracer<'_, '_> {
 
     fn add_time(&self, name: &'static str, time: Duration) {
         let mut times = self.times.borrow_mut();
-        match times.iter_mut().find(|step| step.name == name) {
+        match times.iter_mut().find(|step| std::ptr::eq(step.name, name)) {
             Some(step) => (step.time, step.runs) = (step.time + time, step.runs + 1),
             None => times.push(StepTime { name, time, runs: 1 }),
         }

@@ -97,26 +97,21 @@ impl Escapes {
             contained_slots: vec![true; g.slots().len()],
             contained_params: ArgSet(u64::MAX),
         };
-        // For each address that derives from a slot or parameter, that node. Others have `NONE`.
+        // For each address that derives from a slot or parameter, that node.
         let mut roots = vec![NodeId::NONE; g.node_count()];
-        let mut visit = |n: NodeId, roots: &[NodeId]| {
-            for (position, &input) in g.inputs(n).iter().enumerate() {
-                let root = roots[input.index()];
-                if root != NodeId::NONE && captures(g, n, position) {
-                    escapes.let_escape(object_of(g, root));
-                }
-            }
-        };
+        let mut is_derived = vec![false; g.node_count()];
         for n in g.nodes() {
-            match g.op(n) {
-                Op::Slot(_) | Op::Param(_) => roots[n.index()] = n,
-                Op::Offset => roots[n.index()] = roots[g.input(n, 0).index()],
-                _ => {}
-            }
-            visit(n, &roots);
+            let root = match g.op(n) {
+                Op::Slot(_) | Op::Param(_) => n,
+                Op::Offset => roots[g.input(n, 0).index()],
+                _ => continue,
+            };
+            (roots[n.index()], is_derived[n.index()]) = (root, root != NodeId::NONE);
         }
-        for header in g.blocks().filter(|&block| g.is_loop_header(block)) {
-            g.phis(header).iter().for_each(|&phi| visit(phi, &roots));
+        for (user, position) in g.uses_of(&is_derived) {
+            if captures(g, user, position) {
+                escapes.let_escape(object_of(g, roots[g.input(user, position).index()]));
+            }
         }
         escapes
     }

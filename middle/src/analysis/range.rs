@@ -119,10 +119,19 @@ impl Range {
 
     /// The result of comparing any value of this range with any of `other`, if it is always the same.
     pub fn compare(self, cond: Cond, other: Range) -> Option<bool> {
-        let possible = |cond| other.satisfying(cond).is_some_and(|range| range.overlaps(self));
-        match (possible(cond), possible(cond.negated())) {
-            (true, true) => None,
-            (holds, _) => Some(holds),
+        if cond.is_equality() {
+            let is_equal = self.overlaps(other);
+            return (!is_equal || self.span | other.span == 0)
+                .then_some(is_equal == (cond == Cond::Eq));
+        }
+        let shift = if cond.is_signed() { self.ty.sign_bit() } else { 0 };
+        let (a, b) = (self.plus(shift).bounds(), other.plus(shift).bounds());
+        let is_less = |a: (u64, u64), b: (u64, u64)| (a.1 < b.0 || a.0 >= b.1).then_some(a.1 < b.0);
+        match cond {
+            Cond::ULt | Cond::SLt => is_less(a, b),
+            Cond::UGt | Cond::SGt => is_less(b, a),
+            Cond::UGe | Cond::SGe => is_less(a, b).map(|is| !is),
+            _ => is_less(b, a).map(|is| !is),
         }
     }
 
@@ -160,8 +169,9 @@ impl Range {
 pub fn range_of(g: &Graph, n: NodeId) -> Range {
     fn within(g: &Graph, n: NodeId, depth: u32) -> Range {
         derive_range(g, n, |input| match g.as_const(input) {
+            Some(bits) => Range::single(g.ty(input), bits),
             None if depth == 0 => Range::full(g.ty(input)),
-            _ => within(g, input, depth.saturating_sub(1)),
+            None => within(g, input, depth - 1),
         })
     }
     within(g, n, 2)

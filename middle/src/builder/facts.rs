@@ -170,11 +170,13 @@ impl Builder<'_> {
             _ => derive_range(self, x, |input| self.range_in(block, input, depth - 1)),
         };
         // An older fact is often the wider one that a newer "not equal" trims, so apply it first.
-        let ranges: smallvec::SmallVec<[Range; 4]> = self
-            .claims(block, x)
-            .filter_map(|claim| if let Claim::In(range) = claim { Some(range) } else { None })
-            .collect();
-        ranges.into_iter().rev().fold(derived, Range::intersect)
+        let mut ranges = smallvec::SmallVec::<[Range; MAX_FACTS]>::new();
+        for claim in self.claims(block, x) {
+            if let Claim::In(range) = claim {
+                ranges.push(range);
+            }
+        }
+        ranges.iter().copied().rev().fold(derived, Range::intersect)
     }
 
     /// The value of a condition in the current block, if it is known.

@@ -3,6 +3,7 @@
 
 use super::Builder;
 use crate::ir::*;
+use std::hint::select_unpredictable;
 
 impl Builder<'_> {
     pub fn finish(mut self) -> Graph {
@@ -16,8 +17,8 @@ impl Builder<'_> {
             graph.unsettled = true;
         }
         let live = live_nodes(&graph, replacements.as_deref());
-        let mut graph = compact(graph, &live, replacements.as_deref());
-        index_blocks(&mut graph);
+        compact(&mut graph, &live, replacements.as_deref());
+        graph.index_blocks();
         graph
     }
 }
@@ -82,6 +83,7 @@ fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
     for n in graph.nodes().rev() {
         let node = &graph.nodes[n.index()];
         let is_root = match node.op {
+            _ if node.ty.is_value() => false,
             Op::Phi => false,
             Op::Call(call) => !graph.call(call).effects.is_removable(),
             Op::SlotEnd(_) => replacements.is_none_or(|map| map[n.index()] == n),
@@ -89,14 +91,15 @@ fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
                 hints.push(n);
                 false
             }
-            _ => !node.ty.is_value(),
+            _ => true,
         };
         if is_root || live[n.index()] {
             live[n.index()] = true;
             for &input in graph.inputs(n) {
-                if !std::mem::replace(&mut live[input.index()], true) && input > n {
+                if input > n && !live[input.index()] {
                     behind.push(input);
                 }
+                live[input.index()] = true;
             }
         }
     }
@@ -117,111 +120,78 @@ fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
     live
 }
 
-fn compact(mut old: Graph, live: &[bool], replacements: Option<&[NodeId]>) -> Graph {
+/// Drops the dead nodes, and the slots that no other names.
+fn compact(graph: &mut Graph, live: &[bool], replacements: Option<&[NodeId]>) {
     let mut renumbered = vec![NodeId::NONE; live.len()];
-    let (mut count, mut input_count) = (0, 0);
-    let mut slot_ids = vec![None; old.slots.len()];
-    let mut slots = Vec::new();
-    let mut has_invoke = false;
-    for n in old.nodes().filter(|n| live[n.index()]) {
-        renumbered[n.index()] = NodeId(count);
-        count += 1;
-        input_count += old.inputs(n).len();
-        match old.op(n) {
-            Op::Slot(slot) | Op::SlotBegin(slot) | Op::SlotEnd(slot) => {
-                slot_ids[slot.index()].get_or_insert_with(|| {
-                    slots.push(old.slots[slot.index()]);
-                    SlotId::new(slots.len() - 1)
-                });
-            }
-            Op::Invoke(..) => has_invoke = true,
-            _ => {}
-        }
+    let mut kept = vec![NodeId::NONE; live.len()];
+    let mut count = 0;
+    for (index, &is_live) in live.iter().enumerate() {
+        renumbered[index] = select_unpredictable(is_live, NodeId::new(count), NodeId::NONE);
+        kept[count] = NodeId::new(index);
+        count += usize::from(is_live);
     }
-    if !old.bindings.is_empty() {
+    kept.truncate(count);
+
+    let mut slots = KeptSlots { ids: vec![None; graph.slots.len()], kept: Vec::new() };
+    slots.kept.reserve_exact(graph.slots.len());
+    if !graph.bindings.is_empty() {
         // A slot that is only marked holds nothing.
-        let mut used = vec![None; slot_ids.len()];
-        for n in old.nodes().filter(|n| live[n.index()]) {
-            if let Op::Slot(slot) = old.op(n) {
-                used[slot.index()] = slot_ids[slot.index()];
+        let mut used = vec![None; graph.slots.len()];
+        for &n in &kept {
+            match graph.op(n) {
+                Op::Slot(slot) => used[slot.index()] = Some(slots.keep(slot, &graph.slots)),
+                Op::SlotBegin(slot) | Op::SlotEnd(slot) => _ = slots.keep(slot, &graph.slots),
+                _ => {}
             }
         }
-        let bindings = std::mem::take(&mut old.bindings);
-        old.bindings = super::bindings::finish(&old, bindings, replacements, &renumbered, &used);
+        let bindings = std::mem::take(&mut graph.bindings);
+        graph.bindings = super::bindings::finish(graph, bindings, replacements, &renumbered, &used);
     }
-    let mut nodes = Vec::with_capacity(count as usize);
-    let mut node_locations = Vec::with_capacity(count as usize);
+
+    let input_count = kept.iter().map(|&n| graph.nodes[n.index()].input_range().len()).sum();
     let mut inputs = Vec::with_capacity(input_count);
-    let mut use_counts = vec![0; count as usize];
-    for n in old.nodes().filter(|n| live[n.index()]) {
-        let mut node = old.nodes[n.index()];
+    let mut use_counts = vec![0; count];
+    let mut has_invoke = false;
+    for (new, old) in kept.iter().map(|old| old.index()).enumerate() {
+        let mut node = graph.nodes[old];
         if let Op::Slot(slot) | Op::SlotBegin(slot) | Op::SlotEnd(slot) = &mut node.op {
-            *slot = slot_ids[slot.index()].expect("numbered above");
+            *slot = slots.keep(*slot, &graph.slots);
         }
-        let used = u32::from(!node.op.is_hint());
-        node.set_inputs(inputs.len(), old.inputs(n).len());
-        for input in old.inputs(n) {
+        has_invoke |= matches!(node.op, Op::Invoke(..));
+        let (own, used) = (&graph.inputs[node.input_range()], u32::from(!node.op.is_hint()));
+        node.first_input = inputs.len() as u32;
+        for input in own {
             let input = renumbered[input.index()];
             use_counts[input.index()] += used;
             inputs.push(input);
         }
-        nodes.push(node);
-        node_locations.push(old.location(n));
+        graph.nodes[new] = node;
+        graph.node_locations[new] = graph.node_locations[old];
     }
-    for block in &mut old.blocks {
+    graph.nodes.truncate(count);
+    graph.node_locations.truncate(count);
+    for block in &mut graph.blocks {
         assert!(block.terminator != NodeId::NONE, "a block was never ended");
         block.head = renumbered[block.head.index()];
         block.terminator = renumbered[block.terminator.index()];
     }
     if !has_invoke {
-        old.function.personality = None;
+        graph.function.personality = None;
     }
-    old.blocks.shrink_to_fit();
-    Graph { nodes, node_locations, inputs, use_counts, slots, ..old }
+    (graph.inputs, graph.use_counts, graph.slots) = (inputs, use_counts, slots.kept);
 }
 
-/// Sorts pinned nodes and successors by block. Nodes were made in the order in which they run.
-pub(crate) fn index_blocks(graph: &mut Graph) {
-    let Graph { nodes, inputs, blocks, .. } = graph;
-    for node in nodes.iter().filter(|node| node.is_pinned()) {
-        match node.op {
-            Op::Phi => blocks[node.block.index()].body_start += 1,
-            Op::Jump(_) => blocks[node.block.index()].successors_end = 1,
-            Op::Proj(_) => {
-                blocks[nodes[inputs[node.first_input as usize].index()].block.index()]
-                    .successors_end += 1
-            }
-            op if op.is_head() || op.is_terminator() => {}
-            _ => blocks[node.block.index()].body_end += 1,
-        }
+/// Numbers slots as they are met.
+struct KeptSlots {
+    ids: Vec<Option<SlotId>>,
+    kept: Vec<Slot>,
+}
+
+impl KeptSlots {
+    fn keep(&mut self, slot: SlotId, old: &[Slot]) -> SlotId {
+        *self.ids[slot.index()].get_or_insert_with(|| {
+            self.kept.push(old[slot.index()]);
+            SlotId::new(self.kept.len() - 1)
+        })
     }
-    let (mut pinned_count, mut successor_count) = (0, 0);
-    let mut cursors = Vec::with_capacity(blocks.len());
-    for block in blocks.iter_mut() {
-        block.phis_start = pinned_count;
-        block.body_start += block.phis_start;
-        block.body_end += block.body_start;
-        pinned_count = block.body_end;
-        block.successors_start = successor_count;
-        block.successors_end += successor_count;
-        successor_count = block.successors_end;
-        cursors.push([block.phis_start, block.body_start]);
-    }
-    let mut pinned = vec![NodeId::NONE; pinned_count as usize];
-    let mut successors = vec![BlockId::ENTRY; successor_count as usize];
-    for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_pinned()) {
-        if node.op.is_head() {
-            let number = if let Op::Proj(number) = node.op { number } else { 0 };
-            for edge in &inputs[node.input_range()] {
-                let from = &blocks[nodes[edge.index()].block.index()];
-                successors[(from.successors_start + number) as usize] = node.block;
-            }
-        } else if !node.op.is_terminator() {
-            let cursor = &mut cursors[node.block.index()][usize::from(node.op != Op::Phi)];
-            pinned[*cursor as usize] = NodeId::new(index);
-            *cursor += 1;
-        }
-    }
-    graph.pinned = pinned;
-    graph.successors = successors;
 }

@@ -24,7 +24,7 @@ mod variables;
 mod vector;
 
 pub use control::{Invoked, Label};
-pub(crate) use finish::index_blocks;
+
 pub use flow::Flow;
 pub use variables::Variable;
 pub use vector::{LaneBits, LaneSources};
@@ -88,18 +88,18 @@ impl<'p> Builder<'p> {
         graph.nodes.reserve(expected_nodes);
         graph.node_locations.reserve(expected_nodes);
         graph.inputs.reserve(2 * expected_nodes);
-        graph.blocks.reserve(expected_nodes / 4);
+        graph.blocks.reserve(expected_nodes / 3);
         let mut builder = Builder {
             graph,
             program,
             current: None,
             memory: ENTRY_MEMORY,
-            block_memory: Vec::with_capacity(expected_nodes / 4),
+            block_memory: Vec::with_capacity(expected_nodes / 3),
             location: LocationId::NONE,
             in_source_order,
             peephole_depth: 0,
             numbering: numbering::Numbering::new(expected_nodes),
-            labels: control::Labels::with_capacity(expected_nodes / 4),
+            labels: control::Labels::with_capacity(expected_nodes / 3),
             variables: Default::default(),
             facts: Default::default(),
             escapes: Escapes::default(),
@@ -111,6 +111,13 @@ impl<'p> Builder<'p> {
             builder.pin(Op::Param(position as u32), param.ty, &[]);
         }
         builder
+    }
+
+    /// Makes room for a copy of another graph's tables.
+    pub(crate) fn reserve_like(&mut self, other: &Graph) {
+        self.graph.calls.reserve(other.calls.len());
+        self.graph.slots.reserve(other.slots.len());
+        self.graph.locations.reserve(other.locations.len());
     }
 
     pub fn param(&self, position: usize) -> NodeId {

@@ -40,7 +40,7 @@ impl CatalogWriter {
     /// Adds a record under the key that follows from its content.
     pub fn add(&mut self, mut record: Record) -> Key {
         let start = self.bytes.len();
-        let mut lines = Vec::new();
+        let mut lines = smallvec::SmallVec::<[_; 32]>::new();
         record.for_each_line(|line| lines.push(std::mem::take(line)));
         self.add_as(Key::default(), &record);
         let key = Key::of(&self.bytes[start + HEADER..]);
@@ -56,11 +56,10 @@ impl CatalogWriter {
     }
 
     pub fn add_as(&mut self, key: Key, record: &Record) {
-        let mut bytes = std::mem::take(&mut self.bytes);
-        bytes.extend_from_slice(&key.0);
-        bytes.extend_from_slice(&[0; 4]);
-        let start = bytes.len();
-        self.bytes = postcard::to_extend(record, bytes).expect("a record is plain data");
+        self.bytes.extend_from_slice(&key.0);
+        self.bytes.extend_from_slice(&[0; 4]);
+        let start = self.bytes.len();
+        crate::encoding::append(record, &mut self.bytes);
         let length = (self.bytes.len() - start) as u32;
         self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
     }

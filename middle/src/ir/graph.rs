@@ -10,8 +10,10 @@ use std::sync::Arc;
 ///
 /// Only a [`Builder`](crate::Builder) makes one, and phases rebuild rather than edit. In a finished
 /// graph every node is live, every block is reachable, and every loop has one entry. A node's
-/// inputs have smaller numbers than the node, except those that reach a Region or Phi on a back edge.
+/// inputs have smaller numbers than the node, except those that reach a Region or Phi on a back edge,
+/// and follow those of the node before in one list.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Graph {
     pub function: Function,
     pub locations: Vec<Location>,
@@ -25,8 +27,11 @@ pub struct Graph {
     pub(crate) asms: Vec<Arc<InlineAsm>>,
     pub(crate) blocks: Vec<Block>,
     // The rest is filled in when the graph is finished.
+    #[serde(skip)]
     pub(crate) pinned: Vec<NodeId>,
+    #[serde(skip)]
     pub(crate) successors: Vec<BlockId>,
+    #[serde(skip)]
     pub(crate) use_counts: Vec<u32>,
     /// Another plain rebuild is known to simplify it further.
     pub(crate) unsettled: bool,
@@ -40,6 +45,7 @@ pub(crate) struct Node {
     pub ty: Type,
     /// A pinned node's control input. For a floating one, the first block that has all its inputs.
     pub block: BlockId,
+    #[serde(skip)]
     pub first_input: u32,
     /// The number of inputs, above a byte that holds the flags and `PINNED`.
     packed: u32,
@@ -93,10 +99,15 @@ pub(crate) struct Block {
     pub depth: u32,
     pub is_loop: bool,
     /// Bounds in `Graph::pinned`: phis, then the body.
+    #[serde(skip)]
     pub phis_start: u32,
+    #[serde(skip)]
     pub body_start: u32,
+    #[serde(skip)]
     pub body_end: u32,
+    #[serde(skip)]
     pub successors_start: u32,
+    #[serde(skip)]
     pub successors_end: u32,
 }
 
@@ -148,6 +159,13 @@ impl Graph {
             successors_start: 0,
             successors_end: 0,
         });
+    }
+
+    /// Frees the room that was left for building, in a graph that is to be kept for long.
+    pub fn shrink(&mut self) {
+        self.nodes.shrink_to_fit();
+        self.node_locations.shrink_to_fit();
+        self.blocks.shrink_to_fit();
     }
 
     #[inline]

@@ -9,6 +9,7 @@ mod function;
 mod graph;
 mod helper;
 mod ids;
+mod index;
 mod op;
 mod types;
 

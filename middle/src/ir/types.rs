@@ -136,7 +136,13 @@ impl Type {
     /// All ones in the width of a lane.
     #[inline]
     pub fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.lane_bits().clamp(1, 64))
+        match self.scalar {
+            Scalar::Control | Scalar::Memory | Scalar::I1 => 1,
+            Scalar::I8 => 0xff,
+            Scalar::I16 | Scalar::F16 | Scalar::BF16 => 0xffff,
+            Scalar::I32 | Scalar::F32 => 0xffff_ffff,
+            Scalar::I64 | Scalar::F64 | Scalar::F128 => u64::MAX,
+        }
     }
 
     #[inline]

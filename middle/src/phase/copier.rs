@@ -102,8 +102,19 @@ pub fn rebuild<R: Rewrite>(
     context: &Context,
     prepare: impl FnOnce(&mut Copier) -> R,
 ) -> (Graph, R) {
-    let mut b =
-        Builder::in_program(old.function.clone(), context.program, old.node_count() * 5 / 4);
+    rebuild_with_room(old, 0, context, prepare)
+}
+
+/// As [`rebuild`], for a rewrite that adds about this many nodes.
+pub fn rebuild_with_room<R: Rewrite>(
+    old: &Graph,
+    added_nodes: usize,
+    context: &Context,
+    prepare: impl FnOnce(&mut Copier) -> R,
+) -> (Graph, R) {
+    let expected_nodes = old.node_count() * 5 / 4 + added_nodes;
+    let mut b = Builder::in_program(old.function.clone(), context.program, expected_nodes);
+    b.reserve_like(old);
     if old.function.opt_level != OptLevel::O0 {
         b.escapes = old.escapes().clone();
     }
@@ -360,7 +371,9 @@ impl<'a, 'p> Copier<'a, 'p> {
     }
 
     pub fn values(&mut self, nodes: &[NodeId]) -> Values {
-        nodes.iter().map(|&n| self.value(n)).collect()
+        let mut values = Values::from_slice(nodes);
+        values.iter_mut().for_each(|n| *n = self.value(*n));
+        values
     }
 
     /// The copy of a memory state that a load names, or the current state, which is always right.
@@ -430,6 +443,7 @@ impl<'a, 'p> Copier<'a, 'p> {
         self.new[n.index()] = match (rewritten, old.op(n)) {
             (Some(rewritten), _) => rewritten,
             (None, Op::Slot(slot)) => self.b.address(Op::Slot(self.slot(slot))),
+            (None, Op::Const(bits)) => self.b.constant(old.ty(n), bits),
             (None, op) => self.b.flagged(op, old.ty(n), &inputs, old.flags(n)),
         };
         if self.made_in[n.index()] != EVERYWHERE {

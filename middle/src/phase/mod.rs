@@ -7,7 +7,7 @@ mod nest;
 mod pipeline;
 
 pub use analysis::{Analysis, Round};
-pub use copier::{Copier, Exits, Rewrite, rebuild};
+pub use copier::{Copier, Exits, Rewrite, rebuild, rebuild_with_room};
 pub use manager::PhaseMan;
 pub use nest::{Declined, LoopPhase, Plans};
 pub use pipeline::{Pipeline, PipelineError};

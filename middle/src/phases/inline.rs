@@ -6,7 +6,7 @@
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::cost::{call_weight, size_with_constants, weight};
 use crate::ir::{Inline as Hint, *};
-use crate::phase::{Context, Copier, Exits, RWPhase, Rewrite, rebuild};
+use crate::phase::{Context, Copier, Exits, RWPhase, Rewrite, rebuild_with_room};
 use crate::program::Summary;
 use rustc_hash::FxHashMap;
 
@@ -42,6 +42,7 @@ pub(super) fn inline_calls(
     chosen: FxHashMap<NodeId, &Graph>,
     context: &Context,
 ) -> Graph {
+    let added_nodes = chosen.values().map(|callee| callee.node_count()).sum();
     let prepare = |copier: &mut Copier| {
         // A callee may keep a pointer in memory for a while without capturing it.
         if graph.function.opt_level != OptLevel::O0 {
@@ -53,7 +54,7 @@ pub(super) fn inline_calls(
             chosen.iter().any(|(&call, callee)| hides_effects_in_loop(graph, call, callee));
         Inliner { chosen }
     };
-    let mut rebuilt = rebuild(graph, context, prepare).0;
+    let mut rebuilt = rebuild_with_room(graph, added_nodes, context, prepare).0;
     // The next rebuild knows again which of the arguments' objects are private.
     rebuilt.unsettled |=
         !rebuilt.slots().is_empty() || graph.function.pointers.iter().any(|facts| facts.no_alias);

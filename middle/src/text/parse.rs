@@ -3,7 +3,7 @@
 use super::mnemonic::{FLAGS, operator};
 use super::parse_attributes as attributes;
 use super::tokens::{Line, Parsed};
-use crate::builder::index_blocks;
+
 use crate::ir::*;
 use crate::verify::{Fault, find_fault};
 use rustc_hash::FxHashMap;
@@ -161,8 +161,8 @@ impl<'t, 's> Parser<'t, 's> {
 
     fn finish(self) -> Parsed<Graph> {
         let Parser { mut graph, lines, .. } = self;
-        index_blocks(&mut graph);
-        graph.use_counts = crate::verify::count_uses(&graph);
+        graph.index_blocks();
+        graph.use_counts = graph.count_uses();
         graph.node_locations = vec![LocationId::NONE; graph.node_count()];
         graph.unsettled = true;
         match find_fault(&graph) {

@@ -6,6 +6,7 @@
 
 use super::as_slot_address;
 use crate::ir::*;
+use smallvec::SmallVec;
 
 /// The longest run of merely copied bytes that is kept in registers.
 const MAX_COPIED_RUN: u64 = 32;
@@ -56,9 +57,9 @@ pub type Parts = Vec<(Span, Storage)>;
 #[derive(Clone, Default)]
 struct Uses {
     is_whole: bool,
-    accesses: Vec<(Span, Type)>,
+    accesses: SmallVec<[(Span, Type); 4]>,
     /// What copies and fills touch, with whether they read it.
-    bulk: Vec<(Span, bool)>,
+    bulk: SmallVec<[(Span, bool); 2]>,
 }
 
 /// A copy from one slot to another.
@@ -93,35 +94,31 @@ pub fn plan(g: &Graph) -> Option<Vec<Option<Parts>>> {
 fn find_uses(g: &Graph) -> (Vec<Uses>, Vec<Link>) {
     let mut uses = vec![Uses::default(); g.slots().len()];
     let mut links = Vec::new();
-    for n in g.nodes() {
-        let (op, inputs) = (g.op(n), g.inputs(n));
-        for (position, &input) in inputs.iter().enumerate() {
-            let Some((slot, offset)) = as_slot_address(g, input) else { continue };
-            let uses = &mut uses[slot.index()];
-            let inside = |size: u64| {
-                Some(Span::new(offset, size))
-                    .filter(|span| span.end <= g.slots()[slot.index()].size)
-            };
-            let mut access =
-                |ty: Type| inside(ty.bytes().into()).map(|span| uses.accesses.push((span, ty)));
-            let understood = match (op, position) {
-                (Op::Offset, 0) if input == g.split_address(input).0 => {
-                    g.as_const(inputs[1]).map(drop)
-                }
-                (Op::Load(_), 1) => access(g.ty(n)),
-                (Op::Store(_), 1) => access(g.ty(inputs[2])),
-                (Op::Copy(_), 1 | 2) | (Op::Fill(_), 1) => {
-                    g.as_const(inputs[3]).and_then(inside).map(|span| {
-                        uses.bulk.push((span, position == 2));
-                        if let (2, Some(to)) = (position, as_slot_address(g, inputs[1])) {
-                            links.push(Link { ends: [(slot, offset), to], size: span.size() });
-                        }
-                    })
-                }
-                _ => None,
-            };
-            uses.is_whole |= understood.is_none();
-        }
+    let is_address: Vec<_> = g.nodes().map(|n| as_slot_address(g, n).is_some()).collect();
+    for (n, position) in g.uses_of(&is_address) {
+        let (op, inputs, input) = (g.op(n), g.inputs(n), g.input(n, position));
+        let (slot, offset) = as_slot_address(g, input).expect("it is marked");
+        let uses = &mut uses[slot.index()];
+        let inside = |size: u64| {
+            Some(Span::new(offset, size)).filter(|span| span.end <= g.slots()[slot.index()].size)
+        };
+        let mut access =
+            |ty: Type| inside(ty.bytes().into()).map(|span| uses.accesses.push((span, ty)));
+        let understood = match (op, position) {
+            (Op::Offset, 0) if input == g.split_address(input).0 => g.as_const(inputs[1]).map(drop),
+            (Op::Load(_), 1) => access(g.ty(n)),
+            (Op::Store(_), 1) => access(g.ty(inputs[2])),
+            (Op::Copy(_), 1 | 2) | (Op::Fill(_), 1) => {
+                g.as_const(inputs[3]).and_then(inside).map(|span| {
+                    uses.bulk.push((span, position == 2));
+                    if let (2, Some(to)) = (position, as_slot_address(g, inputs[1])) {
+                        links.push(Link { ends: [(slot, offset), to], size: span.size() });
+                    }
+                })
+            }
+            _ => None,
+        };
+        uses.is_whole |= understood.is_none();
     }
     (uses, links)
 }
@@ -181,7 +178,7 @@ fn add_word_parts(parts: &mut Parts, span: Span, cluster: &[(Span, Type)]) {
             Type::int(8 * span.size().next_power_of_two() as u32).expect("at most a word");
         float.filter(|_| mostly_float).unwrap_or(integer)
     };
-    let mut fields: Vec<Span> =
+    let mut fields: SmallVec<[Span; 4]> =
         cluster.iter().map(|access| access.0).filter(|&field| field != span).collect();
     let is_mostly_fields = 2 * fields.len() > cluster.len()
         || cluster.iter().any(|access| access.0 != span && access.1.is_float());
@@ -189,7 +186,7 @@ fn add_word_parts(parts: &mut Parts, span: Span, cluster: &[(Span, Type)]) {
     let tiled_to =
         fields.iter().try_fold(span.start, |end, field| (field.start == end).then_some(field.end));
     if !is_mostly_fields || tiled_to != Some(span.end) {
-        fields = vec![span];
+        fields = smallvec::smallvec![span];
     }
     parts.extend(fields.into_iter().map(|field| (field, Storage::Value(type_of(field)))));
 }
@@ -231,7 +228,7 @@ fn add_copied_parts(parts: &mut Parts, bulk: &mut [(Span, bool)], word: Type) {
     }
     bulk.sort_unstable();
     let merged = |only_reads: bool| {
-        let mut runs: Vec<Span> = Vec::new();
+        let mut runs = SmallVec::<[Span; 4]>::new();
         for &(span, _) in bulk.iter().filter(|&&(_, reads)| reads || !only_reads) {
             match runs.last_mut() {
                 Some(last) if span.start < last.end => last.end = last.end.max(span.end),
@@ -241,10 +238,11 @@ fn add_copied_parts(parts: &mut Parts, bulk: &mut [(Span, bool)], word: Type) {
         runs
     };
     let (touched, read) = (merged(false), merged(true));
-    let mut edges: Vec<u64> = bulk.iter().flat_map(|(span, _)| [span.start, span.end]).collect();
+    let mut edges: SmallVec<[u64; 8]> =
+        bulk.iter().flat_map(|(span, _)| [span.start, span.end]).collect();
     edges.sort_unstable();
     edges.dedup();
-    let mut gaps = Vec::new();
+    let mut gaps = SmallVec::<[Span; 4]>::new();
     for run in touched {
         let mut start = run.start;
         let first = parts.partition_point(|part| part.0.end <= run.start);
