@@ -107,6 +107,24 @@ fn a_nested_cargo_is_left_alone_and_a_nested_brine_works() {
 }
 
 #[test]
+fn build_scripts_have_debug_information_only_if_asked() {
+    let project = Project::new(HELLO);
+    project.write("build.rs", "fn main() {}");
+    let has_it = |build: &mut Command| {
+        let log = build.succeeds().stderr;
+        let script = log.lines().find(|line| line.contains("--crate-name build_script_build"));
+        script.expect("it is compiled again").contains("debuginfo=2")
+    };
+    assert!(!has_it(&mut project.brine("build -v")));
+    assert!(has_it(
+        project.brine("build -v").env("CARGO_PROFILE_DEV_BUILD_OVERRIDE_DEBUG", "true")
+    ));
+    project.brine("clean").succeeds();
+    project.append("Cargo.toml", "[profile.dev.build-override]\ndebug = true\n");
+    assert!(has_it(&mut project.brine("build -v")));
+}
+
+#[test]
 fn there_is_one_codegen_unit_unless_the_build_is_incremental() {
     let project = Project::new(HELLO);
     let body = r#"case "$*" in *-Ccodegen-units=1*) echo "one unit" >&2;; esac; exec "$@""#;

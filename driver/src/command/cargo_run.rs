@@ -194,7 +194,7 @@ fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command
     }
     let (verb, options) = args.cargo.split_at(args.nextest_verb().map_or(0, |at| at + 1));
     cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(verb);
-    cargo.args(super::incremental::cargo_options(&folders.workspace, &args.cwd)).args(options);
+    cargo.args(super::profiles::cargo_options(&folders.workspace, &args.cwd)).args(options);
     cargo.arg("--target-dir").arg(&folders.target);
     if folders.build != folders.target {
         // A JSON string is a TOML string too.
