@@ -102,8 +102,8 @@ impl Memory {
              -Wl,--version-script=map,-z,noseparate-code,-z,norelro",
         );
         let objects = ["main.o", "lib.a", "lib.so"].map(|name| (name, sandbox.read(name)));
-        let texts = SCRIPTS.iter().chain(&[("more", "lib.so"), ("line", "@more")]);
-        Self::of(texts.map(|&(name, text)| (name, text.into())).chain(objects))
+        let texts = SCRIPTS.iter().copied().chain([("more", "lib.so"), ("line", ARGUMENTS[0])]);
+        Self::of(texts.map(|(name, text)| (name, text.into())).chain(objects))
     }
 
     fn of(files: impl IntoIterator<Item = (&'static str, Vec<u8>)>) -> Self {
