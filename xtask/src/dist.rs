@@ -18,9 +18,7 @@ pub fn run(args: &[String]) -> Result<()> {
         _ => return Err("`dist` takes one folder at most".into()),
     };
     let brine = process::optimised_brine()?;
-    let toolchain = process::toolchain()?;
-    let host = toolchain.lines().find_map(|line| line.strip_prefix("host: "));
-    let name = format!("brine-{}-{}", env!("CARGO_PKG_VERSION"), host.ok_or("rustc has no host")?);
+    let name = format!("brine-{}-{}", env!("CARGO_PKG_VERSION"), process::host()?);
 
     let staged = folder.join(format!("{name}.partial"));
     let contents = staged.join(&name);

@@ -13,6 +13,7 @@ mod process;
 mod published;
 mod setup;
 mod test;
+mod tune;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -27,12 +28,13 @@ Usage: cargo xtask TASK
                         Without --manifest-path, -p or --workspace, builds examples/hello.
   watch [ARGS]          The same for `cargo brine watch`.
   setup                 Install the tools and the standard libraries that the tests need.
+  tune                  Build a faster brine by profile-guided optimisation, and print its path.
   dist [FOLDER]         Make the archive to install from, in FOLDER [default: target/dist].
   test [FLAGS]          Set up what the tests need and run them, passing FLAGS to `cargo test`.
   bench [OPTIONS] [NAME...]
                         Measure brine beside plain cargo. NAME is ripgrep, jaq, just, workloads
                         or any published program as NAME@VERSION.
-                        Without a section, all run but --variables and --restore.
+                        Without a section, all run but the last three.
       --build           Section: clean builds, and brine's own work in them.
       --threads         Section: two threads against one, the serial share, the critical path.
       --run             Section: the programs' run times.
@@ -42,6 +44,7 @@ Usage: cargo xtask TASK
       --firmware        Section: the size of firmware at opt-level s and z.
       --variables       Section: how many variables optimised code can show a debugger.
       --restore         Section: a second checkout with restored caches. Needs sccache.
+      --scale           Section: time and memory at a usual size and at ten times that.
       --profile dev|release
                         Measure only this profile.
       --target TRIPLE   Have --build and --run build for this Linux, and run under QEMU.
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         "watch" => build::watch(&args),
         "setup" => setup::run(),
         "dist" => dist::run(&text),
+        "tune" => tune::run(&text),
         "test" => test::run(&args),
         "bench" => bench::run(&text),
         "corpus" => corpus::run(&text),

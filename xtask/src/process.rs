@@ -91,6 +91,17 @@ pub fn toolchain() -> Result<String> {
     Ok(String::from_utf8(output(Command::new("rustc").arg("-vV"))?)?)
 }
 
+/// What follows this name in [`toolchain`].
+pub fn toolchain_field(name: &str) -> Result<String> {
+    let toolchain = toolchain()?;
+    let value = toolchain.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    Ok(value.ok_or(format!("rustc does not name its {name}"))?.to_owned())
+}
+
+pub fn host() -> Result<String> {
+    toolchain_field("host")
+}
+
 pub fn remove_folder(path: &Path) -> Result<()> {
     if path.exists() {
         std::fs::remove_dir_all(path)

@@ -14,6 +14,8 @@ mod project;
 mod rebuilds;
 mod restore;
 mod runs;
+mod scale;
+mod shapes;
 mod table;
 mod threads;
 mod variables;
@@ -75,6 +77,9 @@ pub fn run(args: &[String]) -> Result<()> {
     }
     if wants(Section::Restore) && has_release {
         restore::measure(&projects)?;
+    }
+    if wants(Section::Scale) {
+        scale::measure(&bench, &workloads.brine, &options)?;
     }
     Ok(())
 }

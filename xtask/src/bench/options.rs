@@ -17,6 +17,7 @@ pub enum Section {
     Firmware,
     Experiments,
     Variables,
+    Scale,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +62,7 @@ impl Options {
                 "--firmware" => options.sections.push(Section::Firmware),
                 "--experiments" => options.sections.push(Section::Experiments),
                 "--variables" => options.sections.push(Section::Variables),
+                "--scale" => options.sections.push(Section::Scale),
                 "--reuse" => options.reuse = true,
                 "--target" => {
                     options.target = Some(args.next().ok_or("`--target` takes a triple")?.into());

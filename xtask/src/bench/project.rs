@@ -147,7 +147,7 @@ impl Project {
             build.args(["--target", target, "--config", &linker]);
         } else if kind.tool == Tool::Floor {
             // Naming the target keeps the flags away from build scripts and proc macros.
-            build.arg("--target").arg(host()?);
+            build.arg("--target").arg(process::host()?);
         }
         if kind.tool == Tool::Floor {
             build.env(
@@ -193,12 +193,6 @@ pub fn without_profiles(manifest: &str) -> String {
         !in_profile
     });
     kept.collect()
-}
-
-fn host() -> Result<String> {
-    let toolchain = process::toolchain()?;
-    let host = toolchain.lines().find_map(|line| line.strip_prefix("host: "));
-    Ok(host.ok_or("rustc does not name its host")?.to_owned())
 }
 
 #[cfg(test)]

@@ -2,12 +2,23 @@
 
 use super::project::{Kind, Project};
 use super::table::Table;
-use crate::Result;
+use crate::{Result, process};
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 const MANY_CORES: f64 = 16.0;
 
 pub fn compare(projects: &[Project]) -> Result<()> {
-    let headings = ["1 thread", "2 threads", "ratio", "serial %", "critical path", "16 predicted"];
+    let headings = [
+        "1 thread",
+        "2 threads",
+        "ratio",
+        "machine's",
+        "serial %",
+        "critical path",
+        "16 predicted",
+    ];
     let mut table = Table::new("Brine's own work, wall s", &headings);
     for project in projects {
         let link = |threads| project.link_cold(Kind::BRINE, &["--threads", threads]);
@@ -19,6 +30,7 @@ pub fn compare(projects: &[Project]) -> Result<()> {
             (one.wall_seconds, 2),
             (two.wall_seconds, 2),
             (one.wall_seconds / two.wall_seconds, 2),
+            (machines_ratio(project)?, 2),
             (100.0 * serial / one.wall_seconds, 1),
             (one.critical_path_seconds, 2),
             (serial + spread.max(one.critical_path_seconds), 2),
@@ -26,4 +38,25 @@ pub fn compare(projects: &[Project]) -> Result<()> {
         table.figures(&project.name, figures);
     }
     Ok(())
+}
+
+/// How much more the machine gets done with two cores than with one, on work that shares nothing:
+/// two links at once, each on one thread in its own process, against one alone.
+fn machines_ratio(project: &Project) -> Result<f64> {
+    let folder = tempfile::tempdir_in(&project.home)?;
+    let mut save = project.command(Kind::BRINE)?;
+    process::executables_quietly(save.arg("--save-links").arg(folder.path()))?;
+    let saved = fs::read_dir(folder.path())?.next().ok_or("no link was saved")??.path();
+    let seconds_for = |count| -> Result<f64> {
+        let mut replay = Command::new(&project.brine);
+        replay.args(["replay", "--quiet", "--threads", "1"]).arg(&saved).stdout(Stdio::null());
+        replay.env_remove("BRINE_CACHE_DIR");
+        let started = Instant::now();
+        let links: Vec<_> = (0..count).map(|_| replay.spawn()).collect();
+        for link in links {
+            link?.wait()?.success().then_some(()).ok_or("a saved link failed")?;
+        }
+        Ok(started.elapsed().as_secs_f64())
+    };
+    Ok(2.0 * seconds_for(1)? / seconds_for(2)?)
 }
