@@ -11,9 +11,9 @@ pub fn run(args: &[String]) -> Result<()> {
     }
     let (merger, folder) = (profile_merger()?, root().join("target/tuned"));
     let (counts, profile) = (folder.join("counts"), folder.join("brine.profdata"));
-    // Cargo would not notice another profile under the old name.
-    process::remove_folder(&folder)?;
-    train(&build("generate", &counts, &folder)?, &folder.join("training"))?;
+    let training = folder.join("training");
+    [&counts, &training].into_iter().try_for_each(|old| process::remove_folder(old))?;
+    train(&build("generate", &counts, &folder)?, &training)?;
     process::run(Command::new(merger).args(["merge", "-o"]).args([&profile, &counts]))?;
     let tuned = folder.join("cargo-brine");
     fs::copy(build("use", &profile, &folder)?, &tuned)?;
