@@ -1,6 +1,7 @@
 //! What the user has configured for cargo keeps working.
 
 use crate::harness::*;
+use std::process::Command;
 
 const PRINTS_CFG: &str = r#"#![allow(unexpected_cfgs)]
     fn main() { println!("{} {}", cfg!(marked), env!("SCRIPT_MARKED")); }"#;
