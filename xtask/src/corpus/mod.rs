@@ -24,7 +24,8 @@ pub fn run(args: &[String]) -> Result<()> {
     let Selection { subjects, profiles, target, is_lazy } = Selection::parse(args)?;
     let folder = root().join("target/corpus");
     let toolchain = process::toolchain()?;
-    let target = target.filter(|target| !toolchain.contains(&format!("host: {target}\n")));
+    let host = process::host()?;
+    let target = target.filter(|&target| target != host);
     let version = toolchain.lines().next().unwrap_or_default();
     let program = process::optimised_brine()?;
     let stamp = format!("{version}, brine of {:?}", program.metadata()?.modified()?);
