@@ -104,6 +104,8 @@ fn check_definitions(graph: &Graph, n: NodeId) -> Checked {
             );
             require!(n, input < n, "%{} is numbered after its user", input.0);
         }
+        let earliest = graph.earliest_block(graph.inputs(n));
+        require!(n, graph.is_pinned(n) || block == earliest, "it floats from b{}", earliest.0);
     }
     Ok(())
 }

@@ -99,16 +99,15 @@ impl Escapes {
         };
         // For each address that derives from a slot or parameter, that node.
         let mut roots = vec![NodeId::NONE; g.node_count()];
-        let mut is_derived = vec![false; g.node_count()];
+
         for n in g.nodes() {
-            let root = match g.op(n) {
+            roots[n.index()] = match g.op(n) {
                 Op::Slot(_) | Op::Param(_) => n,
                 Op::Offset => roots[g.input(n, 0).index()],
                 _ => continue,
             };
-            (roots[n.index()], is_derived[n.index()]) = (root, root != NodeId::NONE);
         }
-        for (user, position) in g.uses_of(&is_derived) {
+        for (user, position) in g.uses_of(|n| roots[n.index()] != NodeId::NONE) {
             if captures(g, user, position) {
                 escapes.let_escape(object_of(g, roots[g.input(user, position).index()]));
             }

@@ -91,8 +91,11 @@ impl Range {
     }
 
     pub fn union(self, other: Range) -> Range {
+        if self.includes(other) {
+            return self;
+        }
         let joined = |a: Range, b: Range| Range::new(self.ty, a.low, b.high());
-        let candidates = [self, other, joined(self, other), joined(other, self)];
+        let candidates = [other, joined(self, other), joined(other, self)];
         let covering =
             candidates.into_iter().filter(|range| range.includes(self) && range.includes(other));
         covering.min_by_key(|range| range.span).unwrap_or(Range::full(self.ty))
@@ -278,12 +281,15 @@ pub fn derive_range(g: &Graph, n: NodeId, of: impl Fn(NodeId) -> Range) -> Range
         // Other inputs' facts may hold only on their own edges, or in another iteration.
         Op::Phi if g.inputs(n).len() <= 16 => {
             let each = g.inputs(n).iter().map(|&value| match g.op(value) {
-                Op::Const(bits) => Range::single(ty, bits),
-                Op::Address(_) | Op::Slot(_) => between(1, max),
-                Op::ZExt => between(0, g.ty(g.input(value, 0)).mask()),
-                _ => full,
+                Op::Const(bits) => Some(Range::single(ty, bits)),
+                Op::Address(_) | Op::Slot(_) => Some(between(1, max)),
+                Op::ZExt => Some(between(0, g.ty(g.input(value, 0)).mask())),
+                _ => None,
             });
-            each.reduce(Range::union).unwrap_or(full)
+            if each.clone().any(|range| range.is_none()) {
+                return full;
+            }
+            each.flatten().reduce(Range::union).unwrap_or(full)
         }
         _ => full,
     }

@@ -398,7 +398,7 @@ impl Builder<'_> {
                     _ => self.argument(edge, position),
                 });
                 let values: Values = std::iter::once(initial).chain(again).collect();
-                self.set_inputs(phi, &values);
+                self.close_phi(phi, &values);
             }
         }
     }

@@ -52,7 +52,7 @@ impl Builder<'_> {
             }
             _ if self.in_source_order || self.decide_comparison(cond, a, b).is_some() => {}
             _ => {
-                self.pin(Op::Assume(cond), Type::CONTROL, &[a, b]);
+                self.hint(Op::Assume(cond), &[a, b]);
                 self.learn_comparison(self.current_block(), cond, a, b);
             }
         }
@@ -66,8 +66,13 @@ impl Builder<'_> {
             return;
         }
         let (low, high) = (self.constant(ty, low), self.constant(ty, high));
-        self.pin(Op::InRange, Type::CONTROL, &[x, low, high]);
+        self.hint(Op::InRange, &[x, low, high]);
         self.learn_range(self.current_block(), x, range);
+    }
+
+    fn hint(&mut self, op: Op, inputs: &[NodeId]) {
+        let hint = self.pin(op, Type::CONTROL, inputs);
+        self.hints.push(hint);
     }
 
     fn record(&mut self, block: BlockId, n: NodeId, claim: Claim) {
@@ -155,11 +160,21 @@ impl Builder<'_> {
         self.range_in(self.current_block(), x, 3)
     }
 
+    #[inline(always)]
     fn range_in(&self, block: BlockId, x: NodeId, depth: u32) -> Range {
-        let ty = self.ty(x);
         let derived = match self.op(x) {
-            Op::Const(bits) => return Range::single(ty, bits),
-            _ if depth == 0 => Range::full(ty),
+            Op::Const(bits) => return Range::single(self.ty(x), bits),
+            Op::Load(_) | Op::Param(_) | Op::Result(_) => Range::full(self.ty(x)),
+            _ if depth == 0 => Range::full(self.ty(x)),
+            _ => self.range_by_inputs(block, x, depth),
+        };
+        let has_facts = self.facts.latest.get(x.index()).is_some_and(|&latest| latest != 0);
+        if has_facts { self.narrowed_by_facts(block, x, derived) } else { derived }
+    }
+
+    fn range_by_inputs(&self, block: BlockId, x: NodeId, depth: u32) -> Range {
+        let ty = self.ty(x);
+        match self.op(x) {
             Op::Cmp(cond) => {
                 let (a, b) = self.operands(x);
                 let decided = self
@@ -168,7 +183,10 @@ impl Builder<'_> {
                 decided.map_or(Range::full(ty), |holds| Range::single(ty, holds.into()))
             }
             _ => derive_range(self, x, |input| self.range_in(block, input, depth - 1)),
-        };
+        }
+    }
+
+    fn narrowed_by_facts(&self, block: BlockId, x: NodeId, derived: Range) -> Range {
         // An older fact is often the wider one that a newer "not equal" trims, so apply it first.
         let mut ranges = smallvec::SmallVec::<[Range; MAX_FACTS]>::new();
         for claim in self.claims(block, x) {
@@ -186,7 +204,7 @@ impl Builder<'_> {
 
     fn decide_within(&self, condition: NodeId, depth: u32) -> Option<bool> {
         let op = self.op(condition);
-        if op == Op::Undef {
+        if let Op::Undef = op {
             return Some(false);
         } else if let Some(known) = self.range_in(self.current_block(), condition, 0).as_single() {
             return Some(known == 1);
@@ -269,7 +287,7 @@ impl Builder<'_> {
     /// A simpler value that equals `x` in the current block: the arm that a Select has taken.
     #[inline]
     pub(crate) fn as_known_here(&self, mut x: NodeId) -> NodeId {
-        while self.op(x) == Op::Select && !self.ty(self.input(x, 0)).is_vector() {
+        while matches!(self.op(x), Op::Select) && !self.ty(self.input(x, 0)).is_vector() {
             let Some(holds) = self.decide(self.input(x, 0)) else { break };
             x = self.input(x, if holds { 1 } else { 2 });
         }

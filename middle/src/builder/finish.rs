@@ -1,45 +1,65 @@
 //! Finishing a graph: closes its loops, drops what is dead, renumbers the rest and indexes the
 //! control skeleton.
 
-use super::Builder;
+use super::{Builder, START};
 use crate::ir::*;
 use std::hint::select_unpredictable;
+
+/// Most nodes have no more inputs than this. Taking that many from each, without a loop, spares a
+/// branch that no processor predicts.
+const FEW: usize = 4;
 
 impl Builder<'_> {
     pub fn finish(mut self) -> Graph {
         assert!(self.current.is_none(), "a block is still open");
         self.close_loops();
         self.close_variables();
-        let Builder { mut graph, outliving, .. } = self;
-        let replacements = replacements(&graph, &outliving);
+        let Builder { mut graph, outliving, has_needless_phi, hints, .. } = self;
+        let may_replace = has_needless_phi || !outliving.is_empty();
+        let replacements = may_replace.then(|| replacements(&mut graph, &outliving)).flatten();
         if let Some(replacements) = &replacements {
             graph.inputs.iter_mut().for_each(|input| *input = replacements[input.index()]);
+            raise_floating_nodes(&mut graph);
             graph.unsettled = true;
         }
-        let live = live_nodes(&graph, replacements.as_deref());
-        compact(&mut graph, &live, replacements.as_deref());
+        graph.inputs.extend([START; FEW]);
+        let live = live_nodes(&graph, &hints);
+        compact(&mut graph, &live, &hints, replacements.as_deref());
         graph.index_blocks();
         graph
     }
+
+    /// Gives a loop's phi its inputs. Only such a phi is made before it is known to be needed.
+    pub(super) fn close_phi(&mut self, phi: NodeId, values: &[NodeId]) {
+        self.set_inputs(phi, values);
+        self.has_needless_phi |= sole_value(self, phi, |n| n).is_some();
+    }
+}
+
+/// The one value that a phi passes on, once `find` has replaced its inputs.
+fn sole_value(g: &Graph, phi: NodeId, mut find: impl FnMut(NodeId) -> NodeId) -> Option<NodeId> {
+    let first = find(g.input(phi, 0));
+    // The value on entry to a loop may stand in for an undefined one on a back edge.
+    let is_loop = g.is_loop_header(g.block(phi));
+    let mut others = g.inputs(phi)[1..].iter().map(|&input| find(input));
+    others
+        .all(|input| input == first || input == phi || is_loop && matches!(g.op(input), Op::Undef))
+        .then_some(first)
 }
 
 /// Maps each needless phi to its one value, and each dropped marker to the state before it.
-fn replacements(graph: &Graph, outliving: &[SlotId]) -> Option<Vec<NodeId>> {
-    // Only a loop's phi is made before its inputs are known.
-    if outliving.is_empty() && !graph.unsettled && !graph.blocks.iter().any(|block| block.is_loop) {
-        return None;
-    }
+fn replacements(graph: &mut Graph, outliving: &[SlotId]) -> Option<Vec<NodeId>> {
     let mut map: Vec<NodeId> = graph.nodes().collect();
     let mut changed = false;
     if !outliving.is_empty() {
         let mut outlives = vec![false; graph.slots.len()];
         outliving.iter().for_each(|slot| outlives[slot.index()] = true);
-        for n in graph
-            .nodes()
-            .filter(|&n| matches!(graph.op(n), Op::SlotEnd(slot) if outlives[slot.index()]))
-        {
-            map[n.index()] = graph.input(n, 0);
-            changed = true;
+        for n in graph.nodes() {
+            if matches!(graph.op(n), Op::SlotEnd(slot) if outlives[slot.index()]) {
+                map[n.index()] = graph.input(n, 0);
+                graph.nodes[n.index()].let_go_if_unused();
+                changed = true;
+            }
         }
     }
     let find = |map: &mut [NodeId], mut n: NodeId| {
@@ -49,21 +69,11 @@ fn replacements(graph: &Graph, outliving: &[SlotId]) -> Option<Vec<NodeId>> {
         }
         n
     };
-    let mut phis: Vec<NodeId> = graph.nodes().filter(|&n| graph.op(n) == Op::Phi).collect();
+    let mut phis: Vec<NodeId> = graph.nodes().filter(|&n| matches!(graph.op(n), Op::Phi)).collect();
     loop {
         let before = phis.len();
         phis.retain(|&phi| {
-            let first = find(&mut map, graph.input(phi, 0));
-            // The value on entry to a loop may stand in for an undefined one on a back edge.
-            let is_loop = graph.is_loop_header(graph.block(phi));
-            let needless = graph.inputs(phi)[1..].iter().all(|&input| {
-                let input = find(&mut map, input);
-                input == first || input == phi || is_loop && graph.op(input) == Op::Undef
-            });
-            if needless {
-                map[phi.index()] = first;
-            }
-            !needless
+            sole_value(graph, phi, |n| find(&mut map, n)).map(|it| map[phi.index()] = it).is_none()
         });
         if phis.len() == before {
             break;
@@ -75,32 +85,42 @@ fn replacements(graph: &Graph, outliving: &[SlotId]) -> Option<Vec<NodeId>> {
     changed.then(|| graph.nodes().map(|n| find(&mut map, n)).collect())
 }
 
-fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
+/// What used a loop's needless phi may now be computed before the loop, and phases tell an
+/// invariant by its block.
+fn raise_floating_nodes(graph: &mut Graph) {
+    for n in graph.nodes() {
+        if !graph.is_pinned(n) {
+            graph.nodes[n.index()].block = graph.earliest_block(graph.inputs(n));
+        }
+    }
+}
+
+/// A node's first inputs, and then whatever follows them in the list.
+#[inline]
+fn first_inputs(graph: &Graph, node: &Node) -> [NodeId; FEW] {
+    *graph.inputs[node.first_input as usize..].first_chunk().expect("the list is padded")
+}
+
+fn live_nodes(graph: &Graph, hints: &[NodeId]) -> Vec<bool> {
     let mut live = vec![false; graph.node_count()];
     let mut behind = Vec::new();
-    let mut hints = Vec::new();
     // Users come after their inputs, so one backward sweep does all but the back edges.
-    for n in graph.nodes().rev() {
-        let node = &graph.nodes[n.index()];
-        let is_root = match node.op {
-            _ if node.ty.is_value() => false,
-            Op::Phi => false,
-            Op::Call(call) => !graph.call(call).effects.is_removable(),
-            Op::SlotEnd(_) => replacements.is_none_or(|map| map[n.index()] == n),
-            Op::InRange | Op::Assume(_) => {
-                hints.push(n);
-                false
+    for (index, node) in graph.nodes.iter().enumerate().rev() {
+        let (n, is_live) = (NodeId::new(index), node.is_needed() | live[index]);
+        live[index] = is_live;
+        let count = node.input_range().len() * usize::from(is_live);
+        let first = first_inputs(graph, node);
+        let first: [_; FEW] =
+            std::array::from_fn(|at| select_unpredictable(at < count, first[at], START));
+        if count <= FEW && first.iter().fold(true, |all, &input| all & (input <= n)) {
+            first.iter().for_each(|input| live[input.index()] = true);
+            continue;
+        }
+        for &input in graph.inputs(n) {
+            if input > n && !live[input.index()] {
+                behind.push(input);
             }
-            _ => true,
-        };
-        if is_root || live[n.index()] {
-            live[n.index()] = true;
-            for &input in graph.inputs(n) {
-                if input > n && !live[input.index()] {
-                    behind.push(input);
-                }
-                live[input.index()] = true;
-            }
+            live[input.index()] = true;
         }
     }
     while let Some(n) = behind.pop() {
@@ -110,7 +130,7 @@ fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
             }
         }
     }
-    for hint in hints {
+    for &hint in hints.iter().rev() {
         let inputs = graph.inputs(hint);
         if inputs.iter().all(|&n| live[n.index()] || graph.as_const(n).is_some()) {
             live[hint.index()] = true;
@@ -121,7 +141,7 @@ fn live_nodes(graph: &Graph, replacements: Option<&[NodeId]>) -> Vec<bool> {
 }
 
 /// Drops the dead nodes, and the slots that no other names.
-fn compact(graph: &mut Graph, live: &[bool], replacements: Option<&[NodeId]>) {
+fn compact(graph: &mut Graph, live: &[bool], hints: &[NodeId], replacements: Option<&[NodeId]>) {
     let mut renumbered = vec![NodeId::NONE; live.len()];
     let mut kept = vec![NodeId::NONE; live.len()];
     let mut count = 0;
@@ -148,32 +168,40 @@ fn compact(graph: &mut Graph, live: &[bool], replacements: Option<&[NodeId]>) {
         graph.bindings = super::bindings::finish(graph, bindings, replacements, &renumbered, &used);
     }
 
-    let input_count = kept.iter().map(|&n| graph.nodes[n.index()].input_range().len()).sum();
-    let mut inputs = Vec::with_capacity(input_count);
-    let mut use_counts = vec![0; count];
-    let mut has_invoke = false;
+    let mut inputs = Vec::with_capacity(graph.inputs.len());
     for (new, old) in kept.iter().map(|old| old.index()).enumerate() {
         let mut node = graph.nodes[old];
         if let Op::Slot(slot) | Op::SlotBegin(slot) | Op::SlotEnd(slot) = &mut node.op {
             *slot = slots.keep(*slot, &graph.slots);
         }
-        has_invoke |= matches!(node.op, Op::Invoke(..));
-        let (own, used) = (&graph.inputs[node.input_range()], u32::from(!node.op.is_hint()));
-        node.first_input = inputs.len() as u32;
-        for input in own {
-            let input = renumbered[input.index()];
-            use_counts[input.index()] += used;
-            inputs.push(input);
+        let (start, own) = (inputs.len(), node.input_range());
+        if own.len() <= FEW {
+            inputs.extend(first_inputs(graph, &node));
+            inputs.truncate(start + own.len());
+        } else {
+            inputs.extend_from_slice(&graph.inputs[own]);
         }
+        node.first_input = start as u32;
         graph.nodes[new] = node;
         graph.node_locations[new] = graph.node_locations[old];
     }
+    let mut use_counts = vec![0; count];
+    for input in &mut inputs {
+        *input = renumbered[input.index()];
+        use_counts[input.index()] += 1;
+    }
+    for hint in hints.iter().filter(|hint| live[hint.index()]) {
+        let own = graph.nodes[renumbered[hint.index()].index()].input_range();
+        inputs[own].iter().for_each(|input| use_counts[input.index()] -= 1);
+    }
+    let mut has_invoke = false;
     graph.nodes.truncate(count);
     graph.node_locations.truncate(count);
     for block in &mut graph.blocks {
         assert!(block.terminator != NodeId::NONE, "a block was never ended");
         block.head = renumbered[block.head.index()];
         block.terminator = renumbered[block.terminator.index()];
+        has_invoke |= matches!(graph.nodes[block.terminator.index()].op, Op::Invoke(..));
     }
     if !has_invoke {
         graph.function.personality = None;

@@ -18,14 +18,18 @@ impl Builder<'_> {
     }
 
     pub(super) fn after_memory(&self, inputs: &[NodeId]) -> SmallVec<[NodeId; 8]> {
-        std::iter::once(self.memory).chain(inputs.iter().copied()).collect()
+        let mut all = SmallVec::new();
+        all.push(self.memory);
+        inputs.iter().for_each(|&input| all.push(input));
+        all
     }
 
     pub(super) fn results(&mut self, block: BlockId, effect: NodeId, types: &[Type]) -> Values {
-        (0..)
-            .zip(types)
-            .map(|(number, &ty)| self.pin_in(block, Op::Result(number), ty, &[effect]))
-            .collect()
+        let mut results = Values::new();
+        for (number, &ty) in (0..).zip(types) {
+            results.push(self.pin_in(block, Op::Result(number), ty, &[effect]));
+        }
+        results
     }
 
     pub fn load(&mut self, ty: Type, address: NodeId, align: Align) -> NodeId {
@@ -302,6 +306,8 @@ impl Builder<'_> {
         let node = self.pin(Op::Call(id), Type::MEMORY, &inputs);
         if changes_memory {
             self.memory = node;
+        } else {
+            self.graph.nodes[node.index()].let_go_if_unused();
         }
         self.results(self.current_block(), node, &types)
     }
@@ -339,7 +345,8 @@ impl Builder<'_> {
     ) -> (CallId, SmallVec<[NodeId; 8]>) {
         debug_assert_eq!(call.signature.params.len(), arguments.len());
         self.graph.calls.push(call);
-        let inputs = [self.memory, target].into_iter().chain(arguments.iter().copied());
-        (CallId::new(self.graph.calls.len() - 1), inputs.collect())
+        let mut inputs = self.after_memory(&[target]);
+        arguments.iter().for_each(|&argument| inputs.push(argument));
+        (CallId::new(self.graph.calls.len() - 1), inputs)
     }
 }

@@ -24,7 +24,6 @@ mod variables;
 mod vector;
 
 pub use control::{Invoked, Label};
-
 pub use flow::Flow;
 pub use variables::Variable;
 pub use vector::{LaneBits, LaneSources};
@@ -53,6 +52,8 @@ pub struct Builder<'p> {
     pub(crate) escapes: Escapes,
     /// Slots that are read after their end markers, which are therefore dropped.
     outliving: Vec<SlotId>,
+    hints: Vec<NodeId>,
+    has_needless_phi: bool,
 }
 
 /// The graph so far. Its blocks' contents, successors and use counts exist only once it is finished.
@@ -64,6 +65,7 @@ impl std::ops::Deref for Builder<'_> {
     }
 }
 
+const START: NodeId = NodeId(0);
 const ENTRY_MEMORY: NodeId = NodeId(1);
 
 impl Builder<'static> {
@@ -104,6 +106,8 @@ impl<'p> Builder<'p> {
             facts: Default::default(),
             escapes: Escapes::default(),
             outliving: Vec::new(),
+            hints: Vec::new(),
+            has_needless_phi: false,
         };
         builder.current = Some(builder.new_block(Op::Start, &[], BlockId::ENTRY));
         builder.pin(Op::EntryMemory, Type::MEMORY, &[]);

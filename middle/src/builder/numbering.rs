@@ -58,9 +58,8 @@ impl Builder<'_> {
             return known;
         }
         let pinned = matches!(op, Op::Load(_)) || self.may_trap(op, inputs);
-        // The inputs' blocks all dominate the use, so the deepest has the greatest number.
-        let earliest = || inputs.iter().map(|&n| self.block(n)).max().unwrap_or(BlockId::ENTRY);
-        let block = if pinned { self.current_block() } else { earliest() };
+
+        let block = if pinned { self.current_block() } else { self.earliest_block(inputs) };
         let node = self.push(Node::new(op, ty, block, flags, pinned), inputs);
         self.numbering.put(at, hash, node);
         node

@@ -151,7 +151,7 @@ impl Builder<'_> {
             let latches: Vec<BlockId> = self.predecessors(self.block(phi)).skip(1).collect();
             let again = latches.into_iter().map(|latch| self.read_at_end(latch, variable));
             let values: Values = std::iter::once(initial).chain(again).collect();
-            self.set_inputs(phi, &values);
+            self.close_phi(phi, &values);
         }
     }
 }

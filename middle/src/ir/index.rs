@@ -34,9 +34,12 @@ impl Graph {
 
     /// Each input that is marked, as its user and its position, in the order of the users. This
     /// scans the inputs as one list, which is far quicker than a short loop for each node.
-    pub(crate) fn uses_of(&self, is_marked: &[bool]) -> impl Iterator<Item = (NodeId, usize)> {
+    pub(crate) fn uses_of(
+        &self,
+        is_marked: impl Fn(NodeId) -> bool,
+    ) -> impl Iterator<Item = (NodeId, usize)> {
         let mut user = 0;
-        let marked = self.inputs.iter().enumerate().filter(|(_, input)| is_marked[input.index()]);
+        let marked = self.inputs.iter().enumerate().filter(move |&(_, &input)| is_marked(input));
         marked.map(move |(place, _)| {
             while self.nodes[user].input_range().end <= place {
                 user += 1;

@@ -5,19 +5,25 @@
 //! block, in order, and each is also a state of memory that later nodes name. Pure nodes float
 //! until global code motion places them.
 
+mod blocks;
 mod function;
 mod graph;
 mod helper;
 mod ids;
 mod index;
+mod modifiers;
+mod node;
 mod op;
+mod symbols;
 mod types;
 
+use blocks::Block;
 pub use function::*;
 pub use graph::Graph;
-pub(crate) use graph::Node;
 pub use helper::Helper;
 pub use ids::*;
+pub use modifiers::*;
+pub(crate) use node::Node;
 pub use op::*;
 pub use types::*;
 

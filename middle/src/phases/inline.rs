@@ -12,18 +12,22 @@ use rustc_hash::FxHashMap;
 
 pub struct Inline;
 
-/// The size of a callee that is inlined outside loops, without and with `#[inline]`.
+/// The size of a callee that is inlined, without and with `#[inline]`. A hot call takes twice that.
 const LIMIT: u32 = 50;
 const HINTED_LIMIT: u32 = 80;
 /// A caller of this many nodes takes only callees that are no bigger than their calls.
 const MAX_CALLER_NODES: usize = 40_000;
 /// The limit for the only call of a function, whose body then needs no code of its own. A body is
-/// optimised again in each caller up the chain, which a bigger one would not repay.
-const SOLE_CALL_LIMIT: u32 = 200;
+/// optimised again in each caller up the chain, which a bigger one repays only if the call is hot.
+const SOLE_CALL_LIMIT: u32 = 120;
+const HOT_SOLE_CALL_LIMIT: u32 = 400;
+/// A call is hot if it runs this often in each run of its caller. A rare arm of a loop is not.
+const HOT: f32 = 2.0;
 /// Beyond this, no argument is hoped to fold enough of a callee.
 const MAX_CALLEE_SIZE: u32 = 1000;
 /// Calls that came with an inlined body are looked at again only this often, which ends recursion.
-const MAX_DEPTH: u8 = 3;
+/// Further up, inlining them makes programs bigger and no faster.
+const MAX_DEPTH: u8 = 1;
 /// A bigger frame would burden every call of the caller, and every level of its recursion.
 const MAX_FRAME: u64 = 2048;
 
@@ -161,9 +165,13 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
         || call.cold
         || function.cold
         || !callee.effects.may_return;
-    let heat = if g.loops().depth(g.block(n)) > 0 { 2 } else { 1 };
+    let is_hot = g.frequencies().of(g.block(n)) >= HOT;
+    let heat = if is_hot { 2 } else { 1 };
     let limit = match g.function.opt_level {
-        _ if is_only_call(g, n, call) && !is_cold => SOLE_CALL_LIMIT * heat,
+        _ if is_only_call(g, n, call) && !is_cold => match is_hot {
+            true => HOT_SOLE_CALL_LIMIT,
+            false => SOLE_CALL_LIMIT,
+        },
         OptLevel::MinSize => 1,
         _ if is_cold => 6,
         OptLevel::Size | OptLevel::O1 => 12,

@@ -29,16 +29,17 @@ use crate::phase::{Phase, PhaseMan, Pipeline};
 use std::sync::LazyLock;
 
 // Splitting one slot frees those that it pointed to, and the other phases want values, not slots.
-// Any rebuild cleans up, so `cleanup` comes last, where it is mostly not needed.
+// Any rebuild cleans up, so `cleanup` comes last, where it is mostly not needed. A third sweep would
+// take a tenth more time for no faster code, so only the slots that the second has freed are split.
 //
 // After the `/`: `if-convert` would hide paths from threading, and the copies of loops would hinder
 // inlining. `version` and `vectorize` count iterations from the top of a loop, so `rotate` follows
 // them. It makes a loop's first loads sure to run, which lets `reuse-loads` hoist them.
 // `reduce-strength` hides which object an address is in, so it is the last.
 const FULL: &str = "\
-    fix:3(merge-calls,inline,fix:6(fix:4(split-slots),thread-jumps,fold-branches),\
+    fix:2(merge-calls,inline,fix:6(fix:4(split-slots),thread-jumps,fold-branches),\
     read-in-place,build-in-place,reuse-loads,dead-stores,tail-recursion,seo,delete-loops,unroll,\
-    cleanup),scalarize/\
+    cleanup),split-slots,scalarize/\
     fix:2(unswitch),fix:3(if-convert),version,vectorize,rotate,fix:2(reduce-strength),cleanup";
 
 /// Nothing that copies a loop to make it faster.

@@ -251,7 +251,8 @@ impl<'t, 's> Parser<'t, 's> {
             self.branch(line, block, n, op)?;
         }
         line.end()?;
-        self.push(line, Node::new(op, ty, block, flags, is_pinned), &inputs)?;
+        let home = if is_pinned { block } else { self.graph.earliest_block(&inputs) };
+        self.push(line, Node::new(op, ty, home, flags, is_pinned), &inputs)?;
         if op.is_terminator() {
             self.graph.blocks[block.index()].terminator = n;
         }

@@ -91,11 +91,14 @@ fn check(seed: u64) -> Result<(usize, BTreeSet<&'static str>), String> {
         Ok(optimized.changed_by)
     };
 
-    let mut phases = World::phase_names();
     compare(&[]).map_err(|why| format!("after the builder, {why}\nfrom\n{text}"))?;
-    let mut why = match compare(&phases) {
-        Ok(changed_by) => return Ok((runs.len(), changed_by)),
-        Err(why) => why,
+    // No phase may rely on another having tidied up before it.
+    let all = World::phase_names();
+    let some: Vec<_> = all.iter().copied().filter(|_| generator.random.one_in(2)).collect();
+    let (mut phases, mut why) = match (compare(&all), compare(&some)) {
+        (Ok(changed_by), Ok(_)) => return Ok((runs.len(), changed_by)),
+        (Err(why), _) => (all, why),
+        (_, Err(why)) => (some, why),
     };
     for phase in World::phase_names() {
         let fewer: Vec<_> = phases.iter().copied().filter(|&other| other != phase).collect();

@@ -94,7 +94,7 @@ fn faults_are_named_with_their_lines() {
         ("i32 1\n", "i64 1\n", 12, "cannot make i32 from [i32, i64]"),
         ("add %i, i32 1", "add %i", 12, "cannot make i32 from [i32]"),
         ("return %state, %i", "return %state", 16, "cannot make control"),
-        ("return %state, %i", "return %state, %next", 16, "does not dominate it"),
+        ("return %state, %i", "return %stored, %i", 16, "does not dominate it"),
         ("phi i32 0, %next", "phi %next, %next", 7, "does not dominate the edge"),
         ("phi i32 0, %next", "phi i32 0", 7, "its region has 2 inputs"),
         ("from b0, body", "from body, b0", 6, "runs the wrong way"),

@@ -95,7 +95,7 @@ fn find_uses(g: &Graph) -> (Vec<Uses>, Vec<Link>) {
     let mut uses = vec![Uses::default(); g.slots().len()];
     let mut links = Vec::new();
     let is_address: Vec<_> = g.nodes().map(|n| as_slot_address(g, n).is_some()).collect();
-    for (n, position) in g.uses_of(&is_address) {
+    for (n, position) in g.uses_of(|n| is_address[n.index()]) {
         let (op, inputs, input) = (g.op(n), g.inputs(n), g.input(n, position));
         let (slot, offset) = as_slot_address(g, input).expect("it is marked");
         let uses = &mut uses[slot.index()];
