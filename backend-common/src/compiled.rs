@@ -130,8 +130,6 @@ pub enum FrameRule {
     Saved(DwarfRegister, i32),
     /// The register has the rule that it had on entry.
     Restored(DwarfRegister),
-    RememberState,
-    RestoreState,
 }
 
 /// A range of code whose calls unwind to `landing_pad`.

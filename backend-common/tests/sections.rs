@@ -82,10 +82,10 @@ fn readelf_follows_the_frame_rules() {
         (1, FrameRule::CfaOffset(16)),
         (1, FrameRule::Saved(rbx, -16)),
         (0x80, FrameRule::CfaRegister(rbp)),
-        (0x400, FrameRule::RememberState),
         (0x400, FrameRule::Cfa(DwarfRegister(7), 8)),
         (0x400, FrameRule::Restored(rbx)),
-        (0x18000, FrameRule::RestoreState),
+        (0x18000, FrameRule::Cfa(rbp, 16)),
+        (0x18000, FrameRule::Saved(rbx, -16)),
     ];
     functions[0].frame = rules.map(|(offset, rule)| FrameChange { offset, rule }).into();
     let site = |start, end, handler| CallSite { start, end, landing_pad: 14, handler };

@@ -1,19 +1,13 @@
 //! The two steps of a link, between which the caller compiles the bitcode.
 
 use crate::elf::Image;
-use crate::error::demangle;
-use crate::input::{
-    InputObject, InputSymbol, Rank, SymbolPlace, SymbolRef, Target, elf_object, memory,
-};
+use crate::input::{Rank, elf_object, memory};
 use crate::macho::{self, MachO};
 use crate::program::Program;
 use crate::resolve::{Origin, Provider, Resolver};
 use crate::script::versions::Scope;
-use crate::{
-    Binding, Error, Files, InputFile, LinkLine, Object, Place, Result, Toolchain, Visibility,
-};
+use crate::{Error, Files, InputFile, LinkLine, Object, Result, Toolchain, Visibility};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 /// A link whose inputs are loaded and whose symbols are resolved.
 pub struct Link<'a> {
@@ -117,12 +111,6 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// The symbols that a native object defines, local ones included, for [`Place::InNative`].
-    pub fn native_definitions(&self, object: NativeId) -> Vec<&'a str> {
-        let defined = definitions(&self.resolver.objects[object.0 as usize]);
-        defined.filter_map(|(name, _)| std::str::from_utf8(name).ok()).collect()
-    }
-
     /// Names whose winning definition is in bitcode, and that machine code, a shared library, an
     /// option or the dynamic symbol table needs.
     pub fn needed_from_bitcode(&self) -> Vec<&'a str> {
@@ -170,13 +158,8 @@ impl<'a> Link<'a> {
         };
         let objects: Vec<_> = compiled.par_iter().enumerate().map(read).collect();
 
-        let mut native_symbols = FxHashMap::default();
-        for (object, source) in objects.into_iter().zip(compiled) {
-            let mut object = object?;
-            if let Compiled::Object(source) = source {
-                bind_to_natives(&mut object, source, &resolver.objects, &mut native_symbols)?;
-            }
-            resolver.enter_object(object, Origin::Compiled)?;
+        for object in objects {
+            resolver.enter_object(object?, Origin::Compiled)?;
         }
         resolver.extract_members::<()>(&|file| {
             Err(Error::new(format!("generated code needs {file}, which is bitcode"))
@@ -184,37 +167,4 @@ impl<'a> Link<'a> {
         })?;
         Ok(Program { bitcode_files: self.bitcode_files, ..resolver.bind()? })
     }
-}
-
-/// The names that an object defines, with their symbols' indices.
-fn definitions<'a>(object: &InputObject<'a>) -> impl Iterator<Item = (&'a [u8], u32)> {
-    let is_defined =
-        |s: &InputSymbol<'_>| s.is_named() && matches!(s.place, SymbolPlace::Section(_));
-    let defined = object.symbols.iter().zip(0..).filter(move |(symbol, _)| is_defined(symbol));
-    defined.map(|(symbol, index)| (symbol.name, index))
-}
-
-/// Resolves [`Place::InNative`]. `known` holds the native objects' symbols by name.
-fn bind_to_natives<'a>(
-    object: &mut InputObject<'a>,
-    source: &Object<'a>,
-    natives: &[InputObject<'a>],
-    known: &mut FxHashMap<u32, FxHashMap<&'a [u8], u32>>,
-) -> Result<()> {
-    for (symbol, source_symbol) in object.symbols.iter_mut().zip(&source.symbols) {
-        let Place::InNative(NativeId(id)) = source_symbol.place else { continue };
-        let native = &natives[id as usize];
-        let names = known.entry(id).or_insert_with(|| definitions(native).collect());
-        let &index = names.get(symbol.name).ok_or_else(|| {
-            let name = demangle(symbol.name);
-            Error::new(format!("{} needs `{name}`, which {native} lacks", source.name))
-                .help("this is a bug in brine; please report it")
-        })?;
-        symbol.binding = Binding::Local;
-        symbol.target = match native.symbols[index as usize].target {
-            Target::Itself => Target::Other(SymbolRef { object: id, index }),
-            global => global,
-        };
-    }
-    Ok(())
 }

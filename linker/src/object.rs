@@ -121,7 +121,4 @@ pub enum Place {
         offset: u64,
     },
     Absolute(u64),
-    /// The symbol of the same name in a native object, even if it is local there. Code inlined
-    /// from the standard library reaches that library's private statics this way.
-    InNative(crate::NativeId),
 }

@@ -124,8 +124,7 @@ pub enum Role {
     Read,
     /// Read from a register, or from the value's spill slot.
     ReadAnywhere,
-    /// Read after some result has been written.
-    ReadLate,
+
     ReadFixed(Reg),
     Write,
     /// Written before all inputs have been read.
@@ -145,7 +144,7 @@ pub enum Role {
 impl Role {
     #[inline]
     pub fn is_read(self) -> bool {
-        matches!(self, Role::Read | Role::ReadAnywhere | Role::ReadLate | Role::ReadFixed(_))
+        matches!(self, Role::Read | Role::ReadAnywhere | Role::ReadFixed(_))
     }
 
     /// What this asks of the allocator for `vreg`.
@@ -154,7 +153,7 @@ impl Role {
         match self {
             Role::Read => Operand::use_reg(vreg),
             Role::ReadAnywhere => Operand::use_any(vreg),
-            Role::ReadLate => Operand::use_reg(vreg).late(),
+
             Role::ReadFixed(reg) => Operand::use_fixed(vreg, reg.physical()),
             Role::Write => Operand::def_reg(vreg),
             Role::WriteEarly => Operand::def_reg(vreg).early(),

@@ -138,7 +138,5 @@ fn write_rule(out: &mut Section, target: &DwarfTarget, rule: FrameRule) {
             write(DwCfa(DW_CFA_restore.0 | register.0 as u8), &[]);
         }
         FrameRule::Restored(register) => write(DW_CFA_restore_extended, &[register.0.into()]),
-        FrameRule::RememberState => write(DW_CFA_remember_state, &[]),
-        FrameRule::RestoreState => write(DW_CFA_restore_state, &[]),
     }
 }

@@ -2,12 +2,12 @@
 //!
 //! Cargo stays the judge of its own flags: whatever is not brine's is passed on as typed.
 
-use crate::settings::{Bisect, Emit, EmitForm, Settings};
+mod settings;
+
 use crate::{Error, Result};
-use brine_middle::{OptLevel, Pipeline, World};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const BRINE_VALUED: &[&str] = &[
     "--bisect",
@@ -266,36 +266,6 @@ impl Args {
         let lists: Vec<_> = self.values(option).map(OsStr::to_string_lossy).collect();
         lists.iter().flat_map(|list| list.split(',')).map(|item| item.trim().to_owned()).collect()
     }
-
-    /// Brine's own flags. Emitted files go under `home` unless `--emit-dir` says otherwise.
-    pub fn settings(&self, home: &Path) -> Result<Settings> {
-        Ok(Settings {
-            threads: self.text("--threads").as_deref().map(parse_threads).transpose()?,
-            verify: self.has(&["--verify"]),
-            emit: self.emit(home)?,
-            bisect: self.text("--bisect").as_deref().map(parse_bisect).transpose()?,
-            disabled_phases: self.list("--disable-phase"),
-            pipeline: self.text("--pipeline").map(check_pipeline).transpose()?,
-            remarks: self.has(&["--remarks"]).then(|| self.cwd.clone()),
-            explain: self.explained(),
-            save_links: self.path("--save-links"),
-            cache: None,
-        })
-    }
-
-    fn emit(&self, home: &Path) -> Result<Option<Emit>> {
-        if !self.has(&["--emit", "--emit-fn", "--emit-dir"]) {
-            return Ok(None);
-        }
-        let forms = self.list("--emit");
-        let Some(filter) = self.text("--emit-fn").filter(|_| !forms.is_empty()) else {
-            return Err(Error::new("`--emit` and `--emit-fn` are needed together")
-                .help("for example: --emit graph,asm --emit-fn my_crate::parse"));
-        };
-        let forms = forms.iter().map(|form| parse_form(form)).collect::<Result<_>>()?;
-        let folder = self.path("--emit-dir").unwrap_or_else(|| home.join("emit"));
-        Ok(Some(Emit { filter, forms, folder }))
-    }
 }
 
 pub const SEE_HELP: &str = "see `cargo brine --help`";
@@ -304,52 +274,10 @@ fn is_option(word: &OsStr) -> bool {
     word.len() > 1 && word.as_bytes().starts_with(b"-")
 }
 
-fn parse_threads(text: &str) -> Result<usize> {
-    let count = text.parse().ok().filter(|count| (1..=1024).contains(count));
-    count.ok_or_else(|| Error::new(format!("`--threads` takes 1 to 1024, not `{text}`")))
-}
-
-fn check_pipeline(text: String) -> Result<String> {
-    Pipeline::parse(&text).map_err(|fault| {
-        Error::new(format!("`--pipeline` is not understood {fault}"))
-            .help(format!("level 3 runs `{}`", World::pipeline_text(OptLevel::O3)))
-    })?;
-    Ok(text)
-}
-
-fn parse_bisect(text: &str) -> Result<Bisect> {
-    if let Some(Ok(bound)) = text.strip_prefix("..").map(str::parse) {
-        return Ok(Bisect::Below(bound));
-    }
-    match (text, u32::from_str_radix(text, 2)) {
-        ("none", _) => Ok(Bisect::Nothing),
-        (_, Ok(bits)) if text.len() <= 32 && !text.starts_with('+') => {
-            Ok(Bisect::Suffix { bits: bits.into(), len: text.len() as u32 })
-        }
-        _ => Err(Error::new(format!("`--bisect` cannot use `{text}`"))
-            .help("give `none`, `..NUMBER`, or up to 32 binary digits such as `011`")),
-    }
-}
-
-fn parse_form(text: &str) -> Result<EmitForm> {
-    Ok(match text {
-        "graph" => EmitForm::Graph,
-        "graph:all" => EmitForm::GraphAfterAll,
-        "schedule" => EmitForm::Schedule,
-        "asm" => EmitForm::Assembly,
-        _ => match text.strip_prefix("graph:") {
-            Some(phase) => EmitForm::GraphAfter(phase.to_owned()),
-            None => {
-                return Err(Error::new(format!("`--emit` does not know `{text}`"))
-                    .help("choose from graph, graph:PHASE, graph:all, schedule and asm"));
-            }
-        },
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::{Bisect, Emit, EmitForm, Settings};
 
     fn words(line: &str) -> Vec<OsString> {
         line.split_whitespace().map(OsString::from).collect()
@@ -399,19 +327,5 @@ mod tests {
         assert_eq!(settings.emit, Some(emit));
         assert_eq!(settings.bisect, Some(Bisect::Suffix { bits: 2, len: 3 }));
         assert_eq!(settings.disabled_phases, ["a", "b"]);
-    }
-
-    #[test]
-    fn a_further_digit_splits_a_bisection_in_two() {
-        let selected = |pattern| {
-            let bisect = parse_bisect(pattern).unwrap();
-            (0..400).filter(|n| bisect.selects(format!("f{n}").as_bytes())).collect::<Vec<_>>()
-        };
-        let (left, right) = (selected("01"), selected("11"));
-        assert!(left.len() > 50 && right.len() > 50);
-        let mut both = [left, right].concat();
-        both.sort();
-        assert_eq!(both, selected("1"));
-        assert!(selected("none").is_empty());
     }
 }

@@ -1,7 +1,6 @@
-//! Decodes a FUNCTION block, and checks that operands have the types that their users expect.
-//!
-//! Operands are stored as distances back from the next value's number. A forward reference wraps
-//! around, and is followed by its type unless the instruction implies one.
+//! Decodes a FUNCTION block.
+
+mod operands;
 
 use super::{Access, Annotations, BasicBlock, BlockId, Body, Call, DebugLocation, Instruction};
 use super::{DebugOperand, DebugRecord, Exchange, List, Op, annotations, append};
@@ -556,66 +555,5 @@ impl<'a> Decoder<'_, 'a> {
 
     fn values_since(&self, start: usize) -> List {
         List { start: start as u32, end: self.body.value_pool.len() as u32 }
-    }
-
-    #[inline]
-    fn next_value(&self) -> ValueId {
-        ValueId(self.body.first_value.0 + self.body.value_types.len() as u32)
-    }
-
-    #[inline]
-    fn type_of(&self, value: ValueId) -> Option<TypeId> {
-        match value.0.checked_sub(self.body.first_value.0) {
-            Some(local) => self.body.value_types.get(local as usize).copied(),
-            None => self.module.value_type(value),
-        }
-    }
-
-    #[inline]
-    fn relative(&self, fields: &mut Fields) -> Result<ValueId> {
-        Ok(ValueId(self.next_value().0.wrapping_sub(fields.next()? as u32)))
-    }
-
-    #[inline]
-    fn check(&mut self, value: ValueId, expected: TypeId) -> Result<ValueId> {
-        match self.type_of(value) {
-            Some(ty) => ensure!(ty == expected, "an operand has the wrong type"),
-            None => self.forward_references.push((value, expected)),
-        }
-        Ok(value)
-    }
-
-    #[inline]
-    fn operand(&mut self, fields: &mut Fields, ty: TypeId) -> Result<ValueId> {
-        let value = self.relative(fields)?;
-        self.check(value, ty)
-    }
-
-    #[inline]
-    fn typed_operand(&mut self, fields: &mut Fields) -> Result<(ValueId, TypeId)> {
-        let value = self.relative(fields)?;
-        if let Some(ty) = self.type_of(value) {
-            return Ok((value, ty));
-        }
-        let ty = self.types.id(fields.next()?)?;
-        self.forward_references.push((value, ty));
-        Ok((value, ty))
-    }
-
-    #[inline]
-    fn pointer_operand(&mut self, fields: &mut Fields) -> Result<ValueId> {
-        let (value, ty) = self.typed_operand(fields)?;
-        if ty != self.types.pointer {
-            return Err(unsupported!("addresses of type `{}`", self.types.name(ty)));
-        }
-        Ok(value)
-    }
-
-    fn vector_operand(&mut self, fields: &mut Fields) -> Result<(ValueId, TypeId)> {
-        let (value, ty) = self.typed_operand(fields)?;
-        if self.types.lanes(ty).is_none() {
-            return Err(unsupported!("vector operations on `{}`", self.types.name(ty)));
-        }
-        Ok((value, ty))
     }
 }

@@ -111,11 +111,6 @@ impl Global<'_> {
     pub fn is_intrinsic(&self) -> bool {
         self.is_intrinsic
     }
-
-    /// The size of a function's body in the bitcode, debug information included.
-    pub fn body_bits(&self) -> usize {
-        self.body.map_or(0, |block| block.end - block.start)
-    }
 }
 
 /// The tables that the records of globals refer to.

@@ -108,11 +108,6 @@ impl<'a> Module<'a> {
         Ok(None)
     }
 
-    /// A string attribute of a function, such as `target-features` or `target-cpu`.
-    pub fn function_attribute(&self, function: usize, key: &str) -> Option<&str> {
-        self.attributes.function(self.globals[function].attributes).string(key)
-    }
-
     pub(crate) fn enter(&self, block: Block) -> Cursor<'a, '_> {
         Cursor::enter(self.bytes, block, &self.block_info)
     }

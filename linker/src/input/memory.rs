@@ -12,7 +12,6 @@ use crate::{
 use object::elf;
 use std::borrow::Cow;
 
-/// Symbols placed [`Place::InNative`] come out undefined, for the resolver to bind.
 pub fn read<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<InputObject<'a>> {
     let file = InputFile { path: source.name.clone().into(), member: None, bytes: &[] };
     let mut object = InputObject::new(file, rank);
@@ -77,7 +76,7 @@ fn read_section<'a>(source: &'a Section<'a>, strip: Strip) -> Result<InputSectio
 
 fn read_symbol<'a>(source: &'a Symbol<'a>, section_count: usize) -> Result<InputSymbol<'a>> {
     let (place, value) = match source.place {
-        Place::Undefined | Place::InNative(_) => (SymbolPlace::Undefined, 0),
+        Place::Undefined => (SymbolPlace::Undefined, 0),
         Place::Absolute(value) => (SymbolPlace::Absolute, value),
         Place::Section { section, offset } if (section as usize) < section_count => {
             (SymbolPlace::Section(section), offset)

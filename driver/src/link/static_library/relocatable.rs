@@ -89,9 +89,6 @@ fn add_symbol(
         }
         Place::Absolute(value) => (SymbolSection::Absolute, value),
         Place::Undefined => (SymbolSection::Undefined, 0),
-        Place::InNative(_) => {
-            return Err(unwritable(format!("`{}` is private to another", source.name)));
-        }
     };
     let binding = match source.binding {
         Binding::Local => elf::STB_LOCAL,

@@ -1,0 +1,101 @@
+//! Checks the values of brine's own flags, and makes settings of them.
+
+use super::Args;
+use crate::settings::{Bisect, Emit, EmitForm, Settings};
+use crate::{Error, Result};
+use brine_middle::{OptLevel, Pipeline, World};
+use std::path::Path;
+
+impl Args {
+    /// Brine's own flags. Emitted files go under `home` unless `--emit-dir` says otherwise.
+    pub fn settings(&self, home: &Path) -> Result<Settings> {
+        Ok(Settings {
+            threads: self.text("--threads").as_deref().map(parse_threads).transpose()?,
+            verify: self.has(&["--verify"]),
+            emit: self.emit(home)?,
+            bisect: self.text("--bisect").as_deref().map(parse_bisect).transpose()?,
+            disabled_phases: self.list("--disable-phase"),
+            pipeline: self.text("--pipeline").map(check_pipeline).transpose()?,
+            remarks: self.has(&["--remarks"]).then(|| self.cwd.clone()),
+            explain: self.explained(),
+            save_links: self.path("--save-links"),
+            cache: None,
+        })
+    }
+
+    fn emit(&self, home: &Path) -> Result<Option<Emit>> {
+        if !self.has(&["--emit", "--emit-fn", "--emit-dir"]) {
+            return Ok(None);
+        }
+        let forms = self.list("--emit");
+        let Some(filter) = self.text("--emit-fn").filter(|_| !forms.is_empty()) else {
+            return Err(Error::new("`--emit` and `--emit-fn` are needed together")
+                .help("for example: --emit graph,asm --emit-fn my_crate::parse"));
+        };
+        let forms = forms.iter().map(|form| parse_form(form)).collect::<Result<_>>()?;
+        let folder = self.path("--emit-dir").unwrap_or_else(|| home.join("emit"));
+        Ok(Some(Emit { filter, forms, folder }))
+    }
+}
+
+fn parse_threads(text: &str) -> Result<usize> {
+    let count = text.parse().ok().filter(|count| (1..=1024).contains(count));
+    count.ok_or_else(|| Error::new(format!("`--threads` takes 1 to 1024, not `{text}`")))
+}
+
+fn check_pipeline(text: String) -> Result<String> {
+    Pipeline::parse(&text).map_err(|fault| {
+        Error::new(format!("`--pipeline` is not understood {fault}"))
+            .help(format!("level 3 runs `{}`", World::pipeline_text(OptLevel::O3)))
+    })?;
+    Ok(text)
+}
+
+fn parse_bisect(text: &str) -> Result<Bisect> {
+    if let Some(Ok(bound)) = text.strip_prefix("..").map(str::parse) {
+        return Ok(Bisect::Below(bound));
+    }
+    match (text, u32::from_str_radix(text, 2)) {
+        ("none", _) => Ok(Bisect::Nothing),
+        (_, Ok(bits)) if text.len() <= 32 && !text.starts_with('+') => {
+            Ok(Bisect::Suffix { bits: bits.into(), len: text.len() as u32 })
+        }
+        _ => Err(Error::new(format!("`--bisect` cannot use `{text}`"))
+            .help("give `none`, `..NUMBER`, or up to 32 binary digits such as `011`")),
+    }
+}
+
+fn parse_form(text: &str) -> Result<EmitForm> {
+    Ok(match text {
+        "graph" => EmitForm::Graph,
+        "graph:all" => EmitForm::GraphAfterAll,
+        "schedule" => EmitForm::Schedule,
+        "asm" => EmitForm::Assembly,
+        _ => match text.strip_prefix("graph:") {
+            Some(phase) => EmitForm::GraphAfter(phase.to_owned()),
+            None => {
+                return Err(Error::new(format!("`--emit` does not know `{text}`"))
+                    .help("choose from graph, graph:PHASE, graph:all, schedule and asm"));
+            }
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_further_digit_splits_a_bisection_in_two() {
+        let selected = |pattern| {
+            let bisect = parse_bisect(pattern).unwrap();
+            (0..400).filter(|n| bisect.selects(format!("f{n}").as_bytes())).collect::<Vec<_>>()
+        };
+        let (left, right) = (selected("01"), selected("11"));
+        assert!(left.len() > 50 && right.len() > 50);
+        let mut both = [left, right].concat();
+        both.sort();
+        assert_eq!(both, selected("1"));
+        assert!(selected("none").is_empty());
+    }
+}
