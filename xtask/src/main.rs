@@ -49,7 +49,8 @@ Usage: cargo xtask TASK
                         Measure only this profile.
       --target TRIPLE   Have --build and --run build for this Linux, and run under QEMU.
       --reuse           Take cargo's clean build times from the last measurement.
-      --rounds N        Take the best of N runs and rebuilds [default: 5].
+      --rounds N        Take the best of N runs, links and rebuilds [default: 5].
+      --builds N        Take the best of N clean builds [default: 1].
   corpus [OPTIONS] [NAME...]
                         Run crates' own tests under cargo and under brine, and print those that
                         differ. NAME is from xtask/corpus.txt, or any crate as NAME@VERSION.

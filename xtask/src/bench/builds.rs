@@ -7,6 +7,7 @@
 use super::chart::{self, Bar};
 use super::options::{Options, Profile};
 use super::project::{Kind, Project, Tool};
+use super::rounds::quickest;
 use super::table::Table;
 use crate::{Result, process};
 use serde::{Deserialize, Serialize};
@@ -29,10 +30,10 @@ pub fn compare(projects: &[Project], options: &Options, chart_file: &Path) -> Re
     kinds.retain(|&kind| kind == Kind::DEBUG || options.profiles.contains(&kind.profile));
     let mut rows = Vec::new();
     for project in projects {
-        let costs = kinds.iter().map(|&kind| cost(project, kind, options.reuse));
-        let costs = costs.collect::<Result<Vec<_>>>()?;
-        let link = || project.link_cold(Kind::BRINE.incremental(false), &[]);
-        let own = options.profiles.contains(&Profile::Release).then(link).transpose()?;
+        let costs = costs(project, &kinds, options)?;
+        let linked = options.profiles.contains(&Profile::Release).then_some(Kind::BRINE);
+        let link = |kind: &Kind| project.link_cold(kind.incremental(false), &[]);
+        let own = quickest(options.builds, linked.as_slice(), link, |own| own.cpu_seconds)?.pop();
         rows.push((&project.name, costs, own));
     }
 
@@ -78,14 +79,19 @@ pub fn compare(projects: &[Project], options: &Options, chart_file: &Path) -> Re
     Ok(())
 }
 
-fn cost(project: &Project, kind: Kind, reuse: bool) -> Result<Cost> {
-    let saved = project.target_dir(kind).with_extension("json");
-    if reuse && kind.tool != Tool::Brine && saved.exists() {
-        return Ok(serde_json::from_slice(&fs::read(&saved)?)?);
+fn costs(project: &Project, kinds: &[Kind], options: &Options) -> Result<Vec<Cost>> {
+    let saved = |kind| project.target_dir(kind).with_extension("json");
+    let measure = |&kind: &Kind| {
+        if options.reuse && kind.tool != Tool::Brine && saved(kind).exists() {
+            return Ok(serde_json::from_slice(&fs::read(saved(kind))?)?);
+        }
+        clean_build(project, kind)
+    };
+    let costs = quickest(options.builds, kinds, measure, |cost| cost.cpu)?;
+    for (&kind, cost) in kinds.iter().zip(&costs) {
+        fs::write(saved(kind), serde_json::to_vec(cost)?)?;
     }
-    let cost = clean_build(project, kind)?;
-    fs::write(saved, serde_json::to_vec(&cost)?)?;
-    Ok(cost)
+    Ok(costs)
 }
 
 fn clean_build(project: &Project, kind: Kind) -> Result<Cost> {

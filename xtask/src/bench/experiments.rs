@@ -1,6 +1,7 @@
 //! The experiments of the papers that the optimiser follows, repeated on brine.
 
-use super::project::{Kind, OwnWork, Project};
+use super::project::{Kind, Project};
+use super::rounds::quickest;
 use super::runs;
 use super::table::Table;
 use crate::{Result, process, root};
@@ -17,12 +18,10 @@ pub fn repeat(projects: &[Project], workloads: &Project, rounds: usize) -> Resul
     let headings = ["loop phases %", "no peepholes", "phase runs", "skipped %"];
     let mut table = Table::new("Brine's own work", &headings);
     for project in projects {
-        let (mut usual, mut without) = (Vec::new(), Vec::new());
-        for _ in 0..rounds {
-            usual.push(project.link_cold(Kind::BRINE, &[])?);
-            without.push(project.link_cold(Kind::BRINE, &["--disable-phase", "peepholes"])?);
-        }
-        let (usual, without) = (quickest(usual), quickest(without));
+        let link = |options: &&[&str]| project.link_cold(Kind::BRINE, options);
+        let variants = [&[][..], &["--disable-phase", "peepholes"]];
+        let best = quickest(rounds, &variants, link, |own| own.cpu_seconds)?;
+        let (usual, without) = (&best[0], &best[1]);
         let loops: f64 = LOOP_PHASES.split(',').filter_map(|it| usual.phase_seconds.get(it)).sum();
         let (runs, skipped) = (usual.counts["phase runs"], usual.counts["phase runs skipped"]);
         let figures = [
@@ -36,10 +35,6 @@ pub fn repeat(projects: &[Project], workloads: &Project, rounds: usize) -> Resul
     let local = variant(workloads, "local", &["--disable-phase", "seo"])?;
     let programs = [variant(workloads, "usual", &[])?, local];
     runs::compare_variants(workloads, ["with seo", "without"], programs, rounds)
-}
-
-fn quickest(runs: Vec<OwnWork>) -> OwnWork {
-    runs.into_iter().min_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds)).expect("a round")
 }
 
 /// A copy of the program that brine builds with these options.

@@ -13,6 +13,7 @@ mod options;
 mod project;
 mod rebuilds;
 mod restore;
+mod rounds;
 mod runs;
 mod scale;
 mod shapes;
@@ -53,7 +54,7 @@ pub fn run(args: &[String]) -> Result<()> {
         builds::compare(&projects, &options, &bench.join("builds.svg"))?;
     }
     if wants(Section::Threads) && has_release {
-        threads::compare(&projects)?;
+        threads::compare(&projects, options.rounds)?;
     }
     for &profile in options.profiles.iter().filter(|_| wants(Section::Run)) {
         let workloads = options.workloads.contains(&profile).then_some(&workloads);

@@ -33,6 +33,8 @@ pub struct Options {
     pub target: Option<String>,
     pub reuse: bool,
     pub rounds: usize,
+    /// Clean builds take minutes, so their rounds are counted apart.
+    pub builds: usize,
     pub crates: Vec<Published>,
     /// The profiles in which the workloads run.
     pub workloads: Vec<Profile>,
@@ -47,6 +49,7 @@ impl Options {
             target: None,
             reuse: false,
             rounds: 5,
+            builds: 1,
             crates: Vec::new(),
             workloads: Vec::new(),
         };
@@ -74,10 +77,8 @@ impl Options {
                         _ => return Err("`--profile` takes `dev` or `release`".into()),
                     }
                 }
-                "--rounds" => {
-                    let rounds = args.next().and_then(|text| text.parse().ok()).filter(|&n| n > 0);
-                    options.rounds = rounds.ok_or("`--rounds` takes a positive number")?;
-                }
+                "--rounds" => options.rounds = positive(arg, args.next())?,
+                "--builds" => options.builds = positive(arg, args.next())?,
                 WORKLOADS => options.workloads = vec![Profile::Release, Profile::Dev],
                 name => {
                     let known = build_set().find(|krate| krate.name == name);
@@ -110,4 +111,9 @@ impl Options {
         }
         Ok(options)
     }
+}
+
+fn positive(option: &str, text: Option<&str>) -> Result<usize> {
+    let number = text.and_then(|text| text.parse().ok()).filter(|&number| number > 0);
+    Ok(number.ok_or_else(|| format!("`{option}` takes a positive number"))?)
 }
