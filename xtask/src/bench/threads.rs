@@ -1,7 +1,7 @@
 //! How brine's own work spreads over cores, in a release link with an empty cache.
 
 use super::project::{Kind, Project};
-use super::rounds::quickest;
+use super::rounds::median_pair;
 use super::table::Table;
 use crate::{Result, process};
 use std::fs;
@@ -23,8 +23,7 @@ pub fn compare(projects: &[Project], rounds: usize) -> Result<()> {
     let mut table = Table::new("Brine's own work, wall s", &headings);
     for project in projects {
         let link = |&threads: &&str| project.link_cold(Kind::BRINE, &["--threads", threads]);
-        let best = quickest(rounds, &["1", "2"], link, |own| own.wall_seconds)?;
-        let (one, two) = (&best[0], &best[1]);
+        let [one, two] = median_pair(rounds, ["1", "2"], link, |own| own.wall_seconds)?;
         // For this long, one of the two threads had nothing to do.
         let serial = 2.0 * two.wall_seconds - two.cpu_seconds;
         let spread = (one.wall_seconds - serial) / MANY_CORES;
@@ -60,6 +59,6 @@ fn machines_ratio(project: &Project, rounds: usize) -> Result<f64> {
         }
         Ok(started.elapsed().as_secs_f64())
     };
-    let best = quickest(rounds, &[1, 2], seconds_for, |&seconds| seconds)?;
-    Ok(2.0 * best[0] / best[1])
+    let [alone, together] = median_pair(rounds, [1, 2], seconds_for, |&seconds| seconds)?;
+    Ok(2.0 * alone / together)
 }
