@@ -78,6 +78,7 @@ fn brines_own_flags_are_checked() {
         ("build --threads 0", "`--threads` takes"),
         ("build --threads", "`--threads` needs a value"),
         ("build --bisect 012", "binary digits"),
+        ("build --poll", "an option of `watch`"),
         ("build --emit asm", "`--emit-fn`"),
         ("build --emit machine --emit-fn main", "does not know `machine`"),
         ("build --disable-phase no-such-phase", "no-such-phase"),

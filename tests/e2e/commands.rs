@@ -14,7 +14,7 @@ fn cargo_finds_the_command_and_its_help() {
     cargo("brine --version").says(concat!("cargo-brine ", env!("CARGO_PKG_VERSION")));
     cargo("brine").says("Usage: cargo brine");
     cargo("brine test --help").says("--timings");
-    cargo("brine publish").says("`publish` is not a command");
+    cargo("brine publish").says("`publish` is not a command").says("use plain cargo");
 }
 
 #[test]

@@ -76,10 +76,15 @@ fn firmware_boots_with_and_without_soft_float() {
 fn a_raw_image_boots_from_flash() {
     if has_emulator("qemu-system-aarch64") && has_target(FIRMWARE_TARGETS[0]) {
         let project = example("firmware");
-        project.brine("image --release flash.bin").succeeds();
+        project.brine("image --release flash.bin").succeeds().says("Saved /").omits("warning");
         let line = format!("{BOARD} -nographic -bios flash.bin");
         emulating(&project, "qemu-system-aarch64", &line).succeeds().prints(REPORT);
     }
+}
+
+#[test]
+fn an_image_of_a_linux_program_gets_a_warning() {
+    Project::new(HELLO).brine("image app.bin").succeeds().says("name a bare-metal target");
 }
 
 #[test]

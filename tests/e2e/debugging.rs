@@ -33,7 +33,10 @@ fn emit_writes_each_form_even_if_the_program_is_fresh() {
     project.brine("build --release").succeeds();
     let mut texts = Vec::new();
     for form in ["graph", "graph:all", "schedule", "asm"] {
-        project.brine(&format!("build --release --emit {form} --emit-fn app::triangle")).succeeds();
+        project
+            .brine(&format!("build --release --emit {form} --emit-fn app::triangle"))
+            .succeeds()
+            .says("Emitted into /");
         let folder = project.path("target/brine/emit");
         let text = emitted(&folder);
         assert!(text.contains("triangle"), "{form}: {text}");

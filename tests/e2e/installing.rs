@@ -28,6 +28,22 @@ fn doctor_names_each_problem_with_its_remedy() {
 }
 
 #[test]
+fn doctor_looks_for_the_configured_runner() {
+    let project = Project::new(HELLO);
+    let doctor = |runner: &str| {
+        project.write(".cargo/config.toml", &format!("target.{TARGET}.runner = '{runner} -x'"));
+        project.brine(&format!("doctor --target {TARGET}")).succeeds()
+    };
+    doctor("no-such-emulator").says("missing  the runner `no-such-emulator` is not installed");
+    doctor("tools/run").says("tools/run` is not installed");
+    project.script("tools/run", "");
+    doctor("tools/run").says("ok       programs run with the configured runner");
+    doctor("env").says("ok       programs run with the configured runner");
+    let mut bare = project.brine("doctor --target x86_64-unknown-none");
+    bare.finishes().says("set `target.x86_64-unknown-none.runner`").omits("natively");
+}
+
+#[test]
 fn bash_completes_commands_options_and_values() {
     let project = Project::copy("workspace");
     project.brine("completions csh").fails().says("`bash`, `fish` or `zsh`");
@@ -43,6 +59,10 @@ fn bash_completes_commands_options_and_values() {
         ("brine watch --poll t", "test"),
         ("brine build --emit-", "--emit-dir --emit-fn"),
         ("brine watch test --no-", "--no-default-features --no-fail-fast --no-run"),
+        ("brine doctor --t", "--target"),
+        ("brine image --rel", "--release"),
+        ("brine watch --po", "--poll"),
+        ("brine build --po", ""),
         ("brine run --verb", "--verbose"),
         ("brine run --emit = a", "asm"),
         ("brine run --example s", "small"),

@@ -40,6 +40,7 @@ pub fn run(args: &Args) -> Result<String> {
         cache::clear(&folder).map_err(|cause| Error::io("clear", &folder, cause))?;
         return Ok(format!("removed {entries} entries, {size}, from {}\n", folder.display()));
     }
-    let (folder, limit) = (folder.display(), megabytes(limit));
+    let folder = folder.display();
+    let limit = if limit == 0 { "0, so the cache is off".into() } else { megabytes(limit) };
     Ok(format!("folder   {folder}\nentries  {entries}\nsize     {size}\nlimit    {limit}\n"))
 }

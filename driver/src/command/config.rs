@@ -34,6 +34,8 @@ pub struct TargetConfig {
     pub rustflags: Vec<String>,
     pub linker: Option<PathBuf>,
     pub has_runner: bool,
+    /// The runner's program, unless `--config` may name another.
+    pub runner_program: Option<PathBuf>,
 }
 
 /// What `--config` can say about the same things; `cargo_config2` reads only files and variables.
@@ -148,12 +150,14 @@ impl TargetConfig {
         }
         let configured = config.target(triple).map_err(unreadable)?;
         let may_apply = |name: &String| name == triple || name.starts_with("cfg(");
+        let is_overridden =
+            overrides.iter().any(|(name, table)| may_apply(name) && table.runner.is_some());
         Ok(Self {
             triple: triple.to_owned(),
             rustflags: configured.rustflags.unwrap_or_default().flags,
             linker: overrides.get(triple).and_then(|t| t.linker.clone()).or(configured.linker),
-            has_runner: configured.runner.is_some()
-                || overrides.iter().any(|(name, table)| may_apply(name) && table.runner.is_some()),
+            has_runner: configured.runner.is_some() || is_overridden,
+            runner_program: configured.runner.filter(|_| !is_overridden).map(|runner| runner.path),
         })
     }
 }

@@ -46,9 +46,7 @@ impl Display {
         if name.is_empty() {
             return;
         }
-        if self.mode == Mode::Lines {
-            print_line(&format!("{:>12} {name}", "Generating"));
-        }
+        self.status("Generating", &name);
         self.links.push(Link { id, name, ..Link::default() });
         self.redraw();
     }
@@ -59,6 +57,13 @@ impl Display {
             link.done = if link.stage == stage && done > 0 { done.max(link.done) } else { done };
             (link.stage, link.total) = (stage, total);
             self.redraw();
+        }
+    }
+
+    /// A line like cargo's, where there is no bar.
+    pub fn status(&self, verb: &str, text: &str) {
+        if self.mode == Mode::Lines {
+            print_line(&format!("{verb:>12} {text}"));
         }
     }
 
@@ -87,8 +92,8 @@ impl Display {
     pub fn finish(&mut self, id: usize, report: Option<&LinkReport>) {
         let Some(position) = self.links.iter().position(|link| link.id == id) else { return };
         let Link { name, .. } = self.links.remove(position);
-        if let Some(report) = report.filter(|report| report.succeeded && self.mode == Mode::Lines) {
-            print_line(&format!("{:>12} {name} in {:.2}s", "Linked", report.wall.as_secs_f64()));
+        if let Some(report) = report.filter(|report| report.succeeded) {
+            self.status("Linked", &format!("{name} in {:.2}s", report.wall.as_secs_f64()));
         }
         self.redraw();
     }

@@ -3,7 +3,7 @@
 use super::args::{Args, SEE_HELP, Subcommand};
 use super::cargo_run::own_executable;
 use super::config::UserConfig;
-use super::readiness::{Needs, Runner, answer};
+use super::readiness::{Needs, answer};
 use super::{VERSION, print};
 use crate::target::SUPPORTED;
 use crate::{Error, Result};
@@ -86,11 +86,7 @@ impl Findings {
                     None => "no C library is needed".into(),
                 }
             }));
-            let runner = needs.runner(&c_library.unwrap_or_default()).map(|runner| match runner {
-                Runner::Native => "programs run natively".into(),
-                Runner::Configured => "programs run with the configured runner".into(),
-                Runner::Emulator(words) => format!("programs run with `{}`", words.join(" ")),
-            });
+            let runner = needs.describe_runner(&c_library.unwrap_or_default());
             // A program can be built here and run elsewhere.
             Self { problems: 0, is_needed: false }.show(runner);
         }

@@ -1,8 +1,11 @@
 //! `cargo brine image FILE`: builds one program, and saves it in a form for a flash programmer.
 
 use super::args::{Args, Subcommand};
+use super::config::UserConfig;
+use super::display::Display;
 use crate::{Error, Result, api, link};
 use brine_linker::{OutputFormat, convert};
+use object::Object;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -23,13 +26,23 @@ pub fn run(mut words: Vec<OsString>, cwd: PathBuf) -> Result<()> {
         _ => return Err(Error::new(format!("`{}` names no format", path.display())).help(USAGE)),
     };
 
-    let built = api::build(Args::parse(Subcommand::Build, &words, cwd)?)?;
+    let args = Args::parse(Subcommand::Build, &words, cwd)?;
+    let built = api::build(args.clone())?;
     let [program] = built.executables() else {
         let count = built.executables().len();
         return Err(Error::new(format!("an image holds one program, and the build makes {count}"))
             .help("choose one with `--bin` or `--example`, and one `--target`"));
     };
     let elf = std::fs::read(program).map_err(|cause| Error::io("read", program, cause))?;
+    let mut display = Display::new(UserConfig::load(&args)?.quiet, false);
+    if object::File::parse(&*elf).is_ok_and(|file| file.section_by_name(".interp").is_some()) {
+        display.warn(
+            "the program needs a dynamic loader, so no board can boot its image\n\
+             help: name a bare-metal target with `--target`",
+        );
+    }
     let image = convert(elf, format).map_err(|error| error.at(program.display()))?;
-    link::write_data(&image, &path)
+    link::write_data(&image, &path)?;
+    display.status("Saved", &format!("{}, {} bytes", path.display(), image.len()));
+    Ok(())
 }

@@ -49,7 +49,8 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
         return match &*first {
             "help" | "-h" | "--help" => print(HELP),
             "-V" | "--version" => print(VERSION),
-            _ => Err(Error::new(format!("`{first}` is not a command of brine")).help(SEE_HELP)),
+            _ => Err(Error::new(format!("`{first}` is not a command of brine"))
+                .help(format!("{SEE_HELP}; use plain cargo for `check`, `doc` and the like"))),
         };
     };
     words.remove(at);
@@ -61,6 +62,9 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     };
     match subcommand {
         _ if args.has(&["-h", "--help"]) => print(HELP),
+        _ if args.has(&["--poll"]) && subcommand != Subcommand::Watch => {
+            Err(Error::new("`--poll` is an option of `watch`").help(SEE_HELP))
+        }
         Subcommand::Clean => cargo_run::clean(&args),
         Subcommand::Cache => cache::run(&args).and_then(|text| print(&text)),
         Subcommand::Replay => replay(&args).map(|()| ExitStatus::default()),

@@ -157,12 +157,14 @@ impl<'j> Watch<'j> {
                 "`--emit` wrote nothing for `{link}`: no reachable function has such a name, \
                  or each was inlined before it had such a form"
             ));
+            return Ok(());
         }
         for (name, text) in emitted {
             let path = folder.join(name);
             let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text));
             written.map_err(|cause| Error::io("write", &path, cause))?;
         }
+        self.reporter.show(format!("{:>12} into {}", "Emitted", folder.display()));
         Ok(())
     }
 }

@@ -88,7 +88,10 @@ fn commands(chosen: &[&str]) -> Vec<Candidate> {
 fn options(chosen: &[&str]) -> Vec<Candidate> {
     use Subcommand::{Bench, Build, Clean, Run, Test};
     let namesake = match chosen {
-        ["watch"] => Some(Build),
+        ["doctor", ..] => return ["--config", "--help", "--target"].map(plain).into(),
+        ["cache", ..] => return ["--config", "--help", "--manifest-path"].map(plain).into(),
+        ["completions", ..] => return vec![plain("--help")],
+        ["watch"] | ["image" | "explain", ..] => Some(Build),
         ["watch", name, ..] | [name, ..] => Subcommand::named(name),
         [] => None,
     };
@@ -103,7 +106,7 @@ fn options(chosen: &[&str]) -> Vec<Candidate> {
         let name = names.split([' ', '.', '[']).find(|name| name.starts_with("--"))?;
         Some((name.to_owned(), meaning.to_owned()))
     });
-    long.collect()
+    long.filter(|(name, _)| name != "--poll" || chosen.first() == Some(&"watch")).collect()
 }
 
 /// The two columns of a line of help.

@@ -23,7 +23,7 @@ impl Needs<'_> {
             [false, false] => self.cpu() == cpu(host),
             _ => false,
         };
-        let setting = format!("set `target.{triple}.runner` in `.cargo/config.toml`");
+        let setting = self.runner_setting();
         let unable = Error::new(format!("this machine cannot run programs for `{triple}`"));
         if self.target.has_runner {
             return Ok(Runner::Configured);
@@ -34,7 +34,7 @@ impl Needs<'_> {
         }
 
         let name = format!("qemu-{}", self.cpu());
-        let Some(qemu) = [name.clone(), format!("{name}-static")].into_iter().find(is_on_path)
+        let Some(qemu) = [name.clone(), format!("{name}-static")].into_iter().find(is_installed)
         else {
             return Err(
                 unable.help(format!("install `{name}` (Debian's `qemu-user`), or {setting}"))
@@ -49,6 +49,29 @@ impl Needs<'_> {
         Ok(Runner::Emulator(words))
     }
 
+    /// How programs are started, for `doctor`. It is stricter than a build, which may make its own
+    /// runner, or a freestanding program that calls Linux.
+    pub fn describe_runner(&self, c_library: &CLibrary) -> Result<String> {
+        let setting = self.runner_setting();
+        match (self.runner(c_library)?, &self.target.runner_program) {
+            (Runner::Native, _) if self.target.triple.ends_with("-none") => {
+                Err(Error::new("without a runner, programs start as processes of this system")
+                    .help(format!("for a kernel, {setting} to a command that boots it")))
+            }
+            (Runner::Native, _) => Ok("programs run natively".into()),
+            (Runner::Configured, Some(program)) if !is_installed(program) => {
+                Err(Error::new(format!("the runner `{}` is not installed", program.display()))
+                    .help(format!("install it, or {setting} to another command")))
+            }
+            (Runner::Configured, _) => Ok("programs run with the configured runner".into()),
+            (Runner::Emulator(words), _) => Ok(format!("programs run with `{}`", words.join(" "))),
+        }
+    }
+
+    fn runner_setting(&self) -> String {
+        format!("set `target.{}.runner` in `.cargo/config.toml`", self.target.triple)
+    }
+
     /// The folder that stands for `/` in the path of the dynamic loader.
     fn loaders_root(&self, c_library: &CLibrary) -> Option<PathBuf> {
         let loader = format!("lib*/ld-linux-{}.so.*", self.cpu().replace('_', "-"));
@@ -58,7 +81,8 @@ impl Needs<'_> {
     }
 }
 
-fn is_on_path(program: &String) -> bool {
+/// `program` is a name on the `PATH`, or an absolute path.
+fn is_installed(program: &impl AsRef<Path>) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
