@@ -3,7 +3,7 @@
 
 use super::{
     BuildId, Dialect, Input, InputMode, InputName, LinkLine, Options, OutputFormat, OutputKind,
-    Strip, Wrap, missing_value, unknown_option,
+    Strip, Symbolic, Wrap, missing_value, unknown_option,
 };
 use crate::{Architecture, Error, Files, Result};
 use object::elf;
@@ -11,9 +11,8 @@ use object::elf;
 /// These ask for what is always done, or change only diagnostics, size or speed.
 #[rustfmt::skip]
 const FLAGS_WITHOUT_EFFECT: &[&str] = &[
-    "(", ")", "start-group", "end-group", "eh-frame-hdr", "no-eh-frame-hdr", "Bsymbolic",
-    "Bsymbolic-functions", "Bsymbolic-non-weak-functions", "allow-shlib-undefined",
-    "no-allow-shlib-undefined", "no-copy-dt-needed-entries", "no-add-needed", "fatal-warnings",
+    "(", ")", "start-group", "end-group", "eh-frame-hdr", "no-eh-frame-hdr",
+    "no-copy-dt-needed-entries", "no-add-needed", "fatal-warnings",
     "no-fatal-warnings", "warn-common", "no-warn-mismatch", "warn-execstack", "no-warn-execstack",
     "no-warn-rwx-segments", "demangle", "no-demangle", "color-diagnostics", "no-color-diagnostics",
     "sort-common", "discard-locals", "X", "discard-none", "nostdlib", "EL", "g", "threads",
@@ -122,8 +121,18 @@ impl Parser {
             "discard-all" | "x" => options.discard_locals = true,
             "export-dynamic" | "E" => options.export_all = true,
             "no-export-dynamic" => options.export_all = false,
+            "Bno-symbolic" => options.symbolic = Symbolic::Nothing,
+            "Bsymbolic-non-weak-functions" => options.symbolic = Symbolic::NonWeakFunctions,
+            "Bsymbolic-functions" => options.symbolic = Symbolic::Functions,
+            "Bsymbolic-non-weak" => options.symbolic = Symbolic::NonWeak,
+            "Bsymbolic" => options.symbolic = Symbolic::All,
+            "allow-shlib-undefined" => options.allow_undefined_in_libraries = Some(true),
+            "no-allow-shlib-undefined" => options.allow_undefined_in_libraries = Some(false),
             "no-undefined" => options.allow_undefined = Some(false),
-            "warn-unresolved-symbols" => options.allow_undefined = Some(true),
+            "warn-unresolved-symbols" => {
+                options.allow_undefined = Some(true);
+                options.allow_undefined_in_libraries = Some(true);
+            }
             "allow-multiple-definition" => options.allow_duplicates = true,
             "no-undefined-version" => options.check_version_script = true,
             "undefined-version" => options.check_version_script = false,
@@ -170,9 +179,8 @@ impl Parser {
             "R" | "rpath" => options.run_paths.push(value()?.into()),
             "I" | "dynamic-linker" => options.interpreter = Some(value()?.into()),
             "version-script" => options.version_scripts.push(value()?.into()),
-            "dynamic-list" | "export-dynamic-symbol-list" => {
-                options.dynamic_lists.push(value()?.into());
-            }
+            "dynamic-list" => options.dynamic_lists.push(value()?.into()),
+            "export-dynamic-symbol-list" => options.export_lists.push(value()?.into()),
             "export-dynamic-symbol" => options.export_patterns.push(value()?.into()),
             "exclude-libs" => {
                 options.unexported_archives.extend(value()?.split([',', ':']).map(Into::into));
@@ -185,11 +193,17 @@ impl Parser {
                 "sysv" | "both" => options.sysv_hash = true,
                 other => return Err(unknown_option(&format!("--hash-style={other}"))),
             },
-            "unresolved-symbols" => match value()? {
-                "ignore-all" | "ignore-in-object-files" => options.allow_undefined = Some(true),
-                "report-all" | "ignore-in-shared-libs" => options.allow_undefined = Some(false),
-                other => return Err(unknown_option(&format!("--unresolved-symbols={other}"))),
-            },
+            "unresolved-symbols" => {
+                let (in_objects, in_libraries) = match value()? {
+                    "ignore-all" => (true, true),
+                    "ignore-in-object-files" => (true, false),
+                    "ignore-in-shared-libs" => (false, true),
+                    "report-all" => (false, false),
+                    other => return Err(unknown_option(&format!("--unresolved-symbols={other}"))),
+                };
+                options.allow_undefined = Some(in_objects);
+                options.allow_undefined_in_libraries = Some(in_libraries);
+            }
             "m" => self.emulation = Some(emulation(value()?)?),
             "z" => self.keyword(value()?)?,
             "T" | "script" => self.input(InputName::Script(value()?.into())),
@@ -228,6 +242,10 @@ impl Parser {
             ("noexecstack", "") => options.executable_stack = false,
             ("defs", "") => options.allow_undefined = Some(false),
             ("undefs", "") => options.allow_undefined = Some(true),
+            ("dynamic-undefined-weak", "") => options.dynamic_undefined_weak = Some(true),
+            ("nodynamic-undefined-weak", "") => options.dynamic_undefined_weak = Some(false),
+            ("copyreloc", "") => options.no_copy_relocations = false,
+            ("nocopyreloc", "") => options.no_copy_relocations = true,
             ("muldefs", "") => options.allow_duplicates = true,
             ("text", "") => options.text_relocations = false,
             ("notext" | "textoff", "") => options.text_relocations = true,

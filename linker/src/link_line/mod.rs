@@ -90,10 +90,19 @@ pub struct Options {
     pub(crate) defined: Vec<String>,
     pub(crate) allow_duplicates: bool,
     pub(crate) allow_undefined: Option<bool>,
+    /// Whether the shared libraries on the line may use symbols that nothing defines.
+    pub(crate) allow_undefined_in_libraries: Option<bool>,
+    /// Whether the loader looks for weak symbols that nothing on the line defines.
+    pub(crate) dynamic_undefined_weak: Option<bool>,
+    pub(crate) no_copy_relocations: bool,
 
     pub(crate) export_all: bool,
     pub(crate) export_patterns: Vec<String>,
+    /// Files that hold more `export_patterns`.
+    pub(crate) export_lists: Vec<PathBuf>,
+    /// As `export_lists`, but a shared library's other definitions then bind locally.
     pub(crate) dynamic_lists: Vec<PathBuf>,
+    pub(crate) symbolic: Symbolic,
     pub(crate) version_scripts: Vec<PathBuf>,
     pub(crate) check_version_script: bool,
     pub(crate) unexported_archives: Vec<String>,
@@ -125,6 +134,17 @@ pub struct Options {
     pub(crate) image_base: Option<u64>,
     pub(crate) build_id: BuildId,
     pub(crate) discard_locals: bool,
+}
+
+/// `-Bsymbolic` and its relatives: the exports that a shared library binds to its own definitions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Symbolic {
+    #[default]
+    Nothing,
+    NonWeakFunctions,
+    Functions,
+    NonWeak,
+    All,
 }
 
 /// `--wrap`: references to `plain` mean `wrapper`, and those to `real` mean `plain`.

@@ -22,7 +22,7 @@ impl<'a> ExportRules<'a> {
             }
             Ok::<_, Error>(script)
         };
-        let mut listed = read(&options.dynamic_lists)?;
+        let mut listed = read(&[&options.dynamic_lists[..], &options.export_lists].concat())?;
         for pattern in &options.export_patterns {
             listed.add_pattern(pattern, Scope::Global(None));
         }
