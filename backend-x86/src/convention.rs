@@ -133,6 +133,7 @@ pub fn preserved_by(signature: &Signature) -> Result<RegSet> {
             return Ok(CALLEE_SAVED.with(Reg::RSI.physical()).with(Reg::RDI.physical()));
         }
         Convention::PreserveMost => {}
+        Convention::Interrupt => return Err(Error::unsupported("interrupt handlers")),
     }
     let returned =
         results(signature)?.into_iter().chain(result_address(signature).map(|_| Reg::RAX));

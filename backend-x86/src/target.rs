@@ -50,8 +50,12 @@ impl Target for X86 {
         Some(Values::new())
     }
 
-    fn receive_unnamed_arguments(&self, signature: &mut Signature) {
-        crate::variadic::add_params(signature);
+    fn receive_unnamed_arguments(
+        &self,
+        signature: &mut Signature,
+        features: brine_middle::Features,
+    ) {
+        crate::variadic::add_params(signature, self.has_float_registers(features));
     }
 
     fn has_float_registers(&self, features: brine_middle::Features) -> bool {

@@ -12,12 +12,13 @@ const INTEGERS_END: u64 = 8 * INTEGER_ARGUMENTS.len() as u64;
 const SAVE_AREA_SIZE: u64 = INTEGERS_END + 16 * VECTOR_ARGUMENTS as u64;
 const LIST_SIZE: u64 = 24;
 
-pub fn add_params(signature: &mut Signature) {
+pub fn add_params(signature: &mut Signature, has_float_registers: bool) {
     let named = Assignment::of(signature).ok().filter(|_| signature.convention == Convention::C);
     let Some(named) = named else { return };
     let is_free = |&&reg: &&_| !named.params.contains(&Place::Reg(reg));
     let integers = INTEGER_ARGUMENTS.iter().filter(is_free).map(|_| Type::I64);
-    let vectors = (named.vector_count..VECTOR_ARGUMENTS).map(|_| Type::F128);
+    let vectors = (named.vector_count..VECTOR_ARGUMENTS).filter(|_| has_float_registers);
+    let vectors = vectors.map(|_| Type::F128);
     signature.params.extend(integers.chain(vectors).map(Param::plain));
     let passing = Passing::ByValue { size: 0, align: Align::new(8) };
     signature.params.push(Param { ty: Type::I64, passing });

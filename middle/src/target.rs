@@ -27,7 +27,7 @@ pub trait Target: Sync {
 
     /// Gives the definition of a variadic function further parameters, which receive whatever may
     /// hold its unnamed arguments. `llvm.va_start` is then expanded in terms of those.
-    fn receive_unnamed_arguments(&self, _signature: &mut Signature) {}
+    fn receive_unnamed_arguments(&self, _signature: &mut Signature, _features: Features) {}
 
     /// If not, floats are soft: they live in integers, and the runtime computes with them.
     fn has_float_registers(&self, _features: Features) -> bool {

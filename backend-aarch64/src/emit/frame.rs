@@ -16,7 +16,7 @@ use brine_backend_common::emit::{Emit, Program};
 use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::mir::RegSet;
 use brine_backend_common::source_map::FrameMap;
-use brine_middle::Function;
+use brine_middle::{FramePointer, Function};
 
 use super::Emitter;
 use crate::encode::{Direction, Indexing, Transfer};
@@ -61,7 +61,8 @@ impl Frame {
         // Where `sp` is rounded or moves in a loop, only the record leads back to the caller.
         let has_record = realign.is_some()
             || size > UNROLLED_PROBES * PAGE
-            || function.frame_pointer && program.data.makes_calls;
+            || function.frame_pointer == FramePointer::Always
+            || function.frame_pointer == FramePointer::NonLeaf && program.data.makes_calls;
         let mut saved = Vec::from_iter(has_record.then_some((FRAME, Some(LINK))));
         for reg in changed.iter().map(Reg::from).filter(|&reg| !(has_record && reg == LINK)) {
             match saved.last_mut() {

@@ -19,7 +19,7 @@ use brine_backend_common::emit::Emit;
 use brine_backend_common::mir::RegSet;
 use brine_backend_common::regalloc::Allocation;
 use brine_backend_common::source_map::FrameMap;
-use brine_middle::Function;
+use brine_middle::{FramePointer, Function};
 
 use super::Emitter;
 use crate::inst::{Address, AluOp, Base, Cond, Size};
@@ -55,7 +55,9 @@ impl FrameNeeds {
 
     /// Once `rsp` has been rounded down, or moved out of reach, only `rbp` can lead back to the caller's frame.
     pub fn has_frame_pointer(&self, function: &Function) -> bool {
-        function.frame_pointer || self.align() > STACK_ALIGN || self.slots_size > NEAR_SLOTS
+        function.frame_pointer != FramePointer::Optional
+            || self.align() > STACK_ALIGN
+            || self.slots_size > NEAR_SLOTS
     }
 }
 

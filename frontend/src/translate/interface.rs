@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use brine_middle::ir::{
-    Access, Align, Convention, Effects, Features, Function, Inline, OptLevel, Param, Passing,
-    PointerFacts, Signature,
+    Access, Align, Convention, Effects, Features, FramePointer, Function, Inline, OptLevel, Param,
+    Passing, PointerFacts, Signature,
 };
 use smallvec::SmallVec;
 
@@ -271,8 +271,9 @@ pub fn function(
     )?;
     let set = module.attributes.function(global.attributes);
     let mut signature = interface.signature(module, Some(index));
+    let features = features(module, index, context)?;
     if signature.fixed_params.is_some() {
-        context.target.receive_unnamed_arguments(Arc::make_mut(&mut signature));
+        context.target.receive_unnamed_arguments(Arc::make_mut(&mut signature), features);
     }
     let mut pointers = interface.pointers.to_vec();
     pointers.resize(signature.params.len(), PointerFacts::default());
@@ -288,8 +289,12 @@ pub fn function(
             _ if set.has(Flag::OptimizeForSize) => OptLevel::Size,
             level => level,
         },
-        features: features(module, index, context)?,
-        frame_pointer: set.string("frame-pointer").is_some_and(|kind| kind != "none"),
+        features,
+        frame_pointer: match set.string("frame-pointer") {
+            None | Some("none") => FramePointer::Optional,
+            Some("non-leaf" | "non-leaf-no-reserve") => FramePointer::NonLeaf,
+            Some(_) => FramePointer::Always,
+        },
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),
         align: Align::new(global.align.into()),

@@ -18,9 +18,12 @@ pub struct Function {
     /// The target's pointer type.
     pub word: Type,
     pub features: Features,
-    pub frame_pointer: bool,
+    pub hardening: Hardening,
+    pub frame_pointer: FramePointer,
     pub no_red_zone: bool,
     pub probe_stack: bool,
+    /// Nothing unwinds through it, and nobody has asked that it be possible to walk past its frame.
+    pub no_unwind_table: bool,
     /// The least alignment that the source asks for.
     pub align: Align,
     /// Needed only where there is an Invoke.
@@ -40,13 +43,47 @@ impl Function {
             opt_level: OptLevel::O3,
             word,
             features: Features::default(),
-            frame_pointer: false,
+            hardening: Hardening::default(),
+            frame_pointer: FramePointer::Optional,
             no_red_zone: false,
             probe_stack: true,
+            no_unwind_table: false,
             align: Align::BYTE,
             personality: None,
             description: None,
         }
+    }
+}
+
+/// Where a function must keep the chain of frame pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FramePointer {
+    Optional,
+    /// If it calls anything.
+    NonLeaf,
+    Always,
+}
+
+/// Defences of control flow that a function's machine code must have. They change no result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hardening {
+    pub no_jump_tables: bool,
+    /// Each place that an indirect branch may reach starts with `endbr64` or `bti`.
+    pub marks_branch_targets: bool,
+    /// The return address is signed while it is on the stack.
+    pub signs_return: bool,
+    /// It is signed even if it stays in its register.
+    pub signs_in_leaf: bool,
+    /// It is signed with AArch64's second key.
+    pub signs_with_b_key: bool,
+}
+
+impl Hardening {
+    /// Whether code that asks for `other` loses no defence by being inlined here.
+    pub fn covers(self, other: Hardening) -> bool {
+        self.no_jump_tables >= other.no_jump_tables
+            && self.marks_branch_targets >= other.marks_branch_targets
+            && self.signs_return >= other.signs_return
     }
 }
 
@@ -124,6 +161,9 @@ pub enum Convention {
     /// As `C`, but the callee saves nearly every integer register.
     PreserveMost,
     Win64,
+    /// An x86 interrupt handler, which only the processor calls. It keeps every register. Its
+    /// parameters are the address of the interrupt's frame, and perhaps an error code.
+    Interrupt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -259,6 +299,12 @@ pub struct Call {
     pub no_capture: ArgSet,
     pub inline: Inline,
     pub cold: bool,
+    /// A guaranteed tail call: the function's frame is gone when the callee starts, and the callee
+    /// returns in its place. So all that may follow it is the return of its results.
+    pub must_tail: bool,
+    /// Like `setjmp`, it may return again later, from within another call. Each value is then what
+    /// it was at the first return, and each slot holds what was last written to it.
+    pub returns_twice: bool,
     /// The callee is private to its module, where no other function calls or names it.
     pub sole_caller: bool,
     /// The callee is optimised before this function, or in its cycle, so that asking for its
@@ -278,6 +324,8 @@ impl Call {
             no_capture: ArgSet::default(),
             inline: Inline::Default,
             cold: false,
+            must_tail: false,
+            returns_twice: false,
             sole_caller: false,
             bound: false,
             depth: 0,

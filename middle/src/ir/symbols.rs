@@ -35,6 +35,13 @@ impl Graph {
         }
     }
 
+    /// Whether any Call or Invoke has a description that passes `test`.
+    pub fn has_call(&self, test: impl Fn(&Call) -> bool) -> bool {
+        // The table may also hold calls that have been dropped.
+        self.calls.iter().any(&test)
+            && self.nodes().filter_map(|n| self.op(n).as_call()).any(|id| test(self.call(id)))
+    }
+
     /// Hashes everything but the identity of symbols, and debug data. Two graphs do the same if they
     /// feed `state` alike and their [`symbols`](Self::symbols) are pairwise equivalent.
     pub fn hash_structure(&self, state: &mut impl Hasher) {

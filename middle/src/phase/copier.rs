@@ -70,6 +70,8 @@ pub struct Exits {
     pub depth: u8,
     /// The callee is a wrapper, and this was its only call.
     pub hands_on_sole_call: bool,
+    /// The call was a guaranteed tail call, so those of the callee still are.
+    pub must_tail: bool,
 }
 
 pub struct Copier<'a, 'p> {

@@ -22,7 +22,8 @@ impl RWPhase for BuildInPlace {
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
         let moves: Vec<Move> = g.nodes().filter_map(|n| Move::of(g, n)).collect();
-        if moves.is_empty() {
+        // A second return is a path that the graph does not show.
+        if moves.is_empty() || g.has_call(|call| call.returns_twice) {
             return None;
         }
         let mut merger = Merger::new(g);

@@ -141,6 +141,7 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
     let why = match hint {
         Hint::Never => "it is marked `#[inline(never)]`",
         _ if !g.function.features.contains(function.features) => "it needs other target features",
+        _ if !g.function.hardening.covers(function.hardening) => "it is hardened in more ways",
         _ if personalities.is_some_and(|(its, ours)| its != ours) => "it unwinds in another way",
         Hint::Always if call.depth == 0 => return Ok(()),
         Hint::Always => "it is recursive",
@@ -276,6 +277,7 @@ fn splice(
         call_site,
         depth: call.depth,
         hands_on_sole_call,
+        must_tail: call.must_tail,
     };
     let mut inner = Copier::new(b, callee, &arguments, Some(exits));
     for (slot, [begins, ends]) in has_markers.into_iter().enumerate() {

@@ -24,6 +24,10 @@ impl RWPhase for TailRecursion {
         let op = sites.iter().find_map(|site| site.gathers).map(|(op, _)| op);
         sites.retain(|site| site.gathers.is_none_or(|gathers| Some(gathers.0) == op));
         sites.first()?;
+        // Nothing can be gathered after a guaranteed tail call, and a second return needs its frame.
+        if g.has_call(|call| call.returns_twice || call.must_tail && op.is_some()) {
+            return None;
+        }
         // Every level will use the same slots, so none may be able to see another's.
         let is_private = |slot| g.escapes().is_private(g, Object::Slot(SlotId::new(slot)));
         if !(0..g.slots().len()).all(is_private) {

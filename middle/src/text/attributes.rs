@@ -33,9 +33,16 @@ impl Attributes {
             "features",
             format_args!("{:#x}", function.features.0),
         );
-        self.flag(function.frame_pointer, "frame_pointer");
+        self.flag(function.hardening.no_jump_tables, "no_jump_tables");
+        self.flag(function.hardening.marks_branch_targets, "marks_branch_targets");
+        self.flag(function.hardening.signs_return, "signs_return");
+        self.flag(function.hardening.signs_in_leaf, "signs_in_leaf");
+        self.flag(function.hardening.signs_with_b_key, "signs_with_b_key");
+        self.flag(function.frame_pointer == FramePointer::Always, "frame_pointer");
+        self.flag(function.frame_pointer == FramePointer::NonLeaf, "non_leaf_frame_pointer");
         self.flag(function.no_red_zone, "no_red_zone");
         self.flag(!function.probe_stack, "no_probes");
+        self.flag(function.no_unwind_table, "no_unwind_table");
         self.valued(function.align != Align::BYTE, "align", function.align.bytes());
     }
 
@@ -53,6 +60,8 @@ impl Attributes {
         }
         self.valued(call.inline != Inline::Default, "inline", words(call.inline));
         self.flag(call.cold, "cold");
+        self.flag(call.must_tail, "must_tail");
+        self.flag(call.returns_twice, "returns_twice");
         self.flag(call.sole_caller, "sole_caller");
         self.flag(call.bound, "bound");
         self.valued(call.depth != 0, "depth", call.depth);

@@ -24,9 +24,16 @@ pub(super) fn function(
             }
             "word" => function.word = line.enclosed(|l| l.one_of(&[Type::I32, Type::I64]))?,
             "features" => function.features = Features(line.enclosed(Line::integer)?),
-            "frame_pointer" => function.frame_pointer = true,
+            "no_jump_tables" => function.hardening.no_jump_tables = true,
+            "marks_branch_targets" => function.hardening.marks_branch_targets = true,
+            "signs_return" => function.hardening.signs_return = true,
+            "signs_in_leaf" => function.hardening.signs_in_leaf = true,
+            "signs_with_b_key" => function.hardening.signs_with_b_key = true,
+            "frame_pointer" => function.frame_pointer = FramePointer::Always,
+            "non_leaf_frame_pointer" => function.frame_pointer = FramePointer::NonLeaf,
             "no_red_zone" => function.no_red_zone = true,
             "no_probes" => function.probe_stack = false,
+            "no_unwind_table" => function.no_unwind_table = true,
             "align" => function.align = line.enclosed(Line::align)?,
             "personality" => function.personality = Some(symbols(&line.enclosed(Line::symbol)?)),
             word => shared(line, word, &mut signature, &mut function.effects)?,
@@ -47,6 +54,8 @@ pub(super) fn call(line: &mut Line, arguments: &[Type]) -> Parsed<Call> {
             "no_capture" => call.no_capture = positions(line)?,
             "inline" => call.inline = inline(line)?,
             "cold" => call.cold = true,
+            "must_tail" => call.must_tail = true,
+            "returns_twice" => call.returns_twice = true,
             "sole_caller" => call.sole_caller = true,
             "bound" => call.bound = true,
             "depth" => call.depth = line.enclosed(Line::integer)?,
@@ -74,7 +83,8 @@ fn shared(line: &mut Line, word: &str, signature: &mut Signature, effects: &mut 
     match word {
         "convention" => {
             use Convention::*;
-            signature.convention = line.enclosed(|line| line.one_of(&[C, PreserveMost, Win64]))?;
+            signature.convention =
+                line.enclosed(|line| line.one_of(&[C, PreserveMost, Win64, Interrupt]))?;
         }
         "variadic" => signature.fixed_params = Some(line.enclosed(Line::integer)?),
         "pure" => *effects = Effects::PURE,

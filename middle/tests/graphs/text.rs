@@ -5,7 +5,7 @@ use crate::unit::Unit;
 use brine_generator::fuzz::{Form, fuzz};
 
 /// Has what random programs lack, exactly as the printer writes it.
-const RARE: &str = r#"fn @"<T as \"Odd\">::näme\n"(i64 result_address no_alias dereferenceable(24), i8 zero_extended, i64 by_value(40, 8) read_only no_capture) -> (i64 pair_low, i64 pair_high) convention(preserve_most) nounwind other(read) inline(hint) cold opt(min_size) features(0x41) frame_pointer no_red_zone no_probes align(64) personality(@rust_eh_personality) {
+const RARE: &str = r#"fn @"<T as \"Odd\">::näme\n"(i64 result_address no_alias dereferenceable(24), i8 zero_extended, i64 by_value(40, 8) read_only no_capture) -> (i64 pair_low, i64 pair_high) convention(preserve_most) nounwind other(read) inline(hint) cold opt(min_size) features(0x41) no_jump_tables marks_branch_targets signs_return signs_in_leaf signs_with_b_key frame_pointer no_red_zone no_probes no_unwind_table align(64) personality(@rust_eh_personality) {
   $0 = slot 24, align 16
 b0:
   %0 = entry_memory
@@ -27,7 +27,7 @@ b0:
   %15 = fence.release.compiler %13
   %16 = prefetch.write.3 %15, $0
   %17 = asm %16, %10 template("; \"$0\"\t\\ \u{1b}") constraints("=r,x") results(i16) intel align_stack
-  %18 = invoke.filter %17, &memcpy, %1, %14 params(i64, i1 zero_extended) results(i64) variadic(1) noreturn arguments(none) no_alias(0) inline(never) cold sole_caller bound depth(2) -> b1, b2
+  %18 = invoke.filter %17, &memcpy, %1, %14 params(i64, i1 zero_extended) results(i64) variadic(1) noreturn arguments(none) no_alias(0) inline(never) cold returns_twice sole_caller bound depth(2) -> b1, b2
 b1:
   %19: i64 = result.0 %18
   %20 = asm_goto %18 template("jmp ${0:l}") constraints("!i") -> b3, b4

@@ -77,6 +77,7 @@ impl Copier<'_, '_> {
                 exits.depth
             };
             call.sole_caller = exits.hands_on_sole_call;
+            call.must_tail &= exits.must_tail;
         }
         if let (None, Op::Address(callee)) = (self.old.callee(n), self.b.op(target))
             && self.b.function.opt_level != OptLevel::O0

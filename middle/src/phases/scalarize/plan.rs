@@ -49,6 +49,7 @@ impl Plan {
         let signature = &g.function.signature;
         if signature.convention != Convention::C
             || signature.fixed_params.is_some()
+            || g.has_call(|call| call.must_tail)
             || signature.params.iter().any(|it| matches!(it.passing, Passing::ByValue { .. }))
         {
             return None;
