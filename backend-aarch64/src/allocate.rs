@@ -11,8 +11,9 @@ use brine_middle::{Graph, Schedule};
 
 use crate::convention::preserved_by;
 use crate::emit::{self, Frame};
+use crate::features::is_reserved;
 use crate::inst::{Base, Inst};
-use crate::registers::{KEPT_VECTORS, STACK, allocation_order};
+use crate::registers::{KEPT_VECTORS, Reg, STACK, allocation_order};
 use crate::{MachineCode, Options, Result, Symbols};
 
 /// A function whose registers and frame are settled, and which only needs encoding.
@@ -31,7 +32,12 @@ impl Allocated {
         options: &Options,
     ) -> Result<Allocated> {
         let callee_saved = preserved_by(&graph.function.signature);
-        let registers = RegisterFile { order: &allocation_order(), callee_saved };
+        let mut order = allocation_order();
+        order.retain(|&mut reg| {
+            let reg = Reg::from(reg);
+            !(reg.is_general() && is_reserved(graph.function.features, reg.number()))
+        });
+        let registers = RegisterFile { order: &order, callee_saved };
         let program = Program::allocate(graph, schedule, slots, code, &registers, options)?;
         let frame = Frame::new(&graph.function, slots, &program, written(&program) & callee_saved);
         Ok(Allocated { program, frame, options: *options })

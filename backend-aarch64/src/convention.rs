@@ -28,6 +28,8 @@ pub struct Assignment {
     pub params: SmallVec<[Place; 8]>,
     pub results: SmallVec<[Reg; 4]>,
     pub stack_size: u32,
+    /// How many general registers, and vector registers, are left for further arguments.
+    pub unused_registers: [u8; 2],
 }
 
 /// The next free general and vector register.
@@ -47,16 +49,24 @@ impl Free {
 
 impl Assignment {
     pub fn of(signature: &Signature, output: Output) -> Result<Assignment> {
-        if signature.convention == Convention::Win64 {
-            return Err(Error::unsupported("the Windows x64 convention on AArch64"));
+        Assignment::on_platform(signature, output == Output::MachO)
+    }
+
+    pub fn on_platform(signature: &Signature, is_apple: bool) -> Result<Assignment> {
+        if matches!(signature.convention, Convention::Win64 | Convention::Interrupt) {
+            return Err(Error::unsupported("a convention of x86-64 on AArch64"));
         }
         let mut free = Free::default();
         let results = signature.results.iter().map(|&result| free.take(result, 1)?.next());
         let results = (results.collect::<Option<_>>())
             .ok_or_else(|| Error::unsupported("more results than there are result registers"))?;
-        let mut assignment = Assignment { params: SmallVec::new(), results, stack_size: 0 };
+        let mut assignment = Assignment {
+            params: SmallVec::new(),
+            results,
+            stack_size: 0,
+            unused_registers: [0; 2],
+        };
         let mut free = Free::default();
-        let is_apple = output == Output::MachO;
         let first_variadic = signature.fixed_params.map_or(usize::MAX, |fixed| fixed as usize);
         while let Some(&param) = signature.params.get(assignment.params.len()) {
             let is_variadic = assignment.params.len() >= first_variadic;
@@ -65,6 +75,7 @@ impl Assignment {
             }
             assignment.add(param, &mut free, is_apple && !is_variadic)?;
         }
+        assignment.unused_registers = free.0.map(|next| REGISTERS - next);
         Ok(assignment)
     }
 
@@ -74,6 +85,11 @@ impl Assignment {
         let (count, align) = match param.passing {
             Passing::ResultAddress => {
                 self.params.push(Place::Reg(RESULT_ADDRESS));
+                return Ok(());
+            }
+            // It marks where the unnamed arguments of a variadic function start.
+            Passing::ByValue { size: 0, .. } => {
+                self.params.push(Place::Stack(self.stack_size.next_multiple_of(8)));
                 return Ok(());
             }
             Passing::ByValue { .. } => return Err(Error::unsupported("`byval` on AArch64")),

@@ -1,8 +1,9 @@
 //! The extensions that a function may use, from its `target-cpu` and `target-features` attributes.
 //!
 //! Only those that change the code are tracked, and those that have intrinsics, so that inlining
-//! cannot move one out from behind its check. Ignoring another merely leaves instructions unused.
+//! cannot move one out from behind its check. [`UNTRACKED`] says what becomes of the others.
 
+use brine_backend_common::features::{self, Untracked};
 use brine_middle::Features;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,45 @@ const NAMES: &[(&str, Feature, &[Feature])] = &[
     ("jsconv", Javascript, &[Neon]),
 ];
 
+/// The set has a bit for each general register, from this one on, that is set if it is reserved.
+const FIRST_RESERVED: u32 = 96;
+
+const UNTRACKED: Untracked = Untracked {
+    refused: &[(
+        "+reserve-x* +call-saved-x* +harden-sls-* +tpidr* +tagged-globals +fix-cortex-a53-835769",
+        "-Ctarget-feature",
+    )],
+    harmless: &[
+        ("reserve-lr-for-ra execute-only", "the back end never does what it forbids"),
+        ("outline-atomics", "atomic operations are inline, and work on every processor"),
+        (
+            "CONTEXTIDREL2 all altnzcv am amvs bf16 brbe bti btie ccdp ccidx ccpp chk clrbhb cmh \
+             cmpbr complxnum cpa crypto cssc d128 dit ecv el2vmsa el3 ete f16f32* f16mm f32mm f64mm \
+             f8f* faminmax fgt flagm fmv fp-armv8 fp8* fpac fprcvt fptoint gcie gcs hbc hcx ite lor ls64 lscp \
+             lse128 lse2 lsfe lsui lut mec mops* mpam* mte* nmi nv occmo pan* pauth* pcdphint \
+             perfmon poe2 pops predres prfm-slc-target rand ras* rcpc* rme sb sel2 sme* spe spe-eef \
+             specres* ssbs ssve-* sve* tev the tlb* tme tracev8.4 trbe uaops v8a v8r vh wfxt xs",
+            "it allows instructions that only an intrinsic or assembly asks for",
+        ),
+        (
+            "addr-lsl-* aggressive-* alternate-* alu-lsl-fast ascend-* avoid-* balance-* disable-* \
+             enable-select-opt force-32bit-jump-tables fuse-* *-fusion *-aligned-only max-interleave-* \
+             no-bti-at-return-twice no-neg-immediates no-sve-* no-zcz-* predictable-* slow-* \
+             store-pair-suppress use-* zcm* zcz*",
+            "it only says what is fast",
+        ),
+        (
+            "a3* a5* a6* a7* ampere* apple-* c1-* carmel cortex-* exynos* falkor fujitsu-* kryo \
+             neoverse* olympus oryon-* saphira thunderx* tsv110",
+            "it names a processor to tune for",
+        ),
+        (
+            "sse* ssse3 avx* bmi* fma f16c adx lzcnt popcnt pclmul* sha cmpxchg16b simd128",
+            "it is another architecture's, so rustc warns of it and LLVM ignores it",
+        ),
+    ],
+};
+
 /// How the names of processors of Armv8.1 and later start.
 const RECENT_CPUS: &[&str] = &[
     "apple-m",
@@ -76,24 +116,38 @@ fn set_of(features: &[Feature]) -> u128 {
 }
 
 /// The features of `cpu`, changed by a list such as `+lse,-neon`. Later entries win.
-pub fn parse(cpu: &str, changes: &str) -> Features {
+pub fn parse(cpu: &str, changes: &str) -> Result<Features, String> {
     let is_recent = RECENT_CPUS.iter().any(|start| cpu.starts_with(start));
     let mut set = set_of(if is_recent { &[Neon, Lse, Crc] } else { &[Neon] });
-    for (sign, name) in changes.split(',').filter_map(|change| change.trim().split_at_checked(1)) {
-        let known = NAMES.iter().find(|row| row.0 == name);
-        match (sign, known) {
-            ("+", Some(&(_, feature, implied))) => set |= set_of(&[feature]) | set_of(implied),
-            ("+", None) if name.starts_with("v8.") || name.starts_with("v9") => {
-                set |= set_of(&[Lse, Crc]);
-            }
-            ("-", Some(&(_, removed, _))) => {
+    for change in features::changes(changes) {
+        // Without floating point there are no vectors either.
+        let (sign, name) = if change == "-fp-armv8" { ("-", "neon") } else { change.split_at(1) };
+        match (sign, NAMES.iter().find(|row| row.0 == name), reservation(name)) {
+            ("+", Some(&(_, feature, implied)), _) => set |= set_of(&[feature]) | set_of(implied),
+            (_, Some(&(_, removed, _)), _) => {
                 let gone = NAMES.iter().filter(|row| row.1 == removed || row.2.contains(&removed));
                 gone.for_each(|row| set &= !set_of(&[row.1]));
             }
-            _ => {}
+            ("+", _, Some(bit)) => set |= bit,
+            (_, _, Some(bit)) => set &= !bit,
+            ("+", ..) if name.starts_with("v8.") || name.starts_with("v9") => {
+                set |= set_of(&[Lse, Crc]);
+            }
+            _ => UNTRACKED.check(change)?,
         }
     }
-    Features(set)
+    Ok(Features(set))
+}
+
+/// The bit for a feature such as `reserve-x20`. The registers that pass arguments have none.
+fn reservation(name: &str) -> Option<u128> {
+    let number = name.strip_prefix("reserve-x")?.parse::<u32>().ok()?;
+    matches!(number, 9..=15 | 18 | 20..=28).then(|| 1 << (FIRST_RESERVED + number))
+}
+
+/// Whether the function must leave this general register alone.
+pub fn is_reserved(features: Features, number: u8) -> bool {
+    features.0 >> (FIRST_RESERVED + u32::from(number)) & 1 != 0
 }
 
 #[cfg(test)]
@@ -102,6 +156,7 @@ mod tests {
 
     #[test]
     fn features_follow_their_implications() {
+        let parse = |cpu, changes| parse(cpu, changes).unwrap();
         assert_eq!(parse("generic", "+v8a,+outline-atomics").0, set_of(&[Neon]));
         assert_eq!(parse("generic", "+sha3,+strict-align,-neon").0, set_of(&[StrictAlign]));
         assert_eq!(parse("neoverse-n1", "-lse,+sha3").0, set_of(&[Neon, Crc, Sha2, Sha3]));

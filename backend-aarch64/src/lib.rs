@@ -17,6 +17,7 @@ mod inst;
 mod registers;
 mod select;
 mod target;
+mod variadic;
 mod vector;
 
 use brine_backend_common::backend::{Error, Options, Result, Symbols};

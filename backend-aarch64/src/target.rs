@@ -4,17 +4,23 @@ use brine_backend_common::backend::{self, Backend};
 use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
 use brine_backend_common::frame_slots;
 use brine_backend_common::sections::DwarfTarget;
-use brine_middle::{Features, Graph, Schedule, Target, Type, VectorTarget, VendorIntrinsic};
+use brine_middle::{
+    Builder, Features, Graph, NodeId, Schedule, Signature, Target, Type, Values, VectorTarget,
+    VendorIntrinsic,
+};
 use object::elf;
 
 use crate::allocate::Allocated;
 use crate::features::{self, Feature};
 use crate::registers::{LINK, Reg, STACK};
-use crate::{Options, Result, Symbols, fuse, select, vector};
+use crate::{Options, Result, Symbols, fuse, select, variadic, vector};
 
 /// The little-endian AArch64 target.
 #[derive(Clone, Copy, Debug)]
-pub struct AArch64;
+pub struct AArch64 {
+    /// Whether it has Apple's calling convention.
+    pub is_apple: bool,
+}
 
 impl Target for AArch64 {
     fn word(&self) -> Type {
@@ -22,11 +28,30 @@ impl Target for AArch64 {
     }
 
     fn features(&self, cpu: &str, changes: &str) -> std::result::Result<Features, String> {
-        Ok(features::parse(cpu, changes))
+        features::parse(cpu, changes)
     }
 
     fn vendor_intrinsic(&self, name: &str) -> Option<VendorIntrinsic> {
         vector::vendor_intrinsic(name)
+    }
+
+    fn expand_intrinsic(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        arguments: &[NodeId],
+        _results: &[Type],
+    ) -> Option<Values> {
+        match (name.trim_end_matches(".p0"), arguments) {
+            ("llvm.va_start", &[list]) => variadic::start(builder, list, self.is_apple)?,
+            ("llvm.va_copy", &[to, from]) => variadic::copy(builder, to, from, self.is_apple)?,
+            _ => return None,
+        }
+        Some(Values::new())
+    }
+
+    fn receive_unnamed_arguments(&self, signature: &mut Signature, features: Features) {
+        variadic::add_params(signature, self.is_apple, self.has_float_registers(features));
     }
 
     fn has_float_registers(&self, features: Features) -> bool {
@@ -38,7 +63,8 @@ impl Target for AArch64 {
     }
 
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {
-        Some(&AArch64)
+        // Vector instructions are the same on every platform.
+        Some(&AArch64 { is_apple: false })
     }
 }
 

@@ -15,6 +15,10 @@ pub struct CompiledFunction {
     pub read_only: Blob,
     /// How the frame changes, in order of offset.
     pub frame: Vec<FrameChange>,
+    /// Whether `frame` is left out of the image.
+    pub no_unwind_table: bool,
+    /// Which of AArch64's keys [`FrameRule::ToggleSigned`] is about.
+    pub signs_with_b_key: bool,
     /// The calls that have a landing pad, in order of offset. Other calls unwind to the caller.
     pub call_sites: Vec<CallSite>,
     /// Needed only if there are call sites.
@@ -130,6 +134,8 @@ pub enum FrameRule {
     Saved(DwarfRegister, i32),
     /// The register has the rule that it had on entry.
     Restored(DwarfRegister),
+    /// AArch64's return address has been signed, or is no longer.
+    ToggleSigned,
 }
 
 /// A range of code whose calls unwind to `landing_pad`.

@@ -2,7 +2,8 @@
 //!
 //! A slot may be in use wherever some path has passed its `SlotBegin` and no later `SlotEnd`. That
 //! tolerates markers that are repeated or unbalanced. A slot that has no `SlotBegin`, or that is
-//! addressed where it seems unused, is in use everywhere.
+//! addressed where it seems unused, is in use everywhere. So is every slot of a function that calls
+//! `setjmp`, since the graph does not show the paths that lead to its second return.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -46,7 +47,9 @@ pub fn assign(graph: &Graph, schedule: &Schedule) -> SlotLayout {
             spans: Vec::new(),
         })
         .collect();
-    survey.find_spans(graph, &mut requests);
+    if !graph.has_call(|call| call.returns_twice) {
+        survey.find_spans(graph, &mut requests);
+    }
     for &(slot, point) in &survey.accesses {
         if !covers(&requests[slot].spans, point) {
             requests[slot].spans = vec![ALWAYS];

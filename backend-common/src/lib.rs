@@ -9,6 +9,7 @@ pub mod backend;
 mod bits;
 pub mod compiled;
 pub mod emit;
+pub mod features;
 pub mod frame_slots;
 mod lists;
 pub mod machine;

@@ -95,7 +95,7 @@ impl Planned for Allocated {
     }
 
     fn has_short_return(&self) -> bool {
-        !self.uses_wide_vectors
+        !self.uses_wide_vectors && !self.frame.is_interrupt
     }
 
     fn frame_map(&self) -> FrameMap {

@@ -1,10 +1,12 @@
 //! Where arguments and results are passed: the System V convention, as LLVM applies it to values
-//! that rustc has already classified (psABI section 3.2.3), and that of `extern "win64"`.
+//! that rustc has already classified (psABI section 3.2.3), that of `extern "win64"`, and what the
+//! processor hands to an interrupt handler (Intel's manual, volume 3, "64-Bit Mode Stack Frame").
 
 use brine_backend_common::mir::RegSet;
-use brine_middle::{Convention, Passing, Signature, Type};
+use brine_middle::{Convention, Function, Param, Passing, Signature, Type};
 use smallvec::SmallVec;
 
+use crate::features::{Feature, Features};
 use crate::registers::{CALLEE_SAVED, CALLER_SAVED, Reg, X86Reg};
 use crate::{Error, Result, vector};
 
@@ -26,6 +28,9 @@ pub enum Place {
 pub struct Assignment {
     pub params: SmallVec<[Place; 8]>,
     pub results: SmallVec<[Reg; 4]>,
+    /// The parameters whose place holds only the address of a copy. Each has its position, and the
+    /// offset in the argument area at which a caller makes that copy.
+    pub by_reference: SmallVec<[(usize, i32); 1]>,
     pub stack_size: u32,
     pub stack_align: u32,
     /// How many vector registers hold arguments, which a variadic callee is told in `al`.
@@ -37,12 +42,15 @@ impl Assignment {
         let mut assignment = Assignment {
             params: SmallVec::new(),
             results: results(signature)?,
+            by_reference: SmallVec::new(),
             stack_size: 0,
             stack_align: 16,
             vector_count: 0,
         };
-        if signature.convention == Convention::Win64 {
-            return assignment.by_position(signature);
+        match signature.convention {
+            Convention::Win64 => return assignment.by_position(signature),
+            Convention::Interrupt => return assignment.of_interrupt(signature),
+            Convention::C | Convention::PreserveMost => {}
         }
         let mut integers = INTEGER_ARGUMENTS.iter();
         for param in &signature.params {
@@ -70,25 +78,61 @@ impl Assignment {
     }
 
     /// The Windows convention: each argument has a word of the stack, and the first four leave
-    /// theirs empty for a register.
+    /// theirs empty for a register. A vector or an `f128` is passed by reference.
     fn by_position(mut self, signature: &Signature) -> Result<Assignment> {
+        let is_by_reference = |ty: Type| ty.is_vector() || ty.bytes() > 8;
         for (position, param) in signature.params.iter().enumerate() {
-            if param.ty.bytes() > 8 || matches!(param.passing, Passing::ByValue { .. }) {
-                let construct = format!("a direct {} argument in the Windows convention", param.ty);
-                return Err(Error::unsupported(construct));
+            if matches!(param.passing, Passing::ByValue { .. }) {
+                return Err(Error::unsupported("`byval` in the Windows convention"));
             }
             let on_stack = self.reserve(8, 8)?;
             self.params.push(match WINDOWS_ARGUMENTS.get(position) {
-                Some(&reg) if param.ty.is_int() => Place::Reg(reg),
+                Some(&reg) if param.ty.is_int() || is_by_reference(param.ty) => Place::Reg(reg),
                 Some(_) => Place::Reg(Reg::vector(position as u8)),
                 None => on_stack,
             });
         }
         self.stack_size = self.stack_size.max(8 * WINDOWS_ARGUMENTS.len() as u32);
+        for (position, param) in signature.params.iter().enumerate() {
+            if is_by_reference(param.ty) {
+                // LLVM widens a short vector, and reads the copy with an aligned load.
+                let bytes = register_bytes(param.ty).max(16);
+                let offset = self.make_room(bytes, bytes)?;
+                self.by_reference.push((position, offset));
+            }
+        }
         Ok(self)
     }
 
+    /// The interrupt's frame starts where a return address would be. An error code is below that.
+    fn of_interrupt(mut self, signature: &Signature) -> Result<Assignment> {
+        let is_frame = |param: &Param| matches!(param.passing, Passing::ByValue { .. });
+        let is_code = |param: &Param| param.ty.is_int() && !is_frame(param);
+        let is_valid = match &signature.params[..] {
+            [] => true,
+            [frame] => is_frame(frame),
+            [frame, code] => is_frame(frame) && is_code(code),
+            _ => false,
+        };
+        if !is_valid || !signature.results.is_empty() {
+            return Err(Error::unsupported(
+                "an interrupt handler that takes more than a frame and an error code of one word",
+            ));
+        }
+        self.params.extend([-8, -16].map(Place::Stack).into_iter().take(signature.params.len()));
+        Ok(self)
+    }
+
+    /// Where the copy of a parameter goes, if that is passed by reference.
+    pub fn copy_of(&self, position: usize) -> Option<i32> {
+        self.by_reference.iter().find(|entry| entry.0 == position).map(|entry| entry.1)
+    }
+
     fn reserve(&mut self, size: u32, align: u32) -> Result<Place> {
+        self.make_room(size, align).map(Place::Stack)
+    }
+
+    fn make_room(&mut self, size: u32, align: u32) -> Result<i32> {
         let start = u64::from(self.stack_size).next_multiple_of(align.max(8).into());
         let end = start + u64::from(size).next_multiple_of(8);
         if end > 1 << 30 {
@@ -96,7 +140,7 @@ impl Assignment {
         }
         self.stack_size = end as u32;
         self.stack_align = self.stack_align.max(align);
-        Ok(Place::Stack(start as i32))
+        Ok(start as i32)
     }
 }
 
@@ -119,25 +163,40 @@ pub fn result_address(signature: &Signature) -> Option<usize> {
     signature.params.iter().position(|param| param.passing == Passing::ResultAddress)
 }
 
-/// The vector registers whose low 128 bits a function with this signature must keep.
-pub fn preserved_vectors(signature: &Signature) -> impl Iterator<Item = Reg> + use<> {
-    let first = if signature.convention == Convention::Win64 { 6 } else { 16 };
-    (first..16).map(Reg::vector)
+/// The vector registers that a function must keep, and how many bytes of each.
+pub fn preserved_vectors(function: &Function) -> Result<(impl Iterator<Item = Reg> + use<>, u32)> {
+    let features = Features::from(function.features);
+    let (first, bytes) = match function.signature.convention {
+        // Such code may run before the vector registers are switched on.
+        _ if features.has(Feature::SoftFloat) => (16, 0),
+        Convention::C | Convention::PreserveMost => (16, 0),
+        Convention::Win64 => (6, 16),
+        Convention::Interrupt if features.has(Feature::Avx512f) => {
+            return Err(Error::unsupported("an interrupt handler that may use AVX-512"));
+        }
+        Convention::Interrupt => (0, features.vector_bytes()),
+    };
+    Ok(((first..16).map(Reg::vector), bytes))
+}
+
+/// Whether the processor has pushed an error code when the function starts.
+pub fn has_error_code(signature: &Signature) -> bool {
+    signature.convention == Convention::Interrupt && signature.params.len() == 2
 }
 
 /// The general registers that a function with this signature must leave as it found them.
 pub fn preserved_by(signature: &Signature) -> Result<RegSet> {
+    let general = CALLER_SAVED & RegSet::class(Reg::RAX.class());
     match signature.convention {
         Convention::C => return Ok(CALLEE_SAVED),
         Convention::Win64 => {
             return Ok(CALLEE_SAVED.with(Reg::RSI.physical()).with(Reg::RDI.physical()));
         }
         Convention::PreserveMost => {}
-        Convention::Interrupt => return Err(Error::unsupported("interrupt handlers")),
+        Convention::Interrupt => return Ok(CALLEE_SAVED | general),
     }
     let returned =
         results(signature)?.into_iter().chain(result_address(signature).map(|_| Reg::RAX));
     let free: RegSet = returned.chain([Reg::R11]).map(Reg::physical).collect();
-    let general = CALLER_SAVED & RegSet::class(Reg::RAX.class());
     Ok(CALLEE_SAVED | (general - free))
 }

@@ -1,8 +1,10 @@
 //! The instruction-set extensions that a function may use, from its `target-cpu` and
 //! `target-features` attributes.
 //!
-//! Only extensions that change which instructions are selected are tracked. Ignoring any other name
-//! is sound, because the code then merely uses fewer instructions than it could.
+//! Only extensions that change which instructions are selected are tracked. [`UNTRACKED`] says what
+//! becomes of the other names.
+
+use brine_backend_common::features::{self, Untracked};
 
 macro_rules! features {
     ($($variant:ident $name:literal [$($implied:ident)*],)*) => {
@@ -67,6 +69,40 @@ features! {
     SoftFloat "soft-float" [],
 }
 
+const UNTRACKED: Untracked = Untracked {
+    refused: &[
+        ("+retpoline-external-thunk", "-Zretpoline-external-thunk"),
+        ("+retpoline*", "-Zretpoline"),
+        (
+            "+harden-sls-* +lvi-* +seses +tagged-globals +16bit-mode +32bit-mode +x32 -64bit \
+             -64bit-mode -cmov",
+            "-Ctarget-feature",
+        ),
+    ],
+    harmless: &[
+        ("64bit 64bit-mode cmov cx8 nopl vzeroupper", "the back end takes it for granted"),
+        (
+            "amx-* apxf avx10* avx512bmm avx512er avx512pf ccmp cf cldemote clflushopt clwb clzero \
+             cmpccxadd crc32 egpr enqcmd evex512 fma4 fsgsbase fxsr hreset inline-asm-use-gpr32 \
+             invpcid jmpabs kl lwp mmx movdir64b movdiri movrs mwaitx ndd nf pconfig pku ppx \
+             prefetchi prefetchwt1 prfchw ptwrite push2pop2 raoint rdpid rdpru rdrnd rdseed rtm \
+             sahf serialize sgx shstk sse-unaligned-mem tbm tsxldtrk uintr usermsr waitpkg wbnoinvd \
+             widekl x87 xop xsave* zu",
+            "it allows instructions that only an intrinsic or assembly asks for",
+        ),
+        (
+            "allow-light-256-bit branch-hint *fusion ermsb false-deps-* fast-* faster-* fsrm idiv* \
+             lea-* no-bypass-delay* pad-short-functions prefer-* sbb-dep-breaking slow-* tuning-* \
+             use-glm-* use-slm-*",
+            "it only says what is fast",
+        ),
+        (
+            "neon crc lse sha2 sha3 dotprod fp16 sve* simd128",
+            "it is another architecture's, so rustc warns of it and LLVM ignores it",
+        ),
+    ],
+};
+
 /// A set of features that is closed under implication.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Features(u64);
@@ -76,17 +112,16 @@ impl Features {
     pub const BASELINE: Features = Features(bit(Feature::Sse) | bit(Feature::Sse2));
 
     /// The features of `cpu`, changed by a list such as `+avx2,-bmi2`. Later entries win.
-    pub fn parse(cpu: &str, changes: &str) -> Features {
-        let mut features = Features::of_cpu(cpu);
-        for change in changes.split(',').map(str::trim) {
-            let Some((sign, name)) = change.split_at_checked(1) else { continue };
-            match (sign, named(name)) {
-                ("+", Some(feature)) => features = features.with(feature),
-                ("-", Some(feature)) => features = features.without(feature),
-                _ => {}
+    pub fn parse(cpu: &str, changes: &str) -> Result<Features, String> {
+        let mut features = Features::of_cpu(&cpu.replace('_', "-"));
+        for change in features::changes(changes) {
+            match named(&change[1..]) {
+                Some(feature) if change.starts_with('+') => features = features.with(feature),
+                Some(feature) => features = features.without(feature),
+                None => UNTRACKED.check(change)?,
             }
         }
-        features
+        Ok(features)
     }
 
     pub fn has(self, feature: Feature) -> bool {
@@ -130,19 +165,21 @@ impl Features {
         use Feature::*;
         let (parent, added): (&str, &[Feature]) = match cpu {
             "nocona" | "k8-sse3" | "athlon64-sse3" | "opteron-sse3" => ("", &[Sse3, Cmpxchg16b]),
-            "core2" => ("nocona", &[Ssse3]),
+            "core2" | "core-2-duo-ssse3" => ("nocona", &[Ssse3]),
             "atom" | "bonnell" => ("core2", &[Movbe]),
-            "penryn" => ("core2", &[Sse41]),
-            "x86-64-v2" | "nehalem" | "corei7" => ("penryn", &[Sse42, Popcnt]),
+            "penryn" | "core-2-duo-sse4-1" => ("core2", &[Sse41]),
+            "x86-64-v2" | "nehalem" | "corei7" | "core-i7-sse4-2" => ("penryn", &[Sse42, Popcnt]),
             "westmere" => ("nehalem", &[Pclmul]),
             "silvermont" | "slm" => ("westmere", &[Movbe]),
             "goldmont" | "goldmont-plus" => ("silvermont", &[Aes, Sha]),
             "tremont" => ("goldmont", &[Gfni]),
-            "sandybridge" | "corei7-avx" => ("westmere", &[Avx]),
-            "ivybridge" | "core-avx-i" => ("sandybridge", &[F16c]),
+            "sandybridge" | "corei7-avx" | "core-2nd-gen-avx" => ("westmere", &[Avx]),
+            "ivybridge" | "core-avx-i" | "core-3rd-gen-avx" => ("sandybridge", &[F16c]),
             "x86-64-v3" => ("x86-64-v2", &[Avx2, Bmi1, Bmi2, F16c, Fma, Lzcnt, Movbe]),
-            "haswell" | "core-avx2" => ("x86-64-v3", &[Pclmul]),
-            "broadwell" => ("haswell", &[Adx]),
+            "haswell" | "core-avx2" | "core-4th-gen-avx" | "core-4th-gen-avx-tsx" => {
+                ("x86-64-v3", &[Pclmul])
+            }
+            "broadwell" | "core-5th-gen-avx" | "core-5th-gen-avx-tsx" => ("haswell", &[Adx]),
             "skylake" => ("broadwell", &[Aes]),
             "alderlake" | "raptorlake" | "meteorlake" | "gracemont" => {
                 ("skylake", &[AvxVnni, Gfni, Sha, Vaes, Vpclmulqdq])
@@ -153,7 +190,7 @@ impl Features {
             "arrowlake-s" | "lunarlake" | "pantherlake" | "wildcatlake" | "clearwaterforest" => {
                 ("arrowlake", &[AvxVnniInt16, Sha512, Sm3, Sm4])
             }
-            "knl" | "knm" => ("skylake", &[Avx512cd]),
+            "knl" | "knm" | "mic-avx512" => ("skylake", &[Avx512cd]),
             "x86-64-v4" => ("x86-64-v3", &[Avx512bw, Avx512cd, Avx512dq, Avx512vl]),
             "skylake-avx512" | "skx" => ("x86-64-v4", &[Adx, Aes, Pclmul]),
             "cascadelake" => ("skx", &[Avx512vnni]),
@@ -180,7 +217,7 @@ impl Features {
             "znver1" | "znver2" => ("bdver4", &[Adx, Sha]),
             "znver3" => ("znver2", &[Vaes, Vpclmulqdq]),
             "znver4" => ("icelake-client", &[Avx512bf16, Sse4a]),
-            "znver5" => ("znver4", &[Avx512vp2intersect, AvxVnni]),
+            "znver5" | "znver6" => ("znver4", &[Avx512vp2intersect, AvxVnni]),
             _ => return Features::BASELINE,
         };
         added.iter().fold(Features::of_cpu(parent), |set, &feature| set.with(feature))
@@ -215,9 +252,9 @@ mod tests {
 
     #[test]
     fn implications_hold_in_both_directions() {
-        let features = Features::parse("x86-64", "+avx2,+unheard-of");
+        let features = Features::parse("x86-64", "+avx2,+xsave,-unheard-of").unwrap();
         assert!(features.has(Feature::Ssse3) && !features.has(Feature::Fma));
-        let features = Features::parse("x86-64-v4", "-sse4.2");
+        let features = Features::parse("x86-64-v4", "-sse4.2").unwrap();
         assert!(features.has(Feature::Sse41) && features.has(Feature::Bmi2));
         assert!(!features.has(Feature::Avx) && !features.has(Feature::Avx512vl));
     }
@@ -239,7 +276,11 @@ mod tests {
                     _ => name,
                 };
                 let expected = cfg.contains(&format!("target_feature=\"{name}\""));
-                assert_eq!(Features::parse(cpu, "").has(feature), expected, "{name} on {cpu}");
+                assert_eq!(
+                    Features::parse(cpu, "").unwrap().has(feature),
+                    expected,
+                    "{name} on {cpu}"
+                );
             }
         }
     }

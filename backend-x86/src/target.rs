@@ -24,9 +24,9 @@ impl Target for X86 {
     }
 
     fn features(&self, cpu: &str, changes: &str) -> Result<brine_middle::Features, String> {
-        let features = Features::parse(cpu, changes);
+        let features = Features::parse(cpu, changes)?;
         if !features.has(Feature::SoftFloat) && !features.includes(Features::BASELINE) {
-            return Err(format!("code without SSE2 needs `+soft-float` (features `{changes}`)"));
+            return Err(format!("code with neither SSE2 nor `+soft-float` (features `{changes}`)"));
         }
         Ok(features.into())
     }

@@ -28,7 +28,8 @@ pub fn is_macos(triple: &str) -> bool {
 pub fn backend(triple: &str) -> Option<&'static dyn Backend> {
     match with_triple(triple).next()?.split('-').next()? {
         "x86_64" => Some(&brine_backend_x86::X86),
-        _ => Some(&brine_backend_aarch64::AArch64),
+        _ if is_macos(triple) => Some(&brine_backend_aarch64::AArch64 { is_apple: true }),
+        _ => Some(&brine_backend_aarch64::AArch64 { is_apple: false }),
     }
 }
 

@@ -19,7 +19,7 @@ use brine_backend_common::source_map::FrameMap;
 use brine_middle::{FramePointer, Function};
 
 use super::Emitter;
-use crate::encode::{Direction, Indexing, Transfer};
+use crate::encode::{Direction, Hint, Indexing, Transfer};
 use crate::inst::{Address, AluOp, Base, Cond, Extend, Inst, Operand, Size, Test};
 use crate::registers::{FRAME, LINK, Reg, SCRATCH, STACK, ZERO};
 use crate::target::{DWARF_STACK, dwarf_number};
@@ -40,6 +40,10 @@ pub struct Frame {
     /// What `sp` is rounded down to, if the ABI's alignment is not enough.
     realign: Option<u64>,
     probes: bool,
+    /// Whether the return address is signed while the frame exists.
+    signs_return: bool,
+    /// Whether it is signed on every path, so that the prologue must come first.
+    signs_always: bool,
     /// Relative to `sp`.
     pub spills_start: i64,
     slots_start: i64,
@@ -71,7 +75,11 @@ impl Frame {
             }
         }
         let [spills_start, slots_start] = [spills_start as i64, slots_start as i64];
+        let signs_always = function.hardening.signs_in_leaf;
+        let saves_link = has_record || changed.contains(LINK.physical());
         Frame {
+            signs_return: signs_always || function.hardening.signs_return && saves_link,
+            signs_always,
             has_record,
             saved,
             size,
@@ -104,12 +112,18 @@ impl Frame {
     }
 
     pub fn is_deferrable(&self) -> bool {
-        self.size < PAGE && self.realign.is_none() && self.prologue_length() > 0
+        self.size < PAGE
+            && self.realign.is_none()
+            && !self.signs_always
+            && self.prologue_length() > 0
     }
 
     /// Roughly, in instructions.
     pub fn prologue_length(&self) -> usize {
-        self.saved.len() + usize::from(self.has_record) + usize::from(self.size > 0)
+        self.saved.len()
+            + usize::from(self.has_record)
+            + usize::from(self.size > 0)
+            + usize::from(self.signs_return)
     }
 
     pub fn saves(&self, reg: Reg) -> bool {
@@ -131,6 +145,7 @@ impl Frame {
 impl Emitter<'_> {
     pub(super) fn make_frame(&mut self) {
         let frame = &self.source.frame;
+        self.sign_return_address(true);
         for position in 0..frame.saved.len() {
             self.move_saved(Direction::Store, position);
             if position == 0 {
@@ -141,6 +156,10 @@ impl Emitter<'_> {
         if frame.has_record {
             self.a.mov(FRAME, STACK);
             self.rule(FrameRule::CfaRegister(dwarf_number(FRAME)));
+        }
+        // Saving a register touches the stack. Without that, the first step could pass the guard page.
+        if frame.probes && frame.saved.is_empty() && frame.size + UNPROBED > PAGE {
+            self.touch_stack();
         }
         if frame.realign.is_some() || frame.size > UNROLLED_PROBES * PAGE {
             self.allocate_by_target();
@@ -221,6 +240,29 @@ impl Emitter<'_> {
             .rev()
             .for_each(|position| self.move_saved(Direction::Load, position));
         self.describe_frame(false);
+        self.sign_return_address(false);
+    }
+
+    /// Signs the return address against `sp`, or else checks it.
+    fn sign_return_address(&mut self, signs: bool) {
+        if self.source.frame.signs_return {
+            self.a.hint(match (signs, self.source.program.hardening.signs_with_b_key) {
+                (true, false) => Hint::SignWithA,
+                (true, true) => Hint::SignWithB,
+                (false, false) => Hint::CheckWithA,
+                (false, true) => Hint::CheckWithB,
+            });
+            self.describe_signature(signs);
+        }
+    }
+
+    /// Tells the unwinder whether the return address is signed from here on.
+    pub(super) fn describe_signature(&mut self, is_signed: bool) {
+        if self.source.frame.signs_return
+            && std::mem::replace(&mut self.describes_signature, is_signed) != is_signed
+        {
+            self.rule(FrameRule::ToggleSigned);
+        }
     }
 
     /// Brings the unwind rules, which run on from the code before, in line with a block's state.

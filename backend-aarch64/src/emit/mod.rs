@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 
 use brine_backend_common::assembly::{Placement, SnippetCode};
 use brine_backend_common::backend::Compiled;
-use brine_backend_common::emit::{Emission, Emit, Offsets};
+use brine_backend_common::emit::{Arrival, Emission, Emit, Offsets};
 use brine_backend_common::machine::Instruction;
 use brine_backend_common::mir::Block;
 use brine_backend_common::regalloc::{Loc, Move};
@@ -18,7 +18,7 @@ pub use frame::Frame;
 
 use crate::Symbols;
 use crate::allocate::Allocated;
-use crate::encode::{Assembler, FarBranches, Label};
+use crate::encode::{Assembler, FarBranches, Hint, Label};
 use crate::inst::Inst;
 
 /// Emits a function with the code of each of its snippets, and says where that went.
@@ -32,7 +32,8 @@ pub fn function(
         let mut a = Assembler::new(source.program.with_listing, far);
         source.program.function.blocks().for_each(|_| _ = a.new_label());
         let emission = Emission::new(source, assembled);
-        let mut emitter = Emitter { emission, source, a, describes_frame: false };
+        let mut emitter =
+            Emitter { emission, source, a, describes_frame: false, describes_signature: false };
         emitter.blocks();
         let Emitter { emission, mut a, .. } = emitter;
         match a.resolve_branches() {
@@ -49,6 +50,8 @@ struct Emitter<'a> {
     a: Assembler,
     /// Whether the unwind rules at the current position are those of the complete frame.
     describes_frame: bool,
+    /// Whether they say that the return address is signed.
+    describes_signature: bool,
 }
 
 impl<'a> Deref for Emitter<'a> {
@@ -78,10 +81,18 @@ impl<'a> Emit<'a> for Emitter<'a> {
     fn begin(&mut self, block: Block, has_frame: bool) {
         self.a.bind(Label(block.0));
         self.describe_frame(has_frame);
+        self.describe_signature(has_frame);
     }
 
     fn prologue(&mut self) {
         self.make_frame();
+    }
+
+    fn mark_branch_target(&mut self, arrival: Arrival) {
+        self.a.hint(match arrival {
+            Arrival::Call => Hint::CallTarget,
+            Arrival::Jump => Hint::JumpTarget,
+        });
     }
 
     fn instruction(&mut self, inst: &Inst, locs: &[Loc]) {

@@ -23,6 +23,24 @@ pub(super) struct Branch {
     bits: u32,
 }
 
+/// The instructions that protect branches, numbered as the hints that they are. A processor that
+/// lacks one takes it for a `nop`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// `paciasp`
+    SignWithA = 25,
+    /// `pacibsp`
+    SignWithB = 27,
+    /// `autiasp`
+    CheckWithA = 29,
+    /// `autibsp`
+    CheckWithB = 31,
+    /// `bti c`
+    CallTarget = 34,
+    /// `bti j`
+    JumpTarget = 36,
+}
+
 const JUMP_BITS: u32 = 26;
 
 impl Assembler {
@@ -120,6 +138,10 @@ impl Assembler {
         let mnemonic = if links { "blr" } else { "br" };
         let word = 0xD61F_0000 | u32::from(links) << 21 | field(target, 5);
         self.put(word, || format!("{mnemonic} {}", name(target, 8)));
+    }
+
+    pub fn hint(&mut self, hint: Hint) {
+        self.put(0xD503_201F | (hint as u32) << 5, || format!("hint #{}", hint as u32));
     }
 
     pub fn ret(&mut self) {

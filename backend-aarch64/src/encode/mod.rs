@@ -13,7 +13,7 @@ mod tests;
 use brine_backend_common::compiled::{Blob, RelocKind, Relocation};
 use brine_backend_common::emit::SYMBOL_PLACEHOLDER;
 
-pub use branches::{FarBranches, Label};
+pub use branches::{FarBranches, Hint, Label};
 pub use memory::{Direction, Indexing, Large, Transfer};
 
 use crate::Symbol;

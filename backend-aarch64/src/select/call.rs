@@ -36,8 +36,12 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn param(&mut self, node: NodeId, position: usize) {
+        let passing = self.graph.function.signature.params[position].passing;
         let reg = match self.interface.params[position] {
             Place::Reg(_) => self.params[position].expect("it was received on entry"),
+            Place::Stack(offset) if matches!(passing, Passing::ByValue { .. }) => {
+                self.address_in_register(Address::new(Base::Incoming, offset.into()))
+            }
             Place::Stack(offset) => self.load(
                 Access::Plain,
                 self.graph.ty(node),
@@ -98,7 +102,8 @@ impl<'a> Selector<'a> {
     fn emit_call(&mut self, node: NodeId, make: impl FnOnce(Call) -> Inst) -> Result<()> {
         let signature = self.signature_of(node);
         let assignment = self.assignment_of(node)?;
-        let callee = self.pass_arguments(node, &assignment);
+        self.code.data.outgoing_size = self.code.data.outgoing_size.max(assignment.stack_size);
+        let callee = self.pass_arguments(node, &assignment, Base::Reg(STACK));
         for (position, (result, &fixed)) in
             (0..).zip(signature.results.iter().zip(&assignment.results))
         {
@@ -110,17 +115,17 @@ impl<'a> Selector<'a> {
         Ok(())
     }
 
-    /// Stores the arguments that go on the stack, and makes the others operands of what comes next.
-    fn pass_arguments(&mut self, node: NodeId, assignment: &Assignment) -> Callee {
+    /// Stores the arguments that go on the stack in `area`, and makes the others operands of what
+    /// comes next.
+    fn pass_arguments(&mut self, node: NodeId, assignment: &Assignment, area: Base) -> Callee {
         let (graph, signature) = (self.graph, self.signature_of(node));
-        self.code.data.outgoing_size = self.code.data.outgoing_size.max(assignment.stack_size);
         let arguments = signature.params.iter().zip(&assignment.params).zip(graph.arguments(node));
         let arguments = arguments.filter(|&(_, &value)| graph.op(value) != Op::Undef);
         for ((&param, &place), &value) in arguments.clone() {
             if let Place::Stack(offset) = place {
                 let (bytes, src) =
                     (param.ty.bytes().next_power_of_two(), self.passed(param, value));
-                self.store(Access::Plain, bytes, src, Address::at(STACK, offset.into()));
+                self.store(Access::Plain, bytes, src, Address::new(area, offset.into()));
             }
         }
         let mut bindings = Bindings::new();
@@ -149,6 +154,9 @@ impl<'a> Selector<'a> {
 
     /// The call that ends the current block, if the function then only returns what that returns.
     pub(super) fn jumpable_call(&self) -> Option<NodeId> {
+        if let Some(call) = tail_call::guaranteed(self.graph, self.schedule, self.block) {
+            return Some(call);
+        }
         let call = self
             .may_tail_call
             .then(|| tail_call::candidate(self.graph, self.schedule, self.block))??;
@@ -157,7 +165,10 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn jump_to_callee(&mut self, node: NodeId) -> Result<()> {
-        let callee = self.pass_arguments(node, &self.assignment_of(node)?);
+        let assignment = self.assignment_of(node)?;
+        tail_call::check_room(assignment.stack_size, self.interface.stack_size)?;
+        // The function's own arguments were all loaded on entry, so they may be overwritten.
+        let callee = self.pass_arguments(node, &assignment, Base::Incoming);
         self.emit(Inst::TailCall(callee));
         Ok(())
     }

@@ -6,8 +6,11 @@
 mod listing;
 mod plan;
 mod program;
+mod second_return;
 
 use std::ops::DerefMut;
+
+use brine_middle::NodeId;
 
 pub use listing::SYMBOL_PLACEHOLDER;
 pub use plan::{BlockPlan, Planned};
@@ -28,6 +31,13 @@ use plan::Plan;
 /// What hot code and the heads of its loops are aligned to, in bytes.
 pub const FETCH_ALIGN: u32 = 16;
 
+/// The kind of indirect branch that may reach a place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    Call,
+    Jump,
+}
+
 /// A target's emitter, as the shared walk sees it.
 pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
     type Inst: Instruction + 'a;
@@ -41,6 +51,9 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
     fn begin(&mut self, block: Block, has_frame: bool);
 
     fn prologue(&mut self);
+
+    /// Emits the instruction that allows an indirect branch to arrive here.
+    fn mark_branch_target(&mut self, arrival: Arrival);
 
     /// Is told which block's steps come next.
     fn preview(&mut self, _block: Block) {}
@@ -60,6 +73,7 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
     fn blocks(&mut self) {
         let blocks = self.program.function.blocks();
         let emitted: Vec<Block> = blocks.filter(|&block| self.plan.is_emitted(block)).collect();
+        let arrivals = self.arrivals();
         for (position, &block) in emitted.iter().enumerate() {
             let plan = self.plan.blocks[block.index()];
             self.next = emitted.get(position + 1).copied();
@@ -67,6 +81,9 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
                 self.align(FETCH_ALIGN);
             }
             self.begin(block, plan.enters_framed);
+            if let Some(&Some(arrival)) = arrivals.get(block.index()) {
+                self.mark_branch_target(arrival);
+            }
             self.is_framed = plan.is_framed;
             if plan.is_framed && !plan.enters_framed {
                 self.prologue();
@@ -83,6 +100,9 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
                 self.marks.push(Mark { block, step: number, offset });
             }
             match step {
+                Step::Inst { inst, locs, location } if inst.is_call() => {
+                    self.call(inst, locs, *location)
+                }
                 Step::Inst { inst, locs, .. } => self.instruction(inst, locs),
                 Step::Move(copy) => self.copy(copy),
                 Step::Jump(target) => {
@@ -97,6 +117,18 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
                 }
             }
         }
+    }
+
+    fn call(&mut self, inst: &Self::Inst, locs: &[Loc], node: NodeId) {
+        let second_returns = self.program.second_returns.as_ref();
+        let moves = second_returns.and_then(|calls| calls.moves(node, inst.clobbers(), locs));
+        let Some([before, after]) = moves else { return self.instruction(inst, locs) };
+        before.into_iter().for_each(|copy| self.copy(copy));
+        self.instruction(inst, locs);
+        if self.program.hardening.marks_branch_targets {
+            self.mark_branch_target(Arrival::Jump);
+        }
+        after.into_iter().for_each(|copy| self.copy(copy));
     }
 
     fn jump(&mut self, target: Block) {
@@ -187,6 +219,27 @@ impl<'a, I: Instruction> Emission<'a, I> {
         self.plan.destination(block)
     }
 
+    /// For each block, how an indirect branch may reach it. Empty unless such places are marked, and
+    /// then there are no jump tables.
+    fn arrivals(&self) -> Vec<Option<Arrival>> {
+        let Program { function, hardening, .. } = self.program;
+        if !hardening.marks_branch_targets {
+            return Vec::new();
+        }
+        let mut arrivals = vec![None; self.plan.blocks.len()];
+        arrivals[0] = Some(Arrival::Call);
+        for block in function.blocks() {
+            // A call that ends its block has a landing pad, to which the unwinder jumps.
+            if let Some(Step::Inst { inst, .. }) = self.program.steps(block).next_back()
+                && inst.is_call()
+            {
+                arrivals[self.destination(function.successors(block)[1]).index()] =
+                    Some(Arrival::Jump);
+            }
+        }
+        arrivals
+    }
+
     fn is_next(&self, block: Block) -> bool {
         self.next == Some(self.destination(block))
     }
@@ -231,6 +284,10 @@ impl<'a, I: Instruction> Emission<'a, I> {
             }
         }
         function.personality = program.personality.filter(|_| !function.call_sites.is_empty());
+        function.signs_with_b_key = program.hardening.signs_with_b_key;
+        // A debugger walks the stack by the same table.
+        function.no_unwind_table =
+            program.no_unwind_table && function.call_sites.is_empty() && program.source.is_none();
         let emitted = Emitted {
             function: &program.function,
             allocation: &program.allocation,

@@ -1,7 +1,8 @@
 //! A function whose registers are chosen.
 
-use brine_middle::{Graph, NodeId, OptLevel, Schedule, SymbolId};
+use brine_middle::{Graph, Hardening, NodeId, OptLevel, Schedule, SymbolId};
 
+use super::second_return::SecondReturns;
 use crate::assembly::{Assembly, Snippet};
 use crate::backend::{Error, Options, Result};
 use crate::frame_slots::SlotLayout;
@@ -21,6 +22,9 @@ pub struct Program<I> {
     /// The least alignment that the source asks for.
     pub align: u32,
     pub personality: Option<SymbolId>,
+    pub hardening: Hardening,
+    pub(super) no_unwind_table: bool,
+    pub(super) second_returns: Option<SecondReturns>,
     pub source: Option<Source>,
     pub with_listing: bool,
 }
@@ -36,8 +40,9 @@ impl<I: Instruction> Program<I> {
     ) -> Result<Program<I>> {
         let attributes = &graph.function;
         let (mut function, data) = code.into_mir(attributes.word.bytes());
-        let allocation = regalloc::allocate(&mut function, registers, options.verify)
+        let mut allocation = regalloc::allocate(&mut function, registers, options.verify)
             .map_err(|error| Error(error.to_string()))?;
+        let second_returns = SecondReturns::new(graph, &mut allocation, registers.order);
         Ok(Program {
             function,
             allocation,
@@ -46,6 +51,9 @@ impl<I: Instruction> Program<I> {
             is_for_speed: !attributes.opt_level.is_for_size() && !attributes.cold,
             align: attributes.align.bytes() as u32,
             personality: attributes.personality,
+            hardening: attributes.hardening,
+            no_unwind_table: attributes.no_unwind_table,
+            second_returns,
             source: Source::new(graph, schedule, slots),
             with_listing: options.listing,
         })

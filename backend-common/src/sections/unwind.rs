@@ -1,7 +1,8 @@
 //! `.eh_frame`, as the Linux Standard Base's chapter "Exception Frames" lays it out.
 //!
-//! Each function gets a frame description entry (FDE). Those without landing pads share one
-//! common information entry (CIE), and the others share one for each personality routine.
+//! Each function that needs one gets a frame description entry (FDE). Those that agree in their
+//! personality routine, and in the key that signs their return address, share a common information
+//! entry (CIE).
 
 use gimli::constants::*;
 
@@ -17,6 +18,13 @@ pub struct UnwindFunction<'a> {
     pub personality: Option<u32>,
 }
 
+/// What a CIE says.
+#[derive(Clone, Copy, PartialEq)]
+struct Common {
+    personality: Option<u32>,
+    signs_with_b_key: bool,
+}
+
 const RELATIVE: u8 = DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0;
 
 /// Writes `.eh_frame`, without a terminator, and the sections that it refers to.
@@ -24,17 +32,21 @@ pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<S
     let mut frames = Section::new(SectionKind::EhFrame, target.address_size.into());
     let mut tables = Section::new(SectionKind::ExceptTable, 1);
     let mut slots = Section::new(SectionKind::PersonalitySlots, target.address_size.into());
-    let mut cies: Vec<(Option<u32>, u32)> = Vec::new();
+    let mut cies: Vec<(Common, u32)> = Vec::new();
 
     for (index, function) in functions.iter().enumerate() {
         let compiled = function.compiled;
+        if compiled.no_unwind_table {
+            continue;
+        }
         let personality = (!compiled.call_sites.is_empty())
             .then(|| function.personality.expect("a function with landing pads has a personality"));
-        let known = cies.iter().find(|(routine, _)| *routine == personality);
+        let common = Common { personality, signs_with_b_key: compiled.signs_with_b_key };
+        let known = cies.iter().find(|(known, _)| *known == common);
         let cie = known.map(|&(_, offset)| offset).unwrap_or_else(|| {
             let offset = frames.len();
-            write_cie(&mut frames, &mut slots, target, personality);
-            cies.push((personality, offset));
+            write_cie(&mut frames, &mut slots, target, common);
+            cies.push((common, offset));
             offset
         });
 
@@ -76,14 +88,15 @@ fn write_cie(
     out: &mut Section,
     slots: &mut Section,
     target: &DwarfTarget,
-    personality: Option<u32>,
+    Common { personality, signs_with_b_key }: Common,
 ) {
     write_entry(out, |out| {
         const CIE_ID: u32 = 0;
         const VERSION: u8 = 1;
         out.u32(CIE_ID);
         out.bytes(&[VERSION]);
-        out.bytes(if personality.is_some() { b"zPLR\0" } else { b"zR\0" });
+        out.bytes(if personality.is_some() { b"zPLR" } else { b"zR" });
+        out.bytes(if signs_with_b_key { b"B\0" } else { b"\0" });
         out.uleb(target.code_alignment);
         out.sleb(target.data_alignment);
         out.bytes(&[target.return_address.0 as u8]);
@@ -134,6 +147,7 @@ fn write_rule(out: &mut Section, target: &DwarfTarget, rule: FrameRule) {
                 out.sleb(factored);
             }
         }
+        FrameRule::ToggleSigned => write(DW_CFA_AARCH64_negate_ra_state, &[]),
         FrameRule::Restored(register) if register.0 < 0x40 => {
             write(DwCfa(DW_CFA_restore.0 | register.0 as u8), &[]);
         }

@@ -101,6 +101,9 @@ fn dispatch<'a>(s: &mut impl Dispatch<'a>, mut subject: Subject, ranges: &[Range
     }
     let function = &s.graph.function;
     let fits_word = span < function.word.bits().into();
+    // The targets of a table would each need a mark.
+    let may_use_table =
+        !function.hardening.no_jump_tables && !function.hardening.marks_branch_targets;
     let entries = match function.opt_level.is_for_size() {
         true => ENTRIES_PER_RANGE_FOR_SIZE,
         false => ENTRIES_PER_RANGE,
@@ -109,7 +112,7 @@ fn dispatch<'a>(s: &mut impl Dispatch<'a>, mut subject: Subject, ranges: &[Range
         test_bits(s, subject, ranges, &targets);
     } else if ranges.len() <= CHAIN_LIMIT {
         compare_in_turn(s, subject, ranges);
-    } else if span < ranges.len() as u64 * entries {
+    } else if may_use_table && span < ranges.len() as u64 * entries {
         jump_through_table(s, subject, ranges);
     } else {
         halve(s, subject, ranges);

@@ -1,13 +1,33 @@
-//! Finds the calls after which a function only returns what they return.
+//! Finds the calls after which a function only returns what they return, and those that must be
+//! made as jumps.
 
 use brine_middle::{BlockId, Convention, Graph, NodeId, Op, OptLevel, Schedule};
 use smallvec::SmallVec;
+
+use crate::backend::{Error, Result};
 
 /// Whether the function may leave its frame before a call: no callee can know of a slot.
 pub fn is_allowed(graph: &Graph) -> bool {
     graph.function.opt_level != OptLevel::O0
         && graph.function.signature.convention == Convention::C
         && !graph.nodes().any(|node| matches!(graph.op(node), Op::Slot(_)))
+        && !graph.has_call(|call| call.returns_twice)
+}
+
+/// The block's guaranteed tail call. What follows it only hands its results back, and needs no code.
+pub fn guaranteed(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<NodeId> {
+    let must_tail =
+        |&node: &NodeId| matches!(graph.op(node), Op::Call(id) if graph.call(id).must_tail);
+    schedule.nodes(block).iter().copied().find(must_tail)
+}
+
+/// A guaranteed tail call puts its arguments where the function's own are. LLVM gives the two the
+/// same signature, so there is room.
+pub fn check_room(needed: u32, own: u32) -> Result<()> {
+    match needed <= own {
+        true => Ok(()),
+        false => Err(Error::unsupported("a tail call that needs more stack than its caller got")),
+    }
 }
 
 /// Such a call at the end of `block`. Whether its arguments allow a jump is up to the target.

@@ -3,6 +3,7 @@
 //! ```text
 //! incoming arguments      <- the canonical frame address (CFA)
 //! return address
+//! error code              (only in some interrupt handlers)
 //! rbp                     <- rbp, if there is a frame pointer
 //! other saved registers
 //! padding
@@ -19,9 +20,10 @@ use brine_backend_common::emit::Emit;
 use brine_backend_common::mir::RegSet;
 use brine_backend_common::regalloc::Allocation;
 use brine_backend_common::source_map::FrameMap;
-use brine_middle::{FramePointer, Function};
+use brine_middle::{Convention, FramePointer, Function};
 
 use super::Emitter;
+use crate::convention::has_error_code;
 use crate::inst::{Address, AluOp, Base, Cond, Size};
 use crate::registers::{Reg, X86Reg};
 use crate::target::dwarf_number;
@@ -62,6 +64,9 @@ impl FrameNeeds {
 }
 
 pub struct Frame {
+    pub is_interrupt: bool,
+    /// The bytes between the CFA and `rsp` when the function starts.
+    entry_depth: i32,
     has_frame_pointer: bool,
     /// In the order in which they are pushed, without the frame pointer.
     saved: Vec<Reg>,
@@ -80,7 +85,11 @@ pub struct Frame {
 impl Frame {
     pub fn new(function: &Function, needs: FrameNeeds, allocation: &Allocation) -> Result<Frame> {
         let has_frame_pointer = needs.has_frame_pointer(function);
-        let saved = (allocation.written & needs.preserved).iter().map(Reg::from);
+        let is_interrupt = function.signature.convention == Convention::Interrupt;
+        let entry_depth = if has_error_code(&function.signature) { 16 } else { 8 };
+        // The probes use `r11`, which only an interrupt handler has to keep.
+        let saved =
+            (allocation.written.with(Reg::R11.physical()) & needs.preserved).iter().map(Reg::from);
         let saved: Vec<Reg> =
             saved.filter(|&reg| !(has_frame_pointer && reg == Reg::RBP)).collect();
         // Wider spills are moved with instructions that need no alignment.
@@ -96,7 +105,7 @@ impl Frame {
             ));
         }
         let realign = Some(needs.align()).filter(|&align| align > STACK_ALIGN);
-        let pushed = 8 * (1 + u64::from(has_frame_pointer) + saved.len() as u64);
+        let pushed = entry_depth + 8 * (u64::from(has_frame_pointer) + saved.len() as u64);
         let size = match realign {
             Some(align) => used.next_multiple_of(align),
             None if needs.makes_calls || spill_align.max(needs.slots_align) == STACK_ALIGN => {
@@ -104,9 +113,15 @@ impl Frame {
             }
             None => used.next_multiple_of(8),
         };
-        let may_use_red_zone = !needs.makes_calls && !function.no_red_zone && realign.is_none();
+        let may_use_red_zone = !needs.makes_calls
+            && needs.outgoing_size == 0
+            && !function.no_red_zone
+            && !is_interrupt
+            && realign.is_none();
         let below = if may_use_red_zone && size <= RED_ZONE { size as i32 } else { 0 };
         Ok(Frame {
+            is_interrupt,
+            entry_depth: entry_depth as i32,
             has_frame_pointer,
             saved,
             size: size as i32 - below,
@@ -123,7 +138,7 @@ impl Frame {
         let (base, offset) = match address.base {
             Base::Slots => (Reg::RSP, self.slots_start),
             Base::Spills => (Reg::RSP, self.spills_start),
-            Base::Incoming if self.has_frame_pointer => (Reg::RBP, 16),
+            Base::Incoming if self.has_frame_pointer => (Reg::RBP, self.pointer_depth()),
             Base::Incoming => (Reg::RSP, self.pushed() + self.size),
             _ => return address,
         };
@@ -144,7 +159,10 @@ impl Frame {
     /// Whether the prologue may be put off until a block needs it. It must then be short, and keep
     /// every register. A profiler that follows frame pointers wants it first.
     pub fn is_deferrable(&self) -> bool {
-        !self.has_frame_pointer && self.size < PAGE && self.prologue_length() > 0
+        !self.has_frame_pointer
+            && !self.is_interrupt
+            && self.size < PAGE
+            && self.prologue_length() > 0
     }
 
     /// Roughly, in instructions.
@@ -158,13 +176,19 @@ impl Frame {
 
     /// The bytes between the CFA and the end of the saved registers.
     fn pushed(&self) -> i32 {
-        8 * (1 + i32::from(self.has_frame_pointer) + self.saved.len() as i32)
+        self.entry_depth + 8 * (i32::from(self.has_frame_pointer) + self.saved.len() as i32)
+    }
+
+    /// The bytes between the CFA and where the frame pointer points.
+    fn pointer_depth(&self) -> i32 {
+        self.entry_depth + 8
     }
 
     /// Each pushed register, with its offset from the CFA.
     fn saves_with_offsets(&self) -> impl Iterator<Item = (Reg, i32)> {
         let pointer = self.has_frame_pointer.then_some(Reg::RBP);
-        pointer.into_iter().chain(self.saved.iter().copied()).zip((2..).map(|word| -8 * word))
+        let offsets = (self.pointer_depth()..).step_by(8).map(|depth| -depth);
+        pointer.into_iter().chain(self.saved.iter().copied()).zip(offsets)
     }
 }
 
@@ -178,11 +202,14 @@ pub struct Described {
 impl Emitter<'_> {
     pub(super) fn make_frame(&mut self) {
         let frame = &self.source.frame;
+        if frame.entry_depth > 8 {
+            self.rule(FrameRule::CfaOffset(frame.entry_depth as u32));
+        }
         for (reg, offset) in frame.saves_with_offsets() {
             self.assembler.push(reg);
             self.rule(FrameRule::Saved(dwarf_number(reg), offset));
             if frame.has_frame_pointer && reg == Reg::RBP {
-                self.rule(FrameRule::CfaOffset(16));
+                self.rule(FrameRule::CfaOffset(frame.pointer_depth() as u32));
                 self.assembler.mov(Size::B64, Reg::RBP, Reg::RSP);
                 self.rule(FrameRule::CfaRegister(dwarf_number(Reg::RBP)));
             }
@@ -197,6 +224,10 @@ impl Emitter<'_> {
             self.probe_down_to_r11();
         }
         self.allocate_frame();
+        if frame.is_interrupt {
+            // The interrupted code may have set the direction flag, which all other code needs clear.
+            self.assembler.raw("cld", &[0xFC]);
+        }
         self.described = Described { frame: true, saves: true };
     }
 
@@ -261,7 +292,11 @@ impl Emitter<'_> {
         let frame = &self.source.frame;
         let mut depth = frame.pushed();
         if frame.realign.is_some() || frame.excess > 0 {
-            self.assembler.lea(Size::B64, Reg::RSP, Address::at(Reg::RBP, 16 - depth));
+            self.assembler.lea(
+                Size::B64,
+                Reg::RSP,
+                Address::at(Reg::RBP, frame.pointer_depth() - depth),
+            );
         } else if frame.size > 0 {
             self.assembler.alu(AluOp::Add, Size::B64, Reg::RSP, frame.size);
             self.rule_without_pointer(FrameRule::CfaOffset(depth as u32));
@@ -273,9 +308,20 @@ impl Emitter<'_> {
         }
         if frame.has_frame_pointer {
             self.assembler.pop(Reg::RBP);
-            self.rule(FrameRule::Cfa(dwarf_number(Reg::RSP), 8));
+            self.rule(FrameRule::Cfa(dwarf_number(Reg::RSP), frame.entry_depth as u32));
         }
         self.described.frame = false;
+    }
+
+    pub(super) fn return_from_interrupt(&mut self) {
+        let frame = &self.source.frame;
+        self.passes_wide_vector = false;
+        self.epilogue();
+        if frame.entry_depth > 8 {
+            self.assembler.alu(AluOp::Add, Size::B64, Reg::RSP, frame.entry_depth - 8);
+            self.rule(FrameRule::CfaOffset(8));
+        }
+        self.assembler.raw("iretq", &[0x48, 0xCF]);
     }
 
     /// Brings the unwind rules, which run on from the code before, in line with a block's state.
@@ -283,7 +329,9 @@ impl Emitter<'_> {
         let frame = &self.source.frame;
         if self.described.frame != is_present && frame.pushed() + frame.size > 8 {
             self.rule(match (is_present, frame.has_frame_pointer) {
-                (true, true) => FrameRule::Cfa(dwarf_number(Reg::RBP), 16),
+                (true, true) => {
+                    FrameRule::Cfa(dwarf_number(Reg::RBP), frame.pointer_depth() as u32)
+                }
                 (true, false) => FrameRule::CfaOffset((frame.pushed() + frame.size) as u32),
                 (false, _) => FrameRule::CfaOffset(8),
             });

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 
 use brine_backend_common::assembly::{Placement, SnippetCode};
 use brine_backend_common::compiled::{Blob, RelocKind, Relocation};
-use brine_backend_common::emit::{Emission, Emit, Offsets};
+use brine_backend_common::emit::{Arrival, Emission, Emit, Offsets};
 use brine_backend_common::machine::Instruction;
 use brine_backend_common::mir::Block;
 use brine_backend_common::regalloc::{Loc, Move, Step};
@@ -79,6 +79,10 @@ impl<'a> Emit<'a> for Emitter<'a> {
         self.make_frame();
     }
 
+    fn mark_branch_target(&mut self, _: Arrival) {
+        self.assembler.raw("endbr64", &[0xF3, 0x0F, 0x1E, 0xFA]);
+    }
+
     fn preview(&mut self, block: Block) {
         let mut are_live = false;
         for step in self.source.program.steps(block).rev() {
@@ -91,7 +95,10 @@ impl<'a> Emit<'a> for Emitter<'a> {
 
     fn instruction(&mut self, inst: &Inst, locs: &[Loc]) {
         let flags_are_live = self.flags_are_live.pop().expect("there is one for each instruction");
-        self.expand(*inst, locs, flags_are_live);
+        match inst {
+            Inst::Return if self.source.frame.is_interrupt => self.return_from_interrupt(),
+            _ => self.expand(*inst, locs, flags_are_live),
+        }
     }
 
     fn copy(&mut self, copy: Move) {

@@ -11,10 +11,22 @@ use crate::convention::{
 };
 use crate::inst::{Address, Base, Callee, Inst, Role, Size};
 use crate::registers::{Reg, X86Reg};
-use crate::{Handler, Result, Symbol};
+use crate::{Error, Handler, Result, Symbol};
 
 /// Values, each with the register that it is passed in.
 type Bindings = SmallVec<[(Reg, Reg); 8]>;
+
+/// A tail call moves an argument of more bytes than this with `memcpy`.
+const INLINE_MOVE_LIMIT: u32 = 128;
+
+/// Where a call's arguments go if they are in no register.
+#[derive(Clone, Copy, PartialEq)]
+enum Area {
+    /// At the bottom of the frame.
+    Outgoing,
+    /// In the place of the function's own, for a tail call.
+    Incoming,
+}
 
 impl<'a> Selector<'a> {
     /// Receives the parameters that arrive in registers.
@@ -22,14 +34,21 @@ impl<'a> Selector<'a> {
         let params = &self.graph.function.signature.params;
         for (position, param) in params.iter().enumerate() {
             let reg = match self.interface.params[position] {
+                Place::Reg(fixed) if self.interface.copy_of(position).is_some() => {
+                    Some(self.receive(Type::I64, fixed))
+                }
                 Place::Reg(fixed) => Some(self.receive(param.ty, fixed)),
                 Place::Stack(_) => None,
             };
             self.params.push(reg);
         }
-        for fixed in preserved_vectors(&self.graph.function.signature) {
-            let reg = self.receive(Type::F128, fixed);
-            self.preserved_vectors.push((reg, fixed));
+        match preserved_vectors(&self.graph.function) {
+            Ok((registers, bytes)) => registers.for_each(|fixed| {
+                let reg = self.vector(bytes);
+                self.add_operand(reg, Role::WriteFixed(fixed));
+                self.preserved_vectors.push((reg, fixed));
+            }),
+            Err(error) => self.failure = Some(error),
         }
     }
 
@@ -46,17 +65,25 @@ impl<'a> Selector<'a> {
 
     fn param_value(&mut self, position: usize) -> Reg {
         let param = self.graph.function.signature.params[position];
-        let reg = match self.interface.params[position] {
-            Place::Reg(_) => self.params[position].expect("it was received on entry"),
-            Place::Stack(offset) => {
-                let address = Address::new(Base::Incoming).plus(offset);
-                match param.passing {
-                    Passing::ByValue { .. } => self.lea(Size::B64, address),
-                    _ => self.load(param.ty, address),
-                }
+        let reg = match (self.interface.params[position], param.passing) {
+            (Place::Stack(offset), Passing::ByValue { .. }) => {
+                self.lea(Size::B64, incoming(offset))
             }
+            _ if self.interface.copy_of(position).is_some() => {
+                let address = self.received(position, Type::I64);
+                self.load(param.ty, Address::at(address, 0))
+            }
+            _ => self.received(position, param.ty),
         };
         self.normalised(param, reg)
+    }
+
+    /// What is in the place of a parameter.
+    fn received(&mut self, position: usize, ty: Type) -> Reg {
+        match self.interface.params[position] {
+            Place::Reg(_) => self.params[position].expect("it was received on entry"),
+            Place::Stack(offset) => self.load(ty, incoming(offset)),
+        }
     }
 
     /// Of a boolean that was not extended with zeros, only the lowest bit is defined.
@@ -146,9 +173,12 @@ impl<'a> Selector<'a> {
         make: impl FnOnce(Callee) -> Inst,
     ) -> Result<SmallVec<[Reg; 4]>> {
         let signature = self.signature_of(node);
+        if signature.convention == Convention::Interrupt {
+            return Err(Error::unsupported("a call of an interrupt handler"));
+        }
         let assignment = Assignment::of(signature)?;
         let target = self.graph.input(node, 1);
-        let bindings = self.pass_arguments(node, &assignment);
+        let bindings = self.pass_arguments(node, &assignment, Area::Outgoing);
         let callee =
             self.named_callee(target).unwrap_or_else(|| Callee::Indirect(self.reg_mem(target)));
         self.bind(bindings);
@@ -160,20 +190,26 @@ impl<'a> Selector<'a> {
     }
 
     /// Stores the arguments that go on the stack, and returns the others.
-    fn pass_arguments(&mut self, node: NodeId, assignment: &Assignment) -> Bindings {
+    fn pass_arguments(&mut self, node: NodeId, assignment: &Assignment, area: Area) -> Bindings {
         let (graph, signature) = (self.graph, self.signature_of(node));
-        let data = &mut self.code.data;
-        data.outgoing_size = data.outgoing_size.max(assignment.stack_size);
-        data.outgoing_align = data.outgoing_align.max(assignment.stack_align);
-        let arguments =
-            || signature.params.iter().zip(&assignment.params).zip(graph.arguments(node));
-        for ((&param, &place), &value) in arguments() {
-            if let Place::Stack(offset) = place {
-                self.pass_on_stack(param, value, Address::at(Reg::RSP, offset));
+        if area == Area::Outgoing {
+            self.reserve_outgoing(assignment);
+        }
+        let arguments = || {
+            let all = signature.params.iter().zip(&assignment.params).zip(graph.arguments(node));
+            all.enumerate().filter(|&(position, _)| assignment.copy_of(position).is_none())
+        };
+        for (_, ((&param, &place), &value)) in arguments() {
+            match (place, param.passing, area) {
+                (Place::Reg(_), ..) => {}
+                (Place::Stack(offset), Passing::ByValue { size, .. }, Area::Incoming) => {
+                    self.move_to_incoming(offset, size);
+                }
+                (Place::Stack(offset), ..) => self.pass_on_stack(param, value, area.at(offset)),
             }
         }
-        let mut bindings = Bindings::new();
-        for ((&param, &place), &value) in arguments() {
+        let mut bindings = self.pass_by_reference(node, assignment, area);
+        for (_, ((&param, &place), &value)) in arguments() {
             if let (Place::Reg(fixed), false) = (place, graph.op(value) == Op::Undef) {
                 bindings.push((self.passed(param, value), fixed));
             }
@@ -191,6 +227,31 @@ impl<'a> Selector<'a> {
             }
             (Some(_), _) => {
                 bindings.push((self.constant(assignment.vector_count.into()), Reg::RAX))
+            }
+        }
+        bindings
+    }
+
+    fn reserve_outgoing(&mut self, assignment: &Assignment) {
+        let data = &mut self.code.data;
+        data.outgoing_size = data.outgoing_size.max(assignment.stack_size);
+        data.outgoing_align = data.outgoing_align.max(assignment.stack_align);
+    }
+
+    /// Makes the copies, and passes their addresses. A tail call reuses the function's own copies.
+    fn pass_by_reference(&mut self, node: NodeId, assignment: &Assignment, area: Area) -> Bindings {
+        let mut bindings = Bindings::new();
+        for &(position, offset) in &assignment.by_reference {
+            let copy = match area {
+                Area::Outgoing => self.lea(Size::B64, area.at(offset)),
+                Area::Incoming => self.received(position, Type::I64),
+            };
+            let value = self.graph.arguments(node)[position];
+            let src = self.reg(value);
+            self.store_register(register_bytes(self.graph.ty(value)), Address::at(copy, 0), src);
+            match assignment.params[position] {
+                Place::Reg(fixed) => bindings.push((copy, fixed)),
+                Place::Stack(offset) => self.store_register(8, area.at(offset), copy),
             }
         }
         bindings
@@ -240,6 +301,9 @@ impl<'a> Selector<'a> {
     /// The call that ends the current block, if the function then only returns what that returns.
     pub(super) fn jumpable_call(&self) -> Option<NodeId> {
         let graph = self.graph;
+        if let Some(call) = tail_call::guaranteed(graph, self.schedule, self.block) {
+            return Some(call);
+        }
         if !self.may_tail_call {
             return None;
         }
@@ -255,14 +319,73 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn jump_to_callee(&mut self, node: NodeId) -> Result<()> {
+        let (ours, theirs) = (&self.graph.function.signature, self.signature_of(node));
+        // The epilogue of `extern "rust-cold"` would restore the registers that hold the arguments.
+        if ours.convention != theirs.convention
+            || !matches!(ours.convention, Convention::C | Convention::Win64)
+        {
+            return Err(Error::unsupported("`become` in this calling convention"));
+        }
+        let assignment = Assignment::of(theirs)?;
+        tail_call::check_room(assignment.stack_size, self.interface.stack_size)?;
+        if !assignment.by_reference.is_empty()
+            && assignment.by_reference != self.interface.by_reference
+        {
+            return Err(Error::unsupported("a tail call with other parameters than its caller's"));
+        }
+        if assignment.stack_size > 0 {
+            self.stage_copied_arguments(node, &assignment);
+            // No load from the function's own arguments may be repeated once they are overwritten.
+            self.next_epoch();
+        }
+        let mut bindings = self.pass_arguments(node, &assignment, Area::Incoming);
+        bindings.extend_from_slice(&self.preserved_vectors);
         let target = self.graph.input(node, 1);
-        let bindings = self.pass_arguments(node, &Assignment::of(self.signature_of(node))?);
         let callee =
             self.named_callee(target).unwrap_or_else(|| Callee::Indirect(self.reg(target).into()));
         self.bind(bindings);
         self.emit(Inst::TailCall(callee));
         Ok(())
     }
+
+    /// A tail call's `byval` arguments may come from the very places that it overwrites, so they
+    /// all go to the outgoing area first.
+    fn stage_copied_arguments(&mut self, node: NodeId, assignment: &Assignment) {
+        let params = self.signature_of(node).params.iter().zip(&assignment.params);
+        for ((param, &place), &value) in params.zip(self.graph.arguments(node)) {
+            if let (Passing::ByValue { size, .. }, Place::Stack(offset)) = (param.passing, place) {
+                self.reserve_outgoing(assignment);
+                self.copy_argument(Area::Outgoing.at(offset), value, size.into());
+            }
+        }
+    }
+
+    /// Moves a staged argument to its place. Both places have room for whole words.
+    fn move_to_incoming(&mut self, offset: i32, size: u32) {
+        let (to, from) = (incoming(offset), Area::Outgoing.at(offset));
+        if size > INLINE_MOVE_LIMIT {
+            let arguments =
+                [self.lea(Size::B64, to), self.lea(Size::B64, from), self.constant(size.into())];
+            return self.call_helper(Helper::Memcpy, &arguments, None);
+        }
+        for at in (0..size as i32).step_by(8) {
+            let word = self.load(Type::I64, from.plus(at));
+            self.store_register(8, to.plus(at), word);
+        }
+    }
+}
+
+impl Area {
+    fn at(self, offset: i32) -> Address {
+        match self {
+            Area::Outgoing => Address::at(Reg::RSP, offset),
+            Area::Incoming => incoming(offset),
+        }
+    }
+}
+
+fn incoming(offset: i32) -> Address {
+    Address::new(Base::Incoming).plus(offset)
 }
 
 fn through_table(symbol: Symbol) -> Callee {

@@ -1,8 +1,9 @@
 //! Attributes of functions, calls, parameters and results.
 //!
-//! An attribute that only promises something is dropped when unknown, which is always sound. One
-//! that changes how a function is called or compiled, and that brine lacks, is remembered by name
-//! and refused where it is used.
+//! [`table`] says what becomes of each. One that is refused is remembered, and stops the reading of
+//! the first function that uses it.
+
+pub(super) mod table;
 
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
@@ -22,6 +23,7 @@ pub enum Flag {
     MinSize = 6,
 
     NoAlias = 9,
+    NoBuiltin = 10,
 
     /// LLVM 20's form of `captures(none)`.
     NoCapture = 11,
@@ -33,9 +35,11 @@ pub enum Flag {
     ReadNone = 20,
     ReadOnly = 21,
 
+    ReturnsTwice = 23,
     SignExtend = 24,
     StructReturn = 29,
 
+    UnwindTable = 33,
     ZeroExtend = 34,
     Cold = 36,
     OptimizeNone = 37,
@@ -73,7 +77,8 @@ pub struct AttributeSet {
     /// The bits of `captures(..)`: four for the result, and above them four for everything else.
     pub captures: Option<u8>,
     pub strings: Vec<(String, String)>,
-    pub unsupported: Option<&'static str>,
+    /// Describes the first attribute that brine refuses.
+    pub refusal: Option<String>,
     /// What the target makes of the strings, once it has been asked.
     pub features: OnceLock<std::result::Result<Features, String>>,
 }
@@ -93,12 +98,13 @@ impl AttributeSet {
             if let 3 | 4 = form {
                 let key = fields.c_string()?;
                 let value = if form == 4 { fields.c_string()? } else { String::new() };
+                set.refusal = set.refusal.or_else(|| table::refusal_of_string(&key));
                 set.strings.push((key, value));
                 continue;
             }
             let key = fields.next()?;
             set.flags |= if key < 128 { 1 << key } else { 0 };
-            set.unsupported = set.unsupported.or(unsupported_name(key));
+            set.refusal = set.refusal.or_else(|| table::refusal_of_kind(key));
             match form {
                 0 | 5 => {}
                 1 => set.add_number(key, fields.next()?)?,
@@ -148,25 +154,6 @@ impl AttributeSet {
         }
         Ok(())
     }
-}
-
-fn unsupported_name(key: u64) -> Option<&'static str> {
-    Some(match key {
-        5 => "inreg",
-        7 => "naked",
-        8 => "nest",
-        23 => "returns_twice",
-        26..=28 => "ssp (stack protectors)",
-        30..=32 | 55 | 64 | 96 => "sanitize (sanitizers)",
-        38 => "inalloca",
-        44 => "safestack",
-        46 | 47 | 75 => "swiftself, swifterror or swiftasync",
-        58 => "shadowcallstack",
-        65 => "preallocated",
-        69 => "byref",
-        84 => "fn_ret_thunk_extern",
-        _ => return None,
-    })
 }
 
 /// Reads the bounds of a range, and returns them if they fit a word.

@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod constants;
 mod data_layout;
 pub mod evaluate;
+mod flags;
 pub mod globals;
 pub mod lists;
 pub mod metadata;
@@ -41,6 +42,7 @@ pub struct Module<'a> {
     constants: Constants,
     metadata_block: Option<Block>,
     metadata: OnceLock<Result<Table<'a>>>,
+    flags: OnceLock<Result<flags::Flags>>,
     pub(crate) described: Described,
     /// One for each global.
     pub(crate) callees: Vec<CalleeCache>,
@@ -91,21 +93,6 @@ impl<'a> Module<'a> {
             None => Ok(None),
         });
         summary.as_ref().map(Option::as_ref).map_err(|error| self.explain(error.clone()))
-    }
-
-    /// The value of an integer module flag, such as `PIC Level`, `Code Model` or `Dwarf Version`.
-    pub fn flag(&self, name: &str) -> Result<Option<i64>> {
-        let none = Table::default();
-        let metadata = self.metadata(&none)?;
-        let mut record = Vec::new();
-        for &flag in &metadata.shared.flags {
-            if let [_behaviour, key, value] = metadata.tuple(flag, &mut record)?[..]
-                && metadata.string(key) == Some(name.as_bytes())
-            {
-                return metadata.integer(value, &mut record);
-            }
-        }
-        Ok(None)
     }
 
     pub(crate) fn enter(&self, block: Block) -> Cursor<'a, '_> {

@@ -232,6 +232,7 @@ fn read_module<'a>(
         metadata_block: contents.block(super::metadata::BLOCK),
         described: Default::default(),
         metadata: OnceLock::new(),
+        flags: OnceLock::new(),
         summary_block: contents.block(SUMMARY_BLOCK),
         summary: OnceLock::new(),
     };

@@ -102,9 +102,7 @@ impl<'t, 'a> Translator<'t, 'a> {
             Some((_, Constant::InlineAsm(record))) => Callee::Assembly(record),
             _ => Callee::Code { function: None },
         };
-        if call.is_must_tail {
-            return Err(unsupported!("guaranteed tail calls (`musttail`)"));
-        }
+        self.lists(call, None).function().check()?;
         // The bundles of `llvm.assume` only promise something.
         if call.has_bundle
             && !matches!(callee, Callee::Intrinsic(index) if globals[index].name == "llvm.assume")
@@ -258,13 +256,20 @@ impl<'t, 'a> Translator<'t, 'a> {
                 [own, _] => own,
             };
         description.cold = lists.function().has(Flag::Cold);
+        description.must_tail = call.is_must_tail;
+        if lists.function().has(Flag::ReturnsTwice) || self.is_like_setjmp(call.callee) {
+            // None of them unwinds, whatever its declaration says.
+            description.effects = ir::Effects { may_unwind: false, ..ir::Effects::ANY };
+            description.returns_twice = true;
+        }
         if self.context.opt_level != OptLevel::O0
             && let (Some(callee), Some(summary)) = (function, module.summary()?)
         {
             description.sole_caller = summary.callers(callee) == Some(&[self.function as u32]);
         }
+        let builtin = function.filter(|_| !lists.function().has(Flag::NoBuiltin));
         let target =
-            match function.and_then(|index| self.as_comparison(index, &description.signature)) {
+            match builtin.and_then(|index| self.as_comparison(index, &description.signature)) {
                 Some(helper) => {
                     description.effects =
                         ir::Effects { arguments: ir::Access::Read, ..ir::Effects::PURE };
@@ -275,6 +280,18 @@ impl<'t, 'a> Translator<'t, 'a> {
                 None => self.node(call.callee)?,
             };
         Ok((description, target, self.arguments(call)?))
+    }
+
+    /// Recognises the C library's functions that return twice. Rust has no attribute for them, so
+    /// this goes by their names, as C compilers do.
+    fn is_like_setjmp(&self, callee: ValueId) -> bool {
+        let Some((_, Constant::Global(index))) = self.constants.get(callee) else { return false };
+        let global = &self.module.globals()[index];
+        !global.is_defined
+            && matches!(
+                global.name.trim_start_matches(['\x01', '_']),
+                "setjmp" | "sigsetjmp" | "vfork" | "getcontext" | "swapcontext"
+            )
     }
 
     /// Recognises the C library's `memcmp` and `bcmp`, which the optimiser knows.
@@ -288,7 +305,9 @@ impl<'t, 'a> Translator<'t, 'a> {
         let has_usual_types =
             signature.params.iter().map(|param| param.ty).eq([self.layout.word; 3])
                 && signature.results.iter().map(|result| result.ty).eq([ir::Type::I32]);
-        (has_usual_types && !global.is_defined).then_some(helper)
+        let own = self.module.attributes.function(self.module.globals()[self.function].attributes);
+        (has_usual_types && !global.is_defined && own.string("no-builtins").is_none())
+            .then_some(helper)
     }
 
     fn define_results(

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use brine_middle::ir::{
-    Access, Align, Convention, Effects, Features, FramePointer, Function, Inline, OptLevel, Param,
-    Passing, PointerFacts, Signature,
+    Access, Align, Convention, Effects, Features, FramePointer, Function, Hardening, Inline,
+    OptLevel, Param, Passing, PointerFacts, Signature,
 };
 use smallvec::SmallVec;
 
@@ -35,9 +35,9 @@ impl Stated<'_> {
     }
 
     #[inline]
-    fn check(self) -> Result<Self> {
-        self.first(|set| set.unsupported)
-            .map_or(Ok(self), |name| Err(unsupported!("the attribute `{name}`")))
+    pub fn check(self) -> Result<Self> {
+        let refusal = self.0[0].refusal.as_ref().or(self.0[1].refusal.as_ref());
+        refusal.map_or(Ok(self), |refusal| Err(unsupported!("{refusal}")))
     }
 
     #[inline]
@@ -123,6 +123,24 @@ pub fn inline(set: &AttributeSet) -> Inline {
         .map_or(Inline::Default, |found| found.1)
 }
 
+/// The convention with this number in LLVM.
+fn convention(number: u32) -> Result<Convention> {
+    let name = match number {
+        // LLVM's `fastcc` passes everything as C does on the supported targets.
+        0 | 8 | 78 => return Ok(Convention::C),
+        14 => return Ok(Convention::PreserveMost),
+        79 => return Ok(Convention::Win64),
+        83 => return Ok(Convention::Interrupt),
+        9 => "`coldcc`",
+        16 => "of `extern \"Swift\"`",
+        18 => "of `extern \"tail\"`",
+        21 => "of `extern \"rust-preserve-none\"`",
+        80 => "of `extern \"vectorcall\"`",
+        _ => return Err(unsupported!("LLVM's calling convention {number}")),
+    };
+    Err(unsupported!("the calling convention {name}"))
+}
+
 type Params = SmallVec<[Param; 8]>;
 
 /// A signature that is not allocated yet, with the facts about each of its parameters.
@@ -146,14 +164,7 @@ impl Interface {
     ) -> Result<Interface> {
         lists.function().check()?;
         let mut interface = Interface {
-            convention: match convention {
-                // LLVM's `fastcc` passes everything as C does on the supported targets.
-                0 | 8 | 78 => Convention::C,
-                14 => Convention::PreserveMost,
-                79 => Convention::Win64,
-                9 => return Err(unsupported!("the calling convention `coldcc`")),
-                _ => return Err(unsupported!("LLVM's calling convention {convention}")),
-            },
+            convention: self::convention(convention)?,
             params: Params::new(),
             results: Params::new(),
             fixed_params: None,
@@ -250,7 +261,20 @@ pub fn features(module: &Module, index: usize, context: &Context) -> Result<Feat
             ["target-cpu", "target-features"].map(|key| set.string(key).unwrap_or(""));
         context.target.features(cpu, changes)
     });
-    features.clone().map_err(|reason| unsupported!("this function's CPU features: {reason}"))
+    features.clone().map_err(|reason| unsupported!("{reason}"))
+}
+
+fn hardening(module: &Module, set: &AttributeSet) -> Result<Hardening> {
+    let is_on = |key| set.string(key).is_some_and(|value| value != "false");
+    let signing = set.string("sign-return-address").unwrap_or("none");
+    Ok(Hardening {
+        no_jump_tables: is_on("no-jump-tables"),
+        marks_branch_targets: module.flags()?.marks_branch_targets
+            || is_on("branch-target-enforcement"),
+        signs_return: signing != "none",
+        signs_in_leaf: signing == "all",
+        signs_with_b_key: set.string("sign-return-address-key") == Some("b_key"),
+    })
 }
 
 /// Describes a function that the module defines.
@@ -295,6 +319,8 @@ pub fn function(
             Some("non-leaf" | "non-leaf-no-reserve") => FramePointer::NonLeaf,
             Some(_) => FramePointer::Always,
         },
+        hardening: hardening(module, set)?,
+        no_unwind_table: set.has(Flag::NoUnwind) && !set.has(Flag::UnwindTable),
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),
         align: Align::new(global.align.into()),

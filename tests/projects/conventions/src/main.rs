@@ -1,0 +1,16 @@
+//! Ways of calling that are not stable yet. It needs `RUSTC_BOOTSTRAP=1`.
+#![feature(explicit_tail_calls, c_variadic, abi_x86_interrupt, f16, f128)]
+#![allow(incomplete_features, improper_ctypes_definitions, stable_features, unused_features)]
+
+#[cfg(target_arch = "x86_64")]
+mod interrupts;
+mod tail_calls;
+mod variadics;
+
+fn main() {
+    tail_calls::check();
+    variadics::check();
+    #[cfg(target_arch = "x86_64")]
+    interrupts::check();
+    println!("ok");
+}
