@@ -16,6 +16,9 @@ pub struct CrateRecord {
     pub name: String,
     pub opt_level: OptLevel,
     pub debuginfo: DebugInfo,
+    /// The phases that rustc's options switch off. Links that were saved earlier name none.
+    #[serde(default)]
+    pub disabled_phases: Vec<String>,
 }
 
 /// The values of `-Copt-level`.

@@ -13,7 +13,8 @@ use std::path::Path;
 /// The exit status that cargo gives to a failed build.
 pub const FAILURE: i32 = 101;
 
-/// Asks the linker to compile the bitcode in the archive that follows.
+/// Asks the linker to compile the bitcode in the archive that follows. After that come the folders
+/// that hold the rlibs from which it was made.
 pub const STATIC_LIBRARY: &str = "--static-library";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,8 +74,8 @@ fn linker(args: Vec<OsString>, session: Option<Session>) -> Result<()> {
     let reporter = Reporter::new(session.as_ref().map(|s| s.socket.as_path()), &shown_name);
     let settings = session.map(|session| session.settings).unwrap_or_default();
     let outcome = match &*args {
-        [option, archive] if option == STATIC_LIBRARY => {
-            link::finish_static_library(archive.as_ref(), &settings, &reporter)
+        [option, archive, folders @ ..] if option == STATIC_LIBRARY => {
+            link::finish_static_library(archive.as_ref(), folders, &settings, &reporter)
         }
         _ => link::run(args, &settings, &reporter),
     };

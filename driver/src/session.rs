@@ -38,12 +38,28 @@ pub struct Session {
     /// The rustflags that cargo withholds from build scripts and proc macros only because brine
     /// passed `--target`.
     pub host_flags: Vec<String>,
+    pub added_incremental: Option<AddedIncremental>,
     /// The crates that the user leaves to rustc, with `_` for each `-`.
     pub rustc_codegen: Vec<String>,
     /// By target.
     pub c_libraries: BTreeMap<String, CLibrary>,
     /// Where the command listens for reports.
     pub socket: PathBuf,
+}
+
+/// The packages that plain cargo would not build incrementally, though brine's cargo does.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct AddedIncremental {
+    /// Without a list, all.
+    pub only: Option<Vec<String>>,
+    pub except: Vec<String>,
+}
+
+impl AddedIncremental {
+    pub fn covers(&self, package: &String) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(package))
+            && !self.except.contains(package)
+    }
 }
 
 /// What a C compiler would add to a link line. It is empty for a target that needs none.

@@ -21,6 +21,65 @@ fn rustflags_reach_the_same_crates_as_with_cargo() {
     project.brine(&format!("run --target {TARGET}")).succeeds().prints("true false\n");
 }
 
+/// Cargo is the judge. The wrapper stops each build at its first crate, which is the build script.
+#[test]
+fn a_build_script_gets_the_flags_that_cargo_finds_in_all_its_sources() {
+    let project = Project::new(HELLO);
+    project.write("build.rs", "fn main() {}");
+    let body =
+        r#"case "$*" in *build_script_build*) echo "$*" > "$0.log"; exit 1;; esac; exec "$@""#;
+    project.script("tools/stop", body);
+    let flags = |name: &str| format!("rustflags = ['--cfg', 'from_{name}']\n");
+    let build = |name| format!("[build]\n{}", flags(name));
+    let includes = "include = ['a.toml', { path = 'no.toml', optional = true }, '../more/b.toml']";
+    project.write(".cargo/config.toml", &format!("{includes}\n{}", build("near")));
+    project.write(".cargo/a.toml", &format!("\u{feff}{}jobs = 'default'\r\n", build("a")));
+    project.write("more/b.toml", &format!("include = ['in/c.toml']\n{}", build("b")));
+    project.write("more/in/c.toml", &format!("{}rustc-wrapper = '../tools/stop'", build("c")));
+    project.write("../.cargo/config", &build("far"));
+    project.write("../.cargo/config.toml", &build("hidden"));
+    project.write("../home/config.toml", &build("home"));
+    project.write("given.toml", &build("given"));
+    let tables = [("'cfg(unix)'", "unix"), ("'cfg(windows)'", "windows"), (TARGET, "triple")];
+    let tables = tables.into_iter().chain([("'cfg(from_triple)'", "second_round")]);
+    let tables = tables.map(|(key, name)| format!("[target.{key}]\n{}", flags(name)));
+    project.write("targets.toml", &tables.collect::<String>());
+
+    let (in_build, in_target) =
+        ("CARGO_BUILD_RUSTFLAGS", "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS");
+    let strings = "--config target.'cfg(unix)'.rustflags='--cfg=from_first' \
+                   --config target.'cfg(unix)'.rustflags='--cfg=from_last'";
+    for (options, variable) in [
+        ("", "UNRELATED"),
+        ("--config given.toml --config build.rustflags=['--cfg=from_option']", in_build),
+        ("--config include=['targets.toml']", in_target),
+        (strings, in_target),
+        ("--config targets.toml", "RUSTFLAGS"),
+    ] {
+        let seen = |mut build: Command| {
+            project.write("tools/stop.log", "");
+            build.env("CARGO_HOME", project.path("../home")).env(variable, "--cfg  from_variable");
+            build.env("CARGO_NET_GIT_FETCH_WITH_CLI", "1").fails();
+            let log = project.read("tools/stop.log");
+            let names =
+                log.split("from_").skip(1).filter_map(|rest| rest.split_whitespace().next());
+            names.collect::<Vec<_>>().join(" ")
+        };
+        let line = format!("build {options}");
+        let expected = seen(project.cargo(&line));
+        assert_ne!(expected, "", "{options}");
+        assert_eq!(seen(project.brine(&line)), expected, "{options}");
+    }
+}
+
+#[test]
+fn an_included_file_may_decide_a_profile() {
+    let project = Project::new(HELLO);
+    project.write(".cargo/config.toml", "include = ['more.toml']");
+    project.write(".cargo/more.toml", "profile.release.incremental = false");
+    project.brine("build --release -v").succeeds().says("--crate-name app").omits("incremental=");
+}
+
 #[test]
 fn rustdocflags_and_the_users_rustdoc_are_kept() {
     let project = Project::new(HELLO);

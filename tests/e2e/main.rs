@@ -10,6 +10,7 @@ mod crate_types;
 mod cross;
 mod debuggers;
 mod debugging;
+mod folders;
 mod freshness;
 mod generated;
 mod harness;

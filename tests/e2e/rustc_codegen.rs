@@ -86,3 +86,31 @@ fn a_mistake_in_the_table_is_named() {
     project.write("Cargo.toml", &format!("{manifest}{table}"));
     project.brine("build").succeeds().says("lists `App`, but").omits("lists `app`, but");
 }
+
+#[test]
+fn a_crate_left_to_rustc_is_compiled_as_plain_cargo_would_compile_it() {
+    let project = Project::new(
+        r#"std::arch::global_asm!(".section .rodata", ".globl WORD", "WORD: .incbin \"word\"");
+        unsafe extern "C" { safe static WORD: [u8; 3]; }
+        fn main() { println!("{}", String::from_utf8_lossy(&WORD)); }"#,
+    );
+    project.write("build.rs", r#"fn main() { println!("cargo::rerun-if-changed=word"); }"#);
+    project.append("Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['app']\n");
+    let body = r#"case "$*" in *"--crate-name app"*) echo "$*" > log;; esac; exec "$@""#;
+    project.script("wrap", body);
+    project.write(".cargo/config.toml", "build.rustc-wrapper = './wrap'");
+    for word in ["old", "new"] {
+        project.write("word", word);
+        project.brine("run --release").succeeds().prints(&format!("{word}\n"));
+    }
+    let log = project.read("log");
+    assert!(
+        !["incremental=", "lto=", "codegen-units="].iter().any(|key| log.contains(key)),
+        "{log}"
+    );
+
+    project.append("Cargo.toml", "[profile.release.package.app]\nincremental = true\n");
+    project.write("word", "own");
+    project.brine("build --release").succeeds();
+    assert!(project.read("log").contains("incremental="));
+}

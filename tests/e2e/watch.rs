@@ -101,6 +101,23 @@ fn is_alive(process: &str) -> bool {
 }
 
 #[test]
+fn the_new_layout_shows_what_a_build_script_and_a_dependency_read() {
+    let project = Project::with_helper(&printing("helper::WORD"), "");
+    project.write("helper/src/lib.rs", r#"pub const WORD: &str = include_str!("../../word");"#);
+    project.write("build.rs", r#"fn main() { println!("cargo::rerun-if-changed=named"); }"#);
+    project.write("word", "old");
+    project.write("named", "");
+    let mut watch = Watch::start(crate::folders::in_new_layout(project.brine("watch run")));
+    watch.round("built");
+    save(&project, "unnamed", "");
+    save(&project, "word", "new");
+    watch.round_for("word", "built");
+    watch.says("value: new");
+    save(&project, "named", "changed");
+    watch.round_for("named", "built");
+}
+
+#[test]
 fn each_kind_of_input_starts_one_round_and_other_files_none() {
     let project = Project::new(&printing(
         r#"[include_str!("../text"), env!("SCRIPT"), outside::WORD, option_env!("SET").unwrap_or("-")].join(" ")"#,

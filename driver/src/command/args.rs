@@ -28,6 +28,7 @@ const CARGO_VALUED: &[&str] = &[
     "--artifact-dir",
     "--bench",
     "--bin",
+    "--cargo-profile",
     "--color",
     "--config",
     "--example",

@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<String> {
         }
     }
     let CacheSettings { folder, limit } =
-        settings(args, || Ok(Folders::of_workspace(&Workspace::find(args)?, args).target))?;
+        settings(args, || Ok(Folders::target(&Workspace::find(args)?, args)))?;
     let contents = cache::contents(&folder).map_err(|cause| Error::io("read", &folder, cause))?;
     let megabytes = |bytes: u64| format!("{:.1} MB", bytes as f64 / 1e6);
     let (entries, size) = (contents.entries, megabytes(contents.bytes));

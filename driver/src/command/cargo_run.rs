@@ -6,6 +6,7 @@ use super::config::UserConfig;
 use super::display::Display;
 use super::folders::{Folders, digest};
 use super::monitor::Monitor;
+use super::profiles::Profiles;
 use super::readiness::{Needs, Runner};
 use super::timings::Timings;
 use super::workspace::Workspace;
@@ -13,7 +14,7 @@ use crate::role::Role;
 use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
 use crate::target::{UNIVERSAL, UNIVERSAL_PARTS};
-use crate::wrapper::{BITCODE_FLAGS, BUILD_SCRIPT_VAR};
+use crate::wrapper::{BITCODE_FLAGS, TELLTALE_VARS};
 use crate::{Error, Result, os};
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -24,7 +25,7 @@ use std::time::SystemTime;
 
 /// Raise this when crates built by an older brine cannot be used: when the wrapper's flags change
 /// other than through [`BITCODE_FLAGS`], or a crate's record does.
-const CRATE_FORMAT: u32 = 1;
+const CRATE_FORMAT: u32 = 2;
 
 pub type ReadOutput<'r> = Option<&'r mut dyn FnMut(&mut dyn Read)>;
 
@@ -57,6 +58,8 @@ pub struct Cargo {
     pub workspace: Workspace,
     pub folders: Folders,
     config: UserConfig,
+    /// The options that give the profiles brine's defaults.
+    defaults: Vec<String>,
     tools: PathBuf,
     session: Session,
     link_key: String,
@@ -76,7 +79,7 @@ impl Cargo {
             return Err(Error::new(format!("only `build` takes the target `{UNIVERSAL}`"))
                 .help(format!("name one of its parts: {}", UNIVERSAL_PARTS.join(" or "))));
         }
-        let folders = Folders::of_workspace(&workspace, args);
+        let folders = Folders::of_workspace(&workspace, &config, args);
         let mut settings = args.settings(&folders.target)?;
         settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
         settings.remarks = settings.remarks.map(|_| workspace.root().into());
@@ -93,13 +96,15 @@ impl Cargo {
         let tools = folders.install_tools(executable)?;
         let mut display = Display::new(config.quiet, config.allows_bars);
         let rustc_codegen = workspace.rustc_codegen()?;
-        for name in workspace.unknown(&rustc_codegen) {
+        for name in workspace.unknown(&rustc_codegen, &config.sources) {
             display.warn(&format!(
                 "`rustc-codegen` lists `{name}`, but Cargo.lock has no such package"
             ));
         }
         let monitor = Monitor::start(display)?;
         let link_key = digest((link_key(executable, &settings)?, &c_libraries));
+        let profiles = Profiles::read(&config.sources, &workspace);
+        let defaults = profiles.cargo_options();
         let session = Session {
             settings,
             workspace: workspace.root().into(),
@@ -107,16 +112,27 @@ impl Cargo {
             linker: tools.join(Role::Linker.program_name()),
             user_wrapper: config.wrapper.clone(),
             user_rustdoc: config.rustdoc.clone(),
-            host_flags: config.host_flags().to_vec(),
+            host_flags: config.host_flags.clone(),
+            added_incremental: profiles.added_incremental(args),
             c_libraries,
             rustc_codegen,
             socket: monitor.socket(),
         };
-        Ok(Self { workspace, folders, config, tools, session, link_key, emulators, monitor })
+        Ok(Self {
+            workspace,
+            folders,
+            config,
+            defaults,
+            tools,
+            session,
+            link_key,
+            emulators,
+            monitor,
+        })
     }
 
     pub fn command(&self, args: &Args) -> Result<Command> {
-        let mut cargo = cargo_command(args, &self.folders, &self.config);
+        let mut cargo = cargo_command(args, &self.folders, &self.config, &self.defaults);
         for (target, words) in &self.emulators {
             // A JSON array of strings is a TOML array too.
             let words = serde_json::Value::from(&words[..]);
@@ -129,8 +145,10 @@ impl Cargo {
             .env("RUSTDOC", self.tools.join(Role::Rustdoc.program_name()))
             .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, host_flags, rustc_codegen)))
             .env(LINK_KEY_VAR, &self.link_key)
-            .env(LINES_KEY_VAR, self.session.settings.remarks.is_some().to_string())
-            .env_remove(BUILD_SCRIPT_VAR);
+            .env(LINES_KEY_VAR, self.session.settings.remarks.is_some().to_string());
+        for name in TELLTALE_VARS {
+            cargo.env_remove(name);
+        }
         self.session.pass_to(&mut cargo)?;
         Ok(cargo)
     }
@@ -154,29 +172,8 @@ pub fn own_executable() -> Result<&'static Path> {
         .map_err(|cause| Error::new(format!("cannot find brine's own executable: {cause}")))
 }
 
-pub fn clean(args: &Args) -> Result<ExitStatus> {
-    let (workspace, config) = discover(args)?;
-    let folders = Folders::of_workspace(&workspace, args);
-    // Asked for a whole profile, cargo cleans only the host's folder, whatever the target.
-    if args.has(&["-r", "--release", "--profile"]) && !args.has(&["-p", "--package", "--workspace"])
-    {
-        for target in config.targets.iter().map(|target| &target.triple) {
-            let inner = Folders {
-                target: folders.target.join(target),
-                build: folders.build.join(target),
-                workspace: folders.workspace.clone(),
-            };
-            let status = supervise(&mut cargo_command(args, &inner, &config), None)?;
-            if !status.success() {
-                return Ok(status);
-            }
-        }
-    }
-    supervise(cargo_command(args, &folders, &config).args(&args.trailing), None)
-}
-
 /// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.
-fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
+pub fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
     std::thread::scope(|scope| {
         let config = scope.spawn(|| UserConfig::load(args));
         let workspace = Workspace::find(args);
@@ -184,8 +181,13 @@ fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
     })
 }
 
-/// All but the trailing arguments.
-fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command {
+/// All but the trailing arguments. The user's options override the `defaults`.
+pub fn cargo_command(
+    args: &Args,
+    folders: &Folders,
+    config: &UserConfig,
+    defaults: &[String],
+) -> Command {
     let mut cargo = Command::new(cargo_program());
     let mut args = args.clone();
     if config.is_universal {
@@ -194,9 +196,9 @@ fn cargo_command(args: &Args, folders: &Folders, config: &UserConfig) -> Command
     }
     let (verb, options) = args.cargo.split_at(args.nextest_verb().map_or(0, |at| at + 1));
     cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(verb);
-    cargo.args(super::profiles::cargo_options(&folders.workspace, &args.cwd)).args(options);
+    cargo.args(defaults).args(options);
     cargo.arg("--target-dir").arg(&folders.target);
-    if folders.build != folders.target {
+    if folders.sets_build_dir {
         // A JSON string is a TOML string too.
         let path = serde_json::Value::from(folders.build.to_string_lossy());
         cargo.arg("--config").arg(format!("build.build-dir={path}"));

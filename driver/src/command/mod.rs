@@ -4,8 +4,9 @@ pub mod args;
 mod bottom_row;
 mod cache;
 pub mod cargo_run;
+mod clean;
 mod completions;
-mod config;
+pub mod config;
 mod display;
 mod doctor;
 mod folders;
@@ -65,7 +66,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
         _ if args.has(&["--poll"]) && subcommand != Subcommand::Watch => {
             Err(Error::new("`--poll` is an option of `watch`").help(SEE_HELP))
         }
-        Subcommand::Clean => cargo_run::clean(&args),
+        Subcommand::Clean => clean::run(&args),
         Subcommand::Cache => cache::run(&args).and_then(|text| print(&text)),
         Subcommand::Replay => replay(&args).map(|()| ExitStatus::default()),
         Subcommand::Doctor => doctor::run(&args).map(|()| ExitStatus::default()),

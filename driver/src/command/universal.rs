@@ -66,7 +66,9 @@ fn join(mut artifact: Value, root: &Path) -> Result<Option<Value>> {
         let is_image =
             executable.as_deref() == Some(file) || file.extension() == Some("dylib".as_ref());
         let parts = UNIVERSAL_PARTS.map(|target| root.join(target).join(inner));
-        let is_final = inner.iter().nth(1) != Some("deps".as_ref());
+        let is_final = !inner
+            .parent()
+            .is_some_and(|folder| folder.iter().skip(1).any(|name| name != "examples"));
         if is_image && is_final && parts.iter().all(|part| part.exists()) {
             let path = root.join(UNIVERSAL).join(inner);
             link::join_universal(&parts, &path)?;

@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::cargo_program;
+use super::config::Sources;
 use crate::{Error, Result};
 use cargo_metadata::{Metadata, MetadataCommand};
 use serde::Deserialize;
@@ -52,11 +53,10 @@ impl Workspace {
         self.0.workspace_root.as_ref()
     }
 
-    /// Plain cargo's target folder, and its build folder if that is another.
+    /// Plain cargo's target folder, and its build folder unless cargo is too old to have one.
     pub fn cargo_folders(&self) -> (&Path, Option<&Path>) {
         let Metadata { target_directory, build_directory, .. } = &self.0;
-        let build = build_directory.as_ref().filter(|dir| *dir != target_directory);
-        (target_directory.as_ref(), build.map(AsRef::as_ref))
+        (target_directory.as_ref(), build_directory.as_ref().map(AsRef::as_ref))
     }
 
     /// The crates that are left to rustc, with `_` for each `-`.
@@ -77,9 +77,10 @@ impl Workspace {
     }
 
     /// Those of `names` that are no member's target and no package of the lock file, if there is one.
-    pub fn unknown<'n>(&self, names: &'n [String]) -> Vec<&'n String> {
-        let read =
-            || toml::from_str(&std::fs::read_to_string(self.root().join("Cargo.lock")).ok()?).ok();
+    pub fn unknown<'n>(&self, names: &'n [String], sources: &Sources) -> Vec<&'n String> {
+        let moved = sources.path(&["resolver", "lockfile-path"]).filter(|path| path.exists());
+        let path = moved.unwrap_or_else(|| self.root().join("Cargo.lock"));
+        let read = || toml::from_str(&std::fs::read_to_string(&path).ok()?).ok();
         let Some(LockFile { package }) = names.first().and_then(|_| read()) else {
             return Vec::new();
         };

@@ -116,6 +116,7 @@ fn assumed_record(path: &Path, job: &Job) -> CrateRecord {
         name: crate_name(path),
         opt_level: level.unwrap_or(crate_record::OptLevel::O0),
         debuginfo: DebugInfo::Full,
+        disabled_phases: Vec::new(),
     }
 }
 

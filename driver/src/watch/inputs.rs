@@ -81,8 +81,10 @@ fn dep_info_files(artifact: &Artifact) -> Vec<PathBuf> {
     [beside.clone()].into_iter().chain(unprefixed).filter(|path| path.is_file()).take(1).collect()
 }
 
+/// What the script printed. Since 1.100 cargo keeps that in a folder of its own.
 fn script_output(script: &BuildScript) -> PathBuf {
-    script.out_dir.with_file_name("output").into()
+    let [new, old] = ["run/stdout", "output"].map(|name| script.out_dir.with_file_name(name));
+    if new.exists() { new.into() } else { old.into() }
 }
 
 /// What makes cargo run a script again: the paths that it named, or else its whole package.

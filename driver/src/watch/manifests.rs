@@ -5,6 +5,7 @@
 
 use super::snapshot::{Input, Inputs};
 use crate::command::args::{Args, Subcommand};
+use crate::command::config::Sources;
 use crate::paths::normal;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -71,25 +72,18 @@ impl Manifests {
 
     /// Returns the packages that the configuration puts in the place of others.
     fn follow_configuration(&mut self, args: &Args) -> Vec<PathBuf> {
-        let homes = args.cwd.ancestors().map(|folder| folder.join(".cargo"));
-        let cargo_home = std::env::var_os("CARGO_HOME").map(|home| args.cwd.join(home));
-        let homes = homes.chain(cargo_home.or_else(|| Some(std::env::home_dir()?.join(".cargo"))));
-        let mut pending: Vec<_> =
-            homes.flat_map(|home| ["config.toml", "config"].map(|name| home.join(name))).collect();
-        let given = args.values("--config").map(|value| args.cwd.join(value));
-        pending.extend(given.filter(|path| path.is_file()));
+        let sources = Sources::read_what_is_whole(args);
+        let lock_file = sources.path(&["resolver", "lockfile-path"]);
+        let files = sources.files.iter().chain(&lock_file);
+        self.inputs.extend(files.map(|file| Input::File(normal(file))));
 
         let mut packages = Vec::new();
-        while let Some(file) = pending.pop().map(|file| normal(&file)) {
-            if !self.inputs.insert(Input::File(file.clone())) {
-                continue;
+        for layer in sources.layers() {
+            let replaced = strings(layer.table.get("paths"));
+            packages.extend(replaced.map(|path| normal(&layer.base.join(path))));
+            if let Some(Value::Table(patches)) = layer.table.get("patch") {
+                add_path_dependencies(patches, &layer.base, &mut packages);
             }
-            let config = read(&file);
-            pending.extend(strings(config.get("include")).map(|name| file.with_file_name(name)));
-            // Other paths are relative to the folder above the file's own.
-            let base = file.ancestors().nth(2).unwrap_or(&args.cwd);
-            packages.extend(strings(config.get("paths")).map(|path| normal(&base.join(path))));
-            add_path_dependencies(&config, base, &mut packages);
         }
         packages
     }
@@ -101,10 +95,8 @@ fn read(path: &Path) -> Table {
     toml::from_str(&text).unwrap_or_default()
 }
 
-/// The items of a list of paths, each a string or a table with a `path`.
 fn strings(list: Option<&Value>) -> impl Iterator<Item = &str> {
-    let items = list.and_then(Value::as_array).into_iter().flatten();
-    items.filter_map(|item| item.get("path").unwrap_or(item).as_str())
+    list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
 /// Every kind of dependency, for every target, and every patch is a nested table with a `path`.

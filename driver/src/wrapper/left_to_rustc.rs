@@ -4,15 +4,17 @@
 //! warning of its own. So it is shown even when all is fresh, and for a crate from a registry.
 
 use super::diagnostics;
-use super::rustc_args::RustcArgs;
+use super::rustc_args::{RustcArgs, expand};
 use crate::session::Session;
 use crate::{Error, Result, dep_info};
 use object::read::archive::ArchiveFile;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// These undo a profile's `lto`, under which the rlib would hold bitcode that brine must compile.
-pub const FLAGS: &[&str] =
-    &["-Clinker-plugin-lto=no", "-Cembed-bitcode=no", "-Clto=off", "-Csplit-debuginfo=off"];
+/// Under a profile's `lto`, the rlib would hold bitcode that brine must compile. These undo it, and
+/// have LLVM see at least the whole crate.
+const WITHOUT_LTO: &[&str] =
+    &["-Clinker-plugin-lto=no", "-Cembed-bitcode=no", "-Clto=off", "-Ccodegen-units=1"];
 
 #[derive(Clone, Copy)]
 pub enum Reason {
@@ -37,7 +39,8 @@ impl Reason {
 
     /// What only the end of a run for bitcode can confirm, given the crate's dep-info file.
     pub fn suspected(unit: &RustcArgs) -> Option<Self> {
-        if root_text(unit).contains("no_builtins") {
+        let mut injected = unit.all_keyed("-Z", "crate-attr");
+        if root_text(unit).contains("no_builtins") || injected.any(|a| a.contains("no_builtins")) {
             return Some(Self::NoBuiltins);
         }
         unit.target().filter(|target| target.starts_with("aarch64"))?;
@@ -70,6 +73,44 @@ impl Reason {
         };
         format!("rustc, not brine, generates the code of `{name}`, because {why}")
     }
+}
+
+/// The compiler and its arguments, as near as can be to what plain cargo would give the crate.
+pub fn arguments(args: &[OsString], unit: &RustcArgs, session: &Session) -> Result<Vec<OsString>> {
+    let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
+    let mut args = match &session.added_incremental {
+        Some(added) if added.covers(&package) => without_incremental(args, unit, session)?,
+        _ => args.to_vec(),
+    };
+    let is_on = |key| unit.codegen(key).is_some_and(|v| !["n", "no", "off", "false"].contains(&v));
+    if is_on("lto") || is_on("linker-plugin-lto") {
+        args.extend(WITHOUT_LTO.iter().map(OsString::from));
+    }
+    args.push("-Csplit-debuginfo=off".into());
+    Ok(args)
+}
+
+/// LLVM optimises an incremental crate's small units worse, and rustc reuses their machine code even
+/// if a file that their assembly includes has changed. No later option can undo this one.
+fn without_incremental(
+    args: &[OsString],
+    unit: &RustcArgs,
+    session: &Session,
+) -> Result<Vec<OsString>> {
+    let is_cargos = |pair: &[String]| {
+        let folder = pair[1].strip_prefix("incremental=").map(Path::new);
+        pair[0] == "-C" && folder.is_some_and(|folder| folder.starts_with(&session.build_dir))
+    };
+    let mut words = expand(args)?;
+    let Some(at) = words.windows(2).position(is_cargos) else { return Ok(args.to_vec()) };
+    words.drain(at..at + 2);
+    // Cargo uses a file where the arguments are too long for a command line.
+    let Some(start) = args.iter().position(|arg| arg.as_encoded_bytes().starts_with(b"@")) else {
+        return Ok(words.into_iter().map(OsString::from).collect());
+    };
+    let file = unit.output("", "arguments").expect("cargo names the crate and its folder");
+    std::fs::write(&file, words[start..].join("\n")).map_err(|e| Error::io("write", &file, e))?;
+    Ok([&args[..start], &[format!("@{}", file.display()).into()]].concat())
 }
 
 /// Says who generated a crate's code, now and to the crates that will link it.

@@ -7,8 +7,12 @@
 mod diagnostics;
 mod left_to_rustc;
 mod macos;
+pub mod options;
+mod ownership;
 pub mod rustc_args;
 mod target_crate;
+
+pub use ownership::TELLTALE_VARS;
 
 use crate::crate_record::CrateRecord;
 use crate::role::FAILURE;
@@ -16,6 +20,7 @@ use crate::session::{FLAGS_KEY_VAR, Session, TARGET_VAR};
 use crate::{Error, Result, dep_info};
 use rustc_args::RustcArgs;
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -29,16 +34,23 @@ pub const BITCODE_FLAGS: &[&str] =
 /// The crate name recorded for every doctest.
 pub const DOCTEST: &str = "(doctest)";
 
-/// Cargo sets this for build scripts and never for rustc.
-pub const BUILD_SCRIPT_VAR: &str = "CARGO_CFG_TARGET_ARCH";
+/// Cargo takes rustc's version for part of each crate's identity. With this line in it, brine never
+/// finds fresh what plain cargo has built, even in brine's own folder.
+const VERSION_LINE: &str = "code generator: brine\n";
 
 /// Runs `args`, which are a compiler and its arguments, through the user's own wrapper if any.
 pub fn rustc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus> {
     if args.is_empty() {
         return Err(Error::new("the wrapper was given no compiler"));
     }
+    if session.is_some() && ownership::is_version_query(&args) {
+        let status = run(&mut compiler(&args, session.as_ref()))?;
+        _ = std::io::stdout().write_all(VERSION_LINE.as_bytes());
+        return Ok(status);
+    }
     let unit = RustcArgs::read(&args)?;
-    let Some(session) = session.as_ref().filter(|session| is_ours(&unit, session)) else {
+    let Some(session) = session.as_ref().filter(|session| ownership::is_ours(&unit, session))
+    else {
         return Err(replace_process(&mut compiler(&args, session.as_ref())));
     };
     let outcome = match unit.target() {
@@ -60,10 +72,12 @@ fn compiler(args: &[OsString], session: Option<&Session>) -> Command {
     command
 }
 
+fn run(command: &mut Command) -> Result<ExitStatus> {
+    command.status().map_err(|cause| Error::io("run", command.get_program().as_ref(), cause))
+}
+
 fn build_for_host(args: &[OsString], unit: &RustcArgs, session: &Session) -> Result<ExitStatus> {
-    let mut command = compiler(args, Some(session));
-    let status = command.args(&session.host_flags).status();
-    let status = status.map_err(|cause| Error::io("run", command.get_program().as_ref(), cause))?;
+    let status = run(compiler(args, Some(session)).args(&session.host_flags))?;
     if status.success()
         && let Some(dep_info) = unit.output("", "d")
     {
@@ -79,34 +93,21 @@ pub fn rustdoc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStat
     command.args(&args);
     let unit = RustcArgs::read(&args)?;
     if let Some(session) = &session
-        && let Some(target) = unit.target()
+        && unit.target().is_some()
         && unit.is_test
-        && searches_our_crates(&args, &session.build_dir.join(target))
+        && ownership::uses_our_crates(&unit, session)
     {
-        unit.refuse_llvm_options()?;
-        hand_over(command.args(BITCODE_FLAGS), &unit, DOCTEST, session);
+        options::check(&unit)?;
+        hand_over(ask_for_bitcode(&mut command, &unit), &unit, DOCTEST, session);
     }
     Err(replace_process(&mut command))
 }
 
-/// Whether this build's cargo started the run to generate code. Build scripts' probes and nested
-/// cargo runs inherit the wrapper too, and must get plain rustc.
-fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
-    let root = session.build_dir.join(unit.target().unwrap_or_default());
-    let Some(Ok(inside)) = unit.out_dir().map(|dir| dir.strip_prefix(root)) else { return false };
-    // The folders of this build are `PROFILE/KIND`; tests keep nested builds deeper or in `tmp`.
-    let is_unit_folder = inside.iter().nth(1).is_some_and(|kind| {
-        !inside.starts_with("tmp") && ["deps", "examples", "build"].iter().any(|k| kind == *k)
-    });
-    is_unit_folder && unit.emits_link() && std::env::var_os(BUILD_SCRIPT_VAR).is_none()
-}
-
-fn searches_our_crates(args: &[OsString], root: &Path) -> bool {
-    args.iter().filter_map(|arg| arg.to_str()).any(|arg| {
-        // Cargo resorts to an argument file only for its own very long lines.
-        arg.starts_with('@')
-            || arg.strip_prefix("dependency=").is_some_and(|dir| Path::new(dir).starts_with(root))
-    })
+fn ask_for_bitcode<'c>(command: &'c mut Command, unit: &RustcArgs) -> &'c mut Command {
+    // Every codegen unit repeats the `#[inline]` bodies that it uses, but incremental compilation
+    // needs many units to have something to reuse.
+    let is_whole = unit.codegen("incremental").is_none();
+    command.args(BITCODE_FLAGS).args(is_whole.then_some("-Ccodegen-units=1"))
 }
 
 /// Makes brine the linker, and tells it about the crate.
@@ -116,11 +117,6 @@ fn hand_over(
     name: &str,
     session: &Session,
 ) -> CrateRecord {
-    // Every codegen unit repeats the `#[inline]` bodies that it uses, but incremental compilation
-    // needs many units to have something to reuse.
-    if unit.codegen("incremental").is_none() {
-        command.arg("-Ccodegen-units=1");
-    }
     // A compiler cache finds an rlib again only if no argument depends on the checkout's path.
     if unit.makes_machine_code() {
         let option =
@@ -133,8 +129,12 @@ fn hand_over(
             macos::take_over(command, unit, session, sysroot.map(|folder| &**folder));
         }
     }
-    let record =
-        CrateRecord { name: name.into(), opt_level: unit.opt_level(), debuginfo: unit.debuginfo() };
+    let record = CrateRecord {
+        name: name.into(),
+        opt_level: unit.opt_level(),
+        debuginfo: unit.debuginfo(),
+        disabled_phases: options::disabled_phases(unit),
+    };
     record.pass_to(command);
     record
 }

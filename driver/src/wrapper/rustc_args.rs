@@ -6,12 +6,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// Options whose value may be the next argument, among those that are read here.
-const VALUED: &[&str] =
-    &["--crate-name", "--crate-type", "--emit", "--out-dir", "--print", "--target", "--codegen"];
-
-/// Options that rely on LLVM's passes, and would otherwise do nothing without a word.
-const NEED_LLVM: &[(&str, &str)] =
-    &[("-C", "profile-generate"), ("-C", "passes"), ("-Z", "sanitizer"), ("-Z", "codegen-backend")];
+const VALUED: &[&str] = &[
+    "--crate-name",
+    "--crate-type",
+    "--emit",
+    "--out-dir",
+    "--print",
+    "--target",
+    "--codegen",
+    "--extern",
+    "-L",
+];
 
 #[derive(Debug, Default)]
 pub struct RustcArgs {
@@ -25,18 +30,7 @@ pub struct RustcArgs {
 impl RustcArgs {
     /// Reads a command line, looking inside each `@file`.
     pub fn read(args: &[OsString]) -> Result<Self> {
-        let mut expanded = Vec::new();
-        for arg in args.iter().map(|arg| arg.to_string_lossy()) {
-            match arg.strip_prefix('@').map(Path::new) {
-                Some(path) => {
-                    let text = std::fs::read_to_string(path)
-                        .map_err(|cause| Error::io("read", path, cause))?;
-                    expanded.extend(text.lines().map(str::to_owned));
-                }
-                None => expanded.push(arg.into_owned()),
-            }
-        }
-        Ok(Self::parse(&expanded))
+        Ok(Self::parse(&expand(args)?))
     }
 
     pub fn parse(args: &[impl AsRef<str>]) -> Self {
@@ -46,7 +40,7 @@ impl RustcArgs {
             let (name, attached) = match arg {
                 "-O" => ("-C", Some("opt-level=3")),
                 "-g" => ("-C", Some("debuginfo=2")),
-                _ if arg.starts_with("-C") || arg.starts_with("-Z") => {
+                _ if ["-C", "-L", "-Z"].iter().any(|short| arg.starts_with(short)) => {
                     (&arg[..2], Some(&arg[2..]).filter(|rest| !rest.is_empty()))
                 }
                 _ => arg.split_once('=').map_or((arg, None), |(name, value)| (name, Some(value))),
@@ -73,12 +67,18 @@ impl RustcArgs {
         self.values(option).flat_map(|value| value.split(','))
     }
 
+    /// Each `-C` or `-Z` option, as that prefix and its key.
+    pub fn keys(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let keyed = self.options.iter().filter(|(name, _)| ["-C", "-Z"].contains(name));
+        keyed.map(|(name, pair)| (*name, pair.split('=').next().unwrap_or(pair).replace('_', "-")))
+    }
+
     /// The last value of a `-C` or `-Z` option. rustc reads `_` in a key as `-`.
-    fn keyed(&self, option: &str, key: &str) -> Option<&str> {
+    pub fn keyed(&self, option: &str, key: &str) -> Option<&str> {
         self.all_keyed(option, key).last()
     }
 
-    fn all_keyed<'a>(&'a self, option: &str, key: &str) -> impl Iterator<Item = &'a str> {
+    pub fn all_keyed<'a>(&'a self, option: &str, key: &str) -> impl Iterator<Item = &'a str> {
         let pairs = self.values(option).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         pairs.filter(move |(name, _)| name.replace('_', "-") == key).map(|(_, value)| value)
     }
@@ -112,6 +112,13 @@ impl RustcArgs {
     /// Whether the run makes more than an rlib.
     pub fn makes_machine_code(&self) -> bool {
         self.is_test || !self.crate_types().all(is_rlib)
+    }
+
+    /// The folders in which cargo keeps the crates that this one depends on, directly or not.
+    pub fn crate_folders(&self) -> impl Iterator<Item = &Path> {
+        let searched = self.values("-L").filter_map(|value| value.strip_prefix("dependency="));
+        let files = self.values("--extern").filter_map(|value| Some(value.split_once('=')?.1));
+        searched.map(Path::new).chain(files.filter_map(|file| Path::new(file).parent()))
     }
 
     pub fn target(&self) -> Option<&str> {
@@ -154,16 +161,22 @@ impl RustcArgs {
             _ => DebugInfo::None,
         }
     }
+}
 
-    pub fn refuse_llvm_options(&self) -> Result<()> {
-        match NEED_LLVM.iter().find(|(option, key)| self.keyed(option, key).is_some()) {
-            Some((option, key)) => Err(Error::new(format!(
-                "brine cannot honour `{option}{key}`, which needs rustc to generate the code"
-            ))
-            .help("take it out of the rustflags, or make this build with plain cargo")),
-            None => Ok(()),
+/// The arguments, with the lines of each `@file` in its place.
+pub fn expand(args: &[OsString]) -> Result<Vec<String>> {
+    let mut expanded = Vec::new();
+    for arg in args.iter().map(|arg| arg.to_string_lossy()) {
+        match arg.strip_prefix('@').map(Path::new) {
+            Some(path) => {
+                let text = std::fs::read_to_string(path)
+                    .map_err(|cause| Error::io("read", path, cause))?;
+                expanded.extend(text.lines().map(str::to_owned));
+            }
+            None => expanded.push(arg.into_owned()),
         }
     }
+    Ok(expanded)
 }
 
 fn is_rlib(crate_type: &str) -> bool {

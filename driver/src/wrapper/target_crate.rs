@@ -2,7 +2,7 @@
 
 use super::left_to_rustc::{self, Reason};
 use super::rustc_args::RustcArgs;
-use super::{BITCODE_FLAGS, compiler, diagnostics, hand_over};
+use super::{ask_for_bitcode, compiler, diagnostics, hand_over, options};
 use crate::assemble::RUSTC_VAR;
 use crate::crate_record::DebugInfo;
 use crate::role::STATIC_LIBRARY;
@@ -24,7 +24,6 @@ type Attempt = std::result::Result<ExitStatus, Reason>;
 
 impl TargetCrate<'_> {
     pub fn build(&self) -> Result<ExitStatus> {
-        self.unit.refuse_llvm_options()?;
         let mut reason = Reason::beforehand(self.unit, self.session);
         let (rustc, status) = loop {
             let mut rustc = self.command(reason)?;
@@ -55,12 +54,19 @@ impl TargetCrate<'_> {
     }
 
     fn command(&self, reason: Option<Reason>) -> Result<Command> {
-        let mut rustc = compiler(self.args, Some(self.session));
-        rustc.args(if reason.is_some() { left_to_rustc::FLAGS } else { BITCODE_FLAGS });
+        let mut rustc;
+        if reason.is_some() {
+            let args = left_to_rustc::arguments(self.args, self.unit, self.session)?;
+            rustc = compiler(&args, Some(self.session));
+        } else {
+            options::check(self.unit)?;
+            rustc = compiler(self.args, Some(self.session));
+            ask_for_bitcode(&mut rustc, self.unit);
+        }
         let name = self.unit.crate_name().unwrap_or_default();
         let mut record = hand_over(&mut rustc, self.unit, name, self.session);
         let needs_lines = self.session.settings.remarks.is_some() && self.is_in_workspace();
-        if needs_lines && record.debuginfo == DebugInfo::None {
+        if needs_lines && reason.is_none() && record.debuginfo == DebugInfo::None {
             record.debuginfo = DebugInfo::LineTables;
             record.pass_to(rustc.arg("-Cdebuginfo=line-tables-only"));
         }
@@ -122,7 +128,8 @@ impl TargetCrate<'_> {
         }
         let mut linker = Command::new(&self.session.linker);
         linker.envs(rustc.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let output = linker.arg(STATIC_LIBRARY).arg(&archive).output();
+        let output =
+            linker.arg(STATIC_LIBRARY).arg(&archive).args(self.unit.crate_folders()).output();
         let output = output.map_err(|cause| Error::io("run", &self.session.linker, cause))?;
         if output.status.success() {
             return Ok(());

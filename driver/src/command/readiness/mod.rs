@@ -7,6 +7,7 @@ pub use runner::Runner;
 
 use super::config::{TargetConfig, UserConfig};
 use crate::session::CLibrary;
+use crate::wrapper::options;
 use crate::wrapper::rustc_args::RustcArgs;
 use crate::{Error, Result};
 use std::path::Path;
@@ -34,7 +35,8 @@ impl Needs<'_> {
     }
 
     pub fn check_flags(&self) -> Result<()> {
-        RustcArgs::parse(&self.target.rustflags).refuse_llvm_options()
+        let target = ["--target".into(), self.target.triple.clone()];
+        options::check(&RustcArgs::parse(&[&self.target.rustflags[..], &target].concat()))
     }
 
     pub fn check_standard_library(&self) -> Result<()> {

@@ -25,7 +25,7 @@ impl Needs<'_> {
         };
         let setting = self.runner_setting();
         let unable = Error::new(format!("this machine cannot run programs for `{triple}`"));
-        if self.target.has_runner {
+        if self.target.runner.is_some() {
             return Ok(Runner::Configured);
         } else if is_native {
             return Ok(Runner::Native);
@@ -53,7 +53,7 @@ impl Needs<'_> {
     /// runner, or a freestanding program that calls Linux.
     pub fn describe_runner(&self, c_library: &CLibrary) -> Result<String> {
         let setting = self.runner_setting();
-        match (self.runner(c_library)?, &self.target.runner_program) {
+        match (self.runner(c_library)?, &self.target.runner) {
             (Runner::Native, _) if self.target.triple.ends_with("-none") => {
                 Err(Error::new("without a runner, programs start as processes of this system")
                     .help(format!("for a kernel, {setting} to a command that boots it")))

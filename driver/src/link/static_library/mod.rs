@@ -21,14 +21,19 @@ use std::path::{Path, PathBuf};
 /// C can call whatever has a name that Rust did not mangle.
 const EXPORTS: &str = "{ global: *; local: _ZN*; _R*; anon.*; };";
 
-/// Returns the rlibs that the library was made from.
-pub fn finish(path: &Path, settings: &Settings, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+/// Returns the rlibs that the library was made from, which are looked for in `folders`.
+pub fn finish(
+    path: &Path,
+    folders: &[OsString],
+    settings: &Settings,
+    reporter: &Reporter,
+) -> Result<Vec<PathBuf>> {
     prepared(settings, reporter, |cache| {
         let files = MappedFiles::on_disk();
         let bytes = files.map(path).map_err(|cause| Error::io("read", path, cause))?;
         let members = archive::read(bytes).map_err(|cause| Error::io("read", path, cause))?;
-        let rlibs = members.chunk_by(is_same_crate).map(|group| rlib_of(&group[0], path));
-        let rlibs = rlibs.filter(|rlib| rlib.exists()).collect();
+        let rlibs = members.chunk_by(is_same_crate);
+        let rlibs = rlibs.filter_map(|group| rlib_of(&group[0], folders)).collect();
         let (bitcode, native): (Vec<_>, Vec<_>) =
             members.into_iter().partition(|m| is_bitcode(m.bytes));
         let (Some(first), Some(model)) = (bitcode.first(), native.first()) else {
@@ -38,7 +43,7 @@ pub fn finish(path: &Path, settings: &Settings, reporter: &Reporter) -> Result<V
         let parent = path.parent().unwrap_or(".".as_ref());
         let scratch =
             tempfile::tempdir_in(parent).map_err(|cause| Error::io("write", parent, cause))?;
-        let (args, records) = lay_out_link(&bitcode, &native, path, scratch.path())?;
+        let (args, records) = lay_out_link(&bitcode, &native, path, folders, scratch.path())?;
         let line = LinkLine::parse(&args, Dialect::Ld, &files)?;
         let toolchain = Toolchain::default();
         let (link, modules) = resolve(&line, &toolchain, &files, reporter, cache)?;
@@ -72,6 +77,7 @@ fn lay_out_link(
     bitcode: &[Member],
     native: &[Member],
     library: &Path,
+    folders: &[OsString],
     scratch: &Path,
 ) -> Result<(Vec<OsString>, Records)> {
     let write = |name: &str, bytes: &[u8]| {
@@ -87,7 +93,8 @@ fn lay_out_link(
     let mut records = Records::new();
     for (number, group) in bitcode.chunk_by(is_same_crate).enumerate() {
         let path = write(&format!("{number}.a"), &archive::write(group)?)?;
-        let record = match CrateRecord::of_input(&rlib_of(&group[0], library))? {
+        let record = rlib_of(&group[0], folders).map(|rlib| CrateRecord::of_input(&rlib));
+        let record = match record.transpose()?.flatten() {
             None => CrateRecord::of_final_crate()?,
             record => record,
         };
@@ -102,8 +109,7 @@ fn is_same_crate(a: &Member, b: &Member) -> bool {
     a.crate_stem() == b.crate_stem()
 }
 
-/// Cargo keeps dependencies in `deps`, beside the library unless that is an example.
-fn rlib_of(member: &Member, library: &Path) -> PathBuf {
-    let profile = library.ancestors().nth(2).unwrap_or(library);
-    profile.join(format!("deps/lib{}.rlib", member.crate_stem()))
+fn rlib_of(member: &Member, folders: &[OsString]) -> Option<PathBuf> {
+    let name = format!("lib{}.rlib", member.crate_stem());
+    folders.iter().map(|folder| Path::new(folder).join(&name)).find(|rlib| rlib.exists())
 }

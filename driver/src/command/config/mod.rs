@@ -1,0 +1,120 @@
+//! The parts of the user's cargo configuration that brine stands in for or must obey.
+
+mod sources;
+mod target;
+
+pub use sources::{Sources, find};
+pub use target::TargetConfig;
+
+use super::args::Args;
+use super::cargo_program;
+use super::readiness::answer;
+use crate::role::Role;
+use crate::session::Session;
+use crate::target::{UNIVERSAL, UNIVERSAL_PARTS};
+use crate::{Error, Result};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct UserConfig {
+    pub sources: Sources,
+    pub wrapper: Option<PathBuf>,
+    pub rustdoc: Option<PathBuf>,
+    pub rustc: PathBuf,
+    pub host: String,
+    pub targets: Vec<TargetConfig>,
+    /// Whether the user named no target, so that plain cargo would build for the host alone.
+    pub target_is_implied: bool,
+    /// Whether the user named the universal target, of which `targets` has the parts.
+    pub is_universal: bool,
+    /// The rustflags that plain cargo would give to build scripts and proc macros.
+    pub host_flags: Vec<String>,
+    /// Whether cargo builds the standard library from source.
+    pub builds_std: bool,
+    pub quiet: bool,
+    pub allows_bars: bool,
+}
+
+impl UserConfig {
+    pub fn load(args: &Args) -> Result<Self> {
+        let sources = Sources::read(args)?;
+        let (outer_wrapper, outer_rustdoc) =
+            Session::inherited()?.map(|s| (s.user_wrapper, s.user_rustdoc)).unwrap_or_default();
+        let tool = |name, outer| tool(name, outer, &sources, &args.cwd);
+        let rustc = tool("rustc", None).unwrap_or("rustc".into());
+        let host = host(&rustc, &args.cwd)?;
+
+        let mut named: Vec<_> =
+            args.values("--target").map(|name| name.to_string_lossy().into_owned()).collect();
+        if named.is_empty() {
+            named = sources.one_or_many(&["build", "target"]);
+        }
+        let target_is_implied = named.is_empty();
+        let is_universal = named.iter().any(|name| name == UNIVERSAL);
+        if is_universal {
+            named.retain(|name| name != UNIVERSAL && !UNIVERSAL_PARTS.contains(&&**name));
+            named.extend(UNIVERSAL_PARTS.map(String::from));
+        }
+        named.extend(target_is_implied.then(|| host.clone()));
+        let triples = named.iter().map(|name| if name == "host-tuple" { &host } else { name });
+        let targets = triples.map(|name| TargetConfig::load(name.trim(), &sources, &rustc, args));
+        let targets: Vec<_> = targets.collect::<Result<_>>()?;
+
+        let shares_flags = target_is_implied && target_applies_to_host(&sources, args);
+        let is_quiet = sources.switch(&["term", "quiet"]) == Some(true);
+        Ok(Self {
+            wrapper: tool("rustc-wrapper", outer_wrapper),
+            rustdoc: tool("rustdoc", outer_rustdoc),
+            rustc,
+            host,
+            host_flags: if shares_flags { targets[0].rustflags.clone() } else { Vec::new() },
+            targets,
+            target_is_implied,
+            is_universal,
+            builds_std: asks_for_unstable("build-std", &sources, args),
+            quiet: args.has(&["-q", "--quiet"]) || (is_quiet && !args.has(&["-v", "--verbose"])),
+            allows_bars: sources.text(&["term", "progress", "when"]).as_deref() != Some("never"),
+            sources,
+        })
+    }
+}
+
+/// Chooses a program as cargo does: its own variable beats the key under `build`. Under an outer
+/// brine that variable names brine itself, and the user's choice is the `outer` one.
+fn tool(name: &str, outer: Option<PathBuf>, sources: &Sources, cwd: &Path) -> Option<PathBuf> {
+    let variable = std::env::var(name.to_uppercase().replace('-', "_")).ok();
+    let chosen = variable.map(|program| sources::locate_program(cwd, &program));
+    match chosen.or_else(|| sources.program(&["build", name]))? {
+        path if Role::of_program(&path).is_some() => outer,
+        path => Some(path).filter(|path| !path.as_os_str().is_empty()),
+    }
+}
+
+/// Cargo is asked only if rustc cannot say, since it takes long to name the distribution.
+fn host(rustc: &Path, cwd: &Path) -> Result<String> {
+    let ask_cargo = || {
+        let version = answer(Command::new(cargo_program()).arg("-vV").current_dir(cwd))?;
+        version.lines().find_map(|line| line.strip_prefix("host: ")).map(str::to_owned)
+    };
+    let host = answer(Command::new(rustc).args(["--print", "host-tuple"]).current_dir(cwd));
+    host.or_else(ask_cargo).ok_or_else(|| Error::io("run", rustc, "it names no host"))
+}
+
+/// Only a nightly cargo can be told to keep the host's rustflags from build scripts.
+fn target_applies_to_host(sources: &Sources, args: &Args) -> bool {
+    const KEY: &str = "target-applies-to-host";
+    let is_nightly = || {
+        let version = answer(Command::new(cargo_program()).arg("-V").current_dir(&args.cwd));
+        std::env::var("RUSTC_BOOTSTRAP").is_ok_and(|value| value == "1")
+            || version.is_some_and(|version| version.contains("-nightly"))
+    };
+    !(asks_for_unstable(KEY, sources, args) && is_nightly())
+        || sources.switch(&[KEY]).unwrap_or(!asks_for_unstable("host-config", sources, args))
+}
+
+fn asks_for_unstable(feature: &str, sources: &Sources, args: &Args) -> bool {
+    let key = ["unstable", feature];
+    let names_it = |flag: &str| flag.split('=').next() == Some(feature);
+    args.values("-Z").any(|flag| names_it(&flag.to_string_lossy().replace('_', "-")))
+        || sources.switch(&key).unwrap_or(sources.has(&key))
+}

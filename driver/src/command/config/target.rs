@@ -1,0 +1,74 @@
+//! What the configuration says about one target, under its name and under each `cfg(..)` that fits.
+
+use super::Sources;
+use crate::command::args::Args;
+use crate::command::readiness::answer;
+use crate::target::SUPPORTED;
+use crate::{Error, Result};
+use cargo_metadata::cargo_platform::{Cfg, CfgExpr};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct TargetConfig {
+    pub triple: String,
+    pub rustflags: Vec<String>,
+    pub linker: Option<PathBuf>,
+    /// The runner's program.
+    pub runner: Option<PathBuf>,
+}
+
+impl TargetConfig {
+    /// Refuses a target that brine does not support, of which rustc may know nothing either.
+    pub fn load(triple: &str, sources: &Sources, rustc: &Path, args: &Args) -> Result<Self> {
+        if !SUPPORTED.contains(&triple) {
+            let supported = SUPPORTED.join(", ");
+            return Err(Error::new(format!("brine does not support the target `{triple}`"))
+                .help(format!("it supports {supported}; build other targets with plain cargo")));
+        }
+        let conditions = sources.names(&["target"]).into_iter().filter(|n| n.starts_with("cfg("));
+        let conditions: Vec<_> = conditions.collect();
+        // The flags decide which conditions hold, and those add flags. Cargo goes round twice, and
+        // then keeps the flags that it has.
+        let (mut tables, mut flags) = (vec![triple], rustflags(&[triple], sources));
+        for is_last in [false, true].into_iter().filter(|_| !conditions.is_empty()) {
+            let cfg = cfg(rustc, triple, &flags, &args.cwd);
+            tables.truncate(1);
+            tables.extend(conditions.iter().filter(|key| CfgExpr::matches_key(key, &cfg)));
+            let new_flags = rustflags(&tables, sources);
+            if is_last || new_flags == flags {
+                break;
+            }
+            flags = new_flags;
+        }
+        Ok(Self {
+            triple: triple.to_owned(),
+            rustflags: flags,
+            linker: tables.iter().find_map(|name| sources.program(&["target", name, "linker"])),
+            runner: (tables.iter())
+                .find_map(|name| sources.program_of_command(&["target", name, "runner"])),
+        })
+    }
+}
+
+/// The first of cargo's four places that has any. `tables` are those under `target` that apply.
+fn rustflags(tables: &[&str], sources: &Sources) -> Vec<String> {
+    if let Ok(text) = std::env::var("CARGO_ENCODED_RUSTFLAGS") {
+        return text.split('\x1f').filter(|_| !text.is_empty()).map(str::to_owned).collect();
+    }
+    if let Ok(text) = std::env::var("RUSTFLAGS") {
+        let words = text.split(' ').map(str::trim);
+        return words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    }
+    let flags = tables.iter().flat_map(|name| sources.words(&["target", name, "rustflags"]));
+    let flags: Vec<_> = flags.collect();
+    if flags.is_empty() { sources.words(&["build", "rustflags"]) } else { flags }
+}
+
+/// Whatever keeps rustc from answering, cargo will report.
+fn cfg(rustc: &Path, triple: &str, flags: &[String], cwd: &Path) -> Vec<Cfg> {
+    let mut question = Command::new(rustc);
+    // Cargo asks about this crate type too, which hides a target's default of `crt-static`.
+    question.args(["--print=cfg", "--crate-type=proc-macro", "--target", triple]);
+    let text = answer(question.args(flags).arg("-Wwarnings").current_dir(cwd)).unwrap_or_default();
+    text.lines().filter(|&line| line != "proc_macro").filter_map(|line| line.parse().ok()).collect()
+}
