@@ -4,10 +4,16 @@
 //! The module's summary names all of a function's callers, reachable or not, so the answer is the same
 //! in every program. Only numbers and the addresses of globals cross a call, since nothing else is
 //! available on both sides. The parameter is then unused, and `scalarize` drops it.
+//!
+//! Naming a variable is not the same as being handed a pointer to it. A function on the way may have
+//! promised that only its parameter leads to the variable (`noalias`), or that it touches nothing but
+//! what its parameters lead to (`memory(argmem: ..)`). Such a promise stops the address of anything
+//! that can be written.
 
 use crate::body::{self, BlockId, Op};
 use crate::error::Result;
 use crate::module::Module;
+use crate::module::attributes::{Access, Flag};
 use crate::module::constants::{Constant, ValueId};
 use crate::module::evaluate::Evaluator;
 use crate::module::summary::Summary;
@@ -65,7 +71,24 @@ fn follow(
             }
         }
     }
-    Ok(agreed.unwrap_or(Argument::Varying))
+    Ok(match agreed {
+        Some(Argument::Global(global))
+            if !module.globals()[global].is_constant && is_confined(module, function, position) =>
+        {
+            Argument::Varying
+        }
+        agreed => agreed.unwrap_or(Argument::Varying),
+    })
+}
+
+/// Whether a function promises to reach memory through this parameter rather than in other ways.
+fn is_confined(module: &Module, function: usize, position: usize) -> bool {
+    let (attributes, list) = (&module.attributes, module.globals()[function].attributes);
+    attributes.parameter(list, position).has(Flag::NoAlias)
+        || attributes.function(list).memory.is_some_and(|memory| {
+            let Access { reads, writes } = memory.arguments;
+            (reads && !memory.other.reads) || (writes && !memory.other.writes)
+        })
 }
 
 fn read_calls(module: &Module, summary: &Summary, caller: usize) -> Result<Calls> {
