@@ -7,7 +7,7 @@ use crate::error::{Result, damaged, ensure, unsupported};
 use crate::module::constants::{Constant, ValueId};
 use crate::module::evaluate::Evaluator;
 use crate::module::globals::{GlobalKind, Linkage};
-use crate::module::types::{TypeId, TypeKind};
+use crate::module::types::{MAX_VALUE_BITS, TypeId, TypeKind};
 use crate::module::{Module, lists};
 
 /// Zeros at the end of a variable do not count.
@@ -100,7 +100,10 @@ impl Writer<'_, '_> {
     fn write_number(&mut self, ty: TypeId, offset: u64, words: &[u64], fill: u64) -> Result<()> {
         let types = &self.module.types;
         let lane = &types[types.scalar(ty)];
-        if !matches!(lane.kind, TypeKind::Integer(_) | TypeKind::Float(_) | TypeKind::Pointer) {
+        if !matches!(
+            lane.kind,
+            TypeKind::Integer(..=MAX_VALUE_BITS) | TypeKind::Float(_) | TypeKind::Pointer
+        ) {
             return Err(unsupported!("a number of type `{}`", types.name(ty)));
         }
         for index in 0..types.lanes(ty).unwrap_or(1) {

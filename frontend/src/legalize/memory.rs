@@ -1,6 +1,6 @@
 //! Loads and stores that touch exactly the bytes of their type.
 
-use brine_middle::ir::{Align, Call, Effects, Helper, NodeId, Op, Signature, Type, Values};
+use brine_middle::ir::{Align, NodeId, Op, Type, Values};
 
 use super::{Legalizer, Shape, Value};
 use crate::error::Result;
@@ -45,18 +45,6 @@ impl Legalizer {
         } else {
             self.builder.store(place.address, value, place.align);
         }
-    }
-
-    /// A Copy, Move or Fill that may be neither dropped nor merged: an opaque call does it.
-    pub fn volatile_block_operation(&mut self, op: Op, [to, source, length]: [NodeId; 3]) {
-        let (helper, source) = match op {
-            Op::Fill(_) => (Helper::Memset, self.builder.resize(source, Type::I32)),
-            _ => (Helper::Memmove, source),
-        };
-        let signature = Signature::of(&[self.word(), self.builder.ty(source), self.word()], &[]);
-        let call = Call::new(signature.into(), Effects { may_unwind: false, ..Effects::ANY });
-        let target = self.builder.address(Op::Helper(helper));
-        self.builder.plain_call(call, target, &[to, source, length]);
     }
 
     pub fn load(&mut self, place: Place, shape: Shape) -> Result<Value> {

@@ -5,6 +5,7 @@ use super::types::{TypeId, Types};
 use crate::bitstream::{Cursor, Entry, Fields, PackedBytes, signed, text};
 use crate::error::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 /// LLVM's number for a value: globals come first, then the module's constants, and inside a
 /// function its parameters, its constants and the results of its instructions.
@@ -45,25 +46,60 @@ pub enum Constant<'c> {
     Elements(&'c [u64]),
     Aggregate(&'c [u64]),
     Cast {
-        opcode: u64,
+        opcode: u8,
         operand: ValueId,
     },
     Binary {
-        opcode: u64,
+        opcode: u8,
         left: ValueId,
         right: ValueId,
     },
     /// `getelementptr`, with a type and a value for the base and for each index.
     Address {
         element: u64,
+        flags: u8,
         operands: &'c [u64],
+    },
+    ExtractElement {
+        vector: ValueId,
+        index: ValueId,
+    },
+    InsertElement {
+        vector: ValueId,
+        value: ValueId,
+        index: ValueId,
+    },
+    Shuffle {
+        left: ValueId,
+        right: ValueId,
+        mask: ValueId,
     },
     /// Another name for a global.
     Same(ValueId),
     InlineAsm(&'c [u64]),
-    Unknown {
-        code: u32,
-    },
+    /// A kind of constant that brine cannot compile, in the words of a message.
+    Unsupported(&'static str),
+    /// The record has too few or too many fields.
+    Malformed,
+}
+
+impl Constant<'_> {
+    /// The constants that this one is made of.
+    pub fn operands(self) -> SmallVec<[ValueId; 3]> {
+        let value = |&field: &u64| ValueId(field as u32);
+        match self {
+            Constant::Aggregate(members) => members.iter().map(value).collect(),
+            Constant::Address { operands, .. } => {
+                operands.iter().skip(1).step_by(2).map(value).collect()
+            }
+            Constant::Cast { operand, .. } | Constant::Same(operand) => smallvec![operand],
+            Constant::Binary { left, right, .. } => smallvec![left, right],
+            Constant::ExtractElement { vector, index } => smallvec![vector, index],
+            Constant::InsertElement { vector, value, index } => smallvec![vector, value, index],
+            Constant::Shuffle { left, right, mask } => smallvec![left, right, mask],
+            _ => SmallVec::new(),
+        }
+    }
 }
 
 /// An inline assembly constant.
@@ -103,6 +139,11 @@ const STRING: u32 = 8;
 const C_STRING: u32 = 9;
 const BINARY: u32 = 10;
 const CAST: u32 = 11;
+const EXTRACT_ELEMENT: u32 = 14;
+const INSERT_ELEMENT: u32 = 15;
+const SHUFFLE: u32 = 16;
+const RESIZING_SHUFFLE: u32 = 19;
+const BLOCK_ADDRESS: u32 = 21;
 const DATA: u32 = 22;
 const POISON: u32 = 26;
 const DSO_LOCAL_EQUIVALENT: u32 = 27;
@@ -110,6 +151,8 @@ const NO_CFI: u32 = 29;
 const INLINE_ASM: u32 = 30;
 const GEP_WITH_RANGE: u32 = 31;
 const GEP: u32 = 32;
+const SIGNED_POINTER: u32 = 33;
+const SIGNED_POINTER_2: u32 = 34;
 
 /// The constants of a CONSTANTS block, in order.
 #[derive(Default)]
@@ -148,8 +191,7 @@ impl Constants {
                     match code {
                         WIDE_INTEGER => self.pool.extend(record.iter().map(|&w| signed(w) as u64)),
                         GEP | GEP_WITH_RANGE => {
-                            self.pool.push(fields.next()?);
-                            let _flags = fields.next()?;
+                            self.pool.extend(fields.take(2)?);
                             if code == GEP_WITH_RANGE {
                                 let bits = fields.next()?;
                                 read_range(&mut fields, bits)?;
@@ -203,14 +245,29 @@ fn decode(code: u32, fields: &[u64]) -> Constant<'_> {
         (AGGREGATE, _) => Constant::Aggregate(fields),
         (STRING | C_STRING | DATA, _) => Constant::Elements(fields),
         (BINARY, &[opcode, left, right, ..]) => {
-            Constant::Binary { opcode, left: value(left), right: value(right) }
+            Constant::Binary { opcode: opcode as u8, left: value(left), right: value(right) }
         }
-        (CAST, &[opcode, _, operand]) => Constant::Cast { opcode, operand: value(operand) },
-        (GEP | GEP_WITH_RANGE, &[element, _, _, ..]) => {
-            Constant::Address { element, operands: &fields[1..] }
+        (CAST, &[opcode, _, operand]) => {
+            Constant::Cast { opcode: opcode as u8, operand: value(operand) }
+        }
+        (GEP | GEP_WITH_RANGE, &[element, flags, _, _, ..]) => {
+            Constant::Address { element, flags: flags as u8, operands: &fields[2..] }
+        }
+        (EXTRACT_ELEMENT, &[_, vector, _, index]) => {
+            Constant::ExtractElement { vector: value(vector), index: value(index) }
+        }
+        (INSERT_ELEMENT, &[vector, lane, _, index]) => Constant::InsertElement {
+            vector: value(vector),
+            value: value(lane),
+            index: value(index),
+        },
+        (SHUFFLE | RESIZING_SHUFFLE, &[.., left, right, mask]) => {
+            Constant::Shuffle { left: value(left), right: value(right), mask: value(mask) }
         }
         (DSO_LOCAL_EQUIVALENT | NO_CFI, &[_, global]) => Constant::Same(value(global)),
         (INLINE_ASM, _) => Constant::InlineAsm(fields),
-        _ => Constant::Unknown { code },
+        (BLOCK_ADDRESS, _) => Constant::Unsupported("the address of a block"),
+        (SIGNED_POINTER | SIGNED_POINTER_2, _) => Constant::Unsupported("signed pointers"),
+        _ => Constant::Malformed,
     }
 }

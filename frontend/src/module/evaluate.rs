@@ -1,4 +1,5 @@
-//! Reduces constant expressions to numbers and addresses.
+//! Reduces constant expressions to numbers and addresses, where no instruction can compute them: in
+//! variables and aliases.
 
 use super::Module;
 use super::constants::{Constant, Constants, ValueId};
@@ -8,9 +9,9 @@ use crate::error::{Result, damaged, unsupported};
 /// Bounds the work on one expression, which in a damaged file may contain itself.
 const MAX_STEPS: u32 = 512;
 
-const ADD: u64 = 0;
-const SUBTRACT: u64 = 1;
-const XOR: u64 = 12;
+const ADD: u8 = 0;
+const SUBTRACT: u8 = 1;
+const XOR: u8 = 12;
 
 /// The address of a global plus an offset, or without a global just a number.
 #[derive(Clone, Copy, Debug)]
@@ -80,8 +81,8 @@ impl<'m, 'a> Evaluator<'m, 'a> {
     }
 
     fn evaluate(&self, value: ValueId, steps: &mut u32) -> Result<Address> {
-        const TRUNCATE: u64 = 0;
-        const POINTER_CASTS: [u64; 4] = [9, 10, 11, 13];
+        const TRUNCATE: u8 = 0;
+        const POINTER_CASTS: [u8; 4] = [9, 10, 11, 13];
 
         *steps =
             steps.checked_sub(1).ok_or_else(|| unsupported!("so large a constant expression"))?;
@@ -132,8 +133,8 @@ impl<'m, 'a> Evaluator<'m, 'a> {
                     _ => Err(beyond_linker()),
                 }
             }
-            Constant::Address { element, operands } => {
-                let mut values = operands.iter().skip(1).step_by(2).map(|&id| ValueId(id as u32));
+            Constant::Address { element, .. } => {
+                let mut values = constant.operands().into_iter();
                 let mut address = self.evaluate(values.next().ok_or_else(beyond_linker)?, steps)?;
                 let mut walk = IndexWalk::new(types.id(element)?);
                 for index in values {
@@ -149,7 +150,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
                 }
                 Ok(address)
             }
-            Constant::Unknown { code } => Err(unsupported!("the constant with record code {code}")),
+            Constant::Unsupported(what) => Err(unsupported!("{what}")),
             _ => Err(beyond_linker()),
         }
     }

@@ -11,7 +11,8 @@ use crate::error::{Result, damaged, ensure, unsupported};
 
 /// Bounds every recursion over types and constants.
 const MAX_NESTING: u32 = 256;
-const MAX_INTEGER_BITS: u64 = 1 << 16;
+/// The widest integer or vector that is computed with.
+pub const MAX_VALUE_BITS: u32 = 1 << 16;
 const MAX_LANES: u64 = 1 << 12;
 
 /// A checked index into [`Types`]. Equal types have equal ids.
@@ -144,6 +145,14 @@ impl Types {
         }
     }
 
+    /// The number of bytes that a load or a store covers, which for a scalar leaves out padding.
+    pub fn stored_size(&self, id: TypeId) -> u64 {
+        match self[id].bits {
+            0 => self[id].size,
+            bits => bits.div_ceil(8).into(),
+        }
+    }
+
     /// The element type of a vector, or else the type itself.
     pub fn scalar(&self, id: TypeId) -> TypeId {
         match self[id].kind {
@@ -237,7 +246,7 @@ impl Types {
             6 => other("opaque"),
             7 => {
                 let bits = fields.next()?;
-                if !(1..=MAX_INTEGER_BITS).contains(&bits) {
+                if !(1..=u32::MAX.into()).contains(&bits) {
                     return Err(unsupported!("the type `i{bits}`"));
                 }
                 match bits {
@@ -263,7 +272,7 @@ impl Types {
                 if fields.or_zero() != 0 {
                     other("<vscale x ..>")
                 } else if !(1..=MAX_LANES).contains(&lanes)
-                    || lanes * u64::from(lane_bits) > MAX_INTEGER_BITS
+                    || lanes * u64::from(lane_bits) > MAX_VALUE_BITS.into()
                 {
                     return Err(unsupported!("vectors of {lanes} lanes of {lane_bits} bits"));
                 } else {

@@ -137,7 +137,7 @@ impl Translator<'_, '_> {
         if self.immediate(volatile)? == 0 {
             return Ok(self.emit.builder.effect(op, &inputs, &[]));
         }
-        self.emit.volatile_block_operation(op, inputs);
+        self.volatile_block_operation(op, [align(0), align(1)], inputs)?;
         Ok(Values::new())
     }
 
@@ -176,7 +176,7 @@ impl Translator<'_, '_> {
             }
         }
         let size = u64::from(shape.lane_bits() / 8);
-        let scratch = self.new_slot(size, Align::new(size));
+        let scratch = self.new_slot(size, Align::new(size.next_power_of_two()));
         let mut next = base.node();
         let result =
             self.emit.per_lane(shape, [&base, &mask, &vector], |emit, [own, enabled, lane]| {

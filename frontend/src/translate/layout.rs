@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::error::{Result, unsupported};
 use crate::legalize::{Lane, Registers, Shape};
-use crate::module::types::{TypeId, TypeKind, Types};
+use crate::module::types::{MAX_VALUE_BITS, TypeId, TypeKind, Types};
 
 /// The most members, at all depths, of an aggregate that is used as a value.
 const MAX_MEMBERS: u64 = 1 << 12;
@@ -29,7 +29,9 @@ impl Layout<'_> {
     #[inline]
     pub fn as_shape(self, ty: TypeId) -> Option<Shape> {
         let lane = |ty: TypeId| match self.types[ty].kind {
-            TypeKind::Integer(_) | TypeKind::Pointer => Some(Lane::Int(self.types[ty].bits)),
+            TypeKind::Integer(..=MAX_VALUE_BITS) | TypeKind::Pointer => {
+                Some(Lane::Int(self.types[ty].bits))
+            }
             TypeKind::Float(kind) => Some(Lane::Float(kind)),
             _ => None,
         };

@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::Translator;
 use super::arithmetic::flag_if;
-use crate::body::{Access, Exchange, Instruction, List};
+use crate::body::{Access, Exchange, Instruction};
 use crate::error::{Result, damaged, ensure, unsupported};
 use crate::legalize::{Mode, Place, Shape, Value};
 use crate::module::constants::ValueId;
@@ -15,7 +15,7 @@ use crate::module::evaluate::{IndexWalk, Step};
 use crate::module::types::TypeId;
 
 /// Bitcode's number for an access that is not atomic.
-const NOT_ATOMIC: u8 = 0;
+pub const NOT_ATOMIC: u8 = 0;
 
 fn ordering(code: u8) -> Result<Ordering> {
     Ok(match code {
@@ -34,12 +34,11 @@ impl Translator<'_, '_> {
         &mut self,
         flags: u8,
         element: TypeId,
-        operands: List,
+        operands: &[ValueId],
         ty: TypeId,
     ) -> Result<Values> {
         const IN_BOUNDS_OR_NO_SIGNED_WRAP: u8 = 3;
         const NO_UNSIGNED_WRAP: u8 = 4;
-        let operands = self.body.values(operands);
         if ty != self.module.types.pointer {
             let operands =
                 operands.iter().map(|&operand| self.value(operand)).collect::<Result<Vec<_>>>()?;
@@ -125,7 +124,7 @@ impl Translator<'_, '_> {
     }
 
     #[inline]
-    fn place(&mut self, access: Access) -> Result<Place> {
+    pub(super) fn place(&mut self, access: Access) -> Result<Place> {
         let mode = if access.is_volatile { Mode::Volatile } else { Mode::Plain };
         Ok(Place {
             address: self.node(access.address)?,
@@ -150,8 +149,12 @@ impl Translator<'_, '_> {
             }
             return Ok(smallvec![node]);
         }
+        self.load_members(place, instruction.ty)
+    }
+
+    pub(super) fn load_members(&mut self, place: Place, ty: TypeId) -> Result<Values> {
         let mut parts = Values::new();
-        for (shape, offset) in self.layout.leaves(instruction.ty)? {
+        for (shape, offset) in self.layout.leaves(ty)? {
             let place = self.emit.place_at(place, offset);
             parts.extend(self.emit.load(place, shape)?.parts);
         }
@@ -182,6 +185,8 @@ impl Translator<'_, '_> {
         } else if self.layout.as_plain_integer(ty).is_some() {
             let node = self.node(value)?;
             self.emit.store_node(place, node);
+        } else if let Some(source) = self.definitions.place(value) {
+            self.store_bulky(place, source, ty)?;
         } else {
             let mut parts = self.parts(value)?.into_iter();
             for (shape, offset) in self.layout.leaves(ty)? {

@@ -7,6 +7,7 @@
 mod arguments;
 mod arithmetic;
 mod calls;
+mod constants;
 mod control;
 mod interface;
 mod intrinsic_names;
@@ -16,6 +17,7 @@ mod locations;
 mod memory;
 mod values;
 mod variables;
+mod volatile;
 
 use std::sync::{Arc, OnceLock};
 
@@ -54,6 +56,7 @@ struct Translator<'t, 'a> {
     /// The block being translated.
     block: BlockId,
     definitions: values::Definitions,
+    expansions: constants::Expansions,
     /// Absent without debug metadata.
     source: Option<locations::Source<'t, 'a>>,
     /// At opt-level 0, the slot that holds a copy of each pointer among the parameters.
@@ -96,6 +99,7 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         flow,
         block: BlockId(0),
         definitions: values::Definitions::new(&body),
+        expansions: constants::Expansions::default(),
         source: source.transpose()?,
         kept_pointers: Vec::new(),
         phi_inputs: control::PhiInputs::default(),
@@ -164,9 +168,12 @@ impl Translator<'_, '_> {
             Op::Shuffle { left, right, mask } => self.shuffle(left, right, mask)?,
 
             Op::Address { flags, element, operands } => {
-                self.address(flags, element, operands, ty)?
+                self.address(flags, element, self.body.values(operands), ty)?
             }
             Op::Alloca { element, count, align } => self.alloca(element, count, align)?,
+            Op::Load(access) if self.is_bulky(access, ty) => {
+                return self.load_bulky(access, instruction);
+            }
             Op::Load(access) => self.load(access, instruction)?,
             Op::Store(access, value) => return self.store(access, value),
             Op::CompareExchange(exchange) => self.compare_exchange(exchange)?,
