@@ -1,12 +1,13 @@
 //! The two steps of a link, between which the caller compiles the bitcode.
 
 use crate::elf::Image;
-use crate::input::{Rank, elf_object, memory};
+use crate::input::elf_object::{self, without_default_version};
+use crate::input::{Rank, memory};
 use crate::macho::{self, MachO};
 use crate::program::Program;
-use crate::resolve::{Origin, Provider, Resolver};
+use crate::resolve::{Provider, Resolver};
 use crate::script::versions::Scope;
-use crate::{Error, Files, InputFile, LinkLine, Object, Result, Toolchain, Visibility};
+use crate::{Files, InputFile, LinkLine, Object, Result, Toolchain, Visibility};
 use rayon::prelude::*;
 
 /// A link whose inputs are loaded and whose symbols are resolved.
@@ -27,6 +28,12 @@ pub struct BitcodeSymbol<'a> {
     pub visibility: Visibility,
 }
 
+impl BitcodeSymbol<'_> {
+    pub(crate) fn has_version(&self) -> bool {
+        memchr::memchr(b'@', self.name.as_bytes()).is_some()
+    }
+}
+
 /// A loaded native object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NativeId(u32);
@@ -40,6 +47,8 @@ pub enum Definition {
     Shared,
     /// A script or `--defsym`. Symbols such as `__start_NAME` count as undefined until [`Link::finish`].
     Linker,
+    /// Another name's, under `--wrap`.
+    Wrapper,
     Undefined,
 }
 
@@ -96,8 +105,29 @@ impl<'a> Link<'a> {
         embedded.collect()
     }
 
+    /// What a reference to `name` means.
     pub fn definition(&self, name: &str) -> Definition {
-        let Some(global) = self.resolver.globals.get(name.as_bytes()) else {
+        if self.is_wrapped(name) { Definition::Wrapper } else { self.own_definition(name) }
+    }
+
+    pub fn is_wrapped(&self, name: &str) -> bool {
+        self.resolver.options.wrapped.iter().any(|wrap| wrap.plain == name || wrap.real == name)
+    }
+
+    /// Whether the loader may give the image's own references to `name`, which bitcode defines, to
+    /// another image's definition.
+    pub fn is_preemptible(&self, name: &str, is_function: bool, is_weak: bool) -> bool {
+        let (exports, name) = (&self.resolver.exports, without_default_version(name.as_bytes()));
+        self.resolver.globals.get(name).is_some_and(|global| {
+            exports.is_preemptible(global, is_function, is_weak)
+                && exports.scope(global) != Scope::Local
+        })
+    }
+
+    /// Where `name` itself is defined, whatever references to it mean.
+    pub fn own_definition(&self, name: &str) -> Definition {
+        let name = without_default_version(name.as_bytes());
+        let Some(global) = self.resolver.globals.get(name) else {
             return Definition::Undefined;
         };
         match global.provider() {
@@ -106,7 +136,7 @@ impl<'a> Link<'a> {
             Provider::Bitcode(claim) => {
                 Definition::Bitcode(self.bitcode_positions[claim.file as usize])
             }
-            Provider::Shared(_) => Definition::Shared,
+            Provider::Shared => Definition::Shared,
             Provider::Nothing => Definition::Undefined,
         }
     }
@@ -118,7 +148,8 @@ impl<'a> Link<'a> {
             matches!(global.provider(), Provider::Bitcode(_))
                 && (global.used_natively || self.resolver.exports.scope(global) != Scope::Local)
         });
-        needed.filter_map(|global| std::str::from_utf8(global.name).ok()).collect()
+        let names = needed.flat_map(|global| [Some(global.name), global.versioned_name]).flatten();
+        names.filter_map(|name| std::str::from_utf8(name).ok()).collect()
     }
 
     /// Whether a script's `KEEP` may want sections that nothing refers to.
@@ -144,27 +175,18 @@ impl<'a> Link<'a> {
 
     fn into_program(self, compiled: &'a [Compiled<'a>]) -> Result<Program<'a>> {
         let mut resolver = self.resolver;
-        let input = resolver.bitcode.iter().map(|(_, rank)| rank.input).min().unwrap_or(0);
-        let options = resolver.options;
-        let read = |(position, compiled): (usize, &'a Compiled<'a>)| {
-            let rank = Rank { input, member: position as u64 };
-            match compiled {
-                Compiled::Object(object) => memory::read(object, rank, options.strip),
-                Compiled::Elf { name, bytes } => {
-                    let file = InputFile { path: name.into(), member: None, bytes };
-                    elf_object::read(file, rank, options)
-                }
+        let (options, rank) = (resolver.options, Rank::default());
+        let read = |compiled: &'a Compiled<'a>| match compiled {
+            Compiled::Object(object) => memory::read(object, rank, options.strip),
+            Compiled::Elf { name, bytes } => {
+                let file = InputFile { path: name.into(), member: None, bytes };
+                elf_object::read(file, rank, options)
             }
         };
-        let objects: Vec<_> = compiled.par_iter().enumerate().map(read).collect();
-
-        for object in objects {
-            resolver.enter_object(object?, Origin::Compiled)?;
-        }
-        resolver.extract_members::<()>(&|file| {
-            Err(Error::new(format!("generated code needs {file}, which is bitcode"))
-                .help("load it from the start, by naming one of its symbols in `-Wl,-u,SYMBOL`"))
-        })?;
-        Ok(Program { bitcode_files: self.bitcode_files, ..resolver.bind()? })
+        let objects: Vec<_> = compiled.par_iter().map(read).collect();
+        resolver.add_compiled(objects.into_iter().collect::<Result<_>>()?)?;
+        let mut program = resolver.bind()?;
+        program.bitcode_files = self.bitcode_files;
+        Ok(program)
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::input::shared::{SharedLibrary, SharedRef, SharedSymbol};
 use crate::input::{
-    InputObject, InputSection, InputSymbol, SectionRef, State, SymbolPlace, SymbolRef, Target,
+    Family, InputObject, InputSection, InputSymbol, SectionRef, State, SymbolPlace, SymbolRef,
+    Target,
 };
 use crate::script::{PatternId, Script};
 use crate::{Binding, InputFile, Options, Visibility};
@@ -21,6 +22,8 @@ pub struct Program<'a> {
     pub libraries: Vec<SharedLibrary<'a>>,
     /// Where each imported or copied symbol comes from.
     pub imports: FxHashMap<SymbolRef, SharedRef>,
+    /// The imported and the undefined symbols that objects name.
+    pub outside: Vec<SymbolRef>,
     pub exports: Vec<Export>,
     /// The symbol versions that the output defines.
     pub versions: Vec<&'a str>,
@@ -31,6 +34,9 @@ pub struct Program<'a> {
     pub roots: Vec<SymbolRef>,
     /// Once garbage is collected: the sections to be copied into the image, in link order.
     pub live: Vec<SectionRef>,
+    /// The size of the live sections that lie near the code, and whether there are others.
+    near_size: u64,
+    has_far_sections: bool,
 }
 
 /// What the names in the script mean.
@@ -49,6 +55,8 @@ pub struct Export {
     pub symbol: SymbolRef,
     /// An index into [`Program::versions`].
     pub version: Option<u16>,
+    /// Whether a reference without a version means this one.
+    pub is_default: bool,
 }
 
 /// When a symbol's address becomes known.
@@ -61,6 +69,9 @@ pub enum Reach {
     /// When the loader looks it up.
     Loader,
 }
+
+/// Within an image of this size, a signed 32-bit distance reaches everything, tables included.
+const NEAR_LIMIT: u64 = 0x7000_0000;
 
 impl<'a> Program<'a> {
     pub fn new(
@@ -76,6 +87,7 @@ impl<'a> Program<'a> {
             objects,
             libraries,
             imports: FxHashMap::default(),
+            outside: Vec::new(),
             exports: Vec::new(),
             versions: Vec::new(),
             entry: None,
@@ -83,6 +95,8 @@ impl<'a> Program<'a> {
             fini: None,
             roots: Vec::new(),
             live: Vec::new(),
+            near_size: 0,
+            has_far_sections: false,
         }
     }
 
@@ -104,6 +118,10 @@ impl<'a> Program<'a> {
     #[inline]
     pub fn symbol(&self, at: SymbolRef) -> &InputSymbol<'a> {
         &self.objects[at.object as usize].symbols[at.index as usize]
+    }
+
+    pub fn symbol_mut(&mut self, at: SymbolRef) -> &mut InputSymbol<'a> {
+        &mut self.objects[at.object as usize].symbols[at.index as usize]
     }
 
     pub fn import(&self, at: SharedRef) -> &SharedSymbol<'a> {
@@ -139,8 +157,21 @@ impl<'a> Program<'a> {
             || self.section_of(at).is_some_and(|section| !self.section(section).is_live())
     }
 
+    /// When the address that references mean becomes known.
     #[inline]
     pub fn reach(&self, at: SymbolRef) -> Reach {
+        if self.symbol(at).is_preemptible { Reach::Loader } else { self.reach_of_definition(at) }
+    }
+
+    /// Whether the loader looks for the symbols that no input defines.
+    fn looks_up_undefined(&self) -> bool {
+        let is_usual = self.options.is_shared() || !self.libraries.is_empty();
+        self.can_import() && self.options.dynamic_undefined_weak.unwrap_or(is_usual)
+    }
+
+    /// As [`Program::reach`], if no other image takes the symbol's place.
+    #[inline]
+    pub fn reach_of_definition(&self, at: SymbolRef) -> Reach {
         let symbol = self.symbol(at);
         match symbol.place {
             SymbolPlace::Section(_) | SymbolPlace::Boundary | SymbolPlace::Common => Reach::Image,
@@ -148,7 +179,7 @@ impl<'a> Program<'a> {
             SymbolPlace::Assigned { moves: false } => Reach::Absolute,
             SymbolPlace::Imported => Reach::Loader,
             SymbolPlace::Undefined
-                if symbol.visibility == Visibility::Default && self.can_import() =>
+                if symbol.visibility == Visibility::Default && self.looks_up_undefined() =>
             {
                 Reach::Loader
             }
@@ -172,16 +203,47 @@ impl<'a> Program<'a> {
             copied.map(move |(_, index)| SectionRef { object, index })
         });
         self.live = live.collect();
+        self.measure();
+        if self.near_size >= NEAR_LIMIT && !self.script.has_sections {
+            self.move_big_zeros_last();
+            self.measure();
+        }
     }
 
-    /// Whether a 32-bit distance surely reaches all of the image. A script may put its parts anywhere.
-    pub fn may_relax(&self) -> bool {
-        const LIMIT: u64 = 0x7000_0000;
-        let options = self.options;
+    fn measure(&mut self) {
         let sections = self.live.par_iter().map(|&at| self.section(at));
-        let sizes = sections.filter(|s| s.has(elf::SHF_ALLOC)).map(|s| s.size + s.align);
+        let sizes = sections.filter(|s| s.has(elf::SHF_ALLOC)).map(|section| {
+            // A script may put large data between the rest.
+            let is_far = section.family.is_large_data() && !self.script.has_sections;
+            (if is_far { 0 } else { section.size + section.align }, is_far)
+        });
+        (self.near_size, self.has_far_sections) =
+            sizes.reduce(|| (0, false), |a, b| (a.0.saturating_add(b.0), a.1 || b.1));
+    }
+
+    /// Keeps small variables within reach of precompiled code. AArch64 has no sections for large
+    /// data, so compilers leave this to the linker.
+    fn move_big_zeros_last(&mut self) {
+        const BIG: u64 = 1 << 16;
+        let sections = self.objects.iter_mut().flat_map(|object| &mut object.sections);
+        for section in sections.filter(|it| it.family == Family::Zeros && it.size > BIG) {
+            section.family = Family::LargeZeros;
+        }
+    }
+
+    /// Whether a 32-bit distance surely reaches all of the image that is not [far](Self::is_far).
+    /// A script may put its parts anywhere.
+    pub fn may_relax(&self) -> bool {
+        let options = self.options;
         let is_scattered = !self.script.memories.is_empty() || !options.section_starts.is_empty();
-        !options.no_relax && !is_scattered && sizes.reduce(|| 0, u64::saturating_add) < LIMIT
+        !options.no_relax && !is_scattered && self.near_size < NEAR_LIMIT
+    }
+
+    /// Whether the symbol lies in large data, beyond the rest of the image.
+    #[inline]
+    pub fn is_far(&self, at: SymbolRef) -> bool {
+        self.has_far_sections
+            && self.section_of(at).is_some_and(|at| self.section(at).family.is_large_data())
     }
 
     /// The file that a section comes from. For compiled code, that is its bitcode's.

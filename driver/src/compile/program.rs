@@ -101,7 +101,7 @@ impl<'a> Program<'a> {
         };
         let counted = modules.par_iter().enumerate().map(|(position, (module, _))| {
             let wins =
-                |global: &Global| link.definition(global.name) == Definition::Bitcode(position);
+                |global: &Global| link.own_definition(global.name) == Definition::Bitcode(position);
             let counts =
                 |g| is_definition(g) && !g.is_intrinsic() && (g.linkage.is_local() || wins(g));
             module.globals().iter().map(counts).collect()

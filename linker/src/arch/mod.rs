@@ -29,6 +29,8 @@ pub struct Facts {
     pub nop: [u8; 4],
     pub plt_header_size: u64,
     pub plt_entry_size: u64,
+    /// What to try when data is out of an instruction's reach.
+    pub advice_for_large_data: &'static str,
 }
 
 pub const SMALLEST_PAGE: u64 = 0x1000;

@@ -20,6 +20,8 @@ pub const FACTS: Facts = Facts {
     nop: [NOP; 4],
     plt_header_size: PLT_HEADER_SIZE,
     plt_entry_size: PLT_ENTRY_SIZE,
+    advice_for_large_data: "allocate large arrays at run time, or build with \
+        `-Ccode-model=medium` in rustflags and C with `-mcmodel=medium`",
 };
 
 const NOP: u8 = 0x90;

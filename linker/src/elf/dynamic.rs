@@ -7,6 +7,7 @@ use super::sections::Groups;
 use super::tables::Table;
 use crate::OutputKind;
 use crate::input::SymbolRef;
+use crate::link_line::Symbolic;
 use crate::program::Program;
 use crate::put::Put;
 use object::elf;
@@ -125,6 +126,7 @@ impl DynamicSection {
         let when = |condition: bool, flag: u32| if condition { flag } else { 0 };
         let flags = when(options.bind_now, elf::DF_BIND_NOW)
             | when(options.loader_flags & elf::DF_1_ORIGIN != 0, elf::DF_ORIGIN)
+            | when(options.is_shared() && options.symbolic == Symbolic::All, elf::DF_SYMBOLIC)
             | when(indirection.needs.writes_text, elf::DF_TEXTREL)
             | when(options.is_shared() && indirection.uses_static_tls(), elf::DF_STATIC_TLS);
         let more_flags = options.loader_flags

@@ -3,7 +3,7 @@
 use super::Image;
 use super::indirection::Indirection;
 use super::scan::Need;
-use crate::input::{SymbolPlace, SymbolRef};
+use crate::input::SymbolRef;
 use crate::program::{Program, Reach};
 use crate::put::Put;
 use object::elf;
@@ -31,8 +31,8 @@ pub struct DynamicSymbol {
     name: u32,
     /// The GNU hash, if other modules can find it.
     hash: Option<u32>,
-    /// An index into [`Program::versions`].
-    version: Option<u16>,
+    /// Its entry in `.gnu.version`, unless it comes from a library with versions.
+    version: u16,
 }
 
 /// The index of the first version that has a name.
@@ -45,19 +45,23 @@ impl DynamicSymbols {
             return table;
         }
         table.strings.push(0);
-        table.name_libraries(program, indirection);
+        table.name_libraries(program);
 
         let needs = &indirection.needs;
         let used = needs.symbols.iter().map(|&(symbol, _)| symbol);
         let used = used.chain(needs.words.iter().map(|word| word.symbol));
-        let mut imports: Vec<_> = used.filter(|&at| program.reach(at) == Reach::Loader).collect();
+        let is_import = |&at: &SymbolRef| program.reach_of_definition(at) == Reach::Loader;
+        let mut imports: Vec<_> = used.filter(is_import).collect();
         imports.sort_unstable();
         imports.dedup();
         for symbol in imports {
-            table.add(program, symbol, indirection.has_need(symbol, Need::StubAsAddress), None);
+            let is_found = indirection.has_need(symbol, Need::StubAsAddress);
+            table.add(program, symbol, is_found, elf::VER_NDX_GLOBAL);
         }
         for export in &program.exports {
-            table.add(program, export.symbol, true, export.version);
+            let mark = if export.is_default { 0 } else { elf::VERSYM_HIDDEN };
+            let version = export.version.map(|index| (FIRST_VERSION + index) | mark);
+            table.add(program, export.symbol, true, version.unwrap_or(elf::VER_NDX_GLOBAL));
         }
 
         table.sort_and_hash();
@@ -77,21 +81,15 @@ impl DynamicSymbols {
         offset
     }
 
-    fn add(&mut self, program: &Program<'_>, symbol: SymbolRef, found: bool, version: Option<u16>) {
+    fn add(&mut self, program: &Program<'_>, symbol: SymbolRef, found: bool, version: u16) {
         let text = program.symbol(symbol).name;
         let (name, hash) = (self.add_string(text), found.then(|| elf::gnu_hash(text)));
         self.list.push(DynamicSymbol { symbol, name, hash, version });
     }
 
-    /// Under `--as-needed`, only a live reference that is not weak makes a library needed.
-    fn name_libraries(&mut self, program: &Program<'_>, indirection: &Indirection) {
-        let mut needed: Vec<bool> = program.libraries.iter().map(|l| !l.as_needed).collect();
-        for (&symbol, import) in &program.imports {
-            needed[import.library as usize] |=
-                program.is_defined_here(symbol) || indirection.has_need(symbol, Need::Definition);
-        }
-        for (library, is_needed) in program.libraries.iter().zip(needed) {
-            let name = is_needed.then(|| self.add_string(&library.soname));
+    fn name_libraries(&mut self, program: &Program<'_>) {
+        for library in &program.libraries {
+            let name = (!library.as_needed).then(|| self.add_string(&library.soname));
             self.libraries.push(name);
         }
     }
@@ -177,11 +175,7 @@ impl DynamicSymbols {
         let mut versions = vec![0; 2];
         for entry in &self.list {
             let position = needed_version(entry).and_then(|key| needed.binary_search(&key).ok());
-            versions.u16(match (position, entry.version) {
-                (Some(position), _) => first_needed.wrapping_add(position as u16),
-                (_, Some(defined)) => FIRST_VERSION + defined,
-                _ => elf::VER_NDX_GLOBAL,
-            });
+            versions.u16(position.map_or(entry.version, |at| first_needed.wrapping_add(at as u16)));
         }
         self.versions = versions;
         self.list_needed_versions(&needed, first_needed);
@@ -216,13 +210,13 @@ impl Image<'_> {
         let mut out = &mut out[24..];
         for &DynamicSymbol { symbol: at, name, hash, .. } in &self.dynamic_symbols.list {
             let mut entry = self.symbol_entry(at, name);
-            let place = self.program.symbol(at).place;
-            if matches!(place, SymbolPlace::Imported | SymbolPlace::Undefined) {
-                let is_required = self.indirection.has_need(at, Need::Definition);
-                entry.binding = if is_required { elf::STB_GLOBAL } else { elf::STB_WEAK };
+            if self.program.symbol(at).is_unique {
+                entry.binding = elf::STB_GNU_UNIQUE;
             }
             // Where the stub is the function's address, other modules must agree.
-            if let (Some(_), Some(stub)) = (hash, self.stub(at)) {
+            if let Some(stub) = hash.and_then(|_| self.stub(at))
+                && self.indirection.has_need(at, Need::StubAsAddress)
+            {
                 (entry.value, entry.kind) = (stub, elf::STT_FUNC);
             }
             entry.put(&mut out);

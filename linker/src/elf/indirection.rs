@@ -2,16 +2,14 @@
 //! procedure linkage table, copied variables, and the relocations that the loader applies to them.
 
 use super::Image;
-use super::scan::{LoaderWord, Need, Needs};
+use super::imports;
+use super::scan::{self, LoaderWord, Need, Needs};
 use super::tables::Table;
+use crate::Result;
 use crate::arch::{GotKind, LoaderRelocation};
-use crate::error::demangle;
-use crate::input::shared::SharedRef;
-use crate::input::{InputSection, State, SymbolPlace, SymbolRef, check_extent};
-use crate::program::{Export, Program, Reach};
+use crate::input::SymbolRef;
+use crate::program::{Program, Reach};
 use crate::put::Put;
-use crate::{Error, Result};
-use object::elf;
 use rustc_hash::FxHashMap;
 
 /// The words at the start of `.got.plt` that belong to the loader.
@@ -52,7 +50,21 @@ enum Content {
 }
 
 impl Indirection {
-    pub fn new(program: &Program<'_>, needs: Needs, copies: Vec<SymbolRef>) -> Self {
+    /// Scans the relocations, and settles what becomes of each imported symbol.
+    pub fn plan(program: &mut Program<'_>, may_relax: bool) -> Result<Self> {
+        let mut needs = scan::scan(program, may_relax)?;
+        if imports::drop_unneeded_libraries(program, &needs) {
+            needs = scan::scan(program, may_relax)?;
+        }
+        let copies = imports::take_over_addresses(program, &needs)?;
+        if !copies.is_empty() {
+            // The copies are part of the image, so references to them need less.
+            needs = scan::scan(program, may_relax)?;
+        }
+        Ok(Self::new(program, needs, copies))
+    }
+
+    fn new(program: &Program<'_>, needs: Needs, copies: Vec<SymbolRef>) -> Self {
         let mut got = Vec::new();
         let mut got_indices = FxHashMap::default();
         let mut plt = Vec::new();
@@ -66,7 +78,7 @@ impl Indirection {
                     });
                 }
                 Need::Stub | Need::StubAsAddress => plt.push(symbol),
-                Need::Definition | Need::Copy => {}
+                Need::Listing | Need::Copy => {}
             }
         }
         plt.dedup();
@@ -122,49 +134,6 @@ fn got_words(
         };
         GotWord { symbol, content, relocation, is_import }
     })
-}
-
-/// Gives the executable its own copy of each library variable that its code reaches directly.
-/// The copy is exported under all of the variable's names, so that the library uses it too.
-pub fn copy_imported_data(program: &mut Program<'_>, needs: &Needs) -> Result<Vec<SymbolRef>> {
-    let mut copies = Vec::new();
-    let mut symbols: FxHashMap<SharedRef, Vec<SymbolRef>> = FxHashMap::default();
-    for (&symbol, &import) in &program.imports {
-        symbols.entry(import).or_default().push(symbol);
-    }
-    for &(copied, _) in needs.symbols.iter().filter(|(_, need)| *need == Need::Copy) {
-        if program.symbol(copied).place != SymbolPlace::Imported {
-            continue;
-        }
-        let import = program.imports[&copied];
-        let source = *program.import(import);
-        if source.size == 0 || source.kind == elf::STT_TLS {
-            let name = demangle(source.name);
-            return Err(Error::new(format!("`{name}` cannot be copied from its shared library"))
-                .help("compile the code that uses it with `-fPIC`"));
-        }
-        check_extent(source.name, source.size, source.align)?;
-        let space = InputSection::bss(source.size, source.align, State::Live);
-        let section = program.add_section(space);
-        let definitions = program.libraries[import.library as usize].definitions.iter().zip(0..);
-        let aliases: Vec<SharedRef> = definitions
-            .filter(|(other, _)| other.address == source.address && other.kind == source.kind)
-            .map(|(_, index)| SharedRef { index, ..import })
-            .collect();
-        for alias in aliases {
-            let mut named =
-                symbols.remove(&alias).unwrap_or_else(|| vec![program.add_import(alias)]);
-            named.sort_unstable();
-            let size = program.import(alias).size;
-            for at in named {
-                let symbol = &mut program.objects[at.object as usize].symbols[at.index as usize];
-                (symbol.place, symbol.size) = (SymbolPlace::Section(section.index), size);
-                program.exports.push(Export { symbol: at, version: None });
-            }
-        }
-        copies.push(copied);
-    }
-    Ok(copies)
 }
 
 struct Rela {

@@ -5,6 +5,7 @@ mod dynamic;
 mod dynamic_symbols;
 mod frame_index;
 mod headers;
+mod imports;
 mod indirection;
 mod layout;
 mod map;
@@ -50,13 +51,7 @@ impl<'a> Image<'a> {
         let (descriptions, merged) = prune(&mut program)?;
 
         let may_relax = program.may_relax();
-        let mut needs = scan::scan(&program, may_relax)?;
-        let copies = indirection::copy_imported_data(&mut program, &needs)?;
-        if !copies.is_empty() {
-            // The copies are part of the image, so references to them need less.
-            needs = scan::scan(&program, may_relax)?;
-        }
-        let indirection = Indirection::new(&program, needs, copies);
+        let indirection = Indirection::plan(&mut program, may_relax)?;
         let (mut dynamic_symbols, (symtab, groups)) = rayon::join(
             || DynamicSymbols::new(&program, &indirection),
             || rayon::join(|| SymbolTable::new(&program), || Groups::new(&program)),

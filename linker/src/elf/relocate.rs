@@ -157,12 +157,12 @@ impl Image<'_> {
         } else if self.program.script.has_sections {
             (
                 format!("but {value:#x} does not fit in the field"),
-                "place the two closer together, or choose a larger code model",
+                "have the script place the two closer together, and large arrays after all else",
             )
         } else {
             (
                 format!("but {} does not fit in the field", value as i64),
-                "allocate large arrays at run time, or choose a larger code model",
+                self.program.options.architecture.facts().advice_for_large_data,
             )
         };
         bad_reference(&self.program, at, offset, target, &why).help(help)

@@ -5,15 +5,15 @@ use crate::arch::{self, Base, Field, GotKind, Plan, Site, Value};
 use crate::diagnosis::{bad_reference, bad_relocation, undefined_symbols};
 use crate::input::{Family, SectionRef, SymbolPlace, SymbolRef};
 use crate::program::{Program, Reach};
-use crate::{Binding, Relocation, Result};
+use crate::{Binding, Error, Relocation, Result, Visibility};
 use object::elf;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Need {
-    /// The loader must find the symbol: some reference is not weak.
-    Definition,
+    /// An entry in the dynamic symbol table, for a symbol that is not defined here.
+    Listing,
     Got(GotKind),
     Stub,
     /// A stub that is also the function's address, in every module.
@@ -70,6 +70,7 @@ pub fn for_each_reference(
         let reach = program.reach(target);
         let is_undefined =
             reach != Reach::Image && program.symbol(target).place == SymbolPlace::Undefined;
+        let may_relax = may_relax && !program.is_far(target);
         let site = Site { bytes, is_code, reach, is_undefined, in_executable, may_relax };
         let plan = (program.options.architecture.plan(relocation, site))
             .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
@@ -105,6 +106,9 @@ pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
     if !undefined.is_empty() {
         return Err(undefined_symbols(program, undefined));
     }
+    if !program.options.collect_garbage {
+        needs.symbols.extend(program.outside.iter().map(|&symbol| (symbol, Need::Listing)));
+    }
     needs.symbols.sort_unstable();
     needs.symbols.dedup();
     Ok(needs)
@@ -120,8 +124,23 @@ struct Scanner {
     undefined: FxHashMap<SymbolRef, (SectionRef, u64)>,
 }
 
-const COMPILE_AS_PIC: &str = "compile C with `-fPIC` and make assembly position-independent, or \
-     link at a fixed address with `-Crelocation-model=static`";
+#[cold]
+fn not_relocatable(program: &Program<'_>, at: SectionRef, reference: &Reference) -> Error {
+    let Reference { target, plan, .. } = *reference;
+    let help = match program.options.is_shared() {
+        true if program.symbol(target).is_preemptible && plan.base != Base::Zero => {
+            "another image may replace it: compile C with `-fPIC`, have assembly use the global \
+             offset table, or bind the library to its own definitions with `-Wl,-Bsymbolic`"
+        }
+        true => "compile C with `-fPIC`, and make assembly position-independent",
+        false => {
+            "compile C with `-fPIC` and make assembly position-independent, or link at a fixed \
+             address with `-Crelocation-model=static`"
+        }
+    };
+    let why = "in a way that the loader cannot relocate";
+    bad_reference(program, at, plan.offset, target, why).help(help)
+}
 
 impl Scanner {
     fn need(&mut self, symbol: SymbolRef, need: Need) {
@@ -143,17 +162,14 @@ impl Scanner {
             SymbolPlace::Imported | SymbolPlace::Undefined => {
                 let own = program.symbol(SymbolRef { object: at.object, index: relocation.symbol });
                 let is_allowed = symbol.place == SymbolPlace::Imported
-                    || (reach == Reach::Loader
+                    || (symbol.visibility == Visibility::Default
                         && symbol.binding != Binding::Local
                         && options.allow_undefined.unwrap_or(options.is_shared()));
-                match own.binding {
-                    Binding::Weak => {}
-                    _ if is_allowed => self.need(target, Need::Definition),
-                    _ => {
-                        self.undefined.entry(target).or_insert((at, relocation.offset));
-                        return Ok(());
-                    }
+                if !is_allowed && own.binding != Binding::Weak {
+                    self.undefined.entry(target).or_insert((at, relocation.offset));
+                    return Ok(());
                 }
+                self.need(target, Need::Listing);
             }
             // gcc shares one table among functions of which some may be repeated COMDATs.
             SymbolPlace::Discarded if program.section(at).family == Family::LandingPads => {
@@ -168,7 +184,9 @@ impl Scanner {
                     },
                 ));
             }
-            _ if symbol.kind == elf::STT_GNU_IFUNC => self.need(target, Need::StubAsAddress),
+            _ if symbol.kind == elf::STT_GNU_IFUNC && !symbol.is_preemptible => {
+                self.need(target, Need::StubAsAddress);
+            }
             _ => {}
         }
 
@@ -206,7 +224,10 @@ impl Scanner {
             Reach::Absolute => {
                 !moves || plan.base == Base::Zero || symbol.place != SymbolPlace::Absolute
             }
-            Reach::Loader => false,
+            // At a fixed address, a weak symbol that the link has not found stays null.
+            Reach::Loader => {
+                !moves && symbol.place == SymbolPlace::Undefined && symbol.binding == Binding::Weak
+            }
         };
         if is_constant {
             return Ok(());
@@ -221,17 +242,14 @@ impl Scanner {
         }
         let own = SymbolRef { object: at.object, index: reference.relocation.symbol };
         match symbol.place {
-            SymbolPlace::Undefined if program.symbol(own).binding == Binding::Weak => {}
+            SymbolPlace::Undefined
+                if program.symbol(own).binding == Binding::Weak && !program.options.is_shared() => {
+            }
             SymbolPlace::Imported if !(program.options.is_shared() || moves && is_absolute) => {
                 let is_function = symbol.kind == elf::STT_FUNC;
                 self.need(target, if is_function { Need::StubAsAddress } else { Need::Copy });
             }
-            _ => {
-                let why = "in a way that the loader cannot relocate";
-                return Err(
-                    bad_reference(program, at, plan.offset, target, why).help(COMPILE_AS_PIC)
-                );
-            }
+            _ => return Err(not_relocatable(program, at, reference)),
         }
         Ok(())
     }

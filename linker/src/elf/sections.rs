@@ -68,6 +68,10 @@ pub enum Region {
     Relocated,
     Data,
     Zeros,
+    /// The data of the medium and large code models, which must not push the rest out of reach.
+    LargeReadOnly,
+    LargeData,
+    LargeZeros,
     Unloaded,
 }
 
@@ -78,6 +82,7 @@ impl Region {
             Self::ReadOnly => Self::Notes,
             Self::ThreadZeros | Self::Relocated => Self::ThreadData,
             Self::Zeros => Self::Data,
+            Self::LargeZeros => Self::LargeData,
             other => other,
         }
     }
@@ -116,6 +121,9 @@ impl<'a> OutputSection<'a> {
             _ if self.has(SHF_TLS) => Region::ThreadZeros,
             _ if self.has(SHF_EXECINSTR) && self.has(SHF_WRITE) => Region::WritableCode,
             _ if self.has(SHF_EXECINSTR) => Region::Code,
+            _ if self.name == b".lrodata" => Region::LargeReadOnly,
+            _ if self.name == b".ldata" => Region::LargeData,
+            _ if self.name == b".lbss" => Region::LargeZeros,
             _ if !self.has(SHF_WRITE) && self.kind == elf::SHT_NOTE => Region::Notes,
             _ if !self.has(SHF_WRITE) => Region::ReadOnly,
             _ if !self.is_in_file() => Region::Zeros,

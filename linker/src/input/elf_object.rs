@@ -2,7 +2,7 @@
 
 use super::{
     Comdat, Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
-    Target, check_extent, name_hash,
+    check_extent, has_version, name_hash,
 };
 use crate::{Architecture, Binding, Error, InputFile, Options, Result, Strip, Visibility};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
@@ -13,6 +13,9 @@ pub type Header = elf::FileHeader64<Le>;
 
 /// Keeps a section from garbage collection.
 pub const SHF_GNU_RETAIN: u32 = 1 << 21;
+
+/// A common symbol under the medium code model.
+const SHN_X86_64_LCOMMON: u16 = 0xff02;
 
 /// The header of an ELF file, if it is for `architecture`.
 pub fn header(bytes: &[u8], architecture: Architecture) -> Result<&Header> {
@@ -154,10 +157,7 @@ fn read_symbol<'a>(
         elf::STB_WEAK | elf::STB_GNU_UNIQUE => Binding::Weak,
         other => return Err(Error::damaged(format!("a symbol has binding {other}"))),
     };
-    let mut name = symbol.name(Le, table.strings())?;
-    if binding != Binding::Local {
-        name = without_default_version(name);
-    }
+    let name = symbol.name(Le, table.strings())?;
     if name == b"__gnu_lto_slim" {
         return Err(Error::new("it holds gcc's intermediate code and no machine code")
             .help("compile it without `-flto`, or add `-ffat-lto-objects`"));
@@ -167,7 +167,7 @@ fn read_symbol<'a>(
         (Some(section), _) if section.0 < section_count => SymbolPlace::Section(section.0 as u32),
         (None, elf::SHN_UNDEF) => SymbolPlace::Undefined,
         (None, elf::SHN_ABS) => SymbolPlace::Absolute,
-        (None, elf::SHN_COMMON) if binding != Binding::Local => {
+        (None, elf::SHN_COMMON | SHN_X86_64_LCOMMON) if binding != Binding::Local => {
             check_extent(name, size, value)?;
             SymbolPlace::Common
         }
@@ -178,9 +178,19 @@ fn read_symbol<'a>(
         elf::STV_PROTECTED => Visibility::Protected,
         _ => Visibility::Hidden,
     };
-    let kind = symbol.st_type();
-    let (hash, target) = (name_hash(name, binding), Target::Itself);
-    Ok(InputSymbol { name, hash, place, value, size, kind, binding, visibility, target })
+    Ok(InputSymbol {
+        name,
+        hash: name_hash(name, binding),
+        place,
+        value,
+        size,
+        kind: symbol.st_type(),
+        binding,
+        visibility,
+        has_version: has_version(name, binding),
+        is_unique: symbol.st_bind() == elf::STB_GNU_UNIQUE,
+        ..InputSymbol::ZERO
+    })
 }
 
 /// `name@@VERSION` defines plain `name`.

@@ -61,6 +61,11 @@ impl Family {
         }
     }
 
+    /// Whether it is data that only code of the medium or large model uses, which may lie anywhere.
+    pub fn is_large_data(self) -> bool {
+        matches!(self, Self::LargeReadOnly | Self::LargeData | Self::LargeZeros)
+    }
+
     pub fn output_name(self) -> Option<&'static [u8]> {
         Some(match self {
             Self::Text | Self::ColdText => b".text",

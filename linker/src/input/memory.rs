@@ -2,8 +2,8 @@
 
 use super::elf_object::{SHF_GNU_RETAIN, reverse_old_constructors};
 use super::{
-    Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace, Target,
-    check_extent, name_hash,
+    Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
+    check_extent, has_version, name_hash,
 };
 use crate::{
     Contents, Error, InputFile, Object, Place, Result, Section, SectionKind, Strip, Symbol,
@@ -102,6 +102,7 @@ fn read_symbol<'a>(source: &'a Symbol<'a>, section_count: usize) -> Result<Input
         kind,
         binding: source.binding,
         visibility: source.visibility,
-        target: Target::Itself,
+        has_version: has_version(source.name.as_bytes(), source.binding),
+        ..InputSymbol::ZERO
     })
 }

@@ -104,6 +104,12 @@ pub struct InputSymbol<'a> {
     pub kind: u8,
     pub binding: Binding,
     pub visibility: Visibility,
+    /// Whether it is not local and its name holds an `@`.
+    pub has_version: bool,
+    /// `STB_GNU_UNIQUE`: weak within a link, and one for the whole process when it runs.
+    pub is_unique: bool,
+    /// Whether it is defined here, and yet the loader may bind references to another definition.
+    pub is_preemptible: bool,
     pub target: Target,
 }
 
@@ -141,6 +147,10 @@ const MOST_SIZE: u64 = 1 << 40;
 
 pub fn name_hash(name: &[u8], binding: Binding) -> u32 {
     if binding == Binding::Local { 0 } else { Hashed::new(name).hash }
+}
+
+pub fn has_version(name: &[u8], binding: Binding) -> bool {
+    binding != Binding::Local && memchr::memchr(b'@', name).is_some()
 }
 
 pub fn check_extent(name: &[u8], size: u64, align: u64) -> Result<()> {
@@ -263,8 +273,15 @@ impl InputSymbol<'_> {
         kind: elf::STT_NOTYPE,
         binding: Binding::Local,
         visibility: Visibility::Default,
+        has_version: false,
+        is_unique: false,
+        is_preemptible: false,
         target: Target::Itself,
     };
+
+    pub fn is_weak(&self) -> bool {
+        self.binding == Binding::Weak && !self.is_unique
+    }
 
     /// Whether its name means something to a person.
     pub fn is_named(&self) -> bool {

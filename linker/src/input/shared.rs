@@ -3,14 +3,14 @@
 use super::elf_object::header;
 use crate::macho::Dylib;
 use crate::{Architecture, InputFile, Result};
-use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, elf};
 
 pub struct SharedLibrary<'a> {
     /// What the loader is to look for.
     pub soname: Vec<u8>,
-    /// Its place on the link line.
-    pub input: u32,
+    /// The libraries that it needs in turn.
+    pub dependencies: Vec<&'a [u8]>,
     pub as_needed: bool,
     pub definitions: Vec<SharedSymbol<'a>>,
     pub references: Vec<SharedReference<'a>>,
@@ -18,7 +18,7 @@ pub struct SharedLibrary<'a> {
     pub dylib: Dylib,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct SharedSymbol<'a> {
     pub name: &'a [u8],
     pub version: Option<&'a [u8]>,
@@ -29,12 +29,22 @@ pub struct SharedSymbol<'a> {
     pub address: u64,
     pub size: u64,
     pub align: u64,
+    /// Whether the library keeps to its own definition, whatever the program does.
+    pub is_protected: bool,
+    pub is_read_only: bool,
 }
 
 pub struct SharedReference<'a> {
     pub name: &'a [u8],
-    /// Neither weak nor tied to another library's version, so an archive may have to supply it.
-    pub is_open: bool,
+    pub version: Option<&'a [u8]>,
+    pub is_weak: bool,
+}
+
+impl SharedReference<'_> {
+    /// Neither weak nor tied to another library's version, so the link may have to supply it.
+    pub fn is_open(&self) -> bool {
+        !self.is_weak && self.version.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,18 +57,28 @@ pub struct SharedRef {
 pub fn read<'a>(
     file: &InputFile<'a>,
     default_name: &[u8],
-    input: u32,
     as_needed: bool,
     architecture: Architecture,
 ) -> Result<SharedLibrary<'a>> {
     let bytes = file.bytes;
-    let sections = header(bytes, architecture)?.sections(Le, bytes)?;
-    let mut soname = default_name;
-    if let Some((entries, strings)) = sections.dynamic(Le, bytes)?
-        && let Some(entry) = entries.iter().find(|e| e.tag32(Le) == Some(elf::DT_SONAME))
-    {
-        soname = entry.string(Le, sections.strings(Le, bytes, strings)?)?;
+    let header = header(bytes, architecture)?;
+    let sections = header.sections(Le, bytes)?;
+    let (mut soname, mut dependencies) = (default_name, Vec::new());
+    if let Some((entries, strings)) = sections.dynamic(Le, bytes)? {
+        let strings = sections.strings(Le, bytes, strings)?;
+        for entry in entries {
+            match entry.tag32(Le) {
+                Some(elf::DT_SONAME) => soname = entry.string(Le, strings)?,
+                Some(elf::DT_NEEDED) => dependencies.push(entry.string(Le, strings)?),
+                _ => {}
+            }
+        }
     }
+    let read_only = header.program_headers(Le, bytes)?.iter().filter(|segment| {
+        matches!(segment.p_type(Le), elf::PT_LOAD | elf::PT_GNU_RELRO)
+            && segment.p_flags(Le) & elf::PF_W == 0
+    });
+    let read_only: Vec<_> = read_only.map(|it| (it.p_vaddr(Le), it.p_memsz(Le))).collect();
 
     let symbols = sections.symbols(Le, bytes, elf::SHT_DYNSYM)?;
     let versions = sections.versions(Le, bytes)?.unwrap_or_default();
@@ -69,8 +89,7 @@ pub fn read<'a>(
         let version_index = versions.version_index(Le, index);
         let version = versions.version(version_index)?.map(|version| version.name());
         if symbol.is_undefined(Le) {
-            let is_open = !symbol.is_weak() && version.is_none();
-            references.push(SharedReference { name, is_open });
+            references.push(SharedReference { name, version, is_weak: symbol.is_weak() });
         } else if !version_index.is_local() {
             let address = symbol.st_value(Le);
             let section = sections.section(SectionIndex(symbol.st_shndx(Le).into()));
@@ -83,9 +102,11 @@ pub fn read<'a>(
                 address,
                 size: symbol.st_size(Le),
                 align: 1 << (address | section_align).trailing_zeros(),
+                is_protected: symbol.st_visibility() == elf::STV_PROTECTED,
+                is_read_only: read_only.iter().any(|&(at, size)| address.wrapping_sub(at) < size),
             });
         }
     }
     let (soname, dylib) = (soname.to_vec(), Dylib::default());
-    Ok(SharedLibrary { soname, input, as_needed, definitions, references, dylib })
+    Ok(SharedLibrary { soname, dependencies, as_needed, definitions, references, dylib })
 }

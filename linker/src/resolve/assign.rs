@@ -54,6 +54,11 @@ impl<'a> Resolver<'a> {
         self.globals.id(name.as_bytes()).expect("entered with its assignment") as usize
     }
 
+    /// The symbol that a script means when it reads `name`.
+    fn read_symbol(&self, name: &str, winners: &[Option<SymbolRef>]) -> Option<SymbolRef> {
+        winners[self.meaning(name)? as usize]
+    }
+
     /// Makes the assigned symbols, and records what the script's names mean.
     pub(super) fn assign_symbols(
         &self,
@@ -76,7 +81,7 @@ impl<'a> Resolver<'a> {
         for &index in &in_effect {
             let id = self.global_id(assignments[index].name);
             let original = self.original(assignments[index].name, &by_name);
-            let original = original.and_then(|name| winners[self.global_id(name)]);
+            let original = original.and_then(|name| self.read_symbol(name, winners));
             let original =
                 original.filter(|&at| program.symbol(at).place != SymbolPlace::Undefined);
             let at = *winners[id].get_or_insert_with(|| self.add_symbol(program, index, original));
@@ -85,7 +90,7 @@ impl<'a> Resolver<'a> {
 
         let read = in_effect.iter().flat_map(|&index| &assignments[index].reads);
         let read: Vec<_> = (self.script.roots.iter().chain(read))
-            .filter_map(|&name| Some((name, winners[self.global_id(name)]?)))
+            .filter_map(|&name| Some((name, self.read_symbol(name, winners)?)))
             .collect();
         program.roots.extend(read.iter().map(|&(_, at)| at));
         program.script_symbols.read = read.into_iter().collect();
@@ -137,6 +142,7 @@ impl<'a> Resolver<'a> {
             visibility: asked.max(self.globals[self.global_id(assignment.name) as u32].visibility),
             target: Target::Itself,
             size: 0,
+            is_unique: false,
             ..model
         };
         program.add_symbol(object, symbol)

@@ -7,7 +7,6 @@ use super::table::{Claim, Global};
 use super::{Provider, Resolver};
 use crate::elf::boundary::Boundary;
 use crate::error::demangle;
-use crate::input::shared::SharedRef;
 use crate::input::{
     InputObject, InputSection, InputSymbol, Rank, State, SymbolPlace, SymbolRef, Target,
 };
@@ -21,6 +20,9 @@ use rustc_hash::FxHashSet;
 impl<'a> Resolver<'a> {
     pub fn bind(mut self) -> Result<Program<'a>> {
         self.exports.check_defined(&self.globals)?;
+        self.check_library_references()?;
+        self.redirect_wrapped();
+        self.join_versions()?;
         let mut objects = std::mem::take(&mut self.objects);
         let file = InputFile { path: "the linker".into(), member: None, bytes: &[] };
         objects.push(InputObject::new(file, Rank { input: u32::MAX, member: 0 }));
@@ -34,41 +36,79 @@ impl<'a> Resolver<'a> {
             winners.push(match global.native {
                 _ if matches!(global.provider(), Provider::Assignment) => None,
                 Some(claim) => Some(settle_definition(&mut program, global, claim)),
-                None if global.in_objects || global.used_natively => {
-                    Some(add_outside_symbol(&mut program, global, &named_sections))
+                None if global.in_objects || global.used_natively || global.used_by_libraries => {
+                    add_outside_symbol(&mut program, global, &named_sections)
                 }
                 None => None,
             });
         }
         self.assign_symbols(&mut program, &mut winners);
 
+        let meanings = self.follow_redirects(&mut program, &mut winners);
+
         program.objects.par_iter_mut().enumerate().for_each(|(object, contents)| {
             for (symbol, index) in contents.symbols.iter_mut().zip(0..) {
                 if let Target::Global(id) = symbol.target {
-                    let winner = winners[id as usize].expect("names in objects have winners");
+                    let winner = meanings[id as usize].expect("names in objects have winners");
                     let is_winner = winner == SymbolRef { object: object as u32, index };
                     symbol.target = if is_winner { Target::Itself } else { Target::Other(winner) };
                 }
             }
         });
-        self.find_exports(&mut program, &winners);
-        self.find_roots(&mut program, &winners)?;
+        self.find_exports(&mut program, &winners)?;
+        self.find_roots(&mut program, &meanings)?;
         program.script = self.script;
         Ok(program)
     }
 
-    fn find_exports(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) {
-        if !program.is_dynamic() {
-            return;
-        }
-        for (global, winner) in self.globals.iter().zip(winners) {
-            if let Some(symbol) = *winner
-                && program.is_defined_here(symbol)
-                && let Scope::Global(version) = self.exports.scope(global)
-            {
-                program.exports.push(Export { symbol, version });
+    /// Returns the symbol that references to each global mean. A redirected definition moves to a
+    /// new symbol, since its object's relocations use the old one.
+    fn follow_redirects(
+        &self,
+        program: &mut Program<'a>,
+        winners: &mut [Option<SymbolRef>],
+    ) -> Vec<Option<SymbolRef>> {
+        for &(from, _) in &self.redirects {
+            let winner = &mut winners[from as usize];
+            if let Some(at) = winner.filter(|&at| program.symbol(at).target != Target::Itself) {
+                let definition = InputSymbol { target: Target::Itself, ..*program.symbol(at) };
+                *winner = Some(program.add_symbol(at.object, definition));
             }
         }
+        let mut meanings = winners.to_vec();
+        for &(from, to) in &self.redirects {
+            meanings[from as usize] = winners[to as usize];
+        }
+        meanings
+    }
+
+    fn find_exports(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) -> Result<()> {
+        if !program.is_dynamic() {
+            return Ok(());
+        }
+        for (global, winner) in self.globals.iter().zip(winners) {
+            let Some(at) = *winner else { continue };
+            let Scope::Global(version) = self.exports.scope(global) else { continue };
+            let symbol = program.symbol(at);
+            let is_here = program.is_defined_here(at) || symbol.place == SymbolPlace::Boundary;
+            if !is_here || symbol.visibility == Visibility::Hidden {
+                continue;
+            }
+            let name = global.version();
+            if let Some(name) = name.filter(|_| version.is_none() && self.options.is_shared()) {
+                let (stem, version) = (demangle(name.stem), String::from_utf8_lossy(name.version));
+                return Err(Error::new(format!("`{stem}` has the unknown version `{version}`"))
+                    .help(format!(
+                        "put `{version} {{ }};` in a file, and pass `-Wl,--version-script=FILE`"
+                    )));
+            }
+            let (is_function, is_weak) = (symbol.kind == elf::STT_FUNC, symbol.is_weak());
+            program.symbol_mut(at).is_preemptible = symbol.visibility == Visibility::Default
+                && self.exports.is_preemptible(global, is_function, is_weak);
+            let is_default = name.is_none_or(|name| name.is_default);
+            program.exports.push(Export { symbol: at, version, is_default });
+        }
+        Ok(())
     }
 
     fn find_roots(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) -> Result<()> {
@@ -104,29 +144,51 @@ fn named_sections<'a>(program: &Program<'a>) -> FxHashSet<&'a [u8]> {
     kept.map(|section| section.name).collect()
 }
 
-fn settle_definition(program: &mut Program<'_>, global: &Global<'_>, claim: Claim) -> SymbolRef {
+fn settle_definition<'a>(
+    program: &mut Program<'a>,
+    global: &Global<'a>,
+    claim: Claim,
+) -> SymbolRef {
+    let shared_size = global.shared.map_or(0, |import| program.import(import).size);
     let object = &mut program.objects[claim.file as usize];
     let symbol = &mut object.symbols[claim.symbol as usize];
     symbol.visibility = global.visibility;
+    if let Some(name) = global.version() {
+        symbol.name = name.stem;
+    }
     if symbol.place == SymbolPlace::Common {
         symbol.place = SymbolPlace::Section(object.sections.len() as u32);
         symbol.kind = elf::STT_OBJECT;
-        let align = std::mem::take(&mut symbol.value).max(global.common_align);
+        // A library that defines it too will use this one.
+        symbol.size = symbol.size.max(shared_size.min(u32::MAX.into()));
+        let align = std::mem::take(&mut symbol.value).max(global.common_align.into());
         let space = InputSection::bss(symbol.size, align, State::Unreached);
         object.sections.push(InputSection { name: b"COMMON", ..space });
     }
     SymbolRef { object: claim.file, index: claim.symbol }
 }
 
-/// Makes the symbol for a name that no object defines.
+/// How other images see a symbol that the linker defines, if they do.
+pub(super) fn boundary_visibility(name: &[u8]) -> Option<Visibility> {
+    match Boundary::named(name)? {
+        Boundary::CodeEnd | Boundary::DataEnd | Boundary::ImageEnd => Some(Visibility::Default),
+        Boundary::Start(section) | Boundary::End(section) if !section.starts_with(b".") => {
+            Some(Visibility::Protected)
+        }
+        _ => None,
+    }
+}
+
+/// Makes the symbol for a name that no object defines, unless only libraries care for it.
 fn add_outside_symbol<'a>(
     program: &mut Program<'a>,
     global: &Global<'a>,
     named_sections: &FxHashSet<&[u8]>,
-) -> SymbolRef {
+) -> Option<SymbolRef> {
     let mut symbol = InputSymbol {
         name: global.name,
         place: SymbolPlace::Undefined,
+        kind: global.referred_kind,
         binding: if global.wanted { Binding::Global } else { Binding::Weak },
         visibility: global.visibility,
         ..InputSymbol::ZERO
@@ -138,29 +200,31 @@ fn add_outside_symbol<'a>(
         Boundary::Dynamic => program.is_dynamic(),
         _ => true,
     });
-    let import = match global.provider() {
-        Provider::Shared(import) => Some(import),
-        _ => versioned_import(program, global.name),
-    };
     if is_boundary {
-        (symbol.place, symbol.visibility) = (SymbolPlace::Boundary, Visibility::Hidden);
-    } else if let Some(import) = import {
-        let at = program.add_import(import);
-        // ELF decides this for each reference that is kept.
-        if program.options.is_for_macos() {
-            program.objects[at.object as usize].symbols[at.index as usize].binding = symbol.binding;
-        }
-        return at;
+        let usual = boundary_visibility(global.name).filter(|_| !program.options.is_for_macos());
+        symbol.visibility = global.visibility.max(usual.unwrap_or(Visibility::Hidden));
+        (symbol.place, symbol.kind) = (SymbolPlace::Boundary, elf::STT_NOTYPE);
+        symbol.binding = Binding::Global;
+        return Some(program.add_symbol(program.own_object(), symbol));
     }
-    program.add_symbol(program.own_object(), symbol)
-}
-
-/// `name@VERSION`, as `.symver` writes it, means that very version.
-fn versioned_import(program: &Program<'_>, name: &[u8]) -> Option<SharedRef> {
-    let at = name.iter().position(|&byte| byte == b'@')?;
-    let wanted = (&name[..at], Some(&name[at + 1..]));
-    program.libraries.iter().zip(0..).find_map(|(contents, library)| {
-        let index = contents.definitions.iter().position(|s| (s.name, s.version) == wanted)?;
-        Some(SharedRef { library, index: index as u32 })
-    })
+    if !(global.in_objects || global.used_natively) {
+        return None;
+    }
+    let import = match global.version() {
+        Some(name) => {
+            // The loader cannot look for a version without the name of its library.
+            symbol.visibility = Visibility::Hidden;
+            name.import(&program.libraries)
+        }
+        None => global.import(),
+    };
+    let at = match import {
+        Some(import) => program.add_import(import),
+        None => program.add_symbol(program.own_object(), symbol),
+    };
+    program.symbol_mut(at).binding = symbol.binding;
+    if global.in_objects {
+        program.outside.push(at);
+    }
+    Some(at)
 }

@@ -1,29 +1,30 @@
 //! Enters each input's definitions, references and offers in the table of globals.
 
 use super::table::{Claim, Strength};
-use super::{Origin, Resolver, Unit};
-use crate::error::demangle;
-use crate::hashed::Hashed;
-use crate::input::archive::{Archive, Index};
-use crate::input::shared::{SharedLibrary, SharedRef};
+use super::{Origin, Resolver, Unit, duplicate};
+use crate::input::shared::{SharedLibrary, SharedRef, SharedReference};
 use crate::input::{InputObject, Rank, State, SymbolPlace, Target};
-use crate::{Binding, BitcodeSymbol, Error, InputFile, Result, Visibility};
+use crate::{Binding, BitcodeSymbol, InputFile, Result, Visibility};
 
 impl<'a> Resolver<'a> {
-    /// Records a reference, and returns the global that it means.
-    pub(super) fn refer(&mut self, name: Hashed<'a>, weak: bool, visibility: Visibility) -> u32 {
-        let id = self.globals.intern_hashed(name);
-        let id = self.globals[id].redirect.unwrap_or(id);
-        self.globals[id].restrict(visibility);
-        self.globals[id].is_referred_to = true;
-        if !weak {
+    /// Records a reference.
+    fn refer(&mut self, id: u32, is_weak: bool, visibility: Visibility) {
+        let global = &mut self.globals[id];
+        global.restrict(visibility);
+        if is_weak {
+            // A shared library's earlier reference no longer counts.
+            global.is_awaited &= global.is_referred_to;
+        } else {
             self.want(id);
         }
-        id
+        self.globals[id].is_referred_to = true;
     }
 
-    fn want(&mut self, id: u32) {
-        if !std::mem::replace(&mut self.globals[id].wanted, true) {
+    pub(super) fn want(&mut self, id: u32) {
+        let global = &mut self.globals[id];
+        let is_settled = self.prefers_archives && global.wanted && global.shared.is_some();
+        (global.wanted, global.is_awaited) = (true, true);
+        if global.member.is_some() && !is_settled {
             self.pending.push(id);
         }
     }
@@ -35,73 +36,93 @@ impl<'a> Resolver<'a> {
         self.options.entry.as_deref().or(self.script.entry).map(|name| (name, true)).or(usual)
     }
 
+    /// Names that the options and the scripts want before any input is read.
+    fn early_roots(&self) -> Vec<&'a str> {
+        let listed = self.options.undefined.iter().chain(&self.options.required);
+        listed.map(String::as_str).chain(self.script.roots.iter().copied()).collect()
+    }
+
     /// Names that the options and the scripts make roots of the link.
     pub(super) fn root_names(&self) -> Vec<&'a str> {
-        let options = self.options;
-        let listed = options.undefined.iter().chain(&options.required).map(String::as_str);
-        let loader = [options.init_symbol(), options.fini_symbol()];
-        let mut names: Vec<_> = listed.chain(self.entry_name().map(|entry| entry.0)).collect();
-        names.extend(loader.iter().chain(&self.script.roots));
+        let mut names = self.early_roots();
+        names.extend(self.entry_name().map(|entry| entry.0));
+        names.extend([self.options.init_symbol(), self.options.fini_symbol()]);
         names
     }
 
     pub(super) fn enter_root(&mut self, name: &'a str) {
-        let id = self.refer(Hashed::new(name.as_bytes()), false, Visibility::Default);
+        let id = self.globals.intern(name.as_bytes());
+        self.refer(id, false, Visibility::Default);
         self.globals[id].used_natively = true;
     }
 
-    pub(super) fn enter_options(&mut self) {
-        let options = self.options;
-        self.root_names().into_iter().for_each(|name| self.enter_root(name));
-        self.enter_assignments();
-        for wrap in &options.wrapped {
-            let [plain, wrapper, real] = [&wrap.plain, &wrap.wrapper, &wrap.real]
-                .map(|name| self.globals.intern(name.as_bytes()));
-            self.globals[plain].redirect = Some(wrapper);
-            self.globals[real].redirect = Some(plain);
-            // The compiler cannot see that these are reached under other names.
-            self.globals[plain].used_natively = true;
-            self.globals[wrapper].used_natively = true;
+    pub(super) fn enter_early_roots(&mut self) {
+        self.early_roots().into_iter().for_each(|name| self.enter_root(name));
+        for name in [self.options.init_symbol(), self.options.fini_symbol()] {
+            let id = self.globals.intern(name.as_bytes());
+            self.globals[id].used_natively = true;
         }
     }
 
-    pub(super) fn enter_archive(&mut self, archive: Archive<'a>, index: &Index<'a>, input: u32) {
-        for &(name, member) in index {
-            let id = self.globals.intern_hashed(name);
-            self.globals[id].member.get_or_insert(Rank { input, member });
+    /// Records that an archive's member defines a global, and says whether that is awaited.
+    pub(super) fn offer(&mut self, id: u32, member: Rank) -> bool {
+        let global = &mut self.globals[id];
+        if global.member.is_some() || global.is_defined() || global.import().is_some() {
+            return false;
         }
-        self.archives.insert(input, archive);
+        global.member = Some(member);
+        global.is_awaited
     }
 
-    pub(super) fn enter_library(&mut self, new: SharedLibrary<'a>) {
-        if let Some(known) = self.libraries.iter_mut().find(|known| known.soname == new.soname) {
-            known.as_needed &= new.as_needed;
+    /// Says whether the library is new. Its definitions are entered next, and then it is added.
+    pub(super) fn is_new_library(&mut self, new: &SharedLibrary<'a>) -> bool {
+        let known = self.libraries.iter_mut().find(|known| known.soname == new.soname);
+        known.map(|known| known.as_needed &= new.as_needed).is_none()
+    }
+
+    pub(super) fn enter_library_reference(&mut self, reference: &SharedReference<'a>) {
+        // One with a version is meant for another library, which then makes the name known.
+        if reference.version.is_some() {
             return;
         }
-        let library = self.libraries.len() as u32;
-        for (symbol, index) in new.definitions.iter().zip(0..).filter(|(s, _)| s.is_default) {
-            let id = self.globals.intern(symbol.name);
-            self.globals[id].shared.get_or_insert(SharedRef { library, index });
-            self.globals[id].known_to_libraries = true;
+        let id = self.globals.intern(reference.name);
+        let global = &mut self.globals[id];
+        global.is_awaited |= reference.is_open() && !global.is_known();
+        (global.known_to_libraries, global.used_by_libraries) = (true, true);
+        if reference.is_open() {
+            self.pending.push(id);
         }
-        for reference in &new.references {
-            let id = self.globals.intern(reference.name);
-            self.globals[id].known_to_libraries = true;
-            if reference.is_open {
-                self.want(id);
+    }
+
+    /// `ids` are the globals of its definitions.
+    pub(super) fn enter_library(&mut self, new: SharedLibrary<'a>, ids: &[u32]) {
+        let library = self.libraries.len() as u32;
+        for ((symbol, &id), index) in new.definitions.iter().zip(ids).zip(0..) {
+            if symbol.is_default {
+                self.globals[id].shared.get_or_insert(SharedRef { library, index });
+                self.globals[id].known_to_libraries = true;
             }
         }
         self.libraries.push(new);
     }
 
+    /// Enters a unit whose names are interned. What it wants from archives is left pending.
     pub(super) fn enter<T>(&mut self, unit: Unit<'a, T>, all_kept: &mut Vec<T>) -> Result<()> {
+        let earlier = self.pending.len();
         match unit {
-            Unit::Native(object) => self.enter_object(object, Origin::Input),
-            Unit::Bitcode { file, rank, kept, symbols } => {
+            Unit::Native(object) => self.enter_object(object, Origin::Input)?,
+            Unit::Bitcode { file, rank, kept, symbols, ids } => {
                 all_kept.push(kept);
-                self.enter_bitcode(file, rank, &symbols)
+                self.enter_bitcode(file, rank, &symbols, &ids)?;
             }
         }
+        self.pending[earlier..].reverse();
+        Ok(())
+    }
+
+    /// How many objects of either form have been entered.
+    fn loaded(&self) -> u32 {
+        (self.objects.len() + self.bitcode.len()) as u32
     }
 
     fn enter_bitcode(
@@ -109,21 +130,27 @@ impl<'a> Resolver<'a> {
         file: InputFile<'a>,
         rank: Rank,
         symbols: &[BitcodeSymbol<'a>],
+        ids: &[u32],
     ) -> Result<()> {
-        let index = self.bitcode.len() as u32;
-        let unexported = self.exports.excludes(&file);
+        let (index, order) = (self.bitcode.len() as u32, self.loaded());
+        let is_excluded = self.exports.excludes(&file);
+        self.first_bitcode.get_or_insert(order);
         self.bitcode.push((file, rank));
-        for symbol in symbols {
+        for (symbol, &id) in symbols.iter().zip(ids) {
+            if symbol.has_version() {
+                self.note_version(id, symbol.name.as_bytes());
+            }
             if !symbol.defined {
-                self.refer(Hashed::new(symbol.name.as_bytes()), symbol.weak, symbol.visibility);
+                self.refer(id, symbol.weak, symbol.visibility);
                 continue;
             }
-            let id = self.globals.intern(symbol.name.as_bytes());
             let global = &mut self.globals[id];
-            global.restrict(if unexported { Visibility::Hidden } else { symbol.visibility });
+            global.restrict(symbol.visibility);
             let strength = if symbol.weak { Strength::Weak } else { Strength::Strong };
-            let claim = Claim { file: index, symbol: 0, strength, rank };
+            let claim = Claim { file: index, symbol: 0, strength, order, is_excluded };
             let rival = match (global.bitcode, global.native) {
+                // `.symver f, f@@V` defines both.
+                (Some(old), _) if old.file == index && global.versioned_name.is_some() => None,
                 (Some(old), _) if claim.clashes(old) => Some(&self.bitcode[old.file as usize].0),
                 (_, Some(old)) if claim.clashes(old) => Some(&self.objects[old.file as usize].file),
                 _ => None,
@@ -138,7 +165,11 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    pub fn enter_object(&mut self, mut object: InputObject<'a>, origin: Origin) -> Result<()> {
+    pub(super) fn enter_object(
+        &mut self,
+        mut object: InputObject<'a>,
+        origin: Origin,
+    ) -> Result<()> {
         let repeated = object.comdats.iter().filter(|group| !self.comdats.insert(group.signature));
         let discarded: Vec<_> = repeated.flat_map(|group| &group.sections).copied().collect();
         for &section in &discarded {
@@ -149,43 +180,48 @@ impl<'a> Resolver<'a> {
         }
         // rustc's `symbols.o` names symbols only to pull in members: it has no relocations.
         let can_use = object.sections.iter().any(|section| !section.relocations.is_empty());
-        let unexported = self.exports.excludes(&object.file);
-        let file = self.objects.len() as u32;
-        for (symbol, index) in object.symbols.iter_mut().zip(0..) {
-            if symbol.binding == Binding::Local {
-                continue;
+        let is_excluded = self.exports.excludes(&object.file);
+        let (file, order) = (self.objects.len() as u32, self.loaded());
+        // From here on the rank says where the object's sections go.
+        if origin == Origin::Input {
+            object.rank = Rank { input: order, member: 0 };
+        }
+        for (symbol, index) in object.symbols.iter().zip(0..) {
+            let Target::Global(id) = symbol.target else { continue };
+            if symbol.has_version {
+                self.note_version(id, symbol.name);
             }
-            let weak = symbol.binding == Binding::Weak;
-            let strength = match symbol.place {
-                SymbolPlace::Undefined | SymbolPlace::Discarded => None,
-                SymbolPlace::Common => Some(Strength::Common(symbol.size)),
-                _ => Some(if weak { Strength::Weak } else { Strength::Strong }),
-            };
-            let name = Hashed { hash: symbol.hash, bytes: symbol.name };
-            let id = match symbol.place {
-                SymbolPlace::Undefined => self.refer(name, weak, symbol.visibility),
-                _ => self.globals.intern_hashed(name),
-            };
-            symbol.target = Target::Global(id);
+            let is_weak = symbol.binding == Binding::Weak;
             let global = &mut self.globals[id];
             global.in_objects = true;
             global.used_natively |= can_use;
-            let Some(strength) = strength else { continue };
-
-            global.restrict(if unexported { Visibility::Hidden } else { symbol.visibility });
-            if symbol.place == SymbolPlace::Common {
-                global.common_align = global.common_align.max(symbol.value);
+            global.restrict(symbol.visibility);
+            let strength = match symbol.place {
+                SymbolPlace::Undefined => {
+                    global.referred_kind = global.referred_kind.max(symbol.kind);
+                    self.refer(id, is_weak, symbol.visibility);
+                    continue;
+                }
+                SymbolPlace::Discarded => continue,
+                SymbolPlace::Common => {
+                    global.common_align = global.common_align.max(symbol.value as u32);
+                    Strength::Common(symbol.size)
+                }
+                _ if is_weak => Strength::Weak,
+                _ => Strength::Strong,
+            };
+            let mut claim = Claim { file, symbol: index, strength, order, is_excluded };
+            if let Some(old) = global.bitcode.filter(|_| origin == Origin::Compiled) {
+                (claim.order, claim.is_excluded) = (old.order, old.is_excluded);
             }
-            let mut claim = Claim { file, symbol: index, strength, rank: object.rank };
             let rival = match (global.native, global.bitcode) {
+                (Some(old), _) if old.file == file && global.versioned_name.is_some() => None,
                 (Some(old), _) if claim.clashes(old) => {
                     Some(self.objects.get(old.file as usize).map_or(&object.file, |o| &o.file))
                 }
-                (_, Some(old)) if origin == Origin::Compiled => {
-                    claim.rank = old.rank;
-                    None
+                (_, Some(old)) if origin == Origin::Input && claim.clashes(old) => {
+                    Some(&self.bitcode[old.file as usize].0)
                 }
-                (_, Some(old)) if claim.clashes(old) => Some(&self.bitcode[old.file as usize].0),
                 _ => None,
             };
             if let Some(rival) = rival.filter(|_| !self.options.allow_duplicates) {
@@ -198,11 +234,4 @@ impl<'a> Resolver<'a> {
         self.objects.push(object);
         Ok(())
     }
-}
-
-fn duplicate(name: &[u8], first: &InputFile<'_>, second: &InputFile<'_>) -> Error {
-    Error::new(format!("`{}` is defined twice: in {first} and in {second}", demangle(name))).help(
-        "rename or remove one definition; `cargo tree --duplicates` shows crates that are linked \
-         in two versions",
-    )
 }

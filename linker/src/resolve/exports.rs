@@ -1,15 +1,16 @@
-//! Which definitions enter the dynamic symbol table.
+//! Which definitions enter the dynamic symbol table, and which of those the loader may replace.
 
 use super::table::{Global, Globals};
 use crate::error::demangle;
 use crate::files::read_text;
+use crate::link_line::Symbolic;
 use crate::script::versions::{Scope, VersionScript};
 use crate::{Error, Files, InputFile, Options, Result, Visibility};
 
 pub struct ExportRules<'a> {
     options: &'a Options,
     pub script: VersionScript<'a>,
-    /// What an executable exports on request.
+    /// What an executable exports on request, and a shared library never binds to itself.
     listed: VersionScript<'a>,
 }
 
@@ -45,11 +46,41 @@ impl<'a> ExportRules<'a> {
             && (self.options.is_shared()
                 || self.options.export_all
                 || global.known_to_libraries
-                || self.listed.scope(global.name).is_some_and(|scope| scope != Scope::Local));
-        if !is_candidate {
-            return Scope::Local;
+                || self.is_listed(global));
+        if is_candidate { self.scope_in_script(global) } else { Scope::Local }
+    }
+
+    /// The same, as far as the version script and `--exclude-libs` decide it.
+    pub fn scope_in_script(&self, global: &Global<'_>) -> Scope {
+        match global.version() {
+            _ if !global.is_assigned && global.claim().is_some_and(|claim| claim.is_excluded) => {
+                Scope::Local
+            }
+            Some(name) => self.script.scope_of_version(name.stem, name.version, name.is_default),
+            None => self.script.scope(global.name).unwrap_or(Scope::Global(None)),
         }
-        self.script.scope(global.name).unwrap_or(Scope::Global(None))
+    }
+
+    fn is_listed(&self, global: &Global<'_>) -> bool {
+        self.listed.scope(global.name).is_some_and(|scope| scope != Scope::Local)
+    }
+
+    /// Whether the loader may bind the output's own references to an export of `global` to another
+    /// image's definition. Mach-O's references name their image.
+    pub fn is_preemptible(&self, global: &Global<'_>, is_function: bool, is_weak: bool) -> bool {
+        let options = self.options;
+        let binds_locally = match options.symbolic {
+            _ if !options.dynamic_lists.is_empty() => true,
+            Symbolic::Nothing => false,
+            Symbolic::NonWeakFunctions => is_function && !is_weak,
+            Symbolic::Functions => is_function,
+            Symbolic::NonWeak => !is_weak,
+            Symbolic::All => true,
+        };
+        options.is_shared()
+            && !options.is_for_macos()
+            && global.visibility == Visibility::Default
+            && (!binds_locally || self.is_listed(global))
     }
 
     /// Whether `--exclude-libs` hides what this file defines.
@@ -60,14 +91,22 @@ impl<'a> ExportRules<'a> {
 
     /// `--no-undefined-version`.
     pub fn check_defined(&self, globals: &Globals<'_>) -> Result<()> {
-        let is_missing = |name: &&[u8]| !globals.get(name).is_some_and(Global::is_defined);
-        match self.script.exported_names().filter(is_missing).min() {
-            Some(name) if self.options.check_version_script => Err(Error::new(format!(
+        if !self.options.check_version_script {
+            return Ok(());
+        }
+        let exists = |name: &[u8]| {
+            globals.get(name).is_some_and(|it| it.is_defined() || it.member.is_some())
+        };
+        let missing = self.script.exported_names().filter(|&(name, version)| {
+            !exists(name) && !exists(&[name, b"@", version.as_bytes()].concat())
+        });
+        match missing.min() {
+            Some((name, _)) => Err(Error::new(format!(
                 "the version script exports `{}`, which nothing defines",
                 demangle(name)
             ))
             .help("define it, remove it from the script, or pass `-Wl,--undefined-version`")),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

@@ -1,29 +1,40 @@
 //! Loads inputs and decides which definition each global name means.
 //!
-//! Objects on the link line are loaded, and archives and shared libraries only offer their names.
-//! A name that is wanted and undefined takes the earliest offer, wherever the reference stands, so
-//! groups are never needed. Members are extracted in waves: a wave is read in parallel and then
-//! entered in order, skipping members that an earlier one has made unnecessary.
+//! The rules are lld's. Inputs are entered in order. Objects are loaded, and archives and shared
+//! libraries only offer their names. A member is extracted as soon as a name is both offered by it
+//! and wanted, whichever comes first, so groups are never needed. What the member wants is then
+//! extracted before anything else. A shared library's definition displaces an offer that has not
+//! been taken, and of two weak definitions the one that is loaded first wins.
+//!
+//! In `main.o liba.a weak.o`, where `main.o` calls `f`, the archive's `f` is used. In
+//! `liba.a weak.o main.o` the weak one is.
 
 mod assign;
 mod bind;
 mod enter;
 mod exports;
+mod library_references;
+mod preload;
 mod table;
+mod versions;
+mod wrap;
 
 pub use table::Provider;
 
+use crate::error::demangle;
 use crate::hashed::Hashed;
 use crate::input::archive::{Archive, Index};
+use crate::input::elf_object::without_default_version;
 use crate::input::search::{Format, Found, find_inputs, not_an_object};
 use crate::input::shared::{self, SharedLibrary};
-use crate::input::{InputObject, Rank, SymbolPlace, elf_object};
+use crate::input::{InputObject, Rank, SymbolPlace, Target, elf_object};
 use crate::macho;
 use crate::script::Script;
 use crate::{
     Binding, BitcodeSymbol, Error, Files, InputFile, LinkLine, Options, Result, Toolchain,
 };
 use exports::ExportRules;
+use preload::Preloaded;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use table::Globals;
@@ -44,8 +55,16 @@ pub struct Resolver<'a> {
     archives: FxHashMap<u32, Archive<'a>>,
     extracted: FxHashSet<Rank>,
     comdats: FxHashSet<&'a [u8]>,
-    /// Globals that are newly wanted, and may need a member.
+    /// A stack of globals that are newly wanted, and may need a member.
     pending: Vec<u32>,
+    /// Whether an offer stands even if a later shared library defines the name.
+    prefers_archives: bool,
+    /// How many objects were loaded before the first bitcode file.
+    first_bitcode: Option<u32>,
+    /// The globals that have a version in their name.
+    versioned: Vec<u32>,
+    /// Pairs of a global and the one that references to it mean.
+    redirects: Vec<(u32, u32)>,
 }
 
 /// Reads a bitcode file's symbols, and returns with them whatever the caller wants to keep.
@@ -53,7 +72,7 @@ pub type ReadBitcode<'r, 'a, T> =
     &'r (dyn Fn(&InputFile<'a>) -> Result<(T, Vec<BitcodeSymbol<'a>>)> + Sync);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+enum Origin {
     Input,
     /// Made from the bitcode files, whose definitions it takes over.
     Compiled,
@@ -62,13 +81,28 @@ pub enum Origin {
 /// An object of either form, read but not yet entered.
 enum Unit<'a, T> {
     Native(InputObject<'a>),
-    Bitcode { file: InputFile<'a>, rank: Rank, kept: T, symbols: Vec<BitcodeSymbol<'a>> },
+    /// `ids` are the globals of `symbols`, once those are interned.
+    Bitcode {
+        file: InputFile<'a>,
+        rank: Rank,
+        kept: T,
+        symbols: Vec<BitcodeSymbol<'a>>,
+        ids: Vec<u32>,
+    },
 }
 
+/// `ids` are the globals of the names on offer, once those are interned.
 enum Opened<'a, T> {
     Units(Vec<Unit<'a, T>>),
-    Archive(Archive<'a>, Index<'a>),
-    Library(SharedLibrary<'a>),
+    Archive { position: u32, index: Index<'a>, ids: Vec<u32> },
+    Library { library: SharedLibrary<'a>, ids: Vec<u32> },
+}
+
+/// Where members come from, and where what is kept of their bitcode goes.
+struct Loader<'r, 'a, T> {
+    read_bitcode: ReadBitcode<'r, 'a, T>,
+    preloaded: Preloaded<'a, T>,
+    kept: Vec<T>,
 }
 
 impl<'a> Resolver<'a> {
@@ -95,6 +129,10 @@ impl<'a> Resolver<'a> {
             extracted: FxHashSet::default(),
             comdats: FxHashSet::default(),
             pending: Vec::new(),
+            prefers_archives: options.is_for_macos(),
+            first_bitcode: None,
+            versioned: Vec::new(),
+            redirects: Vec::new(),
         };
         let mut seen = FxHashSet::default();
         found.retain(|input| {
@@ -104,22 +142,82 @@ impl<'a> Resolver<'a> {
         let open = |(position, input)| resolver.open(input, position as u32, read_bitcode);
         let opened: Vec<_> = found.into_par_iter().enumerate().map(open).collect();
 
-        resolver.globals.reserve(opened.iter().flatten().map(Opened::name_count).sum());
-        resolver.enter_options();
-        let mut kept = Vec::new();
+        let mut inputs = Vec::with_capacity(opened.len());
         for (position, input) in opened.into_iter().enumerate() {
-            match input? {
-                Opened::Units(units) => {
-                    units.into_iter().try_for_each(|unit| resolver.enter(unit, &mut kept))?;
+            let (input, archive) = input?;
+            resolver.archives.extend(archive.map(|archive| (position as u32, archive)));
+            inputs.push(input);
+        }
+        if options.is_for_macos() {
+            // Apple's linker loads all objects before it searches any library.
+            inputs.sort_by_key(|input| !matches!(input, Opened::Units(_)));
+        }
+        resolver.globals.reserve(inputs.iter().map(Opened::name_count).sum());
+        let preloaded = resolver.preload(&mut inputs, read_bitcode);
+
+        let mut loader = Loader { read_bitcode, preloaded, kept: Vec::new() };
+        resolver.enter_early_roots();
+        for input in inputs {
+            resolver.enter_input(input, &mut loader)?;
+        }
+        if let Some((entry, _)) = resolver.entry_name() {
+            resolver.enter_root(entry);
+        }
+        resolver.extract_pending(&mut loader)?;
+        resolver.enter_assignments();
+        resolver.extract_rest(&mut loader)?;
+        Ok((resolver, loader.kept))
+    }
+
+    /// Enters the objects that replace the bitcode files, and loads what more they need.
+    pub fn add_compiled(&mut self, objects: Vec<InputObject<'a>>) -> Result<()> {
+        // Calls that code generation adds would have stood before any library on the line.
+        self.prefers_archives = true;
+        for (mut object, position) in objects.into_iter().zip(0..) {
+            object.rank = Rank { input: self.first_bitcode.unwrap_or(0), member: position };
+            intern_object(&mut object, &mut self.globals, |_, _, _| {});
+            self.enter_object(object, Origin::Compiled)?;
+        }
+        self.pending.reverse();
+        let read_bitcode: ReadBitcode<'_, 'a, ()> = &|file| {
+            Err(Error::new(format!("generated code needs {file}, which is bitcode"))
+                .help("load it from the start, by naming one of its symbols in `-Wl,-u,SYMBOL`"))
+        };
+        let preloaded = Preloaded::default();
+        self.extract_rest(&mut Loader { read_bitcode, preloaded, kept: Vec::new() })
+    }
+
+    fn enter_input<T>(
+        &mut self,
+        input: Opened<'a, T>,
+        loader: &mut Loader<'_, 'a, T>,
+    ) -> Result<()> {
+        match input {
+            Opened::Units(units) => {
+                for unit in units {
+                    self.enter(unit, &mut loader.kept)?;
+                    self.extract_pending(loader)?;
                 }
-                Opened::Archive(archive, index) => {
-                    resolver.enter_archive(archive, &index, position as u32);
+            }
+            Opened::Archive { position, index, ids } => {
+                for ((_, member), id) in index.into_iter().zip(ids) {
+                    if self.offer(id, Rank { input: position, member }) {
+                        self.pending.push(id);
+                        self.extract_pending(loader)?;
+                    }
                 }
-                Opened::Library(library) => resolver.enter_library(library),
+            }
+            Opened::Library { library, ids } => {
+                if self.is_new_library(&library) {
+                    for reference in &library.references {
+                        self.enter_library_reference(reference);
+                        self.extract_pending(loader)?;
+                    }
+                    self.enter_library(library, &ids);
+                }
             }
         }
-        kept.extend(resolver.extract_members(read_bitcode)?);
-        Ok((resolver, kept))
+        Ok(())
     }
 
     fn open<T: Send>(
@@ -127,16 +225,19 @@ impl<'a> Resolver<'a> {
         found: Found<'a>,
         input: u32,
         read_bitcode: ReadBitcode<'_, 'a, T>,
-    ) -> Result<Opened<'a, T>> {
+    ) -> Result<(Opened<'a, T>, Option<Archive<'a>>)> {
+        let as_library = |library| (Opened::Library { library, ids: Vec::new() }, None);
+        let as_archive = |archive, index| {
+            (Opened::Archive { position: input, index, ids: Vec::new() }, Some(archive))
+        };
         if found.format == Format::Shared && self.options.is_for_macos() {
-            let library = macho::input::read_library(&found, input, self.options, self.files);
-            return library.map(Opened::Library);
+            return macho::input::read_library(&found, self.options, self.files).map(as_library);
         }
         let Found { file, format, mode, searched } = found;
         match format {
             Format::Object | Format::Bitcode => {
                 let unit = self.read_unit(file, Rank { input, member: 0 }, read_bitcode)?;
-                Ok(Opened::Units(vec![unit]))
+                Ok((Opened::Units(vec![unit]), None))
             }
             Format::Shared if mode.only_static => {
                 Err(Error::new(format!("{file} is a shared library, and the link is static"))
@@ -145,15 +246,14 @@ impl<'a> Resolver<'a> {
             Format::Shared => {
                 let short = file.path.file_name().filter(|_| searched);
                 let name = short.unwrap_or(file.path.as_os_str()).as_encoded_bytes();
-                let library =
-                    shared::read(&file, name, input, mode.as_needed, self.options.architecture);
-                library.map(Opened::Library).map_err(|error| error.at(&file))
+                let library = shared::read(&file, name, mode.as_needed, self.options.architecture);
+                library.map(as_library).map_err(|error| error.at(&file))
             }
             Format::Archive => {
                 let (archive, index) = Archive::read(&file, !mode.whole_archive, self.options)
                     .map_err(|error| error.at(&file))?;
                 if let Some(index) = index {
-                    return Ok(Opened::Archive(archive, index));
+                    return Ok(as_archive(archive, index));
                 }
                 let read = |member| {
                     let file = archive.member(member, self.files)?;
@@ -162,12 +262,13 @@ impl<'a> Resolver<'a> {
                 let units: Vec<_> = archive.keys().into_par_iter().map(read).collect();
                 let units = units.into_iter().collect::<Result<Vec<_>>>()?;
                 if mode.whole_archive {
-                    return Ok(Opened::Units(units));
+                    return Ok((Opened::Units(units), None));
                 }
                 let index = units.iter().zip(0..).flat_map(|(unit, member)| {
-                    unit.defined_names().into_iter().map(move |name| (Hashed::new(name), member))
+                    let names = unit.defined_names().into_iter().map(without_default_version);
+                    names.map(move |name| (Hashed::new(name), member))
                 });
-                Ok(Opened::Archive(archive, index.collect()))
+                Ok(as_archive(archive, index.collect()))
             }
         }
     }
@@ -185,55 +286,100 @@ impl<'a> Resolver<'a> {
             Some(Format::Object) => elf_object::read(file, rank, self.options).map(Unit::Native),
             Some(Format::Bitcode) => {
                 let (kept, symbols) = read_bitcode(&file)?;
-                Ok(Unit::Bitcode { file, rank, kept, symbols })
+                Ok(Unit::Bitcode { file, rank, kept, symbols, ids: Vec::new() })
             }
             _ => Err(not_an_object(&file)),
         }
     }
 
-    /// Loads members until no wanted name is left that an archive could define.
-    pub fn extract_members<T: Send>(
-        &mut self,
+    fn read_member<T>(
+        &self,
+        rank: Rank,
         read_bitcode: ReadBitcode<'_, 'a, T>,
-    ) -> Result<Vec<T>> {
-        let mut kept = Vec::new();
-        while !self.pending.is_empty() || self.provide_symbols() {
-            let pending = std::mem::take(&mut self.pending);
-            let mut wave: Vec<(Rank, u32)> =
-                pending.into_iter().filter_map(|id| Some((self.member_for(id)?, id))).collect();
-            wave.sort_unstable();
-            let members: Vec<_> = wave.chunk_by(|a, b| a.0 == b.0).collect();
-            let read = |reasons: &&[(Rank, u32)]| {
-                let rank = reasons[0].0;
-                let file = self.archives[&rank.input].member(rank.member, self.files)?;
-                self.read_unit(file, rank, read_bitcode)
+    ) -> Result<Unit<'a, T>> {
+        let file = self.archives[&rank.input].member(rank.member, self.files)?;
+        self.read_unit(file, rank, read_bitcode)
+    }
+
+    /// Loads the members for the pending names, and depth first those that they need.
+    fn extract_pending<T>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
+        while let Some(id) = self.pending.pop() {
+            let Some(rank) = self.member_for(id).filter(|&rank| self.extracted.insert(rank)) else {
+                continue;
             };
-            let units: Vec<_> = members.par_iter().map(read).collect();
-            for (reasons, unit) in members.into_iter().zip(units) {
-                if reasons.iter().any(|&(_, id)| self.member_for(id).is_some()) {
-                    self.extracted.insert(reasons[0].0);
-                    self.enter(unit?, &mut kept)?;
+            let unit = match loader.preloaded.remove(&rank) {
+                Some(unit) => unit?,
+                None => {
+                    let mut unit = self.read_member(rank, loader.read_bitcode)?;
+                    unit.intern(&mut self.globals, |_, _, _| {});
+                    unit
                 }
+            };
+            self.enter(unit, &mut loader.kept)?;
+        }
+        Ok(())
+    }
+
+    /// Also loads the members that `--wrap` and `PROVIDE` need, now that all inputs are known.
+    fn extract_rest<T>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
+        loop {
+            self.extract_pending(loader)?;
+            for wrap in &self.options.wrapped {
+                self.want_wrapper(wrap);
+                self.extract_pending(loader)?;
+                self.want_wrapped(wrap);
+                self.extract_pending(loader)?;
+            }
+            if !self.provide_symbols() {
+                return Ok(());
             }
         }
-        Ok(kept)
     }
 
     /// The member to extract for a wanted global, if nothing better defines it.
     fn member_for(&self, id: u32) -> Option<Rank> {
         let global = &self.globals[id];
-        let member = global.member.filter(|member| !self.extracted.contains(member))?;
-        match global.provider() {
-            Provider::Nothing => Some(member),
-            Provider::Shared(symbol) => {
-                (member.input < self.libraries[symbol.library as usize].input).then_some(member)
-            }
-            _ => None,
-        }
+        let is_imported = global.import().is_some() && !self.prefers_archives;
+        global.member.filter(|_| global.claim().is_none() && !global.is_provided && !is_imported)
+    }
+}
+
+fn duplicate(name: &[u8], first: &InputFile<'_>, second: &InputFile<'_>) -> Error {
+    Error::new(format!("`{}` is defined twice: in {first} and in {second}", demangle(name))).help(
+        "rename or remove one definition; `cargo tree --duplicates` shows crates that are linked \
+         in two versions",
+    )
+}
+
+/// As [`Unit::intern`].
+fn intern_object<'a>(
+    object: &mut InputObject<'a>,
+    globals: &mut Globals<'a>,
+    mut visit: impl FnMut(u32, bool, bool),
+) {
+    for symbol in object.symbols.iter_mut().filter(|symbol| symbol.binding != Binding::Local) {
+        let id = match symbol.has_version {
+            true => globals.intern(without_default_version(symbol.name)),
+            false => globals.intern_hashed(Hashed { hash: symbol.hash, bytes: symbol.name }),
+        };
+        symbol.target = Target::Global(id);
+        visit(id, symbol.place != SymbolPlace::Undefined, symbol.binding == Binding::Weak);
     }
 }
 
 impl<'a, T> Unit<'a, T> {
+    /// Finds each symbol's global. `visit` gets it, with whether the symbol is defined and weak.
+    fn intern(&mut self, globals: &mut Globals<'a>, mut visit: impl FnMut(u32, bool, bool)) {
+        match self {
+            Self::Native(object) => intern_object(object, globals, visit),
+            Self::Bitcode { symbols, ids, .. } => ids.extend(symbols.iter().map(|symbol| {
+                let id = globals.intern(without_default_version(symbol.name.as_bytes()));
+                visit(id, symbol.defined, symbol.weak);
+                id
+            })),
+        }
+    }
+
     fn defined_names(&self) -> Vec<&'a [u8]> {
         match self {
             Self::Native(object) => (object.symbols.iter())
@@ -252,8 +398,8 @@ impl<T> Opened<'_, T> {
     fn name_count(&self) -> usize {
         match self {
             Self::Units(_) => 0,
-            Self::Archive(_, index) => index.len(),
-            Self::Library(library) => library.definitions.len(),
+            Self::Archive { index, .. } => index.len(),
+            Self::Library { library, .. } => library.definitions.len(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The table of global names, with every candidate for each.
 
+use super::versions::Versioned;
 use crate::Visibility;
 use crate::hashed::Hashed;
 use crate::input::Rank;
@@ -24,12 +25,14 @@ pub struct Global<'a> {
     /// The earliest archive member and shared library that offer it.
     pub member: Option<Rank>,
     pub shared: Option<SharedRef>,
-    /// The global that references to this one mean, under `--wrap`.
-    pub redirect: Option<u32>,
+    /// How an input has spelled it with a version: `name@@V`, or the name itself if that is `f@V`.
+    pub versioned_name: Option<&'a [u8]>,
+    /// The `STT_*` that references give it.
+    pub referred_kind: u8,
     /// The most restrictive of all mentions.
     pub visibility: Visibility,
     /// The largest alignment that a common definition asks for.
-    pub common_align: u64,
+    pub common_align: u32,
     /// Whether a script or `--defsym` defines it, whatever else does.
     pub is_assigned: bool,
     /// Whether a script defines it unless an object does.
@@ -37,11 +40,14 @@ pub struct Global<'a> {
     pub is_referred_to: bool,
     /// Whether some reference is not weak.
     pub wanted: bool,
+    /// Whether the next archive that offers it is to supply it.
+    pub is_awaited: bool,
     pub in_objects: bool,
     /// Whether machine code or an option may use it.
     pub used_natively: bool,
     /// Whether a shared library defines or uses it, and so must see our definition.
     pub known_to_libraries: bool,
+    pub used_by_libraries: bool,
 }
 
 /// A definition in an object or a bitcode file.
@@ -50,7 +56,10 @@ pub struct Claim {
     pub file: u32,
     pub symbol: u32,
     pub strength: Strength,
-    pub rank: Rank,
+    /// How many files were loaded before this one.
+    pub order: u32,
+    /// Whether `--exclude-libs` names the file's archive.
+    pub is_excluded: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,13 +76,13 @@ pub enum Provider {
     Assignment,
     Native(Claim),
     Bitcode(Claim),
-    Shared(SharedRef),
+    Shared,
     Nothing,
 }
 
 impl Claim {
     pub fn beats(self, other: Self) -> bool {
-        (self.strength, Reverse(self.rank)) > (other.strength, Reverse(other.rank))
+        (self.strength, Reverse(self.order)) > (other.strength, Reverse(other.order))
     }
 
     pub fn clashes(self, other: Self) -> bool {
@@ -81,22 +90,50 @@ impl Claim {
     }
 }
 
-impl Global<'_> {
+impl<'a> Global<'a> {
     pub fn restrict(&mut self, visibility: Visibility) {
         self.visibility = self.visibility.max(visibility);
     }
 
     pub fn provider(&self) -> Provider {
-        match (self.native, self.bitcode, self.shared) {
+        match (self.native, self.bitcode, self.import()) {
             _ if self.is_assigned => Provider::Assignment,
             (Some(native), Some(bitcode), _) if bitcode.beats(native) => Provider::Bitcode(bitcode),
             (Some(native), _, _) => Provider::Native(native),
             (_, Some(bitcode), _) => Provider::Bitcode(bitcode),
             _ if self.is_provided => Provider::Assignment,
-            (_, _, Some(shared)) if self.visibility == Visibility::Default => {
-                Provider::Shared(shared)
-            }
+            (_, _, Some(_)) => Provider::Shared,
             _ => Provider::Nothing,
+        }
+    }
+
+    /// The best definition in objects and bitcode together.
+    pub fn claim(&self) -> Option<Claim> {
+        match (self.native, self.bitcode) {
+            (Some(native), Some(bitcode)) if bitcode.beats(native) => Some(bitcode),
+            (native, bitcode) => native.or(bitcode),
+        }
+    }
+
+    /// A shared library's definition, if references may leave the image.
+    pub fn import(&self) -> Option<SharedRef> {
+        self.shared.filter(|_| self.visibility == Visibility::Default)
+    }
+
+    pub fn version(&self) -> Option<Versioned<'a>> {
+        Versioned::parse(self.versioned_name?)
+    }
+
+    /// Whether any input or option has named it so far.
+    pub fn is_known(&self) -> bool {
+        self.is_referred_to || self.known_to_libraries || self.member.is_some() || self.is_defined()
+    }
+
+    /// Whether all that names it is weak.
+    pub fn is_only_weakly_wanted(&self) -> bool {
+        match self.claim() {
+            Some(claim) => claim.strength == Strength::Weak && !self.wanted,
+            None => self.is_referred_to && !self.wanted,
         }
     }
 

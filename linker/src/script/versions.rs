@@ -3,11 +3,17 @@
 //! ```text
 //! V1 { global: open_*; close; local: *; };
 //! ```
+//!
+//! Where rules overlap, the choice is lld's. A name beats a pattern, and a pattern beats `*`. Of
+//! names the first wins, and of patterns the one in the last version; within a version, global
+//! beats local. A block without a version counts as standing before all others, and there a local
+//! name beats a global one.
 
 use super::glob::matches;
 use super::tokens::Tokens;
 use crate::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +26,30 @@ pub enum Scope {
 #[derive(Default)]
 pub struct VersionScript<'a> {
     pub versions: Vec<&'a str>,
-    names: FxHashMap<&'a [u8], Scope>,
-    patterns: Vec<(&'a [u8], Scope)>,
+    /// The winning rule for each name.
+    names: FxHashMap<&'a [u8], Rule>,
+    /// The names that lose, or would. A symbol with a version in its name may still need them.
+    in_versions: FxHashMap<(&'a [u8], u16), Rule>,
+    local_names: FxHashSet<&'a [u8]>,
+    patterns: Vec<(&'a [u8], Rule)>,
+}
+
+/// Where a name or a pattern stands.
+#[derive(Clone, Copy)]
+struct Rule {
+    version: Option<u16>,
+    is_local: bool,
+}
+
+impl Rule {
+    fn scope(self) -> Scope {
+        if self.is_local { Scope::Local } else { Scope::Global(self.version) }
+    }
+
+    /// The least wins among rules for one name.
+    fn order(self) -> (Option<u16>, bool) {
+        (self.version, self.is_local == self.version.is_some())
+    }
 }
 
 /// Version indices have 15 bits, shared with the versions that libraries provide.
@@ -41,7 +69,7 @@ impl<'a> VersionScript<'a> {
                 self.versions.push(name);
             }
             tokens.expect("{")?;
-            self.add_block(&mut tokens, Scope::Global(version))?;
+            self.add_block(&mut tokens, version)?;
             // The names of parent versions mean nothing to the loader.
             while tokens.bare_word(MARKS).is_some() {}
             tokens.expect(";")?;
@@ -49,17 +77,17 @@ impl<'a> VersionScript<'a> {
         Ok(())
     }
 
-    fn add_block(&mut self, tokens: &mut Tokens<'a>, global: Scope) -> Result<()> {
-        let mut scope = global;
+    fn add_block(&mut self, tokens: &mut Tokens<'a>, version: Option<u16>) -> Result<()> {
+        let mut rule = Rule { version, is_local: false };
         let mut in_extern = false;
         loop {
             if let Some(name) = tokens.quoted() {
-                self.add_name(name, scope);
+                self.add_name(name, rule);
                 continue;
             }
             match tokens.bare_word(MARKS) {
-                Some("global") if tokens.eat(":") => scope = global,
-                Some("local") if tokens.eat(":") => scope = Scope::Local,
+                Some("global") if tokens.eat(":") => rule.is_local = false,
+                Some("local") if tokens.eat(":") => rule.is_local = true,
                 Some("extern") if !tokens.is_at(";") => {
                     if !tokens.eat("\"C\"") {
                         return Err(tokens
@@ -69,7 +97,7 @@ impl<'a> VersionScript<'a> {
                     tokens.expect("{")?;
                     in_extern = true;
                 }
-                Some(pattern) => self.add_pattern(pattern, scope),
+                Some(pattern) => self.add_rule(pattern, rule),
                 None if tokens.eat(";") => {}
                 None if !tokens.eat("}") => return Err(tokens.unexpected("a symbol or `}`")),
                 None if in_extern => in_extern = false,
@@ -79,32 +107,66 @@ impl<'a> VersionScript<'a> {
     }
 
     pub fn add_pattern(&mut self, pattern: &'a str, scope: Scope) {
+        let version = if let Scope::Global(version) = scope { version } else { None };
+        self.add_rule(pattern, Rule { version, is_local: scope == Scope::Local });
+    }
+
+    fn add_rule(&mut self, pattern: &'a str, rule: Rule) {
         if pattern.contains(['*', '?', '[']) {
-            self.patterns.push((pattern.as_bytes(), scope));
+            self.patterns.push((pattern.as_bytes(), rule));
         } else {
-            self.add_name(pattern, scope);
+            self.add_name(pattern, rule);
         }
     }
 
-    fn add_name(&mut self, name: &'a str, scope: Scope) {
-        let known = self.names.entry(name.as_bytes()).or_insert(scope);
-        if matches!((*known, scope), (Scope::Local, _) | (_, Scope::Global(Some(_)))) {
-            *known = scope;
+    fn add_name(&mut self, name: &'a str, rule: Rule) {
+        let name = name.as_bytes();
+        let keep_better =
+            |known: &mut Rule| *known = std::cmp::min_by_key(*known, rule, |r| r.order());
+        keep_better(self.names.entry(name).or_insert(rule));
+        if let Some(version) = rule.version {
+            keep_better(self.in_versions.entry((name, version)).or_insert(rule));
+        }
+        if rule.is_local {
+            self.local_names.insert(name);
         }
     }
 
-    /// A name beats a pattern, and a pattern beats `*`. Among equals, global beats local.
+    /// The index of a version.
+    pub fn version(&self, name: &[u8]) -> Option<u16> {
+        self.versions.iter().position(|known| known.as_bytes() == name).map(|index| index as u16)
+    }
+
     pub fn scope(&self, name: &[u8]) -> Option<Scope> {
-        self.names.get(name).copied().or_else(|| {
-            let matching = self.patterns.iter().filter(|(pattern, _)| matches(pattern, name));
-            let best = matching.min_by_key(|(text, scope)| (*text == b"*", *scope == Scope::Local));
-            best.map(|&(_, scope)| scope)
-        })
+        self.names.get(name).copied().or_else(|| self.best_pattern(name, |_| true)).map(Rule::scope)
     }
 
-    /// The symbols exported by name, in no order.
-    pub fn exported_names(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.names.iter().filter(|(_, scope)| **scope != Scope::Local).map(|(name, _)| *name)
+    /// For a symbol whose name gives its version, which the script can only hide: a default version
+    /// by name, and any other by the rules of that version.
+    pub fn scope_of_version(&self, name: &[u8], version: &[u8], is_default: bool) -> Scope {
+        let version = self.version(version);
+        let is_local = match version {
+            _ if is_default => self.local_names.contains(name),
+            Some(index) => (self.in_versions.get(&(name, index)).copied())
+                .or_else(|| self.best_pattern(name, |rule| rule.version == version))
+                .is_some_and(|rule| rule.is_local),
+            None => false,
+        };
+        Rule { version, is_local }.scope()
+    }
+
+    fn best_pattern(&self, name: &[u8], counts: impl Fn(Rule) -> bool) -> Option<Rule> {
+        let matching =
+            self.patterns.iter().filter(|(text, rule)| counts(*rule) && matches(text, name));
+        let best = matching.min_by_key(|(text, r)| (*text == b"*", Reverse(r.version), r.is_local));
+        best.map(|&(_, rule)| rule)
+    }
+
+    /// The symbols exported by name, in no order, each with its version or an empty one.
+    pub fn exported_names(&self) -> impl Iterator<Item = (&'a [u8], &'a str)> {
+        let version = |rule: &Rule| rule.version.map_or("", |index| self.versions[index as usize]);
+        let exported = self.names.iter().filter(|(_, rule)| !rule.is_local);
+        exported.map(move |(name, rule)| (*name, version(rule)))
     }
 }
 

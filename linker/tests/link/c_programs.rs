@@ -154,7 +154,7 @@ fn wrapped_and_assigned_symbols() {
     sandbox.compile("base.c", "", "int base(void) { return 5; }");
     let line =
         "%/main.o %/base.o -Wl,--wrap=base,--defsym,alias=base -Xlinker --defsym=number=0x10";
-    assert_eq!(sandbox.link_and_run(line), "6 5 16");
+    assert_eq!(sandbox.link_and_run(line), "6 6 16");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod compiled_objects;
 mod fuzz;
 mod host;
 mod libraries;
+mod mixes;
 mod rust_programs;
 mod sandbox;
 mod scripts;

@@ -25,6 +25,8 @@ pub const FACTS: Facts = Facts {
     nop: NOP.to_le_bytes(),
     plt_header_size: 32,
     plt_entry_size: 16,
+    advice_for_large_data: "allocate large arrays at run time, or build with \
+        `-Ccode-model=large` in rustflags and C with `-mcmodel=large`",
 };
 
 const NOP: u32 = 0xd503_201f;

@@ -149,7 +149,7 @@ impl<'p, 'a> Pass<'p, 'a> {
                 let Some(at) = self.program.script_symbols.assigned[*index] else { return Ok(()) };
                 let address =
                     self.evaluate(&self.program.script.assignments[*index].value, location)?;
-                let section = match self.program.reach(at) {
+                let section = match self.program.reach_of_definition(at) {
                     Reach::Image => self.section.unwrap_or(0) as u16 + 1,
                     _ => elf::SHN_ABS,
                 };

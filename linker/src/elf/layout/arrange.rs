@@ -177,7 +177,7 @@ fn refuse_orphan(program: &Program<'_>, at: SectionRef) -> Result<()> {
 
 /// The command of the section that orphans of `region` follow. Without one they come last.
 fn anchor(program: &Program<'_>, described: &Described<'_>, region: Region) -> Option<usize> {
-    let is_writable = |region| region >= Region::WritableCode;
+    let is_writable = |region| region >= Region::WritableCode && region != Region::LargeReadOnly;
     let candidates = described.iter().enumerate().filter_map(|(command, section)| {
         let other = section.as_ref().filter(|s| !s.members.is_empty())?.region(program.options);
         let is_alike =

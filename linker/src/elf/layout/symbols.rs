@@ -98,7 +98,7 @@ impl<'a> Layout<'a> {
             Boundary::FileHeader => None,
             Boundary::CodeEnd => end_of(Region::Code),
             Boundary::DataEnd => end_of(Region::Data),
-            Boundary::ImageEnd => end_of(Region::Zeros),
+            Boundary::ImageEnd => end_of(Region::LargeZeros),
             Boundary::Got => Some(self.got_base(options.architecture)),
             Boundary::Dynamic => table(Table::Dynamic),
             Boundary::FrameIndex => table(Table::FrameIndex),

@@ -7,7 +7,7 @@ use crate::input::shared::{SharedLibrary, SharedSymbol};
 use crate::macho::{Version, names};
 use crate::{Architecture, Error, Files, InputFile, Options, Result};
 use object::read::macho::{LoadCommandVariant, MachHeader, Nlist};
-use object::{LittleEndian as Le, elf, macho};
+use object::{LittleEndian as Le, macho};
 use rustc_hash::FxHashSet;
 
 /// What an image's load command says about a library, besides its name.
@@ -40,7 +40,6 @@ pub struct Interface<'a> {
 /// dyld follows re-exports itself, so every symbol is bound to the library that was named.
 pub fn read_library<'a>(
     found: &Found<'a>,
-    input: u32,
     options: &Options,
     files: &'a dyn Files,
 ) -> Result<SharedLibrary<'a>> {
@@ -65,16 +64,13 @@ pub fn read_library<'a>(
         pending.append(&mut known[position].reexported);
         definitions.extend(known[position].symbols.drain(..).map(|name| SharedSymbol {
             name,
-            version: None,
             is_default: true,
-            kind: elf::STT_NOTYPE,
-            address: 0,
-            size: 0,
-            align: 1,
+            ..SharedSymbol::default()
         }));
     }
     let (soname, as_needed) = (soname.into_bytes(), found.mode.as_needed);
-    Ok(SharedLibrary { soname, input, as_needed, definitions, references: Vec::new(), dylib })
+    let (dependencies, references) = Default::default();
+    Ok(SharedLibrary { soname, dependencies, as_needed, definitions, references, dylib })
 }
 
 /// The file's own library comes first.

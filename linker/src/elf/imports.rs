@@ -1,0 +1,113 @@
+//! What becomes of shared libraries and their symbols, once the live references are known.
+
+use super::scan::{Need, Needs};
+use crate::error::demangle;
+use crate::input::shared::{SharedRef, SharedSymbol};
+use crate::input::{InputSection, State, SymbolPlace, SymbolRef, check_extent};
+use crate::program::{Export, Program};
+use crate::{Binding, Error, Result};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+/// Clears `as_needed` in the libraries that supply a live symbol which is not weak. What the others
+/// would have supplied becomes undefined. Says whether the scan must be repeated for that.
+pub fn drop_unneeded_libraries(program: &mut Program<'_>, needs: &Needs) -> bool {
+    let used = || needs.symbols.iter().copied();
+    for (symbol, _) in used().filter(|&(_, need)| need == Need::Listing) {
+        if program.symbol(symbol).binding != Binding::Weak
+            && let Some(import) = program.imports.get(&symbol)
+        {
+            program.libraries[import.library as usize].as_needed = false;
+        }
+    }
+    let is_unneeded =
+        |_: &SymbolRef, it: &mut SharedRef| program.libraries[it.library as usize].as_needed;
+    let dropped: Vec<_> = program.imports.extract_if(is_unneeded).collect();
+    for (symbol, _) in dropped {
+        program.symbol_mut(symbol).place = SymbolPlace::Undefined;
+    }
+    let is_undefined = |symbol| program.symbol(symbol).place == SymbolPlace::Undefined;
+    used().any(|(symbol, need)| {
+        is_undefined(symbol)
+            && (matches!(need, Need::Copy | Need::StubAsAddress)
+                || program.options.dynamic_undefined_weak == Some(false))
+    })
+}
+
+/// Code that reaches a library's symbol directly needs its address within the executable: a stub's
+/// for a function, and a copy's for a variable. The copy is exported under all of the variable's
+/// names, so that the library uses it too. Returns the copied symbols.
+pub fn take_over_addresses(program: &mut Program<'_>, needs: &Needs) -> Result<Vec<SymbolRef>> {
+    let mut copies = Vec::new();
+    let mut symbols: FxHashMap<SharedRef, Vec<SymbolRef>> = FxHashMap::default();
+    for (&symbol, &import) in &program.imports {
+        symbols.entry(import).or_default().push(symbol);
+    }
+    for &(symbol, need) in &needs.symbols {
+        if !matches!(need, Need::Copy | Need::StubAsAddress)
+            || program.symbol(symbol).place != SymbolPlace::Imported
+        {
+            continue;
+        }
+        let import = program.imports[&symbol];
+        check_movable(program, program.import(import), need)?;
+        if need == Need::Copy {
+            copy(program, import, &mut symbols)?;
+            copies.push(symbol);
+        }
+    }
+    Ok(copies)
+}
+
+fn check_movable(program: &Program<'_>, source: &SharedSymbol<'_>, need: Need) -> Result<()> {
+    let why = match need {
+        _ if source.is_protected => "is protected, so it cannot be given an address outside",
+        Need::Copy if program.options.no_copy_relocations => {
+            "must not be copied, under `-z nocopyreloc`, from"
+        }
+        Need::Copy if source.size == 0 || source.kind == elf::STT_TLS => "cannot be copied from",
+        _ => return Ok(()),
+    };
+    Err(Error::new(format!("`{}` {why} its shared library", demangle(source.name)))
+        .help("compile the code that uses it with `-fPIC` or `-Crelocation-model=pic`"))
+}
+
+/// `symbols` are those that each import has, until it is copied.
+fn copy(
+    program: &mut Program<'_>,
+    import: SharedRef,
+    symbols: &mut FxHashMap<SharedRef, Vec<SymbolRef>>,
+) -> Result<()> {
+    const MOST_PROTECTED: u64 = 1 << 24;
+    let source = *program.import(import);
+    check_extent(source.name, source.size, source.align)?;
+    // Only what is in the file can be protected after relocation.
+    let space = if source.is_read_only && source.size <= MOST_PROTECTED {
+        let (flags, zeros) = (elf::SHF_ALLOC | elf::SHF_WRITE, vec![0; source.size as usize]);
+        InputSection::with_bytes(b".data.rel.ro", flags, source.align, zeros)
+    } else {
+        InputSection::bss(source.size, source.align, State::Live)
+    };
+    let section = program.add_section(space);
+    let definitions = program.libraries[import.library as usize].definitions.iter().zip(0..);
+    let aliases: Vec<SharedRef> = definitions
+        .filter(|(other, _)| other.address == source.address && other.kind == source.kind)
+        .map(|(_, index)| SharedRef { index, ..import })
+        .collect();
+    for alias in aliases {
+        let SharedSymbol { name, size, is_default, .. } = *program.import(alias);
+        let is_taken = |export: &Export| program.symbol(export.symbol).name == name;
+        let mut named = match symbols.remove(&alias) {
+            Some(named) => named,
+            None if is_default && program.exports.iter().any(is_taken) => continue,
+            None => vec![program.add_import(alias)],
+        };
+        named.sort_unstable();
+        for at in named {
+            let symbol = program.symbol_mut(at);
+            (symbol.place, symbol.size) = (SymbolPlace::Section(section.index), size);
+            program.exports.push(Export { symbol: at, version: None, is_default: true });
+        }
+    }
+    Ok(())
+}
