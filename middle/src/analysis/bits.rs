@@ -71,7 +71,7 @@ fn known_within(g: &Graph, n: NodeId, depth: u32) -> KnownBits {
             let (a, from) = (input(0), g.ty(g.input(n, 0)));
             (from.signed(a.zeros) as u64, from.signed(a.ones) as u64)
         }
-        Op::Trunc => {
+        Op::Trunc | Op::FromExposed => {
             let a = input(0);
             (a.zeros, a.ones)
         }

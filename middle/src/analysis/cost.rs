@@ -42,7 +42,7 @@ pub fn weight(g: &Graph, n: NodeId) -> u32 {
         Op::Offset => u32::from(g.as_const(g.input(n, 1)).is_none()),
         Op::Param(_) | Op::Result(_) | Op::Exception | Op::EntryMemory | Op::Phi => 0,
         Op::Jump(_) | Op::Return | Op::Resume | Op::Unreachable => 0,
-        Op::Trunc | Op::ZExt | Op::Bitcast => 0,
+        Op::Trunc | Op::ZExt | Op::Bitcast | Op::Freeze | Op::FromExposed => 0,
         op if op.is_head() || op.is_hint() || op.is_marker() || g.is_constant(n) => 0,
         _ => 1,
     }

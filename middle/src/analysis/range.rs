@@ -269,6 +269,7 @@ pub fn derive_range(g: &Graph, n: NodeId, of: impl Fn(NodeId) -> Range) -> Range
             a if a.span <= max => between(a.low, a.high()),
             _ => full,
         },
+        Op::FromExposed => input(0),
         Op::Select => match input(0).as_single() {
             Some(holds) => input(2 - holds as usize),
             None => input(1).union(input(2)),

@@ -20,10 +20,13 @@ struct Fact {
     previous: u32,
 }
 
+/// All but the last also show that the value is defined.
 #[derive(Clone, Copy)]
 enum Claim {
     In(Range),
     Compares(Cond, NodeId),
+    /// A condition is this, unless it is poison.
+    Frozen(bool),
 }
 
 /// How many of a node's facts are looked at, so that a long chain of tests costs linear time.
@@ -121,6 +124,9 @@ impl Builder<'_> {
                 (Op::And, &[a, b]) if holds => pending.extend([(a, holds), (b, holds)]),
                 (Op::Or, &[a, b]) if !holds => pending.extend([(a, holds), (b, holds)]),
                 (Op::Xor, &[a, b]) if self.as_const(b).is_some() => pending.push((a, !holds)),
+                // The input is the same or else poison, which may be taken to be anything. Nothing
+                // follows about its operands, some of which may be defined.
+                (Op::Freeze, &[input]) => self.record(block, input, Claim::Frozen(holds)),
                 (Op::Overflows(Checked::UAdd), &[a, b]) if !holds => {
                     let sum = self.binary(Op::Add, a, b);
                     self.learn_comparison(block, Cond::UGe, sum, a);
@@ -153,6 +159,32 @@ impl Builder<'_> {
         all.take(MAX_FACTS)
             .filter(move |fact| self.dominates(fact.block, block))
             .map(|fact| fact.claim)
+    }
+
+    /// Whether a scalar is sure to have no poison in the current block.
+    pub(super) fn is_defined_here(&self, x: NodeId) -> bool {
+        self.is_defined_within(x, 4)
+    }
+
+    fn is_defined_within(&self, x: NodeId, depth: u32) -> bool {
+        use Op::*;
+        let is_tested =
+            |block| self.claims(block, x).any(|claim| !matches!(claim, Claim::Frozen(_)));
+        let makes_no_poison = match self.op(x) {
+            Undef => return false,
+            Freeze => return true,
+            op if op.is_constant() || self.current.is_some_and(is_tested) => return true,
+            Shl | LShr | AShr | UDiv | URem => {
+                self.as_const(self.input(x, 1)).is_some_and(|by| by < self.ty(x).bits().into())
+            }
+            Offset | Add | Sub | Mul | And | Or | Xor | UMin | UMax | SMin | SMax | Cmp(_)
+            | Overflows(_) | Select | Trunc | ZExt | SExt => true,
+            _ => false,
+        };
+        makes_no_poison
+            && depth > 0
+            && self.flags(x) == Flags::NONE
+            && self.inputs(x).iter().all(|&input| self.is_defined_within(input, depth - 1))
     }
 
     /// The values that an integer can have in the current block.
@@ -190,8 +222,10 @@ impl Builder<'_> {
         // An older fact is often the wider one that a newer "not equal" trims, so apply it first.
         let mut ranges = smallvec::SmallVec::<[Range; MAX_FACTS]>::new();
         for claim in self.claims(block, x) {
-            if let Claim::In(range) = claim {
-                ranges.push(range);
+            match claim {
+                Claim::In(range) => ranges.push(range),
+                Claim::Frozen(holds) => ranges.push(Range::single(Type::I1, holds.into())),
+                Claim::Compares(..) => {}
             }
         }
         ranges.iter().copied().rev().fold(derived, Range::intersect)

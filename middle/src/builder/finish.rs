@@ -17,15 +17,7 @@ impl Builder<'_> {
         let Builder { mut graph, outliving, has_needless_phi, hints, .. } = self;
         let may_replace = has_needless_phi || !outliving.is_empty();
         let replacements = may_replace.then(|| replacements(&mut graph, &outliving)).flatten();
-        if let Some(replacements) = &replacements {
-            graph.inputs.iter_mut().for_each(|input| *input = replacements[input.index()]);
-            raise_floating_nodes(&mut graph);
-            graph.unsettled = true;
-        }
-        graph.inputs.extend([START; FEW]);
-        let live = live_nodes(&graph, &hints);
-        compact(&mut graph, &live, &hints, replacements.as_deref());
-        graph.index_blocks();
+        sweep(&mut graph, &hints, replacements.as_deref());
         graph
     }
 
@@ -34,6 +26,37 @@ impl Builder<'_> {
         self.set_inputs(phi, values);
         self.has_needless_phi |= sole_value(self, phi, |n| n).is_some();
     }
+}
+
+impl Graph {
+    /// Replaces each Freeze and FromExposed by its input, for a back end. No phase may follow, since
+    /// it could draw the conclusions that those nodes forbid.
+    pub fn remove_barriers(&mut self) {
+        if !self.nodes.iter().any(|node| node.op.is_barrier()) {
+            return;
+        }
+        let mut replacements: Vec<NodeId> = self.nodes().collect();
+        for n in self.nodes().filter(|&n| self.op(n).is_barrier()) {
+            replacements[n.index()] = replacements[self.input(n, 0).index()];
+        }
+        let hints: Vec<NodeId> = self.nodes().filter(|&n| self.op(n).is_hint()).collect();
+        self.known = Default::default();
+        self.blocks.iter_mut().for_each(|block| block.successors_end = 0);
+        sweep(self, &hints, Some(&replacements));
+    }
+}
+
+/// Replaces nodes, drops what is then dead, and indexes the rest.
+fn sweep(graph: &mut Graph, hints: &[NodeId], replacements: Option<&[NodeId]>) {
+    if let Some(replacements) = replacements {
+        graph.inputs.iter_mut().for_each(|input| *input = replacements[input.index()]);
+        raise_floating_nodes(graph);
+        graph.unsettled = true;
+    }
+    graph.inputs.extend([START; FEW]);
+    let live = live_nodes(graph, hints);
+    compact(graph, &live, hints, replacements);
+    graph.index_blocks();
 }
 
 /// The one value that a phi passes on, once `find` has replaced its inputs.

@@ -63,7 +63,7 @@ pub fn evaluate(op: Op, ty: Type, from: Type, operands: &[u64]) -> Option<u64> {
         Op::SwapBytes => a.swap_bytes() >> (64 - bits),
         Op::Cmp(cond) => compare(cond, from, a, b).into(),
         Op::Select => [c, b][a as usize],
-        Op::Trunc | Op::ZExt | Op::Bitcast => a,
+        Op::Trunc | Op::ZExt | Op::Bitcast | Op::Freeze | Op::FromExposed => a,
         Op::SExt => signed_a as u64,
         Op::FNeg => a ^ ty.sign_bit(),
         Op::FAbs => a & !ty.sign_bit(),

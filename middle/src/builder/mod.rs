@@ -278,6 +278,11 @@ impl<'p> Builder<'p> {
         }
     }
 
+    /// A scalar that is `x` where that is defined, and may be branched on even where it is not.
+    pub fn freeze(&mut self, x: NodeId) -> NodeId {
+        self.node(Op::Freeze, self.ty(x), &[x])
+    }
+
     pub fn bitcast(&mut self, x: NodeId, ty: Type) -> NodeId {
         if self.ty(x) == ty { x } else { self.node(Op::Bitcast, ty, &[x]) }
     }

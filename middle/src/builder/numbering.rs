@@ -57,7 +57,7 @@ impl Builder<'_> {
             self.graph.nodes[known.index()].intersect_flags(flags);
             return known;
         }
-        let pinned = matches!(op, Op::Load(_)) || self.may_trap(op, inputs);
+        let pinned = matches!(op, Op::Load(_) | Op::Freeze) || self.may_trap(op, inputs);
 
         let block = if pinned { self.current_block() } else { self.earliest_block(inputs) };
         let node = self.push(Node::new(op, ty, block, flags, pinned), inputs);

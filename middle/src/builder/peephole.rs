@@ -110,6 +110,8 @@ impl Builder<'_> {
             (Op::SExt, _) if possible_bits(self, x) < self.ty(x).sign_bit() => {
                 Some(self.resize(x, ty))
             }
+            (Op::Freeze, _) if self.is_defined_here(x) => Some(x),
+            (Op::FromExposed, Op::FromExposed) => Some(x),
             (Op::SwapBytes, Op::SwapBytes) | (Op::FNeg, Op::FNeg) => Some(inner),
             _ => None,
         }

@@ -152,6 +152,7 @@ impl Binding {
             Op::Trunc if g.ty(n) != Type::I1 || g.flags(n).has(Flags::NO_UNSIGNED_WRAP) => {
                 self.path
             }
+            Op::Freeze | Op::FromExposed => self.path,
             Op::Bitcast if is_plain => self.path,
             Op::ZExt | Op::SExt if g.ty(input) != Type::I1 => {
                 Some(self.path).filter(|_| is_plain && self.piece.size() <= g.ty(input).bytes())?

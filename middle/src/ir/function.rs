@@ -19,6 +19,8 @@ pub struct Function {
     pub word: Type,
     pub features: Features,
     pub hardening: Hardening,
+    /// It may be part of `memset` or `memmove`, so its loops must not become calls of those.
+    pub no_builtins: bool,
     pub frame_pointer: FramePointer,
     pub no_red_zone: bool,
     pub probe_stack: bool,
@@ -44,6 +46,7 @@ impl Function {
             word,
             features: Features::default(),
             hardening: Hardening::default(),
+            no_builtins: false,
             frame_pointer: FramePointer::Optional,
             no_red_zone: false,
             probe_stack: true,
@@ -199,7 +202,7 @@ pub enum Passing {
     },
 }
 
-/// What holds of a pointer parameter throughout one call.
+/// What holds of a pointer parameter in one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PointerFacts {
     /// Bytes that are reached through it, and written in any way, are reached in no other way.
@@ -208,7 +211,13 @@ pub struct PointerFacts {
     pub read_only: bool,
     /// No pointer that gives access to its object outlives the call, as a result or in memory.
     pub no_capture: bool,
+    /// Nothing depends on the address itself, so other bytes with the same contents would serve.
+    pub ignores_address: bool,
+    pub align: Align,
+    /// How many bytes can be read on entry.
     pub dereferenceable: u32,
+    /// Those bytes are not freed during the call.
+    pub no_free: bool,
 }
 
 /// How much may be done to some memory.
@@ -297,6 +306,9 @@ pub struct Call {
     pub no_alias: ArgSet,
     pub read_only: ArgSet,
     pub no_capture: ArgSet,
+    pub ignores_address: ArgSet,
+    /// Arguments through which nothing is read or written.
+    pub untouched: ArgSet,
     pub inline: Inline,
     pub cold: bool,
     /// A guaranteed tail call: the function's frame is gone when the callee starts, and the callee
@@ -322,6 +334,8 @@ impl Call {
             no_alias: ArgSet::default(),
             read_only: ArgSet::default(),
             no_capture: ArgSet::default(),
+            ignores_address: ArgSet::default(),
+            untouched: ArgSet::default(),
             inline: Inline::Default,
             cold: false,
             must_tail: false,

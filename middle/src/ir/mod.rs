@@ -3,7 +3,7 @@
 //!
 //! Start, Region and Proj nodes head blocks, and terminators end them. Effects are pinned to their
 //! block, in order, and each is also a state of memory that later nodes name. Pure nodes float
-//! until global code motion places them.
+//! until global code motion places them. `docs/ir.md` gives the meaning of it all.
 
 mod blocks;
 mod function;

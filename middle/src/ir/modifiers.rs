@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What an Add, Sub, Mul, Shl, Offset or Trunc promises. A broken promise gives an unspecified value.
+/// What an operator promises. A broken promise makes its result poison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Flags(pub(crate) u8);
 
@@ -12,6 +12,8 @@ impl Flags {
     pub const NO_SIGNED_WRAP: Flags = Flags(2);
     /// A right shift or a division drops only zeros.
     pub const EXACT: Flags = Flags(4);
+    /// An Offset stays within its pointer's object, or goes just past its end.
+    pub const IN_BOUNDS: Flags = Flags(8);
 
     #[inline]
     pub fn has(self, flags: Flags) -> bool {

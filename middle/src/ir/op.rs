@@ -54,6 +54,9 @@ pub enum Op {
     SDiv,
     URem,
     SRem,
+    /// `[scalar]`: the same, with arbitrary bytes in place of poison. It is pinned so that it is never
+    /// computed twice, since all its uses must see the same bytes.
+    Freeze,
 
     // Hints. They keep nothing alive, count as no use, and are left out of schedules.
     /// `[x, low, high]`: from here on, `x` lies in this inclusive range, which may wrap.
@@ -70,7 +73,7 @@ pub enum Op {
     Move(Align),
     /// `[memory, destination, i8, length]`
     Fill(Align),
-    /// `[memory]`: the slot is in use from here on, and its contents are undefined.
+    /// `[memory]`: the slot is in use from here on, and its contents are poison.
     SlotBegin(SlotId),
     /// `[memory]`
     SlotEnd(SlotId),
@@ -111,6 +114,7 @@ pub enum Op {
     // Constants. Schedules leave them unplaced.
     /// The bits of a scalar of at most 64 bits, zero-extended.
     Const(u64),
+    /// Poison in every byte.
     Undef,
     Address(SymbolId),
     /// The address of a symbol that may be absent, and is then null.
@@ -123,6 +127,8 @@ pub enum Op {
     ThreadLocal(SymbolId),
     /// `[pointer, bytes]`: an addition whose result points into the same object as `pointer`.
     Offset,
+    /// `[integer]`: a pointer to whichever exposed object lies at this address.
+    FromExposed,
     Add,
     Sub,
     Mul,
@@ -133,7 +139,7 @@ pub enum Op {
     Or,
     /// A complement is an Xor with all ones.
     Xor,
-    /// `[x, amount]`, both of one type. An amount of the width or more gives an unspecified value.
+    /// `[x, amount]`, both of one type. An amount of the width or more gives poison.
     Shl,
     LShr,
     AShr,
@@ -188,7 +194,7 @@ pub enum Op {
     FCmp(FloatCond),
     /// Between `F32` and `F64`.
     FloatToFloat,
-    /// Out of range, these two give an unspecified value.
+    /// Out of range, these two give poison.
     FloatToSigned,
     FloatToUnsigned,
     SignedToFloat,
@@ -247,6 +253,12 @@ impl Op {
         matches!(self, Op::SlotBegin(_) | Op::SlotEnd(_))
     }
 
+    /// Whether this only limits what the optimiser may conclude about its input, and needs no instruction.
+    #[inline]
+    pub fn is_barrier(self) -> bool {
+        matches!(self, Op::Freeze | Op::FromExposed)
+    }
+
     #[inline]
     pub fn is_constant(self) -> bool {
         use Op::*;
@@ -279,6 +291,7 @@ impl Op {
                 | Phi
                 | Result(_)
                 | Exception
+                | Freeze
                 | Load(_)
                 | Store(_)
                 | Copy(_)

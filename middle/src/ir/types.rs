@@ -172,7 +172,9 @@ impl fmt::Debug for Type {
 }
 
 /// A power of two that an address is known to be a multiple of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Align {
     log2: u8,
 }

@@ -40,6 +40,7 @@ impl Attributes {
         self.flag(function.hardening.signs_with_b_key, "signs_with_b_key");
         self.flag(function.frame_pointer == FramePointer::Always, "frame_pointer");
         self.flag(function.frame_pointer == FramePointer::NonLeaf, "non_leaf_frame_pointer");
+        self.flag(function.no_builtins, "no_builtins");
         self.flag(function.no_red_zone, "no_red_zone");
         self.flag(!function.probe_stack, "no_probes");
         self.flag(function.no_unwind_table, "no_unwind_table");
@@ -53,6 +54,8 @@ impl Attributes {
             (call.no_alias, "no_alias"),
             (call.read_only, "read_only"),
             (call.no_capture, "no_capture"),
+            (call.ignores_address, "ignores_address"),
+            (call.untouched, "untouched"),
         ];
         for (set, word) in sets {
             let members = (0..64).filter(|&position| set.contains(position));
@@ -119,7 +122,10 @@ pub(super) fn params(params: &[Param], pointers: &[PointerFacts]) -> String {
         text.flag(facts.no_alias, "no_alias");
         text.flag(facts.read_only, "read_only");
         text.flag(facts.no_capture, "no_capture");
+        text.flag(facts.ignores_address, "ignores_address");
+        text.valued(facts.align != Align::BYTE, "align", facts.align.bytes());
         text.valued(facts.dereferenceable != 0, "dereferenceable", facts.dereferenceable);
+        text.flag(facts.no_free, "no_free");
         text.0
     });
     format!("({})", list(described))

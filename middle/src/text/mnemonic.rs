@@ -61,8 +61,12 @@ pub(super) fn words(value: impl Debug) -> String {
     text
 }
 
-pub(super) const FLAGS: [(Flags, &str); 3] =
-    [(Flags::NO_UNSIGNED_WRAP, "nuw"), (Flags::NO_SIGNED_WRAP, "nsw"), (Flags::EXACT, "exact")];
+pub(super) const FLAGS: [(Flags, &str); 4] = [
+    (Flags::NO_UNSIGNED_WRAP, "nuw"),
+    (Flags::NO_SIGNED_WRAP, "nsw"),
+    (Flags::EXACT, "exact"),
+    (Flags::IN_BOUNDS, "in_bounds"),
+];
 
 /// The operator with this mnemonic. An entry of a table comes out as the first one.
 pub(super) fn operator(name: &str) -> Option<Op> {
@@ -104,7 +108,7 @@ fn listed() -> Vec<Op> {
         LeadingZeros, TrailingZeros, SwapBytes, Select, Trunc, ZExt, SExt, Bitcast, FAdd, FSub,
         FMul, FDiv, FMin, FMax, CopySign, MulAdd, FNeg, FAbs, Sqrt, FloatToFloat, FloatToSigned,
         FloatToUnsigned, SignedToFloat, UnsignedToFloat, Vector, Splat, Extract, Insert, Shuffle,
-        MaskToBits, BitsToMask,
+        MaskToBits, BitsToMask, Freeze, FromExposed,
     ];
     ops.extend([Likelihood::Unknown, Likelihood::Likely, Likelihood::Unlikely].map(If));
     ops.extend([Handler::Cleanup, Handler::Catch, Handler::Filter].map(|h| Invoke(CallId(0), h)));

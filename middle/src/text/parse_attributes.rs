@@ -31,6 +31,7 @@ pub(super) fn function(
             "signs_with_b_key" => function.hardening.signs_with_b_key = true,
             "frame_pointer" => function.frame_pointer = FramePointer::Always,
             "non_leaf_frame_pointer" => function.frame_pointer = FramePointer::NonLeaf,
+            "no_builtins" => function.no_builtins = true,
             "no_red_zone" => function.no_red_zone = true,
             "no_probes" => function.probe_stack = false,
             "no_unwind_table" => function.no_unwind_table = true,
@@ -52,6 +53,8 @@ pub(super) fn call(line: &mut Line, arguments: &[Type]) -> Parsed<Call> {
             "no_alias" => call.no_alias = positions(line)?,
             "read_only" => call.read_only = positions(line)?,
             "no_capture" => call.no_capture = positions(line)?,
+            "ignores_address" => call.ignores_address = positions(line)?,
+            "untouched" => call.untouched = positions(line)?,
             "inline" => call.inline = inline(line)?,
             "cold" => call.cold = true,
             "must_tail" => call.must_tail = true,
@@ -124,6 +127,12 @@ fn param(line: &mut Line) -> Parsed<(Param, PointerFacts)> {
             facts.read_only = true;
         } else if line.eat("no_capture") {
             facts.no_capture = true;
+        } else if line.eat("ignores_address") {
+            facts.ignores_address = true;
+        } else if line.eat("no_free") {
+            facts.no_free = true;
+        } else if line.eat("align") {
+            facts.align = line.enclosed(Line::align)?;
         } else if line.eat("dereferenceable") {
             facts.dereferenceable = line.enclosed(Line::integer)?;
         } else if line.eat("array_start") {

@@ -119,6 +119,8 @@ fn is_value(graph: &Graph, n: NodeId, ty: Type, inputs: &[Type]) -> bool {
         (Const(bits), []) => !ty.is_vector() && bits <= ty.mask(),
         (Undef, []) | (Vendor(_), _) => true,
         (Address(_) | WeakAddress(_) | Helper(_) | Slot(_) | ThreadLocal(_), []) => ty == word,
+        (Freeze, _) => !ty.is_vector() && inputs == [ty],
+        (FromExposed, _) => ty == word && inputs == [ty],
         (Offset, _) => ty.lane() == word && inputs == [ty; 2],
         (
             Add | Sub | Mul | UDiv | SDiv | URem | SRem | UMulHigh | SMulHigh | And | Or | Xor
