@@ -1,7 +1,7 @@
 //! What one function's optimisation may learn about the rest of the program.
 
-use crate::analysis::{cost::Cost, effects};
-use crate::ir::{ArgSet, Call, Data, Effects, Graph, NodeId, SymbolId};
+use crate::analysis::{cost::Cost, effects::Promises};
+use crate::ir::{Data, Graph, NodeId, SymbolId};
 use serde::{Deserialize, Serialize};
 
 pub trait Program: Sync {
@@ -43,25 +43,16 @@ pub struct Summary {
     /// The function's body under a better signature. `graph` then only calls it, by
     /// [`Program::inner_symbol`], and callers inline that.
     pub inner: Option<Box<Summary>>,
-    pub(crate) effects: Effects,
-    pub(crate) read_only: ArgSet,
-    pub(crate) no_capture: ArgSet,
+    pub(crate) promises: Promises,
     pub(crate) cost: Cost,
 }
 
 impl Summary {
     pub(crate) fn new(mut graph: Graph, program: &dyn Program) -> Summary {
-        let (effects, read_only, no_capture) = effects::infer(&graph, program);
+        let promises = Promises::infer(&graph, program);
         graph.known = Default::default();
         graph.shrink();
-        Summary { cost: Cost::new(&graph), effects, read_only, no_capture, graph, inner: None }
-    }
-
-    /// Adds to a call's description what has been learnt of its callee.
-    pub(crate) fn refine(&self, call: &mut Call) {
-        call.effects = call.effects.intersect(self.effects);
-        call.read_only.0 |= self.read_only.0;
-        call.no_capture.0 |= self.no_capture.0;
+        Summary { cost: Cost::new(&graph), promises, graph, inner: None }
     }
 }
 

@@ -63,7 +63,7 @@ impl<'a> World<'a> {
             None => summary,
             Some(mut wrapper) => {
                 // Its one call is that of the inner function.
-                wrapper.calls.iter_mut().for_each(|call| summary.refine(call));
+                wrapper.calls.iter_mut().for_each(|call| summary.promises.refine(call));
                 Summary { inner: Some(Box::new(summary)), ..Summary::new(wrapper, self.program) }
             }
         })

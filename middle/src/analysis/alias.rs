@@ -1,17 +1,31 @@
-//! Which accesses may touch the same bytes.
+//! Alias and escape analysis: which accesses may touch the same bytes.
 //!
-//! An address is followed up its Offsets to an *object*. Distinct slots and globals never overlap,
-//! nor does a `noalias` parameter overlap anything else. A pointer of unknown origin can reach such
-//! an object only if the object's address has *escaped*: been stored, merged or handed on.
+//! An address is followed up its Offsets to the *object* that it has provenance for. Two accesses at
+//! constant offsets from one base are compared by those offsets. Otherwise they are compared by their
+//! objects: distinct slots and globals never overlap, nor does a `no_alias` parameter overlap any
+//! other known object. A pointer of unknown origin, such as a loaded or a constant one, can reach a
+//! slot or such a parameter only if its address has *escaped*. An address can also be *observed*
+//! without escaping, which matters only to phases that would change it. `docs/ir.md` defines all three.
+//!
+//! ```text
+//! store $0, 1
+//! store %p, 2       ; %p was loaded from somewhere
+//! load $0           ; still 1, unless $0 is stored, merged, compared or handed on anywhere
+//! ```
+//!
+//! The escape analysis is flow-insensitive: one escape anywhere counts for the whole function. A
+//! builder works with the result for the graph that it copies, so a phase that makes an address
+//! escape must call [`Escapes::let_escape`] first.
 
 use crate::ir::*;
+use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
     Slot(SlotId),
     Param(u32),
     Global(SymbolId),
-    /// Loaded, returned or merged.
+    /// Loaded, returned, merged, constant or cast from an integer.
     Unknown,
     /// Too far from its origin to tell, so it may even be an object that has not escaped.
     Any,
@@ -84,18 +98,27 @@ impl Place {
     }
 }
 
-/// The slots and parameters whose addresses have not escaped.
+/// How much the rest of the program may know of an object's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exposure {
+    Unobserved,
+    /// Something may depend on the number, but no access can come of it.
+    Observed,
+    Escaped,
+}
+
+/// The exposure of each slot and parameter. One that is not listed has escaped.
 #[derive(Clone, Debug, Default)]
 pub struct Escapes {
-    pub(crate) contained_slots: Vec<bool>,
-    pub(crate) contained_params: ArgSet,
+    slots: Vec<Exposure>,
+    params: SmallVec<[Exposure; 16]>,
 }
 
 impl Escapes {
     pub(super) fn new(g: &Graph) -> Escapes {
         let mut escapes = Escapes {
-            contained_slots: vec![true; g.slots().len()],
-            contained_params: ArgSet(u64::MAX),
+            slots: vec![Exposure::Unobserved; g.slots().len()],
+            params: smallvec![Exposure::Unobserved; g.function.pointers.len()],
         };
         // For each address that derives from a slot or parameter, that node.
         let mut roots = vec![NodeId::NONE; g.node_count()];
@@ -108,8 +131,9 @@ impl Escapes {
             };
         }
         for (user, position) in g.uses_of(|n| roots[n.index()] != NodeId::NONE) {
-            if captures(g, user, position) {
-                escapes.let_escape(object_of(g, roots[g.input(user, position).index()]));
+            let exposure = exposure_by(g, user, position);
+            if exposure != Exposure::Unobserved {
+                escapes.expose(object_of(g, roots[g.input(user, position).index()]), exposure);
             }
         }
         escapes
@@ -117,33 +141,45 @@ impl Escapes {
 
     /// Adds a new slot, whose address will not escape.
     pub fn contain(&mut self, slot: SlotId) {
-        self.contained_slots.resize(self.contained_slots.len().max(slot.index() + 1), false);
-        self.contained_slots[slot.index()] = true;
+        self.slots.resize(self.slots.len().max(slot.index() + 1), Exposure::Escaped);
+        self.slots[slot.index()] = Exposure::Unobserved;
     }
 
     pub fn let_escape(&mut self, object: Object) {
+        self.expose(object, Exposure::Escaped);
+    }
+
+    fn expose(&mut self, object: Object, at_least: Exposure) {
+        let raise = |exposure: &mut Exposure| *exposure = at_least.max(*exposure);
         match object {
-            Object::Slot(slot) => self.contained_slots[slot.index()] = false,
-            Object::Param(position) if position < 64 => self.contained_params.0 &= !(1 << position),
-            Object::Any => {
-                *self = Escapes {
-                    contained_slots: vec![false; self.contained_slots.len()],
-                    contained_params: ArgSet(0),
-                }
-            }
-            _ => {}
+            Object::Slot(slot) => self.slots.get_mut(slot.index()).into_iter().for_each(raise),
+            Object::Param(at) => self.params.get_mut(at as usize).into_iter().for_each(raise),
+            Object::Any => self.slots.iter_mut().chain(&mut self.params).for_each(raise),
+            Object::Global(_) | Object::Unknown => {}
         }
     }
 
+    /// What this function does with the address. Its caller may have done more with a parameter.
+    #[inline]
+    pub fn exposure(&self, object: Object) -> Exposure {
+        let listed = match object {
+            Object::Slot(slot) => self.slots.get(slot.index()),
+            Object::Param(position) => self.params.get(position as usize),
+            _ => None,
+        };
+        listed.copied().unwrap_or(Exposure::Escaped)
+    }
+
     /// Whether only addresses that visibly derive from the object can reach it.
+    #[inline]
     pub fn is_private(&self, g: &Graph, object: Object) -> bool {
-        match object {
-            Object::Slot(slot) => self.contained_slots.get(slot.index()) == Some(&true),
-            Object::Param(position) => {
-                is_exclusive(g, position) && self.contained_params.contains(position as usize)
-            }
-            _ => false,
-        }
+        self.exposure(object) != Exposure::Escaped
+            && !matches!(object, Object::Param(position) if !is_exclusive(g, position))
+    }
+
+    /// Whether nothing could tell if the slot had another address.
+    pub fn is_unobserved(&self, slot: SlotId) -> bool {
+        self.exposure(Object::Slot(slot)) == Exposure::Unobserved
     }
 
     pub fn objects_may_overlap(&self, g: &Graph, a: Object, b: Object) -> bool {
@@ -253,6 +289,7 @@ impl Call {
     pub fn access_through(&self, position: usize) -> Access {
         match self.signature.params[position].passing {
             Passing::ByValue { .. } => Access::Read,
+            _ if self.untouched.contains(position) => Access::None,
             _ if self.read_only.contains(position) => self.effects.arguments.min(Access::Read),
             _ => self.effects.arguments,
         }
@@ -268,21 +305,24 @@ pub fn is_frozen(g: &Graph, object: Object) -> bool {
     matches!(object, Object::Param(position) if is_exclusive(g, position) && g.function.pointers[position as usize].read_only)
 }
 
-/// Whether a pointer that is this input of `user` may turn up elsewhere with its origin hidden.
-pub fn captures(g: &Graph, user: NodeId, position: usize) -> bool {
-    match g.op(user) {
-        Op::Load(_) | Op::Cmp(_) | Op::InRange | Op::Assume(_) | Op::Prefetch { .. } => false,
-        Op::Offset => position != 0,
-        Op::Store(_) | Op::Fill(_) => position != 1,
-        Op::Copy(_) | Op::Move(_) => position == 3,
-        Op::Call(call) | Op::Invoke(call, _) => {
-            position < 2 || {
-                let call = g.call(call);
-                let by_value =
-                    matches!(call.signature.params[position - 2].passing, Passing::ByValue { .. });
-                !by_value && !call.no_capture.contains(position - 2)
+/// What becomes of the address that is this input of `user`.
+pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
+    use Exposure::*;
+    match (g.op(user), position) {
+        (Op::Load(_) | Op::Cmp(_) | Op::InRange | Op::Assume(_) | Op::Prefetch { .. }, _) => {
+            Unobserved
+        }
+        (Op::Offset, 0) | (Op::Store(_) | Op::Fill(_), 1) | (Op::Copy(_) | Op::Move(_), 1 | 2) => {
+            Unobserved
+        }
+        (Op::Call(call) | Op::Invoke(call, _), 2..) => {
+            let (call, argument) = (g.call(call), position - 2);
+            match call.signature.params[argument].passing {
+                Passing::ByValue { .. } => Unobserved,
+                _ if !call.no_capture.contains(argument) => Escaped,
+                _ => Unobserved,
             }
         }
-        _ => true,
+        _ => Escaped,
     }
 }

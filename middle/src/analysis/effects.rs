@@ -1,41 +1,75 @@
 //! What a function does, as its callers see it.
 
-use super::alias::{Object, object_of};
+use super::alias::{Exposure, Object, object_of};
 use crate::ir::*;
 use crate::program::Program;
+use serde::{Deserialize, Serialize};
 
-/// The function's effects, the parameters that it does not write through, and those that it does
-/// not capture. Each includes what the source already promises.
-pub fn infer(g: &Graph, program: &dyn Program) -> (Effects, ArgSet, ArgSet) {
-    let mut found = Found {
-        g,
-        program,
-        effects: Effects { may_return: false, ..Effects::PURE },
-        written: ArgSet(0),
-    };
-    for n in g.nodes().filter(|&n| g.is_pinned(n)) {
-        found.add(n);
-    }
-    found.effects.may_diverge |= g.blocks().any(|block| g.is_loop_header(block));
+/// The promises that hold for every call of a function. They mean what they do in a [`Call`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Promises {
+    pub effects: Effects,
+    read_only: ArgSet,
+    untouched: ArgSet,
+    no_capture: ArgSet,
+    ignores_address: ArgSet,
+}
 
-    let (mut read_only, mut no_capture) = (ArgSet(0), ArgSet(0));
-    let contained = g.escapes().contained_params;
-    for (position, promised) in g.function.pointers.iter().enumerate() {
-        if promised.no_capture || contained.contains(position) {
-            no_capture.insert(position);
+impl Promises {
+    /// What the function's body shows, together with what the source already promises.
+    pub fn infer(g: &Graph, program: &dyn Program) -> Promises {
+        let mut found = Found {
+            g,
+            program,
+            effects: Effects { may_return: false, ..Effects::PURE },
+            through: vec![Access::None; g.function.pointers.len()],
+        };
+        for n in g.nodes().filter(|&n| g.is_pinned(n)) {
+            found.add(n);
         }
-        if promised.read_only || contained.contains(position) && !found.written.contains(position) {
-            read_only.insert(position);
+        found.effects.may_diverge |= g.blocks().any(|block| g.is_loop_header(block));
+
+        let exposure = |position: usize| g.escapes().exposure(Object::Param(position as u32));
+        // A pointer of unknown origin may be a parameter's that has escaped.
+        let access = |position: usize| match exposure(position) {
+            Exposure::Escaped => found.through[position].max(found.effects.other),
+            _ => found.through[position],
+        };
+        let those = |holds: &dyn Fn(usize, &PointerFacts) -> bool| {
+            let mut set = ArgSet::default();
+            let params = g.function.pointers.iter().enumerate();
+            params.filter(|&(at, promised)| holds(at, promised)).for_each(|(at, _)| set.insert(at));
+            set
+        };
+        Promises {
+            effects: found.effects.intersect(g.function.effects),
+            read_only: those(&|at, promised| promised.read_only || access(at) < Access::Write),
+            untouched: those(&|at, _| access(at) == Access::None),
+            no_capture: those(&|at, promised| {
+                promised.no_capture || exposure(at) < Exposure::Escaped
+            }),
+            ignores_address: those(&|at, promised| {
+                promised.ignores_address || exposure(at) == Exposure::Unobserved
+            }),
         }
     }
-    (found.effects.intersect(g.function.effects), read_only, no_capture)
+
+    /// Adds them to a call's own.
+    pub fn refine(&self, call: &mut Call) {
+        call.effects = call.effects.intersect(self.effects);
+        call.read_only.0 |= self.read_only.0;
+        call.untouched.0 |= self.untouched.0;
+        call.no_capture.0 |= self.no_capture.0;
+        call.ignores_address.0 |= self.ignores_address.0;
+    }
 }
 
 struct Found<'a> {
     g: &'a Graph,
     program: &'a dyn Program,
     effects: Effects,
-    written: ArgSet,
+    /// For each parameter, the most that is done at addresses which visibly derive from it.
+    through: Vec<Access>,
 }
 
 impl Found<'_> {
@@ -83,20 +117,18 @@ impl Found<'_> {
             Object::Global(symbol) if self.program.constant(symbol).is_some() => {}
             Object::Param(position) => {
                 self.effects.arguments = self.effects.arguments.max(access);
-                if access == Access::Write {
-                    self.written.insert(position as usize);
-                }
+                let through = &mut self.through[position as usize];
+                *through = access.max(*through);
             }
             object => {
                 self.touch_anything(access);
-                if object == Object::Any && access == Access::Write {
-                    self.written = ArgSet(u64::MAX);
+                if object == Object::Any {
+                    self.through.iter_mut().for_each(|through| *through = access.max(*through));
                 }
             }
         }
     }
 
-    /// A pointer of unknown origin may be a parameter's that has escaped.
     fn touch_anything(&mut self, access: Access) {
         self.effects.other = self.effects.other.max(access);
         self.effects.arguments = self.effects.arguments.max(access);

@@ -165,6 +165,11 @@ impl<'g> Loop<'g> {
         self.g.predecessors(self.header).skip(1).all(|latch| self.g.dominates(block, latch))
     }
 
+    /// Whether entering the loop is sure to lead to the branch that ends the block.
+    pub fn is_sure_to_reach(&self, block: BlockId) -> bool {
+        block == self.header && self.g.body(block).iter().all(|&n| self.g.always_continues(n))
+    }
+
     /// Whether most iterations pass through the block.
     pub fn mostly_runs(&self, block: BlockId) -> bool {
         let frequencies = self.g.frequencies();

@@ -15,6 +15,11 @@ impl Builder<'_> {
         } else if self.op(b) == Op::Undef {
             return Some(self.cmp_const(cond, a, 0));
         }
+        // A comparison sees the number, and not its provenance.
+        let number = |n| if self.op(n) == Op::FromExposed { self.input(n, 0) } else { n };
+        if (number(a), number(b)) != (a, b) {
+            return Some(self.cmp(cond, number(a), number(b)));
+        }
         if let Some(holds) = range_of(self, a).compare(cond, range_of(self, b)) {
             return Some(self.bool(holds));
         }

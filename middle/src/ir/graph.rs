@@ -127,6 +127,22 @@ impl Graph {
         values.iter().map(|&n| self.block(n)).max().unwrap_or(BlockId::ENTRY)
     }
 
+    /// Whether every path to the pinned node `later` has first passed the pinned node `earlier`.
+    pub fn always_precedes(&self, earlier: NodeId, later: NodeId) -> bool {
+        match (self.block(earlier), self.block(later)) {
+            (first, second) if first == second => earlier < later,
+            (first, second) => self.dominates(first, second),
+        }
+    }
+
+    /// Whether control is sure to go on past a node of a block's body.
+    pub fn always_continues(&self, n: NodeId) -> bool {
+        let op = self.op(n);
+        self.ty(n) != Type::MEMORY
+            || op.is_marker()
+            || matches!(op, Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_))
+    }
+
     #[inline]
     pub fn location(&self, n: NodeId) -> LocationId {
         self.node_locations[n.index()]

@@ -165,7 +165,7 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
     let is_cold = g.frequencies().is_cold(g.block(n))
         || call.cold
         || function.cold
-        || !callee.effects.may_return;
+        || !callee.promises.effects.may_return;
     let is_hot = g.frequencies().of(g.block(n)) >= HOT;
     let heat = if is_hot { 2 } else { 1 };
     let limit = match g.function.opt_level {

@@ -65,7 +65,7 @@ impl Copier<'_, '_> {
     fn describe_call(&self, n: NodeId, target: NodeId) -> Call {
         let mut call = self.old.call(self.old.op(n).as_call().expect("a call")).clone();
         let summary = self.old.callee_summary(n, self.program());
-        summary.inspect(|summary| summary.refine(&mut call));
+        summary.inspect(|summary| summary.promises.refine(&mut call));
         if let Some(exits) = self.exits {
             call.effects.may_unwind &= exits.may_unwind || matches!(self.old.op(n), Op::Invoke(..));
             // A caller that lacks the callee's features never had the chance to inline it.

@@ -3,7 +3,7 @@
 //! These are the ones that splitting has had to leave, because their address escapes. As long as no
 //! block in which it does so has been reached, only their visible accesses can change them.
 
-use crate::analysis::alias::{Escapes, Object, Place, captures, object_of};
+use crate::analysis::alias::{Escapes, Exposure, Object, Place, exposure_by, object_of};
 use crate::ir::*;
 
 const MAX_CELLS: usize = 8;
@@ -64,7 +64,7 @@ impl Cells {
                     self.assumed.let_escape(object);
                 } else if let Object::Slot(slot) = object
                     && self.assumed.is_private(g, object)
-                    && captures(g, n, position)
+                    && exposure_by(g, n, position) == Exposure::Escaped
                 {
                     let edge = || g.block(g.input(g.head(g.block(n)), position));
                     let block = if g.op(n) == Op::Phi { edge() } else { g.block(n) };
