@@ -210,7 +210,7 @@ impl Escapes {
             |other: Option<Place>| other.is_some_and(|other| self.may_overlap(g, place, &other));
         let reaches = |pointer: NodeId| {
             g.ty(pointer) == g.function.word
-                && g.as_const(pointer).is_none()
+                && g.as_const(pointer) != Some(0)
                 && self.objects_may_overlap(g, place.object, object_of(g, pointer))
         };
         match g.op(n) {

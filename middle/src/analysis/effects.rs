@@ -93,7 +93,7 @@ impl Found<'_> {
                 effects.hidden |= call.effects.hidden;
                 self.touch_anything(call.effects.other);
                 for (position, &argument) in g.arguments(n).iter().enumerate() {
-                    if g.ty(argument) == g.function.word && g.as_const(argument).is_none() {
+                    if g.ty(argument) == g.function.word && g.as_const(argument) != Some(0) {
                         self.touch(argument, call.access_through(position));
                     }
                 }
