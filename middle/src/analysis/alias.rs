@@ -92,9 +92,11 @@ impl Place {
         (self.base == outer.base && start.checked_add(self.size?)? <= outer.size?).then_some(start)
     }
 
-    fn ends_before(&self, other: &Place) -> bool {
-        self.size
-            .is_some_and(|size| i128::from(self.offset) + i128::from(size) <= other.offset.into())
+    /// For two places with one base. Offsets wrap with the address space, and no object is big
+    /// enough for the shorter way round to be the wrong one.
+    fn ends_before(&self, other: &Place, word: Type) -> bool {
+        let distance = word.signed(other.offset.wrapping_sub(self.offset) as u64);
+        self.size.is_some_and(|size| i128::from(size) <= distance.into())
     }
 }
 
@@ -198,7 +200,7 @@ impl Escapes {
 
     pub fn may_overlap(&self, g: &Graph, a: &Place, b: &Place) -> bool {
         if a.base == b.base {
-            !a.ends_before(b) && !b.ends_before(a)
+            !a.ends_before(b, g.function.word) && !b.ends_before(a, g.function.word)
         } else {
             self.objects_may_overlap(g, a.object, b.object)
         }
