@@ -88,7 +88,9 @@ impl Found<'_> {
             Op::Call(call) | Op::Invoke(call, _) => {
                 let call = g.call(call);
                 let effects = &mut self.effects;
-                effects.may_unwind |= call.effects.may_unwind && !g.op(n).is_terminator();
+                // The search for a handler passes over a clean-up, whether or not that resumes.
+                let is_stopped = matches!(g.op(n), Op::Invoke(_, Handler::Catch | Handler::Filter));
+                effects.may_unwind |= call.effects.may_unwind && !is_stopped;
                 effects.may_diverge |= call.effects.may_diverge;
                 effects.hidden |= call.effects.hidden;
                 self.touch_anything(call.effects.other);
