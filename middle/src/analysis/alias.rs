@@ -311,9 +311,15 @@ pub fn is_frozen(g: &Graph, object: Object) -> bool {
 pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
     use Exposure::*;
     match (g.op(user), position) {
-        (Op::Load(_) | Op::Cmp(_) | Op::InRange | Op::Assume(_) | Op::Prefetch { .. }, _) => {
+        (Op::Load(_) | Op::Prefetch { .. }, _) => Unobserved,
+        (Op::Cmp(_) | Op::Assume(_), _) if is_relative(g, user) => Unobserved,
+        (Op::InRange, _)
+            if g.as_const(g.input(user, 1)) == Some(1)
+                && g.as_signed_const(g.input(user, 2)) == Some(-1) =>
+        {
             Unobserved
         }
+        (Op::InRange | Op::Assume(_), _) => Observed,
         (Op::Offset, 0) | (Op::Store(_) | Op::Fill(_), 1) | (Op::Copy(_) | Op::Move(_), 1 | 2) => {
             Unobserved
         }
@@ -322,9 +328,18 @@ pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
             match call.signature.params[argument].passing {
                 Passing::ByValue { .. } => Unobserved,
                 _ if !call.no_capture.contains(argument) => Escaped,
-                _ => Unobserved,
+                Passing::ResultAddress => Unobserved,
+                _ if call.ignores_address.contains(argument) => Unobserved,
+                _ => Observed,
             }
         }
         _ => Escaped,
     }
+}
+
+/// Whether a comparison says nothing of where an object lies: it is with null, or within the object.
+fn is_relative(g: &Graph, comparison: NodeId) -> bool {
+    let (a, b) = g.operands(comparison);
+    let object = object_of(g, a);
+    g.as_const(b) == Some(0) || object != Object::Any && object == object_of(g, b)
 }

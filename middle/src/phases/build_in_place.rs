@@ -132,7 +132,7 @@ impl<'g> Merger<'g> {
             && !other.is_excluded
             && !self.uses.contains_key(&Object::Any);
         if !is_free
-            || !g.escapes().is_private(g, object)
+            || !g.escapes().is_unobserved(the_move.slot)
             || temporary.users.len() + other.users.len() > BUDGET
         {
             return None;

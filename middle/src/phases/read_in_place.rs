@@ -45,9 +45,7 @@ impl RWPhase for ReadInPlace {
                 written.for_each(|(_, &argument)| note(argument));
             }
         }
-        copies.retain(|&(slot, _)| {
-            writes[slot.index()] == 1 && g.escapes().is_private(g, Object::Slot(slot))
-        });
+        copies.retain(|&(slot, _)| writes[slot.index()] == 1 && g.escapes().is_unobserved(slot));
         let prepare = |copier: &mut Copier| {
             let mut is_gone = vec![false; g.slots().len()];
             for &(slot, copy) in &copies {

@@ -28,9 +28,8 @@ impl RWPhase for TailRecursion {
         if g.has_call(|call| call.returns_twice || call.must_tail && op.is_some()) {
             return None;
         }
-        // Every level will use the same slots, so none may be able to see another's.
-        let is_private = |slot| g.escapes().is_private(g, Object::Slot(SlotId::new(slot)));
-        if !(0..g.slots().len()).all(is_private) {
+        // Every level will use the same slots, so none may be able to see another's, or its address.
+        if !(0..g.slots().len()).all(|slot| g.escapes().is_unobserved(SlotId::new(slot))) {
             let why = format_args!("recursion not made a loop: a local's address is in use");
             context.remark(g, sites[0].call, false, why);
             return None;
