@@ -2,6 +2,9 @@
 //!
 //! Indexing a `const` array first copies the whole array to a slot. If nothing else writes to a
 //! slot, and the bytes that it was copied from never change, those serve as well.
+//!
+//! The slot's address must be unobserved. And only the copy shows that the source can be read and is
+//! aligned, so it must precede every use: moving a `None` reads a payload that no copy has filled.
 
 use crate::analysis::alias::{Object, Place, is_frozen, object_of};
 use crate::ir::*;
@@ -31,11 +34,14 @@ impl RWPhase for ReadInPlace {
         }
         let mut writes = vec![0u32; g.slots().len()];
         for n in g.nodes() {
-            let mut note = |address| match object_of(g, address) {
-                Object::Slot(slot) => writes[slot.index()] += 1,
-                Object::Any => writes.fill(2),
-                _ => {}
+            let mut note = |address| {
+                if let Object::Slot(slot) = object_of(g, address) {
+                    writes[slot.index()] += 1;
+                }
             };
+            if g.op(n) == Op::Offset && object_of(g, n) == Object::Any {
+                return None;
+            }
             if Place::written_by(g, n).is_some() {
                 note(g.input(n, 1));
             } else if let Some(call) = g.op(n).as_call() {
@@ -46,6 +52,17 @@ impl RWPhase for ReadInPlace {
             }
         }
         copies.retain(|&(slot, _)| writes[slot.index()] == 1 && g.escapes().is_unobserved(slot));
+        let mut copy_to = vec![None; g.slots().len()];
+        copies.iter().for_each(|&(slot, copy)| copy_to[slot.index()] = Some(copy));
+        for user in g.nodes().filter(|&n| g.is_pinned(n) && !g.op(n).is_hint()) {
+            for &input in g.inputs(user) {
+                if let Object::Slot(slot) = object_of(g, input) {
+                    copy_to[slot.index()]
+                        .take_if(|&mut it| it != user && !g.always_precedes(it, user));
+                }
+            }
+        }
+        copies.retain(|&(slot, _)| copy_to[slot.index()].is_some());
         let prepare = |copier: &mut Copier| {
             let mut is_gone = vec![false; g.slots().len()];
             for &(slot, copy) in &copies {
