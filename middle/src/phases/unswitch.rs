@@ -5,7 +5,7 @@
 //! ```
 //!
 //! Nothing more than the outer branch and the copies is needed: the builder knows the condition in
-//! each of them.
+//! each of them. It is frozen first, since it may be poison where the loop would never test it.
 
 use crate::analysis::loops::Loop;
 use crate::ir::*;
@@ -59,7 +59,10 @@ impl Rewrite for Unswitcher<'_> {
             [true, false] => Likelihood::Unlikely,
             _ => Likelihood::Unknown,
         };
-        let condition = copier.value(g.input(g.terminator(block), 0));
+        let mut condition = copier.value(g.input(g.terminator(block), 0));
+        if !it.is_sure_to_reach(block) {
+            condition = copier.b.freeze(condition);
+        }
         for arm in copier.b.branch(condition, likelihood).into_iter().flatten() {
             copier.b.resume_in(arm);
             copier.jump(to, arguments);
