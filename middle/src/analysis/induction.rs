@@ -23,6 +23,8 @@ pub struct Exit {
 
 /// A loop goes on while `counter cond bound`, where only the counter changes.
 pub struct Test {
+    /// The block that it ends.
+    pub block: BlockId,
     pub counter: NodeId,
     pub step: i64,
     pub cond: Cond,
@@ -40,14 +42,19 @@ impl Test {
         }
     }
 
-    /// Whether it fails just when the counter has covered the distance to its bound. A counter that
-    /// steps further than one may pass that by, unless it is a pointer, which cannot go on for ever.
-    pub fn is_exact(&self, g: &Graph) -> bool {
+    /// Whether it fails just when the counter has covered the distance to its bound.
+    pub fn is_exact(&self) -> bool {
         let is_strict = !matches!(self.cond, Cond::ULe | Cond::SLe | Cond::UGe | Cond::SGe);
+        is_strict && self.approaches() && self.step.unsigned_abs() == 1
+    }
+
+    /// As [`is_exact`](Self::is_exact), for a loop that nothing else can end. A counter that steps
+    /// further than one may pass its bound by. But an in-bounds pointer would then go on until it is
+    /// poison, and testing that is undefined.
+    pub fn is_exact_as_only_exit(&self, g: &Graph) -> bool {
         let (base, _) = g.split_address(self.counter);
-        let is_pointer = g.op(base) == Op::Phi && g.op(g.input(base, 1)) == Op::Offset;
-        let is_single = self.step.unsigned_abs() == 1;
-        is_strict && self.approaches() && (is_single || self.cond == Cond::Ne && is_pointer)
+        let is_in_bounds = g.op(base) == Op::Phi && g.flags(g.input(base, 1)).has(Flags::IN_BOUNDS);
+        self.is_exact() || self.cond == Cond::Ne && is_in_bounds
     }
 }
 
@@ -145,7 +152,7 @@ impl<'g> Induction<'g> {
     pub fn test(self, block: BlockId) -> Option<Test> {
         let Exit { value: counter, cond, bound, .. } = self.exit(block)?;
         let step = self.step(counter).filter(|&step| step != 0)?;
-        Some(Test { counter, step, cond, bound })
+        Some(Test { block, counter, step, cond, bound })
     }
 
     /// How often a test lets the loop go on, if that is a constant of at most `limit`.

@@ -250,10 +250,11 @@ impl Builder<'_> {
             Op::Mul | Op::UMulHigh | Op::SMulHigh if c == 0 => self.constant(ty, 0),
             Op::UMulHigh | Op::URem | Op::SRem if c == 1 => self.constant(ty, 0),
             Op::Sub => self.binary_const(Op::Add, a, c.wrapping_neg()),
-            // If neither step wraps, then neither does their sum.
+            // If neither step wraps, or leaves its object, then neither does their sum.
             Op::Add | Op::Offset if inner.is_some() => {
                 let (x, first) = inner?;
-                self.flagged_const(op, x, first.wrapping_add(c), no_wrap & self.flags(a))
+                let kept = flags & self.flags(a) & (Flags::NO_UNSIGNED_WRAP | Flags::IN_BOUNDS);
+                self.flagged_const(op, x, first.wrapping_add(c), kept)
             }
             Op::Add if self.op(a) == Op::Sub => {
                 let sum = self.constant(ty, self.as_const(self.input(a, 0))?.wrapping_add(c));

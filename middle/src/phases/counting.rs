@@ -52,6 +52,26 @@ impl<'g> Counting<'g> {
     /// A number of iterations that the test is sure to let pass, as a word. For an
     /// [exact](Test::is_exact) test there are no more.
     pub fn passes(&self, copier: &mut Copier, test: &Test) -> NodeId {
+        let (_, passes) = self.distance_and_steps(copier, test);
+        copier.b.resize(passes, copier.b.word())
+    }
+
+    /// Whether the counter lands on its bound, which makes a test for inequality exact.
+    pub fn meets_bound(&self, copier: &mut Copier, test: &Test) -> NodeId {
+        let (distance, steps) = self.distance_and_steps(copier, test);
+        let b = &mut *copier.b;
+        let stride = test.step.unsigned_abs();
+        // Each form folds when the distance is a length times the stride.
+        if stride.is_power_of_two() {
+            let rest = b.binary_const(Op::And, distance, stride - 1);
+            return b.cmp_const(Cond::Eq, rest, 0);
+        }
+        let covered = b.binary_const(Op::Mul, steps, stride);
+        b.cmp(Cond::Eq, covered, distance)
+    }
+
+    /// How far the counter starts from its bound, and how many whole steps fit into that.
+    fn distance_and_steps(&self, copier: &mut Copier, test: &Test) -> (NodeId, NodeId) {
         let (start, bound) = (self.first(copier, test.counter), self.first(copier, test.bound));
         let b = &mut *copier.b;
         let (low, high) = if test.step > 0 { (start, bound) } else { (bound, start) };
@@ -60,8 +80,7 @@ impl<'g> Counting<'g> {
             cond => b.binary(if cond.is_signed() { Op::SMax } else { Op::UMax }, low, high),
         };
         let distance = b.binary(Op::Sub, high, low);
-        let passes = b.binary_const(Op::UDiv, distance, test.step.unsigned_abs());
-        b.resize(passes, b.word())
+        (distance, b.binary_const(Op::UDiv, distance, test.step.unsigned_abs()))
     }
 }
 

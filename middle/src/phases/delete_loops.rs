@@ -30,7 +30,7 @@ impl LoopPhase for DeleteLoops {
             return Err(Declined::Idle);
         }
         let test = it.induction().test(g.idom(exit)).filter(|_| it.always_runs(g.idom(exit)));
-        match test.is_some_and(|test| test.is_exact(g)) {
+        match test.is_some_and(|test| test.is_exact_as_only_exit(g)) {
             true => Ok(exit),
             false => Err(Declined::Because("it may never end")),
         }

@@ -29,9 +29,8 @@ pub enum Change {
         counter: NodeId,
         scale: i64,
     },
-    /// The test that ends `block` is to compare `pointer`, a phi or its next value.
+    /// The test is to compare `pointer`, a phi or its next value.
     Test {
-        block: BlockId,
         test: Test,
         pointer: NodeId,
     },
@@ -137,7 +136,9 @@ fn elimination(it: &Loop) -> Option<Change> {
     let (g, induction) = (it.g, it.induction());
     let mut exits = it.exits();
     let block = g.idom(exits.next().filter(|_| exits.next().is_none())?);
-    let test = induction.test(block).filter(|test| test.is_exact(g) && it.always_runs(block))?;
+    let test = induction
+        .test(block)
+        .filter(|test| test.is_exact_as_only_exit(g) && it.always_runs(block))?;
     let counter = it.variables().find(|&phi| [phi, g.input(phi, 1)].contains(&test.counter))?;
     let only_counts = g.use_count(counter) + g.use_count(g.input(counter, 1)) == 3
         && g.use_count(g.input(g.terminator(block), 0)) == 1
@@ -149,7 +150,7 @@ fn elimination(it: &Loop) -> Option<Change> {
         g.op(base) == Op::Phi && induction.step(base).is_some_and(|step| step != 0)
     })?;
     let pointer = if test.counter == counter { phi } else { g.input(phi, 1) };
-    Some(Change::Test { block, test, pointer })
+    Some(Change::Test { test, pointer })
 }
 
 /// What the edge into a loop has built for a change.
@@ -194,7 +195,10 @@ impl Rewrite for Reducer<'_> {
                     let value = advance(copier.b, Op::Offset, base, counter, scale);
                     copier.define(address, value);
                 }
-                (&Change::Test { block, pointer, .. }, &Prepared::Invariant(last)) => {
+                (
+                    &Change::Test { test: Test { block, .. }, pointer },
+                    &Prepared::Invariant(last),
+                ) => {
                     let cond =
                         if it.contains(g.successors(block)[0]) { Cond::Ne } else { Cond::Eq };
                     let pointer = copier.value(pointer);
@@ -221,7 +225,7 @@ fn prepare(copier: &mut Copier, it: &Loop, counting: &Counting, change: &Change)
             let [first, start] = [address, counter].map(|n| counting.first(copier, n));
             Prepared::Invariant(advance(copier.b, Op::Offset, first, start, -scale))
         }
-        Change::Test { ref test, pointer, .. } => {
+        Change::Test { ref test, pointer } => {
             let (first, passes) = (counting.first(copier, pointer), counting.passes(copier, test));
             let step = it.induction().step(pointer).expect("planned with a step");
             Prepared::Invariant(advance(copier.b, Op::Offset, first, passes, step))

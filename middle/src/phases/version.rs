@@ -52,7 +52,8 @@ impl LoopPhase for Version {
             return Err(Declined::Idle);
         }
         let counted = ends.iter().find_map(|(block, exit)| {
-            let test = induction.test(*block).filter(|test| test.is_exact(g))?;
+            let test =
+                induction.test(*block).filter(|test| test.is_exact() || test.cond == Cond::Ne)?;
             let fits = g.ty(test.counter).bits() <= g.function.word.bits();
             (fits && it.always_runs(*block)).then_some((test, exit.stays))
         });
@@ -108,7 +109,7 @@ impl Rewrite for Versioner<'_> {
 fn conditions(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) -> Vec<NodeId> {
     let counting = Counting::new(it, initial);
     let passes = counting.passes(copier, &plan.test);
-    let mut conditions = Vec::new();
+    let mut conditions = vec![counting.meets_bound(copier, &plan.test)];
     for (block, check) in &plan.checks {
         let [first, bound] = [check.value, check.bound].map(|n| counting.first(copier, n));
         let step = counting.step(copier, check.value);
