@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 /// The expressions are shallow, since [`Induction`] has accepted them.
 pub struct Counting<'g> {
+    it: Loop<'g>,
     induction: Induction<'g>,
     /// The header's phis, with their new values on entry.
     initial: SmallVec<[(NodeId, NodeId); 4]>,
@@ -17,7 +18,7 @@ pub struct Counting<'g> {
 impl<'g> Counting<'g> {
     pub fn new(it: &Loop<'g>, initial: &[NodeId]) -> Self {
         let initial = it.variables().zip(initial.iter().copied()).collect();
-        Counting { induction: it.induction(), initial }
+        Counting { it: *it, induction: it.induction(), initial }
     }
 
     /// A linear value in the first iteration.
@@ -51,9 +52,13 @@ impl<'g> Counting<'g> {
 
     /// A number of iterations that the test is sure to let pass, as a word. For an
     /// [exact](Test::is_exact) test there are no more.
+    ///
+    /// A test that the loop leaves before may have poison operands. The number is then arbitrary,
+    /// which is harmless, since a run that does reach the test is undefined.
     pub fn passes(&self, copier: &mut Copier, test: &Test) -> NodeId {
         let (_, passes) = self.distance_and_steps(copier, test);
-        copier.b.resize(passes, copier.b.word())
+        let passes = copier.b.resize(passes, copier.b.word());
+        if self.it.is_sure_to_reach(test.block) { passes } else { copier.b.freeze(passes) }
     }
 
     /// Whether the counter lands on its bound, which makes a test for inequality exact.

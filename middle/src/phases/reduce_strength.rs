@@ -36,6 +36,13 @@ pub enum Change {
     },
 }
 
+impl Change {
+    fn tested_phi(&self, g: &Graph) -> Option<NodeId> {
+        let &Change::Test { pointer, .. } = self else { return None };
+        Some(if g.op(pointer) == Op::Phi { pointer } else { g.input(pointer, 0) })
+    }
+}
+
 impl LoopPhase for ReduceStrength {
     type Plan = Vec<Change>;
     const NAME: &'static str = "reduce-strength";
@@ -170,12 +177,19 @@ struct Reducer<'a> {
 
 impl Rewrite for Reducer<'_> {
     fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
+        let mut arguments = Values::from_slice(arguments);
         if let Some((it, changes)) = self.plans.at(to).filter(|_| from < to) {
-            let counting = Counting::new(it, arguments);
+            // A loop that never comes round may start with a poison pointer, which is now tested.
+            for (phi, argument) in it.variables().zip(&mut arguments) {
+                if changes.iter().any(|change| change.tested_phi(it.g) == Some(phi)) {
+                    *argument = copier.b.freeze(*argument);
+                }
+            }
+            let counting = Counting::new(it, &arguments);
             let prepared = changes.iter().map(|change| prepare(copier, it, &counting, change));
             self.prepared.insert(to, prepared.collect());
         }
-        copier.jump(to, arguments);
+        copier.jump(to, &arguments);
     }
 
     fn entered(&mut self, copier: &mut Copier, header: BlockId) {
@@ -201,7 +215,13 @@ impl Rewrite for Reducer<'_> {
                 ) => {
                     let cond =
                         if it.contains(g.successors(block)[0]) { Cond::Ne } else { Cond::Eq };
-                    let pointer = copier.value(pointer);
+                    // The last step was never used, and may break its flags. Making it again without
+                    // them takes them off the one node that computes it.
+                    let phi = change.tested_phi(g).expect("a test");
+                    let next = g.input(phi, 1);
+                    let inputs = copier.values(g.inputs(next));
+                    let next = copier.b.node(g.op(next), g.ty(next), &inputs);
+                    let pointer = if pointer == phi { copier.value(phi) } else { next };
                     let condition = copier.b.cmp(cond, pointer, last);
                     copier.define(g.input(g.terminator(block), 0), condition);
                 }

@@ -7,6 +7,8 @@
 //! ```text
 //! if first + (n - 1) * step < length { loop without the check } else { original loop }
 //! ```
+//!
+//! A check that the loop never reaches may have poison operands, so each early test is frozen.
 
 use super::counting::Counting;
 use super::vectorize::Vectorize;
@@ -86,6 +88,7 @@ impl Rewrite for Versioner<'_> {
         let checked = copier.b.label();
         for condition in conditions(copier, it, plan, arguments) {
             if copier.b.is_open() {
+                let condition = copier.b.freeze(condition);
                 let [holds, fails] = copier.b.branch(condition, Likelihood::Likely);
                 if let Some(fails) = fails {
                     copier.b.resume_in(fails);
@@ -114,6 +117,8 @@ fn conditions(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) -
         let [first, bound] = [check.value, check.bound].map(|n| counting.first(copier, n));
         let step = counting.step(copier, check.value);
         let b = &mut *copier.b;
+        // The first check does not depend on the step, which may be poison if there is no second.
+        let step = b.freeze(step);
         let fits = |b: &mut crate::Builder, checked, x, y| {
             let overflows = b.node(Op::Overflows(checked), Type::I1, &[x, y]);
             b.not(overflows)
