@@ -130,6 +130,18 @@ struct Returns<'p> {
 }
 
 impl Rewrite for Returns<'_> {
+    /// Drops the hints about parameters that have gone, since what stands for those is not equal to them.
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        let old = copier.old;
+        let is_gone = |&input: &NodeId| match old.op(old.split_address(input).0) {
+            Op::Param(position) => !matches!(self.plan.params[position as usize], Fate::Kept),
+            _ => false,
+        };
+        if !(old.op(n).is_hint() && old.inputs(n).iter().any(is_gone)) {
+            copier.copy_node(n);
+        }
+    }
+
     fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
         let (old, end) = (copier.old, copier.old.terminator(block));
         if old.op(end) != Op::Return {
