@@ -15,7 +15,7 @@ use super::split_slots::SplitSlots;
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase::{Context, Copier, RWPhase, Rewrite};
-use plan::{Fate, Field, Plan};
+use plan::{Fate, Field, Plan, slot_align};
 use rustc_hash::FxHashMap;
 
 pub struct Scalarize;
@@ -52,18 +52,18 @@ fn own_calls(g: &Graph, symbol: SymbolId, signature: &Signature) -> impl Iterato
     })
 }
 
-fn load_fields(b: &mut Builder, base: NodeId, fields: &[Field]) -> Values {
+fn load_fields(b: &mut Builder, base: NodeId, align: Align, fields: &[Field]) -> Values {
     let loads = fields.iter().map(|field| {
         let address = b.offset(base, field.offset as i64);
-        b.load(field.ty, address, Align::BYTE)
+        b.load(field.ty, address, align.at_offset(field.offset))
     });
     loads.collect()
 }
 
-fn store_fields(b: &mut Builder, base: NodeId, fields: &[Field], values: &[NodeId]) {
+fn store_fields(b: &mut Builder, base: NodeId, align: Align, fields: &[Field], values: &[NodeId]) {
     for (field, &value) in fields.iter().zip(values) {
         let address = b.offset(base, field.offset as i64);
-        b.store(address, value, Align::BYTE);
+        b.store(address, value, align.at_offset(field.offset));
     }
 }
 
@@ -72,10 +72,10 @@ fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: 
     let mut b = Builder::in_program(function, context.program, 32);
     let mut arguments = Values::new();
     for (position, fate) in plan.params.iter().enumerate() {
-        let param = b.param(position);
+        let (param, align) = (b.param(position), g.function.pointers[position].align);
         match fate {
             Fate::Kept => arguments.push(param),
-            Fate::Read(fields) => arguments.extend(load_fields(&mut b, param, fields)),
+            Fate::Read(fields) => arguments.extend(load_fields(&mut b, param, align, fields)),
             Fate::Dropped | Fate::Written(_) => {}
         }
     }
@@ -84,7 +84,7 @@ fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: 
     let returned = b.plain_call(call, target, &arguments);
     if let Some((position, fields)) = plan.written() {
         let address = b.param(position);
-        store_fields(&mut b, address, fields, &returned);
+        store_fields(&mut b, address, g.function.pointers[position].align, fields, &returned);
     }
     let mut returned = returned.into_iter();
     let results = plan.known_results.iter().map(|known| match known.map(|n| (g.op(n), g.ty(n))) {
@@ -103,17 +103,19 @@ fn inner(g: &Graph, plan: &Plan, function: Function, context: &Context) -> Graph
     let given: Values = (0..b.function.signature.params.len()).map(|at| b.param(at)).collect();
     let mut given = &given[..];
     let mut params = Values::new();
-    for (fate, param) in plan.params.iter().zip(&g.function.signature.params) {
+    let each = plan.params.iter().zip(&g.function.signature.params).zip(&g.function.pointers);
+    for ((fate, param), facts) in each {
         params.push(match fate {
             Fate::Kept => *given.split_off_first().expect("one for each that is kept"),
             Fate::Dropped => b.undef(param.ty),
             Fate::Read(fields) | Fate::Written(fields) => {
                 let size = fields.iter().map(Field::end).max().expect("it has a use");
-                let slot = b.add_slot(Slot { size, align: Align::new(b.word().bytes().into()) });
+                let align = slot_align(facts, b.word());
+                let slot = b.add_slot(Slot { size, align });
                 let address = b.address(Op::Slot(slot));
                 if let Fate::Read(_) = fate {
                     let values = given.split_off(..fields.len()).expect("one for each field");
-                    store_fields(&mut b, address, fields, values);
+                    store_fields(&mut b, address, align, fields, values);
                 }
                 address
             }
@@ -148,7 +150,7 @@ impl Rewrite for Returns<'_> {
             return copier.copy_terminator(block, self);
         }
         let results = match self.written {
-            Some((slot, fields)) => load_fields(copier.b, slot, fields),
+            Some((slot, fields)) => load_fields(copier.b, slot, Align::BYTE, fields),
             None => {
                 let all = old.inputs(end)[1..].iter().zip(&self.plan.known_results);
                 all.filter(|(_, known)| known.is_none()).map(|(&n, _)| copier.value(n)).collect()

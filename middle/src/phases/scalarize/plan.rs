@@ -122,6 +122,11 @@ impl Plan {
     }
 }
 
+/// The alignment of the slot that stands for a pointer parameter in the inner function.
+pub fn slot_align(facts: &PointerFacts, word: Type) -> Align {
+    facts.align.max(Align::new(word.bytes().into()))
+}
+
 /// `None` if the function never returns.
 fn known_results(g: &Graph) -> Option<Vec<Option<NodeId>>> {
     let ends = g.blocks().map(|block| g.terminator(block));
@@ -152,6 +157,10 @@ fn find_uses(g: &Graph, known_results: &[Option<NodeId>]) -> Vec<Uses> {
                 }
                 _ => (None, false),
             };
+            // The slot that stands for the parameter must be as aligned as each access says.
+            let facts = &g.function.pointers[param as usize];
+            let offered = slot_align(facts, g.function.word).at_offset(offset as u64);
+            let access = access.filter(|_| matches!(g.op(n), Op::Load(align) | Op::Store(align) | Op::Copy(align) | Op::Fill(align) if align <= offered));
             let uses = &mut all[param as usize];
             match access.zip(u64::try_from(offset).ok()) {
                 Some(((size, ty), at)) => uses.accesses.push((at, at.saturating_add(size), ty)),
