@@ -4,6 +4,9 @@
 //! that meets a possible write first, or leaves the load's loop, gets a load of its own there, if
 //! those run less often. That also moves invariant loads out of loops. The address then becomes a
 //! variable, which every remaining access assigns and the removed loads read.
+//!
+//! An added load is speculative unless the old one was sure to follow. Its bytes must then be
+//! readable at the new place, and it states only the alignment that is known there.
 
 use crate::analysis::alias::{Object, Place, is_frozen};
 use crate::builder::Variable;
@@ -51,12 +54,12 @@ impl RWPhase for ReuseLoads {
                 };
                 context.remark(g, load, hoisted.is_some(), format_args!("{text}"));
             }
-            let Some(blocks) = hoisted.or_else(|| search.new_loads_for(load, None)) else {
+            let Some((blocks, align)) = hoisted.or_else(|| search.new_loads_for(load, None)) else {
                 continue;
             };
             reuse.removed.insert(load);
             for block in blocks {
-                reuse.added.entry(block).or_default().push(load);
+                reuse.added.entry(block).or_default().push((load, align));
             }
         }
         if reuse.removed.is_empty() {
@@ -100,13 +103,13 @@ enum Found {
 }
 
 impl Search<'_> {
-    /// The blocks at whose ends loads must be added so that `load` can go, if that pays. The search
-    /// goes no further back than `header`.
+    /// The blocks at whose ends loads must be added so that `load` can go, if that pays, and their
+    /// alignment. The search goes no further back than `header`.
     fn new_loads_for(
         &mut self,
         load: NodeId,
         header: Option<BlockId>,
-    ) -> Option<SmallVec<[BlockId; 4]>> {
+    ) -> Option<(SmallVec<[BlockId; 4]>, Align)> {
         let g = self.g;
         let (home, address) = (g.block(load), g.input(load, 1));
         let place = Place::of_value(g, address, g.ty(load));
@@ -166,36 +169,42 @@ impl Search<'_> {
             }
         }
         let cost: f32 = missing.iter().map(|&block| g.frequencies().of(block)).sum();
-        let is_sure_to_run = |&block: &BlockId| {
-            g.successors(block) == [home]
-                && before.iter().all(|&n| {
-                    g.ty(n) != Type::MEMORY
-                        || g.op(n).is_marker()
-                        || Place::written_by(g, n).is_some()
-                })
-        };
-        let is_safe = || is_readable(g, &place) || missing.iter().all(is_sure_to_run);
         let pays = missing.is_empty()
             || !g.frequencies().is_cold(home) && cost < 0.4 * g.frequencies().of(home);
-        (pays && is_safe()).then_some(missing)
+        pays.then_some(())?;
+        let Op::Load(mut align) = g.op(load) else { unreachable!("only loads are removed") };
+        let is_sure_to_run = |&block: &BlockId| {
+            g.successors(block) == [home] && before.iter().all(|&n| g.always_continues(n))
+        };
+        if let Some(&last) = missing.iter().filter(|block| !is_sure_to_run(block)).max() {
+            let known = self.readable_align(&place, last)?;
+            align = align.min(known);
+        }
+        Some((missing, align))
     }
-}
 
-/// Whether loading from the place can never fault.
-fn is_readable(g: &Graph, place: &Place) -> bool {
-    let size = match g.op(place.base) {
-        Op::Slot(slot) => g.slots()[slot.index()].size,
-        Op::Param(position) => g.function.pointers[position as usize].dereferenceable.into(),
-        _ => return false,
-    };
-    place.within(&Place { offset: 0, size: Some(size), ..*place }).is_some()
+    /// The alignment that the place is known to have, if it can be read at the end of every block up
+    /// to `last`.
+    fn readable_align(&mut self, place: &Place, last: BlockId) -> Option<Align> {
+        let g = self.g;
+        let whole = match g.op(place.base) {
+            Op::Slot(slot) => g.slots()[slot.index()],
+            Op::Param(position) => {
+                let facts = g.function.pointers[position as usize];
+                Slot { size: facts.dereferenceable.into(), align: facts.align }
+            }
+            _ => return None,
+        };
+        let start = place.within(&Place { offset: 0, size: Some(whole.size), ..*place })?;
+        Some(whole.align.at_offset(start))
+    }
 }
 
 #[derive(Default)]
 struct Reuse {
     removed: FxHashSet<NodeId>,
-    /// For a block, the removed loads that need a copy at its end.
-    added: FxHashMap<BlockId, Vec<NodeId>>,
+    /// For a block, the removed loads that need a copy at its end, with its alignment.
+    added: FxHashMap<BlockId, Vec<(NodeId, Align)>>,
     variables: FxHashMap<(NodeId, u32), (Variable, Type)>,
 }
 
@@ -226,8 +235,7 @@ impl Rewrite for Reuse {
 
     fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
         let old = copier.old;
-        for &load in self.added.get(&block).into_iter().flatten() {
-            let Op::Load(align) = old.op(load) else { unreachable!("only loads are removed") };
+        for &(load, align) in self.added.get(&block).into_iter().flatten() {
             let address = copier.value(old.input(load, 1));
             let value = copier.b.load(old.ty(load), address, align);
             self.remember(copier, load, value);
