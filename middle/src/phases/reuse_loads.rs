@@ -42,7 +42,13 @@ impl RWPhase for ReuseLoads {
         if candidates.is_empty() {
             return None;
         }
-        let mut search = Search { g, context, seen_by: vec![0; g.block_count()], number: 0 };
+        let mut search = Search {
+            g,
+            context,
+            seen_by: vec![0; g.block_count()],
+            number: 0,
+            first_frees: FxHashMap::default(),
+        };
         let mut reuse = Reuse::default();
         for &load in &candidates {
             let around = loops.header(g.block(load)).filter(|_| is_invariant(load));
@@ -94,6 +100,7 @@ struct Search<'a> {
     /// The number of the last search that saw each block.
     seen_by: Vec<u32>,
     number: u32,
+    first_frees: FxHashMap<u32, Option<BlockId>>,
 }
 
 enum Found {
@@ -196,7 +203,39 @@ impl Search<'_> {
             _ => return None,
         };
         let start = place.within(&Place { offset: 0, size: Some(whole.size), ..*place })?;
-        Some(whole.align.at_offset(start))
+        let is_there = match place.object {
+            Object::Param(position) => self.first_free(position, place).is_none_or(|it| last < it),
+            _ => true,
+        };
+        is_there.then(|| whole.align.at_offset(start))
+    }
+
+    /// The first block by whose end the object of a parameter may have been freed. That takes a call
+    /// which may write to it, or synchronising with another thread.
+    fn first_free(&mut self, position: u32, place: &Place) -> Option<BlockId> {
+        let g = self.g;
+        let passing = g.function.signature.params[position as usize].passing;
+        if g.function.pointers[position as usize].no_free
+            || is_frozen(g, place.object)
+            || matches!(passing, Passing::ResultAddress | Passing::ByValue { .. })
+        {
+            return None;
+        }
+        *self.first_frees.entry(position).or_insert_with(|| {
+            let may_free = |&n: &NodeId| {
+                !g.always_continues(n)
+                    && !matches!(g.op(n), Op::Phi | Op::EntryMemory)
+                    && g.escapes().access(g, n, place) == Access::Write
+            };
+            // A later block of a loop precedes the earlier ones of the next iteration.
+            let start_of = |n: NodeId| {
+                let around = g.loops().header(g.block(n));
+                std::iter::successors(around, |&it| g.loops().parent(it))
+                    .last()
+                    .unwrap_or(g.block(n))
+            };
+            g.nodes().filter(may_free).map(start_of).min()
+        })
     }
 }
 
