@@ -97,15 +97,17 @@ impl Plan {
         }
 
         let has_totals = roles.iter().any(|role| matches!(role.1, Role::Total(..)));
+        // A fill or a copy may become a call of the C library.
+        let may_be_bulk = !has_totals && !g.function.no_builtins;
         let method = match accesses[..] {
             [] if !has_totals => Method::Skip,
             [store]
-                if !has_totals && is_one_byte_repeated(g, induction, g.input(store.node, 2)) =>
+                if may_be_bulk && is_one_byte_repeated(g, induction, g.input(store.node, 2)) =>
             {
                 Method::Fill
             }
             [load, store]
-                if !has_totals
+                if may_be_bulk
                     && load.advances
                     && g.inputs(store.node).get(2) == Some(&load.node) =>
             {
