@@ -53,7 +53,7 @@ struct Move {
 
 impl Move {
     fn of(g: &Graph, copy: NodeId) -> Option<Move> {
-        let Op::Copy(copy_align) = g.op(copy) else { return None };
+        let Op::Copy(_) = g.op(copy) else { return None };
         let temporary = g.input(copy, 2);
         let Op::Slot(slot) = g.op(temporary) else { return None };
         let (Slot { size, align }, target) = (g.slots()[slot.index()], Place::written_by(g, copy)?);
@@ -62,14 +62,17 @@ impl Move {
                 let other = g.slots()[other.index()];
                 (other.size, other.align.at_offset(target.offset as u64))
             }
-            // The caller does not look at the result if the function unwinds. A copy to there
-            // shows that it is aligned and in bounds on every path.
+            // The result's bytes are poison on entry and after unwinding, so they are free to use
+            // even on a path that never copies to them.
             Op::Param(position)
                 if g.function.signature.params[position as usize].passing
                     == Passing::ResultAddress =>
             {
                 let facts = g.function.pointers[position as usize];
-                (if facts.no_alias { facts.dereferenceable.into() } else { 0 }, copy_align)
+                (
+                    if facts.no_alias { facts.dereferenceable.into() } else { 0 },
+                    facts.align.at_offset(target.offset as u64),
+                )
             }
             _ => return None,
         };
