@@ -141,12 +141,13 @@ impl<'g> Merger<'g> {
             return None;
         }
         // The merged slot begins where the earlier of the two did.
-        let precedes = |a: NodeId, b: NodeId| {
-            if g.block(a) == g.block(b) { a < b } else { g.dominates(g.block(a), g.block(b)) }
-        };
         let (begin, dropped) = match (&temporary.begins[..], &other.begins[..]) {
-            (&[own], &[its]) if precedes(own, its) => (Some(own), vec![its]),
-            (&[own], &[its]) if precedes(its, own) => (Some(its), vec![own]),
+            (&[own], &[its]) if g.always_precedes(own, its) => {
+                self.is_idle_between(own, its, target.object)?.then_some((Some(own), vec![its]))?
+            }
+            (&[own], &[its]) if g.always_precedes(its, own) => {
+                self.is_idle_between(its, own, object)?.then_some((Some(its), vec![own]))?
+            }
             (own, []) => (None, own.to_vec()),
             _ => return None,
         };
@@ -165,7 +166,7 @@ impl<'g> Merger<'g> {
         };
         let later: Vec<NodeId> = other.users.iter().copied().filter(|&n| touches(n)).collect();
         if later.iter().any(|&n| n != the_move.copy && earlier.contains(&n))
-            || self.may_reach(&later, &earlier, begin)?
+            || self.may_reach(&later, &earlier, begin.as_slice())?
         {
             return None;
         }
@@ -182,12 +183,27 @@ impl<'g> Merger<'g> {
         Some(())
     }
 
-    /// Whether control can go from one of `from` to one of `to` without passing `barrier`.
+    /// Whether a slot that begins at `own` may as well begin at `earlier`. Within a loop, it could
+    /// still hold something from the iteration before.
+    fn is_idle_between(&self, earlier: NodeId, own: NodeId, object: Object) -> Option<bool> {
+        let g = self.g;
+        if g.loops().depth(g.block(earlier)) == 0 {
+            return Some(true);
+        }
+        let (ends, users): (Vec<NodeId>, Vec<NodeId>) =
+            self.uses[&object].users.iter().partition(|&&n| g.op(n).is_marker());
+        match g.escapes().is_private(g, object) {
+            true => Some(users.iter().all(|&user| g.always_precedes(own, user))),
+            false => self.may_reach(&[own], &[earlier], &ends).map(|is_kept| !is_kept),
+        }
+    }
+
+    /// Whether control can go from one of `from` to one of `to` without passing one of `barriers`.
     /// `None` if that takes too long to find out.
-    fn may_reach(&self, from: &[NodeId], to: &[NodeId], barrier: Option<NodeId>) -> Option<bool> {
+    fn may_reach(&self, from: &[NodeId], to: &[NodeId], barriers: &[NodeId]) -> Option<bool> {
         let g = self.g;
         let mut stops: Vec<(BlockId, NodeId)> =
-            to.iter().copied().chain(barrier).map(|n| (g.block(n), n)).collect();
+            to.iter().chain(barriers).map(|&n| (g.block(n), n)).collect();
         stops.sort_unstable();
         let last = stops.last()?.0;
         let mut seen = FxHashSet::default();
@@ -198,7 +214,7 @@ impl<'g> Merger<'g> {
                 .get(stops.partition_point(|&stop| stop <= after))
                 .filter(|stop| stop.0 == block)
             {
-                Some(&(_, stop)) if Some(stop) == barrier => {}
+                Some(&(_, stop)) if barriers.contains(&stop) => {}
                 Some(_) => return Some(true),
                 None if seen.len() > BUDGET => return None,
                 None => {
