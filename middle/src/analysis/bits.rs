@@ -1,4 +1,6 @@
 //! Which bits of an integer are known, from the few nodes above it.
+//!
+//! Known bits hold for some choice of a value's poison bytes. Zero bytes hold for every choice.
 
 use crate::ir::*;
 
@@ -22,6 +24,41 @@ pub fn known_bits(g: &Graph, n: NodeId) -> KnownBits {
 /// The bits that may be set.
 pub fn possible_bits(g: &Graph, n: NodeId) -> u64 {
     !known_bits(g, n).zeros & g.ty(n).mask()
+}
+
+/// The bytes that are zero and never poison, each as all ones.
+pub fn zero_bytes(g: &Graph, n: NodeId) -> u64 {
+    zero_bytes_within(g, n, 4)
+}
+
+/// The bytes of `bits` that are all ones.
+pub fn whole_bytes(bits: u64) -> u64 {
+    u64::from_le_bytes(bits.to_le_bytes().map(|byte| if byte == 0xff { byte } else { 0 }))
+}
+
+fn zero_bytes_within(g: &Graph, n: NodeId, depth: u32) -> u64 {
+    let (ty, mask) = (g.ty(n), g.ty(n).mask());
+    let input = |position| zero_bytes_within(g, g.input(n, position), depth - 1);
+    let amount = || g.as_const(g.input(n, 1)).filter(|&amount| amount < u64::from(ty.bits()));
+    let zeros = match g.op(n) {
+        Op::Const(bits) => !bits,
+        _ if depth == 0 || !ty.is_int() || g.flags(n) != Flags::NONE => 0,
+        Op::And => input(0) | input(1),
+        Op::Or | Op::Xor => input(0) & input(1),
+        Op::Shl => amount().map_or(0, |by| !(!input(0) << by)),
+        Op::LShr => amount().map_or(0, |by| !((!input(0) & mask) >> by)),
+        Op::ZExt => input(0) | !g.ty(g.input(n, 0)).mask(),
+        Op::Trunc => input(0),
+        Op::Select => input(1) & input(2),
+        Op::CountOnes | Op::LeadingZeros | Op::TrailingZeros => !0xff,
+        Op::MaskToBits => u64::MAX.checked_shl(g.ty(g.input(n, 0)).lanes().into()).unwrap_or(0),
+        Op::Phi if (1..=4).contains(&g.inputs(n).len()) => {
+            let each = g.inputs(n).iter().map(|&it| zero_bytes_within(g, it, (depth - 1).min(1)));
+            each.fold(mask, |all, zeros| all & zeros)
+        }
+        _ => 0,
+    };
+    whole_bytes(zeros & mask)
 }
 
 /// All bits up to the highest one of `x`.

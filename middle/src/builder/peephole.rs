@@ -2,9 +2,13 @@
 //!
 //! A rule sees operands that are already simplified, with any constant on the right. It cannot know
 //! how many users they will have, so it must not make more nodes than it saves if they have others.
+//!
+//! Each rule is an identity on defined values. It must also be a refinement in the sense of
+//! `docs/ir.md`: it keeps only the flags that still hold, and a byte that the old form clears whatever
+//! is poison stays clear, since slot splitting packs fields of which only some are initialised.
 
 use super::{Builder, fold};
-use crate::analysis::bits::{known_bits, possible_bits};
+use crate::analysis::bits::{known_bits, possible_bits, whole_bytes, zero_bytes};
 use crate::analysis::range::range_of;
 use crate::ir::*;
 
@@ -97,10 +101,11 @@ impl Builder<'_> {
                 let needed = self.demand(x, ty.mask());
                 (needed != x).then(|| self.resize(needed, ty))
             }
-            // Only for booleans, where rustc's promise is kept or the program undefined. A wider
-            // value may be unspecified, and must then not spill into the field packed above it.
+            // A boolean that breaks its promise is poison in one byte, and must spoil no other.
             (Op::ZExt, Op::Trunc)
-                if self.ty(x) == Type::I1 && self.flags(x).has(Flags::NO_UNSIGNED_WRAP) =>
+                if self.ty(x) == Type::I1
+                    && self.flags(x).has(Flags::NO_UNSIGNED_WRAP)
+                    && (ty == Type::I8 || self.has_zeros(inner, !0xff)) =>
             {
                 Some(self.resize(inner, ty))
             }
@@ -115,6 +120,12 @@ impl Builder<'_> {
             (Op::SwapBytes, Op::SwapBytes) | (Op::FNeg, Op::FNeg) => Some(inner),
             _ => None,
         }
+    }
+
+    /// Whether each byte of `x` that lies wholly in `bits` is zero, and never poison.
+    fn has_zeros(&self, x: NodeId, bits: u64) -> bool {
+        let bytes = whole_bytes(bits & self.ty(x).mask());
+        bytes == 0 || zero_bytes(self, x) & bytes == bytes
     }
 
     /// A node that agrees with `x` on the `needed` bits, found by skipping operations that only
@@ -374,7 +385,7 @@ impl Builder<'_> {
             (Op::Or, _) => (possible_bits(self, a) & !c == 0).then(|| self.constant(ty, c)),
             _ => match possible_bits(self, a) {
                 possible if possible & c == 0 => Some(self.constant(ty, 0)),
-                possible if possible & !c == 0 => Some(a),
+                possible if possible & !c == 0 && self.has_zeros(a, !c) => Some(a),
                 _ => {
                     let needed = self.demand(a, c);
                     (needed != a).then(|| self.binary_const(op, needed, c))
@@ -436,9 +447,14 @@ impl Builder<'_> {
                 _ => self.flagged_const(op, x, first + by, flags & self.flags(a)),
             });
         }
+        // A shift by a byte or more clears bytes, unless its own flags make poison of it all.
+        let may_spoil = flags != Flags::NONE;
         let kept = match op {
             Op::Shl => {
-                if let Some(x) = self.undone(a, Op::LShr, by, Flags::EXACT) {
+                // `(x >> k) << k` is `x`, if the first shift dropped only zeros.
+                if let Some(x) = self.undone(a, Op::LShr, by, Flags::EXACT)
+                    && (may_spoil || self.has_zeros(x, !(mask << by)))
+                {
                     return Some(x);
                 }
                 // Putting a field back where it came from is masking.
@@ -450,17 +466,19 @@ impl Builder<'_> {
             }
             Op::LShr => {
                 if let Some((x, left)) = self.as_op_const(a, Op::Shl) {
-                    let lossless = self.flags(a).has(Flags::NO_UNSIGNED_WRAP)
-                        || possible_bits(self, x) <= mask >> left;
-                    match left.cmp(&by) {
-                        std::cmp::Ordering::Less if lossless => {
-                            return Some(self.binary_const(op, x, by - left));
+                    // `(x << j) >> k` is one shift by the difference, if the first lost no bit.
+                    if self.flags(a).has(Flags::NO_UNSIGNED_WRAP)
+                        || possible_bits(self, x) <= mask >> left
+                    {
+                        let net = if left < by { op } else { Op::Shl };
+                        let shifted = self.binary_const(net, x, left.abs_diff(by));
+                        let is_promised = may_spoil && self.flags(a).has(Flags::NO_UNSIGNED_WRAP);
+                        if is_promised || self.has_zeros(shifted, !(mask >> by)) {
+                            return Some(shifted);
                         }
-                        _ if lossless => return Some(self.binary_const(Op::Shl, x, left - by)),
-                        std::cmp::Ordering::Equal => {
-                            return Some(self.binary_const(Op::And, x, mask >> by));
-                        }
-                        _ => {}
+                    }
+                    if left == by {
+                        return Some(self.binary_const(Op::And, x, mask >> by));
                     }
                 }
                 mask << by & mask
