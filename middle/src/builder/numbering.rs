@@ -112,7 +112,7 @@ impl Builder<'_> {
             && inputs.iter().all(|&n| self.op(n).is_constant())
     }
 
-    fn may_trap(&self, op: Op, inputs: &[NodeId]) -> bool {
+    pub(super) fn may_trap(&self, op: Op, inputs: &[NodeId]) -> bool {
         op.is_division()
             && match self.as_signed_const(inputs[1]) {
                 None | Some(0) => true,

@@ -177,7 +177,10 @@ impl Builder<'_> {
             }
         }
         if let Some(constant) = self.as_const(b) {
-            if let Some((condition, x, y)) = self.as_choice(a) {
+            // Both arms are computed, so neither may trap.
+            if let Some((condition, x, y)) =
+                self.as_choice(a).filter(|_| !self.may_trap(op, &[a, b]))
+            {
                 let (x, y) = (self.binary(op, x, b), self.binary(op, y, b));
                 return Some(self.select(condition, x, y));
             }
