@@ -289,8 +289,9 @@ impl Builder<'_> {
             _ => return None,
         };
         Some(match cond {
-            // Equal pointers may belong to different objects, but a constant belongs to none.
-            Cond::Eq | Cond::Ne if self.as_const(a).or(self.as_const(b)).is_none() => return None,
+            // Equal pointers may differ in provenance. Only null, which has none, can give way.
+            Cond::Eq if ty == self.word() && self.as_const(a) != Some(0) => return None,
+            Cond::Ne if ty == self.word() && self.as_const(b) != Some(0) => return None,
             Cond::Eq => b,
             Cond::Ne => a,
             Cond::ULt | Cond::ULe => self.binary(Op::UMin, a, b),
