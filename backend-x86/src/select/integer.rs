@@ -162,6 +162,13 @@ impl Selector<'_> {
             let x = self.reg(a);
             return self.logic_with_constant(op, self.size(node), x, value);
         }
+        // A poison truth value is any byte, whose other bits must not spoil a true one.
+        let may_be_poison =
+            |n| !matches!(graph.op(n), Op::Cmp(_) | Op::FCmp(_) | Op::Overflows(_) | Op::Or);
+        if op == AluOp::Or && graph.ty(node) == Type::I1 && (may_be_poison(a) || may_be_poison(b)) {
+            let either = self.plain(op, size, (a, b));
+            return self.lowest_bit(either);
+        }
         let special = [(a, b), (b, a)].into_iter().find_map(|(x, y)| match op {
             AluOp::And => self.and_with_bmi(size, x, y),
             _ => self.change_variable_bit(op, x, y),

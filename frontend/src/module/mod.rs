@@ -48,6 +48,7 @@ pub struct Module<'a> {
     pub(crate) callees: Vec<CalleeCache>,
     summary_block: Option<Block>,
     summary: OnceLock<Result<Option<Summary>>>,
+    defines_memory_functions: OnceLock<bool>,
 }
 
 impl<'a> Module<'a> {
@@ -93,6 +94,14 @@ impl<'a> Module<'a> {
             None => Ok(None),
         });
         summary.as_ref().map(Option::as_ref).map_err(|error| self.explain(error.clone()))
+    }
+
+    /// Whether it has its own version of a function that fills and copies are compiled to.
+    pub(crate) fn defines_memory_functions(&self) -> bool {
+        *self.defines_memory_functions.get_or_init(|| {
+            let mut defined = self.globals.iter().filter(|global| global.is_defined);
+            defined.any(|global| matches!(global.name, "memset" | "memcpy" | "memmove"))
+        })
     }
 
     pub(crate) fn enter(&self, block: Block) -> Cursor<'a, '_> {

@@ -235,6 +235,7 @@ fn read_module<'a>(
         flags: OnceLock::new(),
         summary_block: contents.block(SUMMARY_BLOCK),
         summary: OnceLock::new(),
+        defines_memory_functions: OnceLock::new(),
     };
     resolve_aliases(&mut module)?;
     super::lists::apply(&mut module)?;

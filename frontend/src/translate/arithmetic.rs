@@ -1,6 +1,6 @@
 //! Instructions that compute a value from values.
 
-use brine_middle::ir::{Cond, Flags, Op, Values};
+use brine_middle::ir::{Cond, Flags, Op, Type, Values};
 use smallvec::smallvec;
 
 use super::Translator;
@@ -103,6 +103,10 @@ impl Translator<'_, '_> {
             )]);
         }
         let result = match opcode {
+            INTEGER_TO_POINTER if !shape.is_vector() => {
+                let (address, word) = (emit.resize(&value, bits, false)?.node(), emit.word());
+                return Ok(smallvec![emit.builder.node(Op::FromExposed, word, &[address])]);
+            }
             TRUNCATE | ZERO_EXTEND | POINTER_TO_INTEGER | INTEGER_TO_POINTER
             | POINTER_TO_ADDRESS => emit.resize(&value, bits, false),
             SIGN_EXTEND => emit.resize(&value, bits, true),
@@ -116,7 +120,7 @@ impl Translator<'_, '_> {
                 if shape.is_vector()
                     && (value.shape.lane_bits(), shape.lane_bits()) == (16, 32) =>
             {
-                let is_half = emit.builder.ty(value.node()).lane() == brine_middle::Type::F16;
+                let is_half = emit.builder.ty(value.node()).lane() == Type::F16;
                 let target = self.context.target.vectors().filter(|_| is_half);
                 match target.and_then(|target| target.widen_halves(&mut emit.builder, value.node()))
                 {
@@ -167,18 +171,22 @@ impl Translator<'_, '_> {
         Ok(self.emit.select(&condition, &a, &b)?.parts)
     }
 
-    /// The graph has no poison, so only `Undef` could differ from one use to the next.
     pub(super) fn freeze(&mut self, operand: ValueId) -> Result<Values> {
-        let mut parts = self.parts(operand)?;
-        let zeros = self.layout.leaves(self.type_of(operand))?.into_iter();
-        let zeros: Values =
-            zeros.flat_map(|(shape, _)| self.emit.constant(shape, 0).parts).collect();
-        for (part, zero) in parts.iter_mut().zip(zeros) {
-            if self.emit.builder.op(*part) == Op::Undef {
-                *part = zero;
+        let parts = self.parts(operand)?;
+        let builder = &mut self.emit.builder;
+        let frozen = parts.into_iter().map(|part| match builder.ty(part) {
+            ty if ty.is_vector() => {
+                let lanes = (0..ty.lanes()).map(|lane| {
+                    let index = builder.constant(Type::I32, lane.into());
+                    let lane = builder.node(Op::Extract, ty.lane(), &[part, index]);
+                    builder.freeze(lane)
+                });
+                let lanes: Values = lanes.collect();
+                builder.node(Op::Vector, ty, &lanes)
             }
-        }
-        Ok(parts)
+            _ => builder.freeze(part),
+        });
+        Ok(frozen.collect())
     }
 
     pub(super) fn shuffle(

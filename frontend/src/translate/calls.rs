@@ -249,6 +249,9 @@ impl<'t, 'a> Translator<'t, 'a> {
             if facts.no_capture || is_copied {
                 description.no_capture.insert(position);
             }
+            if facts.ignores_address || is_copied {
+                description.ignores_address.insert(position);
+            }
         }
         description.inline =
             match lists.ids.map(|id| interface::inline(module.attributes.function(id))) {
@@ -273,8 +276,10 @@ impl<'t, 'a> Translator<'t, 'a> {
                 Some(helper) => {
                     description.effects =
                         ir::Effects { arguments: ir::Access::Read, ..ir::Effects::PURE };
-                    (description.read_only, description.no_capture) =
-                        (ir::ArgSet(0b11), ir::ArgSet(0b11));
+                    let pointers = ir::ArgSet(0b11);
+                    (description.read_only, description.no_capture) = (pointers, pointers);
+                    (description.ignores_address, description.untouched) =
+                        (pointers, ir::ArgSet(0b100));
                     self.emit.builder.address(ir::Op::Helper(helper))
                 }
                 None => self.node(call.callee)?,

@@ -46,10 +46,16 @@ impl Stated<'_> {
         const PROVENANCE: u8 = 0xcc;
         let keeps_no_provenance =
             |set: &&AttributeSet| set.captures.is_some_and(|bits| bits & PROVENANCE == 0);
+        let no_capture = self.has(Flag::NoCapture) || self.0.iter().any(keeps_no_provenance);
+        let keeps_nothing =
+            self.has(Flag::NoCapture) || self.0.iter().any(|set| set.captures == Some(0));
         PointerFacts {
             no_alias: self.has(Flag::NoAlias),
             read_only: self.has(Flag::ReadOnly) || self.has(Flag::ReadNone),
-            no_capture: self.has(Flag::NoCapture) || self.0.iter().any(keeps_no_provenance),
+            no_capture,
+            ignores_address: keeps_nothing,
+            align: self.first(|set| set.align).map_or(Align::BYTE, |it| Align::new(it.into())),
+            no_free: false,
             dereferenceable: self.0[0]
                 .dereferenceable
                 .max(self.0[1].dereferenceable)
@@ -321,6 +327,7 @@ pub fn function(
         },
         hardening: hardening(module, set)?,
         no_unwind_table: set.has(Flag::NoUnwind) && !set.has(Flag::UnwindTable),
+        no_builtins: set.string("no-builtins").is_some() || module.defines_memory_functions(),
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),
         align: Align::new(global.align.into()),
