@@ -70,8 +70,19 @@ impl<'a> World<'a> {
     }
 
     /// Makes an optimised function ready to be scheduled, with what would only hinder its callers.
-    /// It asks for no summaries, so its result does not depend on what has been optimised since.
-    pub fn lower(&self, mut graph: Graph, observer: &dyn Observer) -> Result<Graph, PhaseError> {
+    pub fn lower(&self, graph: Graph, observer: &dyn Observer) -> Result<Graph, PhaseError> {
+        let mut graph = self.run_lowering_phases(graph, observer)?;
+        graph.remove_barriers();
+        Ok(graph)
+    }
+
+    /// The part of [`lower`](Self::lower) that is a refinement by `docs/ir.md`. It asks for no
+    /// summaries, so its result does not depend on what has been optimised since.
+    pub fn run_lowering_phases(
+        &self,
+        mut graph: Graph,
+        observer: &dyn Observer,
+    ) -> Result<Graph, PhaseError> {
         graph.bind_calls(|_| false);
         let constants = ConstantsOf(self.program);
         let context = Context::new(self.target, &constants, observer);

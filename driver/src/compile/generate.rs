@@ -146,8 +146,7 @@ impl Generator<'_, '_> {
             None => self.watch.trace(program, symbol, "lower", |tracer| {
                 self.is_generated[symbol.index()].store(true, Relaxed);
                 let graph = graph.map_or_else(|| function.decode_graph(part), |graph| *graph);
-                let mut graph = self.worlds.of(program, symbol, &graph).lower(graph, tracer)?;
-                graph.remove_barriers();
+                let graph = self.worlds.of(program, symbol, &graph).lower(graph, tracer)?;
                 let mut outcome = self.compile(symbol, &graph, tracer)?;
                 // Code that waits for the assembler is made anew each time. Its text is cached.
                 if let Either::Left(code) = &mut outcome {
