@@ -8,14 +8,13 @@
 //! function of the unit is logged and returns a hash of its arguments, except that `@peek` logs
 //! the word that its argument points to, `@poke` changes it, and `@throw` unwinds unless given 0.
 
-use crate::arithmetic;
+use crate::arithmetic::{self, Bits, JUNK};
 use crate::unit::Unit;
 use brine_middle::*;
 
 const GLOBAL_SIZE: usize = 32;
 /// Objects lie this far apart, so that an address names its object.
 const STRIDE: u64 = 1 << 16;
-const JUNK: u64 = 0xa5c3_96e1_5a3c_691f;
 const MAX_STEPS: u32 = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -255,16 +254,16 @@ impl Machine<'_> {
                 Value { is_specified: chosen.is_specified && condition.is_specified, ..chosen }
             }
             _ => {
-                let bits: Vec<u64> = operands.iter().map(|operand| operand.bits).collect();
+                let bits: Vec<_> = operands.iter().map(|it| Bits::defined(it.bits)).collect();
                 if op.is_division() && graph.is_pinned(n) {
                     operands.iter().for_each(|&operand| _ = self.rely_on(operand));
                 }
-                if op.is_division() && arithmetic::traps(op, ty, bits[0], bits[1]) {
-                    return Err("a division traps".into());
-                }
-                let is_specified = operands.iter().all(|operand| operand.is_specified);
                 let result = arithmetic::evaluate(op, graph.flags(n), ty, from, &bits);
-                result.map_or(Value::junk(ty), |bits| Value { bits, is_specified })
+                let result = result.map_err(|_| "a division traps")?;
+                let is_specified = operands.iter().all(|operand| operand.is_specified)
+                    && Bits::defined(result.bits).allows(result)
+                    && !arithmetic::is_one_of_several(op, ty, &bits, result);
+                Value { bits: result.bits, is_specified }
             }
         };
         frame.values[n.index()] = Some(value);
