@@ -37,6 +37,7 @@ impl Translator<'_, '_> {
         operands: &[ValueId],
         ty: TypeId,
     ) -> Result<Values> {
+        const IN_BOUNDS: u8 = 1;
         const IN_BOUNDS_OR_NO_SIGNED_WRAP: u8 = 3;
         const NO_UNSIGNED_WRAP: u8 = 4;
         if ty != self.module.types.pointer {
@@ -47,6 +48,9 @@ impl Translator<'_, '_> {
         let offset_flags = flag_if(flags & NO_UNSIGNED_WRAP != 0, Flags::NO_UNSIGNED_WRAP);
         let scale_flags =
             offset_flags | flag_if(flags & IN_BOUNDS_OR_NO_SIGNED_WRAP != 0, Flags::NO_SIGNED_WRAP);
+        // With several indices, the order of the additions is not the source's.
+        let offset_flags =
+            offset_flags | flag_if(flags & IN_BOUNDS != 0 && operands.len() == 2, Flags::IN_BOUNDS);
         let word = self.layout.word;
         let mut address = self.node(operands[0])?;
         let mut known = 0i64;
