@@ -162,4 +162,21 @@ mod tests {
         assert_eq!(parse("neoverse-n1", "-lse,+sha3").0, set_of(&[Neon, Crc, Sha2, Sha3]));
         assert!(Lse.is_in(parse("cortex-a53", "+v8.2a")) && !Lse.is_in(parse("cortex-a57", "")));
     }
+
+    #[test]
+    fn every_feature_that_rustc_and_llvm_have_is_classified() {
+        let mut rustc = std::process::Command::new("rustc");
+        rustc.args(["--print=target-features", "--target=aarch64-unknown-linux-gnu"]);
+        let list = String::from_utf8(rustc.output().expect("rustc runs").stdout).unwrap();
+        let names = list.lines().filter_map(|line| Some(line.split_once(" - ")?.0.trim()));
+        // rustc has names of its own for these, and writes LLVM's.
+        let renamed = "crt-static dpb dpb2 fcma fhm flagm2 fp16 frintts paca pacg pmuv3";
+        let names: Vec<_> =
+            names.filter(|name| !renamed.split(' ').any(|it| it == *name)).collect();
+        assert!(names.len() > 100, "{list}");
+        let is_unknown = |name: &&&str| {
+            parse("", &format!("+{name}")).is_err_and(|why| why.contains("does not know"))
+        };
+        assert_eq!(names.iter().filter(is_unknown).collect::<Vec<_>>(), [&""; 0]);
+    }
 }

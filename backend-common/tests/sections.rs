@@ -149,7 +149,7 @@ fn addr2line_sees_through_inlining() {
     let map = map.encode();
     let list =
         [0, 0x40].map(|length| Described::Function { symbol_name: "symbol", length, map: &map });
-    let unit = DebugUnit { name: "unit", producer: "brine" };
+    let unit = DebugUnit { name: "unit", producer: "brine", version: 4 };
     let sections = write_debug(&TARGET, &unit, &list, &Catalog::new([&records.bytes[..]]));
 
     let folder = tempfile::tempdir().unwrap();

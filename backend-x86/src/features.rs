@@ -284,4 +284,21 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn every_feature_that_rustc_and_llvm_have_is_classified() {
+        let mut rustc = std::process::Command::new("rustc");
+        rustc.args(["--print=target-features", "--target=x86_64-unknown-linux-gnu"]);
+        let list = String::from_utf8(rustc.output().expect("rustc runs").stdout).unwrap();
+        let names = list.lines().filter_map(|line| Some(line.split_once(" - ")?.0.trim()));
+        // rustc has names of its own for these, and writes LLVM's.
+        let renamed = "crt-static bmi1 cmpxchg16b lahfsahf pclmulqdq rdrand";
+        let names: Vec<_> =
+            names.filter(|name| !renamed.split(' ').any(|it| it == *name)).collect();
+        assert!(names.len() > 100, "{list}");
+        let is_unknown = |name: &&&str| {
+            Features::parse("", &format!("+{name}")).is_err_and(|why| why.contains("does not know"))
+        };
+        assert_eq!(names.iter().filter(is_unknown).collect::<Vec<_>>(), [&""; 0]);
+    }
 }

@@ -48,7 +48,9 @@ pub enum SectionKind {
     DebugInfo,
     DebugLine,
     DebugLoc,
+    DebugLocLists,
     DebugRanges,
+    DebugRngLists,
     DebugStr,
 }
 
@@ -63,7 +65,9 @@ impl SectionKind {
             SectionKind::DebugInfo => ".debug_info",
             SectionKind::DebugLine => ".debug_line",
             SectionKind::DebugLoc => ".debug_loc",
+            SectionKind::DebugLocLists => ".debug_loclists",
             SectionKind::DebugRanges => ".debug_ranges",
+            SectionKind::DebugRngLists => ".debug_rnglists",
             SectionKind::DebugStr => ".debug_str",
         }
     }

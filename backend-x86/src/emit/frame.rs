@@ -116,7 +116,7 @@ impl Frame {
         let may_use_red_zone = !needs.makes_calls
             && needs.outgoing_size == 0
             && !function.no_red_zone
-            && !is_interrupt
+            && matches!(function.signature.convention, Convention::C | Convention::PreserveMost)
             && realign.is_none();
         let below = if may_use_red_zone && size <= RED_ZONE { size as i32 } else { 0 };
         Ok(Frame {

@@ -23,6 +23,8 @@ struct Outline<'a> {
     assembly: String,
     /// The flag `Code Model`.
     code_model: Option<i64>,
+    /// The flag `Dwarf Version`.
+    dwarf_version: Option<i64>,
     #[serde(borrow)]
     globals: Vec<Global<'a>>,
 }
@@ -40,6 +42,7 @@ impl<'a> Bitcode<'a> {
             producer: module.producer().into(),
             assembly: module.assembly().into(),
             code_model: module.flag("Code Model")?,
+            dwarf_version: module.flag("Dwarf Version")?,
             globals: module
                 .globals()
                 .iter()
@@ -77,6 +80,11 @@ impl<'a> Bitcode<'a> {
             Some(3..) => CodeModel::Large,
             _ => CodeModel::Small,
         }
+    }
+
+    /// rustc allows 2 to 5, and names none for a module without debug information.
+    pub fn dwarf_version(&self) -> u16 {
+        self.outline.dwarf_version.map_or(4, |version| version.clamp(2, 5) as u16)
     }
 
     pub fn globals(&self) -> &[Global<'a>] {

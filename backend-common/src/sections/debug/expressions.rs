@@ -30,6 +30,13 @@ pub fn frame_base(register: Option<DwarfRegister>) -> Expression {
     expression
 }
 
+/// Leads from an object's address to its member, where DWARF 2 has no plain offset.
+pub fn of_member(offset: u64) -> Expression {
+    let mut expression = Expression::new();
+    expression.op_plus_uconst(offset);
+    expression
+}
+
 /// A variable without bytes can be read anywhere.
 pub fn of_empty() -> Expression {
     let mut expression = Expression::new();

@@ -307,7 +307,11 @@ impl<'a> UnitWriter<'_, 'a> {
     fn set_code(&mut self, entry: UnitEntryId, function: usize, code: &[Range<u32>]) {
         if let [only] = code {
             self.set(entry, DW_AT_low_pc, AttributeValue::Address(address(function, only.start)));
-            self.set_number(entry, DW_AT_high_pc, only.len() as u64);
+            let end = match self.version() {
+                ..4 => AttributeValue::Address(address(function, only.end)),
+                _ => AttributeValue::Udata(only.len() as u64),
+            };
+            self.set(entry, DW_AT_high_pc, end);
         } else {
             let base = write::Range::BaseAddress { address: address(function, 0) };
             let pair = |code: &Range<u32>| write::Range::OffsetPair {

@@ -1,4 +1,4 @@
-//! DWARF 4, laid out as rustc's is, so that the same debuggers and pretty-printers read it.
+//! DWARF 2 to 5, laid out as rustc's is, so that the same debuggers and pretty-printers read it.
 //! One call writes one compilation unit, which holds every type that it needs.
 
 mod expressions;
@@ -31,6 +31,8 @@ const MAX_DEPTH: u32 = 500;
 pub struct DebugUnit<'a> {
     pub name: &'a str,
     pub producer: &'a str,
+    /// Of DWARF. As with LLVM, an old version gets the old forms, but every attribute and operator.
+    pub version: u16,
 }
 
 /// A definition to describe.
@@ -117,8 +119,11 @@ impl<'w, 'a> UnitWriter<'w, 'a> {
         directory: &'a str,
         descriptions: &'w dyn Descriptions<'a>,
     ) -> Self {
-        let encoding =
-            Encoding { format: Format::Dwarf32, version: 4, address_size: target.address_size };
+        let encoding = Encoding {
+            format: Format::Dwarf32,
+            version: unit.version,
+            address_size: target.address_size,
+        };
         let mut dwarf = DwarfUnit::new(encoding);
         dwarf.unit.line_program = LineProgram::new(
             encoding,
@@ -161,6 +166,10 @@ impl<'w, 'a> UnitWriter<'w, 'a> {
 
     fn root(&self) -> UnitEntryId {
         self.dwarf.unit.root()
+    }
+
+    fn version(&self) -> u16 {
+        self.dwarf.unit.version()
     }
 
     fn add_named(&mut self, namespace: Option<Key>, tag: DwTag, name: &'a str) -> UnitEntryId {
@@ -217,7 +226,12 @@ impl<'w, 'a> UnitWriter<'w, 'a> {
 
     fn set_flag(&mut self, entry: UnitEntryId, name: DwAt, is_set: bool) {
         if is_set {
-            self.set(entry, name, AttributeValue::FlagPresent);
+            let is_old = self.version() < 4;
+            self.set(
+                entry,
+                name,
+                if is_old { AttributeValue::Flag(true) } else { AttributeValue::FlagPresent },
+            );
         }
     }
 

@@ -1,6 +1,6 @@
 //! Turns a finished unit into sections with relocations.
 
-use gimli::constants::{DW_OP_const4u, DW_OP_const8u};
+use gimli::constants::{DW_FORM_block, DW_FORM_exprloc, DW_OP_const4u, DW_OP_const8u};
 use gimli::write::{self, DwarfUnit, EndianVec, RelocateWriter, RelocationTarget};
 use gimli::{LittleEndian, SectionId};
 
@@ -8,11 +8,13 @@ use super::Described;
 use crate::compiled::{Blob, RelocKind, Relocation};
 use crate::sections::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
 
-const SECTIONS: [(SectionId, SectionKind); 6] = [
+const SECTIONS: [(SectionId, SectionKind); 8] = [
     (SectionId::DebugAbbrev, SectionKind::DebugAbbrev),
     (SectionId::DebugInfo, SectionKind::DebugInfo),
     (SectionId::DebugLine, SectionKind::DebugLine),
     (SectionId::DebugLoc, SectionKind::DebugLoc),
+    (SectionId::DebugLocLists, SectionKind::DebugLocLists),
+    (SectionId::DebugRngLists, SectionKind::DebugRngLists),
     (SectionId::DebugRanges, SectionKind::DebugRanges),
     (SectionId::DebugStr, SectionKind::DebugStr),
 ];
@@ -29,6 +31,9 @@ pub fn sections(
         let recorder = sections.get_mut(id).expect("gimli writes this section");
         let relocations = std::mem::take(&mut recorder.relocations);
         let mut contents = Blob { bytes: recorder.bytes.take(), align: 1, relocations };
+        if kind == SectionKind::DebugAbbrev && dwarf.unit.version() < 4 {
+            use_blocks(&mut contents.bytes);
+        }
         // gimli relocates only `DW_OP_addr`, whose operand a loader would move with the image.
         for relocation in &mut contents.relocations {
             if let SectionTarget::Definition(index) = relocation.target
@@ -41,6 +46,20 @@ pub fn sections(
         }
         Section { kind, contents }
     }))
+}
+
+/// gimli gives every expression the form `exprloc`, which came with DWARF 4. This changes it, in
+/// the abbreviations, to `block`, whose values are written alike.
+fn use_blocks(abbreviations: &mut [u8]) {
+    let mut numbers = abbreviations.split_inclusive_mut(|byte| byte & 0x80 == 0);
+    // Each has a code, a tag, a flag for children, and pairs of a name and a form up to two zeros.
+    while numbers.nth(2).is_some() {
+        while let Some(form) = numbers.nth(1).filter(|form| **form != [0]) {
+            if *form == [DW_FORM_exprloc.0 as u8] {
+                form[0] = DW_FORM_block.0 as u8;
+            }
+        }
+    }
 }
 
 /// The index of the unit's code, given as definitions and their lengths. libdw finds a unit by
@@ -85,7 +104,7 @@ impl RelocateWriter for Recorder {
             RelocationTarget::Symbol(index) => SectionTarget::Definition(index),
             RelocationTarget::Section(id) => {
                 let known = SECTIONS.iter().find(|(known, _)| *known == id);
-                SectionTarget::Section(known.expect("DWARF 4 needs no other section").1)
+                SectionTarget::Section(known.expect("the unit needs no other section").1)
             }
         };
         self.relocations.push(Relocation {

@@ -92,7 +92,11 @@ impl<'a> UnitWriter<'_, 'a> {
     fn add_member(&mut self, parent: UnitEntryId, member: Member<'a>) -> UnitEntryId {
         let entry = self.add_child(parent, DW_TAG_member, member.name);
         self.set_type(entry, member.ty);
-        self.set_number(entry, DW_AT_data_member_location, member.offset);
+        let location = match self.version() {
+            2 => AttributeValue::Exprloc(super::expressions::of_member(member.offset)),
+            _ => AttributeValue::Udata(member.offset),
+        };
+        self.set(entry, DW_AT_data_member_location, location);
         entry
     }
 

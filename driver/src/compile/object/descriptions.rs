@@ -106,7 +106,11 @@ fn debug_unit<'d>(
     cache: &Cache,
 ) -> Vec<Section> {
     let (first, definitions): (_, Vec<_>) = (run[0].0, run.iter().map(|entry| entry.1).collect());
-    let unit = DebugUnit { name: &program.crates[program.owner(first)].name, producer: PRODUCER };
+    let unit = DebugUnit {
+        name: &program.crates[program.owner(first)].name,
+        producer: PRODUCER,
+        version: program.unit(first).module.dwarf_version(),
+    };
     let key = cache.key(("dwarf", program.unit(first).module.digest, unit, &definitions));
     let twins = |functions: &[Key]| {
         digest(functions.iter().map(|&key| program.sources.twins(key)).collect::<Vec<_>>())

@@ -77,7 +77,9 @@ pub fn of_description<'a, T>(
         | Description::DebugAranges
         | Description::DebugLine
         | Description::DebugLoc
-        | Description::DebugRanges => SectionKind::Debug,
+        | Description::DebugLocLists
+        | Description::DebugRanges
+        | Description::DebugRngLists => SectionKind::Debug,
     };
     of_blob(what.elf_name().into(), kind, blob, relocations)
 }

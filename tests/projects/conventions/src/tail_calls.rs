@@ -71,6 +71,7 @@ macro_rules! rotation {
     };
 }
 
+/// LLVM 22 gets this wrong.
 #[cfg(target_arch = "x86_64")]
 fn windows() {
     use std::arch::x86_64::__m128;

@@ -1,12 +1,14 @@
 //! After `setjmp`, `vfork` or `getcontext` has returned a second time, the locals that have not been
-//! changed since the first still have their values. Rust does not promise it, but rustc's code does it.
+//! changed since the first still have their values. Rust does not promise it, and LLVM's code does
+//! it reliably only in dev.
+#![allow(unsafe_op_in_unsafe_fn)]
 
 use std::hint::black_box as bb;
 
 #[repr(C, align(16))]
 struct Buffer([u64; 640]);
 
-extern "C" {
+unsafe extern "C" {
     fn __sigsetjmp(buffer: *mut Buffer, saves_mask: i32) -> i32;
     fn _setjmp(buffer: *mut Buffer) -> i32;
     fn siglongjmp(buffer: *mut Buffer, value: i32) -> !;
@@ -112,7 +114,7 @@ unsafe fn by_fork() -> (u64, i32) {
     (sum, status >> 8)
 }
 
-fn main() {
+pub fn check() {
     // SAFETY: each jump goes to a frame that is still there, and skips no destructor.
     unsafe {
         assert_eq!([false, true].map(|jumps| spilled(bb(jumps))), [1400, 14]);
@@ -122,5 +124,4 @@ fn main() {
         assert_eq!(by_context(), 14);
         assert_eq!(by_fork(), (14, 42));
     }
-    println!("ok returns_twice");
 }
