@@ -174,7 +174,6 @@ const STRINGS: &[(&str, Verdict)] = &[
 /// The module flags. One that is refused does no harm while its value is zero.
 const MODULE_FLAGS: &[(&str, Verdict)] = &[
     ("Code Model", Honoured),
-    ("Large Data Threshold", Honoured),
     ("Dwarf Version", Honoured),
     ("cf-protection-branch", Honoured),
     ("PIC Level", FROM_LINK),
@@ -202,6 +201,7 @@ const MODULE_FLAGS: &[(&str, Verdict)] = &[
     ("cfi-normalize-integers", caused_by("-Zsanitizer-cfi-normalize-integers")),
     ("kcfi*", caused_by("-Zsanitizer=kcfi")),
     ("Virtual Function Elim", caused_by("-Zvirtual-function-elimination")),
+    ("Large Data Threshold", caused_by("-Zlarge-data-threshold")),
     ("NumRegisterParameters", caused_by("-Zregparm")),
     ("Objective-C *", caused_by("#![feature(darwin_objc)]")),
 ];
