@@ -1,7 +1,7 @@
 //! Brief runs of the generators. `cargo xtask generate` runs more.
 
 use crate::harness::{AARCH64_LINUX, BRINE, has_aarch64_linux, has_tool};
-use brine_generator::{Case, Program, Project, Signature, compare};
+use brine_generator::{Case, Chain, Program, Project, Signature, compare};
 
 fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
@@ -20,6 +20,14 @@ fn programs_agree_with_rustc() {
 fn signatures_agree_with_c_and_rustc() {
     if has_tool("cc") {
         agree::<Signature>(None, 30, &["0", "3"]);
+    }
+}
+
+#[test]
+fn chains_of_intrinsics_agree_with_rustc() {
+    agree::<Chain>(None, 16, &["3"]);
+    if has_aarch64_linux() {
+        agree::<Chain>(Some(AARCH64_LINUX), 16, &["3"]);
     }
 }
 

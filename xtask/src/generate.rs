@@ -1,7 +1,7 @@
-//! `cargo xtask generate`: compares brine with rustc on random programs and signatures.
+//! `cargo xtask generate`: compares brine with rustc on random cases.
 
 use crate::{Result, options, process, root};
-use brine_generator::{CASES_PER_BINARY, OPT_LEVELS, Program, Project, Signature, compare};
+use brine_generator::{CASES_PER_BINARY, Chain, OPT_LEVELS, Program, Project, Signature, compare};
 
 pub fn run(args: &[String]) -> Result<()> {
     let (mut seed, mut cases, mut target) = (0, 1000, None);
@@ -14,7 +14,7 @@ pub fn run(args: &[String]) -> Result<()> {
             "--cases" => cases = options::number(arg, value()?)?,
             "--target" => target = Some(value()?),
             "--levels" => levels = value()?.split(',').collect(),
-            kind @ ("programs" | "signatures") => kinds.push(kind),
+            kind @ ("programs" | "signatures" | "intrinsics") => kinds.push(kind),
             _ => return Err(format!("unknown argument `{arg}`; see `cargo xtask help`").into()),
         }
     }
@@ -22,13 +22,17 @@ pub fn run(args: &[String]) -> Result<()> {
         return Err(format!("`{level}` is not among the levels {}", OPT_LEVELS.join(",")).into());
     }
     if kinds.is_empty() {
-        kinds = vec!["programs", "signatures"];
+        kinds = vec!["programs", "signatures", "intrinsics"];
     }
     let end = seed.checked_add(cases).ok_or("the last seed is too large; lower `--seed`")?;
     let brine = process::optimised_brine()?;
     for kind in kinds {
         let project = Project::new(&brine, &root().join("target/generate").join(kind), target)?;
-        let compare = if kind == "programs" { compare::<Program> } else { compare::<Signature> };
+        let compare = match kind {
+            "programs" => compare::<Program>,
+            "signatures" => compare::<Signature>,
+            _ => compare::<Chain>,
+        };
         for first in (seed..end).step_by(CASES_PER_BINARY) {
             let next = end.min(first.saturating_add(CASES_PER_BINARY as u64));
             compare(&project, first..next, &levels)?;

@@ -58,7 +58,7 @@ Usage: cargo xtask TASK
       --lazy            Run cargo's half only where something fails with brine.
       --profile NAME    Only dev, or only release.
       --target TRIPLE   Have brine build for this target, and run its tests under QEMU.
-  generate [OPTIONS] [programs | signatures]
+  generate [OPTIONS] [programs | signatures | intrinsics]
                         Compare brine with rustc on random cases, and reduce the first that
                         differs.
       --seed N          The first case [default: 0].

@@ -6,11 +6,13 @@
 //! [`fuzz`] makes random input of another kind, for the tests of the parsers.
 
 pub mod fuzz;
+mod intrinsics;
 mod programs;
 mod project;
 mod random;
 mod signatures;
 
+pub use intrinsics::Chain;
 pub use programs::Program;
 pub use project::Project;
 pub use signatures::Signature;
@@ -27,6 +29,8 @@ const CANDIDATES_PER_BINARY: usize = 16;
 pub trait Case: Clone {
     /// What every binary of these cases starts with.
     const PRELUDE: &'static str;
+    /// Whether its checksum is to come from rustc's program for the target, and not for the host.
+    const DEPENDS_ON_TARGET: bool = false;
 
     fn new(seed: u64, target: &str) -> Self;
 

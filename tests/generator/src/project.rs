@@ -1,6 +1,4 @@
 //! Builds a batch of cases with rustc and with brine, and finds the first that differs.
-//!
-//! No checksum depends on the target, so rustc's program is always the host's.
 
 use crate::{Case, Partners, Result};
 use std::fs;
@@ -48,20 +46,22 @@ impl Project {
         levels: &[&'a str],
     ) -> Result<Option<Fault<'a>>> {
         self.write(cases)?;
-        let cargo = std::env::var_os("CARGO").unwrap_or("cargo".into());
         let expected =
-            succeed(self.command(Command::new(cargo), "run", "0").arg("--target").arg(&self.host))?;
+            self.expected(if C::DEPENDS_ON_TARGET { &self.target } else { &self.host })?;
         for &level in levels {
             let built = finish(&mut self.brine(Command::new(&self.brine), "build", level))?;
             if !built.status.success() {
-                if cases.len() > 1
+                let errors = String::from_utf8_lossy(&built.stderr);
+                let named = errors.split("cases::case").skip(1);
+                let named = named.filter_map(|rest| rest.split(':').next()?.parse().ok()).min();
+                if named.is_none()
+                    && cases.len() > 1
                     && let Some(fault) = self.fault_in_halves(cases, level)?
                 {
                     return Ok(Some(fault));
                 }
-                let symptom =
-                    format!("does not build:\n{}", String::from_utf8_lossy(&built.stderr));
-                return Ok(Some(Fault { case: 0, level, symptom }));
+                let symptom = format!("does not build:\n{errors}");
+                return Ok(Some(Fault { case: named.unwrap_or(0), level, symptom }));
             }
             // A miscompiled loop may never end.
             let mut limited = Command::new("prlimit");
@@ -79,6 +79,20 @@ impl Project {
             return Ok(Some(Fault { case: agreed.min(cases.len() - 1), level, symptom }));
         }
         Ok(None)
+    }
+
+    /// What rustc's program prints. Another target's is linked by Debian's cross GCC and run by QEMU.
+    fn expected(&self, target: &str) -> Result<String> {
+        let cargo = std::env::var_os("CARGO").unwrap_or("cargo".into());
+        let mut cargo = self.command(Command::new(cargo), "run", "0");
+        if target != self.host {
+            let system = target.replace("-unknown-", "-");
+            let cpu = target.split('-').next().unwrap_or(target);
+            let prefix = format!("CARGO_TARGET_{}", target.to_uppercase().replace('-', "_"));
+            cargo.env(format!("{prefix}_LINKER"), format!("{system}-gcc"));
+            cargo.env(format!("{prefix}_RUNNER"), format!("qemu-{cpu} -L /usr/{system}"));
+        }
+        succeed(cargo.args(["--target", target]))
     }
 
     fn fault_in_halves<'a, C: Case>(
