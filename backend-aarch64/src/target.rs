@@ -95,6 +95,7 @@ impl Backend for AArch64 {
             RelocKind::Absolute64 => elf::R_AARCH64_ABS64,
             RelocKind::Absolute32 => elf::R_AARCH64_ABS32,
             RelocKind::Relative32 => elf::R_AARCH64_PREL32,
+            RelocKind::Relative64 => elf::R_AARCH64_PREL64,
             RelocKind::Native(number) => number,
             _ => unreachable!("instructions name their own relocations, so nothing makes {kind:?}"),
         }

@@ -79,6 +79,9 @@ pub trait Symbols {
     /// Whether the symbol is defined in the same image, and no other image can take its place.
     fn is_near(&self, symbol: SymbolId) -> bool;
 
+    /// What the symbol's address is known to be a multiple of.
+    fn alignment(&self, symbol: SymbolId) -> u32;
+
     /// The name to print in a listing.
     fn name(&self, symbol: SymbolId) -> String;
 }

@@ -99,7 +99,7 @@ impl Emitter<'_> {
     fn access(&mut self, access: Access, transfer: Transfer, address: Address) {
         match (access, address.base, address.index) {
             (Access::Ordered, ..) => self.a.ordered(transfer, base_of(address)),
-            (Access::Bytewise, ..) => self.a.bytewise(transfer, base_of(address)),
+            (Access::Bytewise { .. }, ..) => self.a.bytewise(transfer, base_of(address)),
             (_, Base::Symbol(symbol), _) => self.access_symbol(transfer, symbol, address.offset),
             (_, _, Some(index)) => self.a.access_indexed(transfer, base_of(address), index),
             (_, _, None) => self.a.access(transfer, base_of(address), address.offset),

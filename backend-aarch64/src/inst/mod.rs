@@ -290,7 +290,10 @@ impl Instruction for Inst {
     fn has_effect(&self) -> bool {
         match self {
             Inst::Table(operation) => operation.opcode.has(Trait::HasEffect),
-            Inst::Load { access, .. } => matches!(access, Access::Volatile | Access::Ordered),
+            Inst::Load { access, .. } => matches!(
+                access,
+                Access::Volatile | Access::Ordered | Access::Bytewise { is_volatile: true }
+            ),
             Inst::Constant { .. }
             | Inst::Pattern { .. }
             | Inst::Undefined { .. }

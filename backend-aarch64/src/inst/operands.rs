@@ -226,5 +226,11 @@ pub enum Access {
     /// Acquires or releases. The address is a lone register.
     Ordered,
     /// 8 or 16 bytes of a vector register, with no need of alignment. The address is a lone register.
-    Bytewise,
+    Bytewise { is_volatile: bool },
+}
+
+impl Access {
+    pub fn bytewise(self) -> Access {
+        Access::Bytewise { is_volatile: self == Access::Volatile }
+    }
 }

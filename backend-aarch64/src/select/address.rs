@@ -15,11 +15,16 @@ const ADDEND_LIMIT: i64 = 1 << 20;
 
 impl Selector<'_> {
     /// The operand for one access of `bytes` at `node`.
-    pub fn address(&mut self, node: NodeId, bytes: u32, align: Align) -> Address {
-        let is_aligned = align.bytes() >= bytes.into();
-        if let Some(fixed) =
-            self.fixed_address(node).filter(|fixed| is_aligned || fixed.base == Base::Slots)
-        {
+    pub fn address(&mut self, node: NodeId, bytes: u32) -> Address {
+        // The linker can only fill in a multiple of the size. What the access promises does not
+        // prove that, since a misaligned one is allowed as long as it never runs.
+        let is_encodable = |fixed: &Address| match fixed.base {
+            Base::Symbol(Symbol::Symbol(symbol)) if bytes > 1 => {
+                fixed.offset % i64::from(bytes) == 0 && self.symbols.alignment(symbol) >= bytes
+            }
+            _ => true,
+        };
+        if let Some(fixed) = self.fixed_address(node).filter(is_encodable) {
             return fixed;
         }
         if let Some((base, offset)) =

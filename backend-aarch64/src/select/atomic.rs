@@ -2,7 +2,7 @@
 //! Architecture" maps them. An acquiring load and a releasing store are sequentially consistent too.
 
 use brine_backend_common::select::Select;
-use brine_middle::{Align, NodeId, Op, Ordering, Type, Update, Width};
+use brine_middle::{NodeId, Op, Ordering, Type, Update, Width};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -83,9 +83,7 @@ impl Selector<'_> {
         bytes: u32,
     ) -> (Access, Address) {
         match ordering {
-            Ordering::Relaxed => {
-                (Access::Volatile, self.address(target, bytes, Align::new(bytes.into())))
-            }
+            Ordering::Relaxed => (Access::Volatile, self.address(target, bytes)),
             _ => (Access::Ordered, Address::at(self.reg(target), 0)),
         }
     }

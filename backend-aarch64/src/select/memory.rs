@@ -57,12 +57,12 @@ impl Selector<'_> {
     ) -> Reg {
         let (bytes, piece) = (ty.bytes(), self.widest_access(source, align));
         if piece >= bytes {
-            let address = self.address(source, bytes, align);
+            let address = self.address(source, bytes);
             return self.load(access, ty, address);
         }
         if !ty.is_int() && bytes >= 8 {
             let address = Address::at(self.reg(source), 0);
-            return self.load(Access::Bytewise, ty, address);
+            return self.load(access.bytewise(), ty, address);
         }
         let (start, part_type) =
             (self.block_address(source), Type::int(8 * piece).expect("a word at most"));
@@ -108,13 +108,13 @@ impl Selector<'_> {
             _ => self.reg(value),
         };
         if piece >= bytes {
-            let address = self.address(target, bytes, align);
+            let address = self.address(target, bytes);
             return self.store(access, bytes, src, address);
         }
         if !src.is_general() {
             if bytes >= 8 {
                 let address = Address::at(self.reg(target), 0);
-                return self.store(Access::Bytewise, bytes, src, address);
+                return self.store(access.bytewise(), bytes, src, address);
             }
             src = self.move_to_general(bytes, src);
         }

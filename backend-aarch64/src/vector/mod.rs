@@ -121,7 +121,9 @@ impl Neon for Lowering<'_, '_> {
     fn cast(&mut self, x: NodeId, ty: Type) -> NodeId {
         // What an earlier cast dropped must not matter, and what it added is undefined.
         let x = self.inputs_of(x, Vendor::Cast).map_or(x, |inputs| inputs[0]);
-        let is_alike = self.ty(x).bytes() == ty.bytes() && self.ty(x).is_vector() == ty.is_vector();
+        // Lowered code has a Bitcast only between vectors that fill a register.
+        let fills = |ty: Type| ty.is_vector() && ty.bytes() == 16;
+        let is_alike = self.ty(x) == ty || fills(self.ty(x)) && fills(ty);
         if is_alike { self.b.bitcast(x, ty) } else { self.emit(Vendor::Cast, ty, &[x]) }
     }
 

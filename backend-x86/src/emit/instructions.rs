@@ -227,6 +227,10 @@ impl Emitter<'_> {
         if inst.is_copy() && inst.dst.map(RegMem::Reg) == Some(inst.rm) {
             return;
         }
+        // The source of a copy may have become a spill slot, which is aligned to 16 bytes at most.
+        if inst.is_copy() && inst.length > Length::L128 && matches!(inst.rm, RegMem::Mem(_)) {
+            inst.opcode = &opcodes::MOVUPS;
+        }
         if let (Form::ScalarUnary, Some(dst), None) = (inst.opcode.form, inst.dst, inst.first) {
             match inst.rm {
                 RegMem::Reg(src) if src == dst => {}

@@ -263,10 +263,21 @@ fn near_symbols(program: &Program, link: &Link, is_live: &[bool]) -> Vec<bool> {
     is_near.collect()
 }
 
+/// Nothing is known of a definition outside the bitcode.
+fn alignment(program: &Program, id: SymbolId) -> u32 {
+    let symbol = program.symbol(id);
+    symbol.home.filter(|_| !symbol.is_external).map_or(1, |home| program.global(home).align)
+}
+
 impl backend::Symbols for Generator<'_, '_> {
     fn is_near(&self, symbol: SymbolId) -> bool {
         note(Question::IsNear, symbol);
         self.is_near[symbol.index()]
+    }
+
+    fn alignment(&self, symbol: SymbolId) -> u32 {
+        note(Question::Alignment, symbol);
+        alignment(self.program, symbol)
     }
 
     fn name(&self, symbol: SymbolId) -> String {
@@ -278,6 +289,9 @@ impl Answers for Generator<'_, '_> {
     fn answer(&self, question: Question, symbol: SymbolId) -> Answer<'_> {
         match question {
             Question::IsNear => self.is_near[symbol.index()].into(),
+            Question::Alignment => {
+                Answer { digest: alignment(self.program, symbol).into(), symbols: &[] }
+            }
             _ => self.known.answer(question, symbol),
         }
     }

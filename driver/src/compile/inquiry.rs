@@ -22,6 +22,7 @@ pub enum Question {
     Summary,
     MayBind,
     IsNear,
+    Alignment,
 }
 
 #[derive(Default)]

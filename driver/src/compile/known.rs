@@ -152,7 +152,7 @@ impl Answers for Known {
                 symbols: &function.symbols,
             }),
             Question::MayBind => Some(self.is_bindable(symbol).into()),
-            Question::IsNear => unreachable!("only a back end asks that"),
+            Question::IsNear | Question::Alignment => unreachable!("only a back end asks that"),
         };
         answer.unwrap_or_default()
     }
