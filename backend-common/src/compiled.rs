@@ -136,6 +136,13 @@ pub enum FrameRule {
     Restored(DwarfRegister),
     /// AArch64's return address has been signed, or is no longer.
     ToggleSigned,
+    /// Inline assembly has left the stack pointer this far below where the function keeps it.
+    /// That changes nothing while the CFA is found from a frame pointer.
+    StackMoved(i32),
+    /// As `Saved`, from where the function keeps the stack pointer. Unknown under a frame pointer.
+    SavedOnStack(DwarfRegister, i32),
+    /// One byte of an instruction of inline assembly that needs no translation.
+    Encoded(u8),
 }
 
 /// A range of code whose calls unwind to `landing_pad`.

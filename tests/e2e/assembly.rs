@@ -70,3 +70,68 @@ fn cargos_own_rustc_assembles_once_and_only_if_there_is_text() {
     project.brine("run").env_remove("RUSTC").succeeds();
     assert_eq!(assembler_runs(), 1);
 }
+
+#[test]
+fn what_asm_cannot_do_is_refused_by_name() {
+    let operands = "inout(zmm_reg) black_box(1f32) => _, ".repeat(17);
+    let template: String = (0..17).map(|number| format!("/* {{{number}}} */ nop;")).collect();
+    let cases = [
+        (r#"asm!(".cfi_signal_frame")"#.to_owned(), "`.cfi_signal_frame` and the like in `asm!`"),
+        (r#"asm!(".cfi_endproc", "nop", ".cfi_startproc")"#.into(), "`.cfi_endproc`"),
+        (r#"asm!(".pushsection patched, \"awx\"", ".popsection")"#.into(), "section `patched`"),
+        (r#"asm!("mov eax, SIZE", out("eax") _)"#.into(), "defines `SIZE` in more than one way"),
+        (format!("asm!({template:?}, {operands})"), "more than sixteen vector operands"),
+    ];
+    let helper = r#"std::arch::global_asm!(".set SIZE, 1"); pub fn answer() {}"#;
+    let project = Project::with_helper(MAIN, helper);
+    for (statement, complaint) in cases {
+        let main = format!(
+            r#"#![allow(warnings)] use std::{{arch::*, hint::black_box}};
+            global_asm!(".set SIZE, 2");
+            #[target_feature(enable = "avx512f")] unsafe fn wrong() {{ {statement} }}
+            fn main() {{ helper::answer(); black_box(wrong as unsafe fn()); }}"#
+        );
+        project.write("src/main.rs", &main);
+        project.brine("build").fails().says("`app::wrong`").says(complaint);
+    }
+}
+
+/// No Linux target has `strict-align`, but an image for a bare one can still ask QEMU's Linux.
+#[test]
+fn a_volatile_read_of_a_packed_float_happens_under_strict_alignment() {
+    if !has_target("aarch64-unknown-none") || !has_tool("qemu-aarch64") {
+        return;
+    }
+    let project = Project::new(
+        r#"#![no_std] #![no_main]
+        #[repr(C, packed)] struct Packed(f64);
+        fn system(number: usize, a: [usize; 6]) -> usize {
+            let result;
+            unsafe { core::arch::asm!("svc 0", in("x8") number, inout("x0") a[0] => result,
+                in("x1") a[1], in("x2") a[2], in("x3") a[3], in("x4") a[4], in("x5") a[5]) };
+            result
+        }
+        #[unsafe(no_mangle)] extern "C" fn _start() {
+            let (mmap, mincore, exit, mut is_resident) = (222, 232, 93, 0u8);
+            let page = system(mmap, [0, 4096, 3, 0x22, usize::MAX, 0]);
+            unsafe { (page as *const Packed).read_volatile() };
+            system(mincore, [page, 4096, &raw mut is_resident as usize, 0, 0, 0]);
+            system(exit, [40 + usize::from(is_resident & 1), 0, 0, 0, 0, 0]);
+        }
+        #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }"#,
+    );
+    project.brine("build --release --target aarch64-unknown-none").succeeds();
+    let image = project.path("target/brine/aarch64-unknown-none/release/app");
+    program("qemu-aarch64").arg(image).exits_with(41);
+}
+
+/// Coverage data refer to their counters by 64-bit distances.
+#[test]
+fn distances_of_64_bits_are_relocated_on_aarch64() {
+    if has_aarch64_linux() {
+        let project = Project::new(HELLO);
+        let mut run = project.brine(&format!("run --target {AARCH64_LINUX}"));
+        run.env("RUSTFLAGS", "-Cinstrument-coverage -Zno-profiler-runtime");
+        run.env("RUSTC_BOOTSTRAP", "1").succeeds().prints("hello\n");
+    }
+}

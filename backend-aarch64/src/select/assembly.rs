@@ -96,7 +96,8 @@ impl Selector<'_> {
             next.into_iter().for_each(|next| self.push(Entry::Jump(next)));
         } else {
             let pieces = self.assembly_text(asm, inputs, &operands, labels.len())?;
-            let index = self.add_assembly(Assembly { pieces, uses_stack: asm.align_stack, labels });
+            let uses_stack = assembly::needs_frame(asm);
+            let index = self.add_assembly(Assembly { pieces, uses_stack, labels });
             self.emit(Inst::Assembly { index, next });
         }
         for (output, &ty) in asm.results.iter().enumerate() {
@@ -213,9 +214,6 @@ impl Selector<'_> {
                 Token::Operand { number, modifier } => operand(number, modifier)
                     .ok_or_else(|| template::bad_operand(&asm.template, number))?,
             });
-        }
-        if asm.template.contains(".subsection") {
-            pieces.extend(Piece::after_subsections("b"));
         }
         pieces.extend(after.map(|at| Piece::Register(at, Box::new(|reg| moving(reg, SCRATCH)))));
         Ok(pieces)

@@ -67,20 +67,35 @@ impl<C: Class> Constraints<C> {
         as_fixed: impl Fn(C) -> Option<Reg>,
         members: impl Fn(C) -> Option<M>,
     ) -> Result<()> {
-        let outputs = self.outputs.iter_mut().map(|output| &mut output.class);
-        let inputs = self.inputs.iter_mut().filter_map(|input| match input {
-            Input::In(class) => Some(class),
+        // An input holds its register on entry, and an output on exit. One that is early or tied to
+        // an input holds it throughout, as a clobber does.
+        const ENTRY: u8 = 1;
+        const EXIT: u8 = 2;
+        let mut operands: SmallVec<[(&mut C, u8); 8]> = SmallVec::new();
+        for (number, output) in self.outputs.iter_mut().enumerate() {
+            let is_tied =
+                self.inputs.iter().any(|it| matches!(*it, Input::Tied(to) if to == number));
+            let times = if output.is_early || is_tied { ENTRY | EXIT } else { EXIT };
+            operands.push((&mut output.class, times));
+        }
+        operands.extend(self.inputs.iter_mut().filter_map(|input| match input {
+            Input::In(class) => Some((class, ENTRY)),
             _ => None,
-        });
-        let classes: SmallVec<[&mut C; 8]> = outputs.chain(inputs).collect();
-        let mut taken = self.clobbers.clone();
-        taken.extend(classes.iter().filter_map(|class| as_fixed(**class)));
-        for class in classes {
-            let Some(mut members) = members(*class) else { continue };
-            let refusal = || Error("inline assembly asks for more registers than there are".into());
-            let free = members.find(|reg| !taken.contains(reg)).ok_or_else(refusal)?;
+        }));
+        let fixed = operands.iter().filter_map(|(class, times)| Some((as_fixed(**class)?, *times)));
+        let clobbered = self.clobbers.iter().map(|&reg| (reg, ENTRY | EXIT));
+        let mut taken: Vec<(Reg, u8)> = fixed.chain(clobbered).collect();
+        // Those that can share with nothing choose first.
+        operands.sort_by_key(|&(_, times)| times != ENTRY | EXIT);
+        for (class, times) in operands {
+            let Some(members) = members(*class) else { continue };
+            let is_free =
+                |reg: &Reg| taken.iter().all(|other| other.0 != *reg || other.1 & times == 0);
+            let free = { members }.find(is_free).ok_or_else(|| {
+                Error("inline assembly asks for more registers than there are".into())
+            })?;
             *class = C::fixed(free);
-            taken.push(free);
+            taken.push((free, times));
         }
         Ok(())
     }

@@ -5,11 +5,13 @@
 //! Relocations are the driver's business: text names symbols and labels by the stand-ins below.
 
 pub mod constraints;
+pub mod frame;
 pub mod template;
 mod text;
 
 use brine_middle::{Graph, InlineAsm, Location, NodeId, Op, SymbolId};
 
+use crate::compiled::FrameChange;
 use crate::mir::Block;
 
 pub use text::{Assembly, Piece};
@@ -28,6 +30,8 @@ pub struct SnippetCode<'a> {
     pub bytes: &'a [u8],
     /// In bytes: a power of two.
     pub align: u32,
+    /// What its `.cfi_` directives say, at offsets from its start.
+    pub frame: &'a [FrameChange],
 }
 
 /// Offsets in the function's code.
@@ -70,6 +74,11 @@ pub fn parts(graph: &Graph, node: NodeId) -> (&InlineAsm, Option<Block>, Vec<Blo
     };
     let mut blocks = successors.iter().map(|block| Block(block.0));
     (graph.asm(id), blocks.next(), blocks.collect())
+}
+
+/// Whether the function's frame must exist where `asm` runs: it uses the stack, or describes it.
+pub fn needs_frame(asm: &InlineAsm) -> bool {
+    asm.align_stack || asm.template.to_ascii_lowercase().contains(".cfi_")
 }
 
 /// How text spells an operand that is a number, or a symbol with an offset.

@@ -24,20 +24,6 @@ pub enum Piece {
     Unique,
 }
 
-impl Piece {
-    /// What must follow a template that has subsections. The later ones are meant to lie out of
-    /// line, but are spliced in with the rest, so the instruction `jump` leads past them.
-    pub fn after_subsections(jump: &str) -> [Piece; 5] {
-        [
-            Piece::Text(format!("\n{jump} .Lbrine_end")),
-            Piece::Unique,
-            Piece::Text("\n.subsection 8191\n.Lbrine_end".into()),
-            Piece::Unique,
-            Piece::Text(":".into()),
-        ]
-    }
-}
-
 impl Assembly {
     pub fn text(&self, locs: &[Loc], unique: usize) -> String {
         let mut text = String::new();

@@ -167,6 +167,10 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
         let text = if program.with_listing { assembly.text(locs, number) } else { String::new() };
         let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         self.splice(&lines, code.bytes);
+        // Positions within spliced bytes keep their distances when jumps are resized.
+        let moved =
+            |change: &FrameChange| FrameChange { offset: offset + change.offset, ..*change };
+        self.function.frame.extend(code.frame.iter().map(moved));
         if let Some(next) = next {
             self.jump(next);
         }

@@ -8,7 +8,7 @@ use gimli::constants::*;
 
 use super::except_table::write_except_table;
 use super::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
-use crate::compiled::{CompiledFunction, FrameRule, RelocKind};
+use crate::compiled::{CompiledFunction, DwarfRegister, FrameRule, RelocKind};
 
 /// A function to describe to the unwinder.
 #[derive(Clone, Copy)]
@@ -65,15 +65,51 @@ pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<S
             } else {
                 out.uleb(0u8);
             }
-            let mut offset = 0;
+            let (mut offset, mut cfa) = (0, Cfa::on_entry(target));
             for change in &compiled.frame {
                 write_advance(out, (change.offset - offset) / u32::from(target.code_alignment));
-                write_rule(out, target, change.rule);
+                if let Some(rule) = cfa.resolve(change.rule) {
+                    write_rule(out, target, rule);
+                }
                 offset = change.offset;
             }
         });
     }
     without_empty([frames, tables, slots])
+}
+
+/// How a function's own rules find the CFA, which those of its inline assembly are relative to.
+struct Cfa {
+    stack: DwarfRegister,
+    register: DwarfRegister,
+    offset: u32,
+}
+
+impl Cfa {
+    fn on_entry(target: &DwarfTarget) -> Cfa {
+        let [FrameRule::Cfa(stack, offset), ..] = *target.entry_rules else {
+            unreachable!("a target's first rule defines the CFA")
+        };
+        Cfa { stack, register: stack, offset }
+    }
+
+    /// Follows the next rule, and returns it in DWARF's terms if it has any effect.
+    fn resolve(&mut self, rule: FrameRule) -> Option<FrameRule> {
+        let depth = (self.register == self.stack).then_some(self.offset);
+        match rule {
+            FrameRule::Cfa(register, offset) => (self.register, self.offset) = (register, offset),
+            FrameRule::CfaRegister(register) => self.register = register,
+            FrameRule::CfaOffset(offset) => self.offset = offset,
+            FrameRule::StackMoved(bytes) => {
+                return Some(FrameRule::CfaOffset(depth?.saturating_add_signed(bytes)));
+            }
+            FrameRule::SavedOnStack(register, offset) => {
+                return Some(FrameRule::Saved(register, offset - depth? as i32));
+            }
+            _ => {}
+        }
+        Some(rule)
+    }
 }
 
 fn write_entry(out: &mut Section, body: impl FnOnce(&mut Section)) {
@@ -152,5 +188,7 @@ fn write_rule(out: &mut Section, target: &DwarfTarget, rule: FrameRule) {
             write(DwCfa(DW_CFA_restore.0 | register.0 as u8), &[]);
         }
         FrameRule::Restored(register) => write(DW_CFA_restore_extended, &[register.0.into()]),
+        FrameRule::Encoded(byte) => write(DwCfa(byte), &[]),
+        FrameRule::StackMoved(_) | FrameRule::SavedOnStack(..) => unreachable!("it was resolved"),
     }
 }

@@ -44,7 +44,8 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
     } else {
         let pieces = Expansion { graph, asm, inputs, operands: &operands, labels: labels.len() };
         let pieces = pieces.pieces()?;
-        let index = s.add_assembly(Assembly { pieces, uses_stack: asm.align_stack, labels });
+        let uses_stack = assembly::needs_frame(asm);
+        let index = s.add_assembly(Assembly { pieces, uses_stack, labels });
         s.emit(Inst::Assembly { index, next });
     }
     for (output, reg) in operands.results {
@@ -84,9 +85,6 @@ impl Expansion<'_> {
                     pieces.extend(self.operand(number, modifier).ok_or_else(refusal)?);
                 }
             }
-        }
-        if self.asm.template.contains(".subsection") {
-            pieces.extend(Piece::after_subsections("jmp"));
         }
         self.operands.after.iter().for_each(|output| transfer(&mut pieces, output, false));
         Ok(pieces)

@@ -9,10 +9,10 @@ use brine_middle::{NodeId, Type};
 use smallvec::SmallVec;
 
 use super::constraints::{Class, Constraints};
-use crate::Result;
 use crate::inst::Role;
 use crate::registers::{Reg, X86Reg};
 use crate::select::Selector;
+use crate::{Error, Result};
 
 const ALLOCATED_VECTORS: usize = 16;
 
@@ -97,6 +97,7 @@ impl Operands {
             operands.homes[number] = Some(operands.add(reg, role, output.class, ty));
             operands.results.extend(is_used(number).then_some((number, reg)));
         }
+        operands.check_vectors()?;
         for &clobber in constraints.clobbers.iter().filter(|&&reg| is_allocatable(reg)) {
             if let Some(role) = clobber_role(&operands.extras, clobber) {
                 let reg = if clobber.is_general() { s.general() } else { s.vector(8) };
@@ -104,6 +105,19 @@ impl Operands {
             }
         }
         Ok(operands)
+    }
+
+    /// Each vector that is live on entry, or on exit, needs one of the allocator's registers.
+    fn check_vectors(&self) -> Result<()> {
+        let count = |is_counted: fn(Role) -> bool| {
+            self.extras.iter().filter(|(reg, role)| !reg.is_general() && is_counted(*role)).count()
+        };
+        let is_early = |role| matches!(role, Role::WriteEarly | Role::WriteFixedEarly(_));
+        let on_entry = count(Role::is_read) + count(is_early);
+        if on_entry.max(count(|role| !role.is_read())) > ALLOCATED_VECTORS {
+            return Err(Error::unsupported("more than sixteen vector operands in one `asm!`"));
+        }
+        Ok(())
     }
 
     fn add(&mut self, reg: Reg, role: Role, class: Class, ty: Type) -> Home {

@@ -5,7 +5,9 @@
 //! link goes into one [`batch`], and a module's own assembly costs one run.
 
 pub mod batch;
+pub mod context;
 mod elf;
+mod frames;
 mod macho;
 mod rustc;
 
@@ -15,6 +17,7 @@ use crate::cache::Cache;
 use crate::target::is_macos;
 use brine_linker::Object;
 use serde_bytes::ByteBuf;
+use std::path::Path;
 
 /// Why text was not assembled.
 #[derive(Debug)]
@@ -54,17 +57,20 @@ pub struct Assembler<'a> {
 }
 
 impl Assembler<'_> {
-    /// Assembles `text`, which starts in the target's default syntax.
-    pub fn assemble(&self, text: &str) -> Result<Object<'static>, Refusal> {
+    /// Assembles `text`, which starts in the target's default syntax. The files that it includes
+    /// are relative to `folder`, or else to the current one.
+    pub fn assemble(&self, text: &str, folder: Option<&Path>) -> Result<Object<'static>, Refusal> {
         // The key could not cover a file that `.include` or `.incbin` reads.
         if text.to_ascii_lowercase().contains(".inc") {
-            return self.read(&rustc::assemble(text, self.triple)?);
+            // A saved link may be replayed where the folder is not.
+            let folder = folder.filter(|folder| folder.is_dir());
+            return self.read(&rustc::assemble(text, self.triple, folder)?);
         }
         let key = self.cache.key(("assembled", self.triple, self.version, text));
         let object = match self.cache.get::<ByteBuf>(key) {
             Some(object) => object,
             None => {
-                let object = ByteBuf::from(rustc::assemble(text, self.triple)?);
+                let object = ByteBuf::from(rustc::assemble(text, self.triple, None)?);
                 self.cache.put(key, &object);
                 object
             }

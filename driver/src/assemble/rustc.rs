@@ -2,33 +2,33 @@
 
 use super::Refusal;
 use serde::Deserialize;
+use std::path::Path;
 use std::process::Command;
 
 /// The compiler that cargo uses, which the wrapper names to the linker.
 pub const RUSTC_VAR: &str = "BRINE_RUSTC";
 
-/// The text lies in a file of its own, so that nothing in it can be taken for Rust. On AArch64
-/// it may use whatever the features of its function allow; no encoding depends on `.arch`.
+/// The text lies in a file of its own, so that nothing in it can be taken for Rust.
 const CRATE: &str = r#"#![no_std]
 #[cfg(target_arch = "x86_64")]
 core::arch::global_asm!(include_str!("text.s"), options(raw, att_syntax));
 #[cfg(target_arch = "aarch64")]
-core::arch::global_asm!(
-    ".arch armv9.4-a+aes+sha2+sha3+sm4+fp16+fp16fml+memtag+rng+profile+sve2+sme",
-    include_str!("text.s"),
-    options(raw)
-);
+core::arch::global_asm!(include_str!("text.s"), options(raw));
 "#;
+
+/// Text may use whatever the features of its function allow. No encoding depends on them, so LLVM
+/// is told to accept every extension of AArch64, as it does those of x86-64 anyway.
+const ALL_EXTENSIONS: &str = "-Ctarget-feature=+all";
 
 /// How many of the assembler's complaints are passed on.
 const MAX_ERRORS: usize = 5;
 
 /// Returns an object file.
-pub fn assemble(text: &str, triple: &str) -> Result<Vec<u8>, Refusal> {
+pub fn assemble(text: &str, triple: &str, folder: Option<&Path>) -> Result<Vec<u8>, Refusal> {
     // Targets that share a triple assemble alike, but only one need be installed.
     let mut outcome = Err(Refusal::Tool(format!("no target has the triple `{triple}`")));
     for target in crate::target::with_triple(triple) {
-        outcome = assemble_for(text, target);
+        outcome = assemble_for(text, target, folder);
         if !matches!(outcome, Err(Refusal::Tool(_))) {
             break;
         }
@@ -36,7 +36,7 @@ pub fn assemble(text: &str, triple: &str) -> Result<Vec<u8>, Refusal> {
     outcome
 }
 
-fn assemble_for(text: &str, target: &str) -> Result<Vec<u8>, Refusal> {
+fn assemble_for(text: &str, target: &str, includes: Option<&Path>) -> Result<Vec<u8>, Refusal> {
     let rustc = std::env::var_os(RUSTC_VAR).or_else(|| std::env::var_os("RUSTC"));
     let rustc = rustc.unwrap_or_else(|| "rustc".into());
     let failed = |cause: &dyn std::fmt::Display| {
@@ -47,7 +47,11 @@ fn assemble_for(text: &str, target: &str) -> Result<Vec<u8>, Refusal> {
         let [source, object] = ["text.rs", "text.o"].map(|name| folder.path().join(name));
         std::fs::write(folder.path().join("text.s"), text)?;
         std::fs::write(&source, CRATE)?;
-        let output = Command::new(&rustc)
+        let is_path = Path::new(&rustc).components().count() > 1;
+        let program = if is_path { std::path::absolute(&rustc)? } else { rustc.clone().into() };
+        let output = Command::new(program)
+            .current_dir(includes.unwrap_or(Path::new(".")))
+            .args(target.starts_with("aarch64").then_some(ALL_EXTENSIONS))
             .args(["--edition=2021", "--crate-type=lib", "--emit=obj", "--cap-lints=allow"])
             .args(["-Ccodegen-units=1", "-Cembed-bitcode=no", "--error-format=json"])
             .args(["--target", target, "-o"])

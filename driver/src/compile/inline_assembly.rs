@@ -7,6 +7,7 @@ use super::program::Program;
 use super::sources::Catalogs;
 use crate::assemble::Assembler;
 use crate::assemble::batch::{Batch, assemble_all};
+use crate::assemble::context::Context;
 use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::{Allocated, Symbols};
 use brine_middle::SymbolId;
@@ -46,7 +47,7 @@ pub fn finish(
     let assembler =
         Assembler { triple: module.triple(), version: module.producer(), cache: watch.cache };
     let assembled = watch.trace(program, first.symbol, "assemble", |tracer| {
-        Ok(tracer.step("assemble", || assemble_all(&snippets, &assembler)))
+        Ok(tracer.step("assemble", || assemble_all(&snippets, &context(program), &assembler)))
     });
     let batches = match failures.note(first.symbol, assembled) {
         Some(Ok(batches)) => batches,
@@ -60,7 +61,7 @@ pub fn finish(
         None => return Default::default(),
     };
 
-    let mut code = vec![SnippetCode { bytes: &[], align: 1 }; snippets.len()];
+    let mut code = vec![SnippetCode { bytes: &[], align: 1, frame: &[] }; snippets.len()];
     for (unique, assembled) in batches.iter().flat_map(Batch::code) {
         code[unique] = assembled;
     }
@@ -74,6 +75,16 @@ pub fn finish(
         functions.extend(failures.note(symbol, compiled));
     }
     (functions, Spliced { batches, placements })
+}
+
+fn context<'p>(program: &'p Program) -> Context<'p> {
+    let mut context = Context::new(std::iter::empty());
+    for assembly in &program.assemblies {
+        let unit = &program.units[assembly.unit];
+        let folder = None;
+        context.add_module(unit.module.assembly(), assembly.object, folder);
+    }
+    context
 }
 
 /// " at FILE:LINE", if the crate has line tables.

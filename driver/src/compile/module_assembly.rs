@@ -33,7 +33,7 @@ impl ModuleAssembly {
             return Ok(None);
         }
         let assembler = Assembler { triple: module.triple(), version: module.producer(), cache };
-        let object = assembler.assemble(module.assembly()).map_err(|refusal| {
+        let object = assembler.assemble(module.assembly(), None).map_err(|refusal| {
             let name = super::modules::crate_name(&file.path);
             let what = "cannot assemble a `global_asm!` or naked function";
             Error::new(format!("{what} in crate `{name}`: {refusal}")).help(refusal.help())

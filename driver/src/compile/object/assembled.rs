@@ -31,8 +31,9 @@ impl ObjectBuilder<'_, '_> {
                     Some((function, placed)) => {
                         Some((self.section_of(*function), placed.offset.into()))
                     }
-                    // The function's own rules describe its frame, within the snippet too.
-                    None if [".eh_frame", COMPACT_UNWIND].contains(&&*section.name) => None,
+                    // A snippet's unwind rules have become part of its function's.
+                    None if section.name == COMPACT_UNWIND => None,
+                    None if section.name == ".eh_frame" && section.relocations.is_empty() => None,
                     None => Some(self.append(section)),
                 });
             }

@@ -20,7 +20,22 @@ global_asm!(".globl _next_tripled", "_next_tripled: inc rdi", ".alt_entry runs_o
 #[cfg(target_arch = "aarch64")]
 global_asm!(".globl _next_tripled", ".balign 4", "_next_tripled: add x0, x0, 1", ".alt_entry runs_on", "runs_on: b _triple");
 
+global_asm!(".set NOTHING, 0");
+
+/// Has a literal pool on AArch64, and unwind rules and a constant of `global_asm!` on both.
+fn large_number() -> u64 {
+    let number;
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("push 0", ".cfi_remember_state", "pop {0}", ".cfi_restore_state", "movabs {0}, NOTHING + 0x123456789", out(reg) number);
+        #[cfg(target_arch = "aarch64")]
+        asm!(".cfi_remember_state", "ldr {}, =NOTHING + 0x123456789", ".cfi_restore_state", out(reg) number);
+    }
+    number
+}
+
 pub fn total() -> u64 {
+    assert_eq!(large_number(), 0x123456789);
     let base: u64;
     unsafe {
         #[cfg(target_arch = "x86_64")]
