@@ -6,7 +6,7 @@
 
 use brine_backend_common::backend::Output;
 use brine_backend_common::mir::RegSet;
-use brine_middle::{Convention, Param, Passing, Signature};
+use brine_middle::{Convention, Param, Passing, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::registers::{CALLEE_SAVED, MOSTLY_PRESERVED, RESULT_ADDRESS, Reg};
@@ -55,6 +55,13 @@ impl Assignment {
     pub fn on_platform(signature: &Signature, is_apple: bool) -> Result<Assignment> {
         if matches!(signature.convention, Convention::Win64 | Convention::Interrupt) {
             return Err(Error::unsupported("a convention of x86-64 on AArch64"));
+        }
+        // LLVM widens the lanes of such a vector, and C has none.
+        let is_odd = |ty: Type| ty.lanes() > 1 && ty.lane().is_int() && ty.bytes() < 8;
+        if let Some(odd) =
+            signature.params.iter().chain(&signature.results).find(|it| is_odd(it.ty))
+        {
+            return Err(Error::unsupported(format!("passing `{}` by value on AArch64", odd.ty)));
         }
         let mut free = Free::default();
         let results = signature.results.iter().map(|&result| free.take(result, 1)?.next());
@@ -123,7 +130,6 @@ pub fn preserved_by(signature: &Signature) -> RegSet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use brine_middle::Type;
 
     /// The stack offsets of arguments that follow eight words.
     fn offsets(types: &[Type], fixed_params: Option<u32>, output: Output) -> Vec<u32> {

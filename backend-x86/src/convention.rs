@@ -54,6 +54,7 @@ impl Assignment {
         }
         let mut integers = INTEGER_ARGUMENTS.iter();
         for param in &signature.params {
+            let ty = passed_type(param.ty);
             let follows_on_stack = matches!(assignment.params.last(), Some(Place::Stack(_)));
             let place = match param.passing {
                 Passing::ByValue { size, align } => {
@@ -62,7 +63,7 @@ impl Assignment {
                 // A pair is never split, and a register that it leaves goes to a later argument.
                 Passing::PairLow if integers.len() < 2 => assignment.reserve(8, 16)?,
                 Passing::PairHigh if follows_on_stack => assignment.reserve(8, 8)?,
-                _ if param.ty.is_int() => match integers.next() {
+                _ if ty.is_int() => match integers.next() {
                     Some(&reg) => Place::Reg(reg),
                     None => assignment.reserve(8, 8)?,
                 },
@@ -70,7 +71,7 @@ impl Assignment {
                     assignment.vector_count += 1;
                     Place::Reg(Reg::vector(assignment.vector_count - 1))
                 }
-                _ => assignment.reserve(register_bytes(param.ty), register_bytes(param.ty))?,
+                _ => assignment.reserve(stack_bytes(ty), stack_bytes(ty))?,
             };
             assignment.params.push(place);
         }
@@ -80,14 +81,16 @@ impl Assignment {
     /// The Windows convention: each argument has a word of the stack, and the first four leave
     /// theirs empty for a register. A vector or an `f128` is passed by reference.
     fn by_position(mut self, signature: &Signature) -> Result<Assignment> {
-        let is_by_reference = |ty: Type| ty.is_vector() || ty.bytes() > 8;
+        let is_by_reference = |ty: Type| stack_bytes(passed_type(ty)) > 8;
         for (position, param) in signature.params.iter().enumerate() {
             if matches!(param.passing, Passing::ByValue { .. }) {
                 return Err(Error::unsupported("`byval` in the Windows convention"));
             }
             let on_stack = self.reserve(8, 8)?;
             self.params.push(match WINDOWS_ARGUMENTS.get(position) {
-                Some(&reg) if param.ty.is_int() || is_by_reference(param.ty) => Place::Reg(reg),
+                Some(&reg) if passed_type(param.ty).is_int() || is_by_reference(param.ty) => {
+                    Place::Reg(reg)
+                }
                 Some(_) => Place::Reg(Reg::vector(position as u8)),
                 None => on_stack,
             });
@@ -95,8 +98,8 @@ impl Assignment {
         self.stack_size = self.stack_size.max(8 * WINDOWS_ARGUMENTS.len() as u32);
         for (position, param) in signature.params.iter().enumerate() {
             if is_by_reference(param.ty) {
-                // LLVM widens a short vector, and reads the copy with an aligned load.
-                let bytes = register_bytes(param.ty).max(16);
+                // LLVM reads the copy with an aligned load.
+                let bytes = stack_bytes(param.ty);
                 let offset = self.make_room(bytes, bytes)?;
                 self.by_reference.push((position, offset));
             }
@@ -148,9 +151,21 @@ fn results(signature: &Signature) -> Result<SmallVec<[Reg; 4]>> {
     let mut integers = INTEGER_RESULTS.into_iter();
     let mut vectors = (0..VECTOR_RESULTS).map(Reg::vector);
     (signature.results.iter())
-        .map(|result| if result.ty.is_int() { integers.next() } else { vectors.next() })
+        .map(
+            |result| if passed_type(result.ty).is_int() { integers.next() } else { vectors.next() },
+        )
         .collect::<Option<_>>()
         .ok_or_else(|| Error::unsupported("more results than there are result registers"))
+}
+
+/// LLVM passes a vector of one lane as that lane.
+pub fn passed_type(ty: Type) -> Type {
+    if ty.lanes() == 1 { ty.lane() } else { ty }
+}
+
+/// The size and alignment of a value's place in memory. LLVM widens a short vector.
+fn stack_bytes(ty: Type) -> u32 {
+    register_bytes(ty).max(if ty.is_vector() { 16 } else { 8 })
 }
 
 /// How much of a vector register a value of a floating-point or vector type occupies.

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::convention::{
-    Assignment, Place, WINDOWS_ARGUMENTS, preserved_vectors, register_bytes, result_address,
+    Assignment, Place, WINDOWS_ARGUMENTS, passed_type, preserved_vectors, register_bytes,
+    result_address,
 };
 use crate::inst::{Address, Base, Callee, Inst, Role, Size};
 use crate::registers::{Reg, X86Reg};
@@ -53,7 +54,7 @@ impl<'a> Selector<'a> {
     }
 
     fn receive(&mut self, ty: Type, fixed: Reg) -> Reg {
-        let reg = self.register_for(ty);
+        let reg = self.register_for(passed_type(ty));
         self.add_operand(reg, Role::WriteFixed(fixed));
         reg
     }
@@ -82,12 +83,16 @@ impl<'a> Selector<'a> {
     fn received(&mut self, position: usize, ty: Type) -> Reg {
         match self.interface.params[position] {
             Place::Reg(_) => self.params[position].expect("it was received on entry"),
-            Place::Stack(offset) => self.load(ty, incoming(offset)),
+            Place::Stack(offset) => self.load(passed_type(ty), incoming(offset)),
         }
     }
 
-    /// Of a boolean that was not extended with zeros, only the lowest bit is defined.
+    /// A received value, in the form that the function's own code expects.
     fn normalised(&mut self, param: Param, reg: Reg) -> Reg {
+        if param.ty.is_vector() && reg.is_general() {
+            return self.move_to_vector(param.ty, reg);
+        }
+        // Of a boolean that was not extended with zeros, only the lowest bit is defined.
         let is_loose = param.ty == Type::I1 && param.passing != Passing::ZeroExtended;
         if is_loose { self.lowest_bit(reg) } else { reg }
     }
@@ -97,6 +102,10 @@ impl<'a> Selector<'a> {
         match param.passing {
             Passing::ZeroExtended if param.ty.bits() < 32 => self.zero_extended(value),
             Passing::SignExtended if param.ty.bits() < 32 => self.sign_extended(value, Size::B32),
+            _ if param.ty.is_vector() && passed_type(param.ty).is_int() => {
+                let vector = self.reg(value);
+                self.move_to_general(param.ty.lane(), vector)
+            }
             _ => self.reg(value),
         }
     }
