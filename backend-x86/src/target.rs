@@ -45,6 +45,15 @@ impl Target for X86 {
         match (name.trim_end_matches(".p0"), arguments) {
             ("llvm.va_start", &[list]) => crate::variadic::start(builder, list)?,
             ("llvm.va_copy", &[to, from]) => crate::variadic::copy(builder, to, from)?,
+            (name @ ("llvm.pext.i32" | "llvm.pext.i64" | "llvm.pdep.i32" | "llvm.pdep.i64"), _) => {
+                // Without the instructions, the front end computes them.
+                Features::from(builder.function.features).has(Feature::Bmi2).then_some(())?;
+                let name = name.replace("llvm.", "llvm.x86.bmi.").replace(".i", ".");
+                let op = brine_middle::ir::Op::Vendor(vector::vendor_intrinsic(&name)?.id);
+                return Some(
+                    [builder.node(op, *results.first()?, arguments)].into_iter().collect(),
+                );
+            }
             _ => return crate::spelled::expand(builder, name, arguments, results),
         }
         Some(Values::new())

@@ -16,6 +16,8 @@ pub enum ErrorKind {
     Damaged,
     /// The bitcode is valid, but holds something that brine cannot compile.
     Unsupported,
+    /// The bitcode has a form that none of the [known versions](crate::LLVM_VERSIONS) of LLVM writes.
+    Version,
 }
 
 impl Error {
@@ -29,10 +31,16 @@ impl Error {
         Error(Box::new((ErrorKind::Unsupported, format!("brine does not support {what}"))))
     }
 
+    #[cold]
+    pub(crate) fn unknown(what: impl fmt::Display) -> Error {
+        Error(Box::new((ErrorKind::Version, format!("brine does not know {what}"))))
+    }
+
     /// Blames the version: what looks like damage may be a form that another LLVM writes.
     #[cold]
     pub(crate) fn blame_version(self, note: &str) -> Error {
-        Error(Box::new((ErrorKind::Unsupported, format!("{note} ({self})"))))
+        let kind = if self.kind() == ErrorKind::Damaged { ErrorKind::Version } else { self.kind() };
+        Error(Box::new((kind, format!("{self} ({note})"))))
     }
 
     /// Whether the input is broken or merely beyond brine.
@@ -68,4 +76,9 @@ macro_rules! unsupported {
     ($($message:tt)*) => { $crate::error::Error::unsupported(format_args!($($message)*)) };
 }
 
-pub(crate) use {damaged, ensure, unsupported};
+/// Makes an [`ErrorKind::Version`] error from the words after "brine does not know".
+macro_rules! unknown {
+    ($($message:tt)*) => { $crate::error::Error::unknown(format_args!($($message)*)) };
+}
+
+pub(crate) use {damaged, ensure, unknown, unsupported};

@@ -27,8 +27,9 @@ use brine_middle::ir::{Data, Graph, OptLevel, SymbolId};
 
 pub use error::{Error, ErrorKind, Result};
 pub use module::globals::{Global, GlobalKind, Linkage, Visibility};
+pub use module::producer::{LLVM_VERSIONS, Producer};
 pub use module::summary::Summary;
-pub use module::{Module, is_bitcode};
+pub use module::{Module, is_bitcode, producer};
 
 /// What reading a definition needs to know of the program around its module.
 #[derive(Clone, Copy)]

@@ -2,9 +2,25 @@
 
 use crate::cache::{Cache, Digest};
 use brine_backend_common::backend::CodeModel;
-use brine_frontend::{Global, Module};
+use brine_frontend::{Global, Module, Producer};
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
+
+/// Names a major version of LLVM that is to be read although brine does not know it.
+const TRY_LLVM_VAR: &str = "BRINE_TRY_LLVM";
+
+/// Refuses the bitcode of a version of LLVM that brine does not know, unless the user has named it.
+pub fn check_producer(producer: &Producer) -> brine_linker::Result<()> {
+    let version = producer.major().map_or(producer.name().into(), |major| major.to_string());
+    let is_tried = |list: String| list.split(',').any(|item| item.trim() == version);
+    if producer.is_known() || std::env::var(TRY_LLVM_VAR).is_ok_and(is_tried) {
+        return Ok(());
+    }
+    Err(brine_linker::Error::new(producer.to_string()).help(format!(
+        "use a toolchain in that range, or another version of brine; \
+         to try it anyway, at the risk of wrong code, set `{TRY_LLVM_VAR}={version}`"
+    )))
+}
 
 pub struct Bitcode<'a> {
     /// Stands for the bytes.
@@ -39,7 +55,7 @@ impl<'a> Bitcode<'a> {
         let module = Module::parse(bytes)?;
         let outline = Outline {
             triple: module.triple().into(),
-            producer: module.producer().into(),
+            producer: module.producer().name().into(),
             assembly: module.assembly().into(),
             code_model: module.flag("Code Model")?,
             dwarf_version: module.flag("Dwarf Version")?,

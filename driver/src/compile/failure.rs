@@ -1,6 +1,6 @@
 //! Why a function could not be compiled, and which of several reasons the user is shown.
 
-use super::modules::{USE_CARGO, advice};
+use super::modules::{OTHER_VERSION, USE_CARGO, advice};
 use super::program::Program;
 use crate::{Error, Result};
 use brine_middle::{PhaseError, SymbolId};
@@ -26,6 +26,11 @@ impl Failure {
 
     pub fn unsupported(cause: impl ToString) -> Self {
         Self::new(cause, USE_CARGO)
+    }
+
+    /// Whether the bitcode has a form that brine does not know.
+    pub fn is_of_version(&self) -> bool {
+        self.help == OTHER_VERSION
     }
 
     pub fn internal(step: &str, cause: impl std::fmt::Display) -> Self {

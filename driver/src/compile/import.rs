@@ -3,18 +3,19 @@
 //! The library's machine code is linked in any case, and calls that remain go there. It is no twin
 //! of the bitcode, so an inlined body may share only public symbols with it. Private functions and
 //! constants are copied, and a body that names anything else, such as a private static, stays a
-//! call. So does one that cannot be read.
+//! call. So does one that cannot be read. But a form of bitcode that brine does not know is an error,
+//! since it would otherwise cost all this inlining in silence.
 
-use super::bitcode::Bitcode;
+use super::bitcode::{Bitcode, check_producer};
 use super::body::{Bodies, Body};
 use super::failure::catch_panic;
-use super::modules::is_supported_target;
+use super::modules::{OTHER_VERSION, is_supported_target};
 use super::observe::Watch;
 use super::program::{Home, Program, Symbol, Unit, reach};
 use super::read;
-use crate::Result;
 use crate::cache::Cache;
-use brine_frontend::{GlobalKind, Linkage, Module};
+use crate::{Error, Result};
+use brine_frontend::{ErrorKind, GlobalKind, Linkage, Module};
 use brine_linker::{Definition, Link, NativeId};
 use brine_middle::{OptLevel, SymbolId};
 use rayon::prelude::*;
@@ -54,7 +55,7 @@ pub fn small_functions<'a>(
         let modules: Vec<_> =
             needed.par_iter().map(|&(_, bitcode)| open(bitcode, watch.cache)).collect();
         for ((object, _), module) in needed.into_iter().zip(modules) {
-            if let Some(module) = module {
+            if let Some(module) = module? {
                 let unit = program.add_precompiled(module);
                 homes
                     .extend(public_functions(program, unit).map(|(id, home)| (id, (object, home))));
@@ -99,8 +100,28 @@ fn external_callees(program: &Program, bodies: &Bodies, callers: &[SymbolId]) ->
     callees
 }
 
-fn open<'a>(bitcode: &'a [u8], cache: &Cache) -> Option<Bitcode<'a>> {
-    catch_panic(|| Bitcode::open(bitcode, cache)).ok()?.ok().filter(is_supported_target)
+fn open<'a>(bitcode: &'a [u8], cache: &Cache) -> Result<Option<Bitcode<'a>>> {
+    // A C library may embed the bitcode of any LLVM. Its machine code serves as well.
+    if !brine_frontend::producer(bitcode).is_ok_and(|it| check_producer(&it).is_ok()) {
+        return Ok(None);
+    }
+    let open = || {
+        let module = Bitcode::open(bitcode, cache)?;
+        let key = cache.key(("summary is readable", module.digest));
+        if cache.get::<bool>(key).is_none() {
+            module.parsed().summary()?;
+            cache.put(key, &true);
+        }
+        Ok::<_, brine_frontend::Error>(module)
+    };
+    match catch_panic(open) {
+        Ok(Ok(module)) => Ok(Some(module).filter(is_supported_target)),
+        Ok(Err(error)) if error.kind() == ErrorKind::Version => {
+            let what = "cannot read the bitcode in a precompiled library";
+            Err(Error::new(format!("{what}: {error}")).help(OTHER_VERSION))
+        }
+        _ => Ok(None),
+    }
 }
 
 fn public_functions(program: &Program, unit: usize) -> impl Iterator<Item = (SymbolId, Home)> {

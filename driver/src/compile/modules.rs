@@ -1,7 +1,7 @@
 //! Bitcode files: their part in symbol resolution, and the crates that they belong to.
 
 use super::Job;
-use super::bitcode::Bitcode;
+use super::bitcode::{Bitcode, check_producer};
 use super::module_assembly::ModuleAssembly;
 use crate::cache::Cache;
 use crate::crate_record::{self, CrateRecord, DebugInfo};
@@ -11,6 +11,7 @@ use brine_middle::OptLevel;
 use std::path::Path;
 
 pub const REBUILD: &str = "run `cargo brine clean` and build again";
+pub const OTHER_VERSION: &str = "use a newer brine, or an older Rust toolchain";
 pub const USE_CARGO: &str = "report the construct to brine's maintainers, and meanwhile leave the \
                              crate to rustc: put `rustc-codegen = [\"NAME\"]` under \
                              `[workspace.metadata.brine]` in Cargo.toml";
@@ -23,8 +24,12 @@ pub fn parse_module<'a>(
     file: &InputFile<'a>,
     cache: &Cache,
 ) -> brine_linker::Result<(Parsed<'a>, Vec<BitcodeSymbol<'a>>)> {
-    let module = Bitcode::open(file.bytes, cache)
-        .map_err(|error| Error::new(error.to_string()).help(advice(error.kind())).at(file))?;
+    let explain = |error: brine_frontend::Error| {
+        Error::new(error.to_string()).help(advice(error.kind())).at(file)
+    };
+    let producer = brine_frontend::producer(file.bytes).map_err(explain)?;
+    check_producer(&producer).map_err(|error| error.at(file))?;
+    let module = Bitcode::open(file.bytes, cache).map_err(explain)?;
     if !is_supported_target(&module) {
         return Err(Error::new(format!("brine cannot compile for `{}`", module.triple()))
             .help(format!("build for one of {}", crate::target::SUPPORTED.join(", ")))
@@ -49,6 +54,7 @@ pub fn advice(kind: ErrorKind) -> &'static str {
     match kind {
         ErrorKind::Damaged => REBUILD,
         ErrorKind::Unsupported => USE_CARGO,
+        ErrorKind::Version => OTHER_VERSION,
     }
 }
 

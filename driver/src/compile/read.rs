@@ -20,7 +20,7 @@ pub fn reachable(program: &Program, roots: &[SymbolId], watch: &Watch) -> Result
 }
 
 /// Reads what `roots` lead to and `bodies` lacks, and lists it. What cannot be read of the
-/// precompiled libraries is left out.
+/// precompiled libraries is left out, unless it has a form that brine does not know.
 pub fn extend(
     program: &Program,
     bodies: &mut Bodies,
@@ -132,10 +132,9 @@ impl Reader<'_, '_> {
             _ => {
                 let body =
                     self.watch.trace(program, symbol, READ, |tracer| self.read(symbol, tracer));
-                let body = if is_precompiled {
-                    body.ok()
-                } else {
-                    Some(self.failures.note(symbol, body)?)
+                let body = match body {
+                    Err(failure) if is_precompiled && !failure.is_of_version() => None,
+                    body => Some(self.failures.note(symbol, body)?),
                 };
                 readings.add(home.global, body.as_ref());
                 Box::new(body?)

@@ -5,15 +5,16 @@ mod operands;
 use super::{Access, Annotations, BasicBlock, BlockId, Body, Call, DebugLocation, Instruction};
 use super::{DebugOperand, DebugRecord, Exchange, List, Op, annotations, append};
 use crate::bitstream::{Block, Entry, Fields, alignment, signed};
-use crate::error::{Result, damaged, ensure, unsupported};
+use crate::error::{Result, damaged, ensure, unknown, unsupported};
 use crate::module::Module;
 use crate::module::constants::{Constants, ValueId};
 use crate::module::metadata::{self, MetadataId, Table};
 use crate::module::types::{FunctionType, TypeId, TypeKind, Types};
 
 const CONSTANTS_BLOCK: u32 = 11;
-
+const NAMES_BLOCK: u32 = 14;
 const ATTACHMENT_BLOCK: u32 = 16;
+const USE_ORDER_BLOCK: u32 = 18;
 
 /// The codes of a function's records.
 mod code {
@@ -55,6 +56,7 @@ mod code {
     pub const CALL_BRANCH: u32 = 57;
     pub const FREEZE: u32 = 58;
     pub const READ_MODIFY_WRITE: u32 = 59;
+    pub const BLOCK_ADDRESS_USERS: u32 = 60;
     pub const DEBUG_VALUE: u32 = 61;
     pub const DEBUG_DECLARE: u32 = 62;
     pub const DEBUG_SIMPLE_VALUE: u32 = 64;
@@ -132,7 +134,8 @@ impl<'a> Decoder<'_, 'a> {
                     }
                     metadata::BLOCK => metadata = Some(inner),
                     ATTACHMENT_BLOCK => attachments = Some(inner),
-                    _ => {}
+                    NAMES_BLOCK | USE_ORDER_BLOCK => {}
+                    id => return Err(unknown!("block {id} of a function")),
                 },
                 Entry::Record(layout) => {
                     let code = cursor.record(layout, &mut record)?;
@@ -384,11 +387,13 @@ impl<'a> Decoder<'_, 'a> {
                 (Op::Fence { ordering, is_single_thread }, types.void)
             }
             code::VA_ARG => return Err(unsupported!("the instruction `va_arg`")),
-            code::INDIRECT_BRANCH => return Err(unsupported!("the instruction `indirectbr`")),
+            code::INDIRECT_BRANCH | code::BLOCK_ADDRESS_USERS => {
+                return Err(unsupported!("the instruction `indirectbr`"));
+            }
             code::FIRST_FUNCLET..=code::LAST_FUNCLET => {
                 return Err(unsupported!("Windows exception handling (`cleanuppad` and its kin)"));
             }
-            _ => return Err(unsupported!("the instruction with record code {code}")),
+            _ => return Err(unknown!("record {code} of a function")),
         })
     }
 

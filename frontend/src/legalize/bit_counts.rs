@@ -1,4 +1,4 @@
-//! Counting, reversing and rotating the bits of integers of any width.
+//! Counting, reversing, rotating and gathering the bits of integers of any width.
 
 use brine_middle::ir::{Op, Values};
 
@@ -96,6 +96,59 @@ impl Legalizer {
             product = self.binary(Op::Xor, &product, &row)?;
         }
         Ok(product)
+    }
+
+    /// Packs the bits that `mask` picks at the right end (`pext`), or spreads the lowest bits to the
+    /// left over the mask's places (`pdep`).
+    ///
+    /// The method is the parallel suffix of Hacker's Delight, 7-4 and 7-5. A picked bit must travel
+    /// as far as there are zeros below it in the mask. Round `i` moves, by `2^i` places, the bits
+    /// whose distance has bit `i` set. Spreading runs the same rounds backwards.
+    pub fn move_bits(
+        &mut self,
+        direction: Direction,
+        value: &Value,
+        mask: &Value,
+    ) -> Result<Value> {
+        let bits = i64::from(same_shape(value, mask)?.int_bits()?);
+        let distances = || (0..).map(|log| 1i64 << log).take_while(|&distance| distance < bits);
+        let (mut picked, mut rounds) = (mask.clone(), Vec::new());
+        let mut zeros = self.binary_const(Op::Xor, mask, -1)?;
+        for distance in distances() {
+            // Whether an odd number of the zeros that still count lie at or below each place.
+            let mut is_odd = zeros.clone();
+            for step in distances() {
+                let raised = self.binary_const(Op::Shl, &is_odd, step)?;
+                is_odd = self.binary(Op::Xor, &is_odd, &raised)?;
+            }
+            let movers = self.binary(Op::And, &is_odd, &picked)?;
+            picked = self.move_right(&picked, &movers, distance)?;
+            let is_even = self.binary_const(Op::Xor, &is_odd, -1)?;
+            zeros = self.binary(Op::And, &zeros, &is_even)?;
+            rounds.push((movers, distance));
+        }
+        if direction == Direction::Right {
+            let start = self.binary(Op::And, value, mask)?;
+            return rounds.iter().try_fold(start, |result, (movers, distance)| {
+                self.move_right(&result, movers, *distance)
+            });
+        }
+        let mut result = value.clone();
+        for (movers, distance) in rounds.iter().rev() {
+            let raised = self.binary_const(Op::Shl, &result, *distance)?;
+            let difference = self.binary(Op::Xor, &result, &raised)?;
+            let changes = self.binary(Op::And, &difference, movers)?;
+            result = self.binary(Op::Xor, &result, &changes)?;
+        }
+        self.binary(Op::And, &result, mask)
+    }
+
+    /// Moves the bits that `movers` picks to places that hold zeros.
+    fn move_right(&mut self, value: &Value, movers: &Value, distance: i64) -> Result<Value> {
+        let moving = self.binary(Op::And, value, movers)?;
+        let staying = self.binary(Op::Xor, value, &moving)?;
+        let moved = self.binary_const(Op::LShr, &moving, distance)?;
+        self.binary(Op::Or, &staying, &moved)
     }
 
     /// Shifts the pair `high:low` by an amount modulo the width, and keeps the half that it moved to.

@@ -241,3 +241,21 @@ fn saturating_conversions() {
         }
     });
 }
+
+#[test]
+fn bits_move_under_a_mask() {
+    for_each_case(|case| {
+        // Wider cases are slow, and have no rule of their own.
+        if case.bits > 65 {
+            return;
+        }
+        let (value, mask) = (case.a, case.b);
+        let (mut packed, mut spread) = (0, 0);
+        for (rank, place) in (0..case.bits).filter(|place| mask >> place & 1 != 0).enumerate() {
+            packed |= (value >> place & 1) << rank;
+            spread |= (value >> rank & 1) << place;
+        }
+        case.check(packed, |emit, a, b| emit.move_bits(Direction::Right, a, b));
+        case.check(spread, |emit, a, b| emit.move_bits(Direction::Left, a, b));
+    });
+}

@@ -3,7 +3,7 @@
 use super::attributes::read_range;
 use super::types::{TypeId, Types};
 use crate::bitstream::{Cursor, Entry, Fields, PackedBytes, signed, text};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, unknown};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
@@ -153,6 +153,8 @@ const GEP_WITH_RANGE: u32 = 31;
 const GEP: u32 = 32;
 const SIGNED_POINTER: u32 = 33;
 const SIGNED_POINTER_2: u32 = 34;
+const BYTE: u32 = 35;
+const WIDE_BYTE: u32 = 36;
 
 /// The constants of a CONSTANTS block, in order.
 #[derive(Default)]
@@ -167,7 +169,7 @@ impl Constants {
         loop {
             let layout = match cursor.next()? {
                 Entry::End => return Ok(()),
-                Entry::Block(_) => continue,
+                Entry::Block(block) => return Err(unknown!("block {} among constants", block.id)),
                 Entry::Record(layout) => layout,
             };
             if let STRING | C_STRING = cursor.peek_code(layout)?
@@ -186,10 +188,18 @@ impl Constants {
                 }
                 NULL => Stored::Zero,
                 UNDEF | POISON => Stored::Undefined,
-                INTEGER => Stored::Integer(signed(fields.next()?)),
-                _ => {
+                INTEGER | BYTE => Stored::Integer(signed(fields.next()?)),
+                WIDE_INTEGER..=CAST
+                | EXTRACT_ELEMENT..=SHUFFLE
+                | RESIZING_SHUFFLE
+                | BLOCK_ADDRESS
+                | DATA
+                | DSO_LOCAL_EQUIVALENT
+                | NO_CFI..=WIDE_BYTE => {
                     match code {
-                        WIDE_INTEGER => self.pool.extend(record.iter().map(|&w| signed(w) as u64)),
+                        WIDE_INTEGER | WIDE_BYTE => {
+                            self.pool.extend(record.iter().map(|&w| signed(w) as u64))
+                        }
                         GEP | GEP_WITH_RANGE => {
                             self.pool.extend(fields.take(2)?);
                             if code == GEP_WITH_RANGE {
@@ -204,6 +214,7 @@ impl Constants {
                     let len = (self.pool.len() - start) as u32;
                     Stored::Record { code, fields: Run { start: start as u32, len } }
                 }
+                _ => return Err(unknown!("record {code} among constants")),
             };
             self.list.push((ty, stored));
         }
@@ -241,7 +252,7 @@ impl Constants {
 fn decode(code: u32, fields: &[u64]) -> Constant<'_> {
     let value = |field: u64| ValueId(field as u32);
     match (code, fields) {
-        (WIDE_INTEGER | FLOAT, _) => Constant::Words(fields),
+        (WIDE_INTEGER | WIDE_BYTE | FLOAT, _) => Constant::Words(fields),
         (AGGREGATE, _) => Constant::Aggregate(fields),
         (STRING | C_STRING | DATA, _) => Constant::Elements(fields),
         (BINARY, &[opcode, left, right, ..]) => {

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::Module;
 use super::constants::{Constant, ValueId};
 use crate::bitstream::{Abbreviation, Bits, Block, Cursor, Entry, Fields, text};
-use crate::error::{Result, damaged, ensure};
+use crate::error::{Result, damaged, ensure, unknown};
 
 /// The id of a METADATA block.
 pub const BLOCK: u32 = 15;
@@ -29,6 +29,8 @@ const STRINGS: u32 = 35;
 const GLOBAL_ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
 const INDEX: u32 = 39;
+/// Every other record up to this one is a node, and takes a number.
+const LAST_NODE: u32 = 49;
 
 /// The number of a string or a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -123,7 +125,8 @@ impl<'a> Table<'a> {
                         .extend(nodes.map(|&[_, node]| (global, MetadataId(node as u32))));
                 }
                 NAMED_NODE | KIND => {}
-                _ => table.positions.push(position),
+                ..=LAST_NODE => table.positions.push(position),
+                _ => return Err(unknown!("record {code} of metadata")),
             }
         }
         table.abbreviations = cursor.into_abbreviations();

@@ -9,6 +9,7 @@ pub mod globals;
 pub mod lists;
 pub mod metadata;
 mod parse;
+pub mod producer;
 pub mod summary;
 pub mod types;
 
@@ -22,15 +23,16 @@ use attributes::Attributes;
 use constants::{Constant, Constants, ValueId};
 use globals::{Global, GlobalKind};
 use metadata::{Metadata, Table};
+use producer::Producer;
 use summary::Summary;
 use types::{TypeId, Types};
 
-pub use parse::is_bitcode;
+pub use parse::{is_bitcode, producer};
 
 /// A parsed bitcode file whose function bodies are still unread. Threads may share it.
 pub struct Module<'a> {
     pub(crate) bytes: &'a [u8],
-    producer: parse::Producer,
+    producer: Producer,
     triple: String,
     source_name: String,
     assembly: String,
@@ -52,7 +54,8 @@ pub struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// Reads the module's types, attributes, globals and constants.
+    /// Reads the module's types, attributes, globals and constants. A version of LLVM that is not
+    /// [known](Producer::is_known) is read as if it were: the caller decides whether to try.
     pub fn parse(bytes: &'a [u8]) -> Result<Module<'a>> {
         parse::parse(bytes)
     }
@@ -68,8 +71,8 @@ impl<'a> Module<'a> {
     }
 
     /// The compiler that wrote the module, with its version.
-    pub fn producer(&self) -> &str {
-        &self.producer.0
+    pub fn producer(&self) -> &Producer {
+        &self.producer
     }
 
     /// The name that rustc gave the codegen unit.
@@ -90,7 +93,7 @@ impl<'a> Module<'a> {
     /// The ThinLTO summary, if the module has one. It is read on first use.
     pub fn summary(&self) -> Result<Option<&Summary>> {
         let summary = self.summary.get_or_init(|| match self.summary_block {
-            Some(block) => Summary::read(self.enter(block), &self.globals),
+            Some(block) => Summary::read(self, block).map(Some),
             None => Ok(None),
         });
         summary.as_ref().map(Option::as_ref).map_err(|error| self.explain(error.clone()))

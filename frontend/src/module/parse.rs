@@ -1,22 +1,21 @@
 //! The file's outer structure and the records of the MODULE block.
 
-use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
-use super::Module;
 use super::attributes::Attributes;
 use super::constants::Constants;
 use super::data_layout::DataLayout;
 use super::evaluate::Evaluator;
 use super::globals::{GlobalKind, GlobalReader};
+use super::producer::Producer;
 use super::types::Types;
+use super::{Module, metadata};
 use crate::bitstream::{Block, BlockInfo, Cursor, Entry, Fields, text};
-use crate::error::{Error, Result, damaged, ensure, unsupported};
+use crate::error::{Result, damaged, ensure, unknown, unsupported};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 /// Apple targets put a header with the stream's offset and size in front.
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
-const LLVM_VERSIONS: RangeInclusive<u32> = 20..=22;
 
 const BLOCK_INFO_BLOCK: u32 = 0;
 const MODULE_BLOCK: u32 = 8;
@@ -25,10 +24,14 @@ const ATTRIBUTE_GROUP_BLOCK: u32 = 10;
 const CONSTANTS_BLOCK: u32 = 11;
 const FUNCTION_BLOCK: u32 = 12;
 const IDENTIFICATION_BLOCK: u32 = 13;
-
 const TYPE_BLOCK: u32 = 17;
 const SUMMARY_BLOCK: u32 = 20;
 const STRING_TABLE_BLOCK: u32 = 23;
+/// An index of the module's symbols, for other linkers.
+const SYMBOL_TABLE_BLOCK: u32 = 25;
+/// The blocks of a module that brine has no use for: the places of bodies, the order of uses, the
+/// names of bundles, of kinds of metadata and of atomic scopes, and the summary for full LTO.
+const IDLE_BLOCKS: [u32; 6] = [14, 18, 21, 22, 26, 24];
 
 const VERSION: u32 = 1;
 const TRIPLE: u32 = 2;
@@ -37,35 +40,37 @@ const ASSEMBLY: u32 = 4;
 const SECTION_NAME: u32 = 5;
 const VARIABLE: u32 = 7;
 const FUNCTION: u32 = 8;
+const COLLECTOR_NAME: u32 = 11;
 const COMDAT: u32 = 12;
+const INDEX_OFFSET: u32 = 13;
 const ALIAS: u32 = 14;
 const IFUNC: u32 = 18;
 const SOURCE_NAME: u32 = 16;
 const HASH: u32 = 17;
+const ASSEMBLY_PROPERTY: u32 = 19;
+/// The numbers by which ThinLTO knows the globals.
+const GUID_LIST: u32 = 20;
 
 /// Whether a file starts like bitcode.
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(WRAPPER_MAGIC)
 }
 
-/// The program that wrote a module, such as `LLVM22.1.2-rust-1.95.0-stable`.
-#[derive(Clone, Default)]
-pub struct Producer(pub String);
-
-impl Producer {
-    pub fn explain(&self, error: Error) -> Error {
-        let major =
-            self.0.strip_prefix("LLVM").and_then(|rest| rest.split('.').next()?.parse().ok());
-        if major.is_none_or(|major| LLVM_VERSIONS.contains(&major)) {
-            return error;
-        }
-        let (oldest, newest) = LLVM_VERSIONS.into_inner();
-        error.blame_version(&format!(
-            "this bitcode comes from {}, and brine reads that of LLVM {oldest} to {newest}; \
-             use a Rust toolchain in that range, or another version of brine",
-            self.0
-        ))
+/// Reads only which compiler wrote a file.
+pub fn producer(file: &[u8]) -> Result<Producer> {
+    let (bytes, no_info) = (unwrap(file)?, BlockInfo::default());
+    let block = match Cursor::top_level(bytes).next()? {
+        Entry::Block(block) if block.id == IDENTIFICATION_BLOCK => block,
+        _ => return Err(damaged!("the file does not say what wrote it")),
+    };
+    let (mut cursor, mut record) = (Cursor::enter(bytes, block, &no_info), Vec::new());
+    cursor.next_record(&mut record)?;
+    let producer = Producer::new(text(&record));
+    cursor.next_record(&mut record)?;
+    if record != [0] {
+        return Err(producer.explain(unknown!("this epoch of bitcode")));
     }
+    Ok(producer)
 }
 
 pub fn parse(file: &[u8]) -> Result<Module<'_>> {
@@ -73,7 +78,7 @@ pub fn parse(file: &[u8]) -> Result<Module<'_>> {
     let no_info = BlockInfo::default();
     let mut outer = Cursor::top_level(bytes);
     let mut record = Vec::new();
-    let mut producer = Producer::default();
+    let producer = producer(file)?;
     let mut module = None;
     // Padding may follow the string table, so reading stops there.
     let strings = loop {
@@ -82,14 +87,7 @@ pub fn parse(file: &[u8]) -> Result<Module<'_>> {
         };
         let mut cursor = Cursor::enter(bytes, block, &no_info);
         match block.id {
-            IDENTIFICATION_BLOCK => {
-                cursor.next_record(&mut record)?;
-                producer = Producer(text(&record));
-                cursor.next_record(&mut record)?;
-                if record != [0] {
-                    return Err(producer.explain(unsupported!("this epoch of bitcode")));
-                }
-            }
+            IDENTIFICATION_BLOCK | SYMBOL_TABLE_BLOCK => {}
             MODULE_BLOCK if module.is_some() => {
                 return Err(unsupported!("two modules in one file"));
             }
@@ -98,7 +96,7 @@ pub fn parse(file: &[u8]) -> Result<Module<'_>> {
                 cursor.next_record(&mut record)?;
                 break cursor.blob;
             }
-            _ => {}
+            id => return Err(producer.explain(unknown!("block {id} of a bitcode file"))),
         }
     };
     let block = module.ok_or_else(|| damaged!("the file holds no module"))?;
@@ -132,8 +130,18 @@ impl Contents {
         loop {
             match cursor.next()? {
                 Entry::End => return Ok(contents),
-                Entry::Block(block) if block.id == FUNCTION_BLOCK => contents.bodies.push(block),
-                Entry::Block(block) => contents.blocks.push(block),
+                Entry::Block(block) => match block.id {
+                    FUNCTION_BLOCK => contents.bodies.push(block),
+                    BLOCK_INFO_BLOCK
+                    | ATTRIBUTE_LIST_BLOCK
+                    | ATTRIBUTE_GROUP_BLOCK
+                    | CONSTANTS_BLOCK
+                    | metadata::BLOCK
+                    | TYPE_BLOCK
+                    | SUMMARY_BLOCK => contents.blocks.push(block),
+                    id if IDLE_BLOCKS.contains(&id) => {}
+                    id => return Err(unknown!("block {id} of a module")),
+                },
                 Entry::Record(layout) => {
                     let code = cursor.record(layout, &mut record)?;
                     contents.fields.extend(&record);
@@ -169,7 +177,7 @@ fn read_module<'a>(
 ) -> Result<Module<'a>> {
     let contents = Contents::read(Cursor::enter(bytes, block, &BlockInfo::default()))?;
     if contents.record(VERSION) != [2] {
-        return Err(unsupported!("this version of the module format"));
+        return Err(unknown!("this version of the module format"));
     }
     let block_info = match contents.block(BLOCK_INFO_BLOCK) {
         Some(block) => BlockInfo::read(bytes, block)?,
@@ -195,6 +203,7 @@ fn read_module<'a>(
     };
     let mut globals = Vec::with_capacity(contents.records.len());
     let mut bodies = contents.bodies.iter();
+    let mut assembly = String::new();
     for (code, record) in contents.records() {
         let mut fields = Fields::new(record);
         match code {
@@ -211,7 +220,20 @@ fn read_module<'a>(
                 }
                 globals.push(function);
             }
-            _ => {}
+            // From LLVM 23 on, text with other properties starts another record.
+            ASSEMBLY => {
+                assembly += &text(record);
+                assembly.extend((!assembly.ends_with('\n')).then_some('\n'));
+            }
+            ASSEMBLY_PROPERTY => match fields.c_string()?.as_str() {
+                // They only allow instructions, and the driver's assembler allows them all.
+                "target_features" | "target_cpu" => {}
+                name => return Err(unknown!("the property `{name}` of module assembly")),
+            },
+            VERSION | TRIPLE | DATA_LAYOUT | SOURCE_NAME | HASH => {}
+            // A function that has a collector is refused.
+            COLLECTOR_NAME | INDEX_OFFSET | GUID_LIST => {}
+            _ => return Err(unknown!("record {code} of a module")),
         }
     }
 
@@ -221,7 +243,7 @@ fn read_module<'a>(
         producer,
         triple: text(contents.record(TRIPLE)),
         source_name: text(contents.record(SOURCE_NAME)),
-        assembly: text(contents.record(ASSEMBLY)),
+        assembly,
         hash: hash.collect::<Vec<u8>>().try_into().ok(),
         block_info,
         types,
@@ -229,7 +251,7 @@ fn read_module<'a>(
         callees: globals.iter().map(|_| Default::default()).collect(),
         globals,
         constants,
-        metadata_block: contents.block(super::metadata::BLOCK),
+        metadata_block: contents.block(metadata::BLOCK),
         described: Default::default(),
         metadata: OnceLock::new(),
         flags: OnceLock::new(),
@@ -264,18 +286,4 @@ fn resolve_aliases(module: &mut Module) -> Result<()> {
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn errors_in_other_versions_give_the_supported_range() {
-        let explain =
-            |producer: &str| Producer(producer.into()).explain(damaged!("odd")).to_string();
-        assert_eq!(explain("LLVM22.1.2-rust-1.95.0-stable"), "damaged bitcode: odd");
-        let message = explain("LLVM23.1.0-rust-1.99.0-nightly");
-        assert!(message.contains("LLVM23.1.0") && message.contains("LLVM 20 to 22"), "{message}");
-    }
 }

@@ -1,19 +1,23 @@
 //! The ThinLTO summary: what each definition calls and refers to, without reading its body.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
-use super::globals::{Global, GlobalKind};
-use crate::bitstream::{Cursor, Fields};
-use crate::error::{Result, ensure};
+use super::Module;
+use super::globals::GlobalKind;
+use crate::bitstream::{Block, Fields};
+use crate::error::{Result, ensure, unknown};
 
 const VERSION: u32 = 10;
 const FUNCTION_WITH_PROFILE: u32 = 2;
 const FUNCTION_WITH_FREQUENCIES: u32 = 19;
 const VARIABLE: u32 = 3;
 const VTABLE: u32 = 23;
+/// The records that name no use of a global that the module does not show elsewhere: aliases, type
+/// tests, hashed names, flags, counts of blocks, ranges of accesses, and heap profiles.
+const IDLE: [u32; 16] = [7, 11, 12, 13, 14, 15, 16, 20, 22, 24, 25, 26, 27, 30, 31, 32];
 
 /// The versions of the summary whose records are laid out as read here.
-const VERSIONS: Range<u64> = 9..13;
+const VERSIONS: RangeInclusive<u64> = 9..=14;
 
 /// With more callers, a function's users count as unknown.
 const MAX_CALLERS: usize = 4;
@@ -41,15 +45,19 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Reads a summary block, unless it has an unknown version.
-    pub(super) fn read(mut cursor: Cursor, globals: &[Global]) -> Result<Option<Summary>> {
+    pub(super) fn read(module: &Module, block: Block) -> Result<Summary> {
+        let (mut cursor, globals) = (module.enter(block), module.globals());
         let mut summary =
             Summary { entries: vec![Entry::default(); globals.len()], edges: Vec::new() };
         let mut record = Vec::new();
         while let Some(code) = cursor.next_record(&mut record)? {
             let mut fields = Fields::new(&record);
             match code {
-                VERSION if !VERSIONS.contains(&fields.next()?) => return Ok(None),
+                // Whoever tries an unknown version of LLVM tries its summary too.
+                VERSION => match fields.next()? {
+                    version if VERSIONS.contains(&version) || !module.producer().is_known() => {}
+                    version => return Err(unknown!("version {version} of the ThinLTO summary")),
+                },
                 FUNCTION_WITH_PROFILE | FUNCTION_WITH_FREQUENCIES => {
                     let header = fields.take(7)?;
                     let references = fields.take(header[4])?;
@@ -60,7 +68,8 @@ impl Summary {
                     let header = fields.take(4)?;
                     summary.add(header[0], 0, fields.take(header[3])?, &[])?;
                 }
-                _ => {}
+                _ if IDLE.contains(&code) => {}
+                _ => return Err(unknown!("record {code} of the ThinLTO summary")),
             }
         }
         for (index, global) in globals.iter().enumerate() {
@@ -71,7 +80,7 @@ impl Summary {
                 summary.entries[target].users.has_others = true;
             }
         }
-        Ok(Some(summary))
+        Ok(summary)
     }
 
     /// The number of LLVM instructions in a function, debug records aside.

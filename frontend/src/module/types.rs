@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::data_layout::DataLayout;
 use crate::bitstream::{Cursor, Fields};
-use crate::error::{Result, damaged, ensure, unsupported};
+use crate::error::{Result, damaged, ensure, unknown, unsupported};
 
 /// Bounds every recursion over types and constants.
 const MAX_NESTING: u32 = 256;
@@ -244,14 +244,15 @@ impl Types {
             4 => float(FloatKind::Double),
             5 => other("label"),
             6 => other("opaque"),
-            7 => {
+            // The second is `b8` and its kin, which hold any bytes, as the graph's integers do.
+            7 | 27 => {
                 let bits = fields.next()?;
                 if !(1..=u32::MAX.into()).contains(&bits) {
                     return Err(unsupported!("the type `i{bits}`"));
                 }
-                match bits {
-                    1 => self.boolean = id,
-                    32 => self.i32 = id,
+                match (code, bits) {
+                    (7, 1) => self.boolean = id,
+                    (7, 32) => self.i32 = id,
                     _ => {}
                 }
                 let bits = bits as u32;
@@ -287,6 +288,7 @@ impl Types {
                 ..sized(TypeKind::Other("x86_fp80"), 80, layout.float_align(80))
             },
             14 => float(FloatKind::Quad),
+            15 => other("ppc_fp128"),
             16 => sizeless(TypeKind::Metadata),
             18 | 20 => {
                 let is_packed = fields.next()? != 0;
@@ -309,7 +311,8 @@ impl Types {
                 sized(TypeKind::Pointer, layout.pointer_size * 8, layout.pointer_align)
             }
             25 => other("ptr addrspace(..)"),
-            _ => return Err(unsupported!("the type with record code {code}")),
+            26 => other("target(..)"),
+            _ => return Err(unknown!("record {code} among types")),
         };
         if info.nesting > MAX_NESTING {
             return Err(unsupported!("types nested more than {MAX_NESTING} deep"));

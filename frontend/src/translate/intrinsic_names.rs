@@ -37,6 +37,8 @@ pub enum Intrinsic {
     ReverseBits,
     Funnel(Direction),
     CarrylessProduct,
+    /// `pext` moves the bits that a mask picks to the right, and `pdep` moves them back to the left.
+    MoveBits(Direction),
     Reduce(Reduction, Op),
 
     FloatUnary(Op),
@@ -146,6 +148,8 @@ pub fn classify(name: &str) -> Intrinsic {
         "fshl" => I::Funnel(Direction::Left),
         "fshr" => I::Funnel(Direction::Right),
         "clmul" => I::CarrylessProduct,
+        "pext" => I::MoveBits(Direction::Right),
+        "pdep" => I::MoveBits(Direction::Left),
         "vector.reduce.add" => I::Reduce(Reduction::Add, Op::Add),
         "vector.reduce.mul" => I::Reduce(Reduction::Mul, Op::Mul),
         "vector.reduce.and" => I::Reduce(Reduction::And, Op::And),

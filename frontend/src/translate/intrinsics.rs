@@ -67,6 +67,16 @@ impl Translator<'_, '_> {
             (Intrinsic::MaskedStore(lanes), &[value, address, .., mask]) => {
                 self.masked_access(lanes, [address, mask, value], true)?
             }
+            (Intrinsic::MoveBits(direction), &[value, mask]) => {
+                let [value, mask] = self.values([value, mask])?;
+                let inputs = [value.node(), mask.node()];
+                let native = self.emit.native(value.shape).filter(|_| value.shape == mask.shape);
+                let (target, builder) = (self.context.target, &mut self.emit.builder);
+                match native.and_then(|ty| target.expand_intrinsic(builder, name, &inputs, &[ty])) {
+                    Some(parts) => parts,
+                    None => self.emit.move_bits(direction, &value, &mask)?.parts,
+                }
+            }
             (Intrinsic::Vendor, _) => self.vendor_intrinsic(name, call, instruction)?,
             (_, arguments) => {
                 let arguments = arguments.iter().map(|&argument| self.value(argument));

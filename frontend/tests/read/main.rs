@@ -4,3 +4,4 @@ mod damage;
 mod functions;
 mod globals;
 mod support;
+mod versions;

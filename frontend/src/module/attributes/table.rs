@@ -136,6 +136,11 @@ const KINDS: &[(u64, &str, Verdict)] = &[
     (103, "dead_on_return", PROMISE),
     (104, "sanitize_alloc_token", FOREIGN),
     (105, "nocreateundeforpoison", PROMISE),
+    (106, "denormal_fpenv", FOREIGN),
+    (107, "nooutline", NEVER_DONE),
+    (108, "flatten", ADVICE),
+    (109, "noipa", FOREIGN),
+    (110, "nofreeobj", PROMISE),
 ];
 
 /// The attributes that are strings. A name that ends in `*` stands for all that start so.
@@ -162,6 +167,8 @@ const STRINGS: &[(&str, Verdict)] = &[
     ("instrument-function-*", caused_by("-Zinstrument-mcount")),
     ("fentry-call", caused_by("-Zinstrument-mcount")),
     ("function-instrument", caused_by("-Zinstrument-xray")),
+    ("mnop-mcount", caused_by("-Zinstrument-mcount")),
+    ("mrecord-mcount", caused_by("-Zinstrument-mcount")),
     ("xray-*", caused_by("-Zinstrument-xray")),
     ("patchable-function-*", caused_by("-Zpatchable-function-entry")),
     ("patchable-function", caused_by("-Zhotpatch")),
