@@ -1,7 +1,7 @@
 //! Scalar floating point, in the lowest lane of a vector register.
 
 use brine_backend_common::select::Select;
-use brine_middle::{FloatCond, NodeId, Op, Rounding, Type};
+use brine_middle::{FloatCond, Graph, NodeId, Op, Rounding, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -9,6 +9,20 @@ use crate::inst::opcodes::*;
 use crate::inst::{Access, Cond, Shape, Size};
 use crate::registers::{Reg, ZERO};
 use crate::{Error, Result};
+
+/// Whether a float may be a signalling NaN. Only a quiet one loses in `fminnm` and `fmaxnm`, so
+/// such an operand first meets itself in the same instruction, which makes it quiet.
+pub fn may_signal(graph: &Graph, node: NodeId) -> bool {
+    use Op::*;
+    match graph.op(node) {
+        Const(bits) if graph.ty(node) == Type::F32 => f32::from_bits(bits as u32).is_nan(),
+        Const(bits) => f64::from_bits(bits).is_nan(),
+        Splat => may_signal(graph, graph.input(node, 0)),
+        FAdd | FSub | FMul | FDiv | FMin | FMax | MulAdd | Sqrt | SignedToFloat
+        | UnsignedToFloat => false,
+        _ => true,
+    }
+}
 
 impl Selector<'_> {
     pub(super) fn float_operation(&mut self, node: NodeId) -> Result<Reg> {
@@ -25,8 +39,18 @@ impl Selector<'_> {
             (Op::FSub, _) => &FSUB,
             (Op::FMul, _) => &FMUL,
             (Op::FDiv, _) => &FDIV,
-            (Op::FMin, _) => &FMINNM,
-            (Op::FMax, _) => &FMAXNM,
+            (Op::FMin | Op::FMax, _) => {
+                let opcode = if op == Op::FMin { &FMINNM } else { &FMAXNM };
+                let quiet = [inputs[0], inputs[1]].map(|input| {
+                    let reg = self.reg(input);
+                    if may_signal(graph, input) {
+                        self.operate(opcode, shape, &[reg, reg])
+                    } else {
+                        reg
+                    }
+                });
+                return Ok(self.operate(opcode, shape, &quiet));
+            }
             (Op::MulAdd, _) => &FMADD,
             (Op::FNeg, _) => &FNEG,
             (Op::FAbs, _) => &FABS,

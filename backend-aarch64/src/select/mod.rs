@@ -24,6 +24,8 @@ mod integer;
 mod memory;
 mod values;
 
+pub(crate) use float::may_signal;
+
 use std::ops::{Deref, DerefMut};
 
 use brine_backend_common::frame_slots::SlotLayout;

@@ -5,6 +5,7 @@ use brine_middle::{Cond, FloatCond, Lowering, NodeId, Op, Reduction, Rounding, T
 use super::{Neon, Vendor};
 use crate::inst::Opcode;
 use crate::inst::opcodes::*;
+use crate::select::may_signal;
 
 /// One instruction for an old node that would otherwise take several.
 pub fn combine(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
@@ -262,8 +263,12 @@ fn floats(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<NodeI
         (FSub, _) => &FSUB_V,
         (FMul, _) => &FMUL_V,
         (FDiv, _) => &FDIV_V,
-        (FMin, _) => &FMINNM_V,
-        (FMax, _) => &FMAXNM_V,
+        (FMin | FMax, &[a, b]) => {
+            let opcode = if op == FMin { &FMINNM_V } else { &FMAXNM_V };
+            let quiet =
+                [a, b].map(|x| if may_signal(&l.b, x) { l.emit(opcode, ty, &[x, x]) } else { x });
+            return Some(l.emit(opcode, ty, &quiet));
+        }
         (FNeg, _) => &FNEG_V,
         (FAbs, _) => &FABS_V,
         (Sqrt, _) => &FSQRT_V,

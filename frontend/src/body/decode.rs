@@ -318,12 +318,13 @@ impl<'a> Decoder<'_, 'a> {
             code::PHI => self.phi(fields)?,
             code::CALL => {
                 const HAS_FAST_MATH_FLAGS: u64 = 1 << 17;
+                const NO_SIGNED_ZEROS: u64 = 1 << 3;
                 let (attributes, marks) = (fields.next()?, fields.next()?);
-                if marks & HAS_FAST_MATH_FLAGS != 0 {
-                    fields.next()?;
-                }
+                let flags = if marks & HAS_FAST_MATH_FLAGS != 0 { fields.next()? } else { 0 };
                 let (call, ty) = self.call(attributes, marks >> 1, fields)?;
-                (Op::Call(Call { is_must_tail: marks & 1 << 14 != 0, ..call }), ty)
+                let is_must_tail = marks & 1 << 14 != 0;
+                let ignores_sign_of_zero = flags & NO_SIGNED_ZEROS != 0;
+                (Op::Call(Call { is_must_tail, ignores_sign_of_zero, ..call }), ty)
             }
             code::LANDING_PAD => self.landing_pad(fields)?,
             _ => self.memory_operation(code, fields)?,
@@ -481,6 +482,7 @@ impl<'a> Decoder<'_, 'a> {
             arguments: self.values_since(start),
             convention: (convention & 0x3ff) as u16,
             is_must_tail: false,
+            ignores_sign_of_zero: false,
             has_bundle: std::mem::take(&mut self.has_bundle),
         };
         Ok((call, function.result))

@@ -62,6 +62,8 @@ pub struct Call {
     pub convention: u16,
     pub is_must_tail: bool,
     pub has_bundle: bool,
+    /// `nsz`: either zero will do as a result.
+    pub ignores_sign_of_zero: bool,
 }
 
 /// An operation. Opcodes, predicates and flags keep bitcode's numbering. A terminator's targets

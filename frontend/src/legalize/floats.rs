@@ -89,6 +89,15 @@ impl Legalizer {
             _ if shape.is_vector() => {
                 self.per_lane(shape, operands, |this, lanes| this.float(op, lanes))
             }
+            // The C library's `fmin` lets a signalling NaN win.
+            _ if matches!(op, Op::FMin | Op::FMax) => {
+                let (a, b) = (operands[0], operands[N - 1]);
+                let cond = if op == Op::FMin { FloatCond::OLt } else { FloatCond::OGt };
+                let is_better = self.float_compare(cond as u8, b, a)?;
+                let is_nan = self.float_compare(FloatCond::Unordered as u8, a, a)?;
+                let second_wins = self.binary(Op::Or, &is_better, &is_nan)?;
+                self.select(&second_wins, b, a)
+            }
             _ => match helper_stem(op) {
                 stem @ ("add" | "sub" | "mul" | "div") => self.call_helper(
                     &format!("__{stem}{}3", shape.runtime_mode()),
@@ -328,8 +337,6 @@ fn helper_stem(op: Op) -> &'static str {
         Op::FSub => "sub",
         Op::FMul => "mul",
         Op::FDiv => "div",
-        Op::FMin => "fmin",
-        Op::FMax => "fmax",
         Op::MulAdd => "fma",
         Op::Sqrt => "sqrt",
         Op::Round(Rounding::Floor) => "floor",

@@ -7,7 +7,7 @@ use super::Translator;
 use super::intrinsic_names::{Intrinsic, Lanes, classify};
 use crate::body::{Call, Instruction};
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::{Legalizer, Mode, Place, Shape, Value};
+use crate::legalize::{Extreme, Legalizer, Mode, Place, Shape, Value};
 use crate::module::constants::ValueId;
 
 impl Translator<'_, '_> {
@@ -19,6 +19,13 @@ impl Translator<'_, '_> {
     ) -> Result<()> {
         let name = self.module.globals()[index].name;
         let intrinsic = *self.module.callees[index].intrinsic.get_or_init(|| classify(name));
+        let intrinsic = match intrinsic {
+            // This is `f32::min` in newer versions of Rust.
+            Intrinsic::Extreme { extreme, nan_wins: false } if call.ignores_sign_of_zero => {
+                Intrinsic::FloatBinary(if extreme == Extreme::Least { Op::FMin } else { Op::FMax })
+            }
+            _ => intrinsic,
+        };
         let parts = match (intrinsic, self.body.values(call.arguments)) {
             (Intrinsic::Ignored, _) => Values::new(),
             // Before LLVM 22, a size comes first.
