@@ -5,6 +5,7 @@ use smallvec::smallvec;
 
 use super::Translator;
 use crate::error::{Result, damaged, ensure, unsupported};
+use crate::legalize::{Legalizer, Shape, Value};
 use crate::module::constants::{Constant, ValueId};
 use crate::module::types::TypeId;
 
@@ -103,12 +104,20 @@ impl Translator<'_, '_> {
             )]);
         }
         let result = match opcode {
-            INTEGER_TO_POINTER if !shape.is_vector() => {
-                let (address, word) = (emit.resize(&value, bits, false)?.node(), emit.word());
-                return Ok(smallvec![emit.builder.node(Op::FromExposed, word, &[address])]);
+            INTEGER_TO_POINTER => {
+                let expose = |emit: &mut Legalizer, [integer]: [&Value; 1]| {
+                    let (address, word) = (emit.resize_to_word(integer, false)?, emit.word());
+                    let pointer = emit.builder.node(Op::FromExposed, word, &[address]);
+                    Ok(Value::new(Shape::int(word.bits()), pointer))
+                };
+                match shape.is_vector() {
+                    true => emit.per_lane(shape, [&value], expose),
+                    false => expose(emit, [&value]),
+                }
             }
-            TRUNCATE | ZERO_EXTEND | POINTER_TO_INTEGER | INTEGER_TO_POINTER
-            | POINTER_TO_ADDRESS => emit.resize(&value, bits, false),
+            TRUNCATE | ZERO_EXTEND | POINTER_TO_INTEGER | POINTER_TO_ADDRESS => {
+                emit.resize(&value, bits, false)
+            }
             SIGN_EXTEND => emit.resize(&value, bits, true),
             FLOAT_TO_UNSIGNED | FLOAT_TO_SIGNED => {
                 emit.float_to_integer(&value, bits, opcode == FLOAT_TO_SIGNED)
@@ -124,7 +133,7 @@ impl Translator<'_, '_> {
                 let target = self.context.target.vectors().filter(|_| is_half);
                 match target.and_then(|target| target.widen_halves(&mut emit.builder, value.node()))
                 {
-                    Some(widened) => Ok(crate::legalize::Value::new(shape, widened)),
+                    Some(widened) => Ok(Value::new(shape, widened)),
                     None => emit.float_to_float(&value, shape.float_kind()?),
                 }
             }
