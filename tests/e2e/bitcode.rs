@@ -1,6 +1,22 @@
 //! Forms of bitcode that plain Rust code does not give, judged by LLVM's tools.
 
+mod versions;
+
 use crate::harness::*;
+
+const X86_HEADER: &str = r#"
+target datalayout = "e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+target triple = "x86_64-unknown-linux-gnu"
+"#;
+
+/// A package that links `foreign.bc`, which is assembled from `ir`.
+fn with_foreign(main: &str, ir: &str) -> Project {
+    let project = Project::new(main);
+    project.write("foreign.ll", ir);
+    project.write("build.rs", r#"fn main() { println!("cargo::rustc-link-arg=foreign.bc"); }"#);
+    project.command("llvm-as-22", "foreign.ll").succeeds();
+    project
+}
 
 const COVERED: &str = r#"
 fn sign<T: Default + PartialOrd>(x: T) -> i32 {
@@ -56,9 +72,6 @@ fn coverage_is_what_it_is_with_rustc() {
 
 /// As a C compiler writes with `-flto`.
 const FOREIGN: &str = r#"
-target datalayout = "e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128"
-target triple = "x86_64-unknown-linux-gnu"
-
 @llvm.global_ctors = appending global [2 x { i32, ptr, ptr }] [
   { i32, ptr, ptr } { i32 65535, ptr @first, ptr null },
   { i32, ptr, ptr } { i32 65535, ptr @second, ptr null }]
@@ -106,7 +119,7 @@ fn constructors_inner_aliases_and_distances() {
     if !has_tool("llvm-as-22") {
         return;
     }
-    let project = Project::new(
+    let project = with_foreign(
         r#"unsafe extern "C" {
             fn by_address() -> *const i32;
             fn by_distance() -> usize;
@@ -114,10 +127,8 @@ fn constructors_inner_aliases_and_distances() {
         fn main() {
             unsafe { println!("{} {}", *by_address(), by_address() as usize == by_distance()) }
         }"#,
+        &[X86_HEADER, FOREIGN].concat(),
     );
-    project.write("foreign.ll", FOREIGN);
-    project.write("build.rs", r#"fn main() { println!("cargo::rustc-link-arg=foreign.bc"); }"#);
-    project.command("llvm-as-22", "foreign.ll").succeeds();
     for profile in ["dev", "release"] {
         project.brine(&format!("run --profile {profile}")).succeeds().prints("34 true\nlast\n");
     }

@@ -46,7 +46,9 @@ pub enum Flag {
     NonNull = 39,
 
     WillReturn = 61,
+    NoFree = 62,
     NoUndef = 68,
+    NoFreeObject = 110,
 }
 
 /// Whether some kind of memory may be read or written.

@@ -55,7 +55,9 @@ impl Stated<'_> {
             no_capture,
             ignores_address: keeps_nothing,
             align: self.first(|set| set.align).map_or(Align::BYTE, |it| Align::new(it.into())),
-            no_free: false,
+            // `nofree` alone leaves other pointers free to free the object.
+            no_free: self.has(Flag::NoFreeObject)
+                || (self.has(Flag::NoFree) && self.has(Flag::NoAlias)),
             dereferenceable: self.0[0]
                 .dereferenceable
                 .max(self.0[1].dereferenceable)
@@ -306,6 +308,9 @@ pub fn function(
         context.target.receive_unnamed_arguments(Arc::make_mut(&mut signature), features);
     }
     let mut pointers = interface.pointers.to_vec();
+    if module.producer().is_dereferenceable_throughout() {
+        pointers.iter_mut().for_each(|facts| facts.no_free |= facts.dereferenceable > 0);
+    }
     pointers.resize(signature.params.len(), PointerFacts::default());
     Ok(Function {
         pointers,

@@ -50,6 +50,7 @@ fn references_keep_their_promises() {
         .iter()
         .map(|facts| (facts.no_alias, facts.read_only, facts.dereferenceable));
     assert_eq!(facts.collect::<Vec<_>>(), [(true, false, 8), (true, true, 4), (false, false, 0)]);
+    assert!(graph.function.pointers.iter().map(|facts| facts.no_free).eq([true, true, false]));
 }
 
 #[test]

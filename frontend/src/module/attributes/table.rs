@@ -92,7 +92,7 @@ const KINDS: &[(u64, &str, Verdict)] = &[
     (59, "speculative_load_hardening", FOREIGN),
     (60, "immarg", PROMISE),
     (61, "willreturn", Honoured),
-    (62, "nofree", PROMISE),
+    (62, "nofree", Honoured),
     (63, "nosync", PROMISE),
     (64, "sanitize_memtag", caused_by("-Zsanitizer=memtag")),
     (65, "preallocated", FOREIGN),
@@ -140,7 +140,7 @@ const KINDS: &[(u64, &str, Verdict)] = &[
     (107, "nooutline", NEVER_DONE),
     (108, "flatten", ADVICE),
     (109, "noipa", FOREIGN),
-    (110, "nofreeobj", PROMISE),
+    (110, "nofreeobj", Honoured),
 ];
 
 /// The attributes that are strings. A name that ends in `*` stands for all that start so.
