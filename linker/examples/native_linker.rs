@@ -11,8 +11,9 @@ fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
     let is_ld = args[0].to_string_lossy().ends_with("-ld");
     match host::link(&args[1..], if is_ld { Dialect::Ld } else { Dialect::Cc }) {
-        Ok(host::Reports { map, memory_usage }) => {
-            print!("{map}{memory_usage}");
+        Ok(host::Reports { shown, warnings }) => {
+            print!("{shown}");
+            eprint!("{warnings}");
             ExitCode::SUCCESS
         }
         Err(error) => {

@@ -1,10 +1,38 @@
-//! Errors about references, which say who made them.
+//! Errors that say who is to blame: the maker of a reference, or of an object.
 
 use crate::error::demangle;
 use crate::input::{SectionRef, SymbolRef};
 use crate::program::Program;
-use crate::{Error, Relocation};
+use crate::{Error, InputFile, Relocation};
 use std::fmt::Write;
+
+pub const WITHOUT_LTO: &str = "compile it without `-flto`, or with `-ffat-lto-objects` as well; \
+     look in `CFLAGS`, `CXXFLAGS` and the build script";
+
+const UNDEFINED: &str = "undefined symbol";
+
+/// Advice about the Rust toolchain is no use for bitcode that another compiler has made.
+#[cold]
+pub fn blame_bitcode(file: &InputFile<'_>, error: Error) -> Error {
+    let name = file.member.as_deref().or(file.path.to_str()).unwrap_or_default();
+    if name.ends_with(".rcgu.o") || memchr::memmem::find(file.bytes, b"rustc version").is_some() {
+        return error;
+    }
+    Error::new("brine cannot compile this bitcode, which comes from a C compiler's `-flto`")
+        .at(file)
+        .help(WITHOUT_LTO)
+}
+
+/// Unless gcc's own `ar` made an archive, its index lacks what the `-flto` members define.
+#[cold]
+pub fn blame_gcc_lto(error: Error) -> Error {
+    if !error.to_string().starts_with(UNDEFINED) {
+        return error;
+    }
+    error.help(format!(
+        "a library holds gcc's intermediate code in place of machine code: {WITHOUT_LTO}"
+    ))
+}
 
 #[cold]
 pub fn bad_relocation(program: &Program<'_>, at: SectionRef, relocation: Relocation) -> Error {
@@ -42,7 +70,7 @@ pub fn undefined_symbols(
     for &(symbol, (at, offset)) in references.iter().take(MOST_LISTED) {
         let name = demangle(program.symbol(symbol).name);
         let user = program.objects[at.object as usize].describe(at.index, offset);
-        _ = writeln!(message, "undefined symbol `{name}`\n  used by {user}");
+        _ = writeln!(message, "{UNDEFINED} `{name}`\n  used by {user}");
     }
     if references.len() > MOST_LISTED {
         _ = writeln!(message, "and {} more", references.len() - MOST_LISTED);

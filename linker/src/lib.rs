@@ -6,7 +6,7 @@
 //! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, script/, resolve/
 //!                   (the caller now compiles the bitcode that was loaded)
 //! Link::finish      takes the compiled objects, collects garbage, lays out      prune/, elf/
-//! Image::write      copies and relocates, in parallel                           elf/write.rs, arch/
+//! Image::to_bytes   copies and relocates, in parallel                           elf/write.rs, arch/
 //! ```
 //!
 //! For macOS, `Link::finish_for_macos` takes the place of the last two steps (macho/).
@@ -34,7 +34,7 @@ pub use self::object::{
     Visibility,
 };
 pub use arch::Architecture;
-pub use elf::Image;
+pub use elf::{Image, Report};
 pub use error::{Error, Result};
 pub use files::{Files, InputFile, Toolchain};
 pub use flat::convert;

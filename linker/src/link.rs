@@ -1,5 +1,6 @@
 //! The two steps of a link, between which the caller compiles the bitcode.
 
+use crate::diagnosis::{blame_bitcode, blame_gcc_lto};
 use crate::elf::Image;
 use crate::input::elf_object::{self, without_default_version};
 use crate::input::{Rank, memory};
@@ -76,6 +77,8 @@ impl<'a> Link<'a> {
         files: &'a dyn Files,
         read_bitcode: impl Fn(&InputFile<'a>) -> Result<(T, Vec<BitcodeSymbol<'a>>)> + Sync,
     ) -> Result<(Self, Vec<T>)> {
+        let read_bitcode =
+            |file: &InputFile<'a>| read_bitcode(file).map_err(|error| blame_bitcode(file, error));
         let (resolver, kept) = Resolver::load(line, toolchain, files, &read_bitcode)?;
         let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();
         loaded.sort_by_key(|&(index, _)| resolver.bitcode[index].1);
@@ -165,7 +168,10 @@ impl<'a> Link<'a> {
 
     /// Links with `compiled` in the place of the first bitcode file.
     pub fn finish(self, compiled: &'a [Compiled<'a>]) -> Result<Image<'a>> {
-        Image::plan(self.into_program(compiled)?)
+        let marker = self.resolver.globals.get(elf_object::GCC_LTO_MARKER);
+        let has_gcc_lto = marker.is_some_and(|marker| marker.member.is_some());
+        let image = Image::plan(self.into_program(compiled)?);
+        image.map_err(|error| if has_gcc_lto { blame_gcc_lto(error) } else { error })
     }
 
     /// As [`Link::finish`], for a link line whose [`crate::Options::is_for_macos`].

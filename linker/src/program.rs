@@ -257,17 +257,16 @@ impl<'a> Program<'a> {
         self.objects.len() as u32 - 1
     }
 
-    /// Adds a live section, which goes where the script's patterns send its name.
+    /// Adds a live section, which goes where the script's patterns send it.
     pub fn add_section(&mut self, section: InputSection<'a>) -> SectionRef {
         let pattern =
-            self.pattern_for_own(section.name).filter(|&id| !self.script.pattern(id).discards);
+            self.pattern_for_own(&section).filter(|&id| !self.script.pattern(id).discards);
         self.add_section_at(section, pattern)
     }
 
-    pub fn pattern_for_own(&self, name: &[u8]) -> Option<PatternId> {
+    pub fn pattern_for_own(&self, section: &InputSection<'_>) -> Option<PatternId> {
         let file = &self.objects[self.own_object() as usize].file;
-        let mut patterns = self.script.patterns_by_priority().into_iter();
-        patterns.find(|&id| self.script.pattern(id).matches(file, name))
+        self.script.choose(file, section.name, section.flags)
     }
 
     /// Adds a live section, which goes with the others of `pattern`.

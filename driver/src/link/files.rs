@@ -3,7 +3,7 @@
 use memmap2::Mmap;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -35,7 +35,12 @@ impl MappedFiles {
             let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
             folder.is_some_and(|folder| folders.contains(&folder))
         };
-        self.mapped().into_keys().filter(|path| !is_inside(path)).collect()
+        self.mapped().into_keys().filter(|path| !is_inside(path) && path.is_file()).collect()
+    }
+
+    fn record(&self, path: &Path, bytes: &'static [u8]) -> &'static [u8] {
+        self.mapped.lock().expect("no holder panics").insert(path.to_owned(), bytes);
+        bytes
     }
 
     fn locate<'p>(&'p self, path: &'p Path) -> Option<&'p Path> {
@@ -50,11 +55,15 @@ impl brine_linker::Files for MappedFiles {
 
     #[allow(unsafe_code)]
     fn map(&self, path: &Path) -> io::Result<&[u8]> {
-        let file = File::open(self.locate(path).ok_or(io::ErrorKind::NotFound)?)?;
+        let mut file = File::open(self.locate(path).ok_or(io::ErrorKind::NotFound)?)?;
+        // A device or a pipe, such as `/dev/null` for an empty list, cannot be mapped.
+        if !file.metadata()?.is_file() {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes)?;
+            return Ok(self.record(path, bytes.leak()));
+        }
         // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
         // rewrite them, so nothing changes an input while the link runs.
-        let bytes: &'static [u8] = Box::leak(Box::new(unsafe { Mmap::map(&file)? }));
-        self.mapped.lock().expect("no holder panics").insert(path.to_owned(), bytes);
-        Ok(bytes)
+        Ok(self.record(path, Box::leak(Box::new(unsafe { Mmap::map(&file)? }))))
     }
 }

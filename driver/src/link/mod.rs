@@ -82,8 +82,9 @@ fn relink(
         let files = saved.files(folder);
         let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
         line.options.output = saved::replayed_program(folder, &line.options.output);
-        line.options.map_file =
-            line.options.map_file.map(|map| saved::replayed_program(folder, &map));
+        for report in line.options.map_file.iter_mut().chain(&mut line.options.garbage_file) {
+            *report = saved::replayed_program(folder, report);
+        }
         let resolved = resolve(&line, &saved.toolchain(), &files, reporter, cache)?;
         let (options, records) = (&line.options, saved.records());
         finish(resolved, &Job { options, records, settings, reporter, cache })?;

@@ -2,7 +2,7 @@
 
 use crate::report::Reporter;
 use crate::{Error, Result};
-use brine_linker::{Image, Options, convert};
+use brine_linker::{Image, Options, Report};
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -11,17 +11,13 @@ use std::path::Path;
 /// Writes the image, and the reports about it that the options ask for.
 pub fn write(image: &Image, options: &Options, reporter: &Reporter) -> Result<()> {
     // A mapped file would turn a full disk into a signal.
-    let mut bytes = vec![0; image.size()];
-    image.write(&mut bytes)?;
-    let bytes = convert(bytes, image.format())?;
-    if let Some(path) = &options.map_file {
-        write_data(image.map().as_bytes(), path)?;
-    }
-    if options.print_map {
-        reporter.show(image.map());
-    }
-    if options.print_memory_usage {
-        reporter.show(image.memory_usage());
+    let bytes = image.to_bytes()?;
+    image.warnings().iter().for_each(|warning| reporter.warn(warning.to_string()));
+    for Report { path, text } in image.reports() {
+        match path {
+            Some(path) => write_data(text.as_bytes(), path)?,
+            None => reporter.show(text),
+        }
     }
     write_program(&bytes, &options.output)
 }

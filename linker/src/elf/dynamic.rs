@@ -3,6 +3,7 @@
 use super::Image;
 use super::dynamic_symbols::DynamicSymbols;
 use super::indirection::Indirection;
+use super::packed::PackedRelocations;
 use super::sections::Groups;
 use super::tables::Table;
 use crate::OutputKind;
@@ -11,6 +12,10 @@ use crate::link_line::Symbolic;
 use crate::program::Program;
 use crate::put::Put;
 use object::elf;
+
+const DT_RELRSZ: u32 = 35;
+const DT_RELR: u32 = 36;
+const DT_RELRENT: u32 = 37;
 
 #[derive(Default)]
 pub struct DynamicSection(Vec<(u32, Value)>);
@@ -31,13 +36,14 @@ impl DynamicSection {
         indirection: &Indirection,
         symbols: &mut DynamicSymbols,
         groups: &Groups<'_>,
+        packed: &PackedRelocations,
     ) -> Self {
         let mut dynamic = Self::default();
         if program.is_dynamic() {
             dynamic.add_names(program, symbols);
             dynamic.add_initialisers(program, groups);
-            dynamic.add_symbols(symbols);
-            dynamic.add_relocations(indirection);
+            dynamic.add_symbols(program, symbols);
+            dynamic.add_relocations(indirection, packed);
             dynamic.add_flags(program, indirection);
             dynamic.number(elf::DT_NULL, 0_u64);
         }
@@ -62,6 +68,9 @@ impl DynamicSection {
         if let Some(name) = &options.soname {
             self.number(elf::DT_SONAME, symbols.add_string(name.as_bytes()));
         }
+        for (tag, name) in &options.loader_names {
+            self.number(*tag, symbols.add_string(name.as_bytes()));
+        }
         // A static executable's start-up code refuses run paths.
         if !options.run_paths.is_empty() && program.can_import() {
             let tag = if options.inherited_run_paths { elf::DT_RPATH } else { elf::DT_RUNPATH };
@@ -84,8 +93,10 @@ impl DynamicSection {
         }
     }
 
-    fn add_symbols(&mut self, symbols: &DynamicSymbols) {
-        self.table(elf::DT_GNU_HASH, Table::GnuHash);
+    fn add_symbols(&mut self, program: &Program<'_>, symbols: &DynamicSymbols) {
+        if !program.options.no_gnu_hash {
+            self.table(elf::DT_GNU_HASH, Table::GnuHash);
+        }
         if !symbols.sysv_hash.is_empty() {
             self.table(elf::DT_HASH, Table::SysvHash);
         }
@@ -106,7 +117,12 @@ impl DynamicSection {
         }
     }
 
-    fn add_relocations(&mut self, indirection: &Indirection) {
+    fn add_relocations(&mut self, indirection: &Indirection, packed: &PackedRelocations) {
+        if packed.size() != 0 {
+            self.table(DT_RELR, Table::PackedRelocations);
+            self.0.push((DT_RELRSZ, Value::TableSize(Table::PackedRelocations)));
+            self.number(DT_RELRENT, 8_u64);
+        }
         if indirection.relocation_count != 0 {
             self.table(elf::DT_RELA, Table::Relocations);
             self.0.push((elf::DT_RELASZ, Value::TableSize(Table::Relocations)));

@@ -166,6 +166,14 @@ impl DynamicSymbols {
             Some((import.library, program.import(import).version?))
         };
         let mut needed: Vec<(u32, &[u8])> = self.list.iter().filter_map(needed_version).collect();
+        if program.options.needs_packing_glibc {
+            let is_glibc = |&&(library, version): &&(u32, &[u8])| {
+                program.libraries[library as usize].soname.starts_with(b"libc.so.")
+                    && version.starts_with(b"GLIBC_2.")
+            };
+            let glibc = needed.iter().find(is_glibc).map(|&(library, _)| library);
+            needed.extend(glibc.map(|library| (library, &b"GLIBC_ABI_DT_RELR"[..])));
+        }
         needed.sort_unstable();
         needed.dedup();
         if needed.is_empty() && program.versions.is_empty() {

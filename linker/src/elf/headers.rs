@@ -39,13 +39,14 @@ impl Image<'_> {
             out.u32(info);
             out.u64(section.align);
             out.u64(section.entry_size.into());
-            name += section.name.len() as u32 + 1;
+            name += section.name_size() as u32;
         }
     }
 
     pub(super) fn write_section_names(&self, mut out: &mut [u8]) {
         for section in &self.layout.sections {
             out.bytes(&[0]);
+            out.bytes(section.name_prefix().as_bytes());
             out.bytes(section.name);
         }
     }
@@ -53,7 +54,7 @@ impl Image<'_> {
     fn put_file_header(&self, out: &mut &mut [u8]) {
         let layout = &self.layout;
         let moves = self.program.options.is_position_independent();
-        let abi = if self.symtab.has_resolvers { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
+        let abi = if self.symtab.has_gnu_kinds { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
         out.bytes(&elf::ELFMAG);
         out.bytes(&[elf::ELFCLASS64, elf::ELFDATA2LSB, elf::EV_CURRENT, abi]);
         out.u64(0);
@@ -73,6 +74,9 @@ impl Image<'_> {
     }
 
     fn link_and_info(&self, section: &OutputSection<'_>) -> (Option<Table>, u32) {
+        if let Some(index) = section.relocates {
+            return (Some(Table::Symbols), index as u32 + 1);
+        }
         let Some(table) = section.table else { return (None, 0) };
         let (symbols, strings) = (Some(Table::DynamicSymbols), Some(Table::DynamicStrings));
         match table {
@@ -82,7 +86,10 @@ impl Image<'_> {
             Table::DefinedVersions => (strings, self.dynamic_symbols.defined_version_count),
             Table::NeededVersions => (strings, self.dynamic_symbols.needed_version_count),
             Table::Dynamic => (strings, 0),
-            Table::Symbols => (Some(Table::Strings), 1 + self.symtab.local_count as u32),
+            Table::Symbols => {
+                let locals = 1 + self.layout.section_symbols + self.symtab.local_count;
+                (Some(Table::Strings), locals as u32)
+            }
             _ => (None, 0),
         }
     }

@@ -92,6 +92,22 @@ impl Indirection {
         Self { got, got_indices, plt, plt_indices, copies, needs, relocation_count, relative_count }
     }
 
+    /// Gives up the relative relocations, for packing: those of the words that `can_pack` accepts,
+    /// and those of the global offset table, as indices.
+    pub fn take_relative(
+        &mut self,
+        can_pack: impl Fn(&LoaderWord) -> bool,
+    ) -> (Vec<LoaderWord>, Vec<usize>) {
+        let words: Vec<_> = self.needs.words.extract_if(.., |word| can_pack(word)).collect();
+        let in_got = self.got.iter_mut().enumerate().filter_map(|(index, word)| {
+            word.relocation.take_if(|kind| *kind == LoaderRelocation::Relative).map(|_| index)
+        });
+        let in_got: Vec<_> = in_got.collect();
+        self.relocation_count -= words.len() + in_got.len();
+        self.relative_count -= words.len() + in_got.len();
+        (words, in_got)
+    }
+
     pub fn has_need(&self, symbol: SymbolRef, need: Need) -> bool {
         self.needs.symbols.binary_search(&(symbol, need)).is_ok()
     }

@@ -26,12 +26,12 @@ struct Symbols {
 
 impl Image<'_> {
     /// What `--print-memory-usage` shows.
-    pub fn memory_usage(&self) -> String {
+    pub(super) fn memory_usage(&self) -> String {
         self.layout.memory_usage(&self.program)
     }
 
     /// What `-Map` saves, in lld's columns.
-    pub fn map(&self) -> String {
+    pub(super) fn map(&self) -> String {
         let mut symbols = self.symbol_rows();
         let mut map =
             format!("{:>16} {:>16} {:>8} Align Out     In      Symbol\n", "VMA", "LMA", "Size");
@@ -102,7 +102,7 @@ impl Image<'_> {
         }));
         rows.sort_by_key(|row| row.address);
         let &OutputSection { address, size, align, .. } = section;
-        rows.insert(0, Row { address, depth: 0, size, align, text: section.display_name().into() });
+        rows.insert(0, Row { address, depth: 0, size, align, text: section.display_name() });
         rows
     }
 }

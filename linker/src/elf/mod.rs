@@ -1,15 +1,21 @@
 //! From a resolved program to an ELF image. [`Image::plan`] lists the stages.
 
 pub mod boundary;
+mod compress;
 mod dynamic;
 mod dynamic_symbols;
+mod emitted;
 mod frame_index;
+mod groups;
 mod headers;
 mod imports;
 mod indirection;
 mod layout;
 mod map;
+mod notes;
+mod packed;
 mod relocate;
+mod reports;
 mod scan;
 mod sections;
 mod symtab;
@@ -17,16 +23,16 @@ mod tables;
 mod veneers;
 mod write;
 
-use crate::input::InputSection;
 use crate::link_line::BuildId;
 use crate::program::Program;
 use crate::prune::{frames, prune};
-use crate::{OutputFormat, Result};
+use crate::{Error, Result};
 use dynamic::DynamicSection;
 use dynamic_symbols::DynamicSymbols;
 use indirection::Indirection;
 use layout::Layout;
-use object::elf;
+use packed::PackedRelocations;
+pub use reports::Report;
 use sections::Groups;
 use symtab::SymbolTable;
 use tables::Table;
@@ -37,32 +43,39 @@ pub struct Image<'a> {
     descriptions: Vec<frames::Description>,
     may_relax: bool,
     indirection: Indirection,
+    packed: PackedRelocations,
     dynamic_symbols: DynamicSymbols,
     dynamic: DynamicSection,
     symtab: SymbolTable,
     layout: Layout<'a>,
     thunks: veneers::Thunks,
+    warnings: Vec<Error>,
 }
 
 impl<'a> Image<'a> {
     pub(crate) fn plan(mut program: Program<'a>) -> Result<Self> {
-        add_comment(&mut program);
-        sections::match_patterns(&mut program);
+        notes::add(&mut program);
+        symtab::localise_unretained(&mut program);
         let (descriptions, merged) = prune(&mut program)?;
 
         let may_relax = program.may_relax();
-        let indirection = Indirection::plan(&mut program, may_relax)?;
-        let (mut dynamic_symbols, (symtab, groups)) = rayon::join(
+        let mut indirection = Indirection::plan(&mut program, may_relax)?;
+        let packed = PackedRelocations::take(&program, &mut indirection);
+        let (mut dynamic_symbols, (symtab, mut groups)) = rayon::join(
             || DynamicSymbols::new(&program, &indirection),
             || rayon::join(|| SymbolTable::new(&program), || Groups::new(&program)),
         );
-        let dynamic = DynamicSection::new(&program, &indirection, &mut dynamic_symbols, &groups);
+        let dynamic =
+            DynamicSection::new(&program, &indirection, &mut dynamic_symbols, &groups, &packed);
+        let warnings = reports::warnings(&program, &groups)?;
 
         let mut image = Self {
             program,
             descriptions,
             may_relax,
             indirection,
+            packed,
+            warnings,
             dynamic_symbols,
             dynamic,
             symtab,
@@ -70,18 +83,27 @@ impl<'a> Image<'a> {
             thunks: veneers::Thunks::default(),
         };
         let tables = Table::ALL.map(|table| (table, image.table_size(table)));
-        image.layout = Layout::new(&mut image.program, groups, &tables, merged)?;
-        image.assign_addresses()?;
+        image.layout = Layout::new(&mut image.program, &mut groups, &tables, merged)?;
+        loop {
+            image.layout.make_sections(&mut image.program, &groups, &tables)?;
+            image.assign_addresses()?;
+            while image.grow_packed_relocations() {
+                image.assign_addresses()?;
+            }
+            if !image.layout.spill(&mut image.program, &mut groups) {
+                break;
+            }
+        }
         image.layout.finish(&image.program)?;
         Ok(image)
     }
 
-    /// The format that was asked for, into which [`crate::convert`] turns the written file.
-    pub fn format(&self) -> OutputFormat {
-        self.program.options.format.or(self.program.script.format).unwrap_or_default()
+    /// What is doubtful about the link, for the caller to show.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
     }
 
-    /// The size of the file.
+    /// The size of the ELF file, before any compression.
     pub fn size(&self) -> usize {
         self.layout.file_size as usize
     }
@@ -97,6 +119,7 @@ impl<'a> Image<'a> {
                 BuildId::Hash(length) => write::NOTE_HEADER_SIZE + length,
                 BuildId::Given(id) => write::NOTE_HEADER_SIZE + id.len().next_multiple_of(4),
             },
+            Table::GnuHash if self.program.options.no_gnu_hash => 0,
             Table::GnuHash => symbols.gnu_hash.len(),
             Table::SysvHash => symbols.sysv_hash.len(),
             Table::DynamicSymbols if self.program.is_dynamic() => 24 * (1 + symbols.list.len()),
@@ -106,7 +129,9 @@ impl<'a> Image<'a> {
             Table::DefinedVersions => symbols.defined_versions.len(),
             Table::NeededVersions => symbols.needed_versions.len(),
             Table::Relocations => 24 * indirection.relocation_count,
+            Table::PackedRelocations => self.packed.size(),
             Table::PltRelocations => 24 * stubs,
+            Table::FrameIndex if self.program.options.no_frame_index => 0,
             Table::FrameIndex => frame_index::index_size(&self.descriptions),
             Table::Plt | Table::PltGot if stubs == 0 => 0,
             Table::Plt => facts.plt_header_size as usize + facts.plt_entry_size as usize * stubs,
@@ -130,11 +155,4 @@ impl<'a> Image<'a> {
         let default = (!options.is_shared()).then_some(usual);
         options.interpreter.as_deref().or(default).filter(|_| self.program.can_import())
     }
-}
-
-fn add_comment(program: &mut Program<'_>) {
-    let text = concat!("Linker: brine ", env!("CARGO_PKG_VERSION"), "\0");
-    let flags = elf::SHF_MERGE | elf::SHF_STRINGS;
-    let section = InputSection::with_bytes(b".comment", flags, 1, text.into());
-    program.add_section(InputSection { entry_size: 1, ..section });
 }

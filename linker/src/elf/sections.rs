@@ -1,16 +1,12 @@
-//! Output sections, and the groups of input sections from which they are made.
+//! Output sections.
 
+pub use super::groups::Groups;
 use super::tables::Table;
 use super::veneers::Island;
 use crate::Options;
-use crate::input::family::{Family, has_stem};
-use crate::input::{SectionRef, State};
+use crate::input::SectionRef;
 use crate::program::Program;
-use crate::script::{PatternId, SortKey};
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use std::cmp::Ordering;
 use std::ops::Range;
 
 #[derive(Default)]
@@ -27,6 +23,8 @@ pub struct OutputSection<'a> {
     pub steps: Vec<Step>,
     /// The table that is its only member.
     pub table: Option<Table>,
+    /// The index of the section whose relocations it lists. Its name is `.rela` and then `name`.
+    pub relocates: Option<usize>,
 
     /// The script's command that describes it.
     pub command: Option<usize>,
@@ -77,14 +75,20 @@ pub enum Region {
 
 impl Region {
     /// The first of the regions with which it shares a segment.
-    pub fn segment(self) -> Self {
+    pub fn segment(self, options: &Options) -> Self {
         match self {
+            _ if options.is_all_writable => Self::Notes,
+            Self::Code if options.constants_with_code => Self::Notes,
             Self::ReadOnly => Self::Notes,
             Self::ThreadZeros | Self::Relocated => Self::ThreadData,
             Self::Zeros => Self::Data,
             Self::LargeZeros => Self::LargeData,
             other => other,
         }
+    }
+
+    pub fn is_protected(self) -> bool {
+        (Self::ThreadData..=Self::Relocated).contains(&self)
     }
 }
 
@@ -107,8 +111,17 @@ impl<'a> OutputSection<'a> {
         if self.has(SHF_ALLOC) && !is_elsewhere { self.size } else { 0 }
     }
 
-    pub fn display_name(&self) -> std::borrow::Cow<'a, str> {
-        String::from_utf8_lossy(self.name)
+    pub fn name_prefix(&self) -> &'static str {
+        if self.relocates.is_some() { ".rela" } else { "" }
+    }
+
+    /// With the final zero.
+    pub fn name_size(&self) -> usize {
+        self.name_prefix().len() + self.name.len() + 1
+    }
+
+    pub fn display_name(&self) -> String {
+        format!("{}{}", self.name_prefix(), String::from_utf8_lossy(self.name))
     }
 
     pub fn region(&self, options: &Options) -> Region {
@@ -188,7 +201,7 @@ impl<'a> OutputSection<'a> {
     }
 }
 
-fn array_kind(name: &[u8]) -> Option<u32> {
+pub fn array_kind(name: &[u8]) -> Option<u32> {
     match name {
         b".preinit_array" => Some(elf::SHT_PREINIT_ARRAY),
         b".init_array" => Some(elf::SHT_INIT_ARRAY),
@@ -212,114 +225,5 @@ impl Tables {
 
     pub fn at(&self, at: SectionRef) -> Option<Table> {
         Table::ALL.into_iter().find(|&table| self.get(table) == Some(at))
-    }
-}
-
-/// Gives each section the first of the script's patterns that takes it, and drops the discarded.
-pub fn match_patterns(program: &mut Program<'_>) {
-    let patterns = program.script.patterns_by_priority();
-    if patterns.is_empty() {
-        return;
-    }
-    let choose = |at: SectionRef| {
-        let section = program.section(at);
-        let takes =
-            |&id: &PatternId| program.script.pattern(id).matches(program.source(at), section.name);
-        (section.state != State::Discarded).then(|| patterns.iter().copied().find(takes))?
-    };
-    let of_object = |object: u32| {
-        let count = program.objects[object as usize].sections.len() as u32;
-        (0..count).map(|index| choose(SectionRef { object, index })).collect::<Vec<_>>()
-    };
-    let chosen: Vec<_> = (0..program.objects.len() as u32).into_par_iter().map(of_object).collect();
-    for (object, chosen) in program.objects.iter_mut().zip(chosen) {
-        for (section, pattern) in object.sections.iter_mut().zip(chosen) {
-            section.pattern = pattern;
-            if program.script.discards(pattern) {
-                section.state = State::Discarded;
-            }
-        }
-        object.forget_discarded();
-    }
-}
-
-/// The live sections, each group in its final order.
-pub struct Groups<'a> {
-    /// For each of the script's patterns.
-    pub matched: Vec<Vec<SectionRef>>,
-    /// Those that no pattern takes, with the name of the output section that they make up.
-    pub orphans: Vec<(&'a [u8], Vec<SectionRef>)>,
-}
-
-impl<'a> Groups<'a> {
-    pub fn new(program: &Program<'a>) -> Self {
-        let mut matched = vec![Vec::new(); program.script.patterns.len()];
-        let mut orphans: Vec<(&[u8], Vec<SectionRef>)> = Vec::new();
-        let mut indices = FxHashMap::default();
-        let mut family_indices = [None; Family::COUNT];
-        for &at in &program.live {
-            let section = program.section(at);
-            if let Some(PatternId(pattern)) = section.pattern {
-                matched[pattern as usize].push(at);
-                continue;
-            }
-            let name = section.output_name();
-            let mut by_name = || {
-                *indices.entry((name, section.has(SHF_ALLOC))).or_insert_with(|| {
-                    orphans.push((name, Vec::new()));
-                    orphans.len() - 1
-                })
-            };
-            let index = match section.family {
-                Family::Other => by_name(),
-                family => *family_indices[family as usize].get_or_insert_with(by_name),
-            };
-            orphans[index].1.push(at);
-        }
-
-        for (members, pattern) in matched.iter_mut().zip(&program.script.patterns) {
-            members.sort_by(|&a, &b| {
-                let orders = pattern.order.iter().map(|&key| compare(program, key, [a, b]));
-                orders.fold(Ordering::Equal, Ordering::then)
-            });
-        }
-        for (name, members) in &mut orphans {
-            if *name == b".text" {
-                members.sort_by_cached_key(|&at| program.section(at).family == Family::ColdText);
-            } else if array_kind(name).is_some() {
-                members.sort_by_cached_key(|&at| priority(program.section(at).name));
-            }
-        }
-        Self { matched, orphans }
-    }
-
-    /// Whether some section would, without a script, go into the one of this name.
-    pub fn has(&self, program: &Program<'_>, name: &[u8]) -> bool {
-        self.orphans.iter().any(|orphan| orphan.0 == name)
-            || self.matched.iter().flatten().any(|&at| program.section(at).output_name() == name)
-    }
-}
-
-fn compare(program: &Program<'_>, key: SortKey, pair: [SectionRef; 2]) -> Ordering {
-    let [a, b] = pair.map(|at| program.section(at));
-    match key {
-        SortKey::File => {
-            let [a, b] = pair.map(|at| program.source(at)).map(|file| (&file.path, &file.member));
-            a.cmp(&b)
-        }
-        SortKey::Name => a.name.cmp(b.name),
-        SortKey::Alignment => b.align.cmp(&a.align),
-        SortKey::InitPriority => priority(a.name).cmp(&priority(b.name)),
-    }
-}
-
-/// `.init_array.N` runs before larger numbers and those with none. `.ctors.N` counts down.
-fn priority(name: &[u8]) -> u32 {
-    const LAST: u32 = 65535;
-    let suffix = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
-    match std::str::from_utf8(suffix).ok().and_then(|digits| digits.parse().ok()) {
-        Some(n) if has_stem(name, b".ctors") || has_stem(name, b".dtors") => LAST.saturating_sub(n),
-        Some(n) => n,
-        None => LAST + 1,
     }
 }

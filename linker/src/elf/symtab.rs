@@ -2,11 +2,13 @@
 
 use super::Image;
 use crate::input::{InputSymbol, SymbolPlace, SymbolRef, Target};
+use crate::link_line::Locals;
 use crate::program::Program;
 use crate::put::Put;
-use crate::{Binding, Strip, Visibility};
+use crate::{Binding, Options, Strip, Visibility};
 use object::elf;
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
 pub struct SymbolTable {
@@ -14,7 +16,10 @@ pub struct SymbolTable {
     symbols: Vec<SymbolRef>,
     pub local_count: usize,
     pub strings_size: usize,
-    pub has_resolvers: bool,
+    /// Whether some symbol is of a kind that only GNU systems know.
+    pub has_gnu_kinds: bool,
+    /// With `--emit-relocs`, where each stands in `symbols`.
+    pub positions: FxHashMap<SymbolRef, u32>,
 }
 
 /// One object's share of the table.
@@ -23,9 +28,10 @@ struct Share {
     locals: Vec<SymbolRef>,
     globals: Vec<SymbolRef>,
     strings_size: usize,
-    has_resolvers: bool,
+    has_gnu_kinds: bool,
 }
 
+#[derive(Default)]
 pub struct SymbolEntry {
     name: u32,
     pub binding: u8,
@@ -46,11 +52,13 @@ impl SymbolTable {
         let mut symbols: Vec<_> = shares.iter().flat_map(|share| &share.locals).copied().collect();
         let local_count = symbols.len();
         symbols.extend(shares.iter().flat_map(|share| &share.globals));
+        let listed = if program.options.emit_relocations { &symbols[..] } else { &[] };
         Self {
+            positions: listed.iter().copied().zip(0..).collect(),
             symbols,
             local_count,
             strings_size: 1 + shares.iter().map(|share| share.strings_size).sum::<usize>(),
-            has_resolvers: shares.iter().any(|share| share.has_resolvers),
+            has_gnu_kinds: shares.iter().any(|share| share.has_gnu_kinds),
         }
     }
 
@@ -59,23 +67,55 @@ impl SymbolTable {
     }
 }
 
+/// `--retain-symbols-file`: the definitions that it does not list become local, unless a version
+/// script exports them by name.
+pub fn localise_unretained(program: &mut Program<'_>) {
+    let Some(names) = &program.options.retained else { return };
+    let mut kept: FxHashSet<&[u8]> = names.iter().map(Vec::as_slice).collect();
+    kept.extend(program.exports.iter().map(|export| program.symbol(export.symbol).name));
+    for symbol in program.objects.iter_mut().flat_map(|object| &mut object.symbols) {
+        let is_defined = !matches!(symbol.place, SymbolPlace::Undefined | SymbolPlace::Imported);
+        if is_defined && symbol.target == Target::Itself && !kept.contains(symbol.name) {
+            symbol.binding = Binding::Local;
+        }
+    }
+}
+
 fn share(program: &Program<'_>, object: u32) -> Share {
     let mut share = Share::default();
     for (symbol, index) in program.objects[object as usize].symbols.iter().zip(0..) {
         let at = SymbolRef { object, index };
         if symbol.target != Target::Itself
-            || symbol.place == SymbolPlace::Undefined
             || program.is_dropped(at)
-            || !symbol.is_named()
-            || (program.options.discard_locals && is_local(symbol))
+            || !is_listed(symbol, program.options)
         {
             continue;
         }
         share.strings_size += symbol.name.len() + 1;
-        share.has_resolvers |= symbol.kind == elf::STT_GNU_IFUNC;
+        share.has_gnu_kinds |= symbol.kind == elf::STT_GNU_IFUNC || is_unique(program, at);
         if is_local(symbol) { &mut share.locals } else { &mut share.globals }.push(at);
     }
     share
+}
+
+#[inline]
+fn is_listed(symbol: &InputSymbol<'_>, options: &Options) -> bool {
+    let is_local = symbol.binding == Binding::Local;
+    match options.locals {
+        // Relocations can name any other symbol by its section and an offset.
+        _ if options.emit_relocations => {
+            symbol.kind == elf::STT_TLS
+                || !(symbol.name.is_empty() || symbol.kind == elf::STT_SECTION)
+        }
+        _ if symbol.place == SymbolPlace::Undefined => false,
+        Locals::None if is_local => false,
+        Locals::All => !(symbol.name.is_empty() || symbol.kind == elf::STT_SECTION),
+        _ => symbol.is_named(),
+    }
+}
+
+fn is_unique(program: &Program<'_>, at: SymbolRef) -> bool {
+    program.objects[at.object as usize].unique_symbols.binary_search(&at.index).is_ok()
 }
 
 fn is_local(symbol: &InputSymbol<'_>) -> bool {
@@ -95,6 +135,10 @@ impl SymbolEntry {
 impl Image<'_> {
     pub(super) fn write_symbols(&self, out: &mut [u8]) {
         let mut out = &mut out[24..];
+        for (own, section) in self.layout.sections[..self.layout.section_symbols].iter().zip(1..) {
+            let (kind, value) = (elf::STT_SECTION, own.address);
+            SymbolEntry { kind, section, value, ..SymbolEntry::default() }.put(&mut out);
+        }
         let mut name = 1_u32;
         for &at in &self.symtab.symbols {
             self.symbol_entry(at, name).put(&mut out);
@@ -117,6 +161,7 @@ impl Image<'_> {
             name,
             binding: match symbol.binding {
                 _ if is_local(symbol) => elf::STB_LOCAL,
+                Binding::Weak if is_unique(&self.program, at) => elf::STB_GNU_UNIQUE,
                 Binding::Weak => elf::STB_WEAK,
                 _ => elf::STB_GLOBAL,
             },

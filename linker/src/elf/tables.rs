@@ -15,6 +15,7 @@ pub enum Table {
     DefinedVersions,
     NeededVersions,
     Relocations,
+    PackedRelocations,
     PltRelocations,
     FrameIndex,
     Plt,
@@ -27,7 +28,7 @@ pub enum Table {
 }
 
 impl Table {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Interpreter,
         Self::BuildId,
         Self::GnuHash,
@@ -38,6 +39,7 @@ impl Table {
         Self::DefinedVersions,
         Self::NeededVersions,
         Self::Relocations,
+        Self::PackedRelocations,
         Self::PltRelocations,
         Self::FrameIndex,
         Self::Plt,
@@ -63,6 +65,7 @@ impl Table {
             Self::DefinedVersions => (".gnu.version_d", elf::SHT_GNU_VERDEF, SHF_ALLOC, 4, 0),
             Self::NeededVersions => (".gnu.version_r", elf::SHT_GNU_VERNEED, SHF_ALLOC, 4, 0),
             Self::Relocations => (".rela.dyn", elf::SHT_RELA, SHF_ALLOC, 8, 24),
+            Self::PackedRelocations => (".relr.dyn", elf::SHT_RELR, SHF_ALLOC, 8, 8),
             Self::PltRelocations if is_dynamic => (".rela.plt", elf::SHT_RELA, SHF_ALLOC, 8, 24),
             Self::PltRelocations => (".rela.iplt", elf::SHT_RELA, SHF_ALLOC, 8, 24),
             Self::FrameIndex => (".eh_frame_hdr", elf::SHT_PROGBITS, SHF_ALLOC, 4, 0),

@@ -27,9 +27,16 @@ struct Task<'i> {
 }
 
 impl Image<'_> {
-    /// `buffer` holds [`Image::size`] zero bytes.
-    pub fn write(&self, buffer: &mut [u8]) -> Result<()> {
-        assert_eq!(buffer.len(), self.size(), "the buffer must have the image's size");
+    /// The file, in the format that the options or the script ask for.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.size()];
+        self.write(&mut bytes)?;
+        self.compress(&mut bytes);
+        let format = self.program.options.format.or(self.program.script.format);
+        crate::convert(bytes, format.unwrap_or_default())
+    }
+
+    fn write(&self, buffer: &mut [u8]) -> Result<()> {
         self.write_headers(buffer);
         let tasks = self.tasks(buffer).into_par_iter().with_max_len(1);
         let results: Vec<_> = tasks.map(|task| self.run(task)).collect();
@@ -92,7 +99,9 @@ impl Image<'_> {
             if !section.data.is_empty() {
                 out.copy_from_slice(&section.data);
             }
-            if at.object == own
+            if let Some(index) = output.relocates {
+                self.write_input_relocations(&self.layout.sections[index], out);
+            } else if at.object == own
                 && let Some(table) = self.layout.tables.at(at)
             {
                 self.write_table(table, out)?;
@@ -119,6 +128,7 @@ impl Image<'_> {
             Table::DefinedVersions => out.bytes(&symbols.defined_versions),
             Table::NeededVersions => out.bytes(&symbols.needed_versions),
             Table::Relocations => self.write_relocations(out),
+            Table::PackedRelocations => self.packed.write(out),
             Table::PltRelocations => self.write_plt_relocations(out),
             Table::FrameIndex => self.write_frame_index(out)?,
             Table::Plt => {

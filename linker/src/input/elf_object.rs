@@ -17,6 +17,9 @@ pub const SHF_GNU_RETAIN: u32 = 1 << 21;
 /// A common symbol under the medium code model.
 const SHN_X86_64_LCOMMON: u16 = 0xff02;
 
+/// The only symbol of an object that gcc has compiled with `-flto`.
+pub const GCC_LTO_MARKER: &[u8] = b"__gnu_lto_slim";
+
 /// The header of an ELF file, if it is for `architecture`.
 pub fn header(bytes: &[u8], architecture: Architecture) -> Result<&Header> {
     if Architecture::of_file(bytes) != Some(architecture) {
@@ -57,6 +60,9 @@ fn fill(object: &mut InputObject<'_>, options: &Options) -> Result<()> {
     }
     object.symbols.reserve_exact(symbols.len());
     for (index, symbol) in symbols.enumerate() {
+        if symbol.st_bind() == elf::STB_GNU_UNIQUE && !options.no_unique_symbols {
+            object.unique_symbols.push(index.0 as u32);
+        }
         object.symbols.push(read_symbol(symbol, index, &symbols, sections.len())?);
     }
     for (index, header) in sections.iter().enumerate() {
@@ -158,9 +164,9 @@ fn read_symbol<'a>(
         other => return Err(Error::damaged(format!("a symbol has binding {other}"))),
     };
     let name = symbol.name(Le, table.strings())?;
-    if name == b"__gnu_lto_slim" {
+    if name == GCC_LTO_MARKER {
         return Err(Error::new("it holds gcc's intermediate code and no machine code")
-            .help("compile it without `-flto`, or add `-ffat-lto-objects`"));
+            .help(crate::diagnosis::WITHOUT_LTO));
     }
     let (value, size) = (symbol.st_value(Le), symbol.st_size(Le));
     let place = match (table.symbol_section(Le, symbol, index)?, symbol.st_shndx(Le)) {

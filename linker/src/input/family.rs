@@ -66,6 +66,14 @@ impl Family {
         matches!(self, Self::LargeReadOnly | Self::LargeData | Self::LargeZeros)
     }
 
+    pub fn is_output_name(name: &[u8]) -> bool {
+        let family = |kind, flags| Self::of(name, kind, elf::SHF_ALLOC | flags);
+        let mut families = [elf::SHT_PROGBITS, elf::SHT_NOBITS]
+            .into_iter()
+            .flat_map(|kind| [family(kind, 0), family(kind, elf::SHF_TLS)]);
+        families.any(|family| family.output_name() == Some(name))
+    }
+
     pub fn output_name(self) -> Option<&'static [u8]> {
         Some(match self {
             Self::Text | Self::ColdText => b".text",

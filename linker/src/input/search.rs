@@ -1,11 +1,14 @@
 //! Turns a link line's inputs into files: finds libraries, and reads linker scripts, of which
 //! some stand in for a library.
 
-use crate::files::{as_text, read, read_text};
+use super::elf_object::{Header, header};
+use super::raw;
+use crate::files::{as_text, read};
 use crate::link_line::{Input, InputMode, InputName};
 use crate::script::{Includes, Script};
 use crate::{Architecture, Error, Files, InputFile, LinkLine, Options, Result, Toolchain};
-use object::{elf, macho};
+use object::read::elf::{FileHeader, Sym};
+use object::{LittleEndian as Le, elf, macho};
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 
@@ -73,7 +76,12 @@ pub fn find_inputs<'a>(
     for input in &line.inputs {
         search.add(input, None, 0)?;
     }
-    search.script.finish()?;
+    let has_script = line.inputs.iter().any(|input| matches!(input.name, InputName::Script(_)));
+    if let Some(path) = options.default_script.as_ref().filter(|_| !has_script) {
+        let name = InputName::Script(path.clone());
+        search.add(&Input { name, mode: InputMode::default() }, None, 0)?;
+    }
+    search.script.finish(options.sort_order);
     Ok((search.found, search.script))
 }
 
@@ -91,7 +99,7 @@ struct Search<'a> {
 
 const DEEPEST_SCRIPT: usize = 16;
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     fn add(&mut self, input: &Input, script: Option<&Path>, depth: usize) -> Result<()> {
         let directories = &self.directories;
         let (path, searched) = match (&input.name, script) {
@@ -99,29 +107,62 @@ impl Search<'_> {
             (InputName::Path(path), None) => (path.clone(), false),
             (InputName::Path(path), Some(from)) => (directories.named_in_script(path, from), true),
             (InputName::Script(path), _) => (directories.script(path, None)?, false),
+            (InputName::Addresses(path), _) => {
+                let bytes = read(directories.files, path)?;
+                let header = header(bytes, directories.options.architecture);
+                let added = header.and_then(|header| self.add_addresses(header, bytes, path));
+                return added.map_err(|error| error.at(path.display()));
+            }
+            (InputName::FastMath, _) => {
+                let path = directories.library(":crtfastmath.o", input.mode)?;
+                if directories.options.is_shared() && gcc_version(&path) >= Some(13) {
+                    return Ok(());
+                }
+                (path, true)
+            }
         };
         let file = InputFile { bytes: read(directories.files, &path)?, path, member: None };
-        let text = match (&input.name, Format::of(file.bytes)) {
-            (InputName::Script(_), _) => read_text(directories.files, &file.path)?,
-            (_, Some(format)) => {
-                self.found.push(Found { file, format, mode: input.mode, searched });
-                return Ok(());
-            }
-            _ => {
-                as_text(file.bytes).filter(|t| !t.is_empty()).ok_or_else(|| not_an_object(&file))?
-            }
+        let is_script = matches!(input.name, InputName::Script(_));
+        let file = if input.mode.is_raw && !is_script {
+            raw::wrap(file, directories.options)
+        } else {
+            file
         };
+        if let Some(format) = Format::of(file.bytes).filter(|_| !is_script) {
+            self.found.push(Found { file, format, mode: input.mode, searched });
+            return Ok(());
+        } else if !is_script && file.bytes.is_empty() {
+            return Err(not_an_object(&file));
+        }
         if depth == DEEPEST_SCRIPT {
             return Err(Error::new(format!("{file}: scripts nest more than {depth} deep"))
                 .help("check whether the script names itself"));
         }
         if self.seen.insert((file.path.clone(), input.mode.as_needed)) {
             let named =
-                self.script.add_file(&file.path, text, input.mode, &mut self.directories)?;
+                self.script.add_file(&file.path, file.bytes, input.mode, &mut self.directories);
+            let is_text = is_script || as_text(file.bytes).is_some();
+            let named =
+                named.map_err(|error| if is_text { error } else { not_an_object(&file) })?;
             named.iter().try_for_each(|named| self.add(named, Some(&file.path), depth + 1))?;
         }
         Ok(())
     }
+
+    /// `--just-symbols`: the global symbols of another image become plain numbers.
+    fn add_addresses(&mut self, header: &Header, bytes: &'a [u8], path: &Path) -> Result<()> {
+        let symbols = header.sections(Le, bytes)?.symbols(Le, bytes, elf::SHT_SYMTAB)?;
+        for symbol in symbols.iter().filter(|it| !(it.is_local() || it.is_undefined(Le))) {
+            let name = std::str::from_utf8(symbol.name(Le, symbols.strings())?);
+            self.script.add_number(name.map_err(Error::damaged)?, symbol.st_value(Le), path);
+        }
+        Ok(())
+    }
+}
+
+/// gcc keeps its own start files in a folder such as `12` or `13.2.0`.
+fn gcc_version(start_file: &Path) -> Option<u32> {
+    start_file.parent()?.file_name()?.to_str()?.split('.').next()?.parse().ok()
 }
 
 /// Where libraries and scripts are looked for.
@@ -132,12 +173,14 @@ struct Directories<'a> {
 }
 
 impl Directories<'_> {
-    /// A leading `=` stands for the sysroot.
     fn add(&mut self, directory: &Path) {
-        self.list.push(match directory.strip_prefix("=") {
-            Ok(rest) => self.options.sysroot.as_deref().unwrap_or(Path::new("/")).join(rest),
-            Err(_) => directory.into(),
-        });
+        self.list.push(self.in_sysroot(directory).unwrap_or_else(|| directory.into()));
+    }
+
+    /// A leading `=` stands for the sysroot.
+    fn in_sysroot(&self, path: &Path) -> Option<PathBuf> {
+        let rest = Path::new(path.to_str()?.strip_prefix('=')?);
+        Some(self.options.sysroot.as_deref().map_or_else(|| rest.into(), |root| under(root, rest)))
     }
 
     fn library(&self, name: &str, mode: InputMode) -> Result<PathBuf> {
@@ -168,7 +211,9 @@ impl Directories<'_> {
     }
 
     fn named_in_script(&self, path: &Path, script: &Path) -> PathBuf {
-        if path.is_absolute() {
+        if let Some(path) = self.in_sysroot(path) {
+            return path;
+        } else if path.is_absolute() {
             let root = self.options.sysroot.as_deref().filter(|root| script.starts_with(root));
             return root.map_or_else(|| path.into(), |root| under(root, path));
         }
@@ -179,6 +224,9 @@ impl Directories<'_> {
 
     /// Looks in the working directory, then in the list, and last beside the script `from`.
     fn script(&self, name: &Path, from: Option<&Path>) -> Result<PathBuf> {
+        if name.is_absolute() {
+            return Ok(name.into());
+        }
         let dirs = std::iter::once(Path::new("")).chain(self.list.iter().map(PathBuf::as_path));
         let mut paths = dirs.chain(from.and_then(Path::parent)).map(|dir| dir.join(name));
         paths.find(|path| self.files.exists(path)).ok_or_else(|| {
@@ -192,12 +240,14 @@ impl Directories<'_> {
 }
 
 impl<'a> Includes<'a> for Directories<'a> {
-    fn open(&self, name: &str, from: &Path) -> Result<(PathBuf, &'a str)> {
+    fn open(&self, name: &str, from: &Path) -> Result<(PathBuf, &'a [u8])> {
         let path = self.script(name.as_ref(), Some(from))?;
-        read_text(self.files, &path).map(|text| (path, text))
+        read(self.files, &path).map(|text| (path, text))
     }
 
     fn add_directory(&mut self, directory: &str) {
-        self.add(directory.as_ref());
+        if !self.options.only_given_dirs {
+            self.add(directory.as_ref());
+        }
     }
 }

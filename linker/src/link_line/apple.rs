@@ -164,7 +164,7 @@ impl Parser {
             "-dead_strip_dylibs" => self.strips_dylibs = true,
             "-S" => options.strip = options.strip.max(Strip::Debug),
             "-s" => options.strip = Strip::All,
-            "-x" => options.discard_locals = true,
+            "-x" => options.locals = super::Locals::None,
             "-sectcreate" => {
                 let specifier = [value()?, value()?].join(",");
                 let contents = crate::files::read(files, value()?.as_ref())?;

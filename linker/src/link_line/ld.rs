@@ -1,43 +1,29 @@
 //! The meaning of each `ld` option. Long options take one dash or two, and their value after `=`
 //! or as the next argument.
 
+use super::inert::{self, Inert};
+use super::values::{self, address, number};
 use super::{
-    BuildId, Dialect, Input, InputMode, InputName, LinkLine, Options, OutputFormat, OutputKind,
-    Strip, Symbolic, Wrap, missing_value, unknown_option,
+    BuildId, Dialect, Input, InputMode, InputName, LinkLine, Locals, Options, Orphans,
+    OutputFormat, OutputKind, Strip, Symbolic, Wrap, missing_value, unknown_option,
 };
+use crate::script::SortKey;
 use crate::{Architecture, Error, Files, Result};
 use object::elf;
 
-/// These ask for what is always done, or change only diagnostics, size or speed.
-#[rustfmt::skip]
-const FLAGS_WITHOUT_EFFECT: &[&str] = &[
-    "(", ")", "start-group", "end-group", "eh-frame-hdr", "no-eh-frame-hdr",
-    "no-copy-dt-needed-entries", "no-add-needed", "fatal-warnings",
-    "no-fatal-warnings", "warn-common", "no-warn-mismatch", "warn-execstack", "no-warn-execstack",
-    "no-warn-rwx-segments", "demangle", "no-demangle", "color-diagnostics", "no-color-diagnostics",
-    "sort-common", "discard-locals", "X", "discard-none", "nostdlib", "EL", "g", "threads",
-    "no-threads", "rosegment", "no-rosegment", "apply-dynamic-relocs", "no-apply-dynamic-relocs",
-    "no-keep-memory", "reduce-memory-overheads", "gdb-index", "no-gdb-index", "fork", "no-fork",
-    "pic-veneer", "warn-rwx-segments", "check-sections", "warn-section-align",
-];
+/// The letters that may have their value attached, as in `-lm`, `-O1` and `-znow`.
+const LETTERS: &str = "lLOzTmuRoehIFfb";
 
-/// Likewise, with a value.
+/// Long options that brine lacks, and that with one dash would pass for a letter and its value.
 #[rustfmt::skip]
-const VALUES_WITHOUT_EFFECT: &[&str] = &[
-    "O", "icf", "rpath-link", "plugin", "thread-count", "compress-debug-sections",
-    "pack-dyn-relocs", "sort-section", "error-limit",
-];
-
-#[rustfmt::skip]
-const KEYWORDS_WITHOUT_EFFECT: &[&str] = &[
-    "combreloc", "nocombreloc", "separate-code", "noseparate-code", "separate-loadable-segments",
-    "pack-relative-relocs", "nopack-relative-relocs", "start-stop-gc", "nostart-stop-gc",
-    "keep-text-section-prefix", "nokeep-text-section-prefix", "nognustack",
+const LOOKALIKES: &[&str] = &[
+    "unique", "mllvm", "Trodata-segment", "Tldata-segment", "help", "be8", "load-pass-plugin",
 ];
 
 pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Result<LinkLine> {
     let mut parser = Parser::default();
     parser.options.output = "a.out".into();
+    parser.options.is_hosted = dialect == Dialect::Cc;
     let mut args = args.iter().map(String::as_str);
     while let Some(arg) = args.next() {
         let Some(body) = arg.strip_prefix('-') else {
@@ -46,36 +32,43 @@ pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Res
         };
         let long = body.strip_prefix('-').unwrap_or(body);
         let (name, attached) = long.split_once('=').map_or((long, None), |(n, v)| (n, Some(v)));
-        if parser.flag(long)? {
-            continue;
-        }
         let mut value = || attached.or_else(|| args.next()).ok_or_else(|| missing_value(arg));
-        if parser.valued(name, &mut value)? {
-            continue;
-        }
-        // What is left is a letter with its value attached: `-lm`, `-O1`, `-znow`.
-        match body.split_at_checked(1) {
-            // A dash marks a long option that we lack: no symbol has one.
-            Some(("u", rest)) if rest.contains('-') => return Err(unknown_option(arg)),
-            Some((letter @ ("l" | "L" | "O" | "z" | "T" | "m" | "u" | "R"), rest)) => {
-                parser.valued(letter, &mut || Ok(rest))?;
+        if let Some((letter @ ("L" | "l"), rest)) = body.split_at_checked(1)
+            && !rest.is_empty()
+            && !(matches!(name, "library" | "library-path") || LOOKALIKES.contains(&name))
+        {
+            // A library or a folder can have any name, such as `=/lib` or that of a long option.
+            parser.valued(letter, &mut || Ok(rest), files)?;
+        } else if !(parser.flag(long)? || parser.valued(name, &mut value, files)?) {
+            match (inert::find(long), body.split_at_checked(1)) {
+                (Some(Inert::Whole), _) => {}
+                (Some(Inert::WithValue), _) => _ = value()?,
+                // A dash marks a long option that we lack: only paths and keywords have one.
+                (None, Some((letter, rest)))
+                    if LETTERS.contains(letter)
+                        && !LOOKALIKES.contains(&name)
+                        && (!name.contains('-')
+                            || "zTRI".contains(letter)
+                            || name.contains('/')) =>
+                {
+                    parser.valued(letter, &mut || Ok(rest), files)?;
+                }
+                _ => return Err(unknown_option(arg)),
             }
-            _ => return Err(unknown_option(arg)),
         }
     }
     let Parser { mut options, inputs, emulation, .. } = parser;
+    if options.emit_relocations && options.strip == Strip::All {
+        return Err(Error::new("`--emit-relocs` needs the symbols that `--strip-all` removes")
+            .help("set `strip = \"debuginfo\"` or `false` in the profile"));
+    }
     let of_input = |input: &Input| match &input.name {
-        InputName::Path(path) => Architecture::of_file(files.map(path).ok()?),
+        InputName::Path(path) if !input.mode.is_raw => Architecture::of_file(files.map(path).ok()?),
         _ => None,
     };
     options.architecture =
         emulation.or_else(|| inputs.iter().find_map(of_input)).unwrap_or_default();
     Ok(LinkLine { options, dialect, inputs })
-}
-
-fn emulation(name: &str) -> Result<Architecture> {
-    let found = Architecture::ALL.into_iter().find(|a| a.facts().emulations.contains(&name));
-    found.ok_or_else(|| unknown_option(&format!("-m{name}")))
 }
 
 #[derive(Default)]
@@ -85,6 +78,8 @@ struct Parser {
     emulation: Option<Architecture>,
     mode: InputMode,
     saved_modes: Vec<InputMode>,
+    /// The rules for undefined symbols, as they were before `--warn-unresolved-symbols`.
+    reporting: (Option<bool>, Option<bool>),
 }
 
 impl Parser {
@@ -118,7 +113,15 @@ impl Parser {
             "no-relax" => options.no_relax = true,
             "strip-debug" | "S" => options.strip = options.strip.max(Strip::Debug),
             "strip-all" | "s" => options.strip = Strip::All,
-            "discard-all" | "x" => options.discard_locals = true,
+            "discard-all" | "x" => options.locals = Locals::None,
+            "discard-locals" | "X" => options.locals = Locals::Named,
+            "discard-none" => options.locals = Locals::All,
+            "emit-relocs" | "q" => options.emit_relocations = true,
+            "eh-frame-hdr" => options.no_frame_index = false,
+            "no-eh-frame-hdr" => options.no_frame_index = true,
+            "gnu-unique" => options.no_unique_symbols = false,
+            "no-gnu-unique" => options.no_unique_symbols = true,
+            "nostdlib" => options.only_given_dirs = true,
             "export-dynamic" | "E" => options.export_all = true,
             "no-export-dynamic" => options.export_all = false,
             "Bno-symbolic" => options.symbolic = Symbolic::Nothing,
@@ -130,24 +133,45 @@ impl Parser {
             "no-allow-shlib-undefined" => options.allow_undefined_in_libraries = Some(false),
             "no-undefined" => options.allow_undefined = Some(false),
             "warn-unresolved-symbols" => {
+                self.reporting = (options.allow_undefined, options.allow_undefined_in_libraries);
                 options.allow_undefined = Some(true);
                 options.allow_undefined_in_libraries = Some(true);
             }
+            "error-unresolved-symbols" => {
+                (options.allow_undefined, options.allow_undefined_in_libraries) = self.reporting;
+            }
             "allow-multiple-definition" => options.allow_duplicates = true,
+            "no-allow-multiple-definition" => options.allow_duplicates = false,
             "no-undefined-version" => options.check_version_script = true,
             "undefined-version" => options.check_version_script = false,
             "no-dynamic-linker" => options.no_interpreter = true,
             "enable-new-dtags" => options.inherited_run_paths = false,
             "disable-new-dtags" => options.inherited_run_paths = true,
-            "nmagic" | "n" | "omagic" | "N" => options.is_unpaged = true,
+            "nmagic" | "n" | "omagic" | "N" => {
+                options.is_all_writable |= matches!(name, "omagic" | "N");
+                (options.is_unpaged, self.mode.only_static) = (true, true);
+            }
+            "no-nmagic" => options.is_unpaged = options.is_all_writable,
+            "no-omagic" => options.is_unpaged &= !std::mem::take(&mut options.is_all_writable),
+            "rosegment" => options.constants_with_code = false,
+            "no-rosegment" => options.constants_with_code = true,
+            "check-sections" => options.allow_overlaps = false,
+            "no-check-sections" => options.allow_overlaps = true,
+            "enable-non-contiguous-regions" => options.spills = true,
             "fix-cortex-a53-843419" => options.fix_cortex_a53_843419 = true,
             "no-fix-cortex-a53-843419" => options.fix_cortex_a53_843419 = false,
             "print-map" | "M" => options.print_map = true,
             "print-memory-usage" => options.print_memory_usage = true,
+            "print-gc-sections" => (options.print_garbage, options.garbage_file) = (true, None),
+            "no-print-gc-sections" => options.print_garbage = false,
+            "cref" => options.cross_references = true,
+            "trace" | "t" => options.print_inputs = true,
+            "fatal-warnings" => options.fatal_warnings = true,
+            "no-fatal-warnings" => options.fatal_warnings = false,
+            "no-warnings" | "w" => options.no_warnings = true,
             "build-id" => options.build_id = BuildId::Hash(20),
             "no-build-id" => options.build_id = BuildId::None,
-            _ if name.starts_with("threads=") || name.starts_with("color-diagnostics=") => {}
-            _ => return Ok(FLAGS_WITHOUT_EFFECT.contains(&name)),
+            _ => return Ok(false),
         }
         Ok(true)
     }
@@ -157,6 +181,7 @@ impl Parser {
         &mut self,
         name: &str,
         value: &mut dyn FnMut() -> Result<&'v str>,
+        files: &dyn Files,
     ) -> Result<bool> {
         let options = &mut self.options;
         match name {
@@ -164,7 +189,14 @@ impl Parser {
             "l" | "library" => self.input(InputName::Library(value()?.into())),
             "L" | "library-path" => options.library_dirs.push(value()?.into()),
             "sysroot" => options.sysroot = Some(value()?.into()),
-            "e" | "entry" => options.entry = Some(value()?.into()),
+            "e" | "entry" => {
+                let mut entry = value()?;
+                if let Ok(address) = number(entry) {
+                    entry = "__entry_address";
+                    options.defined.push(format!("{entry}={address}"));
+                }
+                options.entry = Some(entry.into());
+            }
             "init" => options.init = Some(value()?.into()),
             "fini" => options.fini = Some(value()?.into()),
             "u" | "undefined" => options.undefined.push(value()?.into()),
@@ -185,12 +217,45 @@ impl Parser {
             "exclude-libs" => {
                 options.unexported_archives.extend(value()?.split([',', ':']).map(Into::into));
             }
-            "plugin-opt" => options.plugin_options.push(value()?.into()),
-            "build-id" => options.build_id = build_id(value()?)?,
+            "f" | "auxiliary" => options.loader_names.push((elf::DT_AUXILIARY, value()?.into())),
+            "F" | "filter" => options.loader_names.push((elf::DT_FILTER, value()?.into())),
+            "audit" => options.loader_names.push((elf::DT_AUDIT, value()?.into())),
+            "P" | "depaudit" => options.loader_names.push((elf::DT_DEPAUDIT, value()?.into())),
+            "plugin-opt" => match value()? {
+                tuning if inert::is_tuning(tuning) => options.plugin_options.push(tuning.into()),
+                other => return Err(unknown_option(&format!("--plugin-opt={other}"))),
+            },
+            "build-id" => options.build_id = values::build_id(value()?)?,
+            "package-metadata" => options.package_metadata = values::package_metadata(value()?)?,
+            "symbol-ordering-file" => options.symbol_order = values::symbol_list(files, value()?)?,
+            "retain-symbols-file" => options.retained = Some(values::symbol_list(files, value()?)?),
+            "just-symbols" => self.input(InputName::Addresses(value()?.into())),
+            "b" | "format" => self.mode.set_format(value()?)?,
+            "compress-debug-sections" => {
+                options
+                    .compressions
+                    .push((".debug_*".into(), values::compression(name, value()?)?));
+            }
+            "compress-sections" => {
+                let text = value()?;
+                let (sections, method) = text.split_once('=').unwrap_or(("", text));
+                options.compressions.push((sections.into(), values::compression(name, method)?));
+            }
+            "pack-dyn-relocs" => match value()? {
+                "none" => options.pack_relocations = options.needs_packing_glibc,
+                "relr" => options.pack_relocations = true,
+                other => return Err(unknown_option(&format!("--pack-dyn-relocs={other}"))),
+            },
+            "sort-section" => match value()? {
+                "name" => options.sort_order = Some(SortKey::Name),
+                "alignment" => options.sort_order = Some(SortKey::Alignment),
+                other => return Err(unknown_option(&format!("--sort-section={other}"))),
+            },
             "image-base" | "Ttext-segment" => options.image_base = Some(number(value()?)?),
             "hash-style" => match value()? {
-                "gnu" => options.sysv_hash = false,
-                "sysv" | "both" => options.sysv_hash = true,
+                style @ ("gnu" | "sysv" | "both") => {
+                    (options.sysv_hash, options.no_gnu_hash) = (style != "gnu", style == "sysv");
+                }
                 other => return Err(unknown_option(&format!("--hash-style={other}"))),
             },
             "unresolved-symbols" => {
@@ -204,9 +269,10 @@ impl Parser {
                 options.allow_undefined = Some(in_objects);
                 options.allow_undefined_in_libraries = Some(in_libraries);
             }
-            "m" => self.emulation = Some(emulation(value()?)?),
+            "m" => self.emulation = Some(values::emulation(value()?)?),
             "z" => self.keyword(value()?)?,
             "T" | "script" => self.input(InputName::Script(value()?.into())),
+            "dT" | "default-script" => options.default_script = Some(value()?.into()),
             "Ttext" | "Tdata" | "Tbss" => {
                 options.section_starts.push((format!(".{}", &name[1..]), address(value()?)?));
             }
@@ -219,13 +285,17 @@ impl Parser {
                 options.section_starts.push((section.into(), address(start)?));
             }
             "orphan-handling" => match value()? {
-                "place" | "warn" => options.refuse_orphans = false,
-                "error" => options.refuse_orphans = true,
+                "place" => options.orphans = Orphans::Place,
+                "warn" => options.orphans = Orphans::Warn,
+                "error" => options.orphans = Orphans::Refuse,
                 other => return Err(unknown_option(&format!("--orphan-handling={other}"))),
             },
             "oformat" => options.format = Some(OutputFormat::named(value()?)?),
             "Map" => options.map_file = Some(value()?.into()),
-            _ if VALUES_WITHOUT_EFFECT.contains(&name) => _ = value()?,
+            "print-gc-sections" => {
+                (options.print_garbage, options.garbage_file) = (true, Some(value()?.into()));
+            }
+            "O" => _ = value()?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -256,52 +326,30 @@ impl Parser {
             ("initfirst", "") => options.loader_flags |= elf::DF_1_INITFIRST,
             ("interpose", "") => options.loader_flags |= elf::DF_1_INTERPOSE,
             ("global", "") => options.loader_flags |= elf::DF_1_GLOBAL,
+            ("nodump", "") => options.loader_flags |= elf::DF_1_NODUMP,
+            ("loadfltr", "") => options.loader_flags |= elf::DF_1_LOADFLTR,
+            ("globalaudit", "") => options.loader_flags |= elf::DF_1_GLOBAUDIT,
             ("stack-size", size) => options.stack_size = number(size)?,
-            ("max-page-size" | "common-page-size", size) => {
-                let size = number(size)?;
-                if !size.is_power_of_two() || size > 1 << 30 {
-                    return Err(Error::new(format!("`-z {keyword}` is no page size"))
-                        .help("give a power of two, such as 0x4000"));
-                }
-                options.page_size = options.page_size.max(Some(size));
+            ("max-page-size", size) => options.page_size = Some(values::page_size(keyword, size)?),
+            ("common-page-size", size) => {
+                options.common_page_size = Some(values::page_size(keyword, size)?);
             }
-            _ if KEYWORDS_WITHOUT_EFFECT.contains(&keyword) => {}
+            ("separate-code" | "separate-loadable-segments", "") => options.separate_pages = true,
+            ("noseparate-code", "") => options.separate_pages = false,
+            ("nognustack", "") => options.no_stack_segment = true,
+            ("pack-relative-relocs", "") => {
+                (options.pack_relocations, options.needs_packing_glibc) = (true, true);
+            }
+            ("nopack-relative-relocs", "") => {
+                options.pack_relocations &= !std::mem::take(&mut options.needs_packing_glibc);
+            }
+            ("start-stop-gc", "") => options.collect_bounded = true,
+            ("nostart-stop-gc", "") => options.collect_bounded = false,
+            ("keep-text-section-prefix", "") => options.keep_text_prefixes = true,
+            ("nokeep-text-section-prefix", "") => options.keep_text_prefixes = false,
+            _ if inert::is_keyword(keyword) => {}
             _ => return Err(unknown_option(&format!("-z {keyword}"))),
         }
         Ok(())
     }
-}
-
-fn number(text: &str) -> Result<u64> {
-    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.parse(),
-    }
-    .map_err(|_| {
-        Error::new(format!("`{text}` in a linker option is not a number"))
-            .help("write it in decimal, or in hexadecimal after 0x")
-    })
-}
-
-/// `-Ttext` and the like take hexadecimal, with or without `0x`.
-fn address(text: &str) -> Result<u64> {
-    number(&format!("0x{}", text.trim_start_matches("0x").trim_start_matches("0X")))
-}
-
-fn build_id(style: &str) -> Result<BuildId> {
-    let hex_bytes = |digits: &str| -> Option<Vec<u8>> {
-        let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-        (0..digits.len()).step_by(2).map(byte).collect()
-    };
-    Ok(match style {
-        "none" => BuildId::None,
-        "fast" => BuildId::Hash(8),
-        "md5" | "uuid" => BuildId::Hash(16),
-        "sha1" | "tree" => BuildId::Hash(20),
-        "sha256" => BuildId::Hash(32),
-        _ => match style.strip_prefix("0x").and_then(hex_bytes) {
-            Some(bytes) => BuildId::Given(bytes),
-            None => return Err(unknown_option(&format!("--build-id={style}"))),
-        },
-    })
 }

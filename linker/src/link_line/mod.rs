@@ -5,12 +5,15 @@
 
 mod apple;
 mod cc;
+mod inert;
 mod ld;
+mod values;
 
 pub(crate) use apple::{Apple, AppleInput};
 
 use crate::files::read_text;
 use crate::macho::Loading;
+use crate::script::SortKey;
 use crate::{Architecture, Error, Files, Result};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -68,17 +71,27 @@ pub struct Options {
     /// The values of `-plugin-opt`, such as `O3` and `mcpu=x86-64`.
     pub plugin_options: Vec<String>,
 
-    /// Where the caller is to save [`crate::Image::map`], and whether it is to show it.
+    /// Where two of [`crate::Image::reports`] are to be saved.
     pub map_file: Option<PathBuf>,
-    pub print_map: bool,
-    /// Whether the caller is to show [`crate::Image::memory_usage`].
-    pub print_memory_usage: bool,
+    pub garbage_file: Option<PathBuf>,
+    pub(crate) print_map: bool,
+    pub(crate) print_memory_usage: bool,
+    pub(crate) print_garbage: bool,
+    pub(crate) print_inputs: bool,
+    pub(crate) cross_references: bool,
+    pub(crate) fatal_warnings: bool,
+    pub(crate) no_warnings: bool,
 
+    /// Whether a C compiler would link it, and so an operating system will load it.
+    pub(crate) is_hosted: bool,
     /// Present if the output is Mach-O.
     pub(crate) apple: Option<Apple>,
     pub(crate) format: Option<OutputFormat>,
     pub(crate) library_dirs: Vec<PathBuf>,
     pub(crate) sysroot: Option<PathBuf>,
+    /// `-nostdlib`: a script's `SEARCH_DIR` does not count.
+    pub(crate) only_given_dirs: bool,
+    pub(crate) default_script: Option<PathBuf>,
 
     pub(crate) entry: Option<String>,
     pub(crate) init: Option<String>,
@@ -106,6 +119,9 @@ pub struct Options {
     pub(crate) version_scripts: Vec<PathBuf>,
     pub(crate) check_version_script: bool,
     pub(crate) unexported_archives: Vec<String>,
+    /// `--retain-symbols-file`: the only symbols that stay global.
+    pub(crate) retained: Option<Vec<Vec<u8>>>,
+    pub(crate) no_unique_symbols: bool,
 
     pub(crate) interpreter: Option<String>,
     pub(crate) no_interpreter: bool,
@@ -116,24 +132,80 @@ pub struct Options {
     pub(crate) bind_now: bool,
     /// `DF_1_*` bits.
     pub(crate) loader_flags: u32,
+    /// Further entries of the dynamic section: a `DT_*`, and a library's name.
+    pub(crate) loader_names: Vec<(u32, String)>,
     pub(crate) sysv_hash: bool,
+    pub(crate) no_gnu_hash: bool,
+    pub(crate) pack_relocations: bool,
+    /// Whether to ask for a glibc that can read packed relocations.
+    pub(crate) needs_packing_glibc: bool,
     pub(crate) text_relocations: bool,
 
     pub(crate) collect_garbage: bool,
+    /// `-z start-stop-gc`: `__start_NAME` does not keep the sections called `NAME`.
+    pub(crate) collect_bounded: bool,
     pub(crate) no_relax: bool,
     pub(crate) no_relro: bool,
     pub(crate) executable_stack: bool,
     pub(crate) stack_size: u64,
+    pub(crate) no_stack_segment: bool,
     pub(crate) page_size: Option<u64>,
+    common_page_size: Option<u64>,
+    /// Whether segments share no page of the file, even one of the largest size.
+    pub(crate) separate_pages: bool,
+    /// `--no-rosegment`
+    pub(crate) constants_with_code: bool,
+    /// `--omagic`: all that is loaded can be written and run.
+    pub(crate) is_all_writable: bool,
     /// `--nmagic`: segments are not aligned to pages.
     pub(crate) is_unpaged: bool,
     /// `-Ttext` and the like: output sections with their addresses.
     pub(crate) section_starts: Vec<(String, u64)>,
-    pub(crate) refuse_orphans: bool,
+    pub(crate) orphans: Orphans,
+    pub(crate) allow_overlaps: bool,
+    /// `--enable-non-contiguous-regions`
+    pub(crate) spills: bool,
+    /// `--sort-section`
+    pub(crate) sort_order: Option<SortKey>,
+    /// The symbols whose sections come first.
+    pub(crate) symbol_order: Vec<Vec<u8>>,
+    pub(crate) keep_text_prefixes: bool,
     pub(crate) fix_cortex_a53_843419: bool,
     pub(crate) image_base: Option<u64>,
     pub(crate) build_id: BuildId,
-    pub(crate) discard_locals: bool,
+    pub(crate) package_metadata: Vec<u8>,
+    pub(crate) no_frame_index: bool,
+    pub(crate) locals: Locals,
+    pub(crate) emit_relocations: bool,
+    /// Patterns for the names of output sections. The last that matches holds.
+    pub(crate) compressions: Vec<(String, Compression)>,
+}
+
+/// What becomes of sections that a script does not place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Orphans {
+    #[default]
+    Place,
+    Warn,
+    Refuse,
+}
+
+/// The local symbols that the image lists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Locals {
+    None,
+    /// All but an assembler's temporary labels.
+    #[default]
+    Named,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Compression {
+    None,
+    /// With a level from 0 to 9.
+    Zlib(u8),
+    Zstd,
 }
 
 /// `-Bsymbolic` and its relatives: the exports that a shared library binds to its own definitions.
@@ -177,6 +249,10 @@ pub(crate) enum InputName {
     Library(String),
     /// What follows `-T`.
     Script(PathBuf),
+    /// `--just-symbols`: an image whose symbols' addresses are wanted.
+    Addresses(PathBuf),
+    /// gcc's start file for `-ffast-math`, which since gcc 13 stays out of shared libraries.
+    FastMath,
 }
 
 /// The positional options in force at an input.
@@ -185,6 +261,8 @@ pub(crate) struct InputMode {
     pub only_static: bool,
     pub as_needed: bool,
     pub whole_archive: bool,
+    /// `--format=binary`
+    pub is_raw: bool,
     /// For a Mach-O library.
     pub loading: Loading,
 }
@@ -206,8 +284,25 @@ impl LinkLine {
                 ld::parse(rest, Dialect::Ld, files)
             }
             _ if dialect == Dialect::Ld => ld::parse(&args, dialect, files),
-            _ => ld::parse(&expand_response_files(cc::to_ld(&args)?, files)?, dialect, files),
+            _ => {
+                let (args, implied) = cc::to_ld(&args)?;
+                let mut line = ld::parse(&expand_response_files(args, files)?, dialect, files)?;
+                line.inputs.extend(implied.map(|name| Input { name, mode: InputMode::default() }));
+                Ok(line)
+            }
         }
+    }
+}
+
+impl InputMode {
+    /// By the name that `--format` and `TARGET` use.
+    pub(crate) fn set_format(&mut self, name: &str) -> Result<()> {
+        self.is_raw = name == "binary";
+        if self.is_raw || name == "default" || name.starts_with("elf") {
+            return Ok(());
+        }
+        Err(Error::new(format!("brine cannot read the format `{name}`"))
+            .help("choose `binary` or `elf`"))
     }
 }
 
@@ -236,7 +331,11 @@ impl Options {
     /// What a segment's address and its offset in the file must agree modulo.
     pub(crate) fn page_size(&self) -> u64 {
         let usual = self.architecture.facts().largest_page;
-        self.page_size.map_or(usual, |given| given.max(crate::arch::SMALLEST_PAGE))
+        self.page_size.unwrap_or(usual)
+    }
+
+    pub(crate) fn common_page_size(&self) -> u64 {
+        self.common_page_size.unwrap_or(crate::arch::SMALLEST_PAGE).min(self.page_size())
     }
 
     pub(crate) fn section_start(&self, section: &[u8]) -> Option<u64> {

@@ -7,6 +7,7 @@ use super::fixups::{Encoded, Fixup};
 use super::layout::file_offset;
 use super::symtab::{self, Symbols};
 use super::{Image, export_trie, signature};
+use crate::link_line::Locals;
 use crate::put::Put;
 use crate::{Result, Strip};
 use object::macho;
@@ -67,7 +68,7 @@ impl Image<'_> {
         edit.function_starts = append(file, &self.function_starts(), 8);
         edit.data_in_code = append(file, &[], 8);
 
-        let has_locals = options.strip != Strip::All && !options.discard_locals;
+        let has_locals = options.strip != Strip::All && options.locals != Locals::None;
         let locals = if has_locals { symbols.locals.as_slice() } else { &[] };
         let lists = [locals, &symbols.exported, &symbols.imported];
         let (table, strings) = symtab::write(&lists);

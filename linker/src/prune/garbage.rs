@@ -65,9 +65,12 @@ impl<'p> Marker<'p> {
                 if section.state == State::Discarded || section.has(elf::SHF_LINK_ORDER) {
                     continue;
                 }
-                if !program.options.collect_garbage || is_root(program, section) {
+                if !program.options.collect_garbage || is_root(section) {
                     self.mark(at, &mut work);
-                } else if section.can_have_boundaries() {
+                } else if section.can_have_boundaries()
+                    // glibc relies on this whatever the options say.
+                    && (!program.options.collect_bounded || section.name.starts_with(b"__libc_"))
+                {
                     self.by_name.entry(section.name).or_default().0.push(at);
                 }
             }
@@ -132,17 +135,19 @@ impl<'p> Marker<'p> {
 
 /// Whether all of a live section is in use, and not only what relocations name.
 pub fn is_kept_whole(program: &Program<'_>, section: &InputSection<'_>) -> bool {
-    is_root(program, section) || section.can_have_boundaries() || program.options.is_for_macos()
+    is_root(section) || section.can_have_boundaries() || program.options.is_for_macos()
 }
 
-fn is_root(program: &Program<'_>, section: &InputSection<'_>) -> bool {
+fn is_root(section: &InputSection<'_>) -> bool {
     let is_run_by_the_loader = match section.family {
         Family::Constructors | Family::Destructors => true,
-        Family::Other => matches!(section.name, b".init" | b".fini" | b".preinit_array"),
+        Family::Other => {
+            matches!(section.name, b".init" | b".fini" | b".preinit_array" | b".jcr")
+                || (elf::SHT_INIT_ARRAY..=elf::SHT_PREINIT_ARRAY).contains(&section.kind)
+        }
         _ => false,
     };
     is_run_by_the_loader
-        || section.pattern.is_some_and(|id| program.script.pattern(id).keeps)
         || !section.has(elf::SHF_ALLOC)
         || section.has(SHF_GNU_RETAIN)
         || section.kind == elf::SHT_NOTE

@@ -2,8 +2,9 @@
 
 use super::table::{Global, Globals};
 use crate::error::demangle;
-use crate::files::read_text;
+use crate::files::read;
 use crate::link_line::Symbolic;
+use crate::script::Script;
 use crate::script::versions::{Scope, VersionScript};
 use crate::{Error, Files, InputFile, Options, Result, Visibility};
 
@@ -15,11 +16,11 @@ pub struct ExportRules<'a> {
 }
 
 impl<'a> ExportRules<'a> {
-    pub fn read(options: &'a Options, files: &'a dyn Files) -> Result<Self> {
+    pub fn read(options: &'a Options, files: &'a dyn Files, scripts: &Script<'a>) -> Result<Self> {
         let read = |paths: &[std::path::PathBuf]| {
             let mut script = VersionScript::default();
             for path in paths {
-                script.add_script(path, read_text(files, path)?)?;
+                script.add_script(path, read(files, path)?)?;
             }
             Ok::<_, Error>(script)
         };
@@ -28,6 +29,14 @@ impl<'a> ExportRules<'a> {
             listed.add_pattern(pattern, Scope::Global(None));
         }
         let mut script = read(&options.version_scripts)?;
+        for &(ref name, text) in &scripts.version_scripts {
+            script.add_script(name, text)?;
+        }
+        if let Some(retained) = &options.retained {
+            let names = retained.iter().filter_map(|name| std::str::from_utf8(name).ok());
+            names.for_each(|name| script.add_pattern(name, Scope::Global(None)));
+            script.add_pattern("*", Scope::Local);
+        }
         if let Some(apple) = &options.apple {
             apple.unexported.iter().for_each(|pattern| script.add_pattern(pattern, Scope::Local));
             if let Some(exported) = &apple.exported {

@@ -119,7 +119,7 @@ impl<'a> Resolver<'a> {
             options,
             files,
             globals: Globals::default(),
-            exports: ExportRules::read(options, files)?,
+            exports: ExportRules::read(options, files, &script)?,
             in_effect: vec![false; script.assignments.len()],
             script,
             objects: Vec::new(),

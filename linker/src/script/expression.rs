@@ -1,5 +1,6 @@
 //! The expressions of linker scripts. Values are 64 bits wide and wrap around.
 
+#[derive(Clone)]
 pub enum Expression<'a> {
     Number(u64),
     /// The location counter.
@@ -12,12 +13,13 @@ pub enum Expression<'a> {
     Length(&'a str),
     HeadersSize,
     LargestPage,
+    CommonPage,
     Unary(Unary, Box<Self>),
     Binary(Binary, Box<[Self; 2]>),
     /// A condition and its two values.
     Choice(Box<[Self; 3]>),
     /// A condition and a message. The value is the location counter.
-    Assert(Box<Self>, &'a str),
+    Assert(Box<Self>, &'a [u8]),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,6 +67,28 @@ pub enum Binary {
 impl Expression<'_> {
     pub fn binary(operator: Binary, left: Self, right: Self) -> Self {
         Self::Binary(operator, Box::new([left, right]))
+    }
+
+    /// The value, if it depends on nothing.
+    pub fn as_constant(&self) -> Option<u64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Unary(operator, operand) => Some(operator.apply(operand.as_constant()?)),
+            Self::Binary(operator, operands) => {
+                operator.apply(operands[0].as_constant()?, operands[1].as_constant()?)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn reads_dot(&self) -> bool {
+        match self {
+            Self::Dot => true,
+            Self::Unary(_, operand) => operand.reads_dot(),
+            Self::Binary(_, operands) => operands.iter().any(Self::reads_dot),
+            Self::Choice(parts) => parts.iter().any(Self::reads_dot),
+            _ => false,
+        }
     }
 
     /// Whether the value is an address in the image, which moves if that is loaded elsewhere.

@@ -1,4 +1,4 @@
-//! Shell-style patterns, with `*`, `?` and `[a-z]`.
+//! Shell-style patterns, with `*`, `?`, `[a-z]`, and `\` before a character that is to mean itself.
 
 /// Only the latest `*` is ever retried, so the time is at most quadratic.
 pub fn matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
@@ -28,10 +28,13 @@ pub fn matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
 /// What follows the pattern's first element, if that element matches `byte`.
 fn match_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
     let (&first, rest) = pattern.split_first()?;
-    if first != b'[' {
+    if let (b'\\', [plain, after @ ..]) = (first, rest) {
+        return (*plain == byte).then_some(after);
+    } else if first != b'[' {
         return (first == b'?' || first == byte).then_some(rest);
     }
-    let end = rest.iter().position(|&c| c == b']')?;
+    // The first character of a class may be `]`.
+    let end = 1 + rest.iter().skip(1).position(|&c| c == b']')?;
     let negated = matches!(rest[0], b'!' | b'^');
     let mut class = &rest[usize::from(negated)..end];
     let mut found = false;

@@ -6,14 +6,18 @@
 pub mod expression;
 pub mod glob;
 mod parse;
+mod pattern;
 mod tokens;
 pub mod versions;
 
 pub use parse::Includes;
+pub use pattern::{Pattern, PatternId, SortKey};
 pub use tokens::Location;
 
-use crate::{Error, InputFile, OutputFormat, Result};
+use crate::{Error, OutputFormat, Result};
 use expression::Expression;
+use pattern::Class;
+use tokens::Tokens;
 
 #[derive(Default)]
 pub struct Script<'a> {
@@ -27,7 +31,17 @@ pub struct Script<'a> {
     pub has_sections: bool,
     /// In the order in which they take effect.
     pub commands: Vec<Command<'a>>,
-    insertions: Vec<Insertion<'a>>,
+    /// The sections of `OVERWRITE_SECTIONS`, until they join `commands`.
+    replacements: Vec<SectionRule<'a>>,
+    classes: Vec<Class<'a>>,
+    /// The patterns, in the order in which they choose.
+    pub priority: Vec<PatternId>,
+    pub bans: Vec<CrossReferenceBan<'a>>,
+    /// Those between `DATA_SEGMENT_ALIGN` and `DATA_SEGMENT_RELRO_END`, if the script has that.
+    pub protected_sections: Option<Vec<&'a str>>,
+    /// The contents of each `VERSION { ... }`, with a name for messages.
+    pub version_scripts: Vec<(std::path::PathBuf, &'a [u8])>,
+    pub warnings: Vec<Error>,
     /// In the order of writing, as are `patterns`.
     pub assignments: Vec<Assignment<'a>>,
     pub patterns: Vec<Pattern<'a>>,
@@ -66,12 +80,12 @@ pub enum Command<'a> {
     Section(Box<SectionRule<'a>>),
 }
 
-/// `SECTIONS { ... } INSERT AFTER anchor`.
-struct Insertion<'a> {
-    commands: Vec<Command<'a>>,
-    anchor: &'a str,
-    is_after: bool,
-    location: Location,
+/// `NOCROSSREFS`: sections that must not refer to each other.
+pub struct CrossReferenceBan<'a> {
+    pub sections: Vec<&'a str>,
+    /// `NOCROSSREFS_TO`
+    pub only_to_first: bool,
+    pub location: Location,
 }
 
 pub struct Statement<'a> {
@@ -112,6 +126,11 @@ pub enum When {
 pub struct SectionRule<'a> {
     pub name: &'a str,
     pub kind: SectionType,
+    pub position: Position<'a>,
+    /// `ONLY_IF_RW` or `ONLY_IF_RO`: whether some input must be writable, or none may be.
+    pub only_if_writable: Option<bool>,
+    /// Whether it shares its addresses with the other sections of an `OVERLAY`.
+    pub is_in_overlay: bool,
     pub address: Option<Expression<'a>>,
     pub load_address: Option<Expression<'a>>,
     pub align: Option<Expression<'a>>,
@@ -133,51 +152,64 @@ pub enum SectionType {
     /// `INFO`: it has bytes in the file, and takes no memory.
     Info,
     ReadOnly,
-    /// `/DISCARD/`
+    /// `TYPE=`, with an `SHT_*`.
+    Given(u32),
+    /// `/DISCARD/`, or a description that does not apply.
     Discard,
 }
 
-/// An index into [`Script::patterns`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PatternId(pub u32);
-
-/// Input sections that are placed together: in link order, unless they are sorted.
-pub struct Pattern<'a> {
-    pub file: &'a str,
-    pub sections: Vec<SectionGlob<'a>>,
-    /// The most significant first.
-    pub order: Vec<SortKey>,
-    pub keeps: bool,
-    pub discards: bool,
-}
-
-pub struct SectionGlob<'a> {
-    pub name: &'a str,
-    pub excluded_files: Vec<&'a str>,
-}
-
+/// Where an output section goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SortKey {
-    File,
-    Name,
-    Alignment,
-    InitPriority,
+pub enum Position<'a> {
+    /// Where its command stands.
+    InOrder,
+    /// Where it would go if the script did not mention it.
+    AsOrphan,
+    /// `INSERT BEFORE` or `AFTER` the section of this name.
+    Before(&'a str),
+    After(&'a str),
 }
 
 impl<'a> Script<'a> {
-    /// Carries out the `INSERT` commands, once every script is read.
-    pub fn finish(&mut self) -> Result<()> {
-        for Insertion { commands, anchor, is_after, location } in self.insertions.drain(..) {
-            let is_anchor = |c: &Command| matches!(c, Command::Section(s) if s.name == anchor);
-            let position = self.commands.iter().position(is_anchor).ok_or_else(|| {
-                location
-                    .error(format!("`INSERT` needs a section `{anchor}` in another `SECTIONS`"))
-                    .help("brine cannot insert into its standard layout; describe the whole layout")
-            })?;
-            let position = position + usize::from(is_after);
-            self.commands.splice(position..position, commands);
+    /// Carries out `OVERWRITE_SECTIONS` and `INSERT`, once every script is read.
+    pub fn finish(&mut self, usual_order: Option<SortKey>) {
+        self.rank_patterns(usual_order);
+        for mut rule in std::mem::take(&mut self.replacements) {
+            match self.commands.iter_mut().find_map(|command| command.describing(rule.name)) {
+                Some(old) => {
+                    rule.position = old.position;
+                    self.priority.retain(|&id| old.patterns().all(|own| own != id));
+                    *old = rule;
+                }
+                None => self.commands.push(Command::Section(Box::new(rule))),
+            }
         }
-        Ok(())
+
+        // Sections whose anchor the scripts do not place wait at the end, for the layout.
+        let is_inserted = |command: &mut Command<'_>| matches!(command, Command::Section(rule) if rule.position.anchor().is_some());
+        let inserted: Vec<_> = self.commands.extract_if(.., is_inserted).collect();
+        for command in inserted {
+            let Command::Section(mut rule) = command else { unreachable!("only sections move") };
+            let is_anchor = |command: &Command<'_>| {
+                matches!(command, Command::Section(other)
+                    if Some(other.name) == rule.position.anchor() && other.position == Position::InOrder)
+            };
+            let mut index = self.commands.len();
+            if let Some(anchor) = self.commands.iter().position(is_anchor) {
+                index = anchor + usize::from(matches!(rule.position, Position::After(_)));
+                rule.position = Position::InOrder;
+            }
+            self.commands.insert(index, Command::Section(rule));
+        }
+    }
+
+    /// Defines `name` as a plain number, as `--just-symbols` does.
+    pub fn add_number(&mut self, name: &'a str, value: u64, file: &std::path::Path) {
+        let location = Tokens::of_file("", file.display()).location();
+        let action = Action::Assign(self.assignments.len());
+        self.commands.push(Command::Statement(Statement { action, location: location.clone() }));
+        let (value, reads, when) = (Expression::Number(value), Vec::new(), When::Undefined);
+        self.assignments.push(Assignment { name, value, reads, when, is_hidden: false, location });
     }
 
     pub fn rule(&self, command: usize) -> Option<&SectionRule<'a>> {
@@ -187,18 +219,17 @@ impl<'a> Script<'a> {
         }
     }
 
+    pub fn describes(&self, section: &[u8]) -> bool {
+        let mut rules = (0..self.commands.len()).filter_map(|command| self.rule(command));
+        rules.any(|rule| rule.name.as_bytes() == section)
+    }
+
     pub fn pattern(&self, id: PatternId) -> &Pattern<'a> {
         &self.patterns[id.0 as usize]
     }
 
     pub fn discards(&self, pattern: Option<PatternId>) -> bool {
         pattern.is_some_and(|id| self.pattern(id).discards)
-    }
-
-    /// The patterns, in the order in which they choose.
-    pub fn patterns_by_priority(&self) -> Vec<PatternId> {
-        let rules = (0..self.commands.len()).filter_map(|command| self.rule(command));
-        rules.flat_map(SectionRule::patterns).collect()
     }
 
     /// The index of the region that a name or an alias means.
@@ -243,26 +274,20 @@ impl SectionRule<'_> {
     }
 }
 
-impl Pattern<'_> {
-    pub fn matches(&self, file: &InputFile<'_>, section: &[u8]) -> bool {
-        let takes = |glob: &SectionGlob<'_>| {
-            glob::matches(glob.name.as_bytes(), section)
-                && !glob.excluded_files.iter().any(|excluded| matches_file(excluded, file))
-        };
-        self.sections.iter().any(takes) && matches_file(self.file, file)
+impl<'a> Command<'a> {
+    fn describing(&mut self, name: &str) -> Option<&mut SectionRule<'a>> {
+        match self {
+            Self::Section(rule) if rule.name == name => Some(rule),
+            _ => None,
+        }
     }
 }
 
-/// A pattern is tried on a path, on a member's name, and on `archive:member`.
-fn matches_file(pattern: &str, file: &InputFile<'_>) -> bool {
-    let matches = |pattern: &str, name: &[u8]| glob::matches(pattern.as_bytes(), name);
-    let path = file.path.as_os_str().as_encoded_bytes();
-    match (pattern.split_once(':'), &file.member) {
-        (None, None) => matches(pattern, path),
-        (None, Some(member)) => matches(pattern, member.as_bytes()) || matches(pattern, path),
-        (Some((archive, object)), None) => archive.is_empty() && matches(object, path),
-        (Some((archive, object)), Some(member)) => {
-            matches(archive, path) && (object.is_empty() || matches(object, member.as_bytes()))
+impl<'a> Position<'a> {
+    pub fn anchor(self) -> Option<&'a str> {
+        match self {
+            Self::Before(anchor) | Self::After(anchor) => Some(anchor),
+            Self::InOrder | Self::AsOrphan => None,
         }
     }
 }

@@ -58,7 +58,7 @@ const MOST_VERSIONS: usize = 0x4000;
 const MARKS: &str = "{};:";
 
 impl<'a> VersionScript<'a> {
-    pub fn add_script(&mut self, path: &Path, text: &'a str) -> Result<()> {
+    pub fn add_script(&mut self, path: &Path, text: &'a (impl AsRef<[u8]> + ?Sized)) -> Result<()> {
         let mut tokens = Tokens::of_file(text, path.display());
         while !tokens.is_at_end() {
             let mut version = None;

@@ -3,7 +3,7 @@
 use crate::sandbox::Sandbox;
 use crate::scripts;
 use brine_generator::fuzz::{Form, fuzz};
-use brine_linker::{Dialect, Error, Files, Link, LinkLine, Result, Toolchain, convert};
+use brine_linker::{Dialect, Error, Files, Link, LinkLine, Result, Toolchain};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
@@ -34,7 +34,13 @@ const ARGUMENTS: &[&str] = &[
      --dynamic-list exports --dynamic-linker /ld.so --exclude-libs ALL --build-id=sha1",
 ];
 
-const KINDS: [&str; 3] = ["-pie", "-shared", "-no-pie"];
+const KINDS: [&str; 5] = [
+    "-pie",
+    "-shared",
+    "-no-pie",
+    "-pie -q -z pack-relative-relocs",
+    "-shared --compress-debug-sections=zlib",
+];
 
 #[test]
 fn fuzz_arguments() {
@@ -58,8 +64,17 @@ fn fuzz_layouts() {
         Memory::of(["program.o", "lib.a", "memory.x"].map(|name| (name, sandbox.read(name))));
     files.0.insert("script", sandbox.read("orphans.ld"));
     let samples: Vec<_> = scripts::names().iter().map(|name| sandbox.read(name)).collect();
-    let options =
-        ["--gc-sections", "--fix-cortex-a53-843419", "--oformat=ihex", "-pie", "--nmagic"];
+    let options = [
+        "--gc-sections",
+        "--fix-cortex-a53-843419",
+        "--oformat=ihex",
+        "-pie",
+        "--nmagic",
+        "--emit-relocs",
+        "-pie -z pack-relative-relocs",
+        "--compress-sections=*=zlib",
+        "--enable-non-contiguous-regions",
+    ];
     let mut options = options.into_iter().cycle();
     fuzz(Form::Text, &samples, 400, |sample, script| {
         let option =
@@ -67,7 +82,7 @@ fn fuzz_layouts() {
         files.link_with(
             "script",
             script,
-            &format!("-flavor gnu program.o lib.a -T script {option}"),
+            &format!("-flavor gnu program.o lib.a -T script -M --print-memory-usage {option}"),
         )
     });
 }
@@ -84,7 +99,7 @@ fn fuzz_objects() {
 
 fn line_of(kind: &str) -> String {
     let scripts = "inputs --version-script=versions --dynamic-list=exports";
-    format!("-flavor gnu {kind} --entry=first main.o {scripts} --gc-sections")
+    format!("-flavor gnu {kind} --entry=first main.o {scripts} --gc-sections -M --cref")
 }
 
 struct Memory(BTreeMap<&'static str, Vec<u8>>, rayon::ThreadPool);
@@ -133,10 +148,8 @@ impl Memory {
         if image.size() > 1 << 24 {
             return Err(Error::new("too large for a test"));
         }
-        let mut bytes = vec![0; image.size()];
-        image.write(&mut bytes)?;
-        assert!(!image.map().is_empty() && !image.memory_usage().is_empty());
-        convert(bytes, image.format()).map(drop)
+        drop(image.reports());
+        image.to_bytes().map(drop)
     }
 }
 

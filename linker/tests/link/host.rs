@@ -1,7 +1,7 @@
 //! The little that a driver does for the linker: files, and the C toolchain's directories.
 
 use brine_linker::{
-    Architecture, Dialect, Error, Files, Image, Link, LinkLine, Result, Toolchain, convert,
+    Architecture, Dialect, Error, Files, Image, Link, LinkLine, Report, Result, Toolchain,
 };
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -41,10 +41,11 @@ static AARCH64_TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| {
     Toolchain { library_dirs: gcc.chain(["/usr/aarch64-linux-gnu/lib".into()]).collect() }
 });
 
-/// Each is empty unless the line asks for it.
+/// What the line asks to be shown, and the warnings.
+#[derive(Default)]
 pub struct Reports {
-    pub map: String,
-    pub memory_usage: String,
+    pub shown: String,
+    pub warnings: String,
 }
 
 pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
@@ -59,24 +60,23 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
     })?;
     if options.is_for_macos() {
         write_program(&link.finish_for_macos(&[])?.image, &options.output)?;
-        return Ok(Reports { map: String::new(), memory_usage: String::new() });
+        return Ok(Reports::default());
     }
     let image = link.finish(&[])?;
     save(&image, &options.output)?;
-    Ok(Reports {
-        map: if options.print_map || options.map_file.is_some() {
-            image.map()
-        } else {
-            String::new()
-        },
-        memory_usage: if options.print_memory_usage { image.memory_usage() } else { String::new() },
-    })
+    let mut shown = String::new();
+    for Report { path, text } in image.reports() {
+        match path {
+            Some(path) => fs::write(path, text).map_err(|error| Error::new(error.to_string()))?,
+            None => shown += &text,
+        }
+    }
+    let warnings = image.warnings().iter().map(|warning| format!("{warning}\n")).collect();
+    Ok(Reports { shown, warnings })
 }
 
 pub fn save(image: &Image<'_>, path: &Path) -> Result<()> {
-    let mut bytes = vec![0; image.size()];
-    image.write(&mut bytes)?;
-    write_program(&convert(bytes, image.format())?, path)
+    write_program(&image.to_bytes()?, path)
 }
 
 fn write_program(bytes: &[u8], path: &Path) -> Result<()> {

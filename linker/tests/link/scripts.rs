@@ -48,7 +48,7 @@ fn symbols_bytes_and_memory_usage_agree_with_lld() {
         assert_eq!(symbol_values(&sandbox, "ours"), symbol_values(&sandbox, "theirs"), "{script}");
         // lld repeats a region for each of its aliases.
         let usage = usage.split_inclusive('\n').take(3).collect::<String>();
-        assert_eq!(reports.memory_usage, usage, "{script}");
+        assert_eq!(reports.shown, usage, "{script}");
 
         sandbox.run("llvm-objcopy-22 -O binary theirs theirs.bin");
         sandbox.ld(&format!("{line} --oformat=binary -o %/ours.bin")).unwrap();
@@ -77,7 +77,7 @@ fn intel_hex_holds_the_same_bytes() {
 #[test]
 fn the_map_lists_sections_inputs_and_symbols() {
     let Some(sandbox) = prepared() else { return };
-    let map = sandbox.ld(&format!("{INPUTS} -T flash_and_ram.ld -Map=m -o %/out")).unwrap().map;
+    let map = sandbox.ld(&format!("{INPUTS} -T flash_and_ram.ld -M -o %/out")).unwrap().shown;
     let rows: Vec<_> =
         map.lines().map(|l| l.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     let data = rows.iter().position(|row| row.ends_with(" .data")).unwrap();
@@ -131,7 +131,7 @@ fn errors_give_the_file_the_line_and_the_cause() {
             "test.ld:2: the section `.a` starts at 0x0, outside the region `A`",
         ),
         (
-            "MEMORY {\nA (x) : o = 0, l = 1M\nB (w) : o = 1M, l = 1K }\nSECTIONS { REST > B }",
+            "MEMORY {\nA (x) : o = 0, l = 1M\nB (w) : o = 1M, l = 1K }\nSECTIONS { .a : { *(.text.*) } REST > B }",
             "test.ld:3: the region `B` overflows by 344 bytes: it has 1024 and needs 1368\n  \
              its sections:\n        1368  .rest\n  its largest symbols:\n        1000  zeros\n         309  constant\n",
         ),

@@ -5,12 +5,11 @@
 
 use super::memory::Extent;
 use super::{Entry, Layout, Placement, SectionPlacement, section_error};
-use crate::arch::SMALLEST_PAGE;
 use crate::elf::sections::Step;
 use crate::program::{Program, Reach};
 use crate::script::expression::{Expression, align_up};
 use crate::script::{Action, Command, Location, SectionRule, Statement};
-use crate::{Error, Result};
+use crate::{Error, Options, Result};
 use object::elf::{self, SHF_ALLOC, SHF_TLS};
 
 const MOST_PASSES: usize = 32;
@@ -271,9 +270,10 @@ impl<'p, 'a> Pass<'p, 'a> {
             (Some(memory), _) => self.dot = self.cursors[memory],
             (_, Some(previous))
                 if !self.program.script.has_sections
-                    && previous.region(options).segment() != section.region(options).segment() =>
+                    && previous.region(options).segment(options)
+                        != section.region(options).segment(options) =>
             {
-                self.dot = fresh_page(self.dot, options.page_size());
+                self.dot = fresh_page(self.dot, options);
             }
             _ => {}
         }
@@ -317,6 +317,9 @@ impl<'p, 'a> Pass<'p, 'a> {
         for step in &mut steps {
             match step {
                 Step::Statement(statement) => {
+                    // Within a section, its `SIZEOF` is the size so far.
+                    let section = &mut self.layout.sections[index];
+                    section.size = self.dot.wrapping_sub(section.address);
                     self.execute(
                         &rule.expect("statements come from a rule").statements[*statement],
                     )?;
@@ -342,7 +345,10 @@ impl<'p, 'a> Pass<'p, 'a> {
         self.is_in_section = false;
         self.layout.sections[index].steps = steps;
         if let Some(SectionRule { fill: Some(fill), location, .. }) = rule {
-            let pattern = self.evaluate(fill, location)? as u32;
+            let pattern = u32::try_from(self.evaluate(fill, location)?).unwrap_or_else(|_| {
+                self.fail(location.error("the fill has more than four bytes").help("shorten it"));
+                0
+            });
             self.layout.sections[index].fill = Some(pattern.to_be_bytes());
         }
         Ok(())
@@ -350,8 +356,9 @@ impl<'p, 'a> Pass<'p, 'a> {
 }
 
 /// The next address that shares no page with `end`, and whose offset in its page wastes at most
-/// 4 KiB of the file.
-fn fresh_page(end: u64, page: u64) -> u64 {
-    let end = align_up(end, SMALLEST_PAGE);
+/// a common page of the file.
+fn fresh_page(end: u64, options: &Options) -> u64 {
+    let page = options.page_size();
+    let end = align_up(end, if options.separate_pages { page } else { options.common_page_size() });
     if end.is_multiple_of(page) { end } else { end.wrapping_add(page) }
 }

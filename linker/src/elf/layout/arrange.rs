@@ -1,28 +1,39 @@
 //! Makes the output sections and puts them in order, each with its memory regions and segments.
 //!
-//! A section that the script does not mention, an orphan, follows the described one that is most
-//! like it, and shares that one's region and segment.
+//! Those that the script describes come first. The orphans are placed among them, and last those
+//! that `INSERT` puts beside an orphan.
 
-use super::{Entry, Layout, section_error};
-use crate::elf::sections::{Groups, OutputSection, Region, Step};
-use crate::input::SectionRef;
+use super::{Entry, Layout, orphans, section_error};
+use crate::Result;
+use crate::elf::sections::{Groups, OutputSection, Step};
+use crate::input::{Family, SectionRef};
 use crate::program::Program;
-use crate::script::{Action, Command, PatternId, Script, SectionRule, SectionType};
-use crate::{Error, Result};
+use crate::script::{Action, PatternId, Position, Script, SectionRule, SectionType};
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
-use std::collections::BTreeMap;
 
 /// For each of the script's commands, the section that it makes, if any.
 type Described<'a> = Vec<Option<OutputSection<'a>>>;
 
+#[allow(clippy::large_enum_variant)]
+pub enum Item<'a> {
+    Section(OutputSection<'a>),
+    /// A statement, or a description that makes no section.
+    Command(usize),
+}
+
+impl<'a> Item<'a> {
+    pub fn as_section(&self) -> Option<&OutputSection<'a>> {
+        if let Self::Section(section) = self { Some(section) } else { None }
+    }
+}
+
 impl<'a> Layout<'a> {
-    pub(super) fn arrange(&mut self, program: &Program<'a>, groups: Groups<'a>) -> Result<()> {
+    pub(super) fn arrange(&mut self, program: &Program<'a>, groups: &Groups<'a>) -> Result<()> {
         let script = &program.script;
         let describe = |command| describe(program, command, &groups.matched);
         let mut described: Described = (0..script.commands.len()).map(describe).collect();
         let mut orphans = Vec::new();
         for (name, members) in &groups.orphans {
-            refuse_orphan(program, members[0])?;
             match described.iter_mut().flatten().find(|section| section.name == *name) {
                 Some(namesake) => namesake.add(program, members),
                 None => {
@@ -34,36 +45,71 @@ impl<'a> Layout<'a> {
             }
         }
         self.apply_rules(program, &mut described)?;
-
-        let mut anchors = BTreeMap::new();
-        let mut placed = Vec::with_capacity(orphans.len());
-        for mut orphan in orphans {
-            let region = orphan.region(program.options);
-            let (anchor, position) = *anchors.entry(region).or_insert_with(|| {
-                let anchor = anchor(program, &described, region);
-                (anchor, position_after(script, anchor))
-            });
-            adopt(program, &mut orphan, anchor.and_then(|command| described[command].as_ref()))?;
-            placed.push(((position, region), orphan));
+        let mut inserted = Vec::new();
+        for (command, slot) in described.iter_mut().enumerate() {
+            match script.rule(command).map_or(Position::InOrder, |rule| rule.position) {
+                Position::InOrder => {}
+                Position::AsOrphan => orphans.extend(slot.take()),
+                _ => inserted.push((command, slot.take())),
+            }
         }
-        placed.sort_by_key(|(place, _)| *place);
-
-        let mut placed = placed.into_iter().peekable();
-        for (command, section) in described.into_iter().enumerate() {
-            while let Some((_, orphan)) = placed.next_if(|((position, _), _)| *position == command)
+        // Code that brine makes may lack a standard section that LLVM's would have.
+        for (command, slot) in &mut inserted {
+            let anchor = script.rule(*command).and_then(|rule| rule.position.anchor());
+            if let Some(anchor) = anchor.map(str::as_bytes)
+                && Family::is_output_name(anchor)
+                && !orphans.iter().any(|orphan| orphan.name == anchor)
+                && !program.script.describes(anchor)
             {
-                self.push(orphan);
-            }
-            match section {
-                Some(section) => self.push(section),
-                None if script.rule(command).is_none() => {
-                    self.order.push(Entry::Statement(command))
-                }
-                None => {}
+                orphans.extend(slot.take());
             }
         }
-        placed.for_each(|(_, orphan)| self.push(orphan));
+
+        let item = |(command, section): (_, Option<_>)| {
+            section.map_or(Item::Command(command), Item::Section)
+        };
+        let mut items: Vec<_> = described.into_iter().enumerate().map(item).collect();
+        items.retain(
+            |item| !matches!(item, Item::Command(it) if inserted.iter().any(|(own, _)| own == it)),
+        );
+        orphans::place(program, &mut items, orphans);
+        for (command, section) in inserted {
+            insert(program, &mut items, command, section)?;
+        }
+        for item in items {
+            match item {
+                Item::Section(section) => self.push(section),
+                Item::Command(command) if script.rule(command).is_some() => {}
+                Item::Command(command) => self.order.push(Entry::Statement(command)),
+            }
+        }
+        self.adopt_orphans(program)?;
         self.align_thread_block(program)
+    }
+
+    /// A section whose place the script leaves open stays in the region and the segment of the one
+    /// before it.
+    fn adopt_orphans(&mut self, program: &Program<'a>) -> Result<()> {
+        let script = &program.script;
+        let is_load = |&segment: &usize| script.segments[segment].kind == elf::PT_LOAD;
+        let (mut named_memory, mut loads) = (None, first_load(script));
+        for section in self.sections.iter_mut().filter(|section| section.has(SHF_ALLOC)) {
+            let rule = section.command.and_then(|command| script.rule(command));
+            let is_open = rule.is_none_or(|rule| rule.position != Position::InOrder);
+            if is_open && rule.is_none_or(|rule| rule.memory.is_none() && rule.address.is_none()) {
+                section.memory = named_memory
+                    .map_or_else(|| inviting_memory(program, section), |it| Ok(Some(it)))?;
+            } else {
+                named_memory =
+                    section.memory.filter(|_| rule.is_some_and(|it| it.memory.is_some()));
+            }
+            if is_open && rule.is_none_or(|rule| rule.segments.is_empty()) {
+                section.segments.clone_from(&loads);
+            } else {
+                loads = section.segments.iter().copied().filter(is_load).collect();
+            }
+        }
+        Ok(())
     }
 
     /// Settles each described section's type, regions and segments, and drops the pointless ones.
@@ -100,12 +146,14 @@ impl<'a> Layout<'a> {
                 SectionType::NoLoad => section.kind = elf::SHT_NOBITS,
                 SectionType::Info => section.flags &= !SHF_ALLOC,
                 SectionType::ReadOnly => section.flags &= !SHF_WRITE,
+                SectionType::Given(kind) => section.kind = kind,
                 SectionType::Plain | SectionType::Discard => {}
             }
             if section.has(SHF_ALLOC) {
                 (section.memory, section.load_memory) = (memory, load_memory);
                 section.segments.clone_from(&segments);
-                if memory.is_none() && rule.address.is_none() {
+                if memory.is_none() && rule.address.is_none() && rule.position == Position::InOrder
+                {
                     section.memory = inviting_memory(program, section)?;
                 }
             }
@@ -164,56 +212,42 @@ fn has_effect(program: &Program<'_>, rule: &SectionRule<'_>) -> bool {
         })
 }
 
-fn refuse_orphan(program: &Program<'_>, at: SectionRef) -> Result<()> {
-    let section = program.section(at);
-    if !(program.options.refuse_orphans && program.script.has_sections && section.size != 0) {
-        return Ok(());
-    }
-    let name = String::from_utf8_lossy(section.name);
-    let origin = program.objects[at.object as usize].origin(at.index);
-    Err(Error::new(format!("the script does not place `{name}` of {origin}"))
-        .help("place or discard it, or remove `--orphan-handling=error`"))
-}
-
-/// The command of the section that orphans of `region` follow. Without one they come last.
-fn anchor(program: &Program<'_>, described: &Described<'_>, region: Region) -> Option<usize> {
-    let is_writable = |region| region >= Region::WritableCode && region != Region::LargeReadOnly;
-    let candidates = described.iter().enumerate().filter_map(|(command, section)| {
-        let other = section.as_ref().filter(|s| !s.members.is_empty())?.region(program.options);
-        let is_alike =
-            region.max(other) != Region::Unloaded && is_writable(other) == is_writable(region);
-        let nearness = std::cmp::Reverse((other as u8).abs_diff(region as u8));
-        // Nothing may come between the two halves of the thread-local block.
-        let splits_block = other == Region::ThreadData && region > Region::ThreadZeros;
-        is_alike.then_some((!splits_block, other <= region, nearness, command))
-    });
-    candidates.max().map(|(.., command)| command)
-}
-
-/// Symbols that are assigned right after a section mark its end, so an orphan comes after them.
-fn position_after(script: &Script<'_>, anchor: Option<usize>) -> usize {
-    let start = anchor.map_or(script.commands.len(), |command| command + 1);
-    let marks_end = |command: &&Command<'_>| matches!(command, Command::Statement(s) if !matches!(s.action, Action::SetDot(_)));
-    start + script.commands[start..].iter().take_while(marks_end).count()
-}
-
-fn adopt(
-    program: &Program<'_>,
-    orphan: &mut OutputSection<'_>,
-    anchor: Option<&OutputSection<'_>>,
+/// Puts a section of `INSERT` beside its anchor. One that came out empty leaves a mark there, since
+/// it may be the next one's anchor.
+fn insert<'a>(
+    program: &Program<'a>,
+    items: &mut Vec<Item<'a>>,
+    command: usize,
+    section: Option<OutputSection<'a>>,
 ) -> Result<()> {
-    if !orphan.has(SHF_ALLOC) {
-        return Ok(());
-    }
     let script = &program.script;
-    let is_load = |&segment: &usize| script.segments[segment].kind == elf::PT_LOAD;
-    (orphan.memory, orphan.segments) = match anchor {
-        Some(anchor) => (anchor.memory, anchor.segments.iter().copied().filter(is_load).collect()),
-        None => {
-            let last_load = (0..script.segments.len()).rfind(is_load);
-            (inviting_memory(program, orphan)?, last_load.into_iter().collect())
-        }
+    let rule = script.rule(command).expect("only sections are inserted");
+    let anchor = rule.position.anchor().expect("the section is inserted");
+    let find = |is_mark_enough: bool| {
+        items.iter().position(|item| match item {
+            Item::Section(section) => section.name == anchor.as_bytes(),
+            Item::Command(other) => {
+                is_mark_enough && script.rule(*other).is_some_and(|rule| rule.name == anchor)
+            }
+        })
     };
+    let Some(index) = find(false).or_else(|| find(true)) else {
+        return section.map_or(Ok(()), |_| {
+            let message = format!("there is no section `{anchor}` to insert `{}` at", rule.name);
+            Err(rule.location.error(message).help("name an output section, such as `.rodata`"))
+        });
+    };
+    let index = index + usize::from(matches!(rule.position, Position::After(_)));
+    let Some(mut section) = section else {
+        items.insert(index, Item::Command(command));
+        return Ok(());
+    };
+    let previous = items[..index].iter().filter_map(Item::as_section).rfind(|it| it.has(SHF_ALLOC));
+    if section.members.is_empty() && rule.kind != SectionType::ReadOnly {
+        section.flags &= !SHF_WRITE;
+        section.flags |= previous.map_or(0, |previous| previous.flags & SHF_WRITE);
+    }
+    items.insert(index, Item::Section(section));
     Ok(())
 }
 

@@ -26,7 +26,9 @@ impl<'a> Pass<'_, 'a> {
                 self.layout.memories[program.script.memory(name, at)?].length
             }
             Expression::HeadersSize => self.layout.headers_size(),
+            Expression::LargestPage | Expression::CommonPage if program.options.is_unpaged => 1,
             Expression::LargestPage => program.options.page_size(),
+            Expression::CommonPage => program.options.common_page_size(),
             Expression::Unary(operator, operand) => operator.apply(self.evaluate(operand, at)?),
             Expression::Binary(operator, operands) => {
                 let left = self.evaluate(&operands[0], at)?;
@@ -44,6 +46,7 @@ impl<'a> Pass<'_, 'a> {
             }
             Expression::Assert(condition, message) => {
                 if self.evaluate(condition, at)? == 0 {
+                    let message = String::from_utf8_lossy(message);
                     self.fail(at.error(format!("assertion failed: {}", message.trim())));
                 }
                 self.dot

@@ -30,7 +30,9 @@ impl<'a> Layout<'a> {
         };
         let mut occupants = Vec::new();
         for (index, section) in self.sections.iter().enumerate() {
-            let is_copied = section.is_in_file() && section.load_address != section.address;
+            let is_elsewhere = section.load_memory.is_some_and(|it| Some(it) != section.memory);
+            let is_copied =
+                section.is_in_file() && (is_elsewhere || section.load_address != section.address);
             let places = [
                 Some((section.memory, section.address)),
                 is_copied.then_some((section.load_memory, section.load_address)),
@@ -45,7 +47,7 @@ impl<'a> Layout<'a> {
         occupants
     }
 
-    fn used(&self, memory: usize) -> u64 {
+    pub(super) fn used(&self, memory: usize) -> u64 {
         let end = self.occupants(memory).iter().map(|occupant| occupant.end).max();
         end.unwrap_or(0).saturating_sub(self.memories[memory].origin)
     }
@@ -118,13 +120,20 @@ impl<'a> Layout<'a> {
             ("addresses", |section| Some(section.address)),
             ("load addresses", |section| section.is_in_file().then_some(section.load_address)),
         ];
+        let is_in_overlay = |section: &OutputSection<'_>| {
+            section
+                .command
+                .and_then(|it| program.script.rule(it))
+                .is_some_and(|it| it.is_in_overlay)
+        };
         for (what, start) in views {
             let sections = self.sections.iter().filter(|section| section.memory_size() != 0);
             let mut spans: Vec<_> = sections.filter_map(|s| Some((start(s)?, s))).collect();
             spans.sort_by_key(|(start, _)| *start);
             for pair in spans.windows(2) {
                 let [(start, lower), (next, upper)] = [pair[0], pair[1]];
-                if next - start < lower.size {
+                let may_share = what == "addresses" && is_in_overlay(lower) && is_in_overlay(upper);
+                if next - start < lower.size && !may_share {
                     let (name, end) = (lower.display_name(), start.saturating_add(lower.size));
                     let what = format!(
                         "at {next:#x} overlaps `{name}`, which has the {what} {start:#x}..{end:#x}"

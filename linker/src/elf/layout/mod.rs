@@ -1,8 +1,10 @@
 //! Gives every section its address and its place in the file.
 //!
 //! ```text
-//! arrange     the script's sections in its order, and the others after those that they resemble
+//! arrange     the script's sections in its order
+//! orphans     puts the others beside those that they resemble
 //! addresses   walks that order with the location counter, until nothing changes
+//! spill       moves inputs out of full regions, where the script allows that, and starts again
 //! memory      checks the result against the script's regions
 //! segments    groups the sections for the loader, and lays out the file
 //! ```
@@ -12,16 +14,19 @@
 
 mod addresses;
 mod arrange;
+mod bans;
 mod evaluate;
 mod memory;
+mod orphans;
 mod segments;
+mod spill;
 mod symbols;
 
 pub use segments::Segment;
 
 use super::sections::{Groups, OutputSection, Tables};
 use super::tables::Table;
-use crate::input::SectionRef;
+use crate::input::{InputSection, SectionRef};
 use crate::program::Program;
 use crate::prune::merge::Merged;
 use crate::script::{Location, PatternId};
@@ -42,6 +47,8 @@ pub struct Layout<'a> {
     placements: Vec<Vec<SectionPlacement>>,
     merged: Vec<Merged>,
     pub tables: Tables,
+    /// With `--emit-relocs`, how many of the first sections have a symbol of their own.
+    pub section_symbols: usize,
     /// Boundaries and assigned symbols, by their index in the linker's own object.
     computed: FxHashMap<u32, Placement>,
     pub tls: ThreadBlock,
@@ -86,10 +93,10 @@ pub struct ThreadBlock {
 }
 
 impl<'a> Layout<'a> {
-    /// Puts the sections in order. `sizes` has zero for a table that the image lacks.
+    /// Adds the loaded tables to `groups`. `sizes` has zero for a table that the image lacks.
     pub fn new(
         program: &mut Program<'a>,
-        mut groups: Groups<'a>,
+        groups: &mut Groups<'a>,
         sizes: &[(Table, u64)],
         merged: Vec<Merged>,
     ) -> Result<Self> {
@@ -97,19 +104,33 @@ impl<'a> Layout<'a> {
         const USUAL_SEGMENTS: usize = 14;
         let segment_room = if program.script.has_sections { 0 } else { USUAL_SEGMENTS };
         let mut layout = Self { merged, segment_room, ..Self::default() };
-        let present = sizes.iter().copied().filter(|&(_, size)| size != 0);
-        let (last, loaded): (Vec<_>, _) = present.partition(|(table, _)| table.is_last());
-        layout.add_tables(program, &mut groups, &loaded)?;
-        layout.arrange(program, groups)?;
-        last.into_iter().for_each(|(table, size)| layout.add_last_table(program, table, size));
-        if layout.sections.len() >= usize::from(elf::SHN_LORESERVE) - 1 {
-            let count = layout.sections.len();
+        let loaded = sizes.iter().copied().filter(|&(table, size)| size != 0 && !table.is_last());
+        layout.add_tables(program, groups, &loaded.collect::<Vec<_>>())?;
+        Ok(layout)
+    }
+
+    /// Makes the output sections afresh, in their order.
+    pub fn make_sections(
+        &mut self,
+        program: &mut Program<'a>,
+        groups: &Groups<'a>,
+        sizes: &[(Table, u64)],
+    ) -> Result<()> {
+        (self.sections, self.order) = Default::default();
+        self.arrange(program, groups)?;
+        if program.options.emit_relocations {
+            self.add_input_relocations(program);
+        }
+        let last = sizes.iter().filter(|&&(table, size)| size != 0 && table.is_last());
+        last.for_each(|&(table, size)| self.add_last_table(program, table, size));
+        if self.sections.len() >= usize::from(elf::SHN_LORESERVE) - 1 {
+            let count = self.sections.len();
             return Err(Error::new(format!("the image would have {count} sections"))
                 .help("begin the names of custom sections with `.text.`, `.rodata.` or `.data.`"));
         }
         let unplaced = |count| vec![SectionPlacement::default(); count];
-        layout.placements = program.objects.iter().map(|o| unplaced(o.sections.len())).collect();
-        Ok(layout)
+        self.placements = program.objects.iter().map(|o| unplaced(o.sections.len())).collect();
+        Ok(())
     }
 
     /// Checks the addresses, now that they are final, and lays out the file.
@@ -117,7 +138,10 @@ impl<'a> Layout<'a> {
         // A full region is the likelier cause of a failed assertion than the other way round.
         self.check_memories(program)?;
         self.fault.take().map_or(Ok(()), Err)?;
-        self.check_overlaps(program)?;
+        if !program.options.allow_overlaps {
+            self.check_overlaps(program)?;
+        }
+        program.script.bans.iter().try_for_each(|ban| self.check_ban(program, ban))?;
         self.lay_out_file(program)
     }
 
@@ -130,7 +154,7 @@ impl<'a> Layout<'a> {
         let mut orphans = Vec::new();
         for &(table, size) in sizes {
             let section = table.section(size, program.is_dynamic());
-            let (name, pattern) = (section.name, program.pattern_for_own(section.name));
+            let (name, pattern) = (section.name, program.pattern_for_own(&section));
             if program.script.discards(pattern) {
                 if !table.is_essential() {
                     continue;
@@ -155,8 +179,10 @@ impl<'a> Layout<'a> {
     fn add_last_table(&mut self, program: &mut Program<'a>, table: Table, size: u64) {
         let mut section = table.section(size, false);
         if table == Table::SectionNames {
-            let names = self.sections.iter().map(|other| other.name).chain([section.name]);
-            section.size += names.map(|name| name.len() as u64 + 1).sum::<u64>();
+            let names = self.sections.iter().map(OutputSection::name_size);
+            section.size += (names.sum::<usize>() + section.name.len() + 1) as u64;
+        } else if table == Table::Symbols {
+            section.size += 24 * self.section_symbols as u64;
         }
         let mut output = OutputSection::named(section.name);
         let at = program.add_section_at(section, None);
@@ -164,6 +190,25 @@ impl<'a> Layout<'a> {
         output.add(program, &[at]);
         output.close(program, &self.tables);
         self.push(output);
+    }
+
+    /// `--emit-relocs`: room for the relocations of each section that has any.
+    fn add_input_relocations(&mut self, program: &mut Program<'a>) {
+        self.section_symbols = self.sections.len();
+        for index in 0..self.section_symbols {
+            let OutputSection { name, ref members, .. } = self.sections[index];
+            let count: usize =
+                members.iter().map(|&at| program.section(at).relocations.len()).sum();
+            if count == 0 || !self.sections[index].is_in_file() {
+                continue;
+            }
+            let room = InputSection::with_bytes(b".rela", 0, 8, Vec::new());
+            let at = program.add_section_at(InputSection { size: 24 * count as u64, ..room }, None);
+            let mut output = OutputSection::named(name);
+            output.add(program, &[at]);
+            let (kind, flags, relocates) = (elf::SHT_RELA, elf::SHF_INFO_LINK, Some(index));
+            self.push(OutputSection { kind, flags, entry_size: 24, relocates, ..output });
+        }
     }
 
     fn push(&mut self, section: OutputSection<'a>) {

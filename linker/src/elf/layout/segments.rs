@@ -5,10 +5,10 @@ use super::addresses::Pass;
 use super::{Layout, section_error};
 use crate::arch::SMALLEST_PAGE;
 use crate::elf::headers::{FILE_HEADER_SIZE, SECTION_HEADER_SIZE, SEGMENT_HEADER_SIZE};
-use crate::elf::sections::{OutputSection, Region};
+use crate::elf::sections::OutputSection;
 use crate::elf::tables::Table;
 use crate::program::Program;
-use crate::{Error, Result};
+use crate::{Error, Options, Result};
 use object::elf::{self, PF_R, PF_W, PF_X, PT_LOAD, SHF_ALLOC};
 
 #[derive(Clone, Default)]
@@ -37,7 +37,7 @@ impl Segment {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn headers_size(&self) -> u64 {
+    pub fn headers_size(&self) -> u64 {
         FILE_HEADER_SIZE + SEGMENT_HEADER_SIZE * self.segment_room as u64
     }
 
@@ -84,31 +84,65 @@ impl<'a> Layout<'a> {
             Some(Segment::new(kind, self.loaded(filter))).filter(|s| !s.sections.is_empty())
         };
         let table = |kind, table| of(kind, &|section| section.table == Some(table));
-        // A script need not keep these sections together, nor on pages of their own.
-        let can_protect = !(options.no_relro || script.has_sections);
-        let is_protected =
-            |s: &OutputSection<'a>| s.region(options).segment() == Region::ThreadData;
-
         let mut segments = Vec::new();
         segments.extend(has_headers.then(|| Segment::new(elf::PT_PHDR, Vec::new())));
         segments.extend(table(elf::PT_INTERP, Table::Interpreter));
         segments.extend(self.loads(program, has_headers));
         segments.extend(of(elf::PT_TLS, &|section| section.has(elf::SHF_TLS)));
         segments.extend(table(elf::PT_DYNAMIC, Table::Dynamic));
-        segments.extend(of(elf::PT_GNU_RELRO, &is_protected).filter(|_| can_protect));
+        segments.extend(self.protected(program));
         segments.extend(table(elf::PT_GNU_EH_FRAME, Table::FrameIndex));
-        segments.push(Segment::new(elf::PT_GNU_STACK, Vec::new()));
+        if !options.no_stack_segment {
+            segments.push(Segment::new(elf::PT_GNU_STACK, Vec::new()));
+        }
         let notes = self.loaded(|section| section.kind == elf::SHT_NOTE);
         segments.extend(notes.into_iter().map(|note| Segment::new(elf::PT_NOTE, vec![note])));
         segments
+    }
+
+    /// What the loader makes read-only once it has written it. There is one such segment, so where a
+    /// script has parted those sections, it holds the largest run of them.
+    fn protected(&self, program: &Program<'a>) -> Option<Segment> {
+        let (options, named) = (program.options, &program.script.protected_sections);
+        let is_protected = |&index: &usize| {
+            let section = &self.sections[index];
+            section.region(options).is_protected()
+                || named.iter().flatten().any(|name| name.as_bytes() == section.name)
+        };
+        let loaded = self.loaded(|section| section.memory_size() != 0);
+        let is_next = |a: &usize, b: &usize| {
+            is_protected(a) == is_protected(b)
+                && self.sections[*a].address < self.sections[*b].address
+        };
+        let runs = loaded.chunk_by(is_next).filter(|run| is_protected(&run[0]));
+        let size = |run: &&[usize]| run.iter().map(|&index| self.sections[index].size).sum::<u64>();
+        let run =
+            runs.max_by_key(size).filter(|_| !(options.no_relro || options.is_all_writable))?;
+
+        // The loader rounds both ends down to pages, which must hold nothing else that is written.
+        let (first, last) = (&self.sections[run[0]], &self.sections[run[run.len() - 1]]);
+        let [start, end] =
+            [first.address, last.address + last.size].map(|it| it / SMALLEST_PAGE * SMALLEST_PAGE);
+        let is_harmed = |index: &usize| {
+            let other = &self.sections[*index];
+            other.has(elf::SHF_WRITE | elf::SHF_EXECINSTR)
+                && start.max(other.address) < end.min(other.address + other.size)
+                && !run.contains(index)
+        };
+        (!loaded.iter().any(is_harmed)).then(|| Segment::new(elf::PT_GNU_RELRO, run.to_vec()))
     }
 
     /// A segment goes on for as long as its sections are alike and close together.
     fn loads(&self, program: &Program<'a>, has_headers: bool) -> Vec<Segment> {
         let options = program.options;
         let traits = |section: &OutputSection<'a>| {
-            let part = (!program.script.has_sections).then(|| section.region(options).segment());
-            (permissions(section), section.load_address.wrapping_sub(section.address), part)
+            let part =
+                (!program.script.has_sections).then(|| section.region(options).segment(options));
+            (
+                permissions(section, options),
+                section.load_address.wrapping_sub(section.address),
+                part,
+            )
         };
         let mut loads: Vec<Segment> = Vec::new();
         let mut previous = None;
@@ -241,7 +275,10 @@ impl<'a> Layout<'a> {
                 size = size.max((section.address + own).saturating_sub(address));
                 file_size = if section.is_in_file() { size } else { file_size };
             }
-            flags |= permissions(section);
+            flags |= match segment.kind {
+                PT_LOAD => permissions(section, program.options),
+                _ => own_permissions(section),
+            };
             align = if segment.kind == PT_LOAD { align } else { align.max(section.align) };
         }
         match segment.kind {
@@ -249,9 +286,17 @@ impl<'a> Layout<'a> {
             elf::PT_TLS => flags = PF_R,
             elf::PT_GNU_RELRO => {
                 // The loader protects whole pages only, and rounds down.
-                if !program.script.has_sections {
-                    size = (address % SMALLEST_PAGE + size).next_multiple_of(SMALLEST_PAGE)
-                        - address % SMALLEST_PAGE;
+                let page = program.options.common_page_size();
+                let padded = (address % page + size).next_multiple_of(page) - address % page;
+                let is_in_padding = |other: &OutputSection<'_>| {
+                    other.memory_size() != 0
+                        && (size..padded).contains(&other.address.wrapping_sub(address))
+                };
+                let script = &program.script;
+                if (!script.has_sections || script.protected_sections.is_some())
+                    && !self.sections.iter().any(is_in_padding)
+                {
+                    size = padded;
                 }
                 (flags, align) = (PF_R, 1);
             }
@@ -276,7 +321,15 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn permissions(section: &OutputSection<'_>) -> u32 {
+fn permissions(section: &OutputSection<'_>, options: &Options) -> u32 {
+    match own_permissions(section) {
+        _ if options.is_all_writable => PF_W | PF_X,
+        0 if options.constants_with_code => PF_X,
+        own => own,
+    }
+}
+
+fn own_permissions(section: &OutputSection<'_>) -> u32 {
     let when = |flag, permission| if section.has(flag) { permission } else { 0 };
     when(elf::SHF_WRITE, PF_W) | when(elf::SHF_EXECINSTR, PF_X)
 }

@@ -1,8 +1,7 @@
 //! Parses expressions and assignments. The operators and their precedence are C's.
 
-use super::{NAME_MARKS, Parser};
+use super::{FILE_MARKS, NAME_MARKS, Parser};
 use crate::Result;
-use crate::arch::SMALLEST_PAGE;
 use crate::script::expression::{Binary, Expression, SectionProperty, Unary};
 use crate::script::tokens::{Tokens, unsupported};
 use crate::script::{Action, Assignment, Location, Statement, When};
@@ -62,7 +61,12 @@ impl<'a> Parser<'_, 'a> {
 
     pub(super) fn assignment(&mut self, when: When, is_hidden: bool) -> Result<Option<Action<'a>>> {
         let location = self.tokens.location();
-        let Some((name, operator)) = self.tokens.attempt(assignment_head) else { return Ok(None) };
+        let plain = self.tokens.attempt(|t| t.name().zip(assignment_operator(t)));
+        // A name with other characters, such as `a-b`, needs a space or quotes to end it.
+        let odd = |t: &mut Tokens<'a>| t.word(FILE_MARKS).zip(assignment_operator(t));
+        let Some((name, operator)) = plain.or_else(|| self.tokens.attempt(odd)) else {
+            return Ok(None);
+        };
         let first_read = self.script.roots.len();
         let mut value = self.expression()?;
         if let Some(operator) = operator {
@@ -145,9 +149,7 @@ impl<'a> Parser<'_, 'a> {
             return Ok(Expression::HeadersSize);
         }
         // A section's address may end in a symbol, with the section's type after it.
-        if self.tokens.clone().attempt(super::sections::section_type).is_some()
-            || !self.tokens.eat("(")
-        {
+        if self.is_at_section_type() || !self.tokens.eat("(") {
             return Ok(self.symbol(name));
         }
         let call = self.call(name, &location)?;
@@ -182,7 +184,30 @@ impl<'a> Parser<'_, 'a> {
             "ASSERT" => {
                 let condition = self.choice()?;
                 self.tokens.expect(",")?;
-                Expression::Assert(Box::new(condition), self.word(")", "a message")?)
+                let message = self.tokens.message();
+                let message = message.ok_or_else(|| self.tokens.unexpected("a message"))?;
+                Expression::Assert(Box::new(condition), message)
+            }
+            // GNU ld uses the further arguments of these to save a page. lld only aligns.
+            "DATA_SEGMENT_ALIGN" => {
+                let align = self.choice()?;
+                self.tokens.expect(",")?;
+                self.choice()?;
+                self.protected = Some(Vec::new());
+                Expression::binary(Binary::Align, Expression::Dot, align)
+            }
+            "DATA_SEGMENT_RELRO_END" => {
+                self.choice()?;
+                self.tokens.expect(",")?;
+                self.choice()?;
+                self.script.protected_sections = Some(self.protected.take().unwrap_or_default());
+                Expression::binary(Binary::Align, Expression::Dot, Expression::LargestPage)
+            }
+            "DATA_SEGMENT_END" => self.choice()?,
+            "SEGMENT_START" => {
+                self.word(NAME_MARKS, "a segment's name")?;
+                self.tokens.expect(",")?;
+                self.choice()?
             }
             "DEFINED" => {
                 let name = self.word(NAME_MARKS, "a symbol")?;
@@ -196,15 +221,13 @@ impl<'a> Parser<'_, 'a> {
             "SIZEOF" => self.section_property(SectionProperty::Size)?,
             "ALIGNOF" => self.section_property(SectionProperty::Alignment)?,
             "CONSTANT" if self.tokens.eat_keyword("MAXPAGESIZE") => Expression::LargestPage,
-            "CONSTANT" if self.tokens.eat_keyword("COMMONPAGESIZE") => {
-                Expression::Number(SMALLEST_PAGE)
-            }
+            "CONSTANT" if self.tokens.eat_keyword("COMMONPAGESIZE") => Expression::CommonPage,
             _ => return Err(unsupported(location, function)),
         })
     }
 
     fn section_property(&mut self, property: SectionProperty) -> Result<Expression<'a>> {
-        let name = self.word(NAME_MARKS, "a section's name")?;
+        let name = self.word(FILE_MARKS, "a section's name")?;
         if property != SectionProperty::Size {
             self.script.measured_sections.push(name);
         }
@@ -212,11 +235,10 @@ impl<'a> Parser<'_, 'a> {
     }
 }
 
-/// `name =`, or `name +=` and the like.
-fn assignment_head<'a>(tokens: &mut Tokens<'a>) -> Option<(&'a str, Option<Binary>)> {
-    let name = tokens.quoted().or_else(|| tokens.name())?;
+/// `=`, or `+=` and the like.
+fn assignment_operator(tokens: &mut Tokens<'_>) -> Option<Option<Binary>> {
     let operator = OPERATORS.iter().find(|(mark, ..)| tokens.eat(mark)).map(|found| found.1);
-    tokens.eat("=").then_some((name, operator))
+    tokens.eat("=").then_some(operator)
 }
 
 /// Whether this is `DEFINED(name) ? name : ...`.

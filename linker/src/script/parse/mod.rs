@@ -1,11 +1,12 @@
 //! Parses linker scripts, by recursive descent. This file has the outermost commands.
 
 mod expressions;
+mod patterns;
 mod sections;
 
 use super::expression::Expression;
 use super::tokens::{Tokens, unsupported};
-use super::{Command, Memory, Script, SegmentRule, Statement, When};
+use super::{Command, CrossReferenceBan, Memory, Script, SegmentRule, Statement, When};
 use crate::link_line::{Input, InputMode, InputName};
 use crate::{OutputFormat, Result};
 use object::elf;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 /// Finds the files that `INCLUDE` names.
 pub trait Includes<'a> {
     /// The path and the text of `name`, which the script `from` includes.
-    fn open(&self, name: &str, from: &Path) -> Result<(PathBuf, &'a str)>;
+    fn open(&self, name: &str, from: &Path) -> Result<(PathBuf, &'a [u8])>;
 
     fn add_directory(&mut self, directory: &str);
 }
@@ -23,12 +24,12 @@ struct Parser<'p, 'a> {
     script: &'p mut Script<'a>,
     includes: &'p mut dyn Includes<'a>,
     tokens: Tokens<'a>,
-    /// The file being read, after those that include it.
-    open_files: Vec<PathBuf>,
     files_included: usize,
     inputs: Vec<Input>,
     /// In the expression being read.
     operands: usize,
+    /// The sections since `DATA_SEGMENT_ALIGN`.
+    protected: Option<Vec<&'a str>>,
 }
 
 /// What ends the name of a section, a region or a segment, and what ends that of a file.
@@ -44,14 +45,13 @@ impl<'a> Script<'a> {
     pub fn add_file(
         &mut self,
         path: &Path,
-        text: &'a str,
-        mode: InputMode,
+        text: &'a [u8],
+        mut mode: InputMode,
         includes: &mut dyn Includes<'a>,
     ) -> Result<Vec<Input>> {
         let mut parser = Parser::new(self, includes, Tokens::of_file(text, path.display()));
-        parser.open_files.push(path.into());
         while !parser.tokens.is_at_end() {
-            parser.item(&mut |parser| parser.command(mode))?;
+            parser.item(&mut |parser| parser.command(&mut mode))?;
         }
         Ok(parser.inputs)
     }
@@ -76,8 +76,8 @@ impl<'p, 'a> Parser<'p, 'a> {
         includes: &'p mut dyn Includes<'a>,
         tokens: Tokens<'a>,
     ) -> Self {
-        let (open_files, inputs) = (Vec::new(), Vec::new());
-        Self { script, includes, tokens, open_files, files_included: 0, inputs, operands: 0 }
+        let inputs = Vec::new();
+        Self { script, includes, tokens, files_included: 0, inputs, operands: 0, protected: None }
     }
 
     fn word(&mut self, marks: &str, expected: &str) -> Result<&'a str> {
@@ -103,7 +103,7 @@ impl<'p, 'a> Parser<'p, 'a> {
         Ok(())
     }
 
-    /// One item, or those of an included file.
+    /// One item, or an `INCLUDE` in its place.
     fn item(&mut self, read: ReadItem<'_, 'p, 'a>) -> Result<()> {
         let location = self.tokens.location();
         if self.tokens.eat(";") {
@@ -112,26 +112,20 @@ impl<'p, 'a> Parser<'p, 'a> {
             return read(self);
         }
         let name = self.word(FILE_MARKS, "a file's name")?;
-        let from = self.open_files.last().expect("only files include others");
-        let (path, text) = self.includes.open(name, from).map_err(|error| error.at(&location))?;
+        let opened = self.includes.open(name, location.path());
+        let (path, text) = opened.map_err(|error| error.at(&location))?;
         self.files_included += 1;
-        if self.open_files.contains(&path) {
+        if location.is_within(&path) {
             return Err(location.error(format!("{name} includes itself")).help("remove the line"));
         } else if self.files_included > MOST_INCLUDES {
             let message = format!("the script includes more than {MOST_INCLUDES} files");
             return Err(location.error(message).help("join some of them"));
         }
-        let outer = std::mem::replace(&mut self.tokens, Tokens::of_file(text, path.display()));
-        self.open_files.push(path);
-        while !self.tokens.is_at_end() {
-            self.item(read)?;
-        }
-        self.open_files.pop();
-        self.tokens = outer;
+        self.tokens.include(text, path, &location);
         Ok(())
     }
 
-    fn command(&mut self, mode: InputMode) -> Result<()> {
+    fn command(&mut self, mode: &mut InputMode) -> Result<()> {
         if let Some(statement) = self.statement()? {
             self.script.commands.push(Command::Statement(statement));
             return Ok(());
@@ -140,14 +134,28 @@ impl<'p, 'a> Parser<'p, 'a> {
         let location = start.location();
         match self.tokens.name() {
             Some("SECTIONS") => self.sections(),
+            Some("OVERWRITE_SECTIONS") => self.block(&mut Self::replacement),
+            Some("VERSION") => self.versions(),
             Some("MEMORY") => self.block(&mut Self::memory),
             Some("PHDRS") => self.block(&mut Self::segment),
             Some(keyword) if self.tokens.is_at("{") => Err(unsupported(&location, keyword)),
             Some(keyword) if self.tokens.eat("(") => match keyword {
                 "ENTRY" => self.entry(),
-                "GROUP" | "INPUT" => self.input_list(mode),
+                "GROUP" | "INPUT" => self.input_list(*mode),
                 "EXTERN" => self.list("a symbol").map(|names| self.script.roots.extend(names)),
+                "NOCROSSREFS" | "NOCROSSREFS_TO" => {
+                    let sections = self.list("a section's name")?;
+                    let only_to_first = keyword == "NOCROSSREFS_TO";
+                    self.script.bans.push(CrossReferenceBan { sections, only_to_first, location });
+                    Ok(())
+                }
+                // `-o` overrules it, and rustc always gives that.
+                "OUTPUT" => self.list("a file's name").map(drop),
                 "OUTPUT_ARCH" => self.list("an architecture").map(drop),
+                "TARGET" => {
+                    let format = self.list("a format")?.first().copied().unwrap_or_default();
+                    mode.set_format(format).map_err(|error| error.at(location))
+                }
                 "OUTPUT_FORMAT" => self.output_format(),
                 "REGION_ALIAS" => match self.list("a region's name")?[..] {
                     [alias, name] => {
@@ -175,8 +183,29 @@ impl<'p, 'a> Parser<'p, 'a> {
     fn output_format(&mut self) -> Result<()> {
         let location = self.tokens.location();
         let name = self.list("a format")?.first().copied().unwrap_or_default();
-        self.script.format = Some(OutputFormat::named(name).map_err(|error| error.at(location))?);
+        if self.script.format.is_none() {
+            self.script.format = Some(OutputFormat::named(name).map_err(|e| e.at(location))?);
+        }
         Ok(())
+    }
+
+    /// `VERSION { ... }` holds a version script, which is read along with the others.
+    fn versions(&mut self) -> Result<()> {
+        self.tokens.expect("{")?;
+        let name = format!("the `VERSION` at {}", self.tokens.location());
+        let (text, mut depth) = (self.tokens.remainder(), 0);
+        while depth > 0 || !self.tokens.is_at("}") {
+            if self.tokens.eat("{") {
+                depth += 1;
+            } else if self.tokens.eat("}") {
+                depth -= 1;
+            } else if !self.tokens.eat(";") {
+                self.word("{};", "`}`")?;
+            }
+        }
+        let text = text.strip_suffix(self.tokens.remainder()).unwrap_or(text);
+        self.script.version_scripts.push((name.into(), text));
+        self.tokens.expect("}")
     }
 
     /// `GROUP ( /lib/libc.so.6 libc_nonshared.a AS_NEEDED ( /lib64/ld-linux-x86-64.so.2 ) )`
@@ -239,14 +268,23 @@ impl<'p, 'a> Parser<'p, 'a> {
         let mut rule = SegmentRule {
             name,
             kind: kind.ok_or_else(|| self.tokens.unexpected("a type such as `PT_LOAD`"))?,
-            has_headers: self.tokens.eat_keyword("FILEHDR") | self.tokens.eat_keyword("PHDRS"),
-            flags: self.attribute("FLAGS")?,
-            load_address: self.attribute("AT")?,
+            has_headers: false,
+            flags: None,
+            load_address: None,
             location,
         };
-        rule.flags = self.attribute("FLAGS")?.or(rule.flags);
-        self.script.segments.push(rule);
-        self.tokens.expect(";")
+        loop {
+            if self.tokens.eat_keyword("FILEHDR") || self.tokens.eat_keyword("PHDRS") {
+                rule.has_headers = true;
+            } else if let Some(flags) = self.attribute("FLAGS")? {
+                rule.flags = Some(flags);
+            } else if let Some(address) = self.attribute("AT")? {
+                rule.load_address = Some(address);
+            } else {
+                self.script.segments.push(rule);
+                return self.tokens.expect(";");
+            }
+        }
     }
 }
 
@@ -257,11 +295,19 @@ fn segment_type(name: &str) -> Option<u32> {
         "PT_DYNAMIC" => elf::PT_DYNAMIC,
         "PT_INTERP" => elf::PT_INTERP,
         "PT_NOTE" => elf::PT_NOTE,
+        "PT_SHLIB" => elf::PT_SHLIB,
         "PT_PHDR" => elf::PT_PHDR,
         "PT_TLS" => elf::PT_TLS,
         "PT_GNU_EH_FRAME" => elf::PT_GNU_EH_FRAME,
         "PT_GNU_STACK" => elf::PT_GNU_STACK,
         "PT_GNU_RELRO" => elf::PT_GNU_RELRO,
+        "PT_GNU_PROPERTY" => elf::PT_GNU_PROPERTY,
+        "PT_OPENBSD_MUTABLE" => 0x65a3_dbe5,
+        "PT_OPENBSD_RANDOMIZE" => 0x65a3_dbe6,
+        "PT_OPENBSD_WXNEEDED" => 0x65a3_dbe7,
+        "PT_OPENBSD_NOBTCFI" => 0x65a3_dbe8,
+        "PT_OPENBSD_SYSCALLS" => 0x65a3_dbe9,
+        "PT_OPENBSD_BOOTDATA" => 0x65a4_1be6,
         _ => expressions::number(name)?.try_into().ok()?,
     })
 }

@@ -1,0 +1,175 @@
+//! Gathers the live sections into the groups from which output sections are made, and orders each.
+
+use super::sections::array_kind;
+use crate::input::family::{Family, has_stem};
+use crate::input::{SectionRef, SymbolRef, Target};
+use crate::program::Program;
+use crate::script::{PatternId, SortKey};
+use object::elf::{SHF_ALLOC, SHF_LINK_ORDER};
+use rustc_hash::FxHashMap;
+
+/// The live sections, each group in its final order.
+pub struct Groups<'a> {
+    /// For each of the script's patterns.
+    pub matched: Vec<Vec<SectionRef>>,
+    /// Those that no pattern takes, with the name of the output section that they make up.
+    pub orphans: Vec<(&'a [u8], Vec<SectionRef>)>,
+}
+
+/// What `-z keep-text-section-prefix` keeps apart.
+const TEXT_PREFIXES: [&[u8]; 6] = [
+    b".text.hot",
+    b".text.unknown",
+    b".text.unlikely",
+    b".text.startup",
+    b".text.exit",
+    b".text.split",
+];
+
+impl<'a> Groups<'a> {
+    pub fn new(program: &Program<'a>) -> Self {
+        let mut matched = vec![Vec::new(); program.script.patterns.len()];
+        let mut orphans: Vec<(&[u8], Vec<SectionRef>)> = Vec::new();
+        let mut indices = FxHashMap::default();
+        let mut family_indices = [None; Family::COUNT];
+        for &at in &program.live {
+            let section = program.section(at);
+            if let Some(PatternId(pattern)) = section.pattern {
+                matched[pattern as usize].push(at);
+                continue;
+            }
+            let mut by_name = |name| {
+                *indices.entry((name, section.has(SHF_ALLOC))).or_insert_with(|| {
+                    orphans.push((name, Vec::new()));
+                    orphans.len() - 1
+                })
+            };
+            let name = section.output_name();
+            let index = match section.family {
+                Family::Text | Family::ColdText if program.options.keep_text_prefixes => {
+                    let prefix = TEXT_PREFIXES.into_iter().find(|it| has_stem(section.name, it));
+                    by_name(prefix.unwrap_or(name))
+                }
+                Family::Other => by_name(name),
+                family => *family_indices[family as usize].get_or_insert_with(|| by_name(name)),
+            };
+            orphans[index].1.push(at);
+        }
+
+        let mut groups = Self { matched, orphans };
+        groups.sort(program);
+        groups
+    }
+
+    /// Follows sections that have moved from one pattern to another.
+    pub fn regroup(&mut self, program: &Program<'a>) {
+        self.matched.iter_mut().for_each(Vec::clear);
+        for &at in &program.live {
+            if let Some(PatternId(pattern)) = program.section(at).pattern {
+                self.matched[pattern as usize].push(at);
+            }
+        }
+        self.sort(program);
+    }
+
+    /// Stable sorts, the least significant first.
+    fn sort(&mut self, program: &Program<'a>) {
+        let listed = listed_sections(program);
+        let sort_listed = |members: &mut Vec<SectionRef>| {
+            // The pieces of these two run into each other.
+            let is_code =
+                |at: &SectionRef| matches!(program.section(*at).name, b".init" | b".fini");
+            if !listed.is_empty() && !members.iter().any(is_code) {
+                members.sort_by_cached_key(|at| listed.get(at).copied().unwrap_or(usize::MAX));
+            }
+        };
+        for (members, pattern) in self.matched.iter_mut().zip(&program.script.patterns) {
+            pattern.order.iter().rev().for_each(|&key| sort_by(program, key, members));
+            sort_listed(members);
+        }
+        for (name, members) in &mut self.orphans {
+            if *name == b".text" {
+                members.sort_by_cached_key(|&at| program.section(at).family == Family::ColdText);
+            }
+            sort_listed(members);
+            if array_kind(name).is_some() {
+                sort_by(program, SortKey::InitPriority, members);
+            }
+        }
+        if program.objects.iter().any(|object| !object.dependents.is_empty()) {
+            self.sort_dependents(program);
+        }
+    }
+
+    /// Sections with `SHF_LINK_ORDER` are in the order of those that they describe.
+    fn sort_dependents(&mut self, program: &Program<'a>) {
+        let script = &program.script;
+        let rules = (0..script.commands.len()).filter_map(|command| script.rule(command));
+        let described =
+            rules.flat_map(|rule| rule.patterns()).map(|id| &self.matched[id.0 as usize]);
+        let all = described.chain(self.orphans.iter().map(|orphan| &orphan.1)).flatten();
+        let positions: FxHashMap<SectionRef, usize> = all.copied().zip(0..).collect();
+        let mut owners = FxHashMap::default();
+        for (contents, object) in program.objects.iter().zip(0..) {
+            for &(owner, index) in &contents.dependents {
+                let position = positions.get(&SectionRef { object, index: owner });
+                owners.extend(position.map(|&position| (SectionRef { object, index }, position)));
+            }
+        }
+        for members in self.matched.iter_mut().chain(self.orphans.iter_mut().map(|it| &mut it.1)) {
+            if members.iter().any(|&at| program.section(at).has(SHF_LINK_ORDER)) {
+                members.sort_by_cached_key(|at| owners.get(at).copied().unwrap_or(usize::MAX));
+            }
+        }
+    }
+
+    /// Whether some section would, without a script, go into the one of this name.
+    pub fn has(&self, program: &Program<'_>, name: &[u8]) -> bool {
+        self.orphans.iter().any(|orphan| orphan.0 == name)
+            || self.matched.iter().flatten().any(|&at| program.section(at).output_name() == name)
+    }
+}
+
+/// `--symbol-ordering-file`: for each section, the first line that names one of its symbols.
+fn listed_sections(program: &Program<'_>) -> FxHashMap<SectionRef, usize> {
+    let names = program.options.symbol_order.iter().map(Vec::as_slice).enumerate();
+    let lines: FxHashMap<&[u8], usize> = names.rev().map(|(line, name)| (name, line)).collect();
+    let mut sections = FxHashMap::default();
+    for (contents, object) in program.objects.iter().zip(0..).filter(|_| !lines.is_empty()) {
+        for (symbol, index) in contents.symbols.iter().zip(0..) {
+            if symbol.target == Target::Itself
+                && let Some(&line) = lines.get(symbol.name)
+                && let Some(section) = program.section_of(SymbolRef { object, index })
+            {
+                let first = sections.entry(section).or_insert(line);
+                *first = line.min(*first);
+            }
+        }
+    }
+    sections
+}
+
+fn sort_by(program: &Program<'_>, key: SortKey, members: &mut [SectionRef]) {
+    let section = |at: &SectionRef| program.section(*at);
+    match key {
+        SortKey::File => {
+            members.sort_by_key(|&at| (&program.source(at).path, &program.source(at).member));
+        }
+        SortKey::Name => members.sort_by_key(|at| section(at).name),
+        SortKey::Alignment => members.sort_by_key(|at| std::cmp::Reverse(section(at).align)),
+        SortKey::InitPriority => members.sort_by_cached_key(|at| priority(section(at).name)),
+        SortKey::Unsorted => {}
+        SortKey::Reverse => members.reverse(),
+    }
+}
+
+/// `.init_array.N` runs before larger numbers and those with none. `.ctors.N` counts down.
+fn priority(name: &[u8]) -> u32 {
+    const LAST: u32 = 65535;
+    let suffix = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    match std::str::from_utf8(suffix).ok().and_then(|digits| digits.parse().ok()) {
+        Some(n) if has_stem(name, b".ctors") || has_stem(name, b".dtors") => LAST.saturating_sub(n),
+        Some(n) => n,
+        None => LAST + 1,
+    }
+}
