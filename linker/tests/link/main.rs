@@ -9,6 +9,8 @@ mod fuzz;
 mod host;
 mod libraries;
 mod mixes;
+mod option_lists;
+mod options;
 mod rust_programs;
 mod sandbox;
 mod scripts;

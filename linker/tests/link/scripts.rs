@@ -1,7 +1,7 @@
 //! Linker scripts. Each `tests/scripts/*.ld` must place everything where lld does.
 
 use crate::sandbox::{Sandbox, has_tool};
-use brine_linker::{OutputFormat, convert};
+use brine_linker::{Dialect, OutputFormat, convert};
 use std::fs;
 use std::path::Path;
 
@@ -112,6 +112,12 @@ fn errors_give_the_file_the_line_and_the_cause() {
         ("a = ADDR(.absent);", "test.ld:1: there is no section `.absent`"),
         ("\nASSERT(start == 1, \"too far\")", "test.ld:2: assertion failed: too far"),
         ("SECTIONS {\n.a : { *(.text.*) } > ROM }", "test.ld:2: there is no memory region `ROM`"),
+        ("SECTIONS { .a : { *(.text.*) } } INSERT AFTER .b", "there is no section `.b` to insert"),
+        ("SECTIONS { .a : {\nkeep(*(.text.*)) } }", "test.ld:2: brine's linker does not know `keep`"),
+        ("SECTIONS { .a : { CLASS(c) } }", "test.ld:1: there is no class `c`"),
+        ("SECTIONS { CLASS(c) { *(.noinit) } }", "no section takes `.noinit` of the class `c`"),
+        ("SECTIONS { .a : { *(.text.*) } =0x112233445 }", "test.ld:1: the fill has more than four"),
+        ("NOCROSSREFS(.data .rodata)", "`constant`, but `.data` must not refer to `.rodata`"),
         ("SECTIONS { .a : { *(.text.*) } :b }", "test.ld:1: there is no segment `b`"),
         ("SECTIONS { .a : ALIGN(12) { *(.text.*) } }", "test.ld:1: 12 is no alignment"),
         ("SECTIONS { .a 64 : { *(.text.*)\n. = 8; } }", "test.ld:2: `.` would move back"),
@@ -190,4 +196,84 @@ fn a_script_can_lay_out_a_linux_program() {
             "{kind}"
         );
     }
+}
+
+#[test]
+fn comments_hold_any_bytes_and_commands_span_files() {
+    let Some(sandbox) = prepared() else { return };
+    sandbox.write("start.x", b"/* \xa9 M\xfcller \0 */ ENTRY(start) # \xff\xfe\nhandler = 0x100 +");
+    sandbox.write("open.x", ".all : { INCLUDE inputs.x");
+    sandbox.write("inputs.x", "*(.text.*");
+    sandbox.write(
+        "test.ld",
+        b"INCLUDE start.x 0x20; ASSERT(1, \"\xe9\") SECTIONS { INCLUDE open.x .rodata.*) } }",
+    );
+    sandbox.ld(&format!("{INPUTS} %/test.ld -o %/out")).unwrap();
+    assert!(symbol_values(&sandbox, "out").contains(&"handler 120".into()));
+    assert!(!sandbox.readelf("-S out").contains(".rodata"));
+
+    sandbox.write("test.ld", b"\n\xe9 = 1;");
+    let error = sandbox.ld(&format!("{INPUTS} -T test.ld")).err().unwrap().to_string();
+    assert!(error.contains("test.ld:2:") && error.contains("save the file as UTF-8"), "{error}");
+}
+
+const TABLE: &str = r#"
+    #include <stdio.h>
+    extern int first[], last[];
+    extern char stack[];
+    __attribute__((used, section(".list.b"))) static int b = 2;
+    __attribute__((used, section(".list.a"))) static int a = 1;
+    static __thread int local = 5;
+    int main() { *stack = ++*first; printf("%d %d %d", (int)(last - first), *stack, local); }"#;
+
+#[test]
+fn sections_are_inserted_into_the_standard_layout() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("main.c", "-fPIE", TABLE);
+    let list = ".list : { first = .; KEEP(*(SORT(.list .list.*))) last = .; }";
+    let stack = ".stack : { stack = .; . += 64; }";
+    let places = ["AFTER .rodata", "BEFORE .text", "AFTER .got", "BEFORE .data", "AFTER .bss"];
+    for (place, kind) in places.into_iter().zip(["-pie", "-static", "-no-pie"].iter().cycle()) {
+        sandbox.write("test.ld", format!("SECTIONS {{ {list} .none : {{ }} {stack} }} INSERT {place};"));
+        assert_eq!(sandbox.link_and_run(&format!("%/main.o -T %/test.ld {kind}")), "2 2 5");
+        let headers = sandbox.readelf("-S -l a.out");
+        let names: Vec<_> = (headers.lines().filter_map(|line| line.split_once("] ")))
+            .filter_map(|(_, rest)| rest.split(' ').next())
+            .collect();
+        let expected = match place.split_once(' ').unwrap() {
+            ("AFTER", anchor) => [anchor, ".list", ".stack"],
+            (_, anchor) => [".list", ".stack", anchor],
+        };
+        assert!(names.windows(3).any(|it| it == expected), "{place}: {names:?}");
+        assert!(headers.contains("GNU_RELRO"), "{place}");
+    }
+
+    // The program has no `.tbss`, and this `.` is not inserted.
+    sandbox.write("test.ld", format!("SECTIONS {{ {list}\nstack = .; }} INSERT AFTER .tbss;"));
+    let reports = crate::host::link(&sandbox.words("%/main.o -T %/test.ld -o %/out"), Dialect::Cc);
+    assert!(reports.unwrap().warnings.contains("test.ld:2: `INSERT` moves only sections"));
+    let error = sandbox.link_error("%/main.o -T %/test.ld -Wl,--fatal-warnings -o %/out");
+    assert!(error.contains("`INSERT` moves only sections"), "{error}");
+}
+
+#[test]
+fn gnu_lds_own_script_lays_out_a_protected_program() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("main.c", "-fPIE", "#include <stdio.h>\n__thread int n = 4; int main() { printf(\"%d\", n); }");
+    for kind in ["-pie", "-no-pie"] {
+        let text = sandbox.run(&format!("ld --verbose {kind} -z now"));
+        sandbox.write("test.ld", text.split(&"=".repeat(50)).nth(1).unwrap());
+        assert_eq!(sandbox.link_and_run(&format!("%/main.o -T %/test.ld {kind}")), "4");
+        assert!(sandbox.readelf("-l a.out").contains("GNU_RELRO"));
+    }
+}
+
+#[test]
+fn a_script_can_hold_versions() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("lib.c", "-fPIC", "void shown() {} void hidden() {}");
+    sandbox.write("test.ld", b"VERSION { /* \xe9 } */ V1 { global: shown; local: *; }; } x = 1;");
+    sandbox.link("-shared %/lib.o %/test.ld -o %/lib.so");
+    let symbols = sandbox.readelf("--dyn-syms lib.so");
+    assert!(symbols.contains("shown@@V1") && !symbols.contains("hidden"), "{symbols}");
 }

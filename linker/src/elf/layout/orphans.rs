@@ -20,6 +20,7 @@ const CONSTANTS: u32 = 1 << 6;
 const UNPROTECTED: u32 = 1 << 5;
 const NOT_THREAD_LOCAL: u32 = 1 << 4;
 const ZEROS: u32 = 1 << 3;
+const LAST_DATA: u32 = DATA | UNPROTECTED | NOT_THREAD_LOCAL | ZEROS;
 
 pub fn place<'a>(
     program: &Program<'a>,
@@ -49,6 +50,10 @@ fn rank(program: &Program<'_>, section: &OutputSection<'_>) -> u32 {
         Region::ReadOnly => CONSTANTS,
         Region::Code => CODE,
         Region::WritableCode => WRITABLE_CODE,
+        // These must not push the rest out of reach, so they rank after all other data.
+        Region::LargeReadOnly => LAST_DATA + 1,
+        Region::LargeData => LAST_DATA + 2,
+        Region::LargeZeros => LAST_DATA + 3,
         _ if section.has(SHF_TLS) => DATA,
         region if region.is_protected() => DATA | NOT_THREAD_LOCAL,
         _ => DATA | NOT_THREAD_LOCAL | UNPROTECTED,
