@@ -170,6 +170,7 @@ impl Parser {
             "no-fatal-warnings" => options.fatal_warnings = false,
             "no-warnings" | "w" => options.no_warnings = true,
             "build-id" => options.build_id = BuildId::Hash(20),
+            "package-metadata" => options.package_metadata.clear(),
             "no-build-id" => options.build_id = BuildId::None,
             _ => return Ok(false),
         }

@@ -34,9 +34,11 @@ fn listed(help: &str) -> BTreeSet<(String, bool)> {
     for line in help.lines().filter(|line| line.starts_with("  -")) {
         for form in line.trim().split("  ").next().unwrap().split(", ") {
             let (prefix, form) = form.strip_prefix("-z ").map_or(("", form), |rest| ("-z ", rest));
-            let (name, rest) = form.split_at(form.find([' ', '=', '[', '<', '{']).unwrap_or(form.len()));
+            let (name, rest) =
+                form.split_at(form.find([' ', '=', '[', '<', '{']).unwrap_or(form.len()));
             let word = rest.trim_start().split(' ').next().unwrap();
-            let is_prose = word.chars().all(char::is_alphabetic) && word.contains(char::is_lowercase);
+            let is_prose =
+                word.chars().all(char::is_alphabetic) && word.contains(char::is_lowercase);
             let has_value = !(word.is_empty() || word.starts_with("[=") || is_prose);
             if !name.is_empty() && (form.starts_with('-') || !prefix.is_empty()) {
                 options.insert((format!("{prefix}{name}"), has_value));
@@ -60,6 +62,8 @@ fn each_option_of_lld_and_gnu_ld_is_honoured_harmless_or_refused() {
         lrodata-after-bss nobtcfi nognustack nokeep-text-section-prefix nosectionheader pac-plt rel \
         rela retpolineplt rodynamic separate-loadable-segments wxneeded";
     options.extend(keywords.split_whitespace().map(|keyword| (format!("-z {keyword}"), false)));
+    // GNU ld's help forgets that this takes a value.
+    options.remove(&("-O".into(), false));
     assert!(options.len() > 450, "{}", options.len());
 
     let harmless = &DOCS[DOCS.find("### Options without effect").unwrap()..];
@@ -70,7 +74,9 @@ fn each_option_of_lld_and_gnu_ld_is_honoured_harmless_or_refused() {
         let name = option.trim_start_matches("-z ").trim_start_matches('-');
         let text = match has_value {
             true if option.ends_with('O') && option.starts_with("--") => format!("{option}2"),
-            true if option.starts_with("--") || option.starts_with("-z ") => format!("{option}=4096"),
+            true if ["--", "-z ", "-flto"].iter().any(|it| option.starts_with(it)) => {
+                format!("{option}=4096")
+            }
             true => format!("{option} 4096"),
             false => option.clone(),
         };
@@ -94,21 +100,26 @@ fn each_option_of_lld_and_gnu_ld_is_honoured_harmless_or_refused() {
 
 /// Whether the option undoes another, and so leaves a line without that as it is.
 fn is_default(name: &str) -> bool {
-    let negated = ["no-", "no"].map(|no| name.strip_prefix(no).map_or(format!("{no}{name}"), Into::into));
+    let negated =
+        ["no-", "no"].map(|no| name.strip_prefix(no).map_or(format!("{no}{name}"), Into::into));
     #[rustfmt::skip]
     let irregular = [
         ("Bdynamic", "Bstatic"), ("dy", "dn"), ("call_shared", "non_shared"), ("lazy", "now"),
         ("Bno-symbolic", "Bsymbolic"), ("enable-new-dtags", "disable-new-dtags"), ("X", "x"),
         ("discard-locals", "discard-all"), ("error-unresolved-symbols", "warn-unresolved-symbols"),
-        ("push-state", "static"),
+        ("push-state", "static"), ("package-metadata", "package-metadata=a"),
     ];
     let irregular = irregular.iter().filter(|pair| pair.0 == name).map(|pair| pair.1.to_owned());
     let plain = parse(&[], Dialect::Ld);
+    // `--nmagic` and `--omagic` imply `-Bstatic`, which their opposites leave in force.
+    let reset: &[&str] = if name.ends_with("magic") { &["-Bdynamic"] } else { &[] };
     negated.into_iter().chain(irregular).any(|opposite| {
-        [["--", ""], ["-z", "-z"]].iter().any(|[prefix, _]| {
+        ["--", "-z"].iter().any(|prefix| {
             let (on, off) = (format!("{prefix}{opposite}"), format!("{prefix}{name}"));
             let changes = parse(&[&on], Dialect::Ld).is_ok_and(|line| Ok(line) != plain);
-            changes && (name == "push-state" || parse(&[&on, &off], Dialect::Ld) == plain)
+            changes
+                && (name == "push-state"
+                    || parse(&[&[&*on, &off], reset].concat(), Dialect::Ld) == plain)
         })
     })
 }
@@ -137,12 +148,17 @@ fn each_link_option_of_gcc_is_honoured_or_refused() {
 
     let theirs = |option: &str| {
         let output = std::process::Command::new("gcc")
-            .args(["-###", "-fno-use-linker-plugin", "main.o", option].iter().filter(|it| !it.is_empty()))
+            .args(
+                ["-###", "-fno-use-linker-plugin", "main.o", option]
+                    .iter()
+                    .filter(|it| !it.is_empty()),
+            )
             .current_dir(sandbox.path(""))
             .output();
         let text = String::from_utf8(output.unwrap().stderr).unwrap();
         text.lines().find(|line| line.contains("collect2")).map(|line| {
-            let words = line.split(' ').filter(|word| !(word.contains("lto") || word.contains("plugin")));
+            let words =
+                line.split(' ').filter(|word| !(word.contains("lto") || word.contains("plugin")));
             words.collect::<Vec<_>>().join(" ")
         })
     };

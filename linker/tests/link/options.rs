@@ -80,7 +80,8 @@ fn emitted_relocations() {
     for options in ["-Wl,-q,--gc-sections", "-Wl,--emit-relocs -no-pie"] {
         link_both(&sandbox, options);
         let found = agreed(options, |image| {
-            let (symbols, text) = (own_symbols(&sandbox, image), sandbox.readelf(&format!("-r {image}")));
+            let (symbols, text) =
+                (own_symbols(&sandbox, image), sandbox.readelf(&format!("-r {image}")));
             let tables = text.split("Relocation section '.rela");
             let tables = tables.filter(|it| it.starts_with(".text'") || it.starts_with(".data'"));
             let mut found: Vec<_> = (tables.flat_map(rows))
@@ -133,7 +134,9 @@ fn compressed_sections() {
         text.lines().skip(1).collect::<Vec<_>>().join("\n")
     };
     sandbox.link("%/main.o -o %/plain");
-    for options in ["-gz", "-Wl,--compress-debug-sections=zstd", "-Wl,-q,--compress-sections=.debug_*=zlib:9"] {
+    for options in
+        ["-gz", "-Wl,--compress-debug-sections=zstd", "-Wl,-q,--compress-sections=.debug_*=zlib:9"]
+    {
         link_both(&sandbox, options);
         let method = agreed(options, |image| {
             let text = sandbox.readelf(&format!("-t {image}"));
@@ -148,9 +151,13 @@ fn compressed_sections() {
 #[test]
 fn ordered_and_retained_symbols() {
     let Some(sandbox) = prepared() else { return };
-    sandbox.write("order", "\u{feff}# hot\r\n  three \r\nabsent\r\nmain\r\n\r\none\r\ntext\r\nthree\r\n");
+    sandbox.write(
+        "order",
+        "\u{feff}# hot\r\n  three \r\nabsent\r\nmain\r\n\r\none\r\ntext\r\nthree\r\n",
+    );
     sandbox.write("retained", "two\nmain\n");
-    let names = |image: &str| own_symbols(&sandbox, image).into_iter().map(|it| it.1).collect::<Vec<_>>();
+    let names =
+        |image: &str| own_symbols(&sandbox, image).into_iter().map(|it| it.1).collect::<Vec<_>>();
     let options = "-Wl,--symbol-ordering-file=%/order,--retain-symbols-file=%/retained -shared";
     link_both(&sandbox, options);
     assert_eq!(agreed(options, names)[..5], ["t three", "T main", "t one", "T two", "d text"]);
@@ -222,7 +229,8 @@ fn raw_files_and_other_images_as_inputs() {
 #[test]
 fn options_for_compiling_bring_in_what_they_do_with_gcc() {
     let sandbox = Sandbox::new();
-    let source = "#include <stdio.h>\nint main() { volatile double x = 1e-310; printf(\"%g\", x / 2); }";
+    let source =
+        "#include <stdio.h>\nint main() { volatile double x = 1e-310; printf(\"%g\", x / 2); }";
     sandbox.compile("main.c", "", source);
     for (options, expected) in [
         ("-ffast-math", "0"),

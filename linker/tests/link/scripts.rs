@@ -113,7 +113,10 @@ fn errors_give_the_file_the_line_and_the_cause() {
         ("\nASSERT(start == 1, \"too far\")", "test.ld:2: assertion failed: too far"),
         ("SECTIONS {\n.a : { *(.text.*) } > ROM }", "test.ld:2: there is no memory region `ROM`"),
         ("SECTIONS { .a : { *(.text.*) } } INSERT AFTER .b", "there is no section `.b` to insert"),
-        ("SECTIONS { .a : {\nkeep(*(.text.*)) } }", "test.ld:2: brine's linker does not know `keep`"),
+        (
+            "SECTIONS { .a : {\nkeep(*(.text.*)) } }",
+            "test.ld:2: brine's linker does not know `keep`",
+        ),
         ("SECTIONS { .a : { CLASS(c) } }", "test.ld:1: there is no class `c`"),
         ("SECTIONS { CLASS(c) { *(.noinit) } }", "no section takes `.noinit` of the class `c`"),
         ("SECTIONS { .a : { *(.text.*) } =0x112233445 }", "test.ld:1: the fill has more than four"),
@@ -234,7 +237,10 @@ fn sections_are_inserted_into_the_standard_layout() {
     let stack = ".stack : { stack = .; . += 64; }";
     let places = ["AFTER .rodata", "BEFORE .text", "AFTER .got", "BEFORE .data", "AFTER .bss"];
     for (place, kind) in places.into_iter().zip(["-pie", "-static", "-no-pie"].iter().cycle()) {
-        sandbox.write("test.ld", format!("SECTIONS {{ {list} .none : {{ }} {stack} }} INSERT {place};"));
+        sandbox.write(
+            "test.ld",
+            format!("SECTIONS {{ {list} .none : {{ }} {stack} }} INSERT {place};"),
+        );
         assert_eq!(sandbox.link_and_run(&format!("%/main.o -T %/test.ld {kind}")), "2 2 5");
         let headers = sandbox.readelf("-S -l a.out");
         let names: Vec<_> = (headers.lines().filter_map(|line| line.split_once("] ")))
@@ -259,11 +265,15 @@ fn sections_are_inserted_into_the_standard_layout() {
 #[test]
 fn gnu_lds_own_script_lays_out_a_protected_program() {
     let sandbox = Sandbox::new();
-    sandbox.compile("main.c", "-fPIE", "#include <stdio.h>\n__thread int n = 4; int main() { printf(\"%d\", n); }");
+    sandbox.compile(
+        "main.c",
+        "-fPIE",
+        "#include <stdio.h>\n__thread int n = 4; int main() { printf(\"%d\", n); }",
+    );
     for kind in ["-pie", "-no-pie"] {
         let text = sandbox.run(&format!("ld --verbose {kind} -z now"));
         sandbox.write("test.ld", text.split(&"=".repeat(50)).nth(1).unwrap());
-        assert_eq!(sandbox.link_and_run(&format!("%/main.o -T %/test.ld {kind}")), "4");
+        assert_eq!(sandbox.link_and_run(&format!("%/main.o -T %/test.ld -z now {kind}")), "4");
         assert!(sandbox.readelf("-l a.out").contains("GNU_RELRO"));
     }
 }

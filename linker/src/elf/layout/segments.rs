@@ -107,7 +107,8 @@ impl<'a> Layout<'a> {
         let is_protected = |&index: &usize| {
             let section = &self.sections[index];
             section.region(options).is_protected()
-                || named.iter().flatten().any(|name| name.as_bytes() == section.name)
+                || section.has(elf::SHF_WRITE)
+                    && named.iter().flatten().any(|name| name.as_bytes() == section.name)
         };
         let loaded = self.loaded(|section| section.memory_size() != 0);
         let is_next = |a: &usize, b: &usize| {
