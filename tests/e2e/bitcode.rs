@@ -1,5 +1,6 @@
 //! Forms of bitcode that plain Rust code does not give, judged by LLVM's tools.
 
+mod operations;
 mod versions;
 
 use crate::harness::*;
