@@ -43,4 +43,5 @@ pub use link_line::{Dialect, LinkLine, Options, OutputFormat, OutputKind, Strip}
 pub use macho::MachO;
 pub use macho::input::{Split, read_object as read_macho_object};
 pub use macho::names::COMPACT_UNWIND;
+pub use macho::relocatable::write as write_macho_object;
 pub use macho::universal::join as join_universal;

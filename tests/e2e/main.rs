@@ -20,5 +20,6 @@ mod optimiser;
 mod programs;
 mod progress;
 mod rustc_codegen;
+mod symbols;
 mod watch;
 mod whole_program;

@@ -246,9 +246,9 @@ fn live_symbols(program: &Program, known: &Known, roots: &[SymbolId]) -> Vec<boo
 }
 
 fn near_symbols(program: &Program, link: &Link, is_live: &[bool]) -> Vec<bool> {
-    let is_near = program.symbols.iter().zip(is_live).map(|(symbol, &is_live)| {
+    let is_near = program.symbols.iter().zip(is_live).zip(0..).map(|((symbol, &is_live), id)| {
         if !symbol.is_external {
-            return !symbol.is_preemptible;
+            return !(symbol.is_preemptible || is_live && program.is_large_data(SymbolId(id)));
         }
         is_live
             && match link.definition(symbol.name) {

@@ -54,8 +54,7 @@ pub fn identical(program: &mut Program, bodies: &mut Bodies, roots: &mut [Symbol
         _ => *body = None,
     });
     let exported = program.exports.iter_mut().map(|export| &mut export.symbol);
-    let in_assembly = program.assemblies.iter_mut().flat_map(|assembly| &mut assembly.shared);
-    let exported = exported.chain(in_assembly.map(|(_, symbol)| symbol));
+    let exported = exported.chain(program.assemblies.iter_mut().flat_map(|it| it.named()));
     roots.iter_mut().chain(exported).for_each(|symbol| *symbol = representative(*symbol));
 }
 

@@ -28,6 +28,7 @@ mod roots;
 mod sources;
 
 pub use modules::{Parsed, parse_module};
+pub use roots::{is_mangled, is_runtime_hook};
 
 use crate::Result;
 use crate::cache::Cache;

@@ -3,11 +3,16 @@
 //! LLVM would put both into one object file, so they share that file's local names: the text may
 //! name the module's private functions, and the module may declare a label that the text keeps local.
 
+mod aliases;
+
+pub use aliases::Role;
+
 use super::bitcode::Bitcode;
 use super::modules::is_definition;
 use super::program::Program;
 use crate::assemble::Assembler;
 use crate::cache::Cache;
+use aliases::{Renaming, Scaffold};
 use brine_linker::{Binding, BitcodeSymbol, Error, InputFile, Object, Place, Symbol};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
@@ -19,6 +24,11 @@ pub struct ModuleAssembly {
     /// The object's symbols that are also the program's, each with its index. The object defines
     /// those that are external to the bitcode, and refers to the others.
     pub shared: Vec<(usize, SymbolId)>,
+    /// For each of the object's sections. A stand-in has the index of its global in the module.
+    pub roles: Vec<Role<usize>>,
+    /// The definition that each stand-in is for, by the index of its global.
+    pub aliased: Vec<(usize, SymbolId)>,
+    pub renamings: &'static [Renaming],
     /// An index into [`Program::units`], once it is bound.
     pub unit: usize,
 }
@@ -33,12 +43,17 @@ impl ModuleAssembly {
             return Ok(None);
         }
         let assembler = Assembler { triple: module.triple(), version: module.producer(), cache };
-        let object = assembler.assemble(module.assembly(), None).map_err(|refusal| {
+        let scaffold = Scaffold::new(module);
+        let mut object = assembler.assemble(&scaffold.text(), None).map_err(|refusal| {
             let name = super::modules::crate_name(&file.path);
             let what = "cannot assemble a `global_asm!` or naked function";
             Error::new(format!("{what} in crate `{name}`: {refusal}")).help(refusal.help())
         })?;
+        let (roles, renamings) = scaffold.take_down(&mut object);
         Ok(Some(ModuleAssembly {
+            roles,
+            aliased: Vec::new(),
+            renamings: renamings.leak(),
             object: Box::leak(Box::new(object)),
             shared: Vec::new(),
             unit: 0,
@@ -50,6 +65,11 @@ impl ModuleAssembly {
         let (globals, own) = (by_name(module), self.by_name());
         let is_defined_here = |name| own.get(name).is_some_and(|own| is_defined(own));
         listed.retain(|symbol| symbol.defined || !is_defined_here(symbol.name));
+        for symbol in listed.iter_mut().filter(|symbol| !symbol.defined) {
+            if let Some(renaming) = self.renaming(symbol.name) {
+                (symbol.name, symbol.weak) = (&renaming.new, symbol.weak || renaming.is_weak);
+            }
+        }
         for symbol in self.object.symbols.iter().filter(|s| s.binding != Binding::Local) {
             let global = globals.get(&*symbol.name).map(|&index| &module.globals()[index]);
             if is_defined(symbol) || !global.is_some_and(is_definition) {
@@ -61,6 +81,23 @@ impl ModuleAssembly {
                 });
             }
         }
+    }
+
+    /// What the module's references to `name` mean, if the text has changed that.
+    pub fn renaming(&self, name: &str) -> Option<&'static Renaming> {
+        self.renamings.iter().find(|renaming| renaming.old == name)
+    }
+
+    /// The indices of the globals that have a stand-in.
+    pub fn stand_ins(&self) -> Vec<usize> {
+        let global =
+            |role: &Role<usize>| if let Role::StandIn(it) = *role { Some(it) } else { None };
+        self.roles.iter().filter_map(global).collect()
+    }
+
+    /// The symbols of the program that the text needs.
+    pub fn named(&mut self) -> impl Iterator<Item = &mut SymbolId> {
+        self.shared.iter_mut().chain(&mut self.aliased).map(|(_, id)| id)
     }
 
     /// The module's declarations that stand for local labels of the text.

@@ -10,7 +10,7 @@ use super::modules::{self, Crate, Parsed, is_definition};
 use super::readings::Readings;
 use super::sources::Sources;
 use crate::{Error, Result};
-use brine_backend_common::backend::Backend;
+use brine_backend_common::backend::{Backend, CodeModel};
 use brine_frontend::{Global, GlobalKind, Linkage};
 use brine_linker::{Binding, Definition, Link, OutputKind, Visibility};
 use brine_middle::{OptLevel, SymbolId};
@@ -65,8 +65,11 @@ pub struct Symbol<'a> {
     pub is_external: bool,
     /// It may be absent.
     pub is_weak_reference: bool,
-    /// The loader may bind its name to another image's definition.
+    /// A linker or the loader may bind its name to another definition, so references use the name.
     pub is_preemptible: bool,
+    /// That other definition may behave differently, so nothing is learnt from this one.
+    pub is_replaceable: bool,
+    pub is_thread_local: bool,
     /// It is the [inner function](Program::inner) of the symbol that has the same name and home.
     pub is_inner: bool,
 }
@@ -114,14 +117,24 @@ impl<'a> Program<'a> {
                 Error::new(format!("in crate `{name}`: brine does not support the alias `{alias}`"))
                     .help(modules::USE_CARGO)
             })?;
-            if let Some(assembly) = assembly {
+            if let Some(mut assembly) = assembly {
                 for label in assembly.local_labels(&module) {
                     symbols[label] = program.add(&module.globals()[label], None, true);
+                }
+                for index in assembly.stand_ins() {
+                    // An alias keeps to the module's own definition, even if that has lost.
+                    let home = Some(Home::new(position, index));
+                    let id = match symbols[index] {
+                        NO_SYMBOL => program.add(&module.globals()[index], home, false),
+                        id => id,
+                    };
+                    assembly.aliased.push((index, id));
                 }
                 assemblies.push((position, assembly));
             }
             program.units.push(Unit { module, owner, symbols, readings: OnceLock::new() });
         }
+        assemblies.iter().for_each(|(unit, assembly)| program.apply_renamings(*unit, assembly));
         program.resolve_references(0);
         for (unit, mut assembly) in assemblies {
             assembly.bind(&program, unit);
@@ -227,19 +240,34 @@ impl<'a> Program<'a> {
         });
         for (unit, index) in external.collect::<Vec<_>>() {
             let global = &self.units[unit].module.globals()[index];
-            let (name, is_weak) = (global.name, global.linkage == Linkage::ExternWeak);
-            let (id, _) = *self.names.entry(name).or_insert_with(|| {
-                self.symbols
-                    .push(Symbol { is_weak_reference: true, ..Symbol::new(name, None, true) });
-                (SymbolId::new(self.symbols.len() - 1), None)
-            });
-            self.symbols[id.index()].is_weak_reference &= is_weak;
-            self.units[unit].symbols[index] = id;
+            self.refer(Home::new(unit, index), global.name, false);
         }
     }
 
+    /// Binds the declarations to which a unit's assembly has given other names.
+    fn apply_renamings(&mut self, unit: usize, assembly: &ModuleAssembly) {
+        for index in 0..self.units[unit].symbols.len() {
+            if let Some(renaming) = assembly.renaming(self.global(Home::new(unit, index)).name) {
+                self.refer(Home::new(unit, index), &renaming.new, renaming.is_weak);
+            }
+        }
+    }
+
+    /// Has a global stand for the symbol `name`, which is external if it is new.
+    fn refer(&mut self, from: Home, name: &'a str, is_weak: bool) {
+        let Global { linkage, is_thread_local, .. } = *self.global(from);
+        let (id, _) = *self.names.entry(name).or_insert_with(|| {
+            let symbol = Symbol::new(name, None, true);
+            self.symbols.push(Symbol { is_weak_reference: true, is_thread_local, ..symbol });
+            (SymbolId::new(self.symbols.len() - 1), None)
+        });
+        self.symbols[id.index()].is_weak_reference &= is_weak || linkage == Linkage::ExternWeak;
+        self.units[from.unit as usize].symbols[from.global as usize] = id;
+    }
+
     fn add(&mut self, global: &Global<'a>, home: Option<Home>, is_external: bool) -> SymbolId {
-        self.symbols.push(Symbol::new(global.name, home, is_external));
+        let symbol = Symbol::new(global.name, home, is_external);
+        self.symbols.push(Symbol { is_thread_local: global.is_thread_local, ..symbol });
         SymbolId::new(self.symbols.len() - 1)
     }
 
@@ -291,7 +319,19 @@ impl<'a> Program<'a> {
 
     /// Whether the body that has been read says what the symbol will be when the program runs.
     pub fn is_final(&self, id: SymbolId) -> bool {
-        !self.definition(id).linkage.is_replaceable()
+        !self.definition(id).linkage.is_replaceable() && !self.symbol(id).is_replaceable
+    }
+
+    /// Whether it is a variable that the medium and large code models allow to lie anywhere.
+    pub fn is_large_data(&self, id: SymbolId) -> bool {
+        /// As in gcc and LLVM.
+        const LARGEST_NEAR: u64 = 1 << 16;
+        self.symbol(id).home.is_some_and(|home| {
+            let global = self.global(home);
+            global.size > LARGEST_NEAR
+                && !global.is_thread_local
+                && self.unit(id).module.code_model() == CodeModel::Large
+        })
     }
 
     /// A name for listings, in which many instances share one demangled name.
@@ -318,6 +358,8 @@ impl<'a> Symbol<'a> {
             is_external,
             is_weak_reference: false,
             is_preemptible: false,
+            is_replaceable: false,
+            is_thread_local: false,
             is_inner: false,
         }
     }

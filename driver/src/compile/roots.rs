@@ -5,9 +5,9 @@ use super::object::possible_section_names;
 use super::observe::Watch;
 use super::program::{Export, Program};
 use super::read;
-use crate::Result;
-use brine_frontend::Global;
-use brine_linker::{Link, OutputKind, Visibility};
+use crate::{Error, Result};
+use brine_frontend::{Global, GlobalKind};
+use brine_linker::{Binding, Link, OutputKind};
 use brine_middle::{Helper, SymbolId};
 
 /// Lists the roots, and enters those that are needed by name in the program's exports.
@@ -17,8 +17,9 @@ pub fn find<'a>(program: &mut Program<'a>, link: &Link<'a>) -> Vec<SymbolId> {
     names.extend(Helper::ALL.iter().map(|helper| helper.name()));
     let exports = names.into_iter().filter_map(|name| program.as_export(name)).collect();
     let mut roots = export(program, exports);
-    let in_assembly = program.assemblies.iter().flat_map(|assembly| &assembly.shared);
-    roots.extend(in_assembly.map(|&(_, id)| id).filter(|&id| !program.symbol(id).is_external));
+    mark_replaceable(program, link);
+    let in_assembly = program.assemblies.iter_mut().flat_map(|assembly| assembly.named());
+    roots.extend(in_assembly.map(|id| *id).filter(|id| !program.symbols[id.index()].is_external));
 
     // Constructors are among these. The linker decides the fate of named sections.
     let may_keep = link.has_keep_patterns();
@@ -37,6 +38,36 @@ pub fn find<'a>(program: &mut Program<'a>, link: &Link<'a>) -> Vec<SymbolId> {
     roots
 }
 
+/// Finds the exports whose names may come to mean something else, and so must not be inlined.
+fn mark_replaceable(program: &mut Program, link: &Link) {
+    for position in 0..program.exports.len() {
+        let Export { name, symbol, binding, .. } = program.exports[position];
+        let is_function = program.definition(symbol).kind == GlobalKind::Function;
+        let is_replaceable = match name {
+            _ if link.is_wrapped(name) => true,
+            // A static library's allocator gives way to the program's.
+            _ if is_runtime_hook(name) => program.output == OutputKind::Shared,
+            // The name holds a hash of the crate, so another definition would be the same.
+            _ if is_mangled(name) => false,
+            _ => link.is_preemptible(name, is_function, binding == Binding::Weak),
+        };
+        let symbol = &mut program.symbols[symbol.index()];
+        symbol.is_replaceable |= is_replaceable;
+        symbol.is_preemptible |= is_replaceable;
+    }
+}
+
+/// Whether rustc has made the name, in either of its schemes.
+pub fn is_mangled(name: &str) -> bool {
+    name.starts_with("_ZN") || name.starts_with("_R")
+}
+
+/// Whether it is one of the functions by which the standard library calls the allocator and the
+/// panic handler. Their names depend on no crate.
+pub fn is_runtime_hook(name: &str) -> bool {
+    name.starts_with("_RNv") && name.contains("_7___rustc")
+}
+
 /// Reads and exports what `asm!` may name without a `sym` operand, as in `call some_no_mangle_fn`.
 pub fn add_named_in_templates(
     program: &mut Program,
@@ -46,6 +77,7 @@ pub fn add_named_in_templates(
 ) -> Result<()> {
     let mut unseen: Vec<SymbolId> = (0..bodies.len()).map(SymbolId::new).collect();
     loop {
+        unseen.iter().try_for_each(|&id| refuse_symver(program, bodies, id))?;
         let functions = unseen.iter().filter_map(|id| bodies[id.index()].as_ref()?.as_function());
         let names = functions.flat_map(|sketch| &sketch.templates).flat_map(|text| words(text));
         let exports = names.filter_map(|name| program.as_export(name)).collect();
@@ -58,6 +90,22 @@ pub fn add_named_in_templates(
     }
 }
 
+/// An `asm!` is assembled alone, so its `.symver` could not rename the references around it.
+fn refuse_symver(program: &Program, bodies: &Bodies, id: SymbolId) -> Result<()> {
+    let sketch = bodies[id.index()].as_ref().and_then(|body| body.as_function());
+    let templates = sketch.into_iter().flat_map(|sketch| &sketch.templates);
+    let operands = templates.flat_map(|text| text.split(".symver").skip(1));
+    let is_rusts = |name: &&str| {
+        name.starts_with('$') || program.unit(id).module.globals().iter().any(|it| it.name == *name)
+    };
+    if !operands.filter_map(|rest| words(rest.trim_start()).next()).any(|name| is_rusts(&name)) {
+        return Ok(());
+    }
+    let function = program.demangled(id);
+    Err(Error::new(format!("`.symver` in an `asm!` of `{function}` cannot rename Rust's symbols"))
+        .help("move the directive into a `global_asm!` in the same module"))
+}
+
 /// Enters the exports that are new, and returns their symbols.
 fn export<'a>(program: &mut Program<'a>, mut exports: Vec<Export<'a>>) -> Vec<SymbolId> {
     exports.sort_unstable_by_key(|export| export.name);
@@ -65,7 +113,7 @@ fn export<'a>(program: &mut Program<'a>, mut exports: Vec<Export<'a>>) -> Vec<Sy
     exports.retain(|new| program.exports.binary_search_by_key(&new.name, |old| old.name).is_err());
     for export in &exports {
         program.symbols[export.symbol.index()].is_preemptible |=
-            program.output == OutputKind::Shared && export.visibility == Visibility::Default;
+            program.output == OutputKind::Shared;
     }
     program.exports.extend(&exports);
     program.exports.sort_by_key(|export| export.name);
@@ -73,7 +121,7 @@ fn export<'a>(program: &mut Program<'a>, mut exports: Vec<Export<'a>>) -> Vec<Sy
 }
 
 /// Everything in assembly text that could be a symbol's name.
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_separator = |c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.' | '$'));
     // In AT&T syntax, `$` also marks an immediate.
     text.split(is_separator).flat_map(|word| [word, word.trim_start_matches('$')])

@@ -2,7 +2,6 @@
 
 use super::rustc_args::RustcArgs;
 use crate::session::{PROGRAM_NAME_VAR, SDK_VAR, Session};
-use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,14 +27,4 @@ pub fn take_over(rustc: &mut Command, unit: &RustcArgs, session: &Session, found
     rustc.arg("-Cstrip=none").args(option.map(|option| format!("-Clink-arg=-Wl,{option}")));
     let program = std::env::var_os("CARGO_BIN_NAME").filter(|_| !unit.is_test);
     rustc.envs(program.map(|name| (PROGRAM_NAME_VAR, name)));
-}
-
-/// brine writes no relocatable Mach-O. That is harmless in a dependency, whose rlib is used.
-pub fn refuse_static_library(archive: &Path) -> Result<()> {
-    if std::env::var_os("CARGO_PRIMARY_PACKAGE").is_none() {
-        return Ok(());
-    }
-    _ = std::fs::remove_file(archive);
-    Err(Error::new("brine cannot build a `staticlib` for macOS")
-        .help("build it with plain cargo, which needs no SDK for that, or as a `cdylib`"))
 }

@@ -123,9 +123,6 @@ impl TargetCrate<'_> {
     /// rustc makes the archive without calling a linker, so it still holds bitcode.
     fn finish_static_library(&self, rustc: &Command) -> Result<()> {
         let archive = self.output("lib", "a");
-        if self.unit.target().is_some_and(crate::target::is_macos) {
-            return super::macos::refuse_static_library(&archive);
-        }
         let mut linker = Command::new(&self.session.linker);
         linker.envs(rustc.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let output =

@@ -218,9 +218,6 @@ impl Image<'_> {
         let mut out = &mut out[24..];
         for &DynamicSymbol { symbol: at, name, hash, .. } in &self.dynamic_symbols.list {
             let mut entry = self.symbol_entry(at, name);
-            if self.program.symbol(at).is_unique {
-                entry.binding = elf::STB_GNU_UNIQUE;
-            }
             // Where the stub is the function's address, other modules must agree.
             if let Some(stub) = hash.and_then(|_| self.stub(at))
                 && self.indirection.has_need(at, Need::StubAsAddress)

@@ -92,7 +92,7 @@ fn share(program: &Program<'_>, object: u32) -> Share {
             continue;
         }
         share.strings_size += symbol.name.len() + 1;
-        share.has_gnu_kinds |= symbol.kind == elf::STT_GNU_IFUNC || is_unique(program, at);
+        share.has_gnu_kinds |= symbol.kind == elf::STT_GNU_IFUNC || symbol.is_unique;
         if is_local(symbol) { &mut share.locals } else { &mut share.globals }.push(at);
     }
     share
@@ -112,10 +112,6 @@ fn is_listed(symbol: &InputSymbol<'_>, options: &Options) -> bool {
         Locals::All => !(symbol.name.is_empty() || symbol.kind == elf::STT_SECTION),
         _ => symbol.is_named(),
     }
-}
-
-fn is_unique(program: &Program<'_>, at: SymbolRef) -> bool {
-    program.objects[at.object as usize].unique_symbols.binary_search(&at.index).is_ok()
 }
 
 fn is_local(symbol: &InputSymbol<'_>) -> bool {
@@ -161,7 +157,7 @@ impl Image<'_> {
             name,
             binding: match symbol.binding {
                 _ if is_local(symbol) => elf::STB_LOCAL,
-                Binding::Weak if is_unique(&self.program, at) => elf::STB_GNU_UNIQUE,
+                Binding::Weak if symbol.is_unique => elf::STB_GNU_UNIQUE,
                 Binding::Weak => elf::STB_WEAK,
                 _ => elf::STB_GLOBAL,
             },

@@ -60,10 +60,9 @@ fn fill(object: &mut InputObject<'_>, options: &Options) -> Result<()> {
     }
     object.symbols.reserve_exact(symbols.len());
     for (index, symbol) in symbols.enumerate() {
-        if symbol.st_bind() == elf::STB_GNU_UNIQUE && !options.no_unique_symbols {
-            object.unique_symbols.push(index.0 as u32);
-        }
-        object.symbols.push(read_symbol(symbol, index, &symbols, sections.len())?);
+        let mut symbol = read_symbol(symbol, index, &symbols, sections.len())?;
+        symbol.is_unique &= !options.no_unique_symbols;
+        object.symbols.push(symbol);
     }
     for (index, header) in sections.iter().enumerate() {
         connect_section(object, index as u32, header)?;

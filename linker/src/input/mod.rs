@@ -48,8 +48,6 @@ pub struct InputObject<'a> {
     /// Pairs of a section and another that lives only if it does (`SHF_LINK_ORDER`).
     pub dependents: Vec<(u32, u32)>,
     pub embedded_bitcode: Option<&'a [u8]>,
-    /// The indices of the weak symbols that the loader is to keep unique (`STB_GNU_UNIQUE`).
-    pub unique_symbols: Vec<u32>,
 }
 
 /// Sections of which the link keeps one copy, whichever objects hold them.
@@ -175,7 +173,6 @@ impl<'a> InputObject<'a> {
             comdats: Vec::new(),
             dependents: Vec::new(),
             embedded_bitcode: None,
-            unique_symbols: Vec::new(),
         }
     }
 

@@ -37,7 +37,7 @@ const OPTIONS: &[&str] = &[
 #[rustfmt::skip]
 const KEYWORDS: &[&str] = &[
     "combreloc", "nocombreloc", "rela", "nocommon", "nounique", "nounique-symbol",
-    "noindirect-extern-access", "nolrodata-after-bss", "start-stop-visibility=hidden", "gcs=never",
+    "noindirect-extern-access", "nolrodata-after-bss", "gcs=never",
     "gcs=implicit",
 ];
 

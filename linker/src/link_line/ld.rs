@@ -316,6 +316,14 @@ impl Parser {
             ("dynamic-undefined-weak", "") => options.dynamic_undefined_weak = Some(true),
             ("nodynamic-undefined-weak", "") => options.dynamic_undefined_weak = Some(false),
             ("copyreloc", "") => options.no_copy_relocations = false,
+            ("start-stop-visibility", visibility) => {
+                options.section_boundary_visibility = Some(match visibility {
+                    "default" => crate::Visibility::Default,
+                    "protected" => crate::Visibility::Protected,
+                    "hidden" | "internal" => crate::Visibility::Hidden,
+                    _ => return Err(unknown_option(&format!("-z {keyword}"))),
+                });
+            }
             ("nocopyreloc", "") => options.no_copy_relocations = true,
             ("muldefs", "") => options.allow_duplicates = true,
             ("text", "") => options.text_relocations = false,

@@ -108,6 +108,8 @@ pub struct Options {
     /// Whether the loader looks for weak symbols that nothing on the line defines.
     pub(crate) dynamic_undefined_weak: Option<bool>,
     pub(crate) no_copy_relocations: bool,
+    /// Of `__start_NAME` and `__stop_NAME`.
+    pub(crate) section_boundary_visibility: Option<crate::Visibility>,
 
     pub(crate) export_all: bool,
     pub(crate) export_patterns: Vec<String>,

@@ -13,6 +13,7 @@ mod layout;
 mod link_edit;
 pub mod names;
 mod prepare;
+pub mod relocatable;
 mod relocate;
 mod scan;
 mod signature;

@@ -1,14 +1,14 @@
 //! Restates what is particular to Mach-O in terms that garbage collection knows.
 
 use super::names::{Boundary, COMPACT_UNWIND, Specifier, THREAD_VARIABLES};
-use super::{pointer, stand_in};
+use super::pointer;
 use crate::input::elf_object::SHF_GNU_RETAIN;
 use crate::input::{
     Family, InputObject, InputSection, InputSymbol, Relocations, State, SymbolPlace, SymbolRef,
     Target,
 };
 use crate::program::Program;
-use crate::{Relocation, Result, Visibility};
+use crate::{Architecture, Relocation, Result, Visibility};
 use object::elf;
 use rayon::prelude::*;
 
@@ -79,39 +79,54 @@ fn find_boundaries(program: &mut Program<'_>) {
     }
 }
 
-/// Compiled code defines a thread-local as in ELF, by its first value. Here its symbol moves to a
-/// descriptor of three words: a function that finds the variable, a key, and the variable's offset.
 fn add_descriptors(program: &mut Program<'_>) {
     let is_bootstrap = |root: &&SymbolRef| program.symbol(**root).name == TLV_BOOTSTRAP.as_bytes();
     let bootstrap = *program.roots.iter().find(is_bootstrap).expect("the options make it a root");
-    let kind = pointer(program.options.architecture);
-    for object in 0..program.own_object() {
-        let symbols = program.objects[object as usize].symbols.iter().enumerate();
-        let variables = symbols.filter(|(_, symbol)| {
-            symbol.kind == elf::STT_TLS
-                && symbol.target == Target::Itself
-                && matches!(symbol.place, SymbolPlace::Section(_))
+    for object in &mut program.objects {
+        add_descriptors_to(object, program.options.architecture, |object| {
+            object
+                .symbols
+                .push(InputSymbol { target: Target::Other(bootstrap), ..InputSymbol::ZERO });
+            object.symbols.len() as u32 - 1
         });
-        for (index, variable) in variables.map(|(i, symbol)| (i, *symbol)).collect::<Vec<_>>() {
-            let function = stand_in(program, object, bootstrap);
-            let value =
-                InputSymbol { place: variable.place, value: variable.value, ..InputSymbol::ZERO };
-            let value = program.add_symbol(object, value).index;
-            let relocations = [(0, function), (16, value)].map(|(offset, symbol)| Relocation {
-                offset,
-                kind,
-                symbol,
-                addend: 0,
-            });
-            let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
-            let contents = &mut program.objects[object as usize];
-            let place = SymbolPlace::Section(contents.sections.len() as u32);
-            contents.symbols[index] = InputSymbol { place, value: 0, ..variable };
-            contents.sections.push(InputSection {
-                state: State::Unreached,
-                relocations: Relocations::Decoded(relocations.to_vec().into()),
-                ..InputSection::with_bytes(THREAD_VARIABLES.as_bytes(), flags, 8, vec![0; 24])
-            });
+    }
+}
+
+/// Compiled code defines a thread-local as in ELF, by its first value. Here its symbol moves to a
+/// descriptor of three words: a function that finds the variable, a key, and the variable's offset.
+/// `bootstrap` gives the index of a symbol for that function.
+pub(super) fn add_descriptors_to<'a>(
+    object: &mut InputObject<'a>,
+    architecture: Architecture,
+    bootstrap: impl Fn(&mut InputObject<'a>) -> u32,
+) {
+    for index in 0..object.symbols.len() {
+        let variable = object.symbols[index];
+        if variable.kind != elf::STT_TLS
+            || variable.target != Target::Itself
+            || !matches!(variable.place, SymbolPlace::Section(_))
+        {
+            continue;
         }
+        let (function, value) = (bootstrap(object), object.symbols.len() as u32);
+        object.symbols.push(InputSymbol {
+            place: variable.place,
+            value: variable.value,
+            ..InputSymbol::ZERO
+        });
+        let relocations = [(0, function), (16, value)].map(|(offset, symbol)| Relocation {
+            offset,
+            kind: pointer(architecture),
+            symbol,
+            addend: 0,
+        });
+        let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
+        let place = SymbolPlace::Section(object.sections.len() as u32);
+        object.symbols[index] = InputSymbol { place, value: 0, ..variable };
+        object.sections.push(InputSection {
+            state: State::Unreached,
+            relocations: Relocations::Decoded(relocations.to_vec().into()),
+            ..InputSection::with_bytes(THREAD_VARIABLES.as_bytes(), flags, 8, vec![0; 24])
+        });
     }
 }

@@ -12,7 +12,7 @@ use crate::input::{
 };
 use crate::program::{Export, Program};
 use crate::script::versions::Scope;
-use crate::{Binding, Error, InputFile, Result, Visibility};
+use crate::{Binding, Error, InputFile, Options, Result, Visibility};
 use object::elf;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -169,11 +169,11 @@ fn settle_definition<'a>(
 }
 
 /// How other images see a symbol that the linker defines, if they do.
-pub(super) fn boundary_visibility(name: &[u8]) -> Option<Visibility> {
-    match Boundary::named(name)? {
+pub(super) fn boundary_visibility(name: &[u8], options: &Options) -> Option<Visibility> {
+    match Boundary::named(name).filter(|_| !options.is_for_macos())? {
         Boundary::CodeEnd | Boundary::DataEnd | Boundary::ImageEnd => Some(Visibility::Default),
         Boundary::Start(section) | Boundary::End(section) if !section.starts_with(b".") => {
-            Some(Visibility::Protected)
+            Some(options.section_boundary_visibility.unwrap_or(Visibility::Protected))
         }
         _ => None,
     }
@@ -201,7 +201,7 @@ fn add_outside_symbol<'a>(
         _ => true,
     });
     if is_boundary {
-        let usual = boundary_visibility(global.name).filter(|_| !program.options.is_for_macos());
+        let usual = boundary_visibility(global.name, program.options);
         symbol.visibility = global.visibility.max(usual.unwrap_or(Visibility::Hidden));
         (symbol.place, symbol.kind) = (SymbolPlace::Boundary, elf::STT_NOTYPE);
         symbol.binding = Binding::Global;

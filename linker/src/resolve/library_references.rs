@@ -37,7 +37,9 @@ impl Resolver<'_> {
                 ("is not exported", "give it default visibility, or list it in the version script")
             }
             false if global.is_only_weakly_wanted() => return Ok(()),
-            false if super::bind::boundary_visibility(global.name).is_some() => return Ok(()),
+            false if super::bind::boundary_visibility(global.name, self.options).is_some() => {
+                return Ok(());
+            }
             false => ("nothing defines", "link the library that defines it"),
         };
         let (library, name) = (String::from_utf8_lossy(&library.soname), demangle(global.name));

@@ -6,6 +6,7 @@ mod judges;
 mod large;
 mod linking;
 mod sdk;
+mod static_libraries;
 
 use crate::harness::*;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use super::ObjectBuilder;
 use crate::compile::inline_assembly::Spliced;
-use crate::compile::module_assembly::ModuleAssembly;
+use crate::compile::module_assembly::{ModuleAssembly, Role};
 use brine_backend_common::assembly::{as_label, as_symbol};
 use brine_linker::{Binding, COMPACT_UNWIND, Object, Place, Relocation, Section, Symbol};
 use brine_middle::SymbolId;
@@ -18,8 +18,13 @@ impl ObjectBuilder<'_, '_> {
         for &(symbol, id) in &assembly.shared {
             indices[symbol] = Some(self.index(id));
         }
-        let starts: Vec<_> =
-            source.sections.iter().map(|section| Some(self.append(section))).collect();
+        let mut aliased = assembly.aliased.iter();
+        let start = |(section, role): (&Section<'static>, &Role<usize>)| match role {
+            Role::Own => Some(self.append(section)),
+            Role::StandIn(_) => aliased.next().map(|&(_, id)| (self.section_of(id), 0)),
+            Role::Probe => None,
+        };
+        let starts: Vec<_> = source.sections.iter().zip(&assembly.roles).map(start).collect();
         self.connect(source, &starts, &indices);
     }
 
@@ -53,11 +58,11 @@ impl ObjectBuilder<'_, '_> {
         }
     }
 
-    fn section_of(&mut self, function: SymbolId) -> u32 {
-        let index = self.index(function);
+    fn section_of(&mut self, definition: SymbolId) -> u32 {
+        let index = self.index(definition);
         match self.object.symbols[index as usize].place {
             Place::Section { section, .. } => section,
-            _ => unreachable!("a function with a snippet has been added"),
+            _ => unreachable!("definitions are added before any assembly"),
         }
     }
 

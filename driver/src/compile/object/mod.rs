@@ -48,7 +48,7 @@ struct ObjectBuilder<'b, 'a> {
     object: Object<'a>,
     /// Where each of the program's symbols stands among the object's, once it is mentioned.
     indices: Vec<Option<u32>>,
-    helpers: FxHashMap<Helper, u32>,
+    helpers: FxHashMap<&'static str, u32>,
 }
 
 impl<'a> ObjectBuilder<'_, 'a> {
@@ -62,10 +62,10 @@ impl<'a> ObjectBuilder<'_, 'a> {
             self.index(symbol)
         };
         let tables = if read_only.bytes.is_empty() { start } else { self.anchor(section + 1) };
-        let backend = self.program.target;
+        let (backend, unit) = (self.program.target, self.program.home(symbol).unit as usize);
         let mut target = |target| match target {
             RelocTarget::Symbol(symbol) => self.index(symbol),
-            RelocTarget::Helper(helper) => self.helper(helper),
+            RelocTarget::Helper(helper) => self.helper(helper, unit),
             RelocTarget::Code => start,
             RelocTarget::ReadOnly => tables,
         };
@@ -99,9 +99,14 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let global = self.program.definition(symbol);
         let kind = if global.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Data };
         self.define(symbol, kind, data.size);
+        // Only ELF for x86-64 has sections for large data.
+        let is_large = self.program.is_large_data(symbol)
+            && self.program.unit(symbol).module.triple().starts_with("x86_64")
+            && !self.program.is_for_macos;
         self.object.sections.push(sections::of_data(
             global,
             self.program.output,
+            is_large,
             data,
             relocations,
         ));
@@ -174,16 +179,22 @@ impl<'a> ObjectBuilder<'_, 'a> {
         }
         let symbol = self.program.symbol(id);
         let binding = if symbol.is_weak_reference { Binding::Weak } else { Binding::Global };
-        let index = self.push(undefined(symbol.name, binding));
+        let kind =
+            if symbol.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Unknown };
+        let index = self.push(Symbol { kind, ..undefined(symbol.name, binding) });
         *self.indices[id.index()].insert(index)
     }
 
-    fn helper(&mut self, helper: Helper) -> u32 {
-        if let Some(&index) = self.helpers.get(&helper) {
+    fn helper(&mut self, helper: Helper, unit: usize) -> u32 {
+        let assemblies = &self.program.assemblies;
+        let assembly = assemblies.binary_search_by_key(&unit, |assembly| assembly.unit).ok();
+        let renaming = assembly.and_then(|position| assemblies[position].renaming(helper.name()));
+        let name = renaming.map_or(helper.name(), |renaming| &renaming.new);
+        if let Some(&index) = self.helpers.get(name) {
             return index;
         }
-        let index = self.push(undefined(helper.name(), Binding::Global));
-        self.helpers.insert(helper, index);
+        let index = self.push(undefined(name, Binding::Global));
+        self.helpers.insert(name, index);
         index
     }
 

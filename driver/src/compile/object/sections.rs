@@ -7,6 +7,10 @@ use brine_linker::{Contents, OutputKind, Relocation, Section, SectionKind};
 use brine_middle::Data;
 use std::borrow::Cow;
 
+/// What the medium and large code models use for large data (System V psABI for x86-64, 4.2).
+const LARGE_PREFIXES: [(&str, &str); 3] =
+    [(".rodata", ".lrodata"), (".data", ".ldata"), (".bss", ".lbss")];
+
 pub fn of_code<'a>(
     global: &Global,
     is_cold: bool,
@@ -33,6 +37,7 @@ pub fn of_tables<'a>(
 pub fn of_data<'a>(
     global: &Global,
     output: OutputKind,
+    is_large: bool,
     data: Data,
     relocations: Vec<Relocation>,
 ) -> Section<'a> {
@@ -44,8 +49,10 @@ pub fn of_data<'a>(
         (false, true) => (".bss", SectionKind::Data),
         (false, false) => (".data", SectionKind::Data),
     };
-    let name = name_of(global, prefix);
-    let takes_no_space = is_zero && (is_within(&name, ".bss") || is_within(&name, ".tbss"));
+    let large = LARGE_PREFIXES.iter().find(|(usual, _)| is_large && *usual == prefix);
+    let name = name_of(global, large.map_or(prefix, |(_, large)| large));
+    let takes_no_space =
+        is_zero && [".bss", ".tbss", ".lbss"].iter().any(|it| is_within(&name, it));
     let contents = if takes_no_space {
         Contents::Zeros(data.size)
     } else {
@@ -108,8 +115,8 @@ pub fn possible_names<'a>(global: &Global) -> impl Iterator<Item = Cow<'a, str>>
     let prefixes: &[&str] = match global.kind {
         GlobalKind::Function => &[".text", ".text.unlikely"],
         _ if global.is_thread_local => &[".tdata", ".tbss"],
-        _ if global.is_constant => &[".rodata", ".data.rel.ro"],
-        _ => &[".data", ".bss"],
+        _ if global.is_constant => &[".rodata", ".data.rel.ro", ".lrodata"],
+        _ => &[".data", ".bss", ".ldata", ".lbss"],
     };
     prefixes.iter().map(|prefix| name_of(global, prefix))
 }

@@ -1,4 +1,4 @@
-//! Reads an archive, and writes one in the format of GNU `ar`.
+//! Reads an archive, and writes one in the format of GNU `ar` or of Apple's.
 
 use crate::{Error, Result};
 use object::read::archive::ArchiveFile;
@@ -18,7 +18,7 @@ impl Member<'_> {
         self.name.split('.').next().unwrap_or_default()
     }
 
-    /// The names by which a linker finds the member. Only ELF objects have any.
+    /// The names by which a linker finds the member. Bitcode has none.
     fn definitions(&self) -> Vec<&[u8]> {
         let Ok(file) = object::File::parse(self.bytes) else { return Vec::new() };
         let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
@@ -46,11 +46,7 @@ pub fn write(members: &[Member]) -> Result<Vec<u8>> {
     let member_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
 
     let extent = |size: usize| HEADER_BYTES + size.next_multiple_of(2);
-    let word = |number: usize| {
-        u32::try_from(number).map(u32::to_be_bytes).map_err(|_| {
-            Error::new("a static library may have 4 GiB at most").help("turn `debug` down")
-        })
-    };
+    let word = |number| narrow(number).map(u32::to_be_bytes);
     let index_size = 4 * (1 + symbols.len()) + symbol_names.len();
     let mut offset = MAGIC.len() + extent(index_size) + extent(member_names.len());
     let mut index = word(symbols.len())?.to_vec();
@@ -70,6 +66,50 @@ pub fn write(members: &[Member]) -> Result<Vec<u8>> {
         name_offset += member.name.len() + "/\n".len();
     }
     Ok(archive)
+}
+
+/// The BSD format. Each member's name stands before its bytes, padded so that those are aligned.
+/// The first member is the index: pairs of a name's offset and a member's, and then the names.
+pub fn write_for_macos(members: &[Member]) -> Result<Vec<u8>> {
+    const INDEX: &str = "__.SYMDEF";
+    let name_room = |name: &str| (HEADER_BYTES + name.len()).next_multiple_of(8) - HEADER_BYTES;
+    let extent =
+        |name: &str, size: usize| HEADER_BYTES + name_room(name) + size.next_multiple_of(8);
+    let word = |number| narrow(number).map(u32::to_le_bytes);
+
+    let definitions: Vec<_> = members.iter().map(Member::definitions).collect();
+    let symbols: Vec<&[u8]> = definitions.concat();
+    let names_size = symbols.iter().map(|name| name.len() + 1).sum::<usize>().next_multiple_of(8);
+    let mut offset = MAGIC.len() + extent(INDEX, 8 + 8 * symbols.len() + names_size);
+    let (mut index, mut names) = (word(8 * symbols.len())?.to_vec(), Vec::new());
+    for (member, defined) in members.iter().zip(&definitions) {
+        for name in defined {
+            index.extend([word(names.len())?, word(offset)?].concat());
+            names.extend([name, &b"\0"[..]].concat());
+        }
+        offset += extent(&member.name, member.bytes.len());
+    }
+    names.resize(names_size, 0);
+    index.extend(word(names_size)?);
+    index.extend(names);
+
+    let mut archive = Vec::with_capacity(offset);
+    archive.extend(MAGIC);
+    let named = members.iter().map(|member| (&*member.name, member.bytes));
+    for (name, bytes) in [(INDEX, &index[..])].into_iter().chain(named) {
+        let mut contents = name.as_bytes().to_vec();
+        contents.resize(name_room(name), 0);
+        contents.extend(bytes);
+        contents.resize(name_room(name) + bytes.len().next_multiple_of(8), 0);
+        append(&mut archive, &format!("#1/{}", name_room(name)), &contents);
+    }
+    Ok(archive)
+}
+
+fn narrow(number: usize) -> Result<u32> {
+    u32::try_from(number).map_err(|_| {
+        Error::new("a static library may have 4 GiB at most").help("turn `debug` down")
+    })
 }
 
 /// The time, the owner and the group are zero, so that equal input gives equal bytes.

@@ -5,6 +5,7 @@
 
 mod archive;
 mod relocatable;
+mod sharing;
 
 use super::files::MappedFiles;
 use super::{Records, output, prepared, resolve, saving};
@@ -14,12 +15,13 @@ use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Error, Result};
 use archive::Member;
-use brine_linker::{Compiled, Dialect, Files, LinkLine, Toolchain};
+use brine_linker::{Compiled, Dialect, Files, LinkLine, Toolchain, write_macho_object};
+use object::Object as _;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// C can call whatever has a name that Rust did not mangle.
-const EXPORTS: &str = "{ global: *; local: _ZN*; _R*; anon.*; };";
+/// C can call whatever has a name that Rust did not make.
+const PRIVATE_NAMES: [&str; 3] = ["_ZN*", "_R*", "anon.*"];
 
 /// Returns the rlibs that the library was made from, which are looked for in `folders`.
 pub fn finish(
@@ -49,11 +51,21 @@ pub fn finish(
         let (link, modules) = resolve(&line, &toolchain, &files, reporter, cache)?;
         let job = Job { options: &line.options, records: &records, settings, reporter, cache };
         let compile = || compile::compile(&link, modules, &job);
+        let is_for_macos = line.options.is_for_macos();
+        let write_object = |part| match part {
+            Compiled::Object(mut object) => {
+                let groups = sharing::share(&mut object, link.bitcode_files(), is_for_macos);
+                match is_for_macos {
+                    true => {
+                        Ok(write_macho_object(&object, line.options.architecture, model.bytes)?)
+                    }
+                    false => relocatable::write(&object, &groups, model.bytes),
+                }
+            }
+            Compiled::Elf { bytes, .. } => Ok(bytes),
+        };
         let objects =
-            saving(&args, &toolchain, &files, &job, compile)?.into_iter().map(|part| match part {
-                Compiled::Object(object) => relocatable::write(&object, model.bytes),
-                Compiled::Elf { bytes, .. } => Ok(bytes),
-            });
+            saving(&args, &toolchain, &files, &job, compile)?.into_iter().map(write_object);
         let objects = objects.collect::<Result<Vec<_>>>()?;
 
         let _stage = reporter.stage("link", 0);
@@ -61,7 +73,8 @@ pub fn finish(
             name: format!("{}.brine.{number}.o", first.crate_stem()),
             bytes,
         });
-        output::write_data(&archive::write(&compiled.chain(native).collect::<Vec<_>>())?, path)?;
+        let write_archive = if is_for_macos { archive::write_for_macos } else { archive::write };
+        output::write_data(&write_archive(&compiled.chain(native).collect::<Vec<_>>())?, path)?;
         Ok(rlibs)
     })
 }
@@ -86,10 +99,21 @@ fn lay_out_link(
         Ok::<_, Error>(path)
     };
     // Any member may be wanted in the end, and with it whatever that member needs.
-    let options = ["-shared", "--whole-archive", "--allow-multiple-definition", "--version-script"];
-    // The flavour tells a replay how to read the line.
-    let mut args: Vec<_> = ["-flavor", "gnu"].iter().chain(&options).map(OsString::from).collect();
-    args.extend([write("exports", EXPORTS.as_bytes())?.into(), "-o".into(), library.into()]);
+    let mut args: Vec<OsString> = Vec::new();
+    if let Some(architecture) = apple_architecture(native[0].bytes) {
+        args.extend(["-arch", architecture, "-dylib", "-all_load"].map(OsString::from));
+        for pattern in PRIVATE_NAMES {
+            args.extend(["-unexported_symbol".into(), format!("_{pattern}").into()]);
+        }
+    } else {
+        // The flavour tells a replay how to read the line.
+        args.extend(
+            ["-flavor", "gnu", "-shared", "--whole-archive", "-zmuldefs"].map(OsString::from),
+        );
+        let exports = format!("{{ global: *; local: {}; }};", PRIVATE_NAMES.join("; "));
+        args.extend(["--version-script".into(), write("exports", exports.as_bytes())?.into()]);
+    }
+    args.extend(["-o".into(), library.into()]);
     let mut records = Records::new();
     for (number, group) in bitcode.chunk_by(is_same_crate).enumerate() {
         let path = write(&format!("{number}.a"), &archive::write(group)?)?;
@@ -103,6 +127,17 @@ fn lay_out_link(
     }
     args.push(write("native.a", &archive::write(native)?)?.into());
     Ok((args, records))
+}
+
+/// What Apple's linker calls the architecture of an object, if that is Mach-O.
+fn apple_architecture(object: &[u8]) -> Option<&'static str> {
+    let file = object::File::parse(object).ok()?;
+    let is_intel = file.architecture() == object::Architecture::X86_64;
+    (file.format() == object::BinaryFormat::MachO).then_some(if is_intel {
+        "x86_64"
+    } else {
+        "arm64"
+    })
 }
 
 fn is_same_crate(a: &Member, b: &Member) -> bool {

@@ -1,5 +1,6 @@
 //! Writes the compiler's object as a relocatable ELF file, for another linker to read.
 
+use super::sharing::Group;
 use crate::{Error, Result};
 use brine_linker::{
     Binding, Contents, Object, Place, Section, SectionKind, Symbol, SymbolKind, Visibility,
@@ -10,19 +11,18 @@ use object::{
 };
 
 const SHF_GNU_RETAIN: u32 = 0x20_0000;
+const SHF_X86_64_LARGE: u32 = 0x1000_0000;
 
 /// `model` is any object file of the same target.
-pub fn write(source: &Object, model: &[u8]) -> Result<Vec<u8>> {
-    let model = object::File::parse(model).map_err(|_| {
-        Error::new("brine builds a `staticlib` only for targets that use ELF")
-            .help("build it with plain cargo, or as a `cdylib`")
-    })?;
+pub fn write(source: &Object, groups: &[Group], model: &[u8]) -> Result<Vec<u8>> {
+    let model = object::File::parse(model).map_err(unwritable)?;
     let mut file = write::Object::new(BinaryFormat::Elf, model.architecture(), model.endianness());
     let sections: Vec<_> = source.sections.iter().map(|s| add_section(&mut file, s)).collect();
     // Without this, GNU ld makes the stack executable.
     file.add_section(Vec::new(), b".note.GNU-stack".into(), object::SectionKind::Other);
     let symbols = source.symbols.iter().map(|symbol| add_symbol(&mut file, symbol, &sections));
     let symbols = symbols.collect::<Result<Vec<_>>>()?;
+    groups.iter().for_each(|group| add_group(&mut file, group, &sections));
     for (section, &id) in source.sections.iter().zip(&sections) {
         // Linkers expect a thread-local access just before the call that belongs to it.
         let mut relocations = section.relocations.clone();
@@ -40,6 +40,26 @@ pub fn write(source: &Object, model: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.emit(&mut bytes).map_err(unwritable)?;
     Ok(bytes)
+}
+
+fn add_group(file: &mut write::Object, group: &Group, sections: &[SectionId]) {
+    let sections: Vec<_> = group.sections.clone().map(|index| sections[index as usize]).collect();
+    for &id in &sections {
+        if let SectionFlags::Elf { sh_flags } = &mut file.section_mut(id).flags {
+            *sh_flags |= u64::from(elf::SHF_GROUP);
+        }
+    }
+    let symbol = file.add_symbol(write::Symbol {
+        name: group.signature.clone().into(),
+        value: 0,
+        size: 0,
+        kind: object::SymbolKind::Label,
+        scope: SymbolScope::Compilation,
+        weak: false,
+        section: SymbolSection::Absolute,
+        flags: SymbolFlags::None,
+    });
+    file.add_comdat(write::Comdat { kind: object::ComdatKind::Any, symbol, sections });
 }
 
 fn add_section<'a>(file: &mut write::Object<'a>, source: &'a Section) -> SectionId {
@@ -63,6 +83,9 @@ fn add_section<'a>(file: &mut write::Object<'a>, source: &'a Section) -> Section
         Some(&(_, kind)) => object::SectionKind::Elf(kind),
         None => object::SectionKind::Other,
     };
+    let is_large = file.architecture() == object::Architecture::X86_64
+        && [".lrodata.", ".ldata.", ".lbss."].iter().any(|prefix| source.name.starts_with(prefix));
+    let flags = if is_large { flags | SHF_X86_64_LARGE } else { flags };
     let id = file.add_section(Vec::new(), source.name.as_bytes().into(), kind);
     let section = file.section_mut(id);
     let retain = if source.retain { SHF_GNU_RETAIN } else { 0 };

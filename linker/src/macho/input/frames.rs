@@ -117,31 +117,52 @@ impl Reader<'_> {
     }
 }
 
-/// Reads a CIE, from its version on (Linux Standard Base, "Exception Frames").
-fn widths(common: &[u8]) -> Option<Widths> {
-    // Only pointers relative to themselves work in an image that moves.
-    let is_wide = |encoding: u8| match encoding & 0x7f {
+/// Where a CIE, from its version on, has the bytes that say how its FDEs encode their pointers
+/// (Linux Standard Base, "Exception Frames").
+pub struct Encodings {
+    pub function: usize,
+    pub landing_pads: Option<usize>,
+}
+
+impl Encodings {
+    pub fn find(common: &[u8]) -> Option<Self> {
+        let mut bytes = common.iter().copied().enumerate().skip(1);
+        let letters: Vec<u8> =
+            bytes.by_ref().map(|it| it.1).take_while(|&byte| byte != 0).collect();
+        // Two alignments, the return address's register, and the length of the letters' data.
+        for _ in 0..4 {
+            bytes.find(|(_, byte)| byte & 0x80 == 0)?;
+        }
+        let (mut function, mut landing_pads) = (None, None);
+        for letter in letters.strip_prefix(b"z")? {
+            match letter {
+                b'R' => function = Some(bytes.next()?.0),
+                b'L' => landing_pads = Some(bytes.next()?.0),
+                b'P' => {
+                    let size = if is_wide(bytes.next()?.1)? { 8 } else { 4 };
+                    bytes.nth(size - 1)?;
+                }
+                _ => {}
+            }
+        }
+        Some(Self { function: function?, landing_pads })
+    }
+}
+
+/// Only pointers relative to themselves work in an image that moves.
+pub fn is_wide(encoding: u8) -> Option<bool> {
+    match encoding & 0x7f {
         0x10 | 0x14 | 0x1c => Some(true),
         0x13 | 0x1b => Some(false),
         _ => None,
+    }
+}
+
+fn widths(common: &[u8]) -> Option<Widths> {
+    let Encodings { function, landing_pads } = Encodings::find(common)?;
+    let landing_pads = match landing_pads {
+        Some(at) => Some(is_wide(common[at])?),
+        None => None,
     };
-    let mut bytes = common.iter().copied().skip(1);
-    let letters: Vec<u8> = bytes.by_ref().take_while(|&byte| byte != 0).collect();
-    // Two alignments, the return address's register, and the length of the letters' data.
-    for _ in 0..4 {
-        bytes.find(|byte| byte & 0x80 == 0)?;
-    }
-    let (mut function, mut landing_pads) = (None, None);
-    for letter in letters.strip_prefix(b"z")? {
-        match letter {
-            b'R' => function = is_wide(bytes.next()?),
-            b'L' => landing_pads = Some(is_wide(bytes.next()?)?),
-            b'P' => {
-                let size = if is_wide(bytes.next()?)? { 8 } else { 4 };
-                bytes.nth(size - 1)?;
-            }
-            _ => {}
-        }
-    }
-    Some(Widths { function: function?, landing_pads })
+    Some(Widths { function: is_wide(common[function])?, landing_pads })
 }

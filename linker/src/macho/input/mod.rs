@@ -1,9 +1,9 @@
 //! Finds a link line's inputs, and reads them into the forms that ELF's inputs take.
 
-mod frames;
+pub(super) mod frames;
 mod library;
-mod object;
-mod relocations;
+pub(super) mod object;
+pub(super) mod relocations;
 mod text_stub;
 
 pub use self::object::{Split, read_object};

@@ -179,7 +179,7 @@ impl Reader<'_> {
 }
 
 /// The little-endian number of four or eight bytes at `offset`.
-pub(super) fn signed(bytes: &[u8], offset: usize, is_wide: bool) -> Option<i64> {
+pub fn signed(bytes: &[u8], offset: usize, is_wide: bool) -> Option<i64> {
     let bytes = bytes.get(offset..)?;
     Some(match is_wide {
         true => i64::from_le_bytes(*bytes.first_chunk()?),
@@ -188,7 +188,7 @@ pub(super) fn signed(bytes: &[u8], offset: usize, is_wide: bool) -> Option<i64> 
 }
 
 /// The type of a distance from the field itself.
-pub(super) fn relative(architecture: Architecture, is_wide: bool) -> u32 {
+pub fn relative(architecture: Architecture, is_wide: bool) -> u32 {
     match (architecture, is_wide) {
         (Architecture::X86_64, true) => elf::R_X86_64_PC64,
         (Architecture::X86_64, false) => elf::R_X86_64_PC32,

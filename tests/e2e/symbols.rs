@@ -1,0 +1,211 @@
+//! What a name means: preemption, `--wrap`, versions, aliases, and static libraries that meet.
+
+use crate::harness::*;
+
+const PROFILES: [(&str, &str); 2] = [("dev", "debug"), ("release", "release")];
+
+fn library(kind: &str, source: &str) -> Project {
+    let project = Project::new("");
+    std::fs::rename(project.path("src/main.rs"), project.path("src/lib.rs")).unwrap();
+    project.append("Cargo.toml", &format!("[lib]\ncrate-type = ['{kind}']\n"));
+    project.write("src/lib.rs", source);
+    project
+}
+
+fn build_with(project: &Project, profile: &str, options: &str) {
+    let mut build = project.brine(&format!("build --profile {profile}"));
+    build.env("RUSTFLAGS", format!("-Clink-arg=-Wl,{options}")).succeeds();
+}
+
+#[test]
+fn a_c_program_preempts_a_cdylibs_symbols() {
+    let project = library(
+        "cdylib",
+        r#"#[unsafe(no_mangle)] static mut LEVEL: i32 = 1;
+        #[unsafe(no_mangle)] static LIMIT: i32 = 1;
+        #[unsafe(no_mangle)] extern "C" fn hook() -> i32 { 1 }
+        #[unsafe(no_mangle)] extern "C" fn digits() -> i32 { unsafe { LEVEL * 100 + by_name::LIMIT * 10 + hook() } }
+        // rustc itself would fold the constant.
+        mod by_name { unsafe extern "C" { pub static LIMIT: i32; } }
+        #[unsafe(no_mangle)] extern "C" fn address() -> *const () { digits as _ }"#,
+    );
+    project.write(
+        "host.c",
+        r#"#include <stdio.h>
+        extern int LEVEL;
+        const int LIMIT = 2;
+        int hook(void) { return 2; }
+        int digits(void);
+        void *address(void);
+        int main(void) { LEVEL = 2; printf("%d %d", digits(), address() == (void *)digits); }"#,
+    );
+    project.write("list", "{ hook; };");
+    for (profile, folder, options, output) in [
+        ("dev", "debug", "-O1", "222 1"),
+        ("release", "release", "-O1", "222 1"),
+        ("release", "release", "-Bsymbolic-functions", "221 0"),
+        ("release", "release", "-Bsymbolic", "111 0"),
+        ("release", "release", "--dynamic-list=list", "112 0"),
+    ] {
+        build_with(&project, profile, options);
+        let mut cc = project.command("cc", "-fno-pie -no-pie host.c -o host");
+        cc.arg(project.built(folder).join("libapp.so")).succeeds();
+        program(project.path("host")).succeeds().prints(output);
+    }
+}
+
+#[test]
+fn a_cdylib_exports_several_versions_of_a_name() {
+    let project = library(
+        "cdylib",
+        r#"#[unsafe(no_mangle)] extern "C" fn level_old() -> i32 { 1 }
+        #[unsafe(no_mangle)] extern "C" fn level_new() -> i32 { 2 }
+        #[unsafe(no_mangle)] static TABLE_NEW: [i32; 3] = [3, 4, 5];
+        std::arch::global_asm!(
+            ".symver {}, level@V1", ".symver {}, level@@V2", ".symver TABLE_NEW, TABLE@@V2",
+            sym level_old, sym level_new,
+        );"#,
+    );
+    project.write("versions", "V1 { }; V2 { } V1;");
+    project.write(
+        "host.c",
+        r#"__asm__(".symver old, level@V1");
+        int old(void), level(void);
+        extern int TABLE[];
+        int main(void) { return old() * 100 + level() * 10 + TABLE[2]; }"#,
+    );
+    for (profile, folder) in PROFILES {
+        build_with(&project, profile, "--version-script=versions");
+        project
+            .command("cc", "host.c -o host")
+            .arg(project.built(folder).join("libapp.so"))
+            .succeeds();
+        program(project.path("host")).exits_with(125);
+    }
+}
+
+#[test]
+fn options_and_assembly_rename_symbols() {
+    let helper = r#"#[unsafe(no_mangle)] pub extern "C" fn sensor() -> i32 { 1 }
+        #[unsafe(no_mangle)] pub extern "C" fn replaced() -> i32 { 2 }
+        pub fn both() -> [i32; 2] { [sensor(), replaced()] }"#;
+    let main = r#"
+        #[unsafe(no_mangle)] extern "C" fn __wrap_sensor() -> i32 { __real_sensor() + 100 }
+        #[unsafe(no_mangle)] extern "C" fn substitute() -> i32 { 3 }
+        extern "C" fn fallback() -> i32 { 4 }
+        static PAIR: [i32; 2] = [5, 6];
+        std::arch::global_asm!(
+            ".weak on_interrupt", ".set on_interrupt, {fallback}",
+            ".macro name_it new, old", "\\new = \\old + 4", ".endm", "name_it SECOND, {pair}",
+            ".symver realpath, realpath@GLIBC_2.2.5", ".symver memcpy, memcpy@GLIBC_2.2.5",
+            ".set magnitude, abs",
+            fallback = sym fallback, pair = sym PAIR,
+        );
+        unsafe extern "C" {
+            safe fn __real_sensor() -> i32;
+            safe fn on_interrupt() -> i32;
+            safe fn magnitude(number: i32) -> i32;
+            safe static SECOND: i32;
+            fn realpath(path: *const i8, out: *mut i8) -> *mut i8;
+        }
+        fn main() {
+            // The old version refuses to allocate.
+            let is_old = unsafe { realpath(c"/".as_ptr(), std::ptr::null_mut()) }.is_null();
+            let copy = *std::hint::black_box(&[7_u8; 9000]);
+            let values = [on_interrupt(), SECOND, magnitude(-8), std::hint::black_box(&copy)[0].into()];
+            println!("{:?} {values:?} {is_old}", helper::both());
+        }"#;
+    let project = Project::with_helper(main, helper);
+    for (profile, folder) in PROFILES {
+        build_with(&project, profile, "--wrap=sensor,--defsym=replaced=substitute");
+        let app = project.built(folder).join("app");
+        program(&app).succeeds().prints("[101, 3] [4, 6, 8, 7] true\n");
+        project.command("nm", "-D").arg(app).succeeds().says("memcpy@GLIBC_2.2.5");
+    }
+}
+
+/// Both libraries depend on `helper`, whose state and constructor must exist once.
+#[test]
+fn static_libraries_share_a_program() {
+    let helper = r#"use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+        static COUNT: AtomicI32 = AtomicI32::new(0);
+        extern "C" fn prepare() { COUNT.fetch_add(10, Relaxed); }
+        #[used] #[unsafe(link_section = ".init_array")] static PREPARE: extern "C" fn() = prepare;
+        pub fn next() -> i32 { COUNT.fetch_add(1, Relaxed) }
+        #[unsafe(no_mangle)] extern "C" fn handler(n: u8) -> i32 {
+            match n { 0 => next(), 1 => -next(), 2 => 7 * next(), 3 => 9, 4 => next() / 3, _ => 0 }
+        }"#;
+    let main = r#"#[link(name = "a", kind = "static")] unsafe extern "C" { safe fn a() -> usize; }
+        fn main() { println!("{}", a()); }"#;
+    let project = Project::with_helper(main, helper);
+    project.append("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\n");
+    for name in ["a", "b"] {
+        let manifest = format!(
+            "[package]\nname = '{name}'\nedition = '2024'\n[lib]\ncrate-type = ['staticlib']\n\
+             [dependencies]\nhelper.path = '../helper'\n"
+        );
+        project.write(&format!("{name}/Cargo.toml"), &manifest);
+        let source = format!(
+            "#[unsafe(no_mangle)] extern \"C\" fn {name}() -> usize {{
+                let text = std::panic::catch_unwind(|| helper::next().to_string()).unwrap();
+                print!(\"{{text}} \");
+                println!();
+                text.len()
+            }}"
+        );
+        project.write(&format!("{name}/src/lib.rs"), &source);
+    }
+    project.write(
+        "host.c",
+        "long a(void), b(void); __attribute__((weak)) int handler(char n) { return 0; }
+        int main(void) { a(); b(); return handler(0); }",
+    );
+    for (profile, folder) in PROFILES {
+        project.brine(&format!("build -p a -p b --profile {profile}")).succeeds();
+        let libraries = ["liba.a", "libb.a"].map(|name| project.built(folder).join(name));
+        for linker in ["", "-fuse-ld=lld -B/usr/lib/llvm-22/bin"] {
+            let mut cc = project.command("cc", &format!("{linker} host.c -o host"));
+            assert_eq!(cc.args(&libraries).succeeds().stderr, "");
+            program(project.path("host")).exits_with(12).prints("10 \n11 \n");
+        }
+        let search = format!("-L{}", project.built(folder).display());
+        project.command("rustc", &format!("--edition=2024 src/main.rs {search}")).succeeds();
+        program(project.path("main")).succeeds().prints("10 \n2\n");
+        project
+            .brine(&format!("build -p app --profile {profile}"))
+            .env("RUSTFLAGS", search)
+            .succeeds();
+        program(project.built(folder).join("app")).succeeds().prints("10 \n2\n");
+    }
+}
+
+const HUGE: &str = r#"use std::hint::black_box;
+    const SIZE: usize = 9 << 28;
+    static mut FIRST: [u8; SIZE] = [0; SIZE];
+    static mut SECOND: [u8; SIZE] = [0; SIZE];
+    static mut FILLED: [u8; 1 << 17] = [3; 1 << 17];
+    static TABLE: [u8; 1 << 17] = [4; 1 << 17];
+    static mut SMALL: u8 = 0;
+    fn main() {
+        unsafe {
+            (FIRST[SIZE - 1], SECOND[SIZE - 1], SMALL) = black_box((1, 2, 5));
+            let (last, some) = black_box((SIZE - 1, 9));
+            FILLED[some] += 0 * black_box(1);
+            println!("{:?}", [FIRST[last], SECOND[last], FILLED[some], TABLE[some], SMALL]);
+        }
+    }"#;
+
+#[test]
+fn the_advised_code_model_reaches_huge_statics() {
+    let project = Project::new(HUGE);
+    project.brine("build").fails().says("-Ccode-model=medium");
+    let mut runs = vec![
+        ("run", "-Ccode-model=medium"),
+        ("run --release", "-Ccode-model=large -Crelocation-model=static"),
+    ];
+    let for_arm = format!("run --release --target {AARCH64_LINUX}");
+    runs.extend(has_aarch64_linux().then_some((&*for_arm, "-Ccode-model=large")));
+    for (line, flags) in runs {
+        project.brine(line).env("RUSTFLAGS", flags).succeeds().prints("[1, 2, 3, 4, 5]\n");
+    }
+}
