@@ -3,16 +3,21 @@
 //! A file holds functions, and these comments:
 //!
 //! - `; phases: NAME...` to run after the builder, where `schedule` asks to see the schedule;
-//! - `; run: FUNCTION ARGUMENT... = RESULT...`, which must hold before and after. An argument is a
-//!   number or `@global`, and `unwinds` may stand for the results;
+//! - `; run: FUNCTION ARGUMENT... = RESULT...`, which each phase must refine. An argument is a
+//!   number, `poison` or `@global`. A result is a number or `poison`, and `unwinds`, `exits`, `traps`
+//!   or `loops` may stand for the results;
+//! - `; constant: NAME BYTE...` for constant data;
 //! - `; expected:`, followed by the text of the optimised functions.
 
-use crate::interpreter::{Interpreter, address_of};
-use crate::unit::Unit;
-use brine_middle::World;
+use crate::arithmetic::Bits;
+use crate::interpreter::{Argument, Ending, Input, Interpreter, Rules, address_of};
+use crate::refinement;
+use crate::unit::{Phases, Unit};
+use brine_middle::{Type, World};
 use std::fs;
 use std::path::Path;
 
+const MAX_STEPS: u32 = 200_000;
 const EXPECTED: &str = "; expected:\n";
 
 #[test]
@@ -39,12 +44,13 @@ fn check(path: &Path) -> Result<(), String> {
         .flat_map(str::split_whitespace)
         .filter_map(|word| word.strip_prefix('@'));
     before.names.extend(globals.map(str::to_owned));
-    let after = before.optimized(&|phase| phases.contains(&phase))?;
+    let runs = directives("; run:")
+        .map(|run| stated_run(run, &before).map_err(|why| format!("`{}` {why}", run.trim())));
+    let inputs: Vec<Input> = runs.collect::<Result<_, _>>()?;
+    let (after, steps) = before.optimized(Phases::Enabled(&|phase| phases.contains(&phase)))?;
+    let trials = refinement::trials(&before, inputs, MAX_STEPS);
+    refinement::check(&before, &steps, &after, trials)?;
     let found = after.text(phases.contains(&"schedule"));
-    for run in directives("; run:") {
-        check_run(run, &before, &after)
-            .map_err(|why| format!("`{}` {why}\n{found}", run.trim()))?;
-    }
     if std::env::var_os("BLESS").is_some() {
         fs::write(path, format!("{}\n\n{EXPECTED}{found}", input.trim_end())).unwrap();
     } else if found != expected {
@@ -53,27 +59,25 @@ fn check(path: &Path) -> Result<(), String> {
     Ok(())
 }
 
-fn check_run(run: &str, before: &Unit, after: &Unit) -> Result<(), String> {
+/// The input of a run, if the unchanged functions give what it states.
+fn stated_run(run: &str, unit: &Unit) -> Result<Input, String> {
     let (call, stated) = run.split_once('=').ok_or("states no results")?;
     let mut words = call.split_whitespace();
-    let function = before.symbol(words.next().ok_or("names no function")?);
+    let function = unit.symbol(words.next().ok_or("names no function")?);
     let argument = |word: &str| match word.strip_prefix('@') {
-        Some(global) => address_of(before.symbol(global)),
-        None => word.parse::<i128>().expect("an argument is a number") as u64,
+        Some(global) => Argument::Pointer(address_of(unit.symbol(global))),
+        None if word == "poison" => Argument::Number(Bits::poison(Type::I64)),
+        None => Argument::Number(Bits::defined(word.parse::<i128>().expect("a number") as u64)),
     };
-    let arguments: Vec<u64> = words.map(argument).collect();
-    let original = Interpreter::new(before).run(function, &arguments)?;
-    let results = original.results.as_ref().map_or("unwinds".into(), |results| {
-        results.iter().map(|result| result.bits.to_string()).collect::<Vec<_>>().join(" ")
-    });
-    if results != stated.trim() || !original.is_determined {
-        return Err(format!("gives {results} before any change"));
-    }
-    for interpreter in [Interpreter::new(after), Interpreter::scheduled(after)] {
-        let changed = interpreter.run(function, &arguments)?;
-        if !original.allows(&changed) {
-            return Err(format!("has changed from {original:?} to {changed:?}"));
+    let input =
+        Input { function, arguments: words.map(argument).collect(), catches: true, junk: 0 };
+    let number = |it: Bits| if it.poison == 0 { it.bits.to_string() } else { "poison".into() };
+    let found = match Interpreter::new(unit).run(&input, Rules::Wary, MAX_STEPS)?.ending {
+        Ending::Returns(results) => {
+            results.iter().map(|result| number(result.value)).collect::<Vec<_>>().join(" ")
         }
-    }
-    Ok(())
+        Ending::Never => "loops".into(),
+        ending => format!("{ending:?}").to_lowercase(),
+    };
+    if found == stated.trim() { Ok(input) } else { Err(format!("gives {found} before any change")) }
 }

@@ -7,5 +7,7 @@ mod golden;
 mod interpreter;
 mod phase_man;
 mod random;
+mod refinement;
+mod target;
 mod text;
 mod unit;

@@ -1,6 +1,7 @@
 //! PhaseMan reaches a fixed point, and runs no phase that cannot find anything new.
 
-use crate::unit::{Scalars, Unit};
+use crate::target::TestTarget;
+use crate::unit::Unit;
 use brine_middle::phase::{Context, Phase, PhaseMan};
 use brine_middle::{Graph, Observer, PhaseError, UnknownProgram};
 use std::cell::RefCell;
@@ -47,7 +48,8 @@ impl Observer for Log {
 fn runs(manager: PhaseMan) -> (String, bool) {
     let mut unit = Unit::parse("fn @f() {\nb:\n%m = entry_memory\nreturn %m\n}").unwrap();
     let log = Log(RefCell::default());
-    let context = Context::new(&Scalars, &UnknownProgram, &log);
+    let context =
+        Context::new(&TestTarget { word: brine_middle::Type::I64 }, &UnknownProgram, &log);
     let changed = manager.run(&mut unit.functions[0].1, &context).unwrap();
     (log.0.into_inner(), changed)
 }

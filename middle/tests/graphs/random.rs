@@ -1,110 +1,88 @@
-//! Random programs do the same before and after the builder, the phases and the scheduler.
+//! The builder, each phase and the scheduler only refine random programs.
 //!
-//! `SEEDS=0..100000 cargo test -p brine-middle random` tries more of them.
+//! Each program goes through its own pipeline, and through a few phases in a random order, since
+//! none may rely on another having tidied up before it.
+//!
+//! `SEEDS=0..100000 cargo test --profile fuzz -p brine-middle random` tries more programs.
 
-use crate::generator::Generator;
-use crate::interpreter::{Interpreter, address_of};
-use crate::unit::Unit;
-use brine_middle::{Type, World};
-use std::collections::BTreeSet;
+use crate::generator::{Generator, Random};
+use crate::refinement;
+use crate::unit::{Phases, Unit};
+use brine_middle::{Pipeline, World};
+use std::collections::BTreeMap;
 
-const DEFAULT_SEEDS: usize = 500;
-const RUNS_PER_PROGRAM: usize = 8;
-/// The programs have no vectors, constant data or private functions, and seldom suit the last.
-const OUT_OF_REACH: [&str; 4] = ["vectors", "read-in-place", "merge-calls", "build-in-place"];
+const DEFAULT_SEEDS: usize = 400;
+const RUNS_PER_FUNCTION: usize = 6;
+const MAX_STEPS: u32 = 1500;
+/// The test stops early once this many programs have failed.
+const MAX_FAILURES: usize = 20;
+
+#[derive(Default)]
+struct Tally {
+    runs: usize,
+    defined_runs: usize,
+    /// How often each phase has changed a program that has a defined run.
+    changes: BTreeMap<&'static str, usize>,
+}
 
 #[test]
-fn random_programs_keep_their_meaning() {
+fn random_programs_are_only_refined() {
     let seeds = std::env::var("SEEDS").unwrap_or(format!("0..{DEFAULT_SEEDS}"));
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
     let seeds = first.parse().unwrap()..end.parse().unwrap();
-    let (mut compared, mut failures) = (0, Vec::new());
-    let mut idle = World::phase_names();
-    for seed in seeds.clone() {
-        match std::panic::catch_unwind(|| check(seed)) {
-            Ok(Ok((runs, changed_by))) => {
-                compared += runs;
-                idle.retain(|phase| runs == 0 || !changed_by.contains(phase));
-            }
-            Ok(Err(report)) => failures.push(format!("seed {seed}: {report}")),
-            Err(_) => {
-                failures.push(format!("seed {seed}: a panic\n{}", Generator::new(seed).program()))
-            }
-        }
+    let mut tally = Tally::default();
+    let failures = seeds.clone().filter_map(|seed| {
+        let checked = std::panic::AssertUnwindSafe(|| check(seed, &mut tally));
+        let panicked = |_| Err(format!("a panic\n{}", Generator::new(seed).program()));
+        let report = std::panic::catch_unwind(checked).unwrap_or_else(panicked).err()?;
+        eprintln!("seed {seed}: {}", report.lines().next().unwrap_or_default());
+        Some(format!("seed {seed}: {report}"))
+    });
+    if let Some(shortest) = failures.take(MAX_FAILURES).min_by_key(String::len) {
+        panic!("the shortest failure is {shortest}");
     }
-    let headlines: Vec<_> = failures.iter().filter_map(|report| report.lines().next()).collect();
-    let shortest = failures.iter().min_by_key(|report| report.len());
-    assert!(
-        failures.is_empty(),
-        "{}\n\nthe shortest is {}",
-        headlines.join("\n"),
-        shortest.unwrap()
-    );
-    assert!(
-        2 * compared + 100 > seeds.clone().count() * RUNS_PER_PROGRAM,
-        "most runs are undefined: {compared}"
-    );
-    idle.retain(|phase| !OUT_OF_REACH.contains(phase));
-    assert!(idle.is_empty() || seeds.count() < DEFAULT_SEEDS, "no program exercises {idle:?}");
+    let Tally { runs, defined_runs, changes } = tally;
+    println!("{defined_runs} of {runs} runs are defined; the phases' changes are {changes:?}");
+    if seeds.count() >= DEFAULT_SEEDS {
+        assert!(2 * defined_runs > runs, "most runs are undefined");
+        let mut idle = World::phase_names();
+        idle.retain(|phase| !changes.contains_key(phase));
+        assert!(idle.is_empty(), "no program exercises {idle:?}");
+    }
 }
 
-/// Returns how many runs could be compared, and the phases that did something. A failure names the
-/// fewest phases that cause it.
-fn check(seed: u64) -> Result<(usize, BTreeSet<&'static str>), String> {
+fn check(seed: u64, tally: &mut Tally) -> Result<(), String> {
     let mut generator = Generator::new(seed);
     let text = generator.program();
-    // The objects that the pointer arguments lead to.
     let mut unit = Unit::parse(&text).map_err(|error| format!("{error}\n{text}"))?;
-    unit.names.extend(["first".into(), "second".into()]);
-    let function = unit.symbol("f");
-    let ty = unit.function(function).unwrap().function.signature.params[2].ty;
-    let [first, second] = ["first", "second"].map(|name| address_of(unit.symbol(name)));
-    let others = if text.contains("no_alias") { [second; 2] } else { [first, second] };
+    let inputs = generator.inputs(&mut unit, RUNS_PER_FUNCTION);
+    let trials = refinement::trials(&unit, inputs, MAX_STEPS);
+    let defined_runs = trials.iter().filter(|trial| trial.is_defined()).count();
+    tally.runs += trials.len();
+    tally.defined_runs += defined_runs;
 
-    let original = Interpreter::new(&unit);
-    let runs = (0..RUNS_PER_PROGRAM).filter_map(|_| {
-        let mut arguments = vec![first, generator.random.pick(&others)];
-        arguments.extend([ty, ty, Type::I64].map(|ty| generator.number(ty)));
-        let outcome = original.run(function, &arguments).ok().filter(|run| run.is_determined)?;
-        Some((arguments, outcome))
-    });
-    let runs: Vec<_> = runs.collect();
-    let compare = |phases: &[&str]| {
-        let optimized = unit.optimized(&|phase| phases.contains(&phase))?;
-        let interpreters = [Interpreter::new(&optimized), Interpreter::scheduled(&optimized)];
-        for (interpreter, is_scheduled) in interpreters.iter().zip([false, true]) {
-            for (arguments, expected) in &runs {
-                let found = interpreter.run(function, arguments);
-                if !found.as_ref().is_ok_and(|found| expected.allows(found)) {
-                    let [found, expected] = [found.as_ref(), Ok(expected)]
-                        .map(|run| run.map(|run| (&run.results, &run.calls)));
-                    let (form, after) = (
-                        ["graph", "schedule"][usize::from(is_scheduled)],
-                        optimized.text(is_scheduled),
-                    );
-                    return Err(format!(
-                        "the {form} differs\non {arguments:x?}\nexpected {expected:x?}\n   found {found:x?}\n{after}"
-                    ));
-                }
-            }
-        }
-        Ok(optimized.changed_by)
-    };
-
-    compare(&[]).map_err(|why| format!("after the builder, {why}\nfrom\n{text}"))?;
-    // No phase may rely on another having tidied up before it.
-    let all = World::phase_names();
-    let some: Vec<_> = all.iter().copied().filter(|_| generator.random.one_in(2)).collect();
-    let (mut phases, mut why) = match (compare(&all), compare(&some)) {
-        (Ok(changed_by), Ok(_)) => return Ok((runs.len(), changed_by)),
-        (Err(why), _) => (all, why),
-        (_, Err(why)) => (some, why),
-    };
-    for phase in World::phase_names() {
-        let fewer: Vec<_> = phases.iter().copied().filter(|&other| other != phase).collect();
-        if let Err(still) = compare(&fewer) {
-            (phases, why) = (fewer, still);
+    let listed = random_pipeline(&mut generator.random);
+    let pipeline = Pipeline::parse(&listed).expect("it names only phases");
+    for (phases, name) in
+        [(Phases::Enabled(&|_| true), "its own pipeline"), (Phases::Listed(&pipeline), &listed)]
+    {
+        let (optimized, steps) =
+            unit.optimized(phases).map_err(|why| format!("{why}\n{text}\nin {name}"))?;
+        refinement::check(&unit, &steps, &optimized, trials.clone())
+            .map_err(|why| format!("{why}\nin {name}"))?;
+        for step in steps.iter().filter(|_| defined_runs > 0) {
+            *tally.changes.entry(step.phase).or_default() += 1;
         }
     }
-    Err(format!("after {phases:?}, {why}\nfrom\n{}", unit.optimized(&|_| false)?.text(false)))
+    Ok(())
+}
+
+/// About half of the phases. Those that follow `scalarize` come after the `/`, as they must.
+fn random_pipeline(random: &mut Random) -> String {
+    let mut phases = World::phase_names();
+    phases.retain(|&phase| phase != "vectors" && random.one_in(2));
+    random.shuffle(&mut phases);
+    let last = phases.iter().position(|&phase| phase == "scalarize");
+    let (early, late) = phases.split_at(last.map_or(phases.len(), |at| at + 1));
+    format!("{}/{}", early.join(","), late.join(","))
 }

@@ -1,7 +1,7 @@
 //! The text form reads back what it prints, and the parser and the verifier refuse what is wrong.
 
 use crate::generator::Generator;
-use crate::unit::Unit;
+use crate::unit::{Phases, Unit};
 use brine_generator::fuzz::{Form, fuzz};
 
 /// Has what random programs lack, exactly as the printer writes it.
@@ -72,7 +72,7 @@ fn every_attribute_reads_back() {
 fn random_programs_read_back() {
     for seed in 0..60 {
         let original = Unit::parse(&Generator::new(seed).program()).unwrap();
-        for unit in [original.optimized(&|_| true).unwrap(), original] {
+        for unit in [original.optimized(Phases::Enabled(&|_| true)).unwrap().0, original] {
             let text = unit.text(false);
             assert_eq!(Unit::parse(&text).unwrap().text(false), text);
         }

@@ -1,10 +1,10 @@
 //! A few functions that were read from text, and the way to optimise them.
 
+use crate::target::TestTarget;
 use brine_middle::phase::{Context, rebuild};
 use brine_middle::text::{ParseError, Printer, parse};
 use brine_middle::*;
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -14,11 +14,27 @@ pub struct Unit {
     pub names: Vec<String>,
     /// Callees come before their callers.
     pub functions: Vec<(SymbolId, Graph)>,
-    /// The phases that changed something on the way here.
-    pub changed_by: BTreeSet<&'static str>,
+    pub constants: Vec<(SymbolId, Data)>,
+}
+
+/// One run of a phase that has changed a function.
+pub struct Step {
+    pub phase: &'static str,
+    /// The function as it was read, by which the new graphs are reached.
+    pub function: SymbolId,
+    pub graphs: Vec<(SymbolId, Graph)>,
+}
+
+/// Which phases to run.
+#[derive(Clone, Copy)]
+pub enum Phases<'a> {
+    /// Those of each function's own pipeline that pass the test.
+    Enabled(&'a dyn Fn(&str) -> bool),
+    Listed(&'a Pipeline),
 }
 
 impl Unit {
+    /// A comment `; constant: NAME ITEM...` defines constant data. An item is a byte or `@symbol`.
     pub fn parse(text: &str) -> Result<Unit, ParseError> {
         let mut names: Vec<String> = Vec::new();
         let mut symbol = |name: &str| {
@@ -28,23 +44,46 @@ impl Unit {
             }))
         };
         let functions = parse(text, &mut symbol)?;
-        let functions = functions.into_iter().map(|(name, graph)| (symbol(&name), graph)).collect();
-        Ok(Unit { names, functions, changed_by: BTreeSet::new() })
+        let functions: Vec<_> =
+            functions.into_iter().map(|(name, graph)| (symbol(&name), graph)).collect();
+        let word = functions.first().map_or(Type::I64, |first| first.1.function.word);
+        let mut constants = Vec::new();
+        for (definition, line) in text.lines().zip(1..) {
+            let Some(definition) = definition.strip_prefix("; constant:") else { continue };
+            let message = "expected a name, and then bytes or symbols".into();
+            constants
+                .push(constant(definition, word, &mut symbol).ok_or(ParseError { line, message })?);
+        }
+        Ok(Unit { names, functions, constants })
+    }
+
+    pub fn find(&self, name: &str) -> Option<SymbolId> {
+        self.names.iter().position(|known| known == name).map(SymbolId::new)
     }
 
     pub fn symbol(&self, name: &str) -> SymbolId {
-        let position = self.names.iter().position(|known| known == name);
-        SymbolId::new(position.unwrap_or_else(|| panic!("nothing is called `{name}`")))
+        self.find(name).unwrap_or_else(|| panic!("nothing is called `{name}`"))
     }
 
-    pub fn function(&self, symbol: SymbolId) -> Option<&Graph> {
-        self.functions.iter().find(|function| function.0 == symbol).map(|function| &function.1)
+    pub fn constant(&self, symbol: SymbolId) -> Option<&Data> {
+        self.constants.iter().find(|constant| constant.0 == symbol).map(|constant| &constant.1)
+    }
+
+    /// The symbols of the inner functions follow all the others.
+    pub fn name(&self, symbol: SymbolId) -> String {
+        let inner = || format!("{}.inner", self.names[symbol.index() - self.names.len()]);
+        self.names.get(symbol.index()).cloned().unwrap_or_else(inner)
     }
 
     pub fn text(&self, as_scheduled: bool) -> String {
-        let name = |symbol: SymbolId| self.names[symbol.index()].clone();
-        let texts = self.functions.iter().map(|(symbol, graph)| {
-            let printer = Printer::new(graph, &name).named(&self.names[symbol.index()]);
+        self.text_of(&self.functions, as_scheduled)
+    }
+
+    pub fn text_of(&self, functions: &[(SymbolId, Graph)], as_scheduled: bool) -> String {
+        let name = |symbol: SymbolId| self.name(symbol);
+        let texts = functions.iter().map(|(symbol, graph)| {
+            let own_name = self.name(*symbol);
+            let printer = Printer::new(graph, &name).named(&own_name);
             match as_scheduled {
                 true => printer.scheduled(&Schedule::new(graph)).to_string(),
                 false => printer.to_string(),
@@ -53,49 +92,89 @@ impl Unit {
         texts.collect::<Vec<_>>().join("\n")
     }
 
-    /// Passes each function through the builder, as reading bitcode does, and then through those
-    /// phases of its pipeline that are enabled. Every step is verified.
-    pub fn optimized(&self, is_enabled: &dyn Fn(&str) -> bool) -> Result<Unit, String> {
-        let program = Finished(self.names.iter().map(|_| OnceLock::new()).collect());
-        let observer = Verifier { is_enabled, changed_by: RefCell::default() };
-        let mut functions = Vec::new();
+    /// Passes each function through the builder, as reading bitcode does, and then through the
+    /// phases. Every step is verified, and returned.
+    pub fn optimized(&self, phases: Phases) -> Result<(Unit, Vec<Step>), String> {
+        let summaries = self.names.iter().map(|_| OnceLock::new()).collect();
+        let (program, steps) = (Finished { unit: self, summaries }, RefCell::default());
+        let word = self.functions.first().map_or(Type::I64, |first| first.1.function.word);
+        let target = TestTarget { word };
+        let pipeline = if let Phases::Listed(pipeline) = phases { Some(pipeline) } else { None };
+        let world = |graph: &Graph| {
+            World::new(graph.function.opt_level, &target, &program).with_pipeline(pipeline)
+        };
+        let recorder = |function, symbol| Recorder { phases, function, symbol, steps: &steps };
+        let mut optimized = Vec::new();
         for &(symbol, ref graph) in &self.functions {
-            let context = Context::new(&Scalars, &UnknownProgram, &());
+            let (context, recorder) =
+                (Context::new(&target, &program, &()), recorder(symbol, symbol));
             let (mut graph, ()) = rebuild(graph, &context, |_| ());
-            verify(&graph).map_err(|fault| format!("in the builder: {fault}"))?;
+            recorder
+                .record("builder", &graph)
+                .map_err(|fault| format!("in the builder: {fault}"))?;
             graph.bind_calls(|callee| callee == symbol || program.may_bind(callee));
-            let world = World::new(graph.function.opt_level, &Scalars, &program);
-            let summary = world.optimize(symbol, graph, &observer).map_err(|e| e.to_string())?;
-            let summary = program.0[symbol.index()].get_or_init(|| summary);
+            let summary = world(&graph).optimize(symbol, graph, &recorder);
+            let summary = summary.map_err(|error| error.to_string())?;
+            let summary = program.summaries[symbol.index()].get_or_init(|| summary);
             let inner = program.inner_symbol(symbol).zip(summary.inner.as_deref());
-            for (symbol, summary) in inner.into_iter().chain([(symbol, summary)]) {
-                let lowered = world.lower(summary.graph.clone(), &observer);
-                functions.push((symbol, lowered.map_err(|error| error.to_string())?));
+            let graphs = inner.into_iter().chain([(symbol, summary)]);
+            let graphs: Vec<_> = graphs.map(|(symbol, it)| (symbol, it.graph.clone())).collect();
+            if inner.is_some() {
+                // The recorder has seen the inner function, but not its wrapper.
+                steps.borrow_mut().last_mut().expect("scalarising").graphs = graphs.clone();
             }
+            optimized.extend(graphs.into_iter().map(|graph| (symbol, graph)));
         }
-        let inner_names = self.names.iter().map(|name| format!("{name}.inner"));
-        let names = self.names.iter().cloned().chain(inner_names).collect();
-        Ok(Unit { names, functions, changed_by: observer.changed_by.into_inner() })
+        let mut functions = Vec::new();
+        for (function, (symbol, graph)) in optimized {
+            let lowered = world(&graph).lower(graph, &recorder(function, symbol));
+            functions.push((symbol, lowered.map_err(|error| error.to_string())?));
+        }
+        let (names, constants) = (self.names.clone(), self.constants.clone());
+        Ok((Unit { names, functions, constants }, steps.into_inner()))
     }
 }
 
-/// The symbols of the inner functions follow all the others.
-struct Finished(Vec<OnceLock<Summary>>);
+fn constant(
+    definition: &str,
+    word: Type,
+    symbol: &mut dyn FnMut(&str) -> SymbolId,
+) -> Option<(SymbolId, Data)> {
+    let (mut items, mut data) = (definition.split_whitespace(), Data::default());
+    let name = symbol(items.next()?);
+    for item in items {
+        match item.strip_prefix('@').map(&mut *symbol) {
+            None => data.bytes.push(item.parse().ok()?),
+            Some(symbol) => {
+                let (offset, is_relative, weak) = (data.size, false, false);
+                data.pointers.push(DataPointer { offset, symbol, addend: 0, is_relative, weak });
+                data.bytes.extend((0..word.bytes()).map(|_| 0));
+            }
+        }
+        data.size = data.bytes.len() as u64;
+    }
+    Some((name, data))
+}
 
-impl Program for Finished {
-    fn constant(&self, _: SymbolId) -> Option<&Data> {
-        None
+struct Finished<'a> {
+    unit: &'a Unit,
+    summaries: Vec<OnceLock<Summary>>,
+}
+
+impl Program for Finished<'_> {
+    fn constant(&self, symbol: SymbolId) -> Option<&Data> {
+        self.unit.constant(symbol)
     }
 
     fn summary(&self, symbol: SymbolId) -> Option<&Summary> {
-        match symbol.index().checked_sub(self.0.len()) {
-            None => self.0[symbol.index()].get(),
-            Some(outer) => self.0[outer].get()?.inner.as_deref(),
+        match symbol.index().checked_sub(self.summaries.len()) {
+            None => self.summaries[symbol.index()].get(),
+            Some(outer) => self.summaries[outer].get()?.inner.as_deref(),
         }
     }
 
     fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {
-        Some(SymbolId::new(of.index() + self.0.len()))
+        Some(SymbolId::new(of.index() + self.summaries.len()))
     }
 
     fn may_bind(&self, symbol: SymbolId) -> bool {
@@ -103,14 +182,28 @@ impl Program for Finished {
     }
 }
 
-struct Verifier<'a> {
-    is_enabled: &'a dyn Fn(&str) -> bool,
-    changed_by: RefCell<BTreeSet<&'static str>>,
+struct Recorder<'a> {
+    phases: Phases<'a>,
+    function: SymbolId,
+    /// The function itself, or its inner one.
+    symbol: SymbolId,
+    steps: &'a RefCell<Vec<Step>>,
 }
 
-impl Observer for Verifier<'_> {
+impl Recorder<'_> {
+    fn record(&self, phase: &'static str, graph: &Graph) -> Result<(), String> {
+        let graphs = vec![(self.symbol, graph.clone())];
+        self.steps.borrow_mut().push(Step { phase, function: self.function, graphs });
+        verify(graph)
+    }
+}
+
+impl Observer for Recorder<'_> {
     fn is_enabled(&self, phase: &'static str) -> bool {
-        (self.is_enabled)(phase)
+        match self.phases {
+            Phases::Enabled(is_enabled) => is_enabled(phase),
+            Phases::Listed(_) => true,
+        }
     }
 
     fn after_phase(
@@ -120,28 +213,6 @@ impl Observer for Verifier<'_> {
         changed: bool,
         _: Duration,
     ) -> Result<(), String> {
-        self.changed_by.borrow_mut().extend(changed.then_some(phase));
-        if changed { verify(graph) } else { Ok(()) }
-    }
-}
-
-/// A 64-bit target without vectors.
-pub struct Scalars;
-
-impl Target for Scalars {
-    fn word(&self) -> Type {
-        Type::I64
-    }
-
-    fn features(&self, _: &str, _: &str) -> Result<Features, String> {
-        Ok(Features::default())
-    }
-
-    fn vendor_intrinsic(&self, _: &str) -> Option<VendorIntrinsic> {
-        None
-    }
-
-    fn vector_bytes(&self, _: Features) -> u32 {
-        0
+        if changed { self.record(phase, graph) } else { Ok(()) }
     }
 }

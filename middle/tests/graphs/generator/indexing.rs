@@ -1,121 +1,137 @@
 //! Random loops over arrays, with the bounds checks that Rust gives them.
 
-use super::{Generator, INTEGERS, OBJECT_SIZE};
+use super::pointers::Pointer;
+use super::{Generator, OBJECT_SIZE};
 use brine_middle::Type;
 
+/// What the statements of one loop have in common.
+struct Arrays {
+    element: Type,
+    /// The one that is read, and the one that is written.
+    bases: [Pointer; 2],
+    cursor: Pointer,
+    counter: String,
+    length: String,
+    /// Invariants that an index may have as an addend or a factor.
+    first: String,
+    stride: String,
+    has_checks: bool,
+}
+
 impl Generator {
-    /// A loop of at most 31 iterations, with a counter, a total and perhaps a moving pointer.
+    /// A loop with a counter, a total and a moving pointer. It ends on the counter or the pointer.
     pub(super) fn indexed_loop(&mut self, depth: u32) {
-        let [header, body, exit] = [(); 3].map(|()| self.fresh("b"));
-        let element = if self.random.one_in(2) { Type::I8 } else { self.random.pick(&INTEGERS) };
-        let capacity = OBJECT_SIZE / u64::from(element.bytes());
-        let [trips, length, first, stride] = [capacity, capacity, 4, 4].map(|n| self.below(n));
+        let word = self.word;
+        let element = if self.random.one_in(2) { Type::I8 } else { self.any_integer() };
+        let size = u64::from(element.bytes());
+        let (bases, walked) = ([self.pointer(), self.writable_pointer()], self.writable_pointer());
+        // Most objects that are no slots are long enough for a vector loop.
+        let is_short = bases.iter().chain([&walked]).any(|it| it.is_slot() || it.name == "@table");
+        let capacity = if is_short { OBJECT_SIZE } else { 2 * OBJECT_SIZE } / size;
+        let [trips, length, first, stride] = [capacity, capacity, 4, 4].map(|n| self.masked(n - 1));
         let (is_set, start) = (self.test(), self.operand(element));
-        let [array, cursor] = [(); 2].map(|()| self.pointer());
-        let counts_up = !self.random.one_in(3);
-        let (from, to) = if counts_up { ("i64 0", &*trips) } else { (&*trips, "i64 0") };
+        let counts_up = !self.random.one_in(4);
+        let zero = self.word(0);
+        let (from, to) = if counts_up { (&zero, &trips) } else { (&trips, &zero) };
+        let step = size * self.random.pick(&[1, 1, 1, 2, 3]);
+        // The pointer may step past an end that is no whole number of steps away.
+        let end = self.random.one_in(3).then(|| {
+            let unit = self.random.pick(&[size, step]);
+            let bytes = self.hidden(word, format!("mul {trips}, {word} {unit}"));
+            self.hidden(word, format!("offset {}, {bytes}", walked.name))
+        });
 
-        let later = |what: &str| format!("<{header}.{what}>");
-        self.line(format!("jump -> {header}"));
-        self.begin(header.clone(), &[self.scope.block.clone(), later("block")]);
-        self.effect_without_memory(format!("phi {}, {}", self.scope.memory, later("memory")));
-        let counter = self.define(Type::I64, format!("phi {from}, {}", later("counter")));
-        let mut total = self.define(element, format!("phi {start}, {}", later("total")));
-        let cursor = self.define_pointer(format!("phi {cursor}, {}", later("cursor")));
+        let was_quiet = std::mem::replace(&mut self.is_quiet, !self.random.one_in(4));
+        let mut it = self.begin_loop();
+        let counter = self.define(word, Self::loop_phi(&mut it, from));
+        let mut total = self.define(element, Self::loop_phi(&mut it, &start));
+        let name = self.hidden(word, Self::loop_phi(&mut it, &walked.name));
+        let cursor = Pointer { name, align: walked.align.min(size), ..walked };
         let cond = self.random.pick(&["ne", if counts_up { "ult" } else { "ugt" }]);
-        let goes_on = self.define(Type::I1, format!("cmp.{cond} {counter}, {to}"));
-        self.line(format!("if {goes_on} -> {body}, {exit}"));
-        let leaving = self.scope.clone();
+        let test = match &end {
+            Some(end) => format!("cmp.ne {}, {end}", cursor.name),
+            None => format!("cmp.{cond} {counter}, {to}"),
+        };
+        let goes_on = self.hidden(Type::I1, test);
+        let mut exit = self.go_on_while(&goes_on);
 
-        self.begin(body, &[]);
+        let has_checks = end.is_some() || !self.random.one_in(3);
+        let arrays = Arrays { element, bases, cursor, counter, length, first, stride, has_checks };
+        let mut carried = start;
         for _ in 0..=self.random.below(3) {
-            let address = match self.random.below(6) {
-                0 => cursor.clone(),
-                1 => self.pointer(),
-                _ => {
-                    let index = self.index(&counter, &first, &stride);
-                    self.bounds_check(&index, &length);
-                    let bytes =
-                        self.define(Type::I64, format!("mul {index}, i64 {}", element.bytes()));
-                    self.define_pointer(format!("offset {array}, {bytes}"))
-                }
-            };
+            let is_store = self.random.one_in(2);
+            let address = self.element(&arrays, is_store);
+            if is_store {
+                let value = if self.random.one_in(4) { total.clone() } else { carried.clone() };
+                self.store(&address, &value, element);
+                continue;
+            }
+            carried = self.load(&address, element);
+            if self.random.one_in(3) {
+                carried = self.expression(element);
+            }
             if self.random.one_in(2) {
-                let loaded =
-                    self.define(element, format!("load.1 {}, {address}", self.scope.memory));
-                total = self.define(element, format!("add {total}, {loaded}"));
-            } else {
-                let choices = [total.clone(), start.clone(), self.value(element)];
-                let value = self.random.pick(&choices);
-                self.effect("store.1", format!("{address}, {value}"));
+                let op = self.random.pick(&["add", "add", "add nuw", "add nsw", "xor", "umax"]);
+                total = self.define(element, format!("{op} {total}, {carried}"));
             }
         }
-        match self.random.below(6) {
+        match self.random.below(8) {
             0 => self.block_of_statements(depth),
-            1 => total = self.doubled_if(&is_set, &total, element),
+            1 => {
+                let doubled = self.define(element, format!("add {total}, {total}"));
+                let mut arm =
+                    |_: &mut Self, holds| Some(if holds { &doubled } else { &total }.clone());
+                total = self.either(&is_set, Some(element), &mut arm).expect("it has a type");
+            }
             _ => {}
         }
-        let step = if counts_up { 1 } else { u64::MAX };
-        let passed = [
-            ("counter", self.define(Type::I64, format!("add {counter}, i64 {step}"))),
-            ("cursor", self.define_pointer(format!("offset {cursor}, i64 {}", element.bytes()))),
-            ("total", total),
-            ("memory", self.scope.memory.clone()),
-            ("block", self.scope.block.clone()),
-        ];
-        for (what, value) in passed {
-            self.text = self.text.replace(&later(what), &value);
-        }
-        self.line(format!("jump -> {header}"));
-        self.scope = leaving;
-        self.begin(exit, &[]);
+        let Arrays { counter, cursor, .. } = arrays;
+        let (op, flags) = (if counts_up { "add" } else { "sub" }, self.flags(&[" nuw", " nsw"]));
+        let next = self.hidden(word, format!("{op}{flags} {counter}, {word} 1"));
+        let moved = self.advanced(&cursor, &self.word(step), step).name;
         if self.random.one_in(2) {
-            self.scope.values.retain(|value| value.0 != counter && value.0 != goes_on);
+            exit.values.retain(|value| value.0 != counter);
+        }
+        self.end_loop(it, &[next, total, moved], exit);
+        self.is_quiet = was_quiet;
+    }
+
+    fn element(&mut self, arrays: &Arrays, is_store: bool) -> Pointer {
+        let (word, size) = (self.word, u64::from(arrays.element.bytes()));
+        let base = &arrays.bases[usize::from(is_store)];
+        match self.random.below(8) {
+            0 | 1 => arrays.cursor.clone(),
+            2 => base.clone(),
+            _ => {
+                let index = self.index(arrays);
+                let bytes = self.hidden(word, format!("mul {index}, {word} {size}"));
+                self.advanced(base, &bytes, size)
+            }
         }
     }
 
-    /// A word that is less than `limit`, a power of two.
-    fn below(&mut self, limit: u64) -> String {
-        let value = self.operand(Type::I64);
-        self.define(Type::I64, format!("and {value}, i64 {}", limit - 1))
-    }
-
-    fn index(&mut self, counter: &str, first: &str, stride: &str) -> String {
+    fn index(&mut self, arrays: &Arrays) -> String {
+        let Arrays { counter, first, stride, length, .. } = arrays;
+        if !arrays.has_checks {
+            return counter.clone();
+        }
+        let (word, flags) = (self.word, self.flags(&[" nuw", " nsw"]));
         let scaled = match self.random.below(5) {
-            0 => self.define(Type::I64, format!("mul {counter}, {stride}")),
-            1 => self.define(Type::I64, format!("mul {counter}, i64 3")),
-            _ => counter.into(),
+            0 => self.define(word, format!("mul{flags} {counter}, {stride}")),
+            1 => self.define(word, format!("mul{flags} {counter}, {word} 3")),
+            _ => counter.clone(),
         };
-        match self.random.below(5) {
-            0 => self.define(Type::I64, format!("sub {scaled}, {first}")),
-            1 | 2 => self.define(Type::I64, format!("add {scaled}, {first}")),
+        let index = match self.random.below(5) {
+            0 => self.define(word, format!("sub{flags} {scaled}, {first}")),
+            1 | 2 => self.define(word, format!("add{flags} {scaled}, {first}")),
             _ => scaled,
-        }
-    }
-
-    fn bounds_check(&mut self, index: &str, length: &str) {
-        let [holds, fails] = [(); 2].map(|()| self.fresh("b"));
+        };
         let cond = self.random.pick(&["ult", "ult", "ule"]);
-        let is_inside = self.define(Type::I1, format!("cmp.{cond} {index}, {length}"));
-        self.line(format!("if {is_inside} -> {holds}, {fails}"));
-        let before = self.scope.clone();
-        self.begin(fails, &[]);
-        self.effect("call", format!("@show, {index} cold"));
-        self.effect("call", "@throw, i1 1 cold noreturn".into());
-        self.line(format!("unreachable {}", self.scope.memory));
-        self.scope = before;
-        self.begin(holds, &[]);
-    }
-
-    fn doubled_if(&mut self, condition: &str, value: &str, ty: Type) -> String {
-        let [yes, no, join] = [(); 3].map(|()| self.fresh("b"));
-        let doubled = self.define(ty, format!("add {value}, {value}"));
-        self.line(format!("if {condition} -> {yes}, {no}"));
-        for arm in [&yes, &no] {
-            self.begin(arm.clone(), &[]);
-            self.line(format!("jump -> {join}"));
-        }
-        self.begin(join, &[yes, no]);
-        self.define(ty, format!("phi {doubled}, {value}"))
+        let is_inside = self.hidden(Type::I1, format!("cmp.{cond} {index}, {length}"));
+        self.guard(&is_inside, true, |this| {
+            this.effect("call", format!("@show, {index} cold"));
+            this.stop("@throw, i1 1");
+        });
+        index
     }
 }

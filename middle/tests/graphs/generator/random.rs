@@ -34,6 +34,10 @@ impl Random {
         self.next().is_multiple_of(chances)
     }
 
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).for_each(|last| items.swap(last, self.next() as usize % (last + 1)));
+    }
+
     pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len() as u64) as usize].clone()
     }
