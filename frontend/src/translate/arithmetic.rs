@@ -195,7 +195,10 @@ impl Translator<'_, '_> {
             }
             _ => builder.freeze(part),
         });
-        Ok(frozen.collect())
+        // The bits above an odd width may have been poison too.
+        let mut frozen: Values = frozen.collect();
+        self.clear_unused_bits(self.type_of(operand), &mut frozen)?;
+        Ok(frozen)
     }
 
     pub(super) fn shuffle(

@@ -69,23 +69,14 @@ impl<'t, 'a> Translator<'t, 'a> {
 
     /// Takes over a value from other code, which leaves any bits above an odd width undefined.
     #[inline]
-    fn receive(&mut self, ty: TypeId, mut parts: &mut [NodeId], stated: Stated) -> Result<()> {
+    fn receive(&mut self, ty: TypeId, parts: &mut [NodeId], stated: Stated) -> Result<()> {
         if self.layout.as_plain_integer(ty).is_some() {
             if stated.has(Flag::NoUndef) {
                 self.hint_range(parts[0], stated.range(), stated.has(Flag::NonNull));
             }
             return Ok(());
         }
-        for (shape, _) in self.layout.leaves(ty)? {
-            let (own, rest) = parts.split_at_mut(shape.parts(self.layout.registers()).1);
-            if self.emit.native(shape).is_none() && !shape.is_float() {
-                for lane in own.chunks_mut(shape.scalar().parts(self.layout.registers()).1) {
-                    self.emit.clear_unused_bits(shape.lane_bits(), lane);
-                }
-            }
-            parts = rest;
-        }
-        Ok(())
+        self.clear_unused_bits(ty, parts)
     }
 
     fn callee(&self, call: Call) -> Result<Callee<'t>> {

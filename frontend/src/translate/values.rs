@@ -182,6 +182,20 @@ impl Translator<'_, '_> {
         Ok(values)
     }
 
+    /// Restores the zeros above each integer of an odd width in a value.
+    pub(super) fn clear_unused_bits(&mut self, ty: TypeId, mut parts: &mut [NodeId]) -> Result<()> {
+        for (shape, _) in self.layout.leaves(ty)? {
+            let (own, rest) = parts.split_at_mut(shape.parts(self.layout.registers()).1);
+            if self.emit.native(shape).is_none() && !shape.is_float() {
+                for lane in own.chunks_mut(shape.scalar().parts(self.layout.registers()).1) {
+                    self.emit.clear_unused_bits(shape.lane_bits(), lane);
+                }
+            }
+            parts = rest;
+        }
+        Ok(())
+    }
+
     pub(super) fn extract_value(&mut self, aggregate: ValueId, path: List) -> Result<Values> {
         let parts = self.parts(aggregate)?;
         let member = self.layout.member_parts(self.type_of(aggregate), self.body.numbers(path))?;
