@@ -31,7 +31,18 @@ impl Legalizer {
                 let verb = if to.bits() > from.bits() { "extend" } else { "trunc" };
                 let name =
                     format!("__{verb}{}{}2", value.shape.runtime_mode(), shape.runtime_mode());
-                self.call_helper(&name, shape, &[value])
+                match (from, to) {
+                    (Half, Single) if self.passes_half_as_bits => {
+                        let bits = self.bitcast(value, Shape::int(16))?;
+                        let bits = self.resize(&bits, 32, false)?;
+                        self.call_helper(&name, shape, &[&bits])
+                    }
+                    (Single | Double, Half) if self.passes_half_as_bits => {
+                        let bits = self.call_helper(&name, Shape::int(16), &[value])?;
+                        self.bitcast(&bits, shape)
+                    }
+                    _ => self.call_helper(&name, shape, &[value]),
+                }
             }
         }
     }

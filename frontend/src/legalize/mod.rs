@@ -168,6 +168,9 @@ impl Value {
 pub struct Legalizer {
     pub builder: Builder<'static>,
     pub registers: Registers,
+    /// Whether the runtime's conversions of `half` to and from `float` and `double` take and give its
+    /// bits as an integer, as on Intel Macs.
+    pub passes_half_as_bits: bool,
 }
 
 impl Legalizer {

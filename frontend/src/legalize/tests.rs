@@ -72,7 +72,12 @@ fn for_each_case(test: impl Fn(&mut Case)) {
         for bits in WIDTHS {
             let builder = Builder::new(Function::new(Signature::default().into(), word));
             let registers = Registers { word, hold_floats: true };
-            let mut case = Case { emit: Legalizer { builder, registers }, bits, a: 0, b: 0 };
+            let mut case = Case {
+                emit: Legalizer { builder, registers, passes_half_as_bits: false },
+                bits,
+                a: 0,
+                b: 0,
+            };
             for _ in 0..100 {
                 (case.a, case.b) = (random(bits), random(bits));
                 test(&mut case);

@@ -95,7 +95,11 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         function: index,
         body: &body,
         constants: Evaluator::with_local(module, &body.constants, body.first_constant),
-        emit: Legalizer { builder, registers: layout.registers() },
+        emit: Legalizer {
+            builder,
+            registers: layout.registers(),
+            passes_half_as_bits: module.triple().starts_with("x86_64-apple"),
+        },
         flow,
         block: BlockId(0),
         definitions: values::Definitions::new(&body),

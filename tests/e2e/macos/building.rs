@@ -121,3 +121,20 @@ fn a_program_uses_a_cdylib() {
         mac.run(&mac.built(&project, "debug/app")).succeeds().prints("101 102 101 9\n");
     }
 }
+
+/// On Intel Macs alone, the runtime passes an `f16` in an integer register.
+#[test]
+fn half_precision_is_converted_by_the_runtime() {
+    let project = Project::new(
+        r#"#![feature(f16)]
+        use std::hint::black_box as bb;
+        fn main() {
+            let halves = [bb(1.5f32) as f16, bb(-2.0f64) as f16, bb(0.25f16) + bb(3.0)];
+            println!("{:x?} {}", halves.map(f16::to_bits), bb(0.375f16) as f64);
+        }"#,
+    );
+    for mac in Mac::all() {
+        mac.brine(&project, "build").env("RUSTC_BOOTSTRAP", "1").succeeds();
+        mac.run(&mac.built(&project, "debug/app")).succeeds().prints("[3e00, c000, 4280] 0.375\n");
+    }
+}
