@@ -266,7 +266,7 @@ fn floats(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<NodeI
         (FMin | FMax, &[a, b]) => {
             let opcode = if op == FMin { &FMINNM_V } else { &FMAXNM_V };
             let quiet =
-                [a, b].map(|x| if may_signal(&l.b, x) { l.emit(opcode, ty, &[x, x]) } else { x });
+                [a, b].map(|x| if may_signal(l.b, x) { l.emit(opcode, ty, &[x, x]) } else { x });
             return Some(l.emit(opcode, ty, &quiet));
         }
         (FNeg, _) => &FNEG_V,

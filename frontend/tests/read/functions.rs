@@ -62,6 +62,15 @@ fn an_odd_width_touches_only_its_bytes() {
 }
 
 #[test]
+fn a_large_volatile_value_is_read_by_member_and_copied_in_loops() {
+    let graph = function("volatile_buffer");
+    assert!(graph.nodes().count() < 200, "{} nodes", graph.nodes().count());
+    assert!(graph.nodes().any(|n| matches!(graph.op(n), Op::VolatileLoad(_, Type::I32))));
+    assert!(graph.nodes().any(|n| matches!(graph.op(n), Op::VolatileStore(_))));
+    assert!(graph.nodes().all(|n| graph.op(n).as_call().is_none()));
+}
+
+#[test]
 fn cleanups_get_a_landing_pad_and_a_personality() {
     let program = Program::new(&BITCODE).unwrap();
     let graph = program.function("cleans_up").unwrap();

@@ -57,3 +57,16 @@ pub fn assorted(counter: &AtomicU64, wide: i128, floats: &[f32]) -> i128 {
         _ => wide.saturating_mul(wide),
     }
 }
+
+static ENDS: [u8; 2] = [1, 2];
+
+#[unsafe(no_mangle)]
+pub fn constant_expression() -> u32 {
+    ((&raw const ENDS[1] as usize - &raw const ENDS as usize)
+        ^ constant_expression as *const () as usize) as u32
+}
+
+#[unsafe(no_mangle)]
+pub unsafe fn volatile_buffer(buffer: *mut (u8, [u32; 100_000])) {
+    unsafe { buffer.add(1).write_volatile(buffer.read_volatile()) }
+}
