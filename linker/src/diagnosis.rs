@@ -6,16 +6,23 @@ use crate::program::Program;
 use crate::{Error, InputFile, Relocation};
 use std::fmt::Write;
 
+/// What to try with an object that a C compiler has made with `-flto`.
 pub const WITHOUT_LTO: &str = "compile it without `-flto`, or with `-ffat-lto-objects` as well; \
      look in `CFLAGS`, `CXXFLAGS` and the build script";
 
 const UNDEFINED: &str = "undefined symbol";
 
+/// Whether bitcode comes from clang's `-flto`. Each compiler leaves its name in the metadata.
+#[cold]
+pub fn is_from_clang(bitcode: &[u8]) -> bool {
+    let has = |text: &str| memchr::memmem::find(bitcode, text.as_bytes()).is_some();
+    has("clang version") && !has("rustc version")
+}
+
 /// Advice about the Rust toolchain is no use for bitcode that another compiler has made.
 #[cold]
 pub fn blame_bitcode(file: &InputFile<'_>, error: Error) -> Error {
-    let name = file.member.as_deref().or(file.path.to_str()).unwrap_or_default();
-    if name.ends_with(".rcgu.o") || memchr::memmem::find(file.bytes, b"rustc version").is_some() {
+    if !is_from_clang(file.bytes) {
         return error;
     }
     Error::new("brine cannot compile this bitcode, which comes from a C compiler's `-flto`")

@@ -34,6 +34,7 @@ pub use self::object::{
     Visibility,
 };
 pub use arch::Architecture;
+pub use diagnosis::{WITHOUT_LTO, is_from_clang};
 pub use elf::{Image, Report};
 pub use error::{Error, Result};
 pub use files::{Files, InputFile, Toolchain};

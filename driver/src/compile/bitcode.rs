@@ -46,6 +46,10 @@ struct Outline<'a> {
 }
 
 impl<'a> Bitcode<'a> {
+    pub fn is_from_clang(&self) -> bool {
+        brine_linker::is_from_clang(self.bytes)
+    }
+
     pub fn open(bytes: &'a [u8], cache: &Cache) -> brine_frontend::Result<Self> {
         let digest = Digest::of_bytes(bytes);
         let key = cache.key(("outline", digest));

@@ -64,7 +64,11 @@ impl Failures {
     pub fn into_result(self, program: &Program) -> Result<()> {
         let mut failures = self.0.into_inner().expect("no holder panics");
         failures.sort_by_key(|&(symbol, _)| symbol);
-        let Some(help) = failures.first().map(|(_, first)| first.help) else { return Ok(()) };
+        let Some(&(first, Failure { mut help, .. })) = failures.first() else { return Ok(()) };
+        let is_foreign = |symbol| program.unit(symbol).module.is_from_clang();
+        if help != REPORT_BUG && is_foreign(first) {
+            help = brine_linker::WITHOUT_LTO;
+        }
         let (mut causes, mut lines) = (Vec::new(), Vec::new());
         for (symbol, Failure { cause, .. }) in &failures {
             // What follows the first line is detail, such as a backtrace.
@@ -72,7 +76,11 @@ impl Failures {
             if causes.len() < MAX_CAUSES && !causes.contains(&gist) {
                 let (name, owner) = (program.demangled(*symbol), program.owner(*symbol));
                 let owner = &program.crates[owner].name;
-                lines.push(format!("cannot compile `{name}` in crate `{owner}`: {cause}"));
+                let place = match is_foreign(*symbol) {
+                    true => ", which comes from a C compiler's `-flto`".into(),
+                    false => format!(" in crate `{owner}`"),
+                };
+                lines.push(format!("cannot compile `{name}`{place}: {cause}"));
                 causes.push(gist);
             }
         }

@@ -1,9 +1,11 @@
-//! Sections that say where the image comes from.
+//! Notes: sections that tell the loader and other tools about the image.
 
 use crate::input::InputSection;
+use crate::input::elf_object::Header;
 use crate::program::Program;
 use crate::put::Put;
-use object::elf;
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{LittleEndian as Le, elf};
 
 pub fn add(program: &mut Program<'_>) {
     let text = concat!("Linker: brine ", env!("CARGO_PKG_VERSION"), "\0");
@@ -17,6 +19,33 @@ pub fn add(program: &mut Program<'_>) {
             InputSection::with_bytes(b".note.package", elf::SHF_ALLOC, 4, package_note(metadata));
         program.add_section(InputSection { kind: elf::SHT_NOTE, ..section });
     }
+}
+
+/// Whether every input is marked for Arm's BTI or Intel's CET, which makes lld mark the image.
+/// brine's stubs and thunks have no landing pads, so it never does. Stable Rust marks nothing.
+pub fn is_all_marked(program: &Program<'_>) -> bool {
+    const MODULE_FLAGS: [&[u8]; 2] = [b"branch-target-enforcement", b"cf-protection-"];
+    let has_flag =
+        |bytes| MODULE_FLAGS.iter().any(|flag| memchr::memmem::find(bytes, flag).is_some());
+    let mut native = program.objects.iter().map(|it| it.file.bytes).filter(|it| !it.is_empty());
+    !program.bitcode_files.is_empty()
+        && native.all(|bytes| is_marked(bytes).unwrap_or(false))
+        && program.bitcode_files.iter().all(|file| has_flag(file.bytes))
+}
+
+fn is_marked(object: &[u8]) -> Option<bool> {
+    const FEATURES: [u32; 2] =
+        [elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, elf::GNU_PROPERTY_X86_FEATURE_1_AND];
+    let sections = Header::parse(object).ok()?.sections(Le, object).ok()?;
+    let (_, section) = sections.section_by_name(Le, b".note.gnu.property")?;
+    let notes = section.notes(Le, object).ok()??.map_while(Result::ok);
+    let mut properties =
+        notes.flat_map(|note| note.gnu_properties(Le)).flat_map(|it| it.map_while(Result::ok));
+    Some(
+        properties.any(|it| {
+            FEATURES.contains(&it.pr_type()) && it.data_u32(Le).is_ok_and(|bits| bits != 0)
+        }),
+    )
 }
 
 /// systemd's "Package Metadata for Executable Files".

@@ -109,6 +109,12 @@ impl<'a> Image<'a> {
 pub fn warnings(program: &Program<'_>, groups: &Groups<'_>) -> Result<Vec<Error>> {
     let options = program.options;
     let mut warnings = program.script.warnings.clone();
+    if options.is_hosted && super::notes::is_all_marked(program) {
+        warnings.push(
+            Error::new("the image is not marked for branch protection, though all its inputs are")
+                .help("link with plain cargo if the system is to enforce it"),
+        );
+    }
     if options.orphans != Orphans::Place && program.script.has_sections {
         for (_, members) in &groups.orphans {
             let Some(&at) = members.iter().find(|&&at| program.section(at).size != 0) else {

@@ -61,6 +61,10 @@ pub(super) fn to_ld(args: &[String]) -> Result<(Vec<String>, Option<InputName>)>
             _ if starts_with_any(arg, UNSUPPORTED) => return Err(unknown_option(arg)),
             _ if starts_with_any(arg, PASSED_ON) => early.push(arg),
             _ if starts_with_any(arg, FOR_COMPILING) || arg == "--coverage" => features.0.push(arg),
+            _ if arg.starts_with("--") => {
+                let help = format!("remove it; or, if it is an option of `ld`, pass `-Wl,{arg}`");
+                return Err(unknown_option(arg).help(help));
+            }
             _ => return Err(unknown_option(arg)),
         }
     }

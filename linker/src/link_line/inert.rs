@@ -70,7 +70,7 @@ pub fn is_keyword(keyword: &str) -> bool {
 pub fn is_tuning(plugin_option: &str) -> bool {
     #[rustfmt::skip]
     const STARTS: &[&str] = &[
-        "O", "mcpu=", "jobs=", "lto-partitions=", "sample-profile=", "disable-verify",
+        "O", "mcpu=", "mattr=", "jobs=", "lto-partitions=", "sample-profile=", "disable-verify",
         "-fresolution=", "-pass-through=",
     ];
     STARTS.iter().any(|start| plugin_option.starts_with(start))

@@ -11,9 +11,6 @@ use crate::script::SortKey;
 use crate::{Architecture, Error, Files, Result};
 use object::elf;
 
-/// The letters that may have their value attached, as in `-lm`, `-O1` and `-znow`.
-const LETTERS: &str = "lLOzTmuRoehIFfb";
-
 /// Long options that brine lacks, and that with one dash would pass for a letter and its value.
 #[rustfmt::skip]
 const LOOKALIKES: &[&str] = &[
@@ -30,6 +27,11 @@ pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Res
             parser.input(InputName::Path(arg.into()));
             continue;
         };
+        if let Some(inner) = arg.strip_prefix("-Wl,") {
+            let plain = inner.replace(',', " ");
+            return Err(unknown_option(arg)
+                .help(format!("no C compiler links for this target, so pass `{plain}` as it is")));
+        }
         let long = body.strip_prefix('-').unwrap_or(body);
         let (name, attached) = long.split_once('=').map_or((long, None), |(n, v)| (n, Some(v)));
         let mut value = || attached.or_else(|| args.next()).ok_or_else(|| missing_value(arg));
@@ -43,13 +45,8 @@ pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Res
             match (inert::find(long), body.split_at_checked(1)) {
                 (Some(Inert::Whole), _) => {}
                 (Some(Inert::WithValue), _) => _ = value()?,
-                // A dash marks a long option that we lack: only paths and keywords have one.
                 (None, Some((letter, rest)))
-                    if LETTERS.contains(letter)
-                        && !LOOKALIKES.contains(&name)
-                        && (!name.contains('-')
-                            || "zTRI".contains(letter)
-                            || name.contains('/')) =>
+                    if is_attached(letter, rest) && !LOOKALIKES.contains(&name) =>
                 {
                     parser.valued(letter, &mut || Ok(rest), files)?;
                 }
@@ -69,6 +66,19 @@ pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Res
     options.architecture =
         emulation.or_else(|| inputs.iter().find_map(of_input)).unwrap_or_default();
     Ok(LinkLine { options, dialect, inputs })
+}
+
+/// Whether this is a letter with its value, as in `-O1` and `-znow`, and no long option that brine
+/// lacks, such as Apple's `-order_file`.
+fn is_attached(letter: &str, rest: &str) -> bool {
+    match letter {
+        "O" | "z" | "T" | "m" | "R" | "I" => true,
+        "u" | "e" => !rest.contains('-'),
+        "o" | "h" | "f" | "F" => {
+            rest.split('=').next().is_some_and(|name| name.contains(['.', '/']))
+        }
+        _ => false,
+    }
 }
 
 #[derive(Default)]

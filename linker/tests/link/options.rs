@@ -253,7 +253,7 @@ fn a_c_compilers_lto_is_named_as_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.compile("main.c", "", "int f(void); int main() { return f(); }");
     sandbox.compile("slim.c", "-flto", "int f(void) { return 0; }");
-    sandbox.write("clang.o", b"BC\xc0\xde");
+    sandbox.write("clang.o", b"BC\xc0\xde clang version 14");
     sandbox.run("ar rc indexed.a slim.o");
     sandbox.run("ar rcS bare.a slim.o");
     let mut inputs = vec!["slim.o", "clang.o", "indexed.a", "bare.a"];
