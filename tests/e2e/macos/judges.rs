@@ -76,14 +76,16 @@ impl Summary {
             let [address, kind, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
                 continue;
             };
+            let is_function = kind.eq_ignore_ascii_case("t");
+            // A library of several code generation units gives such names to its private constants.
+            // Which of those share an address is each linker's choice.
+            let may_be_merged = !is_function && name.contains(".llvm.");
             if name.starts_with('_')
+                && !may_be_merged
                 && name != "__mh_execute_header"
                 && !name.ends_with("$tlv$init")
             {
-                names.insert(
-                    hexadecimal(address),
-                    (name.to_owned(), kind.eq_ignore_ascii_case("t")),
-                );
+                names.insert(hexadecimal(address), (name.to_owned(), is_function));
             }
         }
         Self {
