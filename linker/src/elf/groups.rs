@@ -103,8 +103,7 @@ impl<'a> Groups<'a> {
 
     /// Sections with `SHF_LINK_ORDER` are in the order of those that they describe.
     fn sort_dependents(&mut self, program: &Program<'a>) {
-        let script = &program.script;
-        let rules = (0..script.commands.len()).filter_map(|command| script.rule(command));
+        let rules = program.script.rules();
         let described =
             rules.flat_map(|rule| rule.patterns()).map(|id| &self.matched[id.0 as usize]);
         let all = described.chain(self.orphans.iter().map(|orphan| &orphan.1)).flatten();

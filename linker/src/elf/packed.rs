@@ -30,8 +30,11 @@ impl PackedRelocations {
         if !program.options.pack_relocations {
             return Self::default();
         }
+        // Only even addresses can be packed, and `SUBALIGN` overrules a section's own alignment.
+        let keeps_alignment = program.script.rules().all(|rule| rule.input_align.is_none());
         let (words, in_got) = indirection.take_relative(|word| {
-            program.reach(word.symbol) == Reach::Image
+            keeps_alignment
+                && program.reach(word.symbol) == Reach::Image
                 && program.section(word.section).align >= 2
                 && word.offset.is_multiple_of(2)
         });

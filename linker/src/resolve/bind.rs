@@ -11,6 +11,7 @@ use crate::input::{
     InputObject, InputSection, InputSymbol, Rank, State, SymbolPlace, SymbolRef, Target,
 };
 use crate::program::{Export, Program};
+use crate::script::Script;
 use crate::script::versions::Scope;
 use crate::{Binding, Error, InputFile, Options, Result, Visibility};
 use object::elf;
@@ -30,7 +31,7 @@ impl<'a> Resolver<'a> {
         let mut program = Program::new(self.options, objects, libraries);
         program.versions = self.exports.script.versions.clone();
 
-        let named_sections = named_sections(&program);
+        let named_sections = named_sections(&program, &self.script);
         let mut winners = Vec::with_capacity(self.globals.iter().len());
         for global in self.globals.iter() {
             winners.push(match global.native {
@@ -138,10 +139,12 @@ impl<'a> Resolver<'a> {
 }
 
 /// The section names that `__start_` and `__stop_` can follow.
-fn named_sections<'a>(program: &Program<'a>) -> FxHashSet<&'a [u8]> {
+fn named_sections<'a>(program: &Program<'a>, script: &Script<'a>) -> FxHashSet<&'a [u8]> {
     let sections = program.objects.par_iter().flat_map_iter(|object| &object.sections);
     let kept = sections.filter(|s| s.state != State::Discarded && s.can_have_boundaries());
-    kept.map(|section| section.name).collect()
+    let mut names: FxHashSet<_> = kept.map(|section| section.name).collect();
+    names.extend(script.rules().map(|rule| rule.name.as_bytes()));
+    names
 }
 
 fn settle_definition<'a>(

@@ -219,9 +219,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    pub fn describes(&self, section: &[u8]) -> bool {
-        let mut rules = (0..self.commands.len()).filter_map(|command| self.rule(command));
-        rules.any(|rule| rule.name.as_bytes() == section)
+    pub fn rules(&self) -> impl Iterator<Item = &SectionRule<'a>> {
+        (0..self.commands.len()).filter_map(|command| self.rule(command))
     }
 
     pub fn pattern(&self, id: PatternId) -> &Pattern<'a> {

@@ -14,6 +14,9 @@ SECTIONS
   .log : { *(.noinit) }
   .table : { *(SORT(.table.2*) SORT(.table.1*)) so_far = SIZEOF(.table); }
   .kept : { KEEP(*(.table.*)) }
+  notes : { *(.absent), BYTE(1) COMMON // a long way to say nothing
+  }
+  notes_size = __stop_notes - __start_notes;
   .never : ONLY_IF_RO { *(.data.*) }
   .constants (TYPE = SHT_PROGBITS) : ONLY_IF_RO
   {

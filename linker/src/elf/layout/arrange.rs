@@ -59,7 +59,7 @@ impl<'a> Layout<'a> {
             if let Some(anchor) = anchor.map(str::as_bytes)
                 && Family::is_output_name(anchor)
                 && !orphans.iter().any(|orphan| orphan.name == anchor)
-                && !program.script.describes(anchor)
+                && !script.rules().any(|rule| rule.name.as_bytes() == anchor)
             {
                 orphans.extend(slot.take());
             }

@@ -100,7 +100,8 @@ impl<'a> Parser<'_, 'a> {
         excluded.extend(self.excluded_files()?);
         let file = self.word(FILE_MARKS, "an input's pattern, an assignment or `}`")?;
         self.close(&file_sorts)?;
-        if NO_FILES.iter().any(|keyword| keyword.eq_ignore_ascii_case(file)) {
+        let is_call = self.tokens.is_at("(");
+        if NO_FILES.iter().any(|&it| it == file || is_call && it.eq_ignore_ascii_case(file)) {
             return Err(unsupported(&location, file));
         }
         let new = |sections, sorts: &[SortKey]| {

@@ -235,7 +235,9 @@ impl<'a> Parser<'_, 'a> {
 
     fn section_content(&mut self, rule: &mut SectionRule<'a>) -> Result<()> {
         let location = self.tokens.location();
-        if let Some(statement) = self.statement()? {
+        if self.tokens.eat(",") {
+            return Ok(());
+        } else if let Some(statement) = self.statement()? {
             rule.statements.push(statement);
             return Ok(());
         }
