@@ -47,9 +47,13 @@ impl Code {
         let (mut all, parts) = match self {
             Code::Block(statements) => (without_runs(statements).collect(), statements),
             Code::Text { parts, ty: None, .. } => {
-                let alone =
-                    |part: Code| if part.ty().is_some() { part.observed() } else { part.clone() };
-                let others = parts.iter().cloned().map(alone);
+                let alone = |part: &Code| match part {
+                    Code::Block(_) => vec![part.clone()],
+                    Code::Text { parts, .. } => {
+                        parts.iter().chain([part]).cloned().map(Code::observed).collect()
+                    }
+                };
+                let others = parts.iter().flat_map(alone);
                 (others.filter(|other| other.source() != self.source()).collect(), parts)
             }
             Code::Text { parts, .. } if parts.is_empty() => return Vec::new(),

@@ -39,7 +39,8 @@ impl Case for Chain {
     fn new(seed: u64, target: &str) -> Self {
         let (catalog, mut random) = (Catalog::of(target), Random(seed));
         let levels = &catalog.levels[..=random.below(catalog.levels.len())];
-        let mut writer = Writer { random, catalog, levels, variables: Vec::new() };
+        let constant_odds = random.pick(&[2, 6, 12, 12]);
+        let mut writer = Writer { random, catalog, levels, constant_odds, variables: Vec::new() };
         let count = writer.random.pick(&[4, 12, 20, 40]);
         while writer.variables.len() < count {
             let result = writer.intrinsic().result;
@@ -83,6 +84,8 @@ struct Writer {
     random: Random,
     catalog: &'static Catalog,
     levels: &'static [Level],
+    /// One value in this many is a constant. Some chains have many, for the compiler to fold.
+    constant_odds: usize,
     variables: Vec<Type>,
 }
 
@@ -106,8 +109,8 @@ impl Writer {
                 Code::statement("for _ in 0..black_box(3) {\n$}\n", vec![block(self, 4)])
             }
             2 if nesting > 0 => {
-                let template = format!("if {} {{\n$}} else {{\n$}}\n", self.condition());
-                Code::statement(template, vec![block(self, 2), block(self, 1)])
+                let parts = vec![self.condition(2), block(self, 2), block(self, 1)];
+                Code::statement("if $ != 0 {\n$} else {\n$}\n", parts)
             }
             3 => {
                 let ty = self.random.pick(&self.variables);
@@ -116,7 +119,8 @@ impl Writer {
             }
             _ => {
                 let intrinsic = self.intrinsic();
-                match self.call(intrinsic, 2) {
+                let depth = self.random.pick(&[2, 2, 3]);
+                match self.call(intrinsic, depth) {
                     effect if effect.ty().is_none() => effect,
                     value if self.random.one_in(6) => value.observed(),
                     value => self.assignment(value),
@@ -137,8 +141,10 @@ impl Writer {
         Code::statement(format!("v{number} = $;\n"), vec![self.convert(value, ty)])
     }
 
-    fn condition(&mut self) -> String {
-        format!("load::<u8>(m, {}) & 1 == 0", self.random.below(OFFSETS))
+    /// A number that is often zero. Many of the intrinsics that make one leave it in the flags.
+    fn condition(&mut self, depth: u32) -> Code {
+        let (ty, template) = (Type("u32"), self.random.pick(&["$", "($ & 1)", "($ >> 31)"]));
+        Code::expression(ty, template, vec![self.value(ty, depth)])
     }
 
     /// An expression that is no tuple, or a statement if the intrinsic has no result.
@@ -188,16 +194,19 @@ impl Writer {
         let (choice, offset) = (self.random.below(32), self.random.below(OFFSETS));
         let leaf = |text: String| Code::expression(ty, text, Vec::new());
         match choice {
-            0..4 => leaf(self.constant(ty)),
-            4 | 5 => leaf(format!("load::<{ty}>(m, {offset})")),
-            6 | 7 => leaf(format!("m.add({}).cast::<{ty}>().read()", offset & !(ty.bytes() - 1))),
-            8 => {
+            _ if self.random.one_in(self.constant_odds) => leaf(self.constant(ty)),
+            0..3 => leaf(format!("load::<{ty}>(m, {offset})")),
+            3..6 => {
+                let read = self.random.pick(&["read", "read", "read_volatile"]);
+                leaf(format!("m.add({}).cast::<{ty}>().{read}()", offset & !(ty.bytes() - 1)))
+            }
+            6 => {
                 let call = self.random.pick(&["in_register($)", "in_register($)", "black_box($)"]);
                 Code::expression(ty, call, vec![self.value(ty, 0)])
             }
-            9 => {
-                let template = format!("(if {} {{ $ }} else {{ $ }})", self.condition());
-                Code::expression(ty, template, vec![self.value(ty, 0), self.value(ty, 0)])
+            7 => {
+                let parts = vec![self.condition(depth), self.value(ty, 0), self.value(ty, 0)];
+                Code::expression(ty, "(if $ != 0 { $ } else { $ })", parts)
             }
             _ => {
                 let tries = if depth > 0 && choice < 22 { 8 } else { 0 };
