@@ -19,6 +19,10 @@ pub struct CrateRecord {
     /// The phases that rustc's options switch off. Links that were saved earlier name none.
     #[serde(default)]
     pub disabled_phases: Vec<String>,
+    /// Where rustc ran, which is what the paths in assembly text are relative to. Links that were
+    /// saved earlier name none.
+    #[serde(default)]
+    pub folder: Option<String>,
 }
 
 /// The values of `-Copt-level`.

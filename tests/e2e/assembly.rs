@@ -71,6 +71,24 @@ fn cargos_own_rustc_assembles_once_and_only_if_there_is_text() {
     assert_eq!(assembler_runs(), 1);
 }
 
+/// Cargo compiles a package outside the workspace in that package's folder.
+#[test]
+fn a_dependency_includes_files_from_its_own_folder() {
+    let project = Project::new(MAIN);
+    project.append("Cargo.toml", "[dependencies]\nhelper.path = '../helper'\n");
+    project.write("../helper/Cargo.toml", "[package]\nname = 'helper'\nedition = '2024'\n");
+    project.write("../helper/macros.s", ".macro add_two reg\r\nadd \\reg, 2\r\n.endm\r\n");
+    project.write("../helper/text/forty.s", "mov eax, 40\n");
+    let helper = r#"std::arch::global_asm!(".include \"macros.s\"");
+        pub fn answer() -> u32 {
+            let answer;
+            unsafe { std::arch::asm!(".include \"text/forty.s\"", "add_two eax", out("eax") answer) };
+            answer
+        }"#;
+    project.write("../helper/src/lib.rs", helper);
+    project.brine("run").succeeds().prints("42\n");
+}
+
 #[test]
 fn what_asm_cannot_do_is_refused_by_name() {
     let operands = "inout(zmm_reg) black_box(1f32) => _, ".repeat(17);

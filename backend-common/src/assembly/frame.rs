@@ -23,7 +23,8 @@ pub const ASSUMED_CFA_OFFSET: i64 = 1 << 30;
 /// Fails with the name of what a function cannot take over.
 pub fn translate(common: &[u8], description: &[u8]) -> Result<Vec<FrameChange>, &'static str> {
     const OTHER_CIE: &str = "`.cfi_personality`, `.cfi_lsda`, `.cfi_signal_frame` and the like";
-    const UNKNOWN: &str = "this `.cfi_escape`, or a register saved at no multiple of 8 bytes";
+    const UNKNOWN: &str =
+        "`.cfi_val_offset`, this `.cfi_escape`, or a register saved at an odd offset";
     let mut common =
         Reader(common.get(1..).and_then(|it| it.strip_prefix(b"zR\0")).ok_or(OTHER_CIE)?);
     let factors = common.number(false).zip(common.number(true)).ok_or(OTHER_CIE)?;

@@ -78,10 +78,10 @@ pub fn finish(
 }
 
 fn context<'p>(program: &'p Program) -> Context<'p> {
-    let mut context = Context::new(std::iter::empty());
+    let mut context = Context::new(program.crates.iter().filter_map(|it| it.folder.as_deref()));
     for assembly in &program.assemblies {
         let unit = &program.units[assembly.unit];
-        let folder = None;
+        let folder = program.crates[unit.owner].folder.as_deref();
         context.add_module(unit.module.assembly(), assembly.object, folder);
     }
     context

@@ -12,10 +12,12 @@ use super::modules::is_definition;
 use super::program::Program;
 use crate::assemble::Assembler;
 use crate::cache::Cache;
+use crate::crate_record::CrateRecord;
 use aliases::{Renaming, Scaffold};
 use brine_linker::{Binding, BitcodeSymbol, Error, InputFile, Object, Place, Symbol};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
+use std::path::PathBuf;
 
 /// A module's text, assembled.
 pub struct ModuleAssembly {
@@ -44,11 +46,15 @@ impl ModuleAssembly {
         }
         let assembler = Assembler { triple: module.triple(), version: module.producer(), cache };
         let scaffold = Scaffold::new(module);
-        let mut object = assembler.assemble(&scaffold.text(), None).map_err(|refusal| {
-            let name = super::modules::crate_name(&file.path);
-            let what = "cannot assemble a `global_asm!` or naked function";
-            Error::new(format!("{what} in crate `{name}`: {refusal}")).help(refusal.help())
-        })?;
+        // A record that cannot be read is reported when the link gathers them all.
+        let record = CrateRecord::of_input(&file.path).ok().flatten();
+        let folder = record.and_then(|record| record.folder).map(PathBuf::from);
+        let mut object =
+            assembler.assemble(&scaffold.text(), folder.as_deref()).map_err(|refusal| {
+                let name = super::modules::crate_name(&file.path);
+                let what = "cannot assemble a `global_asm!` or naked function";
+                Error::new(format!("{what} in crate `{name}`: {refusal}")).help(refusal.help())
+            })?;
         let (roles, renamings) = scaffold.take_down(&mut object);
         Ok(Some(ModuleAssembly {
             roles,

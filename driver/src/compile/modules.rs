@@ -8,7 +8,7 @@ use crate::crate_record::{self, CrateRecord, DebugInfo};
 use brine_frontend::{ErrorKind, Global, Linkage};
 use brine_linker::{BitcodeSymbol, Error, InputFile, Strip, Visibility};
 use brine_middle::OptLevel;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub const REBUILD: &str = "run `cargo brine clean` and build again";
 pub const OTHER_VERSION: &str = "use a newer brine, or an older Rust toolchain";
@@ -86,6 +86,8 @@ pub struct Crate {
     pub opt_level: OptLevel,
     /// Whether its code gets line tables.
     pub has_lines: bool,
+    /// Where rustc ran.
+    pub folder: Option<PathBuf>,
 }
 
 /// The crates in link order, in which each precedes its dependencies, and each file's crate.
@@ -101,6 +103,7 @@ pub fn crates(files: &[InputFile], job: &Job) -> (Vec<Crate>, Vec<usize>) {
         of_files.extend(group.iter().map(|_| crates.len()));
         crates.push(Crate {
             name: record.name,
+            folder: record.folder.map(PathBuf::from),
             opt_level: opt_level(record.opt_level),
             has_lines: record.debuginfo > DebugInfo::None
                 && (job.options.strip == Strip::Nothing || job.settings.remarks.is_some()),
@@ -123,6 +126,7 @@ fn assumed_record(path: &Path, job: &Job) -> CrateRecord {
         opt_level: level.unwrap_or(crate_record::OptLevel::O0),
         debuginfo: DebugInfo::Full,
         disabled_phases: Vec::new(),
+        folder: None,
     }
 }
 

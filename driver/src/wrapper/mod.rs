@@ -134,6 +134,7 @@ fn hand_over(
         opt_level: unit.opt_level(),
         debuginfo: unit.debuginfo(),
         disabled_phases: options::disabled_phases(unit),
+        folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
     };
     record.pass_to(command);
     record

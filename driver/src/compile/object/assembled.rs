@@ -6,12 +6,30 @@ use crate::compile::module_assembly::{ModuleAssembly, Role};
 use brine_backend_common::assembly::{as_label, as_symbol};
 use brine_linker::{Binding, COMPACT_UNWIND, Object, Place, Relocation, Section, Symbol};
 use brine_middle::SymbolId;
+use rustc_hash::FxHashMap;
 
 /// A section of the object, and an offset in it.
 type Position = (u32, u64);
 
+/// The object's symbol for each name, unless there are several.
+type LocalLabels = FxHashMap<String, Option<u32>>;
+
 impl ObjectBuilder<'_, '_> {
-    pub(super) fn add_module_assembly(&mut self, assembly: &ModuleAssembly) {
+    pub(super) fn add_assembly(&mut self, spliced: Spliced) {
+        let (program, first) = (self.program, self.object.symbols.len());
+        program.assemblies.iter().for_each(|assembly| self.add_module_assembly(assembly));
+        // An `asm!` may name a local label of a `global_asm!`, if no other symbol has that name.
+        let mut local_labels = LocalLabels::default();
+        for (symbol, index) in self.object.symbols[first..].iter().zip(first as u32..) {
+            if symbol.binding == Binding::Local && program.named(&symbol.name).is_none() {
+                let entry = local_labels.entry(symbol.name.to_string());
+                entry.and_modify(|known| *known = None).or_insert(Some(index));
+            }
+        }
+        self.add_inline_assembly(spliced, &local_labels);
+    }
+
+    fn add_module_assembly(&mut self, assembly: &ModuleAssembly) {
         self.note_unit(assembly.unit);
         let source = assembly.object;
         let mut indices = vec![None; source.symbols.len()];
@@ -28,7 +46,8 @@ impl ObjectBuilder<'_, '_> {
         self.connect(source, &starts, &indices);
     }
 
-    pub(super) fn add_inline_assembly(&mut self, Spliced { batches, placements }: Spliced) {
+    fn add_inline_assembly(&mut self, spliced: Spliced, local_labels: &LocalLabels) {
+        let Spliced { batches, placements } = spliced;
         for batch in batches {
             let mut starts = Vec::new();
             for (section, snippet) in batch.object.sections.iter().zip(batch.snippets) {
@@ -43,6 +62,11 @@ impl ObjectBuilder<'_, '_> {
                 });
             }
             let bind = |symbol: &Symbol| {
+                if let (Place::Undefined, Some(&label)) =
+                    (symbol.place, local_labels.get(&*symbol.name))
+                {
+                    return label;
+                }
                 let Some((snippet, label)) = as_label(&symbol.name) else {
                     let id =
                         as_symbol(&symbol.name).filter(|id| id.index() < self.indices.len())?;

@@ -37,8 +37,7 @@ pub fn build<'a>(program: &Program<'a>, generated: Generated, cache: &Cache) -> 
     for description in descriptions {
         builder.add_description(&description.definitions, description.sections);
     }
-    builder.add_inline_assembly(spliced);
-    program.assemblies.iter().for_each(|assembly| builder.add_module_assembly(assembly));
+    builder.add_assembly(spliced);
     builder.add_exports();
     Ok(builder.object)
 }

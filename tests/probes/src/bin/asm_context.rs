@@ -1,5 +1,5 @@
 //! An `asm!` is part of its function and its module: it has the function's features, a literal pool
-//! and a say in the unwind table, and it sees the macros and constants of a `global_asm!`.
+//! and a say in the unwind table, and it sees the macros, constants and labels of a `global_asm!`.
 
 use std::arch::{asm, global_asm};
 use std::backtrace::Backtrace;
@@ -20,10 +20,12 @@ mod arch {
         "add_step \\reg",
         "add \\reg, TWO_STEPS",
         ".endm",
+        "add_one: inc rax; ret",
     );
 
     pub unsafe fn with_macros(mut x: u64) -> u64 {
         asm!("add_three_steps {}", inout(reg) x);
+        asm!("call add_one", inout("rax") x);
         asm!("addq $STEP, {}", inout(reg) x, options(att_syntax));
         asm!(".set SHADOWED, 100", "add {}, SHADOWED", inout(reg) x);
         x
@@ -90,10 +92,12 @@ mod arch {
         "add \\reg, \\reg, #TWO_STEPS",
         ".endm",
         ".macro load_large reg; ldr \\reg, =0x1122334455667788; .endm",
+        ".p2align 2; add_one: add x0, x0, 1; ret",
     );
 
     pub unsafe fn with_macros(mut x: u64) -> u64 {
         asm!("add_three_steps {}", inout(reg) x);
+        asm!("bl add_one", inout("x0") x, out("x30") _);
         asm!("add {0}, {0}, STEP", inout(reg) x);
         asm!(".set SHADOWED, 100", "add {0}, {0}, SHADOWED", inout(reg) x);
         x
@@ -159,7 +163,7 @@ fn reaches_caller(trace: unsafe fn(&mut String)) -> bool {
 #[inline(never)]
 fn main() {
     unsafe {
-        assert_eq!(arch::with_macros(bb(1000)), 1128);
+        assert_eq!(arch::with_macros(bb(1000)), 1129);
         assert_eq!(arch::narrow_sum(bb(2), bb(3)), 5);
         arch::check();
     }
