@@ -8,29 +8,33 @@ use brine_middle::Type;
 impl Generator {
     /// Builds a value in a temporary, and moves it to where it belongs.
     pub(super) fn temporary(&mut self, depth: u32) {
-        if self.random.one_in(4) {
+        if self.random.one_in(3) {
             return self.counted_loop(&mut |this, _| this.temporary(0));
         }
-        let (temporary, is_new) = (self.new_slot(), self.random.one_in(2));
+        let has_result = self.own_interface().pointers[0].passing == " result_address";
+        let is_new = self.random.one_in(3) == has_result;
         let own_result = self.scope.pointers.iter().find(|it| it.name.starts_with('%')).cloned();
         let target = match own_result {
             _ if is_new => self.new_slot(),
-            Some(first) if first.is_writable && self.random.one_in(2) => first,
+            Some(first) if has_result => first,
             _ => self.writable_pointer(),
         };
+        let temporary = self.slot_for(&target);
         // The target may begin, or be looked at, at any time before the move.
         let mut steps = ["begin", "build", "other"];
         self.random.shuffle(&mut steps[1..]);
         let mut steps = steps.to_vec();
         for step in ["begin the target", "look"] {
-            if (is_new || step == "look") && !self.random.one_in(3) {
-                steps.insert(self.random.next() as usize % (steps.len() + 1), step);
+            if (is_new || step == "look") && !self.random.one_in(6) {
+                let [a, b] = [(); 2].map(|()| self.random.next() as usize % (steps.len() + 1));
+                steps.insert(a.max(b), step);
             }
         }
         for step in steps {
             match step {
                 "begin" => self.effect("slot_begin", temporary.name.clone()),
                 "begin the target" => self.effect("slot_begin", target.name.clone()),
+                "build" if self.random.one_in(3) => self.call_to_fill(&temporary),
                 "build" => self.initialize(&temporary),
                 "look" => self.look_at(&target),
                 _ if self.random.one_in(4) => self.compare_addresses(&temporary, &target),
@@ -52,7 +56,14 @@ impl Generator {
     pub(super) fn local_copy(&mut self, depth: u32) {
         let constant = self.pointer_where(|it| !it.is_writable).filter(|_| !self.random.one_in(4));
         let (source, slot) = (constant.unwrap_or_else(|| self.pointer()), self.begun_slot());
-        self.perhaps(&mut |this| this.copy(&slot, &source, OBJECT_SIZE));
+        let mut copy = |this: &mut Self| this.copy(&slot, &source, OBJECT_SIZE);
+        if self.random.one_in(3) {
+            let is_some =
+                self.hidden(Type::I1, format!("cmp.ne {}, {}", source.name, self.word(0)));
+            self.only_if(&is_some, &mut copy);
+        } else {
+            self.perhaps(&mut copy);
+        }
         self.scope.pointers.push(Pointer { is_writable: false, ..slot.clone() });
         self.block_of_statements(depth);
         self.look_at(&slot);

@@ -89,6 +89,15 @@ impl Generator {
         callee.and_then(|callee| self.results_of(&callee));
     }
 
+    pub(super) fn call_of_callee(&mut self) {
+        let callee = self.callee().expect("it has been written");
+        let arguments = self.arguments_for(&callee, None);
+        let (call, inline) =
+            (self.call_of(&callee, arguments), self.random.pick(&["", " inline(never)"]));
+        self.effect("call", call + inline);
+        self.results_of(&callee);
+    }
+
     /// A call that writes to the object, and keeps no pointer to it.
     pub(super) fn call_to_fill(&mut self, object: &Pointer) {
         let fits =

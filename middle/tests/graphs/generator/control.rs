@@ -44,7 +44,11 @@ impl Generator {
             return statement(self);
         }
         let test = self.test();
-        self.either(&test, None, &mut |this, holds| holds.then(|| statement(this)).and(None));
+        self.only_if(&test, statement);
+    }
+
+    pub(super) fn only_if(&mut self, test: &str, statement: &mut dyn FnMut(&mut Generator)) {
+        self.either(test, None, &mut |this, holds| holds.then(|| statement(this)).and(None));
     }
 
     /// An If or a Switch, whose arms join again.

@@ -52,6 +52,9 @@ impl Generator {
         let spare = self.spare_params.iter().filter(|it| it.1 == ty).map(|it| it.0.clone());
         let mut choices: Vec<String> = spare.collect();
         choices.push(self.value(ty));
+        if self.random.one_in(2) {
+            return self.chain_of_hints(ty, &choices);
+        }
         let x = self.random.pick(&choices);
         let line = match self.random.below(5) {
             0 => {
@@ -71,6 +74,18 @@ impl Generator {
             }
         };
         self.line(line);
+    }
+
+    /// Bounds one value from above and another from below, and then branches on their order. That
+    /// follows only if the two bounds are the same.
+    fn chain_of_hints(&mut self, ty: Type, bounds: &[String]) {
+        let ([low, high], sign) = ([(); 2].map(|()| self.value(ty)), self.random.pick(&["u", "s"]));
+        let (above, below) = (&bounds[0], self.random.pick(bounds));
+        self.line(format!("assume.{sign}lt {low}, {above}"));
+        self.line(format!("assume.{sign}le {below}, {high}"));
+        let test = self.define(Type::I1, format!("cmp.{sign}lt {low}, {high}"));
+        let mut arm = |this: &mut Self, _| Some(this.operand(ty));
+        self.either(&test, Some(ty), &mut arm);
     }
 
     pub(super) fn integer_type(&mut self) -> Type {
@@ -122,8 +137,18 @@ impl Generator {
         if !self.random.one_in(12) {
             return self.value(ty);
         }
-        let node = format!("select {}, {}, {}", self.test(), self.constant(ty), self.constant(ty));
+        self.choice_of_constants(ty)
+    }
+
+    fn choice_of_constants(&mut self, ty: Type) -> String {
+        let node = format!("select {}, {}, {}", self.test(), self.limit(ty), self.constant(ty));
         self.define(ty, node)
+    }
+
+    /// A constant at which operators overflow or trap.
+    fn limit(&mut self, ty: Type) -> String {
+        let limits = [ty.sign_bit(), ty.sign_bit(), ty.mask(), ty.mask(), ty.sign_bit() - 1];
+        format!("{ty} {}", limits[self.random.next() as usize % limits.len()])
     }
 
     pub(super) fn flags(&mut self, choices: &[&'static str]) -> &'static str {
@@ -235,7 +260,11 @@ impl Generator {
                     ("urem", ""),
                     ("srem", ""),
                 ]);
-                format!("{op} pinned{flags} {}, {}", self.left_operand(ty), self.operand(ty))
+                let [a, b] = match self.random.one_in(3) {
+                    true => [self.choice_of_constants(ty), self.limit(ty)],
+                    false => [self.value(ty), self.operand(ty)],
+                };
+                format!("{op} pinned{flags} {a}, {b}")
             }
             16 => format!(
                 "{} {}",

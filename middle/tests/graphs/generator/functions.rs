@@ -16,6 +16,29 @@ pub struct Interface {
     pub returns_nothing: bool,
 }
 
+/// What a pointer parameter is in Rust.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Raw,
+    /// `&Cell<T>`
+    Readable,
+    /// `&T`
+    Shared,
+    /// `Option<&T>`
+    Optional,
+    /// `&mut [T]`
+    Exclusive,
+    /// `&mut T` or `Box<T>`
+    Owned,
+    Result,
+    ByValue,
+}
+
+const KINDS: [Kind; 10] = {
+    use Kind::*;
+    [Raw, Raw, Raw, Readable, Shared, Optional, Exclusive, Owned, Result, ByValue]
+};
+
 /// What is promised of a pointer parameter.
 #[derive(Clone, Default)]
 pub struct Promise {
@@ -59,7 +82,7 @@ impl Generator {
         ] {
             common += if holds { attribute } else { "" };
         }
-        let inline = self.random.pick(&["", "", " inline(always)", " inline(never)"]);
+        let inline = self.random.pick(&["", "", "", " inline(always)", " inline(never)"]);
         let size = self.random.next() % 6;
         let callee = self.function("g", &format!("{common}{inline}"), size);
         let size = 1 + self.random.next() % self.random.pick(&[2, 4, 8, 14]);
@@ -75,15 +98,17 @@ impl Generator {
         let plain = Promise { align, states_align, ..Promise::default() };
         let readable = Promise { is_dereferenceable: true, ..plain.clone() };
         let owned = Promise { is_exclusive: true, ..readable.clone() };
-        match self.random.next() % 16 {
-            0..=2 if may_be_result => Promise { passing: " result_address", ..owned },
-            3 => Promise { passing: " by_value(32, 16)", ..readable },
-            4 | 5 => Promise { is_read_only: true, ..owned },
-            6 => Promise { is_read_only: true, is_exclusive: true, ..plain },
-            7 => Promise { is_exclusive: true, ..plain },
-            8 | 9 => Promise { no_free: self.random.one_in(2), ..owned },
-            10 | 11 => readable,
-            _ => plain,
+        let liked: Vec<Kind> = self.shapes.iter().flat_map(|shape| shape.1).copied().collect();
+        let kinds = if liked.is_empty() || self.random.one_in(3) { &KINDS } else { &liked[..] };
+        match kinds[self.random.next() as usize % kinds.len()] {
+            Kind::Result if may_be_result => Promise { passing: " result_address", ..owned },
+            Kind::ByValue => Promise { passing: " by_value(32, 16)", ..readable },
+            Kind::Shared => Promise { is_read_only: true, ..owned },
+            Kind::Optional => Promise { is_read_only: true, is_exclusive: true, ..plain },
+            Kind::Exclusive => Promise { is_exclusive: true, ..plain },
+            Kind::Owned => Promise { no_free: self.random.one_in(2), ..owned },
+            Kind::Readable => readable,
+            Kind::Raw | Kind::Result => plain,
         }
     }
 
@@ -97,7 +122,7 @@ impl Generator {
         self.effect_without_memory("entry_memory".into());
         let types = [word, word, ty, ty, word].into_iter().enumerate();
         let params: Vec<_> = types.map(|(at, ty)| self.hidden(ty, format!("param.{at}"))).collect();
-        let has_spare = self.random.one_in(6);
+        let has_spare = self.random.one_in(8);
         for (param, ty) in params[2..].iter().zip([ty, ty, word]) {
             let is_spare = has_spare && !self.scope.values.is_empty() && !self.random.one_in(3);
             let list = if is_spare { &mut self.spare_params } else { &mut self.scope.values };
@@ -110,7 +135,16 @@ impl Generator {
         }
         (0..self.spare_params.len()).for_each(|_| self.hint());
         (0..self.random.next() % 4 / 2).for_each(|_| _ = self.filled_slot());
+        // What is inferred of `@g` shows only where that is called.
+        match self.random.next() % 5 {
+            0 if name == "f" => self.call_of_callee(),
+            1 if name == "f" => self.twin_calls(0),
+            _ => {}
+        }
         self.statements(size, 3);
+        if returns_nothing && self.random.one_in(2) {
+            self.temporary(1);
+        }
         self.show_from(self.scope.values.len().min(3), 4);
         self.pad();
         if name == "g" && self.random.one_in(4) {
@@ -131,7 +165,9 @@ impl Generator {
 
     /// Some phases are only for functions that are too big to be inlined everywhere.
     fn pad(&mut self) {
-        let count = self.random.pick(&[0, 0, 50, 100]);
+        let sizes =
+            if self.spare_params.is_empty() { [0, 50, 50, 100] } else { [0, 100, 100, 100] };
+        let count = sizes[self.random.next() as usize % sizes.len()];
         let filler: Vec<_> = (0..count).map(|number| format!("i8 {number}")).collect();
         if !filler.is_empty() {
             self.show(&filler.join(", "));
@@ -146,11 +182,10 @@ impl Generator {
         if self.own_interface().returns_nothing {
             return self.end("return");
         }
+        let mut spare = self.spare_params.clone();
         for (result, ty) in results.iter_mut().zip([self.main_type, self.main_type, self.word]) {
-            if let Some(spare) = self.spare_params.iter().find(|spare| spare.1 == ty)
-                && self.random.one_in(3)
-            {
-                result.clone_from(&spare.0);
+            if let Some(at) = spare.iter().position(|it| it.1 == ty) {
+                *result = spare.remove(at).0;
             }
         }
         self.line(format!("return {}, {}", self.scope.memory, results.join(", ")));
@@ -194,8 +229,8 @@ impl Generator {
     /// A pointer need not be aligned, or lead anywhere, on the paths that do not use it.
     fn pointer_argument(&mut self, object: u64, promise: &Promise) -> u64 {
         match self.random.below(12) {
-            0 if !promise.is_dereferenceable && promise.passing.is_empty() => 0,
-            1 | 2 if !promise.states_align => object + self.random.pick(&[1, 4, 8]),
+            0 | 5 if !promise.is_dereferenceable && promise.passing.is_empty() => 0,
+            1 | 2 | 6 if !promise.states_align => object + self.random.pick(&[1, 4, 8]),
             3 | 4 => object + promise.align,
             _ => object,
         }

@@ -28,7 +28,8 @@ impl Generator {
         // Most objects that are no slots are long enough for a vector loop.
         let is_short = bases.iter().chain([&walked]).any(|it| it.is_slot() || it.name == "@table");
         let capacity = if is_short { OBJECT_SIZE } else { 2 * OBJECT_SIZE } / size;
-        let [trips, length, first, stride] = [capacity, capacity, 4, 4].map(|n| self.masked(n - 1));
+        let trips = self.masked(capacity - 1);
+        let [length, first, stride] = [capacity, 4, 4].map(|limit| self.invariant(&trips, limit));
         let (is_set, start) = (self.test(), self.operand(element));
         let counts_up = !self.random.one_in(4);
         let zero = self.word(0);
@@ -94,6 +95,18 @@ impl Generator {
         }
         self.end_loop(it, &[next, total, moved], exit);
         self.is_quiet = was_quiet;
+    }
+
+    /// A word that is less than `limit`, a power of two. It may be poison if there is no iteration.
+    fn invariant(&mut self, trips: &str, limit: u64) -> String {
+        let (word, value) = (self.word, self.masked(limit - 1));
+        if !self.random.one_in(6) {
+            return value;
+        }
+        let skipped = self.value(word);
+        let skipped = self.hidden(word, format!("and {skipped}, {word} 1"));
+        let last = self.hidden(word, format!("sub nuw {trips}, {skipped}"));
+        self.hidden(word, format!("umin {last}, {value}"))
     }
 
     fn element(&mut self, arrays: &Arrays, is_store: bool) -> Pointer {

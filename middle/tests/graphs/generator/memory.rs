@@ -8,6 +8,15 @@ impl Generator {
     /// A slot that is yet to be begun.
     pub(super) fn new_slot(&mut self) -> Pointer {
         let align = self.random.pick(&[1, 8, 8, 8, 16]);
+        self.aligned_slot(align)
+    }
+
+    /// A new slot that mostly has the alignment of another object.
+    pub(super) fn slot_for(&mut self, other: &Pointer) -> Pointer {
+        if self.random.one_in(6) { self.new_slot() } else { self.aligned_slot(other.align) }
+    }
+
+    fn aligned_slot(&mut self, align: u64) -> Pointer {
         self.slots.push(align);
         Pointer::new(&format!("${}", self.slots.len() - 1), align)
     }
@@ -103,6 +112,27 @@ impl Generator {
         } else {
             let value = self.operand(ty);
             self.store(&address, &value, ty);
+        }
+    }
+
+    /// Two accesses to one address, and between them something that may touch it or depend on it.
+    pub(super) fn accesses_around(&mut self, depth: u32) {
+        let (object, ty) = (self.writable_pointer(), self.any_integer());
+        let address = self.address_in(&object, 8);
+        self.scope.pointers.push(object);
+        for is_first in [true, false] {
+            if self.random.one_in(if is_first { 3 } else { 2 }) != is_first {
+                let value = self.operand(ty);
+                self.store(&address, &value, ty);
+            } else {
+                self.load(&address, ty);
+            }
+            match self.random.below(4) {
+                _ if !is_first => {}
+                0 | 1 => self.call(depth),
+                2 => self.derived_pointer(depth),
+                _ => self.statements(2, depth),
+            }
         }
     }
 

@@ -18,7 +18,7 @@ mod vectors;
 pub use random::Random;
 
 use brine_middle::Type;
-use functions::Interface;
+use functions::{Interface, Kind};
 use pointers::Pointer;
 use std::fmt::Write;
 
@@ -30,31 +30,34 @@ const CONDITIONS: [&str; 12] =
 /// Writes a statement, in which others nest at most as deep as the number says.
 type Shape = fn(&mut Generator, u32);
 
-const SHAPES: [Shape; 24] = [
-    Generator::choice,
-    Generator::early_exit,
-    Generator::repetition,
-    Generator::guarded_loop,
-    Generator::stepping_loop,
-    Generator::indexed_loop,
-    Generator::indexed_loop,
-    Generator::access,
-    Generator::bulk_access,
-    Generator::ordered_access,
-    Generator::far_accesses,
-    Generator::scoped_slot,
-    Generator::temporary,
-    Generator::local_copy,
-    Generator::moved_enum,
-    Generator::packed_word,
-    Generator::derived_pointer,
-    Generator::observed_address,
-    Generator::call,
-    Generator::invoke,
-    Generator::twin_calls,
-    Generator::release,
-    Generator::vector_code,
-    |generator, _| generator.hint(),
+/// Each with the kinds of parameter that it does most with.
+const SHAPES: [(Shape, &[Kind]); 26] = [
+    (Generator::choice, &[]),
+    (Generator::early_exit, &[]),
+    (Generator::repetition, &[]),
+    (Generator::guarded_loop, &[Kind::Readable, Kind::Owned]),
+    (Generator::stepping_loop, &[]),
+    (Generator::indexed_loop, &[]),
+    (Generator::indexed_loop, &[Kind::Exclusive]),
+    (Generator::access, &[Kind::Owned, Kind::Shared, Kind::Result]),
+    (Generator::accesses_around, &[]),
+    (Generator::accesses_around, &[Kind::Exclusive]),
+    (Generator::bulk_access, &[Kind::Shared, Kind::Result]),
+    (Generator::ordered_access, &[]),
+    (Generator::far_accesses, &[]),
+    (Generator::scoped_slot, &[]),
+    (Generator::temporary, &[Kind::Result]),
+    (Generator::local_copy, &[Kind::Shared, Kind::Optional]),
+    (Generator::moved_enum, &[Kind::Optional, Kind::Result]),
+    (Generator::packed_word, &[]),
+    (Generator::derived_pointer, &[]),
+    (Generator::observed_address, &[]),
+    (Generator::call, &[]),
+    (Generator::invoke, &[]),
+    (Generator::twin_calls, &[]),
+    (Generator::release, &[Kind::Readable, Kind::Owned]),
+    (Generator::vector_code, &[]),
+    (|generator, _| generator.hint(), &[]),
 ];
 
 /// What the code at one point can use.
@@ -73,7 +76,7 @@ pub struct Generator {
     main_type: Type,
     pool: Vec<u64>,
     likes_extremes: bool,
-    shapes: Vec<Shape>,
+    shapes: Vec<(Shape, &'static [Kind])>,
     /// Out of eight: how many statements are shapes, and how many operators have flags.
     shape_share: u64,
     flag_share: u64,
@@ -179,7 +182,7 @@ impl Generator {
             } else if depth == 0 || self.random.one_in(6) {
                 self.access(0);
             } else {
-                let shape = self.shapes[self.random.next() as usize % self.shapes.len()];
+                let (shape, _) = self.shapes[self.random.next() as usize % self.shapes.len()];
                 shape(self, depth - 1);
             }
         }

@@ -95,8 +95,9 @@ impl Generator {
                 let number = self.value(word);
                 let forged = self.hidden(word, format!("offset {}, {number}", self.word(0)));
                 let (known, is_equal) = (self.random.pick(&[&from, &other]), self.random.one_in(2));
-                let near = self.masked(16);
-                let near = self.hidden(word, format!("add {near}, {}", self.word(FIXED_ADDRESS)));
+                let near =
+                    self.hidden(word, format!("and {number}, {word} {}", FIXED_ADDRESS + 16));
+                let near = self.hidden(word, format!("umax {near}, {}", self.word(FIXED_ADDRESS)));
                 let fixed = Pointer::new(&self.word(FIXED_ADDRESS), 16);
                 let (a, b) = self.random.pick(&[(known, &forged), (&fixed, &near), (&from, q)]);
                 let (cond, arms) =
@@ -141,8 +142,8 @@ impl Generator {
                 same(self.hidden(word, format!("offset {away}, {back}")))
             }
         };
-        self.scope.pointers.push(derived);
-        self.access(0);
+        self.scope.pointers.push(derived.clone());
+        if self.random.one_in(2) { self.look_at(&derived) } else { self.access(0) }
     }
 
     /// Loads an entry of the constant `@list`.

@@ -109,6 +109,8 @@ impl Machine<'_> {
         let signature = callee.map_or(&site.signature, |it| &it.signature);
         let is_result = signature.params[position].passing == Passing::ResultAddress;
 
+        facts.no_free |= is_result;
+
         let object = self.memory.home_of(*pointer, self.word);
         let base = object.map_or(0, |object| self.memory.objects[object].base);
         if facts.align != Align::BYTE
