@@ -45,8 +45,11 @@ impl RWPhase for ReadInPlace {
             if Place::written_by(g, n).is_some() {
                 note(g.input(n, 1));
             } else if let Some(call) = g.op(n).as_call() {
+                // A result's bytes must be writable and become poison, even if the callee leaves them.
+                let call = g.call(call);
                 let written = g.arguments(n).iter().enumerate().filter(|&(position, _)| {
-                    g.call(call).access_through(position) == Access::Write
+                    call.access_through(position) == Access::Write
+                        || call.signature.params[position].passing == Passing::ResultAddress
                 });
                 written.for_each(|(_, &argument)| note(argument));
             }
