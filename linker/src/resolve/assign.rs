@@ -30,7 +30,7 @@ impl<'a> Resolver<'a> {
         for index in 0..self.script.assignments.len() {
             let assignment = &self.script.assignments[index];
             let global = self.globals.get(assignment.name.as_bytes());
-            let is_used = global.is_some_and(|global| global.is_referred_to);
+            let is_used = global.is_some_and(|it| it.is_referred_to || it.used_by_libraries);
             if !global.is_some_and(|global| global.is_defined())
                 && (is_used || assignment.when == When::Undefined)
             {

@@ -287,3 +287,18 @@ fn a_script_can_hold_versions() {
     let symbols = sandbox.readelf("--dyn-syms lib.so");
     assert!(symbols.contains("shown@@V1") && !symbols.contains("hidden"), "{symbols}");
 }
+
+#[test]
+fn a_symbol_is_provided_for_a_shared_library() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("lib.c", "-fPIC", "int hook(void); int call(void) { return hook(); }");
+    sandbox.link("-shared %/lib.o -o %/lib.so");
+    let source = r#"
+        #include <stdio.h>
+        int call(void), usual(void);
+        int usual(void) { return 7; }
+        int main() { printf("%d", call()); }"#;
+    sandbox.compile("main.c", "", source);
+    sandbox.write("test.ld", "PROVIDE(hook = usual);");
+    assert_eq!(sandbox.link_and_run("%/main.o %/lib.so %/test.ld"), "7");
+}
