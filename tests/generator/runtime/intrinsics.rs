@@ -49,9 +49,12 @@ unsafe fn store<T>(memory: *mut u8, offset: usize, value: T) {
     memory.add(offset).cast::<T>().write_unaligned(value)
 }
 
+/// A copy on the stack would align the chain's frame, and so hide a spill that needs alignment.
 #[inline(always)]
 unsafe fn observe<T>(value: T) {
-    note_bytes(std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>()));
+    static mut COPY: [u8; size_of::<Memory>()] = [0; size_of::<Memory>()];
+    store((&raw mut COPY).cast(), 0, value);
+    note_bytes(&COPY[..size_of::<T>()]);
 }
 
 #[inline(never)]

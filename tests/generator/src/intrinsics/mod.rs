@@ -201,7 +201,9 @@ impl Writer {
                 leaf(format!("m.add({}).cast::<{ty}>().{read}()", offset & !(ty.bytes() - 1)))
             }
             6 => {
-                let call = self.random.pick(&["in_register($)", "in_register($)", "black_box($)"]);
+                // A wide value in `black_box` would align the frame.
+                let is_boxed = ty.bytes() <= 16 && self.random.one_in(3);
+                let call = if is_boxed { "black_box($)" } else { "in_register($)" };
                 Code::expression(ty, call, vec![self.value(ty, 0)])
             }
             7 => {
