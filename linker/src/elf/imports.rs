@@ -12,8 +12,7 @@ use rustc_hash::FxHashMap;
 /// Clears `as_needed` in the libraries that supply a live symbol which is not weak. What the others
 /// would have supplied becomes undefined. Says whether the scan must be repeated for that.
 pub fn drop_unneeded_libraries(program: &mut Program<'_>, needs: &Needs) -> bool {
-    let used = || needs.symbols.iter().copied();
-    for (symbol, _) in used().filter(|&(_, need)| need == Need::Listing) {
+    for &(symbol, _) in needs.symbols.iter().filter(|(_, need)| *need == Need::Listing) {
         if program.symbol(symbol).binding != Binding::Weak
             && let Some(import) = program.imports.get(&symbol)
         {
@@ -23,15 +22,13 @@ pub fn drop_unneeded_libraries(program: &mut Program<'_>, needs: &Needs) -> bool
     let is_unneeded =
         |_: &SymbolRef, it: &mut SharedRef| program.libraries[it.library as usize].as_needed;
     let dropped: Vec<_> = program.imports.extract_if(is_unneeded).collect();
-    for (symbol, _) in dropped {
+    for &(symbol, _) in &dropped {
         program.symbol_mut(symbol).place = SymbolPlace::Undefined;
     }
-    let is_undefined = |symbol| program.symbol(symbol).place == SymbolPlace::Undefined;
-    used().any(|(symbol, need)| {
-        is_undefined(symbol)
-            && (matches!(need, Need::Copy | Need::StubAsAddress)
-                || program.options.dynamic_undefined_weak == Some(false))
-    })
+    // In a library, the loader looks for an undefined symbol just as for an imported one.
+    let is_same = program.options.is_shared() && program.options.dynamic_undefined_weak.is_none();
+    let is_used = |symbol| needs.symbols.binary_search(&(symbol, Need::Listing)).is_ok();
+    !is_same && dropped.iter().any(|&(symbol, _)| is_used(symbol))
 }
 
 /// Code that reaches a library's symbol directly needs its address within the executable: a stub's

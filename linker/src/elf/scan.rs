@@ -165,7 +165,7 @@ impl Scanner {
                     || (symbol.visibility == Visibility::Default
                         && symbol.binding != Binding::Local
                         && options.allow_undefined.unwrap_or(options.is_shared()));
-                if !is_allowed && own.binding != Binding::Weak {
+                if !is_allowed && (own.binding, symbol.binding) != (Binding::Weak, Binding::Weak) {
                     self.undefined.entry(target).or_insert((at, relocation.offset));
                     return Ok(());
                 }

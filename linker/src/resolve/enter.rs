@@ -10,6 +10,11 @@ impl<'a> Resolver<'a> {
     /// Records a reference.
     fn refer(&mut self, id: u32, is_weak: bool, visibility: Visibility) {
         let global = &mut self.globals[id];
+        if visibility != Visibility::Default && global.import().is_some() && !self.prefers_archives
+        {
+            // The library's definition has displaced the offer, though it cannot serve now.
+            global.member = None;
+        }
         global.restrict(visibility);
         if is_weak {
             // A shared library's earlier reference no longer counts.
@@ -195,14 +200,16 @@ impl<'a> Resolver<'a> {
             let global = &mut self.globals[id];
             global.in_objects = true;
             global.used_natively |= can_use;
-            global.restrict(symbol.visibility);
             let strength = match symbol.place {
                 SymbolPlace::Undefined => {
                     global.referred_kind = global.referred_kind.max(symbol.kind);
                     self.refer(id, is_weak, symbol.visibility);
                     continue;
                 }
-                SymbolPlace::Discarded => continue,
+                SymbolPlace::Discarded => {
+                    global.restrict(symbol.visibility);
+                    continue;
+                }
                 SymbolPlace::Common => {
                     global.common_align = global.common_align.max(symbol.value as u32);
                     Strength::Common(symbol.size)
@@ -210,6 +217,7 @@ impl<'a> Resolver<'a> {
                 _ if is_weak => Strength::Weak,
                 _ => Strength::Strong,
             };
+            global.restrict(symbol.visibility);
             let mut claim = Claim { file, symbol: index, strength, order, is_excluded };
             if let Some(old) = global.bitcode.filter(|_| origin == Origin::Compiled) {
                 (claim.order, claim.is_excluded) = (old.order, old.is_excluded);

@@ -36,7 +36,10 @@ impl Resolver<'_> {
             true => {
                 ("is not exported", "give it default visibility, or list it in the version script")
             }
-            false if global.is_only_weakly_wanted() => return Ok(()),
+            false if self.options.wrapped.iter().any(|it| it.real.as_bytes() == global.name) => {
+                return Ok(());
+            }
+            false if !global.is_awaited => return Ok(()),
             false if super::bind::boundary_visibility(global.name, self.options).is_some() => {
                 return Ok(());
             }

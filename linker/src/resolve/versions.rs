@@ -61,7 +61,9 @@ impl<'a> Resolver<'a> {
                 continue;
             };
             let default = self.globals[plain].version();
-            if default.is_some_and(|default| default.version == name.version) {
+            if default.is_some_and(|default| default.version == name.version)
+                && self.exports.scope_in_script(&self.globals[plain]) != Scope::Local
+            {
                 self.join_with_default(id, plain)?;
             } else if self.is_left_over(&self.globals[plain], &self.globals[id], name.version) {
                 self.replace(plain, id);

@@ -39,7 +39,7 @@ impl<'a> Resolver<'a> {
     pub(super) fn redirect_wrapped(&mut self) {
         for wrap in &self.options.wrapped {
             let [plain, wrapper, real] = self.wrap_ids(wrap);
-            if self.redirects.contains(&(plain, wrapper)) {
+            if !self.globals[plain].is_known() || self.redirects.contains(&(plain, wrapper)) {
                 continue;
             }
             self.redirects.extend([(plain, wrapper), (real, plain)]);

@@ -178,6 +178,13 @@ impl Case {
         }
         let mut symbols: Vec<_> =
             names.into_iter().map(|name| self.symbol(name, setting)).collect();
+        // No assembler would define a name twice.
+        let is_aliased = |it: &&mut Symbol| matches!(it.definition, Some(Definition::Aliased(_)));
+        if let [first, second] = &mut symbols.iter_mut().filter(is_aliased).collect::<Vec<_>>()[..]
+            && first.definition == second.definition
+        {
+            second.definition = Some(Definition::Plain);
+        }
         let uses_version = !self.links.is_empty() && self.random.one_in(16);
         let extra = [
             (setting.wraps && self.random.one_in(3)).then_some("__real_f0"),
@@ -226,6 +233,9 @@ impl Case {
             }
         } else if kind == elf::STT_TLS {
             // An absent thread-local has no address that code could test.
+            symbol.binding = elf::STB_GLOBAL;
+        } else if symbol.visibility != elf::STV_DEFAULT && !self.links.is_empty() {
+            // If a library has the name, lld lets such a weak reference undo the strong ones.
             symbol.binding = elf::STB_GLOBAL;
         }
         let is_present = symbol.definition.is_some() || symbol.binding == elf::STB_GLOBAL;

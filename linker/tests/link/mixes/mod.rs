@@ -18,8 +18,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::Command;
 
-/// What brine links as well: `--defsym` as another name for a shared library's symbol.
-const LLD_ALONE_REFUSES: &[&str] = &["--defsym:1: symbol not found"];
+/// An option, and lld's message, where brine links all the same: `--defsym` as another name for a
+/// shared library's symbol, and `__real_f0` from an archive when a library's use of `f0` is weak.
+const LLD_ALONE_REFUSES: &[(&str, &str)] =
+    &[("--defsym", "symbol not found"), ("--wrap", "undefined symbol: f0")];
 
 #[test]
 fn random_mixes_link_as_with_lld() {
@@ -63,7 +65,7 @@ fn compare(case: &Case) -> Result<bool, String> {
             (Err(error), true) => return Err(format!("{output}: only brine fails: {error}")),
             (Ok(_), false) => {
                 let error = String::from_utf8_lossy(&lld.stderr);
-                if LLD_ALONE_REFUSES.iter().any(|message| error.contains(message)) {
+                if LLD_ALONE_REFUSES.iter().any(|it| line.contains(it.0) && error.contains(it.1)) {
                     return Ok(false);
                 }
                 return Err(format!("{output}: only lld fails: {error}"));
@@ -96,7 +98,8 @@ fn interface(bytes: &[u8]) -> BTreeSet<String> {
         lists.flat_map(|(list, _)| list).map(|it| it.r_sym(Le, false)).collect();
     for (index, symbol) in symbols.enumerate().skip(1) {
         // Such an entry has no effect, and lld leaves some behind.
-        if symbol.is_undefined(Le) && symbol.is_weak() && !used.contains(&(index.0 as u32)) {
+        if symbol.is_undefined(Le) && symbol.st_value(Le) == 0 && !used.contains(&(index.0 as u32))
+        {
             continue;
         }
         let name = text(symbol.name(Le, symbols.strings()).unwrap());
@@ -112,7 +115,7 @@ fn interface(bytes: &[u8]) -> BTreeSet<String> {
             "{name}{}{} {place} type {} binding {} visibility {} size {}",
             if index.is_hidden() { "@" } else { "@@" },
             version.unwrap_or_default(),
-            symbol.st_type(),
+            if place == "undefined" { elf::STT_NOTYPE } else { symbol.st_type() },
             symbol.st_bind(),
             symbol.st_visibility(),
             if symbol.is_undefined(Le) { 0 } else { symbol.st_size(Le) },
