@@ -70,6 +70,7 @@ pub fn check(
     // Vector instructions do not keep poison to its lanes, so only a machine can run them.
     for (number, step) in steps.iter().enumerate().filter(|(_, step)| step.phase != "vectors") {
         step.graphs.iter().for_each(|(symbol, graph)| interpreter.define(*symbol, graph));
+        interpreter.has_overlap_tests |= step.phase == "vectorize";
         for trial in trials.iter_mut().filter(|trial| trial.input.function == step.function) {
             trial.advance(&interpreter).map_err(|why| {
                 let mut old = Interpreter::new(before);

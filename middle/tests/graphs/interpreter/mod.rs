@@ -109,18 +109,21 @@ impl Code {
 pub struct Interpreter<'a> {
     unit: &'a Unit,
     functions: Vec<Code>,
+    /// Vectorising compares addresses to choose between two loops that do the same. That observes
+    /// nothing, but looks as if it did.
+    pub has_overlap_tests: bool,
 }
 
 impl<'a> Interpreter<'a> {
     pub fn new(unit: &'a Unit) -> Self {
         let functions = unit.functions.iter().map(|it| Code::new(it.0, it.1.clone()));
-        Interpreter { unit, functions: functions.collect() }
+        Interpreter { unit, functions: functions.collect(), has_overlap_tests: false }
     }
 
     /// Runs what a back end would be given. It suits only [`Rules::Machine`].
     pub fn scheduled(unit: &'a Unit) -> Self {
         let functions = unit.functions.iter().map(|it| Code::scheduled(it.0, it.1.clone()));
-        Interpreter { unit, functions: functions.collect() }
+        Interpreter { unit, functions: functions.collect(), has_overlap_tests: false }
     }
 
     pub fn functions(&self) -> Vec<(SymbolId, Graph)> {

@@ -204,8 +204,7 @@ impl Machine<'_> {
                 };
                 let are_apart = home_a != home_b && is_inside(a, home_a) && is_inside(b, home_b);
                 let is_broken = self.observe(a, b)? | self.observe(b, a)?;
-                // A phase may add a test of order, for overlap, whose outcome changes nothing.
-                let is_allowed = !is_broken || !cond.is_equality();
+                let is_allowed = !is_broken || self.program.has_overlap_tests;
                 self.require(is_allowed, "an `ignores_address` argument is compared")?;
                 is_one_object && !cond.is_signed() || are_apart && cond.is_equality()
             }
