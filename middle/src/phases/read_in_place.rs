@@ -45,7 +45,7 @@ impl RWPhase for ReadInPlace {
             if Place::written_by(g, n).is_some() {
                 note(g.input(n, 1));
             } else if let Some(call) = g.op(n).as_call() {
-                // A result's bytes must be writable and become poison, even if the callee leaves them.
+                // A result's bytes must be writable, even if the callee leaves them alone.
                 let call = g.call(call);
                 let written = g.arguments(n).iter().enumerate().filter(|&(position, _)| {
                     call.access_through(position) == Access::Write

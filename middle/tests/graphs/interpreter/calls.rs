@@ -31,6 +31,8 @@ struct Argument {
     facts: PointerFacts,
     is_untouched: bool,
     is_result: bool,
+    /// It is a result that the call may write, so its bytes are poison on entry and after unwinding.
+    is_poisoned: bool,
     /// The dereferenceable bytes.
     span: Option<Span>,
     /// With `no_alias`: for each byte of the object, a set of the three marks below.
@@ -110,6 +112,13 @@ impl Machine<'_> {
         let is_result = signature.params[position].passing == Passing::ResultAddress;
 
         facts.no_free |= is_result;
+        let is_untouched = site.untouched.contains(position);
+        let most = callee.map_or(site.effects, |it| it.effects.intersect(site.effects)).arguments;
+        let is_poisoned = is_result
+            && facts.no_alias
+            && most == Access::Write
+            && !facts.read_only
+            && !is_untouched;
 
         let object = self.memory.home_of(*pointer, self.word);
         let base = object.map_or(0, |object| self.memory.objects[object].base);
@@ -124,7 +133,9 @@ impl Machine<'_> {
         if let Some(span) = span.as_ref().filter(|_| is_result && facts.no_alias) {
             let is_writable = self.memory.objects[span.object].state == State::InUse;
             self.require(is_writable, "a result cannot be written")?;
-            self.forget(span);
+            if is_poisoned {
+                self.forget(span);
+            }
         }
         let parent = pointer.provenance(self.word);
         if parent == Tag::NONE || pointer.value.poison != 0 {
@@ -137,8 +148,7 @@ impl Machine<'_> {
             marks.resize(self.memory.objects[object].bytes.len(), 0);
             span.iter().for_each(|span| marks[span.range.clone()].fill(THROUGH_IT));
         }
-        let is_untouched = site.untouched.contains(position);
-        Ok(Some(Argument { tag, object, facts, is_untouched, is_result, span, marks }))
+        Ok(Some(Argument { tag, object, facts, is_untouched, is_result, is_poisoned, span, marks }))
     }
 
     fn leave(&mut self, returned: &Returned) -> Run {
@@ -156,7 +166,7 @@ impl Machine<'_> {
                     || self.memory.holds_pointer(argument.tag, call.began, call.first_object);
                 self.require(!is_captured, "a `no_capture` argument outlives its call")?;
             }
-            if returned.is_none() && argument.is_result && argument.facts.no_alias {
+            if returned.is_none() && argument.is_poisoned {
                 argument.span.iter().for_each(|span| self.forget(span));
             }
         }
