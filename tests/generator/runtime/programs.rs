@@ -1,11 +1,11 @@
 // The types and functions that generated programs share.
 
 use std::cell::Cell;
-use std::hint::black_box;
-use std::mem::{replace, swap};
+use std::hint::{assert_unchecked, black_box, unreachable_unchecked};
+use std::mem::{MaybeUninit, forget, replace, swap, transmute};
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::null;
+use std::ptr::{self, null};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -27,6 +27,38 @@ enum Level {
     Top = 100,
 }
 
+#[repr(align(64))]
+struct Aligned<T>(T);
+
+/// Sixteen bytes in a vector register, which x86 loads with an instruction that checks alignment.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Vector(cpu::Register);
+
+#[cfg(target_arch = "x86_64")]
+mod cpu {
+    pub use std::arch::x86_64::{__m128i as Register, _mm_add_epi8 as add, _mm_xor_si128 as xor};
+}
+
+#[cfg(target_arch = "aarch64")]
+mod cpu {
+    pub use std::arch::aarch64::{uint8x16_t as Register, vaddq_u8 as add, veorq_u8 as xor};
+}
+
+impl Vector {
+    fn all(byte: u8) -> Self {
+        unsafe { transmute([byte; 16]) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self(unsafe { cpu::add(self.0, other.0) })
+    }
+
+    fn xor(self, other: Self) -> Self {
+        Self(unsafe { cpu::xor(self.0, other.0) })
+    }
+}
+
 /// Notes when it is dropped.
 #[derive(Clone)]
 struct Noisy(u16);
@@ -44,6 +76,41 @@ fn see<T: Digest>(value: T) {
 
 fn attempt(action: impl FnOnce()) {
     see(catch_unwind(AssertUnwindSafe(action)).is_ok());
+}
+
+/// Like `assert!`, but the caller cannot tell that the condition holds afterwards.
+#[inline(never)]
+fn insist(condition: bool) {
+    assert!(black_box(condition));
+}
+
+macro_rules! assume {
+    ($condition:expr) => { assert_unchecked($condition) };
+}
+
+/// The same promise, made by a branch.
+macro_rules! exclude {
+    ($condition:expr) => { if !$condition { unreachable_unchecked() } };
+}
+
+/// Makes a function too large to be inlined.
+macro_rules! bulk {
+    () => { bulk!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30) };
+    ($($number:literal)+) => { $(black_box($number); black_box(-$number); black_box(!$number);)+ };
+}
+
+/// Runs `$body` with the names bound to each combination of opaque numbers around 0 and `$limit`.
+macro_rules! sweep {
+    ($type:ty, $limit:expr, $name:ident $($rest:ident)*, $body:expr) => {{
+        let edges = black_box([1, 6, ($limit - 1) as $type, ($limit + 44) as $type, !1]);
+        let mut i = 0;
+        while i < 5 {
+            let $name: $type = edges[i];
+            sweep!($type, $limit, $($rest)*, $body);
+            i += 1;
+        }
+    }};
+    ($type:ty, $limit:expr, , $body:expr) => { $body };
 }
 
 trait Digest {
@@ -70,6 +137,7 @@ digests! {
     [] f32, |x| if x.is_nan() { 1 } else { x.to_bits() as u64 };
     [] f64, |x| if x.is_nan() { 1 } else { x.to_bits() };
     [] NonZero<u32>, |x| x.get() as u64;
+    [] Vector, |x| unsafe { transmute::<Vector, u128>(*x) }.digest();
     [] Noisy, |x| x.0 as u64;
     [A: Digest] Box<A>, |x| (**x).digest();
     [A: Digest] Vec<A>, |x| x[..].digest();

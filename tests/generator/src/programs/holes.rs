@@ -15,6 +15,8 @@ pub struct Instance {
     length: Option<usize>,
     /// Makes its names unique.
     id: usize,
+    /// A random number, which decides `$op` and `$cmp`.
+    draw: usize,
 }
 
 impl Instance {
@@ -27,13 +29,14 @@ impl Instance {
         };
         let names = ["T", "P", "Q", "R"].map(String::from);
         let types = names.into_iter().zip(std::iter::once(ty).chain(parts).cloned()).collect();
-        Self { types, length, id: 0 }
+        Self { types, length, ..Self::default() }
     }
 }
 
 impl Generator {
     pub(super) fn fill_one_of(&mut self, templates: &[&str], mut instance: Instance) -> Tree {
         instance.id = self.fresh();
+        instance.draw = self.random.below(15);
         let template = self.random.pick(templates);
         self.fill(template, &mut instance)
     }
@@ -71,6 +74,12 @@ impl Generator {
         match name {
             "inline" => Tree::of(self.random.pick(INLINING)),
             "N" => Tree::of(instance.length.unwrap_or(self.length).to_string()),
+            "apart" if self.random.one_in(3) => Tree::of(self.random.pick(INLINING)),
+            "apart" => Tree::of("#[inline(never)]"),
+            "cmp" => Tree::of(["<", "<=", ">", ">=", "=="][instance.draw % 5]),
+            "op" => Tree::of(["add", "sub", "mul"][instance.draw % 3]),
+            "at" => Tree::of(format!("(RAM + {} * 4096)", instance.id)),
+            "const" => Tree::of(self.resolve(argument, instance).simplest()),
             "n" => Tree::of((1 + self.random.below(5)).to_string()),
             "one" => {
                 let choice = self.random.pick(&alternatives(argument));
@@ -147,6 +156,9 @@ impl Generator {
                 .pick(&Vec::from_iter(self.types.iter().filter(|ty| ty.is_copy())))
                 .clone(),
             "I" | "J" => self.random.pick(&self.integers),
+            "L" => self.large.clone(),
+            "U" if self.random.one_in(3) => self.random.pick(&self.integers),
+            "U" => Type::Named("usize"),
             "F" if self.random.one_in(4) => Type::Named("f64"),
             "F" => self.float.clone(),
             _ => unreachable!("`{text}` is no hole or type"),
@@ -168,7 +180,7 @@ fn alternatives(text: &str) -> Vec<&str> {
 /// Splits what follows a `$` into the hole's name, its argument and the rest.
 fn split_hole(text: &str) -> (&str, &str, &str) {
     let (name, rest) = text.split_at(text.find(|c: char| !c.is_alphabetic()).unwrap_or(text.len()));
-    if !matches!(name, "one" | "e" | "k" | "l" | "p" | "m" | "bind" | "read" | "alias") {
+    if !matches!(name, "one" | "const" | "e" | "k" | "l" | "p" | "m" | "bind" | "read" | "alias") {
         return (name, "", rest);
     }
     let mut depth = 0;

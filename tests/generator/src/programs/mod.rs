@@ -16,12 +16,24 @@ use types::{FLOATS, INTEGERS, Type};
 const BUDGET: usize = 45;
 const MAX_NESTING: usize = 3;
 
+const MEMORY: &[&[&str]] = &[
+    PARTLY_WRITTEN,
+    COMPARED_ADDRESSES,
+    WRAPPING_POINTERS,
+    FIXED_ADDRESSES,
+    EXPOSED,
+    BORROWED_STATICS,
+    OVER_ALIGNED,
+];
+const PROMISES: &[&[&str]] = &[CHECKED, CHECKED, HINTS, HINTS, LAST_WORDS];
+
 /// A function that is well defined and ends.
 #[derive(Clone)]
 pub struct Program(Tree);
 
 impl Case for Program {
-    const PRELUDE: &'static str = include_str!("../../runtime/programs.rs");
+    const PRELUDE: &'static str =
+        concat!(include_str!("../../runtime/programs.rs"), include_str!("../../runtime/system.rs"));
 
     fn new(seed: u64, _target: &str) -> Self {
         let mut generator = Generator::new(Random(seed));
@@ -33,7 +45,7 @@ impl Case for Program {
     }
 
     fn module(&self, _id: usize) -> String {
-        format!("pub unsafe fn run() {{{}\n}}\n", self.0.source())
+        format!("pub unsafe fn run() {{\nprepare();{}\n}}\n", self.0.source())
     }
 
     fn simpler(&self) -> Vec<Self> {
@@ -46,6 +58,8 @@ struct Generator {
     /// A case keeps to a few types, so that its values meet.
     integers: Vec<Type>,
     float: Type,
+    /// Too large for registers.
+    large: Type,
     types: Vec<Type>,
     length: usize,
     budget: usize,
@@ -99,11 +113,19 @@ impl Generator {
         types.push(Type::random(&mut random, &leaves, 1));
         types.extend(types[0].fields().first().cloned());
         types.push(integers[0].clone());
+        let large = Type::large(&mut random, &integers);
+        if random.one_in(4) {
+            let small = integers[1].clone();
+            let enums = [("Option", vec![large.clone()]), ("Choice", vec![large.clone(), small])];
+            let (name, payloads) = random.pick(&enums);
+            types.push(Type::Generic(name, payloads));
+        }
         Self {
             length: random.pick(&[2, 3, 4, 7, 8, 16, 19, 37, 37, 70, 133]),
             random,
             integers,
             float,
+            large,
             types,
             budget: BUDGET,
             nesting: 0,
@@ -129,7 +151,7 @@ impl Generator {
 
     fn statement(&mut self) -> Tree {
         let may_nest = self.budget > 0 && self.nesting < MAX_NESTING;
-        let choices = match self.random.below(20) {
+        let choices = match self.random.below(29) {
             0..3 if may_nest => NESTED,
             3 | 4 if may_nest => LOOPS,
             5..8 if may_nest => CALLS,
@@ -138,6 +160,9 @@ impl Generator {
             11 | 12 if self.budget > 0 => SLICES,
             13..16 if !self.scope.labels.is_empty() => JUMPS,
             16 | 17 if self.may_panic => PANICKING,
+            20..25 if may_nest => self.random.pick(MEMORY),
+            // These make hundreds of calls or start a process, so few loops may be around them.
+            25..29 if may_nest && self.nesting < 2 => self.random.pick(PROMISES),
             _ => SIMPLE,
         };
         self.budget = self.budget.saturating_sub(1);

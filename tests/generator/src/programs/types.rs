@@ -39,6 +39,20 @@ impl Type {
         Self::Generic(name, (0..count).map(|_| Self::random(random, leaves, depth - 1)).collect())
     }
 
+    /// An array of 24 to 400 bytes, alone or beside a number.
+    pub fn large(random: &mut Random, integers: &[Type]) -> Self {
+        let element = random.pick(integers);
+        let bytes = random.pick(&[24, 48, 64, 64, 128, 400]);
+        let length = (bytes * 8 / element.width()).max(2);
+        let array = Self::Array(element.into(), length);
+        if random.one_in(4) { Self::Generic("", vec![array, random.pick(integers)]) } else { array }
+    }
+
+    /// The bits of an integer type.
+    fn width(&self) -> usize {
+        self.to_string()[1..].parse().unwrap_or(64)
+    }
+
     pub fn is_among(&self, names: &[&str]) -> bool {
         matches!(self, Self::Named(name) if names.contains(name))
     }
@@ -105,7 +119,7 @@ impl Type {
         if !self.is_among(INTEGERS) {
             return (*name == "bool").then(|| random.one_in(2).to_string());
         }
-        let width: usize = name[1..].parse().unwrap_or(64);
+        let width = self.width();
         let bits = match random.below(7) {
             0 | 1 => random.below(12) as u128,
             2 => (random.below(4) as u128).wrapping_neg(),
