@@ -39,9 +39,8 @@ fn an_unknown_linker_option_is_named() {
 #[test]
 fn damaged_bitcode_names_its_crate() {
     let ran = refusal(|project| {
-        let files = fs::read_dir(project.built("release/deps")).unwrap();
-        let mut paths = files.map(|file| file.unwrap().path());
-        let rlib = paths.find(|path| path.extension().is_some_and(|e| e == "rlib")).unwrap();
+        let found = project.command("find", "target -name libhelper-*.rlib").succeeds();
+        let rlib = project.path(found.stdout.trim_end());
         let mut bytes = fs::read(&rlib).unwrap();
         let bitcode = bytes.windows(4).position(|magic| magic == b"BC\xc0\xde").unwrap();
         bytes[bitcode + 40..][..400].fill(0xff);

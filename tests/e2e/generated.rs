@@ -13,7 +13,7 @@ fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
 
 #[test]
 fn programs_agree_with_rustc() {
-    agree::<Program>(None, 40, &["0", "3", "s"]);
+    agree::<Program>(None, 40, &["0", "3", "3i", "s"]);
 }
 
 #[test]

@@ -5,11 +5,17 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+/// Release without incremental compilation, as for a crate from a registry. rustc then inlines, and
+/// writes one module.
+const WHOLE_RELEASE: &str = "release-whole";
+
 /// Builds a project of the checkout where it lies. Its target folder lasts between test runs, so
-/// that a new brine only links it again.
-fn build_in_place(project: &str, target: &str, profile: &str) -> Ran {
-    let target_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(project).join(profile);
+/// that a new brine only links it again. `mode` is a profile, or [`WHOLE_RELEASE`].
+fn build_in_place(project: &str, target: &str, mode: &str) -> Ran {
+    let target_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(project).join(mode);
+    let profile = if mode == WHOLE_RELEASE { "release" } else { mode };
     let mut build = command(&*BRINE);
+    build.env("CARGO_INCREMENTAL", if mode == WHOLE_RELEASE { "0" } else { "1" });
     build.args(["build", "--verify", "--locked", "--keep-going", "--profile", profile]);
     build.args(["--target", target]);
     build.args(["--message-format=json-render-diagnostics", "--target-dir"]).arg(target_dir);
@@ -26,8 +32,8 @@ fn launch(target: &str, executable: &Path) -> Command {
 }
 
 /// Every file in `probes/src/bin` is a probe, which passes by ending with the line `ok NAME`.
-fn probes_pass(target: &str, profile: &str) {
-    let build = build_in_place("tests/probes", target, profile);
+fn probes_pass(target: &str, mode: &str) {
+    let build = build_in_place("tests/probes", target, mode);
     let executables = build.executables();
     let mut failures = Vec::new();
     for source in fs::read_dir(checkout("tests/probes/src/bin")).unwrap() {
@@ -57,10 +63,16 @@ fn probes_pass_in_release() {
 }
 
 #[test]
+fn probes_pass_in_release_without_incremental_compilation() {
+    probes_pass(TARGET, WHOLE_RELEASE);
+}
+
+#[test]
 fn probes_pass_on_aarch64() {
     if has_aarch64_linux() {
         probes_pass(AARCH64_LINUX, "dev");
         probes_pass(AARCH64_LINUX, "release");
+        probes_pass(AARCH64_LINUX, WHOLE_RELEASE);
     }
 }
 

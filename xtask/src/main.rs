@@ -63,7 +63,7 @@ Usage: cargo xtask TASK
                         differs.
       --seed N          The first case [default: 0].
       --cases N         How many of each kind [default: 1000].
-      --levels LIST     The opt-levels to try [default: 0,1,2,3,s,z].
+      --levels LIST     The opt-levels to try; with `i`, incrementally [default: 0,1,2,3,3i,s,z].
       --target TRIPLE   Build for this target, and run as `cargo brine run` does.
   fuzz [OPTIONS] [bitcode | graphs | arguments | scripts | layouts | objects]
                         Feed damaged input to brine's parsers, until one panics, hangs or takes

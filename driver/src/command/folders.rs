@@ -18,7 +18,17 @@ const CACHE_TAG_FILE: &str = "CACHEDIR.TAG";
 
 const TOOLS: &str = ".tools";
 /// Besides a folder for each target, what a copy of brine's folder may hold that has lost its tag.
-const OWN_NAMES: &[&str] = &[TOOLS, ".rustc_info.json", "cache", "debug", "release", "tmp"];
+const OWN_NAMES: &[&str] = &[
+    TOOLS,
+    ".rustc_info.json",
+    "cache",
+    "debug",
+    "emit",
+    "explain",
+    "release",
+    "timings.json",
+    "tmp",
+];
 
 pub struct Folders {
     /// Final artifacts, and brine's own files.

@@ -23,7 +23,8 @@ use std::ops::Range;
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub const CASES_PER_BINARY: usize = 100;
-pub const OPT_LEVELS: &[&str] = &["0", "1", "2", "3", "s", "z"];
+/// An `i` makes the build incremental, in which rustc inlines nothing and writes many modules.
+pub const OPT_LEVELS: &[&str] = &["0", "1", "2", "3", "3i", "s", "z"];
 const CANDIDATES_PER_BINARY: usize = 16;
 
 pub trait Case: Clone {

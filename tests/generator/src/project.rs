@@ -158,7 +158,9 @@ impl Project {
     /// The release profile at any level, since the cases rely on arithmetic that wraps.
     fn command(&self, mut program: Command, action: &str, level: &str) -> Command {
         program.args([action, "--quiet", "--release"]).current_dir(&self.folder);
-        program.env("CARGO_TARGET_DIR", self.folder.join("target")).env("CARGO_INCREMENTAL", "0");
+        let (level, incremental) = level.strip_suffix('i').map_or((level, "0"), |bare| (bare, "1"));
+        program.env("CARGO_TARGET_DIR", self.folder.join("target"));
+        program.env("CARGO_INCREMENTAL", incremental);
         program.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", level);
         program
     }
