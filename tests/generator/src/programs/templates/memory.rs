@@ -107,14 +107,15 @@ pub const FIXED_ADDRESSES: &[&str] = &[
      see($w(black_box(($at + $one(0|0|2048)) as *mut $C))); }",
 ];
 
-/// Pointers that are made from integers, and so may reach whatever has been exposed.
+/// Pointers that are made from integers, and so may reach whatever has been exposed. The address
+/// is always used: LLVM forgets an exposure whose result is not.
 pub const EXPOSED: &[&str] = &[
     "{ $apart unsafe fn $w($x: &mut $C, $a: usize) -> $C {$fn let $y = &raw mut *$x; \
      let $b = $one(black_box|)($y.expose_provenance()); $alias(*$y:C)let $z = ($e(C), $e(C)); \
      *$y = $z.0; if $a == $b { *ptr::with_exposed_provenance_mut::<$C>($a) = $z.1; } $end *$y } \
      let $x = &mut $m(C); let $a = black_box(ptr::from_mut($x).addr() + $one(0|0|0|1)); see($w($x, $a)); }",
     "{ $apart unsafe fn $w($x: &mut $I, $a: usize, $z: $I) -> $I { let $y = &raw mut *$x; \
-     $one(black_box($y as usize)|$y.expose_provenance()); let mut $s = 0; for _ in 0..$one(1|$n) { \
+     black_box($one($y as usize|$y.expose_provenance() ^ $a)); let mut $s = 0; for _ in 0..$one(1|$n) { \
      *$y += 1; $one(*($a as *mut $I) ^= $z|$s += *($a as *const $I)); $s ^= *$y; *$y = $s; } $s } \
      let $z = $e(I); let $x = &mut $m(I); let $a = black_box(ptr::from_mut($x).addr()); see($w($x, $a, $z)); }",
     "{ let mut $x = $e(C); let $y = &raw mut $x; let $a = $y as usize; let $b = $e(usize); \
