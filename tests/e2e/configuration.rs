@@ -81,6 +81,21 @@ fn an_included_file_may_decide_a_profile() {
 }
 
 #[test]
+fn no_vectorize_loops_is_honoured_though_the_cache_holds_the_vector_loop() {
+    let project = Project::new(
+        "#[inline(never)] fn bump(items: &mut [u32]) { for item in items { *item += 3 } }
+        fn main() { bump(std::hint::black_box(&mut [1; 99])) }",
+    );
+    let code = |flags| {
+        project.brine("build --release").env("RUSTFLAGS", flags).succeeds();
+        let mut objdump = project.command("objdump", "-C --disassemble=app::bump");
+        objdump.arg(project.built("release/app")).succeeds().says("ret")
+    };
+    code("").says("paddd");
+    code("-Cno-vectorize-loops").omits("paddd");
+}
+
+#[test]
 fn rustdocflags_and_the_users_rustdoc_are_kept() {
     let project = Project::new(HELLO);
     project.write("src/lib.rs", "//! ```\n//! assert!(cfg!(marked));\n//! ```\n");

@@ -134,8 +134,8 @@ impl Generator<'_, '_> {
         let (program, Task { symbol, graph, work, .. }) = (self.program, task);
         let started = Instant::now();
         let (function, part) = self.known.function(symbol).expect("a task is for one that is done");
-        let subject =
-            ("code", function.digest, part, Worlds::key(program, symbol), self.options(symbol));
+        let world = (Worlds::key(program, symbol), self.watch.disabled_for(program, symbol));
+        let subject = ("code", function.digest, part, world, self.options(symbol));
         let mut inquiry = Inquiry::new(self.watch.cache, self, subject);
         function.symbols.iter().for_each(|&named| inquiry.name(named));
         let outcome = match inquiry.recall::<(bool, CompiledFunction)>() {

@@ -40,6 +40,8 @@ pub struct Watch<'j> {
     pub pipeline: Option<Pipeline>,
     pub remarks: Remarks,
     pub explained: Explained,
+    /// By the crate's name, the phases that rustc's options switch off. Most builds have none.
+    disabled_in_crates: BTreeMap<&'j str, &'j [String]>,
     skipped_runs: AtomicU64,
     emit_folder: Option<PathBuf>,
     /// One for each thread.
@@ -93,6 +95,10 @@ impl<'j> Watch<'j> {
                 .map_err(|fault| Error::new(format!("the pipeline is wrong {fault}")))?,
             remarks: Remarks::default(),
             explained: Explained::default(),
+            disabled_in_crates: (job.records.values())
+                .filter(|record| !record.disabled_phases.is_empty())
+                .map(|record| (&*record.name, &*record.disabled_phases))
+                .collect(),
             skipped_runs: AtomicU64::new(0),
             emit_folder: settings.emit.as_ref().map(|emit| emit.folder.join(output)),
             times: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
@@ -102,6 +108,12 @@ impl<'j> Watch<'j> {
 
     pub fn is_enabled(&self, phase: &str) -> bool {
         !self.settings.disabled_phases.iter().any(|name| name == phase)
+    }
+
+    /// The phases that are off in the symbol's crate, besides those that are off everywhere.
+    pub fn disabled_for(&self, program: &Program, symbol: SymbolId) -> &'j [String] {
+        let owner = &program.crates[program.owner(symbol)];
+        self.disabled_in_crates.get(&*owner.name).copied().unwrap_or_default()
     }
 
     /// Whether bisection leaves the function at its crate's level.
@@ -268,7 +280,8 @@ impl Tracer<'_, '_> {
 impl Observer for Tracer<'_, '_> {
     fn is_enabled(&self, phase: &'static str) -> bool {
         self.enter(phase);
-        self.watch.is_enabled(phase)
+        let disabled = self.watch.disabled_for(self.program, self.symbol);
+        self.watch.is_enabled(phase) && !disabled.iter().any(|name| name == phase)
     }
 
     fn is_timing(&self) -> bool {

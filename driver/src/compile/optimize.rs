@@ -129,7 +129,8 @@ impl Scheduler<'_, '_> {
 
     fn inquiry(&self, symbol: SymbolId, body: &Body) -> Inquiry<'_> {
         let Self { program, known, watch, .. } = *self;
-        let subject = ("optimised", body.digest, Worlds::key(program, symbol));
+        let world = (Worlds::key(program, symbol), watch.disabled_for(program, symbol));
+        let subject = ("optimised", body.digest, world);
         let mut inquiry = Inquiry::new(watch.cache, known, subject);
         inquiry.name(symbol);
         inquiry.name(program.inner(symbol));
