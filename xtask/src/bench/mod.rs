@@ -8,6 +8,7 @@ mod chart;
 mod experiments;
 mod firmware;
 mod inputs;
+mod kernels;
 mod links;
 mod options;
 mod project;
@@ -60,6 +61,11 @@ pub fn run(args: &[String]) -> Result<()> {
         let workloads = options.workloads.contains(&profile).then_some(&workloads);
         let projects = workloads.into_iter().chain(&projects);
         runs::compare(projects, profile, &bench.join("inputs"), options.rounds)?;
+    }
+    if wants(Section::Kernels) && has_release {
+        let (source, home) = (root().join("tests/kernels"), bench.join("kernels"));
+        let project = Project { name: "kernels".into(), source, home, ..workloads.clone() };
+        kernels::compare(&project, options.rounds)?;
     }
     if wants(Section::Experiments) && has_release {
         experiments::repeat(&projects, &workloads, options.rounds)?;

@@ -96,12 +96,17 @@ fn tabulate(
     if wrong > 0 {
         return Err(format!("{wrong} of the cases went wrong, so there is no mean").into());
     }
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    table.row("geometric mean", [String::new(), String::new(), format!("{mean:.2}")]);
+    print_mean(&mut table, &ratios);
     Ok(())
 }
 
-fn program(project: &Project, kind: Kind) -> Result<PathBuf> {
+/// Ends a table of two times and their ratio.
+pub fn print_mean(table: &mut Table, ratios: &[f64]) {
+    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    table.row("geometric mean", [String::new(), String::new(), format!("{mean:.2}")]);
+}
+
+pub fn program(project: &Project, kind: Kind) -> Result<PathBuf> {
     let first = project.build(kind)?.into_iter().next();
     Ok(first.ok_or(format!("{} has no program", project.name))?)
 }
