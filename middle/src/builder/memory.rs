@@ -104,16 +104,16 @@ impl Builder<'_> {
         matches!(place.object, Object::Slot(slot) if last_write == ENTRY_MEMORY || self.op(last_write) == Op::SlotBegin(slot))
     }
 
-    /// Whether the source of an earlier `copy` can still be read in place of its destination.
-    /// If its slot has ended meanwhile, the slot's life is extended.
-    fn is_unchanged_since(&mut self, copy: NodeId, source: Place) -> bool {
+    /// Whether a place still holds what it did in an earlier state, such as just after a copy from
+    /// it. If its slot has ended meanwhile, the slot's life is extended.
+    fn is_unchanged_since(&mut self, earlier: NodeId, source: Place) -> bool {
         if self.never_changes(source.object) {
             return true;
         }
         let mut ended = None;
         let mut state = self.memory;
         for _ in 0..LOOK_BACK {
-            if state == copy {
+            if state == earlier {
                 self.outliving.extend(ended);
                 return true;
             }
@@ -208,11 +208,11 @@ impl Builder<'_> {
                 Op::Bitcast => value = self.input(value, 0),
                 _ => {}
             }
+            // The bytes still hold what was loaded. A slot's marker counts as a write here, although
+            // a load may look past it.
             if matches!(self.op(value), Op::Load(_)) && self.input(value, 1) == address {
                 let place = Place::of_value(self, address, self.ty(value));
-                if self.escapes.last_write(self, self.memory, &place, &mut { LOOK_BACK })
-                    == self.input(value, 0)
-                {
+                if self.is_unchanged_since(self.input(value, 0), place) {
                     return;
                 }
             }
