@@ -94,7 +94,7 @@ fn bounded_value(g: &Graph, block: BlockId) -> Option<NodeId> {
 
 struct Folder {
     folds: FxHashMap<BlockId, Fold>,
-    /// Arms that now stand for others too, so that their hints no longer hold.
+    /// Arms that now stand for others too, so that their hints and ends of slots no longer hold.
     is_shared: Vec<bool>,
 }
 
@@ -217,9 +217,10 @@ fn needs_no_select(g: &Graph, condition: NodeId, a: NodeId, b: NodeId) -> bool {
 
 impl Rewrite for Folder {
     fn node(&mut self, copier: &mut Copier, n: NodeId) {
-        let op = copier.old.op(n);
-        if !(op.is_hint() && self.is_shared[copier.old.block(n).index()]) {
-            copier.copy_node(n);
+        match copier.old.op(n) {
+            _ if !self.is_shared[copier.old.block(n).index()] => copier.copy_node(n),
+            Op::SlotEnd(_) => copier.skip_effect(n),
+            op => debug_assert!(op.is_hint(), "a shared arm is empty"),
         }
     }
 
