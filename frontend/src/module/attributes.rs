@@ -47,6 +47,7 @@ pub enum Flag {
 
     WillReturn = 61,
     NoFree = 62,
+    NoSync = 63,
     NoUndef = 68,
     NoFreeObject = 110,
 }

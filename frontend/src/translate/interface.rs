@@ -115,6 +115,11 @@ impl<'m> Lists<'m, '_> {
                 ..Effects::ANY
             });
         }
+        // LLVM counts an ordered atomic as a write to its own address alone. Here it may stand for
+        // another thread's writes to anything.
+        if effects.arguments == Access::Write && !stated.has(Flag::NoSync) {
+            effects.other = Access::Write;
+        }
         effects
     }
 }

@@ -93,7 +93,7 @@ const KINDS: &[(u64, &str, Verdict)] = &[
     (60, "immarg", PROMISE),
     (61, "willreturn", Honoured),
     (62, "nofree", Honoured),
-    (63, "nosync", PROMISE),
+    (63, "nosync", Honoured),
     (64, "sanitize_memtag", caused_by("-Zsanitizer=memtag")),
     (65, "preallocated", FOREIGN),
     (66, "nomerge", ADVICE),
