@@ -210,10 +210,10 @@ impl<'p> Builder<'p> {
             }
             _ => (op, inputs),
         };
-        match self.simplify(op, ty, inputs, flags) {
-            Some(simpler) => simpler,
-            None => self.intern(op, ty, inputs, flags),
-        }
+        // No rule knows a vendor's operator, whose type need not even be that of its operands.
+        let simpler =
+            if let Op::Vendor(_) = op { None } else { self.simplify(op, ty, inputs, flags) };
+        simpler.unwrap_or_else(|| self.intern(op, ty, inputs, flags))
     }
 
     /// The canonical order of operands: constants last, and otherwise the older node first.

@@ -149,7 +149,10 @@ mod arch {
         asm!("ldr {:w}, =0x14000001", out(reg) word);
         asm!("load_large {}", out(reg) hidden);
         asm!("ldr x16, =0x7654321012", "ldr x17, =0x1111111111", "add x16, x16, x17", out("x16") in_scratch, out("x17") _);
-        assert_eq!([long, word, hidden, in_scratch], [0x123456789abc, 0x14000001, 0x1122334455667788, 0x8765432123]);
+        assert_eq!(
+            [long, word, hidden, in_scratch],
+            [0x123456789abc, 0x14000001, 0x1122334455667788, 0x8765432123]
+        );
     }
 }
 

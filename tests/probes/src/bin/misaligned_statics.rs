@@ -27,7 +27,8 @@ fn main() {
     unsafe {
         assert_eq!(count((&raw mut WORDS).cast::<u8>().add(7)), 1);
         assert_eq!(count((&raw mut WORDS).cast::<u8>().add(8)), 3);
-        let counts = [count((&raw mut A).cast()), count((&raw mut B).cast()), count((&raw mut C).cast())];
+        let counts =
+            [count((&raw mut A).cast()), count((&raw mut B).cast()), count((&raw mut C).cast())];
         assert_eq!(counts, [2, 3, 4]);
     }
     println!("ok misaligned_statics");

@@ -26,7 +26,11 @@ fn check() {
     /// Calls `f` from `depth` small frames further down the stack.
     #[inline(never)]
     fn below(depth: u32, f: &mut dyn FnMut()) {
-        if depth == 0 { f() } else { below(depth - 1, f) }
+        if depth == 0 {
+            f()
+        } else {
+            below(depth - 1, f)
+        }
         bb(());
     }
 
