@@ -38,6 +38,7 @@ Usage: cargo xtask TASK
       --build           Section: clean builds, and brine's own work in them.
       --threads         Section: two threads against one, the serial share, the critical path.
       --run             Section: the programs' run times.
+      --kernels         Section: the run times of short loops that LLVM optimises well.
       --experiments     Section: what single parts of the optimiser cost and gain. Needs valgrind.
       --rebuild         Section: one-line edits to ripgrep, and builds with nothing to do.
       --link            Section: linking alone, beside lld, and mold and wild if installed.
