@@ -235,7 +235,11 @@ impl Case {
             // An absent thread-local has no address that code could test.
             symbol.binding = elf::STB_GLOBAL;
         } else if symbol.visibility != elf::STV_DEFAULT && !self.links.is_empty() {
-            // If a library has the name, lld lets such a weak reference undo the strong ones.
+            // If a library has the name, lld lets such a reference undo the strong ones if it is
+            // weak, and gives the program's definition the library's version if it is protected.
+            (symbol.binding, symbol.visibility) = (elf::STB_GLOBAL, elf::STV_HIDDEN);
+        } else if setting.wraps && setting.is_in_archive && name == "__wrap_f0" {
+            // In lld, a weak reference from a late member makes the wrapper optional.
             symbol.binding = elf::STB_GLOBAL;
         }
         let is_present = symbol.definition.is_some() || symbol.binding == elf::STB_GLOBAL;
