@@ -193,6 +193,12 @@ impl Translator<'_, '_> {
                 let lanes: Values = lanes.collect();
                 builder.node(Op::Vector, ty, &lanes)
             }
+            // A back end may hold a poison truth value as any byte, until it is cut to one bit.
+            Type::I1 if !matches!(builder.op(part), Op::Cmp(_) | Op::FCmp(_)) => {
+                let byte = builder.resize(part, Type::I8);
+                let frozen = builder.freeze(byte);
+                builder.resize(frozen, Type::I1)
+            }
             _ => builder.freeze(part),
         });
         // The bits above an odd width may have been poison too.
