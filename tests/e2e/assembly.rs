@@ -90,6 +90,35 @@ fn a_dependency_includes_files_from_its_own_folder() {
 }
 
 #[test]
+fn asm_sees_the_definitions_that_are_in_force_in_its_own_crate() {
+    let helper = r#"use std::arch::*;
+        global_asm!(".macro inc r", "add \\r, 8", ".endm", ".set answer, 8", ".set SIZE, 1");
+        #[inline(never)]
+        pub fn step(mut x: u64) -> u64 { unsafe { asm!("inc {}", inout(reg) x) }; x }"#;
+    let main = r##"use std::arch::*;
+        global_asm!(
+            ".set SIZE, 2",
+            ".macro neg r; not \\r; .endm", ".purgem neg",
+            "// .macro starts a macro", "# so; .macro does", "/*\n.macro bump r\n.endm\n*/",
+            ".if 0", ".macro dec r; .endm", ".macro bump r; .endm",
+            ".else", ".macro bump r; add \\r, SIZE; .endm", ".endif",
+        );
+        #[allow(non_upper_case_globals)] #[unsafe(no_mangle)] #[used] static answer: u64 = 42;
+        macro_rules! on_five {
+            ($text:literal) => {{ let mut x = 5i64; unsafe { asm!($text, inout(reg) x) }; x }};
+        }
+        fn main() {
+            let own = [on_five!("neg {}"), on_five!("dec {}"), on_five!("bump {}")];
+            let foreign = [on_five!("inc {}"), on_five!("mov {}, qword ptr [rip + answer]")];
+            println!("{own:?} {foreign:?} {}", helper::step(5));
+        }"##;
+    let project = Project::with_helper(main, helper);
+    for command in ["run", "run --release"] {
+        project.brine(command).succeeds().prints("[-5, 4, 7] [6, 42] 13\n");
+    }
+}
+
+#[test]
 fn what_asm_cannot_do_is_refused_by_name() {
     let operands = "inout(zmm_reg) black_box(1f32) => _, ".repeat(17);
     let template: String = (0..17).map(|number| format!("/* {{{number}}} */ nop;")).collect();
@@ -97,15 +126,13 @@ fn what_asm_cannot_do_is_refused_by_name() {
         (r#"asm!(".cfi_signal_frame")"#.to_owned(), "`.cfi_signal_frame` and the like in `asm!`"),
         (r#"asm!(".cfi_endproc", "nop", ".cfi_startproc")"#.into(), "`.cfi_endproc`"),
         (r#"asm!(".pushsection patched, \"awx\"", ".popsection")"#.into(), "section `patched`"),
-        (r#"asm!("mov eax, SIZE", out("eax") _)"#.into(), "defines `SIZE` in more than one way"),
         (format!("asm!({template:?}, {operands})"), "more than sixteen vector operands"),
     ];
-    let helper = r#"std::arch::global_asm!(".set SIZE, 1"); pub fn answer() {}"#;
+    let helper = "pub fn answer() {}";
     let project = Project::with_helper(MAIN, helper);
     for (statement, complaint) in cases {
         let main = format!(
             r#"#![allow(warnings)] use std::{{arch::*, hint::black_box}};
-            global_asm!(".set SIZE, 2");
             #[target_feature(enable = "avx512f")] unsafe fn wrong() {{ {statement} }}
             fn main() {{ helper::answer(); black_box(wrong as unsafe fn()); }}"#
         );

@@ -97,7 +97,8 @@ impl Selector<'_> {
         } else {
             let pieces = self.assembly_text(asm, inputs, &operands, labels.len())?;
             let uses_stack = assembly::needs_frame(asm);
-            let index = self.add_assembly(Assembly { pieces, uses_stack, labels });
+            let index =
+                self.add_assembly(Assembly { pieces, uses_stack, labels, scope: asm.scope });
             self.emit(Inst::Assembly { index, next });
         }
         for (output, &ty) in asm.results.iter().enumerate() {

@@ -23,6 +23,8 @@ pub struct Snippet {
     /// Differs between any two snippets of a link.
     pub unique: usize,
     pub location: Option<Location>,
+    /// See [`InlineAsm::scope`].
+    pub scope: u64,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -14,6 +14,8 @@ pub struct Assembly {
     pub uses_stack: bool,
     /// Where it may jump.
     pub labels: Vec<Block>,
+    /// See [`brine_middle::InlineAsm::scope`].
+    pub scope: u64,
 }
 
 pub enum Piece {

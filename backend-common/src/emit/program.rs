@@ -74,7 +74,7 @@ impl<I: Instruction> Program<I> {
         let numbered = self.assemblies().zip(first_unique..);
         let snippets = numbered.map(|((assembly, locs, at), unique)| {
             let location = self.source.as_ref().and_then(|source| source.location(at));
-            Snippet { text: assembly.text(locs, unique), unique, location }
+            Snippet { text: assembly.text(locs, unique), unique, location, scope: assembly.scope }
         });
         snippets.collect()
     }

@@ -11,7 +11,7 @@
 //! end:    b tail                   always dropped
 //! ```
 
-use super::context::Context;
+use super::context::{Context, Reach};
 use super::{Assembler, Refusal, frames};
 use brine_backend_common::assembly::frame::ASSUMED_CFA_OFFSET;
 use brine_backend_common::assembly::{Snippet, SnippetCode};
@@ -71,7 +71,11 @@ pub fn assemble_all<'s>(
     context: &Context,
     assembler: &Assembler,
 ) -> Result<Vec<Batch>, (&'s Snippet, Refusal)> {
-    match (Batch::new(snippets, context, assembler), snippets) {
+    let mut batch = Batch::new(snippets, context, Reach::Program, assembler);
+    if let (Err(Refusal::Text(_)), [_]) = (&batch, snippets) {
+        batch = Batch::new(snippets, context, Reach::LastResort, assembler);
+    }
+    match (batch, snippets) {
         (Ok(batch), _) => Ok(vec![batch]),
         (Err(refusal @ Refusal::Tool(_)), _) | (Err(refusal), [_]) => Err((&snippets[0], refusal)),
         (Err(Refusal::Text(_)), _) => {
@@ -87,6 +91,7 @@ impl Batch {
     fn new(
         snippets: &[Snippet],
         context: &Context,
+        reach: Reach,
         assembler: &Assembler,
     ) -> Result<Batch, Refusal> {
         let is_macos = crate::target::is_macos(assembler.triple);
@@ -95,8 +100,8 @@ impl Batch {
         }
         let wrapping = if assembler.triple.starts_with("x86_64") { &X86 } else { &AARCH64 };
         let (mut all, mut folder) = (String::new(), None);
-        for Snippet { text, unique, .. } in snippets {
-            let text = context.with_definitions(text)?;
+        for Snippet { text, unique, scope, .. } in snippets {
+            let text = context.with_definitions(text, *scope, reach)?;
             if let Some(own) = context.folder_of(&text)?
                 && *folder.get_or_insert(own) != own
             {

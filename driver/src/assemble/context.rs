@@ -2,19 +2,36 @@
 //! and the folder in which rustc ran.
 //!
 //! LLVM assembles a module's `global_asm!` and then its functions, in one stream. Here each snippet
-//! is given the definitions that it names. Inlining has moved it by then, so those of all crates
-//! count, as they do under fat LTO, and a name that they disagree about is refused.
+//! is given the definitions that it names, from the module that it was read from. Under fat LTO all
+//! modules are one, so those of other modules count too, but never hide an instruction or a symbol.
 
-use super::Refusal;
-use brine_linker::{Object, Place};
+use super::{Assembler, Refusal, macros};
+use brine_linker::{Binding, Object, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 #[derive(Default)]
 pub struct Context<'a> {
-    /// The text that defines each name, unless there are several that differ.
-    definitions: FxHashMap<String, Option<String>>,
+    definitions: FxHashMap<String, Vec<Definition>>,
     folders: Vec<&'a Path>,
+}
+
+struct Definition {
+    /// That of the snippets in its own module.
+    scope: u64,
+    /// None if it cannot be told.
+    text: Option<String>,
+    reach: Reach,
+}
+
+/// Which snippets see a definition.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Reach {
+    /// Those of its own module. To others, the name is that of a symbol.
+    Module,
+    /// Also those that cannot be assembled without it. To others, it may name an instruction.
+    LastResort,
+    Program,
 }
 
 impl<'a> Context<'a> {
@@ -26,61 +43,64 @@ impl<'a> Context<'a> {
         Context { folders, ..Context::default() }
     }
 
-    /// Learns the definitions of a module's `text`, which has been assembled into `object`.
-    pub fn add_module(&mut self, text: &str, object: &Object, folder: Option<&Path>) {
+    /// Learns the constants of a module whose assembly has become `object`.
+    pub fn add_constants(&mut self, scope: u64, object: &Object, is_symbol: impl Fn(&str) -> bool) {
         for symbol in &object.symbols {
             // Mach-O's reader marks a name that had no underscore to take away.
             let name = symbol.name.trim_start_matches('\x01');
             if let (Place::Absolute(value), false) = (symbol.place, name.is_empty()) {
-                self.define(name, format!(".set {name}, {}", value as i64));
-            }
-        }
-        let (mut texts, mut seen) = (vec![text.to_owned()], FxHashSet::default());
-        while let Some(text) = texts.pop() {
-            self.add_macros(&text);
-            let paths = operands_of(&text, &[".include"]).map(|path| in_folder(folder, path));
-            let unread = paths.filter(|path| seen.insert(path.clone()));
-            // One that is missing lies in a part of the text that the assembler skipped.
-            let files = unread.filter_map(|path| std::fs::read(path).ok());
-            texts.extend(files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
-        }
-    }
-
-    fn add_macros(&mut self, text: &str) {
-        let (mut depth, mut name, mut definition) = (0, "", String::new());
-        for statement in statements(text) {
-            let mut words = words(statement);
-            let directive = words.next().unwrap_or_default().to_ascii_lowercase();
-            if directive == ".macro" {
-                name = if depth == 0 { words.next().unwrap_or_default() } else { name };
-                depth += 1;
-            }
-            if depth > 0 {
-                definition += statement;
-                depth -= u32::from(directive == ".endm" || directive == ".endmacro");
-                if depth == 0 {
-                    self.define(name, std::mem::take(&mut definition).trim().to_owned());
-                }
+                let would_hide = symbol.binding == Binding::Local && is_symbol(name);
+                let reach = if would_hide { Reach::Module } else { Reach::Program };
+                let text = Some(format!(".set {name}, {}", value as i64));
+                self.define(name.into(), Definition { scope, text, reach });
             }
         }
     }
 
-    fn define(&mut self, name: &str, definition: String) {
-        let known = self.definitions.entry(name.into()).or_insert(Some(definition.clone()));
-        known.take_if(|known| *known != definition);
+    /// Learns the macros of a module's `text`.
+    pub fn add_macros(
+        &mut self,
+        scope: u64,
+        text: &str,
+        folder: Option<&Path>,
+        assembler: &Assembler,
+    ) {
+        for (name, text) in macros::in_force(text, folder, assembler) {
+            self.define(name, Definition { scope, text, reach: Reach::LastResort });
+        }
+    }
+
+    fn define(&mut self, name: String, definition: Definition) {
+        self.definitions.entry(name).or_default().push(definition);
+    }
+
+    /// The definitions of `name` in `scope`, or else those of others that have this `reach`.
+    fn visible(&self, name: &str, scope: u64, reach: Reach) -> Vec<&Definition> {
+        let all = self.definitions.get(name).map_or(&[][..], Vec::as_slice);
+        let has_own = all.iter().any(|it| it.scope == scope);
+        all.iter()
+            .filter(|it| if has_own { it.scope == scope } else { it.reach >= reach })
+            .collect()
     }
 
     /// `text` between the definitions that it needs, directly or not, and the end of their scope.
-    pub fn with_definitions(&self, text: &str) -> Result<String, Refusal> {
+    pub fn with_definitions(
+        &self,
+        text: &str,
+        scope: u64,
+        reach: Reach,
+    ) -> Result<String, Refusal> {
         let (mut before, mut after) = (String::new(), String::new());
-        let (mut pending, mut seen) = (vec![text], FxHashSet::default());
-        while let Some(user) = pending.pop() {
+        let (mut pending, mut seen) = (vec![(text, scope)], FxHashSet::default());
+        while let Some((user, scope)) = pending.pop() {
             for name in words(user) {
-                let Some(definition) = self.definitions.get(name) else { continue };
+                let visible = self.visible(name, scope, reach);
+                let Some(&first) = visible.first() else { continue };
                 if !seen.insert(name) || defines(text, name) {
                     continue;
                 }
-                let Some(definition) = definition else {
+                let agree = visible.iter().all(|other| other.text == first.text);
+                let Some(definition) = first.text.as_deref().filter(|_| agree) else {
                     return Err(Refusal::Text(format!(
                         "`global_asm!` defines `{name}` in more than one way, and brine cannot \
                          tell which is meant; give each definition a name of its own"
@@ -89,7 +109,7 @@ impl<'a> Context<'a> {
                 before += &format!("{definition}\n");
                 if !definition.starts_with(".set ") {
                     after += &format!("\n.purgem {name}");
-                    pending.push(definition);
+                    pending.push((definition, first.scope));
                 }
             }
         }
@@ -115,16 +135,12 @@ impl<'a> Context<'a> {
     }
 }
 
-fn in_folder(folder: Option<&Path>, path: &str) -> PathBuf {
-    folder.unwrap_or(Path::new("")).join(path)
-}
-
 /// Each with the character that ends it.
 fn statements(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive(['\n', ';'])
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.');
     text.split(move |c| !is_in_name(c)).filter(|word| !word.is_empty())
 }

@@ -9,6 +9,7 @@ pub mod context;
 mod elf;
 mod frames;
 mod macho;
+mod macros;
 mod rustc;
 
 pub use rustc::RUSTC_VAR;

@@ -2,6 +2,7 @@
 
 use super::failure::{Failure, Failures};
 use super::generate::{Code, finished};
+use super::module_assembly::text_of;
 use super::observe::Watch;
 use super::program::Program;
 use super::sources::Catalogs;
@@ -10,8 +11,8 @@ use crate::assemble::batch::{Batch, assemble_all};
 use crate::assemble::context::Context;
 use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::{Allocated, Symbols};
-use brine_middle::SymbolId;
 use brine_middle::debug::Descriptions;
+use brine_middle::{InlineAsm, SymbolId};
 
 pub struct Paused {
     pub symbol: SymbolId,
@@ -47,7 +48,9 @@ pub fn finish(
     let assembler =
         Assembler { triple: module.triple(), version: module.producer(), cache: watch.cache };
     let assembled = watch.trace(program, first.symbol, "assemble", |tracer| {
-        Ok(tracer.step("assemble", || assemble_all(&snippets, &context(program), &assembler)))
+        Ok(tracer.step("assemble", || {
+            assemble_all(&snippets, &context(program, &assembler), &assembler)
+        }))
     });
     let batches = match failures.note(first.symbol, assembled) {
         Some(Ok(batches)) => batches,
@@ -77,12 +80,14 @@ pub fn finish(
     (functions, Spliced { batches, placements })
 }
 
-fn context<'p>(program: &'p Program) -> Context<'p> {
+fn context<'p>(program: &'p Program, assembler: &Assembler) -> Context<'p> {
     let mut context = Context::new(program.crates.iter().filter_map(|it| it.folder.as_deref()));
     for assembly in &program.assemblies {
         let unit = &program.units[assembly.unit];
         let folder = program.crates[unit.owner].folder.as_deref();
-        context.add_module(unit.module.assembly(), assembly.object, folder);
+        let scope = InlineAsm::scope_of(unit.module.assembly());
+        context.add_constants(scope, assembly.object, |name| program.named(name).is_some());
+        context.add_macros(scope, &text_of(&unit.module), folder, assembler);
     }
     context
 }

@@ -141,6 +141,11 @@ impl ModuleAssembly {
     }
 }
 
+/// The text that is assembled for `module`.
+pub fn text_of(module: &Bitcode) -> String {
+    Scaffold::new(module).text()
+}
+
 fn is_defined(symbol: &Symbol) -> bool {
     symbol.place != Place::Undefined
 }

@@ -36,6 +36,7 @@ pub struct Module<'a> {
     triple: String,
     source_name: String,
     assembly: String,
+    assembly_scope: u64,
     hash: Option<[u8; 20]>,
     block_info: BlockInfo,
     pub(crate) types: Types,
@@ -83,6 +84,10 @@ impl<'a> Module<'a> {
     /// The text of `global_asm!` and of naked functions, or an empty string.
     pub fn assembly(&self) -> &str {
         &self.assembly
+    }
+
+    pub(crate) fn assembly_scope(&self) -> u64 {
+        self.assembly_scope
     }
 
     /// The hash of the module that its writer recorded.

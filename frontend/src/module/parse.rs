@@ -243,6 +243,7 @@ fn read_module<'a>(
         producer,
         triple: text(contents.record(TRIPLE)),
         source_name: text(contents.record(SOURCE_NAME)),
+        assembly_scope: brine_middle::InlineAsm::scope_of(&assembly),
         assembly,
         hash: hash.collect::<Vec<u8>>().try_into().ok(),
         block_info,

@@ -77,6 +77,7 @@ pub(super) fn asm(line: &mut Line) -> Parsed<InlineAsm> {
         intel_syntax: line.eat("intel"),
         align_stack: line.eat("align_stack"),
         may_unwind: line.eat("unwind"),
+        scope: 0,
     })
 }
 
