@@ -234,6 +234,8 @@ impl Escapes {
                     Access::None
                 }
             }
+            // Whatever follows the first return has happened before the second.
+            Op::Call(call) | Op::Invoke(call, _) if g.call(call).returns_twice => Access::Write,
             Op::Call(call) | Op::Invoke(call, _) => {
                 let call = g.call(call);
                 let mut most = if self.is_private(g, place.object) {

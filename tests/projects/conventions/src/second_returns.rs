@@ -75,6 +75,28 @@ unsafe fn in_memory(jumps: bool) -> u64 {
     bb(&after).iter().sum()
 }
 
+/// A copy from before the first return must not be read from its source after the second.
+#[inline(never)]
+unsafe fn from_backup(buffer: *mut Buffer, state: &mut [u64; 40]) -> u64 {
+    let backup = *state;
+    if _setjmp(buffer) == 0 {
+        state[bb(3)] = backup[bb(0)] + 92;
+        siglongjmp(buffer, 1)
+    }
+    backup[3]
+}
+
+/// The last store is needed, although no path in the graph changes the word before it.
+#[inline(never)]
+unsafe fn roll_back(buffer: *mut Buffer, state: &mut u64) {
+    let backup = *state;
+    if _setjmp(buffer) == 0 {
+        *state = 99;
+        siglongjmp(buffer, 1)
+    }
+    *state = backup;
+}
+
 /// The frame must outlive the last call, although nothing follows that.
 #[inline(never)]
 unsafe fn in_tail_position(buffer: *mut Buffer, value: u64) -> u64 {
@@ -121,6 +143,10 @@ pub fn check() {
         assert_eq!([0, 1, 2].map(|target| two_places(bb(target))), [14.0, 28.0, 42.0]);
         assert_eq!([false, true].map(|jumps| in_memory(bb(jumps))), [3200, 32]);
         assert_eq!(in_tail_position(&mut Buffer([0; 640]), bb(7)), 7);
+        assert_eq!(from_backup(&mut Buffer([0; 640]), bb(&mut [7; 40])), 7);
+        let mut word = 7;
+        roll_back(&mut Buffer([0; 640]), bb(&mut word));
+        assert_eq!(word, 7);
         assert_eq!(by_context(), 14);
         assert_eq!(by_fork(), (14, 42));
     }
