@@ -314,6 +314,7 @@ pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
     use Exposure::*;
     match (g.op(user), position) {
         (Op::Load(_) | Op::Prefetch { .. }, _) => Unobserved,
+        (Op::Cmp(cond), _) if is_relative(g, user) && tests_for_wrap(g, cond, user) => Observed,
         (Op::Cmp(_) | Op::Assume(_), _) if is_relative(g, user) => Unobserved,
         (Op::InRange, _)
             if g.as_const(g.input(user, 1)) == Some(1)
@@ -339,9 +340,22 @@ pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
     }
 }
 
-/// Whether a comparison says nothing of where an object lies: it is with null, or within the object.
+/// Whether a comparison gives no address away: it is with null, or within one object.
 fn is_relative(g: &Graph, comparison: NodeId) -> bool {
     let (a, b) = g.operands(comparison);
     let object = object_of(g, a);
     g.as_const(b) == Some(0) || object != Object::Any && object == object_of(g, b)
+}
+
+/// Whether a relative comparison may yet tell where its object lies, as `p - address == 0` and
+/// `p - address > p` do. That takes an Offset that may wrap, by an amount that may be an address.
+fn tests_for_wrap(g: &Graph, cond: Cond, comparison: NodeId) -> bool {
+    let may_wrap = |address: NodeId| {
+        let chain = std::iter::successors(Some(address), |&n| g.inputs(n).first().copied());
+        chain
+            .take_while(|&n| g.op(n) == Op::Offset)
+            .any(|n| !g.flags(n).has(Flags::IN_BOUNDS) && g.as_const(g.input(n, 1)).is_none())
+    };
+    let (a, b) = g.operands(comparison);
+    (!cond.is_equality() || g.as_const(b).is_some()) && (may_wrap(a) || may_wrap(b))
 }

@@ -70,6 +70,24 @@ fn copy_is_original(original: &[u64; 16]) -> bool {
     ptr::eq(&copy, original)
 }
 
+#[inline(never)]
+fn lies_at(pointer: *const u64, address: usize) -> bool {
+    pointer.wrapping_byte_sub(address).is_null()
+}
+
+#[inline(never)]
+fn lies_below(pointer: *const u64, address: usize) -> bool {
+    pointer.wrapping_byte_sub(address) > pointer
+}
+
+/// Looks for a copy at its source's address, with no cast of the copy's own.
+#[inline(never)]
+fn copies_lie_at(address: usize) -> (bool, bool) {
+    let (a, b) = (DEFAULT, DEFAULT);
+    let is_between = !lies_below(b.as_ptr(), address) && lies_below(b.as_ptr(), address + 1);
+    (lies_at(a.as_ptr(), address), is_between)
+}
+
 /// Whether any two levels of the recursion have their local at one address.
 #[inline(never)]
 fn levels_collide(depth: u32, above: usize) -> bool {
@@ -89,6 +107,7 @@ fn main() {
     let (a, b) = (DEFAULT, DEFAULT);
     let seen = (is_default(&a), ptr::eq(&a, &b), copy_is_original(black_box(&[1; 16])));
     assert_eq!(seen, (false, false, false));
+    assert_eq!(copies_lie_at(black_box(DEFAULT.as_ptr().addr())), (false, false));
     assert!(!levels_collide(black_box(3), 0));
     println!("ok provenance");
 }
