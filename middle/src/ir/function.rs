@@ -315,7 +315,7 @@ pub struct Call {
     /// returns in its place. So all that may follow it is the return of its results.
     pub must_tail: bool,
     /// Like `setjmp`, it may return again later, from within another call. Each value is then what
-    /// it was at the first return, and each slot holds what was last written to it.
+    /// it was at the first return, and `docs/ir.md` says what memory holds.
     pub returns_twice: bool,
     /// The callee is private to its module, where no other function calls or names it.
     pub sole_caller: bool,

@@ -25,9 +25,10 @@ impl Lowering<'_, '_> {
             (Cmp(cond), &[a, b]) => self.compare(cond, a, b)?,
             (Select, &[mask, a, b]) => {
                 let (a, b) = (self.as_integers(a), self.as_integers(b));
-                let difference = self.binary(Xor, a, b);
-                let change = self.binary(And, difference, mask);
-                let result = self.binary(Xor, b, change);
+                // Each arm is masked by itself, so that poison in the one not chosen goes no further.
+                let others = self.not(mask);
+                let (a, b) = (self.binary(And, a, mask), self.binary(And, b, others));
+                let result = self.binary(Or, a, b);
                 self.b.bitcast(result, ty)
             }
             (UMin | UMax | SMin | SMax, &[a, b]) => {
