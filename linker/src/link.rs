@@ -155,6 +155,20 @@ impl<'a> Link<'a> {
         names.filter_map(|name| std::str::from_utf8(name).ok()).collect()
     }
 
+    /// Names whose winning definition is in a native object.
+    pub fn native_definitions(&self) -> Vec<&'a str> {
+        let globals = self.resolver.globals.iter();
+        let native = globals.filter(|global| matches!(global.provider(), Provider::Native(_)));
+        native.filter_map(|global| std::str::from_utf8(global.name).ok()).collect()
+    }
+
+    /// Drops the section in which a native object weakly defines the variable `name`. The compiled
+    /// object must define the name in its place.
+    pub fn displace(&mut self, name: &str) {
+        let claim = self.resolver.globals.get(name.as_bytes()).and_then(|global| global.native);
+        self.resolver.displaced.extend(claim);
+    }
+
     /// Whether a script's `KEEP` may want sections that nothing refers to.
     pub fn has_keep_patterns(&self) -> bool {
         self.resolver.script.patterns.iter().any(|pattern| pattern.keeps)

@@ -138,23 +138,13 @@ fn static_libraries_share_a_program() {
     let main = r#"#[link(name = "a", kind = "static")] unsafe extern "C" { safe fn a() -> usize; }
         fn main() { println!("{}", a()); }"#;
     let project = Project::with_helper(main, helper);
-    project.append("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\n");
-    for name in ["a", "b"] {
-        let manifest = format!(
-            "[package]\nname = '{name}'\nedition = '2024'\n[lib]\ncrate-type = ['staticlib']\n\
-             [dependencies]\nhelper.path = '../helper'\n"
-        );
-        project.write(&format!("{name}/Cargo.toml"), &manifest);
-        let source = format!(
-            "#[unsafe(no_mangle)] extern \"C\" fn {name}() -> usize {{
-                let text = std::panic::catch_unwind(|| helper::next().to_string()).unwrap();
-                print!(\"{{text}} \");
-                println!();
-                text.len()
-            }}"
-        );
-        project.write(&format!("{name}/src/lib.rs"), &source);
-    }
+    let function = r#"() -> usize {
+        let text = std::panic::catch_unwind(|| helper::next().to_string()).unwrap();
+        print!("{text} ");
+        println!();
+        text.len()
+    }"#;
+    add_static_libraries(&project, function);
     project.write(
         "host.c",
         "long a(void), b(void); __attribute__((weak)) int handler(char n) { return 0; }
@@ -179,6 +169,78 @@ fn static_libraries_share_a_program() {
     }
 }
 
+/// Makes `helper` a dependency of the program and of the static libraries `a` and `b`. Each prints
+/// the state that it sees, and the text returned is what a program from cargo prints.
+pub fn with_shared_helper() -> (Project, &'static str) {
+    let helper = r#"use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+        static PRIVATE: AtomicI32 = AtomicI32::new(0);
+        pub static PUBLIC: AtomicI32 = AtomicI32::new(0);
+        #[unsafe(no_mangle)] static NAMED: AtomicI32 = AtomicI32::new(0);
+        thread_local!(static LOCAL: AtomicI32 = AtomicI32::new(0));
+        extern "C" fn prepare() { PRIVATE.fetch_add(10, Relaxed); }
+        #[unsafe(no_mangle)] extern "C" fn prepare_named() { NAMED.fetch_add(20, Relaxed); }
+        macro_rules! constructor { ($item:item) => {
+            #[used]
+            #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+            #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
+            $item
+        } }
+        constructor!(static PREPARE: extern "C" fn() = prepare;);
+        constructor!(#[unsafe(no_mangle)] static PREPARE_NAMED: extern "C" fn() = prepare_named;);
+        pub fn show() {
+            let next = |count: &AtomicI32| count.fetch_add(1, Relaxed);
+            println!("{} {} {} {}", next(&PRIVATE), next(&PUBLIC), next(&NAMED), LOCAL.with(next));
+        }"#;
+    let main = r#"unsafe extern "C" { safe fn a(); safe fn b(); }
+        fn main() { helper::show(); a(); b(); helper::show(); }"#;
+    let project = Project::with_helper(main, helper);
+    // The libraries stand before `helper` on the link line in one profile, and after it in the other.
+    let script = r#"fn main() {
+        println!("cargo:rustc-link-search={}", std::env::var("LIBRARIES").unwrap());
+        let key = if std::env::var("PROFILE").unwrap() == "debug" { "lib=" } else { "arg=-l" };
+        println!("cargo:rustc-link-{key}a\ncargo:rustc-link-{key}b");
+    }"#;
+    project.write("build.rs", script);
+    add_static_libraries(&project, "() { helper::show() }");
+    (project, "10 0 20 0\n11 1 21 1\n12 2 22 2\n13 3 23 3\n")
+}
+
+/// The libraries `a` and `b` depend on `helper`, and each has a `function` of its own name.
+fn add_static_libraries(project: &Project, function: &str) {
+    project.append("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\n");
+    for name in ["a", "b"] {
+        let manifest = format!(
+            "[package]\nname = '{name}'\nedition = '2024'\n[lib]\ncrate-type = ['staticlib']\n\
+             [dependencies]\nhelper.path = '../helper'\n"
+        );
+        project.write(&format!("{name}/Cargo.toml"), &manifest);
+        let source = format!("#[unsafe(no_mangle)] extern \"C\" fn {name}{function}");
+        project.write(&format!("{name}/src/lib.rs"), &source);
+    }
+}
+
+#[test]
+fn a_rust_program_shares_a_crate_with_static_libraries() {
+    let (project, in_all) = with_shared_helper();
+    let run = |profile: &str, folder: &str| {
+        let line = format!("build -p app --profile {profile}");
+        let built = project.brine(&line).env("LIBRARIES", project.built(folder)).succeeds();
+        (built, program(project.built(folder).join("app")).succeeds())
+    };
+    for (profile, folder) in PROFILES {
+        project.brine(&format!("build -p a -p b --profile {profile}")).succeeds().omits("warning");
+        let (built, ran) = run(profile, folder);
+        built.omits("warning");
+        ran.prints(in_all);
+    }
+
+    let listed = r#"std::arch::global_asm!(
+        ".pushsection .init_array", ".balign 8", ".quad prepare_named", ".popsection");"#;
+    project.append("helper/src/lib.rs", listed);
+    run("dev", "debug").0.says("a static library holds another build of crate `helper`");
+    project.brine("build -p a").succeeds().says("crate `helper` lists a constructor in assembly");
+}
+
 const HUGE: &str = r#"use std::hint::black_box;
     const SIZE: usize = 9 << 28;
     static mut FIRST: [u8; SIZE] = [0; SIZE];
@@ -198,7 +260,10 @@ const HUGE: &str = r#"use std::hint::black_box;
 #[test]
 fn the_advised_code_model_reaches_huge_statics() {
     let project = Project::new(HUGE);
-    project.brine("build").fails().says("-Ccode-model=medium");
+    project.brine("build").fails().says("-Ccode-model=medium").omits("glibc");
+    let mut with_static_glibc = project.brine("build");
+    with_static_glibc.env("RUSTFLAGS", "-Ccode-model=medium -Ctarget-feature=+crt-static");
+    with_static_glibc.fails().says("link glibc dynamically");
     let mut runs = vec![
         ("run", "-Ccode-model=medium"),
         ("run --release", "-Ccode-model=large -Crelocation-model=static"),

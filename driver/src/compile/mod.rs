@@ -27,7 +27,7 @@ mod remarks;
 mod roots;
 mod sources;
 
-pub use modules::{Parsed, parse_module};
+pub use modules::{Parsed, crate_name, parse_module};
 pub use roots::{is_mangled, is_runtime_hook};
 
 use crate::Result;

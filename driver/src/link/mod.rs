@@ -22,7 +22,7 @@ use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Error, Result};
-use brine_linker::{Dialect, Link, LinkLine, Toolchain};
+use brine_linker::{Compiled, Dialect, Link, LinkLine, Toolchain};
 use files::MappedFiles;
 use saved::SavedLink;
 use std::collections::BTreeMap;
@@ -44,7 +44,7 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
             Err(_) => Records::new(),
         };
         let job = Job { options: &line.options, records: &records, settings, reporter, cache };
-        let outcome = saving(&args, &toolchain, &files, &job, || finish(resolved?, &job));
+        let outcome = saving(&args, &toolchain, &files, &job, || finish(resolved?, &files, &job));
         let inputs = files.outside(&toolchain.library_dirs);
         outcome.inspect_err(|_| reporter.suspect(&inputs)).map(|()| inputs)
     })
@@ -87,7 +87,7 @@ fn relink(
         }
         let resolved = resolve(&line, &saved.toolchain(), &files, reporter, cache)?;
         let (options, records) = (&line.options, saved.records());
-        finish(resolved, &Job { options, records, settings, reporter, cache })?;
+        finish(resolved, &files, &Job { options, records, settings, reporter, cache })?;
         Ok(options.output.clone())
     })
 }
@@ -126,9 +126,14 @@ fn resolve<'a>(
     Ok(Link::resolve(line, toolchain, files, |file| compile::parse_module(file, cache))?)
 }
 
-fn finish((link, modules): Resolved, job: &Job) -> Result<()> {
-    let compiled = compile::compile(&link, modules, job)?;
+fn finish((mut link, modules): Resolved, files: &MappedFiles, job: &Job) -> Result<()> {
+    let mut compiled = compile::compile(&link, modules, job)?;
     let _stage = job.reporter.stage("link", 0);
+    for part in &mut compiled {
+        if let Compiled::Object(object) = part {
+            static_library::join(object, &mut link, files, job.reporter)?;
+        }
+    }
     if job.options.is_for_macos() {
         macos::write(&link.finish_for_macos(&compiled)?, &job.options.output)?;
     } else {

@@ -29,7 +29,7 @@ pub struct Facts {
     pub nop: [u8; 4],
     pub plt_header_size: u64,
     pub plt_entry_size: u64,
-    /// What to try when data is out of an instruction's reach.
+    /// How to choose a code model in which instructions reach large data.
     pub advice_for_large_data: &'static str,
 }
 

@@ -20,7 +20,7 @@ pub const FACTS: Facts = Facts {
     nop: [NOP; 4],
     plt_header_size: PLT_HEADER_SIZE,
     plt_entry_size: PLT_ENTRY_SIZE,
-    advice_for_large_data: "allocate large arrays at run time, or build with \
+    advice_for_large_data: "build with \
         `-Ccode-model=medium` in rustflags and C with `-mcmodel=medium`",
 };
 

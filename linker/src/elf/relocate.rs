@@ -152,19 +152,33 @@ impl Image<'_> {
         let (why, help) = if !value.is_multiple_of(align) {
             (
                 format!("which is not aligned to {align} bytes"),
-                "align it, or declare it with a narrower type",
+                "align it, or declare it with a narrower type".into(),
             )
         } else if self.program.script.has_sections {
             (
                 format!("but {value:#x} does not fit in the field"),
-                "have the script place the two closer together, and large arrays after all else",
+                "have the script place the two closer together, and large arrays after all else"
+                    .into(),
             )
         } else {
             (
                 format!("but {} does not fit in the field", value as i64),
-                self.program.options.architecture.facts().advice_for_large_data,
+                self.advice_for_large_data(),
             )
         };
         bad_reference(&self.program, at, offset, target, &why).help(help)
+    }
+
+    /// glibc's archive is built for the small code model, and refers to the end of the image.
+    fn advice_for_large_data(&self) -> String {
+        let advice = self.program.options.architecture.facts().advice_for_large_data;
+        let mut members = self.program.objects.iter().map(|object| object.file.member.as_deref());
+        if !members.any(|member| member == Some("libc-start.o")) {
+            return format!("allocate large arrays at run time, or {advice}");
+        }
+        format!(
+            "allocate large arrays at run time, since no code model lets a static glibc reach past \
+             them; or both link glibc dynamically, without `+crt-static` or `-static`, and {advice}"
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! Enters each input's definitions, references and offers in the table of globals.
 
+use super::copies::is_copy;
 use super::table::{Claim, Strength};
 use super::{Origin, Resolver, Unit, duplicate};
 use crate::input::shared::{SharedLibrary, SharedRef, SharedReference};
@@ -153,6 +154,16 @@ impl<'a> Resolver<'a> {
             global.restrict(symbol.visibility);
             let strength = if symbol.weak { Strength::Weak } else { Strength::Strong };
             let claim = Claim { file: index, symbol: 0, strength, order, is_excluded };
+            if let Some(old) = global.native.as_mut().filter(|old| claim.clashes(**old))
+                && is_copy(
+                    &self.objects[old.file as usize],
+                    old.symbol,
+                    &self.bitcode[index as usize].0,
+                )
+            {
+                old.strength = Strength::Weak;
+                self.displaced.push(*old);
+            }
             let rival = match (global.bitcode, global.native) {
                 // `.symver f, f@@V` defines both.
                 (Some(old), _) if old.file == index && global.versioned_name.is_some() => None,
@@ -221,6 +232,12 @@ impl<'a> Resolver<'a> {
             let mut claim = Claim { file, symbol: index, strength, order, is_excluded };
             if let Some(old) = global.bitcode.filter(|_| origin == Origin::Compiled) {
                 (claim.order, claim.is_excluded) = (old.order, old.is_excluded);
+            }
+            if let Some(old) = global.bitcode.filter(|&old| claim.clashes(old))
+                && is_copy(&object, index, &self.bitcode[old.file as usize].0)
+            {
+                claim.strength = Strength::Weak;
+                self.displaced.push(claim);
             }
             let rival = match (global.native, global.bitcode) {
                 (Some(old), _) if old.file == file && global.versioned_name.is_some() => None,

@@ -11,6 +11,7 @@
 
 mod assign;
 mod bind;
+mod copies;
 mod enter;
 mod exports;
 mod library_references;
@@ -37,7 +38,7 @@ use exports::ExportRules;
 use preload::Preloaded;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use table::Globals;
+use table::{Claim, Globals};
 
 pub struct Resolver<'a> {
     pub options: &'a Options,
@@ -55,6 +56,8 @@ pub struct Resolver<'a> {
     archives: FxHashMap<u32, Archive<'a>>,
     extracted: FxHashSet<Rank>,
     comdats: FxHashSet<&'a [u8]>,
+    /// Definitions in objects of which the compiled object will have another copy.
+    pub displaced: Vec<Claim>,
     /// A stack of globals that are newly wanted, and may need a member.
     pending: Vec<u32>,
     /// Whether an offer stands even if a later shared library defines the name.
@@ -128,6 +131,7 @@ impl<'a> Resolver<'a> {
             archives: FxHashMap::default(),
             extracted: FxHashSet::default(),
             comdats: FxHashSet::default(),
+            displaced: Vec::new(),
             pending: Vec::new(),
             prefers_archives: options.is_for_macos(),
             first_bitcode: None,
@@ -171,6 +175,7 @@ impl<'a> Resolver<'a> {
 
     /// Enters the objects that replace the bitcode files, and loads what more they need.
     pub fn add_compiled(&mut self, objects: Vec<InputObject<'a>>) -> Result<()> {
+        self.drop_displaced();
         // Calls that code generation adds would have stood before any library on the line.
         self.prefers_archives = true;
         for (mut object, position) in objects.into_iter().zip(0..) {

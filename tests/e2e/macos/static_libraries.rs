@@ -33,3 +33,26 @@ fn a_static_library_works_with_either_linker() {
         assert_eq!(lines.contains("library.rs"), profile == "dev");
     }
 }
+
+#[test]
+fn static_libraries_share_a_crate_with_constructors() {
+    let (project, in_all) = crate::symbols::with_shared_helper();
+    let sdk = write_sdk(&project);
+    let host = "unsafe extern \"C\" { safe fn a(); safe fn b(); } fn main() { a(); b(); a(); b() }";
+    project.write("host.rs", host);
+    let profiles = [("dev", "debug"), ("release", "release")];
+    for (mac, (profile, folder)) in Mac::all().into_iter().zip(profiles) {
+        let built = mac.built(&project, folder);
+        mac.brine(&project, &format!("build -p a -p b --profile {profile}")).succeeds();
+        for linker in [linker(&project), "rust-lld".into()] {
+            let line = format!("--edition=2024 host.rs -la -lb --target {}", mac.target());
+            let mut rustc = project.command("rustc", &line);
+            rustc.arg(format!("-Clinker={}", linker.display())).arg("-L").arg(&built);
+            rustc.env("SDKROOT", &sdk).succeeds().omits("warning");
+            mac.run(&project.path("host")).succeeds().prints(in_all);
+        }
+        let mut build = mac.brine(&project, &format!("build -p app --profile {profile}"));
+        build.env("LIBRARIES", &built).succeeds().omits("warning");
+        mac.run(&built.join("app")).succeeds().prints(in_all);
+    }
+}

@@ -4,8 +4,12 @@
 //! any later link. Its native members, the standard library's among them, stay as they are.
 
 mod archive;
+mod constructors;
+mod joining;
 mod relocatable;
 mod sharing;
+
+pub use joining::join;
 
 use super::files::MappedFiles;
 use super::{Records, output, prepared, resolve, saving};
@@ -52,21 +56,23 @@ pub fn finish(
         let job = Job { options: &line.options, records: &records, settings, reporter, cache };
         let compile = || compile::compile(&link, modules, &job);
         let is_for_macos = line.options.is_for_macos();
-        let write_object = |part| match part {
-            Compiled::Object(mut object) => {
-                let groups = sharing::share(&mut object, link.bitcode_files(), is_for_macos);
-                match is_for_macos {
-                    true => {
-                        Ok(write_macho_object(&object, line.options.architecture, model.bytes)?)
-                    }
-                    false => relocatable::write(&object, &groups, model.bytes),
+        let mut objects = Vec::new();
+        for part in saving(&args, &toolchain, &files, &job, compile)? {
+            let mut object = match part {
+                Compiled::Object(object) => object,
+                Compiled::Elf { bytes, .. } => {
+                    objects.push(bytes);
+                    continue;
                 }
+            };
+            let shared = sharing::share(&mut object, link.bitcode_files(), is_for_macos, reporter);
+            for object in [object].iter().chain(&shared.constructors) {
+                objects.push(match is_for_macos {
+                    true => write_macho_object(object, line.options.architecture, model.bytes)?,
+                    false => relocatable::write(object, &shared.groups, model.bytes)?,
+                });
             }
-            Compiled::Elf { bytes, .. } => Ok(bytes),
-        };
-        let objects =
-            saving(&args, &toolchain, &files, &job, compile)?.into_iter().map(write_object);
-        let objects = objects.collect::<Result<Vec<_>>>()?;
+        }
 
         let _stage = reporter.stage("link", 0);
         let compiled = objects.iter().zip(0..).map(|(bytes, number)| Member {

@@ -9,15 +9,23 @@
 //! - A private static gets a hidden name that includes a digest of its crate, so that only the very
 //!   same crate shares it.
 //! - In ELF, each definition is a COMDAT group. A repeated constructor is then dropped, and a
-//!   `#[no_mangle]` function can stay strong. Mach-O has no groups, so a dependency's are weak.
+//!   `#[no_mangle]` function can stay strong. Mach-O has no groups, so a dependency's are weak, and
+//!   [`super::constructors`] keeps constructors from repeating.
 
+use super::constructors::{entry_name, lists_constructors, move_out, reference};
 use crate::cache::Digest;
 use crate::compile::{is_mangled, is_runtime_hook};
+use crate::report::Reporter;
 use brine_linker::{
-    Binding, InputFile, Object, Place, Section, SectionKind, Symbol, SymbolKind, Visibility,
+    Binding, Contents, InputFile, Object, Part, Place, Section, SectionKind, Symbol, SymbolKind,
+    Visibility,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+
+/// Every library defines this name, by which a later link knows that it has one.
+pub const MARKER: &str = "__brine_static_library";
 
 /// Part of a name that only the module with the default allocator defines.
 const SHIM_MARK: &str = "__rust_no_alloc_shim_is_unstable";
@@ -28,20 +36,41 @@ pub struct Group {
     pub sections: std::ops::Range<u32>,
 }
 
+/// What goes into the archive with the main object.
+pub struct Shared<'a> {
+    pub groups: Vec<Group>,
+    /// On macOS, an object for each crate that has constructors.
+    pub constructors: Vec<Object<'a>>,
+}
+
 /// `files` are the bitcode that `object` was made from, in an archive for each crate, with the
 /// library's own crate first.
-pub fn share(object: &mut Object, files: &[InputFile], is_for_macos: bool) -> Vec<Group> {
+pub fn share<'a>(
+    object: &mut Object<'a>,
+    files: &[InputFile],
+    is_for_macos: bool,
+    reporter: &Reporter,
+) -> Shared<'a> {
     let homes: Vec<_> = object.symbols.iter().map(|symbol| home(object, symbol, files)).collect();
     let shim = object.symbols.iter().zip(&homes).find_map(|(symbol, home)| {
         home.filter(|_| symbol.name.contains(SHIM_MARK)).map(|(_, file)| file)
     });
-    let mut digests = crate_digests(files, shim);
+    let digests = crate_digests(files, shim);
+    let statics = object.symbols.iter().zip(&homes).filter(|(symbol, _)| is_static(symbol));
+    let statics = statics.filter_map(|(symbol, &home)| Some((symbol, home?)));
+    let constructors: Vec<_> = statics
+        .filter(|&(_, (section, _))| lists_constructors(&object.sections[section as usize]))
+        .map(|(symbol, (section, file))| {
+            let digest = digests[files[file].path.as_path()];
+            (section, digest, entry_name(&symbol.name, digest))
+        })
+        .collect();
+    warn_of_assembly(object, files, constructors.iter().map(|it| it.0).collect(), reporter);
+    let mut members = BTreeMap::<u64, Object>::new();
     if is_for_macos {
-        // Both copies of a constructor will run, so each needs statics of its own.
-        for &(section, file) in homes.iter().flatten() {
-            if object.sections[section as usize].name.contains("__mod_") {
-                digests.remove(files[file].path.as_path());
-            }
+        let library_digest = digests.values().fold(0, |sum, &it| u64::wrapping_add(sum, it));
+        for (section, digest, entry) in constructors {
+            move_out(object, section, entry, library_digest, members.entry(digest).or_default());
         }
     }
 
@@ -50,9 +79,9 @@ pub fn share(object: &mut Object, files: &[InputFile], is_for_macos: bool) -> Ve
         let Some((section, position)) = home else { continue };
         let file = &files[position];
         if symbol.binding == Binding::Local {
-            let is_data = matches!(symbol.kind, SymbolKind::Data | SymbolKind::ThreadLocal);
             let digest = digests.get(file.path.as_path());
-            let Some(digest) = digest.filter(|_| is_data && is_mangled(&symbol.name)) else {
+            let Some(digest) = digest.filter(|_| is_static(symbol) && is_mangled(&symbol.name))
+            else {
                 continue;
             };
             symbol.name = format!("{}.{digest:016x}", symbol.name).into();
@@ -65,7 +94,7 @@ pub fn share(object: &mut Object, files: &[InputFile], is_for_macos: bool) -> Ve
             symbol.binding = Binding::Weak;
             symbol.name.to_string()
         } else {
-            // Two crates that define one name must still clash.
+            // Two crates that define one name must still clash. The linker reads this form too.
             let member = file.member.as_deref().unwrap_or_default();
             format!("{}.{}", symbol.name, member.split(['-', '.']).next().unwrap_or_default())
         };
@@ -86,25 +115,82 @@ pub fn share(object: &mut Object, files: &[InputFile], is_for_macos: bool) -> Ve
             groups.push(group);
         }
     }
-    groups
+    add_marker(object);
+    Shared { groups, constructors: members.into_values().collect() }
+}
+
+/// Whether it is a variable that Rust defines, or that assembly offers to other objects.
+pub fn is_static(symbol: &Symbol) -> bool {
+    matches!(symbol.kind, SymbolKind::Data | SymbolKind::ThreadLocal)
+        && (symbol.binding != Binding::Local || is_mangled(&symbol.name))
+}
+
+/// The name that rustc gave a shared static, and the digest of its crate.
+pub fn split_digest(shared: &str) -> Option<(&str, u64)> {
+    let (name, digest) = shared.rsplit_once('.').filter(|(_, digest)| digest.len() == 16)?;
+    Some((name, u64::from_str_radix(digest, 16).ok()?))
 }
 
 /// The section of a named definition, and the position of its bitcode among `files`.
-fn home(object: &Object, symbol: &Symbol, files: &[InputFile]) -> Option<(u32, usize)> {
+pub fn home(object: &Object, symbol: &Symbol, files: &[InputFile]) -> Option<(u32, usize)> {
     let Place::Section { section, .. } = symbol.place else { return None };
-    let before = object.parts.partition_point(|part| part.first_section <= section);
-    let file = object.parts[..before].last()?.bitcode_file;
+    let file = part_of(object, section)?.bitcode_file;
     (!symbol.name.is_empty() && file < files.len()).then_some((section, file))
+}
+
+fn part_of<'o>(object: &'o Object, section: u32) -> Option<&'o Part> {
+    object.parts[..object.parts.partition_point(|part| part.first_section <= section)].last()
+}
+
+/// The digest of a crate's modules, in any order.
+pub fn digest_of<'b>(modules: impl Iterator<Item = &'b [u8]>) -> u64 {
+    modules.map(|bytes| Digest::of_bytes(bytes) as u64).fold(0, u64::wrapping_add)
 }
 
 /// The allocator's module is left out, since a crate has it only where it is the library.
 fn crate_digests<'f>(files: &'f [InputFile], shim: Option<usize>) -> FxHashMap<&'f Path, u64> {
-    let mut digests = FxHashMap::<_, u64>::default();
-    for (_, file) in files.iter().enumerate().filter(|&(position, _)| Some(position) != shim) {
-        let sum = digests.entry(file.path.as_path()).or_default();
-        *sum = sum.wrapping_add(Digest::of_bytes(file.bytes) as u64);
+    let files: Vec<_> = files.iter().enumerate().collect();
+    let crates = files.chunk_by(|a, b| a.1.path == b.1.path).map(|modules| {
+        let own = modules.iter().filter(|&&(position, _)| Some(position) != shim);
+        (modules[0].1.path.as_path(), digest_of(own.map(|(_, file)| file.bytes)))
+    });
+    crates.collect()
+}
+
+/// A constructor that is not among the sections of `statics` has no name to be shared by.
+fn warn_of_assembly(
+    object: &Object,
+    files: &[InputFile],
+    statics: FxHashSet<u32>,
+    reporter: &Reporter,
+) {
+    let sections = object.sections.iter().zip(0..);
+    let nameless =
+        sections.filter(|(it, index)| lists_constructors(it) && !statics.contains(index));
+    let parts = nameless.filter_map(|(_, index)| part_of(object, index));
+    let dependencies = parts
+        .filter(|part| files.get(part.bitcode_file).is_some_and(|it| it.path != files[0].path));
+    for name in BTreeSet::from_iter(dependencies.map(|part| &part.name)) {
+        reporter.warn(format!(
+            "{name} lists a constructor in assembly, which will run again if the program or \
+             another static library holds that crate too\n  \
+             help: list it in a `#[used]` static with `#[link_section]`"
+        ));
     }
-    digests
+}
+
+fn add_marker(object: &mut Object) {
+    let place = Place::Section { section: object.sections.len() as u32, offset: 0 };
+    let (binding, visibility) = (Binding::Weak, Visibility::Hidden);
+    object.symbols.push(Symbol { place, binding, visibility, ..reference(MARKER.into()) });
+    object.sections.push(Section {
+        name: format!(".rodata.{MARKER}").into(),
+        kind: SectionKind::ReadOnly,
+        align: 1,
+        contents: Contents::Bytes(vec![0].into()),
+        retain: false,
+        relocations: Vec::new(),
+    });
 }
 
 /// Whether a section holds the jump tables and constants of `function`.

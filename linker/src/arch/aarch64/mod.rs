@@ -25,7 +25,7 @@ pub const FACTS: Facts = Facts {
     nop: NOP.to_le_bytes(),
     plt_header_size: 32,
     plt_entry_size: 16,
-    advice_for_large_data: "allocate large arrays at run time, or build with \
+    advice_for_large_data: "build with \
         `-Ccode-model=large` in rustflags and C with `-mcmodel=large`",
 };
 
