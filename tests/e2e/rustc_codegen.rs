@@ -38,11 +38,10 @@ fn an_error_offers_the_way_out_and_it_works() {
     let project = Project::new(
         r#"fn main() {
             if std::env::args().count() > 1 {
-                unsafe { std::arch::asm!("twice") }
+                unsafe { std::arch::asm!(".cfi_signal_frame") }
             }
             println!("built");
-        }
-        std::arch::global_asm!(".macro twice", "nop", "nop", ".endm");"#,
+        }"#,
     );
     project.brine("run").fails().says("`app`").says("rustc-codegen").omits("--crate-name");
     project.append("Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['app']\n");
