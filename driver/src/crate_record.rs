@@ -19,6 +19,9 @@ pub struct CrateRecord {
     /// The phases that rustc's options switch off. Links that were saved earlier name none.
     #[serde(default)]
     pub disabled_phases: Vec<String>,
+    /// Whether `-Clink-dead-code` is on. Links that were saved earlier do not say.
+    #[serde(default)]
+    pub keeps_dead_code: bool,
     /// Where rustc ran, which is what the paths in assembly text are relative to. Links that were
     /// saved earlier name none.
     #[serde(default)]

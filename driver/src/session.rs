@@ -38,6 +38,8 @@ pub struct Session {
     /// The rustflags that cargo withholds from build scripts and proc macros only because brine
     /// passed `--target`.
     pub host_flags: Vec<String>,
+    /// The rustdocflags that it withholds from a proc macro's doctests for the same reason.
+    pub host_doc_flags: Vec<String>,
     pub added_incremental: Option<AddedIncremental>,
     /// The crates that the user leaves to rustc, with `_` for each `-`.
     pub rustc_codegen: Vec<String>,

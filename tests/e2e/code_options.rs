@@ -212,3 +212,10 @@ fn each_version_of_dwarf_is_written_in_its_own_forms() {
             .says(&format!("DWARF {version}"));
     }
 }
+
+#[test]
+fn dead_code_is_linked_when_that_is_asked_for() {
+    let project = Project::new("#[allow(dead_code)] fn never_called() {} fn main() {}");
+    project.brine("build").env("RUSTFLAGS", "-Clink-dead-code").succeeds();
+    command("nm").arg(project.built("debug/app")).succeeds().says("never_called");
+}

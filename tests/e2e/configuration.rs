@@ -220,3 +220,27 @@ fn a_profile_that_asks_for_llvms_work_still_builds() {
     project.brine("run --release").succeeds().prints("2\n").says("`split-debuginfo` has no effect");
     assert!(is_linked_by_brine(&project.built("release/app")));
 }
+
+#[test]
+fn flags_choose_a_proc_macros_dependencies_and_reach_its_doctests() {
+    let helper = r#"#![allow(unexpected_cfgs)]
+        //! ```
+        //! assert!(cfg!(in_docs));
+        //! ```
+        #[cfg(marked)] use extra as _;
+        const _: () = assert!(cfg!(marked) == (env!("SEEN").len() == "true".len()));"#;
+    let script = r#"fn main() {
+        println!("cargo::rustc-env=SEEN={}", std::env::var("CARGO_CFG_MARKED").is_ok());
+    }"#;
+    let project = Project::with_helper(HELLO, helper);
+    project.append("Cargo.toml", "[workspace]\n");
+    let tables = "[lib]\nproc-macro = true\n[target.'cfg(marked)'.dependencies]\n";
+    project.append("helper/Cargo.toml", &format!("{tables}extra.path = '../extra'\n"));
+    project.write("helper/build.rs", script);
+    project.write("extra/Cargo.toml", "[package]\nname = 'extra'\nedition = '2024'\n");
+    project.write("extra/src/lib.rs", "");
+    project.brine("build -p helper").succeeds();
+    let flags = "[build]\nrustflags = '--cfg marked'\nrustdocflags = '--cfg in_docs'\n";
+    project.write(".cargo/config.toml", flags);
+    project.brine("test --doc -p helper").succeeds().says("1 passed");
+}

@@ -46,11 +46,18 @@ fn clean_spares_a_folder_that_only_has_brines_name() {
     project.append("Cargo.toml", "[profile.brine]\ninherits = 'dev'\n");
     project.write("mine/brine/notes.txt", "kept");
     project.brine("build --target-dir mine").succeeds();
+    project.write("named/brine/release/notes.txt", "kept");
+    project.brine("build --target-dir named").succeeds();
+    project.cargo("build --target-dir shared/brine").succeeds();
+    project.brine("clean -p app --target-dir fresh").succeeds();
+    project.brine("clean --target-dir fresh").succeeds();
     project.cargo("build --profile brine").succeeds();
     project.cargo("build --config build.build-dir='out/brine'").succeeds();
     let before = files(&project);
     for (line, reason) in [
         ("clean --target-dir mine", "did not make"),
+        ("clean --target-dir named", "did not make"),
+        ("clean --target-dir shared", "did not make"),
         ("clean", "a profile called `brine`"),
         ("clean --target-dir out --config build.build-dir='out/brine'", "is not brine's"),
     ] {
@@ -63,8 +70,12 @@ fn clean_spares_a_folder_that_only_has_brines_name() {
 fn a_program_that_llvm_compiled_is_not_passed_off_as_brines() {
     let project = Project::new(HELLO);
     // Build scripts hand their own variables on to the crate in this way.
-    let script = r#"fn main() { println!("cargo::rustc-env=CARGO_CFG_TARGET_ARCH=x86_64"); }"#;
+    let script = r#"fn main() {
+        println!("cargo::rustc-env=CARGO_CFG_TARGET_ARCH=x86_64");
+        println!("cargo::rustc-env=CARGO_CRATE_NAME=other");
+    }"#;
     project.write("build.rs", script);
+    project.write(".cargo/config.toml", "build.rustflags = ['--print=link-args=line.txt']");
     project.cargo(&format!("build --target-dir target/brine --target {TARGET}")).succeeds();
     project.brine("run").succeeds().prints("hello\n");
     assert!(is_linked_by_brine(&project.built("debug/app")));

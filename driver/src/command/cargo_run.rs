@@ -93,7 +93,7 @@ impl Cargo {
             }
         }
         let executable = own_executable()?;
-        let tools = folders.install_tools(executable)?;
+        let tools = folders.install_tools(executable, &config.host_flags)?;
         let mut display = Display::new(config.quiet, config.allows_bars);
         let rustc_codegen = workspace.rustc_codegen()?;
         for name in workspace.unknown(&rustc_codegen, &config.sources) {
@@ -113,6 +113,7 @@ impl Cargo {
             user_wrapper: config.wrapper.clone(),
             user_rustdoc: config.rustdoc.clone(),
             host_flags: config.host_flags.clone(),
+            host_doc_flags: config.host_doc_flags.clone(),
             added_incremental: profiles.added_incremental(args),
             c_libraries,
             rustc_codegen,

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::cargo_run::{cargo_command, discover, supervise};
-use super::folders::{Folders, has_cache_tag};
+use super::folders::{Folders, has_own_tag};
 use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -15,6 +15,10 @@ pub fn run(args: &Args) -> Result<ExitStatus> {
     let plain_build = plain_build.filter(|_| folders.sets_build_dir).unwrap_or(&plain_target);
     for folder in [&folders.target, &folders.build] {
         check_is_brines_alone(folder, [&plain_target, plain_build, workspace.root()])?;
+    }
+    // To clean a part, cargo would create the folders, and give them its own tag.
+    if args.has(&["-r", "--release", "--profile", "-p", "--package", "--workspace"]) {
+        folders.create()?;
     }
 
     // Asked for a whole profile, cargo cleans only the host's folder, whatever the target.
@@ -44,7 +48,7 @@ fn check_is_brines_alone(folder: &Path, others: [&Path; 3]) -> Result<()> {
         None if folder.join(".cargo-lock").exists() || folder.join("incremental").exists() => {
             "plain cargo keeps the output of a profile called `brine` there".into()
         }
-        None if !has_cache_tag(folder) => "it holds files that brine did not make".into(),
+        None if !has_own_tag(folder) => "it holds files that brine did not make".into(),
         None => return Ok(()),
     };
     Err(Error::io("clean", folder, reason)

@@ -7,6 +7,7 @@ use crate::paths::normal;
 use crate::role::Role;
 use crate::target::SUPPORTED;
 use crate::{Error, Result};
+use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 /// Marks a folder as derived data (<https://bford.info/cachedir/>). Cargo writes it only into
 /// folders that it creates itself, and looks for it before cleaning.
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+/// Brine's own folders have the bare signature. Cargo adds a comment, as does this tag for its folder.
+const PARENTS_TAG_COMMENT: &str = "# This folder holds the output of builds.\n";
 const CACHE_TAG_FILE: &str = "CACHEDIR.TAG";
 
 const TOOLS: &str = ".tools";
@@ -55,13 +58,19 @@ impl Folders {
             .join("brine")
     }
 
-    /// Links `executable` under the name of each role, and returns the folder of those links.
-    /// Its path is the same from build to build, since cargo and build scripts remember it.
-    pub fn install_tools(&self, executable: &Path) -> Result<PathBuf> {
+    pub fn create(&self) -> Result<()> {
         for folder in [&self.target, &self.build] {
             create_tagged(folder).map_err(|cause| Error::io("create", folder, cause))?;
         }
-        let tools = self.target.join(TOOLS).join(digest(executable));
+        Ok(())
+    }
+
+    /// Links `executable` under the name of each role, and returns the folder of those links.
+    /// Its path is the same from build to build, since cargo and build scripts remember it.
+    /// It changes with `host_flags`, because cargo keeps rustc's answers by the wrapper's path.
+    pub fn install_tools(&self, executable: &Path, host_flags: &[String]) -> Result<PathBuf> {
+        self.create()?;
+        let tools = self.target.join(TOOLS).join(digest((executable, host_flags)));
         std::fs::create_dir_all(&tools).map_err(|cause| Error::io("create", &tools, cause))?;
         for link in Role::ALL.map(|role| tools.join(role.program_name())) {
             // A copy of the target folder, such as a restored CI cache, may hold a file instead.
@@ -80,23 +89,28 @@ impl Folders {
 
 /// The tag is what lets `clean` remove a folder, so one that holds a stranger's files gets none.
 fn create_tagged(folder: &Path) -> std::io::Result<()> {
-    let tag = |folder: &Path| std::fs::write(folder.join(CACHE_TAG_FILE), CACHE_TAG);
-    if has_cache_tag(folder) {
+    if has_own_tag(folder) {
         return Ok(());
     }
     let new_parent = folder.parent().filter(|parent| !parent.exists());
     std::fs::create_dir_all(folder)?;
-    new_parent.map_or(Ok(()), tag)?;
-    let mut names = folder.read_dir()?.flatten().map(|entry| entry.file_name());
-    if names.all(|name| OWN_NAMES.iter().chain(SUPPORTED).any(|own| name == *own)) {
-        tag(folder)?;
+    if let Some(parent) = new_parent {
+        std::fs::write(parent.join(CACHE_TAG_FILE), [CACHE_TAG, PARENTS_TAG_COMMENT].concat())?;
+    }
+    let names: Vec<_> = folder.read_dir()?.flatten().map(|entry| entry.file_name()).collect();
+    let is_in = |list: &[&str], name: &OsString| list.iter().any(|listed| name == listed);
+    // Anyone may call a folder `release` or `tmp`, so those names alone prove nothing.
+    let is_copy = names.iter().all(|name| is_in(OWN_NAMES, name) || is_in(SUPPORTED, name))
+        && names.iter().any(|name| name == TOOLS || is_in(SUPPORTED, name));
+    if names.is_empty() || is_copy {
+        std::fs::write(folder.join(CACHE_TAG_FILE), CACHE_TAG)?;
     }
     Ok(())
 }
 
-pub fn has_cache_tag(folder: &Path) -> bool {
-    let text = std::fs::read_to_string(folder.join(CACHE_TAG_FILE));
-    text.is_ok_and(|text| text.starts_with(CACHE_TAG.trim_end()))
+/// Cargo and other tools tag their folders too, but not with the bare signature.
+pub fn has_own_tag(folder: &Path) -> bool {
+    std::fs::read_to_string(folder.join(CACHE_TAG_FILE)).is_ok_and(|text| text == CACHE_TAG)
 }
 
 /// A short name for a value, the same in every run of one executable.

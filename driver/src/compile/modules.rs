@@ -86,6 +86,8 @@ pub struct Crate {
     pub opt_level: OptLevel,
     /// Whether its code gets line tables.
     pub has_lines: bool,
+    /// Whether it is compiled whole, even where nothing refers to it.
+    pub keeps_dead_code: bool,
     /// Where rustc ran.
     pub folder: Option<PathBuf>,
 }
@@ -103,6 +105,7 @@ pub fn crates(files: &[InputFile], job: &Job) -> (Vec<Crate>, Vec<usize>) {
         of_files.extend(group.iter().map(|_| crates.len()));
         crates.push(Crate {
             name: record.name,
+            keeps_dead_code: record.keeps_dead_code,
             folder: record.folder.map(PathBuf::from),
             opt_level: opt_level(record.opt_level),
             has_lines: record.debuginfo > DebugInfo::None
@@ -126,6 +129,7 @@ fn assumed_record(path: &Path, job: &Job) -> CrateRecord {
         opt_level: level.unwrap_or(crate_record::OptLevel::O0),
         debuginfo: DebugInfo::Full,
         disabled_phases: Vec::new(),
+        keeps_dead_code: false,
         folder: None,
     }
 }

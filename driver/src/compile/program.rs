@@ -86,7 +86,13 @@ impl<'a> Program<'a> {
     pub fn new(link: &Link<'a>, modules: Vec<Parsed<'a>>, job: &Job) -> Result<Self> {
         let (mut crates, owners) = modules::crates(link.bitcode_files(), job);
         let has_lines = crates.iter().any(|owner| owner.has_lines);
-        crates.push(Crate { name: "std".into(), opt_level: OptLevel::O3, has_lines, folder: None });
+        crates.push(Crate {
+            name: "std".into(),
+            opt_level: OptLevel::O3,
+            has_lines,
+            keeps_dead_code: false,
+            folder: None,
+        });
         // Each module's triple was checked as it was parsed. Without a module no back end runs.
         let target =
             modules.first().and_then(|(module, _)| crate::target::backend(module.triple()));

@@ -1,6 +1,7 @@
 //! What must exist whether or not the bitcode refers to it.
 
 use super::body::Bodies;
+use super::modules::is_definition;
 use super::object::possible_section_names;
 use super::observe::Watch;
 use super::program::{Export, Program};
@@ -29,8 +30,13 @@ pub fn find<'a>(program: &mut Program<'a>, link: &Link<'a>) -> Vec<SymbolId> {
                 && !global.linkage.is_local()
                 && possible_section_names(global).any(|name| link.keeps(index, &name))
         };
-        let is_root =
-            |global: &Global| global.is_used || global.section.is_some() || script_keeps(global);
+        let keeps_all = program.crates[unit.owner].keeps_dead_code;
+        let is_root = |global: &Global| {
+            global.is_used
+                || global.section.is_some()
+                || script_keeps(global)
+                || (keeps_all && is_definition(global))
+        };
         let globals = unit.module.globals().iter().zip(&unit.symbols);
         let kept = globals.filter(|(g, _)| is_root(g) && !g.is_intrinsic());
         roots.extend(kept.map(|(_, &id)| id).filter(|&id| !program.symbol(id).is_external));

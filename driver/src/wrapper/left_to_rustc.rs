@@ -82,8 +82,7 @@ pub fn arguments(args: &[OsString], unit: &RustcArgs, session: &Session) -> Resu
         Some(added) if added.covers(&package) => without_incremental(args, unit, session)?,
         _ => args.to_vec(),
     };
-    let is_on = |key| unit.codegen(key).is_some_and(|v| !["n", "no", "off", "false"].contains(&v));
-    if is_on("lto") || is_on("linker-plugin-lto") {
+    if unit.is_on("lto") || unit.is_on("linker-plugin-lto") {
         args.extend(WITHOUT_LTO.iter().map(OsString::from));
     }
     args.push("-Csplit-debuginfo=off".into());

@@ -39,7 +39,7 @@ pub const DOCTEST: &str = "(doctest)";
 const VERSION_LINE: &str = "code generator: brine\n";
 
 /// Runs `args`, which are a compiler and its arguments, through the user's own wrapper if any.
-pub fn rustc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus> {
+pub fn rustc(mut args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus> {
     if args.is_empty() {
         return Err(Error::new("the wrapper was given no compiler"));
     }
@@ -49,6 +49,12 @@ pub fn rustc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus
         return Ok(status);
     }
     let unit = RustcArgs::read(&args)?;
+    // The answer chooses the dependencies of the host's crates, and their scripts' `CARGO_CFG_*`.
+    if let Some(session) = &session
+        && let Some(at) = ownership::place_of_flags_in_host_query(&args, &unit)
+    {
+        args.splice(at..at, session.host_flags.iter().map(OsString::from));
+    }
     let Some(session) = session.as_ref().filter(|session| ownership::is_ours(&unit, session))
     else {
         return Err(replace_process(&mut compiler(&args, session.as_ref())));
@@ -93,12 +99,15 @@ pub fn rustdoc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStat
     command.args(&args);
     let unit = RustcArgs::read(&args)?;
     if let Some(session) = &session
-        && unit.target().is_some()
         && unit.is_test
         && ownership::uses_our_crates(&unit, session)
     {
-        options::check(&unit)?;
-        hand_over(ask_for_bitcode(&mut command, &unit), &unit, DOCTEST, session);
+        if unit.target().is_some() {
+            options::check(&unit)?;
+            hand_over(ask_for_bitcode(&mut command, &unit), &unit, DOCTEST, session);
+        } else {
+            command.args(&session.host_doc_flags);
+        }
     }
     Err(replace_process(&mut command))
 }
@@ -134,6 +143,7 @@ fn hand_over(
         opt_level: unit.opt_level(),
         debuginfo: unit.debuginfo(),
         disabled_phases: options::disabled_phases(unit),
+        keeps_dead_code: unit.is_on("link-dead-code"),
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
     };
     record.pass_to(command);

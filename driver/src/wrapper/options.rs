@@ -62,12 +62,11 @@ const IN_BITCODE: &str = "
 /// These arrive as arguments of the linker, which honours or refuses them.
 const ON_LINK_LINE: &str = "
     debuginfo-compression default-linker-libraries export-executable-symbols link-arg link-args
-    link-dead-code link-directives link-native-libraries link-self-contained linker-features
-    linker-flavor osx-rpath-install-name pre-link-arg pre-link-args prefer-dynamic relro-level rpath
-    strip";
+    link-directives link-native-libraries link-self-contained linker-features linker-flavor
+    osx-rpath-install-name pre-link-arg pre-link-args prefer-dynamic relro-level rpath strip";
 
 /// These go into the crate's record. No phase vectorises anything but loops.
-const BY_BRINE: &str = "debuginfo no-vectorize-loops no-vectorize-slp opt-level";
+const BY_BRINE: &str = "debuginfo link-dead-code no-vectorize-loops no-vectorize-slp opt-level";
 
 const HARMLESS: &[&str] = &[
     // They divide the work between rustc, LLVM and the linker, and brine takes the last two parts.
@@ -78,8 +77,6 @@ const HARMLESS: &[&str] = &[
     // They change the size or the place of debug information, and not what a debugger shows.
     "no-generate-arange-section split-debuginfo split-dwarf-inlining split-dwarf-kind
      split-dwarf-out-dir src-hash-algorithm",
-    // It changes only the text of `--emit asm`.
-    "verbose-asm",
     // They are for other targets.
     "dlltool emscripten-wasm-eh reg-struct-return regparm small-data-threshold soft-float
      wasi-exec-model wasm-c-abi",
@@ -87,7 +84,7 @@ const HARMLESS: &[&str] = &[
     "autodiff-post-passes external-clangrt remark-dir sanitizer-cfi-canonical-jump-tables
      sanitizer-cfi-diag sanitizer-cfi-generalize-pointers sanitizer-cfi-normalize-integers
      sanitizer-cfi-recover sanitizer-dataflow-abilist sanitizer-kcfi-arity
-     sanitizer-memory-track-origins sanitizer-recover",
+     sanitizer-memory-track-origins sanitizer-recover verbose-asm",
 ];
 
 /// Of `-Cllvm-args`, those that act on rustc's own instrumentation for coverage, or on `--emit asm`.
@@ -110,6 +107,12 @@ enum Verdict {
 /// Refuses the first option that would otherwise do nothing without a word.
 pub fn check(unit: &RustcArgs) -> Result<()> {
     const ADVICE: &str = "take it out of the rustflags, or make this build with plain cargo";
+    if let Some(kind) = ["asm", "obj"].into_iter().find(|kind| unit.emits(kind)) {
+        let problem = format!("brine cannot honour `--emit={kind}`, {NEEDS_LLVM}");
+        return Err(
+            Error::new(problem).help(format!("{ADVICE}; brine's own `--emit asm` shows its code"))
+        );
+    }
     for (flag, name) in unit.keys() {
         let problem = match verdict(flag, &name, unit) {
             Verdict::Accepted => continue,
@@ -236,6 +239,7 @@ mod tests {
             ("-Zfunction-sections=yes -Zfunction-sections=off", "-Zfunction-sections"),
             ("-Zno-unique-section-names", "-Zno-unique-section-names"),
             ("-Zemit-stack-sizes", "-Zemit-stack-sizes"),
+            ("--emit=link,asm=out.s", "--emit=asm"),
             ("-Ztls-model=initial-exec --crate-type rlib,cdylib", "-Ztls-model"),
             ("-Ztrap-unreachable --target aarch64-unknown-none", "-Ztrap-unreachable"),
         ] {

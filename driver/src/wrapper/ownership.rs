@@ -34,8 +34,9 @@ pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
     // A build script may also share the folder, to build something for another machine.
     let is_for_other_target = std::env::var_os(BUILD_SCRIPT_VAR).is_some()
         && unit.target().is_some_and(|target| !session.c_libraries.contains_key(target));
-    let is_from_cargo =
-        std::env::var(CRATE_VAR).is_ok_and(|name| Some(&*name) == unit.crate_name());
+    // A build script can give the variable another value, but cargo always passes `-Cmetadata`.
+    let is_from_cargo = std::env::var(CRATE_VAR)
+        .is_ok_and(|name| Some(&*name) == unit.crate_name() || unit.codegen("metadata").is_some());
     is_from_cargo && unit.emits_link() && !is_nested && !is_for_other_target
 }
 
@@ -48,4 +49,10 @@ pub fn uses_our_crates(unit: &RustcArgs, session: &Session) -> bool {
 /// Whether this build's own cargo asks which compiler it has.
 pub fn is_version_query(args: &[OsString]) -> bool {
     args.last().is_some_and(|arg| arg == "-vV") && std::env::var_os(PACKAGE_VAR).is_none()
+}
+
+/// If this build's own cargo asks about the host's `cfg`, where it would put the host's rustflags.
+pub fn place_of_flags_in_host_query(args: &[OsString], unit: &RustcArgs) -> Option<usize> {
+    let at = args.iter().position(|arg| arg == "--print=file-names")?;
+    (unit.target().is_none() && std::env::var_os(PACKAGE_VAR).is_none()).then_some(at + 1)
 }

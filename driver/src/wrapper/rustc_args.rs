@@ -96,6 +96,11 @@ impl RustcArgs {
         self.keyed("-C", key)
     }
 
+    /// Whether a `-C` option is given, and not switched off.
+    pub fn is_on(&self, key: &str) -> bool {
+        self.codegen(key).is_some_and(|value| !["n", "no", "off", "false"].contains(&value))
+    }
+
     pub fn crate_name(&self) -> Option<&str> {
         self.values("--crate-name").last()
     }
@@ -131,8 +136,12 @@ impl RustcArgs {
 
     /// Whether this run generates code, unlike a version query, `--print` or a check.
     pub fn emits_link(&self) -> bool {
-        self.values("--print").all(|what| what == "link-args" || what == "native-static-libs")
-            && self.list("--emit").any(|kind| kind == "link" || kind.starts_with("link="))
+        self.values("--print").all(|what| matches!(kind(what), "link-args" | "native-static-libs"))
+            && self.emits("link")
+    }
+
+    pub fn emits(&self, wanted: &str) -> bool {
+        self.list("--emit").any(|what| kind(what) == wanted)
     }
 
     /// The path of one of this crate's outputs, as cargo has rustc name them.
@@ -183,6 +192,11 @@ fn is_rlib(crate_type: &str) -> bool {
     matches!(crate_type, "lib" | "rlib")
 }
 
+/// What a `--print` or `--emit` asks for, without the file that it may name.
+fn kind(request: &str) -> &str {
+    request.split_once('=').map_or(request, |(kind, _)| kind)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -219,6 +233,7 @@ mod tests {
     fn only_a_run_that_generates_code_emits_link() {
         assert!(parse("--emit=dep-info,metadata,link").emits_link());
         assert!(parse("--emit link --print link-args").emits_link());
+        assert!(parse("--emit link --print=native-static-libs=libs.txt").emits_link());
         assert!(!parse("--emit=dep-info,metadata").emits_link());
         assert!(!parse("- --crate-name ___ --print=file-names --emit=link").emits_link());
         assert!(!parse("-vV").emits_link());

@@ -29,6 +29,8 @@ pub struct UserConfig {
     pub is_universal: bool,
     /// The rustflags that plain cargo would give to build scripts and proc macros.
     pub host_flags: Vec<String>,
+    /// The rustdocflags that it would give to a proc macro's doctests.
+    pub host_doc_flags: Vec<String>,
     /// Whether cargo builds the standard library from source.
     pub builds_std: bool,
     pub quiet: bool,
@@ -68,6 +70,7 @@ impl UserConfig {
             rustc,
             host,
             host_flags: if shares_flags { targets[0].rustflags.clone() } else { Vec::new() },
+            host_doc_flags: if shares_flags { targets[0].rustdocflags.clone() } else { Vec::new() },
             targets,
             target_is_implied,
             is_universal,

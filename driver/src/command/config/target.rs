@@ -12,6 +12,7 @@ use std::process::Command;
 pub struct TargetConfig {
     pub triple: String,
     pub rustflags: Vec<String>,
+    pub rustdocflags: Vec<String>,
     pub linker: Option<PathBuf>,
     /// The runner's program.
     pub runner: Option<PathBuf>,
@@ -29,12 +30,12 @@ impl TargetConfig {
         let conditions: Vec<_> = conditions.collect();
         // The flags decide which conditions hold, and those add flags. Cargo goes round twice, and
         // then keeps the flags that it has.
-        let (mut tables, mut flags) = (vec![triple], rustflags(&[triple], sources));
+        let (mut tables, mut flags) = (vec![triple], find_flags("rustflags", &[triple], sources));
         for is_last in [false, true].into_iter().filter(|_| !conditions.is_empty()) {
             let cfg = cfg(rustc, triple, &flags, &args.cwd);
             tables.truncate(1);
             tables.extend(conditions.iter().filter(|key| CfgExpr::matches_key(key, &cfg)));
-            let new_flags = rustflags(&tables, sources);
+            let new_flags = find_flags("rustflags", &tables, sources);
             if is_last || new_flags == flags {
                 break;
             }
@@ -43,6 +44,7 @@ impl TargetConfig {
         Ok(Self {
             triple: triple.to_owned(),
             rustflags: flags,
+            rustdocflags: find_flags("rustdocflags", &tables, sources),
             linker: tables.iter().find_map(|name| sources.program(&["target", name, "linker"])),
             runner: (tables.iter())
                 .find_map(|name| sources.program_of_command(&["target", name, "runner"])),
@@ -51,17 +53,18 @@ impl TargetConfig {
 }
 
 /// The first of cargo's four places that has any. `tables` are those under `target` that apply.
-fn rustflags(tables: &[&str], sources: &Sources) -> Vec<String> {
-    if let Ok(text) = std::env::var("CARGO_ENCODED_RUSTFLAGS") {
+fn find_flags(key: &str, tables: &[&str], sources: &Sources) -> Vec<String> {
+    let variable = key.to_uppercase();
+    if let Ok(text) = std::env::var(format!("CARGO_ENCODED_{variable}")) {
         return text.split('\x1f').filter(|_| !text.is_empty()).map(str::to_owned).collect();
     }
-    if let Ok(text) = std::env::var("RUSTFLAGS") {
+    if let Ok(text) = std::env::var(variable) {
         let words = text.split(' ').map(str::trim);
         return words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
     }
-    let flags = tables.iter().flat_map(|name| sources.words(&["target", name, "rustflags"]));
+    let flags = tables.iter().flat_map(|name| sources.words(&["target", name, key]));
     let flags: Vec<_> = flags.collect();
-    if flags.is_empty() { sources.words(&["build", "rustflags"]) } else { flags }
+    if flags.is_empty() { sources.words(&["build", key]) } else { flags }
 }
 
 /// Whatever keeps rustc from answering, cargo will report.
