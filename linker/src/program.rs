@@ -5,6 +5,7 @@ use crate::input::{
     Family, InputObject, InputSection, InputSymbol, SectionRef, State, SymbolPlace, SymbolRef,
     Target,
 };
+use crate::script::expression::Expression;
 use crate::script::{PatternId, Script};
 use crate::{Binding, InputFile, Options, Visibility};
 use object::elf;
@@ -50,6 +51,13 @@ pub struct ScriptSymbols<'a> {
     pub defined_after: FxHashMap<&'a str, usize>,
 }
 
+impl ScriptSymbols<'_> {
+    /// Whether the inputs define `name`, or one of this many first assignments does.
+    pub fn is_defined(&self, name: &str, assignments: usize) -> bool {
+        self.defined_after.get(name).is_some_and(|&after| after <= assignments)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Export {
     pub symbol: SymbolRef,
@@ -72,6 +80,9 @@ pub enum Reach {
 
 /// Within an image of this size, a signed 32-bit distance reaches everything, tables included.
 const NEAR_LIMIT: u64 = 0x7000_0000;
+
+/// In an image beyond that size, zeroed sections above this size go after all else.
+pub const BIG_ZEROS: u64 = 1 << 16;
 
 impl<'a> Program<'a> {
     pub fn new(
@@ -175,8 +186,8 @@ impl<'a> Program<'a> {
         let symbol = self.symbol(at);
         match symbol.place {
             SymbolPlace::Section(_) | SymbolPlace::Boundary | SymbolPlace::Common => Reach::Image,
-            SymbolPlace::Assigned { moves: true } => Reach::Image,
-            SymbolPlace::Assigned { moves: false } => Reach::Absolute,
+            SymbolPlace::Assigned { moves: Some(true) | None } => Reach::Image,
+            SymbolPlace::Assigned { moves: Some(false) } => Reach::Absolute,
             SymbolPlace::Imported => Reach::Loader,
             SymbolPlace::Undefined
                 if symbol.visibility == Visibility::Default && self.looks_up_undefined() =>
@@ -187,6 +198,26 @@ impl<'a> Program<'a> {
                 Reach::Absolute
             }
         }
+    }
+
+    /// Whether a script's expression gives an address that moves with the image, unless only the
+    /// layout can tell.
+    pub fn moves(&self, expression: &Expression<'a>) -> Option<bool> {
+        let is_defined = |name: &str, before| Some(self.script_symbols.is_defined(name, before));
+        expression.moves(&|name| self.symbol_moves(name), &|it| it.early_value(&is_defined))
+    }
+
+    /// The same for a symbol that a script reads.
+    pub fn symbol_moves(&self, name: &str) -> Option<bool> {
+        let Some(&at) = self.script_symbols.read.get(name) else { return Some(false) };
+        (!self.is_undecided(at)).then(|| self.reach_of_definition(at) == Reach::Image)
+    }
+
+    /// Whether the layout decides if the symbol is an address or a plain number. Relocations are
+    /// planned for an address, in forms that can be left without effect.
+    #[inline]
+    pub fn is_undecided(&self, at: SymbolRef) -> bool {
+        self.symbol(at).place == SymbolPlace::Assigned { moves: None }
     }
 
     /// The indices of all objects, in link order.
@@ -224,9 +255,8 @@ impl<'a> Program<'a> {
     /// Keeps small variables within reach of precompiled code. AArch64 has no sections for large
     /// data, so compilers leave this to the linker.
     fn move_big_zeros_last(&mut self) {
-        const BIG: u64 = 1 << 16;
         let sections = self.objects.iter_mut().flat_map(|object| &mut object.sections);
-        for section in sections.filter(|it| it.family == Family::Zeros && it.size > BIG) {
+        for section in sections.filter(|it| it.family == Family::Zeros && it.size > BIG_ZEROS) {
             section.family = Family::LargeZeros;
         }
     }

@@ -143,7 +143,7 @@ impl DynamicSection {
         let flags = when(options.bind_now, elf::DF_BIND_NOW)
             | when(options.loader_flags & elf::DF_1_ORIGIN != 0, elf::DF_ORIGIN)
             | when(options.is_shared() && options.symbolic == Symbolic::All, elf::DF_SYMBOLIC)
-            | when(indirection.needs.writes_text, elf::DF_TEXTREL)
+            | when(options.text_relocations, elf::DF_TEXTREL)
             | when(options.is_shared() && indirection.uses_static_tls(), elf::DF_STATIC_TLS);
         let more_flags = options.loader_flags
             | when(options.bind_now, elf::DF_1_NOW)
@@ -153,7 +153,7 @@ impl DynamicSection {
                 self.number(tag, bits);
             }
         }
-        if indirection.needs.writes_text {
+        if options.text_relocations {
             self.number(elf::DT_TEXTREL, 0_u64);
         }
         if !options.is_shared() {

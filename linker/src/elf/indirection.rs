@@ -85,10 +85,10 @@ impl Indirection {
         plt.sort_by_key(|&symbol| program.reach(symbol) != Reach::Loader);
         let plt_indices = plt.iter().copied().zip(0..).collect();
 
-        let in_got = || got.iter().filter_map(|word| word.relocation);
-        let relocation_count = in_got().count() + needs.words.len() + copies.len();
-        let relative_count = in_got().filter(|&kind| kind == LoaderRelocation::Relative).count()
-            + needs.words.iter().filter(|word| program.reach(word.symbol) == Reach::Image).count();
+        let in_got = got.iter().filter_map(|word| word.relocation);
+        let relocation_count = in_got.count() + needs.words.len() + copies.len();
+        let relative_count = got.iter().filter(|word| word.is_surely_relative(program)).count()
+            + needs.words.iter().filter(|word| surely_moves(program, word.symbol)).count();
         Self { got, got_indices, plt, plt_indices, copies, needs, relocation_count, relative_count }
     }
 
@@ -96,11 +96,13 @@ impl Indirection {
     /// and those of the global offset table, as indices.
     pub fn take_relative(
         &mut self,
+        program: &Program<'_>,
         can_pack: impl Fn(&LoaderWord) -> bool,
     ) -> (Vec<LoaderWord>, Vec<usize>) {
         let words: Vec<_> = self.needs.words.extract_if(.., |word| can_pack(word)).collect();
         let in_got = self.got.iter_mut().enumerate().filter_map(|(index, word)| {
-            word.relocation.take_if(|kind| *kind == LoaderRelocation::Relative).map(|_| index)
+            let is_packed = word.is_surely_relative(program);
+            word.relocation.take_if(|_| is_packed).map(|_| index)
         });
         let in_got: Vec<_> = in_got.collect();
         self.relocation_count -= words.len() + in_got.len();
@@ -115,6 +117,17 @@ impl Indirection {
     /// Whether a library takes room in the threads' static storage.
     pub fn uses_static_tls(&self) -> bool {
         self.got.iter().any(|word| matches!(word.content, Content::ThreadOffset))
+    }
+}
+
+/// Whether the loader adds the image's base to the symbol's address, whatever the layout.
+pub fn surely_moves(program: &Program<'_>, symbol: SymbolRef) -> bool {
+    program.reach(symbol) == Reach::Image && !program.is_undecided(symbol)
+}
+
+impl GotWord {
+    fn is_surely_relative(&self, program: &Program<'_>) -> bool {
+        self.relocation == Some(LoaderRelocation::Relative) && surely_moves(program, self.symbol)
     }
 }
 
@@ -218,11 +231,13 @@ impl Image<'_> {
     /// Relative relocations come first, for the loader's fast loop.
     pub(super) fn write_relocations(&self, out: &mut [u8]) {
         let indirection = &self.indirection;
-        let in_sections = indirection.needs.words.iter().map(|word| self.section_rela(word));
+        let in_sections =
+            indirection.needs.words.iter().map(|word| (word.symbol, self.section_rela(word)));
         let addresses = (self.layout.table_address(Table::Got)..).step_by(8);
         let in_got = indirection.got.iter().zip(addresses).filter_map(|(word, address)| {
             let symbol = word.is_import.then_some(word.symbol);
-            Some(Rela { address, kind: word.relocation?, symbol, addend: self.got_value(word) })
+            let addend = self.got_value(word);
+            Some((word.symbol, Rela { address, kind: word.relocation?, symbol, addend }))
         });
         let copies = indirection.copies.iter().map(|&symbol| Rela {
             address: self.address(symbol, 0),
@@ -231,10 +246,18 @@ impl Image<'_> {
             addend: 0,
         });
         let (mut relative, mut others) = out.split_at_mut(24 * indirection.relative_count);
-        for rela in in_sections.chain(in_got).chain(copies) {
+        for (target, rela) in in_sections.chain(in_got) {
             let is_relative = rela.kind == LoaderRelocation::Relative;
-            self.put_rela(if is_relative { &mut relative } else { &mut others }, &rela);
+            if is_relative && surely_moves(&self.program, target) {
+                self.put_rela(&mut relative, &rela);
+            } else if is_relative && self.placement(target, 0).section == object::elf::SHN_ABS {
+                // The layout has chosen a number, which the word holds already. Type 0 does nothing.
+                others.bytes(&[0; 24]);
+            } else {
+                self.put_rela(&mut others, &rela);
+            }
         }
+        copies.for_each(|rela| self.put_rela(&mut others, &rela));
     }
 
     fn section_rela(&self, word: &LoaderWord) -> Rela {

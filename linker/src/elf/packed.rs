@@ -8,10 +8,10 @@
 //! layout settles; room that is left over holds empty bitmaps.
 
 use super::Image;
-use super::indirection::Indirection;
+use super::indirection::{Indirection, surely_moves};
 use super::tables::Table;
 use crate::input::SectionRef;
-use crate::program::{Program, Reach};
+use crate::program::Program;
 use crate::put::Put;
 
 #[derive(Default)]
@@ -32,9 +32,9 @@ impl PackedRelocations {
         }
         // Only even addresses can be packed, and `SUBALIGN` overrules a section's own alignment.
         let keeps_alignment = program.script.rules().all(|rule| rule.input_align.is_none());
-        let (words, in_got) = indirection.take_relative(|word| {
+        let (words, in_got) = indirection.take_relative(program, |word| {
             keeps_alignment
-                && program.reach(word.symbol) == Reach::Image
+                && surely_moves(program, word.symbol)
                 && program.section(word.section).align >= 2
                 && word.offset.is_multiple_of(2)
         });

@@ -35,8 +35,6 @@ pub struct Needs {
     /// Sorted, without repeats.
     pub symbols: Vec<(SymbolRef, Need)>,
     pub words: Vec<LoaderWord>,
-    /// Whether some of `words` are in read-only sections.
-    pub writes_text: bool,
     /// Whether some call goes to an address that need not be in any section.
     pub calls_by_number: bool,
 }
@@ -70,7 +68,7 @@ pub fn for_each_reference(
         let reach = program.reach(target);
         let is_undefined =
             reach != Reach::Image && program.symbol(target).place == SymbolPlace::Undefined;
-        let may_relax = may_relax && !program.is_far(target);
+        let may_relax = may_relax && !program.is_far(target) && !program.is_undecided(target);
         let site = Site { bytes, is_code, reach, is_undefined, in_executable, may_relax };
         let plan = (program.options.architecture.plan(relocation, site))
             .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
@@ -99,7 +97,6 @@ pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
         let scanner = scanner?;
         needs.symbols.extend(scanner.symbols);
         needs.words.extend(scanner.words);
-        needs.writes_text |= scanner.writes_text;
         needs.calls_by_number |= scanner.calls_by_number;
         undefined.extend(scanner.undefined);
     }
@@ -118,7 +115,6 @@ pub fn scan(program: &Program<'_>, may_relax: bool) -> Result<Needs> {
 struct Scanner {
     symbols: FxHashSet<(SymbolRef, Need)>,
     words: Vec<LoaderWord>,
-    writes_text: bool,
     calls_by_number: bool,
     /// The first reference to each.
     undefined: FxHashMap<SymbolRef, (SectionRef, u64)>,
@@ -235,7 +231,6 @@ impl Scanner {
         let is_writable = program.section(at).has(elf::SHF_WRITE);
         let is_word = is_absolute && plan.field == Field::Word;
         if is_word && (is_writable || (moves && program.options.text_relocations)) {
-            self.writes_text |= !is_writable;
             let (offset, addend) = (plan.offset, plan.addend);
             self.words.push(LoaderWord { section: at, offset, symbol: target, addend });
             return Ok(());

@@ -115,7 +115,9 @@ fn is_listed(symbol: &InputSymbol<'_>, options: &Options) -> bool {
 }
 
 fn is_local(symbol: &InputSymbol<'_>) -> bool {
-    symbol.binding == Binding::Local || symbol.visibility == Visibility::Hidden
+    symbol.binding == Binding::Local
+        || symbol.visibility == Visibility::Hidden
+        || symbol.is_localised
 }
 
 impl SymbolEntry {

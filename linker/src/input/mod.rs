@@ -111,6 +111,8 @@ pub struct InputSymbol<'a> {
     pub is_unique: bool,
     /// Whether it is defined here, and yet the loader may bind references to another definition.
     pub is_preemptible: bool,
+    /// Whether a version script or `--exclude-libs` has made it local to the image.
+    pub is_localised: bool,
     pub target: Target,
 }
 
@@ -127,9 +129,10 @@ pub enum SymbolPlace {
     Imported,
     /// An address that only the layout knows, such as `__start_NAME`.
     Boundary,
-    /// A value that a script computes: an address that moves with the image, or a number.
+    /// A value that a script computes: an address that moves with the image, or a number. With
+    /// `None`, the layout decides which.
     Assigned {
-        moves: bool,
+        moves: Option<bool>,
     },
 }
 
@@ -277,6 +280,7 @@ impl InputSymbol<'_> {
         has_version: false,
         is_unique: false,
         is_preemptible: false,
+        is_localised: false,
         target: Target::Itself,
     };
 

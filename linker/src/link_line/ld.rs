@@ -42,6 +42,7 @@ pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Res
             // A library or a folder can have any name, such as `=/lib` or that of a long option.
             parser.valued(letter, &mut || Ok(rest), files)?;
         } else if !(parser.flag(long)? || parser.valued(name, &mut value, files)?) {
+            parser.note_check(long);
             match (inert::find(long), body.split_at_checked(1)) {
                 (Some(Inert::Whole), _) => {}
                 (Some(Inert::WithValue), _) => _ = value()?,
@@ -54,7 +55,13 @@ pub(super) fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Res
             }
         }
     }
-    let Parser { mut options, inputs, emulation, .. } = parser;
+    let Parser { mut options, inputs, emulation, checks, .. } = parser;
+    if let Some(check) = checks.first().filter(|_| options.fatal_warnings && !options.no_warnings) {
+        return Err(Error::new(format!(
+            "brine does not give the warnings of `{check}`, so `--fatal-warnings` cannot act on them"
+        ))
+        .help("remove either option"));
+    }
     if options.emit_relocations && options.strip == Strip::All {
         return Err(Error::new("`--emit-relocs` needs the symbols that `--strip-all` removes")
             .help("set `strip = \"debuginfo\"` or `false` in the profile"));
@@ -90,11 +97,29 @@ struct Parser {
     saved_modes: Vec<InputMode>,
     /// The rules for undefined symbols, as they were before `--warn-unresolved-symbols`.
     reporting: (Option<bool>, Option<bool>),
+    /// The options in force that ask for one of lld's warnings, which brine does not give.
+    checks: Vec<String>,
 }
 
 impl Parser {
     fn input(&mut self, name: InputName) {
         self.inputs.push(Input { name, mode: self.mode });
+    }
+
+    fn set_check(&mut self, option: String, is_on: bool) {
+        self.checks.retain(|known| *known != option);
+        self.checks.extend(is_on.then_some(option));
+    }
+
+    /// lld ignores the `--warn-*` options that only GNU ld has.
+    fn note_check(&mut self, option: &str) {
+        let name = option.strip_prefix("no-").unwrap_or(option);
+        if matches!(
+            name,
+            "warn-backrefs" | "warn-common" | "warn-ifunc-textrel" | "warn-symbol-ordering"
+        ) {
+            self.set_check(format!("--{name}"), name == option);
+        }
     }
 
     /// Applies an option that takes no value, and says whether `name` is one.
@@ -121,7 +146,7 @@ impl Parser {
             "no-gc-sections" => options.collect_garbage = false,
             "relax" => options.no_relax = false,
             "no-relax" => options.no_relax = true,
-            "strip-debug" | "S" => options.strip = options.strip.max(Strip::Debug),
+            "strip-debug" | "S" => options.strip = Strip::Debug,
             "strip-all" | "s" => options.strip = Strip::All,
             "discard-all" | "x" => options.locals = Locals::None,
             "discard-locals" | "X" => options.locals = Locals::Named,
@@ -146,9 +171,11 @@ impl Parser {
                 self.reporting = (options.allow_undefined, options.allow_undefined_in_libraries);
                 options.allow_undefined = Some(true);
                 options.allow_undefined_in_libraries = Some(true);
+                self.set_check("--warn-unresolved-symbols".into(), true);
             }
             "error-unresolved-symbols" => {
                 (options.allow_undefined, options.allow_undefined_in_libraries) = self.reporting;
+                self.set_check("--warn-unresolved-symbols".into(), false);
             }
             "allow-multiple-definition" => options.allow_duplicates = true,
             "no-allow-multiple-definition" => options.allow_duplicates = false,
@@ -366,7 +393,9 @@ impl Parser {
             ("nostart-stop-gc", "") => options.collect_bounded = false,
             ("keep-text-section-prefix", "") => options.keep_text_prefixes = true,
             ("nokeep-text-section-prefix", "") => options.keep_text_prefixes = false,
-            _ if inert::is_keyword(keyword) => {}
+            (name, level) if inert::is_keyword(keyword) => {
+                self.set_check(format!("-z {name}=warning"), level == "warning");
+            }
             _ => return Err(unknown_option(&format!("-z {keyword}"))),
         }
         Ok(())

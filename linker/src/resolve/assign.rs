@@ -5,7 +5,7 @@
 
 use super::{Provider, Resolver};
 use crate::input::{InputSymbol, SymbolPlace, SymbolRef, Target};
-use crate::program::{Program, Reach};
+use crate::program::Program;
 use crate::script::When;
 use crate::script::expression::Expression;
 use crate::{Binding, Visibility};
@@ -131,7 +131,7 @@ impl<'a> Resolver<'a> {
             Some(at) if program.is_defined_here(at) => (at.object, *program.symbol(at)),
             Some(at) => return at,
             None => {
-                let place = SymbolPlace::Assigned { moves: false };
+                let place = SymbolPlace::Assigned { moves: Some(false) };
                 (program.own_object(), InputSymbol { place, ..InputSymbol::ZERO })
             }
         };
@@ -149,21 +149,21 @@ impl<'a> Resolver<'a> {
     }
 
     /// Relocations are planned before any value is known, so this goes by the expressions' form.
+    /// A symbol's last assignment decides. Rounds repeat, since one may read what comes later.
     fn find_moving_symbols(&self, program: &mut Program<'a>) {
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
+        let mut previous = Vec::new();
+        for _ in 0..=self.script.assignments.len() {
+            let mut round = Vec::new();
             for (index, assignment) in self.script.assignments.iter().enumerate() {
                 let Some(at) = program.script_symbols.assigned[index] else { continue };
-                let moves = |name: &str| {
-                    let read = program.script_symbols.read.get(name);
-                    read.is_some_and(|&at| program.reach(at) == Reach::Image)
-                };
-                if program.reach(at) != Reach::Image && assignment.value.moves(&moves) {
-                    program.objects[at.object as usize].symbols[at.index as usize].place =
-                        SymbolPlace::Assigned { moves: true };
-                    changed = true;
-                }
+                let moves = program.moves(&assignment.value);
+                program.symbol_mut(at).place = SymbolPlace::Assigned { moves };
+                round.push(moves);
             }
+            if round == previous {
+                break;
+            }
+            previous = round;
         }
     }
 }

@@ -84,15 +84,25 @@ impl<'a> Resolver<'a> {
     }
 
     fn find_exports(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) -> Result<()> {
-        if !program.is_dynamic() {
-            return Ok(());
-        }
         for (global, winner) in self.globals.iter().zip(winners) {
             let Some(at) = *winner else { continue };
-            let Scope::Global(version) = self.exports.scope(global) else { continue };
             let symbol = program.symbol(at);
-            let is_here = program.is_defined_here(at) || symbol.place == SymbolPlace::Boundary;
-            if !is_here || symbol.visibility == Visibility::Hidden {
+            let is_boundary = symbol.place == SymbolPlace::Boundary;
+            if !(program.is_defined_here(at) || is_boundary)
+                || symbol.visibility == Visibility::Hidden
+            {
+                continue;
+            }
+            let scope = match is_boundary.then(|| Boundary::named(global.name)).flatten() {
+                // lld defines these after it has applied the version script.
+                Some(Boundary::Start(_) | Boundary::End(_)) => Scope::Global(None),
+                _ => self.exports.scope_in_script(global),
+            };
+            let Scope::Global(version) = scope else {
+                program.symbol_mut(at).is_localised = true;
+                continue;
+            };
+            if !(program.is_dynamic() && self.exports.is_candidate(global)) {
                 continue;
             }
             let name = global.version();
@@ -108,6 +118,11 @@ impl<'a> Resolver<'a> {
                 && self.exports.is_preemptible(global, is_function, is_weak);
             let is_default = name.is_none_or(|name| name.is_default);
             program.exports.push(Export { symbol: at, version, is_default });
+        }
+        // A symbol may have two names, of which only one is local.
+        for index in 0..program.exports.len() {
+            let at = program.exports[index].symbol;
+            program.symbol_mut(at).is_localised = false;
         }
         Ok(())
     }

@@ -51,15 +51,19 @@ impl<'a> ExportRules<'a> {
 
     /// Whether a definition of `global` is exported, and under what version.
     pub fn scope(&self, global: &Global<'_>) -> Scope {
-        let is_candidate = global.visibility != Visibility::Hidden
+        if self.is_candidate(global) { self.scope_in_script(global) } else { Scope::Local }
+    }
+
+    /// Whether it is exported, unless the version script or `--exclude-libs` hides it.
+    pub fn is_candidate(&self, global: &Global<'_>) -> bool {
+        global.visibility != Visibility::Hidden
             && (self.options.is_shared()
                 || self.options.export_all
                 || global.known_to_libraries
-                || self.is_listed(global));
-        if is_candidate { self.scope_in_script(global) } else { Scope::Local }
+                || self.is_listed(global))
     }
 
-    /// The same, as far as the version script and `--exclude-libs` decide it.
+    /// [`Self::scope`], as far as the version script and `--exclude-libs` decide it.
     pub fn scope_in_script(&self, global: &Global<'_>) -> Scope {
         match global.version() {
             _ if !global.is_assigned && global.claim().is_some_and(|claim| claim.is_excluded) => {

@@ -64,6 +64,9 @@ pub enum Binary {
     Max,
 }
 
+/// Answers an [`Expression::Defined`], if that can be done yet.
+type IsDefined<'f> = &'f dyn Fn(&str, usize) -> Option<bool>;
+
 impl Expression<'_> {
     pub fn binary(operator: Binary, left: Self, right: Self) -> Self {
         Self::Binary(operator, Box::new([left, right]))
@@ -71,11 +74,21 @@ impl Expression<'_> {
 
     /// The value, if it depends on nothing.
     pub fn as_constant(&self) -> Option<u64> {
+        self.early_value(&|_, _| None)
+    }
+
+    /// The value, if it depends on nothing but what `is_defined` says of each `DEFINED`.
+    pub fn early_value(&self, is_defined: IsDefined<'_>) -> Option<u64> {
         match self {
             Self::Number(number) => Some(*number),
-            Self::Unary(operator, operand) => Some(operator.apply(operand.as_constant()?)),
+            Self::Defined(name, assignments) => is_defined(name, *assignments).map(u64::from),
+            Self::Unary(operator, operand) => {
+                Some(operator.apply(operand.early_value(is_defined)?))
+            }
             Self::Binary(operator, operands) => {
-                operator.apply(operands[0].as_constant()?, operands[1].as_constant()?)
+                let left = operands[0].early_value(is_defined)?;
+                let whole = || operator.apply(left, operands[1].early_value(is_defined)?);
+                operator.decided_by(left).or_else(whole)
             }
             _ => None,
         }
@@ -92,18 +105,34 @@ impl Expression<'_> {
     }
 
     /// Whether the value is an address in the image, which moves if that is loaded elsewhere.
-    pub fn moves(&self, symbol_moves: &dyn Fn(&str) -> bool) -> bool {
+    /// `None` if that depends on a symbol or a condition for which the callbacks have no answer.
+    pub fn moves(
+        &self,
+        symbol_moves: &dyn Fn(&str) -> Option<bool>,
+        value_of: &dyn Fn(&Self) -> Option<u64>,
+    ) -> Option<bool> {
         use Binary::*;
-        let moves = |operand: &Self| operand.moves(symbol_moves);
+        let moves = |operand: &Self| operand.moves(symbol_moves, value_of);
+        let either = |a: Option<bool>, b| {
+            if a == Some(true) || b == Some(true) { Some(true) } else { a.and(b) }
+        };
+        let not = |a: Option<bool>| a.map(|a| !a);
         match self {
-            Self::Dot | Self::Assert(..) | Self::Section(SectionProperty::Address, _) => true,
+            Self::Dot | Self::Assert(..) | Self::Section(SectionProperty::Address, _) => Some(true),
             Self::Symbol(name) => symbol_moves(name),
-            Self::Binary(Subtract, operands) => moves(&operands[0]) && !moves(&operands[1]),
-            Self::Binary(Add | And | Or | Xor | Align | Min | Max, operands) => {
-                operands.iter().any(moves)
+            Self::Binary(Subtract, operands) => {
+                not(either(not(moves(&operands[0])), moves(&operands[1])))
             }
-            Self::Choice(parts) => parts[1..].iter().any(moves),
-            _ => false,
+            // As in lld, `MIN` and `MAX` give plain numbers.
+            Self::Binary(Add | And | Or | Xor | Align, operands) => {
+                either(moves(&operands[0]), moves(&operands[1]))
+            }
+            Self::Choice(parts) => match value_of(&parts[0]) {
+                Some(0) => moves(&parts[2]),
+                Some(_) => moves(&parts[1]),
+                None => moves(&parts[1]).filter(|&first| moves(&parts[2]) == Some(first)),
+            },
+            _ => Some(false),
         }
     }
 }

@@ -82,7 +82,12 @@ impl<'a> VersionScript<'a> {
         let mut in_extern = false;
         loop {
             if let Some(name) = tokens.quoted() {
-                self.add_name(name, rule);
+                // As in lld, quotes turn wildcards off only within `extern`.
+                if in_extern {
+                    self.add_name(name, rule)
+                } else {
+                    self.add_rule(name, rule)
+                }
                 continue;
             }
             match tokens.bare_word(MARKS) {
@@ -177,11 +182,10 @@ mod tests {
     #[test]
     fn the_most_specific_rule_wins() {
         let mut script = VersionScript::default();
-        let text =
-            "/* c */ V1 {\r\n global: a*z; x[0-3]?; \"q*\"; local: *; abz; } ; V2 { b; } V1;";
+        let text = "/* c */ V1 {\r\n global: a*z; x[0-3]?; \"r*\"; extern \"C\" { \"q*\"; }; local: *; abz; } ; V2 { b; } V1;";
         script.add_script("map".as_ref(), text).unwrap();
         let scope = |name: &str| script.scope(name.as_bytes()).unwrap();
-        for name in ["az", "azaz", "x3y", "q*"] {
+        for name in ["az", "azaz", "x3y", "q*", "rr"] {
             assert_eq!(scope(name), Scope::Global(Some(0)), "{name}");
         }
         for name in ["abz", "aza", "x4y", "x3", "qq"] {

@@ -163,6 +163,15 @@ fn ordered_and_retained_symbols() {
     assert_eq!(agreed(options, names)[..5], ["t three", "T main", "t one", "T two", "d text"]);
     let exports = |image: &str| sandbox.run(&format!("nm -Dj --defined-only {image}"));
     assert_eq!(agreed(options, exports), "main\ntwo\n");
+
+    sandbox.compile("list.s", "", ".section list,\"aw\"\n.quad __start_list, __stop_list");
+    sandbox.write("versions", r#"{ global: "tw*"; main; local: *; };"#);
+    for kind in ["-no-pie", "-shared"] {
+        let options = &format!("%/list.o -Wl,--version-script=%/versions {kind}");
+        link_both(&sandbox, options);
+        assert_eq!(agreed(options, names)[..4], ["t one", "T two", "t three", "T main"]);
+    }
+    assert_eq!(agreed("versions", exports), "__start_list\n__stop_list\nmain\ntwo\n");
 }
 
 #[test]
@@ -184,6 +193,12 @@ fn reports_and_notes() {
     let [shown, _] = link_both(&sandbox, "-Wl,--cref,--trace");
     let main = sandbox.path("main.o").display().to_string();
     assert!(rows(&shown).contains(&vec![&main]) && rows(&shown).contains(&vec!["two", &main]));
+
+    for check in ["--warn-common", "--warn-unresolved-symbols", "-z cet-report=warning"] {
+        let line = format!("%/main.o -Wl,--fatal-warnings,{}", check.replace(' ', ","));
+        assert!(sandbox.link_error(&line).contains(check), "{check}");
+    }
+    link_both(&sandbox, "-Wl,--fatal-warnings,--warn-common,--no-warn-common,--warn-once");
 }
 
 #[test]
@@ -194,6 +209,10 @@ fn options_that_show_in_the_headers() {
         ("-Wl,-z,nognustack", "GNU_STACK", false),
         ("-Wl,--hash-style=sysv", "GNU_HASH", false),
         ("-Wl,--no-rosegment", " R   0x1000", false),
+        ("-Wl,-z,notext", "(TEXTREL)", true),
+        ("-Wl,-z,notext,-z,text", "TEXTREL", false),
+        ("-Wl,-s,-S", ".symtab", true),
+        ("-Wl,-S,-s", ".symtab", false),
         ("-Wl,-N -static", "RWE", true),
         ("-Wl,-z,keep-text-section-prefix -static", " .text.unlikely ", true),
         ("-shared -Wl,-F,libfilter.so", "Filter library: [libfilter.so]", true),
@@ -201,8 +220,40 @@ fn options_that_show_in_the_headers() {
         ("-shared -Wl,-e,0x1234", "Entry point address:               0x1234", true),
     ] {
         link_both(&sandbox, options);
-        let has_mark = |image: &str| sandbox.readelf(&format!("-h -l -d {image}")).contains(mark);
+        let has_mark =
+            |image: &str| sandbox.readelf(&format!("-h -l -d -S {image}")).contains(mark);
         assert_eq!(agreed(options, has_mark), is_there, "{options}");
+    }
+}
+
+#[test]
+fn a_scripts_addresses_move_with_the_image_and_its_numbers_do_not() {
+    let Some(sandbox) = prepared() else { return };
+    sandbox.write(
+        "values.ld",
+        "small = SIZEOF(.text) > 1M ? two : 5; large = SIZEOF(.text) < 1M ? two : 5;
+        after_small = small + 1; after_large = large + 1; most = MAX(two, three);",
+    );
+    let source = r#"extern char small[], large[], after_small[], after_large[], most[];
+        char *words[] = { small, large, after_small, after_large, most };
+        int two(void);
+        __attribute__((constructor)) void check(void) {
+            char *volatile in_code[] = { small, large, after_small, after_large, most };
+            char *wanted[] = { (char *)5, (char *)two, (char *)6, (char *)two + 1 };
+            for (int i = 0; i < 4; i++)
+                if (words[i] != wanted[i] || in_code[i] != wanted[i]) __builtin_trap();
+            if ((unsigned long)words[4] >> 24 || in_code[4] != words[4]) __builtin_trap();
+        }"#;
+    sandbox.compile("check.c", "-fPIC", source);
+    for kind in ["", "-Wl,-z,pack-relative-relocs", "-no-pie"] {
+        let options = &format!("%/check.o %/values.ld {kind}");
+        link_both(&sandbox, options);
+        let numbers = agreed(options, |image| {
+            let listing = sandbox.run(&format!("nm {image}"));
+            let numbers = rows(&listing).into_iter().filter(|row| row[1] == "A");
+            numbers.map(|row| row[2].to_owned()).collect::<Vec<_>>()
+        });
+        assert_eq!(numbers, ["after_small", "most", "small"]);
     }
 }
 

@@ -146,12 +146,16 @@ impl<'p, 'a> Pass<'p, 'a> {
         match &statement.action {
             Action::Assign(index) => {
                 let Some(at) = self.program.script_symbols.assigned[*index] else { return Ok(()) };
-                let address =
-                    self.evaluate(&self.program.script.assignments[*index].value, location)?;
-                let section = match self.program.reach_of_definition(at) {
-                    Reach::Image => self.section.unwrap_or(0) as u16 + 1,
-                    _ => elf::SHN_ABS,
+                let program = self.program;
+                let value = &program.script.assignments[*index].value;
+                let address = self.evaluate(value, location)?;
+                let is_address = if program.is_undecided(at) {
+                    self.gives_address(value, location)
+                } else {
+                    program.reach_of_definition(at) == Reach::Image
                 };
+                let section =
+                    if is_address { self.section.unwrap_or(0) as u16 + 1 } else { elf::SHN_ABS };
                 self.layout.computed.insert(at.index, Placement { address, section });
             }
             Action::SetDot(value) => match self.evaluate(value, location)? {

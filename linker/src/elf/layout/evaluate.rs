@@ -5,6 +5,8 @@ use crate::Result;
 use crate::input::SymbolPlace;
 use crate::script::Location;
 use crate::script::expression::{Expression, SectionProperty};
+use object::elf::SHN_ABS;
+use std::cell::RefCell;
 
 impl<'a> Pass<'_, 'a> {
     /// Fails at once on an unknown name, which no later pass could mend.
@@ -15,8 +17,7 @@ impl<'a> Pass<'_, 'a> {
             Expression::Dot => self.dot,
             Expression::Symbol(name) => self.symbol(name, at)?,
             Expression::Defined(name, assignments) => {
-                let after = program.script_symbols.defined_after.get(name);
-                after.is_some_and(|after| after <= assignments).into()
+                program.script_symbols.is_defined(name, *assignments).into()
             }
             Expression::Section(property, name) => self.section_property(*property, name, at)?,
             Expression::Origin(name) => {
@@ -52,6 +53,18 @@ impl<'a> Pass<'_, 'a> {
                 self.dot
             }
         })
+    }
+
+    /// Whether an expression that has been evaluated gave an address, rather than a plain number.
+    pub fn gives_address(&mut self, expression: &Expression<'a>, at: &Location) -> bool {
+        let (program, pass) = (self.program, RefCell::new(self));
+        let symbol_moves = |name: &str| {
+            program.symbol_moves(name).or_else(|| {
+                let symbol = program.script_symbols.read[name];
+                Some(pass.borrow().layout.symbol(program, symbol, 0).section != SHN_ABS)
+            })
+        };
+        expression.moves(&symbol_moves, &|it| pass.borrow_mut().evaluate(it, at).ok()) == Some(true)
     }
 
     fn symbol(&self, name: &str, at: &Location) -> Result<u64> {
