@@ -3,9 +3,9 @@
 use crate::diagnosis::{blame_bitcode, blame_gcc_lto};
 use crate::elf::Image;
 use crate::input::elf_object::{self, without_default_version};
-use crate::input::{Rank, memory};
+use crate::input::{Family, Rank, SymbolPlace, memory};
 use crate::macho::{self, MachO};
-use crate::program::Program;
+use crate::program::{BIG_ZEROS, Program};
 use crate::resolve::{Provider, Resolver};
 use crate::script::versions::Scope;
 use crate::{Files, InputFile, LinkLine, Object, Result, Toolchain, Visibility};
@@ -142,6 +142,27 @@ impl<'a> Link<'a> {
             Provider::Shared => Definition::Shared,
             Provider::Nothing => Definition::Undefined,
         }
+    }
+
+    /// Whether a native object's definition of `name` may be out of the code's reach: it is large
+    /// data, zeros that may go after all else, or a plain number in an image that moves.
+    pub fn is_far(&self, name: &str) -> bool {
+        let global = self.resolver.globals.get(without_default_version(name.as_bytes()));
+        global.and_then(|global| global.native).is_some_and(|claim| {
+            let object = &self.resolver.objects[claim.file as usize];
+            let symbol = &object.symbols[claim.symbol as usize];
+            let may_go_last = |size| size > BIG_ZEROS && !self.resolver.script.has_sections;
+            match symbol.place {
+                SymbolPlace::Common => may_go_last(symbol.size),
+                SymbolPlace::Absolute => self.resolver.options.is_position_independent(),
+                SymbolPlace::Section(index) => {
+                    let section = &object.sections[index as usize];
+                    section.family.is_large_data()
+                        || section.family == Family::Zeros && may_go_last(section.size)
+                }
+                _ => false,
+            }
+        })
     }
 
     /// Names whose winning definition is in bitcode, and that machine code, a shared library, an

@@ -55,6 +55,26 @@ fn a_c_program_preempts_a_cdylibs_symbols() {
 }
 
 #[test]
+fn names_that_resemble_rustcs_are_the_users() {
+    let source = r#"#[unsafe(export_name = "_ZN2ns3getEv")] extern "C" fn get() -> i32 { 1 }
+        #[unsafe(no_mangle)] extern "C" fn _Read() -> i32 { 1 }
+        #[unsafe(no_mangle)] extern "C" fn digits() -> i32 { get() * 10 + _Read() }"#;
+    let replaces = "int digits(void); int _ZN2ns3getEv(void) { return 2; }
+        int _Read(void) { return 3; } int main(void) { return digits(); }";
+    let calls = "int _ZN2ns3getEv(void), _Read(void);
+        int main(void) { return _ZN2ns3getEv() + _Read(); }";
+    for (kind, file, host, code) in
+        [("cdylib", "libapp.so", replaces, 23), ("staticlib", "libapp.a", calls, 2)]
+    {
+        let project = library(kind, source);
+        project.write("host.c", host);
+        project.brine("build --release").succeeds();
+        project.command("cc", "host.c -o host").arg(project.built("release").join(file)).succeeds();
+        program(project.path("host")).exits_with(code);
+    }
+}
+
+#[test]
 fn a_cdylib_exports_several_versions_of_a_name() {
     let project = library(
         "cdylib",
@@ -124,12 +144,35 @@ fn options_and_assembly_rename_symbols() {
     }
 }
 
+#[test]
+fn a_scripts_numbers_do_not_move_with_the_image() {
+    let project = Project::new(
+        r#"unsafe extern "C" { static hook: u8; static count: u8; static size: u8; }
+        #[used] #[unsafe(link_section = ".table")] static ENTRY: u32 = 1;
+        fn main() {
+            let numbers = std::hint::black_box([&raw const hook, &raw const count, &raw const size]);
+            println!("{:?}", numbers.map(|it| it as usize));
+        }"#,
+    );
+    let script = "SECTIONS { .table : { KEEP(*(.table)) last = .; } } INSERT AFTER .rodata;
+        size = last - first; first = ADDR(.table); count = last; count -= first;";
+    project.write("early.ld", &format!("{script} hook = DEFINED(absent) ? first : 0;"));
+    build_with(&project, "dev", "-T,early.ld");
+    program(project.built("debug").join("app")).succeeds().prints("[0, 4, 4]\n");
+    project.write("late.ld", &format!("{script} hook = SIZEOF(.table) > 4 ? first : 7;"));
+    build_with(&project, "dev", "-T,late.ld");
+    program(project.built("debug").join("app")).succeeds().prints("[7, 4, 4]\n");
+}
+
 /// Both libraries depend on `helper`, whose state and constructor must exist once.
 #[test]
 fn static_libraries_share_a_program() {
     let helper = r#"use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
         static COUNT: AtomicI32 = AtomicI32::new(0);
-        extern "C" fn prepare() { COUNT.fetch_add(10, Relaxed); }
+        extern "C" fn prepare() { COUNT.fetch_add(5, Relaxed); }
+        std::arch::global_asm!(
+            ".pushsection .init_array,\"aw\"", ".p2align 3", ".quad {}", ".popsection", sym prepare,
+        );
         #[used] #[unsafe(link_section = ".init_array")] static PREPARE: extern "C" fn() = prepare;
         pub fn next() -> i32 { COUNT.fetch_add(1, Relaxed) }
         #[unsafe(no_mangle)] extern "C" fn handler(n: u8) -> i32 {
@@ -238,7 +281,42 @@ fn a_rust_program_shares_a_crate_with_static_libraries() {
         ".pushsection .init_array", ".balign 8", ".quad prepare_named", ".popsection");"#;
     project.append("helper/src/lib.rs", listed);
     run("dev", "debug").0.says("a static library holds another build of crate `helper`");
+    project.brine("build -p a -p b").succeeds().omits("warning");
+    project.append("src/main.rs", "// As with cargo, a changed library alone does not link again.");
+    let (built, ran) = run("dev", "debug");
+    built.omits("warning");
+    ran.prints("10 0 40 0\n11 1 41 1\n12 2 42 2\n13 3 43 3\n");
+
+    let labelled = r#"std::arch::global_asm!(
+        ".pushsection .fini_array", ".balign 8", "entry: .quad prepare_named", ".popsection",
+        ".pushsection .data.entry", ".quad entry", ".popsection");"#;
+    project.append("helper/src/lib.rs", labelled);
     project.brine("build -p a").succeeds().says("crate `helper` lists a constructor in assembly");
+}
+
+#[test]
+fn native_numbers_and_large_data_are_reached() {
+    let project = Project::new(
+        r#"unsafe extern "C" { static _binary_blob_size: u8; static mut first: u8; static mut second: u8; }
+        fn main() {
+            unsafe { (first, second) = std::hint::black_box((1, 2)) };
+            println!("{} {}", &raw const _binary_blob_size as usize, unsafe { first + second });
+        }"#,
+    );
+    project.write("blob", "hello");
+    project.write("large.c", "char first[9UL << 28], second[9UL << 28];");
+    project.command("cc", "-mcmodel=medium -fPIC -c large.c").succeeds();
+    build_with(&project, "dev", "large.o,-b,binary,blob,-b,elf");
+    program(project.built("debug").join("app")).succeeds().prints("5 3\n");
+
+    if has_aarch64_linux() {
+        project.write("large.c", "char first[17UL << 28], second[17UL << 28];");
+        project.command("aarch64-linux-gnu-gcc", "-fdata-sections -c large.c").succeeds();
+        let mut run = project.brine(&format!("run --target {AARCH64_LINUX}"));
+        run.env("RUSTFLAGS", "-Clink-arg=-Wl,large.o,-b,binary,blob,-b,elf")
+            .succeeds()
+            .prints("5 3\n");
+    }
 }
 
 const HUGE: &str = r#"use std::hint::black_box;

@@ -252,7 +252,9 @@ fn near_symbols(program: &Program, link: &Link, is_live: &[bool]) -> Vec<bool> {
         }
         is_live
             && match link.definition(symbol.name) {
-                Definition::Native(_) => program.output != OutputKind::Shared,
+                Definition::Native(_) => {
+                    program.output != OutputKind::Shared && !link.is_far(symbol.name)
+                }
                 // What the linker defines may be a plain number, which does not move with the code.
                 Definition::Linker | Definition::Undefined => {
                     program.output == OutputKind::Executable && !symbol.is_weak_reference

@@ -53,9 +53,11 @@ fn mark_replaceable(program: &mut Program, link: &Link) {
             _ if link.is_wrapped(name) => true,
             // A static library's allocator gives way to the program's.
             _ if is_runtime_hook(name) => program.output == OutputKind::Shared,
-            // The name holds a hash of the crate, so another definition would be the same.
-            _ if is_mangled(name) => false,
-            _ => link.is_preemptible(name, is_function, binding == Binding::Weak),
+            // A mangled name holds a hash of the crate, so another definition would be the same.
+            _ => {
+                link.is_preemptible(name, is_function, binding == Binding::Weak)
+                    && !is_mangled(name)
+            }
         };
         let symbol = &mut program.symbols[symbol.index()];
         symbol.is_replaceable |= is_replaceable;
@@ -63,9 +65,15 @@ fn mark_replaceable(program: &mut Program, link: &Link) {
     }
 }
 
-/// Whether rustc has made the name, in either of its schemes.
+/// Whether rustc has made the name, in either of its schemes. C++'s names begin with `_ZN` too, but
+/// lack the hash, and a user's own may begin with `_R`.
 pub fn is_mangled(name: &str) -> bool {
-    name.starts_with("_ZN") || name.starts_with("_R")
+    if name.starts_with("_ZN") {
+        let hash = name.rsplit_once("17h").and_then(|(_, rest)| rest.get(..17)?.strip_suffix('E'));
+        hash.is_some_and(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+    } else {
+        name.starts_with("_R") && rustc_demangle::try_demangle(name).is_ok()
+    }
 }
 
 /// Whether it is one of the functions by which the standard library calls the allocator and the

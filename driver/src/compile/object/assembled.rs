@@ -4,7 +4,7 @@ use super::ObjectBuilder;
 use crate::compile::inline_assembly::Spliced;
 use crate::compile::module_assembly::{ModuleAssembly, Role};
 use brine_backend_common::assembly::{as_label, as_symbol};
-use brine_linker::{Binding, COMPACT_UNWIND, Object, Place, Relocation, Section, Symbol};
+use brine_linker::{Binding, COMPACT_UNWIND, Object, Part, Place, Relocation, Section, Symbol};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
 
@@ -26,6 +26,10 @@ impl ObjectBuilder<'_, '_> {
                 entry.and_modify(|known| *known = None).or_insert(Some(index));
             }
         }
+        // What snippets add to other sections comes from many crates.
+        let first_section = self.object.sections.len() as u32;
+        let name = "an `asm!`".into();
+        self.object.parts.push(Part { first_section, name, bitcode_file: usize::MAX });
         self.add_inline_assembly(spliced, &local_labels);
     }
 

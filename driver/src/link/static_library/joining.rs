@@ -7,7 +7,7 @@
 //! uses of a static.
 
 use super::constructors::{ENTRY_SUFFIX, disable, hidden};
-use super::sharing::{MARKER, digest_of, home, is_static, split_digest};
+use super::sharing::{MARKER, digest_of, home, is_static, name_entries, split_digest};
 use super::{archive, is_bitcode};
 use crate::report::Reporter;
 use crate::{Error, Result};
@@ -26,6 +26,7 @@ pub fn join(
     if link.own_definition(MARKER) == Definition::Undefined {
         return Ok(());
     }
+    name_entries(object, link.bitcode_files());
     let mut copies = FxHashMap::<&str, Vec<_>>::default();
     for copy in link.native_definitions() {
         if let Some((name, digest)) = split_digest(copy.trim_end_matches(ENTRY_SUFFIX)) {

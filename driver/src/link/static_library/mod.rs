@@ -24,8 +24,9 @@ use object::Object as _;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// C can call whatever has a name that Rust did not make.
-const PRIVATE_NAMES: [&str; 3] = ["_ZN*", "_R*", "anon.*"];
+/// C can call whatever has a name that Rust did not make. Rust's own end in a hash, or are a
+/// path that starts at a crate with one (`Cs`).
+const PRIVATE_NAMES: [&str; 3] = ["_ZN*17h????????????????E*", "_R[NI]*Cs*_*", "anon.*"];
 
 /// Returns the rlibs that the library was made from, which are looked for in `folders`.
 pub fn finish(

@@ -11,6 +11,7 @@
 //! - In ELF, each definition is a COMDAT group. A repeated constructor is then dropped, and a
 //!   `#[no_mangle]` function can stay strong. Mach-O has no groups, so a dependency's are weak, and
 //!   [`super::constructors`] keeps constructors from repeating.
+//! - In ELF, what `global_asm!` adds to a list that the linker gathers becomes a private static.
 
 use super::constructors::{entry_name, lists_constructors, move_out, reference};
 use crate::cache::Digest;
@@ -51,6 +52,9 @@ pub fn share<'a>(
     is_for_macos: bool,
     reporter: &Reporter,
 ) -> Shared<'a> {
+    if !is_for_macos {
+        name_entries(object, files);
+    }
     let homes: Vec<_> = object.symbols.iter().map(|symbol| home(object, symbol, files)).collect();
     let shim = object.symbols.iter().zip(&homes).find_map(|(symbol, home)| {
         home.filter(|_| symbol.name.contains(SHIM_MARK)).map(|(_, file)| file)
@@ -117,6 +121,43 @@ pub fn share<'a>(
     }
     add_marker(object);
     Shared { groups, constructors: members.into_values().collect() }
+}
+
+/// Gives a private static's name to each section without one that adds to the constructors, the
+/// destructors or a list between `__start_NAME` and `__stop_NAME`. Every copy of a module has the
+/// same ones in the same order, so their number tells them apart.
+pub fn name_entries(object: &mut Object, files: &[InputFile]) {
+    let named = object.symbols.iter().filter(|it| is_static(it) || it.binding != Binding::Local);
+    let named: FxHashSet<_> = named.filter_map(|it| Some(home(object, it, files)?.0)).collect();
+    let is_list = |section: &Section| {
+        let has_boundaries =
+            section.name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+        lists_constructors(section) || has_boundaries && section.kind != SectionKind::Code
+    };
+    let sections = object.sections.iter().zip(0_u32..);
+    let entries: Vec<_> = (sections.filter(|(it, index)| is_list(it) && !named.contains(index)))
+        .map(|(_, index)| Group { signature: String::new(), sections: index..index + 1 })
+        .collect();
+    let entangled = entangled(object, entries.iter());
+    let mut modules = FxHashMap::<usize, (u64, u32)>::default();
+    for section in entries.iter().map(|it| it.sections.start).filter(|it| !entangled.contains(it)) {
+        let Some(position) = part_of(object, section).map(|it| it.bitcode_file) else { continue };
+        let Some(file) = files.get(position) else { continue };
+        let (digest, count) =
+            modules.entry(position).or_insert_with(|| (Digest::of_bytes(file.bytes) as u64, 0));
+        *count += 1;
+        let size = match &object.sections[section as usize].contents {
+            Contents::Bytes(bytes) => bytes.len() as u64,
+            Contents::Zeros(size) => *size,
+        };
+        object.symbols.push(Symbol {
+            binding: Binding::Local,
+            kind: SymbolKind::Data,
+            place: Place::Section { section, offset: 0 },
+            size,
+            ..reference(format!("_ZN13entry{count:08x}17h{digest:016x}E"))
+        });
+    }
 }
 
 /// Whether it is a variable that Rust defines, or that assembly offers to other objects.
