@@ -282,7 +282,8 @@ fn splice(
     let mut inner = Copier::new(b, callee, &arguments, Some(exits));
     for (slot, [begins, ends]) in has_markers.into_iter().enumerate() {
         let slot = inner.slot(SlotId::new(slot));
-        if !begins {
+        // With a beginning, one that only has ends would no longer be in use after them.
+        if !begins && !ends {
             inner.b.effect(Op::SlotBegin(slot), &[], &[]);
         }
         if !ends {
