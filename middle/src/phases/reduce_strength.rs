@@ -37,9 +37,14 @@ pub enum Change {
 }
 
 impl Change {
-    fn tested_phi(&self, g: &Graph) -> Option<NodeId> {
-        let &Change::Test { pointer, .. } = self else { return None };
-        Some(if g.op(pointer) == Op::Phi { pointer } else { g.input(pointer, 0) })
+    /// The phi that the change gives a new use, for which it must not be poison.
+    fn relies_on(&self, g: &Graph) -> Option<NodeId> {
+        match *self {
+            Change::OwnVariable(_) => None,
+            Change::Indexed { counter, .. } => Some(counter),
+            Change::Test { pointer, .. } if g.op(pointer) == Op::Phi => Some(pointer),
+            Change::Test { pointer, .. } => Some(g.input(pointer, 0)),
+        }
     }
 }
 
@@ -179,9 +184,9 @@ impl Rewrite for Reducer<'_> {
     fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
         let mut arguments = Values::from_slice(arguments);
         if let Some((it, changes)) = self.plans.at(to).filter(|_| from < to) {
-            // A loop that never comes round may start with a poison pointer, which is now tested.
+            // A variable that the loop never needed may start as poison.
             for (phi, argument) in it.variables().zip(&mut arguments) {
-                if changes.iter().any(|change| change.tested_phi(it.g) == Some(phi)) {
+                if changes.iter().any(|change| change.relies_on(it.g) == Some(phi)) {
                     *argument = copier.b.freeze(*argument);
                 }
             }
@@ -196,6 +201,12 @@ impl Rewrite for Reducer<'_> {
         let Some((it, changes)) = self.plans.at(header) else { return };
         let g = it.g;
         for (change, prepared) in changes.iter().zip(&self.prepared[&header]) {
+            // Its steps may break their flags where nothing used them. Making the step again without
+            // flags takes them off the one node that computes it.
+            if let Some(next) = change.relies_on(g).map(|phi| g.input(phi, 1)) {
+                let inputs = copier.values(g.inputs(next));
+                copier.b.node(g.op(next), g.ty(next), &inputs);
+            }
             match (change, prepared) {
                 (&Change::OwnVariable(root), &Prepared::Variable { variable, step }) => {
                     let value = copier.b.read(variable);
@@ -215,13 +226,7 @@ impl Rewrite for Reducer<'_> {
                 ) => {
                     let cond =
                         if it.contains(g.successors(block)[0]) { Cond::Ne } else { Cond::Eq };
-                    // The last step was never used, and may break its flags. Making it again without
-                    // them takes them off the one node that computes it.
-                    let phi = change.tested_phi(g).expect("a test");
-                    let next = g.input(phi, 1);
-                    let inputs = copier.values(g.inputs(next));
-                    let next = copier.b.node(g.op(next), g.ty(next), &inputs);
-                    let pointer = if pointer == phi { copier.value(phi) } else { next };
+                    let pointer = copier.value(pointer);
                     let condition = copier.b.cmp(cond, pointer, last);
                     copier.define(g.input(g.terminator(block), 0), condition);
                 }
