@@ -104,6 +104,7 @@ pub const FIXED_ADDRESSES: &[&str] = &[
     // The same bytes, once by a constant and once by a pointer of which nothing is known.
     "{ $apart unsafe fn $w($x: *mut $C) -> $C {$fn let $y = $at as *mut $C; $alias(*$x:C)$alias(*$y:C)\
      *$y = $e(C); *$x = $e(C); see(*$y); $block $end *$x } \
+     let $b = $e(C); for $a in [0, 2048] { (($at + $a) as *mut $C).write($b); } \
      see($w(black_box(($at + $one(0|0|2048)) as *mut $C))); }",
 ];
 
