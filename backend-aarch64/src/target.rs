@@ -5,7 +5,7 @@ use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
 use brine_backend_common::frame_slots;
 use brine_backend_common::sections::DwarfTarget;
 use brine_middle::{
-    Builder, Features, Graph, NodeId, Schedule, Signature, Target, Type, Values, VectorTarget,
+    Builder, Features, Graph, NodeId, Op, Schedule, Signature, Target, Type, Values, VectorTarget,
     VendorIntrinsic,
 };
 use object::elf;
@@ -40,8 +40,11 @@ impl Target for AArch64 {
         builder: &mut Builder,
         name: &str,
         arguments: &[NodeId],
-        _results: &[Type],
+        results: &[Type],
     ) -> Option<Values> {
+        if let (Some(vendor), &[ty]) = (vector::extreme_number(name), results) {
+            return Some(Values::from_slice(&[builder.node(Op::Vendor(vendor.id), ty, arguments)]));
+        }
         match (name.trim_end_matches(".p0"), arguments) {
             ("llvm.va_start", &[list]) => variadic::start(builder, list, self.is_apple)?,
             ("llvm.va_copy", &[to, from]) => variadic::copy(builder, to, from, self.is_apple)?,

@@ -43,6 +43,21 @@ pub fn vendor_intrinsic(name: &str) -> Option<VendorIntrinsic> {
     Some(VendorIntrinsic { id: vendor.id(), pure })
 }
 
+/// The instruction behind `vmaxnm` and its relatives, which `std::arch` writes with LLVM's generic
+/// intrinsics. Unlike in `FMax`, a signalling NaN wins.
+pub fn extreme_number(name: &str) -> Option<VendorIntrinsic> {
+    let (operation, ty) = name.rsplit_once('.')?;
+    let stem = match operation {
+        _ if !matches!(ty, "v2f32" | "v4f32" | "v1f64" | "v2f64") => return None,
+        "llvm.maxnum" => "fmaxnm",
+        "llvm.minnum" => "fminnm",
+        "llvm.vector.reduce.fmax" if ty != "v1f64" => "fmaxnmv",
+        "llvm.vector.reduce.fmin" if ty != "v1f64" => "fminnmv",
+        _ => return None,
+    };
+    vendor_intrinsic(&format!("llvm.aarch64.neon.{stem}"))
+}
+
 fn instruction(stem: &str) -> Option<&'static Opcode> {
     Some(match stem {
         "bcaxs" | "bcaxu" => &BCAX,

@@ -20,7 +20,7 @@ use crate::AArch64;
 use crate::inst::{Opcode, opcodes};
 use structures::Structure;
 
-pub use intrinsics::vendor_intrinsic;
+pub use intrinsics::{extreme_number, vendor_intrinsic};
 pub use select::select;
 
 /// What the number of a `Vendor` or `VendorEffect` node stands for.

@@ -84,6 +84,29 @@ impl Translator<'_, '_> {
                     None => self.emit.move_bits(direction, &value, &mask)?.parts,
                 }
             }
+            // These leave open what becomes of a signalling NaN, but `std::arch` means one instruction.
+            (
+                Intrinsic::FloatBinary(Op::FMin | Op::FMax) | Intrinsic::ReduceFloats(_),
+                operands,
+            ) => {
+                let operands = operands.iter().map(|&operand| self.value(operand));
+                let operands = operands.collect::<Result<SmallVec<[Value; 3]>>>()?;
+                let are_vectors = operands
+                    .iter()
+                    .all(|it| it.shape.is_vector() && self.emit.native(it.shape).is_some());
+                let (inputs, types) =
+                    (self.arguments(call)?, self.layout.part_types(instruction.ty)?);
+                let (target, builder) = (self.context.target, &mut self.emit.builder);
+                match are_vectors.then(|| target.expand_intrinsic(builder, name, &inputs, &types)) {
+                    Some(Some(parts)) => parts,
+                    _ => compute(
+                        &mut self.emit,
+                        intrinsic,
+                        &operands,
+                        self.layout.shape(instruction.ty)?.lane_bits(),
+                    )?,
+                }
+            }
             (Intrinsic::Vendor, _) => self.vendor_intrinsic(name, call, instruction)?,
             (_, arguments) => {
                 let arguments = arguments.iter().map(|&argument| self.value(argument));
