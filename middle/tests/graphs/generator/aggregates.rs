@@ -67,8 +67,10 @@ impl Generator {
         self.scope.pointers.push(Pointer { is_writable: false, ..slot.clone() });
         self.block_of_statements(depth);
         self.look_at(&slot);
-        if self.random.one_in(3) {
-            self.compare_addresses(&slot, &source);
+        match self.random.next() % 6 {
+            0 | 1 => self.compare_addresses(&slot, &source),
+            2 | 3 => self.compare_by_offset(&slot, &source),
+            _ => {}
         }
     }
 

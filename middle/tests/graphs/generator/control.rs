@@ -51,10 +51,10 @@ impl Generator {
         self.either(test, None, &mut |this, holds| holds.then(|| statement(this)).and(None));
     }
 
-    /// An If or a Switch, whose arms join again.
-    pub(super) fn choice(&mut self, depth: u32) {
+    /// Ends the block with an If, or once in `chances` times a Switch. Returns the arms.
+    pub(super) fn branch(&mut self, chances: u64) -> Vec<String> {
         let mut arms = vec![self.fresh("b"), self.fresh("b")];
-        if self.random.one_in(4) {
+        if self.random.one_in(chances) {
             let ty = self.integer_type();
             let mut cases: Vec<u64> = (0..5).map(|_| self.number(ty)).collect();
             cases.sort_unstable();
@@ -72,6 +72,12 @@ impl Generator {
             let condition = self.test();
             self.line(format!("if {condition} -> {}", arms.join(", ")));
         }
+        arms
+    }
+
+    /// An If or a Switch, whose arms join again.
+    pub(super) fn choice(&mut self, depth: u32) {
+        let arms = self.branch(4);
         let (before, join, types) = (self.scope.clone(), self.fresh("b"), self.phi_types());
         let (mut ends, mut passed) = (Vec::new(), vec![Vec::new(); types.len()]);
         let pointers = [(); 2].map(|()| self.pointer());

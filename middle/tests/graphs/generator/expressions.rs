@@ -146,7 +146,7 @@ impl Generator {
     }
 
     /// A constant at which operators overflow or trap.
-    fn limit(&mut self, ty: Type) -> String {
+    pub(super) fn limit(&mut self, ty: Type) -> String {
         let limits = [ty.sign_bit(), ty.sign_bit(), ty.mask(), ty.mask(), ty.sign_bit() - 1];
         format!("{ty} {}", limits[self.random.next() as usize % limits.len()])
     }

@@ -134,6 +134,15 @@ impl Generator {
             self.scope.pointers.push(Pointer { is_writable, ..Pointer::new(name, promise.align) });
         }
         (0..self.spare_params.len()).for_each(|_| self.hint());
+        for (name, promise) in params.iter().zip(&pointers).filter(|it| it.1.is_exclusive) {
+            let param = Pointer::new(name, promise.align);
+            let is_result = promise.passing == " result_address";
+            match self.random.next() % 4 {
+                0 if promise.is_dereferenceable => self.small_struct(&param, is_result),
+                1 if is_result => self.fallible_result(&param),
+                _ => {}
+            }
+        }
         (0..self.random.next() % 4 / 2).for_each(|_| _ = self.filled_slot());
         // What is inferred of `@g` shows only where that is called.
         match self.random.next() % 5 {

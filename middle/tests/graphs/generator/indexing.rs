@@ -42,8 +42,19 @@ impl Generator {
             self.hidden(word, format!("offset {}, {bytes}", walked.name))
         });
 
+        // A second counter, which no address needs. It may start as poison, or overflow.
+        let tally = self.random.one_in(3).then(|| match self.random.next() % 3 {
+            0 => self.operand(word),
+            1 => self.limit(word),
+            _ => {
+                let node = format!("add nuw {}, {}", self.value(word), self.limit(word));
+                self.hidden(word, node)
+            }
+        });
+
         let was_quiet = std::mem::replace(&mut self.is_quiet, !self.random.one_in(4));
         let mut it = self.begin_loop();
+        let tally = tally.map(|start| self.hidden(word, Self::loop_phi(&mut it, &start)));
         let counter = self.define(word, Self::loop_phi(&mut it, from));
         let mut total = self.define(element, Self::loop_phi(&mut it, &start));
         let name = self.hidden(word, Self::loop_phi(&mut it, &walked.name));
@@ -93,8 +104,15 @@ impl Generator {
         if self.random.one_in(2) {
             exit.values.retain(|value| value.0 != counter);
         }
-        self.end_loop(it, &[next, total, moved], exit);
+        let flags = self.random.pick(&["", " nuw", " nsw"]);
+        let counted =
+            tally.as_ref().map(|it| self.hidden(word, format!("add{flags} {it}, {word} 1")));
+        let passed: Vec<_> = counted.into_iter().chain([next, total, moved]).collect();
+        self.end_loop(it, &passed, exit);
         self.is_quiet = was_quiet;
+        if let Some(tally) = tally {
+            self.show(&tally);
+        }
     }
 
     /// A word that is less than `limit`, a power of two. It may be poison if there is no iteration.
@@ -126,7 +144,10 @@ impl Generator {
     fn index(&mut self, arrays: &Arrays) -> String {
         let Arrays { counter, first, stride, length, .. } = arrays;
         if !arrays.has_checks {
-            return counter.clone();
+            return match self.random.one_in(2) {
+                true => self.hidden(self.word, format!("add {counter}, {first}")),
+                false => counter.clone(),
+            };
         }
         let (word, flags) = (self.word, self.flags(&[" nuw", " nsw"]));
         let scaled = match self.random.below(5) {

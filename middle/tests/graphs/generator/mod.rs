@@ -10,7 +10,9 @@ mod control;
 mod expressions;
 mod functions;
 mod indexing;
+mod lives;
 mod memory;
+mod parameters;
 mod pointers;
 mod random;
 mod vectors;
@@ -31,7 +33,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 26] = [
+const SHAPES: [(Shape, &[Kind]); 29] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -46,6 +48,9 @@ const SHAPES: [(Shape, &[Kind]); 26] = [
     (Generator::ordered_access, &[]),
     (Generator::far_accesses, &[]),
     (Generator::scoped_slot, &[]),
+    (Generator::revived_slot, &[]),
+    (Generator::partly_ended_slots, &[]),
+    (Generator::carried_slot, &[]),
     (Generator::temporary, &[Kind::Result]),
     (Generator::local_copy, &[Kind::Shared, Kind::Optional]),
     (Generator::moved_enum, &[Kind::Optional, Kind::Result]),

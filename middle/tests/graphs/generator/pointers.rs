@@ -169,6 +169,7 @@ impl Generator {
                 let [x, y] = [(); 2].map(|()| self.address_in(p, 1).name);
                 self.define(Type::I1, format!("cmp.ult {x}, {y}"));
             }
+            6 => self.compare_by_offset(p, q),
             4 | 5 => {
                 let promises = "no_capture(0, 1) untouched(0, 1) arguments(none) other(none)";
                 self.effect("call", format!("@same, {a}, {b} {promises}"));
@@ -178,6 +179,15 @@ impl Generator {
                 self.show(&is_same);
             }
         }
+    }
+
+    /// Asks whether two addresses are equal without letting the first escape: `p - q` is null.
+    pub(super) fn compare_by_offset(&mut self, p: &Pointer, q: &Pointer) {
+        let (word, cond) = (self.word, self.random.pick(&["eq", "ne"]));
+        let back = self.hidden(word, format!("sub {word} 0, {}", q.name));
+        let rest = self.hidden(word, format!("offset {}, {back}", p.name));
+        let is_same = self.hidden(Type::I1, format!("cmp.{cond} {rest}, {word} 0"));
+        self.show(&is_same);
     }
 
     /// Accesses at constant offsets from a base that lies far outside the object.

@@ -16,6 +16,13 @@ impl Generator {
             let (a, b) = (vectors[vectors.len() - 1].clone(), self.random.pick(&vectors));
             vectors.push(self.vector_operation(ty, &a, &b));
         }
+        if self.random.one_in(4) {
+            let last = &vectors[vectors.len() - 1];
+            let (mask, partial) = (self.mask(ty, last, &vectors[0]), self.partial_vector(ty));
+            let mut arms = [last, &partial];
+            self.random.shuffle(&mut arms);
+            vectors.push(self.hidden(ty, format!("select {mask}, {}, {}", arms[0], arms[1])));
+        }
         let (last, other) = (&vectors[vectors.len() - 1], self.random.pick(&vectors));
         match self.random.below(5) {
             0 => {
@@ -57,6 +64,16 @@ impl Generator {
             }
         };
         self.hidden(ty, node)
+    }
+
+    /// A vector whose lanes are poison on one side of some point, often the middle.
+    fn partial_vector(&mut self, ty: Type) -> String {
+        let (lane, count) = (ty.lane(), ty.lanes());
+        let point = self.random.pick(&[1, count / 2, count / 2, count - 1]);
+        let mut sides = [self.operand(lane), format!("{lane} undef")];
+        self.random.shuffle(&mut sides);
+        let lanes: Vec<_> = (0..count).map(|at| &*sides[usize::from(at < point)]).collect();
+        self.hidden(ty, format!("vector {}", lanes.join(", ")))
     }
 
     fn lane_index(&mut self, ty: Type) -> String {

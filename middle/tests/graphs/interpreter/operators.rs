@@ -28,12 +28,35 @@ impl Machine<'_> {
             Op::Slot(slot) => self.memory.pointer_to(frame.first_slot + slot.index(), word),
             Op::Exception => Lane::defined(JUNK & word.mask()),
             _ => {
+                if let Some(addresses) = self.compared_by_offset(frame, n) {
+                    return Ok(self.lane(op, Flags::NONE, ty, word, &addresses)?.into());
+                }
                 let operands: SmallVec<[&[Lane]; 3]> =
                     inputs.iter().map(|&input| &frame.value(input)[..]).collect();
                 return self.apply(op, graph.flags(n), ty, graph.ty(inputs[0]), &operands);
             }
         };
         Ok(self.settled(lane).into())
+    }
+
+    /// For `slot - global == 0`, the two addresses. They differ wherever the slot lies, which the
+    /// difference alone no longer shows.
+    fn compared_by_offset(&self, frame: &Frame, n: NodeId) -> Option<[Lane; 2]> {
+        let (graph, memory, word) = (frame.graph, &self.memory, self.word);
+        if self.rules != Rules::Wary || !matches!(graph.op(n), Op::Cmp(it) if it.is_equality()) {
+            return None;
+        }
+        let (rest, null) = graph.operands(n);
+        let is_wrapping = graph.op(rest) == Op::Offset && graph.flags(rest) == Flags::NONE;
+        if !is_wrapping || graph.as_const(null) != Some(0) {
+            return None;
+        }
+        let (pointer, back) = (frame.input(rest, 0), frame.input(rest, 1));
+        let address = back.bits().wrapping_neg() & word.mask();
+        let (home, other) = (memory.home_of(pointer, word)?, memory.object_at(address)?);
+        let is_known = back.value.poison == 0 && memory.local_bytes(back) == 0;
+        (is_known && memory.is_local(home) && !memory.is_local(other))
+            .then(|| [pointer, Lane::defined(address).with_tag(memory.global_at(address), word)])
     }
 
     fn apply(&mut self, op: Op, flags: Flags, ty: Type, from: Type, all: &[&[Lane]]) -> Run<Value> {
