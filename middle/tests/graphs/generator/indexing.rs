@@ -43,11 +43,11 @@ impl Generator {
         });
 
         // A second counter, which no address needs. It may start as poison, or overflow.
-        let tally = self.random.one_in(3).then(|| match self.random.next() % 3 {
+        let tally = self.random.one_in(3).then(|| match self.random.next() % 4 {
             0 => self.operand(word),
             1 => self.limit(word),
             _ => {
-                let node = format!("add nuw {}, {}", self.value(word), self.limit(word));
+                let node = format!("add nuw {}, {}", self.value(word), self.word(u64::MAX));
                 self.hidden(word, node)
             }
         });
@@ -67,7 +67,10 @@ impl Generator {
         let goes_on = self.hidden(Type::I1, test);
         let mut exit = self.go_on_while(&goes_on);
 
-        let has_checks = end.is_some() || !self.random.one_in(3);
+        let has_checks = match tally {
+            Some(_) => self.random.one_in(6),
+            None => end.is_some() || !self.random.one_in(3),
+        };
         let arrays = Arrays { element, bases, cursor, counter, length, first, stride, has_checks };
         let mut carried = start;
         for _ in 0..=self.random.below(3) {
@@ -144,9 +147,9 @@ impl Generator {
     fn index(&mut self, arrays: &Arrays) -> String {
         let Arrays { counter, first, stride, length, .. } = arrays;
         if !arrays.has_checks {
-            return match self.random.one_in(2) {
-                true => self.hidden(self.word, format!("add {counter}, {first}")),
-                false => counter.clone(),
+            return match self.random.one_in(3) {
+                true => counter.clone(),
+                false => self.hidden(self.word, format!("add {counter}, {first}")),
             };
         }
         let (word, flags) = (self.word, self.flags(&[" nuw", " nsw"]));

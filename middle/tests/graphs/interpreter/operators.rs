@@ -31,12 +31,25 @@ impl Machine<'_> {
                 if let Some(addresses) = self.compared_by_offset(frame, n) {
                     return Ok(self.lane(op, Flags::NONE, ty, word, &addresses)?.into());
                 }
-                let operands: SmallVec<[&[Lane]; 3]> =
-                    inputs.iter().map(|&input| &frame.value(input)[..]).collect();
+                let unsettled: SmallVec<[_; 3]> =
+                    inputs.iter().map(|&input| self.undefined_register(frame, input, n)).collect();
+                let each = inputs.iter().zip(&unsettled);
+                let operands: SmallVec<[&[Lane]; 3]> = each
+                    .map(|(&input, own)| &own.as_ref().unwrap_or(frame.value(input))[..])
+                    .collect();
                 return self.apply(op, graph.flags(n), ty, graph.ty(inputs[0]), &operands);
             }
         };
         Ok(self.settled(lane).into())
+    }
+
+    /// A machine keeps an `Undef` in no register, so each of its users may find other bits.
+    fn undefined_register(&self, frame: &Frame, input: NodeId, user: NodeId) -> Option<Value> {
+        let graph = frame.graph;
+        (self.rules == Rules::Machine && graph.op(input) == Op::Undef).then(|| {
+            let bits = JUNK.wrapping_mul(user.index() as u64) & graph.ty(input).lane().mask();
+            smallvec::smallvec![Lane::defined(bits); frame.value(input).len()]
+        })
     }
 
     /// For `slot - global == 0`, the two addresses. They differ wherever the slot lies, which the
