@@ -42,7 +42,8 @@ impl Target for AArch64 {
         arguments: &[NodeId],
         results: &[Type],
     ) -> Option<Values> {
-        if let (Some(vendor), &[ty]) = (vector::extreme_number(name), results) {
+        let extreme = vector::extreme_number(name, builder.function.features);
+        if let (Some(vendor), &[ty]) = (extreme, results) {
             return Some(Values::from_slice(&[builder.node(Op::Vendor(vendor.id), ty, arguments)]));
         }
         match (name.trim_end_matches(".p0"), arguments) {

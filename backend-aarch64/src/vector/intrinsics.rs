@@ -1,9 +1,10 @@
 //! The intrinsics behind `std::arch::aarch64`. Most of that module is generic vector code.
 
-use brine_middle::VendorIntrinsic;
+use brine_middle::{Features, VendorIntrinsic};
 
 use super::Vendor;
 use super::structures::Structure;
+use crate::features::Feature;
 use crate::inst::opcodes::{self, *};
 use crate::inst::{Opcode, Trait};
 
@@ -45,10 +46,12 @@ pub fn vendor_intrinsic(name: &str) -> Option<VendorIntrinsic> {
 
 /// The instruction behind `vmaxnm` and its relatives, which `std::arch` writes with LLVM's generic
 /// intrinsics. Unlike in `FMax`, a signalling NaN wins.
-pub fn extreme_number(name: &str) -> Option<VendorIntrinsic> {
+pub fn extreme_number(name: &str, features: Features) -> Option<VendorIntrinsic> {
     let (operation, ty) = name.rsplit_once('.')?;
+    let exists = matches!(ty, "v2f32" | "v4f32" | "v1f64" | "v2f64")
+        || matches!(ty, "v4f16" | "v8f16") && Feature::Half.is_in(features);
     let stem = match operation {
-        _ if !matches!(ty, "v2f32" | "v4f32" | "v1f64" | "v2f64") => return None,
+        _ if !exists => return None,
         "llvm.maxnum" => "fmaxnm",
         "llvm.minnum" => "fminnm",
         "llvm.vector.reduce.fmax" if ty != "v1f64" => "fmaxnmv",
@@ -84,6 +87,15 @@ fn instruction(stem: &str) -> Option<&'static Opcode> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn maxima_of_halves_are_one_instruction_where_that_exists() {
+        let with = |changes| {
+            extreme_number("llvm.maxnum.v8f16", crate::features::parse("", changes).unwrap())
+        };
+        assert_eq!(with("+fullfp16"), vendor_intrinsic("llvm.aarch64.neon.fmaxnm"));
+        assert_eq!(with(""), None);
+    }
 
     #[test]
     fn every_listed_name_has_an_instruction() {

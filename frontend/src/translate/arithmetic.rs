@@ -119,6 +119,13 @@ impl Translator<'_, '_> {
                 emit.resize(&value, bits, false)
             }
             SIGN_EXTEND => emit.resize(&value, bits, true),
+            // A lane that does not fit is poison, but `vcvt_s16_f16` and its relatives are written
+            // this way, and they saturate.
+            FLOAT_TO_UNSIGNED | FLOAT_TO_SIGNED
+                if shape.is_vector() && (value.shape.lane_bits(), bits) == (16, 16) =>
+            {
+                emit.float_to_integer_saturating(&value, bits, opcode == FLOAT_TO_SIGNED)
+            }
             FLOAT_TO_UNSIGNED | FLOAT_TO_SIGNED => {
                 emit.float_to_integer(&value, bits, opcode == FLOAT_TO_SIGNED)
             }
