@@ -119,11 +119,43 @@ fn asm_sees_the_definitions_that_are_in_force_in_its_own_crate() {
 }
 
 #[test]
+fn asm_sees_its_own_constants_however_it_names_them() {
+    let helper = r#"use std::arch::*;
+        global_asm!(".set stride, 8");
+        #[inline(never)]
+        pub fn step(mut x: u64) -> u64 { unsafe { asm!("add {}, stride", inout(reg) x) }; x }"#;
+    let main = r#"use std::arch::*;
+        global_asm!(
+            ".set LIMIT, 9", ".set STEP, 1", ".set ROW0, 20", ".set ROW1, 30", ".set HAS_b, 1",
+            r".macro probe r, n; .ifdef HAS_\n; inc \r; .endif; .endm",
+        );
+        #[allow(non_upper_case_globals)] #[unsafe(no_mangle)] #[used] static stride: u64 = 42;
+        macro_rules! on_five {
+            ($text:literal) => {{ let mut x = 5i64; unsafe { asm!($text, inout(reg) x) }; x }};
+        }
+        fn main() {
+            let values = [
+                on_five!(".ifndef LIMIT; .set LIMIT, 3; .endif; mov {}, LIMIT"),
+                on_five!("add {0}, STEP; .set STEP, 100; add {0}, STEP"),
+                on_five!("probe {}, b"),
+                on_five!(".irp i, 0, 1\nadd {}, ROW\\i\n.endr"),
+                on_five!("mov {}, qword ptr [rip + stride]"),
+            ];
+            println!("{values:?} {}", helper::step(5));
+        }"#;
+    let project = Project::with_helper(main, helper);
+    for command in ["run", "run --release"] {
+        project.brine(command).succeeds().prints("[9, 106, 6, 55, 42] 13\n");
+    }
+}
+
+#[test]
 fn what_asm_cannot_do_is_refused_by_name() {
     let operands = "inout(zmm_reg) black_box(1f32) => _, ".repeat(17);
     let template: String = (0..17).map(|number| format!("/* {{{number}}} */ nop;")).collect();
     let cases = [
         (r#"asm!(".cfi_signal_frame")"#.to_owned(), "`.cfi_signal_frame` and the like in `asm!`"),
+        (r#"asm!(".ifdef .Lfar", "nop", ".endif")"#.into(), "cannot see `.Lfar`"),
         (r#"asm!(".cfi_endproc", "nop", ".cfi_startproc")"#.into(), "`.cfi_endproc`"),
         (r#"asm!(".pushsection patched, \"awx\"", ".popsection")"#.into(), "section `patched`"),
         (format!("asm!({template:?}, {operands})"), "more than sixteen vector operands"),

@@ -102,6 +102,9 @@ impl Batch {
         let (mut all, mut folder) = (String::new(), None);
         for Snippet { text, unique, scope, .. } in snippets {
             let text = context.with_definitions(text, *scope, reach)?;
+            if context.hides_symbol(&text, *scope) && snippets.iter().any(|it| it.scope != *scope) {
+                return Err(Refusal::Text("a constant hides another module's symbol".into()));
+            }
             if let Some(own) = context.folder_of(&text)?
                 && *folder.get_or_insert(own) != own
             {

@@ -13,6 +13,8 @@ use std::path::Path;
 #[derive(Default)]
 pub struct Context<'a> {
     definitions: FxHashMap<String, Vec<Definition>>,
+    /// Each with the scope of its module.
+    labels: FxHashSet<(u64, String)>,
     folders: Vec<&'a Path>,
 }
 
@@ -43,7 +45,7 @@ impl<'a> Context<'a> {
         Context { folders, ..Context::default() }
     }
 
-    /// Learns the constants of a module whose assembly has become `object`.
+    /// Learns the constants and labels of a module whose assembly has become `object`.
     pub fn add_constants(&mut self, scope: u64, object: &Object, is_symbol: impl Fn(&str) -> bool) {
         for symbol in &object.symbols {
             // Mach-O's reader marks a name that had no underscore to take away.
@@ -53,6 +55,8 @@ impl<'a> Context<'a> {
                 let reach = if would_hide { Reach::Module } else { Reach::Program };
                 let text = Some(format!(".set {name}, {}", value as i64));
                 self.define(name.into(), Definition { scope, text, reach });
+            } else if let Place::Section { .. } = symbol.place {
+                self.labels.insert((scope, name.into()));
             }
         }
     }
@@ -83,6 +87,22 @@ impl<'a> Context<'a> {
             .collect()
     }
 
+    /// Every name that is known to have a definition in `scope`.
+    fn names_in(&self, scope: u64) -> Vec<&str> {
+        let is_own = |it: &Definition| it.scope == scope && it.text.is_some();
+        let own = self.definitions.iter().filter(|(_, all)| all.iter().any(is_own));
+        let mut names = Vec::from_iter(own.map(|(name, _)| name.as_str()));
+        names.sort_unstable();
+        names
+    }
+
+    /// Whether `text` names a constant of `scope` that is a symbol to other modules. No directive
+    /// ends a constant's life, so their snippets must be assembled apart from this one.
+    pub fn hides_symbol(&self, text: &str, scope: u64) -> bool {
+        let all = words(text).filter_map(|name| self.definitions.get(name));
+        all.flatten().any(|it| it.scope == scope && it.reach == Reach::Module)
+    }
+
     /// `text` between the definitions that it needs, directly or not, and the end of their scope.
     pub fn with_definitions(
         &self,
@@ -92,11 +112,14 @@ impl<'a> Context<'a> {
     ) -> Result<String, Refusal> {
         let (mut before, mut after) = (String::new(), String::new());
         let (mut pending, mut seen) = (vec![(text, scope)], FxHashSet::default());
-        while let Some((user, scope)) = pending.pop() {
-            for name in words(user) {
-                let visible = self.visible(name, scope, reach);
+        while let Some((user, users_scope)) = pending.pop() {
+            let unnamed = if builds_names(user) { self.names_in(users_scope) } else { Vec::new() };
+            for name in words(user).chain(unnamed) {
+                let visible = self.visible(name, users_scope, reach);
                 let Some(&first) = visible.first() else { continue };
-                if !seen.insert(name) || defines(text, name) {
+                // The text may test or read a constant of its module before it sets it again.
+                let is_own_constant = first.scope == scope && first.reach != Reach::LastResort;
+                if !seen.insert(name) || !is_own_constant && defines(text, name) {
                     continue;
                 }
                 let agree = visible.iter().all(|other| other.text == first.text);
@@ -113,7 +136,27 @@ impl<'a> Context<'a> {
                 }
             }
         }
-        Ok([&before, text, &after].concat())
+        let whole = [&before, text, &after].concat();
+        self.check_conditions(&whole, scope)?;
+        Ok(whole)
+    }
+
+    /// Refuses an `.ifdef` that would be false only because `text` is assembled apart from its module.
+    fn check_conditions(&self, text: &str, scope: u64) -> Result<(), Refusal> {
+        for statement in statements(text) {
+            let mut words = words(statement);
+            let (Some(directive), Some(name)) = (words.next(), words.next()) else { continue };
+            if matches!(&*directive.to_ascii_lowercase(), ".ifdef" | ".ifndef" | ".ifnotdef")
+                && (self.labels.contains(&(scope, name.into()))
+                    || name.starts_with(".L") && !defines(text, name))
+            {
+                return Err(Refusal::Text(format!(
+                    "`{directive}` in `asm!` cannot see `{name}`; test a constant of a `global_asm!` \
+                     whose name does not start with `.L`"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The folder that holds the files which `text` includes by relative paths, if there are any.
@@ -140,9 +183,20 @@ fn statements(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive(['\n', ';'])
 }
 
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '.')
+}
+
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.');
-    text.split(move |c| !is_in_name(c)).filter(|word| !word.is_empty())
+    text.split(|c| !is_in_name(c)).filter(|word| !word.is_empty())
+}
+
+/// Whether `text` may join an argument to a name, as `K\i` and `\op\()_twice` do.
+fn builds_names(text: &str) -> bool {
+    text.match_indices('\\').any(|(at, _)| {
+        let (before, after) = (&text[..at], &text[at + 1..]);
+        after.starts_with("()") || before.ends_with(is_in_name) && after.starts_with(is_in_name)
+    })
 }
 
 /// The quoted operand of each of these directives.
