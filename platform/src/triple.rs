@@ -1,0 +1,74 @@
+//! Reading a target triple, as LLVM or a C compiler spells it.
+
+use crate::{Architecture, CLibrary, System};
+use target_lexicon::{self as lexicon, Aarch64Architecture, BinaryFormat, Environment, Triple};
+
+/// `None` unless brine knows every part of the triple. An unknown environment or image format may
+/// stand for another ABI, as `gnux32` does.
+pub fn parse(triple: &str) -> Option<(Architecture, System)> {
+    use lexicon::OperatingSystem as Os;
+
+    let triple: Triple = triple.parse().ok()?;
+    let architecture = match triple.architecture {
+        lexicon::Architecture::X86_64 => Architecture::X86_64,
+        lexicon::Architecture::Aarch64(Aarch64Architecture::Aarch64) => Architecture::AArch64,
+        _ => return None,
+    };
+    let system = match (triple.operating_system, triple.environment, triple.binary_format) {
+        (Os::Linux, Environment::Gnu, BinaryFormat::Elf) => System::Linux(CLibrary::Glibc),
+        (Os::Linux, Environment::Musl, BinaryFormat::Elf) => System::Linux(CLibrary::Musl),
+        (Os::Darwin(_) | Os::MacOSX(_), Environment::Unknown, BinaryFormat::Macho) => System::MacOs,
+        (
+            Os::None_ | Os::Unknown,
+            Environment::Unknown | Environment::None | Environment::Softfloat,
+            BinaryFormat::Elf | BinaryFormat::Unknown,
+        ) => System::BareMetal,
+        _ => return None,
+    };
+    Some((architecture, system))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Platform, SUPPORTED};
+
+    fn names(triple: &str) -> Vec<&'static str> {
+        Platform::with_triple(triple).map(|platform| platform.name).collect()
+    }
+
+    #[test]
+    fn each_name_agrees_with_its_description() {
+        for platform in SUPPORTED {
+            assert!(names(platform.name).contains(&platform.name), "{platform}");
+        }
+    }
+
+    #[test]
+    fn bitcode_spells_some_triples_differently() {
+        assert_eq!(names("arm64-apple-macosx11.0.0"), ["aarch64-apple-darwin"]);
+        assert_eq!(names("x86_64-apple-macosx10.12.0"), ["x86_64-apple-darwin"]);
+        assert_eq!(names("x86_64-unknown-none-elf"), ["x86_64-unknown-none"]);
+        assert_eq!(
+            names("aarch64-unknown-none"),
+            ["aarch64-unknown-none", "aarch64-unknown-none-softfloat"]
+        );
+    }
+
+    #[test]
+    fn a_near_relative_is_not_taken_for_a_known_platform() {
+        for triple in [
+            "riscv64-unknown-linux-gnu",
+            "x86_64-unknown-linux-gnux32",
+            "aarch64_be-unknown-linux-gnu",
+            "aarch64-unknown-linux-gnu_ilp32",
+            "aarch64-linux-android",
+            "arm64-apple-ios14.0.0",
+            "arm64e-apple-macosx11.0.0",
+            "x86_64-pc-windows-gnu",
+            "x86_64-unknown-freebsd",
+            "",
+        ] {
+            assert_eq!(names(triple), [""; 0], "{triple}");
+        }
+    }
+}
