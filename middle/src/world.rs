@@ -1,37 +1,39 @@
-//! One module's optimiser: its options, its view of the program and its pipelines.
+//! One module's optimiser: its options, its view of the program and its PhaseMan.
 
 use crate::ir::LocationId;
 use crate::ir::{Data, Graph, OptLevel, SymbolId};
-use crate::phase::{Context, Observer, Phase, PhaseError, Pipeline, Remark, RemarkKind};
-use crate::phases::{self, Effort};
-use crate::{Program, Summary, Target};
+use crate::phase_man::{Context, Observer, PhaseError, PhaseMan, Pipeline, Remark, RemarkKind};
+use crate::{ProgramFacts, Summary, Target};
 
 /// Functions are optimised one at a time through `&self`, so any number may be in progress at once.
 pub struct World<'a> {
     opt_level: OptLevel,
     target: &'a dyn Target,
-    program: &'a dyn Program,
-    chosen: Option<&'a Pipeline>,
+    program: &'a dyn ProgramFacts,
+    phase_man: PhaseMan,
 }
 
 impl<'a> World<'a> {
-    pub fn new(opt_level: OptLevel, target: &'a dyn Target, program: &'a dyn Program) -> Self {
-        World { opt_level, target, program, chosen: None }
+    pub fn new(opt_level: OptLevel, target: &'a dyn Target, program: &'a dyn ProgramFacts) -> Self {
+        World { opt_level, target, program, phase_man: PhaseMan::at(opt_level) }
     }
 
     /// Runs this pipeline, if any, in place of the opt-level's own, except at level 0.
-    pub fn with_pipeline(self, pipeline: Option<&'a Pipeline>) -> Self {
-        World { chosen: pipeline.filter(|_| self.opt_level != OptLevel::O0), ..self }
+    pub fn with_pipeline(mut self, pipeline: Option<&Pipeline>) -> Self {
+        if let Some(pipeline) = pipeline.filter(|_| self.opt_level != OptLevel::O0) {
+            self.phase_man.replace_pipelines(pipeline);
+        }
+        self
     }
 
     /// The names of all phases, as an [`Observer`] sees them.
     pub fn phase_names() -> Vec<&'static str> {
-        [phases::names(), vec![phases::vectors::Vectors.name()]].concat()
+        crate::pipeline::phase_names()
     }
 
     /// The text of the pipeline that an ordinary function goes through at this level.
-    pub fn pipeline_text(opt_level: OptLevel) -> &'static str {
-        Effort::at(opt_level).text()
+    pub fn pipeline_text(opt_level: OptLevel) -> String {
+        PhaseMan::at(opt_level).ordinary.to_string()
     }
 
     /// Brings a function to the form that callers inline. Its bound callees come first.
@@ -56,8 +58,7 @@ impl<'a> World<'a> {
                     .remark(&graph, Remark { node, kind: RemarkKind::Warning, text: text.into() });
             }
         }
-        let pipeline = self.chosen.unwrap_or_else(|| self.own_pipeline(&graph));
-        pipeline.optimization.run(&mut graph, &context)?;
+        self.phase_man.optimize(&mut graph, &context)?;
         let summary = Summary::new(graph, self.program);
         Ok(match context.wrapper.into_inner() {
             None => summary,
@@ -86,22 +87,14 @@ impl<'a> World<'a> {
         graph.bind_calls(|_| false);
         let constants = ConstantsOf(self.program);
         let context = Context::new(self.target, &constants, observer);
-        let chosen = self.chosen.and_then(|pipeline| pipeline.lowering.as_ref());
-        if let Some(lowering) = chosen.or(self.own_pipeline(&graph).lowering.as_ref()) {
-            lowering.run(&mut graph, &context)?;
-        }
-        phases::required().run(&mut graph, &context)?;
+        self.phase_man.lower(&mut graph, &context)?;
         Ok(graph)
-    }
-
-    fn own_pipeline(&self, graph: &Graph) -> &'a Pipeline {
-        Effort::on(graph, self.opt_level).pipeline()
     }
 }
 
-struct ConstantsOf<'a>(&'a dyn Program);
+struct ConstantsOf<'a>(&'a dyn ProgramFacts);
 
-impl Program for ConstantsOf<'_> {
+impl ProgramFacts for ConstantsOf<'_> {
     fn constant(&self, symbol: SymbolId) -> Option<&Data> {
         self.0.constant(symbol)
     }

@@ -117,7 +117,7 @@ impl Traits {
     }
 }
 
-impl brine_middle::Program for Known {
+impl brine_middle::ProgramFacts for Known {
     fn constant(&self, symbol: SymbolId) -> Option<&Data> {
         note(Question::Constant, symbol);
         self.constant_body(symbol)?.as_data()

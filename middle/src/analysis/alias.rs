@@ -46,7 +46,7 @@ pub fn object_of(g: &Graph, mut address: NodeId) -> Object {
 
 /// The bytes that an access touches.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct MemoryRange {
     pub object: Object,
     pub base: NodeId,
     pub offset: i64,
@@ -54,47 +54,49 @@ pub struct Place {
     pub size: Option<u64>,
 }
 
-impl Place {
-    pub fn new(g: &Graph, address: NodeId, size: Option<u64>) -> Place {
+impl MemoryRange {
+    pub fn new(g: &Graph, address: NodeId, size: Option<u64>) -> MemoryRange {
         let (base, offset) = g.split_address(address);
-        Place { object: object_of(g, base), base, offset, size }
+        MemoryRange { object: object_of(g, base), base, offset, size }
     }
 
-    pub fn of_value(g: &Graph, address: NodeId, ty: Type) -> Place {
-        Place::new(g, address, Some(ty.bytes().into()))
+    pub fn of_value(g: &Graph, address: NodeId, ty: Type) -> MemoryRange {
+        MemoryRange::new(g, address, Some(ty.bytes().into()))
     }
 
     /// What a Store, Copy, Move or Fill writes.
-    pub fn written_by(g: &Graph, effect: NodeId) -> Option<Place> {
+    pub fn written_by(g: &Graph, effect: NodeId) -> Option<MemoryRange> {
         match g.op(effect) {
-            Op::Store(_) => Some(Place::of_value(g, g.input(effect, 1), g.ty(g.input(effect, 2)))),
+            Op::Store(_) => {
+                Some(MemoryRange::of_value(g, g.input(effect, 1), g.ty(g.input(effect, 2))))
+            }
             Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
-                Some(Place::new(g, g.input(effect, 1), g.as_const(g.input(effect, 3))))
+                Some(MemoryRange::new(g, g.input(effect, 1), g.as_const(g.input(effect, 3))))
             }
             _ => None,
         }
     }
 
     /// What a Load, Copy or Move reads.
-    pub fn read_by(g: &Graph, n: NodeId) -> Option<Place> {
+    pub fn read_by(g: &Graph, n: NodeId) -> Option<MemoryRange> {
         match g.op(n) {
-            Op::Load(_) => Some(Place::of_value(g, g.input(n, 1), g.ty(n))),
+            Op::Load(_) => Some(MemoryRange::of_value(g, g.input(n, 1), g.ty(n))),
             Op::Copy(_) | Op::Move(_) => {
-                Some(Place::new(g, g.input(n, 2), g.as_const(g.input(n, 3))))
+                Some(MemoryRange::new(g, g.input(n, 2), g.as_const(g.input(n, 3))))
             }
             _ => None,
         }
     }
 
     /// How far into `outer` this place starts, if it lies wholly inside.
-    pub fn within(&self, outer: &Place) -> Option<u64> {
+    pub fn within(&self, outer: &MemoryRange) -> Option<u64> {
         let start = u64::try_from(self.offset.checked_sub(outer.offset)?).ok()?;
         (self.base == outer.base && start.checked_add(self.size?)? <= outer.size?).then_some(start)
     }
 
     /// For two places with one base. Offsets wrap with the address space, and no object is big
     /// enough for the shorter way round to be the wrong one.
-    fn ends_before(&self, other: &Place, word: Type) -> bool {
+    fn ends_before(&self, other: &MemoryRange, word: Type) -> bool {
         let distance = word.signed(other.offset.wrapping_sub(self.offset) as u64);
         self.size.is_some_and(|size| i128::from(size) <= distance.into())
     }
@@ -198,7 +200,7 @@ impl Escapes {
         }
     }
 
-    pub fn may_overlap(&self, g: &Graph, a: &Place, b: &Place) -> bool {
+    pub fn may_overlap(&self, g: &Graph, a: &MemoryRange, b: &MemoryRange) -> bool {
         if a.base == b.base {
             !a.ends_before(b, g.function.word) && !b.ends_before(a, g.function.word)
         } else {
@@ -207,9 +209,10 @@ impl Escapes {
     }
 
     /// The most that a pinned node may do to a place. Markers count as writes.
-    pub fn access(&self, g: &Graph, n: NodeId, place: &Place) -> Access {
-        let overlaps =
-            |other: Option<Place>| other.is_some_and(|other| self.may_overlap(g, place, &other));
+    pub fn access(&self, g: &Graph, n: NodeId, place: &MemoryRange) -> Access {
+        let overlaps = |other: Option<MemoryRange>| {
+            other.is_some_and(|other| self.may_overlap(g, place, &other))
+        };
         let reaches = |pointer: NodeId| {
             g.ty(pointer) == g.function.word
                 && g.as_const(pointer) != Some(0)
@@ -217,11 +220,11 @@ impl Escapes {
         };
         match g.op(n) {
             Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_)
-                if overlaps(Place::written_by(g, n)) =>
+                if overlaps(MemoryRange::written_by(g, n)) =>
             {
                 Access::Write
             }
-            Op::Load(_) | Op::Copy(_) | Op::Move(_) if overlaps(Place::read_by(g, n)) => {
+            Op::Load(_) | Op::Copy(_) | Op::Move(_) if overlaps(MemoryRange::read_by(g, n)) => {
                 Access::Read
             }
             Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_) | Op::Prefetch { .. } => {
@@ -257,13 +260,15 @@ impl Escapes {
         }
     }
 
-    fn may_write(&self, g: &Graph, effect: NodeId, place: &Place) -> bool {
+    fn may_write(&self, g: &Graph, effect: NodeId, place: &MemoryRange) -> bool {
         match g.op(effect) {
             // Reading a slot outside its lifetime is undefined, so a load through a pointer of
             // unknown origin may see any contents there.
             Op::SlotBegin(slot) | Op::SlotEnd(slot) => place.object == Object::Slot(slot),
-            Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_) => Place::written_by(g, effect)
-                .is_some_and(|written| self.may_overlap(g, place, &written)),
+            Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
+                MemoryRange::written_by(g, effect)
+                    .is_some_and(|written| self.may_overlap(g, place, &written))
+            }
             _ => self.access(g, effect, place) == Access::Write,
         }
     }
@@ -274,7 +279,7 @@ impl Escapes {
         &self,
         g: &Graph,
         mut memory: NodeId,
-        place: &Place,
+        place: &MemoryRange,
         budget: &mut u32,
     ) -> NodeId {
         while *budget > 0

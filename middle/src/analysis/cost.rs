@@ -1,7 +1,7 @@
 //! The size of a function, in rough machine instructions, as the inliner counts it.
 
 use super::alias::{Object, object_of};
-use crate::builder::fold;
+use crate::analysis::fold;
 use crate::ir::*;
 use serde::{Deserialize, Serialize};
 

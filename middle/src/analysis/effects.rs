@@ -2,7 +2,7 @@
 
 use super::alias::{Exposure, Object, object_of};
 use crate::ir::*;
-use crate::program::Program;
+use crate::summary::ProgramFacts;
 use serde::{Deserialize, Serialize};
 
 /// The promises that hold for every call of a function. They mean what they do in a [`Call`].
@@ -17,7 +17,7 @@ pub struct Promises {
 
 impl Promises {
     /// What the function's body shows, together with what the source already promises.
-    pub fn infer(g: &Graph, program: &dyn Program) -> Promises {
+    pub fn infer(g: &Graph, program: &dyn ProgramFacts) -> Promises {
         let mut found = Found {
             g,
             program,
@@ -66,7 +66,7 @@ impl Promises {
 
 struct Found<'a> {
     g: &'a Graph,
-    program: &'a dyn Program,
+    program: &'a dyn ProgramFacts,
     effects: Effects,
     /// For each parameter, the most that is done at addresses which visibly derive from it.
     through: Vec<Access>,

@@ -16,9 +16,11 @@ pub struct Frequencies {
 
 /// How reluctantly a block is entered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Chill {
-    None,
+enum Coldness {
+    Warm,
+    /// It calls a cold function, or a hint speaks against it.
     Rare,
+    /// It never returns, as a panic does not.
     Fatal,
 }
 
@@ -27,7 +29,7 @@ const MAX_TRIPS: f32 = 32.0;
 
 impl Frequencies {
     pub fn new(g: &Graph, loops: &Loops) -> Frequencies {
-        let chill = chills(g);
+        let coldness = coldness_of_blocks(g);
         let mut cold = vec![false; g.block_count()];
         // For a Proj, the chance that its branch takes it. Other blocks get all that is sent to them.
         let mut chance = vec![1.0; g.block_count()];
@@ -41,30 +43,30 @@ impl Frequencies {
                 continue;
             }
             let terminator = g.terminator(block);
-            let chill_of = |number: usize| {
+            let coldness_of = |number: usize| {
                 let unlikely = matches!(
                     (g.op(terminator), number),
                     (Op::If(Likelihood::Likely), 1) | (Op::If(Likelihood::Unlikely), 0)
                 );
-                chill[successors[number].index()].max(if unlikely {
-                    Chill::Rare
+                coldness[successors[number].index()].max(if unlikely {
+                    Coldness::Rare
                 } else {
-                    Chill::None
+                    Coldness::Warm
                 })
             };
-            let warmest = (0..successors.len()).map(chill_of).min().unwrap_or(Chill::None);
+            let warmest = (0..successors.len()).map(coldness_of).min().unwrap_or(Coldness::Warm);
             let mut total = 0.0;
             for (number, &to) in successors.iter().enumerate() {
                 let is_pad = number == 1 && matches!(g.op(terminator), Op::Invoke(..));
-                let weight = match chill_of(number) {
+                let weight = match coldness_of(number) {
                     _ if is_pad => 1e-5,
                     level if level == warmest => bias(g, terminator, number),
-                    Chill::Rare => 1.0 / 128.0,
+                    Coldness::Rare => 1.0 / 128.0,
                     _ => 1e-4,
                 };
                 chance[to.index()] =
                     if loops.is_exit(block, to) { weight / STAYING_IN_LOOP } else { weight };
-                cold[to.index()] = cold[block.index()] || is_pad || chill_of(number) > warmest;
+                cold[to.index()] = cold[block.index()] || is_pad || coldness_of(number) > warmest;
                 total += chance[to.index()];
             }
             successors.iter().for_each(|to| chance[to.index()] /= total);
@@ -82,24 +84,24 @@ impl Frequencies {
     }
 }
 
-/// The least chill on any way from each block to the function's end.
-fn chills(g: &Graph) -> Vec<Chill> {
-    let mut chill = vec![Chill::None; g.block_count()];
+/// The least coldness on any way from each block to the function's end.
+fn coldness_of_blocks(g: &Graph) -> Vec<Coldness> {
+    let mut coldness = vec![Coldness::Warm; g.block_count()];
     for block in g.blocks().rev() {
         let terminator = g.terminator(block);
         let onward = match (g.op(terminator), g.successors(block)) {
-            (Op::Return, _) => Chill::None,
-            (Op::Invoke(..), &[normal, _]) => chill[normal.index()],
+            (Op::Return, _) => Coldness::Warm,
+            (Op::Invoke(..), &[normal, _]) => coldness[normal.index()],
             (_, successors) => {
-                successors.iter().map(|to| chill[to.index()]).min().unwrap_or(Chill::Fatal)
+                successors.iter().map(|to| coldness[to.index()]).min().unwrap_or(Coldness::Fatal)
             }
         };
         let mut calls =
             g.body(block).iter().chain([&terminator]).filter_map(|&n| g.op(n).as_call());
-        chill[block.index()] =
-            if calls.any(|call| g.call(call).cold) { onward.max(Chill::Rare) } else { onward };
+        coldness[block.index()] =
+            if calls.any(|call| g.call(call).cold) { onward.max(Coldness::Rare) } else { onward };
     }
-    chill
+    coldness
 }
 
 /// Two values are more often unequal than equal, and arithmetic seldom overflows.

@@ -165,7 +165,7 @@ impl<'g> Induction<'g> {
         }
         (0..=limit).find(|&passes| {
             let value = start.wrapping_add((test.step as u64).wrapping_mul(passes.into()));
-            !crate::builder::fold::compare(test.cond, ty, value & ty.mask(), bound & ty.mask())
+            !crate::analysis::fold::compare(test.cond, ty, value & ty.mask(), bound & ty.mask())
         })
     }
 

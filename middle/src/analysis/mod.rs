@@ -4,10 +4,12 @@ pub mod alias;
 pub mod bits;
 pub mod cost;
 pub mod effects;
+pub mod fold;
 pub mod frequency;
 pub mod induction;
 pub mod loops;
 pub mod range;
+pub(crate) mod tail_calls;
 
 use crate::ir::Graph;
 use std::sync::OnceLock;
@@ -15,7 +17,7 @@ use {alias::Escapes, frequency::Frequencies, loops::Loop, loops::Loops, loops::M
 
 /// The analyses that have been asked of a finished graph, kept for the phases that leave it alone.
 #[derive(Default)]
-pub(crate) struct Known {
+pub(crate) struct CachedAnalyses {
     escapes: OnceLock<Escapes>,
     loops: OnceLock<Loops>,
     innermost: OnceLock<Vec<Members>>,
@@ -24,31 +26,31 @@ pub(crate) struct Known {
 
 impl Graph {
     pub fn escapes(&self) -> &Escapes {
-        self.known.escapes.get_or_init(|| Escapes::new(self))
+        self.analyses.escapes.get_or_init(|| Escapes::new(self))
     }
 
     pub fn loops(&self) -> &Loops {
-        self.known.loops.get_or_init(|| Loops::new(self))
+        self.analyses.loops.get_or_init(|| Loops::new(self))
     }
 
     pub fn innermost_loops(&self) -> impl Iterator<Item = Loop<'_>> {
-        let all = self.known.innermost.get_or_init(|| Members::of_innermost_loops(self));
+        let all = self.analyses.innermost.get_or_init(|| Members::of_innermost_loops(self));
         all.iter().map(|members| Loop::new(self, members))
     }
 
     pub fn frequencies(&self) -> &Frequencies {
-        self.known.frequencies.get_or_init(|| Frequencies::new(self, self.loops()))
+        self.analyses.frequencies.get_or_init(|| Frequencies::new(self, self.loops()))
     }
 }
 
 /// A copy of a graph works them out again.
-impl Clone for Known {
-    fn clone(&self) -> Known {
-        Known::default()
+impl Clone for CachedAnalyses {
+    fn clone(&self) -> CachedAnalyses {
+        CachedAnalyses::default()
     }
 }
 
-impl std::fmt::Debug for Known {
+impl std::fmt::Debug for CachedAnalyses {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("..")
     }

@@ -344,7 +344,7 @@ impl Outcomes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::builder::fold::compare;
+    use crate::analysis::fold::compare;
 
     /// Ranges of bytes with their ends around the places where signed and unsigned order wrap.
     fn ranges() -> Vec<Range> {

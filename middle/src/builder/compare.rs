@@ -2,8 +2,9 @@
 //!
 //! A comparison with a constant is made strict, and becomes an equality where it can.
 
-use super::{Builder, fold};
+use super::Builder;
 use crate::analysis::bits::known_bits;
+use crate::analysis::fold;
 use crate::analysis::range::{Outcomes, Range, range_of};
 use crate::ir::*;
 

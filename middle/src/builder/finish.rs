@@ -40,7 +40,7 @@ impl Graph {
             replacements[n.index()] = replacements[self.input(n, 0).index()];
         }
         let hints: Vec<NodeId> = self.nodes().filter(|&n| self.op(n).is_hint()).collect();
-        self.known = Default::default();
+        self.analyses = Default::default();
         self.blocks.iter_mut().for_each(|block| block.successors_end = 0);
         sweep(self, &hints, Some(&replacements));
     }

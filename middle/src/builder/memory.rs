@@ -5,7 +5,7 @@
 //! nothing relevant between them become one node.
 
 use super::{Builder, ENTRY_MEMORY};
-use crate::analysis::alias::{Object, Place, is_frozen};
+use crate::analysis::alias::{MemoryRange, Object, is_frozen};
 use crate::ir::*;
 use smallvec::SmallVec;
 
@@ -51,7 +51,7 @@ impl Builder<'_> {
     ) -> NodeId {
         let mut budget = LOOK_BACK;
         while !self.in_source_order {
-            let place = Place::of_value(self, address, ty);
+            let place = MemoryRange::of_value(self, address, ty);
             if self.never_changes(place.object) {
                 if let Some(value) = self.read_constant(&place, ty) {
                     return value;
@@ -64,7 +64,7 @@ impl Builder<'_> {
                 return self.undef(ty);
             }
             let Some(start) =
-                Place::written_by(self, memory).and_then(|written| place.within(&written))
+                MemoryRange::written_by(self, memory).and_then(|written| place.within(&written))
             else {
                 break;
             };
@@ -74,7 +74,7 @@ impl Builder<'_> {
                 Op::Fill(_) => self.repeated_byte(source, ty),
                 Op::Copy(copied) if budget > 0 => {
                     let original = self.offset(source, start as i64);
-                    if self.is_unchanged_since(memory, Place::of_value(self, original, ty)) {
+                    if self.is_unchanged_since(memory, MemoryRange::of_value(self, original, ty)) {
                         (memory, address, align) =
                             (self.input(memory, 0), original, copied.at_offset(start));
                         budget -= 1;
@@ -100,13 +100,13 @@ impl Builder<'_> {
     }
 
     /// Whether the place is in a slot that nothing has written since it came into use.
-    fn is_fresh(&self, last_write: NodeId, place: &Place) -> bool {
+    fn is_fresh(&self, last_write: NodeId, place: &MemoryRange) -> bool {
         matches!(place.object, Object::Slot(slot) if last_write == ENTRY_MEMORY || self.op(last_write) == Op::SlotBegin(slot))
     }
 
     /// Whether a place still holds what it did in an earlier state, such as just after a copy from
     /// it. If its slot has ended meanwhile, the slot's life is extended.
-    fn is_unchanged_since(&mut self, earlier: NodeId, source: Place) -> bool {
+    fn is_unchanged_since(&mut self, earlier: NodeId, source: MemoryRange) -> bool {
         if self.never_changes(source.object) {
             return true;
         }
@@ -128,7 +128,7 @@ impl Builder<'_> {
         false
     }
 
-    fn read_constant(&mut self, place: &Place, ty: Type) -> Option<NodeId> {
+    fn read_constant(&mut self, place: &MemoryRange, ty: Type) -> Option<NodeId> {
         let Op::Address(symbol) = self.op(place.base) else { return None };
         self.read_data(self.program.constant(symbol)?, u64::try_from(place.offset).ok()?, ty)
     }
@@ -211,7 +211,7 @@ impl Builder<'_> {
             // The bytes still hold what was loaded. A slot's marker counts as a write here, although
             // a load may look past it.
             if matches!(self.op(value), Op::Load(_)) && self.input(value, 1) == address {
-                let place = Place::of_value(self, address, self.ty(value));
+                let place = MemoryRange::of_value(self, address, self.ty(value));
                 if self.is_unchanged_since(self.input(value, 0), place) {
                     return;
                 }
@@ -260,7 +260,8 @@ impl Builder<'_> {
             return self.store(to, value, align);
         }
         if !is_fill && !self.in_source_order {
-            let (target, source) = (Place::new(self, to, size), Place::new(self, from, size));
+            let (target, source) =
+                (MemoryRange::new(self, to, size), MemoryRange::new(self, from, size));
             if !self.escapes.may_overlap(self, &target, &source) {
                 op = Op::Copy(align);
             }
@@ -270,12 +271,12 @@ impl Builder<'_> {
             }
             match (
                 self.op(written),
-                Place::written_by(self, written).and_then(|outer| source.within(&outer)),
+                MemoryRange::written_by(self, written).and_then(|outer| source.within(&outer)),
             ) {
                 (Op::Fill(_), Some(_)) => (op, from) = (Op::Fill(align), self.input(written, 2)),
                 (Op::Copy(earlier), Some(start)) => {
                     let original = self.offset(self.input(written, 2), start as i64);
-                    let place = Place::new(self, original, size);
+                    let place = MemoryRange::new(self, original, size);
                     let is_disjoint = !self.escapes.may_overlap(self, &target, &place)
                         || self.never_changes(place.object);
                     if (original == to || is_disjoint) && self.is_unchanged_since(written, place) {

@@ -16,7 +16,6 @@ mod control;
 mod facts;
 mod finish;
 mod flow;
-pub mod fold;
 mod memory;
 mod numbering;
 mod peephole;
@@ -30,12 +29,12 @@ pub use vector::{LaneBits, LaneSources};
 
 use crate::analysis::alias::Escapes;
 use crate::ir::*;
-use crate::program::{Program, UnknownProgram};
+use crate::summary::{NoProgramFacts, ProgramFacts};
 use std::sync::Arc;
 
 pub struct Builder<'p> {
     graph: Graph,
-    program: &'p dyn Program,
+    program: &'p dyn ProgramFacts,
     /// The block being filled, and the state of memory at its end.
     current: Option<BlockId>,
     memory: NodeId,
@@ -71,7 +70,7 @@ const ENTRY_MEMORY: NodeId = NodeId(1);
 impl Builder<'static> {
     /// Starts a function, with its entry block current.
     pub fn new(function: Function) -> Self {
-        let mut builder = Builder::in_program(function, &UnknownProgram, 64);
+        let mut builder = Builder::in_program(function, &NoProgramFacts, 64);
         // Constants and callees are still to be looked at.
         builder.graph.unsettled = true;
         builder
@@ -81,7 +80,7 @@ impl Builder<'static> {
 impl<'p> Builder<'p> {
     pub(crate) fn in_program(
         function: Function,
-        program: &'p dyn Program,
+        program: &'p dyn ProgramFacts,
         expected_nodes: usize,
     ) -> Self {
         let signature = function.signature.clone();
@@ -133,7 +132,7 @@ impl<'p> Builder<'p> {
         self.function.word
     }
 
-    pub(crate) fn program(&self) -> &'p dyn Program {
+    pub(crate) fn program(&self) -> &'p dyn ProgramFacts {
         self.program
     }
 

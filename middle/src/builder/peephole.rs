@@ -7,8 +7,9 @@
 //! `docs/ir.md`: it keeps only the flags that still hold, and a byte that the old form clears whatever
 //! is poison stays clear, since slot splitting packs fields of which only some are initialised.
 
-use super::{Builder, fold};
+use super::Builder;
 use crate::analysis::bits::{known_bits, possible_bits, whole_bytes, zero_bytes};
+use crate::analysis::fold;
 use crate::analysis::range::range_of;
 use crate::ir::*;
 

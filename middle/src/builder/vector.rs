@@ -3,7 +3,8 @@
 //! Besides folding constants, they undo the detours by which `std::arch` spells single
 //! instructions: masks that are extended and tested again, and arithmetic in wider lanes.
 
-use super::{Builder, fold};
+use super::Builder;
+use crate::analysis::fold;
 use crate::ir::*;
 use smallvec::SmallVec;
 

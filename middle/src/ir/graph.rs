@@ -35,7 +35,7 @@ pub struct Graph {
     /// Another plain rebuild is known to simplify it further.
     pub(crate) unsettled: bool,
     #[serde(skip)]
-    pub(crate) known: crate::analysis::Known,
+    pub(crate) analyses: crate::analysis::CachedAnalyses,
 }
 
 impl Graph {
@@ -56,7 +56,7 @@ impl Graph {
             successors: Vec::new(),
             use_counts: Vec::new(),
             unsettled: false,
-            known: Default::default(),
+            analyses: Default::default(),
         }
     }
 

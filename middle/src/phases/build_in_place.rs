@@ -7,9 +7,10 @@
 //! The target is part of another slot, or of the function's result. The two can share their bytes
 //! if every use of the temporary is over before the first use of the target, on every path.
 
-use crate::analysis::alias::{Object, Place, object_of};
+use crate::analysis::alias::{MemoryRange, Object, object_of};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct BuildInPlace;
@@ -48,7 +49,7 @@ struct Move {
     /// The node for the address of `slot`.
     temporary: NodeId,
     slot: SlotId,
-    target: Place,
+    target: MemoryRange,
 }
 
 impl Move {
@@ -56,7 +57,8 @@ impl Move {
         let Op::Copy(_) = g.op(copy) else { return None };
         let temporary = g.input(copy, 2);
         let Op::Slot(slot) = g.op(temporary) else { return None };
-        let (Slot { size, align }, target) = (g.slots()[slot.index()], Place::written_by(g, copy)?);
+        let (Slot { size, align }, target) =
+            (g.slots()[slot.index()], MemoryRange::written_by(g, copy)?);
         let (room, target_align) = match g.op(target.base) {
             Op::Slot(other) if other != slot => {
                 let other = g.slots()[other.index()];
@@ -77,7 +79,7 @@ impl Move {
             _ => return None,
         };
         let fits = target.size == Some(size)
-            && target.within(&Place { offset: 0, size: Some(room), ..target }).is_some();
+            && target.within(&MemoryRange { offset: 0, size: Some(room), ..target }).is_some();
         (fits && target_align >= align).then_some(Move { copy, temporary, slot, target })
     }
 }
@@ -154,11 +156,11 @@ impl<'g> Merger<'g> {
         let (ends, earlier): (Vec<NodeId>, Vec<NodeId>) =
             temporary.users.iter().partition(|&&n| g.op(n).is_marker());
         let touches = |n: NodeId| {
-            let places = [Place::read_by(g, n), Place::written_by(g, n)];
+            let places = [MemoryRange::read_by(g, n), MemoryRange::written_by(g, n)];
             let is_stored =
                 matches!(g.op(n), Op::Store(_)) && object_of(g, g.input(n, 2)) == target.object;
             // A merged temporary's uses still name its old slot.
-            let overlaps = |place: &Place| {
+            let overlaps = |place: &MemoryRange| {
                 place.object != target.object && other.is_target
                     || place.object == target.object && g.escapes().may_overlap(g, place, target)
             };

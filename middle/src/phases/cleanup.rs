@@ -2,7 +2,8 @@
 //! a loop's phi that turned out to have one value.
 
 use crate::ir::Graph;
-use crate::phase::{Context, RWPhase, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::rebuild;
 
 pub struct Cleanup;
 

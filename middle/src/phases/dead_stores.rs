@@ -2,9 +2,10 @@
 //!
 //! Blocks are visited backwards with a short list of places whose contents no longer matter.
 
-use crate::analysis::alias::{Escapes, Object, Place};
+use crate::analysis::alias::{Escapes, MemoryRange, Object};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use smallvec::SmallVec;
 
 pub struct DeadStores;
@@ -15,7 +16,7 @@ impl RWPhase for DeadStores {
     const NAME: &'static str = "dead-stores";
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
-        g.nodes().find(|&n| Place::written_by(g, n).is_some())?;
+        g.nodes().find(|&n| MemoryRange::written_by(g, n).is_some())?;
         let escapes = g.escapes();
         let mut is_dead = vec![false; g.node_count()];
         let mut at_start: Vec<Unwanted> = vec![Unwanted::new(); g.block_count()];
@@ -37,13 +38,13 @@ impl RWPhase for DeadStores {
     }
 }
 
-type Unwanted = SmallVec<[Place; 2]>;
+type Unwanted = SmallVec<[MemoryRange; 2]>;
 
-fn whole(slot: SlotId) -> Place {
-    Place { object: Object::Slot(slot), base: NodeId::NONE, offset: 0, size: None }
+fn whole(slot: SlotId) -> MemoryRange {
+    MemoryRange { object: Object::Slot(slot), base: NodeId::NONE, offset: 0, size: None }
 }
 
-fn covers(outer: &Place, inner: &Place) -> bool {
+fn covers(outer: &MemoryRange, inner: &MemoryRange) -> bool {
     if outer.base == NodeId::NONE {
         outer.object == inner.object
     } else {
@@ -60,13 +61,13 @@ fn step_back(g: &Graph, escapes: &Escapes, n: NodeId, unwanted: &mut Unwanted) -
         }
         Op::SlotEnd(slot) => Some(whole(slot)),
         Op::Load(_) | Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
-            let written = Place::written_by(g, n);
+            let written = MemoryRange::written_by(g, n);
             if written.is_some_and(|written| unwanted.iter().any(|outer| covers(outer, &written))) {
                 return true;
             }
-            let read = Place::read_by(g, n);
+            let read = MemoryRange::read_by(g, n);
             let is_read =
-                |place: &Place| read.is_some_and(|read| escapes.may_overlap(g, place, &read));
+                |place: &MemoryRange| read.is_some_and(|read| escapes.may_overlap(g, place, &read));
             unwanted.retain(|place| !is_read(place));
             written.filter(|written| written.size.is_some() && !is_read(written))
         }

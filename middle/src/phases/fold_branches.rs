@@ -2,7 +2,9 @@
 //! that must not be reached, arms that do the same, and landing pads with nothing to clean up.
 
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::diamonds::{Ladder, as_diamond, flatten_diamond, is_empty_arm};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use rustc_hash::FxHashMap;
 
 pub struct FoldBranches;
@@ -36,55 +38,6 @@ enum Fold {
     LandingPad,
 }
 
-/// Two Ifs in a row, each with an empty arm that leads to one place with the same values.
-#[derive(Clone, Copy)]
-pub(super) struct Ladder {
-    /// The number of the first If's arm that holds the second, and of the second's arm that goes on.
-    onward: [usize; 2],
-}
-
-impl Ladder {
-    pub(super) fn at(g: &Graph, block: BlockId) -> Option<Ladder> {
-        let is_if = |block| matches!(g.op(g.terminator(block)), Op::If(_));
-        let choices = [[0, 0], [0, 1], [1, 0], [1, 1]].into_iter().filter(|_| is_if(block));
-        choices.map(|onward| Ladder { onward }).find(|ladder| {
-            let (second, out) =
-                (ladder.second(g, block), g.successors(block)[1 - ladder.onward[0]]);
-            is_if(second) && g.body(second).is_empty() && {
-                let other = g.successors(second)[1 - ladder.onward[1]];
-                is_empty_arm(g, out)
-                    && is_empty_arm(g, other)
-                    && g.successors(out) == g.successors(other)
-                    && g.passed_values(out).eq(g.passed_values(other))
-            }
-        })
-    }
-
-    pub(super) fn second(self, g: &Graph, block: BlockId) -> BlockId {
-        g.successors(block)[self.onward[0]]
-    }
-
-    /// Ends the current block with one If for both.
-    pub(super) fn flatten(self, copier: &mut Copier, block: BlockId) {
-        let old = copier.old;
-        let second = self.second(old, block);
-        let [a, b] = [(block, self.onward[0]), (second, self.onward[1])].map(|(block, arm)| {
-            let condition = copier.value(old.input(old.terminator(block), 0));
-            if arm == 0 { condition } else { copier.b.not(condition) }
-        });
-        let both = copier.b.binary(Op::And, a, b);
-        let [goes_on, leaves] = copier.b.branch(both, Likelihood::Unknown);
-        copier.follow(goes_on, second, old.successors(second)[self.onward[1]], &[], &mut ());
-        if let Some(leaves) = leaves {
-            // The arm itself is passed by, since its hints hold for only one of the two tests.
-            let out = old.successors(block)[1 - self.onward[0]];
-            copier.b.resume_in(leaves);
-            let arguments = copier.jump_arguments(out);
-            copier.jump(old.successors(out)[0], &arguments);
-        }
-    }
-}
-
 /// The value that a block's If orders against a constant.
 fn bounded_value(g: &Graph, block: BlockId) -> Option<NodeId> {
     let condition = g.input(g.terminator(block), 0);
@@ -96,38 +49,6 @@ struct Folder {
     folds: FxHashMap<BlockId, Fold>,
     /// Arms that now stand for others too, so that their hints and ends of slots no longer hold.
     is_shared: Vec<bool>,
-}
-
-/// Whether the block does nothing but pass values to its successor. Ends of slots may be dropped.
-pub(super) fn is_empty_arm(g: &Graph, block: BlockId) -> bool {
-    matches!(g.op(g.terminator(block)), Op::Jump(_))
-        && g.body(block).iter().all(|&n| g.op(n).is_hint() || matches!(g.op(n), Op::SlotEnd(_)))
-}
-
-/// The pairs of values that an If chooses between, if both its arms are empty and meet at once.
-pub(super) fn as_diamond(
-    g: &Graph,
-    block: BlockId,
-) -> Option<impl Iterator<Item = (NodeId, NodeId)> + Clone> {
-    let (Op::If(_), &[left, right]) = (g.op(g.terminator(block)), g.successors(block)) else {
-        return None;
-    };
-    let is_diamond = is_empty_arm(g, left)
-        && is_empty_arm(g, right)
-        && g.successors(left) == g.successors(right);
-    is_diamond.then(|| g.passed_values(left).zip(g.passed_values(right)))
-}
-
-/// Replaces a diamond by Selects.
-pub(super) fn flatten_diamond(copier: &mut Copier, block: BlockId) {
-    let old = copier.old;
-    let condition = copier.value(old.input(old.terminator(block), 0));
-    let chosen = as_diamond(old, block).expect("a diamond").map(|(a, b)| {
-        let (a, b) = (copier.value(a), copier.value(b));
-        copier.b.select(condition, a, b)
-    });
-    let arguments: Values = chosen.collect();
-    copier.jump(old.successors(old.successors(block)[0])[0], &arguments);
 }
 
 impl Folder {

@@ -1,8 +1,9 @@
 //! Replaces a branch that only chooses between cheap values by Selects.
 
-use super::fold_branches::{Ladder, as_diamond, flatten_diamond};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::diamonds::{Ladder, as_diamond, flatten_diamond};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use rustc_hash::FxHashMap;
 
 pub struct IfConvert;

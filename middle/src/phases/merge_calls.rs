@@ -8,11 +8,12 @@
 //! become local control flow.
 
 use super::inline::fits_its_only_call;
-use super::tail_recursion::{as_result_of, final_call, is_trailer, precedes};
 use crate::Label;
 use crate::analysis::alias::{Object, object_of};
+use crate::analysis::tail_calls::{as_result_of, final_call, is_trailer, precedes};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use rustc_hash::FxHashMap;
 
 pub struct MergeCalls;

@@ -6,9 +6,10 @@
 //! The slot's address must be unobserved. And only the copy shows that the source can be read and is
 //! aligned, so it must precede every use: moving a `None` reads a payload that no copy has filled.
 
-use crate::analysis::alias::{Object, Place, is_frozen, object_of};
+use crate::analysis::alias::{MemoryRange, Object, is_frozen, object_of};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 
 pub struct ReadInPlace;
 
@@ -19,7 +20,7 @@ impl RWPhase for ReadInPlace {
         let as_initializer = |n: NodeId| {
             let Op::Copy(align) = g.op(n) else { return None };
             let Op::Slot(slot) = g.op(g.input(n, 1)) else { return None };
-            let (source, whole) = (Place::read_by(g, n)?, g.slots()[slot.index()]);
+            let (source, whole) = (MemoryRange::read_by(g, n)?, g.slots()[slot.index()]);
             let never_changes = match g.op(source.base) {
                 Op::Address(symbol) => context.program.constant(symbol).is_some(),
                 Op::Param(_) => is_frozen(g, source.object),
@@ -42,7 +43,7 @@ impl RWPhase for ReadInPlace {
             if g.op(n) == Op::Offset && object_of(g, n) == Object::Any {
                 return None;
             }
-            if Place::written_by(g, n).is_some() {
+            if MemoryRange::written_by(g, n).is_some() {
                 note(g.input(n, 1));
             } else if let Some(call) = g.op(n).as_call() {
                 // A result's bytes must be writable, even if the callee leaves them alone.
@@ -69,7 +70,7 @@ impl RWPhase for ReadInPlace {
         let prepare = |copier: &mut Copier| {
             let mut is_gone = vec![false; g.slots().len()];
             for &(slot, copy) in &copies {
-                let source = copier.fixed_address(&Place::read_by(g, copy).expect("a Copy"));
+                let source = copier.fixed_address(&MemoryRange::read_by(g, copy).expect("a Copy"));
                 copier.define(g.input(copy, 1), source);
                 is_gone[slot.index()] = true;
             }

@@ -6,13 +6,14 @@
 //! | the address `a + (k + i) * 8` | `(a + k * 8) + i * 8`, which an addressing mode computes |
 //! | the test `i < n`, if nothing else uses `i` | a comparison of a pointer with its last value |
 
-use super::counting::{Counting, advance};
 use crate::analysis::alias::object_of;
 use crate::analysis::induction::Test;
 use crate::analysis::loops::Loop;
 use crate::builder::Variable;
 use crate::ir::*;
-use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+use crate::phase_man::Context;
+use crate::rewrite::counting::{Counting, advance};
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct ReduceStrength;

@@ -8,10 +8,11 @@
 //! An added load is speculative unless the old one was sure to follow. Its bytes must then be
 //! readable at the new place, and it states only the alignment that is known there.
 
-use crate::analysis::alias::{Object, Place, is_frozen};
+use crate::analysis::alias::{MemoryRange, Object, is_frozen};
 use crate::builder::Variable;
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -119,7 +120,7 @@ impl Search<'_> {
     ) -> Option<(SmallVec<[BlockId; 4]>, Align)> {
         let g = self.g;
         let (home, address) = (g.block(load), g.input(load, 1));
-        let place = Place::of_value(g, address, g.ty(load));
+        let place = MemoryRange::of_value(g, address, g.ty(load));
         let is_constant = is_frozen(g, place.object)
             || matches!(place.object, Object::Global(symbol) if self.context.program.constant(symbol).is_some());
         let may_write = |n| {
@@ -192,7 +193,7 @@ impl Search<'_> {
 
     /// The alignment that the place is known to have, if it can be read at the end of every block up
     /// to `last`.
-    fn readable_align(&mut self, place: &Place, last: BlockId) -> Option<Align> {
+    fn readable_align(&mut self, place: &MemoryRange, last: BlockId) -> Option<Align> {
         let g = self.g;
         let whole = match g.op(place.base) {
             Op::Slot(slot) => g.slots()[slot.index()],
@@ -202,7 +203,7 @@ impl Search<'_> {
             }
             _ => return None,
         };
-        let start = place.within(&Place { offset: 0, size: Some(whole.size), ..*place })?;
+        let start = place.within(&MemoryRange { offset: 0, size: Some(whole.size), ..*place })?;
         let is_there = match place.object {
             Object::Param(position) => self.first_free(position, place).is_none_or(|it| last < it),
             _ => true,
@@ -212,7 +213,7 @@ impl Search<'_> {
 
     /// The first block by whose end the object of a parameter may have been freed. That takes a call
     /// which may write to it, or synchronising with another thread.
-    fn first_free(&mut self, position: u32, place: &Place) -> Option<BlockId> {
+    fn first_free(&mut self, position: u32, place: &MemoryRange) -> Option<BlockId> {
         let g = self.g;
         let passing = g.function.signature.params[position as usize].passing;
         if g.function.pointers[position as usize].no_free

@@ -7,12 +7,12 @@
 //! The body is then sure to run once the loop is entered, so its invariant loads can be hoisted. For
 //! other loops the block layout gets the one branch per iteration without a copy.
 
-use super::reuse_loads::ReuseLoads;
-use crate::analysis::alias::Place;
+use crate::analysis::alias::MemoryRange;
 use crate::analysis::cost::weight;
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, RWPhase, Rewrite, rebuild};
+use crate::phase_man::Context;
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
 pub struct Rotate;
 
@@ -34,7 +34,7 @@ impl LoopPhase for Rotate {
         };
         let can_be_hoisted = |&load: &NodeId| {
             matches!(g.op(load), Op::Load(_)) && it.induction().is_invariant(g.input(load, 1)) && {
-                let place = Place::of_value(g, g.input(load, 1), g.ty(load));
+                let place = MemoryRange::of_value(g, g.input(load, 1), g.ty(load));
                 let mut effects =
                     it.nodes.iter().filter(|&&n| g.ty(n) == Type::MEMORY && g.op(n) != Op::Phi);
                 effects.all(|&n| g.escapes().access(g, n, &place) != Access::Write)
@@ -54,8 +54,7 @@ impl LoopPhase for Rotate {
             copier.allow_repeats(|block| plans.at(block).is_some());
             Rotator(plans)
         };
-        let rotated = rebuild(g, context, prepare).0;
-        ReuseLoads.rewrite(&rotated, context).unwrap_or(rotated)
+        rebuild(g, context, prepare).0
     }
 }
 

@@ -4,9 +4,11 @@
 //! other operands are then gathered on the way down, and applied at each return.
 
 use crate::analysis::alias::{Object, object_of};
+use crate::analysis::tail_calls::{as_result_of, final_call, is_trailer, precedes};
 use crate::builder::{Builder, Label};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite};
 
 pub struct TailRecursion;
 
@@ -52,32 +54,6 @@ impl RWPhase for TailRecursion {
         Copier::new(&mut b, g, &params, None).run(&mut Looper { sites, top, total });
         Some(Graph { unsettled: true, ..b.finish() })
     }
-}
-
-/// Whether the node needs no instruction after a call.
-pub(super) fn is_trailer(g: &Graph, n: NodeId) -> bool {
-    matches!(g.op(n), Op::Result(_) | Op::Exception | Op::SlotEnd(_)) || g.op(n).is_hint()
-}
-
-/// The Call that is the last thing that a block does.
-pub(super) fn final_call(g: &Graph, block: BlockId) -> Option<NodeId> {
-    let last = g.body(block).iter().copied().rfind(|&n| !is_trailer(g, n))?;
-    matches!(g.op(last), Op::Call(_)).then_some(last)
-}
-
-/// The position of the call's Result that `n` is.
-pub(super) fn as_result_of(g: &Graph, n: NodeId, call: NodeId) -> Option<u32> {
-    match g.op(n) {
-        Op::Result(position) if g.input(n, 0) == call => Some(position),
-        _ => None,
-    }
-}
-
-/// Whether a value that is used just after the call can be had before it.
-pub(super) fn precedes(g: &Graph, n: NodeId, call: NodeId) -> bool {
-    n < call
-        || g.block(n) < g.block(call)
-        || !g.is_pinned(n) && g.inputs(n).iter().all(|&input| input < call || g.is_constant(input))
 }
 
 struct Site {

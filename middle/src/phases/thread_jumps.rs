@@ -8,7 +8,8 @@ use crate::analysis::bits::known_bits;
 use crate::analysis::cost::weight;
 use crate::analysis::range::{Range, derive_range, range_of};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 
 pub struct ThreadJumps;
 
@@ -140,7 +141,7 @@ fn range_on_path(g: &Graph, n: NodeId, path: &[(BlockId, usize)], depth: u32) ->
             match of(a).compare(cond, of(b)) {
                 Some(holds) => Range::single(ty, holds.into()),
                 None if value_on_path(g, a, path) == value_on_path(g, b, path) => {
-                    Range::single(ty, crate::builder::fold::compare(cond, ty, 0, 0).into())
+                    Range::single(ty, crate::analysis::fold::compare(cond, ty, 0, 0).into())
                 }
                 None => Range::full(ty),
             }
@@ -160,7 +161,7 @@ fn range_on_path(g: &Graph, n: NodeId, path: &[(BlockId, usize)], depth: u32) ->
                 let known = known_bits(g, value_on_path(g, g.input(n, 0), path));
                 ((known.zeros | known.ones) & needed == needed).then_some(known.ones & needed)
             });
-            match tag.or_else(|| crate::builder::fold::evaluate_node(g, n, constant)) {
+            match tag.or_else(|| crate::analysis::fold::evaluate_node(g, n, constant)) {
                 Some(bits) => Range::single(ty, bits),
                 None => derive_range(g, n, of),
             }

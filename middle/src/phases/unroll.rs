@@ -7,7 +7,8 @@
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+use crate::phase_man::Context;
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
 pub struct Unroll;
 

@@ -10,12 +10,13 @@
 //!
 //! A check that the loop never reaches may have poison operands, so each early test is frozen.
 
-use super::counting::Counting;
-use super::vectorize::Vectorize;
+use super::vectorize::can_vectorize;
 use crate::analysis::induction::{Exit, Test};
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+use crate::phase_man::Context;
+use crate::rewrite::counting::Counting;
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
 pub struct Version;
 
@@ -50,7 +51,7 @@ impl LoopPhase for Version {
                 && it.mostly_runs(*block)
         });
         // The vectoriser does without checks by itself.
-        if checks.is_empty() || Vectorize.plan(it, context).is_ok() {
+        if checks.is_empty() || can_vectorize(it, context) {
             return Err(Declined::Idle);
         }
         let counted = ends.iter().find_map(|(block, exit)| {

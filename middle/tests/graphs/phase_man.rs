@@ -2,8 +2,9 @@
 
 use crate::target::TestTarget;
 use crate::unit::Unit;
-use brine_middle::phase::{Context, Phase, PhaseMan};
-use brine_middle::{Graph, Observer, PhaseError, UnknownProgram};
+use brine_middle::phase_man::Step::{self, After, Repeat, Run};
+use brine_middle::phase_man::{Context, Phase, run_steps};
+use brine_middle::{Graph, NoProgramFacts, Observer, OptLevel, PhaseError, Pipeline, World};
 use std::cell::RefCell;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -21,8 +22,8 @@ impl Phase for Scripted {
     }
 }
 
-fn scripted(name: &'static str, script: &'static str) -> Box<dyn Phase> {
-    Box::new(Scripted(name, Mutex::new(script.chars())))
+fn scripted(name: &'static str, script: &'static str) -> Scripted {
+    Scripted(name, Mutex::new(script.chars()))
 }
 
 struct Log(RefCell<String>);
@@ -45,38 +46,56 @@ impl Observer for Log {
 }
 
 /// The names of the phases in the order of their runs, and whether the manager reports a change.
-fn runs(manager: PhaseMan) -> (String, bool) {
+fn runs(step: Step) -> (String, bool) {
     let mut unit = Unit::parse("fn @f() {\nb:\n%m = entry_memory\nreturn %m\n}").unwrap();
     let log = Log(RefCell::default());
     let context =
-        Context::new(&TestTarget { word: brine_middle::Type::I64 }, &UnknownProgram, &log);
-    let changed = manager.run(&mut unit.functions[0].1, &context).unwrap();
+        Context::new(&TestTarget { word: brine_middle::Type::I64 }, &NoProgramFacts, &log);
+    let changed = run_steps(&[step], &mut unit.functions[0].1, &context).unwrap();
     (log.0.into_inner(), changed)
 }
 
 #[test]
 fn a_phase_that_was_quiet_after_the_last_change_is_skipped() {
     let three = |a, b, c| {
-        PhaseMan::until_quiet(9, vec![scripted("a", a), scripted("b", b), scripted("c", c)])
+        let (a, b, c) = (scripted("a", a), scripted("b", b), scripted("c", c));
+        runs(Repeat(9, vec![Run(&a), Run(&b), Run(&c)]))
     };
-    assert_eq!(runs(three("", "", "")), ("abc".into(), false));
-    assert_eq!(runs(three("+", "", "")), ("abca".into(), true));
-    assert_eq!(runs(three("", "+", "")), ("abcab".into(), true));
-    assert_eq!(runs(three("-+", "", "+")), ("abcabca".into(), true));
+    assert_eq!(three("", "", ""), ("abc".into(), false));
+    assert_eq!(three("+", "", ""), ("abca".into(), true));
+    assert_eq!(three("", "+", ""), ("abcab".into(), true));
+    assert_eq!(three("-+", "", "+"), ("abcabca".into(), true));
 }
 
 #[test]
-fn a_nested_manager_runs_again_only_after_another_change() {
+fn a_nested_group_runs_again_only_after_another_change() {
     let nested = |inner, outer| {
-        let inner = Box::new(PhaseMan::until_quiet(9, vec![scripted("i", inner)]));
-        PhaseMan::until_quiet(9, vec![inner, scripted("o", outer)])
+        let (inner, outer) = (scripted("i", inner), scripted("o", outer));
+        runs(Repeat(9, vec![Repeat(9, vec![Run(&inner)]), Run(&outer)])).0
     };
-    assert_eq!(runs(nested("+", "")).0, "iio");
-    assert_eq!(runs(nested("+", "+")).0, "iioio");
+    assert_eq!(nested("+", ""), "iio");
+    assert_eq!(nested("+", "+"), "iioio");
 }
 
 #[test]
 fn sweeps_are_capped_and_phases_can_be_switched_off() {
-    let members = vec![scripted("a", "+++++++"), scripted("off", "+")];
-    assert_eq!(runs(PhaseMan::until_quiet(3, members)), ("aaa".into(), true));
+    let (a, off) = (scripted("a", "+++++++"), scripted("off", "+"));
+    assert_eq!(runs(Repeat(3, vec![Run(&a), Run(&off)])), ("aaa".into(), true));
+}
+
+#[test]
+fn what_follows_a_phase_runs_only_after_a_change_and_can_be_switched_off() {
+    let after = |first, name| runs(After(&scripted("a", first), vec![Run(&scripted(name, ""))]));
+    assert_eq!(after("", "b"), ("a".into(), false));
+    assert_eq!(after("+", "b"), ("ab".into(), true));
+    assert_eq!(after("+", "off"), ("a".into(), true));
+}
+
+#[test]
+fn each_level_prints_a_pipeline_that_reads_back() {
+    for level in [OptLevel::O0, OptLevel::Size, OptLevel::O3] {
+        let text = World::pipeline_text(level);
+        assert_eq!(Pipeline::parse(&text).unwrap().to_string(), text);
+    }
+    assert_eq!(Pipeline::parse("inline, after(fix(seo))").err().unwrap().column, 9);
 }

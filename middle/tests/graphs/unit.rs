@@ -1,7 +1,8 @@
 //! A few functions that were read from text, and the way to optimise them.
 
 use crate::target::TestTarget;
-use brine_middle::phase::{Context, rebuild};
+use brine_middle::phase_man::Context;
+use brine_middle::rewrite::rebuild;
 use brine_middle::text::{ParseError, Printer, parse};
 use brine_middle::*;
 use std::cell::RefCell;
@@ -161,7 +162,7 @@ struct Finished<'a> {
     summaries: Vec<OnceLock<Summary>>,
 }
 
-impl Program for Finished<'_> {
+impl ProgramFacts for Finished<'_> {
     fn constant(&self, symbol: SymbolId) -> Option<&Data> {
         self.unit.constant(symbol)
     }

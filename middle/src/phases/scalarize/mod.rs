@@ -10,11 +10,12 @@
 
 mod plan;
 
-use super::inline::{inline_calls, is_often_inlined};
-use super::split_slots::SplitSlots;
+use super::inline::is_often_inlined;
 use crate::builder::Builder;
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::inlining::inline_calls;
+use crate::rewrite::{Copier, Rewrite};
 use plan::{Fate, Field, Plan, slot_align};
 use rustc_hash::FxHashMap;
 
@@ -40,7 +41,7 @@ impl RWPhase for Scalarize {
             inner = inline_calls(&inner, recursive, context);
         }
         context.wrapper.get_or_init(|| wrapper);
-        Some(SplitSlots.rewrite(&inner, context).unwrap_or(inner))
+        Some(inner)
     }
 }
 

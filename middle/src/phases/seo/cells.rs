@@ -3,7 +3,7 @@
 //! These are the ones that splitting has had to leave, because their address escapes. As long as no
 //! block in which it does so has been reached, only their visible accesses can change them.
 
-use crate::analysis::alias::{Escapes, Exposure, Object, Place, exposure_by, object_of};
+use crate::analysis::alias::{Escapes, Exposure, MemoryRange, Object, exposure_by, object_of};
 use crate::ir::*;
 
 const MAX_CELLS: usize = 8;
@@ -102,6 +102,7 @@ impl Cells {
     }
 
     pub fn may_write(&self, g: &Graph, effect: NodeId, cell: Cell) -> bool {
-        self.assumed.access(g, effect, &Place::of_value(g, cell.address, cell.ty)) == Access::Write
+        self.assumed.access(g, effect, &MemoryRange::of_value(g, cell.address, cell.ty))
+            == Access::Write
     }
 }

@@ -18,7 +18,8 @@ mod symbols;
 
 use crate::analysis::induction::Induction;
 use crate::ir::*;
-use crate::phase::{Analysis, Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Analysis, Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use cells::Cells;
 use rustc_hash::FxHashMap;
 use solver::Solver;

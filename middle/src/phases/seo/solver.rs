@@ -8,8 +8,8 @@ use super::symbols::{Replacement, Symbol, Symbols};
 use super::{Findings, MAX_PHIS};
 use crate::analysis::induction::Induction;
 use crate::ir::*;
-use crate::phase::{Analysis, Round};
-use crate::program::Program;
+use crate::phase_man::{Analysis, Round};
+use crate::summary::ProgramFacts;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -87,7 +87,7 @@ impl Analysis for Solver<'_> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(g: &'a Graph, cells: Cells, program: &'a dyn Program) -> Self {
+    pub fn new(g: &'a Graph, cells: Cells, program: &'a dyn ProgramFacts) -> Self {
         let (headers, at_end) = (FxHashMap::default(), vec![None; g.block_count()]);
         Solver { g, symbols: Symbols::new(g, program), cells, headers, at_end }
     }

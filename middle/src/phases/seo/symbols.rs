@@ -5,7 +5,7 @@
 
 use crate::builder::Builder;
 use crate::ir::*;
-use crate::program::Program;
+use crate::summary::ProgramFacts;
 use rustc_hash::FxHashMap;
 
 /// How deep one expression is followed. What lies beyond is a leaf.
@@ -36,7 +36,7 @@ pub struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
-    pub fn new(g: &'a Graph, program: &'a dyn Program) -> Self {
+    pub fn new(g: &'a Graph, program: &'a dyn ProgramFacts) -> Self {
         Symbols {
             g,
             scratch: Builder::in_program(g.function.clone(), program, 64),

@@ -10,7 +10,8 @@ mod residents;
 
 use crate::builder::{Builder, Variable};
 use crate::ir::*;
-use crate::phase::{Context, Copier, RWPhase, Rewrite, rebuild};
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use plan::{Span, Storage};
 use residents::Residents;
 

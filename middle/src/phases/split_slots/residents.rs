@@ -5,7 +5,7 @@ use super::{Home, Part, overlapping};
 use crate::builder::Builder;
 use crate::debug::{Binding, Path, Piece};
 use crate::ir::*;
-use crate::phase::Copier;
+use crate::rewrite::Copier;
 
 /// For each old slot, the homes in it, with their pieces as the new graph names them.
 #[derive(Default)]

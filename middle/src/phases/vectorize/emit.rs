@@ -4,12 +4,12 @@ use super::plan::{Access, Method, Plan, Role};
 use crate::analysis::induction::Induction;
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::Copier;
-use crate::phases::counting::{Counting, advance};
+use crate::rewrite::Copier;
+use crate::rewrite::counting::{Counting, advance};
 use rustc_hash::FxHashMap;
 
 /// Ends the current block with jumps to the loop: with `initial`, or with the values after the head start.
-pub fn head_start(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
+pub fn vector_loop(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
     let (induction, counting) = (it.induction(), Counting::new(it, initial));
     let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
     let mut emitter = Emitter { copier, plan, induction, counting, lanes: FxHashMap::default() };

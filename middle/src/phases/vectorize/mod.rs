@@ -16,7 +16,8 @@ mod plan;
 
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::{Context, Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+use crate::phase_man::Context;
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 use plan::Plan;
 
 pub struct Vectorize;
@@ -36,6 +37,11 @@ impl LoopPhase for Vectorize {
     }
 }
 
+/// Whether this phase will take the loop when its turn comes.
+pub(super) fn can_vectorize(it: &Loop, context: &Context) -> bool {
+    context.observer.is_enabled(Vectorize::NAME) && Vectorize.plan(it, context).is_ok()
+}
+
 struct Vectorizer<'a>(&'a Plans<'a, Plan>);
 
 impl Rewrite for Vectorizer<'_> {
@@ -43,7 +49,7 @@ impl Rewrite for Vectorizer<'_> {
         match self.0.at(to).filter(|_| from < to) {
             Some((it, plan)) => {
                 copier.lose_assigned_by(to);
-                emit::head_start(copier, it, plan, arguments)
+                emit::vector_loop(copier, it, plan, arguments)
             }
             None => copier.jump(to, arguments),
         }

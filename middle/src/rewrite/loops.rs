@@ -1,9 +1,10 @@
 //! The frame of a phase that works loop by loop: it is offered each innermost loop that is worth the
 //! effort, and all its plans are then carried out in one rebuild.
 
-use super::{Context, Copier, RWPhase};
+use super::Copier;
 use crate::analysis::loops::Loop;
 use crate::ir::{BlockId, Graph};
+use crate::phase_man::{Context, RWPhase};
 use rustc_hash::FxHashMap;
 
 /// Why a loop is left as it is.

@@ -4,7 +4,7 @@ use crate::Builder;
 use crate::analysis::induction::{Induction, Test};
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::phase::Copier;
+use crate::rewrite::Copier;
 use smallvec::SmallVec;
 
 /// The expressions are shallow, since [`Induction`] has accepted them.

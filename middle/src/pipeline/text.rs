@@ -1,27 +1,21 @@
-//! Pipelines as text.
+//! Pipelines as text, for `--pipeline`.
 //!
 //! ```text
-//! inline,fix(split-slots,thread-jumps),cleanup/fix:3(if-convert)
+//! inline,fix(split-slots,thread-jumps),cleanup/after(rotate,reuse-loads)
 //! ```
 //!
 //! Phases run in order. `fix(..)` repeats its members until all are quiet, and `fix:N(..)` at most N
-//! times. What precedes the `/` makes the form that callers inline, and what follows it readies a
-//! function for the back end.
+//! times. `after(..)` runs its first phase, and the rest if that changed the graph. What precedes the
+//! `/` makes the form that callers inline, and what follows it readies a function for the back end.
 
-use super::{Phase, PhaseMan};
+use crate::phase_man::{Pipeline, Step};
 use crate::phases;
 use std::fmt;
 
 const DEFAULT_SWEEPS: u32 = 8;
 const MAX_SWEEPS: u32 = 64;
-const MAX_MEMBERS: usize = 64;
+const MAX_MEMBERS: usize = Step::MAX_IN_GROUP;
 const MAX_NESTING: usize = 8;
-
-pub struct Pipeline {
-    pub(crate) optimization: PhaseMan,
-    /// `None` if the text leaves that to the opt-level.
-    pub(crate) lowering: Option<PhaseMan>,
-}
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct PipelineError {
@@ -41,13 +35,29 @@ impl std::error::Error for PipelineError {}
 impl Pipeline {
     pub fn parse(text: &str) -> Result<Pipeline, PipelineError> {
         let mut parser = Parser { text, rest: text };
-        let optimization = PhaseMan::once(parser.list(0)?);
-        let lowering = if parser.eat('/') { Some(PhaseMan::once(parser.list(0)?)) } else { None };
+        let optimization = parser.list(0)?;
+        let lowering = if parser.eat('/') { Some(parser.list(0)?) } else { None };
         match parser.rest.chars().next() {
             None => Ok(Pipeline { optimization, lowering }),
             Some(found) => Err(parser.error(format!("expected `,` or the end, not `{found}`"))),
         }
     }
+}
+
+impl fmt::Display for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&list_text(&self.optimization))?;
+        self.lowering.iter().try_for_each(|steps| write!(f, "/{}", list_text(steps)))
+    }
+}
+
+fn list_text(steps: &[Step]) -> String {
+    let members = steps.iter().map(|step| match step {
+        Step::Run(phase) => phase.name().into(),
+        Step::Repeat(sweeps, steps) => format!("fix:{sweeps}({})", list_text(steps)),
+        Step::After(phase, steps) => format!("after({},{})", phase.name(), list_text(steps)),
+    });
+    members.collect::<Vec<_>>().join(",")
 }
 
 struct Parser<'t> {
@@ -57,7 +67,7 @@ struct Parser<'t> {
 
 impl<'t> Parser<'t> {
     /// Members between commas. There may be none, and a comma may follow the last.
-    fn list(&mut self, nesting: usize) -> Result<Vec<Box<dyn Phase>>, PipelineError> {
+    fn list(&mut self, nesting: usize) -> Result<Vec<Step<'static>>, PipelineError> {
         let mut members = Vec::new();
         loop {
             self.rest = self.rest.trim_start();
@@ -73,22 +83,24 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn member(&mut self, nesting: usize) -> Result<Box<dyn Phase>, PipelineError> {
+    fn member(&mut self, nesting: usize) -> Result<Step<'static>, PipelineError> {
         let start = Parser { ..*self };
         let name = self.word().to_ascii_lowercase();
-        if name != "fix" {
-            return phases::named(&name).ok_or_else(|| {
+        if name != "fix" && name != "after" {
+            let phase = phases::ALL.iter().find(|phase| phase.name() == name);
+            return phase.map(|&phase| Step::Run(phase)).ok_or_else(|| {
                 let problem = match &*name {
                     "" => "expected the name of a phase".into(),
                     _ => format!("there is no phase called `{name}`"),
                 };
-                start.error(format!("{problem}; the phases are {}", phases::names().join(", ")))
+                let names: Vec<_> = phases::ALL.iter().map(|phase| phase.name()).collect();
+                start.error(format!("{problem}; the phases are {}", names.join(", ")))
             });
         } else if nesting == MAX_NESTING {
             return Err(start.error(format!("groups nest at most {MAX_NESTING} deep")));
         }
         let mut sweeps = DEFAULT_SWEEPS;
-        if self.eat(':') {
+        if name == "fix" && self.eat(':') {
             let start = Parser { ..*self };
             let number = self.word().parse().ok().filter(|n| (1..=MAX_SWEEPS).contains(n));
             let expected = || start.error(format!("expected a number from 1 to {MAX_SWEEPS}"));
@@ -97,7 +109,11 @@ impl<'t> Parser<'t> {
         self.expect('(')?;
         let members = self.list(nesting + 1)?;
         self.expect(')')?;
-        Ok(Box::new(PhaseMan::until_quiet(sweeps, members)))
+        match &members[..] {
+            _ if name == "fix" => Ok(Step::Repeat(sweeps, members)),
+            [Step::Run(phase), rest @ ..] => Ok(Step::After(*phase, rest.to_vec())),
+            _ => Err(start.error("`after` needs a phase as its first member".into())),
+        }
     }
 
     fn word(&mut self) -> &'t str {

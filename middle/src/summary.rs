@@ -4,7 +4,7 @@ use crate::analysis::{cost::Cost, effects::Promises};
 use crate::ir::{Data, Graph, NodeId, SymbolId};
 use serde::{Deserialize, Serialize};
 
-pub trait Program: Sync {
+pub trait ProgramFacts: Sync {
     /// The contents of a global that never changes.
     fn constant(&self, symbol: SymbolId) -> Option<&Data>;
 
@@ -24,9 +24,9 @@ pub trait Program: Sync {
 }
 
 /// A program of which nothing is known, for building a function on its own.
-pub struct UnknownProgram;
+pub struct NoProgramFacts;
 
-impl Program for UnknownProgram {
+impl ProgramFacts for NoProgramFacts {
     fn constant(&self, _: SymbolId) -> Option<&Data> {
         None
     }
@@ -41,16 +41,16 @@ impl Program for UnknownProgram {
 pub struct Summary {
     pub graph: Graph,
     /// The function's body under a better signature. `graph` then only calls it, by
-    /// [`Program::inner_symbol`], and callers inline that.
+    /// [`ProgramFacts::inner_symbol`], and callers inline that.
     pub inner: Option<Box<Summary>>,
     pub(crate) promises: Promises,
     pub(crate) cost: Cost,
 }
 
 impl Summary {
-    pub(crate) fn new(mut graph: Graph, program: &dyn Program) -> Summary {
+    pub(crate) fn new(mut graph: Graph, program: &dyn ProgramFacts) -> Summary {
         let promises = Promises::infer(&graph, program);
-        graph.known = Default::default();
+        graph.analyses = Default::default();
         graph.shrink();
         Summary { cost: Cost::new(&graph), promises, graph, inner: None }
     }
@@ -61,7 +61,7 @@ impl Graph {
     pub(crate) fn callee_summary<'p>(
         &self,
         n: NodeId,
-        program: &'p dyn Program,
+        program: &'p dyn ProgramFacts,
     ) -> Option<&'p Summary> {
         let call = self.call(self.op(n).as_call()?);
         let summary = program.summary(self.callee(n).filter(|_| call.bound)?)?;

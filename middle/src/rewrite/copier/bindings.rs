@@ -9,7 +9,7 @@
 //! - a write that is not copied loses the variables that live in its bytes.
 
 use super::Copier;
-use crate::analysis::alias::{Object, Place, object_of};
+use crate::analysis::alias::{MemoryRange, Object, object_of};
 use crate::debug::{Base, Binding, Change, Piece, VariableId};
 use crate::ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -121,7 +121,9 @@ impl<'a> Copier<'a, '_> {
     pub(super) fn check_write(&mut self, n: NodeId) {
         let old = self.old;
         let replay = self.replay();
-        let Some(place) = Place::written_by(old, n).filter(|_| replay.copied != n) else { return };
+        let Some(place) = MemoryRange::written_by(old, n).filter(|_| replay.copied != n) else {
+            return;
+        };
         let Object::Slot(slot) = place.object else {
             replay.stale_objects.insert(place.object);
             return;

@@ -28,7 +28,8 @@ mod rearrange;
 pub use lowering::{Lowering, Pick, VectorTarget};
 
 use crate::ir::*;
-use crate::phase::{Context, Copier, Phase, PhaseError, Rewrite, rebuild};
+use crate::phase_man::{Context, Phase, PhaseError};
+use crate::rewrite::{Copier, Rewrite, rebuild};
 use parts::{Parts, Value};
 
 /// One round is nearly always enough. But the builder may forward a vector from a store to a load

@@ -1,19 +1,14 @@
-//! The machinery that phases run on, after MimIR's.
+//! The phase manager, after MimIR's: what a phase is, what it may consult, and the one loop that
+//! runs phases. Since only that loop runs them, each can be timed, dumped, verified and switched off.
 
 mod analysis;
-mod copier;
 mod manager;
-mod nest;
-mod pipeline;
 
 pub use analysis::{Analysis, Round};
-pub use copier::{Copier, Exits, Rewrite, rebuild, rebuild_with_room};
-pub use manager::PhaseMan;
-pub use nest::{Declined, LoopPhase, Plans};
-pub use pipeline::{Pipeline, PipelineError};
+pub use manager::{PhaseMan, Pipeline, Step, run_steps};
 
 use crate::ir::{Graph, NodeId, SymbolId};
-use crate::{Program, Target};
+use crate::{ProgramFacts, Target};
 use std::cell::OnceCell;
 use std::fmt;
 use std::time::Duration;
@@ -21,7 +16,7 @@ use std::time::Duration;
 /// What a phase may consult besides its graph.
 pub struct Context<'a> {
     pub target: &'a dyn Target,
-    pub program: &'a dyn Program,
+    pub program: &'a dyn ProgramFacts,
     pub observer: &'a dyn Observer,
     /// The symbol that the function was read under, while it is optimised.
     pub(crate) symbol: Option<SymbolId>,
@@ -32,7 +27,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(
         target: &'a dyn Target,
-        program: &'a dyn Program,
+        program: &'a dyn ProgramFacts,
         observer: &'a dyn Observer,
     ) -> Self {
         Context { target, program, observer, symbol: None, wrapper: OnceCell::new() }
@@ -81,10 +76,6 @@ pub trait Phase: Sync + Send {
     /// Whether code cannot be generated without it, so that it cannot be switched off.
     fn is_required(&self) -> bool {
         false
-    }
-
-    fn as_manager(&self) -> Option<&PhaseMan> {
-        None
     }
 }
 

@@ -1,7 +1,7 @@
 //! What each old value and location has become. Floating nodes are copied when they are needed.
 
 use super::{Copier, EVERYWHERE};
-use crate::analysis::alias::Place;
+use crate::analysis::alias::MemoryRange;
 use crate::builder::Builder;
 use crate::ir::*;
 
@@ -60,7 +60,7 @@ impl<'p> Copier<'_, 'p> {
     }
 
     /// The address of a place whose base is a constant or a parameter, before anything is copied.
-    pub fn fixed_address(&mut self, place: &Place) -> NodeId {
+    pub fn fixed_address(&mut self, place: &MemoryRange) -> NodeId {
         let base = match self.old.op(place.base) {
             Op::Param(position) => self.received[position as usize],
             _ => self.value(place.base),

@@ -9,10 +9,10 @@ mod bindings;
 mod nodes;
 mod values;
 
-use super::Context;
 use crate::builder::{Builder, Label, Variable};
 use crate::ir::*;
-use crate::program::Program;
+use crate::phase_man::Context;
+use crate::summary::ProgramFacts;
 use rustc_hash::FxHashMap;
 
 /// Each hook does the plain copy unless it is overridden.
@@ -164,7 +164,7 @@ impl<'a, 'p> Copier<'a, 'p> {
         }
     }
 
-    pub fn program(&self) -> &'p dyn Program {
+    pub fn program(&self) -> &'p dyn ProgramFacts {
         self.b.program()
     }
 

@@ -1,0 +1,3 @@
+//! Legalisation: expands what the target lacks into what it has.
+
+pub mod vectors;

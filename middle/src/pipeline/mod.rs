@@ -1,0 +1,119 @@
+//! The order of the phases at each opt-level, with the reason for it.
+
+mod text;
+
+pub use text::PipelineError;
+
+use crate::ir::OptLevel;
+use crate::legalize::vectors::Vectors;
+use crate::phase_man::Step::{self, After, Repeat, Run};
+use crate::phase_man::{Phase, PhaseMan, Pipeline};
+use crate::phases::*;
+
+/// The phases that end every pipeline, since a back end cannot do without them.
+const LEGALIZATION: &[&dyn Phase] = &[&Vectors];
+
+impl PhaseMan {
+    pub(crate) fn at(level: OptLevel) -> PhaseMan {
+        let [ordinary, cold, huge] = match level {
+            OptLevel::O0 => [unoptimized(), unoptimized(), unoptimized()],
+            OptLevel::O1 | OptLevel::Size | OptLevel::MinSize => [compact(), compact(), bounded()],
+            OptLevel::O2 | OptLevel::O3 => [full(), compact(), bounded()],
+        };
+        let legalization = LEGALIZATION.iter().map(|&phase| Run(phase)).collect();
+        PhaseMan { ordinary, cold, huge, legalization }
+    }
+}
+
+pub fn phase_names() -> Vec<&'static str> {
+    ALL.iter().chain(LEGALIZATION).map(|phase| phase.name()).collect()
+}
+
+/// One sweep of the simplifications that every optimised function gets.
+fn simplify() -> Vec<Step<'static>> {
+    vec![
+        // Leaves one call where there were several, which `inline` may then take.
+        Run(&MergeCalls),
+        // First, since most of what follows is found where a callee meets its caller.
+        Run(&Inline),
+        Repeat(
+            6,
+            vec![
+                // The other phases want values, not slots. Splitting one slot frees those that
+                // it pointed to.
+                Repeat(4, vec![Run(&SplitSlots)]),
+                // An enum's discriminant is now a phi of constants.
+                Run(&ThreadJumps),
+                // Threading leaves equal and impossible arms, which may be all that a slot
+                // escaped in.
+                Run(&FoldBranches),
+            ],
+        ),
+        // The copies between the slots that could not be split.
+        Run(&ReadInPlace),
+        Run(&BuildInPlace),
+        // Fewer copies clobber fewer loads, and fewer loads keep fewer stores alive.
+        Run(&ReuseLoads),
+        Run(&DeadStores),
+        // It needs the slots gone, and makes loops for the next three.
+        Run(&TailRecursion),
+        // Finds a loop's variables constant or equal, which may leave it nothing to compute.
+        Run(&Seo),
+        Run(&DeleteLoops),
+        // Makes indices constant, so that the next sweep can split small arrays.
+        Run(&Unroll),
+        // Any rebuild cleans up, so at the end this is mostly not needed.
+        Run(&Cleanup),
+    ]
+}
+
+fn full() -> Pipeline {
+    let optimization = vec![
+        // A third sweep would take a tenth more time for no faster code,
+        Repeat(2, simplify()),
+        // so only the slots that the second has freed are split.
+        Run(&SplitSlots),
+        // Last, when the uses of each parameter are final. It leaves a slot for each pointer.
+        After(&Scalarize, vec![Run(&SplitSlots)]),
+    ];
+    // Selects would hide paths from threading, and copies of loops would hinder inlining.
+    let lowering = vec![
+        // These two leave a loop with one path, which is what `vectorize` needs.
+        Repeat(2, vec![Run(&Unswitch)]),
+        Repeat(3, vec![Run(&IfConvert)]),
+        // These two count iterations from the top of a loop, so they precede `rotate`.
+        Run(&Version),
+        Run(&Vectorize),
+        // Rotation makes a loop's first loads sure to run, so that they can be hoisted.
+        After(&Rotate, vec![Run(&ReuseLoads)]),
+        // It hides which object an address is in, so no analysis of memory may follow.
+        Repeat(2, vec![Run(&ReduceStrength)]),
+        Run(&Cleanup),
+    ];
+    Pipeline { optimization, lowering: Some(lowering) }
+}
+
+/// Copies a loop only to unroll it completely, which often leaves less code.
+fn compact() -> Pipeline {
+    let lowering = vec![Repeat(3, vec![Run(&IfConvert)]), Run(&Cleanup)];
+    Pipeline { optimization: vec![Repeat(3, simplify())], lowering: Some(lowering) }
+}
+
+/// The order of [`simplify`], with no loop phases and a small, fixed number of rebuilds.
+fn bounded() -> Pipeline {
+    let optimization = vec![
+        Run(&Inline),
+        Repeat(2, vec![Repeat(2, vec![Run(&SplitSlots)]), Run(&ThreadJumps), Run(&FoldBranches)]),
+        Run(&ReadInPlace),
+        Run(&BuildInPlace),
+        Run(&ReuseLoads),
+        Run(&DeadStores),
+        Run(&Cleanup),
+    ];
+    Pipeline { optimization, lowering: Some(vec![Run(&IfConvert), Run(&Cleanup)]) }
+}
+
+/// At level 0, `inline` takes only what is marked `#[inline(always)]`.
+fn unoptimized() -> Pipeline {
+    Pipeline { optimization: vec![Run(&Inline)], lowering: Some(Vec::new()) }
+}
