@@ -12,6 +12,8 @@
 //! For macOS, `Link::finish_for_macos` takes the place of the last two steps (macho/).
 
 mod arch;
+pub mod archive;
+mod assembled;
 mod diagnosis;
 mod elf;
 mod error;
@@ -27,13 +29,16 @@ mod program;
 mod prune;
 mod put;
 mod resolve;
+mod rust_names;
 mod script;
+pub mod static_library;
 
 pub use self::object::{
     Binding, Contents, Object, Part, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
     Visibility,
 };
 pub use arch::Architecture;
+pub use assembled::read_assembled;
 pub use diagnosis::{WITHOUT_LTO, is_from_clang};
 pub use elf::{Image, Report};
 pub use error::{Error, Result};
@@ -42,7 +47,6 @@ pub use flat::convert;
 pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Link, NativeId};
 pub use link_line::{Dialect, LinkLine, Options, OutputFormat, OutputKind, Strip};
 pub use macho::MachO;
-pub use macho::input::{Split, read_object as read_macho_object};
 pub use macho::names::COMPACT_UNWIND;
-pub use macho::relocatable::write as write_macho_object;
 pub use macho::universal::join as join_universal;
+pub use rust_names::{is_mangled, is_runtime_hook};

@@ -122,3 +122,26 @@ pub enum Place {
     },
     Absolute(u64),
 }
+
+/// Sections of which a link keeps the first copy that has this signature.
+pub struct Group {
+    pub signature: String,
+    pub sections: std::ops::Range<u32>,
+}
+
+impl Object<'_> {
+    /// Copies whatever the object borrows.
+    pub(crate) fn into_owned(self) -> Object<'static> {
+        let sections = self.sections.into_iter().map(|section| Section {
+            name: section.name.into_owned().into(),
+            contents: match section.contents {
+                Contents::Bytes(bytes) => Contents::Bytes(bytes.into_owned().into()),
+                Contents::Zeros(size) => Contents::Zeros(size),
+            },
+            ..section
+        });
+        let symbols = self.symbols.into_iter();
+        let symbols = symbols.map(|it| Symbol { name: it.name.into_owned().into(), ..it });
+        Object { sections: sections.collect(), symbols: symbols.collect(), ..self }
+    }
+}

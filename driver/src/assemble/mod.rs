@@ -6,17 +6,16 @@
 
 pub mod batch;
 pub mod context;
-mod elf;
 mod frames;
-mod macho;
 mod macros;
 mod rustc;
 
 pub use rustc::RUSTC_VAR;
 
 use crate::cache::Cache;
-use crate::target::is_macos;
-use brine_linker::Object;
+use brine_backend_common::assembly::{as_label, as_symbol};
+use brine_linker::{Object, read_assembled};
+use brine_platform::Platform;
 use serde_bytes::ByteBuf;
 use std::path::Path;
 
@@ -80,6 +79,19 @@ impl Assembler<'_> {
     }
 
     fn read(&self, object: &[u8]) -> Result<Object<'static>, Refusal> {
-        if is_macos(self.triple) { macho::read(object, self.triple) } else { elf::read(object) }
+        let platform = Platform::with_triple(self.triple).next().expect("it has a back end");
+        let mut object =
+            read_assembled(object, platform).map_err(|cause| Refusal::Text(cause.to_string()))?;
+        // The reader has taken the format's prefix from the stand-ins for operands, as from any name.
+        let prefix = platform.image_format().symbol_prefix();
+        if !prefix.is_empty() {
+            for symbol in &mut object.symbols {
+                let written = format!("{prefix}{}", symbol.name);
+                if as_symbol(&written).is_some() || as_label(&written).is_some() {
+                    symbol.name = written.into();
+                }
+            }
+        }
+        Ok(object)
     }
 }

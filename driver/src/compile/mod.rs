@@ -28,7 +28,6 @@ mod roots;
 mod sources;
 
 pub use modules::{Parsed, crate_name, parse_module};
-pub use roots::{is_mangled, is_runtime_hook};
 
 use crate::Result;
 use crate::cache::Cache;

@@ -9,6 +9,7 @@ use super::read;
 use crate::{Error, Result};
 use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Binding, Link, OutputKind};
+use brine_linker::{is_mangled, is_runtime_hook};
 use brine_middle::{Helper, SymbolId};
 
 /// Lists the roots, and enters those that are needed by name in the program's exports.
@@ -63,23 +64,6 @@ fn mark_replaceable(program: &mut Program, link: &Link) {
         symbol.is_replaceable |= is_replaceable;
         symbol.is_preemptible |= is_replaceable;
     }
-}
-
-/// Whether rustc has made the name, in either of its schemes. C++'s names begin with `_ZN` too, but
-/// lack the hash, and a user's own may begin with `_R`.
-pub fn is_mangled(name: &str) -> bool {
-    if name.starts_with("_ZN") {
-        let hash = name.rsplit_once("17h").and_then(|(_, rest)| rest.get(..17)?.strip_suffix('E'));
-        hash.is_some_and(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
-    } else {
-        name.starts_with("_R") && rustc_demangle::try_demangle(name).is_ok()
-    }
-}
-
-/// Whether it is one of the functions by which the standard library calls the allocator and the
-/// panic handler. Their names depend on no crate.
-pub fn is_runtime_hook(name: &str) -> bool {
-    name.starts_with("_RNv") && name.contains("_7___rustc")
 }
 
 /// Reads and exports what `asm!` may name without a `sym` operand, as in `call some_no_mangle_fn`.

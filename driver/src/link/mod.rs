@@ -14,7 +14,7 @@ pub use bisect::search;
 pub use crash::crash_if_asked;
 pub use macos::join as join_universal;
 pub use output::write_data;
-pub use static_library::{finish as finish_static_library, is_bitcode};
+pub use static_library::finish as finish_static_library;
 
 use crate::cache::Cache;
 use crate::compile::{self, Job};

@@ -140,5 +140,7 @@ fn is_native(rlib: &Path) -> bool {
     let bytes = std::fs::read(rlib).unwrap_or_default();
     let members = ArchiveFile::parse(&*bytes).into_iter().flat_map(|file| file.members()).flatten();
     let mut objects = members.filter(|member| member.name().ends_with(b".rcgu.o"));
-    objects.any(|object| object.data(&*bytes).is_ok_and(|data| !crate::link::is_bitcode(data)))
+    objects.any(|object| {
+        object.data(&*bytes).is_ok_and(|data| !brine_linker::archive::is_bitcode(data))
+    })
 }

@@ -1,5 +1,6 @@
 //! From a resolved program to an ELF image. [`Image::plan`] lists the stages.
 
+pub mod assembled;
 pub mod boundary;
 mod compress;
 mod dynamic;
@@ -14,6 +15,7 @@ mod layout;
 mod map;
 mod notes;
 mod packed;
+pub mod relocatable;
 mod relocate;
 mod reports;
 mod scan;

@@ -5,7 +5,7 @@
 //! The main object refers to those names. The first library's member satisfies the references of
 //! all libraries, so the others' are never loaded.
 
-use brine_linker::{
+use crate::{
     Binding, Contents, Object, Place, Relocation, Section, Symbol, SymbolKind, Visibility,
 };
 

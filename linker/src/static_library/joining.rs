@@ -8,23 +8,18 @@
 
 use super::constructors::{ENTRY_SUFFIX, disable, hidden};
 use super::sharing::{MARKER, digest_of, home, is_static, name_entries, split_digest};
-use super::{archive, is_bitcode};
-use crate::report::Reporter;
-use crate::{Error, Result};
-use brine_linker::{Definition, Files, Link, Object};
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::archive::{self, is_bitcode};
+use crate::{Definition, Files, Link, Object, Result};
+use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// `object` is the program's. A link without such a library pays for one look-up.
-pub fn join(
-    object: &mut Object,
-    link: &mut Link,
-    files: &dyn Files,
-    reporter: &Reporter,
-) -> Result<()> {
+///
+/// Returns the program's rlibs of which a library holds another build. Their statics stay apart.
+pub fn join(object: &mut Object, link: &mut Link, files: &dyn Files) -> Result<Vec<PathBuf>> {
     if link.own_definition(MARKER) == Definition::Undefined {
-        return Ok(());
+        return Ok(Vec::new());
     }
     name_entries(object, link.bitcode_files());
     let mut copies = FxHashMap::<&str, Vec<_>>::default();
@@ -34,7 +29,7 @@ pub fn join(
         }
     }
 
-    let (mut digests, mut warned) = (FxHashMap::default(), FxHashSet::default());
+    let (mut digests, mut other_builds) = (FxHashMap::default(), Vec::new());
     for index in 0..object.symbols.len() {
         let symbol = object.symbols[index].clone();
         let Some((section, position)) = home(object, &symbol, link.bitcode_files()) else {
@@ -51,13 +46,8 @@ pub fn join(
         };
         for &(copy, digest) in copies {
             if digest != own_digest {
-                if warned.insert(file.path.clone()) {
-                    reporter.warn(format!(
-                        "a static library holds another build of crate `{}`, so it and the \
-                         program each have their own copy of that crate's statics\n  \
-                         help: build both again from the same sources, with the same settings",
-                        crate::compile::crate_name(&file.path)
-                    ));
+                if !other_builds.contains(&file.path) {
+                    other_builds.push(file.path.clone());
                 }
                 continue;
             }
@@ -73,12 +63,12 @@ pub fn join(
             }
         }
     }
-    Ok(())
+    Ok(other_builds)
 }
 
 /// Of the whole crate, of which the program may have loaded only some members.
 fn rlib_digest(rlib: &Path, files: &dyn Files) -> Result<u64> {
-    let bytes = files.map(rlib).map_err(|cause| Error::io("read", rlib, cause))?;
-    let members = archive::read(bytes).map_err(|cause| Error::io("read", rlib, cause))?;
+    let bytes = crate::files::read(files, rlib)?;
+    let members = archive::read(bytes).map_err(|cause| cause.at(rlib.display()))?;
     Ok(digest_of(members.iter().map(|member| member.bytes).filter(|bytes| is_bitcode(bytes))))
 }

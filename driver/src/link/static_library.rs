@@ -3,14 +3,6 @@
 //! The archive is compiled as if it were linked into a shared library, because such code suits
 //! any later link. Its native members, the standard library's among them, stay as they are.
 
-mod archive;
-mod constructors;
-mod joining;
-mod relocatable;
-mod sharing;
-
-pub use joining::join;
-
 use super::files::MappedFiles;
 use super::{Records, output, prepared, resolve, saving};
 use crate::compile::{self, Job};
@@ -18,8 +10,8 @@ use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Error, Result};
-use archive::Member;
-use brine_linker::{Compiled, Dialect, Files, LinkLine, Toolchain, write_macho_object};
+use brine_linker::archive::{self, Member, is_bitcode};
+use brine_linker::{Dialect, Files, Link, LinkLine, Object, Toolchain, static_library};
 use object::Object as _;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -43,7 +35,7 @@ pub fn finish(
         let rlibs = rlibs.filter_map(|group| rlib_of(&group[0], folders)).collect();
         let (bitcode, native): (Vec<_>, Vec<_>) =
             members.into_iter().partition(|m| is_bitcode(m.bytes));
-        let (Some(first), Some(model)) = (bitcode.first(), native.first()) else {
+        let Some(first) = bitcode.first().filter(|_| !native.is_empty()) else {
             return Ok(rlibs);
         };
 
@@ -56,39 +48,33 @@ pub fn finish(
         let (link, modules) = resolve(&line, &toolchain, &files, reporter, cache)?;
         let job = Job { options: &line.options, records: &records, settings, reporter, cache };
         let compile = || compile::compile(&link, modules, &job);
-        let is_for_macos = line.options.is_for_macos();
-        let mut objects = Vec::new();
-        for part in saving(&args, &toolchain, &files, &job, compile)? {
-            let mut object = match part {
-                Compiled::Object(object) => object,
-                Compiled::Elf { bytes, .. } => {
-                    objects.push(bytes);
-                    continue;
-                }
-            };
-            let shared = sharing::share(&mut object, link.bitcode_files(), is_for_macos, reporter);
-            for object in [object].iter().chain(&shared.constructors) {
-                objects.push(match is_for_macos {
-                    true => write_macho_object(object, line.options.architecture, model.bytes)?,
-                    false => relocatable::write(object, &shared.groups, model.bytes)?,
-                });
-            }
-        }
+        let compiled = saving(&args, &toolchain, &files, &job, compile)?;
 
         let _stage = reporter.stage("link", 0);
-        let compiled = objects.iter().zip(0..).map(|(bytes, number)| Member {
-            name: format!("{}.brine.{number}.o", first.crate_stem()),
-            bytes,
-        });
-        let write_archive = if is_for_macos { archive::write_for_macos } else { archive::write };
-        output::write_data(&write_archive(&compiled.chain(native).collect::<Vec<_>>())?, path)?;
+        let library =
+            static_library::write(compiled, &link, &line.options, first.crate_stem(), native)?;
+        library.warnings.into_iter().for_each(|warning| reporter.warn(warning));
+        output::write_data(&library.bytes, path)?;
         Ok(rlibs)
     })
 }
 
-/// Either plain, or in the wrapper that Apple's targets use.
-pub fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
+/// Gives the program in `object` and the static libraries in its link one copy of each static.
+pub fn join(
+    object: &mut Object,
+    link: &mut Link,
+    files: &dyn Files,
+    reporter: &Reporter,
+) -> Result<()> {
+    for rlib in static_library::join(object, link, files)? {
+        reporter.warn(format!(
+            "a static library holds another build of crate `{}`, so it and the program each have \
+             their own copy of that crate's statics\n  \
+             help: build both again from the same sources, with the same settings",
+            compile::crate_name(&rlib)
+        ));
+    }
+    Ok(())
 }
 
 /// Writes an archive for each crate into `scratch`, since a link tells crates apart by their

@@ -1,9 +1,9 @@
 //! Writes the compiler's object as a relocatable ELF file, for another linker to read.
 
-use super::sharing::Group;
-use crate::{Error, Result};
-use brine_linker::{
-    Binding, Contents, Object, Place, Section, SectionKind, Symbol, SymbolKind, Visibility,
+use crate::object::Group;
+use crate::{
+    Binding, Contents, Error, Object, Place, Result, Section, SectionKind, Symbol, SymbolKind,
+    Visibility,
 };
 use object::write::{self, SectionId, SymbolId, SymbolSection};
 use object::{

@@ -1,9 +1,8 @@
 //! Reads the assembler's output into the form in which compiled code reaches the linker.
 
-use super::Refusal;
-use brine_linker::{
-    Binding, Contents, Object, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
-    Visibility,
+use crate::{
+    Binding, Contents, Error, Object, Place, Relocation, Result, Section, SectionKind, Symbol,
+    SymbolKind, Visibility,
 };
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader as _, Sym as _};
 use object::{
@@ -14,14 +13,8 @@ use object::{
 const SHF_GNU_RETAIN: u32 = 1 << 21;
 const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
 
-impl From<object::Error> for Refusal {
-    fn from(cause: object::Error) -> Self {
-        Refusal::Tool(format!("cannot read the assembler's output: {cause}"))
-    }
-}
-
 /// Symbols keep their numbers. Those that stand for nothing are absolute, local and nameless.
-pub fn read(bytes: &[u8]) -> Result<Object<'static>, Refusal> {
+pub fn read(bytes: &[u8]) -> Result<Object<'static>> {
     let file = ElfFile64::<Endianness>::parse(bytes)?;
     let mut object = Object { symbols: vec![nothing()], ..Object::default() };
     // For each of the file's sections that is kept: its new number, and whether it is in a group.
@@ -73,10 +66,7 @@ fn flags(section: &ElfSection64, endian: Endianness) -> u32 {
     section.elf_section_header().sh_flags(endian) as u32
 }
 
-fn read_section(
-    section: &ElfSection64,
-    endian: Endianness,
-) -> Result<Option<Section<'static>>, Refusal> {
+fn read_section(section: &ElfSection64, endian: Endianness) -> Result<Option<Section<'static>>> {
     let (name, ty) = (section.name()?, section.elf_section_header().sh_type(endian));
     let tables =
         [elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_RELA, elf::SHT_GROUP, SHT_LLVM_ADDRSIG];
@@ -92,7 +82,7 @@ fn read_section(
         (true, false) => SectionKind::Code,
         (true, true) => {
             let problem = format!("brine does not support the writable code section `{name}`");
-            return Err(Refusal::Text(problem));
+            return Err(Error::new(problem));
         }
     };
     let relocations = section.relocations().map(|(offset, relocation)| {
@@ -130,11 +120,7 @@ fn zeros(size: u64, align: u64) -> Section<'static> {
     }
 }
 
-fn read_symbol(
-    symbol: &ElfSymbol64,
-    place: Place,
-    may_repeat: bool,
-) -> Result<Symbol<'static>, Refusal> {
+fn read_symbol(symbol: &ElfSymbol64, place: Place, may_repeat: bool) -> Result<Symbol<'static>> {
     let raw = symbol.elf_symbol();
     Ok(Symbol {
         name: symbol.name()?.to_owned().into(),

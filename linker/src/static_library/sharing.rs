@@ -14,28 +14,22 @@
 //! - In ELF, what `global_asm!` adds to a list that the linker gathers becomes a private static.
 
 use super::constructors::{entry_name, lists_constructors, move_out, reference};
-use crate::cache::Digest;
-use crate::compile::{is_mangled, is_runtime_hook};
-use crate::report::Reporter;
-use brine_linker::{
+use crate::object::Group;
+use crate::rust_names::{is_mangled, is_runtime_hook};
+use crate::{
     Binding, Contents, InputFile, Object, Part, Place, Section, SectionKind, Symbol, SymbolKind,
     Visibility,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use xxhash_rust::xxh3::xxh3_128;
 
 /// Every library defines this name, by which a later link knows that it has one.
 pub const MARKER: &str = "__brine_static_library";
 
 /// Part of a name that only the module with the default allocator defines.
 const SHIM_MARK: &str = "__rust_no_alloc_shim_is_unstable";
-
-/// Sections of which a link keeps the first copy that has this signature.
-pub struct Group {
-    pub signature: String,
-    pub sections: std::ops::Range<u32>,
-}
 
 /// What goes into the archive with the main object.
 pub struct Shared<'a> {
@@ -50,7 +44,7 @@ pub fn share<'a>(
     object: &mut Object<'a>,
     files: &[InputFile],
     is_for_macos: bool,
-    reporter: &Reporter,
+    warnings: &mut Vec<String>,
 ) -> Shared<'a> {
     if !is_for_macos {
         name_entries(object, files);
@@ -69,7 +63,7 @@ pub fn share<'a>(
             (section, digest, entry_name(&symbol.name, digest))
         })
         .collect();
-    warn_of_assembly(object, files, constructors.iter().map(|it| it.0).collect(), reporter);
+    warn_of_assembly(object, files, constructors.iter().map(|it| it.0).collect(), warnings);
     let mut members = BTreeMap::<u64, Object>::new();
     if is_for_macos {
         let library_digest = digests.values().fold(0, |sum, &it| u64::wrapping_add(sum, it));
@@ -144,7 +138,7 @@ pub fn name_entries(object: &mut Object, files: &[InputFile]) {
         let Some(position) = part_of(object, section).map(|it| it.bitcode_file) else { continue };
         let Some(file) = files.get(position) else { continue };
         let (digest, count) =
-            modules.entry(position).or_insert_with(|| (Digest::of_bytes(file.bytes) as u64, 0));
+            modules.entry(position).or_insert_with(|| (xxh3_128(file.bytes) as u64, 0));
         *count += 1;
         let size = match &object.sections[section as usize].contents {
             Contents::Bytes(bytes) => bytes.len() as u64,
@@ -185,7 +179,7 @@ fn part_of<'o>(object: &'o Object, section: u32) -> Option<&'o Part> {
 
 /// The digest of a crate's modules, in any order.
 pub fn digest_of<'b>(modules: impl Iterator<Item = &'b [u8]>) -> u64 {
-    modules.map(|bytes| Digest::of_bytes(bytes) as u64).fold(0, u64::wrapping_add)
+    modules.map(|bytes| xxh3_128(bytes) as u64).fold(0, u64::wrapping_add)
 }
 
 /// The allocator's module is left out, since a crate has it only where it is the library.
@@ -203,7 +197,7 @@ fn warn_of_assembly(
     object: &Object,
     files: &[InputFile],
     statics: FxHashSet<u32>,
-    reporter: &Reporter,
+    warnings: &mut Vec<String>,
 ) {
     let sections = object.sections.iter().zip(0..);
     let nameless =
@@ -212,7 +206,7 @@ fn warn_of_assembly(
     let dependencies = parts
         .filter(|part| files.get(part.bitcode_file).is_some_and(|it| it.path != files[0].path));
     for name in BTreeSet::from_iter(dependencies.map(|part| &part.name)) {
-        reporter.warn(format!(
+        warnings.push(format!(
             "{name} lists a constructor in assembly, which will run again if the program or \
              another static library holds that crate too\n  \
              help: list it in a `#[used]` static with `#[link_section]`"

@@ -26,7 +26,7 @@ impl Member<'_> {
     }
 }
 
-pub fn read(bytes: &[u8]) -> object::Result<Vec<Member<'_>>> {
+pub fn read(bytes: &[u8]) -> Result<Vec<Member<'_>>> {
     let members = ArchiveFile::parse(bytes)?.members().map(|member| {
         let member = member?;
         Ok(Member {
@@ -119,4 +119,9 @@ fn append(archive: &mut Vec<u8>, name: &str, bytes: &[u8]) {
     );
     archive.extend(bytes);
     archive.resize(archive.len().next_multiple_of(2), b'\n');
+}
+
+/// Either plain, or in the wrapper that Apple's targets use.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
 }
