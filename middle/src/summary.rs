@@ -4,7 +4,7 @@ use crate::analysis::{cost::Cost, effects::Promises};
 use crate::ir::{Data, Graph, NodeId, SymbolId};
 use serde::{Deserialize, Serialize};
 
-pub trait ProgramFacts: Sync {
+pub trait ProgramFacts {
     /// The contents of a global that never changes.
     fn constant(&self, symbol: SymbolId) -> Option<&Data>;
 

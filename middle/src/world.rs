@@ -1,4 +1,4 @@
-//! One module's optimiser: its options, its view of the program and its PhaseMan.
+//! One module's optimiser: its options, its target and its PhaseMan.
 
 use crate::ir::LocationId;
 use crate::ir::{Data, Graph, OptLevel, SymbolId};
@@ -6,16 +6,16 @@ use crate::phase_man::{Context, Observer, PhaseError, PhaseMan, Pipeline, Remark
 use crate::{ProgramFacts, Summary, Target};
 
 /// Functions are optimised one at a time through `&self`, so any number may be in progress at once.
+/// Each comes with its own view of the program, which can record what the function depends on.
 pub struct World<'a> {
     opt_level: OptLevel,
     target: &'a dyn Target,
-    program: &'a dyn ProgramFacts,
     phase_man: PhaseMan,
 }
 
 impl<'a> World<'a> {
-    pub fn new(opt_level: OptLevel, target: &'a dyn Target, program: &'a dyn ProgramFacts) -> Self {
-        World { opt_level, target, program, phase_man: PhaseMan::at(opt_level) }
+    pub fn new(opt_level: OptLevel, target: &'a dyn Target) -> Self {
+        World { opt_level, target, phase_man: PhaseMan::at(opt_level) }
     }
 
     /// Runs this pipeline, if any, in place of the opt-level's own, except at level 0.
@@ -41,9 +41,10 @@ impl<'a> World<'a> {
         &self,
         symbol: SymbolId,
         mut graph: Graph,
+        program: &dyn ProgramFacts,
         observer: &dyn Observer,
     ) -> Result<Summary, PhaseError> {
-        let context = Context::new(self.target, self.program, observer);
+        let context = Context::new(self.target, program, observer);
         let context = Context { symbol: Some(symbol), ..context };
         if observer.wants_remarks() {
             for header in graph.blocks().filter(|&block| graph.is_dispatcher(block)) {
@@ -59,20 +60,25 @@ impl<'a> World<'a> {
             }
         }
         self.phase_man.optimize(&mut graph, &context)?;
-        let summary = Summary::new(graph, self.program);
+        let summary = Summary::new(graph, program);
         Ok(match context.wrapper.into_inner() {
             None => summary,
             Some(mut wrapper) => {
                 // Its one call is that of the inner function.
                 wrapper.calls.iter_mut().for_each(|call| summary.promises.refine(call));
-                Summary { inner: Some(Box::new(summary)), ..Summary::new(wrapper, self.program) }
+                Summary { inner: Some(Box::new(summary)), ..Summary::new(wrapper, program) }
             }
         })
     }
 
     /// Makes an optimised function ready to be scheduled, with what would only hinder its callers.
-    pub fn lower(&self, graph: Graph, observer: &dyn Observer) -> Result<Graph, PhaseError> {
-        let mut graph = self.run_lowering_phases(graph, observer)?;
+    pub fn lower(
+        &self,
+        graph: Graph,
+        program: &dyn ProgramFacts,
+        observer: &dyn Observer,
+    ) -> Result<Graph, PhaseError> {
+        let mut graph = self.run_lowering_phases(graph, program, observer)?;
         graph.remove_barriers();
         Ok(graph)
     }
@@ -82,10 +88,11 @@ impl<'a> World<'a> {
     pub fn run_lowering_phases(
         &self,
         mut graph: Graph,
+        program: &dyn ProgramFacts,
         observer: &dyn Observer,
     ) -> Result<Graph, PhaseError> {
         graph.bind_calls(|_| false);
-        let constants = ConstantsOf(self.program);
+        let constants = ConstantsOf(program);
         let context = Context::new(self.target, &constants, observer);
         self.phase_man.lower(&mut graph, &context)?;
         Ok(graph)

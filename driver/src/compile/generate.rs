@@ -58,7 +58,7 @@ pub fn machine_code(
         known: &known,
         watch,
         stage: watch.reporter.stage("generate", tasks.iter().map(|task| task.work).sum()),
-        worlds: Worlds::new(program, &known, watch.pipeline.as_ref()),
+        worlds: Worlds::new(program, watch.pipeline.as_ref()),
         is_near: near_symbols(program, link, &is_live),
         is_generated: is_live.iter().map(|_| AtomicBool::new(false)).collect(),
     };
@@ -146,7 +146,8 @@ impl Generator<'_, '_> {
             None => self.watch.trace(program, symbol, "lower", |tracer| {
                 self.is_generated[symbol.index()].store(true, Relaxed);
                 let graph = graph.map_or_else(|| function.decode_graph(part), |graph| *graph);
-                let graph = self.worlds.of(program, symbol, &graph).lower(graph, tracer)?;
+                let graph =
+                    self.worlds.of(program, symbol, &graph).lower(graph, self.known, tracer)?;
                 let mut outcome = self.compile(symbol, &graph, tracer)?;
                 // Code that waits for the assembler is made anew each time. Its text is cached.
                 if let Either::Left(code) = &mut outcome {

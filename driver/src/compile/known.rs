@@ -232,8 +232,8 @@ pub struct Worlds<'w> {
 }
 
 impl<'w> Worlds<'w> {
-    pub fn new(program: &Program, known: &'w Known, pipeline: Option<&'w Pipeline>) -> Self {
-        let world = |level| World::new(level, program.target, known).with_pipeline(pipeline);
+    pub fn new(program: &Program, pipeline: Option<&Pipeline>) -> Self {
+        let world = |level| World::new(level, program.target).with_pipeline(pipeline);
         let of_crates = program.crates.iter().map(|owner| world(owner.opt_level)).collect();
         Self { of_crates, unoptimized: world(OptLevel::O0) }
     }

@@ -46,7 +46,7 @@ pub fn callees_first(
         watch,
         stage: watch.reporter.stage("optimise", functions.map(|&f| order::work(&known, f)).sum()),
         known: &known,
-        worlds: Worlds::new(program, &known, watch.pipeline.as_ref()),
+        worlds: Worlds::new(program, watch.pipeline.as_ref()),
         cycles: &cycles,
         waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
         chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
@@ -120,7 +120,7 @@ impl Scheduler<'_, '_> {
             graph.bind_calls(|callee| is_bound(known, symbol, callee));
             tracer.explain("as read", &graph);
             let summary =
-                self.worlds.of(program, symbol, &graph).optimize(symbol, graph, tracer)?;
+                self.worlds.of(program, symbol, &graph).optimize(symbol, graph, known, tracer)?;
             tracer.emit_final(&summary.graph);
             let keep = || Optimized::new(summary, |entry, symbols| inquiry.keep(entry, symbols));
             Ok(tracer.step("cache", keep))

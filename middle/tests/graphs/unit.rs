@@ -101,9 +101,8 @@ impl Unit {
         let word = self.functions.first().map_or(Type::I64, |first| first.1.function.word);
         let target = TestTarget { word };
         let pipeline = if let Phases::Listed(pipeline) = phases { Some(pipeline) } else { None };
-        let world = |graph: &Graph| {
-            World::new(graph.function.opt_level, &target, &program).with_pipeline(pipeline)
-        };
+        let world =
+            |graph: &Graph| World::new(graph.function.opt_level, &target).with_pipeline(pipeline);
         let recorder = |function, symbol| Recorder { phases, function, symbol, steps: &steps };
         let mut optimized = Vec::new();
         for &(symbol, ref graph) in &self.functions {
@@ -114,7 +113,7 @@ impl Unit {
                 .record("builder", &graph)
                 .map_err(|fault| format!("in the builder: {fault}"))?;
             graph.bind_calls(|callee| callee == symbol || program.may_bind(callee));
-            let summary = world(&graph).optimize(symbol, graph, &recorder);
+            let summary = world(&graph).optimize(symbol, graph, &program, &recorder);
             let summary = summary.map_err(|error| error.to_string())?;
             let summary = program.summaries[symbol.index()].get_or_init(|| summary);
             let inner = program.inner_symbol(symbol).zip(summary.inner.as_deref());
@@ -128,7 +127,7 @@ impl Unit {
         }
         let mut functions = Vec::new();
         for (function, (symbol, graph)) in optimized {
-            let lowered = world(&graph).lower(graph, &recorder(function, symbol));
+            let lowered = world(&graph).lower(graph, &program, &recorder(function, symbol));
             functions.push((symbol, lowered.map_err(|error| error.to_string())?));
         }
         let (names, constants) = (self.names.clone(), self.constants.clone());
