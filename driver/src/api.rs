@@ -2,7 +2,7 @@
 
 use crate::command::args::{Args, Subcommand};
 use crate::command::{cargo_run, current_dir};
-use crate::{Error, Result, role};
+use crate::{Error, Result, entry};
 use cargo_metadata::Message;
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 /// During a build, cargo starts this same executable as its rustc wrapper and linker. In those
 /// processes `init` does that work and exits, so whatever comes before it runs in each of them.
 pub fn init() -> Brine {
-    role::serve_if_called();
+    entry::serve_if_called();
     Brine(())
 }
 

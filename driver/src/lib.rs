@@ -21,6 +21,7 @@ mod command;
 mod compile;
 mod crate_record;
 mod dep_info;
+mod entry;
 mod error;
 mod explain;
 mod link;
@@ -41,6 +42,6 @@ pub use error::{Error, Result};
 /// The whole of the `cargo-brine` executable. Not part of the library's interface.
 #[doc(hidden)]
 pub fn main() -> ! {
-    role::serve_if_called();
-    role::exit_with(command::run(std::env::args_os().skip(1).collect()))
+    entry::serve_if_called();
+    entry::exit_with(command::run(std::env::args_os().skip(1).collect()))
 }

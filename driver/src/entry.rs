@@ -1,0 +1,50 @@
+//! How a process of brine's starts and ends: it takes the [role](Role) that it was called in.
+
+use crate::crate_record::CrateRecord;
+use crate::report::Reporter;
+use crate::role::{FAILURE, Role, STATIC_LIBRARY};
+use crate::session::Session;
+use crate::{Result, link, link_inputs, os, wrapper};
+use std::ffi::OsString;
+
+/// If this process was started as one of the tools, does that tool's work and exits.
+pub fn serve_if_called() {
+    let mut args = std::env::args_os();
+    let Some(role) = args.next().and_then(|name| Role::of_program(name.as_ref())) else { return };
+    let args = args.collect();
+    let outcome = Session::inherited().and_then(|session| match role {
+        Role::Rustc => wrapper::rustc(args, session),
+        Role::Rustdoc => wrapper::rustdoc(args, session),
+        Role::Linker => linker(args, session).map(|()| Default::default()),
+    });
+    exit_with(outcome)
+}
+
+/// Ends this process as its child ended, or with the error.
+pub fn exit_with(outcome: Result<std::process::ExitStatus>) -> ! {
+    match outcome {
+        Ok(status) => os::exit_like(status),
+        Err(error) => {
+            eprintln!("error: {error}");
+            std::process::exit(FAILURE)
+        }
+    }
+}
+
+fn linker(args: Vec<OsString>, session: Option<Session>) -> Result<()> {
+    os::decline_huge_pages();
+    let name = CrateRecord::of_final_crate()?.map(|record| record.name);
+    // Doctests are linked while tests report their results, which progress lines would break up.
+    let shown_name = name.filter(|name| name != wrapper::DOCTEST).unwrap_or_default();
+    let reporter = Reporter::new(session.as_ref().map(|s| s.socket.as_path()), &shown_name);
+    let settings = session.map(|session| session.settings).unwrap_or_default();
+    let outcome = match &*args {
+        [option, archive, folders @ ..] if option == STATIC_LIBRARY => {
+            link::finish_static_library(archive.as_ref(), folders, &settings, &reporter)
+        }
+        _ => link::run(args, &settings, &reporter),
+    };
+    let outcome = outcome.and_then(|inputs| link_inputs::note(&inputs));
+    reporter.finish(outcome.is_ok());
+    outcome
+}
