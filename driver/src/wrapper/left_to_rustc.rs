@@ -82,7 +82,7 @@ pub fn arguments(args: &[OsString], unit: &RustcArgs, session: &Session) -> Resu
         Some(added) if added.covers(&package) => without_incremental(args, unit, session)?,
         _ => args.to_vec(),
     };
-    if unit.is_on("lto") || unit.is_on("linker-plugin-lto") {
+    if unit.is_on("-C", "lto") || unit.is_on("-C", "linker-plugin-lto") {
         args.extend(WITHOUT_LTO.iter().map(OsString::from));
     }
     args.push("-Csplit-debuginfo=off".into());

@@ -143,7 +143,7 @@ fn hand_over(
         opt_level: unit.opt_level(),
         debuginfo: unit.debuginfo(),
         disabled_phases: options::disabled_phases(unit),
-        keeps_dead_code: unit.is_on("link-dead-code"),
+        keeps_dead_code: unit.is_on("-C", "link-dead-code"),
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
     };
     record.pass_to(command);

@@ -134,7 +134,7 @@ pub fn disabled_phases(unit: &RustcArgs) -> Vec<String> {
 fn verdict(flag: &str, name: &str, unit: &RustcArgs) -> Verdict {
     let value = unit.keyed(flag, name).unwrap_or_default();
     let mut items = unit.all_keyed(flag, name).flat_map(str::split_whitespace);
-    let is_on = !matches!(value, "n" | "no" | "off" | "false");
+    let is_on = unit.is_on(flag, name);
     let makes = |kinds| unit.crate_types().any(|kind| lists(kinds, kind));
     let refused_if = |is: bool, why| if is { Verdict::Refused(why) } else { Verdict::Accepted };
     match name {

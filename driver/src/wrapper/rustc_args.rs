@@ -96,9 +96,9 @@ impl RustcArgs {
         self.keyed("-C", key)
     }
 
-    /// Whether a `-C` option is given, and not switched off.
-    pub fn is_on(&self, key: &str) -> bool {
-        self.codegen(key).is_some_and(|value| !["n", "no", "off", "false"].contains(&value))
+    /// Whether a `-C` or `-Z` option is given, and not switched off.
+    pub fn is_on(&self, option: &str, key: &str) -> bool {
+        self.keyed(option, key).is_some_and(|value| !["n", "no", "off", "false"].contains(&value))
     }
 
     pub fn crate_name(&self) -> Option<&str> {
@@ -114,9 +114,10 @@ impl RustcArgs {
         self.output("lib", "rlib").filter(|_| self.crate_types().any(is_rlib))
     }
 
-    /// Whether the run makes more than an rlib.
+    /// Whether the run makes more than an rlib. With no crate type it makes a program, which is how
+    /// cargo builds a test or a benchmark that has `harness = false`.
     pub fn makes_machine_code(&self) -> bool {
-        self.is_test || !self.crate_types().all(is_rlib)
+        self.is_test || self.crate_types().next().is_none() || !self.crate_types().all(is_rlib)
     }
 
     /// The folders in which cargo keeps the crates that this one depends on, directly or not.
@@ -237,6 +238,14 @@ mod tests {
         assert!(!parse("--emit=dep-info,metadata").emits_link());
         assert!(!parse("- --crate-name ___ --print=file-names --emit=link").emits_link());
         assert!(!parse("-vV").emits_link());
+    }
+
+    #[test]
+    fn all_but_a_lone_rlib_is_machine_code() {
+        for line in ["--cfg test", "--test", "--crate-type lib --crate-type cdylib"] {
+            assert!(parse(line).makes_machine_code(), "{line}");
+        }
+        assert!(!parse("--crate-type lib").makes_machine_code());
     }
 
     #[test]
