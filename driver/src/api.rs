@@ -1,11 +1,9 @@
 //! The library's public face: `cargo brine build` for a project's own xtask.
 
-use crate::command::args::{Args, Subcommand};
-use crate::command::{cargo_run, current_dir};
-use crate::{Error, Result, entry};
-use cargo_metadata::Message;
+use crate::args::{Args, Subcommand};
+use crate::paths::current_dir;
+use crate::{Error, Result, cargo, entry};
 use std::ffi::{OsStr, OsString};
-use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 /// Makes this program able to build with brine. Call it first in `main`.
@@ -61,27 +59,12 @@ impl Build {
     ///
     /// If the build cannot start, fails or is interrupted.
     pub fn run(self) -> Result<Built> {
-        build(Args::parse(Subcommand::Build, &self.args, current_dir()?.join(self.dir))?)
+        let args = Args::parse(Subcommand::Build, &self.args, current_dir()?.join(self.dir))?;
+        cargo::usage::check(Subcommand::Build, &args)
+            .map_err(|misuse| Error::new(misuse.message))?;
+        let executables = cargo::Cargo::prepare(&args)?.build_or_fail(&args)?.executables;
+        Ok(Built { executables })
     }
-}
-
-pub(crate) fn build(mut args: Args) -> Result<Built> {
-    let formats: Vec<_> = args.values("--message-format").map(OsStr::to_owned).collect();
-    if formats.is_empty() {
-        args.cargo.push("--message-format=json-render-diagnostics".into());
-    } else if !formats.iter().all(|format| format.to_string_lossy().starts_with("json")) {
-        return Err(Error::new("brine reads cargo's messages here, so they must be JSON")
-            .help("leave `--message-format` out, or choose one of its `json` forms"));
-    }
-
-    let mut built = Built { executables: Vec::new() };
-    let mut read = |output: &mut dyn Read| built.read_messages(output, !formats.is_empty());
-    let status = cargo_run::build(&args, Some(&mut read))?;
-    if !status.success() {
-        return Err(Error::new(format!("the build failed ({status})")));
-    }
-    built.executables.sort();
-    Ok(built)
 }
 
 /// What a successful build made, or found up to date.
@@ -94,19 +77,5 @@ impl Built {
     /// The programs, in the order of their paths.
     pub fn executables(&self) -> &[PathBuf] {
         &self.executables
-    }
-
-    fn read_messages(&mut self, output: &mut dyn Read, echo: bool) {
-        for mut line in BufReader::new(output).split(b'\n').map_while(|line| line.ok()) {
-            let message = serde_json::from_slice(&line).ok();
-            // A line that is no message was printed by a proc macro.
-            if echo || message.is_none() {
-                line.push(b'\n');
-                _ = std::io::stdout().write_all(&line);
-            }
-            if let Some(Message::CompilerArtifact(artifact)) = message {
-                self.executables.extend(artifact.executable.map(PathBuf::from));
-            }
-        }
     }
 }

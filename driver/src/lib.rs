@@ -15,10 +15,14 @@
 //! For the same reason, run that xtask with `--release`.
 
 mod api;
+mod args;
 mod assemble;
+mod c_library;
 mod cache;
+mod cargo;
 mod command;
 mod compile;
+mod config;
 mod crate_record;
 mod dep_info;
 mod entry;
@@ -28,6 +32,8 @@ mod link;
 mod link_inputs;
 mod os;
 mod paths;
+mod platforms;
+mod programs;
 mod report;
 mod role;
 mod session;

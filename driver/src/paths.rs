@@ -1,6 +1,11 @@
 //! Tidying and matching paths.
 
+use crate::{Error, Result};
 use std::path::{Component, Path, PathBuf};
+
+pub fn current_dir() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|cause| Error::io("find", ".".as_ref(), cause))
+}
 
 /// The path without `.` and, where no link makes that wrong, without `..`.
 pub fn normal(path: &Path) -> PathBuf {

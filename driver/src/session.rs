@@ -1,10 +1,11 @@
 //! What the command tells the wrapper and linker processes that cargo starts beneath it.
 
+use crate::c_library::CLibraryPaths;
 use crate::settings::Settings;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 const SESSION_VAR: &str = "BRINE_SESSION";
@@ -20,9 +21,6 @@ pub const TARGET_VAR: &str = "BRINE_TARGET";
 
 /// The name under which cargo will offer the program that is being linked.
 pub const PROGRAM_NAME_VAR: &str = "BRINE_PROGRAM_NAME";
-
-/// Names the macOS SDK, as it does for Apple's tools.
-pub const SDK_VAR: &str = "SDKROOT";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Session {
@@ -44,7 +42,7 @@ pub struct Session {
     /// The crates that the user leaves to rustc, with `_` for each `-`.
     pub rustc_codegen: Vec<String>,
     /// By target.
-    pub c_libraries: BTreeMap<String, CLibrary>,
+    pub c_libraries: BTreeMap<String, CLibraryPaths>,
     /// Where the command listens for reports.
     pub socket: PathBuf,
 }
@@ -61,19 +59,6 @@ impl AddedIncremental {
     pub fn covers(&self, package: &String) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(package))
             && !self.except.contains(package)
-    }
-}
-
-/// What a C compiler would add to a link line. It is empty for a target that needs none.
-#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
-pub struct CLibrary {
-    pub folders: Vec<PathBuf>,
-    pub sysroot: Option<PathBuf>,
-}
-
-impl CLibrary {
-    pub fn folder_with(&self, file: &str) -> Option<&Path> {
-        self.folders.iter().find(|folder| folder.join(file).exists()).map(PathBuf::as_path)
     }
 }
 

@@ -15,10 +15,6 @@ pub const SUPPORTED: &[&str] = &[
     "aarch64-apple-darwin",
 ];
 
-/// The name under which a build joins its images for [`UNIVERSAL_PARTS`].
-pub const UNIVERSAL: &str = "universal2-apple-darwin";
-pub const UNIVERSAL_PARTS: [&str; 2] = ["x86_64-apple-darwin", "aarch64-apple-darwin"];
-
 /// Whether a triple, as rustc or as bitcode spells it, is macOS's.
 pub fn is_macos(triple: &str) -> bool {
     triple.ends_with("-apple-darwin") || triple.contains("-apple-macosx")
@@ -36,8 +32,8 @@ pub fn backend(triple: &str) -> Option<&'static dyn Backend> {
 /// The targets whose bitcode names this triple.
 pub fn with_triple(triple: &str) -> impl Iterator<Item = &'static str> {
     let stem = match triple.split_once("-apple-macosx") {
-        Some(("x86_64", _)) => UNIVERSAL_PARTS[0],
-        Some(("arm64", _)) => UNIVERSAL_PARTS[1],
+        Some(("x86_64", _)) => "x86_64-apple-darwin",
+        Some(("arm64", _)) => "aarch64-apple-darwin",
         _ => triple.trim_end_matches("-elf"),
     };
     SUPPORTED.iter().copied().filter(move |target| target.trim_end_matches("-softfloat") == stem)

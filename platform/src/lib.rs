@@ -63,7 +63,7 @@ pub const SUPPORTED: &[Platform] = {
     use Architecture::{AArch64, X86_64};
     use CLibrary::{Glibc, Musl};
     use FloatAbi::{Hard, Soft};
-    use System::{BareMetal, Linux, MacOs};
+    use System::{BareMetal, Linux};
     &[
         Platform::new("x86_64-unknown-linux-gnu", X86_64, Linux(Glibc), Hard),
         Platform::new("x86_64-unknown-linux-musl", X86_64, Linux(Musl), Hard),
@@ -72,10 +72,17 @@ pub const SUPPORTED: &[Platform] = {
         Platform::new("aarch64-unknown-linux-musl", AArch64, Linux(Musl), Hard),
         Platform::new("aarch64-unknown-none", AArch64, BareMetal, Hard),
         Platform::new("aarch64-unknown-none-softfloat", AArch64, BareMetal, Soft),
-        Platform::new("x86_64-apple-darwin", X86_64, MacOs, Hard),
-        Platform::new("aarch64-apple-darwin", AArch64, MacOs, Hard),
+        UNIVERSAL_PARTS[0],
+        UNIVERSAL_PARTS[1],
     ]
 };
+
+/// The name under which a build joins its images for [`UNIVERSAL_PARTS`] into one file.
+pub const UNIVERSAL: &str = "universal2-apple-darwin";
+pub const UNIVERSAL_PARTS: [Platform; 2] = [
+    Platform::new("x86_64-apple-darwin", Architecture::X86_64, System::MacOs, FloatAbi::Hard),
+    Platform::new("aarch64-apple-darwin", Architecture::AArch64, System::MacOs, FloatAbi::Hard),
+];
 
 impl Platform {
     const fn new(

@@ -9,11 +9,7 @@ pub fn parse(triple: &str) -> Option<(Architecture, System)> {
     use lexicon::OperatingSystem as Os;
 
     let triple: Triple = triple.parse().ok()?;
-    let architecture = match triple.architecture {
-        lexicon::Architecture::X86_64 => Architecture::X86_64,
-        lexicon::Architecture::Aarch64(Aarch64Architecture::Aarch64) => Architecture::AArch64,
-        _ => return None,
-    };
+    let architecture = architecture(triple.architecture)?;
     let system = match (triple.operating_system, triple.environment, triple.binary_format) {
         (Os::Linux, Environment::Gnu, BinaryFormat::Elf) => System::Linux(CLibrary::Glibc),
         (Os::Linux, Environment::Musl, BinaryFormat::Elf) => System::Linux(CLibrary::Musl),
@@ -26,6 +22,21 @@ pub fn parse(triple: &str) -> Option<(Architecture, System)> {
         _ => return None,
     };
     Some((architecture, system))
+}
+
+fn architecture(architecture: lexicon::Architecture) -> Option<Architecture> {
+    match architecture {
+        lexicon::Architecture::X86_64 => Some(Architecture::X86_64),
+        lexicon::Architecture::Aarch64(Aarch64Architecture::Aarch64) => Some(Architecture::AArch64),
+        _ => None,
+    }
+}
+
+impl Architecture {
+    /// Reads only the first part, since a C compiler's triple may name any vendor.
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        architecture(triple.split('-').next()?.parse().ok()?)
+    }
 }
 
 #[cfg(test)]

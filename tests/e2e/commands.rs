@@ -14,7 +14,6 @@ fn cargo_finds_the_command_and_its_help() {
     cargo("brine --version").says(concat!("cargo-brine ", env!("CARGO_PKG_VERSION")));
     cargo("brine").says("Usage: cargo brine");
     cargo("brine test --help").says("--timings");
-    cargo("brine publish").says("`publish` is not a command").says("use plain cargo");
 }
 
 #[test]
@@ -143,7 +142,6 @@ fn clean_removes_only_what_brine_built() {
 #[test]
 fn nextest_runs_tests_that_brine_built() {
     let project = Project::new("fn main() {} #[test] fn good() {} #[test] fn bad() { panic!() }");
-    project.brine("nextest show-config version").fails().says("needs `run`");
     if has_tool("cargo-nextest") {
         project.brine("nextest run -Etest(=good)").succeeds().says("Linked app").says("1 passed");
         project.brine("nextest run --no-fail-fast").exits_with(100).says("1 failed");

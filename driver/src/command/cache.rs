@@ -1,38 +1,26 @@
-//! `cargo brine cache`, and which cache a command means.
+//! `cargo brine cache`.
 
-use super::args::{Args, SEE_HELP};
-use super::folders::Folders;
-use super::workspace::Workspace;
+use crate::args::Args;
 use crate::cache::{self, CacheSettings};
+use crate::cargo::folders::Folders;
+use crate::cargo::{Workspace, cache_settings};
 use crate::{Error, Result};
-use std::path::PathBuf;
-
-/// `target` gives brine's target folder. It is not asked if the user has chosen the cache's.
-pub fn settings(args: &Args, target: impl FnOnce() -> Result<PathBuf>) -> Result<CacheSettings> {
-    CacheSettings::new(match CacheSettings::chosen_folder(&args.cwd) {
-        Some(folder) => folder,
-        None => target()?.join("cache"),
-    })
-}
 
 /// Shows or clears the cache, and returns the text to print.
 pub fn run(args: &Args) -> Result<String> {
-    let mut words = args.cargo.iter().chain(&args.trailing).map(|word| word.to_string_lossy());
     let mut clears = false;
-    while let Some(word) = words.next() {
+    for word in args.operands.iter().chain(&args.trailing).map(|word| word.to_string_lossy()) {
         match &*word {
-            "clear" | "--clear" => clears = true,
+            "clear" => clears = true,
             "show" => {}
-            "--manifest-path" | "--config" => _ = words.next(),
-            _ if word.starts_with("--manifest-path=") || word.starts_with("--config=") => {}
             _ => {
                 let problem = format!("`cache` takes `clear` or nothing, not `{word}`");
-                return Err(Error::new(problem).help(SEE_HELP));
+                return Err(Error::new(problem).help(args.subcommand.see_help()));
             }
         }
     }
     let CacheSettings { folder, limit } =
-        settings(args, || Ok(Folders::target(&Workspace::find(args)?, args)))?;
+        cache_settings(args, || Ok(Folders::target(&Workspace::find(args)?, args)))?;
     let contents = cache::contents(&folder).map_err(|cause| Error::io("read", &folder, cause))?;
     let megabytes = |bytes: u64| format!("{:.1} MB", bytes as f64 / 1e6);
     let (entries, size) = (contents.entries, megabytes(contents.bytes));

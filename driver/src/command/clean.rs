@@ -1,8 +1,8 @@
 //! `cargo brine clean`: cargo's own `clean`, aimed at brine's folders.
 
-use super::args::Args;
-use super::cargo_run::{cargo_command, discover, supervise};
-use super::folders::{Folders, has_own_tag};
+use crate::args::Args;
+use crate::cargo::folders::{Folders, has_own_tag};
+use crate::cargo::{cargo_command, discover, supervise};
 use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -11,20 +11,21 @@ pub fn run(args: &Args) -> Result<ExitStatus> {
     let (workspace, config) = discover(args)?;
     let folders = Folders::of_workspace(&workspace, &config, args);
     let (plain_target, plain_build) = workspace.cargo_folders();
-    let plain_target = args.path("--target-dir").unwrap_or(plain_target.into());
+    let plain_target = args.options.target_dir.clone().unwrap_or(plain_target.into());
     let plain_build = plain_build.filter(|_| folders.sets_build_dir).unwrap_or(&plain_target);
     for folder in [&folders.target, &folders.build] {
         check_is_brines_alone(folder, [&plain_target, plain_build, workspace.root()])?;
     }
+    let names_profile = args.options.release || args.options.profile.is_some();
+    let names_packages = args.options.workspace || !args.options.packages.is_empty();
     // To clean a part, cargo would create the folders, and give them its own tag.
-    if args.has(&["-r", "--release", "--profile", "-p", "--package", "--workspace"]) {
+    if names_profile || names_packages {
         folders.create()?;
     }
 
     // Asked for a whole profile, cargo cleans only the host's folder, whatever the target.
-    if args.has(&["-r", "--release", "--profile"]) && !args.has(&["-p", "--package", "--workspace"])
-    {
-        for target in config.targets.iter().map(|target| &target.triple) {
+    if names_profile && !names_packages {
+        for target in config.targets.iter().map(|target| &target.name) {
             let (target, build) = (folders.target.join(target), folders.build.join(target));
             let inner = Folders { target, build, ..folders };
             let status = supervise(&mut cargo_command(args, &inner, &config, &[]), None)?;

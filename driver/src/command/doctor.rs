@@ -1,13 +1,13 @@
 //! `cargo brine doctor`: looks for all that builds need, and says how to get what is missing.
 
-use super::args::{Args, SEE_HELP, Subcommand};
-use super::cargo_run::own_executable;
-use super::config::UserConfig;
-use super::readiness::{Needs, answer};
-use super::{VERSION, print};
-use crate::target::SUPPORTED;
+use super::help::VERSION;
+use super::print;
+use crate::args::Args;
+use crate::cargo::readiness::Needs;
+use crate::config::UserConfig;
+use crate::programs::{answer, own_executable};
 use crate::{Error, Result};
-use std::ffi::OsString;
+use brine_platform::SUPPORTED;
 use std::ops::RangeInclusive;
 use std::process::Command;
 
@@ -22,27 +22,26 @@ const TRIAL: &str = r#"fn main() {
 
 /// Fails only over what a build here would need. Other targets are merely described.
 pub fn run(args: &Args) -> Result<()> {
-    let mut rest = args.clone();
-    ["--target", "--config"].into_iter().for_each(|option| rest.withhold(option));
-    if let Some(word) = rest.cargo.iter().chain(&rest.trailing).next() {
+    if let Some(word) = args.operands.iter().chain(&args.trailing).next() {
         let word = word.display();
-        return Err(Error::new(format!("`doctor` does not take `{word}`")).help(SEE_HELP));
+        return Err(
+            Error::new(format!("`doctor` does not take `{word}`")).help(args.subcommand.see_help())
+        );
     }
     let config = UserConfig::load(args)?;
     print(VERSION)?;
     let mut findings = Findings { problems: 0, is_needed: true };
     findings.show(rust_version(&config));
     findings.show_targets(&config, args)?;
-    if config.targets.iter().any(|target| target.triple == config.host) && findings.problems == 0 {
+    if config.targets.iter().any(|target| target.name == config.host) && findings.problems == 0 {
         findings.show(trial(&config.host));
     }
 
-    let is_other = |triple: &&&str| config.targets.iter().all(|target| target.triple != **triple);
-    let mut words: Vec<_> =
-        SUPPORTED.iter().filter(is_other).map(|name| format!("--target={name}").into()).collect();
-    if !words.is_empty() && !args.has(&["--target"]) {
-        words.extend(args.cargo.iter().map(OsString::clone));
-        let others = Args::parse(Subcommand::Doctor, &words, args.cwd.clone())?;
+    if args.options.targets.is_empty() {
+        let mut others = args.clone();
+        let is_other = |name: &String| config.targets.iter().all(|target| target.name != *name);
+        let names = SUPPORTED.iter().map(|platform| platform.name.to_owned());
+        others.options.targets = names.filter(is_other).collect();
         findings.is_needed = false;
         findings.show_targets(&UserConfig::load(&others)?, args)?;
     }
@@ -73,8 +72,14 @@ impl Findings {
 
     fn show_targets(&mut self, config: &UserConfig, args: &Args) -> Result<()> {
         for target in &config.targets {
-            print(&format!("\n{}\n", target.triple))?;
-            let needs = Needs { config, target, workspace: &args.cwd };
+            print(&format!("\n{}\n", target.name))?;
+            let needs = match Needs::of(target, config, &args.cwd) {
+                Ok(needs) => needs,
+                Err(unsupported) => {
+                    self.show(Err(unsupported));
+                    continue;
+                }
+            };
             if let Err(refusal) = needs.check_flags() {
                 self.show(Err(refusal));
             }

@@ -1,24 +1,18 @@
 //! `cargo brine image FILE`: builds one program, and saves it in a form for a flash programmer.
 
-use super::args::{Args, Subcommand};
-use super::config::UserConfig;
-use super::display::Display;
-use crate::{Error, Result, api, link};
+use crate::args::Args;
+use crate::cargo::{Cargo, Display};
+use crate::{Error, Result, link};
 use brine_linker::{OutputFormat, convert};
 use object::Object;
-use std::ffi::OsString;
-use std::path::PathBuf;
 
 const USAGE: &str = "write `cargo brine image FILE.bin` for raw bytes, or `FILE.hex` for Intel HEX, \
      with the options of `build`";
 
-pub fn run(mut words: Vec<OsString>, cwd: PathBuf) -> Result<()> {
-    // As for `run`, the first free word ends the options.
-    let free = Args::parse(Subcommand::Run, &words, cwd.clone())?.trailing;
-    if free.is_empty() {
+pub fn run(args: &Args) -> Result<()> {
+    let Some(path) = args.operands.first().map(|file| args.cwd.join(file)) else {
         return Err(Error::new("`image` needs the name of a file to write").help(USAGE));
-    }
-    let path = cwd.join(words.remove(words.len() - free.len()));
+    };
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let format = match &*extension {
         "bin" | "img" => OutputFormat::Binary,
@@ -26,15 +20,15 @@ pub fn run(mut words: Vec<OsString>, cwd: PathBuf) -> Result<()> {
         _ => return Err(Error::new(format!("`{}` names no format", path.display())).help(USAGE)),
     };
 
-    let args = Args::parse(Subcommand::Build, &words, cwd)?;
-    let built = api::build(args.clone())?;
-    let [program] = built.executables() else {
-        let count = built.executables().len();
+    let cargo = Cargo::prepare(args)?;
+    let executables = cargo.build_or_fail(args)?.executables;
+    let [program] = &*executables else {
+        let count = executables.len();
         return Err(Error::new(format!("an image holds one program, and the build makes {count}"))
             .help("choose one with `--bin` or `--example`, and one `--target`"));
     };
     let elf = std::fs::read(program).map_err(|cause| Error::io("read", program, cause))?;
-    let mut display = Display::new(UserConfig::load(&args)?.quiet, false);
+    let mut display = Display::new(cargo.config.quiet, false);
     if object::File::parse(&*elf).is_ok_and(|file| file.section_by_name(".interp").is_some()) {
         display.warn(
             "the program needs a dynamic loader, so no board can boot its image\n\

@@ -1,136 +1,100 @@
-//! The `cargo brine` command.
+//! The `cargo brine` command: finds out which command a line names, and carries it out.
 
-pub mod args;
-mod bottom_row;
+mod build;
 mod cache;
-pub mod cargo_run;
 mod clean;
 mod completions;
-pub mod config;
-mod display;
 mod doctor;
-mod folders;
+mod help;
 mod image;
-mod monitor;
-mod profiles;
-mod readiness;
-mod timings;
-mod universal;
-mod workspace;
+mod pass_on;
+mod replay;
 
-use crate::cache::CacheSettings;
-use crate::report::Reporter;
-use crate::{Error, Result, link, watch};
-use args::{Args, SEE_HELP, Subcommand};
-use display::Display;
-use monitor::Monitor;
+use crate::args::commands::CargoOptions;
+use crate::args::{Args, Subcommand, first_operand};
+use crate::paths::current_dir;
+use crate::{Result, cargo, watch};
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitStatus;
-use timings::Timings;
-
-const HELP: &str = include_str!("help.txt");
-const VERSION: &str = concat!("cargo-brine ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// Carries out a command line, given without the program's name.
 pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     // Cargo repeats the name of the subcommand that it calls.
-    if words.first().is_some_and(|word| word == "brine") {
-        words.remove(0);
+    let is_under_cargo = words.first().is_some_and(|word| word == "brine");
+    words.drain(..usize::from(is_under_cargo));
+    match words.first().and_then(|word| word.to_str()) {
+        Some(completions::REQUEST) => return print(&completions::candidates(&words[1..])),
+        Some(word) if word.starts_with('+') => {
+            return pass_on::to_toolchain(&word[1..], &words[1..]);
+        }
+        _ => {}
     }
-    if words.first().is_some_and(|word| word == completions::REQUEST) {
-        return print(&completions::candidates(&words[1..]));
-    }
+    let mut words = pass_on::expand_aliases(words)?;
     // Like cargo, accept options before the command as well as after it.
-    let named = |(at, word): (usize, &OsString)| Some((at, Subcommand::named(word.to_str()?)?));
-    let first = words.first().map_or("help".into(), |word| word.to_string_lossy().into_owned());
-    let reach = if first.starts_with('-') { words.len() } else { 1 };
-    let Some((at, subcommand)) = words.iter().take(reach).enumerate().find_map(named) else {
-        return match &*first {
-            "help" | "-h" | "--help" => print(HELP),
-            "-V" | "--version" => print(VERSION),
-            _ => Err(Error::new(format!("`{first}` is not a command of brine"))
-                .help(format!("{SEE_HELP}; use plain cargo for `check`, `doc` and the like"))),
+    let Some(at) = first_operand(&words) else {
+        let asks_of_cargo = !is_under_cargo && crate::programs::is_called_as_cargo();
+        return match words.first().map_or(Some("-h"), |word| word.to_str()) {
+            Some("-h" | "--help") => print(&help::overview()),
+            Some("-V" | "--version") if !asks_of_cargo => print(help::VERSION),
+            _ => pass_on::run(&words),
         };
     };
+    let named = |word: &OsString| Subcommand::named(word.to_str()?);
+    if words[at] == "help" {
+        return match words.get(at + 1).map(named) {
+            None => print(&help::overview()),
+            Some(Some(subcommand)) => print(&help::of_command(subcommand, subcommand)),
+            Some(None) => pass_on::run(&words),
+        };
+    }
+    let Some(subcommand) = named(&words[at]) else { return pass_on::run(&words) };
+    let whole_line = words.clone();
     words.remove(at);
 
     let args = match subcommand {
-        Subcommand::Watch => Args::parse_watched(words.clone(), current_dir()?)?,
-        Subcommand::Explain => Args::parse_explained(words.clone(), current_dir()?)?,
+        Subcommand::Watch => Args::parse_watched(words, current_dir()?)?,
         _ => Args::parse(subcommand, &words, current_dir()?)?,
     };
+    // Its other commands lack the options that brine adds.
+    if subcommand == Subcommand::Nextest
+        && args.nextest_verb().is_none()
+        && (first_operand(&args.cargo).is_some() || !args.options.help)
+    {
+        return pass_on::run(&whole_line);
+    }
+    if args.options.help {
+        return print(&help::of_command(subcommand, args.subcommand));
+    }
+    if matches!(subcommand.description().cargo_options, CargoOptions::Of(_))
+        && let Err(misuse) = cargo::usage::check(subcommand, &args)
+    {
+        eprintln!("error: {}", misuse.message);
+        return Ok(misuse.status);
+    }
+    carry_out(subcommand, args)
+}
+
+fn carry_out(subcommand: Subcommand, args: Args) -> Result<ExitStatus> {
+    let done = |()| ExitStatus::default();
     match subcommand {
-        _ if args.has(&["-h", "--help"]) => print(HELP),
-        _ if args.has(&["--poll"]) && subcommand != Subcommand::Watch => {
-            Err(Error::new("`--poll` is an option of `watch`").help(SEE_HELP))
+        Subcommand::Build | Subcommand::Rustc => build::run(&args),
+        Subcommand::Run | Subcommand::Test | Subcommand::Bench | Subcommand::Nextest => {
+            cargo::run(&args)
         }
         Subcommand::Clean => clean::run(&args),
-        Subcommand::Cache => cache::run(&args).and_then(|text| print(&text)),
-        Subcommand::Replay => replay(&args).map(|()| ExitStatus::default()),
-        Subcommand::Doctor => doctor::run(&args).map(|()| ExitStatus::default()),
-        Subcommand::Completions => print(completions::script(&args)?),
         Subcommand::Watch => watch::run(args),
-        Subcommand::Image => image::run(words, args.cwd).map(|()| ExitStatus::default()),
-        Subcommand::Explain => match args.explained() {
-            Some(function) => cargo_run::explain(&args, &function),
-            None => Err(Error::new("`explain` needs the name of a function")
-                .help("for example: cargo brine explain my_crate::parse")),
-        },
-        Subcommand::Nextest => nextest(&args),
-        _ => cargo_run::build(&args, None),
+        Subcommand::Image => image::run(&args).map(done),
+        Subcommand::Explain => build::explain(args),
+        Subcommand::Cache => print(&cache::run(&args)?),
+        Subcommand::Doctor => doctor::run(&args).map(done),
+        Subcommand::Completions => print(completions::script(&args)?),
+        Subcommand::Replay => replay::run(&args).map(done),
     }
-}
-
-/// The other commands of nextest build nothing, and lack the options that brine adds.
-fn nextest(args: &Args) -> Result<ExitStatus> {
-    if args.nextest_verb().is_none() {
-        return Err(Error::new("`nextest` needs `run`, `list` or `archive` after it")
-            .help("for its other commands, use plain `cargo nextest`"));
-    }
-    cargo_run::build(args, None)
-}
-
-fn replay(args: &Args) -> Result<()> {
-    let understood = ["-q", "--quiet", "--timings"];
-    let rest: Vec<_> = args.cargo.iter().filter(|w| !understood.iter().any(|u| w == u)).collect();
-    let [folder] = &*rest else {
-        return Err(Error::new("`replay` takes one saved link's folder, and only brine's options")
-            .help(SEE_HELP));
-    };
-    let folder = args.cwd.join(folder);
-    let mut settings = args.settings(&folder)?;
-    settings.cache = CacheSettings::chosen_folder(&args.cwd).map(CacheSettings::new).transpose()?;
-    if let [_dashes, test @ ..] = &*args.trailing {
-        if settings.bisect.is_some() {
-            return Err(Error::new("a search with `--` chooses its own `--bisect`").help(SEE_HELP));
-        }
-        return link::search(&folder, &settings, test);
-    }
-    // Ctrl-C ends this process at once, so it must not borrow a terminal row for a bar.
-    let monitor = Monitor::start(Display::new(args.has(&["-q", "--quiet"]), false))?;
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    let reporter = Reporter::new(Some(&monitor.socket()), &name);
-    let outcome = link::replay(&folder, &settings, &reporter);
-    reporter.finish(outcome.is_ok());
-    if args.has(&["--timings"]) {
-        eprint!("{}", Timings::of(&monitor.take_reports()));
-    }
-    outcome
 }
 
 /// A reader that has gone away, as `head` does, is no failure.
 fn print(text: &str) -> Result<ExitStatus> {
     _ = std::io::stdout().write_all(text.as_bytes());
     Ok(ExitStatus::default())
-}
-
-pub fn current_dir() -> Result<PathBuf> {
-    std::env::current_dir().map_err(|cause| Error::io("find", ".".as_ref(), cause))
-}
-
-/// The cargo that called brine, or else the one on `PATH`.
-pub fn cargo_program() -> PathBuf {
-    std::env::var_os("CARGO").unwrap_or("cargo".into()).into()
 }

@@ -2,8 +2,8 @@
 
 use super::TICK;
 use super::group::Group;
-use crate::command::args::{Args, Subcommand};
-use crate::command::cargo_run::Cargo;
+use crate::args::{Args, Subcommand};
+use crate::cargo::{Cargo, has_colour};
 use crate::report::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED};
 use crate::{Result, os};
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -93,7 +93,7 @@ fn building_only(args: &Args, cargo: &Cargo, printer: &Printer) -> Args {
     match args.subcommand {
         Subcommand::Run => {
             (only.subcommand, only.trailing) = (Subcommand::Build, Vec::new());
-            if !args.has(&["--bin", "--example"]) {
+            if !args.options.names_program {
                 let binary = cargo.workspace.default_binary(args);
                 only.cargo.extend(binary.map(|name| format!("--bin={name}").into()));
             }
@@ -102,13 +102,13 @@ fn building_only(args: &Args, cargo: &Cargo, printer: &Printer) -> Args {
             only.cargo.retain(|word| word != "--no-run" && word != "--doc");
             only.cargo.push("--no-run".into());
             // Doctests cannot be built without being run. The unit tests read the same files.
-            only.cargo.extend(args.has(&["--doc"]).then(|| "--lib".into()));
+            only.cargo.extend(args.options.doc.then(|| "--lib".into()));
         }
         _ => {}
     }
     if !printer.echoes {
         let mut format = String::from("--message-format=json");
-        if args.list("--message-format").iter().any(|format| format == "short") {
+        if args.options.message_formats.iter().any(|format| format == "short") {
             format += ",json-diagnostic-short";
         }
         if has_colour(args) {
@@ -118,14 +118,6 @@ fn building_only(args: &Args, cargo: &Cargo, printer: &Printer) -> Args {
         only.cargo.push(format.into());
     }
     only
-}
-
-fn has_colour(args: &Args) -> bool {
-    match args.text("--color").or(std::env::var("CARGO_TERM_COLOR").ok()).as_deref() {
-        Some("always") => true,
-        Some("never") => false,
-        _ => std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
-    }
 }
 
 impl Outcome {
@@ -173,7 +165,7 @@ struct Printer {
 impl Printer {
     fn new(args: &Args) -> Self {
         Self {
-            echoes: args.list("--message-format").iter().any(|format| format.starts_with("json")),
+            echoes: args.wants_json(),
             shows_warnings: args.subcommand == Subcommand::Build,
             shown: FxHashSet::default(),
         }

@@ -5,8 +5,8 @@ use super::build::{Ending, Outcome};
 use super::inputs;
 use super::manifests::{LOCK_FILE, MANIFEST, Manifests};
 use super::snapshot::{Input, Inputs, Selection, Snapshot, Stamp};
-use crate::command::args::Args;
-use crate::command::cargo_run::Cargo;
+use crate::args::Args;
+use crate::cargo::Cargo;
 use crate::{Result, os};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ impl<'a> Tracker<'a> {
         std::thread::sleep(CLOCK_LAG);
         Ok(Self {
             args,
-            alarm: Alarm::new(args.has(&["--poll"]))?,
+            alarm: Alarm::new(args.options.watch.poll)?,
             has_manifest: !folders.is_empty(),
             read: Inputs::new(),
             seen: Snapshot::of(&inputs),

@@ -2,7 +2,7 @@
 
 use super::build::Outcome;
 use super::snapshot::{Input, Inputs, Selection};
-use crate::command::cargo_run::Cargo;
+use crate::cargo::Cargo;
 use crate::dep_info;
 use crate::paths::normal;
 use cargo_metadata::{Artifact, BuildScript, PackageId};

@@ -4,8 +4,8 @@
 //! is broken, just when it matters which to watch.
 
 use super::snapshot::{Input, Inputs};
-use crate::command::args::{Args, Subcommand};
-use crate::command::config::Sources;
+use crate::args::{Args, Subcommand};
+use crate::config::Sources;
 use crate::paths::normal;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -28,12 +28,12 @@ pub struct Manifests {
 impl Manifests {
     pub fn follow(args: &Args) -> Self {
         let mut found = Self::default();
-        let manifest = args.path("--manifest-path").or(args.path("-m")).map(|path| normal(&path));
+        let manifest = args.options.manifest_path.as_deref().map(normal);
         let start = manifest.as_deref().and_then(Path::parent).unwrap_or(&args.cwd);
         let mut pending = found.follow_configuration(args);
         pending.push(start.to_owned());
-        let builds_tests = args.subcommand == Subcommand::Test
-            || args.has(&["--all-targets", "--tests", "--examples", "--benches"]);
+        let builds_tests =
+            args.subcommand == Subcommand::Test || args.options.selects_extra_targets;
         let target_folders = if builds_tests { TARGET_FOLDERS } else { &TARGET_FOLDERS[..1] };
 
         while let Some(package) = pending.pop() {

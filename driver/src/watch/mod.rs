@@ -15,8 +15,8 @@ mod inputs;
 mod manifests;
 mod snapshot;
 
-use crate::command::args::{Args, Subcommand};
-use crate::command::cargo_run::Cargo;
+use crate::args::{Args, Subcommand};
+use crate::cargo::Cargo;
 use crate::{Error, Result, os};
 use build::{Ending, Outcome};
 use changes::{Changes, Tracker};

@@ -1,7 +1,8 @@
 //! What rustc does around a link for macOS, and brine does in its place.
 
 use super::rustc_args::RustcArgs;
-use crate::session::{PROGRAM_NAME_VAR, SDK_VAR, Session};
+use crate::c_library::SDK_VAR;
+use crate::session::{PROGRAM_NAME_VAR, Session};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

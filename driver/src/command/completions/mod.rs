@@ -1,14 +1,14 @@
 //! Shell completions. Each shell's script only asks brine, which reads its own help and cargo's, so
 //! an installed script stays right when either is upgraded.
 
-use super::args::{Args, SEE_HELP, Subcommand};
-use super::readiness::answer;
-use super::workspace::Workspace;
-use super::{HELP, cargo_program, current_dir};
-use crate::target::SUPPORTED;
+use super::help;
+use crate::args::commands::COMMANDS;
+use crate::args::{Args, Subcommand, takes_value};
+use crate::cargo::Workspace;
+use crate::paths::current_dir;
 use crate::{Error, Result};
+use brine_platform::SUPPORTED;
 use std::ffi::OsString;
-use std::process::Command;
 
 /// The hidden command that the scripts call, with the words up to the cursor.
 pub const REQUEST: &str = "__complete";
@@ -23,9 +23,12 @@ const SCRIPTS: [(&str, &str); 3] = [
 type Candidate = (String, String);
 
 pub fn script(args: &Args) -> Result<&'static str> {
-    let is_named = |shell: &str| matches!(&*args.cargo, [word] if word.eq_ignore_ascii_case(shell));
+    let is_named =
+        |shell: &str| matches!(&*args.operands, [word] if word.eq_ignore_ascii_case(shell));
     let script = SCRIPTS.into_iter().find(|(shell, _)| is_named(shell)).map(|(_, script)| script);
-    script.ok_or_else(|| Error::new("`completions` takes `bash`, `fish` or `zsh`").help(SEE_HELP))
+    script.ok_or_else(|| {
+        Error::new("`completions` takes `bash`, `fish` or `zsh`").help(args.subcommand.see_help())
+    })
 }
 
 /// A line for each word that could replace the last of `words`, with its meaning after a tab.
@@ -39,9 +42,7 @@ pub fn candidates(words: &[OsString]) -> String {
         (Some((option, _)), _) => {
             values(option).into_iter().map(|value| plain(format!("{option}={value}"))).collect()
         }
-        (_, Some(option)) if Args::takes_value(option) => {
-            values(option).into_iter().map(plain).collect()
-        }
+        (_, Some(option)) if takes_value(option) => values(option).into_iter().map(plain).collect(),
         _ if partial.starts_with('-') => options(&free_words(before)),
         _ => commands(&free_words(before)),
     };
@@ -58,7 +59,7 @@ fn plain(word: impl Into<String>) -> Candidate {
 /// Those that are neither an option nor its value.
 fn free_words<'a>(words: &[&'a str]) -> Vec<&'a str> {
     let previous = std::iter::once(&"").chain(words);
-    let is_free = |word: &str, previous| !word.starts_with('-') && !Args::takes_value(previous);
+    let is_free = |word: &str, previous| !word.starts_with('-') && !takes_value(previous);
     words
         .iter()
         .zip(previous)
@@ -68,45 +69,31 @@ fn free_words<'a>(words: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn commands(chosen: &[&str]) -> Vec<Candidate> {
-    let words: &[&str] = match chosen {
-        [] => {
-            let lines = HELP.lines().skip_while(|line| *line != "Commands:").skip(1);
-            let lines = lines.take_while(|line| !line.is_empty());
-            let entries = lines.filter(|line| !line.starts_with("   ")).map(entry);
-            let first = |names: &str| names.split([' ', ',']).next().unwrap_or_default().to_owned();
-            return entries.map(|(names, meaning)| (first(names), meaning.into())).collect();
+    let choices = match chosen {
+        [] => return COMMANDS.iter().map(|row| (row.name.into(), row.summary.into())).collect(),
+        [name] | ["watch", name] => {
+            Subcommand::named(name).map(|named| named.description().choices)
         }
-        ["watch"] => &["build", "run", "test"],
-        ["nextest"] => &["run", "list", "archive"],
-        ["cache"] => &["clear"],
-        ["completions"] => &SCRIPTS.map(|(shell, _)| shell),
-        _ => &[],
+        _ => None,
     };
-    words.iter().copied().map(plain).collect()
+    choices.unwrap_or_default().iter().copied().map(plain).collect()
 }
 
 fn options(chosen: &[&str]) -> Vec<Candidate> {
-    use Subcommand::{Bench, Build, Clean, Run, Test};
-    let namesake = match chosen {
-        ["doctor", ..] => return ["--config", "--help", "--target"].map(plain).into(),
-        ["cache", ..] => return ["--config", "--help", "--manifest-path"].map(plain).into(),
-        ["completions", ..] => return vec![plain("--help")],
-        ["watch"] | ["image" | "explain", ..] => Some(Build),
-        ["watch", name, ..] | [name, ..] => Subcommand::named(name),
-        [] => None,
+    let named = |at: usize| Subcommand::named(chosen.get(at)?);
+    let help = match named(0) {
+        Some(watch @ Subcommand::Watch) => help::of_command(watch, named(1).unwrap_or(watch)),
+        Some(subcommand) => help::of_command(subcommand, subcommand),
+        None => help::overview(),
     };
-    let namesake = namesake.filter(|named| [Build, Run, Test, Bench, Clean].contains(named));
-    let cargos = namesake.and_then(|named| {
-        answer(Command::new(cargo_program()).args(["--color=never", named.name(), "--help"]))
-    });
     // A description that is carried over to another line is indented further.
-    let lines = HELP.lines().chain(cargos.iter().flat_map(|help| help.lines()));
-    let entries = lines.filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+    let entries =
+        help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
     let long = entries.map(entry).filter_map(|(names, meaning)| {
         let name = names.split([' ', '.', '[']).find(|name| name.starts_with("--"))?;
         Some((name.to_owned(), meaning.to_owned()))
     });
-    long.filter(|(name, _)| name != "--poll" || chosen.first() == Some(&"watch")).collect()
+    long.chain([plain("--help")]).collect()
 }
 
 /// The two columns of a line of help.
@@ -117,7 +104,7 @@ fn entry(line: &str) -> (&str, &str) {
 
 fn values(option: &str) -> Vec<String> {
     let words: &[&str] = match option {
-        "--target" => SUPPORTED,
+        "--target" => return SUPPORTED.iter().map(|platform| platform.name.into()).collect(),
         "--color" => &["auto", "always", "never"],
         "--emit" => &["graph", "graph:all", "schedule", "asm"],
         "--message-format" => &["human", "short", "json"],

@@ -1,26 +1,40 @@
 //! One run of cargo, with brine as its rustc wrapper and linker.
 
-use super::args::{Args, Subcommand};
-use super::cargo_program;
-use super::config::UserConfig;
-use super::display::Display;
-use super::folders::{Folders, digest};
-use super::monitor::Monitor;
-use super::profiles::Profiles;
-use super::readiness::{Needs, Runner};
-use super::timings::Timings;
-use super::workspace::Workspace;
+mod bottom_row;
+mod display;
+pub mod folders;
+pub mod messages;
+mod monitor;
+mod profiles;
+pub mod readiness;
+mod timings;
+mod universal;
+pub mod usage;
+mod workspace;
+
+pub use display::{Display, has_colour, print_status};
+pub use monitor::Monitor;
+pub use timings::Timings;
+pub use workspace::Workspace;
+
+use crate::args::{Args, Subcommand};
+use crate::cache::CacheSettings;
+use crate::config::UserConfig;
+use crate::programs::{cargo_program, own_executable};
 use crate::role::Role;
 use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
-use crate::target::{UNIVERSAL, UNIVERSAL_PARTS};
 use crate::wrapper::{BITCODE_FLAGS, TELLTALE_VARS};
 use crate::{Error, Result, os};
+use brine_platform::{UNIVERSAL, UNIVERSAL_PARTS};
+use folders::{Folders, digest};
+use messages::Products;
+use profiles::Profiles;
+use readiness::{Needs, Runner};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::LazyLock;
 use std::time::SystemTime;
 
 /// Raise this when crates built by an older brine cannot be used: when the wrapper's flags change
@@ -29,35 +43,19 @@ const CRATE_FORMAT: u32 = 2;
 
 pub type ReadOutput<'r> = Option<&'r mut dyn FnMut(&mut dyn Read)>;
 
-/// Runs the subcommand to its end. Cargo has the terminal, and its standard output too unless
-/// there is a `read_output` to take it.
-pub fn build(args: &Args, read_output: ReadOutput) -> Result<ExitStatus> {
-    let cargo = Cargo::prepare_for(args, args.subcommand == Subcommand::Build)?;
-    let status = match cargo.config.is_universal {
-        true => super::universal::build(&cargo, args, read_output)?,
-        false => supervise(&mut cargo.command(args)?, read_output)?,
-    };
-    cargo.account(args)?;
-    Ok(status)
-}
-
-/// Builds, and writes the page about the function that the links have reported on.
-pub fn explain(args: &Args, function: &str) -> Result<ExitStatus> {
+/// Runs the command to its end. Cargo has the terminal and standard output.
+pub fn run(args: &Args) -> Result<ExitStatus> {
     let cargo = Cargo::prepare(args)?;
     let status = supervise(&mut cargo.command(args)?, None)?;
-    if !status.success() {
-        return Ok(status);
-    }
-    let explanation = cargo.account(args)?.into_explanation();
-    let page = explanation.save(function, &cargo.folders.target.join("explain"))?;
-    super::print(&format!("{}\n", page.display()))
+    cargo.account(args)?;
+    Ok(status)
 }
 
 /// All that cargo needs to build with brine. It must outlive the commands that it makes.
 pub struct Cargo {
     pub workspace: Workspace,
     pub folders: Folders,
-    config: UserConfig,
+    pub config: UserConfig,
     /// The options that give the profiles brine's defaults.
     defaults: Vec<String>,
     tools: PathBuf,
@@ -70,26 +68,23 @@ pub struct Cargo {
 
 impl Cargo {
     pub fn prepare(args: &Args) -> Result<Self> {
-        Self::prepare_for(args, false)
-    }
-
-    fn prepare_for(args: &Args, may_be_universal: bool) -> Result<Self> {
         let (workspace, config) = discover(args)?;
-        if config.is_universal && !may_be_universal {
+        if config.is_universal && args.subcommand != Subcommand::Build {
+            let [first, second] = UNIVERSAL_PARTS;
             return Err(Error::new(format!("only `build` takes the target `{UNIVERSAL}`"))
-                .help(format!("name one of its parts: {}", UNIVERSAL_PARTS.join(" or "))));
+                .help(format!("name one of its parts: {first} or {second}")));
         }
         let folders = Folders::of_workspace(&workspace, &config, args);
         let mut settings = args.settings(&folders.target)?;
-        settings.cache = Some(super::cache::settings(args, || Ok(folders.target.clone()))?);
+        settings.cache = Some(cache_settings(args, || Ok(folders.target.clone()))?);
         settings.remarks = settings.remarks.map(|_| workspace.root().into());
         let (mut c_libraries, mut emulators) = (BTreeMap::new(), Vec::new());
         for target in &config.targets {
-            let needs = Needs { config: &config, target, workspace: workspace.root() };
+            let needs = Needs::of(target, &config, workspace.root())?;
             let (c_library, runner) = needs.check(args.runs_programs())?;
-            c_libraries.insert(target.triple.clone(), c_library);
+            c_libraries.insert(target.argument.clone(), c_library);
             if let Some(Runner::Emulator(words)) = runner {
-                emulators.push((target.triple.clone(), words));
+                emulators.push((target.name.clone(), words));
             }
         }
         let executable = own_executable()?;
@@ -137,7 +132,7 @@ impl Cargo {
         for (target, words) in &self.emulators {
             // A JSON array of strings is a TOML array too.
             let words = serde_json::Value::from(&words[..]);
-            cargo.arg("--config").arg(format!("target.{target}.runner={words}"));
+            cargo.arg("--config").arg(format!("target.{target:?}.runner={words}"));
         }
         cargo.args(&args.trailing);
         let Session { host_flags, rustc_codegen, .. } = &self.session;
@@ -154,10 +149,32 @@ impl Cargo {
         Ok(cargo)
     }
 
+    /// Runs a command that only builds, and finds out what it made.
+    pub fn build(&self, args: &Args) -> Result<(ExitStatus, Products)> {
+        let mut command = self.command(&messages::request(args))?;
+        let (status, products) = if self.config.is_universal {
+            universal::build(&mut command, &self.folders.target, args.wants_json())?
+        } else {
+            let mut products = Products::default();
+            let mut read =
+                |output: &mut dyn Read| products = Products::read(output, args.wants_json());
+            (supervise(&mut command, Some(&mut read))?, products)
+        };
+        self.account(args)?;
+        Ok((status, products))
+    }
+
+    pub fn build_or_fail(&self, args: &Args) -> Result<Products> {
+        match self.build(args)? {
+            (status, products) if status.success() => Ok(products),
+            (status, _) => Err(Error::new(format!("the build failed ({status})"))),
+        }
+    }
+
     /// Sums up the links so far, and shows them if `--timings` asks.
     pub fn account(&self, args: &Args) -> Result<Timings> {
         let timings = Timings::of(&self.monitor.take_reports());
-        if args.has(&["--timings"]) {
+        if args.options.timings {
             eprint!("{timings}");
             timings.save(&self.folders.target.join("timings.json"))?;
         }
@@ -165,12 +182,15 @@ impl Cargo {
     }
 }
 
-/// Found once, since Linux forgets the path when a new brine is installed over a running one.
-pub fn own_executable() -> Result<&'static Path> {
-    static FOUND: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
-    FOUND
-        .as_deref()
-        .map_err(|cause| Error::new(format!("cannot find brine's own executable: {cause}")))
+/// `target` gives brine's target folder. It is not asked if the user has chosen the cache's.
+pub fn cache_settings(
+    args: &Args,
+    target: impl FnOnce() -> Result<PathBuf>,
+) -> Result<CacheSettings> {
+    CacheSettings::new(match CacheSettings::chosen_folder(&args.cwd) {
+        Some(folder) => folder,
+        None => target()?.join("cache"),
+    })
 }
 
 /// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.
@@ -193,10 +213,10 @@ pub fn cargo_command(
     let mut args = args.clone();
     if config.is_universal {
         args.withhold("--target");
-        args.cargo.extend(config.targets.iter().map(|t| format!("--target={}", t.triple).into()));
+        args.cargo.extend(config.targets.iter().map(|t| format!("--target={}", t.argument).into()));
     }
     let (verb, options) = args.cargo.split_at(args.nextest_verb().map_or(0, |at| at + 1));
-    cargo.current_dir(&args.cwd).arg(args.subcommand.name()).args(verb);
+    cargo.current_dir(&args.cwd).arg(args.cargo_command()).args(verb);
     cargo.args(defaults).args(options);
     cargo.arg("--target-dir").arg(&folders.target);
     if folders.sets_build_dir {

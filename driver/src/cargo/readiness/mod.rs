@@ -1,32 +1,44 @@
 //! What a target needs of this machine. It is all looked for before anything is built.
 
-mod c_library;
 mod runner;
 
 pub use runner::Runner;
 
-use super::config::{TargetConfig, UserConfig};
-use crate::session::CLibrary;
+use crate::c_library::{CLibraryPaths, Search};
+use crate::config::{TargetConfig, UserConfig};
+use crate::programs::answer;
 use crate::wrapper::options;
 use crate::wrapper::rustc_args::RustcArgs;
-use crate::{Error, Result};
+use crate::{Error, Result, platforms};
+use brine_platform::Platform;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 /// One target, as this machine and the user's configuration serve it.
 pub struct Needs<'a> {
-    pub config: &'a UserConfig,
-    pub target: &'a TargetConfig,
+    config: &'a UserConfig,
+    target: &'a TargetConfig,
+    platform: Platform,
     /// Where rustc runs, and so what the paths in rustflags are relative to.
-    pub workspace: &'a Path,
+    workspace: &'a Path,
 }
 
-impl Needs<'_> {
+impl<'a> Needs<'a> {
+    /// Refuses a target that brine does not support.
+    pub fn of(
+        target: &'a TargetConfig,
+        config: &'a UserConfig,
+        workspace: &'a Path,
+    ) -> Result<Self> {
+        let platform = platforms::find(&target.argument, &config.rustc)?;
+        Ok(Self { config, target, platform, workspace })
+    }
+
     /// Fails if a build would. Programs are to be started only if `runs`.
-    pub fn check(&self, runs: bool) -> Result<(CLibrary, Option<Runner>)> {
+    pub fn check(&self, runs: bool) -> Result<(CLibraryPaths, Option<Runner>)> {
         self.check_flags()?;
         // The host's comes with rustc, and asking would slow every build.
-        if self.target.triple != self.config.host {
+        if self.target.argument != self.config.host {
             self.check_standard_library()?;
         }
         let c_library = self.c_library()?;
@@ -35,12 +47,12 @@ impl Needs<'_> {
     }
 
     pub fn check_flags(&self) -> Result<()> {
-        let target = ["--target".into(), self.target.triple.clone()];
+        let target = ["--target".into(), self.target.argument.clone()];
         options::check(&RustcArgs::parse(&[&self.target.rustflags[..], &target].concat()))
     }
 
     pub fn check_standard_library(&self) -> Result<()> {
-        let TargetConfig { triple, rustflags, .. } = self.target;
+        let TargetConfig { argument: triple, rustflags, .. } = self.target;
         let mut rustc = Command::new(&self.config.rustc);
         rustc.args(["--print=target-libdir", "--target", triple]).args(rustflags);
         // Whatever keeps rustc from answering, cargo will report.
@@ -54,17 +66,10 @@ impl Needs<'_> {
             .help(format!("run `rustup target add {triple}`")))
     }
 
-    fn cpu(&self) -> &str {
-        cpu(&self.target.triple)
+    pub fn c_library(&self) -> Result<CLibraryPaths> {
+        let sysroot = RustcArgs::parse(&self.target.rustflags).linker_sysroot();
+        let sysroot = sysroot.map(|folder| self.workspace.join(folder));
+        let (linker, sysroot) = (self.target.linker.as_deref(), sysroot.as_deref());
+        Search { platform: self.platform, host: &self.config.host, linker, sysroot }.find()
     }
-}
-
-fn cpu(triple: &str) -> &str {
-    triple.split('-').next().unwrap_or_default()
-}
-
-/// What a program prints, unless it cannot be run or fails.
-pub fn answer(question: &mut Command) -> Option<String> {
-    let output = question.env("LC_ALL", "C").stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
 }

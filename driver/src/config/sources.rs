@@ -7,7 +7,7 @@
 //! Only the keys that brine asks for are looked at. A value of the wrong type counts as missing,
 //! because cargo needs each of these keys too, and will report it.
 
-use crate::command::args::Args;
+use crate::args::Args;
 use crate::{Error, Result};
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -58,7 +58,7 @@ impl Sources {
             sources.files.extend(files);
         }
         sources.first_argument = sources.layers.len();
-        for value in args.values("--config") {
+        for value in &args.options.config {
             let (file, text) = (args.cwd.join(value), value.to_string_lossy());
             if !value.is_empty() && file.exists() {
                 sources.add_file(&file, &mut BTreeSet::new());

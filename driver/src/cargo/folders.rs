@@ -1,12 +1,12 @@
 //! Where brine's output goes: `brine/` inside the folders that plain cargo would use.
 
-use super::args::Args;
-use super::config::UserConfig;
 use super::workspace::Workspace;
+use crate::args::Args;
+use crate::config::UserConfig;
 use crate::paths::normal;
 use crate::role::Role;
-use crate::target::SUPPORTED;
 use crate::{Error, Result};
+use brine_platform::Platform;
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
@@ -54,7 +54,7 @@ impl Folders {
     }
 
     pub fn target(workspace: &Workspace, args: &Args) -> PathBuf {
-        normal(&args.path("--target-dir").unwrap_or(workspace.cargo_folders().0.into()))
+        normal(&args.options.target_dir.clone().unwrap_or(workspace.cargo_folders().0.into()))
             .join("brine")
     }
 
@@ -99,9 +99,10 @@ fn create_tagged(folder: &Path) -> std::io::Result<()> {
     }
     let names: Vec<_> = folder.read_dir()?.flatten().map(|entry| entry.file_name()).collect();
     let is_in = |list: &[&str], name: &OsString| list.iter().any(|listed| name == listed);
+    let is_target = |name: &OsString| name.to_str().and_then(Platform::named).is_some();
     // Anyone may call a folder `release` or `tmp`, so those names alone prove nothing.
-    let is_copy = names.iter().all(|name| is_in(OWN_NAMES, name) || is_in(SUPPORTED, name))
-        && names.iter().any(|name| name == TOOLS || is_in(SUPPORTED, name));
+    let is_copy = names.iter().all(|name| is_in(OWN_NAMES, name) || is_target(name))
+        && names.iter().any(|name| name == TOOLS || is_target(name));
     if names.is_empty() || is_copy {
         std::fs::write(folder.join(CACHE_TAG_FILE), CACHE_TAG)?;
     }

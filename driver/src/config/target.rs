@@ -1,16 +1,18 @@
 //! What the configuration says about one target, under its name and under each `cfg(..)` that fits.
 
 use super::Sources;
-use crate::command::args::Args;
-use crate::command::readiness::answer;
-use crate::target::SUPPORTED;
-use crate::{Error, Result};
+use crate::args::Args;
+use crate::platforms::short_name;
+use crate::programs::answer;
 use cargo_metadata::cargo_platform::{Cfg, CfgExpr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub struct TargetConfig {
-    pub triple: String,
+    /// What rustc gets after `--target`.
+    pub argument: String,
+    /// The name of its folder, and of its table in the configuration.
+    pub name: String,
     pub rustflags: Vec<String>,
     pub rustdocflags: Vec<String>,
     pub linker: Option<PathBuf>,
@@ -19,20 +21,16 @@ pub struct TargetConfig {
 }
 
 impl TargetConfig {
-    /// Refuses a target that brine does not support, of which rustc may know nothing either.
-    pub fn load(triple: &str, sources: &Sources, rustc: &Path, args: &Args) -> Result<Self> {
-        if !SUPPORTED.contains(&triple) {
-            let supported = SUPPORTED.join(", ");
-            return Err(Error::new(format!("brine does not support the target `{triple}`"))
-                .help(format!("it supports {supported}; build other targets with plain cargo")));
-        }
+    /// Brine need not support the target, nor rustc know it.
+    pub fn load(argument: &str, sources: &Sources, rustc: &Path, args: &Args) -> Self {
+        let name = short_name(argument);
         let conditions = sources.names(&["target"]).into_iter().filter(|n| n.starts_with("cfg("));
         let conditions: Vec<_> = conditions.collect();
         // The flags decide which conditions hold, and those add flags. Cargo goes round twice, and
         // then keeps the flags that it has.
-        let (mut tables, mut flags) = (vec![triple], find_flags("rustflags", &[triple], sources));
+        let (mut tables, mut flags) = (vec![name], find_flags("rustflags", &[name], sources));
         for is_last in [false, true].into_iter().filter(|_| !conditions.is_empty()) {
-            let cfg = cfg(rustc, triple, &flags, &args.cwd);
+            let cfg = cfg(rustc, argument, &flags, &args.cwd);
             tables.truncate(1);
             tables.extend(conditions.iter().filter(|key| CfgExpr::matches_key(key, &cfg)));
             let new_flags = find_flags("rustflags", &tables, sources);
@@ -41,14 +39,15 @@ impl TargetConfig {
             }
             flags = new_flags;
         }
-        Ok(Self {
-            triple: triple.to_owned(),
+        Self {
+            argument: argument.to_owned(),
+            name: name.to_owned(),
             rustflags: flags,
             rustdocflags: find_flags("rustdocflags", &tables, sources),
             linker: tables.iter().find_map(|name| sources.program(&["target", name, "linker"])),
             runner: (tables.iter())
                 .find_map(|name| sources.program_of_command(&["target", name, "runner"])),
-        })
+        }
     }
 }
 
@@ -68,10 +67,10 @@ fn find_flags(key: &str, tables: &[&str], sources: &Sources) -> Vec<String> {
 }
 
 /// Whatever keeps rustc from answering, cargo will report.
-fn cfg(rustc: &Path, triple: &str, flags: &[String], cwd: &Path) -> Vec<Cfg> {
+fn cfg(rustc: &Path, target: &str, flags: &[String], cwd: &Path) -> Vec<Cfg> {
     let mut question = Command::new(rustc);
     // Cargo asks about this crate type too, which hides a target's default of `crt-static`.
-    question.args(["--print=cfg", "--crate-type=proc-macro", "--target", triple]);
+    question.args(["--print=cfg", "--crate-type=proc-macro", "--target", target]);
     let text = answer(question.args(flags).arg("-Wwarnings").current_dir(cwd)).unwrap_or_default();
     text.lines().filter(|&line| line != "proc_macro").filter_map(|line| line.parse().ok()).collect()
 }

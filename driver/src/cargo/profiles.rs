@@ -1,8 +1,8 @@
 //! The settings that brine gives to Cargo's profiles, unless the user has decided them.
 
-use super::args::{Args, Subcommand};
-use super::config::{Sources, find};
 use super::workspace::Workspace;
+use crate::args::{Args, Subcommand};
+use crate::config::{Sources, find};
 use crate::session::AddedIncremental;
 use toml::{Table, Value};
 
@@ -89,13 +89,12 @@ impl<'a> Profiles<'a> {
 }
 
 fn requested(args: &Args) -> String {
-    let (option, default) = match args.subcommand {
-        // Its `--profile` names one of nextest's own.
-        Subcommand::Nextest => ("--cargo-profile", "test"),
-        Subcommand::Test => ("--profile", "test"),
-        Subcommand::Bench => ("--profile", "bench"),
-        _ => ("--profile", "dev"),
+    let options = &args.options;
+    let (chosen, default) = match args.subcommand {
+        Subcommand::Nextest => (&options.cargo_profile, "test"),
+        Subcommand::Test => (&options.profile, "test"),
+        Subcommand::Bench => (&options.profile, "bench"),
+        _ => (&options.profile, "dev"),
     };
-    let implied = if args.has(&["-r", "--release"]) { "release" } else { default };
-    args.text(option).unwrap_or(implied.into())
+    chosen.as_deref().unwrap_or(if options.release { "release" } else { default }).into()
 }

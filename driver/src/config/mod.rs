@@ -6,13 +6,12 @@ mod target;
 pub use sources::{Sources, find};
 pub use target::TargetConfig;
 
-use super::args::Args;
-use super::cargo_program;
-use super::readiness::answer;
+use crate::args::Args;
+use crate::programs::{answer, cargo_program};
 use crate::role::Role;
 use crate::session::Session;
-use crate::target::{UNIVERSAL, UNIVERSAL_PARTS};
 use crate::{Error, Result};
+use brine_platform::{UNIVERSAL, UNIVERSAL_PARTS};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -46,21 +45,21 @@ impl UserConfig {
         let rustc = tool("rustc", None).unwrap_or("rustc".into());
         let host = host(&rustc, &args.cwd)?;
 
-        let mut named: Vec<_> =
-            args.values("--target").map(|name| name.to_string_lossy().into_owned()).collect();
+        let mut named = args.options.targets.clone();
         if named.is_empty() {
             named = sources.one_or_many(&["build", "target"]);
         }
         let target_is_implied = named.is_empty();
         let is_universal = named.iter().any(|name| name == UNIVERSAL);
         if is_universal {
-            named.retain(|name| name != UNIVERSAL && !UNIVERSAL_PARTS.contains(&&**name));
-            named.extend(UNIVERSAL_PARTS.map(String::from));
+            let parts = UNIVERSAL_PARTS.map(|part| part.name.to_owned());
+            named.retain(|name| name != UNIVERSAL && !parts.contains(name));
+            named.extend(parts);
         }
         named.extend(target_is_implied.then(|| host.clone()));
         let triples = named.iter().map(|name| if name == "host-tuple" { &host } else { name });
         let targets = triples.map(|name| TargetConfig::load(name.trim(), &sources, &rustc, args));
-        let targets: Vec<_> = targets.collect::<Result<_>>()?;
+        let targets: Vec<_> = targets.collect();
 
         let shares_flags = target_is_implied && target_applies_to_host(&sources, args);
         let is_quiet = sources.switch(&["term", "quiet"]) == Some(true);
@@ -75,7 +74,7 @@ impl UserConfig {
             target_is_implied,
             is_universal,
             builds_std: asks_for_unstable("build-std", &sources, args),
-            quiet: args.has(&["-q", "--quiet"]) || (is_quiet && !args.has(&["-v", "--verbose"])),
+            quiet: args.options.quiet || (is_quiet && !args.options.verbose),
             allows_bars: sources.text(&["term", "progress", "when"]).as_deref() != Some("never"),
             sources,
         })
@@ -118,6 +117,6 @@ fn target_applies_to_host(sources: &Sources, args: &Args) -> bool {
 fn asks_for_unstable(feature: &str, sources: &Sources, args: &Args) -> bool {
     let key = ["unstable", feature];
     let names_it = |flag: &str| flag.split('=').next() == Some(feature);
-    args.values("-Z").any(|flag| names_it(&flag.to_string_lossy().replace('_', "-")))
+    args.options.unstable.iter().any(|flag| names_it(&flag.replace('_', "-")))
         || sources.switch(&key).unwrap_or(sources.has(&key))
 }

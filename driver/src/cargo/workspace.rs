@@ -1,16 +1,13 @@
 //! What the workspace's manifests say, as cargo reads them.
 
-use super::args::Args;
-use super::cargo_program;
-use super::config::Sources;
+use crate::args::Args;
+use crate::config::Sources;
+use crate::programs::cargo_program;
 use crate::{Error, Result};
 use cargo_metadata::{Metadata, MetadataCommand};
 use serde::Deserialize;
 use std::path::Path;
 use std::process::Command;
-
-/// The options that can change where cargo finds the workspace or puts its output.
-const LOCATING_OPTIONS: &[&str] = &["--manifest-path", "-m", "--config", "-Z"];
 
 pub struct Workspace(Metadata);
 
@@ -35,11 +32,11 @@ impl Workspace {
     pub fn find(args: &Args) -> Result<Self> {
         let mut cargo = Command::new(cargo_program());
         cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(&args.cwd);
-        for option in LOCATING_OPTIONS {
-            for value in args.values(option) {
-                cargo.arg(option).arg(value);
-            }
-        }
+        // These can change where cargo finds the workspace or puts its output.
+        let options = &args.options;
+        options.manifest_path.iter().for_each(|path| _ = cargo.arg("--manifest-path").arg(path));
+        options.config.iter().for_each(|value| _ = cargo.arg("--config").arg(value));
+        options.unstable.iter().for_each(|flag| _ = cargo.arg("-Z").arg(flag));
         let output = cargo.output().map_err(|cause| Error::io("run", &cargo_program(), cause))?;
         if !output.status.success() {
             let diagnostic = String::from_utf8_lossy(&output.stderr);
@@ -100,8 +97,7 @@ impl Workspace {
 
     /// The binary that `cargo run` would choose, unless that is in doubt.
     pub fn default_binary(&self, args: &Args) -> Option<&str> {
-        let mut named = args.values("-p").chain(args.values("--package"));
-        let packages = match named.next().map(|spec| spec.to_string_lossy()) {
+        let packages = match args.options.packages.first() {
             Some(spec) => {
                 let name = spec.split('@').next()?;
                 self.0.packages.iter().filter(|package| package.name.as_str() == name).collect()

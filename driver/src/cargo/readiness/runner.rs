@@ -1,9 +1,10 @@
 //! Chooses how the target's programs are started.
 
-use super::{Needs, cpu};
+use super::Needs;
+use crate::c_library::CLibraryPaths;
 use crate::paths::expand;
-use crate::session::CLibrary;
 use crate::{Error, Result};
+use brine_platform::System;
 use std::path::{Path, PathBuf};
 
 pub enum Runner {
@@ -15,25 +16,27 @@ pub enum Runner {
 }
 
 impl Needs<'_> {
-    pub fn runner(&self, c_library: &CLibrary) -> Result<Runner> {
-        let (triple, host) = (&self.target.triple, &self.config.host);
-        let both_are = |system| [triple.contains(system), host.contains(system)];
-        let is_native = match both_are("-apple-") {
-            [true, true] => true,
-            [false, false] => self.cpu() == cpu(host),
-            _ => false,
+    pub fn runner(&self, c_library: &CLibraryPaths) -> Result<Runner> {
+        let (name, cpu) = (&self.target.name, self.platform.architecture.name());
+        // This machine need not be a platform that brine supports.
+        let (is_linux, has_cpu) = (cfg!(target_os = "linux"), std::env::consts::ARCH == cpu);
+        let (is_native, can_emulate) = match self.platform.system {
+            System::Linux(_) => (is_linux && has_cpu, is_linux),
+            // A freestanding program may call Linux.
+            System::BareMetal => (is_linux && has_cpu, false),
+            System::MacOs => (cfg!(target_os = "macos"), false),
         };
         let setting = self.runner_setting();
-        let unable = Error::new(format!("this machine cannot run programs for `{triple}`"));
+        let unable = Error::new(format!("this machine cannot run programs for `{name}`"));
         if self.target.runner.is_some() {
             return Ok(Runner::Configured);
         } else if is_native {
             return Ok(Runner::Native);
-        } else if both_are("-linux-") != [true, true] {
+        } else if !can_emulate {
             return Err(unable.help(format!("{setting} to a command that loads or emulates them")));
         }
 
-        let name = format!("qemu-{}", self.cpu());
+        let name = format!("qemu-{cpu}");
         let Some(qemu) = [name.clone(), format!("{name}-static")].into_iter().find(is_installed)
         else {
             return Err(
@@ -51,10 +54,10 @@ impl Needs<'_> {
 
     /// How programs are started, for `doctor`. It is stricter than a build, which may make its own
     /// runner, or a freestanding program that calls Linux.
-    pub fn describe_runner(&self, c_library: &CLibrary) -> Result<String> {
+    pub fn describe_runner(&self, c_library: &CLibraryPaths) -> Result<String> {
         let setting = self.runner_setting();
         match (self.runner(c_library)?, &self.target.runner) {
-            (Runner::Native, _) if self.target.triple.ends_with("-none") => {
+            (Runner::Native, _) if self.platform.system == System::BareMetal => {
                 Err(Error::new("without a runner, programs start as processes of this system")
                     .help(format!("for a kernel, {setting} to a command that boots it")))
             }
@@ -69,12 +72,13 @@ impl Needs<'_> {
     }
 
     fn runner_setting(&self) -> String {
-        format!("set `target.{}.runner` in `.cargo/config.toml`", self.target.triple)
+        format!("set `target.{}.runner` in `.cargo/config.toml`", self.target.name)
     }
 
     /// The folder that stands for `/` in the path of the dynamic loader.
-    fn loaders_root(&self, c_library: &CLibrary) -> Option<PathBuf> {
-        let loader = format!("lib*/ld-linux-{}.so.*", self.cpu().replace('_', "-"));
+    fn loaders_root(&self, c_library: &CLibraryPaths) -> Option<PathBuf> {
+        let loader =
+            format!("lib*/ld-linux-{}.so.*", self.platform.architecture.name().replace('_', "-"));
         let libraries = c_library.folder_with("Scrt1.o")?.canonicalize().ok()?;
         let mut roots = c_library.sysroot.as_deref().into_iter().chain(libraries.ancestors());
         roots.find(|root| !expand(root, &loader).is_empty()).map(Path::to_owned)

@@ -1,9 +1,10 @@
 //! Shows what brine is doing while cargo waits for it: a bar on a terminal, lines elsewhere.
 
 use super::bottom_row::BottomRow;
+use crate::args::Args;
 use crate::report::LinkReport;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 const TEMPLATE: &str = "{prefix:>12} [{bar:27}] {wide_msg}";
 const REDRAWS_PER_SECOND: u8 = 20;
@@ -130,6 +131,20 @@ fn new_bar() -> ProgressBar {
     .with_style(style.progress_chars("=> "))
     .with_prefix("Generating")
     .with_finish(ProgressFinish::AndClear)
+}
+
+/// A line like cargo's own, whether or not there is a bar.
+pub fn print_status(verb: &str, text: &str, args: &Args) {
+    let (on, off) = if has_colour(args) { ("\x1b[1m\x1b[92m", "\x1b[0m") } else { ("", "") };
+    print_line(&format!("{on}{verb:>12}{off} {text}"));
+}
+
+pub fn has_colour(args: &Args) -> bool {
+    match args.options.color.clone().or(std::env::var("CARGO_TERM_COLOR").ok()).as_deref() {
+        Some("always") => true,
+        Some("never") => false,
+        _ => std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
+    }
 }
 
 /// One write, so that cargo's output cannot land inside the line.

@@ -1,6 +1,7 @@
 //! Checks the values of brine's own flags, and makes settings of them.
 
 use super::Args;
+use super::options::CompilerOptions;
 use crate::settings::{Bisect, Emit, EmitForm, Settings};
 use crate::{Error, Result};
 use brine_middle::{OptLevel, Pipeline, World};
@@ -9,31 +10,33 @@ use std::path::Path;
 impl Args {
     /// Brine's own flags. Emitted files go under `home` unless `--emit-dir` says otherwise.
     pub fn settings(&self, home: &Path) -> Result<Settings> {
+        let typed = &self.options.compiler;
         Ok(Settings {
-            threads: self.text("--threads").as_deref().map(parse_threads).transpose()?,
-            verify: self.has(&["--verify"]),
+            threads: typed.threads.as_deref().map(parse_threads).transpose()?,
+            verify: typed.verify,
             emit: self.emit(home)?,
-            bisect: self.text("--bisect").as_deref().map(parse_bisect).transpose()?,
-            disabled_phases: self.list("--disable-phase"),
-            pipeline: self.text("--pipeline").map(check_pipeline).transpose()?,
-            remarks: self.has(&["--remarks"]).then(|| self.cwd.clone()),
+            bisect: typed.bisect.as_deref().map(parse_bisect).transpose()?,
+            disabled_phases: typed.disabled_phases.clone(),
+            pipeline: typed.pipeline.clone().map(check_pipeline).transpose()?,
+            remarks: typed.remarks.then(|| self.cwd.clone()),
             explain: self.explained(),
-            save_links: self.path("--save-links"),
+            save_links: typed.save_links.clone(),
             cache: None,
         })
     }
 
     fn emit(&self, home: &Path) -> Result<Option<Emit>> {
-        if !self.has(&["--emit", "--emit-fn", "--emit-dir"]) {
+        let CompilerOptions { emit_forms: forms, emit_filter, emit_folder, .. } =
+            &self.options.compiler;
+        if forms.is_empty() && emit_filter.is_none() && emit_folder.is_none() {
             return Ok(None);
         }
-        let forms = self.list("--emit");
-        let Some(filter) = self.text("--emit-fn").filter(|_| !forms.is_empty()) else {
+        let Some(filter) = emit_filter.clone().filter(|_| !forms.is_empty()) else {
             return Err(Error::new("`--emit` and `--emit-fn` are needed together")
                 .help("for example: --emit graph,asm --emit-fn my_crate::parse"));
         };
         let forms = forms.iter().map(|form| parse_form(form)).collect::<Result<_>>()?;
-        let folder = self.path("--emit-dir").unwrap_or_else(|| home.join("emit"));
+        let folder = emit_folder.clone().unwrap_or_else(|| home.join("emit"));
         Ok(Some(Emit { filter, forms, folder }))
     }
 }

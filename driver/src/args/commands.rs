@@ -1,0 +1,221 @@
+//! The commands. Parsing, help, completions and suggestions all read this one table.
+
+use super::options::Group::{self, Compiling, Debugging, Watching};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subcommand {
+    Build,
+    Run,
+    Test,
+    Bench,
+    Rustc,
+    Nextest,
+    Clean,
+    Watch,
+    Image,
+    Explain,
+    Cache,
+    Doctor,
+    Completions,
+    Replay,
+}
+
+/// A row of [`COMMANDS`].
+pub struct Description {
+    pub subcommand: Subcommand,
+    pub name: &'static str,
+    pub alias: Option<&'static str>,
+    /// What follows the name in the list of commands.
+    pub operands: &'static str,
+    /// The words that the first operand may be, if they are few.
+    pub choices: &'static [&'static str],
+    pub summary: &'static str,
+    /// What its own help adds to the summary.
+    pub details: &'static str,
+    pub examples: &'static [&'static str],
+    /// The groups of brine's options that mean something to it.
+    pub groups: &'static [Group],
+    pub cargo_options: CargoOptions,
+}
+
+/// Which of cargo's options a command takes.
+#[derive(Clone, Copy)]
+pub enum CargoOptions {
+    /// All those of this command of cargo's, which judges them.
+    Of(&'static str),
+    Only(&'static [&'static str]),
+}
+
+const BUILDING: Description = Description {
+    subcommand: Subcommand::Build,
+    name: "",
+    alias: None,
+    operands: "",
+    choices: &[],
+    summary: "",
+    details: "",
+    examples: &[],
+    groups: &[Compiling, Debugging],
+    cargo_options: CargoOptions::Of("build"),
+};
+const PLAIN: Description =
+    Description { groups: &[], cargo_options: CargoOptions::Only(&[]), ..BUILDING };
+
+/// In the order of the help.
+pub const COMMANDS: &[Description] = &[
+    Description {
+        subcommand: Subcommand::Build,
+        name: "build",
+        alias: Some("b"),
+        summary: "Compile the project into target/brine/",
+        details: "Programs go to target/brine/TARGET/PROFILE/, and the last lines name them.",
+        examples: &[
+            "build --release",
+            "build --release --emit graph,asm --emit-fn my_crate::parse",
+        ],
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Run,
+        name: "run",
+        alias: Some("r"),
+        summary: "Build and run a binary or an example",
+        details: "The program gets the words after `--`, the terminal and the command's signals.",
+        examples: &["run --release -- input.txt"],
+        cargo_options: CargoOptions::Of("run"),
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Test,
+        name: "test",
+        alias: Some("t"),
+        summary: "Build and run the tests, doctests included",
+        examples: &["test --workspace", "test parser -- --nocapture"],
+        cargo_options: CargoOptions::Of("test"),
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Bench,
+        name: "bench",
+        summary: "Build and run the benchmarks",
+        examples: &["bench --bench parse"],
+        cargo_options: CargoOptions::Of("bench"),
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Rustc,
+        name: "rustc",
+        summary: "Build, with further options for rustc after `--`",
+        examples: &["rustc --release --lib --crate-type cdylib", "rustc -- -Ctarget-cpu=native"],
+        cargo_options: CargoOptions::Of("rustc"),
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Nextest,
+        name: "nextest",
+        operands: "run",
+        choices: &["run", "list", "archive"],
+        summary: "Build the tests and run them with cargo-nextest",
+        details: "`nextest list` and `nextest archive` build with brine too.",
+        examples: &["nextest run --workspace"],
+        cargo_options: CargoOptions::Of("nextest run"),
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Clean,
+        name: "clean",
+        summary: "Remove what brine built",
+        details: "It removes target/brine/, or a part of it, and nothing that plain cargo built.",
+        examples: &["clean", "clean --release -p my-crate"],
+        cargo_options: CargoOptions::Of("clean"),
+        ..PLAIN
+    },
+    Description {
+        subcommand: Subcommand::Watch,
+        name: "watch",
+        operands: "[COMMAND]",
+        choices: &["build", "run", "test"],
+        summary: "Repeat a command whenever a file that the build reads changes",
+        details: "COMMAND is build (the default), run or test, with any of its options.",
+        examples: &["watch run --release -- --port 8080"],
+        groups: &[Watching, Compiling, Debugging],
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Image,
+        name: "image",
+        operands: "FILE",
+        summary: "Build, and save the program as raw bytes (.bin) or Intel HEX (.hex)",
+        examples: &["image --release --target aarch64-unknown-none flash.bin"],
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Explain,
+        name: "explain",
+        operands: "FUNCTION",
+        summary: "Build in release, and write a page that shows the function after each phase",
+        details: "It prints the page's path.",
+        examples: &["explain my_crate::parse"],
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Cache,
+        name: "cache",
+        operands: "[clear]",
+        choices: &["clear"],
+        summary: "Show the cache of compiled functions, or empty it",
+        details: "BRINE_CACHE_DIR moves the cache, and BRINE_CACHE_SIZE limits it.",
+        examples: &["cache", "cache clear"],
+        cargo_options: CargoOptions::Only(&["--manifest-path", "--target-dir", "--config"]),
+        ..PLAIN
+    },
+    Description {
+        subcommand: Subcommand::Doctor,
+        name: "doctor",
+        summary: "Check the toolchain, and what each target needs",
+        details: "It fails only if something is missing that a build here would need.",
+        examples: &["doctor --target aarch64-unknown-linux-gnu"],
+        cargo_options: CargoOptions::Only(&["--target", "--config"]),
+        ..PLAIN
+    },
+    Description {
+        subcommand: Subcommand::Completions,
+        name: "completions",
+        operands: "SHELL",
+        choices: &["bash", "fish", "zsh"],
+        summary: "Print the completion script for bash, fish or zsh",
+        details: "The script's first lines say where to put it.",
+        examples: &["completions fish > ~/.config/fish/conf.d/cargo-brine.fish"],
+        ..PLAIN
+    },
+    Description {
+        subcommand: Subcommand::Replay,
+        name: "replay",
+        operands: "DIR",
+        summary: "Repeat a link that --save-links saved",
+        details: "With `-- TEST`, it finds the function whose optimisation makes the command TEST \
+                  fail.\n`{}` in TEST is the program.",
+        examples: &["replay links/app --verify", "replay links/app -- {} input.txt"],
+        cargo_options: CargoOptions::Only(&["--quiet"]),
+        ..BUILDING
+    },
+];
+
+impl Subcommand {
+    pub fn named(name: &str) -> Option<Self> {
+        let is_named = |row: &&Description| row.name == name || row.alias == Some(name);
+        COMMANDS.iter().find(is_named).map(|row| row.subcommand)
+    }
+
+    pub fn description(self) -> &'static Description {
+        COMMANDS.iter().find(|row| row.subcommand == self).expect("each command has a row")
+    }
+
+    pub fn name(self) -> &'static str {
+        self.description().name
+    }
+
+    pub fn see_help(self) -> String {
+        format!("see `cargo brine {} --help`", self.name())
+    }
+}
