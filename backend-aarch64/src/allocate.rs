@@ -4,8 +4,8 @@ use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::{self, Compiled};
 use brine_backend_common::emit::{Planned, Program};
 use brine_backend_common::frame_slots::SlotLayout;
-use brine_backend_common::mir::{PReg, RegSet, RegisterFile};
 use brine_backend_common::regalloc::Step;
+use brine_backend_common::registers::{PReg, RegSet, RegisterFile};
 use brine_backend_common::source_map::FrameMap;
 use brine_middle::{Graph, Schedule};
 

@@ -4,9 +4,9 @@
 //! Apple departs from it in three ways ("Writing ARM64 code for Apple platforms"): arguments on the
 //! stack are packed, a pair may start in an odd register, and all variadic arguments are on the stack.
 
-use brine_backend_common::backend::Output;
-use brine_backend_common::mir::RegSet;
+use brine_backend_common::registers::RegSet;
 use brine_middle::{Convention, Param, Passing, Signature, Type};
+use brine_platform::Abi;
 use smallvec::SmallVec;
 
 use crate::registers::{CALLEE_SAVED, MOSTLY_PRESERVED, RESULT_ADDRESS, Reg};
@@ -48,11 +48,7 @@ impl Free {
 }
 
 impl Assignment {
-    pub fn of(signature: &Signature, output: Output) -> Result<Assignment> {
-        Assignment::on_platform(signature, output == Output::MachO)
-    }
-
-    pub fn on_platform(signature: &Signature, is_apple: bool) -> Result<Assignment> {
+    pub fn of(signature: &Signature, abi: Abi) -> Result<Assignment> {
         if matches!(signature.convention, Convention::Win64 | Convention::Interrupt) {
             return Err(Error::unsupported("a convention of x86-64 on AArch64"));
         }
@@ -77,10 +73,10 @@ impl Assignment {
         let first_variadic = signature.fixed_params.map_or(usize::MAX, |fixed| fixed as usize);
         while let Some(&param) = signature.params.get(assignment.params.len()) {
             let is_variadic = assignment.params.len() >= first_variadic;
-            if is_apple && is_variadic {
+            if abi == Abi::Apple && is_variadic {
                 free = Free([REGISTERS; 2]);
             }
-            assignment.add(param, &mut free, is_apple && !is_variadic)?;
+            assignment.add(param, &mut free, abi == Abi::Apple && !is_variadic)?;
         }
         assignment.unused_registers = free.0.map(|next| REGISTERS - next);
         Ok(assignment)
@@ -132,10 +128,10 @@ mod tests {
     use super::*;
 
     /// The stack offsets of arguments that follow eight words.
-    fn offsets(types: &[Type], fixed_params: Option<u32>, output: Output) -> Vec<u32> {
+    fn offsets(types: &[Type], fixed_params: Option<u32>, abi: Abi) -> Vec<u32> {
         let params = [&[Type::I64; 8], types].concat();
         let signature = Signature { fixed_params, ..Signature::of(&params, &[]) };
-        let places = Assignment::of(&signature, output).unwrap().params;
+        let places = Assignment::of(&signature, abi).unwrap().params;
         let on_stack = |place| if let Place::Stack(offset) = place { Some(offset) } else { None };
         places.into_iter().filter_map(on_stack).collect()
     }
@@ -143,9 +139,9 @@ mod tests {
     #[test]
     fn apple_packs_fixed_arguments_and_stacks_variadic_ones() {
         let types = [Type::I8, Type::I16, Type::I8, Type::I32, Type::F64];
-        assert_eq!(offsets(&types, None, Output::Executable), [0, 8, 16, 24]);
-        assert_eq!(offsets(&types, None, Output::MachO), [0, 2, 4, 8]);
-        assert_eq!(offsets(&types, Some(11), Output::MachO), [0, 2, 4, 8, 16]);
-        assert_eq!(offsets(&[Type::I32], Some(7), Output::MachO), [0, 8]);
+        assert_eq!(offsets(&types, None, Abi::Standard), [0, 8, 16, 24]);
+        assert_eq!(offsets(&types, None, Abi::Apple), [0, 2, 4, 8]);
+        assert_eq!(offsets(&types, Some(11), Abi::Apple), [0, 2, 4, 8, 16]);
+        assert_eq!(offsets(&[Type::I32], Some(7), Abi::Apple), [0, 8]);
     }
 }

@@ -5,7 +5,7 @@ use brine_middle::NodeId;
 
 use crate::MachineCode;
 use crate::encode::immediates::is_pair_offset;
-use crate::inst::{Access, Address, Base, Inst};
+use crate::inst::{AccessMode, Address, Base, Inst};
 use crate::registers::{Reg, ZERO};
 
 /// How many entries are searched for the other half of a pair.
@@ -62,10 +62,10 @@ struct Single {
 impl Single {
     fn of(inst: Inst) -> Option<Single> {
         let single = match inst {
-            Inst::Load { access: Access::Plain, bytes, dst: reg, address } => {
+            Inst::Load { access: AccessMode::Plain, bytes, dst: reg, address } => {
                 Single { is_load: true, bytes, reg, address }
             }
-            Inst::Store { access: Access::Plain, bytes, src: reg, address } => {
+            Inst::Store { access: AccessMode::Plain, bytes, src: reg, address } => {
                 Single { is_load: false, bytes, reg, address }
             }
             _ => return None,

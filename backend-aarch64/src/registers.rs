@@ -3,7 +3,7 @@
 //! Four general registers are never allocated: [`SCRATCH`], the platform's `x18`, [`FRAME`] and
 //! [`LINK`].
 
-use brine_backend_common::mir::{PReg, RegClass, RegSet};
+use brine_backend_common::registers::{PReg, RegClass, RegSet};
 
 pub use brine_backend_common::machine::Reg;
 

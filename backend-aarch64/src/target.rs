@@ -8,6 +8,7 @@ use brine_middle::{
     Builder, Features, Graph, NodeId, Op, Schedule, Signature, Target, Type, Values, VectorTarget,
     VendorIntrinsic,
 };
+use brine_platform::Abi;
 use object::elf;
 
 use crate::allocate::Allocated;
@@ -18,8 +19,7 @@ use crate::{Options, Result, Symbols, fuse, select, variadic, vector};
 /// The little-endian AArch64 target.
 #[derive(Clone, Copy, Debug)]
 pub struct AArch64 {
-    /// Whether it has Apple's calling convention.
-    pub is_apple: bool,
+    pub abi: Abi,
 }
 
 impl Target for AArch64 {
@@ -47,15 +47,15 @@ impl Target for AArch64 {
             return Some(Values::from_slice(&[builder.node(Op::Vendor(vendor.id), ty, arguments)]));
         }
         match (name.trim_end_matches(".p0"), arguments) {
-            ("llvm.va_start", &[list]) => variadic::start(builder, list, self.is_apple)?,
-            ("llvm.va_copy", &[to, from]) => variadic::copy(builder, to, from, self.is_apple)?,
+            ("llvm.va_start", &[list]) => variadic::start(builder, list, self.abi)?,
+            ("llvm.va_copy", &[to, from]) => variadic::copy(builder, to, from, self.abi)?,
             _ => return None,
         }
         Some(Values::new())
     }
 
     fn receive_unnamed_arguments(&self, signature: &mut Signature, features: Features) {
-        variadic::add_params(signature, self.is_apple, self.has_float_registers(features));
+        variadic::add_params(signature, self.abi, self.has_float_registers(features));
     }
 
     fn has_float_registers(&self, features: Features) -> bool {
@@ -68,7 +68,7 @@ impl Target for AArch64 {
 
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {
         // Vector instructions are the same on every platform.
-        Some(&AArch64 { is_apple: false })
+        Some(&AArch64 { abi: Abi::Standard })
     }
 }
 
@@ -81,7 +81,7 @@ impl Backend for AArch64 {
         symbols: &dyn Symbols,
     ) -> Result<Box<dyn backend::Allocated>> {
         let slots = frame_slots::assign(graph, schedule);
-        let mut code = select::select(graph, schedule, &slots, options, symbols)?;
+        let mut code = select::select(graph, schedule, &slots, options, symbols, self.abi)?;
         code.remove_dead_code();
         fuse::reuse_flags(&mut code);
         if graph.function.opt_level != brine_middle::OptLevel::O0 {

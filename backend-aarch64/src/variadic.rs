@@ -7,15 +7,16 @@
 //! itself spells out `va_arg`.
 
 use brine_middle::{Align, Builder, NodeId, Op, Param, Passing, Signature, Slot, Type};
+use brine_platform::Abi;
 
 use crate::convention::Assignment;
 
 const LIST_SIZE: u64 = 32;
 const APPLE_LIST_SIZE: u64 = 8;
 
-pub fn add_params(signature: &mut Signature, is_apple: bool, has_float_registers: bool) {
-    let Ok(named) = Assignment::on_platform(signature, is_apple) else { return };
-    if !is_apple {
+pub fn add_params(signature: &mut Signature, abi: Abi, has_float_registers: bool) {
+    let Ok(named) = Assignment::of(signature, abi) else { return };
+    if abi == Abi::Standard {
         let [general, vector] = named.unused_registers;
         let vector = if has_float_registers { vector } else { 0 };
         for (ty, count) in [(Type::I64, general), (Type::F128, vector)] {
@@ -26,14 +27,14 @@ pub fn add_params(signature: &mut Signature, is_apple: bool, has_float_registers
     signature.params.push(Param { ty: Type::I64, passing });
 }
 
-pub fn start(b: &mut Builder, list: NodeId, is_apple: bool) -> Option<()> {
+pub fn start(b: &mut Builder, list: NodeId, abi: Abi) -> Option<()> {
     let signature = b.function.signature.clone();
     let (first, last) = (signature.fixed_params? as usize, signature.params.len().checked_sub(1)?);
     if first > last || b.ty(list) != Type::I64 {
         return None;
     }
     store(b, list, 0, b.param(last));
-    if is_apple {
+    if abi == Abi::Apple {
         return Some(());
     }
     // For each class the list has the end of the saved registers, and how far before that the
@@ -59,8 +60,8 @@ fn store(b: &mut Builder, base: NodeId, offset: i64, value: NodeId) {
     b.store(address, value, Align::new(b.ty(value).bytes().into()));
 }
 
-pub fn copy(b: &mut Builder, to: NodeId, from: NodeId, is_apple: bool) -> Option<()> {
-    let size = b.constant(Type::I64, if is_apple { APPLE_LIST_SIZE } else { LIST_SIZE });
+pub fn copy(b: &mut Builder, to: NodeId, from: NodeId, abi: Abi) -> Option<()> {
+    let size = b.constant(Type::I64, if abi == Abi::Apple { APPLE_LIST_SIZE } else { LIST_SIZE });
     ([to, from].map(|list| b.ty(list)) == [Type::I64; 2])
         .then(|| _ = b.effect(Op::Copy(Align::new(8)), &[to, from, size], &[]))
 }

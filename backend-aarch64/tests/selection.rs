@@ -3,13 +3,13 @@
 #[path = "../../backend-common/tests/selection/runner.rs"]
 mod runner;
 
+use brine_backend_aarch64::AArch64;
+use brine_platform::Abi;
+
 #[test]
 fn selection() {
-    runner::run(|platform| {
-        if platform.name.contains("apple") {
-            &brine_backend_aarch64::AArch64 { is_apple: true }
-        } else {
-            &brine_backend_aarch64::AArch64 { is_apple: false }
-        }
+    runner::run(|platform| match platform.abi() {
+        Abi::Standard => &AArch64 { abi: Abi::Standard },
+        Abi::Apple => &AArch64 { abi: Abi::Apple },
     });
 }

@@ -1,6 +1,7 @@
 //! What the driver asks of a back end, whichever its target.
 
 use brine_middle::{Graph, Schedule, SymbolId, Target};
+use brine_platform::ImageFormat;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
 use crate::compiled::{CompiledFunction, RelocKind};
@@ -43,24 +44,48 @@ pub trait Allocated: Send {
 /// What applies to every function of one link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
-    pub output: Output,
+    pub format: ImageFormat,
+    pub image: ImageKind,
     pub code_model: CodeModel,
-    /// Whether the image is loaded at the address that it was linked for.
-    pub is_fixed: bool,
     /// Whether to check the register allocation.
     pub verify: bool,
     /// Whether to make an assembly listing.
     pub listing: bool,
 }
 
-/// The kind of image that the code goes into, which decides how thread locals are reached.
+impl Options {
+    /// How code finds a thread local, which [`Symbols::is_near`] says is near or not.
+    pub fn tls_model(&self, is_near: impl FnOnce() -> bool) -> TlsModel {
+        match self.format {
+            ImageFormat::MachO => TlsModel::MachODescriptor,
+            ImageFormat::Elf if self.image == ImageKind::SharedLibrary => TlsModel::GeneralDynamic,
+            ImageFormat::Elf if is_near() => TlsModel::LocalExec,
+            ImageFormat::Elf => TlsModel::InitialExec,
+        }
+    }
+}
+
+/// The ways to find a thread local. The first three are those of "ELF Handling For Thread-Local
+/// Storage".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TlsModel {
+    /// The linker knows its distance from the thread pointer.
+    LocalExec,
+    /// The loader puts that distance into the global offset table.
+    InitialExec,
+    /// A call into the loader finds it.
+    GeneralDynamic,
+    /// Its symbol is a descriptor, whose first word is a function that finds it.
+    MachODescriptor,
+}
+
+/// How the image that the code goes into is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Output {
-    Executable,
+pub enum ImageKind {
+    /// At the address that it was linked for.
+    FixedExecutable,
+    PositionIndependentExecutable,
     SharedLibrary,
-    /// Either kind for macOS, which also has calling conventions of its own. The symbol of a thread
-    /// local is a descriptor there, whose first word is a function that finds the variable.
-    MachO,
 }
 
 /// How far from the code a symbol of the same image may lie.

@@ -2,7 +2,7 @@
 //!
 //! Offsets count bytes from the start of the function's code, or of its read-only data.
 
-use brine_middle::{Helper, SymbolId};
+use brine_middle::{Handler, Helper, SymbolId};
 use serde::{Deserialize, Serialize};
 
 use crate::source_map::EncodedMap;
@@ -152,25 +152,4 @@ pub struct CallSite {
     pub end: u32,
     pub landing_pad: u32,
     pub handler: Handler,
-}
-
-/// What a landing pad does with an exception.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Handler {
-    /// Runs destructors and resumes.
-    Cleanup,
-    /// Catches everything.
-    Catch,
-    /// An empty filter: stops everything but a forced unwind, in order to abort.
-    Filter,
-}
-
-impl From<brine_middle::Handler> for Handler {
-    fn from(handler: brine_middle::Handler) -> Handler {
-        match handler {
-            brine_middle::Handler::Cleanup => Handler::Cleanup,
-            brine_middle::Handler::Catch => Handler::Catch,
-            brine_middle::Handler::Filter => Handler::Filter,
-        }
-    }
 }

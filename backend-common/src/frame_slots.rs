@@ -13,7 +13,7 @@ use brine_middle::{BlockId, Graph, NodeId, Op, Schedule, SlotId};
 use crate::bits::ones;
 use crate::spans::{Point, Span, SpanSet, covers, push_joined};
 
-/// How many places a slot tries before it opens a new one.
+/// How many areas a slot tries before it opens a new one.
 const MAX_PROBES: usize = 64;
 
 /// Where the slots are, within an area of the frame.
@@ -225,7 +225,7 @@ struct Request {
 }
 
 /// Memory for slots that take turns. It is as large as the first, which is the largest.
-struct Place {
+struct SharedArea {
     size: u64,
     align: u64,
     heat: f32,
@@ -237,19 +237,19 @@ fn pack(requests: &[Request]) -> SlotLayout {
     let mut order: Vec<usize> =
         (0..requests.len()).filter(|&i| requests[i].heat.is_some()).collect();
     order.sort_by_key(|&slot| (Reverse(requests[slot].size), requests[slot].spans[0].start));
-    let (mut shared, mut private) = (Vec::<Place>::new(), Vec::new());
+    let (mut shared, mut private) = (Vec::<SharedArea>::new(), Vec::new());
     for slot in order {
         let request = &requests[slot];
         let spans = request.spans.iter().copied();
-        let places = if request.spans == [ALWAYS] { &mut private } else { &mut shared };
-        // The latest places are the closest in size.
+        let areas = if request.spans == [ALWAYS] { &mut private } else { &mut shared };
+        // The latest areas are the closest in size.
         let mut probes =
-            (0..places.len()).rev().take(if request.spans == [ALWAYS] { 0 } else { MAX_PROBES });
+            (0..areas.len()).rev().take(if request.spans == [ALWAYS] { 0 } else { MAX_PROBES });
         let index =
-            probes.find(|&i| !places[i].taken.overlaps(spans.clone())).unwrap_or(places.len());
-        if index == places.len() {
+            probes.find(|&i| !areas[i].taken.overlaps(spans.clone())).unwrap_or(areas.len());
+        if index == areas.len() {
             let taken = SpanSet::default();
-            places.push(Place {
+            areas.push(SharedArea {
                 size: request.size,
                 align: 1,
                 heat: 0.0,
@@ -257,22 +257,22 @@ fn pack(requests: &[Request]) -> SlotLayout {
                 slots: Vec::new(),
             });
         }
-        let place = &mut places[index];
-        place.align = place.align.max(request.align);
-        place.heat += request.heat.unwrap_or(0.0);
-        place.taken.extend(spans);
-        place.slots.push(slot);
+        let area = &mut areas[index];
+        area.align = area.align.max(request.align);
+        area.heat += request.heat.unwrap_or(0.0);
+        area.taken.extend(spans);
+        area.slots.push(slot);
     }
 
     shared.append(&mut private);
-    let density = |place: &Place| place.heat / place.size.max(1) as f32;
+    let density = |area: &SharedArea| area.heat / area.size.max(1) as f32;
     shared.sort_by(|a, b| density(b).total_cmp(&density(a)));
     let mut layout = SlotLayout { size: 0, align: 1, offsets: vec![0; requests.len()] };
-    for place in shared {
-        let offset = layout.size.next_multiple_of(place.align);
-        place.slots.iter().for_each(|&slot| layout.offsets[slot] = offset);
-        layout.size = offset + place.size;
-        layout.align = layout.align.max(place.align);
+    for area in shared {
+        let offset = layout.size.next_multiple_of(area.align);
+        area.slots.iter().for_each(|&slot| layout.offsets[slot] = offset);
+        layout.size = offset + area.size;
+        layout.align = layout.align.max(area.align);
     }
     layout.size = layout.size.next_multiple_of(layout.align);
     layout

@@ -1,6 +1,6 @@
 //! Internal to brine: what its back ends share.
 //!
-//! A target selects instructions into a [`mir::Function`], has [`regalloc`] and [`frame_slots`]
+//! A target selects instructions into a [`machine::MachineCode`], has [`regalloc`] and [`frame_slots`]
 //! place its values, and encodes a [`compiled::CompiledFunction`]. [`sections`] then describes
 //! those to unwinders and debuggers.
 
@@ -13,8 +13,8 @@ pub mod features;
 pub mod frame_slots;
 mod lists;
 pub mod machine;
-pub mod mir;
 pub mod regalloc;
+pub mod registers;
 pub mod sections;
 pub mod select;
 pub mod source_map;

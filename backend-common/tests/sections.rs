@@ -8,6 +8,7 @@ use std::process::Command;
 use brine_backend_common::compiled::*;
 use brine_backend_common::sections::*;
 use brine_backend_common::source_map::{LineRow, SourceMap};
+use brine_middle::Handler;
 use brine_middle::debug::*;
 use brine_middle::{Location, LocationId};
 

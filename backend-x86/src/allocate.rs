@@ -3,8 +3,8 @@
 use brine_backend_common::emit::{Planned, Program};
 use brine_backend_common::frame_slots::SlotLayout;
 use brine_backend_common::machine::Entry;
-use brine_backend_common::mir::{PReg, RegisterFile};
 use brine_backend_common::regalloc::Loc;
+use brine_backend_common::registers::{PReg, RegisterFile};
 use brine_backend_common::source_map::FrameMap;
 use brine_middle::{Graph, Schedule};
 

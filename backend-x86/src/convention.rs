@@ -2,7 +2,7 @@
 //! that rustc has already classified (psABI section 3.2.3), that of `extern "win64"`, and what the
 //! processor hands to an interrupt handler (Intel's manual, volume 3, "64-Bit Mode Stack Frame").
 
-use brine_backend_common::mir::RegSet;
+use brine_backend_common::registers::RegSet;
 use brine_middle::{Convention, Function, Param, Passing, Signature, Type};
 use smallvec::SmallVec;
 

@@ -22,8 +22,8 @@ mod target;
 mod variadic;
 mod vector;
 
-use brine_backend_common::backend::{Compiled, Error, Options, Output, Result, Symbols};
-use brine_backend_common::compiled::{Handler, RelocTarget as Symbol};
+use brine_backend_common::backend::{Compiled, Error, Options, Result, Symbols};
+use brine_backend_common::compiled::RelocTarget as Symbol;
 use brine_backend_common::frame_slots;
 use brine_middle::{Graph, Schedule};
 

@@ -3,7 +3,7 @@
 //! Selection may name those that the allocator never hands out: `rsp`, or an AVX-512 mask register
 //! as scratch.
 
-use brine_backend_common::mir::{PReg, RegClass, RegSet};
+use brine_backend_common::registers::{PReg, RegClass, RegSet};
 
 pub use brine_backend_common::machine::Reg;
 

@@ -1,6 +1,7 @@
 //! The targets that brine compiles for.
 
 use brine_backend_common::backend::Backend;
+use brine_platform::Abi;
 
 /// The targets that a build may name, as rustc spells them.
 pub const SUPPORTED: &[&str] = &[
@@ -24,8 +25,8 @@ pub fn is_macos(triple: &str) -> bool {
 pub fn backend(triple: &str) -> Option<&'static dyn Backend> {
     match with_triple(triple).next()?.split('-').next()? {
         "x86_64" => Some(&brine_backend_x86::X86),
-        _ if is_macos(triple) => Some(&brine_backend_aarch64::AArch64 { is_apple: true }),
-        _ => Some(&brine_backend_aarch64::AArch64 { is_apple: false }),
+        _ if is_macos(triple) => Some(&brine_backend_aarch64::AArch64 { abi: Abi::Apple }),
+        _ => Some(&brine_backend_aarch64::AArch64 { abi: Abi::Standard }),
     }
 }
 

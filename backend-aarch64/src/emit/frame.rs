@@ -14,7 +14,7 @@
 use brine_backend_common::compiled::FrameRule;
 use brine_backend_common::emit::{Emit, Program};
 use brine_backend_common::frame_slots::SlotLayout;
-use brine_backend_common::mir::RegSet;
+use brine_backend_common::registers::RegSet;
 use brine_backend_common::source_map::FrameMap;
 use brine_middle::{FramePointer, Function};
 

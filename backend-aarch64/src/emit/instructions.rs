@@ -5,7 +5,7 @@ use brine_backend_common::regalloc::{Loc, Move};
 
 use super::Emitter;
 use crate::encode::{Direction, Indexing, Label, Transfer};
-use crate::inst::{Access, Address, AluOp, Base, Extend, Index, Inst, Shape, Size, opcodes};
+use crate::inst::{AccessMode, Address, AluOp, Base, Extend, Index, Inst, Shape, Size, opcodes};
 use crate::registers::{Reg, SCRATCH, STACK};
 
 impl Emitter<'_> {
@@ -24,8 +24,11 @@ impl Emitter<'_> {
             Inst::ThreadLocal { dst, thread, symbol } => self.thread_local(dst, thread, symbol),
 
             Inst::Load { access, bytes, dst, address } => {
-                let direction =
-                    if access == Access::Signed { Direction::LoadSigned } else { Direction::Load };
+                let direction = if access == AccessMode::Signed {
+                    Direction::LoadSigned
+                } else {
+                    Direction::Load
+                };
                 self.access(access, transfer(direction, bytes, dst), address);
             }
             Inst::Store { access, bytes, src, address } => {
@@ -96,10 +99,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn access(&mut self, access: Access, transfer: Transfer, address: Address) {
+    fn access(&mut self, access: AccessMode, transfer: Transfer, address: Address) {
         match (access, address.base, address.index) {
-            (Access::Ordered, ..) => self.a.ordered(transfer, base_of(address)),
-            (Access::Bytewise { .. }, ..) => self.a.bytewise(transfer, base_of(address)),
+            (AccessMode::Ordered, ..) => self.a.ordered(transfer, base_of(address)),
+            (AccessMode::Bytewise { .. }, ..) => self.a.bytewise(transfer, base_of(address)),
             (_, Base::Symbol(symbol), _) => self.access_symbol(transfer, symbol, address.offset),
             (_, _, Some(index)) => self.a.access_indexed(transfer, base_of(address), index),
             (_, _, None) => self.a.access(transfer, base_of(address), address.offset),

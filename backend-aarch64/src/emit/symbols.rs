@@ -1,7 +1,7 @@
 //! The sequences that reach symbols and thread locals ("ELF for the Arm 64-bit Architecture",
 //! section 5.7, and the code models of the System V ABI's section 7).
 
-use brine_backend_common::backend::CodeModel;
+use brine_backend_common::backend::{CodeModel, ImageKind};
 use object::elf::*;
 
 use super::Emitter;
@@ -24,7 +24,9 @@ impl Emitter<'_> {
     /// The large model has no position-independent form.
     fn code_model(&self) -> CodeModel {
         match self.source.options.code_model {
-            CodeModel::Large if !self.source.options.is_fixed => CodeModel::Small,
+            CodeModel::Large if self.source.options.image != ImageKind::FixedExecutable => {
+                CodeModel::Small
+            }
             model => model,
         }
     }

@@ -4,14 +4,13 @@ pub mod opcodes;
 mod operands;
 mod table;
 
-use brine_backend_common::compiled::Handler;
-use brine_backend_common::machine::{Exit, Instruction};
-use brine_backend_common::mir::{Block, RegSet};
-use brine_middle::{Ordering, Update};
+use brine_backend_common::machine::{Block, Exit, Instruction};
+use brine_backend_common::registers::RegSet;
+use brine_middle::{Handler, Ordering, Update};
 
 pub use brine_backend_common::machine::Role;
 pub use operands::{
-    Access, Address, AluOp, Base, Cond, Extend, Field, Fill, Index, Operand, Shift, Size, Test,
+    AccessMode, Address, AluOp, Base, Cond, Extend, Field, Fill, Index, Operand, Shift, Size, Test,
 };
 #[cfg(test)]
 pub use table::Number;
@@ -55,13 +54,13 @@ pub enum Inst {
     },
 
     Load {
-        access: Access,
+        access: AccessMode,
         bytes: u8,
         dst: Reg,
         address: Address,
     },
     Store {
-        access: Access,
+        access: AccessMode,
         bytes: u8,
         src: Reg,
         address: Address,
@@ -292,7 +291,9 @@ impl Instruction for Inst {
             Inst::Table(operation) => operation.opcode.has(Trait::HasEffect),
             Inst::Load { access, .. } => matches!(
                 access,
-                Access::Volatile | Access::Ordered | Access::Bytewise { is_volatile: true }
+                AccessMode::Volatile
+                    | AccessMode::Ordered
+                    | AccessMode::Bytewise { is_volatile: true }
             ),
             Inst::Constant { .. }
             | Inst::Pattern { .. }

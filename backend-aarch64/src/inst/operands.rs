@@ -216,7 +216,7 @@ impl Address {
 
 /// How a load or a store touches memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum AccessMode {
     /// A load extends with zeros.
     Plain,
     /// A load that fills 64 bits with the sign.
@@ -229,8 +229,8 @@ pub enum Access {
     Bytewise { is_volatile: bool },
 }
 
-impl Access {
-    pub fn bytewise(self) -> Access {
-        Access::Bytewise { is_volatile: self == Access::Volatile }
+impl AccessMode {
+    pub fn bytewise(self) -> AccessMode {
+        AccessMode::Bytewise { is_volatile: self == AccessMode::Volatile }
     }
 }

@@ -1,6 +1,6 @@
 //! Folds sums into addressing modes, and finds the addresses of symbols and thread locals.
 
-use brine_backend_common::backend::Output;
+use brine_backend_common::backend::TlsModel;
 use brine_backend_common::select::Select;
 use brine_middle::{Align, NodeId, Op, SymbolId};
 
@@ -116,13 +116,13 @@ impl Selector<'_> {
     pub(super) fn thread_local(&mut self, id: SymbolId) -> Reg {
         let symbol = Symbol::Symbol(id);
         let thread = |s: &mut Self| s.operate(&opcodes::MRS_THREAD, Size::X, &[]);
-        let what = match self.options.output {
-            Output::MachO => {
+        let what = match self.options.tls_model(|| self.symbols.is_near(id)) {
+            TlsModel::MachODescriptor => {
                 return self.compute(|dst| Inst::LookUp { dst, symbol, what: LookUp::Variable });
             }
-            Output::SharedLibrary => LookUp::Descriptor,
-            Output::Executable if !self.symbols.is_near(id) => LookUp::ThreadOffset,
-            Output::Executable => {
+            TlsModel::GeneralDynamic => LookUp::Descriptor,
+            TlsModel::InitialExec => LookUp::ThreadOffset,
+            TlsModel::LocalExec => {
                 let thread = thread(self);
                 return self.compute(|dst| Inst::ThreadLocal { dst, thread, symbol });
             }

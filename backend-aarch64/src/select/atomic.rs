@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::features::Feature;
-use crate::inst::{Access, Address, Atomic, Cond, Inst, Role, Size, opcodes};
+use crate::inst::{AccessMode, Address, Atomic, Cond, Inst, Role, Size, opcodes};
 use crate::registers::{Reg, ZERO};
 use crate::{Error, Result};
 
@@ -81,10 +81,10 @@ impl Selector<'_> {
         ordering: Ordering,
         target: NodeId,
         bytes: u32,
-    ) -> (Access, Address) {
+    ) -> (AccessMode, Address) {
         match ordering {
-            Ordering::Relaxed => (Access::Volatile, self.address(target, bytes)),
-            _ => (Access::Ordered, Address::at(self.reg(target), 0)),
+            Ordering::Relaxed => (AccessMode::Volatile, self.address(target, bytes)),
+            _ => (AccessMode::Ordered, Address::at(self.reg(target), 0)),
         }
     }
 

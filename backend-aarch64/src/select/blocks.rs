@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::features::Feature;
-use crate::inst::{Access, AluOp, Shape, Size, opcodes};
+use crate::inst::{AccessMode, AluOp, Shape, Size, opcodes};
 use crate::registers::{Reg, ZERO};
 
 /// The most accesses to a block that stand in for a call, and the most where size matters. Two
@@ -65,11 +65,12 @@ impl Selector<'_> {
         };
         let (to, from) = (self.block_address(to), self.block_address(from));
         for group in pieces.chunks(if may_overlap { PIECE_LIMIT + 1 } else { 4 }) {
-            let load =
-                |&(offset, size): &_| self.load(Access::Plain, piece_type(size), from.plus(offset));
+            let load = |&(offset, size): &_| {
+                self.load(AccessMode::Plain, piece_type(size), from.plus(offset))
+            };
             let loaded: SmallVec<[Reg; 4]> = group.iter().map(load).collect();
             for (&(offset, size), src) in group.iter().zip(loaded) {
-                self.store(Access::Plain, size, src, to.plus(offset));
+                self.store(AccessMode::Plain, size, src, to.plus(offset));
             }
         }
     }
@@ -98,7 +99,7 @@ impl Selector<'_> {
             // As a constant, it could be moved to before a call, which would lose its upper half.
             let mut repeat = || self.operate(&opcodes::DUP_GENERAL, Shape::vector(8, 16), &[word]);
             let src = if size == 16 { *vector.get_or_insert_with(&mut repeat) } else { word };
-            self.store(Access::Plain, size, src, to.plus(offset));
+            self.store(AccessMode::Plain, size, src, to.plus(offset));
         }
     }
 
@@ -124,8 +125,9 @@ impl Selector<'_> {
             [0, 1].map(|position| self.block_address(self.graph.arguments(call)[position]));
         let mut all = None;
         for (offset, size) in pieces(length, 8) {
-            let [a, b] = blocks
-                .map(|block| self.load(Access::Plain, piece_type(size), block.plus(offset.into())));
+            let [a, b] = blocks.map(|block| {
+                self.load(AccessMode::Plain, piece_type(size), block.plus(offset.into()))
+            });
             let difference = self.alu(AluOp::Eor, Size::X, a, b);
             all =
                 Some(all.map_or(difference, |all| self.alu(AluOp::Orr, Size::X, all, difference)));

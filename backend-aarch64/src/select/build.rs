@@ -6,7 +6,7 @@ use brine_backend_common::select::bit_length;
 use super::Selector;
 use crate::encode::immediates;
 use crate::inst::{
-    Access, AluOp, Cond, Field, Fill, Inst, Opcode, Operand, Shape, Shift, Size, Sizing, Trait,
+    AccessMode, AluOp, Cond, Field, Fill, Inst, Opcode, Operand, Shape, Shift, Size, Sizing, Trait,
     View, opcodes,
 };
 use crate::registers::{Reg, ZERO};
@@ -167,7 +167,7 @@ impl Selector<'_> {
         Some(match *inst {
             Inst::Constant { dst, value } => (dst, bit_length(value)),
             Inst::Load { access, bytes, dst, .. }
-                if dst.is_general() && access != Access::Signed =>
+                if dst.is_general() && access != AccessMode::Signed =>
             {
                 (dst, 8 * u32::from(bytes))
             }

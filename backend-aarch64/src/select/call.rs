@@ -1,14 +1,13 @@
 //! Parameters, calls and returns.
 
-use brine_backend_common::compiled::Handler;
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::Block;
 use brine_backend_common::select::{Select, tail_call};
-use brine_middle::{Helper, NodeId, Op, Param, Passing, Signature, Type};
+use brine_middle::{Handler, Helper, NodeId, Op, Param, Passing, Signature, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
 use crate::convention::{Assignment, Place};
-use crate::inst::{Access, Address, Base, Call, Callee, Inst, Role, Size};
+use crate::inst::{AccessMode, Address, Base, Call, Callee, Inst, Role, Size};
 use crate::registers::{Reg, STACK};
 use crate::{Result, Symbol};
 
@@ -43,7 +42,7 @@ impl<'a> Selector<'a> {
                 self.address_in_register(Address::new(Base::Incoming, offset.into()))
             }
             Place::Stack(offset) => self.load(
-                Access::Plain,
+                AccessMode::Plain,
                 self.graph.ty(node),
                 Address::new(Base::Incoming, offset.into()),
             ),
@@ -82,7 +81,7 @@ impl<'a> Selector<'a> {
     }
 
     fn assignment_of(&self, call: NodeId) -> Result<Assignment> {
-        Assignment::of(self.signature_of(call), self.options.output)
+        Assignment::of(self.signature_of(call), self.abi)
     }
 
     pub(super) fn call(&mut self, node: NodeId) -> Result<()> {
@@ -125,7 +124,7 @@ impl<'a> Selector<'a> {
             if let Place::Stack(offset) = place {
                 let (bytes, src) =
                     (param.ty.bytes().next_power_of_two(), self.passed(param, value));
-                self.store(Access::Plain, bytes, src, Address::new(area, offset.into()));
+                self.store(AccessMode::Plain, bytes, src, Address::new(area, offset.into()));
             }
         }
         let mut bindings = Bindings::new();

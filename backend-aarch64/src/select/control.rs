@@ -1,6 +1,6 @@
 //! The terminators of blocks.
 
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::Block;
 use brine_backend_common::select::{Dispatch, Select};
 use brine_middle::{self as middle, Helper, NodeId, Op};
 
@@ -12,7 +12,7 @@ use crate::{Result, Symbol};
 impl Selector<'_> {
     pub(super) fn leave_block(&mut self, node: NodeId) -> Result<()> {
         match self.graph.op(node) {
-            Op::Invoke(_, handler) => return self.invoke(node, handler.into()),
+            Op::Invoke(_, handler) => return self.invoke(node, handler),
             Op::AsmGoto(_) => return self.inline_assembly(node),
             Op::Return => self.return_node(node),
             Op::Trap => self.emit(Inst::Trap),

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::inst::opcodes::*;
-use crate::inst::{Access, Cond, Shape, Size};
+use crate::inst::{AccessMode, Cond, Shape, Size};
 use crate::registers::{Reg, ZERO};
 use crate::{Error, Result};
 
@@ -136,7 +136,7 @@ impl Selector<'_> {
         let (input, ty) = (graph.input(node, 0), graph.ty(node));
         match graph.op(input) {
             Op::Load(align) if self.is_foldable_load(input) => {
-                self.load_from(Access::Plain, ty, graph.input(input, 1), align)
+                self.load_from(AccessMode::Plain, ty, graph.input(input, 1), align)
             }
             _ => {
                 let src = self.reg(input);

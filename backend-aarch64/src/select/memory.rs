@@ -6,17 +6,17 @@ use brine_middle::{Align, NodeId, Op, Type};
 
 use super::Selector;
 use crate::features::Feature;
-use crate::inst::{Access, Address, AluOp, Inst, Operand, Shift, Size};
+use crate::inst::{AccessMode, Address, AluOp, Inst, Operand, Shift, Size};
 use crate::registers::{Reg, ZERO};
 
 impl Selector<'_> {
-    pub(super) fn load(&mut self, access: Access, ty: Type, address: Address) -> Reg {
+    pub(super) fn load(&mut self, access: AccessMode, ty: Type, address: Address) -> Reg {
         let (dst, bytes) = (self.register_for(ty), ty.bytes().next_power_of_two() as u8);
         self.emit(Inst::Load { access, bytes, dst, address });
         dst
     }
 
-    pub(super) fn store(&mut self, access: Access, bytes: u32, src: Reg, address: Address) {
+    pub(super) fn store(&mut self, access: AccessMode, bytes: u32, src: Reg, address: Address) {
         self.emit(Inst::Store { access, bytes: bytes as u8, src, address });
     }
 
@@ -39,18 +39,18 @@ impl Selector<'_> {
     }
 
     pub(super) fn load_node(&mut self, node: NodeId, align: Align) -> Reg {
-        let access = if self.loads_sign(node) { Access::Signed } else { Access::Plain };
+        let access = if self.loads_sign(node) { AccessMode::Signed } else { AccessMode::Plain };
         self.load_from(access, self.graph.ty(node), self.graph.input(node, 1), align)
     }
 
     pub(super) fn volatile_load(&mut self, node: NodeId, ty: Type, align: Align) {
-        let value = self.load_from(Access::Volatile, ty, self.graph.input(node, 1), align);
+        let value = self.load_from(AccessMode::Volatile, ty, self.graph.input(node, 1), align);
         self.define_result(node, 0, value);
     }
 
     pub(super) fn load_from(
         &mut self,
-        access: Access,
+        access: AccessMode,
         ty: Type,
         source: NodeId,
         align: Align,
@@ -84,7 +84,7 @@ impl Selector<'_> {
         let WideLoad { address, bytes, is_big_endian } = wide_load::find(self, node)?;
         let ty =
             Type::int(8 * bytes).filter(|_| self.widest_access(address, Align::BYTE) >= bytes)?;
-        let mut value = self.load_from(Access::Plain, ty, address, Align::BYTE);
+        let mut value = self.load_from(AccessMode::Plain, ty, address, Align::BYTE);
         if is_big_endian {
             value = self.swap_bytes(bytes, value);
             self.limit_bits(value, 8 * bytes);
@@ -95,9 +95,12 @@ impl Selector<'_> {
     pub(super) fn store_node(&mut self, node: NodeId, align: Align) {
         let graph = self.graph;
         let (target, value) = (graph.input(node, 1), graph.input(node, 2));
-        let access =
-            if graph.op(node) == Op::Store(align) { Access::Plain } else { Access::Volatile };
-        if access == Access::Plain && graph.op(value) == Op::Undef {
+        let access = if graph.op(node) == Op::Store(align) {
+            AccessMode::Plain
+        } else {
+            AccessMode::Volatile
+        };
+        if access == AccessMode::Plain && graph.op(value) == Op::Undef {
             return;
         }
         let (bytes, piece) = (graph.ty(value).bytes(), self.widest_access(target, align));

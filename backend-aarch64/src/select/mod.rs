@@ -29,10 +29,11 @@ pub(crate) use float::may_signal;
 use std::ops::{Deref, DerefMut};
 
 use brine_backend_common::frame_slots::SlotLayout;
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::Block;
 use brine_backend_common::select::patterns::{as_pair_comparison, involves_vectors};
 use brine_backend_common::select::{Select, Selection, select_blocks, tail_call};
 use brine_middle::{Graph, NodeId, Op, Schedule};
+use brine_platform::Abi;
 
 use crate::convention::Assignment;
 use crate::features::Feature;
@@ -46,13 +47,15 @@ pub fn select(
     slots: &SlotLayout,
     options: &Options,
     symbols: &dyn Symbols,
+    abi: Abi,
 ) -> Result<MachineCode> {
     let mut selector = Selector {
         selection: Selection::new(graph, schedule),
         slots,
         options,
         symbols,
-        interface: Assignment::of(&graph.function.signature, options.output)?,
+        abi,
+        interface: Assignment::of(&graph.function.signature, abi)?,
         params: Vec::new(),
         may_tail_call: tail_call::is_allowed(graph),
         keeps_floats: graph.nodes().all(|n| graph.ty(n).bytes() <= 8 && !graph.ty(n).is_vector()),
@@ -67,6 +70,7 @@ pub struct Selector<'a> {
     slots: &'a SlotLayout,
     options: &'a Options,
     symbols: &'a dyn Symbols,
+    abi: Abi,
     /// Where the function's own parameters and results are.
     interface: Assignment,
     /// The register of each parameter that arrives in one.

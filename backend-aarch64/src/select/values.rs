@@ -7,7 +7,7 @@ use super::Selector;
 use crate::Symbol;
 use crate::encode::immediates::Modified;
 use crate::inst::{
-    Access, Address, AluOp, Base, Extend, Fill, Inst, LookUp, Operand, Shift, Size, opcodes,
+    AccessMode, Address, AluOp, Base, Extend, Fill, Inst, LookUp, Operand, Shift, Size, opcodes,
 };
 use crate::registers::{Reg, ZERO};
 
@@ -64,7 +64,12 @@ impl Selector<'_> {
             self.emit(Inst::Pattern { dst, bits: half(0) });
         } else {
             let address = Address::new(Base::Symbol(Symbol::ReadOnly), self.pooled(bytes).into());
-            self.emit(Inst::Load { access: Access::Plain, bytes: bytes.len() as u8, dst, address });
+            self.emit(Inst::Load {
+                access: AccessMode::Plain,
+                bytes: bytes.len() as u8,
+                dst,
+                address,
+            });
         }
         dst
     }

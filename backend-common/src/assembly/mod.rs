@@ -12,7 +12,7 @@ mod text;
 use brine_middle::{Graph, InlineAsm, Location, NodeId, Op, SymbolId};
 
 use crate::compiled::FrameChange;
-use crate::mir::Block;
+use crate::machine::Block;
 
 pub use text::{Assembly, Piece};
 

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use super::label_name;
-use crate::machine::Reg;
-use crate::mir::Block;
+use crate::machine::{Block, Reg};
 use crate::regalloc::Loc;
 
 /// Text that waits for its registers.

@@ -10,7 +10,7 @@ mod second_return;
 
 use std::ops::DerefMut;
 
-use brine_middle::NodeId;
+use brine_middle::{Handler, NodeId};
 
 pub use listing::SYMBOL_PLACEHOLDER;
 pub use plan::{BlockPlan, Planned};
@@ -19,11 +19,9 @@ pub use program::Program;
 use crate::assembly::{Placement, SnippetCode};
 use crate::backend::{Compiled, Symbols};
 use crate::compiled::{
-    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, Handler, RelocKind, RelocTarget,
-    Relocation,
+    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, RelocKind, RelocTarget, Relocation,
 };
-use crate::machine::Instruction;
-use crate::mir::Block;
+use crate::machine::{Block, Instruction};
 use crate::regalloc::{Loc, Move, Step};
 use crate::source_map::{Emitted, FrameMap, Mark};
 use plan::Plan;

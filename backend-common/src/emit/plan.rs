@@ -8,9 +8,9 @@
 use brine_middle::OptLevel;
 
 use super::Program;
-use crate::machine::{Exit, Instruction};
-use crate::mir::{Block, PReg};
+use crate::machine::{Block, Exit, Instruction};
 use crate::regalloc::{Loc, Step};
+use crate::registers::PReg;
 use crate::source_map::FrameMap;
 
 /// The most instructions that all copies of a prologue may have together.

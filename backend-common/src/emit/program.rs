@@ -6,14 +6,15 @@ use super::second_return::SecondReturns;
 use crate::assembly::{Assembly, Snippet};
 use crate::backend::{Error, Options, Result};
 use crate::frame_slots::SlotLayout;
-use crate::machine::{FunctionData, Instruction, MachineCode};
-use crate::mir::{self, Block, RegisterFile};
+use crate::machine::{Block, FunctionData, Instruction, MachineCode};
+use crate::regalloc::function::Function;
 use crate::regalloc::{self, Allocation, Loc, Step};
+use crate::registers::RegisterFile;
 use crate::source_map::Source;
 
 /// All that emission needs to know, but for the frame.
 pub struct Program<I> {
-    pub function: mir::Function<I, NodeId>,
+    pub function: Function<I, NodeId>,
     pub allocation: Allocation,
     pub data: FunctionData,
     pub opt_level: OptLevel,
@@ -39,7 +40,7 @@ impl<I: Instruction> Program<I> {
         options: &Options,
     ) -> Result<Program<I>> {
         let attributes = &graph.function;
-        let (mut function, data) = code.into_mir(attributes.word.bytes());
+        let (mut function, data) = code.into_allocator_input(attributes.word.bytes());
         let mut allocation = regalloc::allocate(&mut function, registers, options.verify)
             .map_err(|error| Error(error.to_string()))?;
         let second_returns = SecondReturns::new(graph, &mut allocation, registers.order);

@@ -7,8 +7,8 @@
 
 use brine_middle::{Graph, NodeId, Op};
 
-use crate::mir::{PReg, RegClass, RegSet};
 use crate::regalloc::{Allocation, Loc, Move};
+use crate::registers::{PReg, RegClass, RegSet};
 
 pub struct SecondReturns {
     /// In ascending order. Each one's copy follows the previous one's.

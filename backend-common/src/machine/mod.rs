@@ -1,7 +1,9 @@
-//! A function as selection leaves it: blocks of a target's instructions over virtual registers.
+//! The machine IR: a function as selection leaves it, in blocks of a target's instructions.
 //!
-//! Instructions are in three-address SSA form, and hold their registers. The condition flags are
-//! implicit: an instruction that reads them follows the one that wrote them in the same block.
+//! Instructions are in three-address SSA form, and hold their virtual registers. The condition flags
+//! are implicit: an instruction that reads them follows the one that wrote them in the same block.
+//!
+//! The register allocator reads a summary of this, its own [`Function`](crate::regalloc::function).
 
 mod reg;
 mod sweep;
@@ -16,7 +18,18 @@ pub use reg::{Reg, Role};
 
 use crate::assembly::Assembly;
 use crate::compiled::Blob;
-use crate::mir::{Block, RegSet};
+use crate::registers::RegSet;
+
+/// A block's number. Selection numbers blocks as it makes them, the graph's own coming first. From
+/// allocation on, the number is the block's position in the layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(pub u32);
+
+impl Block {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// What the shared stages need to know of a target's instruction.
 pub trait Instruction: Copy + std::fmt::Debug + PartialEq {
@@ -86,7 +99,7 @@ impl<I> Entry<I> {
     }
 }
 
-/// The selector's output. Blocks are numbered as they were made, the graph's own coming first.
+/// The selector's output.
 pub struct MachineCode<I> {
     /// In an order in which every definition precedes its uses. Each has the node that it was
     /// selected for.

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::num::NonZeroU32;
 
-use crate::mir::{Operand, PReg, RegClass, VReg};
+use crate::regalloc::function::Operand;
+use crate::registers::{PReg, RegClass, VReg};
 
 /// A register operand: virtual until allocation, physical after.
 ///

@@ -4,15 +4,20 @@ use brine_middle::NodeId;
 use smallvec::SmallVec;
 
 use super::{Entry, FunctionData, Instruction, MachineCode, Reg, Role};
-use crate::mir::{self, Block, Operand, VReg};
+use crate::machine::Block;
+use crate::regalloc::function::{Function, Operand};
+use crate::registers::VReg;
 
 impl<I: Instruction> MachineCode<I> {
     /// Drops the blocks that selection cut off, and numbers the others in the order of the layout.
     /// A general register has `word_bytes`.
-    pub(crate) fn into_mir(mut self, word_bytes: u32) -> (mir::Function<I, NodeId>, FunctionData) {
+    pub(crate) fn into_allocator_input(
+        mut self,
+        word_bytes: u32,
+    ) -> (Function<I, NodeId>, FunctionData) {
         let mut translation = Translation {
             positions: self.number_blocks(),
-            function: mir::Function::new(),
+            function: Function::new(),
             vregs: vec![None; self.significant_bits.len()],
             operands: Vec::new(),
             word_bytes,
@@ -55,7 +60,7 @@ impl<I: Instruction> MachineCode<I> {
 }
 
 struct Translation<I> {
-    function: mir::Function<I, NodeId>,
+    function: Function<I, NodeId>,
     vregs: Vec<Option<VReg>>,
     /// Each block's place in the layout, unless it is unreachable.
     positions: Vec<Option<Block>>,

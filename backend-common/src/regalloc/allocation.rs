@@ -1,6 +1,8 @@
 //! The allocator's result, and the walk over it that an emitter makes.
 
-use crate::mir::{Block, Function, InstKind, PReg, RegClass, RegSet, indices};
+use super::function::{Function, InstKind, indices};
+use crate::machine::Block;
+use crate::registers::{PReg, RegClass, RegSet};
 
 /// Where a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -16,7 +16,7 @@ use super::region::RegionFinder;
 use super::uses::{Hint, REMAT, Use};
 use super::webs::{WebId, Webs};
 use crate::lists::Lists;
-use crate::mir::{PReg, RegSet, RegisterFile};
+use crate::registers::{PReg, RegSet, RegisterFile};
 
 /// What the first use of a callee-saved register costs, in instructions per call. It is less than
 /// a save and a restore, since later bundles get the register for nothing.

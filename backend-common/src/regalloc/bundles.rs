@@ -6,9 +6,10 @@
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut, Range};
 
+use super::function::indices;
 use super::uses::Use;
 use super::webs::WebId;
-use crate::mir::{PReg, indices};
+use crate::registers::PReg;
 use crate::spans::{Span, clip};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

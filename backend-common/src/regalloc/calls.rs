@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cfg::{Cfg, late};
-use crate::mir::RegSet;
+use crate::registers::RegSet;
 use crate::spans::{Point, Span};
 
 pub struct Calls {

@@ -3,9 +3,10 @@
 use std::cell::OnceCell;
 
 use super::dominators::Dominators;
+use super::function::{Body, InstKind};
 use super::loops::Loops;
 use crate::lists::Lists;
-use crate::mir::{Block, Body, InstKind};
+use crate::machine::Block;
 use crate::spans::{Point, Span};
 
 /// What an instruction costs by its size alone, in executions per call of the function.

@@ -8,10 +8,10 @@
 use std::collections::BTreeSet;
 
 use super::allocation::{Allocation, Item, Loc, Move};
+use super::function::{Body, Constraint, InstKind, Operand, OperandKind, Timing};
 use super::ties::phi_pairs;
-use crate::mir::{
-    Access, Block, Body, Constraint, InstKind, Operand, RegSet, RegisterFile, Timing, VReg,
-};
+use crate::machine::Block;
+use crate::registers::{RegSet, RegisterFile, VReg};
 
 /// The low `bytes` bytes of `loc` are those of `vreg`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -192,14 +192,14 @@ impl Checker<'_> {
             self.check_constraint(operands, locs, position, clobbers)?;
         }
         let with =
-            |access| operands.iter().zip(locs).filter(move |(operand, _)| operand.access == access);
-        with(Access::Use).try_for_each(|(operand, &loc)| self.expect(operand.vreg, loc))?;
+            |kind| operands.iter().zip(locs).filter(move |(operand, _)| operand.kind == kind);
+        with(OperandKind::Use).try_for_each(|(operand, &loc)| self.expect(operand.vreg, loc))?;
         if !clobbers.is_empty() {
             require!((clobbers - self.allocation.written).is_empty(), "a clobber is not reported");
             self.facts.retain(|fact| fact.loc.as_reg().is_none_or(|reg| !clobbers.contains(reg)));
         }
-        with(Access::Def).try_for_each(|(operand, &loc)| self.define(operand.vreg, loc))?;
-        with(Access::Use)
+        with(OperandKind::Def).try_for_each(|(operand, &loc)| self.define(operand.vreg, loc))?;
+        with(OperandKind::Use)
             .filter(|(operand, _)| operand.timing == Timing::Late)
             .try_for_each(|(operand, &loc)| self.expect(operand.vreg, loc))
     }
@@ -222,7 +222,7 @@ impl Checker<'_> {
         let (operand, loc) = (operands[position], locs[position]);
         let mut usable =
             self.allocatable & RegSet::class(self.body.vregs[operand.vreg.index()].class);
-        if operand.access == Access::Def {
+        if operand.kind == OperandKind::Def {
             usable = usable - clobbers;
         }
         let in_usable = loc.as_reg().is_some_and(|reg| usable.contains(reg));
@@ -235,11 +235,11 @@ impl Checker<'_> {
             }
         };
         require!(fits, "{loc:?} does not suit `{operand}`");
-        if operand.access == Access::Def {
+        if operand.kind == OperandKind::Def {
             let excludes_inputs = operand.timing == Timing::Early || tied.is_some();
             for (index, other) in operands.iter().enumerate() {
-                let may_share =
-                    other.access == Access::Use && (!excludes_inputs || tied == Some(other.vreg));
+                let may_share = other.kind == OperandKind::Use
+                    && (!excludes_inputs || tied == Some(other.vreg));
                 require!(
                     index == position || may_share || locs[index] != loc,
                     "`{operand}` and `{other}` share {loc:?}"

@@ -5,7 +5,9 @@
 
 use super::allocation::{Allocation, Item, Loc};
 use super::cfg::Cfg;
-use crate::mir::{Access, Block, Body, Constraint, InstKind, Operand, RegSet};
+use super::function::{Body, Constraint, InstKind, Operand, OperandKind};
+use crate::machine::Block;
+use crate::registers::RegSet;
 
 pub fn remove(cfg: &Cfg, operands: &[Operand], allocation: &mut Allocation) {
     let body = cfg.body;
@@ -64,12 +66,12 @@ fn step_back(
             if data.kind == InstKind::Jump {
                 return true;
             }
-            let regs = |access| {
-                let accessed = range.clone().filter(|&index| operands[index].access == access);
+            let regs = |kind| {
+                let accessed = range.clone().filter(|&index| operands[index].kind == kind);
                 accessed.filter_map(|index| locs[index].as_reg()).collect::<RegSet>()
             };
             if !body.is_remat_def(inst) {
-                *live = (*live - data.clobbers - regs(Access::Def)) | regs(Access::Use);
+                *live = (*live - data.clobbers - regs(OperandKind::Def)) | regs(OperandKind::Use);
                 return true;
             }
             (None, locs[range.start])

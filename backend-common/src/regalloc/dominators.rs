@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::cfg::Cfg;
-use crate::mir::Block;
+use crate::machine::Block;
 
 pub struct Dominators {
     /// For each block, the positions of its subtree in a preorder of the dominator tree.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::assign::Assigner;
 use super::bundles::{BundleId, Stage};
 use super::loops::Loop;
-use crate::mir::PReg;
+use crate::registers::PReg;
 use crate::spans::{self, Span};
 
 /// A bundle that was evicted this often evicts no more.

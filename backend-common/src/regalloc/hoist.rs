@@ -4,7 +4,9 @@
 //! the allocator puts the definition back.
 
 use super::cfg::Cfg;
-use crate::mir::{Block, Function, VReg};
+use super::function::Function;
+use crate::machine::Block;
+use crate::registers::VReg;
 
 /// How much more often a definition must run than the place that it moves to.
 const MIN_GAIN: f32 = 1.5;

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Debug, Display, Formatter};
 
+use super::function::Function;
 use super::{Allocation, Loc, Step};
-use crate::mir::Function;
 
 impl Display for Loc {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {

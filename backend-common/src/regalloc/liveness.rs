@@ -10,9 +10,11 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::cfg::{Cfg, early, late};
+use super::function::{Constraint, InstKind, Operand, OperandKind, Timing, indices};
 use crate::bits::ones;
 use crate::lists::Lists;
-use crate::mir::{Access, Block, Constraint, InstKind, Operand, PReg, Timing, VReg, indices};
+use crate::machine::Block;
+use crate::registers::{PReg, VReg};
 use crate::spans::{self, Point, Span};
 
 /// Where a value is defined.
@@ -92,7 +94,7 @@ impl Liveness {
                 for operand in body.operands(inst) {
                     let vreg = operand.vreg;
                     let is_fixed = matches!(operand.constraint, Constraint::Fixed(_));
-                    if operand.access == Access::Def {
+                    if operand.kind == OperandKind::Def {
                         let previous = self.defs[vreg.index()].replace(def(inst, operand));
                         assert!(previous.is_none(), "{vreg:?} is defined twice");
                         order.push(vreg);

@@ -4,7 +4,7 @@
 //! edge. Loops only suggest where to split, so side entries need no special care.
 
 use super::cfg::Cfg;
-use crate::mir::Block;
+use crate::machine::Block;
 use crate::spans::{Span, clip, push_joined};
 use crate::union_find::UnionFind;
 

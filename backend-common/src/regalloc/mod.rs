@@ -24,6 +24,7 @@ mod checker;
 mod dead_moves;
 mod dominators;
 mod evict;
+pub mod function;
 mod hoist;
 mod listing;
 mod liveness;
@@ -43,7 +44,8 @@ mod webs;
 pub(crate) use allocation::Item;
 pub use allocation::{Allocation, Loc, Move, Step};
 
-use crate::mir::{Body, Function, RegisterFile};
+use crate::registers::RegisterFile;
+use function::{Body, Function};
 
 /// An instruction needs more registers at once than the target has.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,8 @@
 
 use super::bundles::BundleId;
 use super::cfg::{early, late};
-use crate::mir::{Access, Operand, PReg, RegSet, Timing};
+use super::function::{Operand, OperandKind, Timing};
+use crate::registers::{PReg, RegSet};
 use crate::spans::{Point, Span};
 
 /// How many entries of one level an entry of the next sums up.
@@ -46,10 +47,10 @@ impl Occupancy {
 
     pub fn reserve_operand(&mut self, inst: u32, operand: &Operand, reg: PReg) {
         let regs = RegSet::EMPTY.with(reg);
-        if operand.access == Access::Use || operand.timing == Timing::Early {
+        if operand.kind == OperandKind::Use || operand.timing == Timing::Early {
             self.reserve(early(inst), regs);
         }
-        if operand.access == Access::Def || operand.timing == Timing::Late {
+        if operand.kind == OperandKind::Def || operand.timing == Timing::Late {
             self.reserve(late(inst), regs);
         }
     }

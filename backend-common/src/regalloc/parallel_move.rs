@@ -5,8 +5,9 @@
 //! a free register, or one that is saved for the moment.
 
 use super::allocation::{Item, Loc, Move};
+use super::function::Body;
 use super::spill_slots::SpillArea;
-use crate::mir::{Body, PReg, RegClass, RegSet, RegisterFile};
+use crate::registers::{PReg, RegClass, RegSet, RegisterFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {

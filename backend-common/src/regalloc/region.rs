@@ -14,10 +14,12 @@ use super::assign::SAVE_COST;
 use super::bundles::{BundleId, Bundles};
 use super::calls::Calls;
 use super::cfg::{Cfg, early};
+use super::function::OperandKind;
 use super::occupancy::Occupancy;
 use super::uses::{Need, REMAT, Use};
 use super::webs::Webs;
-use crate::mir::{Access, Block, PReg, RegSet};
+use crate::machine::Block;
+use crate::registers::{PReg, RegSet};
 use crate::spans::{Span, clip, covers, push_joined};
 use crate::union_find::UnionFind;
 
@@ -242,7 +244,7 @@ impl RegionFinder {
         }
         let here = &subject.uses[uses.clone()];
         if let (Some(first), Some(last)) = (here.first(), here.last()) {
-            let defines = here.iter().any(|u| u.access == Access::Def);
+            let defines = here.iter().any(|u| u.kind == OperandKind::Def);
             pulls[0].reaching = free_in(span.start, first.cut_after());
             pulls[0].gain = reload.min(here.iter().map(|u| u.cost).sum());
             pulls[1].reaching = free_in(last.cut_before(), span.end);
@@ -353,7 +355,7 @@ impl RegionFinder {
                     }
                     reached = u.cut_before();
                     // A load before a move that could itself load is wasted.
-                    if u.need != Need::Any || u.access == Access::Def || u.point % 2 == 0 {
+                    if u.need != Need::Any || u.kind == OperandKind::Def || u.point % 2 == 0 {
                         tail = reached;
                     }
                 }

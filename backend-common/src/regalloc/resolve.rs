@@ -8,6 +8,7 @@
 use super::allocation::{Allocation, Item, Loc};
 use super::bundles::Bundles;
 use super::cfg::{Cfg, early, inst_at, late};
+use super::function::{Constraint, InstKind, OperandKind};
 use super::liveness::{Def, Liveness, point};
 use super::occupancy::Occupancy;
 use super::parallel_move::{Sequencer, Source, Transfer};
@@ -15,7 +16,8 @@ use super::spill_slots::SpillArea;
 use super::ties::{Ties, phi_pairs};
 use super::webs::{WebId, Webs};
 use crate::lists::Lists;
-use crate::mir::{Access, Block, Constraint, InstKind, PReg, RegisterFile, VReg};
+use crate::machine::Block;
+use crate::registers::{PReg, RegisterFile, VReg};
 use crate::spans::{Point, Span};
 
 /// A place for one parallel move: before `inst`, in the order of the phases.
@@ -334,7 +336,7 @@ impl<'a> Resolver<'a> {
                 };
                 locs[index] =
                     prescribed.unwrap_or_else(|| self.loc(operand.vreg, point(inst, operand)));
-                if prescribed.is_some() && operand.access == Access::Use {
+                if prescribed.is_some() && operand.kind == OperandKind::Use {
                     let from = self.move_source(operand.vreg, late(inst - 1));
                     self.transfer(before(inst), operand.vreg, from, locs[index]);
                 }

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 
 use super::assign::{Assigner, SAVE_COST};
 use super::bundles::{BundleId, Stage};
+use super::function::OperandKind;
 use super::loops::LoopId;
 use super::region::{Obstacles, Subject};
 use super::uses::{Need, Use};
-use crate::mir::{Access, RegSet};
+use crate::registers::RegSet;
 use crate::spans::{Span, clip, complement};
 
 /// How many regions one bundle may take before the rest is left to single blocks.
@@ -146,7 +147,7 @@ impl Assigner<'_> {
     fn worthwhile_window(&self, mut group: &[Use]) -> Option<Span> {
         // A move that reads the value can read the slot, with no load of its own before it.
         let is_move_source =
-            |u: &Use| u.need == Need::Any && u.access == Access::Use && u.point % 2 == 1;
+            |u: &Use| u.need == Need::Any && u.kind == OperandKind::Use && u.point % 2 == 1;
         let at_label = |u: &Use| u.point == self.cfg.span(self.cfg.block_at(u.point)).start;
         while group.len() > 1
             && (is_move_source(&group[0]) || at_label(&group[0]) && !needs_reg(group))

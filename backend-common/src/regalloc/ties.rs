@@ -4,8 +4,10 @@
 //! input into the result's register. Coalescing removes that move where the input dies.
 
 use super::cfg::{Cfg, early, late};
+use super::function::{Body, Constraint, InstKind, Operand, OperandKind, Timing};
 use super::liveness::Liveness;
-use crate::mir::{Access, Body, Constraint, InstKind, Operand, Timing, VReg};
+use crate::machine::Block;
+use crate::registers::VReg;
 
 /// A wish that two values share a register, and what it costs if they do not.
 #[derive(Clone, Copy)]
@@ -84,8 +86,8 @@ impl Ties {
             // Other reads of the same value share the register, as in `x * x`.
             let tied_to = &mut self.tied_to[body.operand_range(inst)];
             for (index, operand) in operands.iter().enumerate() {
-                let twin = (operand.vreg, operand.access, operand.timing)
-                    == (source, Access::Use, Timing::Early)
+                let twin = (operand.vreg, operand.kind, operand.timing)
+                    == (source, OperandKind::Use, Timing::Early)
                     && !matches!(operand.constraint, Constraint::Fixed(_));
                 if index == input || twin && tied_to[index].is_none() {
                     tied_to[index] = Some(position as u8);
@@ -101,7 +103,7 @@ impl Ties {
 }
 
 /// The arguments of the jump that ends `block`, each with the phi that receives it.
-pub fn phi_pairs(body: &Body, block: crate::mir::Block) -> impl Iterator<Item = (VReg, VReg)> {
+pub fn phi_pairs(body: &Body, block: Block) -> impl Iterator<Item = (VReg, VReg)> {
     let params = body.operands(body.label(body.successors(block)[0]));
     body.operands(body.terminator(block)).iter().zip(params).map(|(a, p)| (a.vreg, p.vreg))
 }

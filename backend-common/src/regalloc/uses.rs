@@ -1,12 +1,14 @@
 //! What each web gains from a register, point by point, and what the instructions reserve.
 
 use super::cfg::{Cfg, early, late};
+use super::function::{Constraint, InstKind, Operand, OperandKind, Timing};
 use super::liveness::{Liveness, point};
 use super::occupancy::Occupancy;
 use super::ties::{Ties, inputs, phi_pairs};
 use super::webs::{WebId, Webs};
 use crate::lists::Lists;
-use crate::mir::{Access, Block, Constraint, InstKind, Operand, PReg, Timing, VReg};
+use crate::machine::Block;
+use crate::registers::{PReg, VReg};
 use crate::spans::{Point, Span};
 
 /// The cost of a memory operand, or of a load or store in place of a move, in instructions.
@@ -42,7 +44,7 @@ pub struct Use {
     pub cost: f32,
     pub hint: Hint,
     pub need: Need,
-    pub access: Access,
+    pub kind: OperandKind,
 }
 
 impl Use {
@@ -119,16 +121,15 @@ impl Collector<'_> {
     }
 
     /// Notes a move that reads or writes `vreg` wherever it is.
-    fn add_move(&mut self, block: Block, vreg: VReg, point: Point, access: Access, hint: Hint) {
+    fn add_move(&mut self, block: Block, vreg: VReg, point: Point, kind: OperandKind, hint: Hint) {
         if !self.cfg.body.is_remat(vreg) && self.liveness.is_live(vreg, point) {
             let cost = self.cfg.weight(block) * FOLDED;
-            self.uses
-                .push((self.webs.of(vreg), Use { point, cost, hint, need: Need::Any, access }));
+            self.uses.push((self.webs.of(vreg), Use { point, cost, hint, need: Need::Any, kind }));
         }
     }
 
     fn add_move_source(&mut self, block: Block, inst: u32, vreg: VReg, hint: Hint) {
-        self.add_move(block, vreg, late(inst - 1), Access::Use, hint);
+        self.add_move(block, vreg, late(inst - 1), OperandKind::Use, hint);
     }
 
     fn add_phis(&mut self, block: Block) {
@@ -137,16 +138,16 @@ impl Collector<'_> {
             (late(body.terminator(block)), early(body.label(body.successors(block)[0])));
         for (arg, phi) in phi_pairs(body, block) {
             if self.webs.of(arg) != self.webs.of(phi) {
-                self.add_move(block, arg, end, Access::Use, self.hint(arg, phi));
+                self.add_move(block, arg, end, OperandKind::Use, self.hint(arg, phi));
                 let hint = if body.is_remat(arg) { Hint::None } else { self.hint(phi, arg) };
-                self.add_move(block, phi, start, Access::Def, hint);
+                self.add_move(block, phi, start, OperandKind::Def, hint);
             }
         }
     }
 
     fn add_fixed(&mut self, block: Block, inst: u32, operand: &Operand, reg: PReg) {
         let body = self.cfg.body;
-        if operand.access == Access::Use {
+        if operand.kind == OperandKind::Use {
             self.add_move_source(block, inst, operand.vreg, Hint::Reg(reg));
         } else if inst == body.terminator(block) {
             for &next in body.successors(block) {
@@ -154,24 +155,24 @@ impl Collector<'_> {
                     next,
                     operand.vreg,
                     early(body.label(next)),
-                    Access::Def,
+                    OperandKind::Def,
                     Hint::Reg(reg),
                 );
             }
         } else {
-            self.add_move(block, operand.vreg, early(inst + 1), Access::Def, Hint::Reg(reg));
+            self.add_move(block, operand.vreg, early(inst + 1), OperandKind::Def, Hint::Reg(reg));
         }
     }
 
     fn add_operand(&mut self, block: Block, inst: u32, operand: &Operand, operands: &[Operand]) {
-        let Operand { vreg, access, timing, constraint } = *operand;
+        let Operand { vreg, kind, timing, constraint } = *operand;
         let (mut point, weight) = (point(inst, operand), self.cfg.weight(block));
-        let throughout = match access {
-            Access::Use => timing == Timing::Late,
-            Access::Def => point == early(inst),
+        let throughout = match kind {
+            OperandKind::Use => timing == Timing::Late,
+            OperandKind::Def => point == early(inst),
         };
         let is_remat = self.cfg.body.is_remat(vreg);
-        if is_remat && access == Access::Def {
+        if is_remat && kind == OperandKind::Def {
             return;
         }
         let (need, cost) = if constraint == Constraint::RegOrStack && !is_remat {
@@ -185,6 +186,6 @@ impl Collector<'_> {
         }
         let hint = inputs(constraint)
             .map_or(Hint::None, |(input, _)| self.hint(vreg, operands[input].vreg));
-        self.uses.push((self.webs.of(vreg), Use { point, cost, hint, need, access }));
+        self.uses.push((self.webs.of(vreg), Use { point, cost, hint, need, kind }));
     }
 }

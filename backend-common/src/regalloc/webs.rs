@@ -6,9 +6,10 @@
 use std::ops::Range;
 
 use super::cfg::{Cfg, early};
+use super::function::indices;
 use super::liveness::Liveness;
 use super::ties::Affinity;
-use crate::mir::{RegClass, VReg, indices};
+use crate::registers::{RegClass, VReg};
 use crate::spans::{Span, SpanSet, push_joined};
 use crate::union_find::UnionFind;
 

@@ -4,10 +4,11 @@
 //! the gaps between sites are listed too, without a pad. It tells handlers apart by the sign of
 //! their action's type index, and never reads a type table.
 
+use brine_middle::Handler;
 use gimli::constants::{DW_EH_PE_omit, DW_EH_PE_uleb128};
 
 use super::Section;
-use crate::compiled::{CallSite, CompiledFunction, Handler};
+use crate::compiled::{CallSite, CompiledFunction};
 
 /// Two actions, each a signed type index and a zero link: catch (1), then filter (-1).
 const ACTIONS: [u8; 4] = [1, 0, 0x7f, 0];

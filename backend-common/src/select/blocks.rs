@@ -7,8 +7,7 @@ use super::branch::branch_on;
 use super::switch::switch;
 use super::{Dispatch, Select, Selection};
 use crate::backend::Result;
-use crate::machine::{Entry, Instruction, MachineBlock, Reg, Role};
-use crate::mir::Block;
+use crate::machine::{Block, Entry, Instruction, MachineBlock, Reg, Role};
 
 /// Selects the whole function, and lays its blocks out.
 pub fn select_blocks<'a>(s: &mut impl Dispatch<'a>) -> Result<()> {

@@ -4,8 +4,7 @@ use brine_middle::{NodeId, Op};
 
 use super::patterns::{as_pair_comparison, strip_negation};
 use super::{Select, Selection};
-use crate::machine::Instruction;
-use crate::mir::Block;
+use crate::machine::{Block, Instruction};
 
 /// How many levels of And and Or are turned into separate branches.
 const SHORT_CIRCUIT_DEPTH: u32 = 3;

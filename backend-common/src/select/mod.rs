@@ -36,8 +36,9 @@ pub use uses::Uses;
 
 use crate::assembly::Assembly;
 use crate::backend::Result;
-use crate::machine::{Entry, FunctionData, Instruction, MachineBlock, MachineCode, Reg, Role};
-use crate::mir::Block;
+use crate::machine::{
+    Block, Entry, FunctionData, Instruction, MachineBlock, MachineCode, Reg, Role,
+};
 
 /// A target's selector, as the shared walk over the blocks sees it.
 pub trait Select<'a>: DerefMut<Target = Selection<'a, Self::Inst>> {

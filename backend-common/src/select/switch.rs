@@ -6,8 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Select;
-use crate::machine::{Entry, JumpTable, Reg};
-use crate::mir::Block;
+use crate::machine::{Block, Entry, JumpTable, Reg};
 
 /// The most ranges that are compared one after another.
 const CHAIN_LIMIT: usize = 3;

@@ -3,8 +3,10 @@
 //! A value that is no longer needed stays until it is overwritten. One place may hold a value under
 //! several names, since a phi is also its argument.
 
-use crate::mir::{Access, Block, Constraint, Function, InstKind, VReg};
+use crate::machine::Block;
+use crate::regalloc::function::{Constraint, Function, InstKind, OperandKind};
 use crate::regalloc::{Allocation, Item, Loc};
+use crate::registers::VReg;
 
 /// In no order.
 pub type Held = Vec<(Loc, VReg)>;
@@ -128,7 +130,7 @@ impl<'c, I, L> Contents<'c, I, L> {
                 self.clobber(item, held, &mut moved);
                 let locs = &self.allocation.locs[body.operand_range(inst)];
                 for (operand, &loc) in body.operands(inst).iter().zip(locs) {
-                    if operand.access == Access::Def {
+                    if operand.kind == OperandKind::Def {
                         self.define(held, loc, operand.vreg, &mut moved);
                     }
                 }

@@ -16,8 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::compiled::DwarfRegister;
 use crate::frame_slots::SlotLayout;
-use crate::mir::{Block, Function, InstKind, PReg};
+use crate::machine::Block;
+use crate::regalloc::function::{Function, InstKind};
 use crate::regalloc::{Allocation, Item};
+use crate::registers::PReg;
 use assignments::Assignments;
 
 /// Offsets count bytes from the start of the function's code.

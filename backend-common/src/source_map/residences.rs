@@ -7,8 +7,8 @@ use super::assignments::{Assigned, Assignments, InForce, Start};
 use super::contents::{Contents, Held};
 use super::{Emitted, Mark, Origin, Residence};
 use crate::lists::Lists;
-use crate::mir::VReg;
 use crate::regalloc::Loc;
+use crate::registers::VReg;
 
 /// What a binding's path starts from, in this function's code.
 #[derive(Clone, Copy)]

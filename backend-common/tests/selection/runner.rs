@@ -16,7 +16,7 @@ use std::fs;
 use std::path::Path;
 
 use brine_backend_common::assembly::SnippetCode;
-use brine_backend_common::backend::{Backend, CodeModel, Compiled, Options, Output, Symbols};
+use brine_backend_common::backend::{Backend, CodeModel, Compiled, ImageKind, Options, Symbols};
 use brine_middle::{Graph, Schedule, SymbolId, text};
 use brine_platform::Platform;
 
@@ -40,11 +40,10 @@ fn check(path: &Path, backend: fn(Platform) -> &'static dyn Backend) -> Result<(
     let platform = header("; platform:").and_then(Platform::named).ok_or("it names no platform")?;
     let backend = backend(platform);
     let features = backend.features("", header("; features:").unwrap_or(""))?;
-    let (output, is_fixed) = match header("; image:") {
-        _ if platform.name.contains("apple") => (Output::MachO, false),
-        None => (Output::Executable, false),
-        Some("fixed") => (Output::Executable, true),
-        Some("shared") => (Output::SharedLibrary, false),
+    let image = match header("; image:") {
+        None => ImageKind::PositionIndependentExecutable,
+        Some("fixed") => ImageKind::FixedExecutable,
+        Some("shared") => ImageKind::SharedLibrary,
         Some(other) => return Err(format!("`{other}` is no kind of image")),
     };
     let shows_unwind = match header("; show:") {
@@ -52,8 +51,13 @@ fn check(path: &Path, backend: fn(Platform) -> &'static dyn Backend) -> Result<(
         Some("unwind") => true,
         Some(other) => return Err(format!("`{other}` cannot be shown")),
     };
-    let options =
-        Options { output, is_fixed, code_model: CodeModel::Small, verify: true, listing: true };
+    let options = Options {
+        format: platform.image_format(),
+        image,
+        code_model: CodeModel::Small,
+        verify: true,
+        listing: true,
+    };
     let mut names = Names { all: Vec::new(), imported: header("; imported:").unwrap_or("") };
     let functions =
         text::parse(input, &mut |name| names.symbol(name)).map_err(|e| e.to_string())?;

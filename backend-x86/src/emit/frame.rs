@@ -17,8 +17,8 @@
 
 use brine_backend_common::compiled::FrameRule;
 use brine_backend_common::emit::Emit;
-use brine_backend_common::mir::RegSet;
 use brine_backend_common::regalloc::Allocation;
+use brine_backend_common::registers::RegSet;
 use brine_backend_common::source_map::FrameMap;
 use brine_middle::{Convention, FramePointer, Function};
 

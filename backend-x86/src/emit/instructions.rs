@@ -3,8 +3,8 @@
 
 use brine_backend_common::emit::Emit;
 use brine_backend_common::machine::Instruction;
-use brine_backend_common::mir::RegClass;
 use brine_backend_common::regalloc::{Loc, Move};
+use brine_backend_common::registers::RegClass;
 use brine_middle::Helper;
 
 use super::Emitter;

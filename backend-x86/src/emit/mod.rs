@@ -8,8 +8,7 @@ use std::ops::{Deref, DerefMut};
 use brine_backend_common::assembly::{Placement, SnippetCode};
 use brine_backend_common::compiled::{Blob, RelocKind, Relocation};
 use brine_backend_common::emit::{Arrival, Emission, Emit, Offsets};
-use brine_backend_common::machine::Instruction;
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::{Block, Instruction};
 use brine_backend_common::regalloc::{Loc, Move, Step};
 
 pub use frame::{Frame, FrameNeeds, NEAR_SLOTS};

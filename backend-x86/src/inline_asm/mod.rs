@@ -11,7 +11,7 @@ mod view;
 use brine_backend_common::assembly::template::{self, Token};
 use brine_backend_common::assembly::{self, Assembly, Piece, immediate_text, is_output_used};
 use brine_backend_common::machine::Entry;
-use brine_backend_common::mir::RegSet;
+use brine_backend_common::registers::RegSet;
 use brine_middle::{Graph, InlineAsm, NodeId};
 
 use crate::inst::Inst;

@@ -12,8 +12,9 @@ pub mod scalar_opcodes;
 mod table;
 mod visit;
 
-use brine_backend_common::machine::{Exit, Instruction};
-use brine_backend_common::mir::{Block, RegSet};
+use brine_backend_common::machine::{Block, Exit, Instruction};
+use brine_backend_common::registers::RegSet;
+use brine_middle::Handler;
 
 pub use brine_backend_common::machine::Role;
 pub use operands::{
@@ -22,8 +23,8 @@ pub use operands::{
 pub use table::{Availability, Encoding, Form, Length, Map, Opcode, Prefix, RmWidth, TableInst};
 pub use visit::Visitor;
 
+use crate::Symbol;
 use crate::registers::Reg;
-use crate::{Handler, Symbol};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
 ///

@@ -1,13 +1,13 @@
 //! Folds sums into addressing modes, and finds the addresses of symbols and thread locals.
 
-use brine_backend_common::backend::CodeModel;
+use brine_backend_common::backend::{CodeModel, TlsModel};
 use brine_middle::{NodeId, Op, SymbolId};
 
 use super::Selector;
+use crate::Symbol;
 use crate::emit::NEAR_SLOTS;
 use crate::inst::{Address, AluOp, Base, Inst, Size};
 use crate::registers::Reg;
-use crate::{Output, Symbol};
 
 /// Offsets stay below this, which leaves room for those of a frame, a symbol or a copy.
 const OFFSET_LIMIT: i64 = 1 << 24;
@@ -35,7 +35,9 @@ impl Selector<'_> {
             false => Sum { base: rest, index: None, shift: 0, offset },
         };
         match self.graph.op(sum.base) {
-            Op::ThreadLocal(symbol) if sum.index.is_none() && self.is_local_exec(symbol) => {
+            Op::ThreadLocal(symbol)
+                if sum.index.is_none() && self.tls_model(symbol) == TlsModel::LocalExec =>
+            {
                 Address::new(Base::ThreadLocal(Symbol::Symbol(symbol))).plus(sum.offset)
             }
             _ => self.sum_address(sum),
@@ -129,23 +131,23 @@ impl Selector<'_> {
         }
     }
 
-    fn is_local_exec(&self, symbol: SymbolId) -> bool {
-        self.options.output == Output::Executable && self.symbols.is_near(symbol)
-    }
-
     /// The address of the running thread's instance of `id`.
     pub(super) fn thread_local(&mut self, id: SymbolId) -> Reg {
-        let symbol = Symbol::Symbol(id);
-        if self.options.output != Output::Executable {
-            let has_descriptor = self.options.output == Output::MachO;
+        let (symbol, model) = (Symbol::Symbol(id), self.tls_model(id));
+        if matches!(model, TlsModel::GeneralDynamic | TlsModel::MachODescriptor) {
+            let has_descriptor = model == TlsModel::MachODescriptor;
             return self.compute(|dst| Inst::ThreadLocalCall { dst, symbol, has_descriptor });
         }
         let thread = self.load_integer(Size::B64, Address::new(Base::Thread));
-        if self.is_local_exec(id) {
+        if model == TlsModel::LocalExec {
             self.lea(Size::B64, Address::new(Base::ThreadLocalFrom(thread, symbol)))
         } else {
             self.alu(AluOp::Add, Size::B64, thread, Address::new(Base::GotThreadOffset(symbol)))
         }
+    }
+
+    fn tls_model(&self, id: SymbolId) -> TlsModel {
+        self.options.tls_model(|| self.symbols.is_near(id))
     }
 }
 

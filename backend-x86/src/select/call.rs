@@ -1,8 +1,8 @@
 //! Parameters, calls and returns.
 
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::Block;
 use brine_backend_common::select::tail_call;
-use brine_middle::{Convention, Helper, NodeId, Op, Param, Passing, Signature, Type};
+use brine_middle::{Convention, Handler, Helper, NodeId, Op, Param, Passing, Signature, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -12,7 +12,7 @@ use crate::convention::{
 };
 use crate::inst::{Address, Base, Callee, Inst, Role, Size};
 use crate::registers::{Reg, X86Reg};
-use crate::{Error, Handler, Result, Symbol};
+use crate::{Error, Result, Symbol};
 
 /// Values, each with the register that it is passed in.
 type Bindings = SmallVec<[(Reg, Reg); 8]>;

@@ -1,7 +1,6 @@
 //! The terminators of blocks.
 
-use brine_backend_common::machine::JumpTable;
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::{Block, JumpTable};
 use brine_backend_common::select::Dispatch;
 use brine_backend_common::select::patterns::involves_vectors;
 use brine_middle::{self as middle, FloatCond, Helper, NodeId, Op, Type};
@@ -16,7 +15,7 @@ impl Selector<'_> {
     pub(super) fn leave_block(&mut self, node: NodeId) -> Result<()> {
         let graph = self.graph;
         match graph.op(node) {
-            Op::Invoke(_, handler) => self.invoke(node, handler.into())?,
+            Op::Invoke(_, handler) => self.invoke(node, handler)?,
             Op::AsmGoto(_) => inline_asm::select(self, node)?,
             Op::Return => self.return_node(node),
             Op::Resume => {

@@ -26,8 +26,7 @@ mod values;
 use std::ops::{Deref, DerefMut};
 
 use brine_backend_common::frame_slots::SlotLayout;
-use brine_backend_common::machine::Entry;
-use brine_backend_common::mir::Block;
+use brine_backend_common::machine::{Block, Entry};
 use brine_backend_common::select::patterns::{as_pair_comparison, involves_vectors};
 use brine_backend_common::select::{Select, Selection, select_blocks, tail_call};
 use brine_middle::{Graph, NodeId, Op, Schedule};

@@ -1,6 +1,6 @@
 //! Intrinsics that use the flags or fixed registers, or take several instructions.
 
-use brine_backend_common::mir::{RegClass, RegSet};
+use brine_backend_common::registers::{RegClass, RegSet};
 use brine_middle::{NodeId, Op};
 
 use super::instructions::Instruction::{self, *};

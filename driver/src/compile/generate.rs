@@ -15,6 +15,7 @@ use brine_backend_common::backend;
 use brine_backend_common::compiled::CompiledFunction;
 use brine_linker::{Definition, Link, OutputKind};
 use brine_middle::{Data, Graph, Schedule, SymbolId};
+use brine_platform::ImageFormat;
 use rayon::iter::Either;
 use rayon::prelude::*;
 use std::cmp::Reverse;
@@ -163,13 +164,13 @@ impl Generator<'_, '_> {
 
     fn options(&self, symbol: SymbolId) -> backend::Options {
         backend::Options {
-            output: match self.program.output {
-                _ if self.program.is_for_macos => backend::Output::MachO,
-                OutputKind::Shared => backend::Output::SharedLibrary,
-                OutputKind::Executable | OutputKind::Pie => backend::Output::Executable,
+            format: if self.program.is_for_macos { ImageFormat::MachO } else { ImageFormat::Elf },
+            image: match self.program.output {
+                OutputKind::Executable => backend::ImageKind::FixedExecutable,
+                OutputKind::Pie => backend::ImageKind::PositionIndependentExecutable,
+                OutputKind::Shared => backend::ImageKind::SharedLibrary,
             },
             code_model: self.program.unit(symbol).module.code_model(),
-            is_fixed: self.program.output == OutputKind::Executable,
             verify: self.watch.verifies,
             listing: false,
         }

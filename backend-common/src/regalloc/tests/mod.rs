@@ -5,7 +5,8 @@ mod random;
 
 use super::allocation::Item;
 use super::*;
-use crate::mir::{Operand, PReg, RegClass, RegSet};
+use crate::regalloc::function::Operand;
+use crate::registers::{PReg, RegClass, RegSet};
 
 type Toy = Function<&'static str, ()>;
 

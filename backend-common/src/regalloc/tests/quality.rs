@@ -1,7 +1,9 @@
 //! Small functions whose best allocation is known, and a huge one.
 
 use super::{Allocation, Machine, Step, Toy, allocate_body};
-use crate::mir::{Block, Operand, PReg, RegClass, RegSet, VReg};
+use crate::machine::Block;
+use crate::regalloc::function::Operand;
+use crate::registers::{PReg, RegClass, RegSet, VReg};
 
 struct Builder {
     machine: Machine,

@@ -1,7 +1,9 @@
 //! Seeded random functions: any control flow, irreducible too, in any layout, with every constraint.
 
 use super::{Machine, Toy};
-use crate::mir::{Block, Operand, PReg, RegClass, RegSet, VReg};
+use crate::machine::Block;
+use crate::regalloc::function::Operand;
+use crate::registers::{PReg, RegClass, RegSet, VReg};
 
 struct Rng(u64);
 

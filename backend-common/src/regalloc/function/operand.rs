@@ -7,11 +7,11 @@
 //! nothing else is. An instruction never changes an input, unless that register is also a result
 //! or a clobber.
 
-use super::{PReg, VReg};
+use crate::registers::{PReg, VReg};
 
 /// Whether an operand is read or written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum OperandKind {
     Use,
     Def,
 }
@@ -49,18 +49,18 @@ pub enum Constraint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand {
     pub vreg: VReg,
-    pub access: Access,
+    pub kind: OperandKind,
     pub timing: Timing,
     pub constraint: Constraint,
 }
 
 impl Operand {
     const fn read(vreg: VReg, constraint: Constraint) -> Operand {
-        Operand { vreg, access: Access::Use, timing: Timing::Early, constraint }
+        Operand { vreg, kind: OperandKind::Use, timing: Timing::Early, constraint }
     }
 
     const fn write(vreg: VReg, constraint: Constraint) -> Operand {
-        Operand { vreg, access: Access::Def, timing: Timing::Late, constraint }
+        Operand { vreg, kind: OperandKind::Def, timing: Timing::Late, constraint }
     }
 
     pub const fn use_reg(vreg: VReg) -> Operand {

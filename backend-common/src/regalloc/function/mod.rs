@@ -1,9 +1,11 @@
-//! The machine IR: blocks of target instructions in SSA form over virtual registers.
+//! The allocator's input: a function reduced to blocks, operands and constraints, in SSA form.
 //!
-//! A target's instruction type `I` holds no registers. They are listed beside it as [`Operand`]s,
-//! and the emitter gets one location for each, in the same order.
+//! The allocator never looks inside a target's instruction `I`. The registers that the instruction
+//! holds are listed again beside it, as [`Operand`]s, and the emitter gets one location for each, in
+//! the same order. Selected [`MachineCode`](crate::machine::MachineCode) is translated into this form,
+//! and the allocator's tests build it directly.
 //!
-//! A selector fills the blocks in their final layout order, which need not be a dominance order:
+//! The blocks are filled in their final layout order, which need not be a dominance order:
 //!
 //! ```text
 //! begin_block(frequency, cold, params)
@@ -18,22 +20,13 @@
 
 mod display;
 mod operand;
-mod registers;
 
 use std::ops::Range;
 
-pub use operand::{Access, Constraint, Operand, Timing};
-pub use registers::{PReg, RegClass, RegSet, RegisterFile, VReg};
+pub use operand::{Constraint, Operand, OperandKind, Timing};
 
-/// A block's position in the layout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Block(pub u32);
-
-impl Block {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use crate::machine::Block;
+use crate::registers::{RegClass, RegSet, VReg};
 
 /// A function of target instructions `I`, each with a source location `L`.
 pub struct Function<I, L> {
@@ -331,7 +324,7 @@ impl Body {
 
     /// Whether `inst` is the definition of a rematerialisable value.
     pub fn is_remat_def(&self, inst: u32) -> bool {
-        matches!(self.operands(inst), [only] if only.access == Access::Def && self.is_remat(only.vreg))
+        matches!(self.operands(inst), [only] if only.kind == OperandKind::Def && self.is_remat(only.vreg))
     }
 
     pub fn is_remat(&self, vreg: VReg) -> bool {

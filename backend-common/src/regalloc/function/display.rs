@@ -1,16 +1,16 @@
-//! The machine IR as text, for dumps and failure reports.
+//! The allocator's input as text, for dumps and failure reports.
 
 use std::fmt::{self, Debug, Display, Formatter};
 
-use super::{Access, Constraint, Function, InstKind, Operand, Timing};
+use super::{Constraint, Function, InstKind, Operand, OperandKind, Timing};
 
 impl Display for Operand {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let role = match (self.access, self.timing) {
-            (Access::Use, Timing::Early) => "",
-            (Access::Use, Timing::Late) => "late ",
-            (Access::Def, Timing::Early) => "early def ",
-            (Access::Def, Timing::Late) => "def ",
+        let role = match (self.kind, self.timing) {
+            (OperandKind::Use, Timing::Early) => "",
+            (OperandKind::Use, Timing::Late) => "late ",
+            (OperandKind::Def, Timing::Early) => "early def ",
+            (OperandKind::Def, Timing::Late) => "def ",
         };
         write!(f, "{role}{:?}", self.vreg)?;
         match self.constraint {
