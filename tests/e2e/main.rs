@@ -17,6 +17,7 @@ mod freshness;
 mod generated;
 mod harness;
 mod installing;
+mod kernels;
 mod link_options;
 mod macos;
 mod optimiser;

@@ -9,7 +9,7 @@ use std::path::Path;
 struct Timed {
     name: String,
     checksum: String,
-    seconds: f64,
+    nanoseconds: f64,
 }
 
 pub fn compare(kernels: &Project, rounds: usize) -> Result<()> {
@@ -18,19 +18,18 @@ pub fn compare(kernels: &Project, rounds: usize) -> Result<()> {
     for _ in 1..rounds {
         for (program, best) in programs.iter().zip(&mut best) {
             for (best, again) in best.iter_mut().zip(run(kernels, program)?) {
-                best.seconds = best.seconds.min(again.seconds);
+                best.nanoseconds = best.nanoseconds.min(again.nanoseconds);
             }
         }
     }
-    let title = format!("Kernels, best of {rounds}, ms");
+    let title = format!("Kernels, best of {rounds}, ns");
     let (mut table, mut ratios) = (Table::new(title, &["release", "brine", "ratio"]), Vec::new());
     for (cargo, brine) in best[0].iter().zip(&best[1]) {
         if cargo.checksum != brine.checksum {
             return Err(format!("the checksums of the kernel `{}` differ", cargo.name).into());
         }
-        let ratio = brine.seconds / cargo.seconds;
-        table
-            .figures(&cargo.name, [(1e3 * cargo.seconds, 2), (1e3 * brine.seconds, 2), (ratio, 2)]);
+        let ratio = brine.nanoseconds / cargo.nanoseconds;
+        table.figures(&cargo.name, [(cargo.nanoseconds, 0), (brine.nanoseconds, 0), (ratio, 2)]);
         ratios.push(ratio);
     }
     print_mean(&mut table, &ratios);
@@ -40,9 +39,11 @@ pub fn compare(kernels: &Project, rounds: usize) -> Result<()> {
 fn run(kernels: &Project, program: &Path) -> Result<Vec<Timed>> {
     let output = String::from_utf8(process::output(&mut kernels.launch(program))?)?;
     let lines = output.lines().map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [name, checksum, seconds] => {
-            Ok(Timed { name: name.into(), checksum: checksum.into(), seconds: seconds.parse()? })
-        }
+        [name, checksum, nanoseconds] => Ok(Timed {
+            name: name.into(),
+            checksum: checksum.into(),
+            nanoseconds: nanoseconds.parse()?,
+        }),
         _ => Err(format!("a kernel has printed `{line}`").into()),
     });
     lines.collect()
