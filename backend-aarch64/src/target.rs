@@ -5,8 +5,9 @@ use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
 use brine_backend_common::frame_slots;
 use brine_backend_common::sections::DwarfTarget;
 use brine_middle::{
-    Builder, Features, Graph, NodeId, Op, Schedule, Signature, Target, Type, Values, VectorTarget,
-    VendorIntrinsic,
+    Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Graph,
+    IntegerOperations, NodeId, Op, Registers, RequiredAlignment, Schedule, Signature, Target, Type,
+    Values, VectorTarget, VendorIntrinsic,
 };
 use brine_platform::Abi;
 use object::elf;
@@ -55,15 +56,28 @@ impl Target for AArch64 {
     }
 
     fn receive_unnamed_arguments(&self, signature: &mut Signature, features: Features) {
-        variadic::add_params(signature, self.abi, self.has_float_registers(features));
+        variadic::add_params(signature, self.abi, Feature::Neon.is_in(features));
     }
 
-    fn has_float_registers(&self, features: Features) -> bool {
-        Feature::Neon.is_in(features)
-    }
-
-    fn vector_bytes(&self, features: Features) -> u32 {
-        if Feature::Neon.is_in(features) { 16 } else { 0 }
+    fn capabilities(&self, features: Features) -> Capabilities {
+        let (floats, vector_bytes) = match Feature::Neon.is_in(features) {
+            true => (FloatSupport::Computed, 16),
+            false => (FloatSupport::Soft, 0),
+        };
+        Capabilities {
+            registers: Registers { word: Type::I64, f32: floats, f64: floats, vector_bytes },
+            integer: IntegerOperations::ALL,
+            f32: FloatOperations::ALL,
+            f64: FloatOperations::ALL,
+            alignment: RequiredAlignment::NONE,
+            costs: Costs {
+                argument_registers: 6,
+                result_registers: 3,
+                max_index_scale: 8,
+                branch: 6,
+                select: 2,
+            },
+        }
     }
 
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {

@@ -5,7 +5,8 @@ use brine_backend_common::backend::{self, Backend};
 use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
 use brine_backend_common::sections::DwarfTarget;
 use brine_middle::{
-    Builder, Graph, NodeId, Schedule, Signature, Target, Type, Values, VectorTarget,
+    Builder, Capabilities, Costs, FloatOperations, FloatSupport, Graph, IntegerOperations, NodeId,
+    Registers, RequiredAlignment, Schedule, Signature, Target, Type, Values, VectorTarget,
     VendorIntrinsic,
 };
 use object::elf;
@@ -64,15 +65,28 @@ impl Target for X86 {
         signature: &mut Signature,
         features: brine_middle::Features,
     ) {
-        crate::variadic::add_params(signature, self.has_float_registers(features));
+        crate::variadic::add_params(signature, !Features::from(features).has(Feature::SoftFloat));
     }
 
-    fn has_float_registers(&self, features: brine_middle::Features) -> bool {
-        !Features::from(features).has(Feature::SoftFloat)
-    }
-
-    fn vector_bytes(&self, features: brine_middle::Features) -> u32 {
-        Features::from(features).vector_bytes()
+    fn capabilities(&self, features: brine_middle::Features) -> Capabilities {
+        let features = Features::from(features);
+        let is_soft = features.has(Feature::SoftFloat);
+        let floats = if is_soft { FloatSupport::Soft } else { FloatSupport::Computed };
+        let vector_bytes = features.vector_bytes() as u16;
+        Capabilities {
+            registers: Registers { word: Type::I64, f32: floats, f64: floats, vector_bytes },
+            integer: IntegerOperations::ALL,
+            f32: FloatOperations::ALL,
+            f64: FloatOperations::ALL,
+            alignment: RequiredAlignment::NONE,
+            costs: Costs {
+                argument_registers: 6,
+                result_registers: 3,
+                max_index_scale: 8,
+                branch: 6,
+                select: 2,
+            },
+        }
     }
 
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use brine_middle::legalize::types;
+
 /// The result of reading bitcode.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -56,6 +58,16 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<Box<types::Error>> for Error {
+    #[cold]
+    fn from(error: Box<types::Error>) -> Error {
+        match *error {
+            types::Error::IllTyped(what) => Error::damaged(what),
+            types::Error::Unsupported(what) => Error::unsupported(what),
+        }
+    }
+}
 
 /// Returns a [`ErrorKind::Damaged`] error unless the condition holds.
 macro_rules! ensure {

@@ -10,14 +10,12 @@
 //! | `body` | one function's records to checked instructions |
 //! | `translate` | instructions to calls of the graph's builder |
 //! | `describe` | debug metadata to the records of a catalog |
-//! | `legalize` | for `translate`: LLVM's many types in terms of the graph's few |
 
 mod bitstream;
 mod body;
 mod data;
 mod describe;
 mod error;
-mod legalize;
 mod module;
 mod translate;
 

@@ -114,6 +114,15 @@ impl Platform {
         }
     }
 
+    /// Whether the runtime's conversions between `f16` and the wider floats take and give the `f16`
+    /// as an integer.
+    pub fn passes_half_as_bits(self) -> bool {
+        match self.architecture {
+            Architecture::X86_64 => self.abi() == Abi::Apple,
+            Architecture::AArch64 => false,
+        }
+    }
+
     pub fn abi(self) -> Abi {
         match self.system {
             System::Linux(_) | System::BareMetal => Abi::Standard,

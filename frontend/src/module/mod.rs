@@ -15,6 +15,8 @@ pub mod types;
 
 use std::sync::OnceLock;
 
+use brine_platform::Platform;
+
 use crate::bitstream::{Block, BlockInfo, Cursor};
 use crate::describe::Described;
 use crate::error::{Error, Result};
@@ -34,6 +36,8 @@ pub struct Module<'a> {
     pub(crate) bytes: &'a [u8],
     producer: Producer,
     triple: String,
+    /// See [`Platform::passes_half_as_bits`].
+    pub(crate) passes_half_as_bits: bool,
     source_name: String,
     assembly: String,
     assembly_scope: u64,
@@ -69,6 +73,11 @@ impl<'a> Module<'a> {
     /// LLVM's target triple.
     pub fn triple(&self) -> &str {
         &self.triple
+    }
+
+    /// The platforms that the triple may stand for. There are none if brine cannot compile it.
+    pub fn platforms(&self) -> impl Iterator<Item = Platform> + use<> {
+        Platform::with_triple(&self.triple)
     }
 
     /// The compiler that wrote the module, with its version.

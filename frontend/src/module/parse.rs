@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use brine_platform::Platform;
+
 use super::attributes::Attributes;
 use super::constants::Constants;
 use super::data_layout::DataLayout;
@@ -238,10 +240,12 @@ fn read_module<'a>(
     }
 
     let hash = contents.record(HASH).iter().flat_map(|&word| (word as u32).to_be_bytes());
+    let triple = text(contents.record(TRIPLE));
     let mut module = Module {
         bytes,
         producer,
-        triple: text(contents.record(TRIPLE)),
+        passes_half_as_bits: Platform::with_triple(&triple).any(Platform::passes_half_as_bits),
+        triple,
         source_name: text(contents.record(SOURCE_NAME)),
         assembly_scope: brine_middle::InlineAsm::scope_of(&assembly),
         assembly,

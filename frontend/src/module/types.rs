@@ -1,5 +1,7 @@
 //! The module's table of LLVM types, with their layout in memory.
 
+use brine_middle::legalize::types::FloatKind;
+
 use serde::{Deserialize, Serialize};
 use std::ops::Index;
 
@@ -18,26 +20,6 @@ const MAX_LANES: u64 = 1 << 12;
 /// A checked index into [`Types`]. Equal types have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TypeId(u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FloatKind {
-    Half,
-    BFloat,
-    Single,
-    Double,
-    Quad,
-}
-
-impl FloatKind {
-    pub fn bits(self) -> u32 {
-        match self {
-            FloatKind::Half | FloatKind::BFloat => 16,
-            FloatKind::Single => 32,
-            FloatKind::Double => 64,
-            FloatKind::Quad => 128,
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {

@@ -1,11 +1,11 @@
 //! Instructions that compute a value from values.
 
 use brine_middle::ir::{Cond, Flags, Op, Type, Values};
+use brine_middle::legalize::types::{Legalizer, Shape, Value};
 use smallvec::smallvec;
 
 use super::Translator;
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::{Legalizer, Shape, Value};
 use crate::module::constants::{Constant, ValueId};
 use crate::module::types::TypeId;
 
@@ -57,7 +57,7 @@ impl Translator<'_, '_> {
             Op::Mul => self.emit.float(Op::FMul, [&a, &b]),
             Op::SDiv => self.emit.float(Op::FDiv, [&a, &b]),
             Op::SRem => self.emit.math("fmod", [&a, &b]),
-            _ => Err(damaged!("an integer operator is applied to floats")),
+            _ => return Err(damaged!("an integer operator is applied to floats")),
         };
         Ok(result?.parts)
     }
@@ -136,7 +136,7 @@ impl Translator<'_, '_> {
                 if shape.is_vector()
                     && (value.shape.lane_bits(), shape.lane_bits()) == (16, 32) =>
             {
-                let is_half = emit.builder.ty(value.node()).lane() == Type::F16;
+                let is_half = emit.native(value.shape).is_some_and(|ty| ty.lane() == Type::F16);
                 let target = self.context.target.vectors().filter(|_| is_half);
                 match target.and_then(|target| target.widen_halves(&mut emit.builder, value.node()))
                 {
@@ -146,7 +146,7 @@ impl Translator<'_, '_> {
             }
             FLOAT_TRUNCATE | FLOAT_EXTEND => emit.float_to_float(&value, shape.float_kind()?),
             BITCAST => emit.bitcast(&value, shape),
-            _ => Err(unsupported!("the cast with opcode {opcode}")),
+            _ => return Err(unsupported!("the cast with opcode {opcode}")),
         }?;
         ensure!(result.shape == shape, "a cast has the wrong type");
         Ok(result.parts)
@@ -167,7 +167,7 @@ impl Translator<'_, '_> {
         let result = match cond {
             Some(cond) => self.emit.compare(cond, &a, &b),
             None if predicate < 16 => self.emit.float_compare(predicate, &a, &b),
-            None => Err(unsupported!("the comparison with predicate {predicate}")),
+            None => return Err(unsupported!("the comparison with predicate {predicate}")),
         };
         Ok(result?.parts)
     }

@@ -300,7 +300,7 @@ impl<'t, 'a> Translator<'t, 'a> {
             _ => return None,
         };
         let has_usual_types =
-            signature.params.iter().map(|param| param.ty).eq([self.layout.word; 3])
+            signature.params.iter().map(|param| param.ty).eq([self.layout.word(); 3])
                 && signature.results.iter().map(|result| result.ty).eq([ir::Type::I32]);
         let own = self.module.attributes.function(self.module.globals()[self.function].attributes);
         (has_usual_types && !global.is_defined && own.string("no-builtins").is_none())

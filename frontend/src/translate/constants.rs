@@ -7,12 +7,12 @@
 //! translated once on a path.
 
 use brine_middle::ir::{BlockId, NodeId, Op, Values};
+use brine_middle::legalize::types::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::Translator;
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::Value;
 use crate::module::constants::{Constant, ValueId};
 use crate::module::globals::Linkage;
 use crate::module::types::TypeId;

@@ -1,6 +1,7 @@
 //! Terminators, and the phis and landing pads that they lead to.
 
 use brine_middle::ir::{self, Cond, Handler, Likelihood, NodeId, Type, Values};
+use brine_middle::legalize::types::Value;
 use brine_middle::{Builder, Flow};
 use rustc_hash::FxHashMap;
 
@@ -8,7 +9,6 @@ use super::Translator;
 use super::layout::Layout;
 use crate::body::{BlockId, Body, Instruction, List, Op};
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::Value;
 use crate::module::constants::{Constant, ValueId};
 
 /// A phi with more inputs than this is indexed rather than searched.
@@ -76,7 +76,7 @@ impl Translator<'_, '_> {
                 self.push_parts(input, &mut arguments)?;
                 continue;
             }
-            let is_usual = self.layout.part_types(entry.ty)?[..] == [self.layout.word, Type::I32];
+            let is_usual = self.layout.part_types(entry.ty)?[..] == [self.layout.word(), Type::I32];
             let exception = exception
                 .filter(|_| is_usual)
                 .ok_or_else(|| damaged!("a landing pad is misused"))?;
@@ -125,7 +125,7 @@ impl Translator<'_, '_> {
     pub(super) fn resume(&mut self, exception: ValueId) -> Result<()> {
         let parts = self.parts(exception)?;
         let pointer =
-            parts.first().filter(|&&pointer| self.emit.builder.ty(pointer) == self.layout.word);
+            parts.first().filter(|&&pointer| self.emit.builder.ty(pointer) == self.layout.word());
         self.emit.builder.exit(
             ir::Op::Resume,
             &[*pointer.ok_or_else(|| damaged!("an exception is no pointer"))?],

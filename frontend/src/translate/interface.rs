@@ -246,7 +246,7 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
     }
     let first = params.len();
     for (shape, _) in layout.leaves(ty)? {
-        match shape.parts(layout.registers()) {
+        match shape.parts(layout.registers) {
             (ty, 2) if !shape.is_vector() => {
                 params.extend(
                     [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }),
@@ -341,6 +341,6 @@ pub fn function(
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),
         align: Align::new(global.align.into()),
-        ..Function::new(signature, layout.word)
+        ..Function::new(signature, layout.word())
     })
 }

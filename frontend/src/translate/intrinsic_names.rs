@@ -1,8 +1,7 @@
 //! What each of LLVM's generic intrinsics is, by its name.
 
 use brine_middle::ir::{Op, Reduction, Rounding};
-
-use crate::legalize::{Direction, Extreme};
+use brine_middle::legalize::types::{Direction, Extreme};
 
 /// Whether integers are read as signed.
 pub type Signed = bool;

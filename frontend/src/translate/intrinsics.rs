@@ -1,13 +1,13 @@
 //! Calls of intrinsics, which become nodes or are expanded.
 
 use brine_middle::ir::{Align, NodeId, Op, SlotId, Type, Values};
+use brine_middle::legalize::types::{Extreme, Legalizer, Mode, Place, Shape, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::Translator;
 use super::intrinsic_names::{Intrinsic, Lanes, classify};
 use crate::body::{Call, Instruction};
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::{Extreme, Legalizer, Mode, Place, Shape, Value};
 use crate::module::constants::ValueId;
 
 impl Translator<'_, '_> {
@@ -64,7 +64,7 @@ impl Translator<'_, '_> {
                     write: self.immediate(write)? != 0,
                     locality: self.immediate(locality)? as u8 & 3,
                 };
-                let address = self.scalar(address, self.layout.word)?;
+                let address = self.scalar(address, self.layout.word())?;
                 self.emit.builder.effect(op, &[address], &[])
             }
             // Before LLVM 22, an alignment precedes the mask.
@@ -74,45 +74,18 @@ impl Translator<'_, '_> {
             (Intrinsic::MaskedStore(lanes), &[value, address, .., mask]) => {
                 self.masked_access(lanes, [address, mask, value], true)?
             }
-            (Intrinsic::MoveBits(direction), &[value, mask]) => {
-                let [value, mask] = self.values([value, mask])?;
-                let inputs = [value.node(), mask.node()];
-                let native = self.emit.native(value.shape).filter(|_| value.shape == mask.shape);
-                let (target, builder) = (self.context.target, &mut self.emit.builder);
-                match native.and_then(|ty| target.expand_intrinsic(builder, name, &inputs, &[ty])) {
-                    Some(parts) => parts,
-                    None => self.emit.move_bits(direction, &value, &mask)?.parts,
-                }
-            }
-            // These leave open what becomes of a signalling NaN, but `std::arch` means one instruction.
-            (
-                Intrinsic::FloatBinary(Op::FMin | Op::FMax) | Intrinsic::ReduceFloats(_),
-                operands,
-            ) => {
-                let operands = operands.iter().map(|&operand| self.value(operand));
-                let operands = operands.collect::<Result<SmallVec<[Value; 3]>>>()?;
-                let are_vectors = operands
-                    .iter()
-                    .all(|it| it.shape.is_vector() && self.emit.native(it.shape).is_some());
-                let (inputs, types) =
-                    (self.arguments(call)?, self.layout.part_types(instruction.ty)?);
-                let (target, builder) = (self.context.target, &mut self.emit.builder);
-                match are_vectors.then(|| target.expand_intrinsic(builder, name, &inputs, &types)) {
-                    Some(Some(parts)) => parts,
-                    _ => compute(
-                        &mut self.emit,
-                        intrinsic,
-                        &operands,
-                        self.layout.shape(instruction.ty)?.lane_bits(),
-                    )?,
-                }
-            }
             (Intrinsic::Vendor, _) => self.vendor_intrinsic(name, call, instruction)?,
             (_, arguments) => {
                 let arguments = arguments.iter().map(|&argument| self.value(argument));
                 let arguments = arguments.collect::<Result<SmallVec<[Value; 3]>>>()?;
-                let bits = self.layout.as_shape(instruction.ty).map_or(1, Shape::lane_bits);
-                compute(&mut self.emit, intrinsic, &arguments, bits)?
+                let result = self.layout.as_shape(instruction.ty);
+                match self.offer_to_target(name, intrinsic, &arguments, result) {
+                    Some(parts) => parts,
+                    None => {
+                        let bits = result.map_or(1, Shape::lane_bits);
+                        compute(&mut self.emit, intrinsic, &arguments, bits)?
+                    }
+                }
             }
         };
         if instruction.ty != self.module.types.void {
@@ -124,6 +97,28 @@ impl Translator<'_, '_> {
             self.definitions.define(instruction.result, &parts);
         }
         Ok(())
+    }
+
+    /// Lets the target build one of the few intrinsics for which it may know better than [`compute`].
+    fn offer_to_target(
+        &mut self,
+        name: &str,
+        intrinsic: Intrinsic,
+        arguments: &[Value],
+        result: Option<Shape>,
+    ) -> Option<Values> {
+        let is_offered = match (intrinsic, arguments) {
+            (Intrinsic::MoveBits(_), [value, mask]) => value.shape == mask.shape,
+            // These leave open what becomes of a signalling NaN, but `std::arch` means one instruction.
+            (Intrinsic::FloatBinary(Op::FMin | Op::FMax) | Intrinsic::ReduceFloats(_), _) => {
+                arguments.iter().all(|argument| argument.shape.is_vector())
+            }
+            _ => false,
+        };
+        let ty = self.emit.native(result.filter(|_| is_offered)?)?;
+        let node = |argument: &Value| self.emit.native(argument.shape).map(|_| argument.node());
+        let inputs = arguments.iter().map(node).collect::<Option<Values>>()?;
+        self.context.target.expand_intrinsic(&mut self.emit.builder, name, &inputs, &[ty])
     }
 
     /// An argument that must have the given type.
@@ -142,7 +137,7 @@ impl Translator<'_, '_> {
     }
 
     fn mark_lifetime(&mut self, slot: ValueId, marker: fn(SlotId) -> Op) -> Result<Values> {
-        let address = self.scalar(slot, self.layout.word)?;
+        let address = self.scalar(slot, self.layout.word())?;
         match self.emit.builder.op(address) {
             Op::Slot(slot) => Ok(self.emit.builder.effect(marker(slot), &[], &[])),
             // This may be some slot, which its other markers would then misdescribe.
@@ -157,7 +152,7 @@ impl Translator<'_, '_> {
         call: Call,
         [to, source, length, volatile]: [ValueId; 4],
     ) -> Result<Values> {
-        let word = self.layout.word;
+        let word = self.layout.word();
         let align = |index| {
             Align::new(
                 self.module.attributes.parameter(call.attributes, index).align.unwrap_or(1).into(),
@@ -190,7 +185,7 @@ impl Translator<'_, '_> {
         is_store: bool,
     ) -> Result<Values> {
         let [base, mask, vector] = self.values(operands)?;
-        let (shape, pointer) = (vector.shape, Shape::int(self.layout.word.bits()));
+        let (shape, pointer) = (vector.shape, Shape::int(self.layout.word().bits()));
         let addresses =
             if lanes == Lanes::Scattered { shape.with_int(pointer.bits()) } else { pointer };
         ensure!(
@@ -290,6 +285,7 @@ fn compute(
         (I::Funnel(direction), [high, low, amount]) => {
             emit.funnel_shift(direction, high, low, amount)
         }
+        (I::MoveBits(direction), [value, mask]) => emit.move_bits(direction, value, mask),
         (I::CarrylessProduct, [a, b]) => emit.carryless_product(a, b),
         (I::Reduce(reduction, op), [vector]) => emit.reduce(reduction, op, vector),
 
@@ -323,7 +319,7 @@ fn compute(
         (I::ReduceExtreme(extreme), [vector]) => {
             emit.fold_lanes(None, vector, |emit, a, b| emit.extreme(extreme, true, a, b))
         }
-        _ => Err(damaged!("an intrinsic has the wrong number of arguments")),
+        _ => return Err(damaged!("an intrinsic has the wrong number of arguments")),
     };
     Ok(result?.parts)
 }

@@ -1,10 +1,11 @@
 //! How LLVM's types are flattened into lists of the graph's types.
 
+use brine_middle::Registers;
 use brine_middle::ir::Type;
+use brine_middle::legalize::types::{Lane, Shape};
 use smallvec::SmallVec;
 
 use crate::error::{Result, unsupported};
-use crate::legalize::{Lane, Registers, Shape};
 use crate::module::types::{MAX_VALUE_BITS, TypeId, TypeKind, Types};
 
 /// The most members, at all depths, of an aggregate that is used as a value.
@@ -16,14 +17,13 @@ pub type Leaves = SmallVec<[(Shape, u64); 4]>;
 #[derive(Clone, Copy)]
 pub struct Layout<'t> {
     pub types: &'t Types,
-    pub word: Type,
-    pub has_float_registers: bool,
+    pub registers: Registers,
 }
 
 impl Layout<'_> {
     #[inline]
-    pub fn registers(self) -> Registers {
-        Registers { word: self.word, hold_floats: self.has_float_registers }
+    pub fn word(self) -> Type {
+        self.registers.word
     }
 
     #[inline]
@@ -54,8 +54,8 @@ impl Layout<'_> {
     #[inline]
     pub fn as_plain_integer(self, ty: TypeId) -> Option<Type> {
         match self.types[ty].kind {
-            TypeKind::Pointer => Some(self.word),
-            TypeKind::Integer(bits @ 8..) if bits <= self.word.lane_bits() => Type::int(bits),
+            TypeKind::Pointer => Some(self.word()),
+            TypeKind::Integer(bits @ 8..) if bits <= self.word().lane_bits() => Type::int(bits),
             _ => None,
         }
     }
@@ -89,16 +89,16 @@ impl Layout<'_> {
     }
 
     pub fn part_types(self, ty: TypeId) -> Result<SmallVec<[Type; 4]>> {
-        let parts = self.leaves(ty)?.into_iter().map(|(shape, _)| shape.parts(self.registers()));
+        let parts = self.leaves(ty)?.into_iter().map(|(shape, _)| shape.parts(self.registers));
         Ok(parts.flat_map(|(ty, count)| std::iter::repeat_n(ty, count)).collect())
     }
 
     #[inline]
     pub fn part_count(self, ty: TypeId) -> Result<usize> {
         if let Some(shape) = self.as_shape(ty) {
-            return Ok(shape.parts(self.registers()).1);
+            return Ok(shape.parts(self.registers).1);
         }
-        Ok(self.leaves(ty)?.iter().map(|(shape, _)| shape.parts(self.registers()).1).sum())
+        Ok(self.leaves(ty)?.iter().map(|(shape, _)| shape.parts(self.registers).1).sum())
     }
 
     /// Which of an aggregate's parts belong to the member at the end of a path.

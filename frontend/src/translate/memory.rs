@@ -3,13 +3,13 @@
 use brine_middle::ir::{
     Align, Flags, Likelihood, NodeId, Op, Ordering, Slot, Type, Update, Values, Width,
 };
+use brine_middle::legalize::types::{Mode, Place, Shape, Value};
 use smallvec::smallvec;
 
 use super::Translator;
 use super::arithmetic::flag_if;
 use crate::body::{Access, Exchange, Instruction};
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::{Mode, Place, Shape, Value};
 use crate::module::constants::ValueId;
 use crate::module::evaluate::{IndexWalk, Step};
 use crate::module::types::TypeId;
@@ -51,7 +51,7 @@ impl Translator<'_, '_> {
         // With several indices, the order of the additions is not the source's.
         let offset_flags =
             offset_flags | flag_if(flags & IN_BOUNDS != 0 && operands.len() == 2, Flags::IN_BOUNDS);
-        let word = self.layout.word;
+        let word = self.layout.word();
         let mut address = self.node(operands[0])?;
         let mut known = 0i64;
         let mut walk = IndexWalk::new(element);
@@ -90,8 +90,9 @@ impl Translator<'_, '_> {
         let fits =
             |operand: &Value| !operand.shape.is_vector() || operand.shape.lanes == shape.lanes;
         ensure!(operands.iter().all(fits), "two vectors differ in length");
-        let module = self.module;
-        let vector = self.emit.vector(shape, |emit, lane| {
+        let (module, emit) = (self.module, &mut self.emit);
+        let mut addresses = Values::new();
+        for lane in 0..shape.lanes {
             let mut address = emit.lane(&operands[0], lane).node();
             let mut walk = IndexWalk::new(element);
             for operand in &operands[1..] {
@@ -105,9 +106,10 @@ impl Translator<'_, '_> {
                     }
                 };
             }
-            Ok(Value::new(shape.scalar(), address))
-        });
-        Ok(vector?.parts)
+            addresses.push(address);
+        }
+        let lane = |lane| Value::new(shape.scalar(), addresses[usize::from(lane)]);
+        Ok(emit.vector(shape, |_, index| Ok(lane(index)))?.parts)
     }
 
     pub(super) fn alloca(&mut self, element: TypeId, count: ValueId, align: u32) -> Result<Values> {
@@ -194,7 +196,7 @@ impl Translator<'_, '_> {
         } else {
             let mut parts = self.parts(value)?.into_iter();
             for (shape, offset) in self.layout.leaves(ty)? {
-                let parts = parts.by_ref().take(shape.parts(self.layout.registers()).1).collect();
+                let parts = parts.by_ref().take(shape.parts(self.layout.registers).1).collect();
                 let place = self.emit.place_at(place, offset);
                 self.emit.store(place, &Value { shape, parts })?;
             }
@@ -206,7 +208,7 @@ impl Translator<'_, '_> {
     fn atomic_parts(&self, access: Access, shape: Shape) -> Result<Vec<Type>> {
         let bits = shape.bits();
         if !bits.is_power_of_two()
-            || !(8..=2 * self.layout.word.bits()).contains(&bits)
+            || !(8..=2 * self.layout.word().bits()).contains(&bits)
             || access.align < bits / 8
         {
             return Err(unsupported!(
@@ -214,7 +216,7 @@ impl Translator<'_, '_> {
                 access.align
             ));
         }
-        let (ty, count) = Shape::int(bits).parts(self.layout.registers());
+        let (ty, count) = Shape::int(bits).parts(self.layout.registers);
         Ok(vec![ty; count])
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Blocks are visited in the order that [`Flow`] gives, so a value is translated before its users.
 //! Phis become arguments of jumps. Each LLVM value is a list of nodes: an aggregate is the parts
-//! of its scalars in order, and `legalize` says what the parts of a scalar or a vector are.
+//! of its scalars in order, and the [`Legalizer`] says what the parts of a scalar or a vector are.
 
 mod arguments;
 mod arithmetic;
@@ -22,12 +22,12 @@ mod volatile;
 use std::sync::{Arc, OnceLock};
 
 use brine_middle::ir::{Graph, NodeId, Signature};
+use brine_middle::legalize::types::Legalizer;
 use brine_middle::{Builder, Flow};
 
 use crate::Context;
 use crate::body::{self, BlockId, Body, Instruction, Op};
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::legalize::Legalizer;
 use crate::module::Module;
 use crate::module::constants::ValueId;
 use crate::module::evaluate::Evaluator;
@@ -76,8 +76,8 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
     let function_type = module.types.function(global.ty)?;
     let body = body::decode(module, block, function_type, context.describes)?;
     let features = interface::features(module, index, context)?;
-    let has_float_registers = context.target.has_float_registers(features);
-    let layout = Layout { types: &module.types, word, has_float_registers };
+    let capabilities = context.target.capabilities(features);
+    let layout = Layout { types: &module.types, registers: capabilities.registers };
 
     let function = interface::function(module, index, layout, context)?;
     let source = body.subprogram.filter(|_| context.describes);
@@ -97,8 +97,8 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         constants: Evaluator::with_local(module, &body.constants, body.first_constant),
         emit: Legalizer {
             builder,
-            registers: layout.registers(),
-            passes_half_as_bits: module.triple().starts_with("x86_64-apple"),
+            registers: layout.registers,
+            passes_half_as_bits: module.passes_half_as_bits,
         },
         flow,
         block: BlockId(0),

@@ -2,12 +2,12 @@
 
 use brine_middle::builder::Variable;
 use brine_middle::ir::{BlockId, NodeId, Values};
+use brine_middle::legalize::types::{Place, Shape, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::Translator;
 use crate::body::{Body, List};
 use crate::error::{Result, ensure};
-use crate::legalize::{Place, Shape, Value};
 use crate::module::constants::ValueId;
 use crate::module::types::TypeId;
 
@@ -185,9 +185,9 @@ impl Translator<'_, '_> {
     /// Restores the zeros above each integer of an odd width in a value.
     pub(super) fn clear_unused_bits(&mut self, ty: TypeId, mut parts: &mut [NodeId]) -> Result<()> {
         for (shape, _) in self.layout.leaves(ty)? {
-            let (own, rest) = parts.split_at_mut(shape.parts(self.layout.registers()).1);
+            let (own, rest) = parts.split_at_mut(shape.parts(self.layout.registers).1);
             if self.emit.native(shape).is_none() && !shape.is_float() {
-                for lane in own.chunks_mut(shape.scalar().parts(self.layout.registers()).1) {
+                for lane in own.chunks_mut(shape.scalar().parts(self.layout.registers).1) {
                     self.emit.clear_unused_bits(shape.lane_bits(), lane);
                 }
             }

@@ -2,11 +2,11 @@
 
 use brine_middle::debug::{Base, Binding, Path, Piece};
 use brine_middle::ir::{Align, OptLevel};
+use brine_middle::legalize::types::{Mode, Place};
 
 use super::Translator;
 use crate::body::{DebugOperand, DebugRecord};
 use crate::error::Result;
-use crate::legalize::{Mode, Place};
 use crate::module::constants::ValueId;
 
 const DW_OP_DEREF: u64 = 0x06;
@@ -22,7 +22,7 @@ impl Translator<'_, '_> {
         if self.emit.builder.function.opt_level != OptLevel::O0 {
             return Ok(());
         }
-        let size = u64::from(self.layout.word.bytes());
+        let size = u64::from(self.layout.word().bytes());
         let align = Align::new(size);
         for parameter in (self.body.first_value.0..self.body.first_constant.0).map(ValueId) {
             if self.type_of(parameter) == self.module.types.pointer {

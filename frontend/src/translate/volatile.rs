@@ -12,12 +12,12 @@
 use brine_middle::ir::{
     Align, Call, Cond, Effects, Helper, Likelihood, NodeId, Op, Signature, Type,
 };
+use brine_middle::legalize::types::{Mode, Place};
 
 use super::Translator;
 use super::memory::NOT_ATOMIC;
 use crate::body::{Access, Instruction};
 use crate::error::Result;
-use crate::legalize::{Mode, Place};
 use crate::module::types::{TypeId, TypeKind};
 
 /// A longer run of like accesses is a loop.
@@ -36,7 +36,7 @@ impl Translator<'_, '_> {
         access.is_volatile && access.ordering == NOT_ATOMIC && {
             let info = &self.module.types[ty];
             match info.kind {
-                TypeKind::Integer(bits) => u64::from(bits / self.layout.word.bits()) > MAX_PARTS,
+                TypeKind::Integer(bits) => u64::from(bits / self.layout.word().bits()) > MAX_PARTS,
                 _ => info.member_count > MAX_PARTS,
             }
         }
@@ -58,7 +58,7 @@ impl Translator<'_, '_> {
             return self.copy_members([to, from], ty, &mut { MAX_DISTINCT_MEMBERS });
         }
         let builder = &mut self.emit.builder;
-        let size = builder.constant(self.layout.word, self.module.types.stored_size(ty));
+        let size = builder.constant(self.layout.word(), self.module.types.stored_size(ty));
         builder.effect(Op::Copy(to.align.min(from.align)), &[to.address, from.address, size], &[]);
         Ok(())
     }
@@ -82,7 +82,7 @@ impl Translator<'_, '_> {
                 })?
             }
             TypeKind::Struct(_) | TypeKind::Array { .. } | TypeKind::Integer(_) => {
-                self.each_piece(places, size, self.layout.word, &mut Self::copy_piece)?
+                self.each_piece(places, size, self.layout.word(), &mut Self::copy_piece)?
             }
             _ => {
                 let value = self.emit.load(places[1], self.layout.shape(ty)?)?;
@@ -101,10 +101,9 @@ impl Translator<'_, '_> {
     ) -> Result<()> {
         let to = Place { address: to, align: to_align, mode: Mode::Volatile };
         let from = Place { address: source, align: source_align, ..to };
-        let vector_bytes = self.context.target.vector_bytes(self.emit.builder.function.features);
-        let widest = match self.layout.has_float_registers && vector_bytes >= 16 {
-            true => Type::I8.vector(16),
-            false => self.layout.word,
+        let widest = match self.layout.registers.vector_bytes {
+            0 => self.layout.word(),
+            _ => Type::I8.vector(16),
         };
         match (op, self.emit.builder.as_const(length)) {
             (Op::Copy(_), Some(size)) => {
@@ -143,7 +142,7 @@ impl Translator<'_, '_> {
 
     /// The call claims every effect, so that the optimiser leaves it alone.
     fn call_library(&mut self, op: Op, [to, source, length]: [NodeId; 3]) {
-        let (builder, word) = (&mut self.emit.builder, self.layout.word);
+        let (builder, word) = (&mut self.emit.builder, self.layout.word());
         let (helper, source) = match op {
             Op::Fill(_) => (Helper::Memset, builder.resize(source, Type::I32)),
             _ => (Helper::Memmove, source),
@@ -168,7 +167,7 @@ impl Translator<'_, '_> {
         access: &mut dyn FnMut(&mut Self, Places, Type),
     ) -> Result<()> {
         let narrower = [Type::I64, Type::I32, Type::I16, Type::I8];
-        let word = self.layout.word.bits();
+        let word = self.layout.word().bits();
         let mut done = 0;
         for ty in [widest].into_iter().chain(narrower.into_iter().filter(|ty| ty.bits() <= word)) {
             let stride = u64::from(ty.bytes());
@@ -198,7 +197,7 @@ impl Translator<'_, '_> {
             });
         }
         let builder = &mut self.emit.builder;
-        let (again, zero) = (builder.label(), builder.constant(self.layout.word, 0));
+        let (again, zero) = (builder.label(), builder.constant(self.layout.word(), 0));
         builder.jump(again, &[zero]);
         let offset = builder.enter_loop(again).expect("just jumped to")[0];
         let places = places.map(|place| Place {

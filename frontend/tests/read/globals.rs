@@ -12,7 +12,8 @@ fn declarations() {
     let module = &program.module;
     let global = |name| &module.globals()[program.index(name)];
 
-    assert!(module.triple().starts_with(std::env::consts::ARCH));
+    let platform = module.platforms().next().expect("the host is supported");
+    assert_eq!(platform.architecture.name(), std::env::consts::ARCH);
     assert!(module.assembly().contains("/* module text */"));
     assert!(module.hash().is_some());
     assert_eq!((module.flag("PIC Level"), module.flag("absent")), (Ok(Some(2)), Ok(None)));

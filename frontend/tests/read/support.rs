@@ -5,7 +5,10 @@ use std::process::{Command, Stdio};
 
 use brine_frontend::{Context, GlobalKind, Module, Result};
 use brine_middle::ir::{Data, Features, Graph, OptLevel, SymbolId, Type};
-use brine_middle::{Target, VendorIntrinsic};
+use brine_middle::{
+    Capabilities, Costs, FloatOperations, FloatSupport, IntegerOperations, Registers,
+    RequiredAlignment, Target, VendorIntrinsic,
+};
 
 pub const GLOBALS: &str = include_str!("sources/globals.rs");
 pub const FUNCTIONS: &str = include_str!("sources/functions.rs");
@@ -45,8 +48,22 @@ impl Target for PlainTarget {
         is_known.then_some(VendorIntrinsic { id: 0, pure: false })
     }
 
-    fn vector_bytes(&self, _: Features) -> u32 {
-        16
+    fn capabilities(&self, _: Features) -> Capabilities {
+        let (floats, vector_bytes) = (FloatSupport::Computed, 16);
+        Capabilities {
+            registers: Registers { word: Type::I64, f32: floats, f64: floats, vector_bytes },
+            integer: IntegerOperations::ALL,
+            f32: FloatOperations::ALL,
+            f64: FloatOperations::ALL,
+            alignment: RequiredAlignment::NONE,
+            costs: Costs {
+                argument_registers: 6,
+                result_registers: 3,
+                max_index_scale: 8,
+                branch: 6,
+                select: 2,
+            },
+        }
     }
 }
 

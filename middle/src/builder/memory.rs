@@ -183,16 +183,30 @@ impl Builder<'_> {
             let index = self.constant(Type::I32, start / size);
             return Some(self.node(Op::Extract, ty, &[lanes, index]));
         }
+        if whole == Type::F64 && self.word() == Type::I32 {
+            let half = self.halves(value)[start as usize / 4];
+            let is_within = start % 4 + u64::from(ty.bytes()) <= 4;
+            return is_within.then(|| self.part_of(half, start % 4, ty))?;
+        }
         let bits = self.bitcast(value, Type::int(whole.bits())?);
         let shifted = self.binary_const(Op::LShr, bits, 8 * start);
         let part = self.resize(shifted, part_bits);
         Some(self.bitcast(part, ty))
     }
 
+    /// The low and the high word of an `F64`, where a word has 32 bits.
+    pub(crate) fn halves(&mut self, double: NodeId) -> [NodeId; 2] {
+        [Op::LowHalf, Op::HighHalf].map(|op| self.node(op, Type::I32, &[double]))
+    }
+
     /// A `ty` whose every byte is `byte`.
     pub(crate) fn repeated_byte(&mut self, byte: NodeId, ty: Type) -> Option<NodeId> {
         if self.op(byte) == Op::Undef {
             return Some(self.undef(ty));
+        }
+        if ty == Type::F64 && self.word() == Type::I32 {
+            let half = self.repeated_byte(byte, Type::I32)?;
+            return Some(self.node(Op::FromHalves, ty, &[half, half]));
         }
         let wide = self.resize(byte, Type::int(ty.lane_bits())?);
         let bits = self.binary_const(Op::Mul, wide, u64::MAX / 0xff);

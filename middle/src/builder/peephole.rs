@@ -48,6 +48,7 @@ impl Builder<'_> {
             _ if !is_scalar => self.simplify_vector(op, ty, inputs),
             (_, &[x]) => self.simplify_unary(op, ty, x),
             (Op::Cmp(cond), &[a, b]) => self.simplify_cmp(cond, a, b),
+            (Op::FromHalves, &[low, high]) => self.as_halves_of(low, high),
             (_, &[a, b]) => self.simplify_binary(op, a, b, flags),
             (Op::FunnelLeft | Op::FunnelRight, &[high, low, by]) => {
                 self.simplify_funnel(op, high, low, by)
@@ -118,9 +119,17 @@ impl Builder<'_> {
             }
             (Op::Freeze, _) if self.is_defined_here(x) => Some(x),
             (Op::FromExposed, Op::FromExposed) => Some(x),
+            (Op::LowHalf, Op::FromHalves) => Some(inner),
+            (Op::HighHalf, Op::FromHalves) => Some(self.input(x, 1)),
             (Op::SwapBytes, Op::SwapBytes) | (Op::FNeg, Op::FNeg) => Some(inner),
             _ => None,
         }
+    }
+
+    /// The `F64` that these are the two halves of.
+    fn as_halves_of(&self, low: NodeId, high: NodeId) -> Option<NodeId> {
+        let are_halves = (self.op(low), self.op(high)) == (Op::LowHalf, Op::HighHalf);
+        (are_halves && self.inputs(low) == self.inputs(high)).then(|| self.input(low, 0))
     }
 
     /// Whether each byte of `x` that lies wholly in `bits` is zero, and never poison.

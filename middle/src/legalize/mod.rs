@@ -1,3 +1,4 @@
 //! Legalisation: expands what the target lacks into what it has.
 
-pub mod vectors;
+pub mod types;
+pub(crate) mod vectors;

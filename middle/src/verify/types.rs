@@ -142,6 +142,8 @@ fn is_value(graph: &Graph, n: NodeId, ty: Type, inputs: &[Type]) -> bool {
         (Trunc, &[x]) => int(x) && int(ty) && shaped(x) && x.bits() > ty.bits(),
         (ZExt | SExt, &[x]) => int(x) && int(ty) && shaped(x) && x.bits() < ty.bits(),
         (Bitcast, &[x]) => is_storable(x) && is_storable(ty) && x.bits() == ty.bits(),
+        (LowHalf | HighHalf, _) => word == Type::I32 && ty == word && inputs == [Type::F64],
+        (FromHalves, _) => word == Type::I32 && ty == Type::F64 && inputs == [word; 2],
         (FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign, _) => float(ty) && inputs == [ty; 2],
         (MulAdd, _) => float(ty) && inputs == [ty; 3],
         (FNeg | FAbs | Sqrt | Round(_), _) => float(ty) && inputs == [ty],

@@ -22,8 +22,23 @@ impl Target for TestTarget {
         None
     }
 
-    fn vector_bytes(&self, features: Features) -> u32 {
-        if features == Features::default() { 0 } else { 16 }
+    fn capabilities(&self, features: Features) -> Capabilities {
+        let floats = FloatSupport::Computed;
+        let vector_bytes = if features == Features::default() { 0 } else { 16 };
+        Capabilities {
+            registers: Registers { word: self.word, f32: floats, f64: floats, vector_bytes },
+            integer: IntegerOperations::ALL,
+            f32: FloatOperations::ALL,
+            f64: FloatOperations::ALL,
+            alignment: RequiredAlignment::NONE,
+            costs: Costs {
+                argument_registers: 6,
+                result_registers: 3,
+                max_index_scale: 8,
+                branch: 6,
+                select: 2,
+            },
+        }
     }
 
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {

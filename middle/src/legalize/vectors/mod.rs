@@ -59,7 +59,12 @@ impl Phase for Vectors {
         }
         let machine = Machine {
             target,
-            register_bytes: context.target.vector_bytes(graph.function.features),
+            register_bytes: context
+                .target
+                .capabilities(graph.function.features)
+                .registers
+                .vector_bytes
+                .into(),
         };
         let error = |message| PhaseError { phase: self.name(), message };
         machine.check_interfaces(graph).map_err(error)?;

@@ -255,6 +255,10 @@ fn read(b: &mut Builder, parts: &[Part], at: u64, ty: Type) -> NodeId {
             return value;
         }
     }
+    if ty == Type::F64 && b.word() == Type::I32 {
+        let halves = [0, 4].map(|offset| read(b, parts, at + offset, Type::I32));
+        return b.node(Op::FromHalves, ty, &halves);
+    }
     let Some(integer) = Type::int(ty.bits()).filter(|_| !ty.is_vector()) else {
         let vector = lanes_for(b, first, ty);
         let (lane, step) = (vector.lane(), u64::from(vector.lane().bytes()));
@@ -295,7 +299,12 @@ fn write(b: &mut Builder, parts: &[Part], at: u64, value: NodeId) {
             _ => return,
         }
     }
-    if ty.is_vector() || ty.bits() > b.word().bits().max(64) {
+    if ty == Type::F64 && b.word() == Type::I32 {
+        let [low, high] = b.halves(value);
+        write(b, parts, at, low);
+        return write(b, parts, at + 4, high);
+    }
+    if ty.is_vector() || ty.bits() > b.word().bits() {
         let vector = lanes_for(b, first, ty);
         let (value, lane) = (b.bitcast(value, vector), vector.lane());
         for number in 0..vector.lanes().into() {

@@ -28,8 +28,8 @@ impl LoopPhase for Vectorize {
     const DONE: &'static str = "vectorised";
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
-        let vector_bytes = context.target.vector_bytes(it.g.function.features);
-        Plan::new(it, vector_bytes).map_err(Declined::Because)
+        let registers = context.target.capabilities(it.g.function.features).registers;
+        Plan::new(it, registers.vector_bytes.into()).map_err(Declined::Because)
     }
 
     fn apply(&self, g: &Graph, plans: &Plans<Plan>, context: &Context) -> Graph {

@@ -1,9 +1,10 @@
 //! Compares the expansions with Rust's own 128-bit arithmetic, at many widths and on two sizes of
 //! word. The operands are constants, so the builder's folding runs the nodes.
 
-use brine_middle::ir::{Cond, Function, Signature};
+use crate::ir::{Cond, Function, Signature};
 
 use super::*;
+use crate::FloatSupport::Computed;
 
 const WIDTHS: [u32; 16] = [1, 2, 3, 7, 8, 9, 24, 32, 33, 48, 63, 64, 65, 96, 127, 128];
 
@@ -71,7 +72,7 @@ fn for_each_case(test: impl Fn(&mut Case)) {
     for word in [Type::I32, Type::I64] {
         for bits in WIDTHS {
             let builder = Builder::new(Function::new(Signature::default().into(), word));
-            let registers = Registers { word, hold_floats: true };
+            let registers = Registers { word, f32: Computed, f64: Computed, vector_bytes: 16 };
             let mut case = Case {
                 emit: Legalizer { builder, registers, passes_half_as_bits: false },
                 bits,

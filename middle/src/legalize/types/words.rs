@@ -1,7 +1,7 @@
 //! Arithmetic on integers that are a whole number of words, the lowest first. Nothing branches.
 
-use brine_middle::Builder;
-use brine_middle::ir::{Checked, Cond, NodeId, Op, Type, Values};
+use crate::Builder;
+use crate::ir::{Checked, Cond, NodeId, Op, Type, Values};
 use smallvec::smallvec;
 
 /// Adds or subtracts, passing the carry from word to word.

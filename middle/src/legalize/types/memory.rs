@@ -1,9 +1,9 @@
 //! Loads and stores that touch exactly the bytes of their type.
 
-use brine_middle::ir::{Align, NodeId, Op, Type, Values};
+use crate::ir::{Align, NodeId, Op, Type, Values};
 
+use super::error::Result;
 use super::{Legalizer, Shape, Value};
-use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {

@@ -1,16 +1,16 @@
-//! Floating-point arithmetic. The graph computes in `float` and `double`, unless floats are soft;
-//! the 16-bit types are widened around each operation, and the rest is left to the runtime and the
-//! C library.
+//! Floating-point arithmetic. The graph computes in `float` and `double` where the target does. The
+//! 16-bit types are widened around each operation, and the rest is left to the runtime and the C
+//! library.
 
 use std::sync::Arc;
 
-use brine_middle::ir::{
+use crate::ir::{
     Call, Cond, Effects, FloatCond, Helper, Op, Param, Passing, Rounding, Signature, Values,
 };
 
+use super::FloatKind;
+use super::error::{Result, ensure, unsupported};
 use super::{Lane, Legalizer, Shape, Value, same_shape};
-use crate::error::{Result, ensure, unsupported};
-use crate::module::types::FloatKind;
 
 /// Which of two numbers is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,8 +74,8 @@ impl Legalizer {
             operands.iter().all(|operand| operand.shape == shape),
             "two operands differ in type"
         );
-        match (shape.float_kind()?, self.native(shape)) {
-            (FloatKind::Single | FloatKind::Double, Some(ty)) => {
+        match (shape.float_kind()?, self.computed(shape)) {
+            (_, Some(ty)) => {
                 Ok(Value::new(shape, self.builder.node(op, ty, &operands.map(Value::node))))
             }
             _ if matches!(op, Op::FNeg | Op::FAbs | Op::CopySign) => {
@@ -218,7 +218,7 @@ impl Legalizer {
             return Ok(self.constant(result, (outcomes != 0).into()));
         };
         match kind {
-            FloatKind::Single | FloatKind::Double if self.registers.hold_floats => {
+            _ if self.computed(a.shape).is_some() => {
                 let ty = result.parts(self.registers).0;
                 Ok(Value::new(result, self.builder.node(Op::FCmp(cond), ty, &[a.node(), b.node()])))
             }

@@ -2,11 +2,11 @@
 //!
 //! An odd width is extended to fill its parts, worked on at that *full* width, and cut back.
 
-use brine_middle::ir::{Cond, Flags, NodeId, Op, Type, Values};
+use crate::ir::{Cond, Flags, NodeId, Op, Type, Values};
 use smallvec::smallvec;
 
+use super::error::{Result, ensure, unsupported};
 use super::{Legalizer, Shape, Value, same_shape, words};
-use crate::error::{Result, ensure, unsupported};
 
 impl Legalizer {
     /// The width that the parts of a scalar integer have together.
@@ -67,10 +67,19 @@ impl Legalizer {
     }
 
     fn divide_words(&mut self, op: Op, a: &Value, b: &Value) -> Result<Value> {
-        let (&[a_low, a_high], &[b_low, b_high]) = (&a.parts[..], &b.parts[..]) else {
-            return Err(unsupported!("division of `i{}`", a.shape.bits()));
-        };
-        if matches!(op, Op::UDiv | Op::URem) {
+        let bits = a.shape.bits();
+        if bits > 128 {
+            return Err(unsupported!("division of `i{bits}`"));
+        } else if !bits.is_power_of_two() {
+            // The runtime has nothing for three words.
+            let is_signed = matches!(op, Op::SDiv | Op::SRem);
+            let (a, b) = (self.resize(a, 128, is_signed)?, self.resize(b, 128, is_signed)?);
+            let result = self.divide_words(op, &a, &b)?;
+            return self.resize(&result, bits, false);
+        }
+        if let (Op::UDiv | Op::URem, &[a_low, a_high], &[b_low, b_high]) =
+            (op, &a.parts[..], &b.parts[..])
+        {
             let known = |node| self.builder.as_const(node).map(u128::from);
             let divisor =
                 known(b_low).zip(known(b_high)).map(|(low, high)| high << self.word().bits() | low);

@@ -1,9 +1,9 @@
 //! Taking vectors apart and putting them together, and operations across their lanes.
 
-use brine_middle::ir::{Cond, Op, Reduction, Type, Values};
+use crate::ir::{Cond, Op, Reduction, Type, Values};
 
+use super::error::{Result, ensure};
 use super::{Legalizer, Shape, Value, same_shape};
-use crate::error::{Result, ensure};
 
 impl Legalizer {
     /// One lane of a vector. A scalar stands for all its lanes.

@@ -1,17 +1,17 @@
 //! Conversions between floats of different sizes, and between floats and integers.
 
-use brine_middle::ir::{FloatCond, Op};
+use crate::ir::{FloatCond, Op};
 
+use super::FloatKind::{self, BFloat, Double, Half, Quad, Single};
+use super::error::{Result, unsupported};
 use super::{Legalizer, Shape, Value};
-use crate::error::{Result, unsupported};
-use crate::module::types::FloatKind::{self, BFloat, Double, Half, Quad, Single};
 
 impl Legalizer {
     pub fn float_to_float(&mut self, value: &Value, to: FloatKind) -> Result<Value> {
         let (from, shape) = (value.shape.float_kind()?, value.shape.with_float(to));
         match (from, to) {
             _ if from == to => Ok(value.clone()),
-            (Single, Double) | (Double, Single) if self.registers.hold_floats => {
+            _ if self.computed(value.shape).and(self.computed(shape)).is_some() => {
                 Ok(self.convert(Op::FloatToFloat, value, shape))
             }
             (BFloat, Single) => {
@@ -54,9 +54,7 @@ impl Legalizer {
         // The signed conversion is the cheaper one, and does for what fits with room to spare.
         let is_signed = is_signed || wide > bits;
         let shape = value.shape.with_int(wide);
-        let result = if self.is_computed_in(value.shape.float_kind()?)
-            && self.native(shape).is_some()
-        {
+        let result = if self.computed(value.shape).is_some() && self.native(shape).is_some() {
             self.convert(
                 if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned },
                 &value,
@@ -121,7 +119,7 @@ impl Legalizer {
         }
         let wide = self.resize(value, self.conversion_bits(bits)?, is_signed)?;
         let is_signed = is_signed || wide.shape != value.shape;
-        if self.is_computed_in(to) && self.native(wide.shape).is_some() {
+        if self.computed(shape).is_some() && self.native(wide.shape).is_some() {
             Ok(self.convert(
                 if is_signed { Op::SignedToFloat } else { Op::UnsignedToFloat },
                 &wide,
@@ -137,13 +135,9 @@ impl Legalizer {
         }
     }
 
-    fn is_computed_in(&self, kind: FloatKind) -> bool {
-        kind != Quad && self.registers.hold_floats
-    }
-
     /// The width at which integers of this width are converted.
     fn conversion_bits(&self, bits: u32) -> Result<u32> {
-        if bits > 2 * self.word().bits() {
+        if bits > 128 {
             return Err(unsupported!("conversions between `i{bits}` and floats"));
         }
         Ok(bits.next_power_of_two().max(32))

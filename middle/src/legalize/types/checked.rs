@@ -1,9 +1,9 @@
 //! Arithmetic that reports overflow or saturates.
 
-use brine_middle::ir::{Checked, Cond, Op, Type};
+use crate::ir::{Checked, Cond, Op, Type};
 
+use super::error::Result;
 use super::{Legalizer, Shape, Value, same_shape};
-use crate::error::Result;
 
 impl Legalizer {
     /// The wrapped result of an Add, Sub or Mul, and whether it overflowed.

@@ -1,9 +1,9 @@
 //! Counting, reversing, rotating and gathering the bits of integers of any width.
 
-use brine_middle::ir::{Op, Values};
+use crate::ir::{Op, Values};
 
+use super::error::Result;
 use super::{Legalizer, Value, same_shape, words};
-use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {

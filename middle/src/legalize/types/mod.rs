@@ -1,13 +1,15 @@
-//! Arithmetic on all of LLVM's scalar and vector types, in terms of the few that the graph has.
+//! Type legalisation: arithmetic on all of LLVM's scalar and vector types, in terms of the few that
+//! the target has. The front end builds through a [`Legalizer`], so no other type enters a graph.
 //!
 //! A [`Value`] is a list of nodes, its *parts*:
 //!
-//! - A *native* value, whose type the graph has, is one node.
+//! - A *native* value, whose type the target has, is one node.
 //! - An integer of an odd width lives zero-extended in the next size: `i24` is one `I32`.
 //! - An integer wider than a word is a list of words, the lowest first and the highest
 //!   zero-extended: `i96` is two `I64`.
-//! - A vector of such integers, or of `fp128`, is *spread*: the parts of each lane in turn.
-//! - With soft float, a float has the parts of the integer of its size, and every vector is spread.
+//! - A soft float has the parts of the integer of its size.
+//! - A vector of any of these, or of lanes wider than a word, is *spread*: the parts of each lane in
+//!   turn. Without vector registers, every vector is.
 //!
 //! The operations check their operands' shapes, so that damaged input ends in an error here
 //! rather than in a malformed graph.
@@ -16,133 +18,27 @@ mod bit_counts;
 mod bitcast;
 mod checked;
 mod conversions;
+mod error;
 mod floats;
 mod integers;
+mod lanes;
 mod memory;
+mod shape;
 #[cfg(test)]
 mod tests;
-mod vectors;
 mod words;
 
-use brine_middle::Builder;
-use brine_middle::ir::{NodeId, Op, Type, Values};
+use crate::ir::{NodeId, Op, Type, Values};
+use crate::{Builder, FloatSupport, Registers};
 use smallvec::{SmallVec, smallvec};
 
-use crate::error::{Result, damaged, ensure};
-use crate::module::types::FloatKind;
+use error::ensure;
 
 pub use bit_counts::Direction;
+pub use error::{Error, Result};
 pub use floats::Extreme;
 pub use memory::{Mode, Place};
-
-/// What a function has to keep values in.
-#[derive(Clone, Copy)]
-pub struct Registers {
-    pub word: Type,
-    /// Whether there are any for floats and vectors.
-    pub hold_floats: bool,
-}
-
-/// A scalar type. A pointer is an integer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
-    Int(u32),
-    Float(FloatKind),
-}
-
-/// A scalar or vector type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub lane: Lane,
-    /// Zero for a scalar.
-    pub lanes: u16,
-}
-
-impl Shape {
-    pub const BOOL: Shape = Shape::int(1);
-
-    pub const fn int(bits: u32) -> Shape {
-        Shape { lane: Lane::Int(bits), lanes: 0 }
-    }
-
-    pub fn is_vector(self) -> bool {
-        self.lanes != 0
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self.lane, Lane::Float(_))
-    }
-
-    pub fn scalar(self) -> Shape {
-        Shape { lanes: 0, ..self }
-    }
-
-    pub fn with_int(self, bits: u32) -> Shape {
-        Shape { lane: Lane::Int(bits), ..self }
-    }
-
-    pub fn with_float(self, kind: FloatKind) -> Shape {
-        Shape { lane: Lane::Float(kind), ..self }
-    }
-
-    pub fn lane_bits(self) -> u32 {
-        match self.lane {
-            Lane::Int(bits) => bits,
-            Lane::Float(kind) => kind.bits(),
-        }
-    }
-
-    pub fn bits(self) -> u32 {
-        self.lane_bits() * u32::from(self.lanes.max(1))
-    }
-
-    /// The width of the lanes, which must be integers.
-    pub fn int_bits(self) -> Result<u32> {
-        match self.lane {
-            Lane::Int(bits) => Ok(bits),
-            Lane::Float(_) => Err(damaged!("a float is used as an integer")),
-        }
-    }
-
-    pub fn float_kind(self) -> Result<FloatKind> {
-        match self.lane {
-            Lane::Float(kind) => Ok(kind),
-            Lane::Int(_) => Err(damaged!("an integer is used as a float")),
-        }
-    }
-
-    /// The graph's type for this one, if it has one.
-    #[inline]
-    pub fn native(self, Registers { word, hold_floats }: Registers) -> Option<Type> {
-        let lane = match self.lane {
-            _ if !hold_floats && (self.is_float() || self.is_vector()) => return None,
-            Lane::Int(bits) if bits <= word.lane_bits() => Type::int(bits)?,
-            Lane::Int(_) => return None,
-            Lane::Float(FloatKind::Half) => Type::F16,
-            Lane::Float(FloatKind::BFloat) => Type::BF16,
-            Lane::Float(FloatKind::Single) => Type::F32,
-            Lane::Float(FloatKind::Double) => Type::F64,
-            Lane::Float(FloatKind::Quad) if self.is_vector() => return None,
-            Lane::Float(FloatKind::Quad) => Type::F128,
-        };
-        Some(lane.vector(self.lanes))
-    }
-
-    /// The type of the parts, and their number.
-    #[inline]
-    pub fn parts(self, registers: Registers) -> (Type, usize) {
-        if let Some(ty) = self.native(registers) {
-            return (ty, 1);
-        }
-        let (bits, word) = (self.lane_bits(), registers.word);
-        let (ty, count) = match self.scalar().native(registers) {
-            Some(ty) => (ty, 1),
-            None if bits > word.bits() => (word, bits.div_ceil(word.bits())),
-            None => (Type::int(bits.next_power_of_two().max(8)).unwrap_or(word), 1),
-        };
-        (ty, count as usize * usize::from(self.lanes.max(1)))
-    }
-}
+pub use shape::{FloatKind, Lane, Shape};
 
 /// A scalar or a vector, as nodes.
 #[derive(Clone, Debug)]
@@ -182,6 +78,11 @@ impl Legalizer {
     #[inline]
     pub fn native(&self, shape: Shape) -> Option<Type> {
         shape.native(self.registers)
+    }
+
+    /// The graph's type for floats of this shape, if the target has their arithmetic.
+    fn computed(&self, shape: Shape) -> Option<Type> {
+        self.native(shape).filter(|ty| self.registers.float(ty.lane()) == FloatSupport::Computed)
     }
 
     fn is_spread(&self, shape: Shape) -> bool {

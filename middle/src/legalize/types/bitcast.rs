@@ -1,9 +1,9 @@
 //! Reinterpreting bits. The first lane of a vector is the lowest.
 
-use brine_middle::ir::{Op, Type};
+use crate::ir::{Op, Type};
 
+use super::error::{Result, ensure};
 use super::{Lane, Legalizer, Shape, Value};
-use crate::error::{Result, ensure};
 
 impl Legalizer {
     pub fn bitcast(&mut self, value: &Value, shape: Shape) -> Result<Value> {
@@ -38,7 +38,17 @@ impl Legalizer {
 
     /// Whether a value's parts are those of the scalar integer of its size.
     fn is_packed(&self, shape: Shape) -> bool {
-        !(shape.is_vector() || (shape.is_float() && self.registers.hold_floats))
+        !(shape.is_vector() || (shape.is_float() && self.native(shape).is_some()))
+    }
+
+    /// Whether it is a scalar of at most a word. Such a float and its integer are both native.
+    fn fits_word(&self, shape: Shape) -> bool {
+        !shape.is_vector() && shape.bits() <= self.word().bits()
+    }
+
+    /// Whether it is a `double` in one register, whose bits take two words.
+    fn has_halves(&self, shape: Shape) -> bool {
+        self.native(shape) == Some(Type::F64) && self.word() == Type::I32
     }
 
     /// The bits of a value as a scalar integer.
@@ -50,6 +60,12 @@ impl Legalizer {
         if self.is_short_mask(value.shape) {
             let ty = shape.parts(self.registers).0;
             return Ok(Value::new(shape, self.builder.node(Op::MaskToBits, ty, &[value.node()])));
+        }
+        if self.has_halves(value.shape) {
+            return Ok(Value { shape, parts: self.builder.halves(value.node())[..].into() });
+        }
+        if self.fits_word(value.shape) {
+            return self.bitcast(value, shape);
         }
         if let Some(words) = self.as_words(value.shape) {
             let vector = self.bitcast(value, words)?;
@@ -76,6 +92,13 @@ impl Legalizer {
         if self.is_short_mask(shape) {
             let ty = Type::I1.vector(shape.lanes);
             return Ok(Value::new(shape, self.builder.node(Op::BitsToMask, ty, &[integer.node()])));
+        }
+        if self.has_halves(shape) {
+            let joined = self.builder.node(Op::FromHalves, Type::F64, &integer.parts);
+            return Ok(Value::new(shape, joined));
+        }
+        if self.fits_word(shape) {
+            return self.bitcast(integer, shape);
         }
         if let Some(words) = self.as_words(shape) {
             let word = |_: &mut Self, index| {
