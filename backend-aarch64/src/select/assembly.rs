@@ -96,9 +96,7 @@ impl Selector<'_> {
             next.into_iter().for_each(|next| self.push(Entry::Jump(next)));
         } else {
             let pieces = self.assembly_text(asm, inputs, &operands, labels.len())?;
-            let uses_stack = assembly::needs_frame(asm);
-            let index =
-                self.add_assembly(Assembly { pieces, uses_stack, labels, scope: asm.scope });
+            let index = self.add_assembly(Assembly::new(asm, pieces, labels));
             self.emit(Inst::Assembly { index, next });
         }
         for (output, &ty) in asm.results.iter().enumerate() {

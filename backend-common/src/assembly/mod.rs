@@ -20,6 +20,8 @@ pub use text::{Assembly, Piece};
 #[derive(Clone, Debug)]
 pub struct Snippet {
     pub text: String,
+    /// Whether it was written in Intel's syntax, in which LLVM also reads numbers such as `80h`.
+    pub is_intel: bool,
     /// Differs between any two snippets of a link.
     pub unique: usize,
     pub location: Option<Location>,
@@ -47,13 +49,21 @@ pub struct Placement {
 const SYMBOL_PREFIX: &str = "__brine_symbol_";
 const LABEL_PREFIX: &str = "__brine_label_";
 
-/// What a `sym` operand is called in text.
+/// What a `sym` operand is called in text. The last underscore keeps the number apart from any
+/// digits that follow in the template.
 pub fn symbol_name(symbol: SymbolId) -> String {
-    format!("{SYMBOL_PREFIX}{}", symbol.0)
+    format!("{SYMBOL_PREFIX}{}_", symbol.0)
 }
 
 pub fn as_symbol(name: &str) -> Option<SymbolId> {
-    name.strip_prefix(SYMBOL_PREFIX)?.parse().ok().map(SymbolId)
+    name.strip_prefix(SYMBOL_PREFIX)?.strip_suffix('_')?.parse().ok().map(SymbolId)
+}
+
+/// The first `sym` operand in `text`, with what comes before it and after it.
+pub fn split_at_symbol(text: &str) -> Option<(&str, SymbolId, &str)> {
+    let (before, rest) = text.split_once(SYMBOL_PREFIX)?;
+    let (number, after) = rest.split_once('_')?;
+    Some((before, SymbolId(number.parse().ok()?), after))
 }
 
 /// What a `label` operand is called in text.
@@ -79,7 +89,7 @@ pub fn parts(graph: &Graph, node: NodeId) -> (&InlineAsm, Option<Block>, Vec<Blo
 }
 
 /// Whether the function's frame must exist where `asm` runs: it uses the stack, or describes it.
-pub fn needs_frame(asm: &InlineAsm) -> bool {
+fn needs_frame(asm: &InlineAsm) -> bool {
     asm.align_stack || asm.template.to_ascii_lowercase().contains(".cfi_")
 }
 

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use super::label_name;
+use brine_middle::InlineAsm;
+
+use super::{label_name, needs_frame};
 use crate::machine::{Block, Reg};
 use crate::regalloc::Loc;
 
@@ -13,7 +15,8 @@ pub struct Assembly {
     pub uses_stack: bool,
     /// Where it may jump.
     pub labels: Vec<Block>,
-    /// See [`brine_middle::InlineAsm::scope`].
+    pub is_intel: bool,
+    /// See [`InlineAsm::scope`].
     pub scope: u64,
 }
 
@@ -26,6 +29,11 @@ pub enum Piece {
 }
 
 impl Assembly {
+    pub fn new(asm: &InlineAsm, pieces: Vec<Piece>, labels: Vec<Block>) -> Self {
+        let (uses_stack, is_intel, scope) = (needs_frame(asm), asm.intel_syntax, asm.scope);
+        Self { pieces, uses_stack, labels, is_intel, scope }
+    }
+
     pub fn text(&self, locs: &[Loc], unique: usize) -> String {
         let mut text = String::new();
         for piece in &self.pieces {

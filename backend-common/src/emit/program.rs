@@ -75,7 +75,8 @@ impl<I: Instruction> Program<I> {
         let numbered = self.assemblies().zip(first_unique..);
         let snippets = numbered.map(|((assembly, locs, at), unique)| {
             let location = self.source.as_ref().and_then(|source| source.location(at));
-            Snippet { text: assembly.text(locs, unique), unique, location, scope: assembly.scope }
+            let Assembly { is_intel, scope, .. } = *assembly;
+            Snippet { text: assembly.text(locs, unique), is_intel, unique, location, scope }
         });
         snippets.collect()
     }

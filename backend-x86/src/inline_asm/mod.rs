@@ -44,8 +44,7 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
     } else {
         let pieces = Expansion { graph, asm, inputs, operands: &operands, labels: labels.len() };
         let pieces = pieces.pieces()?;
-        let uses_stack = assembly::needs_frame(asm);
-        let index = s.add_assembly(Assembly { pieces, uses_stack, labels, scope: asm.scope });
+        let index = s.add_assembly(Assembly::new(asm, pieces, labels));
         s.emit(Inst::Assembly { index, next });
     }
     for (output, reg) in operands.results {
