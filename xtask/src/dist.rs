@@ -2,7 +2,7 @@
 
 use crate::{Result, process, root};
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Command;
 
 const DOCUMENTS: &[&str] = &["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"];
@@ -11,12 +11,7 @@ const DOCUMENTS: &[&str] = &["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs
 const COMPLETIONS: &[(&str, &str)] =
     &[("bash", "cargo-brine.bash"), ("fish", "cargo-brine.fish"), ("zsh", "_cargo-brine")];
 
-pub fn run(args: &[String]) -> Result<()> {
-    let folder = match args {
-        [] => root().join("target/dist"),
-        [folder] if !folder.starts_with('-') => PathBuf::from(folder),
-        _ => return Err("`dist` takes one folder at most".into()),
-    };
+pub fn run(folder: &Path) -> Result<()> {
     let brine = process::optimised_brine()?;
     let name = format!("brine-{}-{}", env!("CARGO_PKG_VERSION"), process::host()?);
 
@@ -38,7 +33,7 @@ pub fn run(args: &[String]) -> Result<()> {
     process::run(tar.args(["--file", &file, &name]).current_dir(&staged))?;
     fs::rename(staged.join(&file), folder.join(&file))?;
     process::remove_folder(&staged)?;
-    let sum = process::output(Command::new("sha256sum").arg(&file).current_dir(&folder))?;
+    let sum = process::output(Command::new("sha256sum").arg(&file).current_dir(folder))?;
     fs::write(folder.join(format!("{file}.sha256")), sum)?;
     println!("{}", folder.join(file).display());
     Ok(())

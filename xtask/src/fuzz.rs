@@ -1,7 +1,8 @@
 //! `cargo xtask fuzz`: gives the tests that damage each parser's input more time, and limits.
 
-use crate::{Result, options, process, root};
+use crate::{Result, process, root};
 use brine_generator::fuzz::{INPUT_VAR, SECONDS_VAR, SEED_VAR};
+use clap::builder::PossibleValuesParser;
 use std::process::Command;
 
 /// Each parser, with the package and the test executable that hold its test `fuzz_NAME`.
@@ -17,23 +18,24 @@ const PARSERS: &[(&str, &str, &str)] = &[
 /// An allocation beyond this fails, which ends the test.
 const MEMORY_LIMIT: &str = "--data=1073741824";
 
-pub fn run(args: &[String]) -> Result<()> {
-    let (mut parsers, mut seconds, mut seed) = (Vec::new(), 600, 0);
-    let mut args = args.iter();
-    while let Some(arg) = args.next() {
-        match &**arg {
-            "--seconds" => seconds = options::number(arg, options::value_of(arg, &mut args)?)?,
-            "--seed" => seed = options::number(arg, options::value_of(arg, &mut args)?)?,
-            name => {
-                let parser = PARSERS.iter().find(|parser| parser.0 == name);
-                parsers
-                    .push(*parser.ok_or(format!("`{name}` is no parser; see `cargo xtask help`"))?);
-            }
-        }
-    }
+#[derive(clap::Args)]
+pub struct Options {
+    /// Without any, all in turn
+    #[arg(value_parser = PossibleValuesParser::new(PARSERS.iter().map(|parser| parser.0)))]
+    parsers: Vec<String>,
+    /// The time for each parser
+    #[arg(long, value_name = "N", default_value_t = 600)]
+    seconds: u64,
+    /// Another seed tries other inputs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+pub fn run(Options { parsers, seconds, seed }: Options) -> Result<()> {
+    let is_chosen = |name: &str| parsers.is_empty() || parsers.iter().any(|named| named == name);
     let folder = root().join("target/fuzz");
     std::fs::create_dir_all(&folder)?;
-    for (name, package, test) in if parsers.is_empty() { PARSERS.to_vec() } else { parsers } {
+    for (name, package, test) in PARSERS.iter().filter(|parser| is_chosen(parser.0)) {
         let mut build = process::cargo();
         build.args(["test", "--no-run", "--profile", "fuzz", "--package", package, "--test", test]);
         let program = process::executables(build.current_dir(root()))?.pop();

@@ -1,32 +1,35 @@
 //! `cargo xtask generate`: compares brine with rustc on random cases.
 
-use crate::{Result, options, process, root};
+use crate::{Result, process, root};
 use brine_generator::{CASES_PER_BINARY, Chain, OPT_LEVELS, Program, Project, Signature, compare};
+use clap::builder::PossibleValuesParser;
 
-pub fn run(args: &[String]) -> Result<()> {
-    let (mut seed, mut cases, mut target) = (0, 1000, None);
-    let (mut kinds, mut levels) = (Vec::new(), OPT_LEVELS.to_vec());
-    let mut args = args.iter();
-    while let Some(arg) = args.next() {
-        let mut value = || options::value_of(arg, &mut args);
-        match &**arg {
-            "--seed" => seed = options::number(arg, value()?)?,
-            "--cases" => cases = options::number(arg, value()?)?,
-            "--target" => target = Some(value()?),
-            "--levels" => levels = value()?.split(',').collect(),
-            kind @ ("programs" | "signatures" | "intrinsics") => kinds.push(kind),
-            _ => return Err(format!("unknown argument `{arg}`; see `cargo xtask help`").into()),
-        }
-    }
-    if let Some(level) = levels.iter().find(|level| !OPT_LEVELS.contains(level)) {
-        return Err(format!("`{level}` is not among the levels {}", OPT_LEVELS.join(",")).into());
-    }
-    if kinds.is_empty() {
-        kinds = vec!["programs", "signatures", "intrinsics"];
-    }
+const KINDS: [&str; 3] = ["programs", "signatures", "intrinsics"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(value_parser = KINDS, default_values = KINDS)]
+    kinds: Vec<String>,
+    /// The first case
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How many of each kind
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    cases: u64,
+    /// The opt-levels to try; with `i`, incrementally
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = OPT_LEVELS)]
+    #[arg(value_parser = PossibleValuesParser::new(OPT_LEVELS))]
+    levels: Vec<String>,
+    /// Build for this target, and run as `cargo brine run` does
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+}
+
+pub fn run(Options { kinds, seed, cases, levels, target }: Options) -> Result<()> {
+    let (levels, target) = (Vec::from_iter(levels.iter().map(String::as_str)), target.as_deref());
     let end = seed.checked_add(cases).ok_or("the last seed is too large; lower `--seed`")?;
     let brine = process::optimised_brine()?;
-    for kind in kinds {
+    for kind in kinds.iter().map(String::as_str) {
         let project = Project::new(&brine, &root().join("target/generate").join(kind), target)?;
         let compare = match kind {
             "programs" => compare::<Program>,

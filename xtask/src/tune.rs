@@ -5,10 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub fn run(args: &[String]) -> Result<()> {
-    if let Some(arg) = args.first() {
-        return Err(format!("unknown argument `{arg}`; see `cargo xtask help`").into());
-    }
+pub fn run() -> Result<()> {
     let (merger, folder) = (profile_merger()?, root().join("target/tuned"));
     let (counts, profile) = (folder.join("counts"), folder.join("brine.profdata"));
     let training = folder.join("training");

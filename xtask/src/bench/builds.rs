@@ -18,9 +18,9 @@ use std::time::Instant;
 
 /// One whole build, in seconds and bytes.
 #[derive(Serialize, Deserialize)]
-struct Cost {
-    wall: f64,
-    cpu: f64,
+pub struct Cost {
+    pub wall: f64,
+    pub cpu: f64,
     /// Only the two optimised builds are sized.
     stripped_size: Option<u64>,
 }
@@ -97,19 +97,27 @@ fn costs(project: &Project, kinds: &[Kind], options: &Options) -> Result<Vec<Cos
 fn clean_build(project: &Project, kind: Kind) -> Result<Cost> {
     let target_dir = project.target_dir(kind);
     process::remove_folder(&target_dir)?;
-    let (started, cpu_before) = (Instant::now(), children_cpu_seconds());
-    let programs = project.build(kind)?;
-    let (wall, cpu) = (started.elapsed().as_secs_f64(), children_cpu_seconds() - cpu_before);
-
+    let (programs, cost) = timed(|| project.build(kind))?;
     if kind != Kind::RELEASE && kind != Kind::BRINE {
-        return Ok(Cost { wall, cpu, stripped_size: None });
+        return Ok(cost);
     }
     let (mut size, stripped) = (0, target_dir.join("stripped"));
     for program in programs {
         process::run(Command::new(project.tool("strip")).arg("-o").arg(&stripped).arg(program))?;
         size += stripped.metadata()?.len();
     }
-    Ok(Cost { wall, cpu, stripped_size: Some(size) })
+    Ok(Cost { stripped_size: Some(size), ..cost })
+}
+
+pub fn time_build(build: &mut Command) -> Result<Cost> {
+    Ok(timed(|| process::executables_quietly(build))?.1)
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Cost)> {
+    let (started, cpu_before) = (Instant::now(), children_cpu_seconds());
+    let result = work()?;
+    let (wall, cpu) = (started.elapsed().as_secs_f64(), children_cpu_seconds() - cpu_before);
+    Ok((result, Cost { wall, cpu, stripped_size: None }))
 }
 
 /// The CPU time of all descendants that have ended and been waited for.

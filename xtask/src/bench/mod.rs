@@ -18,21 +18,24 @@ mod rounds;
 mod runs;
 mod scale;
 mod shapes;
+mod stand_in;
 mod table;
 mod threads;
 mod variables;
 
+pub use options::Options;
+
 use crate::{Result, process, root};
-use options::{Options, Profile, Section};
+use options::Profile;
 use project::Project;
 
 const WORKLOADS: &str = "workloads";
 
-pub fn run(args: &[String]) -> Result<()> {
-    let options = Options::parse(args)?;
+pub fn run(options: &Options) -> Result<()> {
+    let (sections, crates) = (options.sections()?, options.crates());
     let brine = process::optimised_brine()?;
     let bench = root().join("target/bench");
-    let projects = options.crates.iter().map(|krate| Project::unpack(krate, &bench, &brine));
+    let projects = crates.iter().map(|krate| Project::unpack(krate, &bench, &brine));
     let projects = projects.map(|project| Ok(project?.for_target(&options.target)));
     let projects = projects.collect::<Result<Vec<_>>>()?;
     let workloads = Project {
@@ -49,44 +52,47 @@ pub fn run(args: &[String]) -> Result<()> {
         println!("For {target}. Run times are emulated, by QEMU.");
     }
 
-    let wants = |section| options.sections.contains(&section);
     let has_release = options.profiles.contains(&Profile::Release);
-    if wants(Section::Build) {
-        builds::compare(&projects, &options, &bench.join("builds.svg"))?;
+    if sections.build {
+        builds::compare(&projects, options, &bench.join("builds.svg"))?;
     }
-    if wants(Section::Threads) && has_release {
+    if sections.threads && has_release {
         threads::compare(&projects, options.rounds)?;
     }
-    for &profile in options.profiles.iter().filter(|_| wants(Section::Run)) {
-        let workloads = options.workloads.contains(&profile).then_some(&workloads);
+    for &profile in options.profiles.iter().filter(|_| sections.run) {
+        let workloads = options.runs_workloads(profile).then_some(&workloads);
         let projects = workloads.into_iter().chain(&projects);
         runs::compare(projects, profile, &bench.join("inputs"), options.rounds)?;
     }
-    if wants(Section::Kernels) && has_release {
+    if sections.kernels && has_release {
         let (source, home) = (root().join("tests/kernels"), bench.join("kernels"));
         let project = Project { name: "kernels".into(), source, home, ..workloads.clone() };
         kernels::compare(&project, options.rounds)?;
     }
-    if wants(Section::Experiments) && has_release {
+    if sections.experiments && has_release {
         experiments::repeat(&projects, &workloads, options.rounds)?;
     }
-    if wants(Section::Rebuild) {
-        rebuilds::compare(&projects, &options)?;
+    if sections.rebuild {
+        rebuilds::compare(&projects, options)?;
     }
-    if wants(Section::Link) {
-        links::compare(&projects, &options)?;
+    if sections.link {
+        links::compare(&projects, options)?;
     }
-    if wants(Section::Firmware) && has_release {
+    if sections.firmware && has_release {
         firmware::compare(&bench, &workloads.brine)?;
     }
-    if wants(Section::Variables) && has_release {
+    if sections.stand_in {
+        let workloads = options.names_workloads().then_some(&workloads);
+        stand_in::compare(workloads.into_iter().chain(&projects), options)?;
+    }
+    if sections.variables && has_release {
         variables::compare(&projects)?;
     }
-    if wants(Section::Restore) && has_release {
+    if sections.restore && has_release {
         restore::measure(&projects)?;
     }
-    if wants(Section::Scale) {
-        scale::measure(&bench, &workloads.brine, &options)?;
+    if sections.scale {
+        scale::measure(&bench, &workloads.brine, options)?;
     }
     Ok(())
 }

@@ -3,120 +3,150 @@
 use super::WORKLOADS;
 use crate::Result;
 use crate::published::Published;
+use clap::builder::RangedU64ValueParser;
 
 const BUILD_SET: [&str; 3] = ["ripgrep@14.1.1", "jaq@2.3.0", "just@1.40.0"];
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Section {
-    Build,
-    Threads,
-    Run,
-    Kernels,
-    Rebuild,
-    Restore,
-    Link,
-    Firmware,
-    Experiments,
-    Variables,
-    Scale,
+#[derive(clap::Args)]
+pub struct Options {
+    /// ripgrep, jaq, just, workloads, or any published program as NAME@VERSION
+    #[arg(value_name = "NAME", value_parser = Subject::parse)]
+    subjects: Vec<Subject>,
+    /// Measure only this profile
+    #[arg(long = "profile", value_name = "PROFILE", default_values = ["release", "dev"])]
+    pub profiles: Vec<Profile>,
+    /// Have --build and --run build for this Linux, and run under QEMU
+    #[arg(long, value_name = "TRIPLE")]
+    pub target: Option<String>,
+    /// Take cargo's clean build times from the last measurement
+    #[arg(long)]
+    pub reuse: bool,
+    /// Take the best of N runs, links and rebuilds
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = positive())]
+    pub rounds: usize,
+    /// Take the best of N clean builds
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = positive())]
+    pub builds: usize,
+    #[command(flatten)]
+    sections: Sections,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(clap::Args, Clone, Copy, Default, PartialEq)]
+#[command(next_help_heading = "Sections (if none is named, all but the last four)")]
+pub struct Sections {
+    /// Clean builds, and brine's own work in them
+    #[arg(long)]
+    pub build: bool,
+    /// Two threads against one, the serial share, the critical path
+    #[arg(long)]
+    pub threads: bool,
+    /// The programs' run times
+    #[arg(long)]
+    pub run: bool,
+    /// The run times of short loops that LLVM optimises well
+    #[arg(long)]
+    pub kernels: bool,
+    /// What single parts of the optimiser cost and gain. Needs valgrind
+    #[arg(long)]
+    pub experiments: bool,
+    /// One-line edits to ripgrep, and builds with nothing to do
+    #[arg(long)]
+    pub rebuild: bool,
+    /// Linking alone, beside lld, and mold and wild if installed
+    #[arg(long)]
+    pub link: bool,
+    /// The size of firmware at opt-level s and z
+    #[arg(long)]
+    pub firmware: bool,
+    /// Clean builds and rebuilds by plain cargo with brine as its wrapper, over `cargo brine build`
+    #[arg(long)]
+    pub stand_in: bool,
+    /// How many variables optimised code can show a debugger
+    #[arg(long)]
+    pub variables: bool,
+    /// A second checkout with restored caches. Needs sccache
+    #[arg(long)]
+    pub restore: bool,
+    /// Time and memory at a usual size and at ten times that
+    #[arg(long)]
+    pub scale: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Profile {
     Release,
     Dev,
 }
 
-pub struct Options {
-    pub sections: Vec<Section>,
-    pub profiles: Vec<Profile>,
-    /// Another Linux than the host, whose programs QEMU runs.
-    pub target: Option<String>,
-    pub reuse: bool,
-    pub rounds: usize,
-    /// Clean builds take minutes, so their rounds are counted apart.
-    pub builds: usize,
-    pub crates: Vec<Published>,
-    /// The profiles in which the workloads run.
-    pub workloads: Vec<Profile>,
-}
-
-impl Options {
-    pub fn parse(args: &[String]) -> Result<Self> {
-        let build_set = || BUILD_SET.into_iter().filter_map(Published::parse);
-        let mut options = Self {
-            sections: Vec::new(),
-            profiles: vec![Profile::Release, Profile::Dev],
-            target: None,
-            reuse: false,
-            rounds: 5,
-            builds: 1,
-            crates: Vec::new(),
-            workloads: Vec::new(),
-        };
-        let mut args = args.iter().map(String::as_str);
-        while let Some(arg) = args.next() {
-            match arg {
-                "--build" => options.sections.push(Section::Build),
-                "--threads" => options.sections.push(Section::Threads),
-                "--run" => options.sections.push(Section::Run),
-                "--kernels" => options.sections.push(Section::Kernels),
-                "--rebuild" => options.sections.push(Section::Rebuild),
-                "--restore" => options.sections.push(Section::Restore),
-                "--link" => options.sections.push(Section::Link),
-                "--firmware" => options.sections.push(Section::Firmware),
-                "--experiments" => options.sections.push(Section::Experiments),
-                "--variables" => options.sections.push(Section::Variables),
-                "--scale" => options.sections.push(Section::Scale),
-                "--reuse" => options.reuse = true,
-                "--target" => {
-                    options.target = Some(args.next().ok_or("`--target` takes a triple")?.into());
-                }
-                "--profile" => {
-                    options.profiles = match args.next() {
-                        Some("release") => vec![Profile::Release],
-                        Some("dev") => vec![Profile::Dev],
-                        _ => return Err("`--profile` takes `dev` or `release`".into()),
-                    }
-                }
-                "--rounds" => options.rounds = positive(arg, args.next())?,
-                "--builds" => options.builds = positive(arg, args.next())?,
-                WORKLOADS => options.workloads = vec![Profile::Release, Profile::Dev],
-                name => {
-                    let known = build_set().find(|krate| krate.name == name);
-                    let unknown = || format!("`{name}` is not understood; see `cargo xtask help`");
-                    options.crates.push(known.or(Published::parse(name)).ok_or_else(unknown)?);
-                }
-            }
+impl Profile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Release => "release",
+            Self::Dev => "dev",
         }
-        if options.target.is_some() {
-            let crossing = [Section::Build, Section::Run];
-            if options.sections.iter().any(|section| !crossing.contains(section)) {
-                return Err("`--target` goes only with `--build` and `--run`".into());
-            } else if options.sections.is_empty() {
-                options.sections = crossing.into();
-            }
-        } else if options.sections.is_empty() {
-            options.sections = vec![
-                Section::Build,
-                Section::Threads,
-                Section::Run,
-                Section::Kernels,
-                Section::Experiments,
-                Section::Rebuild,
-                Section::Link,
-                Section::Firmware,
-            ];
-        }
-        if options.crates.is_empty() && options.workloads.is_empty() {
-            // Unoptimised, the workloads take minutes.
-            (options.crates, options.workloads) = (build_set().collect(), vec![Profile::Release]);
-        }
-        Ok(options)
     }
 }
 
-fn positive(option: &str, text: Option<&str>) -> Result<usize> {
-    let number = text.and_then(|text| text.parse().ok()).filter(|&number| number > 0);
-    Ok(number.ok_or_else(|| format!("`{option}` takes a positive number"))?)
+#[derive(Clone)]
+enum Subject {
+    Workloads,
+    Crate(Published),
+}
+
+impl Subject {
+    fn parse(name: &str) -> Result<Self, &'static str> {
+        if name == WORKLOADS {
+            return Ok(Self::Workloads);
+        }
+        let known = build_set().find(|krate| krate.name == name);
+        known.or(Published::parse(name)).map(Self::Crate).ok_or("write it as NAME@VERSION")
+    }
+}
+
+impl Options {
+    pub fn sections(&self) -> Result<Sections> {
+        let (named, none) = (self.sections, Sections::default());
+        let crossing = Sections { build: true, run: true, ..none };
+        match self.target {
+            Some(_) if (Sections { build: true, run: true, ..named }) != crossing => {
+                Err("`--target` goes only with `--build` and `--run`".into())
+            }
+            _ if named != none => Ok(named),
+            Some(_) => Ok(crossing),
+            None => Ok(Sections {
+                threads: true,
+                kernels: true,
+                experiments: true,
+                rebuild: true,
+                link: true,
+                firmware: true,
+                ..crossing
+            }),
+        }
+    }
+
+    pub fn crates(&self) -> Vec<Published> {
+        let named = self.subjects.iter().filter_map(|subject| match subject {
+            Subject::Crate(krate) => Some(krate.clone()),
+            Subject::Workloads => None,
+        });
+        if self.subjects.is_empty() { build_set().collect() } else { named.collect() }
+    }
+
+    pub fn names_workloads(&self) -> bool {
+        self.subjects.iter().any(|subject| matches!(subject, Subject::Workloads))
+    }
+
+    /// Unoptimised, the workloads take minutes, so then they run only if they are named.
+    pub fn runs_workloads(&self, profile: Profile) -> bool {
+        self.names_workloads() || (self.subjects.is_empty() && profile == Profile::Release)
+    }
+}
+
+fn build_set() -> impl Iterator<Item = Published> {
+    BUILD_SET.into_iter().filter_map(Published::parse)
+}
+
+fn positive() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..)
 }

@@ -27,6 +27,8 @@ pub enum Tool {
     /// Cargo, with rustc writing unoptimised bitcode and nothing compiling it.
     Floor,
     Brine,
+    /// Cargo, with brine as its rustc wrapper.
+    StandIn,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +73,8 @@ impl Kind {
             (Tool::Floor, _) => "floor",
             (Tool::Brine, Profile::Release) => "brine",
             (Tool::Brine, Profile::Dev) => "brine-dev",
+            (Tool::StandIn, Profile::Release) => "stand-in",
+            (Tool::StandIn, Profile::Dev) => "stand-in-dev",
         }
     }
 
@@ -81,6 +85,7 @@ impl Kind {
             (Tool::Floor, _) => "floor: rustc's front end alone",
             (Tool::Brine, Profile::Release) => "cargo brine build --release",
             (Tool::Brine, Profile::Dev) => "cargo brine build",
+            (Tool::StandIn, _) => "cargo build, with brine enabled",
         }
     }
 }
@@ -133,12 +138,13 @@ impl Project {
     pub fn subcommand(&self, kind: Kind, verb: &str) -> Result<Command> {
         let mut build = match kind.tool {
             Tool::Brine => Command::new(&self.brine),
-            Tool::Cargo | Tool::Floor => process::cargo(),
+            Tool::Cargo | Tool::Floor | Tool::StandIn => process::cargo(),
         };
         build.args([verb, "--quiet", "--locked", "--target-dir"]).arg(self.target_dir(kind));
         build.args((kind.profile == Profile::Release).then_some("--release"));
         // Neither the user's flags nor a compiler cache may tilt the comparison.
         build.current_dir(&self.source).env("RUSTC_WRAPPER", "").env("CARGO_ENCODED_RUSTFLAGS", "");
+        build.envs((kind.tool == Tool::StandIn).then_some(("RUSTC_WRAPPER", &self.brine)));
         build.env_remove("BRINE_CACHE_DIR").env_remove("BRINE_CACHE_SIZE");
         build.env_remove("CARGO_INCREMENTAL");
         build.envs(kind.incremental.map(|on| ("CARGO_INCREMENTAL", u8::from(on).to_string())));

@@ -9,6 +9,7 @@ use super::table::Table;
 use crate::published::Published;
 use crate::{Result, process};
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Instant, UNIX_EPOCH};
 
@@ -19,16 +20,16 @@ const MEMBERS: [&str; 2] = ["grep-printer@0.2.2", "grep@0.3.2"];
 struct Edit {
     name: &'static str,
     file: &'static str,
-    /// The new line follows the one that has this text.
-    after: &'static str,
+    /// The start of the function that gets the new line.
+    function: &'static str,
 }
 
 const EDITS: [Edit; 2] = [
-    Edit { name: "edit in the binary crate", file: "crates/core/main.rs", after: "fn search(" },
+    Edit { name: "edit in the binary crate", file: "crates/core/main.rs", function: "fn search(" },
     Edit {
         name: "edit in a library crate",
         file: "grep-printer/src/standard.rs",
-        after: "fn sink_fast(",
+        function: "fn sink_fast(",
     },
 ];
 
@@ -57,7 +58,7 @@ pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
         eprintln!("{:>12} an {}", "Timing", edit.name);
         let mut times = [f64::NAN; KINDS.len()];
         for round in 1..=options.rounds {
-            edit.apply(&project)?;
+            add_line(&project.source.join(edit.file), edit.function)?;
             // LLVM takes so long that noise matters little. One round will do.
             let is_slow = |kind: Kind| (kind.tool, kind.profile) == (Tool::Cargo, Profile::Release);
             let is_due = |kind| is_chosen(kind) && (round == options.rounds || !is_slow(kind));
@@ -88,17 +89,15 @@ fn as_workspace(ripgrep: &Project) -> Result<Project> {
     Ok(Project { source, ..ripgrep.clone() })
 }
 
-impl Edit {
-    fn apply(&self, project: &Project) -> Result<()> {
-        let path = project.source.join(self.file);
-        let mut text = fs::read_to_string(&path)?;
-        let end_of_line = |at: usize| Some(at + text[at..].find('\n')? + 1);
-        let at = text.find(self.after).and_then(end_of_line);
-        let at = at.ok_or_else(|| format!("`{}` has no `{}`", self.file, self.after))?;
-        let unique = UNIX_EPOCH.elapsed()?.as_micros();
-        text.insert_str(at, &format!("std::hint::black_box({unique}u64);\n"));
-        Ok(fs::write(path, text)?)
-    }
+/// Adds a line that no cache has seen to the function that starts with this text.
+pub fn add_line(path: &Path, function: &str) -> Result<()> {
+    let mut text = fs::read_to_string(path)?;
+    let start_of_body = |at: usize| Some(at + text[at..].find('{')? + 1);
+    let at = text.find(function).and_then(start_of_body);
+    let at = at.ok_or_else(|| format!("`{}` has no `{function}`", path.display()))?;
+    let unique = UNIX_EPOCH.elapsed()?.as_micros();
+    text.insert_str(at, &format!("\nstd::hint::black_box({unique}u64);"));
+    Ok(fs::write(path, text)?)
 }
 
 /// Builds each kind that is due. They take turns, so that a noisy spell slows them all.

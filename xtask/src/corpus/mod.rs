@@ -9,7 +9,7 @@ mod outcomes;
 mod server;
 
 use crate::emulator::Emulator;
-use crate::{Result, options, process, root};
+use crate::{Result, process, root};
 use list::Subject;
 use std::fs::{self, File};
 use std::io::Write;
@@ -20,18 +20,55 @@ const PROFILES: [&str; 2] = ["dev", "release"];
 /// For building and running one crate's tests, since a miscompiled test may never end.
 const TIME_LIMIT: &str = "45m";
 
-pub fn run(args: &[String]) -> Result<()> {
-    let Selection { subjects, profiles, target, is_lazy } = Selection::parse(args)?;
+#[derive(clap::Args)]
+pub struct Options {
+    /// From xtask/corpus.txt, or any crate as NAME@VERSION. Without any, the whole list
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// The quick set of ten
+    #[arg(long)]
+    quick: bool,
+    /// Run cargo's half only where something fails with brine
+    #[arg(long)]
+    lazy: bool,
+    /// Only this profile
+    #[arg(long = "profile", value_name = "PROFILE", value_parser = PROFILES, default_values = PROFILES)]
+    profiles: Vec<String>,
+    /// Have brine build for this target, and run its tests under QEMU
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// Run brine's half as plain cargo, with brine as its rustc wrapper
+    #[arg(long, conflicts_with = "target")]
+    stand_in: bool,
+}
+
+pub fn run(Options { names, quick, lazy, profiles, target, stand_in }: Options) -> Result<()> {
+    let mut subjects = if quick { Subject::quick_set() } else { Vec::new() };
+    for name in &names {
+        subjects.push(Subject::named(name)?);
+    }
+    if subjects.is_empty() {
+        subjects = Subject::all();
+    }
     let folder = root().join("target/corpus");
     let toolchain = process::toolchain()?;
     let host = process::host()?;
-    let target = target.filter(|&target| target != host);
+    let target = target.as_deref().filter(|&target| target != host);
     let version = toolchain.lines().next().unwrap_or_default();
     let program = process::optimised_brine()?;
     let stamp = format!("{version}, brine of {:?}", program.metadata()?.modified()?);
-    let brine = Tool { name: "brine", program, stamp, target };
-    let program = process::cargo().get_program().into();
-    let cargo = Tool { name: "cargo", program, stamp: version.into(), target: None };
+    let plain = || PathBuf::from(process::cargo().get_program());
+    let brine = match stand_in {
+        true => Tool { name: "stand-in", program: plain(), wrapper: Some(program), stamp, target },
+        false => Tool { name: "brine", program, wrapper: None, stamp, target },
+    };
+    let cargo = Tool {
+        name: "cargo",
+        program: plain(),
+        wrapper: None,
+        stamp: version.into(),
+        target: None,
+    };
 
     let mut disagreements = 0;
     for subject in &subjects {
@@ -45,11 +82,11 @@ pub fn run(args: &[String]) -> Result<()> {
             }
             Subject::Library(suite) => suite.unpack(&home, version)?,
         }
-        for &profile in &profiles {
+        for profile in &profiles {
             let log = |tool| Trial { tool, home: &home, profile }.log_of(subject);
             let title = format!("{} ({profile})", subject.folder_name());
             let brine_log = log(&brine)?;
-            if is_lazy && let Some(passed) = outcomes::count_if_flawless(&brine_log)? {
+            if lazy && let Some(passed) = outcomes::count_if_flawless(&brine_log)? {
                 println!("{title}: {passed} pass with brine, and none fails");
                 continue;
             }
@@ -63,40 +100,12 @@ pub fn run(args: &[String]) -> Result<()> {
     }
 }
 
-struct Selection<'a> {
-    subjects: Vec<Subject>,
-    profiles: Vec<&'static str>,
-    target: Option<&'a str>,
-    /// Whether cargo's half is left out where nothing fails with brine.
-    is_lazy: bool,
-}
-
-impl<'a> Selection<'a> {
-    fn parse(args: &'a [String]) -> Result<Self> {
-        let (mut subjects, mut profiles, mut target) = (Vec::new(), PROFILES.to_vec(), None);
-        let (mut args, mut is_lazy) = (args.iter(), false);
-        while let Some(arg) = args.next() {
-            match &**arg {
-                "--quick" => subjects.extend(Subject::quick_set()),
-                "--lazy" => is_lazy = true,
-                "--target" => target = Some(options::value_of(arg, &mut args)?),
-                "--profile" => {
-                    let name = options::value_of(arg, &mut args)?;
-                    let profile = PROFILES.into_iter().find(|&profile| profile == name);
-                    profiles = vec![profile.ok_or("`--profile` takes `dev` or `release`")?];
-                }
-                name => subjects.push(Subject::named(name)?),
-            }
-        }
-        let subjects = if subjects.is_empty() { Subject::all() } else { subjects };
-        Ok(Self { subjects, profiles, target, is_lazy })
-    }
-}
-
 /// Cargo or brine.
 struct Tool<'a> {
     name: &'static str,
     program: PathBuf,
+    /// Brine, if it stands in for rustc's back end under plain cargo.
+    wrapper: Option<PathBuf>,
     stamp: String,
     /// Unless it is the host.
     target: Option<&'a str>,
@@ -148,7 +157,10 @@ impl Trial<'_> {
         let mut command = Command::new("timeout");
         command.arg(TIME_LIMIT).arg(&self.tool.program);
         command.args([action, "--color=never", "--profile", self.profile, "--target-dir"]);
-        command.arg(self.home.with_file_name("build"));
+        // With a wrapper, cargo writes to the paths of its own half, which would then be built again.
+        let folder = if self.tool.wrapper.is_some() { "build/stand-in" } else { "build" };
+        command.arg(self.home.with_file_name(folder));
+        command.envs(self.tool.wrapper.iter().map(|brine| ("RUSTC_WRAPPER", brine)));
         command.args(self.tool.target.iter().flat_map(|target| ["--target", target]));
         if let Some(emulator) = self.tool.target.and_then(Emulator::for_target) {
             // By the convention of `cross`, tests that start a program then do so through QEMU.
