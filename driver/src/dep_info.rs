@@ -27,7 +27,10 @@ pub fn extend(dep_info: &Path, files: &[PathBuf], variables: &[&str]) -> Result<
     text.insert_str(text.find('\n').unwrap_or(text.len()), &words.collect::<String>());
     for name in variables {
         // This is the line that rustc writes for `env!`.
-        text += &format!("\n# env-dep:{name}={}\n", std::env::var(name).unwrap_or_default());
+        let escaped =
+            |value: String| value.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r");
+        let value = std::env::var(name).map(|value| format!("={}", escaped(value)));
+        text += &format!("\n# env-dep:{name}{}\n", value.unwrap_or_default());
     }
     // The file may be a hard link into a compiler cache.
     std::fs::remove_file(dep_info)

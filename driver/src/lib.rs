@@ -38,6 +38,7 @@ mod report;
 mod role;
 mod session;
 mod settings;
+mod stand_in;
 mod target;
 mod watch;
 mod wrapper;
@@ -49,5 +50,9 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub fn main() -> ! {
     entry::serve_if_called();
-    entry::exit_with(command::run(std::env::args_os().skip(1).collect()))
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    entry::exit_with(match stand_in::recognize(&args) {
+        Some(tool) => stand_in::serve(tool, args),
+        None => command::run(args),
+    })
 }

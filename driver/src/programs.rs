@@ -1,6 +1,7 @@
 //! Finds the programs that brine runs, and asks them questions.
 
 use crate::{Error, Result};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -9,6 +10,21 @@ use std::sync::LazyLock;
 pub fn answer(question: &mut Command) -> Option<String> {
     let output = question.env("LC_ALL", "C").stdin(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+}
+
+/// Returns only if the program cannot be started.
+pub fn replace_process(command: &mut Command) -> Error {
+    let cause = command.exec();
+    Error::io("run", command.get_program().as_ref(), cause)
+}
+
+/// The file that a program's path or bare name stands for.
+pub fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() != 1 {
+        return program.is_file().then(|| program.into());
+    }
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 
 /// The cargo that called brine, or else the one on `PATH`.

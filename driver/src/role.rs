@@ -1,7 +1,8 @@
 //! One executable is the command, rustc's wrapper, rustdoc's wrapper and the linker.
 //!
 //! The name it is called by picks the role, so a program that merely inherits brine's environment
-//! is never mistaken for one of its tools.
+//! is never mistaken for one of its tools. Plain cargo knows only the name `cargo-brine`, and
+//! `stand_in` tells its calls by their arguments.
 
 use std::path::Path;
 

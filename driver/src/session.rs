@@ -1,4 +1,6 @@
 //! What the command tells the wrapper and linker processes that cargo starts beneath it.
+//!
+//! Under plain cargo there is no command, and the wrapper makes a session for its own crate's link.
 
 use crate::c_library::CLibraryPaths;
 use crate::settings::Settings;
@@ -70,6 +72,12 @@ impl Session {
             Error::new(format!("cannot understand `{SESSION_VAR}`: {cause}"))
                 .help("if brine was replaced during the build, run the build again")
         })
+    }
+
+    /// Whether the package that cargo has started this process for lies in the workspace.
+    pub fn is_in_workspace(&self) -> bool {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from);
+        package.is_some_and(|folder| folder.starts_with(&self.workspace))
     }
 
     pub fn pass_to(&self, command: &mut Command) -> Result<()> {

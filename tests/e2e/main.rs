@@ -24,6 +24,7 @@ mod optimiser;
 mod programs;
 mod progress;
 mod rustc_codegen;
+mod stand_in;
 mod symbols;
 mod watch;
 mod whole_program;

@@ -14,6 +14,8 @@ pub enum Subcommand {
     Watch,
     Image,
     Explain,
+    Enable,
+    Disable,
     Cache,
     Doctor,
     Completions,
@@ -157,6 +159,24 @@ pub const COMMANDS: &[Description] = &[
         details: "It prints the page's path.",
         examples: &["explain my_crate::parse"],
         ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Enable,
+        name: "enable",
+        summary: "Make plain cargo, and every tool that calls it, build with brine",
+        details: "It edits the workspace's .cargo/config.toml. A wrapper such as sccache is still \
+                  called.\nFor one command, set RUSTC_WRAPPER=cargo-brine instead.",
+        examples: &["enable", "enable --global"],
+        cargo_options: CargoOptions::Only(&["--global"]),
+        ..PLAIN
+    },
+    Description {
+        subcommand: Subcommand::Disable,
+        name: "disable",
+        summary: "Undo `enable`",
+        examples: &["disable", "disable --global"],
+        cargo_options: CargoOptions::Only(&["--global"]),
+        ..PLAIN
     },
     Description {
         subcommand: Subcommand::Cache,

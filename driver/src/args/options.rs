@@ -31,6 +31,7 @@ pub struct Options {
     pub selects_extra_targets: bool,
     pub doc: bool,
     pub no_run: bool,
+    pub global: bool,
     pub compiler: CompilerOptions,
     pub watch: WatchOptions,
 }
@@ -191,6 +192,8 @@ pub const OPTIONS: &[Definition] = {
         }),
         cargos(&["--doc"], |o, _| o.doc = true),
         cargos(&["--no-run"], |o, _| o.no_run = true),
+        cargos(&["--global"], |o, _| o.global = true)
+            .help("For all of your projects: edit the configuration in cargo's home"),
         cargos(OTHERS_WITH_VALUES, |_, _| ()).taking("VALUE"),
     ]
 };

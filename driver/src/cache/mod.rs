@@ -12,7 +12,7 @@ mod settings;
 mod tests;
 mod upkeep;
 
-pub use digest::{Digest, digest};
+pub use digest::{Digest, digest, of_executable as executable_digest};
 pub use folder::{clear, contents};
 pub use settings::CacheSettings;
 

@@ -19,6 +19,8 @@ pub struct Display {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Quiet,
+    /// No progress, but all else.
+    Warnings,
     Lines,
     Bar,
 }
@@ -40,6 +42,10 @@ impl Display {
             () => Mode::Lines,
         };
         Self { mode, links: Vec::new(), bar: None }
+    }
+
+    pub fn for_warnings() -> Self {
+        Self { mode: Mode::Warnings, links: Vec::new(), bar: None }
     }
 
     /// A link without a name is not shown.
@@ -71,7 +77,7 @@ impl Display {
     pub fn warn(&mut self, message: &str) {
         match self.mode {
             Mode::Quiet => {}
-            Mode::Lines => print_line(&format!("warning: {message}")),
+            Mode::Warnings | Mode::Lines => print_line(&format!("warning: {message}")),
             // The cursor's line may hold cargo's bar.
             Mode::Bar => print_line(&format!("\r\x1b[Kwarning: {message}")),
         }

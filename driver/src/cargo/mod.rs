@@ -14,6 +14,7 @@ mod workspace;
 
 pub use display::{Display, has_colour, print_status};
 pub use monitor::Monitor;
+pub use profiles::Profiles;
 pub use timings::Timings;
 pub use workspace::Workspace;
 
@@ -29,7 +30,6 @@ use crate::{Error, Result, os};
 use brine_platform::{UNIVERSAL, UNIVERSAL_PARTS};
 use folders::{Folders, digest};
 use messages::Products;
-use profiles::Profiles;
 use readiness::{Needs, Runner};
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -98,7 +98,7 @@ impl Cargo {
         }
         let monitor = Monitor::start(display)?;
         let link_key = digest((link_key(executable, &settings)?, &c_libraries));
-        let profiles = Profiles::read(&config.sources, &workspace);
+        let profiles = Profiles::read(&config.sources, workspace.root());
         let defaults = profiles.cargo_options();
         let session = Session {
             settings,
@@ -109,7 +109,8 @@ impl Cargo {
             user_rustdoc: config.rustdoc.clone(),
             host_flags: config.host_flags.clone(),
             host_doc_flags: config.host_doc_flags.clone(),
-            added_incremental: profiles.added_incremental(args),
+            added_incremental: profiles
+                .added_incremental(&profiles::requested(args), &workspace.names(None)),
             c_libraries,
             rustc_codegen,
             socket: monitor.socket(),

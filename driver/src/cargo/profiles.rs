@@ -1,9 +1,9 @@
 //! The settings that brine gives to Cargo's profiles, unless the user has decided them.
 
-use super::workspace::Workspace;
 use crate::args::{Args, Subcommand};
 use crate::config::{Sources, find};
 use crate::session::AddedIncremental;
+use std::path::Path;
 use toml::{Table, Value};
 
 const INCREMENTAL: &str = "incremental";
@@ -22,15 +22,14 @@ const DEFAULTS: [(&str, &[&str], bool); 3] = [
 /// What the user has written about profiles, in the configuration and in the workspace's manifest.
 pub struct Profiles<'a> {
     sources: &'a Sources,
-    workspace: &'a Workspace,
     manifest: Table,
 }
 
 impl<'a> Profiles<'a> {
-    pub fn read(sources: &'a Sources, workspace: &'a Workspace) -> Self {
+    pub fn read(sources: &'a Sources, workspace: &Path) -> Self {
         // Cargo has just read it without complaint.
-        let text = std::fs::read_to_string(workspace.root().join("Cargo.toml")).unwrap_or_default();
-        Self { sources, workspace, manifest: text.parse().unwrap_or_default() }
+        let text = std::fs::read_to_string(workspace.join("Cargo.toml")).unwrap_or_default();
+        Self { sources, manifest: text.parse().unwrap_or_default() }
     }
 
     /// To go before the user's options. Cargo itself lets `CARGO_INCREMENTAL`, `build.incremental`
@@ -42,9 +41,9 @@ impl<'a> Profiles<'a> {
             .collect()
     }
 
-    /// The packages that this command builds incrementally only because brine asks for it.
-    pub fn added_incremental(&self, args: &Args) -> Option<AddedIncremental> {
-        let lineage = self.lineage(requested(args));
+    /// The packages that a profile builds incrementally only because brine asks for it.
+    pub fn added_incremental(&self, profile: &str, members: &[String]) -> Option<AddedIncremental> {
+        let lineage = self.lineage(profile.into());
         let is_decided = std::env::var_os("CARGO_INCREMENTAL").is_some()
             || self.sources.has(&["build", INCREMENTAL])
             || lineage.iter().any(|profile| self.decides(profile, &[INCREMENTAL]));
@@ -61,7 +60,7 @@ impl<'a> Profiles<'a> {
                     continue;
                 }
                 match spec {
-                    "*" => added.only = Some(self.workspace.names(None)),
+                    "*" => added.only = Some(members.to_vec()),
                     _ => added.except.extend(spec.split(['@', ':']).next().map(str::to_owned)),
                 }
             }
@@ -88,7 +87,7 @@ impl<'a> Profiles<'a> {
     }
 }
 
-fn requested(args: &Args) -> String {
+pub fn requested(args: &Args) -> String {
     let options = &args.options;
     let (chosen, default) = match args.subcommand {
         Subcommand::Nextest => (&options.cargo_profile, "test"),

@@ -5,14 +5,16 @@ use super::print;
 use crate::args::Args;
 use crate::cargo::readiness::Needs;
 use crate::config::UserConfig;
+use crate::config::enabled::Status;
 use crate::programs::{answer, own_executable};
+use crate::stand_in::OLDEST_RUST;
 use crate::{Error, Result};
 use brine_platform::SUPPORTED;
 use std::ops::RangeInclusive;
 use std::process::Command;
 
 /// The minor versions of Rust that brine is known to work with.
-const RUST_VERSIONS: RangeInclusive<u32> = 90..=96;
+const RUST_VERSIONS: RangeInclusive<u32> = OLDEST_RUST..=96;
 
 /// Threads, unwinding and formatting reach most of what a program needs from its system.
 const TRIAL: &str = r#"fn main() {
@@ -32,6 +34,15 @@ pub fn run(args: &Args) -> Result<()> {
     print(VERSION)?;
     let mut findings = Findings { problems: 0, is_needed: true };
     findings.show(rust_version(&config));
+    // `cargo brine` builds whatever plain cargo does.
+    let (verdict, text) = match Status::of(&config.sources) {
+        Status::Disabled => {
+            ("off", "plain cargo does not use brine until `cargo brine enable`".into())
+        }
+        Status::Enabled(source) => ("ok", format!("brine is enabled for plain cargo, by {source}")),
+        Status::Hindered(reason) => ("warning", reason),
+    };
+    show_line(verdict, &text);
     findings.show_targets(&config, args)?;
     if config.targets.iter().any(|target| target.name == config.host) && findings.problems == 0 {
         findings.show(trial(&config.host));
@@ -67,7 +78,7 @@ impl Findings {
             Ok(text) => ("ok", text),
             Err(error) => (if self.is_needed { "problem" } else { "missing" }, error.to_string()),
         };
-        _ = print(&format!("  {verdict:<8} {}\n", text.replace('\n', "\n           ")));
+        show_line(verdict, &text);
     }
 
     fn show_targets(&mut self, config: &UserConfig, args: &Args) -> Result<()> {
@@ -97,6 +108,10 @@ impl Findings {
         }
         Ok(())
     }
+}
+
+fn show_line(verdict: &str, text: &str) {
+    _ = print(&format!("  {verdict:<8} {}\n", text.replace('\n', "\n           ")));
 }
 
 fn rust_version(config: &UserConfig) -> Result<String> {

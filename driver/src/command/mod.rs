@@ -5,6 +5,7 @@ mod cache;
 mod clean;
 mod completions;
 mod doctor;
+mod enable;
 mod help;
 mod image;
 mod pass_on;
@@ -86,6 +87,8 @@ fn carry_out(subcommand: Subcommand, args: Args) -> Result<ExitStatus> {
         Subcommand::Watch => watch::run(args),
         Subcommand::Image => image::run(&args).map(done),
         Subcommand::Explain => build::explain(args),
+        Subcommand::Enable => enable::enable(&args).map(done),
+        Subcommand::Disable => enable::disable(&args).map(done),
         Subcommand::Cache => print(&cache::run(&args)?),
         Subcommand::Doctor => doctor::run(&args).map(done),
         Subcommand::Completions => print(completions::script(&args)?),

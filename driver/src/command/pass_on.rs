@@ -6,10 +6,9 @@ use crate::args::options::Definition;
 use crate::args::{Args, Subcommand, did_you_mean, first_operand};
 use crate::config::Sources;
 use crate::paths::current_dir;
-use crate::programs::{answer, cargo_program, is_called_as_cargo, own_executable};
+use crate::programs::{answer, cargo_program, is_called_as_cargo, own_executable, replace_process};
 use crate::{Error, Result};
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 
 /// The commands of cargo and of the toolchain that generate no code for a target. No alias can take
@@ -91,10 +90,4 @@ fn check_exists(name: &str) -> Result<()> {
 
 fn lists(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
-}
-
-/// Returns only if the program cannot be started.
-fn replace_process(command: &mut Command) -> Error {
-    let cause = command.exec();
-    Error::io("run", command.get_program().as_ref(), cause)
 }

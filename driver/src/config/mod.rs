@@ -1,9 +1,10 @@
 //! The parts of the user's cargo configuration that brine stands in for or must obey.
 
+pub mod enabled;
 mod sources;
 mod target;
 
-pub use sources::{Sources, find};
+pub use sources::{Sources, cargo_home, file_in, find};
 pub use target::TargetConfig;
 
 use crate::args::Args;
@@ -41,7 +42,7 @@ impl UserConfig {
         let sources = Sources::read(args)?;
         let (outer_wrapper, outer_rustdoc) =
             Session::inherited()?.map(|s| (s.user_wrapper, s.user_rustdoc)).unwrap_or_default();
-        let tool = |name, outer| tool(name, outer, &sources, &args.cwd);
+        let tool = |name, outer| tool(name, outer, &sources);
         let rustc = tool("rustc", None).unwrap_or("rustc".into());
         let host = host(&rustc, &args.cwd)?;
 
@@ -81,13 +82,12 @@ impl UserConfig {
     }
 }
 
-/// Chooses a program as cargo does: its own variable beats the key under `build`. Under an outer
-/// brine that variable names brine itself, and the user's choice is the `outer` one.
-fn tool(name: &str, outer: Option<PathBuf>, sources: &Sources, cwd: &Path) -> Option<PathBuf> {
-    let variable = std::env::var(name.to_uppercase().replace('-', "_")).ok();
-    let chosen = variable.map(|program| sources::locate_program(cwd, &program));
-    match chosen.or_else(|| sources.program(&["build", name]))? {
+/// The program that cargo would choose if it knew nothing of brine. Under an outer brine the
+/// variable names one of its roles, and the user's choice is the `outer` one.
+fn tool(name: &str, outer: Option<PathBuf>, sources: &Sources) -> Option<PathBuf> {
+    match enabled::chosen(name, sources)? {
         path if Role::of_program(&path).is_some() => outer,
+        path if enabled::is_brine(&path) => enabled::behind_brine(name, sources),
         path => Some(path).filter(|path| !path.as_os_str().is_empty()),
     }
 }

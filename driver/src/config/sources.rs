@@ -36,6 +36,7 @@ pub struct Layer {
     pub table: Table,
     /// What its paths are relative to.
     pub base: PathBuf,
+    pub file: Option<PathBuf>,
 }
 
 /// A value, and what a path in it is relative to.
@@ -51,11 +52,11 @@ impl Sources {
     pub fn read_what_is_whole(args: &Args) -> Self {
         let mut sources = Self { cwd: args.cwd.clone(), ..Self::default() };
         for folder in folders(&args.cwd).iter().rev() {
-            let files = FILE_NAMES.map(|name| folder.join(name));
-            if let Some(file) = files.iter().find(|file| file.exists()) {
-                sources.add_file(file, &mut BTreeSet::new());
+            let file = file_in(folder);
+            if file.exists() {
+                sources.add_file(&file, &mut BTreeSet::new());
             }
-            sources.files.extend(files);
+            sources.files.extend(FILE_NAMES.map(|name| folder.join(name)));
         }
         sources.first_argument = sources.layers.len();
         for value in &args.options.config {
@@ -65,7 +66,7 @@ impl Sources {
                 continue;
             }
             match text.parse() {
-                Ok(table) => sources.add(table, &args.cwd, &args.cwd, &mut BTreeSet::new()),
+                Ok(table) => sources.add(table, None, &mut BTreeSet::new()),
                 Err(cause) => sources.fail(&format!("--config {text}"), cause),
             }
         }
@@ -78,16 +79,16 @@ impl Sources {
         if !seen.insert(file.into()) {
             return self.fail(&name, "it is included twice");
         }
-        let folder = file.parent().unwrap_or(file);
         match std::fs::read_to_string(file).map(|text| text.parse()) {
-            Ok(Ok(table)) => self.add(table, folder, folder.parent().unwrap_or(folder), seen),
+            Ok(Ok(table)) => self.add(table, Some(file), seen),
             Ok(Err(cause)) => self.fail(&name, cause),
             Err(cause) => self.fail(&name, cause),
         }
     }
 
-    /// The files that the table includes are looked for in `folder`.
-    fn add(&mut self, table: Table, folder: &Path, base: &Path, seen: &mut BTreeSet<PathBuf>) {
+    /// Without a `file`, the table is that of a `--config KEY=VALUE`.
+    fn add(&mut self, table: Table, file: Option<&Path>, seen: &mut BTreeSet<PathBuf>) {
+        let folder = file.and_then(Path::parent).unwrap_or(&self.cwd).to_owned();
         for include in table.get("include").and_then(Value::as_array).into_iter().flatten() {
             let Some(path) = include.get("path").unwrap_or(include).as_str() else { continue };
             let file = without_dots(&folder.join(path));
@@ -97,12 +98,17 @@ impl Sources {
                 self.add_file(&file, seen);
             }
         }
-        self.layers.push(Layer { table, base: base.into() });
+        let base = file.and(folder.parent()).unwrap_or(&folder).into();
+        self.layers.push(Layer { table, base, file: file.map(Into::into) });
     }
 
     fn fail(&mut self, source: &str, cause: impl std::fmt::Display) {
         let problem = format!("cannot read cargo's configuration in `{source}`: {cause}");
         self.fault.get_or_insert(Error::new(problem.trim_end()));
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
     }
 
     pub fn layers(&self) -> &[Layer] {
@@ -178,6 +184,10 @@ impl Sources {
 }
 
 impl Layer {
+    pub fn program(&self, key: Key) -> Option<PathBuf> {
+        Some(locate_program(&self.base, find(&self.table, key)?.as_str()?))
+    }
+
     fn values<'s>(layers: &'s [Self], key: Key) -> impl Iterator<Item = Found<'s>> {
         layers.iter().filter_map(|layer| Some((find(&layer.table, key)?.clone(), &*layer.base)))
     }
@@ -206,11 +216,20 @@ fn folders(cwd: &Path) -> Vec<PathBuf> {
     // Cargo starts from the folder as the system names it, without links or `..`.
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let mut folders: Vec<_> = real(cwd).ancestors().map(|folder| folder.join(".cargo")).collect();
-    let named = std::env::var_os("CARGO_HOME").filter(|home| !home.is_empty());
-    let home = named.map(|home| cwd.join(home));
-    let home = home.or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let home = cargo_home(cwd);
     folders.extend(home.filter(|home| folders.iter().all(|folder| real(folder) != real(home))));
     folders
+}
+
+pub fn cargo_home(cwd: &Path) -> Option<PathBuf> {
+    let named = std::env::var_os("CARGO_HOME").filter(|home| !home.is_empty());
+    named.map(|home| cwd.join(home)).or_else(|| Some(std::env::home_dir()?.join(".cargo")))
+}
+
+/// The file that cargo reads in a folder such as `.cargo`, or the one to create there.
+pub fn file_in(folder: &Path) -> PathBuf {
+    let [old, new] = FILE_NAMES.map(|name| folder.join(name));
+    if old.exists() { old } else { new }
 }
 
 /// Cargo resolves the `..` of an included file's path without regard to links.

@@ -2,9 +2,12 @@
 //!
 //! What the wrapper says in this form, cargo counts, shows once, and repeats for a fresh crate.
 
-use crate::role::Role;
+use crate::Error;
+use crate::role::{FAILURE, Role};
 use serde::Deserialize;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 /// As much of a line as the wrapper looks at.
 #[derive(Default, Deserialize)]
@@ -16,16 +19,32 @@ struct Message {
     emit: String,
 }
 
-pub fn error(text: &str) {
-    say("error", "\x1b[1;91m", text);
+const RED: &str = "\x1b[1;91m";
+const YELLOW: &str = "\x1b[1;33m";
+
+/// Ends a run that brine has refused. Unless it has seen an error in this form, cargo adds the whole
+/// command line to a failure.
+pub fn fail(cause: &Error) -> ExitStatus {
+    error(&cause.to_string());
+    ExitStatus::from_raw(FAILURE << 8)
+}
+
+fn error(text: &str) {
+    say("error", RED, "error", text);
 }
 
 pub fn warning(text: &str) {
-    say("warning", "\x1b[1;33m", text);
+    say("warning", YELLOW, "warning", text);
+}
+
+/// A warning about the whole build, which many crates repeat. Cargo shows equal texts once, but
+/// would add a line with a count for each crate if the level were that of a warning.
+pub fn build_warning(text: &str) {
+    say("note", YELLOW, "warning", text);
 }
 
 /// Cargo takes the colours out where they are not wanted.
-fn say(level: &str, colour: &str, text: &str) {
+fn say(level: &str, colour: &str, label: &str, text: &str) {
     let diagnostic = serde_json::json!({
         "$message_type": "diagnostic",
         "message": text,
@@ -33,7 +52,7 @@ fn say(level: &str, colour: &str, text: &str) {
         "level": level,
         "spans": [],
         "children": [],
-        "rendered": format!("{colour}{level}\x1b[0m: {text}\n\n"),
+        "rendered": format!("{colour}{label}\x1b[0m: {text}\n\n"),
     });
     write_line(diagnostic.to_string().as_bytes());
 }

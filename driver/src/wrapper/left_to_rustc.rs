@@ -7,6 +7,7 @@ use super::diagnostics;
 use super::rustc_args::{RustcArgs, expand};
 use crate::session::Session;
 use crate::{Error, Result, dep_info};
+use brine_platform::{Architecture, Platform};
 use object::read::archive::ArchiveFile;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -28,9 +29,7 @@ pub enum Reason {
 impl Reason {
     /// What can be told before rustc has run.
     pub fn beforehand(unit: &RustcArgs, session: &Session) -> Option<Self> {
-        let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default().replace('-', "_");
-        let is_named = |name: &String| *name == package || Some(&**name) == unit.crate_name();
-        if session.rustc_codegen.iter().any(is_named) {
+        if is_listed(unit, &session.rustc_codegen) {
             return Some(Self::Listed);
         }
         let root = root_text(unit);
@@ -38,12 +37,16 @@ impl Reason {
     }
 
     /// What only the end of a run for bitcode can confirm, given the crate's dep-info file.
-    pub fn suspected(unit: &RustcArgs) -> Option<Self> {
+    pub fn suspected(unit: &RustcArgs, platform: Platform) -> Option<Self> {
         let mut injected = unit.all_keyed("-Z", "crate-attr");
         if root_text(unit).contains("no_builtins") || injected.any(|a| a.contains("no_builtins")) {
             return Some(Self::NoBuiltins);
         }
-        unit.target().filter(|target| target.starts_with("aarch64"))?;
+        match platform.architecture {
+            // LLVM's assembler accepts every extension of it anyway.
+            Architecture::X86_64 => return None,
+            Architecture::AArch64 => {}
+        }
         let has_assembly = |path: &PathBuf| {
             let text = std::fs::read_to_string(path).unwrap_or_default();
             text.contains("global_asm!") || text.contains("naked_asm!")
@@ -73,6 +76,16 @@ impl Reason {
         };
         format!("rustc, not brine, generates the code of `{name}`, because {why}")
     }
+}
+
+/// Whether `rustc-codegen` names the crate or its package.
+pub fn is_listed(unit: &RustcArgs, list: &[String]) -> bool {
+    list.iter().any(|name| Some(&**name) == unit.crate_name() || *name == package_name())
+}
+
+/// With `_` for each `-`, as the list has it.
+pub fn package_name() -> String {
+    std::env::var("CARGO_PKG_NAME").unwrap_or_default().replace('-', "_")
 }
 
 /// The compiler and its arguments, as near as can be to what plain cargo would give the crate.
@@ -126,6 +139,10 @@ pub fn announce_linked(rlib: &Path) {
     if let Ok(text) = std::fs::read_to_string(note_beside(rlib)) {
         diagnostics::warning(&text);
     }
+}
+
+pub fn was_left(rlib: &Path) -> bool {
+    note_beside(rlib).exists()
 }
 
 fn note_beside(rlib: &Path) -> PathBuf {

@@ -3,28 +3,31 @@
 //! A wrapper is the only way to add flags that drops none of the user's. Cargo fingerprints
 //! neither a wrapper nor a linker, so each crate's dep-info file is made to name the variables
 //! that sum up brine's flags and executable. Cargo then rebuilds exactly what a change affects.
+//!
+//! [`rustc`] and [`rustdoc`] serve the cargo that `cargo brine` starts. `stand_in` builds on the same
+//! parts for plain cargo.
 
-mod diagnostics;
-mod left_to_rustc;
+pub mod diagnostics;
+pub mod left_to_rustc;
 mod macos;
 pub mod options;
-mod ownership;
+pub mod ownership;
 pub mod rustc_args;
 mod target_crate;
 
 pub use ownership::TELLTALE_VARS;
+pub use target_crate::TargetCrate;
 
 use crate::crate_record::CrateRecord;
-use crate::role::FAILURE;
-use crate::session::{FLAGS_KEY_VAR, Session, TARGET_VAR};
-use crate::{Error, Result, dep_info};
-use rustc_args::RustcArgs;
+use crate::programs::replace_process;
+use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR};
+use crate::{Error, Result, dep_info, platforms};
+use brine_platform::{ImageFormat, Platform};
+use rustc_args::{RustcArgs, compiler_of};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use target_crate::TargetCrate;
 
 /// These go last, where they override the profile. Without `-Clto=off`, rustc would still merge
 /// modules for fat LTO. Split debug information is made from machine code, which rustc never sees.
@@ -43,12 +46,13 @@ pub fn rustc(mut args: Vec<OsString>, session: Option<Session>) -> Result<ExitSt
     if args.is_empty() {
         return Err(Error::new("the wrapper was given no compiler"));
     }
+    let unit = RustcArgs::read(&args)?;
+    let user_wrapper = session.as_ref().and_then(|session| session.user_wrapper.as_deref());
     if session.is_some() && ownership::is_version_query(&args) {
-        let status = run(&mut compiler(&args, session.as_ref()))?;
+        let status = run(&mut compiler(&args, &unit, user_wrapper))?;
         _ = std::io::stdout().write_all(VERSION_LINE.as_bytes());
         return Ok(status);
     }
-    let unit = RustcArgs::read(&args)?;
     // The answer chooses the dependencies of the host's crates, and their scripts' `CARGO_CFG_*`.
     if let Some(session) = &session
         && let Some(at) = ownership::place_of_flags_in_host_query(&args, &unit)
@@ -57,59 +61,105 @@ pub fn rustc(mut args: Vec<OsString>, session: Option<Session>) -> Result<ExitSt
     }
     let Some(session) = session.as_ref().filter(|session| ownership::is_ours(&unit, session))
     else {
-        return Err(replace_process(&mut compiler(&args, session.as_ref())));
+        return Err(replace_process(&mut compiler(&args, &unit, user_wrapper)));
     };
     let outcome = match unit.target() {
-        Some(_) => TargetCrate { args: &args, unit: &unit, session }.build(),
+        Some(target) => build_for_target(&args, &unit, target, session),
         None => build_for_host(&args, &unit, session),
     };
-    // Unless it has seen an error of rustc's, cargo adds the whole command line to a failure.
-    outcome.or_else(|error| {
-        diagnostics::error(&error.to_string());
-        Ok(ExitStatus::from_raw(FAILURE << 8))
-    })
+    Ok(outcome.unwrap_or_else(|error| diagnostics::fail(&error)))
 }
 
-fn compiler(args: &[OsString], session: Option<&Session>) -> Command {
-    let user_wrapper = session.and_then(|session| session.user_wrapper.as_deref());
+/// The command that runs `args`, which start with the compiler.
+pub fn compiler(args: &[OsString], unit: &RustcArgs, user_wrapper: Option<&Path>) -> Command {
     let mut words = user_wrapper.map(Path::as_os_str).into_iter().chain(args.iter().map(|a| &**a));
     let mut command = Command::new(words.next().expect("there is a compiler"));
     command.args(words);
+    if user_wrapper.is_some() {
+        ownership::mark_as_wrapped(&mut command, unit);
+    }
     command
 }
 
-fn run(command: &mut Command) -> Result<ExitStatus> {
+pub fn run(command: &mut Command) -> Result<ExitStatus> {
     command.status().map_err(|cause| Error::io("run", command.get_program().as_ref(), cause))
 }
 
+fn build_for_target(
+    args: &[OsString],
+    unit: &RustcArgs,
+    target: &str,
+    session: &Session,
+) -> Result<ExitStatus> {
+    let platform = platforms::find(target, compiler_of(args))?;
+    let status = TargetCrate { args, unit, platform, session }.build()?.status;
+    let mut keys = vec![FLAGS_KEY_VAR];
+    keys.extend(session.is_in_workspace().then_some(LINES_KEY_VAR));
+    keys.extend(unit.makes_machine_code().then_some(LINK_KEY_VAR));
+    depend_on(unit, status, &[], &keys)
+}
+
 fn build_for_host(args: &[OsString], unit: &RustcArgs, session: &Session) -> Result<ExitStatus> {
-    let status = run(compiler(args, Some(session)).args(&session.host_flags))?;
-    if status.success()
-        && let Some(dep_info) = unit.output("", "d")
-    {
-        dep_info::extend(&dep_info, &[], &[FLAGS_KEY_VAR])?;
+    let mut rustc = compiler(args, unit, session.user_wrapper.as_deref());
+    depend_on(unit, run(rustc.args(&session.host_flags))?, &[], &[FLAGS_KEY_VAR])
+}
+
+/// Has cargo build the crate again when one of these files or variables changes, if this run has
+/// built it. Passes the run's `status` on.
+pub fn depend_on(
+    unit: &RustcArgs,
+    status: ExitStatus,
+    files: &[PathBuf],
+    variables: &[&str],
+) -> Result<ExitStatus> {
+    let is_needed = status.success() && !(files.is_empty() && variables.is_empty());
+    if let Some(dep_info) = unit.output("", "d").filter(|_| is_needed) {
+        dep_info::extend(&dep_info, files, variables)?;
     }
     Ok(status)
 }
 
 /// Runs rustdoc, which compiles doctests itself and so would bypass the rustc wrapper.
 pub fn rustdoc(args: Vec<OsString>, session: Option<Session>) -> Result<ExitStatus> {
-    let user_rustdoc = session.as_ref().and_then(|session| session.user_rustdoc.as_deref());
-    let mut command = Command::new(user_rustdoc.unwrap_or("rustdoc".as_ref()));
-    command.args(&args);
     let unit = RustcArgs::read(&args)?;
+    let user_rustdoc = session.as_ref().and_then(|session| session.user_rustdoc.as_deref());
+    let mut command = rustdoc_command(&args, &unit, user_rustdoc);
     if let Some(session) = &session
         && unit.is_test
         && ownership::uses_our_crates(&unit, session)
     {
-        if unit.target().is_some() {
-            options::check(&unit)?;
-            hand_over(ask_for_bitcode(&mut command, &unit), &unit, DOCTEST, session);
+        if let Some(target) = unit.target() {
+            let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
+            let platform = platforms::find(target, rustc.as_ref())?;
+            hand_over_doctests(&mut command, &unit, platform, session)?;
         } else {
             command.args(&session.host_doc_flags);
         }
     }
     Err(replace_process(&mut command))
+}
+
+pub fn rustdoc_command(
+    args: &[OsString],
+    unit: &RustcArgs,
+    user_rustdoc: Option<&Path>,
+) -> Command {
+    let mut command = Command::new(user_rustdoc.unwrap_or("rustdoc".as_ref()));
+    command.args(args);
+    if user_rustdoc.is_some() {
+        ownership::mark_as_wrapped(&mut command, unit);
+    }
+    command
+}
+
+pub fn hand_over_doctests(
+    rustdoc: &mut Command,
+    unit: &RustcArgs,
+    platform: Platform,
+    session: &Session,
+) -> Result<()> {
+    options::check(unit, platform)?;
+    hand_over(ask_for_bitcode(rustdoc, unit), unit, DOCTEST, platform, session).map(drop)
 }
 
 fn ask_for_bitcode<'c>(command: &'c mut Command, unit: &RustcArgs) -> &'c mut Command {
@@ -124,18 +174,23 @@ fn hand_over(
     command: &mut Command,
     unit: &RustcArgs,
     name: &str,
+    platform: Platform,
     session: &Session,
-) -> CrateRecord {
+) -> Result<CrateRecord> {
     // A compiler cache finds an rlib again only if no argument depends on the checkout's path.
     if unit.makes_machine_code() {
         let option =
             |name: &str, path: &Path| [name.as_ref(), path.as_os_str()].join(OsStr::new("="));
-        let target = unit.target().unwrap_or_default();
+        let target = unit.target().unwrap_or(platform.name);
         let sysroot = session.c_libraries.get(target).and_then(|library| library.sysroot.as_ref());
         command.arg(option("-Clinker", &session.linker)).env(TARGET_VAR, target);
         command.args(sysroot.map(|folder| option("-Clink-arg=--sysroot", folder)));
-        if crate::target::is_macos(target) {
-            macos::take_over(command, unit, session, sysroot.map(|folder| &**folder));
+        session.pass_to(command)?;
+        match platform.image_format() {
+            ImageFormat::Elf => {}
+            ImageFormat::MachO => {
+                macos::take_over(command, unit, session, sysroot.map(|folder| &**folder));
+            }
         }
     }
     let record = CrateRecord {
@@ -147,11 +202,5 @@ fn hand_over(
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
     };
     record.pass_to(command);
-    record
-}
-
-/// Returns only if the program cannot be started.
-fn replace_process(command: &mut Command) -> Error {
-    let cause = command.exec();
-    Error::io("run", command.get_program().as_ref(), cause)
+    Ok(record)
 }

@@ -7,6 +7,7 @@
 
 use super::rustc_args::RustcArgs;
 use crate::{Error, Result};
+use brine_platform::{Architecture, Platform};
 
 /// rustc carries these out itself, or they change the instructions and data that it hands over.
 const BY_RUSTC: &str = "
@@ -105,8 +106,9 @@ enum Verdict {
 }
 
 /// Refuses the first option that would otherwise do nothing without a word.
-pub fn check(unit: &RustcArgs) -> Result<()> {
-    const ADVICE: &str = "take it out of the rustflags, or make this build with plain cargo";
+pub fn check(unit: &RustcArgs, platform: Platform) -> Result<()> {
+    const ADVICE: &str = "take it out of the rustflags, or make this build with plain cargo, after \
+                          `RUSTC_WRAPPER=` if brine is enabled";
     if let Some(kind) = ["asm", "obj"].into_iter().find(|kind| unit.emits(kind)) {
         let problem = format!("brine cannot honour `--emit={kind}`, {NEEDS_LLVM}");
         return Err(
@@ -114,7 +116,7 @@ pub fn check(unit: &RustcArgs) -> Result<()> {
         );
     }
     for (flag, name) in unit.keys() {
-        let problem = match verdict(flag, &name, unit) {
+        let problem = match verdict(flag, &name, unit, platform) {
             Verdict::Accepted => continue,
             Verdict::Refused(why) => format!("brine cannot honour `{flag}{name}`, {why}"),
             Verdict::Unknown => {
@@ -131,7 +133,7 @@ pub fn disabled_phases(unit: &RustcArgs) -> Vec<String> {
     Vec::from_iter(unit.codegen("no-vectorize-loops").map(|_| "vectorize".into()))
 }
 
-fn verdict(flag: &str, name: &str, unit: &RustcArgs) -> Verdict {
+fn verdict(flag: &str, name: &str, unit: &RustcArgs, platform: Platform) -> Verdict {
     let value = unit.keyed(flag, name).unwrap_or_default();
     let mut items = unit.all_keyed(flag, name).flat_map(str::split_whitespace);
     let is_on = unit.is_on(flag, name);
@@ -179,10 +181,13 @@ fn verdict(flag: &str, name: &str, unit: &RustcArgs) -> Verdict {
             ),
             _ => Verdict::Refused(NEEDS_LLVM),
         },
-        "trap-unreachable" => refused_if(
-            is_on && unit.target().is_some_and(|target| target.starts_with("aarch64")),
-            "because on AArch64 it leaves out the trap where other code follows",
-        ),
+        "trap-unreachable" => match platform.architecture {
+            Architecture::X86_64 => Verdict::Accepted,
+            Architecture::AArch64 => refused_if(
+                is_on,
+                "because on AArch64 it leaves out the trap where other code follows",
+            ),
+        },
         // Only in a static library does another linker see brine's objects.
         "relax-elf-relocations" => refused_if(!is_on && makes("staticlib"), NEEDS_LLVM),
         "staticlib-hide-internal-symbols" | "staticlib-rename-internal-symbols" => {
@@ -209,9 +214,13 @@ fn lists(list: &str, name: &str) -> bool {
 mod tests {
     use super::*;
 
+    fn platform(unit: &RustcArgs) -> Platform {
+        Platform::named(unit.target().unwrap_or("x86_64-unknown-linux-gnu")).unwrap()
+    }
+
     fn outcome(line: &str) -> Result<(), String> {
         let unit = RustcArgs::parse(&line.split(' ').collect::<Vec<_>>());
-        check(&unit).map_err(|error| error.to_string())
+        check(&unit, platform(&unit)).map_err(|error| error.to_string())
     }
 
     /// Under a newer toolchain, this names the options that are still to be placed.
@@ -224,7 +233,8 @@ mod tests {
             let entries = help.lines().filter_map(|line| line.trim_start().strip_prefix(flag));
             let mut names: Vec<_> = entries.filter_map(|e| e.trim().split('=').next()).collect();
             assert!(names.len() >= at_least, "{help}");
-            names.retain(|name| verdict(flag, name, &RustcArgs::default()) == Verdict::Unknown);
+            let unit = RustcArgs::default();
+            names.retain(|name| verdict(flag, name, &unit, platform(&unit)) == Verdict::Unknown);
             assert_eq!(names, [""; 0], "under `{flag}`");
         }
     }

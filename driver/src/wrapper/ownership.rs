@@ -8,6 +8,7 @@ use super::rustc_args::RustcArgs;
 use crate::session::Session;
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::Command;
 
 /// Cargo sets this for build scripts, and a build script can set it for rustc.
 const BUILD_SCRIPT_VAR: &str = "CARGO_CFG_TARGET_ARCH";
@@ -19,9 +20,13 @@ const PACKAGE_VAR: &str = "CARGO_MANIFEST_DIR";
 /// The command keeps these from its cargo, so that they say what lies between that and the wrapper.
 pub const TELLTALE_VARS: [&str; 3] = [BUILD_SCRIPT_VAR, CRATE_VAR, PACKAGE_VAR];
 
-/// One of these is in a cargo's build folder, or in its folder for a profile.
-const CARGO_FILES: &[&str] =
-    &[".cargo-lock", ".cargo-build-lock", ".fingerprint", ".rustc_info.json"];
+/// Names the run that brine has handed to the user's wrapper, which may call brine in its turn.
+const WRAPPED_VAR: &str = "BRINE_WRAPPED";
+
+/// One of these is in a cargo's folder for a profile.
+const PROFILE_FILES: &[&str] = &[".cargo-lock", ".cargo-build-lock", ".fingerprint"];
+/// This is in the build folder above that.
+const BUILD_FOLDER_FILE: &str = ".rustc_info.json";
 
 /// Whether a cargo started the run to generate code in this build's folder.
 pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
@@ -29,15 +34,40 @@ pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
     let Some(Ok(inside)) = unit.out_dir().map(|dir| dir.strip_prefix(&root)) else { return false };
     // Tests and build scripts keep nested builds somewhere below the folder of a profile.
     let mut below_profile = inside.ancestors().filter(|folder| folder.iter().count() > 1);
-    let is_nested = below_profile
-        .any(|folder| CARGO_FILES.iter().any(|name| root.join(folder).join(name).exists()));
+    let is_cargos =
+        |folder: &Path| is_profile_folder(folder) || folder.join(BUILD_FOLDER_FILE).exists();
+    let is_nested = below_profile.any(|folder| is_cargos(&root.join(folder)));
     // A build script may also share the folder, to build something for another machine.
     let is_for_other_target = std::env::var_os(BUILD_SCRIPT_VAR).is_some()
         && unit.target().is_some_and(|target| !session.c_libraries.contains_key(target));
+    is_code_for_cargo(unit) && !is_nested && !is_for_other_target
+}
+
+/// Whether a cargo, and not a build script's probe, started the run to generate code.
+pub fn is_code_for_cargo(unit: &RustcArgs) -> bool {
     // A build script can give the variable another value, but cargo always passes `-Cmetadata`.
     let is_from_cargo = std::env::var(CRATE_VAR)
         .is_ok_and(|name| Some(&*name) == unit.crate_name() || unit.codegen("metadata").is_some());
-    is_from_cargo && unit.emits_link() && !is_nested && !is_for_other_target
+    is_from_cargo && unit.emits_link()
+}
+
+pub fn is_profile_folder(folder: &Path) -> bool {
+    PROFILE_FILES.iter().any(|name| folder.join(name).exists())
+}
+
+pub fn mark_as_wrapped(command: &mut Command, unit: &RustcArgs) {
+    command.env(WRAPPED_VAR, identity(unit));
+}
+
+/// Whether this very run has passed through brine already. A cargo that a proc macro or a doctest
+/// starts inherits the mark, but for other crates.
+pub fn is_already_wrapped(unit: &RustcArgs) -> bool {
+    std::env::var(WRAPPED_VAR).is_ok_and(|marked| marked == identity(unit))
+}
+
+fn identity(unit: &RustcArgs) -> String {
+    let folder = unit.out_dir().or(unit.crate_folders().next());
+    format!("{:?}", (unit.crate_name(), unit.codegen("metadata"), folder))
 }
 
 /// Whether rustdoc is given crates of this build, through `-L dependency=DIR` or `--extern NAME=FILE`.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 /// Options whose value may be the next argument, among those that are read here.
 const VALUED: &[&str] = &[
+    "--cap-lints",
     "--crate-name",
     "--crate-type",
     "--emit",
@@ -114,17 +115,38 @@ impl RustcArgs {
         self.output("lib", "rlib").filter(|_| self.crate_types().any(is_rlib))
     }
 
-    /// Whether the run makes more than an rlib. With no crate type it makes a program, which is how
-    /// cargo builds a test or a benchmark that has `harness = false`.
+    /// Whether the run makes more than an rlib.
     pub fn makes_machine_code(&self) -> bool {
-        self.is_test || self.crate_types().next().is_none() || !self.crate_types().all(is_rlib)
+        self.calls_linker() || self.makes("staticlib")
+    }
+
+    /// With no crate type the run makes a program, which is how cargo builds a test or a benchmark
+    /// that has `harness = false`.
+    pub fn calls_linker(&self) -> bool {
+        let is_archive = |kind| is_rlib(kind) || kind == "staticlib";
+        self.is_test || self.crate_types().next().is_none() || !self.crate_types().all(is_archive)
+    }
+
+    pub fn makes(&self, crate_type: &str) -> bool {
+        self.crate_types().any(|kind| kind == crate_type)
     }
 
     /// The folders in which cargo keeps the crates that this one depends on, directly or not.
     pub fn crate_folders(&self) -> impl Iterator<Item = &Path> {
         let searched = self.values("-L").filter_map(|value| value.strip_prefix("dependency="));
-        let files = self.values("--extern").filter_map(|value| Some(value.split_once('=')?.1));
-        searched.map(Path::new).chain(files.filter_map(|file| Path::new(file).parent()))
+        searched.map(Path::new).chain(self.externs().filter_map(Path::parent))
+    }
+
+    /// The files of the crates that this one names.
+    pub fn externs(&self) -> impl Iterator<Item = &Path> {
+        self.values("--extern").filter_map(|value| Some(value.split_once('=')?.1.as_ref()))
+    }
+
+    /// Whether the crate is a workspace member or a path dependency. Cargo names a member's source
+    /// from the workspace's root, and caps the lints of what it has downloaded.
+    pub fn is_local(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.is_relative())
+            || self.values("--cap-lints").next().is_none()
     }
 
     pub fn target(&self) -> Option<&str> {
@@ -171,6 +193,13 @@ impl RustcArgs {
             _ => DebugInfo::None,
         }
     }
+}
+
+/// The compiler among a wrapper's arguments. A workspace's wrapper, such as clippy, may stand before it.
+pub fn compiler_of(args: &[OsString]) -> &Path {
+    let programs =
+        args.iter().take_while(|arg| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]));
+    programs.last().map_or("rustc".as_ref(), Path::new)
 }
 
 /// The arguments, with the lines of each `@file` in its place.

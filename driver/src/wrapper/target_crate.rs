@@ -1,29 +1,37 @@
 //! Builds one crate of the target: runs rustc, and finishes what rustc leaves undone.
 
 use super::left_to_rustc::{self, Reason};
-use super::rustc_args::RustcArgs;
-use super::{ask_for_bitcode, compiler, diagnostics, hand_over, options};
+use super::rustc_args::{RustcArgs, compiler_of};
+use super::{ask_for_bitcode, compiler, depend_on, diagnostics, hand_over, options};
 use crate::assemble::RUSTC_VAR;
 use crate::crate_record::DebugInfo;
 use crate::role::STATIC_LIBRARY;
-use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
-use crate::{Error, Result, dep_info, link_inputs};
+use crate::session::Session;
+use crate::{Error, Result, link_inputs};
+use brine_platform::{ImageFormat, Platform};
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
 pub struct TargetCrate<'a> {
     pub args: &'a [OsString],
     pub unit: &'a RustcArgs,
+    pub platform: Platform,
     pub session: &'a Session,
+}
+
+pub struct Built {
+    pub status: ExitStatus,
+    /// The files that the link read, if there was one and it succeeded.
+    pub inputs: Vec<PathBuf>,
 }
 
 /// How a run of rustc ended, or else why it must be repeated for machine code.
 type Attempt = std::result::Result<ExitStatus, Reason>;
 
 impl TargetCrate<'_> {
-    pub fn build(&self) -> Result<ExitStatus> {
+    pub fn build(&self) -> Result<Built> {
         let mut reason = Reason::beforehand(self.unit, self.session);
         let (rustc, status) = loop {
             let mut rustc = self.command(reason)?;
@@ -32,51 +40,45 @@ impl TargetCrate<'_> {
                 Err(found) => reason = Some(found),
             }
         };
-        if status.success() && self.unit.crate_types().any(|kind| kind == "staticlib") {
+        if status.success() && self.unit.makes("staticlib") {
             self.finish_static_library(&rustc)?;
         }
         let inputs = link_inputs::take(&self.output("", "link-inputs"));
         if status.success() {
             left_to_rustc::announce(self.unit, reason)?;
             self.warn_of_split_debuginfo();
-            self.account_for(inputs)?;
+            depend_on(self.unit, status, &self.account_for(&inputs), &[])?;
         }
-        Ok(status)
+        Ok(Built { status, inputs })
     }
 
     fn output(&self, prefix: &str, extension: &str) -> PathBuf {
         self.unit.output(prefix, extension).expect("cargo names the crate and its folder")
     }
 
-    fn is_in_workspace(&self) -> bool {
-        let package = std::env::var_os("CARGO_MANIFEST_DIR");
-        package.is_some_and(|folder| Path::new(&folder).starts_with(&self.session.workspace))
-    }
-
     fn command(&self, reason: Option<Reason>) -> Result<Command> {
+        let user_wrapper = self.session.user_wrapper.as_deref();
         let mut rustc;
         if reason.is_some() {
             let args = left_to_rustc::arguments(self.args, self.unit, self.session)?;
-            rustc = compiler(&args, Some(self.session));
+            rustc = compiler(&args, self.unit, user_wrapper);
         } else {
-            options::check(self.unit)?;
-            rustc = compiler(self.args, Some(self.session));
+            options::check(self.unit, self.platform)?;
+            rustc = compiler(self.args, self.unit, user_wrapper);
             ask_for_bitcode(&mut rustc, self.unit);
         }
         let name = self.unit.crate_name().unwrap_or_default();
-        let mut record = hand_over(&mut rustc, self.unit, name, self.session);
-        let needs_lines = self.session.settings.remarks.is_some() && self.is_in_workspace();
+        let mut record = hand_over(&mut rustc, self.unit, name, self.platform, self.session)?;
+        let needs_lines = self.session.settings.remarks.is_some() && self.session.is_in_workspace();
         if needs_lines && reason.is_none() && record.debuginfo == DebugInfo::None {
             record.debuginfo = DebugInfo::LineTables;
             record.pass_to(rustc.arg("-Cdebuginfo=line-tables-only"));
         }
-        if let Some(rlib) = self.unit.rlib() {
-            record.write_beside(&rlib)?;
+        // By the record, rustdoc's wrapper also knows a library that is no rlib for brine's.
+        if self.unit.rlib().is_some() || self.unit.makes("proc-macro") || self.unit.makes("dylib") {
+            record.write_beside(&self.output("lib", "rlib"))?;
         }
-        // A workspace's wrapper, such as clippy, may stand before the compiler.
-        let programs =
-            self.args.iter().take_while(|arg| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]));
-        rustc.envs(programs.last().map(|rustc| (RUSTC_VAR, rustc)));
+        rustc.env(RUSTC_VAR, compiler_of(self.args));
         link_inputs::request(&mut rustc, &self.output("", "link-inputs"));
         Ok(rustc)
     }
@@ -91,7 +93,7 @@ impl TargetCrate<'_> {
         let (mut suspected, mut held) = (None, Vec::new());
         for line in stderr.split(b'\n').map_while(|line| line.ok()) {
             if is_for_bitcode && diagnostics::announces_dep_info(&line) {
-                suspected = Reason::suspected(self.unit);
+                suspected = Reason::suspected(self.unit, self.platform);
             }
             match suspected {
                 Some(_) => held.push(line),
@@ -111,8 +113,11 @@ impl TargetCrate<'_> {
     fn warn_of_split_debuginfo(&self) {
         let is_asked_for = self.unit.codegen("split-debuginfo").is_some_and(|it| it != "off")
             && self.unit.debuginfo() > DebugInfo::None;
-        let is_for_macos = self.unit.target().is_some_and(crate::target::is_macos);
-        if is_asked_for && self.unit.makes_machine_code() && !is_for_macos {
+        let is_split_anyway = match self.platform.image_format() {
+            ImageFormat::Elf => false,
+            ImageFormat::MachO => true,
+        };
+        if is_asked_for && self.unit.makes_machine_code() && !is_split_anyway {
             diagnostics::warning(
                 "`split-debuginfo` has no effect: brine leaves the debug information in the \
                  program, from which `objcopy --only-keep-debug` can copy it",
@@ -139,21 +144,15 @@ impl TargetCrate<'_> {
         })
     }
 
-    /// Tells the user which of the linked crates were left to rustc, and cargo what else the crate
-    /// depends on. Left to itself, cargo would miss an edit of a linker script.
-    fn account_for(&self, mut inputs: Vec<PathBuf>) -> Result<()> {
-        let is_rlib = |path: &Path| path.extension().is_some_and(|extension| extension == "rlib");
-        inputs
-            .iter()
-            .filter(|path| is_rlib(path))
-            .for_each(|rlib| left_to_rustc::announce_linked(rlib));
+    /// Tells the user which of the linked crates were left to rustc, and returns the inputs that cargo
+    /// does not know of. Left to itself, it would miss an edit of a linker script.
+    fn account_for(&self, inputs: &[PathBuf]) -> Vec<PathBuf> {
+        let is_rlib =
+            |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "rlib");
+        let (rlibs, mut others): (Vec<_>, Vec<_>) = inputs.iter().partition(is_rlib);
+        rlibs.iter().for_each(|rlib| left_to_rustc::announce_linked(rlib));
         // rustc's temporary files are gone by now.
-        inputs.retain(|path| {
-            !is_rlib(path) && !path.starts_with(&self.session.build_dir) && path.exists()
-        });
-        let mut keys = vec![FLAGS_KEY_VAR];
-        keys.extend(self.is_in_workspace().then_some(LINES_KEY_VAR));
-        keys.extend(self.unit.makes_machine_code().then_some(LINK_KEY_VAR));
-        dep_info::extend(&self.output("", "d"), &inputs, &keys)
+        others.retain(|path| !path.starts_with(&self.session.build_dir) && path.exists());
+        others.into_iter().cloned().collect()
     }
 }

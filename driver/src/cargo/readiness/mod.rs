@@ -47,8 +47,7 @@ impl<'a> Needs<'a> {
     }
 
     pub fn check_flags(&self) -> Result<()> {
-        let target = ["--target".into(), self.target.argument.clone()];
-        options::check(&RustcArgs::parse(&[&self.target.rustflags[..], &target].concat()))
+        options::check(&RustcArgs::parse(&self.target.rustflags), self.platform)
     }
 
     pub fn check_standard_library(&self) -> Result<()> {

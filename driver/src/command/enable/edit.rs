@@ -1,0 +1,211 @@
+//! Puts brine into the text of a configuration file, and takes it out again.
+//!
+//! Everything else in the file stays as it is, so that the two edits undo each other.
+
+use crate::config::enabled::{DISPLACED, MARKER_VAR, RUSTDOC_KEY, WRAPPER_KEY, is_brine};
+use toml_edit::{Decor, DocumentMut, Item, RawString, Table, TableLike, Value};
+
+const TOOL_KEYS: [&str; 2] = [WRAPPER_KEY, RUSTDOC_KEY];
+
+/// For whoever meets the file without having brine.
+const EXPLANATION: &str = "\
+# `cargo brine enable` set this and the two tools under [build]; `cargo brine disable` undoes it.
+# To build without brine, put `RUSTC_WRAPPER= RUSTDOC=rustdoc` before the command.
+";
+
+/// The error says what is wrong with the text.
+pub fn enable(text: &str, program: &str) -> Result<String, String> {
+    edit(text, |document| {
+        for key in TOOL_KEYS {
+            let old = replace(table(document, "build")?, key, program.into());
+            if let Some(old) = old.filter(|old| !names_brine(old)) {
+                replace(table(document, DISPLACED)?, key, old);
+            }
+        }
+        let is_new = replace(table(document, "env")?, MARKER_VAR, "1".into()).is_none();
+        // An inline table has no room for a comment.
+        if let Some(env) = document["env"].as_table_mut().filter(|_| is_new) {
+            let mut key = env.key_mut(MARKER_VAR).expect("it has just been added");
+            key.leaf_decor_mut().set_prefix(EXPLANATION);
+        }
+        Ok(())
+    })
+}
+
+pub fn disable(text: &str) -> Result<String, String> {
+    edit(text, |document| {
+        for key in TOOL_KEYS {
+            let current = document.get("build").and_then(|build| build.get(key)?.as_value());
+            let is_enabled = current.is_some_and(names_brine);
+            match remove(document, DISPLACED, key) {
+                Some(old) if is_enabled => _ = replace(table(document, "build")?, key, old),
+                None if is_enabled => _ = remove(document, "build", key),
+                _ => {}
+            }
+        }
+        remove(document, "env", MARKER_VAR);
+        Ok(())
+    })
+}
+
+/// toml_edit keeps all but a byte order mark and the line endings.
+fn edit(
+    text: &str,
+    change: impl FnOnce(&mut DocumentMut) -> Result<(), String>,
+) -> Result<String, String> {
+    let body = text.trim_start_matches('\u{feff}');
+    let mut document = body.parse::<DocumentMut>().map_err(|cause| cause.to_string())?;
+    let before = document.to_string();
+    change(&mut document)?;
+    let mut edited = document.to_string();
+    if edited == before {
+        return Ok(text.into());
+    }
+    if !body.is_empty() && !body.ends_with('\n') && edited.ends_with('\n') {
+        edited.pop();
+    }
+    if body.contains("\r\n") {
+        edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
+    }
+    Ok([&text[..text.len() - body.len()], &edited].concat())
+}
+
+fn names_brine(value: &Value) -> bool {
+    value.as_str().is_some_and(|program| is_brine(program.as_ref()))
+}
+
+/// A table that is missing goes last, after the comments that end the file.
+fn table<'d>(document: &'d mut DocumentMut, name: &str) -> Result<&'d mut dyn TableLike, String> {
+    if !document.contains_key(name) {
+        let whole = document.to_string();
+        let gap = match whole.chars().last() {
+            None => "",
+            Some('\n') => "\n",
+            Some(_) => "\n\n",
+        };
+        let mut table = Table::new();
+        table.decor_mut().set_prefix(text_of(Some(document.trailing())).to_owned() + gap);
+        table.set_position(Some(last_position(document) + 1));
+        document.set_trailing("");
+        document.insert(name, Item::Table(table));
+    }
+    document[name].as_table_like_mut().ok_or_else(|| format!("`{name}` is not a table"))
+}
+
+/// Sets a key, and returns the value that it had. The comments around the key stay with it.
+fn replace(table: &mut dyn TableLike, key: &str, mut value: Value) -> Option<Value> {
+    value.decor_mut().clear();
+    let Some(old) = table.get_mut(key).and_then(Item::as_value_mut) else {
+        table.insert(key, Item::Value(value));
+        return None;
+    };
+    *value.decor_mut() = old.decor().clone();
+    Some(std::mem::replace(old, value))
+}
+
+/// Removes a key, and then its table if that is empty. The user's comments on them end the file.
+fn remove(document: &mut DocumentMut, name: &str, key: &str) -> Option<Value> {
+    let last = last_position(document);
+    let table = document.get_mut(name)?.as_table_like_mut()?;
+    let above = text_of(table.key(key)?.leaf_decor().prefix()).replace("\r\n", "\n");
+    let value = table.remove(key)?.into_value().ok()?;
+    let mut kept = comments(&above.replace(EXPLANATION, "")) + &comments(suffix_of(value.decor()));
+
+    if table.is_empty() {
+        let header = document[name].as_table().map(|table| (table.decor(), table.position()));
+        let (decor, position) = header.unzip();
+        let above = text_of(decor.and_then(Decor::prefix)).replace("\r\n", "\n");
+        let is_last = position.flatten() == Some(last);
+        if comments(decor.map_or("", suffix_of)).is_empty()
+            && (is_last || comments(&above).is_empty())
+        {
+            // This undoes what `table` does to the end of the file.
+            kept.insert_str(0, above.strip_suffix('\n').unwrap_or(&above));
+            if !kept.is_empty() && !kept.ends_with('\n') {
+                kept.push('\n');
+            }
+            document.remove(name);
+        }
+    }
+    document.set_trailing(kept + text_of(Some(document.trailing())));
+    Some(value)
+}
+
+/// The place of the last header in the file.
+fn last_position(table: &Table) -> isize {
+    let inner = table.iter().flat_map(|(_, item)| match item {
+        Item::Table(table) => vec![table],
+        Item::ArrayOfTables(tables) => tables.iter().collect(),
+        Item::None | Item::Value(_) => vec![],
+    });
+    inner.map(last_position).chain(table.position()).max().unwrap_or(0)
+}
+
+fn comments(decor: &str) -> String {
+    let lines = decor.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+fn suffix_of(decor: &Decor) -> &str {
+    text_of(decor.suffix())
+}
+
+fn text_of(raw: Option<&RawString>) -> &str {
+    raw.and_then(RawString::as_str).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILES: &[&str] = &[
+        "",
+        "# Nothing yet.\n",
+        "[alias]\nb = 'build' # Short.",
+        "[build]\njobs = 2\n# rustflags = []\n",
+        "[build]\n# Shared with CI.\nrustc-wrapper  =  'sccache'  # Fast.\n\n[env]\nA = '1'\n# End.",
+        "build.rustc-wrapper = ''\nenv.A = 'x'\n",
+        "build = { jobs = 2, rustdoc = 'tools/doc' }\nenv = { A = '1' }\n",
+        "[env.A]\nvalue = '''\nx\n'''\n\n[target.x]\nrunner = 'y'\n\n[env.B]\nvalue = 'z'\n",
+    ];
+
+    #[test]
+    fn disabling_gives_back_the_same_bytes() {
+        for file in FILES {
+            for text in [file.to_string(), file.replace('\n', "\r\n"), format!("\u{feff}{file}")] {
+                let enabled = enable(&text, "cargo-brine").unwrap();
+                let table: toml::Table = enabled.parse().unwrap();
+                for key in TOOL_KEYS {
+                    assert_eq!(table["build"][key].as_str(), Some("cargo-brine"), "{enabled}");
+                }
+                if text.contains('\r') {
+                    assert_eq!(enabled.matches('\n').count(), enabled.matches("\r\n").count());
+                }
+                assert_eq!(enable(&enabled, "cargo-brine").unwrap(), enabled);
+                assert_eq!(disable(&enabled).unwrap(), text, "{enabled}");
+                assert_eq!(disable(&text).unwrap(), text);
+            }
+        }
+    }
+
+    #[test]
+    fn a_displaced_wrapper_survives_enabling_twice() {
+        let once = enable("[build]\nrustc-wrapper = 'sccache'\n", "/old/cargo-brine").unwrap();
+        let twice: toml::Table = enable(&once, "cargo-brine").unwrap().parse().unwrap();
+        assert_eq!(twice["build"][WRAPPER_KEY].as_str(), Some("cargo-brine"));
+        assert_eq!(twice[DISPLACED][WRAPPER_KEY].as_str(), Some("sccache"));
+    }
+
+    #[test]
+    fn what_the_user_added_since_is_kept() {
+        let enabled = enable("", "cargo-brine").unwrap();
+        let edited = enabled.replace("rustdoc =", "jobs = 1\n# For doctests.\nrustdoc =");
+        assert_eq!(disable(&edited).unwrap(), "[build]\njobs = 1\n# For doctests.\n");
+    }
+
+    #[test]
+    fn a_broken_file_is_refused() {
+        assert!(enable("[build", "cargo-brine").unwrap_err().contains("line 1"));
+        assert_eq!(enable("build = 1", "cargo-brine").unwrap_err(), "`build` is not a table");
+    }
+}

@@ -1,0 +1,3 @@
+fn main() {
+    println!("{} {} {}{}", shared::maker(), env!("SCRIPT"), macros::answer!(), env!("FLAGS"));
+}

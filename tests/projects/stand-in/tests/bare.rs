@@ -1,0 +1,3 @@
+fn main() {
+    println!("bare test: {}", shared::maker());
+}
