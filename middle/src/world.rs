@@ -95,6 +95,10 @@ impl<'a> World<'a> {
         let constants = ConstantsOf(program);
         let context = Context::new(self.target, &constants, observer);
         self.phase_man.lower(&mut graph, &context)?;
+        if observer.is_verifying() {
+            crate::legalize::verify(&graph, self.target)
+                .map_err(|message| PhaseError { phase: "operations", message })?;
+        }
         Ok(graph)
     }
 }

@@ -98,6 +98,7 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
         emit: Legalizer {
             builder,
             registers: layout.registers,
+            alignment: capabilities.alignment,
             passes_half_as_bits: module.passes_half_as_bits,
         },
         flow,

@@ -231,6 +231,12 @@ impl Builder<'_> {
                 }
             }
         }
+        self.store_verbatim(address, value, align);
+    }
+
+    /// A store of exactly this value, which no rule simplifies.
+    #[inline]
+    pub(crate) fn store_verbatim(&mut self, address: NodeId, value: NodeId, align: Align) {
         self.memory = self.pin(Op::Store(align), Type::MEMORY, &[self.memory, address, value]);
     }
 

@@ -34,7 +34,7 @@ helpers! {
     UDiv128 "__udivti3" SDiv128 "__divti3" URem128 "__umodti3" SRem128 "__modti3"
     Floor "floor" FloorF "floorf" Ceil "ceil" CeilF "ceilf" Trunc "trunc" TruncF "truncf"
     Rint "rint" RintF "rintf" Fma "fma" FmaF "fmaf"
-    // The front end finds the rest by name.
+    // Legalisation finds the rest by name.
     UDiv64 "__udivdi3" SDiv64 "__divdi3" URem64 "__umoddi3" SRem64 "__moddi3"
     Round "round" RoundF "roundf" RoundQ "roundf128" Sin "sin" SinF "sinf" SinQ "sinf128" Cos "cos"
     CosF "cosf" CosQ "cosf128" Tan "tan" TanF "tanf" TanQ "tanf128" Asin "asin" AsinF "asinf"
@@ -72,4 +72,7 @@ helpers! {
     Sqrt "sqrt" SqrtF "sqrtf" F32ToF64 "__extendsfdf2" F64ToF32 "__truncdfsf2"
     F32ToI32 "__fixsfsi" F32ToU32 "__fixunssfsi" F64ToI32 "__fixdfsi" F64ToU32 "__fixunsdfsi"
     I32ToF32 "__floatsisf" U32ToF32 "__floatunsisf" I32ToF64 "__floatsidf" U32ToF64 "__floatunsidf"
+    // These serve targets that cannot multiply or divide words.
+    Mul32 "__mulsi3" Mul64 "__muldi3"
+    UDiv32 "__udivsi3" SDiv32 "__divsi3" URem32 "__umodsi3" SRem32 "__modsi3"
 }

@@ -115,6 +115,11 @@ pub trait Observer {
         false
     }
 
+    /// Whether a lowered graph is to be checked against what its target has.
+    fn is_verifying(&self) -> bool {
+        false
+    }
+
     /// A sweep has passed over a phase, because nothing has changed since it was last quiet.
     fn skipped(&self, _phase: &'static str) {}
 

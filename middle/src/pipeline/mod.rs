@@ -5,13 +5,16 @@ mod text;
 pub use text::PipelineError;
 
 use crate::ir::OptLevel;
+use crate::legalize::operations::Operations;
 use crate::legalize::vectors::Vectors;
 use crate::phase_man::Step::{self, After, Repeat, Run};
 use crate::phase_man::{Phase, PhaseMan, Pipeline};
 use crate::phases::*;
 
-/// The phases that end every pipeline, since a back end cannot do without them.
-const LEGALIZATION: &[&dyn Phase] = &[&Vectors];
+/// The phases that end every pipeline, since a back end cannot do without them. Vectors may
+/// leave scalar operations that the target lacks, and splitting a misaligned vector makes new vector
+/// operations, so the two repeat.
+const LEGALIZATION: &[&dyn Phase] = &[&Vectors, &Operations];
 
 impl PhaseMan {
     pub(crate) fn at(level: OptLevel) -> PhaseMan {
@@ -20,7 +23,7 @@ impl PhaseMan {
             OptLevel::O1 | OptLevel::Size | OptLevel::MinSize => [compact(), compact(), bounded()],
             OptLevel::O2 | OptLevel::O3 => [full(), compact(), bounded()],
         };
-        let legalization = LEGALIZATION.iter().map(|&phase| Run(phase)).collect();
+        let legalization = vec![Repeat(8, LEGALIZATION.iter().map(|&phase| Run(phase)).collect())];
         PhaseMan { ordinary, cold, huge, legalization }
     }
 }

@@ -70,6 +70,9 @@ pub fn evaluate(
     let result = match op {
         Op::Select => Some(if a.bits == 1 { b.bits } else { c.bits }),
         Op::Freeze | Op::FromExposed | Op::Bitcast => Some(a.bits),
+        Op::LowHalf => Some(a.bits),
+        Op::HighHalf => Some(a.bits >> 32),
+        Op::FromHalves => Some(b.bits << 32 | a.bits),
         _ if from.is_float() || ty.is_float() => float(op, ty, from, operands.map(|it| it.bits)),
         _ => integer(op, from.bits(), operands.map(|it| it.bits)).map(|exact| exact as u64),
     };
@@ -122,7 +125,9 @@ fn spread_poison(op: Op, ty: Type, from: Type, [a, b, c]: [Bits; 3]) -> u8 {
     let [free_a, free_b] = [a, b].map(|x| x.poison_bits() & from.mask());
     match op {
         Op::Freeze => 0,
-        Op::Bitcast | Op::Trunc | Op::ZExt => a.poison,
+        Op::Bitcast | Op::Trunc | Op::ZExt | Op::LowHalf => a.poison,
+        Op::HighHalf => a.poison >> 4,
+        Op::FromHalves => b.poison << 4 | a.poison,
         Op::SExt | Op::SwapBytes => moved([free_a, 0, 0]),
         Op::And => unless_decided(0),
         Op::Or => unless_decided(ty.mask()),

@@ -49,8 +49,8 @@ impl Observer for Log {
 fn runs(step: Step) -> (String, bool) {
     let mut unit = Unit::parse("fn @f() {\nb:\n%m = entry_memory\nreturn %m\n}").unwrap();
     let log = Log(RefCell::default());
-    let context =
-        Context::new(&TestTarget { word: brine_middle::Type::I64 }, &NoProgramFacts, &log);
+    let target = TestTarget::complete(brine_middle::Type::I64);
+    let context = Context::new(&target, &NoProgramFacts, &log);
     let changed = run_steps(&[step], &mut unit.functions[0].1, &context).unwrap();
     (log.0.into_inner(), changed)
 }

@@ -1,14 +1,16 @@
 //! The builder, each phase and the scheduler only refine random programs.
 //!
 //! Each program goes through its own pipeline, and through a few phases in a random order, since
-//! none may rely on another having tidied up before it.
+//! none may rely on another having tidied up before it. It is also compiled for a made-up target that
+//! lacks much, after which the verifier must find nothing that the target lacks.
 //!
 //! `SEEDS=0..100000 cargo test --profile fuzz -p brine-middle random` tries more programs.
 
 use crate::generator::{Generator, Random};
 use crate::refinement;
+use crate::target::TestTarget;
 use crate::unit::{Phases, Unit};
-use brine_middle::{Pipeline, World};
+use brine_middle::*;
 use std::collections::BTreeMap;
 
 const DEFAULT_SEEDS: usize = 400;
@@ -63,11 +65,16 @@ fn check(seed: u64, tally: &mut Tally) -> Result<(), String> {
 
     let listed = random_pipeline(&mut generator.random);
     let pipeline = Pipeline::parse(&listed).expect("it names only phases");
-    for (phases, name) in
-        [(Phases::Enabled(&|_| true), "its own pipeline"), (Phases::Listed(&pipeline), &listed)]
-    {
-        let (optimized, steps) =
-            unit.optimized(phases).map_err(|why| format!("{why}\n{text}\nin {name}"))?;
+    let complete = TestTarget::complete(unit.functions[0].1.function.word);
+    let limited = random_target(&mut generator.random, &unit);
+    for (phases, name, target) in [
+        (Phases::Enabled(&|_| true), "its own pipeline", complete),
+        (Phases::Listed(&pipeline), &listed, complete),
+        (Phases::Enabled(&|_| true), &format!("its own pipeline for {limited:?}"), limited),
+    ] {
+        let (optimized, steps) = unit
+            .optimized_for(target, phases)
+            .map_err(|why| format!("{why}\n{text}\nin {name}"))?;
         refinement::check(&unit, &steps, &optimized, trials.clone())
             .map_err(|why| format!("{why}\nin {name}"))?;
         for step in steps.iter().filter(|_| defined_runs > 0) {
@@ -77,10 +84,50 @@ fn check(seed: u64, tally: &mut Tally) -> Result<(), String> {
     Ok(())
 }
 
+/// It has only the types that the program names, and none or about half of the optional operations.
+fn random_target(random: &mut Random, unit: &Unit) -> TestTarget {
+    let mut has = TestTarget::minimal(unit.functions[0].1.function.word).0;
+    let is_named =
+        |lane: Type| unit.functions.iter().any(|(_, g)| g.nodes().any(|n| g.ty(n).lane() == lane));
+    [has.registers.f32, has.registers.f64] = [Type::F32, Type::F64]
+        .map(|ty| if is_named(ty) { FloatSupport::Computed } else { FloatSupport::Soft });
+    if random.one_in(3) {
+        return TestTarget(has);
+    }
+    let (integer, alignment) = (&mut has.integer, &mut has.alignment);
+    for operation in [
+        &mut integer.multiply,
+        &mut integer.high_product,
+        &mut integer.divide,
+        &mut integer.remainder,
+        &mut integer.checked_add,
+        &mut integer.checked_multiply,
+        &mut integer.rotate,
+        &mut integer.funnel_shift,
+        &mut integer.count_ones,
+        &mut integer.leading_zeros,
+        &mut integer.trailing_zeros,
+        &mut integer.swap_bytes,
+        &mut integer.min_max,
+        &mut integer.abs,
+        &mut has.f32.signed_conversions,
+        &mut has.f64.signed_conversions,
+    ] {
+        *operation = random.one_in(2);
+    }
+    for class in
+        [&mut alignment.integer, &mut alignment.f32, &mut alignment.f64, &mut alignment.vector]
+    {
+        *class = Align::new(random.pick(&[1, 4, 16]));
+    }
+    has.costs.max_index_scale = random.pick(&[0, 1, 8]);
+    TestTarget(has)
+}
+
 /// About half of the phases. Those that follow `scalarize` come after the `/`, as they must.
 fn random_pipeline(random: &mut Random) -> String {
     let mut phases = World::phase_names();
-    phases.retain(|&phase| phase != "vectors" && random.one_in(2));
+    phases.retain(|&phase| !matches!(phase, "vectors" | "operations") && random.one_in(2));
     random.shuffle(&mut phases);
     let last = phases.iter().position(|&phase| phase == "scalarize");
     let (early, late) = phases.split_at(last.map_or(phases.len(), |at| at + 1));

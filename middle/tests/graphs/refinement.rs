@@ -68,7 +68,11 @@ pub fn check(
 ) -> Result<(), String> {
     let mut interpreter = Interpreter::new(before);
     // Vector instructions do not keep poison to its lanes, so only a machine can run them.
-    for (number, step) in steps.iter().enumerate().filter(|(_, step)| step.phase != "vectors") {
+    let has_vector_instructions = |number: usize| {
+        let function = steps[number].function;
+        steps[..=number].iter().any(|step| step.phase == "vectors" && step.function == function)
+    };
+    for (number, step) in steps.iter().enumerate().filter(|it| !has_vector_instructions(it.0)) {
         step.graphs.iter().for_each(|(symbol, graph)| interpreter.define(*symbol, graph));
         interpreter.has_overlap_tests |= step.phase == "vectorize";
         for trial in trials.iter_mut().filter(|trial| trial.input.function == step.function) {

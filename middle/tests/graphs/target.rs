@@ -1,32 +1,19 @@
-//! A target for the tests, with either word. A function that has any feature has 16-byte vectors.
+//! Made-up targets for the tests. A function has vector registers only if it has some feature.
 //!
-//! It has only the vector instructions that a target must have, so that all other operations go
+//! They have only the vector instructions that a target must have, so that all other operations go
 //! through the middle end's own expansions.
 
 use brine_middle::*;
 
-pub struct TestTarget {
-    pub word: Type,
-}
+#[derive(Clone, Copy, Debug)]
+pub struct TestTarget(pub Capabilities);
 
-impl Target for TestTarget {
-    fn word(&self) -> Type {
-        self.word
-    }
-
-    fn features(&self, _: &str, _: &str) -> Result<Features, String> {
-        Ok(Features::default())
-    }
-
-    fn vendor_intrinsic(&self, _: &str) -> Option<VendorIntrinsic> {
-        None
-    }
-
-    fn capabilities(&self, features: Features) -> Capabilities {
+impl TestTarget {
+    /// It has every type and scalar operation, and allows misaligned accesses.
+    pub fn complete(word: Type) -> TestTarget {
         let floats = FloatSupport::Computed;
-        let vector_bytes = if features == Features::default() { 0 } else { 16 };
-        Capabilities {
-            registers: Registers { word: self.word, f32: floats, f64: floats, vector_bytes },
+        TestTarget(Capabilities {
+            registers: Registers { word, f32: floats, f64: floats, vector_bytes: 16 },
             integer: IntegerOperations::ALL,
             f32: FloatOperations::ALL,
             f64: FloatOperations::ALL,
@@ -38,7 +25,47 @@ impl Target for TestTarget {
                 branch: 6,
                 select: 2,
             },
+        })
+    }
+
+    /// It has no optional operation, and every access must be aligned.
+    pub fn minimal(word: Type) -> TestTarget {
+        TestTarget(Capabilities {
+            integer: IntegerOperations::NONE,
+            f32: FloatOperations::NONE,
+            f64: FloatOperations::NONE,
+            alignment: RequiredAlignment::up_to(Align::new(16)),
+            costs: Costs {
+                argument_registers: 4,
+                result_registers: 2,
+                max_index_scale: 0,
+                branch: 3,
+                select: 3,
+            },
+            ..TestTarget::complete(word).0
+        })
+    }
+}
+
+impl Target for TestTarget {
+    fn word(&self) -> Type {
+        self.0.registers.word
+    }
+
+    fn features(&self, _: &str, _: &str) -> Result<Features, String> {
+        Ok(Features::default())
+    }
+
+    fn vendor_intrinsic(&self, _: &str) -> Option<VendorIntrinsic> {
+        None
+    }
+
+    fn capabilities(&self, features: Features) -> Capabilities {
+        let mut capabilities = self.0;
+        if features == Features::default() {
+            capabilities.registers.vector_bytes = 0;
         }
+        capabilities
     }
 
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {

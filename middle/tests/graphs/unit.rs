@@ -96,10 +96,17 @@ impl Unit {
     /// Passes each function through the builder, as reading bitcode does, and then through the
     /// phases. Every step is verified, and returned.
     pub fn optimized(&self, phases: Phases) -> Result<(Unit, Vec<Step>), String> {
+        let word = self.functions.first().map_or(Type::I64, |first| first.1.function.word);
+        self.optimized_for(TestTarget::complete(word), phases)
+    }
+
+    pub fn optimized_for(
+        &self,
+        target: TestTarget,
+        phases: Phases,
+    ) -> Result<(Unit, Vec<Step>), String> {
         let summaries = self.names.iter().map(|_| OnceLock::new()).collect();
         let (program, steps) = (Finished { unit: self, summaries }, RefCell::default());
-        let word = self.functions.first().map_or(Type::I64, |first| first.1.function.word);
-        let target = TestTarget { word };
         let pipeline = if let Phases::Listed(pipeline) = phases { Some(pipeline) } else { None };
         let world =
             |graph: &Graph| World::new(graph.function.opt_level, &target).with_pipeline(pipeline);
@@ -204,6 +211,10 @@ impl Observer for Recorder<'_> {
             Phases::Enabled(is_enabled) => is_enabled(phase),
             Phases::Listed(_) => true,
         }
+    }
+
+    fn is_verifying(&self) -> bool {
+        true
     }
 
     fn after_phase(

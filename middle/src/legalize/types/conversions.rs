@@ -1,6 +1,7 @@
 //! Conversions between floats of different sizes, and between floats and integers.
 
 use crate::ir::{FloatCond, Op};
+use crate::legalize::helpers;
 
 use super::FloatKind::{self, BFloat, Double, Half, Quad, Single};
 use super::error::{Result, unsupported};
@@ -27,23 +28,21 @@ impl Legalizer {
             _ if shape.is_vector() => {
                 self.per_lane(shape, [value], |this, [lane]| this.float_to_float(lane, to))
             }
-            _ => {
-                let verb = if to.bits() > from.bits() { "extend" } else { "trunc" };
-                let name =
-                    format!("__{verb}{}{}2", value.shape.runtime_mode(), shape.runtime_mode());
-                match (from, to) {
-                    (Half, Single) if self.passes_half_as_bits => {
-                        let bits = self.bitcast(value, Shape::int(16))?;
-                        let bits = self.resize(&bits, 32, false)?;
-                        self.call_helper(&name, shape, &[&bits])
-                    }
-                    (Single | Double, Half) if self.passes_half_as_bits => {
-                        let bits = self.call_helper(&name, Shape::int(16), &[value])?;
-                        self.bitcast(&bits, shape)
-                    }
-                    _ => self.call_helper(&name, shape, &[value]),
-                }
+            (Half, Single) if self.passes_half_as_bits => {
+                let bits = self.bitcast(value, Shape::int(16))?;
+                let bits = self.resize(&bits, 32, false)?;
+                self.call_helper(
+                    &helpers::name(Op::FloatToFloat, value.shape, shape),
+                    shape,
+                    &[&bits],
+                )
             }
+            (Single | Double, Half) if self.passes_half_as_bits => {
+                let name = helpers::name(Op::FloatToFloat, value.shape, shape);
+                let bits = self.call_helper(&name, Shape::int(16), &[value])?;
+                self.bitcast(&bits, shape)
+            }
+            _ => self.by_helper(Op::FloatToFloat, shape, &[value]),
         }
     }
 
@@ -54,20 +53,15 @@ impl Legalizer {
         // The signed conversion is the cheaper one, and does for what fits with room to spare.
         let is_signed = is_signed || wide > bits;
         let shape = value.shape.with_int(wide);
+        let op = if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned };
         let result = if self.computed(value.shape).is_some() && self.native(shape).is_some() {
-            self.convert(
-                if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned },
-                &value,
-                shape,
-            )
+            self.convert(op, &value, shape)
         } else if shape.is_vector() {
             self.per_lane(shape, [&value], |this, [lane]| {
                 this.float_to_integer(lane, wide, is_signed)
             })?
         } else {
-            let sign = if is_signed { "" } else { "uns" };
-            let name = format!("__fix{sign}{}{}", value.shape.runtime_mode(), shape.runtime_mode());
-            self.call_helper(&name, shape, &[&value])?
+            self.by_helper(op, shape, &[&value])?
         };
         self.resize(&result, bits, false)
     }
@@ -119,19 +113,13 @@ impl Legalizer {
         }
         let wide = self.resize(value, self.conversion_bits(bits)?, is_signed)?;
         let is_signed = is_signed || wide.shape != value.shape;
+        let op = if is_signed { Op::SignedToFloat } else { Op::UnsignedToFloat };
         if self.computed(shape).is_some() && self.native(wide.shape).is_some() {
-            Ok(self.convert(
-                if is_signed { Op::SignedToFloat } else { Op::UnsignedToFloat },
-                &wide,
-                shape,
-            ))
+            Ok(self.convert(op, &wide, shape))
         } else if shape.is_vector() {
             self.per_lane(shape, [&wide], |this, [lane]| this.integer_to_float(lane, to, is_signed))
         } else {
-            let sign = if is_signed { "" } else { "un" };
-            let name =
-                format!("__float{sign}{}{}", wide.shape.runtime_mode(), shape.runtime_mode());
-            self.call_helper(&name, shape, &[&wide])
+            self.by_helper(op, shape, &[&wide])
         }
     }
 

@@ -2,37 +2,18 @@
 //! 16-bit types are widened around each operation, and the rest is left to the runtime and the C
 //! library.
 
-use std::sync::Arc;
-
-use crate::ir::{
-    Call, Cond, Effects, FloatCond, Helper, Op, Param, Passing, Rounding, Signature, Values,
-};
+use crate::ir::{Cond, FloatCond, Helper, Op, Param, Passing, Signature, Values};
+use crate::legalize::helpers;
 
 use super::FloatKind;
 use super::error::{Result, ensure, unsupported};
-use super::{Lane, Legalizer, Shape, Value, same_shape};
+use super::{Legalizer, Shape, Value, same_shape};
 
 /// Which of two numbers is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extreme {
     Least,
     Greatest,
-}
-
-impl Shape {
-    /// The two letters for this type in the names of the runtime's functions.
-    pub(super) fn runtime_mode(self) -> &'static str {
-        match self.lane {
-            Lane::Int(..=32) => "si",
-            Lane::Int(..=64) => "di",
-            Lane::Int(_) => "ti",
-            Lane::Float(FloatKind::Half) => "hf",
-            Lane::Float(FloatKind::BFloat) => "bf",
-            Lane::Float(FloatKind::Single) => "sf",
-            Lane::Float(FloatKind::Double) => "df",
-            Lane::Float(FloatKind::Quad) => "tf",
-        }
-    }
 }
 
 impl Legalizer {
@@ -58,13 +39,18 @@ impl Legalizer {
         };
         let arguments: Values =
             arguments.iter().flat_map(|argument| &argument.parts).copied().collect();
-        let target = self.builder.address(Op::Helper(helper));
-        let parts = self.builder.plain_call(
-            Call::new(Arc::new(signature), Effects::PURE),
-            target,
-            &arguments,
-        );
+        let parts = helpers::call(&mut self.builder, helper, signature, &arguments);
         Ok(Value { shape: result, parts })
+    }
+
+    /// Calls the helper that applies `op` to scalars.
+    pub(super) fn by_helper(
+        &mut self,
+        op: Op,
+        result: Shape,
+        operands: &[&Value],
+    ) -> Result<Value> {
+        self.call_helper(&helpers::name(op, operands[0].shape, result), result, operands)
     }
 
     /// An operator whose operands and result all have one floating-point shape.
@@ -98,14 +84,7 @@ impl Legalizer {
                 let second_wins = self.binary(Op::Or, &is_better, &is_nan)?;
                 self.select(&second_wins, b, a)
             }
-            _ => match helper_stem(op) {
-                stem @ ("add" | "sub" | "mul" | "div") => self.call_helper(
-                    &format!("__{stem}{}3", shape.runtime_mode()),
-                    shape,
-                    &operands,
-                ),
-                stem => self.math(stem, operands),
-            },
+            _ => self.by_helper(op, shape, &operands),
         }
     }
 
@@ -148,20 +127,10 @@ impl Legalizer {
         if shape.is_vector() {
             return self.per_lane(shape, operands, |this, lanes| this.math(name, lanes));
         }
-        let suffix = match shape.float_kind()? {
-            FloatKind::Half | FloatKind::BFloat => {
-                return self
-                    .widened(FloatKind::Single, operands, |this, wide| this.math(name, wide));
-            }
-            FloatKind::Single => "f",
-            FloatKind::Double => "",
-            FloatKind::Quad => "f128",
-        };
-        let name = match name {
-            "powi" => format!("__powi{}2", shape.runtime_mode()),
-            _ => format!("{name}{suffix}"),
-        };
-        self.call_helper(&name, shape, &operands)
+        if let FloatKind::Half | FloatKind::BFloat = shape.float_kind()? {
+            return self.widened(FloatKind::Single, operands, |this, wide| this.math(name, wide));
+        }
+        self.call_helper(&helpers::math_name(name, shape), shape, &operands)
     }
 
     /// Raises to an integer power. A known one is multiplied out, in the runtime's own order.
@@ -255,7 +224,7 @@ impl Legalizer {
                 return self.binary_const(Op::Xor, &opposite, 1);
             }
         };
-        let name = format!("__{name}{}2", a.shape.runtime_mode());
+        let name = format!("__{name}{}2", helpers::mode(a.shape));
         let order = self.call_helper(&name, Shape::int(32), &[a, b])?;
         self.compare_const(test, &order, 0)
     }
@@ -327,22 +296,5 @@ impl Legalizer {
             result = self.select(&has_begun, &is_wanted, &result)?;
         }
         Ok(result)
-    }
-}
-
-/// The name of the functions that apply an operator, less the part that says to which type.
-fn helper_stem(op: Op) -> &'static str {
-    match op {
-        Op::FAdd => "add",
-        Op::FSub => "sub",
-        Op::FMul => "mul",
-        Op::FDiv => "div",
-        Op::MulAdd => "fma",
-        Op::Sqrt => "sqrt",
-        Op::Round(Rounding::Floor) => "floor",
-        Op::Round(Rounding::Ceil) => "ceil",
-        Op::Round(Rounding::TowardZero) => "trunc",
-        Op::Round(Rounding::TiesToEven) => "rint",
-        _ => unreachable!("{op:?} is no floating-point operator"),
     }
 }

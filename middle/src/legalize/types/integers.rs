@@ -95,13 +95,7 @@ impl Legalizer {
                 return Ok(Value { shape: a.shape, parts });
             }
         }
-        let stem = match op {
-            Op::UDiv => "udiv",
-            Op::SDiv => "div",
-            Op::URem => "umod",
-            _ => "mod",
-        };
-        self.call_helper(&format!("__{stem}{}3", a.shape.runtime_mode()), a.shape, &[a, b])
+        self.by_helper(op, a.shape, &[a, b])
     }
 
     pub fn compare(&mut self, cond: Cond, a: &Value, b: &Value) -> Result<Value> {

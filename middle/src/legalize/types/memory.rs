@@ -1,6 +1,11 @@
 //! Loads and stores that touch exactly the bytes of their type.
+//!
+//! No phase may split a volatile access. So one that the source leaves less aligned than the target
+//! requires enters the graph as several narrower ones, which is also what LLVM makes of it.
 
 use crate::ir::{Align, NodeId, Op, Type, Values};
+use crate::legalize::alignment::{load_in_pieces, piece_type, store_in_pieces};
+use crate::{Builder, RequiredAlignment};
 
 use super::error::Result;
 use super::{Legalizer, Shape, Value};
@@ -32,19 +37,50 @@ impl Legalizer {
         match place.mode {
             Mode::Plain => self.builder.load(ty, place.address, place.align),
             Mode::Invariant => self.builder.load_invariant(ty, place.address, place.align),
-            Mode::Volatile => {
-                self.builder.effect(Op::VolatileLoad(place.align, ty), &[place.address], &[ty])[0]
-            }
+            Mode::Volatile => self.load_volatile(place, ty),
         }
     }
 
     #[inline]
     pub fn store_node(&mut self, place: Place, value: NodeId) {
         if place.mode == Mode::Volatile {
-            self.builder.effect(Op::VolatileStore(place.align), &[place.address, value], &[]);
+            self.store_volatile(place, value);
         } else {
             self.builder.store(place.address, value, place.align);
         }
+    }
+
+    fn load_volatile(&mut self, place: Place, ty: Type) -> NodeId {
+        let load = |b: &mut Builder, offset: u64, ty| {
+            let address = b.offset(place.address, offset as i64);
+            b.effect(Op::VolatileLoad(place.align.at_offset(offset), ty), &[address], &[ty])[0]
+        };
+        match self.volatile_piece(ty, place.align) {
+            None => load(&mut self.builder, 0, ty),
+            Some(piece) => load_in_pieces(&mut self.builder, ty, piece, |b, at| load(b, at, piece)),
+        }
+    }
+
+    fn store_volatile(&mut self, place: Place, value: NodeId) {
+        let store = |b: &mut Builder, offset: u64, value| {
+            let address = b.offset(place.address, offset as i64);
+            b.effect(Op::VolatileStore(place.align.at_offset(offset)), &[address, value], &[]);
+        };
+        match self.volatile_piece(self.builder.ty(value), place.align) {
+            None => store(&mut self.builder, 0, value),
+            Some(piece) => store_in_pieces(&mut self.builder, value, piece, store),
+        }
+    }
+
+    fn volatile_piece(&self, ty: Type, align: Align) -> Option<Type> {
+        let RequiredAlignment { integer, f32, f64, vector } = self.alignment;
+        if !ty.is_vector() || ty.bytes().is_multiple_of(16) {
+            return piece_type(self.alignment, self.word(), ty, align);
+        }
+        // What does not fill a vector register will be accessed as scalars of any class.
+        let strictest = integer.max(f32).max(f64).max(vector).at_offset(1 << ty.bytes().ilog2());
+        let piece = align.at_offset(ty.bytes().into()).at_offset(self.word().bytes().into());
+        Type::int(8 * piece.bytes() as u32).filter(|_| align < strictest)
     }
 
     pub fn load(&mut self, place: Place, shape: Shape) -> Result<Value> {

@@ -29,7 +29,7 @@ mod tests;
 mod words;
 
 use crate::ir::{NodeId, Op, Type, Values};
-use crate::{Builder, FloatSupport, Registers};
+use crate::{Builder, FloatSupport, Registers, RequiredAlignment};
 use smallvec::{SmallVec, smallvec};
 
 use error::ensure;
@@ -64,6 +64,7 @@ impl Value {
 pub struct Legalizer {
     pub builder: Builder<'static>,
     pub registers: Registers,
+    pub alignment: RequiredAlignment,
     /// Whether the runtime's conversions of `half` to and from `float` and `double` take and give its
     /// bits as an integer, as on Intel Macs.
     pub passes_half_as_bits: bool,

@@ -54,6 +54,15 @@ impl Shape {
         Shape { lane: Lane::Int(bits), lanes: 0 }
     }
 
+    /// The shape of a scalar type that has arithmetic.
+    pub(crate) fn of_scalar(ty: Type) -> Shape {
+        match ty {
+            Type::F32 => Shape::BOOL.with_float(FloatKind::Single),
+            Type::F64 => Shape::BOOL.with_float(FloatKind::Double),
+            _ => Shape::int(ty.bits()),
+        }
+    }
+
     pub fn is_vector(self) -> bool {
         self.lanes != 0
     }

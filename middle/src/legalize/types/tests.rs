@@ -74,7 +74,12 @@ fn for_each_case(test: impl Fn(&mut Case)) {
             let builder = Builder::new(Function::new(Signature::default().into(), word));
             let registers = Registers { word, f32: Computed, f64: Computed, vector_bytes: 16 };
             let mut case = Case {
-                emit: Legalizer { builder, registers, passes_half_as_bits: false },
+                emit: Legalizer {
+                    builder,
+                    registers,
+                    alignment: RequiredAlignment::NONE,
+                    passes_half_as_bits: false,
+                },
                 bits,
                 a: 0,
                 b: 0,

@@ -204,8 +204,9 @@ impl Lowering<'_, '_> {
     /// Gives each lane the piece of `packed` that has its bit, and tests that bit.
     fn spread_bits(&mut self, ty: Type, packed: NodeId) -> NodeId {
         let (lanes, width) = (usize::from(ty.lanes()), ty.lane_bits() as usize);
-        let packed = self.b.resize(packed, Type::I64);
-        let pieces = self.vector(Type::I64.vector(2), &[packed]);
+        let word = self.b.word();
+        let packed = self.b.resize(packed, word);
+        let pieces = self.vector(word.filling(16), &[packed]);
         let pieces = self.as_lanes(pieces, ty.lane());
         let spread =
             self.collect(ty, (0..lanes).map(|lane| Some((pieces, lane / width))).collect());

@@ -8,16 +8,16 @@ use super::parts::{Parts, Value};
 use crate::builder::LaneBits;
 use crate::ir::*;
 
-/// The lane width of a mask that nothing else gives one.
-pub(super) fn usual_width(ty: Type) -> u32 {
-    (128 / u32::from(ty.lanes()).next_power_of_two()).clamp(8, 64)
-}
-
 fn integer(bits: u32) -> Type {
     Type::int(bits).expect("a lane is as wide as some integer")
 }
 
 impl Parts<'_, '_> {
+    /// The lane width of a mask that nothing else gives one.
+    pub(super) fn usual_width(&self, ty: Type) -> u32 {
+        (128 / u32::from(ty.lanes()).next_power_of_two()).clamp(8, self.l.b.word().bits())
+    }
+
     /// Whether an old mask is as cheap to make in one lane width as in another.
     fn has_any_width(&self, mask: NodeId) -> bool {
         self.l.old.is_constant(mask)
@@ -52,7 +52,7 @@ impl Parts<'_, '_> {
     /// The registers that an edge passes for a phi of type `ty`. All edges must agree on them.
     pub(super) fn for_phi(&mut self, argument: NodeId, ty: Type) -> Values {
         let value = self.unbundle(argument, ty);
-        if is_mask(ty) { self.with_width(value, usual_width(ty)).parts } else { value.parts }
+        if is_mask(ty) { self.with_width(value, self.usual_width(ty)).parts } else { value.parts }
     }
 
     /// Lowers a node whose result is a mask.
@@ -63,7 +63,7 @@ impl Parts<'_, '_> {
         let leading =
             inputs.iter().find(|&&input| is_mask(old.ty(input)) && !self.has_any_width(input));
         let width =
-            leading.map_or(usual_width(ty), |&mask| self.lane_type(&self.value(mask)).bits());
+            leading.map_or(self.usual_width(ty), |&mask| self.lane_type(&self.value(mask)).bits());
         let op = match (op, inputs) {
             (BitsToMask, &[bits]) => return self.bits_to_mask(self.l.copy_of(bits), ty, width),
             (Cmp(_) | FCmp(_), &[a, b]) if !is_mask(old.ty(a)) => {
@@ -135,7 +135,8 @@ impl Parts<'_, '_> {
     fn bits_of(&mut self, mask: &Value, first: usize, ty: Type) -> NodeId {
         let step = usize::from(self.l.ty(mask.parts[0]).lanes());
         let end = mask.lanes.min(first + ty.bits() as usize);
-        let computed = if step > ty.bits() as usize || ty == Type::I1 { Type::I64 } else { ty };
+        let computed =
+            if step > ty.bits() as usize || ty == Type::I1 { self.l.b.word() } else { ty };
         let mut all = self.l.b.constant(computed, 0);
         for start in (first..end).step_by(step) {
             let mut bits = self.l.node(Op::MaskToBits, computed, &[mask.parts[start / step]]);
@@ -150,7 +151,7 @@ impl Parts<'_, '_> {
 
     pub(super) fn mask_bit(&mut self, mask: &Value, lane: usize) -> NodeId {
         let (part, lane) = self.locate(mask, lane);
-        let bits = self.l.node(Op::MaskToBits, Type::I64, &[part]);
+        let bits = self.l.node(Op::MaskToBits, self.l.b.word(), &[part]);
         let bit = self.l.b.binary_const(Op::And, bits, 1 << lane);
         self.l.b.cmp_const(Cond::Ne, bit, 0)
     }
@@ -164,8 +165,9 @@ impl Parts<'_, '_> {
             Xor | Add => Op::Xor,
         };
         let mut result = self.l.b.bool(op == Op::And);
-        for first in (0..value.lanes).step_by(64) {
-            let bits = self.bits_of(&value, first, Type::I64);
+        let word = self.l.b.word();
+        for first in (0..value.lanes).step_by(word.bits() as usize) {
+            let bits = self.bits_of(&value, first, word);
             let partial = match op {
                 Op::And => self.l.b.cmp_const(
                     Cond::Eq,
@@ -174,7 +176,7 @@ impl Parts<'_, '_> {
                 ),
                 Op::Or => self.l.b.cmp_const(Cond::Ne, bits, 0),
                 _ => {
-                    let count = self.l.b.node(Op::CountOnes, Type::I64, &[bits]);
+                    let count = self.l.b.node(Op::CountOnes, word, &[bits]);
                     self.l.b.resize(count, Type::I1)
                 }
             };

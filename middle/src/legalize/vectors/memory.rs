@@ -1,6 +1,7 @@
 //! Loads and stores of vectors, which touch exactly the bytes that they did before.
 
 use super::parts::Parts;
+use crate::Registers;
 use crate::ir::*;
 
 /// Where a vector is.
@@ -10,13 +11,17 @@ struct Place {
     align: Align,
 }
 
-/// The scalars that make up fewer than 16 bytes, each with its offset. The longer two are floats,
-/// since those move between memory and vector registers directly.
-fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Type)> {
-    let present = [Type::F64, Type::F32, Type::I16, Type::I8]
-        .into_iter()
-        .filter(move |ty| bytes & ty.bytes() != 0);
-    present.map(move |ty| (bytes & !(2 * ty.bytes() - 1), ty))
+/// The scalars that make up fewer than 16 bytes, each with its offset. They are floats where they can
+/// be, since those move between memory and vector registers directly.
+fn pieces(bytes: u32, registers: Registers) -> impl Iterator<Item = (u32, Type)> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let types = [Type::F64, Type::I64, Type::F32, Type::I32, Type::I16, Type::I8];
+        let fits = |ty: &Type| end + ty.bytes() <= bytes && registers.has(ty.vector(1));
+        let (start, ty) = (end, types.into_iter().find(fits)?);
+        end += ty.bytes();
+        Some((start, ty))
+    })
 }
 
 impl Parts<'_, '_> {
@@ -74,7 +79,7 @@ impl Parts<'_, '_> {
             return self.l.concat(low, high);
         }
         let mut register = self.l.b.undef(ty);
-        for (offset, piece) in pieces(bytes) {
+        for (offset, piece) in pieces(bytes, self.machine.registers) {
             let place = self.further(place, offset);
             let (lanes, scalar) =
                 (self.l.as_lanes(register, piece), self.load_whole(state, piece, place));
@@ -118,7 +123,7 @@ impl Parts<'_, '_> {
             }
             return;
         }
-        for (offset, piece) in pieces(bytes) {
+        for (offset, piece) in pieces(bytes, self.machine.registers) {
             let (place, lanes) = (self.further(place, offset), self.l.as_lanes(register, piece));
             let scalar = self.l.extract(lanes, (offset / piece.bytes()) as usize);
             self.store_whole(is_volatile, place, scalar);

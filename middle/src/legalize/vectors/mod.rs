@@ -27,6 +27,7 @@ mod rearrange;
 
 pub use lowering::{Lowering, Pick, VectorTarget};
 
+use crate::Registers;
 use crate::ir::*;
 use crate::phase_man::{Context, Phase, PhaseError};
 use crate::rewrite::{Copier, Rewrite, rebuild};
@@ -57,15 +58,8 @@ impl Phase for Vectors {
         if graph.nodes().all(is_scalar) {
             return Ok(false);
         }
-        let machine = Machine {
-            target,
-            register_bytes: context
-                .target
-                .capabilities(graph.function.features)
-                .registers
-                .vector_bytes
-                .into(),
-        };
+        let registers = context.target.capabilities(graph.function.features).registers;
+        let machine = Machine { target, registers };
         let error = |message| PhaseError { phase: self.name(), message };
         machine.check_interfaces(graph).map_err(error)?;
         for round in 0..MAX_ROUNDS {
@@ -91,9 +85,9 @@ impl Phase for Vectors {
 }
 
 #[derive(Clone, Copy)]
-struct Machine {
-    target: &'static dyn VectorTarget,
-    register_bytes: u32,
+pub(super) struct Machine {
+    pub target: &'static dyn VectorTarget,
+    pub registers: Registers,
 }
 
 fn involves_vectors(graph: &Graph, n: NodeId) -> bool {
@@ -122,13 +116,17 @@ fn is_interface(op: Op) -> bool {
 }
 
 impl Machine {
+    fn register_bytes(self) -> u32 {
+        self.registers.vector_bytes.into()
+    }
+
     fn fills_register(self, ty: Type) -> bool {
         !is_mask(ty)
             && ty.bytes().is_power_of_two()
-            && (16..=self.register_bytes).contains(&ty.bytes())
+            && (16..=self.register_bytes()).contains(&ty.bytes())
     }
 
-    fn is_lowered(self, graph: &Graph, n: NodeId) -> bool {
+    pub fn is_lowered(self, graph: &Graph, n: NodeId) -> bool {
         let fits = |&n: &NodeId| !graph.ty(n).is_vector() || self.fills_register(graph.ty(n));
         let all_fit = || fits(&n) && graph.inputs(n).iter().all(fits);
         match graph.op(n) {
@@ -157,7 +155,7 @@ impl Machine {
             };
             for ty in graph.inputs(n).iter().chain([&n]).map(|&n| graph.ty(n)) {
                 if ty.is_vector()
-                    && (ty.bytes() > self.register_bytes || is_mask(ty) && !takes_masks)
+                    && (ty.bytes() > self.register_bytes() || is_mask(ty) && !takes_masks)
                 {
                     return Err(format!(
                         "a vector of type {ty} is passed by value, but no enabled register holds it; \

@@ -20,7 +20,7 @@ pub(super) struct Value {
 
 pub(super) struct Parts<'a, 'p> {
     pub l: Lowering<'a, 'p>,
-    machine: Machine,
+    pub machine: Machine,
 }
 
 impl<'a, 'p> Parts<'a, 'p> {
@@ -44,7 +44,8 @@ impl<'a, 'p> Parts<'a, 'p> {
             (Op::Vendor(_), _) => {
                 let arguments: Values =
                     inputs.iter().map(|&input| self.as_declared(input)).collect();
-                let result = self.l.b.verbatim(op, declared_type(ty), &arguments);
+                let declared = self.declared_type(ty);
+                let result = self.l.b.verbatim(op, declared, &arguments);
                 return self.in_registers(result, ty);
             }
             (Op::Extract, &[vector, index]) => return self.extract(vector, self.l.copy_of(index)),
@@ -158,7 +159,7 @@ impl<'a, 'p> Parts<'a, 'p> {
     /// The type of the registers that hold `lanes` lanes of type `lane`.
     fn part_type(&self, lane: Type, lanes: usize) -> Type {
         let bytes = (lane.bytes() * lanes as u32).next_power_of_two();
-        lane.filling(bytes.min(self.machine.register_bytes).max(16))
+        lane.filling(bytes.min(self.machine.register_bytes()).max(16))
     }
 
     pub fn lane_type(&self, value: &Value) -> Type {
@@ -335,7 +336,7 @@ impl<'a, 'p> Parts<'a, 'p> {
     pub fn as_declared(&mut self, input: NodeId) -> NodeId {
         let (ty, copy) = (self.l.old.ty(input), self.l.copy_of(input));
         match ty {
-            _ if is_mask(ty) => self.mask_to_bits(input, declared_type(ty)),
+            _ if is_mask(ty) => self.mask_to_bits(input, self.declared_type(ty)),
             _ if self.l.ty(copy) == ty => copy,
             _ => self.machine.target.resize(&mut self.l, copy, ty),
         }
@@ -344,7 +345,7 @@ impl<'a, 'p> Parts<'a, 'p> {
     /// What a call or an intrinsic has yielded for an old value of type `ty`, in registers.
     pub fn in_registers(&mut self, declared: NodeId, ty: Type) -> NodeId {
         if is_mask(ty) {
-            let mask = self.bits_to_mask(declared, ty, super::masks::usual_width(ty));
+            let mask = self.bits_to_mask(declared, ty, self.usual_width(ty));
             return self.bundle(mask);
         }
         if !ty.is_vector() || self.machine.fills_register(ty) {
@@ -353,9 +354,9 @@ impl<'a, 'p> Parts<'a, 'p> {
         let register = self.part_type(ty.lane(), ty.lanes().into());
         self.machine.target.resize(&mut self.l, declared, register)
     }
-}
 
-/// An intrinsic takes and yields a mask as the bits of an integer.
-fn declared_type(ty: Type) -> Type {
-    if is_mask(ty) { Type::I64 } else { ty }
+    /// An intrinsic takes and yields a mask as the bits of a word.
+    fn declared_type(&self, ty: Type) -> Type {
+        if is_mask(ty) { self.l.b.word() } else { ty }
+    }
 }

@@ -225,7 +225,8 @@ impl Body<'_> {
         if ty != Type::I1 {
             self.sizes = (self.sizes.0.min(ty.bytes()), self.sizes.1.max(ty.bytes()));
         }
-        (ty.is_int() || ty == Type::F32 || ty == Type::F64).then_some(())
+        let fits_lane = ty.bits() <= self.g.function.word.bits();
+        (ty.is_int() || ty == Type::F32 || ty == Type::F64 && fits_lane).then_some(())
     }
 
     /// Accepts the operators that the plainest vector units do well.

@@ -20,6 +20,17 @@ impl<'p> Copier<'_, 'p> {
         }
     }
 
+    /// Keeps a floating node and its users from being copied until it is [supplied](Self::supply).
+    /// To be called before anything is copied.
+    pub fn withhold(&mut self, old: NodeId) {
+        self.made_in[old.index()] = 0;
+    }
+
+    /// Says what a withheld node has become, at a place that dominates all its uses.
+    pub fn supply(&mut self, old: NodeId, new: NodeId) {
+        (self.new[old.index()], self.made_in[old.index()]) = (new, EVERYWHERE);
+    }
+
     /// Changes the copy of a value that has one.
     pub fn replace_copy(&mut self, old: NodeId, new: NodeId) {
         self.new[old.index()] = new;

@@ -27,7 +27,7 @@ impl Generator {
     }
 
     pub(super) fn any_float(&mut self) -> Type {
-        if self.word == Type::I64 && self.random.one_in(2) { Type::F64 } else { Type::F32 }
+        if self.random.one_in(2) { Type::F64 } else { Type::F32 }
     }
 
     /// A word of at most `mask`.

@@ -9,6 +9,7 @@ impl Generator {
             return self.access(depth);
         }
         let lane = if self.random.one_in(5) { self.any_float() } else { self.any_integer() };
+        let lane = if lane.bits() > self.word.bits() { Type::F32 } else { lane };
         let lanes = self.random.pick(&[2, 3, 4, 8, 16, 16, 32]).min(32 / lane.bytes());
         let ty = lane.vector(lanes as u16);
         let mut vectors = vec![self.new_vector(ty), self.new_vector(ty)];

@@ -65,6 +65,9 @@ impl Machine<'_> {
             return Err(Stop::Ended(Ending::TooLong));
         }
         let target = self.rely_on(target, "a callee")?;
+        if let Some(results) = self.call_arithmetic_helper(target, site, &arguments)? {
+            return Ok(Some(results));
+        }
         let code = symbol_at(target).and_then(|symbol| self.program.code(symbol));
         let function = code.map(|code| &code.graph.function);
         if function.is_some_and(|function| !site.signature.passes_like(&function.signature)) {

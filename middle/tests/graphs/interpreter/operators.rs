@@ -77,6 +77,9 @@ impl Machine<'_> {
         let poison = self.poison(ty.lane());
         Ok(match op {
             Op::Bitcast => from_bytes(&to_bytes(first, from), ty),
+            Op::LowHalf => from_bytes(&to_bytes(first, from)[..4], ty),
+            Op::HighHalf => from_bytes(&to_bytes(first, from)[4..], ty),
+            Op::FromHalves => from_bytes(&to_bytes(&[first[0], all[1][0]], from), ty),
             Op::Vector => all.iter().flat_map(|lanes| lanes.iter().copied()).collect(),
             Op::Splat => smallvec::smallvec![first[0]; count],
             Op::Extract => self.index(all[1][0], first.len()).map_or(poison, |at| first[at]).into(),

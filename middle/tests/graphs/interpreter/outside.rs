@@ -14,9 +14,10 @@
 use super::calls::Returned;
 use super::memory::{State, Use, symbol_at};
 use super::outcome::Action;
-use super::value::{Lane, Value, lane_count};
+use super::value::{Lane, Value, from_bytes, lane_count, to_bytes};
 use super::{Ending, Machine, Run, undefined};
 use crate::arithmetic::{Bits, JUNK, all_bytes};
+use crate::helpers::{Meaning, meaning};
 use brine_middle::*;
 
 pub fn helper_address(helper: Helper) -> u64 {
@@ -24,6 +25,34 @@ pub fn helper_address(helper: Helper) -> u64 {
 }
 
 impl Machine<'_> {
+    /// If the target is a helper that stands for an operator, applies that to the arguments' bytes.
+    pub(super) fn call_arithmetic_helper(
+        &mut self,
+        target: u64,
+        site: &Call,
+        arguments: &[Value],
+    ) -> Run<Option<Vec<Value>>> {
+        let helper = Helper::ALL.iter().find(|&&helper| helper_address(helper) == target);
+        let Some(Meaning { op, from, to, if_true, if_false }) = helper.and_then(|&it| meaning(it))
+        else {
+            return Ok(None);
+        };
+        let Signature { params, results, .. } = &*site.signature;
+        let bytes = arguments.iter().zip(params).flat_map(|(it, param)| to_bytes(it, param.ty));
+        let operands = from_bytes(&bytes.collect::<Vec<_>>(), from);
+        let mut result = match op {
+            Op::FCmp(_) => self.lane(op, Flags::NONE, Type::I1, from, &operands)?,
+            _ => self.lane(op, Flags::NONE, to, from, &operands)?,
+        };
+        if let Op::FCmp(_) = op {
+            let order = if result.bits() == 1 { if_true } else { if_false };
+            result.value = Bits { bits: order as u32 as u64, poison: 0xf * result.value.poison };
+        }
+        let parts = from_bytes(&to_bytes(&[result], to), results[0].ty);
+        assert_eq!(parts.len(), results.len(), "{helper:?} gives a {to}");
+        Ok(Some(parts.into_iter().map(Value::from).collect()))
+    }
+
     pub(super) fn call_outside(
         &mut self,
         target: u64,
@@ -113,7 +142,7 @@ impl Machine<'_> {
         let mut sides = [Vec::new(), Vec::new()];
         for (side, pointer) in sides.iter_mut().zip(arguments).filter(|_| length != 0) {
             let span = self.access(pointer[0], length, Align::BYTE, Use::Read)?;
-            for &lane in &super::value::from_bytes(&self.memory.read(&span), Type::I8) {
+            for &lane in &from_bytes(&self.memory.read(&span), Type::I8) {
                 side.push(self.rely_on(lane, "a compared byte")?);
             }
         }
