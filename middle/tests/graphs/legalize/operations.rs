@@ -64,9 +64,9 @@ impl Expansion {
         let Expansion { op, ty, from, .. } = *self;
         let Ok(expected) = evaluate(op, Flags::NONE, ty, from, operands) else { return };
         let found = self.run(operands);
-        // The barriers are gone by now, so poison has to be judged by the bits beneath it.
         let is_right = match ty.is_float() && is_one_of_several(op, ty, operands, expected) {
             true => is_one_of_several(op, ty, operands, found),
+            // Their `Freeze` is gone by now, so only the bits beneath the poison can be judged.
             false if matches!(op, FunnelLeft | FunnelRight) => {
                 expected.allows(Bits::defined(found.bits))
             }
