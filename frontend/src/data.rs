@@ -8,12 +8,12 @@ use crate::module::constants::{Constant, ValueId};
 use crate::module::evaluate::Evaluator;
 use crate::module::globals::{GlobalKind, Linkage};
 use crate::module::types::{MAX_VALUE_BITS, TypeId, TypeKind};
-use crate::module::{Module, lists};
+use crate::module::{ParsedModule, lists};
 
 /// Zeros at the end of a variable do not count.
 const MAX_BYTES: u64 = 1 << 31;
 
-pub fn read(module: &Module, index: usize, context: &Context) -> Result<Data> {
+pub fn read(module: &ParsedModule, index: usize, context: &Context) -> Result<Data> {
     let global = &module.globals()[index];
     let value = global.operand.filter(|_| global.kind == GlobalKind::Variable);
     let value = value.ok_or_else(|| damaged!("`{}` has no initial value", global.name))?;
@@ -32,7 +32,7 @@ pub fn read(module: &Module, index: usize, context: &Context) -> Result<Data> {
 }
 
 struct Writer<'w, 'a> {
-    module: &'w Module<'a>,
+    module: &'w ParsedModule<'a>,
     constants: Evaluator<'w, 'a>,
     context: &'w Context<'w>,
     /// The variable's own.

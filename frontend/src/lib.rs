@@ -27,7 +27,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use module::globals::{Global, GlobalKind, Linkage, Visibility};
 pub use module::producer::{LLVM_VERSIONS, Producer};
 pub use module::summary::Summary;
-pub use module::{Module, is_bitcode, producer};
+pub use module::{ParsedModule, is_bitcode, producer};
 
 /// What reading a definition needs to know of the program around its module.
 #[derive(Clone, Copy)]
@@ -44,7 +44,32 @@ pub struct Context<'c> {
     pub peepholes: bool,
 }
 
+/// A bitcode file whose definitions are read on demand, with what those readings share. Threads may
+/// share it.
+pub struct Module<'a> {
+    parsed: ParsedModule<'a>,
+    described: describe::Described,
+    /// One for each global.
+    callees: Vec<translate::CalleeCache>,
+}
+
+impl<'a> std::ops::Deref for Module<'a> {
+    type Target = ParsedModule<'a>;
+    #[inline]
+    fn deref(&self) -> &ParsedModule<'a> {
+        &self.parsed
+    }
+}
+
 impl<'a> Module<'a> {
+    /// Reads the module's types, attributes, globals and constants. A version of LLVM that is not
+    /// [known](Producer::is_known) is read as if it were: the caller decides whether to try.
+    pub fn parse(bytes: &'a [u8]) -> Result<Module<'a>> {
+        let parsed = module::parse(bytes)?;
+        let callees = parsed.globals().iter().map(|_| Default::default()).collect();
+        Ok(Module { parsed, described: Default::default(), callees })
+    }
+
     /// Translates the body of a function that the module defines.
     pub fn read_function(&self, index: usize, context: &Context) -> Result<Graph> {
         translate::function(self, index, context).map_err(|error| self.explain(error))
@@ -57,7 +82,7 @@ impl<'a> Module<'a> {
 
     /// Describes a variable that the module defines, if its metadata does.
     pub fn describe_data(&self, index: usize) -> Result<Option<Key>> {
-        describe::data(self, index).map_err(|error| self.explain(error))
+        describe::data(self, &self.described, index).map_err(|error| self.explain(error))
     }
 
     /// The file and line that declare a function which has been read, by the key of its description.

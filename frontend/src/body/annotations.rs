@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Annotations, Body, Op, append};
 use crate::bitstream::Block;
 use crate::error::{Result, damaged};
-use crate::module::Module;
+use crate::module::ParsedModule;
 use crate::module::metadata::{DEBUG_KIND, Metadata, MetadataId, Table};
 
 // LLVM fixes the numbers of these kinds.
@@ -18,7 +18,7 @@ const NO_UNDEF: u64 = 29;
 /// Reads a METADATA_ATTACHMENT block. `unread` is the function's METADATA block, if it has not
 /// been needed so far.
 pub fn read<'a>(
-    module: &Module<'a>,
+    module: &ParsedModule<'a>,
     body: &mut Body<'a>,
     block: Block,
     mut unread: Option<Block>,

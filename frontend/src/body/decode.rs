@@ -6,7 +6,7 @@ use super::{Access, Annotations, BasicBlock, BlockId, Body, Call, DebugLocation,
 use super::{DebugOperand, DebugRecord, Exchange, List, Op, annotations, append};
 use crate::bitstream::{Block, Entry, Fields, alignment, signed};
 use crate::error::{Result, damaged, ensure, unknown, unsupported};
-use crate::module::Module;
+use crate::module::ParsedModule;
 use crate::module::constants::{Constants, ValueId};
 use crate::module::metadata::{self, MetadataId, Table};
 use crate::module::types::{FunctionType, TypeId, TypeKind, Types};
@@ -65,7 +65,7 @@ mod code {
 
 /// Decodes the body in `block`, of a function of type `signature`.
 pub fn decode<'a>(
-    module: &Module<'a>,
+    module: &ParsedModule<'a>,
     block: Block,
     signature: &FunctionType,
     wants_locations: bool,
@@ -104,7 +104,7 @@ pub fn decode<'a>(
 }
 
 struct Decoder<'m, 'a> {
-    module: &'m Module<'a>,
+    module: &'m ParsedModule<'a>,
     types: &'m Types,
     body: Body<'a>,
     result_type: TypeId,

@@ -4,7 +4,7 @@ use brine_middle::debug::{Key, Point, Record, Routine, Scope, SourceFunction, Va
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Describer, MAX_CHAIN, Node, code};
+use super::{Described, Describer, MAX_CHAIN, Node, code};
 use crate::body::DebugLocation;
 use crate::error::{Result, damaged, ensure};
 use crate::module::constants::ValueId;
@@ -19,9 +19,13 @@ pub struct FunctionDescriber<'m, 'a> {
 }
 
 impl<'m, 'a> FunctionDescriber<'m, 'a> {
-    pub fn new(metadata: Metadata<'m, 'a>, subprogram: MetadataId) -> Result<Self> {
+    pub fn new(
+        metadata: Metadata<'m, 'a>,
+        described: &'m Described,
+        subprogram: MetadataId,
+    ) -> Result<Self> {
         let mut this = FunctionDescriber {
-            describer: Describer::new(metadata),
+            describer: Describer::new(metadata, described),
             function: SourceFunction::default(),
             scopes: FxHashMap::default(),
             variables: FxHashMap::default(),
@@ -32,7 +36,7 @@ impl<'m, 'a> FunctionDescriber<'m, 'a> {
 
     pub fn finish(self) -> Result<Key> {
         let Routine { file, line, .. } = self.function.routines[0];
-        let described = &self.describer.metadata.module.described;
+        let described = self.describer.described;
         let key = self.describer.finish(Record::Function(self.function))?;
         described.written().declarations.insert(key, (file, line));
         Ok(key)

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub use function::FunctionDescriber;
 
 use crate::error::{Result, damaged, ensure};
-use crate::module::Module;
+use crate::module::ParsedModule;
 use crate::module::metadata::{Metadata, MetadataId, Table};
 
 /// Bounds chains of scopes and of inlined calls, which in a damaged file may be cycles.
@@ -79,9 +79,9 @@ struct Node {
     fields: [u64; 17],
 }
 
-pub fn data(module: &Module, index: usize) -> Result<Option<Key>> {
+pub fn data(module: &ParsedModule, described: &Described, index: usize) -> Result<Option<Key>> {
     let none = Table::default();
-    let mut describer = Describer::new(module.metadata(&none)?);
+    let mut describer = Describer::new(module.metadata(&none)?, described);
     let Some(attached) = describer.metadata.shared.of_globals.get(&index) else { return Ok(None) };
     let [_, variable, ..] = describer.node(*attached)?.fields;
     let Node { code: code::GLOBAL_VARIABLE, fields } = describer.operand(variable)? else {
@@ -103,6 +103,7 @@ pub fn data(module: &Module, index: usize) -> Result<Option<Key>> {
 /// Describes what one definition leads to.
 struct Describer<'m, 'a> {
     metadata: Metadata<'m, 'a>,
+    described: &'m Described,
     shared: &'m [OnceLock<Summary>],
     local: FxHashMap<MetadataId, Summary>,
     /// The structs and unions that have their keys, and whose records are this one's to write.
@@ -113,11 +114,12 @@ struct Describer<'m, 'a> {
 }
 
 impl<'m, 'a> Describer<'m, 'a> {
-    fn new(metadata: Metadata<'m, 'a>) -> Self {
+    fn new(metadata: Metadata<'m, 'a>, described: &'m Described) -> Self {
         let blank = || vec![OnceLock::new(); metadata.shared.len()];
         Describer {
             metadata,
-            shared: metadata.module.described.nodes.get_or_init(blank),
+            described,
+            shared: described.nodes.get_or_init(blank),
             local: FxHashMap::default(),
             pending: Vec::new(),
             nesting: 0,
@@ -133,7 +135,7 @@ impl<'m, 'a> Describer<'m, 'a> {
             self.catalog.add_as(key, &Record::Type(ty));
         }
         let key = self.catalog.add(record);
-        self.metadata.module.described.written().catalog.extend_from_slice(&self.catalog.bytes);
+        self.described.written().catalog.extend_from_slice(&self.catalog.bytes);
         Ok(key)
     }
 

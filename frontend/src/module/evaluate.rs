@@ -1,7 +1,7 @@
 //! Reduces constant expressions to numbers and addresses, where no instruction can compute them: in
 //! variables and aliases.
 
-use super::Module;
+use super::ParsedModule;
 use super::constants::{Constant, Constants, ValueId};
 use super::types::{TypeId, TypeKind};
 use crate::error::{Result, damaged, unsupported};
@@ -23,17 +23,21 @@ pub struct Address {
 /// Looks up the constants of a module and, inside a function, of that function.
 #[derive(Clone, Copy)]
 pub struct Evaluator<'m, 'a> {
-    pub module: &'m Module<'a>,
+    pub module: &'m ParsedModule<'a>,
     /// A function's constants, and the number of the first.
     local: Option<(&'m Constants, u32)>,
 }
 
 impl<'m, 'a> Evaluator<'m, 'a> {
-    pub fn new(module: &'m Module<'a>) -> Self {
+    pub fn new(module: &'m ParsedModule<'a>) -> Self {
         Evaluator { module, local: None }
     }
 
-    pub fn with_local(module: &'m Module<'a>, constants: &'m Constants, first: ValueId) -> Self {
+    pub fn with_local(
+        module: &'m ParsedModule<'a>,
+        constants: &'m Constants,
+        first: ValueId,
+    ) -> Self {
         Evaluator { module, local: Some((constants, first.0)) }
     }
 
@@ -177,7 +181,7 @@ impl IndexWalk {
 
     /// Takes the next index, which must be known if it selects a field.
     #[inline]
-    pub fn step(&mut self, module: &Module, index: Option<i64>) -> Result<Step> {
+    pub fn step(&mut self, module: &ParsedModule, index: Option<i64>) -> Result<Step> {
         let types = &module.types;
         if !std::mem::take(&mut self.is_first) {
             match (&types[self.ty].kind, index) {

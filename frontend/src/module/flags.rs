@@ -1,6 +1,6 @@
 //! The module's flags: settings of rustc that hold for all its functions.
 
-use super::Module;
+use super::ParsedModule;
 use super::attributes::table;
 use super::metadata::Table;
 use crate::error::{Result, unsupported};
@@ -11,7 +11,7 @@ pub struct Flags {
     pub marks_branch_targets: bool,
 }
 
-impl Module<'_> {
+impl ParsedModule<'_> {
     /// The value of an integer module flag, such as `Code Model` or `Dwarf Version`.
     pub fn flag(&self, name: &str) -> Result<Option<i64>> {
         Ok(self.all_flags()?.into_iter().find(|flag| flag.0 == name).and_then(|flag| flag.1))

@@ -1,6 +1,6 @@
 //! The lists that a module addresses to its compiler, such as `llvm.used`.
 
-use super::Module;
+use super::ParsedModule;
 use super::constants::{Constant, ValueId};
 use super::evaluate::Evaluator;
 use super::globals::Linkage;
@@ -11,7 +11,7 @@ const DESTRUCTORS: &str = "llvm.global_dtors";
 const DEFAULT_PRIORITY: i64 = 65535;
 
 /// Does what each list asks for.
-pub fn apply(module: &mut Module) -> Result<()> {
+pub fn apply(module: &mut ParsedModule) -> Result<()> {
     for list in 0..module.globals.len() {
         match (module.globals[list].linkage, module.globals[list].name) {
             (Linkage::Appending, "llvm.used") => mark_used(module, list, true)?,
@@ -26,14 +26,14 @@ pub fn apply(module: &mut Module) -> Result<()> {
 }
 
 /// The functions in a list of constructors or destructors, if the global is one.
-pub fn as_table(module: &Module, index: usize) -> Result<Option<Vec<ValueId>>> {
+pub fn as_table(module: &ParsedModule, index: usize) -> Result<Option<Vec<ValueId>>> {
     if !matches!(module.globals[index].name, CONSTRUCTORS | DESTRUCTORS) {
         return Ok(None);
     }
     Ok(Some(entries(module, index)?.into_iter().map(|(_, function)| function).collect()))
 }
 
-fn mark_used(module: &mut Module, list: usize, is_retained: bool) -> Result<()> {
+fn mark_used(module: &mut ParsedModule, list: usize, is_retained: bool) -> Result<()> {
     for member in members(module, module.globals[list].operand) {
         if let Some(index) = Evaluator::new(module).address(member)?.global {
             module.globals[index].is_used = true;
@@ -44,7 +44,7 @@ fn mark_used(module: &mut Module, list: usize, is_retained: bool) -> Result<()> 
 }
 
 /// Turns the list into a variable that holds its functions, in the section that the loader reads.
-fn make_table(module: &mut Module, list: usize, section: &str) -> Result<()> {
+fn make_table(module: &mut ParsedModule, list: usize, section: &str) -> Result<()> {
     let entries = entries(module, list)?;
     let priority = entries.first().map_or(DEFAULT_PRIORITY, |entry| entry.0);
     let word = module.word_bits() / 8;
@@ -63,7 +63,7 @@ fn make_table(module: &mut Module, list: usize, section: &str) -> Result<()> {
 }
 
 /// Each priority and function.
-fn entries(module: &Module, list: usize) -> Result<Vec<(i64, ValueId)>> {
+fn entries(module: &ParsedModule, list: usize) -> Result<Vec<(i64, ValueId)>> {
     let entry = |entry| match members(module, Some(entry))[..] {
         [priority, function, ..] => Some((Evaluator::new(module).integer(priority)?, function)),
         _ => None,
@@ -73,7 +73,7 @@ fn entries(module: &Module, list: usize) -> Result<Vec<(i64, ValueId)>> {
     entries.ok_or_else(|| damaged!("an entry of `{}` is wrong", module.globals[list].name))
 }
 
-fn members(module: &Module, aggregate: Option<ValueId>) -> Vec<ValueId> {
+fn members(module: &ParsedModule, aggregate: Option<ValueId>) -> Vec<ValueId> {
     match aggregate.and_then(|value| module.constant(value)) {
         Some((_, Constant::Aggregate(members))) => {
             members.iter().map(|&member| ValueId(member as u32)).collect()

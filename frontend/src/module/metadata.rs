@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Module;
+use super::ParsedModule;
 use super::constants::{Constant, ValueId};
 use crate::bitstream::{Abbreviation, Bits, Block, Cursor, Entry, Fields, text};
 use crate::error::{Result, damaged, ensure, unknown};
@@ -82,7 +82,7 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn read(module: &Module<'a>, block: Option<Block>) -> Result<Table<'a>> {
+    pub fn read(module: &ParsedModule<'a>, block: Option<Block>) -> Result<Table<'a>> {
         let mut table = Table { block, ..Table::default() };
         let Some(block) = block else { return Ok(table) };
         let mut cursor = module.enter(block);
@@ -141,7 +141,7 @@ impl<'a> Table<'a> {
 /// The metadata that one function sees.
 #[derive(Clone, Copy)]
 pub struct Metadata<'m, 'a> {
-    pub module: &'m Module<'a>,
+    pub module: &'m ParsedModule<'a>,
     pub shared: &'m Table<'a>,
     pub local: &'m Table<'a>,
 }

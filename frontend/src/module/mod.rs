@@ -18,9 +18,7 @@ use std::sync::OnceLock;
 use brine_platform::Platform;
 
 use crate::bitstream::{Block, BlockInfo, Cursor};
-use crate::describe::Described;
 use crate::error::{Error, Result};
-use crate::translate::CalleeCache;
 use attributes::Attributes;
 use constants::{Constant, Constants, ValueId};
 use globals::{Global, GlobalKind};
@@ -29,10 +27,10 @@ use producer::Producer;
 use summary::Summary;
 use types::{TypeId, Types};
 
-pub use parse::{is_bitcode, producer};
+pub use parse::{is_bitcode, parse, producer};
 
-/// A parsed bitcode file whose function bodies are still unread. Threads may share it.
-pub struct Module<'a> {
+/// What a bitcode file says of itself. It knows nothing of the stages that read its definitions.
+pub struct ParsedModule<'a> {
     pub(crate) bytes: &'a [u8],
     producer: Producer,
     triple: String,
@@ -50,21 +48,12 @@ pub struct Module<'a> {
     metadata_block: Option<Block>,
     metadata: OnceLock<Result<Table<'a>>>,
     flags: OnceLock<Result<flags::Flags>>,
-    pub(crate) described: Described,
-    /// One for each global.
-    pub(crate) callees: Vec<CalleeCache>,
     summary_block: Option<Block>,
     summary: OnceLock<Result<Option<Summary>>>,
     defines_memory_functions: OnceLock<bool>,
 }
 
-impl<'a> Module<'a> {
-    /// Reads the module's types, attributes, globals and constants. A version of LLVM that is not
-    /// [known](Producer::is_known) is read as if it were: the caller decides whether to try.
-    pub fn parse(bytes: &'a [u8]) -> Result<Module<'a>> {
-        parse::parse(bytes)
-    }
-
+impl<'a> ParsedModule<'a> {
     /// The functions, variables and aliases. Every other method names them by their index here.
     pub fn globals(&self) -> &[Global<'a>] {
         &self.globals

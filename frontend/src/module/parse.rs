@@ -11,7 +11,7 @@ use super::evaluate::Evaluator;
 use super::globals::{GlobalKind, GlobalReader};
 use super::producer::Producer;
 use super::types::Types;
-use super::{Module, metadata};
+use super::{ParsedModule, metadata};
 use crate::bitstream::{Block, BlockInfo, Cursor, Entry, Fields, text};
 use crate::error::{Result, damaged, ensure, unknown, unsupported};
 
@@ -75,7 +75,7 @@ pub fn producer(file: &[u8]) -> Result<Producer> {
     Ok(producer)
 }
 
-pub fn parse(file: &[u8]) -> Result<Module<'_>> {
+pub fn parse(file: &[u8]) -> Result<ParsedModule<'_>> {
     let bytes = unwrap(file)?;
     let no_info = BlockInfo::default();
     let mut outer = Cursor::top_level(bytes);
@@ -176,7 +176,7 @@ fn read_module<'a>(
     block: Block,
     strings: &'a [u8],
     producer: Producer,
-) -> Result<Module<'a>> {
+) -> Result<ParsedModule<'a>> {
     let contents = Contents::read(Cursor::enter(bytes, block, &BlockInfo::default()))?;
     if contents.record(VERSION) != [2] {
         return Err(unknown!("this version of the module format"));
@@ -241,7 +241,7 @@ fn read_module<'a>(
 
     let hash = contents.record(HASH).iter().flat_map(|&word| (word as u32).to_be_bytes());
     let triple = text(contents.record(TRIPLE));
-    let mut module = Module {
+    let mut module = ParsedModule {
         bytes,
         producer,
         passes_half_as_bits: Platform::with_triple(&triple).any(Platform::passes_half_as_bits),
@@ -253,11 +253,9 @@ fn read_module<'a>(
         block_info,
         types,
         attributes,
-        callees: globals.iter().map(|_| Default::default()).collect(),
         globals,
         constants,
         metadata_block: contents.block(metadata::BLOCK),
-        described: Default::default(),
         metadata: OnceLock::new(),
         flags: OnceLock::new(),
         summary_block: contents.block(SUMMARY_BLOCK),
@@ -269,9 +267,9 @@ fn read_module<'a>(
     Ok(module)
 }
 
-fn resolve_aliases(module: &mut Module) -> Result<()> {
+fn resolve_aliases(module: &mut ParsedModule) -> Result<()> {
     const MAX_CHAIN: usize = 64;
-    let is_alias = |module: &Module, index: usize| {
+    let is_alias = |module: &ParsedModule, index: usize| {
         matches!(module.globals[index].kind, GlobalKind::Alias { .. })
     };
     for index in 0..module.globals.len() {

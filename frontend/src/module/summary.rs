@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Module;
+use super::ParsedModule;
 use super::globals::GlobalKind;
 use crate::bitstream::{Block, Fields};
 use crate::error::{Result, ensure, unknown};
@@ -45,7 +45,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn read(module: &Module, block: Block) -> Result<Summary> {
+    pub(super) fn read(module: &ParsedModule, block: Block) -> Result<Summary> {
         let (mut cursor, globals) = (module.enter(block), module.globals());
         let mut summary =
             Summary { entries: vec![Entry::default(); globals.len()], edges: Vec::new() };

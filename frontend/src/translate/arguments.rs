@@ -10,9 +10,9 @@
 //! what its parameters lead to (`memory(argmem: ..)`). Such a promise stops the address of anything
 //! that can be written.
 
+use crate::Module;
 use crate::body::{self, BlockId, Op};
 use crate::error::Result;
-use crate::module::Module;
 use crate::module::attributes::{Access, Flag};
 use crate::module::constants::{Constant, ValueId};
 use crate::module::evaluate::Evaluator;

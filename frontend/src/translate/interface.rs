@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::layout::Layout;
 use crate::Context;
+use crate::Module;
 use crate::error::{Result, unsupported};
-use crate::module::Module;
 use crate::module::attributes::{self, AttributeListId, AttributeSet, Flag};
 use crate::module::types::{FunctionType, TypeId, TypeKind};
 

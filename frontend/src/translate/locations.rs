@@ -6,10 +6,10 @@ use brine_middle::ir::{Graph, Location, LocationId};
 use rustc_hash::FxHashMap;
 
 use super::Translator;
+use crate::Module;
 use crate::body::{Body, DebugLocation, Instruction};
 use crate::describe::{FunctionDescriber, MAX_CHAIN};
 use crate::error::{Result, ensure};
-use crate::module::Module;
 use crate::module::metadata::MetadataId;
 
 /// The function's description so far, and the locations that are in the graph's table already.
@@ -44,7 +44,11 @@ impl Translator<'_, '_> {
 impl<'t, 'a> Source<'t, 'a> {
     pub fn new(module: &'t Module<'a>, body: &'t Body<'a>, subprogram: MetadataId) -> Result<Self> {
         Ok(Source {
-            describer: FunctionDescriber::new(module.metadata(&body.metadata)?, subprogram)?,
+            describer: FunctionDescriber::new(
+                module.metadata(&body.metadata)?,
+                &module.described,
+                subprogram,
+            )?,
             current: 0,
             instructions: FxHashMap::default(),
             calls: FxHashMap::default(),

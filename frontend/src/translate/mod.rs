@@ -26,9 +26,9 @@ use brine_middle::legalize::types::Legalizer;
 use brine_middle::{Builder, Flow};
 
 use crate::Context;
+use crate::Module;
 use crate::body::{self, BlockId, Body, Instruction, Op};
 use crate::error::{Result, damaged, ensure, unsupported};
-use crate::module::Module;
 use crate::module::constants::ValueId;
 use crate::module::evaluate::Evaluator;
 
