@@ -3,7 +3,7 @@
 //! Everything else in the file stays as it is, so that the two edits undo each other.
 
 use crate::config::enabled::{DISPLACED, MARKER_VAR, RUSTDOC_KEY, WRAPPER_KEY, is_brine};
-use toml_edit::{Decor, DocumentMut, Item, RawString, Table, TableLike, Value};
+use toml_edit::{DocumentMut, Item, RawString, Table, TableLike, Value};
 
 const TOOL_KEYS: [&str; 2] = [WRAPPER_KEY, RUSTDOC_KEY];
 
@@ -34,16 +34,17 @@ pub fn enable(text: &str, program: &str) -> Result<String, String> {
 
 pub fn disable(text: &str) -> Result<String, String> {
     edit(text, |document| {
-        for key in TOOL_KEYS {
+        // Tables go in the reverse of the order in which they came.
+        remove(document, "env", MARKER_VAR);
+        let displaced = TOOL_KEYS.map(|key| (key, remove(document, DISPLACED, key)));
+        for (key, old) in displaced {
             let current = document.get("build").and_then(|build| build.get(key)?.as_value());
-            let is_enabled = current.is_some_and(names_brine);
-            match remove(document, DISPLACED, key) {
-                Some(old) if is_enabled => _ = replace(table(document, "build")?, key, old),
-                None if is_enabled => _ = remove(document, "build", key),
-                _ => {}
+            match old {
+                _ if !current.is_some_and(names_brine) => {}
+                Some(old) => _ = replace(table(document, "build")?, key, old),
+                None => _ = remove(document, "build", key),
             }
         }
-        remove(document, "env", MARKER_VAR);
         Ok(())
     })
 }
@@ -103,32 +104,42 @@ fn replace(table: &mut dyn TableLike, key: &str, mut value: Value) -> Option<Val
     Some(std::mem::replace(old, value))
 }
 
-/// Removes a key, and then its table if that is empty. The user's comments on them end the file.
+/// Removes a key. The user's comments on it move to the end of the file.
 fn remove(document: &mut DocumentMut, name: &str, key: &str) -> Option<Value> {
-    let last = last_position(document);
     let table = document.get_mut(name)?.as_table_like_mut()?;
     let above = text_of(table.key(key)?.leaf_decor().prefix()).replace("\r\n", "\n");
     let value = table.remove(key)?.into_value().ok()?;
-    let mut kept = comments(&above.replace(EXPLANATION, "")) + &comments(suffix_of(value.decor()));
-
-    if table.is_empty() {
-        let header = document[name].as_table().map(|table| (table.decor(), table.position()));
-        let (decor, position) = header.unzip();
-        let above = text_of(decor.and_then(Decor::prefix)).replace("\r\n", "\n");
-        let is_last = position.flatten() == Some(last);
-        if comments(decor.map_or("", suffix_of)).is_empty()
-            && (is_last || comments(&above).is_empty())
-        {
-            // This undoes what `table` does to the end of the file.
-            kept.insert_str(0, above.strip_suffix('\n').unwrap_or(&above));
-            if !kept.is_empty() && !kept.ends_with('\n') {
-                kept.push('\n');
-            }
-            document.remove(name);
-        }
-    }
-    document.set_trailing(kept + text_of(Some(document.trailing())));
+    let beside = text_of(value.decor().suffix());
+    let kept = comments(&above.replace(EXPLANATION, "")) + &comments(beside);
+    put_before_trailing(document, kept);
+    remove_bare_header(document, name);
     Some(value)
+}
+
+/// Undoes [`table`], unless the table has other keys or the user has written about it.
+fn remove_bare_header(document: &mut DocumentMut, name: &str) {
+    let last = last_position(document);
+    let Some(table) = document[name].as_table_mut() else { return };
+    let above = text_of(table.decor().prefix()).replace("\r\n", "\n");
+    let is_last = table.position() == Some(last);
+    if !table.get_values().is_empty()
+        || !comments(text_of(table.decor().suffix())).is_empty()
+        || !(is_last || comments(&above).is_empty())
+    {
+        return;
+    }
+    // Tables inside it, such as `[env.NAME]`, need no header above them.
+    table.set_implicit(true);
+    if table.is_empty() {
+        document.remove(name);
+    }
+    let without_gap =
+        above.strip_suffix('\n').filter(|rest| rest.is_empty() || rest.ends_with('\n'));
+    put_before_trailing(document, without_gap.unwrap_or(&above).into());
+}
+
+fn put_before_trailing(document: &mut DocumentMut, lines: String) {
+    document.set_trailing(lines + text_of(Some(document.trailing())));
 }
 
 /// The place of the last header in the file.
@@ -144,10 +155,6 @@ fn last_position(table: &Table) -> isize {
 fn comments(decor: &str) -> String {
     let lines = decor.lines().map(str::trim).filter(|line| !line.is_empty());
     lines.flat_map(|line| [line, "\n"]).collect()
-}
-
-fn suffix_of(decor: &Decor) -> &str {
-    text_of(decor.suffix())
 }
 
 fn text_of(raw: Option<&RawString>) -> &str {

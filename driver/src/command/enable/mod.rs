@@ -94,7 +94,8 @@ fn rewrite(file: &Path, change: impl FnOnce(&str) -> Result<String, String>) -> 
     if new == old {
         return Ok(false);
     }
-    if new.is_empty() && !file.is_symlink() {
+    // An empty `config` is not the same as none: it hides `config.toml`.
+    if new.is_empty() && file.extension().is_some() && !file.is_symlink() {
         std::fs::remove_file(file).map_err(|cause| Error::io("remove", file, cause))?;
         _ = file.parent().map(std::fs::remove_dir);
     } else {
