@@ -5,9 +5,11 @@
 //! must learn of it.
 
 mod architecture;
+mod specification;
 mod triple;
 
 pub use architecture::Architecture;
+pub use specification::{Refusal, Specification};
 
 /// A target, with all that brine's stages need to know of it before they see any code. What depends
 /// on the CPU's features is decided for each function, by its back end.

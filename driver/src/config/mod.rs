@@ -13,6 +13,7 @@ use crate::role::Role;
 use crate::session::Session;
 use crate::{Error, Result};
 use brine_platform::{UNIVERSAL, UNIVERSAL_PARTS};
+use sources::locate_target;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -46,9 +47,10 @@ impl UserConfig {
         let rustc = tool("rustc", None).unwrap_or("rustc".into());
         let host = host(&rustc, &args.cwd)?;
 
-        let mut named = args.options.targets.clone();
+        let named = args.options.targets.iter().map(|name| locate_target(&args.cwd, name));
+        let mut named: Vec<_> = named.collect();
         if named.is_empty() {
-            named = sources.one_or_many(&["build", "target"]);
+            named = sources.targets();
         }
         let target_is_implied = named.is_empty();
         let is_universal = named.iter().any(|name| name == UNIVERSAL);
@@ -59,7 +61,7 @@ impl UserConfig {
         }
         named.extend(target_is_implied.then(|| host.clone()));
         let triples = named.iter().map(|name| if name == "host-tuple" { &host } else { name });
-        let targets = triples.map(|name| TargetConfig::load(name.trim(), &sources, &rustc, args));
+        let targets = triples.map(|name| TargetConfig::load(name, &sources, &rustc, args));
         let targets: Vec<_> = targets.collect();
 
         let shares_flags = target_is_implied && target_applies_to_host(&sources, args);

@@ -168,12 +168,20 @@ impl Sources {
         counted.flat_map(|(_, ((value, _), _))| words(value)).collect()
     }
 
-    /// A list, or a string that is one item.
-    pub fn one_or_many(&self, key: Key) -> Vec<String> {
-        match self.values(key).iter().any(|((value, _), _)| value.is_array()) {
-            true => self.words(key),
-            false => Vec::from_iter(self.text(key)),
+    /// `build.target`: lists that add up, or else one string.
+    pub fn targets(&self) -> Vec<String> {
+        let values = self.values(&["build", "target"]);
+        if !values.iter().any(|((value, _), _)| value.is_array()) {
+            let last = values.last().and_then(|((value, base), _)| Some((base, value.as_str()?)));
+            return Vec::from_iter(last.map(|(base, name)| locate_target(base, name)));
         }
+        let lists =
+            values.iter().filter(|((value, _), is_variable)| *is_variable || value.is_array());
+        lists
+            .flat_map(|((value, base), _)| {
+                words(value).into_iter().map(|name| locate_target(base, &name))
+            })
+            .collect()
     }
 
     /// The keys of a table, in the order in which cargo takes them. Variables add none.
@@ -201,6 +209,16 @@ pub fn find<'t>(table: &'t Table, key: Key) -> Option<&'t Value> {
 /// A bare name is left for the search of `PATH`.
 pub fn locate_program(base: &Path, program: &str) -> PathBuf {
     if program.contains('/') { base.join(program) } else { program.into() }
+}
+
+/// A target as cargo gives it to rustc, which for a JSON file is its real path.
+pub fn locate_target(base: &Path, name: &str) -> String {
+    let name = name.trim();
+    if !name.ends_with(".json") {
+        return name.into();
+    }
+    let path = base.join(name);
+    path.canonicalize().unwrap_or(path).to_string_lossy().into_owned()
 }
 
 fn words(value: &Value) -> Vec<String> {

@@ -2,11 +2,10 @@
 
 use super::Sources;
 use crate::args::Args;
-use crate::platforms::short_name;
+use crate::platforms::{self, short_name};
 use crate::programs::answer;
 use cargo_metadata::cargo_platform::{Cfg, CfgExpr};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 pub struct TargetConfig {
     /// What rustc gets after `--target`.
@@ -68,9 +67,9 @@ fn find_flags(key: &str, tables: &[&str], sources: &Sources) -> Vec<String> {
 
 /// Whatever keeps rustc from answering, cargo will report.
 fn cfg(rustc: &Path, target: &str, flags: &[String], cwd: &Path) -> Vec<Cfg> {
-    let mut question = Command::new(rustc);
+    let mut question = platforms::query(target, rustc);
     // Cargo asks about this crate type too, which hides a target's default of `crt-static`.
-    question.args(["--print=cfg", "--crate-type=proc-macro", "--target", target]);
+    question.args(["--print=cfg", "--crate-type=proc-macro"]);
     let text = answer(question.args(flags).arg("-Wwarnings").current_dir(cwd)).unwrap_or_default();
     text.lines().filter(|&line| line != "proc_macro").filter_map(|line| line.parse().ok()).collect()
 }

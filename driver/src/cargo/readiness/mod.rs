@@ -12,7 +12,6 @@ use crate::wrapper::rustc_args::RustcArgs;
 use crate::{Error, Result, platforms};
 use brine_platform::Platform;
 use std::path::Path;
-use std::process::Command;
 
 /// One target, as this machine and the user's configuration serve it.
 pub struct Needs<'a> {
@@ -52,8 +51,12 @@ impl<'a> Needs<'a> {
 
     pub fn check_standard_library(&self) -> Result<()> {
         let TargetConfig { argument: triple, rustflags, .. } = self.target;
-        let mut rustc = Command::new(&self.config.rustc);
-        rustc.args(["--print=target-libdir", "--target", triple]).args(rustflags);
+        // No library is published for a custom target, and a `no_core` crate needs none.
+        if platforms::is_custom(triple) {
+            return Ok(());
+        }
+        let mut rustc = platforms::query(triple, &self.config.rustc);
+        rustc.arg("--print=target-libdir").args(rustflags);
         // Whatever keeps rustc from answering, cargo will report.
         let Some(folder) = answer(rustc.current_dir(self.workspace)) else { return Ok(()) };
         let mut files = self.workspace.join(folder).read_dir().into_iter().flatten().flatten();
