@@ -5,9 +5,9 @@
 
 use crate::harness::*;
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -357,6 +357,9 @@ fn what_no_edit_can_mend_ends_the_command() {
     let project = Project::new(HELLO);
     project.brine("watch --no-such-flag").exits_with(1).says("unexpected argument");
     project.brine("watch --threads 0").fails().says("`--threads` takes");
+    project.brine("watch --grace soon").fails().says("`--grace` takes");
+    project.brine("watch --ignore a**b").fails().says("`--ignore` cannot use");
+    project.brine("watch nextest list").fails().says("only `run`");
     project.brine("watch publish").fails().says("cannot repeat `publish`");
     project.brine("watch").current_dir(project.path("..")).fails().says("could not find");
 }
@@ -387,4 +390,95 @@ fn memory_threads_and_descriptors_stay_level() {
         let least = |rows: &[[usize; 3]]| rows.iter().map(|row| row[column]).min().unwrap();
         assert!(least(late) <= least(early) + slack, "{usage:?}");
     }
+}
+
+#[test]
+fn each_line_is_printed_once_and_the_program_gets_cargos_environment() {
+    let value = r#"{ let unused = 1; std::env::var("SET").unwrap() }"#;
+    let project = Project::new(&printing(value));
+    project.append("Cargo.toml", "stray = 1\n");
+    project.write(".cargo/config.toml", "env.SET = 'by cargo'");
+    let with_runner = format!("run --config target.{TARGET}.runner='env'");
+    let mut lines = vec![("run", "by cargo"), (&with_runner, "by cargo"), ("bench", "0 measured")];
+    lines.extend(has_tool("cargo-nextest").then_some(("nextest r --retries 1", "0 tests run")));
+    for (line, output) in lines {
+        let mut watch = Watch::start(project.brine(&format!("watch {line}")));
+        watch.next_says("Ended", "");
+        for text in ["unused manifest key", "unused variable: ", "Finished", output] {
+            assert_eq!(watch.log.matches(text).count(), 1, "{text}:\n{}", watch.log);
+        }
+    }
+}
+
+#[test]
+fn named_paths_restart_the_program_and_ignored_ones_do_not() {
+    // It ends only when it is killed, or by itself long after the test has given up.
+    let script = "trap '' TERM; cat pages/index; exec sleep 600";
+    let project = Project::new(&format!(
+        r#"use std::os::unix::process::CommandExt;
+        fn main() {{ _ = std::process::Command::new("sh").args(["-c", "{script}"]).exec(); }}"#
+    ));
+    project.write("pages/index", "old page\n");
+    let line = "watch --watch pages --ignore *.log --ignore pages/drafts --grace 0 run";
+    let mut watch = Watch::start(project.brine(line));
+    watch.round("built");
+    watch.says("old page");
+    project.write("pages/access.log", "");
+    project.write("pages/drafts/next", "");
+    save(&project, "pages/index", "new page\n");
+    watch.round_for("pages/index", "built");
+    watch.says("new page");
+}
+
+#[test]
+fn the_old_program_has_the_grace_period_to_end() {
+    let script = "trap 'sleep 3; echo tidied; exit' TERM; echo ready; while :; do sleep 0.1; done";
+    let project = Project::new(&format!(
+        r#"fn main() {{ _ = std::process::Command::new("sh").args(["-c", "{script}"]).status(); }}"#
+    ));
+    let mut watch = Watch::start(project.brine("watch --grace 600 run"));
+    watch.says("ready");
+    watch.signal("TERM");
+    watch.says("tidied");
+}
+
+#[test]
+fn a_round_is_repeated_if_the_target_folder_is_deleted_under_it() {
+    let project = Project::new(&printing(1));
+    let wrapper =
+        r#"case "$*" in *"--crate-name app"*) mkdir ../once && rm -r target;; esac; "$@""#;
+    let mut command = project.brine("watch run");
+    command.env("RUSTC_WRAPPER", project.script("../wrap", wrapper));
+    let mut watch = Watch::start(command);
+    watch.round("failed");
+    watch.next_says("Changed", "target");
+    watch.round("built");
+    watch.says("value: 1");
+}
+
+#[test]
+fn keys_rerun_and_quit_and_leave_the_terminal_as_it_was() {
+    if !has_tool("script") {
+        return;
+    }
+    let project = Project::new("fn main() { broken }");
+    let line = r#"before=$(stty -g); "$BRINE" watch --clear check
+        echo "status $?"; [ "$(stty -g)" = "$before" ] && echo restored"#;
+    let mut terminal = project.command("script", "-q /dev/null -c");
+    terminal.arg(line).env("BRINE", &*BRINE).env("SHELL", "sh").env("NO_COLOR", "1");
+    terminal.stdin(Stdio::piped());
+    let mut watch = Watch::start(terminal);
+    let mut keyboard = watch.child.stdin.take().unwrap();
+    watch.round("failed");
+    save(&project, "src/main.rs", HELLO);
+    watch.round_for("src/main.rs", "checked");
+    watch.says("press r");
+    keyboard.write_all(b"r").unwrap();
+    watch.round("checked");
+    watch.says("press r");
+    keyboard.write_all(b"q").unwrap();
+    watch.says("status 0");
+    watch.says("restored");
+    assert_eq!(watch.log.matches("\x1b[2J").count(), 3, "{}", watch.log);
+    assert!(!project.path("target/brine").exists());
 }

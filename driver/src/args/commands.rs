@@ -10,6 +10,8 @@ pub enum Subcommand {
     Bench,
     Rustc,
     Nextest,
+    Check,
+    Clippy,
     Clean,
     Watch,
     Image,
@@ -124,6 +126,21 @@ pub const COMMANDS: &[Description] = &[
         ..BUILDING
     },
     Description {
+        subcommand: Subcommand::Check,
+        name: "check",
+        alias: Some("c"),
+        summary: "Run `cargo check`, which has no code for brine to compile",
+        cargo_options: CargoOptions::Of("check"),
+        ..PLAIN
+    },
+    Description {
+        subcommand: Subcommand::Clippy,
+        name: "clippy",
+        summary: "Run `cargo clippy`, likewise",
+        cargo_options: CargoOptions::Of("clippy"),
+        ..PLAIN
+    },
+    Description {
         subcommand: Subcommand::Clean,
         name: "clean",
         summary: "Remove what brine built",
@@ -136,10 +153,15 @@ pub const COMMANDS: &[Description] = &[
         subcommand: Subcommand::Watch,
         name: "watch",
         operands: "[COMMAND]",
-        choices: &["build", "run", "test"],
+        choices: &["build", "run", "test", "bench", "check", "clippy", "nextest"],
         summary: "Repeat a command whenever a file that the build reads changes",
-        details: "COMMAND is build (the default), run or test, with any of its options.",
-        examples: &["watch run --release -- --port 8080"],
+        details: "COMMAND is build (the default), run, test, bench, check, clippy or nextest run, with \
+                  any of its options.\nWhile no program is running, r starts another round and q quits.",
+        examples: &[
+            "watch run --release -- --port 8080",
+            "watch --clear clippy",
+            "watch --watch templates --ignore '*.log' run",
+        ],
         groups: &[Watching, Compiling, Debugging],
         ..BUILDING
     },
@@ -233,6 +255,11 @@ impl Subcommand {
 
     pub fn name(self) -> &'static str {
         self.description().name
+    }
+
+    /// Whether it is listed only because `watch` can repeat it.
+    pub fn is_cargos_own(self) -> bool {
+        matches!(self, Self::Check | Self::Clippy)
     }
 
     pub fn see_help(self) -> String {

@@ -52,7 +52,14 @@ impl Args {
                 })?
             }
         };
-        Self::parse_for(Subcommand::Watch, subcommand, &words, cwd)
+        let args = Self::parse_for(Subcommand::Watch, subcommand, &words, cwd)?;
+        let runs =
+            args.nextest_verb().is_some_and(|at| args.cargo[at] == "run" || args.cargo[at] == "r");
+        if subcommand == Subcommand::Nextest && !runs && !args.options.help {
+            return Err(Error::new("of nextest's commands, `watch` repeats only `run`")
+                .help("write `cargo brine watch nextest run`"));
+        }
+        Ok(args)
     }
 
     /// `typed` is the command that the user gave, which may stand for another.
@@ -159,6 +166,18 @@ impl Args {
         runs && !self.options.no_run
     }
 
+    /// The options in `cargo`, with clusters taken apart.
+    pub fn cargo_options(&self) -> Vec<OptionUse<'_>> {
+        let (mut all, mut rest) = (Vec::new(), &self.cargo[..]);
+        while let [word, after @ ..] = rest {
+            let (uses, length) =
+                if is_option(word) { read_option(word, after.first()) } else { (Vec::new(), 1) };
+            all.extend(uses);
+            rest = &rest[length..];
+        }
+        all
+    }
+
     /// Whether the user asked for cargo's JSON messages.
     pub fn wants_json(&self) -> bool {
         self.options.message_formats.iter().any(|format| format.starts_with("json"))
@@ -207,7 +226,7 @@ fn is_option(word: &OsStr) -> bool {
 }
 
 /// An option's name, and its value if it has one.
-type OptionUse<'a> = (String, Option<&'a OsStr>);
+pub type OptionUse<'a> = (String, Option<&'a OsStr>);
 
 /// Takes apart `--name=value` or a cluster such as `-qjVALUE`. Also says how many words that spans:
 /// two if `next` is the value.

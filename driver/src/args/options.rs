@@ -53,6 +53,10 @@ pub struct CompilerOptions {
 
 #[derive(Clone, Debug, Default)]
 pub struct WatchOptions {
+    pub paths: Vec<PathBuf>,
+    pub ignored: Vec<String>,
+    pub clear: bool,
+    pub grace: Option<String>,
     pub poll: bool,
 }
 
@@ -126,6 +130,17 @@ const fn cargos(names: &'static [&'static str], store: Store) -> Definition {
 pub const OPTIONS: &[Definition] = {
     use Group::{Compiling, Debugging, Watching};
     &[
+        brines(Watching, &["--watch"], |o, v| o.watch.paths.push(v.path()))
+            .taking("PATH")
+            .help("Also watch this file or folder, which the program may read as it runs"),
+        brines(Watching, &["--ignore"], |o, v| o.watch.ignored.push(v.text()))
+            .taking("PATTERN")
+            .help("Start no round for the files that match, such as '*.log' or assets/generated"),
+        brines(Watching, &["--clear"], |o, _| o.watch.clear = true)
+            .help("Clear the terminal before each round"),
+        brines(Watching, &["--grace"], |o, v| o.watch.grace = Some(v.text()))
+            .taking("SECONDS")
+            .help("How long the old program has to end before it is killed [default: 2]"),
         brines(Watching, &["--poll"], |o, _| o.watch.poll = true)
             .help("Look for changes, on a file system that reports none"),
         brines(Compiling, &["--timings"], |o, _| o.timings = true)
@@ -202,6 +217,7 @@ pub const OPTIONS: &[Definition] = {
 const OTHERS_WITH_VALUES: &[&str] = &[
     "--artifact-dir",
     "--bench",
+    "--build-jobs",
     "--exclude",
     "--explain",
     "--features",

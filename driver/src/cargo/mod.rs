@@ -138,7 +138,7 @@ impl Cargo {
         cargo.args(&args.trailing);
         let Session { host_flags, rustc_codegen, .. } = &self.session;
         cargo
-            .env("RUSTC_WRAPPER", self.tools.join(Role::Rustc.program_name()))
+            .env("RUSTC_WRAPPER", self.wrapper())
             .env("RUSTDOC", self.tools.join(Role::Rustdoc.program_name()))
             .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, host_flags, rustc_codegen)))
             .env(LINK_KEY_VAR, &self.link_key)
@@ -148,6 +148,21 @@ impl Cargo {
         }
         self.session.pass_to(&mut cargo)?;
         Ok(cargo)
+    }
+
+    /// Brine, under the name that makes it rustc's wrapper.
+    pub fn wrapper(&self) -> PathBuf {
+        self.tools.join(Role::Rustc.program_name())
+    }
+
+    /// Whether programs are started through another, such as an emulator.
+    pub fn uses_runner(&self) -> bool {
+        !self.emulators.is_empty() || self.config.targets.iter().any(|t| t.runner.is_some())
+    }
+
+    /// Whether progress is shown as a bar.
+    pub fn shows_bars(&self) -> bool {
+        !self.config.quiet && self.config.allows_bars && bottom_row::BottomRow::is_available()
     }
 
     /// Runs a command that only builds, and finds out what it made.

@@ -28,6 +28,7 @@ pub fn check(typed: Subcommand, args: &Args) -> Result<(), Misuse> {
         // It checks the whole line, and then only prints its version.
         _ => cargo.args(["--version", args.cargo_command()]).args(&args.cargo),
     };
+    cargo.env("CARGO_TERM_COLOR", "never");
     // Any other failure will come again in the real run.
     let Ok(output) = cargo.current_dir(&args.cwd).stdin(Stdio::null()).output() else {
         return Ok(());
@@ -47,7 +48,10 @@ pub fn check(typed: Subcommand, args: &Args) -> Result<(), Misuse> {
         paragraphs.push(format!("help: {tip}"));
     }
     paragraphs.push(format!("help: {}", typed.see_help()));
-    let message =
-        paragraphs.join("\n").trim_start_matches("error: ").replace("\ntip: ", "\nhelp: ");
+    let message = paragraphs
+        .join("\n")
+        .trim_start_matches("error: ")
+        .replace("  tip: ", "tip: ")
+        .replace("\ntip: ", "\nhelp: ");
     Err(Misuse { message, status: output.status })
 }

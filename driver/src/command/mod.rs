@@ -26,6 +26,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     words.drain(..usize::from(is_under_cargo));
     match words.first().and_then(|word| word.to_str()) {
         Some(completions::REQUEST) => return print(&completions::candidates(&words[1..])),
+        Some(watch::launch::REQUEST) => return print(&watch::launch::describe(&words[1..])),
         Some(word) if word.starts_with('+') => {
             return pass_on::to_toolchain(&word[1..], &words[1..]);
         }
@@ -41,7 +42,8 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
             _ => pass_on::run(&words),
         };
     };
-    let named = |word: &OsString| Subcommand::named(word.to_str()?);
+    let named =
+        |word: &OsString| Subcommand::named(word.to_str()?).filter(|named| !named.is_cargos_own());
     if words[at] == "help" {
         return match words.get(at + 1).map(named) {
             None => print(&help::overview()),
@@ -83,6 +85,7 @@ fn carry_out(subcommand: Subcommand, args: Args) -> Result<ExitStatus> {
         Subcommand::Run | Subcommand::Test | Subcommand::Bench | Subcommand::Nextest => {
             cargo::run(&args)
         }
+        Subcommand::Check | Subcommand::Clippy => unreachable!("they are passed on"),
         Subcommand::Clean => clean::run(&args),
         Subcommand::Watch => watch::run(args),
         Subcommand::Image => image::run(&args).map(done),

@@ -1,23 +1,31 @@
 //! The run of cargo that only builds, and what its messages tell.
 
-use super::TICK;
+use super::builder::Builder;
 use super::group::Group;
+use super::printer::{ERASE_LINE, Printer};
+use super::{Control, TICK, launch};
 use crate::args::{Args, Subcommand};
-use crate::cargo::{Cargo, has_colour};
+use crate::cargo::has_colour;
 use crate::report::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED};
-use crate::{Result, os};
+use crate::{Error, Result, os};
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, BuildScript, Message};
-use rustc_hash::FxHashSet;
-use std::io::{BufRead, BufReader, IsTerminal, Write};
+use std::io::{BufReader, Read};
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// How cargo exits if it does not understand its command line.
 const USAGE_ERROR: i32 = 1;
+
+/// The options of `nextest run` that `cargo test` has too, and that bear on what is built.
+const SHARED_WITH_NEXTEST: &str = "
+    --all --all-features --all-targets --bench --benches --bin --bins --color --config --example
+    --examples --exclude --features --frozen --ignore-rust-version --lib --locked --manifest-path
+    --no-default-features --offline --package --release --target --test --tests --workspace
+    -F -Z -p -r";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Ending {
@@ -39,76 +47,114 @@ pub struct Outcome {
     pub errors: String,
     /// What the links that failed read.
     pub link_inputs: Vec<PathBuf>,
-    pub functions_compiled: u64,
-    pub functions_reused: u64,
+    /// How many functions brine compiled, and how many it reused.
+    pub functions: Option<(u64, u64)>,
     /// By this time cargo had written the lock file.
     pub first_message: Option<SystemTime>,
 }
 
-pub fn run(args: &Args) -> Result<(Cargo, Outcome)> {
-    let cargo = Cargo::prepare(args)?;
-    let mut printer = Printer::new(args);
-    let mut command = cargo.command(&building_only(args, &cargo, &printer))?;
+pub fn run(args: &Args, builder: &Builder, control: &mut Control) -> Result<Outcome> {
+    let is_repeated = builder
+        .as_brine()
+        .is_some_and(|cargo| args.runs_programs() && !launch::is_possible(args, cargo));
+    let mut command = builder.command(&building_only(args, builder, is_repeated))?;
     // All relative paths in dep-info files then have one base.
-    command.env("CARGO_BUILD_DEP_INFO_BASEDIR", cargo.workspace.root());
-    let mut group = Group::start(command.stdin(Stdio::null()).stdout(Stdio::piped()))?;
+    command.env("CARGO_BUILD_DEP_INFO_BASEDIR", builder.workspace().root());
+    let (mut outcome, mut printer) = (Outcome::default(), Printer::new(args, is_repeated));
+    let ending = follow(command, is_repeated, control, |line| outcome.note(&line, &mut printer))?;
+    outcome.ending = ending;
+    if let Some(cargo) = builder.as_brine().filter(|_| ending != Ending::Interrupted) {
+        let links = cargo.account(args)?;
+        outcome.link_inputs = links.suspects().to_vec();
+        outcome.functions = Some((links.count(FUNCTIONS_COMPILED), links.count(FUNCTIONS_REUSED)));
+    }
+    Ok(outcome)
+}
 
-    let output = BufReader::new(group.take_output().expect("it is piped"));
+/// Runs cargo until it ends or the user quits. `each` gets every line of its standard output, and in
+/// order with them those of its standard error if `takes_errors`. A progress bar is a line too.
+pub fn follow(
+    mut cargo: Command,
+    takes_errors: bool,
+    control: &mut Control,
+    mut each: impl FnMut(Vec<u8>),
+) -> Result<Ending> {
+    let failed = |cause| Error::new(format!("cannot make a pipe: {cause}"));
+    let (output, writer) = std::io::pipe().map_err(failed)?;
+    if takes_errors {
+        cargo.stderr(writer.try_clone().map_err(failed)?);
+    }
+    cargo.stdin(Stdio::null()).stdout(writer);
+    let mut group = Group::start(cargo, control.grace)?;
     let (sender, lines) = mpsc::channel();
     std::thread::spawn(move || {
-        output.split(b'\n').map_while(|line| line.ok()).try_for_each(|line| sender.send(line))
+        let mut line = Vec::new();
+        for byte in BufReader::new(output).bytes().map_while(|byte| byte.ok()) {
+            line.push(byte);
+            if byte == b'\n' || byte == b'\r' {
+                _ = sender.send(std::mem::take(&mut line));
+            }
+        }
+        _ = sender.send(line);
     });
-    let mut outcome = Outcome { ending: Ending::Interrupted, ..Outcome::default() };
-    while os::interruption().is_none() {
+    while !control.should_quit() {
         match lines.recv_timeout(TICK) {
-            Ok(line) => outcome.note(line, &mut printer),
+            Ok(line) => each(line),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => match group.just_ended() {
                 None => std::thread::sleep(Duration::from_millis(1)),
                 Some(status) => {
-                    outcome.ending = match status.code() {
+                    // A daemon that a finished build started, such as a compiler cache, may stay.
+                    group.release();
+                    return Ok(match status.code() {
                         Some(0) => Ending::Built,
                         Some(USAGE_ERROR) => Ending::BadUsage(status),
                         _ => Ending::Failed,
-                    };
-                    break;
+                    });
                 }
             },
         }
     }
-    // A daemon that a finished build started, such as a compiler cache, is meant to stay.
-    if outcome.ending != Ending::Interrupted {
-        group.release();
-        let links = cargo.account(args)?;
-        outcome.link_inputs = links.suspects().to_vec();
-        outcome.functions_compiled = links.count(FUNCTIONS_COMPILED);
-        outcome.functions_reused = links.count(FUNCTIONS_REUSED);
-    }
-    Ok((cargo, outcome))
+    Ok(Ending::Interrupted)
 }
 
 /// The command that builds what the user's would, runs nothing, and reports in JSON.
-fn building_only(args: &Args, cargo: &Cargo, printer: &Printer) -> Args {
+fn building_only(args: &Args, builder: &Builder, takes_errors: bool) -> Args {
     let mut only = args.clone();
     match args.subcommand {
         Subcommand::Run => {
             (only.subcommand, only.trailing) = (Subcommand::Build, Vec::new());
             if !args.options.names_program {
-                let binary = cargo.workspace.default_binary(args);
+                let binary = builder.workspace().default_binary(args);
                 only.cargo.extend(binary.map(|name| format!("--bin={name}").into()));
             }
         }
-        Subcommand::Test => {
+        Subcommand::Test | Subcommand::Bench => {
             only.cargo.retain(|word| word != "--no-run" && word != "--doc");
             only.cargo.push("--no-run".into());
             // Doctests cannot be built without being run. The unit tests read the same files.
             only.cargo.extend(args.options.doc.then(|| "--lib".into()));
         }
+        Subcommand::Nextest => {
+            (only.subcommand, only.trailing) = (Subcommand::Test, Vec::new());
+            only.options.message_formats.clear();
+            only.cargo = vec!["--no-run".into()];
+            for (name, value) in args.cargo_options() {
+                let name = match &*name {
+                    "--cargo-profile" => "--profile",
+                    "--build-jobs" => "--jobs",
+                    name if SHARED_WITH_NEXTEST.split_whitespace().any(|o| o == name) => name,
+                    _ => continue,
+                };
+                only.cargo.push(name.into());
+                only.cargo.extend(value.map(Into::into));
+            }
+        }
         _ => {}
     }
-    if !printer.echoes {
+    if !only.wants_json() {
         let mut format = String::from("--message-format=json");
-        if args.options.message_formats.iter().any(|format| format == "short") {
+        if only.options.message_formats == ["short"] {
             format += ",json-diagnostic-short";
         }
         if has_colour(args) {
@@ -116,6 +162,15 @@ fn building_only(args: &Args, cargo: &Cargo, printer: &Printer) -> Args {
         }
         only.withhold("--message-format");
         only.cargo.push(format.into());
+    }
+    // Through a pipe, cargo must be told what the terminal can show.
+    if let Some(cargo) = builder.as_brine().filter(|_| takes_errors) {
+        let mut settings = Vec::from_iter(has_colour(args).then(|| "color='always'".to_owned()));
+        if let Some(size) = os::terminal_size().filter(|_| cargo.shows_bars()) {
+            settings.push("progress.when='always'".into());
+            settings.push(format!("progress.width={}", size.columns.max(1)));
+        }
+        only.cargo.extend(settings.iter().map(|setting| format!("--config=term.{setting}").into()));
     }
     only
 }
@@ -129,55 +184,24 @@ impl Outcome {
         digests.fold(0, u128::wrapping_add)
     }
 
-    fn note(&mut self, mut line: Vec<u8>, printer: &mut Printer) {
+    fn note(&mut self, line: &[u8], printer: &mut Printer) {
+        let json = line.strip_prefix(ERASE_LINE).unwrap_or(line);
+        let Ok(message) = serde_json::from_slice(json) else { return printer.other(line) };
         self.first_message.get_or_insert_with(SystemTime::now);
-        let message = serde_json::from_slice(&line).ok();
-        // A line that is no message was printed by a proc macro.
-        if printer.echoes || message.is_none() {
-            line.push(b'\n');
-            _ = std::io::stdout().write_all(&line);
-        }
+        super::print(&line[..line.len() - json.len()]);
+        printer.message(json);
         match message {
-            Some(Message::CompilerArtifact(artifact)) => self.artifacts.push(artifact),
-            Some(Message::BuildScriptExecuted(script)) => self.scripts.push(script),
-            Some(Message::CompilerMessage(message)) => {
+            Message::CompilerArtifact(artifact) => self.artifacts.push(artifact),
+            Message::BuildScriptExecuted(script) => self.scripts.push(script),
+            Message::CompilerMessage(message) => {
                 let is_warning = message.message.level == DiagnosticLevel::Warning;
                 let text = message.message.rendered.unwrap_or_default();
                 if !is_warning {
                     self.errors += &text;
                 }
-                printer.print(text, is_warning);
+                printer.diagnostic(text, is_warning);
             }
             _ => {}
         }
-    }
-}
-
-/// Shows rustc's diagnostics as cargo would.
-struct Printer {
-    /// The user asked for cargo's JSON messages instead.
-    echoes: bool,
-    /// The second run of cargo repeats them, if there is one.
-    shows_warnings: bool,
-    shown: FxHashSet<String>,
-}
-
-impl Printer {
-    fn new(args: &Args) -> Self {
-        Self {
-            echoes: args.wants_json(),
-            shows_warnings: args.subcommand == Subcommand::Build,
-            shown: FxHashSet::default(),
-        }
-    }
-
-    fn print(&mut self, text: String, is_warning: bool) {
-        if self.echoes || (is_warning && !self.shows_warnings) || self.shown.contains(&text) {
-            return;
-        }
-        // The cursor's line may hold cargo's bar.
-        let clear = if std::io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
-        _ = std::io::stderr().write_all(format!("{clear}{text}").as_bytes());
-        self.shown.insert(text);
     }
 }

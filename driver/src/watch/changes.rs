@@ -2,11 +2,12 @@
 
 use super::alarm::Alarm;
 use super::build::{Ending, Outcome};
+use super::builder::Builder;
+use super::ignore::Ignored;
 use super::inputs;
 use super::manifests::{LOCK_FILE, MANIFEST, Manifests};
 use super::snapshot::{Input, Inputs, Selection, Snapshot, Stamp};
 use crate::args::Args;
-use crate::cargo::Cargo;
 use crate::{Result, os};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub type Changes = BTreeSet<PathBuf>;
 
 pub struct Tracker<'a> {
     args: &'a Args,
+    ignored: Ignored,
     alarm: Alarm,
     has_manifest: bool,
     /// What the last good build read, and the failed ones since.
@@ -42,6 +44,7 @@ pub struct Tracker<'a> {
 impl<'a> Tracker<'a> {
     pub fn start(args: &'a Args) -> Result<Self> {
         let Manifests { inputs, folders } = Manifests::follow(args);
+        let ignored = Ignored::new(&args.options.watch.ignored, &args.cwd)?;
         // What was written just before the command began must not pass for an edit during the build.
         std::thread::sleep(CLOCK_LAG);
         Ok(Self {
@@ -49,7 +52,8 @@ impl<'a> Tracker<'a> {
             alarm: Alarm::new(args.options.watch.poll)?,
             has_manifest: !folders.is_empty(),
             read: Inputs::new(),
-            seen: Snapshot::of(&inputs),
+            seen: Snapshot::of(&inputs, &ignored),
+            ignored,
             inputs,
             began: SystemTime::UNIX_EPOCH,
             ended: SystemTime::UNIX_EPOCH,
@@ -95,20 +99,21 @@ impl<'a> Tracker<'a> {
     }
 
     /// Learns what the build read, and returns what changed while it ran.
-    pub fn end_build(&mut self, outcome: &Outcome, cargo: Option<&Cargo>) -> Result<Changes> {
+    pub fn end_build(&mut self, outcome: &Outcome, builder: Option<&Builder>) -> Result<Changes> {
         self.ended = SystemTime::now();
         let Manifests { mut inputs, folders } = Manifests::follow(self.args);
         if outcome.ending == Ending::Built {
             self.read.clear();
         } else {
-            inputs.extend(inputs::suspects(outcome, &folders, cargo));
+            inputs.extend(inputs::suspects(outcome, &folders, builder));
         }
-        self.read.extend(cargo.into_iter().flat_map(|cargo| inputs::of_build(outcome, cargo)));
+        self.read
+            .extend(builder.into_iter().flat_map(|builder| inputs::of_build(outcome, builder)));
         inputs.extend(self.read.iter().cloned());
 
-        let now = Snapshot::of(&inputs);
+        let now = Snapshot::of(&inputs, &self.ignored);
         // Taken second, so that it misses nothing that `now` has already seen.
-        let mut changes = self.seen.differences(&Snapshot::of(&self.inputs));
+        let mut changes = self.seen.differences(&Snapshot::of(&self.inputs, &self.ignored));
         let newly_known = now.files.iter().filter(|(path, _)| !self.seen.files.contains_key(*path));
         for (path, stamp) in newly_known {
             // A file that has gone has left its mark on its folder.
@@ -181,7 +186,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn compare(&mut self) -> Changes {
-        let before = std::mem::replace(&mut self.seen, Snapshot::of(&self.inputs));
+        let before = std::mem::replace(&mut self.seen, Snapshot::of(&self.inputs, &self.ignored));
         let changes = before.differences(&self.seen);
         self.written_by_scripts.retain(|path, _| !changes.contains(path));
         changes

@@ -1,8 +1,8 @@
 //! What rustc, the linker and build scripts read, according to the files that they leave.
 
 use super::build::Outcome;
+use super::builder::Builder;
 use super::snapshot::{Input, Inputs, Selection};
-use crate::cargo::Cargo;
 use crate::dep_info;
 use crate::paths::normal;
 use cargo_metadata::{Artifact, BuildScript, PackageId};
@@ -14,14 +14,16 @@ use std::time::SystemTime;
 
 /// The inputs of the crates that were built or found fresh, and of failed links. Like cargo, this
 /// takes packages from a registry or from git never to change.
-pub fn of_build(outcome: &Outcome, cargo: &Cargo) -> Inputs {
+pub fn of_build(outcome: &Outcome, builder: &Builder) -> Inputs {
     let mut inputs = Inputs::new();
     let mut folders = FxHashMap::default();
     for artifact in outcome.artifacts.iter().filter(|artifact| is_local(&artifact.package_id)) {
         folders.insert(&artifact.package_id, artifact.manifest_path.parent());
         let read = dep_info_files(artifact).into_iter().flat_map(|file| dep_info::sources(&file));
         let sources = read.chain([artifact.manifest_path.clone().into()]);
-        inputs.extend(sources.map(|path| Input::File(normal(&cargo.workspace.root().join(path)))));
+        inputs.extend(
+            sources.map(|path| Input::File(normal(&builder.workspace().root().join(path)))),
+        );
     }
     for script in &outcome.scripts {
         if let Some(Some(folder)) = folders.get(&script.package_id) {
@@ -29,7 +31,7 @@ pub fn of_build(outcome: &Outcome, cargo: &Cargo) -> Inputs {
         }
     }
     inputs.extend(outcome.link_inputs.iter().map(|path| Input::File(normal(path))));
-    let own = [&cargo.folders.target, &cargo.folders.build].map(|folder| normal(folder));
+    let own = builder.output_folders();
     inputs.retain(|input| match input {
         // Cargo's dep-info files list a script's folders too.
         Input::File(path) => !own.iter().any(|own| path.starts_with(own)) && !path.is_dir(),
@@ -39,14 +41,18 @@ pub fn of_build(outcome: &Outcome, cargo: &Cargo) -> Inputs {
 }
 
 /// A crate that fails leaves no account of what it read, so more is watched until it builds.
-pub fn suspects(outcome: &Outcome, packages: &BTreeSet<PathBuf>, cargo: Option<&Cargo>) -> Inputs {
+pub fn suspects(
+    outcome: &Outcome,
+    packages: &BTreeSet<PathBuf>,
+    builder: Option<&Builder>,
+) -> Inputs {
     let selection = match &*outcome.errors {
         "" => Selection::Package,
         errors => Selection::RustOrNamedIn(Arc::from(errors)),
     };
     let mut inputs: Inputs =
         packages.iter().map(|folder| Input::Tree(folder.clone(), selection.clone())).collect();
-    if let Some(root) = cargo.map(|cargo| cargo.workspace.root()) {
+    if let Some(root) = builder.map(|builder| builder.workspace().root()) {
         // A file that `include_str!` or `#[path]` misses may lie in no package.
         let unread = outcome.errors.split("couldn't read `").skip(1);
         let unread = unread.filter_map(|rest| rest.split('`').next());

@@ -3,7 +3,7 @@
 //! They are followed here and not through `cargo metadata`, which says nothing while one of them
 //! is broken, just when it matters which to watch.
 
-use super::snapshot::{Input, Inputs};
+use super::snapshot::{Input, Inputs, Selection};
 use crate::args::{Args, Subcommand};
 use crate::config::Sources;
 use crate::paths::normal;
@@ -26,14 +26,18 @@ pub struct Manifests {
 }
 
 impl Manifests {
+    /// The inputs include those of `--watch`, which are known without a build too.
     pub fn follow(args: &Args) -> Self {
-        let mut found = Self::default();
+        let named = args.options.watch.paths.iter();
+        let inputs = named.map(|path| Input::Tree(normal(path), Selection::Everything)).collect();
+        let mut found = Self { inputs, ..Self::default() };
         let manifest = args.options.manifest_path.as_deref().map(normal);
         let start = manifest.as_deref().and_then(Path::parent).unwrap_or(&args.cwd);
         let mut pending = found.follow_configuration(args);
         pending.push(start.to_owned());
         let builds_tests =
-            args.subcommand == Subcommand::Test || args.options.selects_extra_targets;
+            matches!(args.subcommand, Subcommand::Test | Subcommand::Bench | Subcommand::Nextest)
+                || args.options.selects_extra_targets;
         let target_folders = if builds_tests { TARGET_FOLDERS } else { &TARGET_FOLDERS[..1] };
 
         while let Some(package) = pending.pop() {

@@ -4,124 +4,260 @@
 //! system's events merely say when to take one, so a lost or doubled event cannot make or lose a
 //! round, and polling is the same code with a timer.
 //!
-//! A round runs cargo twice. The first run only builds, and its messages tell what was read. The
-//! second is the user's own `run` or `test`, which finds everything fresh.
+//! A round of a command that runs programs runs cargo twice. The first run only builds, and its
+//! messages tell what was read. The second is the user's own command, which finds everything fresh.
 
 mod alarm;
 mod build;
+mod builder;
 mod changes;
 mod group;
+mod ignore;
 mod inputs;
+mod keys;
+pub mod launch;
 mod manifests;
+mod printer;
 mod snapshot;
 
 use crate::args::{Args, Subcommand};
-use crate::cargo::Cargo;
+use crate::cargo::print_status;
 use crate::{Error, Result, os};
 use build::{Ending, Outcome};
+use builder::Builder;
 use changes::{Changes, Tracker};
 use group::Group;
-use std::io::Write;
+use keys::Keys;
+use launch::Launch;
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-/// How often a wait looks up, for a signal or the program's end.
+/// How often a wait looks up, for a signal, a key or the program's end.
 const TICK: Duration = Duration::from_millis(50);
+const DEFAULT_GRACE: Duration = Duration::from_secs(2);
+/// Moves the cursor home, and erases the screen and what has scrolled off it.
+const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[2J\x1b[3J";
+
+/// Returns only when the user or the command line leaves nothing to wait for.
+pub fn run(args: Args) -> Result<ExitStatus> {
+    // No edit can mend a flag.
+    args.settings(&args.cwd)?;
+    let grace = args.options.watch.grace.as_deref().map_or(Ok(DEFAULT_GRACE), parse_grace)?;
+    os::catch_interruptions();
+    let mut watch = Watch {
+        args: &args,
+        tracker: Tracker::start(&args)?,
+        control: Control { running: None, keys: Keys::default(), grace },
+        changes: Changes::new(),
+        started: None,
+        sentinel: None,
+        has_hinted: false,
+    };
+    watch.clear_screen();
+    for path in args.options.watch.paths.iter().filter(|path| !path.exists()) {
+        print(
+            format!("warning: `--watch` names `{}`, which does not exist\n", path.display())
+                .as_bytes(),
+        );
+    }
+    for round in 1.. {
+        if let ControlFlow::Break(status) = watch.round(round)? {
+            return Ok(status);
+        }
+        watch.wait()?;
+        if watch.control.should_quit() {
+            break;
+        }
+    }
+    Ok(ExitStatus::from_raw(os::interruption().map_or(0, |signal| signal.as_raw())))
+}
+
+struct Watch<'a> {
+    args: &'a Args,
+    tracker: Tracker<'a>,
+    control: Control,
+    /// The cause of the next round.
+    changes: Changes,
+    /// The digest of the programs that were last started, until an edit or a failure outdates it.
+    started: Option<u128>,
+    /// After a failure, a file whose absence shows that the target folder has been deleted.
+    sentinel: Option<PathBuf>,
+    has_hinted: bool,
+}
+
+/// Who has the terminal: the user's program, or else the keys.
+struct Control {
+    running: Option<Running>,
+    keys: Keys,
+    /// How long a process has to end by itself.
+    grace: Duration,
+}
 
 /// The program or the tests of the last good build. The fields are dropped in this order.
 struct Running {
     group: Group,
     /// Doctests are linked as they run.
-    _cargo: Cargo,
+    _builder: Builder,
 }
 
-/// Returns only when a signal or the command line leaves nothing to wait for.
-pub fn run(args: Args) -> Result<ExitStatus> {
-    // No edit can mend a flag.
-    args.settings(&args.cwd)?;
-    os::catch_interruptions();
-    let mut tracker = Tracker::start(&args)?;
-    let mut running = None;
-    // The digest of the programs that were last started, until an edit or a failure outdates it.
-    let mut started = None;
-    let mut changes = Changes::new();
-    for round in 1.. {
-        if tracker.is_sure_of(&changes) {
-            started = None;
-            running.take_if(|_| args.subcommand == Subcommand::Test);
+impl Control {
+    /// Looks for a signal, and reads the keys if it may.
+    fn should_quit(&mut self) -> bool {
+        if self.running.is_none() {
+            self.keys.read();
+        }
+        self.keys.wants_quit || os::interruption().is_some()
+    }
+}
+
+impl Watch<'_> {
+    /// Builds, and starts the result. It breaks if no edit can make the command work.
+    fn round(&mut self, number: usize) -> Result<ControlFlow<ExitStatus>> {
+        let args = self.args;
+        if std::mem::take(&mut self.control.keys.wants_rerun)
+            || self.tracker.is_sure_of(&self.changes)
+        {
+            self.started = None;
+            self.control.running.take_if(|_| args.subcommand != Subcommand::Run);
         }
         let began = Instant::now();
-        tracker.begin_build(&changes);
-        let (cargo, outcome) = match build::run(&args) {
-            Ok((cargo, outcome)) => (Some(cargo), outcome),
-            Err(error) if round == 1 && !tracker.has_manifest() => return Err(error),
-            Err(error) => (None, refused(&error)),
+        self.tracker.begin_build(&self.changes);
+        let builder = match Builder::prepare(args) {
+            Ok(builder) => Some(builder),
+            Err(error) if number == 1 && !self.tracker.has_manifest() => return Err(error),
+            // A manifest or a configuration that cannot be used may yet be mended.
+            Err(error) => report(&error),
         };
+        self.sentinel = builder.as_ref().map(Builder::sentinel).filter(|file| file.exists());
+        let outcome = builder.as_ref().and_then(|builder| {
+            build::run(args, builder, &mut self.control).map_or_else(|error| report(&error), Some)
+        });
+        let outcome = outcome.unwrap_or_default();
         match outcome.ending {
-            Ending::Interrupted => break,
-            Ending::BadUsage(status) => return Ok(status),
+            Ending::Interrupted => return Ok(ControlFlow::Continue(())),
+            Ending::BadUsage(status) => return Ok(ControlFlow::Break(status)),
             Ending::Built => {}
-            Ending::Failed => started = None,
+            Ending::Failed => self.started = None,
         }
-        changes = tracker.end_build(&outcome, cargo.as_ref())?;
-        say("Round", &format!("{round} {}", summary(&outcome, began.elapsed())));
-        // What is out of date already is not worth starting.
-        if let Some(cargo) = cargo.filter(|_| outcome.ending == Ending::Built)
-            && args.subcommand != Subcommand::Build
-            && !tracker.is_sure_of(&changes)
-        {
-            let programs = Some(outcome.programs());
-            if started != programs {
-                drop(running.take());
-                let group = Group::start(&mut cargo.command(&args)?)?;
-                (running, started) = (Some(Running { group, _cargo: cargo }), programs);
-            }
-        }
+        self.changes = self.tracker.end_build(&outcome, builder.as_ref())?;
+        self.say("Round", &format!("{number} {}", summary(&outcome, began.elapsed())));
 
-        while changes.is_empty() && os::interruption().is_none() {
-            changes = tracker.wait(TICK)?;
-            if let Some(status) = running.as_mut().and_then(|r| r.group.just_ended()) {
-                say("Ended", &format!("with {status}"));
+        let Some(builder) = builder.filter(|_| outcome.ending == Ending::Built) else {
+            return Ok(ControlFlow::Continue(()));
+        };
+        // What is out of date already is not worth starting.
+        if args.runs_programs() && !self.tracker.is_sure_of(&self.changes) {
+            let programs = Some(outcome.programs());
+            if self.started != programs {
+                if !self.start(builder).unwrap_or_else(|error| report(&error)) {
+                    return Ok(ControlFlow::Continue(()));
+                }
+                self.started = programs;
             }
-            running.take_if(|running| running.group.is_gone());
         }
-        tracker.settle(&mut changes);
-        if os::interruption().is_some() {
-            break;
-        }
-        say("Changed", &describe(&changes, &args));
+        self.sentinel = None;
+        Ok(ControlFlow::Continue(()))
     }
-    Ok(ExitStatus::from_raw(os::interruption().expect("only a signal ends the rounds")))
+
+    /// Replaces the running program, unless cargo cannot say how to start the new one.
+    fn start(&mut self, builder: Builder) -> Result<bool> {
+        let (args, control) = (self.args, &mut self.control);
+        let (command, launch) = match builder.as_brine() {
+            Some(cargo) if launch::is_possible(args, cargo) => {
+                let Some(launch) = Launch::ask(args, cargo, control)? else { return Ok(false) };
+                (launch.command(args), Some(launch).filter(|_| !cargo.config.quiet))
+            }
+            _ => (builder.command(args)?, None),
+        };
+        control.running = None;
+        control.keys.release();
+        launch.inspect(|launch| print_status("Running", &launch.to_string(), args));
+        let group = Group::start(command, control.grace)?;
+        control.running = Some(Running { group, _builder: builder });
+        Ok(true)
+    }
+
+    /// Waits until there is cause for another round, or to quit.
+    fn wait(&mut self) -> Result<()> {
+        while self.changes.is_empty()
+            && !self.control.should_quit()
+            && !self.control.keys.wants_rerun
+        {
+            if self.control.keys.has_terminal() && !std::mem::replace(&mut self.has_hinted, true) {
+                self.say("Waiting", keys::HINT);
+            }
+            self.changes = self.tracker.wait(TICK)?;
+            let deleted = self.sentinel.take_if(|file| !file.exists());
+            self.changes.extend(deleted.and_then(|file| first_missing(&file)));
+            if let Some(status) = self.control.running.as_mut().and_then(|r| r.group.just_ended()) {
+                self.say("Ended", &format!("with {status}"));
+            }
+            self.control.running.take_if(|running| running.group.is_gone());
+        }
+        if !self.changes.is_empty() {
+            self.tracker.settle(&mut self.changes);
+        }
+        if self.control.should_quit() {
+            return Ok(());
+        }
+        self.clear_screen();
+        if let Some(first) = self.changes.first() {
+            let name = first.strip_prefix(&self.args.cwd).unwrap_or(first).display();
+            match self.changes.len() - 1 {
+                0 => self.say("Changed", &name.to_string()),
+                others => self.say("Changed", &format!("{name} and {others} more")),
+            }
+        }
+        Ok(())
+    }
+
+    fn clear_screen(&mut self) {
+        if self.args.options.watch.clear && std::io::stderr().is_terminal() {
+            print(CLEAR_SCREEN);
+            self.has_hinted = false;
+        }
+    }
+
+    fn say(&self, status: &str, text: &str) {
+        print_status(status, text, self.args);
+    }
 }
 
-/// A manifest or a configuration that cannot be used may yet be mended.
-fn refused(error: &Error) -> Outcome {
-    _ = writeln!(std::io::stderr(), "error: {error}");
-    Outcome::default()
+fn parse_grace(text: &str) -> Result<Duration> {
+    let seconds = text.trim().trim_end_matches('s').parse().ok();
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
+        Error::new(format!("`--grace` takes a number of seconds, such as 0.5 or 10, not `{text}`"))
+    })
+}
+
+/// The outermost of the folders on a path that do not exist.
+fn first_missing(path: &std::path::Path) -> Option<PathBuf> {
+    path.ancestors().take_while(|step| !step.exists()).last().map(Into::into)
+}
+
+/// Shows an error that ends only the round.
+fn report<T: Default>(error: &Error) -> T {
+    print(format!("error: {error}\n").as_bytes());
+    T::default()
 }
 
 fn summary(outcome: &Outcome, time: Duration) -> String {
-    let Outcome { functions_compiled: compiled, functions_reused: reused, .. } = outcome;
-    let (seconds, plural) = (time.as_secs_f64(), if *compiled == 1 { "" } else { "s" });
-    match outcome.ending {
-        Ending::Built => {
+    let seconds = time.as_secs_f64();
+    match (outcome.ending, outcome.functions) {
+        (Ending::Built, Some((compiled, reused))) => {
+            let plural = if compiled == 1 { "" } else { "s" };
             format!("built in {seconds:.2}s: {compiled} function{plural} compiled, {reused} reused")
         }
+        (Ending::Built, None) => format!("checked in {seconds:.2}s"),
         _ => format!("failed in {seconds:.2}s"),
     }
 }
 
-fn describe(changes: &Changes, args: &Args) -> String {
-    let first = changes.first().expect("a round has a cause");
-    let name = first.strip_prefix(&args.cwd).unwrap_or(first).display();
-    match changes.len() - 1 {
-        0 => name.to_string(),
-        others => format!("{name} and {others} more"),
-    }
-}
-
-/// One write, so that the program's output cannot land inside the line.
-fn say(status: &str, text: &str) {
-    _ = std::io::stderr().write_all(format!("{status:>12} {text}\n").as_bytes());
+/// One write, so that the program's output cannot land inside the text.
+fn print(text: &[u8]) {
+    _ = std::io::stderr().write_all(text);
 }

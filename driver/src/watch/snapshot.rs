@@ -1,5 +1,6 @@
 //! The state of a build's inputs at one moment.
 
+use super::ignore::Ignored;
 use super::manifests::MANIFEST;
 use crate::paths::{expand, normal};
 use std::collections::{BTreeMap, BTreeSet};
@@ -56,7 +57,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn of(inputs: &Inputs) -> Self {
+    pub fn of(inputs: &Inputs, ignored: &Ignored) -> Self {
         let mut snapshot = Self::default();
         for input in inputs {
             match input {
@@ -65,10 +66,14 @@ impl Snapshot {
                     snapshot.matches.extend(input.matches());
                     snapshot.add_places_of(folder, pattern.as_ref());
                 }
-                Input::Tree(path, selection) if path.is_dir() => snapshot.add_tree(path, selection),
+                Input::Tree(path, selection) if path.is_dir() => {
+                    snapshot.add_tree(path, selection, ignored)
+                }
                 Input::Tree(path, _) => snapshot.add_file(path.clone()),
             }
         }
+        snapshot.files.retain(|path, _| !ignored.covers(path));
+        snapshot.matches.retain(|path| !ignored.covers(path));
         // The command's own output may be redirected into a folder that is watched.
         let own =
             ["/dev/stdout", "/dev/stderr"].map(|path| Some(Stamp::at(path.as_ref())?.identity));
@@ -106,9 +111,9 @@ impl Snapshot {
         }
     }
 
-    fn add_tree(&mut self, root: &Path, selection: &Selection) {
+    fn add_tree(&mut self, root: &Path, selection: &Selection, ignored: &Ignored) {
         let is_package = *selection != Selection::Everything;
-        let ignored = if is_package { ignored_by_git(root) } else { BTreeSet::new() };
+        let untracked = if is_package { ignored_by_git(root) } else { BTreeSet::new() };
         let mut seen = BTreeSet::new();
         let mut pending = vec![root.to_owned()];
         while let Some(folder) = pending.pop() {
@@ -119,14 +124,17 @@ impl Snapshot {
             for entry in folder.read_dir().into_iter().flatten().flatten() {
                 let (name, path) = (entry.file_name(), entry.path());
                 let is_hidden = name.as_bytes().starts_with(b".");
-                if is_scratch(&name) || (is_package && (is_hidden || ignored.contains(&path))) {
+                if is_scratch(&name) || (is_package && (is_hidden || untracked.contains(&path))) {
                     continue;
                 }
                 if !path.is_dir() {
                     if selection.takes(&path) {
                         self.add_file(path);
                     }
-                } else if !(is_output(&path) || (is_package && path.join(MANIFEST).exists())) {
+                } else if !(is_output(&path)
+                    || ignored.covers(&path)
+                    || (is_package && path.join(MANIFEST).exists()))
+                {
                     pending.push(path);
                 }
             }
