@@ -126,14 +126,13 @@ impl Unit {
             let inner = program.inner_symbol(symbol).zip(summary.inner.as_deref());
             let graphs = inner.into_iter().chain([(symbol, summary)]);
             let graphs: Vec<_> = graphs.map(|(symbol, it)| (symbol, it.graph.clone())).collect();
-            if let [(inner_symbol, _), wrapper] = &graphs[..] {
-                // From `scalarize` on, the recorder has seen the inner function but not its wrapper.
+            if inner.is_some() {
+                // The recorder has seen the inner function, but not its wrapper. That promises what
+                // holds of the finished inner function, so all from `scalarize` on is one step.
                 let mut steps = steps.borrow_mut();
                 let first = steps.iter().rposition(|it| it.phase == "scalarize").expect("it ran");
-                for step in &mut steps[first..] {
-                    step.graphs[0].0 = *inner_symbol;
-                    step.graphs.push(wrapper.clone());
-                }
+                steps.truncate(first + 1);
+                steps[first].graphs = graphs.clone();
             }
             optimized.extend(graphs.into_iter().map(|graph| (symbol, graph)));
         }
