@@ -3,48 +3,30 @@
 //! Only those that change the code are tracked, and those that have intrinsics, so that inlining
 //! cannot move one out from behind its check. [`UNTRACKED`] says what becomes of the others.
 
+use brine_backend_common::feature_table;
 use brine_backend_common::features::{self, Untracked};
 use brine_middle::Features;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feature {
-    /// Floating point and vectors, which Rust only enables together.
-    Neon,
-    /// Every access must be aligned, as it must while the MMU is off.
-    StrictAlign,
-    Lse,
-    Crc,
-    Aes,
-    Sha2,
-    Sha3,
-    Sm4,
-    Rdm,
-    Half,
-    HalfLong,
-    DotProduct,
-    Matrices,
-    Javascript,
-}
-
 use Feature::*;
 
-/// LLVM's name for each feature, with what it implies.
-const NAMES: &[(&str, Feature, &[Feature])] = &[
-    ("neon", Neon, &[]),
-    ("strict-align", StrictAlign, &[]),
-    ("lse", Lse, &[]),
-    ("crc", Crc, &[]),
-    ("aes", Aes, &[Neon]),
-    ("sha2", Sha2, &[Neon]),
-    ("sha3", Sha3, &[Neon, Sha2]),
-    ("sm4", Sm4, &[Neon]),
-    ("rdm", Rdm, &[Neon]),
-    ("fullfp16", Half, &[Neon]),
-    ("fp16fml", HalfLong, &[Neon, Half]),
-    ("dotprod", DotProduct, &[Neon]),
-    ("i8mm", Matrices, &[Neon]),
-    ("jsconv", Javascript, &[Neon]),
-];
+feature_table! {
+    /// Floating point and vectors, which Rust only enables together.
+    Neon "neon" [],
+    /// Every access must be aligned, as it must while the MMU is off.
+    StrictAlign "strict-align" [],
+    Lse "lse" [],
+    Crc "crc" [],
+    Aes "aes" [Neon],
+    Sha2 "sha2" [Neon],
+    Sha3 "sha3" [Sha2],
+    Sm4 "sm4" [Neon],
+    Rdm "rdm" [Neon],
+    Half "fullfp16" [Neon],
+    HalfLong "fp16fml" [Half],
+    DotProduct "dotprod" [Neon],
+    Matrices "i8mm" [Neon],
+    Javascript "jsconv" [Neon],
+}
 
 /// The set has a bit for each general register, from this one on, that is set if it is reserved.
 const FIRST_RESERVED: u32 = 96;
@@ -107,12 +89,12 @@ const RECENT_CPUS: &[&str] = &[
 
 impl Feature {
     pub fn is_in(self, features: Features) -> bool {
-        features.0 & set_of(&[self]) != 0
+        features.0 & self.bit() != 0
     }
 }
 
 fn set_of(features: &[Feature]) -> u128 {
-    features.iter().fold(0, |set, &feature| set | 1 << feature as u8)
+    features.iter().fold(0, |set, feature| set | feature.bit())
 }
 
 /// The features of `cpu`, changed by a list such as `+lse,-neon`. Later entries win.
@@ -121,13 +103,10 @@ pub fn parse(cpu: &str, changes: &str) -> Result<Features, String> {
     let mut set = set_of(if is_recent { &[Neon, Lse, Crc] } else { &[Neon] });
     for change in features::changes(changes) {
         // Without floating point there are no vectors either.
-        let (sign, name) = if change == "-fp-armv8" { ("-", "neon") } else { change.split_at(1) };
-        match (sign, NAMES.iter().find(|row| row.0 == name), reservation(name)) {
-            ("+", Some(&(_, feature, implied)), _) => set |= set_of(&[feature]) | set_of(implied),
-            (_, Some(&(_, removed, _)), _) => {
-                let gone = NAMES.iter().filter(|row| row.1 == removed || row.2.contains(&removed));
-                gone.for_each(|row| set &= !set_of(&[row.1]));
-            }
+        let change = if change == "-fp-armv8" { "-neon" } else { change };
+        let (sign, name) = change.split_at(1);
+        match (sign, FEATURES.apply(set, change), reservation(name)) {
+            (_, Some(changed), _) => set = changed,
             ("+", _, Some(bit)) => set |= bit,
             (_, _, Some(bit)) => set &= !bit,
             ("+", ..) if name.starts_with("v8.") || name.starts_with("v9") => {

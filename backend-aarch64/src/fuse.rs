@@ -1,6 +1,6 @@
 //! Makes one instruction of two within a block, before registers are allocated.
 
-use brine_backend_common::machine::{Entry, Instruction};
+use brine_backend_common::machine::{Entry, FlagsContext, Instruction, ReuseFlags};
 use brine_middle::NodeId;
 
 use crate::MachineCode;
@@ -12,41 +12,23 @@ use crate::registers::{Reg, ZERO};
 const WINDOW: usize = 12;
 
 /// Where an operation both computes a result and, elsewhere, sets the flags, it does both at once.
-pub fn reuse_flags(code: &mut MachineCode) {
-    for block in &code.blocks {
-        let entries = &mut code.entries[block.entries.clone()];
-        // The last instruction to set the flags, and the last that could have since they were read.
-        let (mut writer, mut candidate) = (None::<usize>, None::<usize>);
-        for position in 0..entries.len() {
-            let Entry::Inst(inst) = entries[position].0 else { continue };
-            if let Inst::Alu { op, size, sets_flags, dst, lhs, rhs } = inst {
-                let is_same = |&at: &usize| {
-                    matches!(entries[at].0, Entry::Inst(Inst::Alu { op: o, size: s, lhs: l, rhs: r, .. })
-                        if (o, s, l, r) == (op, size, lhs, rhs))
-                };
-                if let Some(twin) =
-                    writer.filter(is_same).or(candidate.filter(is_same).filter(|_| sets_flags))
-                {
-                    if let Entry::Inst(Inst::Alu { dst: first, sets_flags, .. }) =
-                        &mut entries[twin].0
-                    {
-                        *sets_flags = true;
-                        match (*first, dst) {
-                            (ZERO, _) => *first = dst,
-                            (_, ZERO) => {}
-                            _ => code.aliases.push((dst, *first)),
-                        }
-                    }
-                    (entries[position].0, writer, candidate) = (Entry::Removed, Some(twin), None);
-                    continue;
-                }
-                candidate = Some(position);
-            }
-            if inst.writes_flags() || inst.reads_flags() {
-                candidate = None;
-                writer = if inst.writes_flags() { Some(position) } else { writer };
-            }
+impl ReuseFlags for Inst {
+    fn could_write_flags(&self) -> bool {
+        matches!(self, Inst::Alu { .. })
+    }
+
+    fn absorb(&mut self, later: Inst, context: &mut FlagsContext<Inst>) -> bool {
+        let Inst::Alu { op, size, dst, lhs, rhs, .. } = later else { return false };
+        let Inst::Alu { sets_flags, dst: first, .. } = *self else { return false };
+        if *self != (Inst::Alu { op, size, sets_flags, dst: first, lhs, rhs }) {
+            return false;
         }
+        if first != ZERO && dst != ZERO {
+            context.aliases.push((dst, first));
+        }
+        let dst = if first == ZERO { dst } else { first };
+        *self = Inst::Alu { op, size, sets_flags: true, dst, lhs, rhs };
+        true
     }
 }
 

@@ -1,13 +1,12 @@
-//! Internal to brine: the AArch64 back end.
+//! Internal to brine: the AArch64 back end. [`brine_backend_common`] runs its stages:
 //!
 //! | Stage | Module | Result |
 //! |---|---|---|
-//! | select instructions | `select` | `inst`ructions over virtual `registers` |
+//! | select instructions | `select`, `convention`, `assembly` | `inst`ructions over virtual `registers` |
 //! | fuse | `fuse` | the same, with shared comparisons and paired loads and stores |
-//! | allocate registers | `allocate` | the shared machine IR, and a place for each operand |
-//! | emit | `emit`, `encode` | bytes, relocations, unwind rules and lines |
+//! | emit | `emit`, `encode` | the frame, bytes, relocations and unwind rules |
 
-mod allocate;
+mod assembly;
 mod convention;
 mod emit;
 mod encode;
@@ -20,7 +19,7 @@ mod target;
 mod variadic;
 mod vector;
 
-use brine_backend_common::backend::{Error, Options, Result, Symbols};
+use brine_backend_common::backend::{Error, Result};
 use brine_backend_common::compiled::RelocTarget as Symbol;
 
 pub use target::AArch64;

@@ -40,8 +40,11 @@ pub const CALLER_SAVED: RegSet = span(RegClass::Int, 0, 17)
     .union(span(RegClass::Vector, 16, 31));
 
 /// The registers to allocate. Those that pass arguments come late, to be free when they are needed.
-pub fn allocation_order() -> smallvec::SmallVec<[PReg; 64]> {
+pub fn allocation_order(
+    is_reserved: impl Fn(u8) -> bool,
+) -> smallvec::SmallVec<[PReg; PReg::COUNT]> {
     let general = (8..16).chain([17]).chain((0..8).rev()).chain(19..29);
+    let general = general.filter(|&number| !is_reserved(number));
     general.map(PReg::int).chain((16..32).chain(0..16).map(PReg::vector)).collect()
 }
 

@@ -1,21 +1,25 @@
 //! What the other stages need to know about AArch64.
 
-use brine_backend_common::backend::{self, Backend};
 use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
-use brine_backend_common::frame_slots;
+use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
+use brine_backend_common::frame::Frame;
+use brine_backend_common::isa::{Input, Isa, IsaInfo};
+use brine_backend_common::machine::FunctionData;
+use brine_backend_common::registers::{PReg, RegSet};
 use brine_backend_common::sections::DwarfTarget;
 use brine_middle::{
-    Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Graph,
-    IntegerOperations, NodeId, Op, Registers, RequiredAlignment, Schedule, Signature, Target, Type,
-    Values, VectorTarget, VendorIntrinsic,
+    Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Function,
+    IntegerOperations, NodeId, Op, Registers, RequiredAlignment, Signature, Target, Type, Values,
+    VectorTarget, VendorIntrinsic,
 };
 use brine_platform::Abi;
 use object::elf;
+use smallvec::SmallVec;
 
-use crate::allocate::Allocated;
 use crate::features::{self, Feature};
-use crate::registers::{LINK, Reg, STACK};
-use crate::{Options, Result, Symbols, fuse, select, variadic, vector};
+use crate::inst::Inst;
+use crate::registers::{FRAME, LINK, Reg, STACK, allocation_order};
+use crate::{MachineCode, Result, convention, emit, fuse, select, variadic, vector};
 
 /// The little-endian AArch64 target.
 #[derive(Clone, Copy, Debug)]
@@ -86,36 +90,52 @@ impl Target for AArch64 {
     }
 }
 
-impl Backend for AArch64 {
-    fn allocate(
-        &self,
-        graph: &Graph,
-        schedule: &Schedule,
-        options: &Options,
-        symbols: &dyn Symbols,
-    ) -> Result<Box<dyn backend::Allocated>> {
-        let slots = frame_slots::assign(graph, schedule);
-        let mut code = select::select(graph, schedule, &slots, options, symbols, self.abi)?;
-        code.remove_dead_code();
-        fuse::reuse_flags(&mut code);
-        if graph.function.opt_level != brine_middle::OptLevel::O0 {
-            fuse::pair_accesses(&mut code);
+impl Isa for AArch64 {
+    type Inst = Inst;
+
+    const INFO: &'static IsaInfo = &IsaInfo {
+        stack_pointer: STACK,
+        frame_pointer: FRAME,
+        exception: Reg::general(0),
+        fetch_align: 16,
+        dwarf: DWARF_TARGET,
+        dwarf_number,
+        frameless_cfa: DWARF_TARGET.entry_rules[0],
+    };
+
+    fn select(&self, input: Input) -> Result<MachineCode> {
+        select::select(input, self.abi)
+    }
+
+    fn prepare_allocation(code: &mut MachineCode, function: &Function) {
+        if function.opt_level != brine_middle::OptLevel::O0 {
+            fuse::pair_accesses(code);
         }
-        Ok(Box::new(Allocated::new(graph, schedule, &slots, code, options)?))
     }
 
-    fn dwarf(&self) -> &'static DwarfTarget {
-        &DWARF_TARGET
+    fn allocation_order(input: Input, _: &FunctionData) -> SmallVec<[PReg; PReg::COUNT]> {
+        allocation_order(|number| features::is_reserved(input.graph.function.features, number))
     }
 
-    fn elf_relocation(&self, kind: RelocKind) -> u32 {
+    fn callee_saved(function: &Function) -> Result<RegSet> {
+        Ok(convention::preserved_by(&function.signature))
+    }
+
+    fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> {
+        Ok(emit::lay_out_frame(input, code))
+    }
+
+    fn emit<'a>(emission: Emission<'a, Inst>) -> (Emission<'a, Inst>, CodeBuffer) {
+        emit::function(emission)
+    }
+
+    fn elf_relocation(kind: RelocKind) -> u32 {
         match kind {
             RelocKind::Absolute64 => elf::R_AARCH64_ABS64,
             RelocKind::Absolute32 => elf::R_AARCH64_ABS32,
             RelocKind::Relative32 => elf::R_AARCH64_PREL32,
             RelocKind::Relative64 => elf::R_AARCH64_PREL64,
             RelocKind::Native(number) => number,
-            _ => unreachable!("instructions name their own relocations, so nothing makes {kind:?}"),
         }
     }
 }
@@ -126,13 +146,11 @@ const DWARF_TARGET: DwarfTarget = DwarfTarget {
     code_alignment: 4,
     data_alignment: -8,
     return_address: dwarf_number(LINK),
-    entry_rules: &[FrameRule::Cfa(DWARF_STACK, 0)],
+    entry_rules: &[FrameRule::Cfa(dwarf_number(STACK), 0)],
     thread_offset: Some(RelocKind::Native(elf::R_AARCH64_TLS_DTPREL)),
 };
 
-pub const DWARF_STACK: DwarfRegister = DwarfRegister(STACK.number() as u16);
-
-/// DWARF's number for a register other than the stack pointer.
+/// DWARF's number for a register.
 pub const fn dwarf_number(reg: Reg) -> DwarfRegister {
-    DwarfRegister(reg.number() as u16 + if reg.is_general() { 0 } else { 64 })
+    DwarfRegister(reg.number() as u16 + if reg.is_general() || reg.is_special() { 0 } else { 64 })
 }

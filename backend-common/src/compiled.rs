@@ -85,30 +85,17 @@ pub enum RelocTarget {
     ReadOnly,
 }
 
-/// How a field is computed, with x86-64's ELF name for it.
+/// How a field is computed. The first four are fields of data, which every target has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RelocKind {
-    /// `R_X86_64_64`
+    /// The target's address.
     Absolute64,
-    /// `R_X86_64_32`
     Absolute32,
-    /// `R_X86_64_PC32`
+    /// The target's distance from the field.
     Relative32,
-    /// `R_X86_64_PC64`
     Relative64,
-    /// A call or a jump, through a stub if need be: `R_X86_64_PLT32`.
-    Call,
-    /// The target's entry in the global offset table: `R_X86_64_GOTPCREL`.
-    Got,
-    /// As `Got`, in a load that the linker may turn into an address: `R_X86_64_REX_GOTPCRELX`.
-    GotLoad,
-    /// `R_X86_64_TLSGD`
-    TlsGeneralDynamic,
-    /// `R_X86_64_GOTTPOFF`
-    TlsInitialExec,
-    /// `R_X86_64_TPOFF32`
-    TlsLocalExec,
-    /// A type number of the object format, as found in assembled text.
+    /// A field that only the architecture knows, such as one within an instruction, by its type number
+    /// in the architecture's ELF supplement. The linker reads that for either image format.
     Native(u32),
 }
 

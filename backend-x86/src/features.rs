@@ -4,22 +4,10 @@
 //! Only extensions that change which instructions are selected are tracked. [`UNTRACKED`] says what
 //! becomes of the other names.
 
+use brine_backend_common::feature_table;
 use brine_backend_common::features::{self, Untracked};
 
-macro_rules! features {
-    ($($variant:ident $name:literal [$($implied:ident)*],)*) => {
-        /// One instruction-set extension.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Feature { $(#[doc = $name] $variant,)* }
-
-        /// Each feature with LLVM's name for it and the features that it directly implies. An
-        /// implied feature always stands earlier.
-        const FEATURES: &[(Feature, &str, &[Feature])] =
-            &[$((Feature::$variant, $name, &[$(Feature::$implied),*]),)*];
-    };
-}
-
-features! {
+feature_table! {
     Sse "sse" [],
     Sse2 "sse2" [Sse],
     Sse3 "sse3" [Sse2],
@@ -105,19 +93,18 @@ const UNTRACKED: Untracked = Untracked {
 
 /// A set of features that is closed under implication.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Features(u64);
+pub struct Features(u128);
 
 impl Features {
     /// What every x86-64 processor has.
-    pub const BASELINE: Features = Features(bit(Feature::Sse) | bit(Feature::Sse2));
+    pub const BASELINE: Features = Features(Feature::Sse.bit() | Feature::Sse2.bit());
 
     /// The features of `cpu`, changed by a list such as `+avx2,-bmi2`. Later entries win.
     pub fn parse(cpu: &str, changes: &str) -> Result<Features, String> {
         let mut features = Features::of_cpu(&cpu.replace('_', "-"));
         for change in features::changes(changes) {
-            match named(&change[1..]) {
-                Some(feature) if change.starts_with('+') => features = features.with(feature),
-                Some(feature) => features = features.without(feature),
+            match FEATURES.apply(features.0, change) {
+                Some(changed) => features.0 = changed,
                 None => UNTRACKED.check(change)?,
             }
         }
@@ -125,29 +112,12 @@ impl Features {
     }
 
     pub fn has(self, feature: Feature) -> bool {
-        self.0 & bit(feature) != 0
+        self.0 & feature.bit() != 0
     }
 
     /// Whether code that needs `other` may run where `self` is known to be present.
     pub fn includes(self, other: Features) -> bool {
         other.0 & !self.0 == 0
-    }
-
-    /// Adds `feature` and all that it implies.
-    pub fn with(self, feature: Feature) -> Features {
-        let implied = FEATURES[feature as usize].2;
-        implied.iter().fold(Features(self.0 | bit(feature)), |set, &next| set.with(next))
-    }
-
-    /// Removes `feature` and all that imply it.
-    pub fn without(self, feature: Feature) -> Features {
-        let mut set = Features(self.0 & !bit(feature));
-        for &(dependent, _, implied) in FEATURES {
-            if !implied.iter().all(|&needed| set.has(needed)) {
-                set.0 &= !bit(dependent);
-            }
-        }
-        set
     }
 
     /// The width of the widest vector register, in bytes.
@@ -220,29 +190,24 @@ impl Features {
             "znver5" | "znver6" => ("znver4", &[Avx512vp2intersect, AvxVnni]),
             _ => return Features::BASELINE,
         };
-        added.iter().fold(Features::of_cpu(parent), |set, &feature| set.with(feature))
+        Features(
+            FEATURES
+                .closure(added.iter().fold(Features::of_cpu(parent).0, |set, it| set | it.bit())),
+        )
     }
 }
 
 /// A function that names no features has the baseline.
 impl From<brine_middle::Features> for Features {
     fn from(features: brine_middle::Features) -> Features {
-        Features(features.0 as u64 | Features::BASELINE.0)
+        Features(features.0 | Features::BASELINE.0)
     }
 }
 
 impl From<Features> for brine_middle::Features {
     fn from(features: Features) -> brine_middle::Features {
-        brine_middle::Features(features.0.into())
+        brine_middle::Features(features.0)
     }
-}
-
-const fn bit(feature: Feature) -> u64 {
-    1 << feature as u32
-}
-
-fn named(name: &str) -> Option<Feature> {
-    FEATURES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
 }
 
 #[cfg(test)]
@@ -268,16 +233,16 @@ mod tests {
                 .output()
                 .expect("rustc runs");
             let cfg = String::from_utf8(output.stdout).unwrap();
-            for &(feature, name, _) in FEATURES {
-                let name = match feature {
-                    Feature::Pclmul => "pclmulqdq",
-                    Feature::Bmi1 => "bmi1",
-                    Feature::Cmpxchg16b => "cmpxchg16b",
+            for (bit, &(name, _)) in FEATURES.0.iter().enumerate() {
+                let name = match name {
+                    "pclmul" => "pclmulqdq",
+                    "bmi" => "bmi1",
+                    "cx16" => "cmpxchg16b",
                     _ => name,
                 };
                 let expected = cfg.contains(&format!("target_feature=\"{name}\""));
                 assert_eq!(
-                    Features::parse(cpu, "").unwrap().has(feature),
+                    Features::parse(cpu, "").unwrap().0 >> bit & 1 == 1,
                     expected,
                     "{name} on {cpu}"
                 );

@@ -1,19 +1,17 @@
-//! Internal to brine: the x86-64 back end.
+//! Internal to brine: the x86-64 back end. [`brine_backend_common`] runs its stages:
 //!
 //! | Stage | Module | Result |
 //! |---|---|---|
-//! | select instructions | [`select`] | [`inst`]ructions over virtual [`registers`] |
-//! | sweep | [`cleanup`] | the same, without dead code and repeated comparisons |
-//! | allocate registers | [`allocate`] | the shared machine IR, and a place for each operand |
-//! | emit | [`emit`], [`encode`] | bytes, relocations, unwind rules and lines |
+//! | select instructions | `select`, `convention`, `assembly` | [`inst`]ructions over virtual [`registers`] |
+//! | reuse the flags | `flags` | the same, without repeated comparisons |
+//! | emit | `emit`, [`encode`] | the frame, bytes, relocations and unwind rules |
 
-mod allocate;
-mod cleanup;
+mod assembly;
 mod convention;
 mod emit;
 pub mod encode;
 pub mod features;
-mod inline_asm;
+mod flags;
 pub mod inst;
 pub mod registers;
 mod select;
@@ -22,26 +20,9 @@ mod target;
 mod variadic;
 mod vector;
 
-use brine_backend_common::backend::{Compiled, Error, Options, Result, Symbols};
+use brine_backend_common::backend::{Error, Result};
 use brine_backend_common::compiled::RelocTarget as Symbol;
-use brine_backend_common::frame_slots;
-use brine_middle::{Graph, Schedule};
 
-use allocate::Allocated;
 pub use target::X86;
 
 type MachineCode = brine_backend_common::machine::MachineCode<inst::Inst>;
-
-/// Compiles one function, up to the choice of registers.
-fn allocate(
-    graph: &Graph,
-    schedule: &Schedule,
-    options: &Options,
-    symbols: &dyn Symbols,
-) -> Result<Allocated> {
-    let slots = frame_slots::assign(graph, schedule);
-    let mut code = select::select(graph, schedule, &slots, options, symbols)?;
-    code.remove_dead_code();
-    cleanup::reuse_flags(&mut code);
-    Allocated::new(graph, schedule, &slots, code, options)
-}

@@ -76,7 +76,7 @@ pub const CALLER_SAVED: RegSet =
     general_set(&[0, 1, 2, 6, 7, 8, 9, 10, 11]).union(RegSet::class(RegClass::Vector));
 
 /// The registers to allocate, the cheapest first. As bases, `r12` and `r13` cost an extra byte.
-pub fn allocation_order(with_rbp: bool) -> smallvec::SmallVec<[PReg; 32]> {
+pub fn allocation_order(with_rbp: bool) -> smallvec::SmallVec<[PReg; PReg::COUNT]> {
     let general = [0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 14, 15, 12, 13].into_iter();
     let general = general.chain(with_rbp.then_some(Reg::RBP.number()));
     general.map(PReg::int).chain((0..16).map(PReg::vector)).collect()

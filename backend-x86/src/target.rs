@@ -1,19 +1,25 @@
 //! What the other stages need to know about x86-64.
 
-use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
-use brine_backend_common::backend::{self, Backend};
 use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
+use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
+use brine_backend_common::frame::Frame;
+use brine_backend_common::isa::{Input, Isa, IsaInfo};
+use brine_backend_common::machine::{Entry, FunctionData};
+use brine_backend_common::registers::{PReg, RegSet};
 use brine_backend_common::sections::DwarfTarget;
+use brine_backend_common::variadic;
 use brine_middle::{
-    Builder, Capabilities, Costs, FloatOperations, FloatSupport, Graph, IntegerOperations, NodeId,
-    Registers, RequiredAlignment, Schedule, Signature, Target, Type, Values, VectorTarget,
+    Builder, Capabilities, Costs, FloatOperations, FloatSupport, Function, IntegerOperations,
+    NodeId, Registers, RequiredAlignment, Signature, Target, Type, Values, VectorTarget,
     VendorIntrinsic,
 };
 use object::elf;
+use smallvec::SmallVec;
 
 use crate::features::{Feature, Features};
-use crate::registers::{Reg, X86Reg};
-use crate::{Allocated, Compiled, Options, Symbols, vector};
+use crate::inst::{Inst, Length};
+use crate::registers::{Reg, X86Reg, allocation_order};
+use crate::{MachineCode, convention, emit, select, vector};
 
 /// The x86-64 target.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +51,9 @@ impl Target for X86 {
     ) -> Option<Values> {
         match (name.trim_end_matches(".p0"), arguments) {
             ("llvm.va_start", &[list]) => crate::variadic::start(builder, list)?,
-            ("llvm.va_copy", &[to, from]) => crate::variadic::copy(builder, to, from)?,
+            ("llvm.va_copy", &[to, from]) => {
+                variadic::copy(builder, to, from, crate::variadic::LIST_SIZE)?
+            }
             (name @ ("llvm.pext.i32" | "llvm.pext.i64" | "llvm.pdep.i32" | "llvm.pdep.i64"), _) => {
                 // Without the instructions, the front end computes them.
                 Features::from(builder.function.features).has(Feature::Bmi2).then_some(())?;
@@ -94,53 +102,63 @@ impl Target for X86 {
     }
 }
 
-impl Backend for X86 {
-    fn allocate(
-        &self,
-        graph: &Graph,
-        schedule: &Schedule,
-        options: &Options,
-        symbols: &dyn Symbols,
-    ) -> backend::Result<Box<dyn backend::Allocated>> {
-        Ok(Box::new(crate::allocate(graph, schedule, options, symbols)?))
+impl Isa for X86 {
+    type Inst = Inst;
+
+    const INFO: &'static IsaInfo = &IsaInfo {
+        stack_pointer: Reg::RSP,
+        frame_pointer: Reg::RBP,
+        exception: Reg::RAX,
+        fetch_align: 16,
+        dwarf: DWARF_TARGET,
+        dwarf_number,
+        frameless_cfa: FrameRule::CfaOffset(8),
+    };
+
+    fn select(&self, input: Input) -> crate::Result<MachineCode> {
+        select::select(input)
     }
 
-    fn dwarf(&self) -> &'static DwarfTarget {
-        &DWARF_TARGET
+    /// The upper halves of vector registers slow legacy SSE code while they are in use.
+    fn prepare_allocation(code: &mut MachineCode, function: &Function) {
+        code.data.uses_wide_vectors = Features::from(function.features).has(Feature::Avx)
+            && code.entries.iter().any(|(entry, _)| is_wide(entry));
     }
 
-    fn elf_relocation(&self, kind: RelocKind) -> u32 {
+    fn allocation_order(input: Input, data: &FunctionData) -> SmallVec<[PReg; PReg::COUNT]> {
+        // Rust promises assembly that no operand is in `rbp`.
+        allocation_order(!emit::needs_frame_pointer(input, data) && data.assemblies.is_empty())
+    }
+
+    fn callee_saved(function: &Function) -> crate::Result<RegSet> {
+        convention::preserved_by(&function.signature)
+    }
+
+    fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> crate::Result<Frame> {
+        emit::lay_out_frame(input, code)
+    }
+
+    fn emit<'a>(emission: Emission<'a, Inst>) -> (Emission<'a, Inst>, CodeBuffer) {
+        emit::function(emission)
+    }
+
+    fn elf_relocation(kind: RelocKind) -> u32 {
         match kind {
             RelocKind::Absolute64 => elf::R_X86_64_64,
             RelocKind::Absolute32 => elf::R_X86_64_32,
             RelocKind::Relative32 => elf::R_X86_64_PC32,
             RelocKind::Relative64 => elf::R_X86_64_PC64,
-            RelocKind::Call => elf::R_X86_64_PLT32,
-            RelocKind::Got => elf::R_X86_64_GOTPCREL,
-            RelocKind::GotLoad => elf::R_X86_64_REX_GOTPCRELX,
-            RelocKind::TlsGeneralDynamic => elf::R_X86_64_TLSGD,
-            RelocKind::TlsInitialExec => elf::R_X86_64_GOTTPOFF,
-            RelocKind::TlsLocalExec => elf::R_X86_64_TPOFF32,
             RelocKind::Native(number) => number,
         }
     }
 }
 
-impl backend::Allocated for Allocated {
-    fn snippets(&self, first_unique: usize) -> Vec<Snippet> {
-        self.program.snippets(first_unique)
-    }
-
-    fn needs_assembler(&self) -> bool {
-        self.program.needs_assembler()
-    }
-
-    fn emit(
-        self: Box<Self>,
-        assembled: &[SnippetCode],
-        symbols: &dyn Symbols,
-    ) -> (Compiled, Vec<Placement>) {
-        self.emit_with(assembled, symbols)
+fn is_wide(entry: &Entry<Inst>) -> bool {
+    match *entry {
+        Entry::Operand(reg, _) => reg.bytes() > 16,
+        Entry::Inst(Inst::Table(table) | Inst::OrderedTable(table)) => table.length > Length::L128,
+        Entry::Inst(Inst::ZeroVector { dst } | Inst::SelectVector { dst, .. }) => dst.bytes() > 16,
+        _ => false,
     }
 }
 

@@ -2,12 +2,13 @@
 //! exist, and loops of exclusive accesses elsewhere. Nothing but registers is touched within a loop,
 //! since another access could make its store fail for ever.
 
+use brine_backend_common::emit::{Assemble, Label};
 use brine_backend_common::regalloc::Loc;
 use brine_middle::{Ordering, Update};
 
 use super::Emitter;
 use super::instructions::transfer;
-use crate::encode::{Direction, Label, Large};
+use crate::encode::{Direction, Large};
 use crate::inst::{AluOp, Atomic, Cond, Extend, Field, Fill, Operand, Size, Test, opcodes};
 use crate::registers::{Reg, SCRATCH, ZERO};
 

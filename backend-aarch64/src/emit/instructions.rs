@@ -1,12 +1,12 @@
 //! Expands each allocated instruction into real ones.
 
 use brine_backend_common::emit::Emit;
-use brine_backend_common::regalloc::{Loc, Move};
+use brine_backend_common::regalloc::Loc;
 
 use super::Emitter;
-use crate::encode::{Direction, Indexing, Label, Transfer};
-use crate::inst::{AccessMode, Address, AluOp, Base, Extend, Index, Inst, Shape, Size, opcodes};
-use crate::registers::{Reg, SCRATCH, STACK};
+use crate::encode::{Direction, Indexing, Transfer};
+use crate::inst::{AccessMode, Address, Base, Inst, Shape, Size, opcodes};
+use crate::registers::Reg;
 
 impl Emitter<'_> {
     /// `added` are the places of the operands that were added to the instruction.
@@ -15,7 +15,7 @@ impl Emitter<'_> {
         match inst {
             Inst::Constant { dst, value } => a.constant(dst, value),
             Inst::Pattern { dst, bits } => a.pattern(dst, bits),
-            Inst::Undefined { .. } | Inst::Opaque => {}
+            Inst::Undefined { .. } => {}
             Inst::Address { dst, address: Address { base: Base::Symbol(symbol), offset, .. } } => {
                 self.symbol_address(dst, symbol, offset);
             }
@@ -61,41 +61,7 @@ impl Emitter<'_> {
                 self.compare_exchange(atomic, [old, expected, new]);
             }
             Inst::AtomicPair(atomic) => self.atomic_pair(atomic, added),
-            Inst::Assembly { index, next } => self.assembly(index, next, added),
-
-            Inst::Call(call) => self.go_to(true, call.callee),
-            Inst::Invoke { call, normal, pad, handler } => {
-                let start = a.position();
-                self.go_to(true, call.callee);
-                self.call_site(start, pad, handler);
-                self.jump(normal);
-            }
-            Inst::TailCall(_) | Inst::Return => {
-                if self.is_framed {
-                    self.remove_frame();
-                }
-                match inst {
-                    Inst::TailCall(callee) => self.go_to(false, callee),
-                    _ => self.a.ret(),
-                }
-            }
-            Inst::Branch { test, taken, otherwise } => {
-                let (test, taken, otherwise) = match self.prefers_reversal(taken, otherwise) {
-                    true => (test.negated(), otherwise, taken),
-                    false => (test, taken, otherwise),
-                };
-                self.a.jump_if(test, Label(self.emission.destination(taken).0));
-                self.jump(otherwise);
-            }
-            Inst::JumpTable { index, base, .. } => {
-                let index = Index { reg: index, extend: Extend::Uxtw, is_scaled: true };
-                a.access_indexed(transfer(Direction::LoadSigned, 4, SCRATCH), base, index);
-                a.alu(AluOp::Add, Size::X, SCRATCH, SCRATCH, base);
-                a.go_to_register(false, SCRATCH);
-            }
-            // A return address or a label at the very end would belong to the next function.
-            Inst::Unreachable if self.emission.next.is_some() => {}
-            Inst::Unreachable | Inst::Trap => a.operation(opcodes::BRK.on(Size::W, &[]).with(1)),
+            Inst::Control(control) => self.control(control, added),
         }
     }
 
@@ -109,19 +75,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn move_value(&mut self, copy: Move) {
-        let (direction, reg, offset) = match (copy.to, copy.from) {
-            (Loc::Reg(to), Loc::Reg(from)) => {
-                return self.move_register(to.into(), from.into(), copy.size);
-            }
-            (Loc::Reg(reg), Loc::Spill(offset)) => (Direction::Load, reg, offset),
-            (Loc::Spill(offset), from) => (Direction::Store, from.reg(), offset),
-        };
-        let offset = self.source.frame.spills_start + i64::from(offset);
-        self.a.access(transfer(direction, copy.size, reg.into()), STACK, offset);
-    }
-
-    fn move_register(&mut self, to: Reg, from: Reg, bytes: u8) {
+    pub(super) fn move_register(&mut self, to: Reg, from: Reg, bytes: u8) {
         match (to.is_general(), bytes) {
             (true, _) => self.a.mov(to, from),
             (false, 16) => {

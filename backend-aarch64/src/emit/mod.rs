@@ -1,90 +1,63 @@
-//! Turns an allocated function into bytes, with its relocations, unwind rules and lines.
+//! Turns an allocated function into bytes, with its relocations and unwind rules.
 
 mod atomic;
 mod frame;
 mod instructions;
 mod symbols;
 
-use std::ops::{Deref, DerefMut};
-
-use brine_backend_common::assembly::{Placement, SnippetCode};
-use brine_backend_common::backend::Compiled;
-use brine_backend_common::emit::{Arrival, Emission, Emit, Offsets};
-use brine_backend_common::machine::{Block, Instruction};
+use brine_backend_common::deref_to_field;
+use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit};
+use brine_backend_common::machine::Instruction;
 use brine_backend_common::regalloc::{Loc, Move};
+use object::elf::{R_AARCH64_CALL26, R_AARCH64_JUMP26};
 
-pub use frame::Frame;
+pub use frame::lay_out_frame;
 
-use crate::Symbols;
-use crate::allocate::Allocated;
-use crate::encode::{Assembler, FarBranches, Hint, Label};
-use crate::inst::Inst;
+use crate::encode::{Assembler, Direction, FarBranches, Hint};
+use crate::inst::{AluOp, Callee, Extend, Index, Inst, Size, Test};
+use crate::registers::{Reg, SCRATCH, STACK};
+use instructions::transfer;
+use symbols::whole;
 
-/// Emits a function with the code of each of its snippets, and says where that went.
-pub fn function(
-    source: &Allocated,
-    assembled: &[SnippetCode],
-    symbols: &dyn Symbols,
-) -> (Compiled, Vec<Placement>) {
+pub fn function(mut emission: Emission<Inst>) -> (Emission<Inst>, CodeBuffer) {
     let mut far = FarBranches::default();
     loop {
-        let mut a = Assembler::new(source.program.with_listing, far);
-        source.program.function.blocks().for_each(|_| _ = a.new_label());
-        let emission = Emission::new(source, assembled);
-        let mut emitter =
-            Emitter { emission, source, a, describes_frame: false, describes_signature: false };
+        let a = Assembler::new(emission.new_buffer(), far);
+        let mut emitter = Emitter { emission, a, describes_signature: false };
         emitter.blocks();
-        let Emitter { emission, mut a, .. } = emitter;
-        match a.resolve_branches() {
-            Ok(()) => return emission.finish(std::mem::take(&mut a.code), &a, symbols),
-            Err(doubtful) => far = doubtful,
+        match emitter.a.resolve_branches() {
+            Ok(()) => return (emitter.emission, emitter.a.buffer),
+            Err(doubtful) => (emission, far) = (emitter.emission.restarted(), doubtful),
         }
     }
 }
 
 struct Emitter<'a> {
     emission: Emission<'a, Inst>,
-    source: &'a Allocated,
-    /// A block's label has the block's number.
     a: Assembler,
-    /// Whether the unwind rules at the current position are those of the complete frame.
-    describes_frame: bool,
-    /// Whether they say that the return address is signed.
+    /// Whether the unwind rules at the current position say that the return address is signed.
     describes_signature: bool,
 }
 
-impl<'a> Deref for Emitter<'a> {
-    type Target = Emission<'a, Inst>;
-    fn deref(&self) -> &Self::Target {
-        &self.emission
-    }
-}
-
-impl DerefMut for Emitter<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.emission
-    }
-}
+deref_to_field!(Emitter<'a>, emission: Emission<'a, Inst>);
 
 impl<'a> Emit<'a> for Emitter<'a> {
     type Inst = Inst;
 
-    fn position(&self) -> u32 {
-        self.a.position()
-    }
-
-    fn align(&mut self, bytes: u32) {
-        self.a.align(bytes);
-    }
-
-    fn begin(&mut self, block: Block, has_frame: bool) {
-        self.a.bind(Label(block.0));
-        self.describe_frame(has_frame);
-        self.describe_signature(has_frame);
+    fn assembler(&mut self) -> &mut impl Assemble<Test = Test> {
+        &mut self.a
     }
 
     fn prologue(&mut self) {
         self.make_frame();
+    }
+
+    fn epilogue(&mut self) {
+        self.remove_frame();
+    }
+
+    fn enter_block(&mut self, has_frame: bool) {
+        self.describe_signature(has_frame);
     }
 
     fn mark_branch_target(&mut self, arrival: Arrival) {
@@ -98,39 +71,37 @@ impl<'a> Emit<'a> for Emitter<'a> {
         let (mut inst, mut rest) = (*inst, locs.iter());
         inst.visit(|reg, _| *reg = rest.next().expect("each operand has a location").reg().into());
         if let Some(address) = inst.address_mut() {
-            *address = self.source.frame.resolve(*address);
+            *address = self.resolve(*address);
         }
         self.expand(inst, rest.as_slice());
     }
 
     fn copy(&mut self, copy: Move) {
-        self.move_value(copy);
+        let (direction, reg, offset) = match (copy.to, copy.from) {
+            (Loc::Reg(to), Loc::Reg(from)) => {
+                return self.move_register(to.into(), from.into(), copy.size);
+            }
+            (Loc::Reg(reg), Loc::Spill(offset)) => (Direction::Load, reg, offset),
+            (Loc::Spill(offset), from) => (Direction::Store, from.reg(), offset),
+        };
+        let offset = self.frame.spills_start + i64::from(offset);
+        self.a.access(transfer(direction, copy.size, reg.into()), STACK, offset);
     }
 
-    fn transfer(&mut self, to: Option<Block>) {
-        match to {
-            Some(block) => self.a.jump(Label(block.0)),
-            None => self.a.ret(),
+    /// The linker adds a stub or a thunk where one is needed.
+    fn go_to(&mut self, links: bool, callee: Callee) {
+        let kind = if links { R_AARCH64_CALL26 } else { R_AARCH64_JUMP26 };
+        match callee {
+            Callee::Direct(symbol) => self.a.go_to_symbol(links, whole((kind, ""), symbol)),
+            Callee::Indirect(target) => self.a.go_to_register(links, target),
         }
     }
 
-    fn splice(&mut self, lines: &[&str], bytes: &[u8]) {
-        lines.iter().for_each(|&line| self.a.list(|| line.to_owned()));
-        self.a.code.bytes.extend_from_slice(bytes);
-        self.a.align(4);
-    }
-}
-
-impl Offsets for Assembler {
-    fn of_position(&self, position: u32) -> u32 {
-        position
-    }
-
-    fn of_block(&self, block: Block) -> u32 {
-        self.offset_of(Label(block.0))
-    }
-
-    fn listing(&self) -> Option<&[(u32, String)]> {
-        self.listing.as_deref()
+    fn jump_through_table(&mut self, added: &[Loc]) {
+        let [index, base] = [0, 1].map(|position| Reg::from(added[position].reg()));
+        let index = Index { reg: index, extend: Extend::Uxtw, is_scaled: true };
+        self.a.access_indexed(transfer(Direction::LoadSigned, 4, SCRATCH), base, index);
+        self.a.alu(AluOp::Add, Size::X, SCRATCH, SCRATCH, base);
+        self.a.go_to_register(false, SCRATCH);
     }
 }

@@ -7,7 +7,7 @@ use object::elf::*;
 use super::Emitter;
 use crate::Symbol;
 use crate::encode::{Direction, Reference, Transfer};
-use crate::inst::{Callee, LookUp};
+use crate::inst::LookUp;
 use crate::registers::{Reg, SCRATCH};
 
 /// An ELF relocation type, and how text asks for it.
@@ -16,15 +16,15 @@ type Kind = (u32, &'static str);
 const PAGE: Kind = (R_AARCH64_ADR_PREL_PG_HI21, "");
 const TLSDESC_CALL: Kind = (R_AARCH64_TLSDESC_CALL, "");
 
-fn whole(kind: Kind, symbol: Symbol) -> Reference {
+pub(super) fn whole(kind: Kind, symbol: Symbol) -> Reference {
     Reference { kind, symbol, addend: 0 }
 }
 
 impl Emitter<'_> {
     /// The large model has no position-independent form.
     fn code_model(&self) -> CodeModel {
-        match self.source.options.code_model {
-            CodeModel::Large if self.source.options.image != ImageKind::FixedExecutable => {
+        match self.code.options.code_model {
+            CodeModel::Large if self.code.options.image != ImageKind::FixedExecutable => {
                 CodeModel::Small
             }
             model => model,
@@ -101,14 +101,5 @@ impl Emitter<'_> {
         let low = whole((R_AARCH64_TLSLE_ADD_TPREL_LO12_NC, ":tprel_lo12_nc:"), symbol);
         self.a.add_reference(true, dst, thread, high);
         self.a.add_reference(false, dst, dst, low);
-    }
-
-    /// A call if `links`, and else a jump. The linker adds a stub or a thunk where one is needed.
-    pub(super) fn go_to(&mut self, links: bool, callee: Callee) {
-        let kind = if links { R_AARCH64_CALL26 } else { R_AARCH64_JUMP26 };
-        match callee {
-            Callee::Direct(symbol) => self.a.go_to_symbol(links, whole((kind, ""), symbol)),
-            Callee::Indirect(target) => self.a.go_to_register(links, target),
-        }
     }
 }

@@ -1,16 +1,14 @@
-//! Labels, branches and calls.
+//! Branches and calls.
 //!
 //! A conditional branch reaches 1 MiB, and a test of a bit only 32 KiB. Code is first encoded as
 //! if all reached. If one does not, it is encoded again, with each doubtful branch turned into the
 //! opposite one around a jump.
 
-use super::{Assembler, Reference, field, keyword};
-use crate::inst::{Size, Test};
-use crate::registers::{Reg, name};
+use brine_backend_common::emit::{Assemble, Label};
 
-/// A place that branches go to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label(pub u32);
+use super::{Assembler, Reference, field, keyword};
+use crate::inst::{Size, Test, opcodes};
+use crate::registers::{Reg, name};
 
 /// For each branch of a function in turn, whether it must be assumed not to reach.
 #[derive(Default)]
@@ -43,35 +41,19 @@ pub enum Hint {
 
 const JUMP_BITS: u32 = 26;
 
-impl Assembler {
-    /// Labels are numbered from zero, in the order in which they are made.
-    pub fn new_label(&mut self) -> Label {
-        self.labels.push(None);
-        Label(self.labels.len() as u32 - 1)
+impl Assemble for Assembler {
+    type Test = Test;
+
+    fn negated(test: Test) -> Test {
+        test.negated()
     }
 
-    pub fn bind(&mut self, label: Label) {
-        self.list(|| format!(".L{}:", label.0));
-        self.labels[label.0 as usize] = Some(self.position());
-    }
-
-    /// A new label for the current position.
-    pub fn here(&mut self) -> Label {
-        let label = self.new_label();
-        self.bind(label);
-        label
-    }
-
-    pub fn offset_of(&self, label: Label) -> u32 {
-        self.labels[label.0 as usize].expect("the label was bound")
-    }
-
-    pub fn jump(&mut self, target: Label) {
+    fn jump(&mut self, target: Label) {
         self.branches.push(Branch { position: self.position(), target, bits: JUMP_BITS });
-        self.put(0x1400_0000, || format!("b .L{}", target.0));
+        self.put(0x1400_0000, || format!("b {target}"));
     }
 
-    pub fn jump_if(&mut self, test: Test, target: Label) {
+    fn jump_if(&mut self, test: Test, target: Label) {
         let is_far = self.far.0.get(self.branches.len()) == Some(&true);
         let test = if is_far { test.negated() } else { test };
         let not = |is_zero: bool| if is_zero { "z" } else { "nz" };
@@ -86,7 +68,7 @@ impl Assembler {
             }
         };
         let text = || {
-            let to = if is_far { ".+8".into() } else { format!(".L{}", target.0) };
+            let to = if is_far { ".+8".into() } else { target.to_string() };
             match test {
                 Test::Flags(cond) => format!("b.{} {to}", keyword(cond)),
                 Test::Zero { size, reg, is_zero } => {
@@ -106,9 +88,25 @@ impl Assembler {
         self.put(word, text);
     }
 
+    fn ret(&mut self) {
+        self.put(0xD65F_03C0, || "ret".into());
+    }
+
+    fn trap(&mut self) {
+        self.operation(opcodes::BRK.on(Size::W, &[]).with(1));
+    }
+
+    fn align(&mut self, bytes: u32) {
+        while !self.position().is_multiple_of(bytes) {
+            self.put(0xD503_201F, || "nop".into());
+        }
+    }
+}
+
+impl Assembler {
     /// Fills the distances in, or says with which far branches to try again.
     pub fn resolve_branches(&mut self) -> Result<(), FarBranches> {
-        let distance = |b: &Branch| (self.offset_of(b.target) as i32 - b.position as i32) / 4;
+        let distance = |b: &Branch| (self.position_of(b.target) as i32 - b.position as i32) / 4;
         let reaches =
             |b: &Branch, bits: u32| (-1 << (bits - 1)..1 << (bits - 1)).contains(&distance(b));
         if let Some(failed) = self.branches.iter().find(|branch| !reaches(branch, branch.bits)) {
@@ -118,10 +116,10 @@ impl Assembler {
             return Err(FarBranches(far.collect()));
         }
         for branch in std::mem::take(&mut self.branches) {
-            let distance = self.offset_of(branch.target).wrapping_sub(branch.position) >> 2;
+            let distance = self.position_of(branch.target).wrapping_sub(branch.position) >> 2;
             let start = if branch.bits == JUMP_BITS { 0 } else { 5 };
             let field = (distance & ((1 << branch.bits) - 1)) << start;
-            let word = self.code.bytes[branch.position as usize..].iter_mut();
+            let word = self.bytes[branch.position as usize..].iter_mut();
             word.zip(field.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
         }
         Ok(())
@@ -142,9 +140,5 @@ impl Assembler {
 
     pub fn hint(&mut self, hint: Hint) {
         self.put(0xD503_201F | (hint as u32) << 5, || format!("hint #{}", hint as u32));
-    }
-
-    pub fn ret(&mut self) {
-        self.put(0xD65F_03C0, || "ret".into());
     }
 }

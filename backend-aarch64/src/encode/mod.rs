@@ -10,10 +10,11 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use brine_backend_common::compiled::{Blob, RelocKind, Relocation};
-use brine_backend_common::emit::SYMBOL_PLACEHOLDER;
+use brine_backend_common::compiled::RelocKind;
+use brine_backend_common::deref_to_field;
+use brine_backend_common::emit::{CodeBuffer, SYMBOL_PLACEHOLDER};
 
-pub use branches::{FarBranches, Hint, Label};
+pub use branches::{FarBranches, Hint};
 pub use memory::{Direction, Indexing, Large, Transfer};
 
 use crate::Symbol;
@@ -21,15 +22,13 @@ use crate::inst::Operation;
 use crate::registers::Reg;
 
 /// Encodes one function.
-#[derive(Default)]
 pub struct Assembler {
-    pub code: Blob,
-    /// Each line, with its offset.
-    pub listing: Option<Vec<(u32, String)>>,
-    labels: Vec<Option<u32>>,
+    pub buffer: CodeBuffer,
     branches: Vec<branches::Branch>,
     far: FarBranches,
 }
+
+deref_to_field!(Assembler, buffer: CodeBuffer);
 
 /// A part of a symbol's address, for the linker to put into an instruction.
 #[derive(Clone, Copy, Debug)]
@@ -48,44 +47,23 @@ impl std::fmt::Display for Reference {
 }
 
 impl Assembler {
-    pub fn new(with_listing: bool, far: FarBranches) -> Assembler {
-        let code = Blob { align: 4, ..Blob::default() };
-        Assembler { code, listing: with_listing.then(Vec::new), far, ..Assembler::default() }
-    }
-
-    pub fn position(&self) -> u32 {
-        self.code.bytes.len() as u32
-    }
-
-    /// Adds a line to the listing, if there is one.
-    pub fn list(&mut self, text: impl FnOnce() -> String) {
-        if let Some(listing) = &mut self.listing {
-            listing.push((self.code.bytes.len() as u32, text()));
-        }
+    pub fn new(buffer: CodeBuffer, far: FarBranches) -> Assembler {
+        Assembler { buffer, branches: Vec::new(), far }
     }
 
     #[inline]
     fn put(&mut self, word: u32, text: impl FnOnce() -> String) {
         self.list(text);
-        self.code.bytes.extend_from_slice(&word.to_le_bytes());
+        self.bytes.extend_from_slice(&word.to_le_bytes());
     }
 
     /// Has the linker complete the next instruction.
     pub fn refer(&mut self, Reference { kind, symbol: target, addend }: Reference) {
-        let (offset, kind) = (self.position(), RelocKind::Native(kind.0));
-        self.code.relocations.push(Relocation { offset, kind, target, addend });
+        self.relocate(RelocKind::Native(kind.0), target, addend);
     }
 
     pub fn operation(&mut self, operation: Operation) {
         self.put(operation.encode(), || operation.text());
-    }
-
-    /// Pads to a multiple of `bytes`, a power of two that the function's alignment must cover.
-    pub fn align(&mut self, bytes: u32) {
-        self.code.reserve(0, 4);
-        while !self.position().is_multiple_of(bytes) {
-            self.put(0xD503_201F, || "nop".into());
-        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use brine_backend_common::emit::{Assemble, CodeBuffer};
+
 use super::immediates::{self, Modified};
 use super::{Assembler, Direction, FarBranches, Indexing, Large, Transfer};
 use crate::inst::*;
@@ -149,19 +151,20 @@ fn assemble(lines: &[&str]) -> Option<Vec<Option<u32>>> {
 
 #[test]
 fn instructions_assemble_to_the_same_bytes() {
-    let (mut a, mut operands) = (Assembler::new(true, FarBranches::default()), Operands(1));
+    let (mut a, mut operands) =
+        (Assembler::new(CodeBuffer::new(0, true), FarBranches::default()), Operands(1));
     for _ in 0..1000 {
         integer_instructions(&mut a, &mut operands);
         memory_instructions(&mut a, &mut operands);
         branches(&mut a, &mut operands);
     }
     assert!(a.resolve_branches().is_ok());
-    let listing = a.listing.unwrap();
+    let listing = a.listing.take().unwrap();
     let Some(words) = assemble(&Vec::from_iter(listing.iter().map(|it| it.1.as_str()))) else {
         return;
     };
     for ((offset, text), word) in listing.iter().zip(words).filter(|it| !it.0.1.ends_with(':')) {
-        let ours = u32::from_le_bytes(*a.code.bytes[*offset as usize..].first_chunk().unwrap());
+        let ours = u32::from_le_bytes(*a.bytes[*offset as usize..].first_chunk().unwrap());
         assert_eq!(Some(ours), word, "{text}");
     }
 }
@@ -214,7 +217,7 @@ fn each_row_of_the_table_assembles_to_the_same_bytes() {
 #[test]
 fn a_branch_that_does_not_reach_goes_around_a_jump() {
     let encode = |far| {
-        let mut a = Assembler::new(true, far);
+        let mut a = Assembler::new(CodeBuffer::new(0, true), far);
         let end = a.new_label();
         a.jump_if(Test::Bit { reg: Reg::general(3), bit: 1, is_zero: true }, end);
         (0..9000).for_each(|_| a.ret());
@@ -222,6 +225,6 @@ fn a_branch_that_does_not_reach_goes_around_a_jump() {
         a.resolve_branches().map(|()| a)
     };
     let listing =
-        encode(encode(FarBranches::default()).err().unwrap()).ok().unwrap().listing.unwrap();
+        encode(encode(FarBranches::default()).err().unwrap()).ok().unwrap().buffer.listing.unwrap();
     assert_eq!([&listing[0].1, &listing[1].1], ["tbnz w3, #1, .+8", "b .L0"]);
 }

@@ -4,9 +4,9 @@ pub mod opcodes;
 mod operands;
 mod table;
 
-use brine_backend_common::machine::{Block, Exit, Instruction};
+use brine_backend_common::machine::{Control, ControlOf, Instruction};
 use brine_backend_common::registers::RegSet;
-use brine_middle::{Handler, Ordering, Update};
+use brine_middle::{Ordering, Update};
 
 pub use brine_backend_common::machine::Role;
 pub use operands::{
@@ -17,7 +17,7 @@ pub use table::Number;
 pub use table::{Opcode, Operation, Shape, Sizing, Trait, View};
 
 use crate::Symbol;
-use crate::registers::{CALLER_SAVED, KEPT_VECTORS, LINK, Reg, TAIL_TARGET, ZERO};
+use crate::registers::{LINK, Reg, STACK, TAIL_TARGET, ZERO};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,39 +121,7 @@ pub enum Inst {
     /// the two that it reads from memory, and then none, the new ones, or the expected and the new.
     AtomicPair(Atomic),
 
-    /// Inline assembly, whose operands are added to it. If it has labels, it ends its block and
-    /// otherwise goes on at `next`.
-    Assembly {
-        index: u32,
-        next: Option<Block>,
-    },
-    /// Has operands but no code.
-    Opaque,
-
-    Call(Call),
-    /// A call that continues at `normal`, or unwinds to `pad`.
-    Invoke {
-        call: Call,
-        normal: Block,
-        pad: Block,
-        handler: Handler,
-    },
-    /// Leaves the frame and jumps.
-    TailCall(Callee),
-    Return,
-    Branch {
-        test: Test,
-        taken: Block,
-        otherwise: Block,
-    },
-    /// Goes to entry `index` of the function's jump table number `table`, which is at `base`.
-    JumpTable {
-        table: u32,
-        index: Reg,
-        base: Reg,
-    },
-    Trap,
-    Unreachable,
+    Control(Control<Callee, Test>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,14 +146,6 @@ pub struct Atomic {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Call {
-    pub callee: Callee,
-    /// A callee keeps only the low halves of some vector registers. That is enough for a function
-    /// whose values are all that small.
-    pub keeps_floats: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
     Direct(Symbol),
     Indirect(Reg),
@@ -205,6 +165,23 @@ impl Inst {
 }
 
 impl Instruction for Inst {
+    type Callee = Callee;
+    type Test = Test;
+
+    fn from_control(control: ControlOf<Inst>) -> Inst {
+        Inst::Control(control)
+    }
+
+    fn as_control(&self) -> Option<&ControlOf<Inst>> {
+        if let Inst::Control(control) = self { Some(control) } else { None }
+    }
+
+    fn addresses_frame(&self) -> bool {
+        { *self }.address_mut().is_some_and(|address| {
+            matches!(address.base, Base::Slots | Base::Incoming | Base::Reg(STACK))
+        })
+    }
+
     fn visit(&mut self, mut visitor: impl FnMut(&mut Reg, Role)) {
         use Role::{Overwrite, Read, ReadFixed, Write, WriteEarly, WriteFixed};
         let mut v = |reg: &mut Reg, role| {
@@ -263,26 +240,14 @@ impl Instruction for Inst {
                 v(old, WriteEarly);
             }
             Inst::AtomicPair(atomic) => v(&mut atomic.address, Read),
-            Inst::Call(call) | Inst::Invoke { call, .. } => {
-                if let Callee::Indirect(target) = &mut call.callee {
-                    v(target, Read);
-                }
-            }
-            Inst::TailCall(Callee::Indirect(target)) => v(target, ReadFixed(TAIL_TARGET)),
-            Inst::Branch { test: Test::Zero { reg, .. } | Test::Bit { reg, .. }, .. } => {
-                v(reg, Read)
-            }
-            Inst::JumpTable { index, base, .. } => {
-                v(index, Read);
-                v(base, Read);
-            }
-            Inst::Assembly { .. }
-            | Inst::Opaque
-            | Inst::TailCall(_)
-            | Inst::Return
-            | Inst::Branch { .. }
-            | Inst::Trap
-            | Inst::Unreachable => {}
+            Inst::Control(control) => match control {
+                Control::Call { callee: Callee::Indirect(target), .. } => v(target, Read),
+                Control::TailCall(Callee::Indirect(target)) => v(target, ReadFixed(TAIL_TARGET)),
+                Control::Branch {
+                    test: Test::Zero { reg, .. } | Test::Bit { reg, .. }, ..
+                } => v(reg, Read),
+                _ => {}
+            },
         }
     }
 
@@ -311,7 +276,7 @@ impl Instruction for Inst {
     fn reads_flags(&self) -> bool {
         match self {
             Inst::Table(operation) => operation.opcode.has(Trait::ReadsFlags),
-            _ => matches!(self, Inst::Branch { test: Test::Flags(_), .. }),
+            _ => matches!(self, Inst::Control(Control::Branch { test: Test::Flags(_), .. })),
         }
     }
 
@@ -322,7 +287,7 @@ impl Instruction for Inst {
             Inst::AtomicUpdate { .. }
             | Inst::CompareExchange { .. }
             | Inst::AtomicPair(_)
-            | Inst::Assembly { .. } => true,
+            | Inst::Control(Control::Assembly { .. }) => true,
             _ => self.is_call(),
         }
     }
@@ -351,54 +316,16 @@ impl Instruction for Inst {
     }
 
     fn is_call(&self) -> bool {
-        use Inst::{Call, Invoke};
         matches!(
             self,
-            Call(_)
-                | Invoke { .. }
+            Inst::Control(Control::Call { .. })
                 | Inst::LookUp { what: LookUp::Descriptor | LookUp::Variable, .. }
         )
     }
 
-    fn is_terminator(&self) -> bool {
-        use Inst::{Assembly, Branch, Invoke, JumpTable, Trap, Unreachable};
-        matches!(self, Branch { .. } | JumpTable { .. } | Invoke { .. } | Trap | Unreachable)
-            || matches!(self, Assembly { next: Some(_), .. })
-            || self.as_exit().is_some()
-    }
-
-    fn as_exit(&self) -> Option<Exit> {
-        let is_tail_call = matches!(self, Inst::TailCall(_));
-        if *self == Inst::Return {
-            Some(Exit::Return)
-        } else {
-            is_tail_call.then_some(Exit::TailCall)
-        }
-    }
-
-    fn map_targets(&mut self, mut map: impl FnMut(Block) -> Block) {
-        match self {
-            Inst::Branch { taken, otherwise, .. }
-            | Inst::Invoke { normal: taken, pad: otherwise, .. } => {
-                [taken, otherwise].into_iter().for_each(|target| *target = map(*target));
-            }
-            Inst::Assembly { next, .. } => *next = next.map(map),
-            _ => {}
-        }
-    }
-
-    fn as_jump_table(&self) -> Option<u32> {
-        if let Inst::JumpTable { table, .. } = *self { Some(table) } else { None }
-    }
-
-    fn as_assembly(&self) -> Option<u32> {
-        if let Inst::Assembly { index, .. } = *self { Some(index) } else { None }
-    }
-
     fn clobbers(&self) -> RegSet {
         match self {
-            Inst::Call(call) | Inst::Invoke { call, .. } if call.keeps_floats => CALLER_SAVED,
-            Inst::Call(_) | Inst::Invoke { .. } => CALLER_SAVED | KEPT_VECTORS,
+            Inst::Control(Control::Call { clobbers, .. }) => *clobbers,
             Inst::LookUp { what: LookUp::Variable, .. } => {
                 RegSet::of(&[TAIL_TARGET.physical(), LINK.physical()])
             }

@@ -1,17 +1,58 @@
 //! Folds sums into addressing modes, and finds the addresses of symbols and thread locals.
 
 use brine_backend_common::backend::TlsModel;
-use brine_backend_common::select::Select;
-use brine_middle::{Align, NodeId, Op, SymbolId};
+use brine_backend_common::select::{Area, Memory, Select};
+use brine_middle::{Align, NodeId, Op, SymbolId, Type};
 
 use super::Selector;
 use crate::Symbol;
 use crate::encode::immediates::is_offset;
-use crate::inst::{Address, AluOp, Base, Extend, Index, Inst, LookUp, Size, opcodes};
+use crate::inst::{AccessMode, Address, AluOp, Base, Extend, Index, Inst, LookUp, Size, opcodes};
 use crate::registers::Reg;
 
 /// A larger addend might put an address out of the code model's reach.
 const ADDEND_LIMIT: i64 = 1 << 20;
+
+impl<'a> Memory<'a> for Selector<'a> {
+    type Address = Address;
+
+    fn address_in(area: Area, offset: i32) -> Address {
+        match area {
+            Area::Incoming => Address::new(Base::Incoming, offset.into()),
+            Area::At(base) => Address::at(base, offset.into()),
+        }
+    }
+
+    fn displaced(address: Address, bytes: i32) -> Address {
+        address.plus(bytes.into())
+    }
+
+    fn block_address(&mut self, node: NodeId) -> Address {
+        if let Some(fixed) = self.fixed_address(node).filter(|fixed| fixed.base == Base::Slots) {
+            return fixed;
+        }
+        let is_near = |&(_, offset): &(_, i64)| {
+            (-128..128).contains(&offset) || offset % 16 == 0 && (0..1024).contains(&offset)
+        };
+        let (base, offset) = self.as_displaced(node).filter(is_near).unwrap_or((node, 0));
+        Address::at(self.reg(base), offset)
+    }
+
+    fn address_in_register(&mut self, address: Address) -> Reg {
+        match address {
+            Address { base: Base::Reg(reg), offset: 0, .. } if reg.is_virtual() => reg,
+            _ => self.compute(|dst| Inst::Address { dst, address }),
+        }
+    }
+
+    fn load(&mut self, ty: Type, address: Address) -> Reg {
+        self.load_as(AccessMode::Plain, ty, address)
+    }
+
+    fn store_register(&mut self, bytes: u32, address: Address, src: Reg) {
+        self.store_as(AccessMode::Plain, bytes, src, address);
+    }
+}
 
 impl Selector<'_> {
     /// The operand for one access of `bytes` at `node`.
@@ -33,25 +74,6 @@ impl Selector<'_> {
             return Address::at(self.reg(base), offset);
         }
         self.indexed_address(node, bytes).unwrap_or_else(|| Address::at(self.reg(node), 0))
-    }
-
-    /// An operand to which small offsets can be added, for the accesses to a block at `node`.
-    pub(super) fn block_address(&mut self, node: NodeId) -> Address {
-        if let Some(fixed) = self.fixed_address(node).filter(|fixed| fixed.base == Base::Slots) {
-            return fixed;
-        }
-        let is_near = |&(_, offset): &(_, i64)| {
-            (-128..128).contains(&offset) || offset % 16 == 0 && (0..1024).contains(&offset)
-        };
-        let (base, offset) = self.as_displaced(node).filter(is_near).unwrap_or((node, 0));
-        Address::at(self.reg(base), offset)
-    }
-
-    pub(super) fn address_in_register(&mut self, address: Address) -> Reg {
-        match address {
-            Address { base: Base::Reg(reg), offset: 0, .. } if reg.is_virtual() => reg,
-            _ => self.compute(|dst| Inst::Address { dst, address }),
-        }
     }
 
     /// The address that `node` is, if that needs no register.
@@ -116,7 +138,7 @@ impl Selector<'_> {
     pub(super) fn thread_local(&mut self, id: SymbolId) -> Reg {
         let symbol = Symbol::Symbol(id);
         let thread = |s: &mut Self| s.operate(&opcodes::MRS_THREAD, Size::X, &[]);
-        let what = match self.options.tls_model(|| self.symbols.is_near(id)) {
+        let what = match self.tls_model(id) {
             TlsModel::MachODescriptor => {
                 return self.compute(|dst| Inst::LookUp { dst, symbol, what: LookUp::Variable });
             }

@@ -1,6 +1,7 @@
 //! Atomic operations, as "C/C++ Atomics Application Binary Interface Standard for the Arm 64-bit
 //! Architecture" maps them. An acquiring load and a releasing store are sequentially consistent too.
 
+use brine_backend_common::machine::Control;
 use brine_backend_common::select::Select;
 use brine_middle::{NodeId, Op, Ordering, Type, Update, Width};
 use smallvec::SmallVec;
@@ -37,12 +38,16 @@ impl Selector<'_> {
         let old = match (op, values) {
             (Op::AtomicLoad(_, Width::Bytes(bytes)), []) => {
                 let (access, address) = self.atomic_access(ordering, target, bytes.into());
-                self.load(access, Type::int(8 * u32::from(bytes)).expect("a word at most"), address)
+                self.load_as(
+                    access,
+                    Type::int(8 * u32::from(bytes)).expect("a word at most"),
+                    address,
+                )
             }
             (Op::AtomicStore(_), &[value]) => {
                 let (src, (access, address)) =
                     (self.reg_or_zero(value), self.atomic_access(ordering, target, bytes));
-                self.store(access, bytes, src, address);
+                self.store_as(access, bytes, src, address);
                 return Ok(());
             }
             (Op::AtomicUpdate(update, _), &[value]) => {
@@ -98,7 +103,7 @@ impl Selector<'_> {
         const ISHLD: u8 = 9;
         const ISH: u8 = 11;
         match ordering {
-            _ if compiler_only => self.emit(Inst::Opaque),
+            _ if compiler_only => self.emit_control(Control::Opaque),
             Ordering::Acquire => _ = self.operate_with(&opcodes::DMB, Size::X, &[], ISHLD),
             _ => _ = self.operate_with(&opcodes::DMB, Size::X, &[], ISH),
         }

@@ -1,7 +1,6 @@
 //! Shorthands that emit one instruction into a fresh register, and what is known of the result.
 
-use brine_backend_common::machine::Entry;
-use brine_backend_common::select::bit_length;
+use brine_backend_common::select::{Select, bit_length};
 
 use super::Selector;
 use crate::encode::immediates;
@@ -12,25 +11,6 @@ use crate::inst::{
 use crate::registers::{Reg, ZERO};
 
 impl Selector<'_> {
-    /// Appends an instruction to the current block.
-    pub fn emit(&mut self, inst: Inst) {
-        if let Some((dst, bits)) = self.result_bits(&inst).filter(|(dst, _)| dst.is_virtual()) {
-            self.limit_bits(dst, bits);
-        }
-        self.push(Entry::Inst(inst));
-    }
-
-    /// Emits the instruction that `make` builds around a fresh general register.
-    pub fn compute(&mut self, make: impl FnOnce(Reg) -> Inst) -> Reg {
-        let dst = self.general();
-        self.emit(make(dst));
-        dst
-    }
-
-    pub fn constant(&mut self, value: u64) -> Reg {
-        self.compute(|dst| Inst::Constant { dst, value })
-    }
-
     pub fn alu(&mut self, op: AluOp, size: Size, lhs: Reg, rhs: impl Into<Operand>) -> Reg {
         self.compute(|dst| Inst::Alu { op, size, sets_flags: false, dst, lhs, rhs: rhs.into() })
     }
@@ -162,7 +142,7 @@ impl Selector<'_> {
     }
 
     /// The same for an instruction's result, as far as the instruction alone tells.
-    fn result_bits(&self, inst: &Inst) -> Option<(Reg, u32)> {
+    pub(super) fn result_bits(&self, inst: &Inst) -> Option<(Reg, u32)> {
         let bits = |reg| self.bits_of(reg);
         Some(match *inst {
             Inst::Constant { dst, value } => (dst, bit_length(value)),

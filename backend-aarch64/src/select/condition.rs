@@ -1,8 +1,8 @@
 //! Puts booleans into the flags. A comparison is repeated at each use, which is no dearer than
 //! testing a boolean and spares the register.
 
-use brine_backend_common::select::Select;
 use brine_backend_common::select::patterns::{PairComparison, as_pair_comparison, strip_negation};
+use brine_backend_common::select::{BlockMoves, Select};
 use brine_middle::{self as middle, Checked, NodeId, Op};
 
 use super::Selector;

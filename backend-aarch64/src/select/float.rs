@@ -144,21 +144,4 @@ impl Selector<'_> {
             }
         }
     }
-
-    /// The low `bytes` of a register in a general or in a vector register, wherever they are now.
-    pub fn in_class(&mut self, wants_general: bool, bytes: u32, src: Reg) -> Reg {
-        match (src.is_general(), wants_general) {
-            (true, false) => self.move_to_vector(bytes, src),
-            (false, true) => self.move_to_general(bytes, src),
-            _ => src,
-        }
-    }
-
-    pub(super) fn move_to_vector(&mut self, bytes: u32, src: Reg) -> Reg {
-        self.operate(if bytes > 4 { &FMOV_FROM_X } else { &FMOV_FROM_W }, Size::X, &[src])
-    }
-
-    pub(super) fn move_to_general(&mut self, bytes: u32, src: Reg) -> Reg {
-        self.operate(if bytes > 4 { &FMOV_TO_X } else { &FMOV_TO_W }, Size::X, &[src])
-    }
 }

@@ -3,6 +3,7 @@
 use brine_backend_common::select::Select;
 use brine_backend_common::select::carry::WithCarry;
 use brine_backend_common::select::division::{self, Arithmetic};
+use brine_backend_common::select::patterns::first_wins;
 use brine_middle::{self as middle, NodeId, Op};
 
 use super::Selector;
@@ -158,12 +159,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn min_max(&mut self, node: NodeId) -> Reg {
-        let cond = match self.graph.op(node) {
-            Op::UMin => middle::Cond::ULt,
-            Op::UMax => middle::Cond::UGt,
-            Op::SMin => middle::Cond::SLt,
-            _ => middle::Cond::SGt,
-        };
+        let cond = first_wins(self.graph.op(node));
         let (a, b) = self.graph.operands(node);
         let (values, cond) = ([self.reg(a), self.reg_or_zero(b)], self.compare(cond, (a, b)));
         self.choose(&opcodes::CSEL, self.size(node), cond, values)
@@ -177,7 +173,7 @@ impl Selector<'_> {
     }
 }
 
-impl<'a> Arithmetic<'a> for Selector<'a> {
+impl Arithmetic for Selector<'_> {
     fn sum(&mut self, width: u32, a: Reg, b: Reg) -> Reg {
         self.alu(AluOp::Add, Size::holding(width), a, b)
     }

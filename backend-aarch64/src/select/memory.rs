@@ -1,32 +1,22 @@
 //! Loads and stores. Under `strict-align`, one that may be misaligned is made of smaller ones.
 
-use brine_backend_common::select::Select;
 use brine_backend_common::select::wide_load::{self, WideLoad};
+use brine_backend_common::select::{BlockMoves, Memory, Select};
 use brine_middle::{Align, NodeId, Op, Type};
 
 use super::Selector;
-use crate::features::Feature;
 use crate::inst::{AccessMode, Address, AluOp, Inst, Operand, Shift, Size};
 use crate::registers::{Reg, ZERO};
 
 impl Selector<'_> {
-    pub(super) fn load(&mut self, access: AccessMode, ty: Type, address: Address) -> Reg {
+    pub(super) fn load_as(&mut self, access: AccessMode, ty: Type, address: Address) -> Reg {
         let (dst, bytes) = (self.register_for(ty), ty.bytes().next_power_of_two() as u8);
         self.emit(Inst::Load { access, bytes, dst, address });
         dst
     }
 
-    pub(super) fn store(&mut self, access: AccessMode, bytes: u32, src: Reg, address: Address) {
+    pub(super) fn store_as(&mut self, access: AccessMode, bytes: u32, src: Reg, address: Address) {
         self.emit(Inst::Store { access, bytes: bytes as u8, src, address });
-    }
-
-    /// The most bytes that one access at `node` may touch.
-    pub(super) fn widest_access(&self, node: NodeId, align: Align) -> u32 {
-        if self.has(Feature::StrictAlign) {
-            self.alignment(node, align).bytes().min(16) as u32
-        } else {
-            16
-        }
     }
 
     /// Whether `node` is a load that fills its register with its sign.
@@ -58,17 +48,17 @@ impl Selector<'_> {
         let (bytes, piece) = (ty.bytes(), self.widest_access(source, align));
         if piece >= bytes {
             let address = self.address(source, bytes);
-            return self.load(access, ty, address);
+            return self.load_as(access, ty, address);
         }
         if !ty.is_int() && bytes >= 8 {
             let address = Address::at(self.reg(source), 0);
-            return self.load(access.bytewise(), ty, address);
+            return self.load_as(access.bytewise(), ty, address);
         }
         let (start, part_type) =
             (self.block_address(source), Type::int(8 * piece).expect("a word at most"));
-        let mut value = self.load(access, part_type, start);
+        let mut value = self.load_as(access, part_type, start);
         for offset in (piece..bytes).step_by(piece as usize) {
-            let part = self.load(access, part_type, start.plus(offset.into()));
+            let part = self.load_as(access, part_type, start.plus(offset.into()));
             value = self.alu(
                 AluOp::Orr,
                 Size::holding(8 * bytes),
@@ -112,12 +102,12 @@ impl Selector<'_> {
         };
         if piece >= bytes {
             let address = self.address(target, bytes);
-            return self.store(access, bytes, src, address);
+            return self.store_as(access, bytes, src, address);
         }
         if !src.is_general() {
             if bytes >= 8 {
                 let address = Address::at(self.reg(target), 0);
-                return self.store(access.bytewise(), bytes, src, address);
+                return self.store_as(access.bytewise(), bytes, src, address);
             }
             src = self.move_to_general(bytes, src);
         }
@@ -128,7 +118,7 @@ impl Selector<'_> {
             } else {
                 self.extract(false, src, 8 * offset, 8 * piece)
             };
-            self.store(access, piece, part, start.plus(offset.into()));
+            self.store_as(access, piece, part, start.plus(offset.into()));
         }
     }
 

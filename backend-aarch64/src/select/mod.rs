@@ -11,7 +11,6 @@
 //! An `I1` is like any narrow integer: only its lowest bit counts.
 
 mod address;
-mod assembly;
 mod atomic;
 mod bits;
 mod blocks;
@@ -26,142 +25,39 @@ mod values;
 
 pub(crate) use float::may_signal;
 
-use std::ops::{Deref, DerefMut};
-
-use brine_backend_common::frame_slots::SlotLayout;
-use brine_backend_common::machine::Block;
+use brine_backend_common::deref_to_field;
+use brine_backend_common::isa::Input;
 use brine_backend_common::select::patterns::{as_pair_comparison, involves_vectors};
-use brine_backend_common::select::{Select, Selection, select_blocks, tail_call};
-use brine_middle::{Graph, NodeId, Op, Schedule};
+use brine_backend_common::select::{Patterns, Select, Selection, select_function};
+use brine_middle::{NodeId, Op};
 use brine_platform::Abi;
 
-use crate::convention::Assignment;
 use crate::features::Feature;
 use crate::inst::{Inst, Size};
 use crate::registers::Reg;
-use crate::{MachineCode, Options, Result, Symbols, vector};
+use crate::{AArch64, Error, MachineCode, Result, convention, vector};
 
-pub fn select(
-    graph: &Graph,
-    schedule: &Schedule,
-    slots: &SlotLayout,
-    options: &Options,
-    symbols: &dyn Symbols,
-    abi: Abi,
-) -> Result<MachineCode> {
+pub fn select(input: Input, abi: Abi) -> Result<MachineCode> {
+    let graph = input.graph;
     let mut selector = Selector {
-        selection: Selection::new(graph, schedule),
-        slots,
-        options,
-        symbols,
+        selection: Selection::new(input, convention::lay_out(&graph.function.signature, abi)?),
         abi,
-        interface: Assignment::of(&graph.function.signature, abi)?,
-        params: Vec::new(),
-        may_tail_call: tail_call::is_allowed(graph),
         keeps_floats: graph.nodes().all(|n| graph.ty(n).bytes() <= 8 && !graph.ty(n).is_vector()),
     };
-    select_blocks(&mut selector)?;
+    select_function(&mut selector)?;
     Ok(selector.selection.code)
 }
 
 /// The state of selection within one function.
 pub struct Selector<'a> {
     selection: Selection<'a, Inst>,
-    slots: &'a SlotLayout,
-    options: &'a Options,
-    symbols: &'a dyn Symbols,
     abi: Abi,
-    /// Where the function's own parameters and results are.
-    interface: Assignment,
-    /// The register of each parameter that arrives in one.
-    params: Vec<Option<Reg>>,
-    may_tail_call: bool,
-    /// See [`Call::keeps_floats`](crate::inst::Call::keeps_floats).
+    /// A callee keeps only the low halves of some vector registers. That is enough for a function
+    /// whose values are all that small.
     keeps_floats: bool,
 }
 
-impl<'a> Deref for Selector<'a> {
-    type Target = Selection<'a, Inst>;
-    fn deref(&self) -> &Self::Target {
-        &self.selection
-    }
-}
-
-impl DerefMut for Selector<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.selection
-    }
-}
-
-impl<'a> Select<'a> for Selector<'a> {
-    type Inst = Inst;
-
-    const EXCEPTION: Reg = Reg::general(0);
-
-    fn entry_parameters(&mut self) {
-        self.receive_parameters();
-    }
-
-    fn node(&mut self, node: NodeId) -> Result<()> {
-        let graph = self.graph;
-        match graph.op(node) {
-            Op::EntryMemory | Op::Exception | Op::Phi => {}
-            op if op.is_marker() || op.is_hint() => {}
-            Op::Param(position) => self.param(node, position as usize),
-            Op::Result(position) => {
-                let reg = self.result(graph.input(node, 0), position);
-                self.define(node, reg);
-            }
-            Op::Call(_) => self.call(node)?,
-            Op::Asm(_) => self.inline_assembly(node)?,
-            Op::Vendor(_) | Op::VendorEffect(_) => vector::select(self, node)?,
-            Op::Store(align) | Op::VolatileStore(align) => self.store_node(node, align),
-            Op::VolatileLoad(align, ty) => self.volatile_load(node, ty, align),
-            Op::Copy(align) | Op::Move(align) => self.copy_node(node, align),
-            Op::Fill(align) => self.fill_node(node, align),
-            Op::Prefetch { write, locality } => {
-                self.prefetch(graph.input(node, 1), write, locality)
-            }
-            Op::AtomicLoad(..)
-            | Op::AtomicStore(_)
-            | Op::AtomicUpdate(..)
-            | Op::CompareExchange { .. } => self.atomic(node)?,
-            Op::Fence { ordering, compiler_only } => self.fence(ordering, compiler_only),
-            // The commonest node whose value nobody will ask for.
-            Op::Cmp(_) if graph.use_count(node) == 1 && self.is_branch_condition(node) => {}
-            _ => {
-                let reg = self.by_product(node).map_or_else(|| self.value(node), Ok)?;
-                self.define(node, reg);
-            }
-        }
-        Ok(())
-    }
-
-    fn terminator(&mut self, node: NodeId) -> Result<()> {
-        self.leave_block(node)
-    }
-
-    fn branch(&mut self, condition: NodeId, [taken, otherwise]: [Block; 2]) {
-        let test = self.test(condition);
-        self.emit(Inst::Branch { test, taken, otherwise });
-    }
-
-    fn find_tail_call(&self) -> Option<NodeId> {
-        self.jumpable_call()
-    }
-
-    fn tail_call(&mut self, call: NodeId) -> Result<()> {
-        self.jump_to_callee(call)
-    }
-
-    fn reg(&mut self, node: NodeId) -> Reg {
-        self.register_of(node)
-    }
-
-    fn clear_above(&mut self, bits: u32, reg: Reg) -> Reg {
-        if self.bits_of(reg) <= bits { reg } else { self.extract(false, reg, 0, bits) }
-    }
-}
+deref_to_field!(Selector<'a>, selection: Selection<'a, Inst>);
 
 impl Selector<'_> {
     pub fn has(&self, feature: Feature) -> bool {
@@ -176,12 +72,37 @@ impl Selector<'_> {
     fn bits(&self, node: NodeId) -> u32 {
         self.graph.ty(node).bits()
     }
+}
 
-    /// Emits the code of a node that has a value.
+impl<'a> Patterns<'a> for Selector<'a> {
+    type Dialect = AArch64;
+
+    fn effect(&mut self, node: NodeId) -> Result<()> {
+        use Op::*;
+        match self.graph.op(node) {
+            VendorEffect(_) => _ = vector::select(self, node)?,
+            Store(align) | VolatileStore(align) => self.store_node(node, align),
+            VolatileLoad(align, ty) => self.volatile_load(node, ty, align),
+            Prefetch { write, locality } => {
+                self.prefetch(self.graph.input(node, 1), write, locality)
+            }
+            AtomicLoad(..) | AtomicStore(_) | AtomicUpdate(..) | CompareExchange { .. } => {
+                self.atomic(node)?;
+            }
+            Fence { ordering, compiler_only } => self.fence(ordering, compiler_only),
+            op => return Err(Error::unsupported(format!("the operation {op:?}"))),
+        }
+        Ok(())
+    }
+
     fn value(&mut self, node: NodeId) -> Result<Reg> {
         use Op::*;
         let graph = self.graph;
         Ok(match graph.op(node) {
+            Vendor(_) => {
+                let (ty, result) = (graph.ty(node), vector::select(self, node)?);
+                self.in_class(ty.is_int(), ty.bytes(), result)
+            }
             Load(align) => self.load_node(node, align),
             Bitcast => self.bitcast(node),
             Op::Select if graph.ty(node).is_int() => self.select_integer(node),

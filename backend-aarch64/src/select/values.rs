@@ -1,6 +1,7 @@
 //! Nodes as operands: in a register, extended, or folded into the instruction that uses them.
 
-use brine_backend_common::select::Select;
+use brine_backend_common::machine::Entry;
+use brine_backend_common::select::{Memory, Select};
 use brine_middle::{NodeId, Op};
 
 use super::Selector;
@@ -11,8 +12,17 @@ use crate::inst::{
 };
 use crate::registers::{Reg, ZERO};
 
-impl Selector<'_> {
-    pub(super) fn register_of(&mut self, node: NodeId) -> Reg {
+impl<'a> Select<'a> for Selector<'a> {
+    type Inst = Inst;
+
+    fn emit(&mut self, inst: Inst) {
+        if let Some((dst, bits)) = self.result_bits(&inst).filter(|(dst, _)| dst.is_virtual()) {
+            self.limit_bits(dst, bits);
+        }
+        self.push(Entry::Inst(inst));
+    }
+
+    fn reg(&mut self, node: NodeId) -> Reg {
         let graph = self.graph;
         let ty = graph.ty(node);
         if let Some(address) = self.fixed_address(node) {
@@ -54,6 +64,32 @@ impl Selector<'_> {
         }
     }
 
+    fn constant(&mut self, value: u64) -> Reg {
+        self.compute(|dst| Inst::Constant { dst, value })
+    }
+
+    fn clear_above(&mut self, bits: u32, reg: Reg) -> Reg {
+        if self.bits_of(reg) <= bits { reg } else { self.extract(false, reg, 0, bits) }
+    }
+
+    fn move_to_vector(&mut self, bytes: u32, src: Reg) -> Reg {
+        self.operate(
+            if bytes > 4 { &opcodes::FMOV_FROM_X } else { &opcodes::FMOV_FROM_W },
+            Size::X,
+            &[src],
+        )
+    }
+
+    fn move_to_general(&mut self, bytes: u32, src: Reg) -> Reg {
+        self.operate(
+            if bytes > 4 { &opcodes::FMOV_TO_X } else { &opcodes::FMOV_TO_W },
+            Size::X,
+            &[src],
+        )
+    }
+}
+
+impl Selector<'_> {
     /// A vector register that starts with these 4, 8 or 16 bytes.
     pub fn vector_constant(&mut self, bytes: &[u8]) -> Reg {
         let dst = self.vector(bytes.len() as u32);
@@ -81,12 +117,6 @@ impl Selector<'_> {
         } else {
             self.reg(node)
         }
-    }
-
-    /// The integer `node`, with zeros in the rest of its register.
-    pub fn zero_extended(&mut self, node: NodeId) -> Reg {
-        let reg = self.reg(node);
-        self.clear_above(self.bits(node), reg)
     }
 
     /// The integer `node`, extended with its sign to `to`.

@@ -11,7 +11,8 @@ use crate::registers::Reg;
 use crate::select::Selector;
 use crate::{Error, Result};
 
-pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
+/// Returns the register that the instruction writes, which may be of either class.
+pub fn select(s: &mut Selector, node: NodeId) -> Result<Reg> {
     let graph = s.graph;
     let (ty, inputs) = (graph.ty(node), graph.inputs(node));
     let (vendor, inputs) = match graph.op(node) {
@@ -19,7 +20,7 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
         Op::VendorEffect(id) => (Vendor::from_id(id), &inputs[1..]),
         op => unreachable!("{op:?} is not the target's"),
     };
-    let result = match vendor {
+    Ok(match vendor {
         Vendor::Cast => s.reg(inputs[0]),
         Vendor::Instruction(opcode) | Vendor::Low(opcode) => {
             instruction(s, opcode, vendor == Vendor::Low(opcode), ty, inputs)?
@@ -30,12 +31,7 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
         }
         Vendor::LookUp { keeps } => look_up(s, keeps, ty, inputs),
         Vendor::Structure(_) => unreachable!("it was expanded"),
-    };
-    if ty.is_value() {
-        let result = s.in_class(ty.is_int(), ty.bytes(), result);
-        s.define(node, result);
-    }
-    Ok(())
+    })
 }
 
 fn shape_of(ty: Type) -> Shape {

@@ -5,73 +5,56 @@
 use brine_middle::InlineAsm;
 use smallvec::SmallVec;
 
+use super::{Class, Dialect};
 use crate::backend::{Error, Result};
 use crate::machine::{Reg, Role};
 
-/// A target's set of registers that an operand may be in.
-pub trait Class: Copy {
-    /// The class of a code such as `r`.
-    fn of_code(code: &str) -> Option<Self>;
-
-    /// The class of just one register.
-    fn fixed(reg: Reg) -> Self;
-
-    fn register(name: &str) -> Option<Reg>;
-
-    /// Whether compiled code keeps nothing in the state with this name across assembly.
-    fn is_never_live(name: &str) -> bool;
-}
-
-pub struct Constraints<C> {
-    pub outputs: SmallVec<[Output<C>; 4]>,
-    pub inputs: SmallVec<[Input<C>; 4]>,
+pub struct Constraints {
+    pub outputs: SmallVec<[Output; 4]>,
+    pub inputs: SmallVec<[Input; 4]>,
     pub clobbers: Vec<Reg>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Output<C> {
-    pub class: C,
+pub struct Output {
+    pub class: Class,
     /// It may be written before all inputs have been read.
     pub is_early: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Input<C> {
-    In(C),
+pub enum Input {
+    In(Class),
     /// In the register of the output with this number.
     Tied(usize),
     /// A number or a symbol, which becomes part of the text.
     Immediate,
 }
 
-impl<C: Class> Constraints<C> {
+impl Constraints {
     /// Those of `asm`, which is given this many inputs.
-    pub fn parse(asm: &InlineAsm, inputs: usize) -> Result<Self> {
+    pub fn parse<D: Dialect>(asm: &InlineAsm, inputs: usize) -> Result<Self> {
         let text = &asm.constraints;
         let mut constraints =
             Constraints { outputs: SmallVec::new(), inputs: SmallVec::new(), clobbers: Vec::new() };
         for item in text.split(',').filter(|item| !item.is_empty()) {
             let refusal = || Error::unsupported(format!("the assembly constraint `{item}`"));
-            constraints.add(item).ok_or_else(refusal)?;
+            constraints.add::<D>(item).ok_or_else(refusal)?;
         }
         if (constraints.outputs.len(), constraints.inputs.len()) != (asm.results.len(), inputs) {
             return Err(Error::unsupported(format!("these operands for `{text}`")));
         }
+        constraints.narrow()?;
         Ok(constraints)
     }
 
-    /// Gives a register to each operand of a class that the allocator does not know. `members`
-    /// lists the registers of such a class, and `as_fixed` tells the register that a class names.
-    pub fn narrow<M: Iterator<Item = Reg>>(
-        &mut self,
-        as_fixed: impl Fn(C) -> Option<Reg>,
-        members: impl Fn(C) -> Option<M>,
-    ) -> Result<()> {
+    /// Gives a register to each operand of a class that the allocator does not know.
+    fn narrow(&mut self) -> Result<()> {
         // An input holds its register on entry, and an output on exit. One that is early or tied to
         // an input holds it throughout, as a clobber does.
         const ENTRY: u8 = 1;
         const EXIT: u8 = 2;
-        let mut operands: SmallVec<[(&mut C, u8); 8]> = SmallVec::new();
+        let mut operands: SmallVec<[(&mut Class, u8); 8]> = SmallVec::new();
         for (number, output) in self.outputs.iter_mut().enumerate() {
             let is_tied =
                 self.inputs.iter().any(|it| matches!(*it, Input::Tied(to) if to == number));
@@ -82,28 +65,28 @@ impl<C: Class> Constraints<C> {
             Input::In(class) => Some((class, ENTRY)),
             _ => None,
         }));
-        let fixed = operands.iter().filter_map(|(class, times)| Some((as_fixed(**class)?, *times)));
+        let fixed = operands.iter().filter_map(|(class, times)| Some((class.as_fixed()?, *times)));
         let clobbered = self.clobbers.iter().map(|&reg| (reg, ENTRY | EXIT));
         let mut taken: Vec<(Reg, u8)> = fixed.chain(clobbered).collect();
         // Those that can share with nothing choose first.
         operands.sort_by_key(|&(_, times)| times != ENTRY | EXIT);
         for (class, times) in operands {
-            let Some(members) = members(*class) else { continue };
+            let Class::Among(members) = *class else { continue };
             let is_free =
                 |reg: &Reg| taken.iter().all(|other| other.0 != *reg || other.1 & times == 0);
-            let free = { members }.find(is_free).ok_or_else(|| {
+            let free = members.iter().copied().find(is_free).ok_or_else(|| {
                 Error("inline assembly asks for more registers than there are".into())
             })?;
-            *class = C::fixed(free);
+            *class = Class::Fixed(free);
             taken.push((free, times));
         }
         Ok(())
     }
 
-    fn add(&mut self, item: &str) -> Option<()> {
+    fn add<D: Dialect>(&mut self, item: &str) -> Option<()> {
         let class = |code| match in_braces(code) {
-            Some(name) => C::register(name).map(C::fixed),
-            None => C::of_code(code),
+            Some(name) => D::register(name).map(Class::Fixed),
+            None => D::class(code),
         };
         if let Some(output) = item.strip_prefix('=') {
             let early = output.strip_prefix('&');
@@ -112,8 +95,8 @@ impl<C: Class> Constraints<C> {
         } else if let Some(clobber) = item.strip_prefix('~') {
             // Memory and the flags are always taken as changed.
             let name = in_braces(clobber)?;
-            if !matches!(name, "memory" | "cc") && !C::is_never_live(name) {
-                self.clobbers.push(C::register(name)?);
+            if !matches!(name, "memory" | "cc") && !D::is_never_live(name) {
+                self.clobbers.push(D::register(name)?);
             }
         } else if let Ok(output) = item.parse() {
             self.outputs.get(output)?;
@@ -127,7 +110,7 @@ impl<C: Class> Constraints<C> {
     }
 }
 
-impl<C> Output<C> {
+impl Output {
     /// Its role, given the register that it names and the position of the input that is tied to it.
     pub fn role(&self, fixed: Option<Reg>, tied_to: Option<u8>) -> Role {
         match (fixed, tied_to) {

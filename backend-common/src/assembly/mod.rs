@@ -1,19 +1,22 @@
-//! What a back end and the driver exchange about inline assembly.
+//! Inline assembly: its selection, and what a back end and the driver exchange about it.
 //!
 //! A function's text exists only once its registers are chosen. The back end then hands out
 //! [`Snippet`]s, gets each one's [`SnippetCode`] back, and says in a [`Placement`] where that went.
 //! Relocations are the driver's business: text names symbols and labels by the stand-ins below.
 
-pub mod constraints;
+mod constraints;
+mod dialect;
 pub mod frame;
+mod select;
 pub mod template;
 mod text;
 
-use brine_middle::{Graph, InlineAsm, Location, NodeId, Op, SymbolId};
+use brine_middle::{Location, SymbolId};
 
 use crate::compiled::FrameChange;
-use crate::machine::Block;
 
+pub use dialect::{Class, Dialect, Syntax};
+pub(crate) use select::select;
 pub use text::{Assembly, Piece};
 
 /// The text of one `asm!`, with all its operands filled in.
@@ -25,7 +28,7 @@ pub struct Snippet {
     /// Differs between any two snippets of a link.
     pub unique: usize,
     pub location: Option<Location>,
-    /// See [`InlineAsm::scope`].
+    /// See [`brine_middle::InlineAsm::scope`].
     pub scope: u64,
 }
 
@@ -75,47 +78,4 @@ pub fn label_name(unique: usize, label: usize) -> String {
 pub fn as_label(name: &str) -> Option<(usize, usize)> {
     let (unique, label) = name.strip_prefix(LABEL_PREFIX)?.split_once('_')?;
     Some((unique.parse().ok()?, label.parse().ok()?))
-}
-
-/// What an Asm or AsmGoto stands for, and the blocks that it may go to: the next, then its labels.
-pub fn parts(graph: &Graph, node: NodeId) -> (&InlineAsm, Option<Block>, Vec<Block>) {
-    let (id, successors) = match graph.op(node) {
-        Op::Asm(id) => (id, &[][..]),
-        Op::AsmGoto(id) => (id, graph.successors(graph.block(node))),
-        op => unreachable!("{op:?} is no assembly"),
-    };
-    let mut blocks = successors.iter().map(|block| Block(block.0));
-    (graph.asm(id), blocks.next(), blocks.collect())
-}
-
-/// Whether the function's frame must exist where `asm` runs: it uses the stack, or describes it.
-fn needs_frame(asm: &InlineAsm) -> bool {
-    asm.align_stack || asm.template.to_ascii_lowercase().contains(".cfi_")
-}
-
-/// How text spells an operand that is a number, or a symbol with an offset.
-pub fn immediate_text(graph: &Graph, node: NodeId) -> Option<String> {
-    if let Some(value) = graph.as_signed_const(node) {
-        return Some(value.to_string());
-    }
-    let (base, offset) = graph.split_address(node);
-    let name = match graph.op(base) {
-        Op::Address(id) | Op::WeakAddress(id) | Op::ThreadLocal(id) => symbol_name(id),
-        Op::Helper(helper) => helper.name().to_owned(),
-        _ => return None,
-    };
-    Some(if offset == 0 { name } else { format!("{name}{offset:+}") })
-}
-
-/// Whether an output of the Asm or AsmGoto `asm` has a Result.
-pub fn is_output_used(graph: &Graph, asm: NodeId, output: usize) -> bool {
-    let is_result = |n: &NodeId| matches!(graph.op(*n), Op::Result(_));
-    let is_it = |n: NodeId| graph.op(n) == Op::Result(output as u32);
-    let block = graph.block(asm);
-    if graph.terminator(block) == asm {
-        let opening = |&arm| graph.body(arm).iter().copied().take_while(is_result);
-        return graph.successors(block).iter().flat_map(opening).any(is_it);
-    }
-    let body = graph.body(block);
-    body[body.partition_point(|&n| n <= asm)..].iter().copied().take_while(is_result).any(is_it)
 }

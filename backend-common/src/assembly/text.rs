@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use brine_middle::InlineAsm;
 
-use super::{label_name, needs_frame};
+use super::label_name;
 use crate::machine::{Block, Reg};
 use crate::regalloc::Loc;
 
@@ -30,8 +30,9 @@ pub enum Piece {
 
 impl Assembly {
     pub fn new(asm: &InlineAsm, pieces: Vec<Piece>, labels: Vec<Block>) -> Self {
-        let (uses_stack, is_intel, scope) = (needs_frame(asm), asm.intel_syntax, asm.scope);
-        Self { pieces, uses_stack, labels, is_intel, scope }
+        // The frame must exist where the text uses the stack, or describes it.
+        let uses_stack = asm.align_stack || asm.template.to_ascii_lowercase().contains(".cfi_");
+        Self { pieces, uses_stack, labels, is_intel: asm.intel_syntax, scope: asm.scope }
     }
 
     pub fn text(&self, locs: &[Loc], unique: usize) -> String {

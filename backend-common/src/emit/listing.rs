@@ -8,6 +8,7 @@ use crate::compiled::{CallSite, CompiledFunction, RelocTarget};
 /// Stands in a line for the target of the instruction's relocation.
 pub const SYMBOL_PLACEHOLDER: &str = "<symbol>";
 
+/// Each of `lines` has its final offset.
 pub fn text(lines: &[(u32, String)], function: &CompiledFunction, symbols: &dyn Symbols) -> String {
     let (mut text, relocations) = (String::new(), &function.code.relocations);
     for (offset, line) in lines {

@@ -1,33 +1,32 @@
 //! The part of emission that is the same for every target: the walk over the allocated blocks, and
 //! the unwind rules, lines, call sites and jump tables that go with their code.
 //!
-//! Until the end, offsets are positions in the target's assembler, which may yet resize its jumps.
+//! Until the end, offsets are positions in the [`CodeBuffer`], whose jumps may yet be resized.
 
+mod allocated;
+mod buffer;
 mod listing;
 mod plan;
-mod program;
 mod second_return;
 
 use std::ops::DerefMut;
 
-use brine_middle::{Handler, NodeId};
+use brine_middle::NodeId;
 
+pub use allocated::AllocatedCode;
+pub use buffer::{Assemble, CodeBuffer, Label};
 pub use listing::SYMBOL_PLACEHOLDER;
-pub use plan::{BlockPlan, Planned};
-pub use program::Program;
 
 use crate::assembly::{Placement, SnippetCode};
 use crate::backend::{Compiled, Symbols};
 use crate::compiled::{
     Blob, CallSite, CompiledFunction, FrameChange, FrameRule, RelocKind, RelocTarget, Relocation,
 };
-use crate::machine::{Block, Instruction};
+use crate::frame::Frame;
+use crate::machine::{Block, Control, ControlOf, Instruction, Unwind};
 use crate::regalloc::{Loc, Move, Step};
-use crate::source_map::{Emitted, FrameMap, Mark};
+use crate::source_map::{Emitted, Mark};
 use plan::Plan;
-
-/// What hot code and the heads of its loops are aligned to, in bytes.
-pub const FETCH_ALIGN: u32 = 16;
 
 /// The kind of indirect branch that may reach a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,194 +36,292 @@ pub enum Arrival {
 }
 
 /// A target's emitter, as the shared walk sees it.
-pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> {
+pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
     type Inst: Instruction + 'a;
 
-    fn position(&self) -> u32;
+    fn assembler(&mut self) -> &mut impl Assemble<Test = <Self::Inst as Instruction>::Test>;
 
-    /// Pads to a multiple of `bytes`.
-    fn align(&mut self, bytes: u32);
-
-    /// Binds the block's label, and brings the unwind rules in line with its state.
-    fn begin(&mut self, block: Block, has_frame: bool);
-
+    /// Makes the frame, with the unwind rules for each step.
     fn prologue(&mut self);
 
-    /// Emits the instruction that allows an indirect branch to arrive here.
-    fn mark_branch_target(&mut self, arrival: Arrival);
+    /// Removes the frame, with the unwind rules for each step.
+    fn epilogue(&mut self);
+
+    /// Is told that a block starts, once its label is bound.
+    fn enter_block(&mut self, _has_frame: bool) {}
 
     /// Is told which block's steps come next.
     fn preview(&mut self, _block: Block) {}
 
+    /// Emits the instruction that allows an indirect branch to arrive here.
+    fn mark_branch_target(&mut self, arrival: Arrival);
+
+    /// Puts the registers of `locs` into `inst`, and encodes it or passes it to [`Emit::control`].
     fn instruction(&mut self, inst: &Self::Inst, locs: &[Loc]);
 
     /// A move that the allocator added. It leaves the flags alone.
     fn copy(&mut self, copy: Move);
 
-    /// Jumps to an emitted block, or with none returns from a function that has no frame here.
-    fn transfer(&mut self, to: Option<Block>);
+    /// A call if `links`, and else a jump.
+    fn go_to(&mut self, links: bool, callee: <Self::Inst as Instruction>::Callee);
 
-    /// Appends bytes that were encoded elsewhere, with these lines in the listing.
-    fn splice(&mut self, lines: &[&str], bytes: &[u8]);
+    /// A jump through a table, given the operands that the target's selector added for it.
+    fn jump_through_table(&mut self, added: &[Loc]);
 
     /// Emits the whole function.
     fn blocks(&mut self) {
-        let blocks = self.program.function.blocks();
+        let blocks = self.code.function.blocks();
         let emitted: Vec<Block> = blocks.filter(|&block| self.plan.is_emitted(block)).collect();
-        let arrivals = self.arrivals();
+        let (arrivals, fetch_align) = (self.arrivals(), self.code.isa.fetch_align);
         for (position, &block) in emitted.iter().enumerate() {
             let plan = self.plan.blocks[block.index()];
             self.next = emitted.get(position + 1).copied();
             if plan.is_aligned {
-                self.align(FETCH_ALIGN);
+                self.assembler().align(fetch_align);
             }
-            self.begin(block, plan.enters_framed);
+            self.assembler().bind(Label::of(block));
+            self.describe_frame(plan.enters_framed);
+            self.enter_block(plan.enters_framed);
             if let Some(&Some(arrival)) = arrivals.get(block.index()) {
                 self.mark_branch_target(arrival);
             }
             self.is_framed = plan.is_framed;
             if plan.is_framed && !plan.enters_framed {
-                self.prologue();
+                make_frame(self);
             }
-            self.steps(block);
+            steps(self, block);
         }
     }
 
-    fn steps(&mut self, block: Block) {
-        self.preview(block);
-        for (step, number) in self.program.steps(block).zip(0..) {
-            if self.program.source.is_some() {
-                let offset = self.position();
-                self.marks.push(Mark { block, step: number, offset });
+    /// Emits a shared instruction that has its registers. `added` are its added operands.
+    fn control(&mut self, control: ControlOf<Self::Inst>, added: &[Loc]) {
+        if control.is_exit() && self.is_framed {
+            self.epilogue();
+        }
+        match control {
+            Control::Opaque => self.assembler().raw("# opaque", &[]),
+            Control::Assembly { index, next } => {
+                splice(self, index, added);
+                next.into_iter().for_each(|next| jump(self, next));
             }
-            match step {
-                Step::Inst { inst, locs, location } if inst.is_call() => {
-                    self.call(inst, locs, *location)
-                }
-                Step::Inst { inst, locs, .. } => self.instruction(inst, locs),
-                Step::Move(copy) => self.copy(copy),
-                Step::Jump(target) => {
-                    let plan = self.plan.blocks[target.index()];
-                    if !self.is_framed && plan.enters_framed {
-                        if plan.is_short_exit {
-                            return self.steps(target);
-                        }
-                        self.prologue();
-                    }
-                    self.jump(target);
+            Control::Call { callee, unwind, .. } => {
+                let start = self.assembler().position();
+                self.go_to(true, callee);
+                if let Some(Unwind { normal, pad, handler }) = unwind {
+                    let (end, landing_pad) = (self.assembler().position(), self.destination(pad).0);
+                    self.function.call_sites.push(CallSite { start, end, landing_pad, handler });
+                    jump(self, normal);
                 }
             }
-        }
-    }
-
-    fn call(&mut self, inst: &Self::Inst, locs: &[Loc], node: NodeId) {
-        let second_returns = self.program.second_returns.as_ref();
-        let moves = second_returns.and_then(|calls| calls.moves(node, inst.clobbers(), locs));
-        let Some([before, after]) = moves else { return self.instruction(inst, locs) };
-        before.into_iter().for_each(|copy| self.copy(copy));
-        self.instruction(inst, locs);
-        if self.program.hardening.marks_branch_targets {
-            self.mark_branch_target(Arrival::Jump);
-        }
-        after.into_iter().for_each(|copy| self.copy(copy));
-    }
-
-    fn jump(&mut self, target: Block) {
-        if !self.is_next(target) {
-            let target = self.destination(target);
-            self.transfer(
-                Some(target).filter(|_| !self.plan.blocks[target.index()].is_bare_return),
-            );
+            Control::TailCall(callee) => self.go_to(false, callee),
+            Control::Return => self.assembler().ret(),
+            Control::Branch { test, or, mut taken, mut otherwise } => {
+                if let Some(or) = or {
+                    let label = Label::of(self.destination(taken));
+                    self.assembler().jump_if(or, label);
+                }
+                let is_reversed = self.prefers_reversal(taken, otherwise);
+                if is_reversed {
+                    (taken, otherwise) = (otherwise, taken);
+                }
+                let label = Label::of(self.destination(taken));
+                jump_on(self.assembler(), test, !is_reversed, label);
+                jump(self, otherwise);
+            }
+            Control::JumpTable(_) => self.jump_through_table(added),
+            // A return address or a label at the very end would belong to the next function.
+            Control::Unreachable if self.next.is_some() => {}
+            Control::Unreachable | Control::Trap => self.assembler().trap(),
         }
     }
 
     /// Adds an unwind rule that holds from the current position on.
     fn rule(&mut self, rule: FrameRule) {
-        let offset = self.position();
+        let offset = self.assembler().position();
         self.function.frame.push(FrameChange { offset, rule });
     }
 
-    /// Says that the call from `start` to here unwinds to `pad`.
-    fn call_site(&mut self, start: u32, pad: Block, handler: Handler) {
-        let (end, landing_pad) = (self.position(), self.destination(pad).0);
-        self.function.call_sites.push(CallSite { start, end, landing_pad, handler });
+    /// A rule that follows the stack pointer, which is of no interest if there is a frame pointer.
+    fn rule_without_pointer(&mut self, rule: FrameRule) {
+        if !self.frame.has_pointer() {
+            self.rule(rule);
+        }
     }
 
-    /// Splices in the code of a piece of assembly. Those are met in the order in which
-    /// [`Program::snippets`] lists them, since no block that holds one is copied or skipped.
-    fn assembly(&mut self, index: u32, next: Option<Block>, locs: &[Loc]) {
-        let (program, number) = (self.program, self.placements.len());
-        let assembly = &program.data.assemblies[index as usize];
-        let code = *self.assembled.get(number).expect("each snippet has been assembled");
-        if code.align > 1 {
-            self.align(code.align);
+    /// Makes the unwind rules, which run on from the code before, say whether the frame exists.
+    fn describe_frame(&mut self, is_present: bool) {
+        let frame = self.frame;
+        if std::mem::replace(&mut self.describes_cfa, is_present) != is_present
+            && frame.prologue_length > 0
+        {
+            self.rule(if is_present { frame.cfa_rule() } else { frame.isa.frameless_cfa });
         }
-        let labels = assembly.labels.iter().map(|&block| self.destination(block).0).collect();
-        let offset = self.position();
-        self.placements.push(Placement { offset, labels });
-        let text = if program.with_listing { assembly.text(locs, number) } else { String::new() };
-        let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        self.splice(&lines, code.bytes);
-        // Positions within spliced bytes keep their distances when jumps are resized.
-        let moved =
-            |change: &FrameChange| FrameChange { offset: offset + change.offset, ..*change };
-        self.function.frame.extend(code.frame.iter().map(moved));
-        if let Some(next) = next {
-            self.jump(next);
+        self.describe_saves(is_present);
+    }
+
+    /// Makes the unwind rules say whether the saved registers are in the frame.
+    fn describe_saves(&mut self, are_saved: bool) {
+        let frame = self.frame;
+        if std::mem::replace(&mut self.describes_saves, are_saved) == are_saved {
+            return;
+        }
+        for &(reg, offset) in &frame.saved {
+            let reg = (frame.isa.dwarf_number)(reg);
+            self.rule(if are_saved {
+                FrameRule::Saved(reg, offset)
+            } else {
+                FrameRule::Restored(reg)
+            });
         }
     }
 }
 
+fn make_frame<'a>(e: &mut impl Emit<'a>) {
+    e.prologue();
+    (e.describes_cfa, e.describes_saves) = (true, true);
+}
+
+fn steps<'a>(e: &mut impl Emit<'a>, block: Block) {
+    e.preview(block);
+    for (step, number) in e.code.steps(block).zip(0..) {
+        if e.code.source.is_some() {
+            let offset = e.assembler().position();
+            e.marks.push(Mark { block, step: number, offset });
+        }
+        match step {
+            Step::Inst { inst, locs, location } if inst.is_call() => call(e, inst, locs, *location),
+            Step::Inst { inst, locs, .. } => e.instruction(inst, locs),
+            Step::Move(copy) => e.copy(copy),
+            Step::Jump(target) => {
+                let plan = e.plan.blocks[target.index()];
+                if !e.is_framed && plan.enters_framed {
+                    if plan.is_short_exit {
+                        return steps(e, target);
+                    }
+                    make_frame(e);
+                }
+                jump(e, target);
+            }
+        }
+    }
+}
+
+/// Emits a call, with the moves that it needs if it may return twice.
+fn call<'a, E: Emit<'a>>(e: &mut E, inst: &E::Inst, locs: &[Loc], node: NodeId) {
+    let second_returns = e.code.second_returns.as_ref();
+    let moves = second_returns.and_then(|calls| calls.moves(node, inst.clobbers(), locs));
+    let Some([before, after]) = moves else { return e.instruction(inst, locs) };
+    before.into_iter().for_each(|copy| e.copy(copy));
+    e.instruction(inst, locs);
+    if e.code.hardening.marks_branch_targets {
+        e.mark_branch_target(Arrival::Jump);
+    }
+    after.into_iter().for_each(|copy| e.copy(copy));
+}
+
+fn jump<'a>(e: &mut impl Emit<'a>, target: Block) {
+    if e.is_next(target) {
+        return;
+    }
+    let target = e.destination(target);
+    match e.plan.blocks[target.index()].is_bare_return {
+        true => e.assembler().ret(),
+        false => e.assembler().jump(Label::of(target)),
+    }
+}
+
+/// Jumps if `test` has this outcome.
+fn jump_on<A: Assemble>(assembler: &mut A, test: A::Test, outcome: bool, target: Label) {
+    assembler.jump_if(if outcome { test } else { A::negated(test) }, target);
+}
+
+/// Splices in the code of a piece of assembly. Those are met in the order in which
+/// [`AllocatedCode::snippets`] lists them, since no block that holds one is copied or skipped.
+fn splice<'a>(e: &mut impl Emit<'a>, index: u32, locs: &[Loc]) {
+    let (code, number) = (e.code, e.placements.len());
+    let assembly = &code.data.assemblies[index as usize];
+    let snippet = *e.assembled.get(number).expect("each snippet has been assembled");
+    let assembler = e.assembler();
+    if snippet.align > 1 {
+        assembler.align(snippet.align);
+    }
+    let offset = assembler.position();
+    if code.options.listing {
+        let text = assembly.text(locs, number);
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        lines.for_each(|line| assembler.raw(line, &[]));
+    }
+    assembler.raw("# end of assembly", snippet.bytes);
+    // The text may end in data, after which instructions must be aligned again.
+    let end = assembler.bytes.len().next_multiple_of(code.isa.dwarf.code_alignment.into());
+    assembler.bytes.resize(end, 0);
+
+    let labels = assembly.labels.iter().map(|&block| e.destination(block).0).collect();
+    e.placements.push(Placement { offset, labels });
+    // Positions within spliced bytes keep their distances when jumps are resized.
+    let moved = |change: &FrameChange| FrameChange { offset: offset + change.offset, ..*change };
+    e.function.frame.extend(snippet.frame.iter().map(moved));
+}
+
 /// The state of emission within one function.
 pub struct Emission<'a, I> {
-    pub program: &'a Program<I>,
+    pub code: &'a AllocatedCode<I>,
+    pub frame: &'a Frame,
     plan: Plan,
     /// Until the end, landing pads and the labels of assembly are numbers of blocks.
     function: CompiledFunction,
     assembled: &'a [SnippetCode<'a>],
     placements: Vec<Placement>,
     marks: Vec<Mark>,
-    frame_map: FrameMap,
     /// Whether the frame exists at the current position.
-    pub is_framed: bool,
+    is_framed: bool,
+    /// Whether the unwind rules there find the CFA, and the saved registers, as in the complete frame.
+    pub describes_cfa: bool,
+    describes_saves: bool,
     /// The block that follows the current one.
-    pub next: Option<Block>,
-}
-
-/// Where things ended up in the finished code.
-pub trait Offsets {
-    fn of_position(&self, position: u32) -> u32;
-
-    fn of_block(&self, block: Block) -> u32;
-
-    /// Each line of the listing with its offset, if there is one.
-    fn listing(&self) -> Option<&[(u32, String)]>;
+    next: Option<Block>,
 }
 
 impl<'a, I: Instruction> Emission<'a, I> {
-    pub fn new(source: &'a impl Planned<Inst = I>, assembled: &'a [SnippetCode<'a>]) -> Self {
+    pub(crate) fn new(
+        code: &'a AllocatedCode<I>,
+        frame: &'a Frame,
+        assembled: &'a [SnippetCode<'a>],
+    ) -> Self {
         Emission {
-            program: source.program(),
-            plan: Plan::new(source),
+            code,
+            frame,
+            plan: Plan::new(code, frame),
             function: CompiledFunction::default(),
             assembled,
             placements: Vec::new(),
             marks: Vec::new(),
-            frame_map: source.frame_map(),
             is_framed: false,
+            describes_cfa: false,
+            describes_saves: false,
             next: None,
         }
     }
 
+    /// Forgets what was emitted, for a target that must encode the function again.
+    pub fn restarted(self) -> Self {
+        Emission::new(self.code, self.frame, self.assembled)
+    }
+
+    /// An empty buffer for the function's code.
+    pub fn new_buffer(&self) -> CodeBuffer {
+        CodeBuffer::new(self.plan.blocks.len(), self.code.options.listing)
+    }
+
     /// The emitted block that a jump to `block` leads to.
-    pub fn destination(&self, block: Block) -> Block {
+    fn destination(&self, block: Block) -> Block {
         self.plan.destination(block)
     }
 
     /// For each block, how an indirect branch may reach it. Empty unless such places are marked, and
     /// then there are no jump tables.
     fn arrivals(&self) -> Vec<Option<Arrival>> {
-        let Program { function, hardening, .. } = self.program;
+        let AllocatedCode { function, hardening, .. } = self.code;
         if !hardening.marks_branch_targets {
             return Vec::new();
         }
@@ -232,7 +329,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
         arrivals[0] = Some(Arrival::Call);
         for block in function.blocks() {
             // A call that ends its block has a landing pad, to which the unwinder jumps.
-            if let Some(Step::Inst { inst, .. }) = self.program.steps(block).next_back()
+            if let Some(Step::Inst { inst, .. }) = self.code.steps(block).next_back()
                 && inst.is_call()
             {
                 arrivals[self.destination(function.successors(block)[1]).index()] =
@@ -247,22 +344,27 @@ impl<'a, I: Instruction> Emission<'a, I> {
     }
 
     /// Whether a branch had better go to `otherwise` on the opposite condition.
-    pub fn prefers_reversal(&self, taken: Block, otherwise: Block) -> bool {
-        let frequency = |block| self.program.function.frequency(block);
+    fn prefers_reversal(&self, taken: Block, otherwise: Block) -> bool {
+        let frequency = |block| self.code.function.frequency(block);
         self.is_next(taken) || (!self.is_next(otherwise) && frequency(otherwise) > frequency(taken))
     }
 
-    /// Completes the function with its `code`, whose alignment is the least that the target needs.
-    pub fn finish(
+    /// Completes the function with the bytes in `buffer`, whose jumps are resolved.
+    pub(crate) fn finish(
         self,
-        mut code: Blob,
-        offsets: &impl Offsets,
+        mut buffer: CodeBuffer,
         symbols: &dyn Symbols,
     ) -> (Compiled, Vec<Placement>) {
-        let Emission { program, plan, mut function, assembled, mut placements, mut marks, .. } =
-            self;
-        let settle = |position: &mut u32| *position = offsets.of_position(*position);
-        let locate = |block: &mut u32| *block = offsets.of_block(Block(*block));
+        let Emission {
+            code, frame, plan, mut function, assembled, mut placements, mut marks, ..
+        } = self;
+        let (bytes, mut lines) = (std::mem::take(&mut buffer.bytes), buffer.listing.take());
+        let mut relocations = std::mem::take(&mut buffer.relocations);
+        let offset_of = |block: Block| buffer.offset_of(Label::of(block));
+        let settle = |position: &mut u32| *position = buffer.final_offset(*position);
+        let locate = |block: &mut u32| *block = offset_of(Block(*block));
+        relocations.iter_mut().for_each(|relocation| settle(&mut relocation.offset));
+        lines.iter_mut().flatten().for_each(|(position, _)| settle(position));
         function.frame.iter_mut().for_each(|change| settle(&mut change.offset));
         marks.iter_mut().for_each(|mark| settle(&mut mark.offset));
         for site in &mut function.call_sites {
@@ -274,35 +376,35 @@ impl<'a, I: Instruction> Emission<'a, I> {
             settle(offset);
             labels.iter_mut().for_each(locate);
         }
-        function.read_only = program.data.read_only.clone();
-        for table in &program.data.jump_tables {
+        function.read_only = code.data.read_only.clone();
+        for table in &code.data.jump_tables {
             for (entry, &target) in (0..).step_by(4).zip(&table.targets) {
                 function.read_only.relocations.push(Relocation {
                     offset: table.offset + entry,
                     kind: RelocKind::Relative32,
                     target: RelocTarget::Code,
-                    addend: (offsets.of_block(plan.destination(target)) + entry).into(),
+                    addend: (offset_of(plan.destination(target)) + entry).into(),
                 });
             }
         }
-        function.personality = program.personality.filter(|_| !function.call_sites.is_empty());
-        function.signs_with_b_key = program.hardening.signs_with_b_key;
+        function.personality = code.personality.filter(|_| !function.call_sites.is_empty());
+        function.signs_with_b_key = code.hardening.signs_with_b_key;
         // A debugger walks the stack by the same table.
         function.no_unwind_table =
-            program.no_unwind_table && function.call_sites.is_empty() && program.source.is_none();
+            code.no_unwind_table && function.call_sites.is_empty() && code.source.is_none();
         let emitted = Emitted {
-            function: &program.function,
-            allocation: &program.allocation,
-            frame: self.frame_map,
+            function: &code.function,
+            allocation: &code.allocation,
+            frame: frame.map(),
             marks: &marks,
-            length: code.bytes.len() as u32,
+            length: bytes.len() as u32,
         };
-        function.source = program.source.as_ref().map(|source| source.map(&emitted));
-        let wishes = [program.align, if program.is_for_speed { FETCH_ALIGN } else { 1 }];
+        function.source = code.source.as_ref().map(|source| source.map(&emitted));
+        let wishes = [code.align, if code.is_for_speed { code.isa.fetch_align } else { 1 }];
         let needs = assembled.iter().map(|snippet| snippet.align);
-        code.align = needs.chain(wishes).fold(code.align, u32::max);
-        function.code = code;
-        let listing = offsets.listing().map(|lines| listing::text(lines, &function, symbols));
+        let align = needs.chain(wishes).fold(code.isa.dwarf.code_alignment.into(), u32::max);
+        function.code = Blob { bytes, align, relocations };
+        let listing = lines.map(|lines| listing::text(&lines, &function, symbols));
         (Compiled { function, listing }, placements)
     }
 }

@@ -7,41 +7,15 @@
 
 use brine_middle::OptLevel;
 
-use super::Program;
-use crate::machine::{Block, Exit, Instruction};
+use super::AllocatedCode;
+use crate::frame::Frame;
+use crate::machine::{Block, Control, Instruction};
 use crate::regalloc::{Loc, Step};
-use crate::registers::PReg;
-use crate::source_map::FrameMap;
 
 /// The most instructions that all copies of a prologue may have together.
 const PROLOGUE_BUDGET: usize = 48;
 /// The most instructions in a returning block that is copied for a path without a frame.
 const EXIT_COPY_LIMIT: usize = 8;
-
-/// An allocated function, as far as the plan depends on it.
-pub trait Planned {
-    type Inst: Instruction;
-
-    fn program(&self) -> &Program<Self::Inst>;
-
-    /// Whether the prologue may be put off until a block needs it. It must then be short, and keep
-    /// every allocated register.
-    fn may_defer_prologue(&self) -> bool;
-
-    /// Roughly, in instructions.
-    fn prologue_length(&self) -> usize;
-
-    /// Whether the prologue saves `reg`.
-    fn saves(&self, reg: PReg) -> bool;
-
-    /// Whether `inst` needs the frame, though it is no call and no assembly.
-    fn needs_frame(&self, inst: &Self::Inst) -> bool;
-
-    /// Whether a return without a frame is one instruction.
-    fn has_short_return(&self) -> bool;
-
-    fn frame_map(&self) -> FrameMap;
-}
 
 pub struct Plan {
     pub blocks: Vec<BlockPlan>,
@@ -63,8 +37,8 @@ pub struct BlockPlan {
 }
 
 impl Plan {
-    pub fn new(source: &impl Planned) -> Plan {
-        let blocks = source.program().function.blocks().map(|block| BlockPlan {
+    pub fn new(code: &AllocatedCode<impl Instruction>, frame: &Frame) -> Plan {
+        let blocks = code.function.blocks().map(|block| BlockPlan {
             destination: block,
             enters_framed: block != Block(0),
             is_framed: true,
@@ -73,16 +47,16 @@ impl Plan {
             is_aligned: false,
         });
         let mut plan = Plan { blocks: blocks.collect() };
-        let optimises = source.program().opt_level != OptLevel::O0;
-        if optimises && source.may_defer_prologue() {
-            plan.defer_prologue(source);
+        let optimises = code.opt_level != OptLevel::O0;
+        if optimises && frame.is_deferrable && frame.prologue_length > 0 {
+            plan.defer_prologue(code, frame);
         }
-        plan.forward_jumps(source);
-        if optimises && source.has_short_return() {
-            plan.find_bare_returns(source);
+        plan.forward_jumps(code);
+        if optimises && frame.has_short_return {
+            plan.find_bare_returns(code, frame);
         }
-        if optimises && source.program().is_for_speed {
-            plan.align_loops(source);
+        if optimises && code.is_for_speed {
+            plan.align_loops(code);
         }
         plan
     }
@@ -95,18 +69,18 @@ impl Plan {
         self.destination(block) == block
     }
 
-    fn defer_prologue(&mut self, source: &impl Planned) {
-        let function = &source.program().function;
-        if needs_frame(source, Block(0)) {
+    fn defer_prologue(&mut self, code: &AllocatedCode<impl Instruction>, frame: &Frame) {
+        let function = &code.function;
+        if needs_frame(code, frame, Block(0)) {
             return;
         }
         let mut blocks = self.blocks.clone();
         let mut worklist = Vec::new();
         for (block, plan) in function.blocks().zip(&mut blocks) {
-            (plan.enters_framed, plan.is_framed) = (false, needs_frame(source, block));
+            (plan.enters_framed, plan.is_framed) = (false, needs_frame(code, frame, block));
             plan.is_short_exit = !plan.is_framed
-                && returns(source, block)
-                && source.program().steps(block).count() <= EXIT_COPY_LIMIT;
+                && returns(code, block)
+                && code.steps(block).count() <= EXIT_COPY_LIMIT;
             worklist.extend(plan.is_framed.then_some(block));
         }
         while let Some(block) = worklist.pop() {
@@ -120,30 +94,28 @@ impl Plan {
         }
         let (mut copies, mut gains) = (0, false);
         for block in function.blocks().filter(|block| !blocks[block.index()].is_framed) {
-            gains |= returns(source, block) && !function.is_cold(block);
+            gains |= returns(code, block) && !function.is_cold(block);
             for successor in function.successors(block).iter().map(|next| blocks[next.index()]) {
                 gains |= successor.is_short_exit && !function.is_cold(block);
                 copies += usize::from(successor.is_framed && !successor.is_short_exit);
             }
         }
-        if gains && copies * source.prologue_length() <= PROLOGUE_BUDGET {
+        if gains && copies * frame.prologue_length <= PROLOGUE_BUDGET {
             self.blocks = blocks;
         }
     }
 
-    fn find_bare_returns(&mut self, source: &impl Planned) {
-        for (block, plan) in source.program().function.blocks().zip(&mut self.blocks) {
-            let first = source.program().steps(block).next();
-            plan.is_bare_return = (!plan.is_framed || source.prologue_length() == 0)
-                && matches!(first, Some(Step::Inst { inst, .. }) if inst.as_exit() == Some(Exit::Return));
+    fn find_bare_returns(&mut self, code: &AllocatedCode<impl Instruction>, frame: &Frame) {
+        for (block, plan) in code.function.blocks().zip(&mut self.blocks) {
+            let first = code.steps(block).next();
+            plan.is_bare_return = (!plan.is_framed || frame.prologue_length == 0)
+                && matches!(first, Some(Step::Inst { inst, .. }) if matches!(inst.as_control(), Some(Control::Return)));
         }
     }
 
-    fn forward_jumps(&mut self, source: &impl Planned) {
-        for block in source.program().function.blocks().skip(1) {
-            let Some(target) =
-                source.program().allocation.as_forwarder(&source.program().function, block)
-            else {
+    fn forward_jumps(&mut self, code: &AllocatedCode<impl Instruction>) {
+        for block in code.function.blocks().skip(1) {
+            let Some(target) = code.allocation.as_forwarder(&code.function, block) else {
                 continue;
             };
             let keeps_state = self.blocks[block.index()].enters_framed
@@ -153,7 +125,7 @@ impl Plan {
                 self.blocks[block.index()].destination = target;
             }
         }
-        for block in source.program().function.blocks() {
+        for block in code.function.blocks() {
             self.compress(block);
         }
     }
@@ -171,8 +143,8 @@ impl Plan {
     }
 
     /// Aligns the targets of frequent backward jumps, unless the padding would run as often.
-    fn align_loops(&mut self, source: &impl Planned) {
-        let function = &source.program().function;
+    fn align_loops(&mut self, code: &AllocatedCode<impl Instruction>) {
+        let function = &code.function;
         let mut before = Block(0);
         let mut fall_through = vec![0.0; self.blocks.len()];
         for block in function.blocks().filter(|&block| self.is_emitted(block)) {
@@ -195,20 +167,20 @@ impl Plan {
     }
 }
 
-fn returns(source: &impl Planned, block: Block) -> bool {
-    let last = source.program().steps(block).next_back();
-    matches!(last, Some(Step::Inst { inst, .. }) if inst.as_exit().is_some())
+fn returns(code: &AllocatedCode<impl Instruction>, block: Block) -> bool {
+    let last = code.steps(block).next_back();
+    matches!(last, Some(Step::Inst { inst, .. }) if inst.as_control().is_some_and(Control::is_exit))
 }
 
 /// Whether the block calls, touches the stack or uses a register that the prologue saves.
-fn needs_frame(source: &impl Planned, block: Block) -> bool {
-    let is_in_frame = |loc: &Loc| loc.as_reg().is_none_or(|reg| source.saves(reg));
-    source.program().steps(block).any(|step| match step {
+fn needs_frame(code: &AllocatedCode<impl Instruction>, frame: &Frame, block: Block) -> bool {
+    let is_in_frame = |loc: &Loc| loc.as_reg().is_none_or(|reg| frame.saves(reg.into()));
+    code.steps(block).any(|step| match step {
         Step::Inst { inst, locs, .. } => {
             inst.is_call()
-                || inst.as_assembly().is_some()
-                || source.needs_frame(inst)
-                || inst.clobbers().iter().any(|reg| source.saves(reg))
+                || matches!(inst.as_control(), Some(Control::Assembly { .. }))
+                || inst.addresses_frame()
+                || inst.clobbers().iter().any(|reg| frame.saves(reg.into()))
                 || locs.iter().any(is_in_frame)
         }
         Step::Move(copy) => is_in_frame(&copy.from) || is_in_frame(&copy.to),

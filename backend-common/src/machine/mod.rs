@@ -5,6 +5,8 @@
 //!
 //! The register allocator reads a summary of this, its own [`Function`](crate::regalloc::function).
 
+mod control;
+mod flags;
 mod reg;
 mod sweep;
 mod translate;
@@ -14,6 +16,8 @@ use std::ops::Range;
 use brine_middle::NodeId;
 use smallvec::SmallVec;
 
+pub use control::{Control, ControlOf, Unwind};
+pub use flags::{FlagsContext, ReuseFlags};
 pub use reg::{Reg, Role};
 
 use crate::assembly::Assembly;
@@ -33,6 +37,15 @@ impl Block {
 
 /// What the shared stages need to know of a target's instruction.
 pub trait Instruction: Copy + std::fmt::Debug + PartialEq {
+    /// Where a call goes.
+    type Callee: Copy;
+    /// What a conditional branch asks.
+    type Test: Copy;
+
+    fn from_control(control: ControlOf<Self>) -> Self;
+
+    fn as_control(&self) -> Option<&ControlOf<Self>>;
+
     /// Shows `visitor` the virtual registers, always in the same order.
     fn visit(&mut self, visitor: impl FnMut(&mut Reg, Role));
 
@@ -52,28 +65,11 @@ pub trait Instruction: Copy + std::fmt::Debug + PartialEq {
     /// Whether it needs an aligned stack, and may change what is below that.
     fn is_call(&self) -> bool;
 
-    fn is_terminator(&self) -> bool;
-
-    /// How it leaves the function for its caller, if it does.
-    fn as_exit(&self) -> Option<Exit>;
-
-    /// Replaces each block that the instruction itself names.
-    fn map_targets(&mut self, map: impl FnMut(Block) -> Block);
-
-    /// Which of the function's jump tables it goes through.
-    fn as_jump_table(&self) -> Option<u32>;
-
-    /// Which of the function's pieces of inline assembly it is.
-    fn as_assembly(&self) -> Option<u32>;
+    /// Whether it has a memory operand in the frame, or among the incoming arguments.
+    fn addresses_frame(&self) -> bool;
 
     /// The registers that it changes besides its results.
     fn clobbers(&self) -> RegSet;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Return,
-    TailCall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,6 +130,8 @@ pub struct FunctionData {
     pub outgoing_align: u32,
     /// Whether the stack must be aligned, and nothing be kept below it.
     pub makes_calls: bool,
+    /// Whether it uses parts of vector registers that must be cleared before other code runs.
+    pub uses_wide_vectors: bool,
 }
 
 /// A table of 32-bit distances from its own start.
@@ -145,18 +143,15 @@ pub struct JumpTable {
 
 impl FunctionData {
     /// The blocks that `terminator` may go to, possibly repeated.
-    fn successors<I: Instruction>(&self, mut terminator: I) -> SmallVec<[Block; 4]> {
+    fn successors<I: Instruction>(&self, terminator: &I) -> SmallVec<[Block; 4]> {
+        let mut control = *terminator.as_control().expect("only such instructions end a block");
         let mut successors = SmallVec::new();
-        terminator.map_targets(|target| {
-            successors.push(target);
-            target
+        control.visit_targets(|target| successors.push(*target));
+        successors.extend_from_slice(match control {
+            Control::JumpTable(table) => &self.jump_tables[table as usize].targets,
+            Control::Assembly { index, .. } => &self.assemblies[index as usize].labels,
+            _ => &[],
         });
-        if let Some(table) = terminator.as_jump_table() {
-            successors.extend_from_slice(&self.jump_tables[table as usize].targets);
-        }
-        if let Some(assembly) = terminator.as_assembly() {
-            successors.extend_from_slice(&self.assemblies[assembly as usize].labels);
-        }
         successors
     }
 }

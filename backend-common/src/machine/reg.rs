@@ -39,6 +39,16 @@ impl Reg {
         Reg::pack(SPECIAL, number as u32)
     }
 
+    /// The first `N` registers from this physical one on.
+    pub const fn and_following<const N: usize>(self) -> [Reg; N] {
+        let (mut all, mut index) = ([self; N], 0);
+        while index < N {
+            all[index] = Reg::pack(self.kind(), self.number() as u32 + index as u32);
+            index += 1;
+        }
+        all
+    }
+
     pub fn virtual_general(index: u32) -> Reg {
         Reg::pack(VIRTUAL_GENERAL, index)
     }
@@ -81,7 +91,7 @@ impl Reg {
     }
 
     #[inline]
-    pub fn is_special(self) -> bool {
+    pub const fn is_special(self) -> bool {
         self.kind() == SPECIAL
     }
 

@@ -4,7 +4,7 @@ use super::{Entry, Instruction, MachineCode, Role};
 
 impl<I: Instruction> MachineCode<I> {
     /// One backward sweep suffices, since every use follows its definition.
-    pub fn remove_dead_code(&mut self) {
+    pub(crate) fn remove_dead_code(&mut self) {
         let mut is_used = vec![false; self.significant_bits.len()];
         let mut flags_are_live = false;
         // Whether the owner of the operands being visited can do without unused results.

@@ -36,7 +36,7 @@ impl<I: Instruction> MachineCode<I> {
         let mut worklist = vec![Block(0)];
         while let Some(block) = worklist.pop() {
             let successors = match self.entries[self.blocks[block.index()].entries.end - 1].0 {
-                Entry::Inst(terminator) => self.data.successors(terminator),
+                Entry::Inst(terminator) => self.data.successors(&terminator),
                 Entry::Jump(target) => smallvec::smallvec![target],
                 entry => unreachable!("{entry:?} ends no block"),
             };
@@ -139,12 +139,16 @@ impl<I: Instruction> Translation<I> {
             return self.function.push_remat(inst, dst, location);
         }
         self.makes_calls |= inst.is_call();
-        inst.map_targets(|target| self.position(target));
+        let terminator = inst.as_control().filter(|control| control.is_terminator()).copied();
+        if let Some(mut control) = terminator {
+            control.visit_targets(|target| *target = self.position(*target));
+            inst = I::from_control(control);
+        }
         self.operands.clear();
         inst.visit(|reg, role| self.add_operand(*reg, role));
         extras.iter().for_each(|&(reg, role)| self.add_operand(reg, role));
-        if inst.is_terminator() {
-            let successors = data.successors(inst);
+        if terminator.is_some() {
+            let successors = data.successors(&inst);
             self.function.terminate(inst, &self.operands, inst.clobbers(), &successors, location);
         } else {
             self.function.push_clobbering(inst, &self.operands, inst.clobbers(), location);

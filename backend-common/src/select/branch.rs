@@ -1,16 +1,37 @@
 //! Two-way branches. A combination of comparisons becomes a branch on each.
 
-use brine_middle::{NodeId, Op};
+use brine_middle::{Cond, NodeId, Op};
 
 use super::patterns::{as_pair_comparison, strip_negation};
 use super::{Select, Selection};
-use crate::machine::{Block, Instruction};
+use crate::machine::{Block, Instruction, Reg};
 
 /// How many levels of And and Or are turned into separate branches.
 const SHORT_CIRCUIT_DEPTH: u32 = 3;
 
+type Test<'a, S> = <<S as Select<'a>>::Inst as Instruction>::Test;
+
+/// The instructions that branches and switches are made of. Registers are zero-extended.
+pub trait Branches<'a>: Select<'a> {
+    /// Ends the block with a branch to the first target if the `I1` `condition` is true, and else
+    /// to the second.
+    fn branch(&mut self, condition: NodeId, to: [Block; 2]);
+
+    /// Prepares an unsigned comparison of a value of at most `bits` with a constant.
+    fn test_constant(&mut self, x: Reg, bits: u32, cond: Cond, constant: u64) -> Test<'a, Self>;
+
+    /// Prepares a test of whether the word `mask` has the bit at `position`.
+    fn test_member(&mut self, mask: u64, position: Reg) -> Test<'a, Self>;
+
+    /// `x - constant`, wrapped at `bits` or at any greater width that comparisons use too.
+    fn subtract_constant(&mut self, x: Reg, bits: u32, constant: u64) -> Reg;
+
+    /// Adds the operands of a jump through the table at this offset in the read-only data.
+    fn add_table_operands(&mut self, offset: u32, index: Reg);
+}
+
 /// Within a short circuit, several branches share each target.
-pub fn branch_on<'a>(s: &mut impl Select<'a>, condition: NodeId, to: [Block; 2], depth: u32) {
+pub fn branch_on<'a>(s: &mut impl Branches<'a>, condition: NodeId, to: [Block; 2], depth: u32) {
     let graph = s.graph;
     let (condition, is_negated) = strip_negation(graph, condition);
     let [taken, otherwise] = if is_negated { [to[1], to[0]] } else { to };

@@ -12,69 +12,111 @@
 //!
 //! An integer narrower than its register has arbitrary bits above it, unless the instruction that
 //! made it is known to clear them.
+//!
+//! The shared code selects parameters, calls, block moves, inline assembly and every terminator. It
+//! builds them from what a target's selector implements:
+//!
+//! | Trait | Supplies |
+//! |---|---|
+//! | [`Select`] | values in registers |
+//! | [`Patterns`] | the instructions of every other node |
+//! | [`Branches`] | the tests of branches and switches |
+//! | [`Arithmetic`](division::Arithmetic) | the steps of a division by a constant |
+//! | [`Memory`], [`BlockMoves`] | plain loads and stores, and how much to do inline |
+//! | [`Calls`] | callees, and what a [convention](crate::convention)'s data cannot say |
 
-mod blocks;
 mod branch;
+mod by_products;
+mod calls;
 pub mod carry;
 pub mod division;
+mod memory;
 pub mod patterns;
 mod switch;
-pub mod tail_call;
-mod twins;
+mod tail_call;
 mod uses;
+mod walk;
 pub mod wide_load;
 
 use std::ops::DerefMut;
 
-use brine_middle::{BlockId, Graph, NodeId, Op, Schedule, Type};
+use brine_middle::{BlockId, Graph, NodeId, Op, Schedule, SymbolId, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use blocks::select_blocks;
-pub use switch::Dispatch;
+pub use branch::Branches;
+pub use calls::{Bindings, Calls, Interface};
+pub use memory::{Area, BlockLimits, BlockMoves, Memory, Piece, every_byte};
 pub use uses::Uses;
+pub use walk::{Patterns, select_function};
 
-use crate::assembly::Assembly;
-use crate::backend::Result;
+use crate::backend::{Options, Symbols, TlsModel};
+use crate::convention::SignatureLayout;
+use crate::frame_slots::SlotLayout;
+use crate::isa::{Input, IsaInfo};
 use crate::machine::{
-    Block, Entry, FunctionData, Instruction, MachineBlock, MachineCode, Reg, Role,
+    Block, Control, ControlOf, Entry, FunctionData, Instruction, MachineBlock, MachineCode, Reg,
+    Role,
 };
 
-/// A target's selector, as the shared walk over the blocks sees it.
-pub trait Select<'a>: DerefMut<Target = Selection<'a, Self::Inst>> {
+/// How a target's selector emits instructions and gets values into registers.
+pub trait Select<'a>: DerefMut<Target = Selection<'a, Self::Inst>> + Sized {
     type Inst: Instruction;
 
-    /// Where a landing pad finds the exception.
-    const EXCEPTION: Reg;
-
-    /// Adds an operand for each value that arrives in a register.
-    fn entry_parameters(&mut self);
-
-    /// Emits the code of a scheduled node.
-    fn node(&mut self, node: NodeId) -> Result<()>;
-
-    /// Emits the code of a terminator other than a Jump, an If or a Switch.
-    fn terminator(&mut self, node: NodeId) -> Result<()>;
-
-    /// Ends the block with a branch to the first target if `condition` holds, and else the second.
-    fn branch(&mut self, condition: NodeId, to: [Block; 2]);
-
-    /// The call of the current block that is to be made after leaving the frame.
-    fn find_tail_call(&self) -> Option<NodeId>;
-
-    fn tail_call(&mut self, call: NodeId) -> Result<()>;
+    /// Appends an instruction to the current block, and notes the significant bits of its result.
+    fn emit(&mut self, inst: Self::Inst);
 
     /// A virtual register that holds `node`. Constants are made anew, without touching the flags.
     fn reg(&mut self, node: NodeId) -> Reg;
 
+    /// A general register that holds `value`, made without touching the flags.
+    fn constant(&mut self, value: u64) -> Reg;
+
     /// The low `bits` of `reg`, with zeros above them.
     fn clear_above(&mut self, bits: u32, reg: Reg) -> Reg;
+
+    /// The low `bytes` of a general register, in a vector register.
+    fn move_to_vector(&mut self, bytes: u32, src: Reg) -> Reg;
+
+    /// The low `bytes` of a vector register, in a general register.
+    fn move_to_general(&mut self, bytes: u32, src: Reg) -> Reg;
+
+    /// Emits the instruction that `make` builds around a fresh general register.
+    fn compute(&mut self, make: impl FnOnce(Reg) -> Self::Inst) -> Reg {
+        let dst = self.general();
+        self.emit(make(dst));
+        dst
+    }
+
+    fn emit_control(&mut self, control: ControlOf<Self::Inst>) {
+        self.push(Entry::Inst(Self::Inst::from_control(control)));
+    }
+
+    /// The integer `node`, with zeros in the rest of its register.
+    fn zero_extended(&mut self, node: NodeId) -> Reg {
+        let reg = self.reg(node);
+        self.clear_above(self.graph.ty(node).bits(), reg)
+    }
+
+    /// The low `bytes` of a register in a general or in a vector register, wherever they are now.
+    fn in_class(&mut self, wants_general: bool, bytes: u32, src: Reg) -> Reg {
+        match (src.is_general(), wants_general) {
+            (true, false) => self.move_to_vector(bytes, src),
+            (false, true) => self.move_to_general(bytes, src),
+            _ => src,
+        }
+    }
 }
 
 /// The state of selection within one function.
 pub struct Selection<'a, I> {
     pub graph: &'a Graph,
     pub schedule: &'a Schedule,
+    pub slots: &'a SlotLayout,
+    pub options: &'a Options,
+    pub symbols: &'a dyn Symbols,
+    isa: &'static IsaInfo,
+    pub interface: Interface,
     pub code: MachineCode<I>,
 
     pub block: BlockId,
@@ -90,7 +132,7 @@ pub struct Selection<'a, I> {
     uses: Vec<Uses>,
     nodes: Vec<NodeState>,
     results: FxHashMap<(NodeId, u32), Reg>,
-    by_products: twins::ByProducts,
+    by_products: by_products::ByProducts,
     /// The blocks that the graph does not have, in the order in which they were begun.
     added_blocks: Vec<Block>,
     /// Blocks that are yet to be begun, each holding only a jump to the second.
@@ -108,7 +150,9 @@ struct NodeState {
 }
 
 impl<'a, I: Instruction> Selection<'a, I> {
-    pub fn new(graph: &'a Graph, schedule: &'a Schedule) -> Self {
+    /// `layout` is that of the function's own signature.
+    pub fn new(input: Input<'a>, layout: SignatureLayout) -> Self {
+        let Input { graph, schedule, slots, options, symbols, isa } = input;
         let blocks = graph.blocks().map(|block| MachineBlock {
             entries: 0..0,
             frequency: schedule.frequencies.of(block),
@@ -126,6 +170,11 @@ impl<'a, I: Instruction> Selection<'a, I> {
         Selection {
             graph,
             schedule,
+            slots,
+            options,
+            symbols,
+            isa,
+            interface: Interface::new(layout, tail_call::is_allowed(graph)),
             code,
             block: BlockId::ENTRY,
             machine_block: Block(0),
@@ -145,6 +194,10 @@ impl<'a, I: Instruction> Selection<'a, I> {
 
     pub fn uses(&self, node: NodeId) -> Uses {
         self.uses[node.index()]
+    }
+
+    pub fn tls_model(&self, symbol: SymbolId) -> TlsModel {
+        self.options.tls_model(|| self.symbols.is_near(symbol))
     }
 
     /// Whether `node` is scheduled in the current block.
@@ -180,13 +233,13 @@ impl<'a, I: Instruction> Selection<'a, I> {
     }
 
     /// Whether the current block ends with a branch on `node`.
-    pub fn is_branch_condition(&self, node: NodeId) -> bool {
+    fn is_branch_condition(&self, node: NodeId) -> bool {
         let terminator = self.graph.terminator(self.block);
         matches!(self.graph.op(terminator), Op::If(_)) && self.graph.input(terminator, 0) == node
     }
 
     /// Says that no load so far may be repeated from here on.
-    pub fn next_epoch(&mut self) {
+    fn next_epoch(&mut self) {
         self.last_epoch += 1;
         self.epoch = self.last_epoch;
     }
@@ -201,11 +254,6 @@ impl<'a, I: Instruction> Selection<'a, I> {
         self.nodes[node.index()].reg
     }
 
-    /// Takes back the register of a constant, which was made for one use.
-    pub fn undefine(&mut self, node: NodeId) -> Option<Reg> {
-        self.nodes[node.index()].reg.take()
-    }
-
     /// Records the register that holds one Result of an effect.
     pub fn define_result(&mut self, effect: NodeId, position: u32, reg: Reg) {
         if self.uses(effect).has_result {
@@ -213,7 +261,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
         }
     }
 
-    pub fn result(&self, effect: NodeId, position: u32) -> Reg {
+    fn result(&self, effect: NodeId, position: u32) -> Reg {
         self.results[&(effect, position)]
     }
 
@@ -264,22 +312,15 @@ impl<'a, I: Instruction> Selection<'a, I> {
     }
 
     /// The same value under a name of its own, so that it shares no register with an equal operand.
-    /// `nothing` is an instruction that has an effect but no code.
-    pub fn separate(&mut self, reg: Reg, nothing: I) -> Reg {
+    pub(crate) fn separate(&mut self, reg: Reg) -> Reg {
         let copy = match reg.vector_bytes() {
             Some(bytes) => self.vector(bytes),
             None => self.general(),
         };
         self.add_operand(reg, Role::Read);
         self.add_operand(copy, Role::Overwrite(0));
-        self.push(Entry::Inst(nothing));
+        self.push(Entry::Inst(I::from_control(Control::Opaque)));
         copy
-    }
-
-    /// Records a piece of inline assembly, and returns its number.
-    pub fn add_assembly(&mut self, assembly: Assembly) -> u32 {
-        self.code.data.assemblies.push(assembly);
-        self.code.data.assemblies.len() as u32 - 1
     }
 
     /// The offset in the read-only data of a copy of `bytes`, aligned to its size.

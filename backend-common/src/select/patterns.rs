@@ -1,6 +1,6 @@
 //! Shapes in the graph that every target has a shorter way to compute.
 
-use brine_middle::{Cond, Graph, Helper, NodeId, Op};
+use brine_middle::{Cond, Graph, NodeId, Op};
 
 /// A boolean without its complement, and whether it had one.
 pub fn strip_negation(graph: &Graph, node: NodeId) -> (NodeId, bool) {
@@ -74,23 +74,13 @@ pub fn strip_shift_amount(graph: &Graph, width: u32, mut amount: NodeId) -> Node
     amount
 }
 
-/// The number of bytes that `call` compares, if it is a `memcmp` or `bcmp` of a constant length.
-pub fn compared_length(graph: &Graph, call: NodeId) -> Option<u64> {
-    let compares = matches!(graph.op(call), Op::Call(_))
-        && matches!(graph.op(graph.input(call, 1)), Op::Helper(Helper::Memcmp | Helper::Bcmp));
-    match *compares.then(|| graph.arguments(call))? {
-        [_, _, length] => graph.as_const(length),
-        _ => None,
+/// The comparison that holds where a minimum or a maximum is its first operand.
+pub fn first_wins(op: Op) -> Cond {
+    match op {
+        Op::UMin => Cond::ULt,
+        Op::UMax => Cond::UGt,
+        Op::SMin => Cond::SLt,
+        Op::SMax => Cond::SGt,
+        _ => unreachable!("{op:?} is neither"),
     }
-}
-
-/// Covers `length` bytes with the fewest pieces of power-of-two sizes up to `widest`, as pairs of
-/// offset and size. The last piece may overlap the one before.
-pub fn pieces(length: u64, widest: u32) -> impl Iterator<Item = (i32, u32)> {
-    let length = length as u32;
-    let size = 1 << length.clamp(1, widest).ilog2();
-    let rest = length % size;
-    let last = (rest > 0).then(|| (length - rest.next_power_of_two(), rest.next_power_of_two()));
-    let whole = (0..length / size).map(move |piece| (piece * size, size));
-    whole.chain(last).map(|(offset, size)| (offset as i32, size))
 }

@@ -5,8 +5,8 @@ use brine_middle::{Cond, NodeId, Switch};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Select;
-use crate::machine::{Block, Entry, JumpTable, Reg};
+use super::Branches;
+use crate::machine::{Block, Control, Entry, Instruction, JumpTable, Reg};
 
 /// The most ranges that are compared one after another.
 const CHAIN_LIMIT: usize = 3;
@@ -15,24 +15,6 @@ const BIT_TEST_LIMIT: usize = 3;
 /// The most table entries that one range may cost, and the most where size matters.
 const ENTRIES_PER_RANGE: u64 = 16;
 const ENTRIES_PER_RANGE_FOR_SIZE: u64 = 3;
-
-/// The instructions that switches are made of. Registers are zero-extended, and each pair of
-/// targets has first the one for a test that holds.
-pub trait Dispatch<'a>: Select<'a> {
-    /// Ends the block with an unsigned comparison of a value of at most `bits`.
-    fn branch_on_constant(&mut self, x: Reg, bits: u32, cond: Cond, constant: u64, to: [Block; 2]);
-
-    /// Ends the block with a test of whether `mask` has the bit at `position`.
-    fn branch_on_member(&mut self, mask: u64, position: Reg, to: [Block; 2]);
-
-    /// `x - constant`, wrapped at `bits` or at any greater width that comparisons use too.
-    fn subtract_constant(&mut self, x: Reg, bits: u32, constant: u64) -> Reg;
-
-    /// Ends the block with a jump through the function's table of this number.
-    fn jump_through(&mut self, table: u32, index: Reg);
-
-    fn unreachable(&mut self);
-}
 
 /// The values from `low` to `high`, inclusive.
 #[derive(Clone, Copy)]
@@ -54,7 +36,7 @@ struct Subject {
 }
 
 /// Ends the current block with a switch on `node`.
-pub fn switch<'a>(s: &mut impl Dispatch<'a>, node: NodeId, switch: &Switch) {
+pub fn switch<'a>(s: &mut impl Branches<'a>, node: NodeId, switch: &Switch) {
     let graph = s.graph;
     let successors = graph.successors(s.block);
     let block = |successor: u32| Block(successors[successor as usize].0);
@@ -72,8 +54,7 @@ pub fn switch<'a>(s: &mut impl Dispatch<'a>, node: NodeId, switch: &Switch) {
             _ => ranges.push(Range { low: value, high: value, target }),
         }
     }
-    let value = s.reg(node);
-    let value = s.clear_above(graph.ty(node).bits(), value);
+    let value = s.zero_extended(node);
     let bits = s.significant_bits(value).max(1);
     let greatest = u64::MAX >> (64 - bits);
     ranges.retain(|range| range.low <= greatest);
@@ -81,11 +62,11 @@ pub fn switch<'a>(s: &mut impl Dispatch<'a>, node: NodeId, switch: &Switch) {
     dispatch(s, Subject { value, bits, least: 0, greatest, default }, &ranges);
 }
 
-fn dispatch<'a>(s: &mut impl Dispatch<'a>, mut subject: Subject, ranges: &[Range]) {
+fn dispatch<'a>(s: &mut impl Branches<'a>, mut subject: Subject, ranges: &[Range]) {
     let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else {
         return match subject.default {
             Some(default) => s.push(Entry::Jump(default)),
-            None => s.unreachable(),
+            None => s.emit_control(Control::Unreachable),
         };
     };
     if subject.default.is_none() {
@@ -118,7 +99,7 @@ fn dispatch<'a>(s: &mut impl Dispatch<'a>, mut subject: Subject, ranges: &[Range
     }
 }
 
-fn compare_in_turn<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
+fn compare_in_turn<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range]) {
     let mut ranges = SmallVec::<[Range; CHAIN_LIMIT]>::from_slice(ranges);
     let frequency = |range: &Range| s.code.blocks[range.target.index()].frequency;
     ranges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)));
@@ -132,14 +113,12 @@ fn compare_in_turn<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Ra
             let low = if range.low == subject.least { 0 } else { range.low };
             (distance_from(s, subject, low), Cond::ULe, range.high - low)
         };
-        leave_if(s, range.target, |s, to| {
-            s.branch_on_constant(value, subject.bits, cond, constant, to)
-        });
+        leave_if(s, range.target, |s| s.test_constant(value, subject.bits, cond, constant));
     }
     s.push(Entry::Jump(rest));
 }
 
-fn test_bits<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range], targets: &[Block]) {
+fn test_bits<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range], targets: &[Block]) {
     let high = ranges[ranges.len() - 1].high;
     let low = if high < s.graph.function.word.bits().into() { 0 } else { ranges[0].low };
     let position = index_within(s, subject, low, high);
@@ -150,12 +129,12 @@ fn test_bits<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range], 
     for &target in tested {
         let values = ranges.iter().filter(|r| r.target == target).flat_map(|r| r.low..=r.high);
         let mask = values.fold(0, |mask, value| mask | 1 << (value - low));
-        leave_if(s, target, |s, to| s.branch_on_member(mask, position, to));
+        leave_if(s, target, |s| s.test_member(mask, position));
     }
     s.push(Entry::Jump(rest));
 }
 
-fn jump_through_table<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
+fn jump_through_table<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range]) {
     let high = ranges[ranges.len() - 1].high;
     // A few more entries are cheaper than a subtraction.
     let low = if ranges[0].low <= 4 { 0 } else { ranges[0].low };
@@ -174,11 +153,12 @@ fn jump_through_table<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &
     let offset = data.read_only.reserve(4 * targets.len(), 4);
     let table = data.jump_tables.len() as u32;
     data.jump_tables.push(JumpTable { offset, targets });
-    s.jump_through(table, index);
+    s.add_table_operands(offset, index);
+    s.emit_control(Control::JumpTable(table));
 }
 
 /// Splits at the widest gap near the middle, which tends to keep dense runs whole.
-fn halve<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
+fn halve<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range]) {
     let margin = ranges.len().div_ceil(8);
     let rank = |&at: &usize| {
         ((ranges[at].low - ranges[at - 1].high).ilog2() / 2, at.min(ranges.len() - at))
@@ -186,7 +166,8 @@ fn halve<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
     let split = (margin..=ranges.len() - margin).max_by_key(rank).expect("there are ranges");
     let pivot = ranges[split].low;
     let (upper, lower) = (s.continuation(0.5), s.continuation(0.5));
-    s.branch_on_constant(subject.value, subject.bits, Cond::UGe, pivot, [upper, lower]);
+    let test = s.test_constant(subject.value, subject.bits, Cond::UGe, pivot);
+    s.emit_control(Control::branch(test, [upper, lower]));
     s.begin(lower);
     dispatch(s, Subject { greatest: pivot - 1, ..subject }, &ranges[..split]);
     s.begin(upper);
@@ -194,29 +175,28 @@ fn halve<'a>(s: &mut impl Dispatch<'a>, subject: Subject, ranges: &[Range]) {
 }
 
 /// `value - low`, after leaving for the default if the value is not between `low` and `high`.
-fn index_within<'a>(s: &mut impl Dispatch<'a>, subject: Subject, low: u64, high: u64) -> Reg {
+fn index_within<'a>(s: &mut impl Branches<'a>, subject: Subject, low: u64, high: u64) -> Reg {
     let index = distance_from(s, subject, low);
     if let Some(default) =
         subject.default.filter(|_| subject.least < low || subject.greatest > high)
     {
-        leave_if(s, default, |s, to| {
-            s.branch_on_constant(index, subject.bits, Cond::UGt, high - low, to)
-        });
+        leave_if(s, default, |s| s.test_constant(index, subject.bits, Cond::UGt, high - low));
     }
     index
 }
 
-fn distance_from<'a>(s: &mut impl Dispatch<'a>, subject: Subject, low: u64) -> Reg {
+fn distance_from<'a>(s: &mut impl Branches<'a>, subject: Subject, low: u64) -> Reg {
     if low == 0 { subject.value } else { s.subtract_constant(subject.value, subject.bits, low) }
 }
 
-/// Goes to `target` if the test that `branch` emits holds, and otherwise on in a new block.
-fn leave_if<'a, S: Dispatch<'a>>(
+/// Goes to `target` if the test that `prepare` returns holds, and otherwise on in a new block.
+fn leave_if<'a, S: Branches<'a>>(
     s: &mut S,
     target: Block,
-    branch: impl FnOnce(&mut S, [Block; 2]),
+    prepare: impl FnOnce(&mut S) -> <S::Inst as Instruction>::Test,
 ) {
     let (taken, otherwise) = (s.edge(target), s.continuation(0.75));
-    branch(s, [taken, otherwise]);
+    let test = prepare(s);
+    s.emit_control(Control::branch(test, [taken, otherwise]));
     s.begin(otherwise);
 }

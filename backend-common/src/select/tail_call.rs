@@ -4,8 +4,6 @@
 use brine_middle::{BlockId, Convention, Graph, NodeId, Op, OptLevel, Schedule};
 use smallvec::SmallVec;
 
-use crate::backend::{Error, Result};
-
 /// Whether the function may leave its frame before a call: no callee can know of a slot.
 pub fn is_allowed(graph: &Graph) -> bool {
     graph.function.opt_level != OptLevel::O0
@@ -21,16 +19,7 @@ pub fn guaranteed(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<
     schedule.nodes(block).iter().copied().find(must_tail)
 }
 
-/// A guaranteed tail call puts its arguments where the function's own are. LLVM gives the two the
-/// same signature, so there is room.
-pub fn check_room(needed: u32, own: u32) -> Result<()> {
-    match needed <= own {
-        true => Ok(()),
-        false => Err(Error::unsupported("a tail call that needs more stack than its caller got")),
-    }
-}
-
-/// Such a call at the end of `block`. Whether its arguments allow a jump is up to the target.
+/// Such a call at the end of `block`. Whether its arguments allow a jump is decided in `calls`.
 pub fn candidate(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<NodeId> {
     let returned = returned_values(graph, schedule, block)?;
     let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_));

@@ -16,10 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::compiled::DwarfRegister;
 use crate::frame_slots::SlotLayout;
-use crate::machine::Block;
+use crate::machine::{Block, Reg};
 use crate::regalloc::function::{Function, InstKind};
 use crate::regalloc::{Allocation, Item};
-use crate::registers::PReg;
 use assignments::Assignments;
 
 /// Offsets count bytes from the start of the function's code.
@@ -88,7 +87,7 @@ pub struct FrameMap {
     pub base: Option<DwarfRegister>,
     pub slots: i64,
     pub spills: i64,
-    pub dwarf_number: fn(PReg) -> DwarfRegister,
+    pub dwarf_number: fn(Reg) -> DwarfRegister,
 }
 
 /// The start of the code of one of a block's [steps](Allocation::steps).

@@ -161,7 +161,7 @@ impl<I> Walk<'_, I> {
         };
         let (frame, current) = (&self.emitted.frame, self.open[number as usize].map(|open| open.0));
         let places = self.held.iter().filter(|held| held.1 == vreg).map(|held| match held.0 {
-            Loc::Reg(reg) => Origin::Register((frame.dwarf_number)(reg)),
+            Loc::Reg(reg) => Origin::Register((frame.dwarf_number)(reg.into())),
             Loc::Spill(offset) => Origin::Spilled(frame.spills + i64::from(offset)),
         });
         places.max_by_key(|&place| (matches!(place, Origin::Spilled(_)), Some(place) == current))

@@ -1,33 +1,20 @@
 //! Expands each allocated instruction into real ones, choosing among equivalent forms now that its
 //! registers are known.
 
-use brine_backend_common::emit::Emit;
-use brine_backend_common::machine::Instruction;
-use brine_backend_common::regalloc::{Loc, Move};
-use brine_backend_common::registers::RegClass;
+use brine_backend_common::emit::{Assemble, Emit};
+use brine_backend_common::regalloc::Loc;
 use brine_middle::Helper;
 
 use super::Emitter;
 use crate::Symbol;
-use crate::allocate::spill_address;
 use crate::inst::{
-    Address, AluOp, AtomicUpdate, Base, BitOp, Callee, Cond, Encoding, Form, Inst, Length, Opcode,
-    RegImm, RegMem, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
+    Address, AluOp, AtomicUpdate, Base, BitOp, Cond, Encoding, Form, Inst, Length, Opcode, RegImm,
+    RegMem, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
 };
 use crate::registers::{Reg, X86Reg};
-use crate::select::vector_moves;
 
 impl Emitter<'_> {
     pub(super) fn expand(&mut self, inst: Inst, locs: &[Loc], flags_are_live: bool) {
-        let mut inst = self.source.resolve(inst, locs);
-        if let Some(address) = inst.address_mut() {
-            *address = self.source.frame.resolve(*address);
-        }
-        let leaves = inst.is_call() || matches!(inst, Inst::Return | Inst::TailCall(_));
-        if leaves && !std::mem::take(&mut self.passes_wide_vector) && self.source.uses_wide_vectors
-        {
-            self.assembler.zero_upper_halves();
-        }
         let a = &mut self.assembler;
         match inst {
             Inst::PassesWideVector => self.passes_wide_vector = true,
@@ -117,7 +104,6 @@ impl Emitter<'_> {
 
             Inst::Table(table) | Inst::OrderedTable(table) => self.table(table),
             Inst::Bytes { text, bytes, .. } => a.raw(text, bytes),
-            Inst::Assembly { index, next } => self.assembly(index, next, locs),
 
             Inst::Exchange { add: false, size, old, address, .. } => {
                 a.exchange(size, address.into(), old)
@@ -131,8 +117,7 @@ impl Emitter<'_> {
                 a.compare_exchange(size, address, new);
             }
             Inst::CompareExchangePair { address, retry } => {
-                let again = a.new_label();
-                a.bind(again);
+                let again = a.here();
                 a.lock();
                 a.compare_exchange_pair(Address::at(address, 0));
                 if retry {
@@ -143,17 +128,6 @@ impl Emitter<'_> {
                 self.atomic_update(op, size, temp, address, src);
             }
 
-            Inst::Call(callee) | Inst::Invoke { callee, .. } => {
-                let start = a.position();
-                match callee {
-                    Callee::Direct(symbol) => a.call(symbol),
-                    Callee::Indirect(target) => a.call_indirect(target),
-                }
-                if let Inst::Invoke { normal, pad, handler, .. } = inst {
-                    self.call_site(start, pad, handler);
-                    self.jump(normal);
-                }
-            }
             Inst::ThreadLocalCall { symbol, has_descriptor: true, .. } => {
                 a.mov(Size::B64, Reg::RDI, Address::new(Base::Got(symbol)));
                 a.call_indirect(Address::at(Reg::RDI, 0).into());
@@ -161,58 +135,15 @@ impl Emitter<'_> {
             Inst::ThreadLocalCall { symbol, .. } => {
                 a.call_for_thread_local(symbol, Symbol::Helper(Helper::TlsGetAddr));
             }
-            Inst::Branch { cond, or, taken, otherwise } => self.branch(cond, or, taken, otherwise),
-            Inst::JumpTable { index, base, target, .. } => {
-                let entry = Address::indexed(base, index, 2).into();
-                a.extend(Signedness::Signed, Size::B32, Size::B64, target, entry);
-                a.alu(AluOp::Add, Size::B64, target, base);
-                a.jump_indirect(target.into());
-            }
-            Inst::TailCall(callee) => self.leave(Some(callee)),
-            Inst::Return => self.leave(None),
-            // A return address or a label at the very end would belong to the next function.
-            Inst::Unreachable if self.emission.next.is_some() => {}
-            Inst::Unreachable | Inst::Trap => a.trap(),
+            Inst::Control(control) => self.control(control, locs),
         }
     }
 
-    fn leave(&mut self, callee: Option<Callee>) {
-        if self.is_framed {
-            self.epilogue();
-        }
-        match callee {
-            None => self.assembler.ret(),
-            Some(Callee::Direct(symbol)) => self.assembler.jump_to_symbol(symbol),
-            Some(Callee::Indirect(target)) => self.assembler.jump_indirect(target),
-        }
+    pub(super) fn start(&self, opcode: &'static Opcode, length: Length, rm: RegMem) -> TableInst {
+        TableInst::new(opcode, length, self.has_avx, rm)
     }
 
-    pub(super) fn move_value(&mut self, copy: Move) {
-        let operand = |loc| match loc {
-            Loc::Reg(reg) => RegMem::Reg(reg.into()),
-            Loc::Spill(offset) => self.source.frame.resolve(spill_address(offset)).into(),
-        };
-        let (to, from) = (operand(copy.to), operand(copy.from));
-        let (length, (load, store)) =
-            (Length::holding(copy.size.into()), vector_moves(copy.size.into()));
-        match (copy.class, to, from) {
-            (RegClass::Int, ..) => self.assembler.mov(Size::B64, to, from),
-            (_, RegMem::Reg(to), RegMem::Reg(from)) => self.move_vector(length, to, from),
-            (_, RegMem::Reg(to), _) => {
-                self.assembler.table(&self.start(load, length, from).dst(to))
-            }
-            (_, _, RegMem::Reg(from)) => {
-                self.assembler.table(&self.start(store, length, to).first(from))
-            }
-            _ => unreachable!("one side of a move is a register"),
-        }
-    }
-
-    fn start(&self, opcode: &'static Opcode, length: Length, rm: RegMem) -> TableInst {
-        TableInst::new(opcode, length, self.source.has_avx, rm)
-    }
-
-    fn move_vector(&mut self, length: Length, dst: Reg, src: Reg) {
+    pub(super) fn move_vector(&mut self, length: Length, dst: Reg, src: Reg) {
         if dst != src {
             self.assembler.table(&self.start(&opcodes::MOVAPS, length, src.into()).dst(dst));
         }
@@ -304,8 +235,7 @@ impl Emitter<'_> {
     ) {
         self.zero_extend(size, Reg::RAX, address.into());
         let (a, wide) = (&mut self.assembler, size.widened());
-        let again = a.new_label();
-        a.bind(again);
+        let again = a.here();
         a.mov(wide, temp, Reg::RAX);
         match op {
             AtomicUpdate::Alu(op) => a.alu(op, wide, temp, src),

@@ -1,81 +1,62 @@
-//! Turns an allocated function into bytes, with its relocations, unwind rules and lines.
+//! Turns an allocated function into bytes, with its relocations and unwind rules.
 
 mod frame;
 mod instructions;
 
-use std::ops::{Deref, DerefMut};
-
-use brine_backend_common::assembly::{Placement, SnippetCode};
-use brine_backend_common::compiled::{Blob, RelocKind, Relocation};
-use brine_backend_common::emit::{Arrival, Emission, Emit, Offsets};
-use brine_backend_common::machine::{Block, Instruction};
+use brine_backend_common::deref_to_field;
+use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit};
+use brine_backend_common::machine::{Block, Control, Instruction};
 use brine_backend_common::regalloc::{Loc, Move, Step};
+use brine_backend_common::registers::RegClass;
+use brine_middle::Convention;
 
-pub use frame::{Frame, FrameNeeds, NEAR_SLOTS};
+pub use frame::{NEAR_SLOTS, lay_out_frame, needs_frame_pointer};
 
-use crate::encode::{Assembler, Code, Fixup, Label, Reference};
-use crate::inst::{Cond, Inst};
-use crate::{Allocated, Compiled, Symbols};
+use crate::encode::Assembler;
+use crate::features::{Feature, Features};
+use crate::inst::{
+    Address, AluOp, Base, Callee, Cond, Inst, Length, RegMem, Role, Signedness, Size, Visitor,
+};
+use crate::registers::Reg;
+use crate::select::vector_moves;
 
-impl Allocated {
-    /// Emits the function with the code of each of its snippets, and says where that went.
-    pub fn emit_with(
-        self,
-        assembled: &[SnippetCode],
-        symbols: &dyn Symbols,
-    ) -> (Compiled, Vec<Placement>) {
-        let mut emitter = Emitter::new(&self, assembled);
-        emitter.blocks();
-        let mut code = emitter.assembler.finish();
-        let relocations = code.fixups.iter().copied().map(relocation).collect();
-        let blob = Blob { bytes: std::mem::take(&mut code.bytes), align: 1, relocations };
-        emitter.emission.finish(blob, &code, symbols)
-    }
+pub fn function(emission: Emission<Inst>) -> (Emission<Inst>, CodeBuffer) {
+    let mut emitter = Emitter {
+        assembler: Assembler::new(emission.new_buffer()),
+        has_avx: Features::from(emission.code.features).has(Feature::Avx),
+        flags_are_live: Vec::new(),
+        passes_wide_vector: false,
+        emission,
+    };
+    emitter.blocks();
+    (emitter.emission, emitter.assembler.finish())
 }
 
 struct Emitter<'a> {
     emission: Emission<'a, Inst>,
-    source: &'a Allocated,
-    /// A block's label has the block's number.
     assembler: Assembler,
-    described: frame::Described,
+    has_avx: bool,
     /// For each instruction of the current block, last first, whether the flags are read after it.
     flags_are_live: Vec<bool>,
     /// Whether the next call or return needs the upper halves of the vector registers.
     passes_wide_vector: bool,
 }
 
-impl<'a> Deref for Emitter<'a> {
-    type Target = Emission<'a, Inst>;
-    fn deref(&self) -> &Self::Target {
-        &self.emission
-    }
-}
-
-impl DerefMut for Emitter<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.emission
-    }
-}
+deref_to_field!(Emitter<'a>, emission: Emission<'a, Inst>);
 
 impl<'a> Emit<'a> for Emitter<'a> {
     type Inst = Inst;
 
-    fn position(&self) -> u32 {
-        self.assembler.position()
-    }
-
-    fn align(&mut self, bytes: u32) {
-        self.assembler.align(bytes);
-    }
-
-    fn begin(&mut self, block: Block, has_frame: bool) {
-        self.assembler.bind(Label(block.0));
-        self.describe_frame(has_frame);
+    fn assembler(&mut self) -> &mut impl Assemble<Test = Cond> {
+        &mut self.assembler
     }
 
     fn prologue(&mut self) {
         self.make_frame();
+    }
+
+    fn epilogue(&mut self) {
+        self.remove_frame();
     }
 
     fn mark_branch_target(&mut self, _: Arrival) {
@@ -84,7 +65,7 @@ impl<'a> Emit<'a> for Emitter<'a> {
 
     fn preview(&mut self, block: Block) {
         let mut are_live = false;
-        for step in self.source.program.steps(block).rev() {
+        for step in self.code.steps(block).rev() {
             if let Step::Inst { inst, .. } = step {
                 self.flags_are_live.push(are_live);
                 are_live = inst.reads_flags() || (are_live && !inst.writes_flags());
@@ -92,83 +73,80 @@ impl<'a> Emit<'a> for Emitter<'a> {
         }
     }
 
-    fn instruction(&mut self, inst: &Inst, locs: &[Loc]) {
+    fn instruction(&mut self, &(mut inst): &Inst, locs: &[Loc]) {
         let flags_are_live = self.flags_are_live.pop().expect("there is one for each instruction");
-        match inst {
-            Inst::Return if self.source.frame.is_interrupt => self.return_from_interrupt(),
-            _ => self.expand(*inst, locs, flags_are_live),
+        inst.walk(&mut Rewriter(locs.iter()));
+        if let Some(address) = inst.address_mut() {
+            *address = self.resolve(*address);
         }
+        if inst.is_call() || inst.as_control().is_some_and(Control::is_exit) {
+            let keeps_upper_halves = std::mem::take(&mut self.passes_wide_vector);
+            if self.code.convention == Convention::Interrupt && !inst.is_call() {
+                return self.return_from_interrupt();
+            }
+            if self.code.data.uses_wide_vectors && !keeps_upper_halves {
+                self.assembler.zero_upper_halves();
+            }
+        }
+        self.expand(inst, locs, flags_are_live);
     }
 
     fn copy(&mut self, copy: Move) {
-        self.move_value(copy);
-    }
-
-    fn transfer(&mut self, to: Option<Block>) {
-        match to {
-            Some(block) => self.assembler.jump(Label(block.0)),
-            None => self.assembler.ret(),
-        }
-    }
-
-    fn splice(&mut self, lines: &[&str], bytes: &[u8]) {
-        lines.iter().for_each(|&line| self.assembler.list(|| line.to_owned()));
-        self.assembler.raw("# end of assembly", bytes);
-    }
-}
-
-impl<'a> Emitter<'a> {
-    fn new(source: &'a Allocated, assembled: &'a [SnippetCode<'a>]) -> Emitter<'a> {
-        let mut assembler = Assembler::new(source.program.with_listing);
-        for _ in source.program.function.blocks() {
-            assembler.new_label();
-        }
-        Emitter {
-            emission: Emission::new(source, assembled),
-            source,
-            assembler,
-            described: frame::Described::default(),
-            flags_are_live: Vec::new(),
-            passes_wide_vector: false,
-        }
-    }
-
-    fn branch(&mut self, cond: Cond, or: Option<Cond>, taken: Block, otherwise: Block) {
-        if let Some(or) = or {
-            self.assembler.jump_if(or, Label(self.destination(taken).0));
-        }
-        let (cond, taken, otherwise) = match self.prefers_reversal(taken, otherwise) {
-            true => (cond.negated(), otherwise, taken),
-            false => (cond, taken, otherwise),
+        let operand = |loc| match loc {
+            Loc::Reg(reg) => RegMem::Reg(reg.into()),
+            Loc::Spill(offset) => self.resolve(spill_address(offset)).into(),
         };
-        self.assembler.jump_if(cond, Label(self.destination(taken).0));
-        self.jump(otherwise);
+        let (to, from) = (operand(copy.to), operand(copy.from));
+        let (length, (load, store)) =
+            (Length::holding(copy.size.into()), vector_moves(copy.size.into()));
+        match (copy.class, to, from) {
+            (RegClass::Int, ..) => self.assembler.mov(Size::B64, to, from),
+            (_, RegMem::Reg(to), RegMem::Reg(from)) => self.move_vector(length, to, from),
+            (_, RegMem::Reg(to), _) => {
+                self.assembler.table(&self.start(load, length, from).dst(to))
+            }
+            (_, _, RegMem::Reg(from)) => {
+                self.assembler.table(&self.start(store, length, to).first(from))
+            }
+            _ => unreachable!("one side of a move is a register"),
+        }
+    }
+
+    fn go_to(&mut self, links: bool, callee: Callee) {
+        match (links, callee) {
+            (true, Callee::Direct(symbol)) => self.assembler.call(symbol),
+            (true, Callee::Indirect(target)) => self.assembler.call_indirect(target),
+            (false, Callee::Direct(symbol)) => self.assembler.jump_to_symbol(symbol),
+            (false, Callee::Indirect(target)) => self.assembler.jump_indirect(target),
+        }
+    }
+
+    fn jump_through_table(&mut self, added: &[Loc]) {
+        let [index, base, target] = [0, 1, 2].map(|position| Reg::from(added[position].reg()));
+        let entry = Address::indexed(base, index, 2).into();
+        self.assembler.extend(Signedness::Signed, Size::B32, Size::B64, target, entry);
+        self.assembler.alu(AluOp::Add, Size::B64, target, base);
+        self.assembler.jump_indirect(target.into());
     }
 }
 
-impl Offsets for Code {
-    fn of_position(&self, position: u32) -> u32 {
-        self.final_offset(position)
-    }
-
-    fn of_block(&self, block: Block) -> u32 {
-        self.label_offset(Label(block.0))
-    }
-
-    fn listing(&self) -> Option<&[(u32, String)]> {
-        self.listing.as_deref()
-    }
+fn spill_address(offset: u32) -> Address {
+    Address::new(Base::Spills).plus(offset as i32)
 }
 
-fn relocation(fixup: Fixup) -> Relocation {
-    let (kind, target) = match fixup.reference {
-        Reference::Symbol(symbol) => (RelocKind::Relative32, symbol),
-        Reference::Call(symbol) => (RelocKind::Call, symbol),
-        Reference::Got { symbol, has_rex: true } => (RelocKind::GotLoad, symbol),
-        Reference::Got { symbol, has_rex: false } => (RelocKind::Got, symbol),
-        Reference::GotThreadOffset(symbol) => (RelocKind::TlsInitialExec, symbol),
-        Reference::ThreadOffset(symbol) => (RelocKind::TlsLocalExec, symbol),
-        Reference::ThreadDescriptor(symbol) => (RelocKind::TlsGeneralDynamic, symbol),
-    };
-    Relocation { offset: fixup.offset, kind, target, addend: fixup.addend }
+/// Gives an instruction the allocator's registers and spill slots.
+struct Rewriter<'a>(std::slice::Iter<'a, Loc>);
+
+impl Visitor for Rewriter<'_> {
+    fn register(&mut self, reg: &mut Reg, _: Role) {
+        *reg = self.0.next().expect("each operand has a location").reg().into();
+    }
+
+    fn spillable(&mut self, reg: &mut Reg) -> Option<Address> {
+        match *self.0.next().expect("each operand has a location") {
+            Loc::Spill(offset) => return Some(spill_address(offset)),
+            Loc::Reg(physical) => *reg = physical.into(),
+        }
+        None
+    }
 }

@@ -1,7 +1,9 @@
 //! Encodings of the integer and control instructions, each in its shortest form.
 
+use object::elf::{R_X86_64_PLT32, R_X86_64_TLSGD};
+
 use super::listing::{Sized, Unsized};
-use super::{Assembler, Legacy, Reference, SYMBOL_PLACEHOLDER};
+use super::{Assembler, Legacy, SYMBOL_PLACEHOLDER};
 use crate::Symbol;
 use crate::inst::Map::{M0F, Primary};
 use crate::inst::{
@@ -244,13 +246,13 @@ impl Assembler {
     pub fn call(&mut self, symbol: Symbol) {
         self.list(|| format!("call {}", SYMBOL_PLACEHOLDER));
         self.bytes.push(0xE8);
-        self.fixup(Reference::Call(symbol), -4);
+        self.fixup(R_X86_64_PLT32, symbol, -4);
     }
 
     pub fn jump_to_symbol(&mut self, symbol: Symbol) {
         self.list(|| format!("jmp {}", SYMBOL_PLACEHOLDER));
         self.bytes.push(0xE9);
-        self.fixup(Reference::Call(symbol), -4);
+        self.fixup(R_X86_64_PLT32, symbol, -4);
     }
 
     pub fn call_indirect(&mut self, target: RegMem) {
@@ -268,17 +270,9 @@ impl Assembler {
     pub fn call_for_thread_local(&mut self, symbol: Symbol, tls_get_addr: Symbol) {
         self.list(|| format!("data16 lea rdi, [rip + {}@tlsgd]", SYMBOL_PLACEHOLDER));
         self.bytes.extend([0x66, 0x48, 0x8D, 0x3D]);
-        self.fixup(Reference::ThreadDescriptor(symbol), -4);
+        self.fixup(R_X86_64_TLSGD, symbol, -4);
         self.bytes.extend([0x66, 0x66, 0x48]);
         self.call(tls_get_addr);
-    }
-
-    pub fn ret(&mut self) {
-        self.raw("ret", &[0xC3]);
-    }
-
-    pub fn trap(&mut self) {
-        self.raw("ud2", &[0x0F, 0x0B]);
     }
 
     pub fn zero_upper_halves(&mut self) {

@@ -11,46 +11,22 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use brine_backend_common::emit::SYMBOL_PLACEHOLDER;
-pub use jumps::{Code, Label};
+use brine_backend_common::compiled::RelocKind;
+use brine_backend_common::deref_to_field;
+use brine_backend_common::emit::{CodeBuffer, SYMBOL_PLACEHOLDER};
+use object::elf::*;
 
 use crate::Symbol;
 use crate::inst::{Address, Base, Map, Prefix, RegMem, Size};
 use crate::registers::{Reg, X86Reg};
 
-/// Encodes one function.
-#[derive(Default)]
+/// Encodes one function. Its buffer has placeholders where jumps and padding will go.
 pub struct Assembler {
-    /// The code so far, with placeholders where jumps and padding will go.
-    bytes: Vec<u8>,
-    fixups: Vec<Fixup>,
-    labels: Vec<Option<u32>>,
+    buffer: CodeBuffer,
     elastics: Vec<jumps::Elastic>,
-    listing: Option<Vec<(u32, String)>>,
 }
 
-/// Four bytes that are to hold something not yet known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fixup {
-    pub offset: u32,
-    pub reference: Reference,
-    pub addend: i64,
-}
-
-/// What a [`Fixup`] stands for. All but `ThreadOffset` are relative to the fixup's own address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reference {
-    Symbol(Symbol),
-    Call(Symbol),
-    /// The linker may rewrite the instruction, and must know whether it has a REX prefix.
-    Got {
-        symbol: Symbol,
-        has_rex: bool,
-    },
-    GotThreadOffset(Symbol),
-    ThreadOffset(Symbol),
-    ThreadDescriptor(Symbol),
-}
+deref_to_field!(Assembler, buffer: CodeBuffer);
 
 /// An instruction with a ModRM byte, in the encoding that has neither VEX nor EVEX.
 #[derive(Clone, Copy)]
@@ -91,30 +67,13 @@ impl Legacy {
 }
 
 impl Assembler {
-    pub fn new(with_listing: bool) -> Assembler {
-        Assembler { listing: with_listing.then(Vec::new), ..Assembler::default() }
+    pub fn new(buffer: CodeBuffer) -> Assembler {
+        Assembler { buffer, elastics: Vec::new() }
     }
 
-    /// The current position, which [`Code::final_offset`] translates once jumps have their sizes.
-    pub fn position(&self) -> u32 {
-        self.bytes.len() as u32
-    }
-
-    /// Appends bytes that were encoded elsewhere, listed as `text`.
-    pub fn raw(&mut self, text: &str, bytes: &[u8]) {
-        self.list(|| text.to_owned());
-        self.bytes.extend_from_slice(bytes);
-    }
-
-    /// Adds a line to the listing, if there is one.
-    pub fn list(&mut self, text: impl FnOnce() -> String) {
-        if let Some(listing) = &mut self.listing {
-            listing.push((self.bytes.len() as u32, text()));
-        }
-    }
-
-    fn fixup(&mut self, reference: Reference, addend: i64) {
-        self.fixups.push(Fixup { offset: self.position(), reference, addend });
+    /// Appends four bytes for the linker to fill, with an ELF relocation of this type.
+    fn fixup(&mut self, kind: u32, symbol: Symbol, addend: i64) {
+        self.relocate(RelocKind::Native(kind), symbol, addend);
         self.immediate(0, 4);
     }
 
@@ -174,7 +133,7 @@ impl Assembler {
             RegMem::Mem(address) => address,
         };
         let offset = i64::from(address.offset);
-        let relative = match address.base {
+        let (kind, symbol) = match address.base {
             Base::Reg(base) => return self.based(reg, base, address, tail.scale),
             Base::Zero | Base::Thread => {
                 self.bytes.extend([reg | USES_SIB, sib(address, NO_BASE)]);
@@ -182,22 +141,24 @@ impl Assembler {
             }
             Base::ThreadLocal(symbol) => {
                 self.bytes.extend([reg | USES_SIB, sib(address, NO_BASE)]);
-                return self.fixup(Reference::ThreadOffset(symbol), offset);
+                return self.fixup(R_X86_64_TPOFF32, symbol, offset);
             }
             Base::ThreadLocalFrom(base, symbol) => {
                 self.base_and_index(0x80 | reg, base, address);
-                return self.fixup(Reference::ThreadOffset(symbol), offset);
+                return self.fixup(R_X86_64_TPOFF32, symbol, offset);
             }
-            Base::Symbol(symbol) => Reference::Symbol(symbol),
-            Base::Got(symbol) => Reference::Got { symbol, has_rex: tail.has_rex },
-            Base::GotThreadOffset(symbol) => Reference::GotThreadOffset(symbol),
+            Base::Symbol(symbol) => (R_X86_64_PC32, symbol),
+            // The linker may rewrite the instruction, and must know whether it has a REX prefix.
+            Base::Got(symbol) if tail.has_rex => (R_X86_64_REX_GOTPCRELX, symbol),
+            Base::Got(symbol) => (R_X86_64_GOTPCREL, symbol),
+            Base::GotThreadOffset(symbol) => (R_X86_64_GOTTPOFF, symbol),
             Base::Slots | Base::Spills | Base::Incoming => {
                 unreachable!("emission resolves frame addresses")
             }
         };
         assert!(address.index.is_none(), "an address relative to rip has no index");
         self.bytes.push(reg | NO_BASE);
-        self.fixup(relative, offset - 4 - i64::from(tail.immediate_bytes));
+        self.fixup(kind, symbol, offset - 4 - i64::from(tail.immediate_bytes));
     }
 
     fn based(&mut self, reg: u8, base: Reg, address: Address, scale: i32) {

@@ -3,6 +3,8 @@
 
 use std::process::Command;
 
+use brine_backend_common::emit::{Assemble, CodeBuffer};
+
 use super::Assembler;
 use crate::inst::*;
 use crate::registers::{Reg, X86Reg};
@@ -178,14 +180,14 @@ fn check(assembler: Assembler) -> Option<()> {
 
 #[test]
 fn integer_forms() {
-    let (mut assembler, mut operands) = (Assembler::new(true), Operands(1));
+    let (mut assembler, mut operands) = (Assembler::new(CodeBuffer::new(0, true)), Operands(1));
     (0..600).for_each(|_| integer_instructions(&mut assembler, &mut operands));
     check(assembler);
 }
 
 #[test]
 fn table_forms() {
-    let (mut assembler, mut operands) = (Assembler::new(true), Operands(2));
+    let (mut assembler, mut operands) = (Assembler::new(CodeBuffer::new(0, true)), Operands(2));
     for opcode in scalar_opcodes::all() {
         (0..80).for_each(|_| assembler.table(&table_instruction(opcode, &mut operands)));
     }
@@ -194,7 +196,7 @@ fn table_forms() {
 
 #[test]
 fn jumps_reach_their_labels() {
-    let (mut assembler, mut o) = (Assembler::new(true), Operands(3));
+    let (mut assembler, mut o) = (Assembler::new(CodeBuffer::new(0, true)), Operands(3));
     let labels: Vec<_> = (0..2000).map(|_| assembler.new_label()).collect();
     for (position, &label) in labels.iter().enumerate() {
         assembler.bind(label);

@@ -12,9 +12,8 @@ pub mod scalar_opcodes;
 mod table;
 mod visit;
 
-use brine_backend_common::machine::{Block, Exit, Instruction};
+use brine_backend_common::machine::{Control, ControlOf, Instruction};
 use brine_backend_common::registers::RegSet;
-use brine_middle::Handler;
 
 pub use brine_backend_common::machine::Role;
 pub use operands::{
@@ -24,7 +23,7 @@ pub use table::{Availability, Encoding, Form, Length, Map, Opcode, Prefix, RmWid
 pub use visit::Visitor;
 
 use crate::Symbol;
-use crate::registers::Reg;
+use crate::registers::{Reg, X86Reg};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
 ///
@@ -221,13 +220,6 @@ pub enum Inst {
         clobbers: RegSet,
     },
 
-    /// Inline assembly, whose operands are added to it. If it has labels, it ends its block
-    /// and otherwise goes on at `next`.
-    Assembly {
-        index: u32,
-        next: Option<Block>,
-    },
-
     /// `xchg`, or `lock xadd` if `add`.
     Exchange {
         add: bool,
@@ -261,7 +253,6 @@ pub enum Inst {
 
     /// Says that the next call or return passes on a vector of more than 128 bits. No code.
     PassesWideVector,
-    Call(Callee),
     /// Finds a thread local by a call: ELF's general-dynamic access, or through its descriptor.
     ThreadLocalCall {
         dst: Reg,
@@ -269,35 +260,10 @@ pub enum Inst {
         has_descriptor: bool,
     },
 
-    /// Goes to `taken` if `cond` or `or` holds.
-    Branch {
-        cond: Cond,
-        or: Option<Cond>,
-        taken: Block,
-        otherwise: Block,
-    },
-    /// Goes to entry `index` of the function's jump table number `table`.
-    JumpTable {
-        table: u32,
-        index: Reg,
-        base: Reg,
-        target: Reg,
-    },
-    /// A call that continues at `normal`, or unwinds to `pad`.
-    Invoke {
-        callee: Callee,
-        normal: Block,
-        pad: Block,
-        handler: Handler,
-    },
-    /// Leaves the frame and jumps. A target in memory is addressed without registers.
-    TailCall(Callee),
-    Return,
-    Trap,
-    Unreachable,
+    Control(Control<Callee, Cond>),
 }
 
-/// Where a call goes.
+/// Where a call goes. That of a tail call, if it is in memory, is addressed without registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
     Direct(Symbol),
@@ -314,6 +280,23 @@ pub enum AtomicUpdate {
 }
 
 impl Instruction for Inst {
+    type Callee = Callee;
+    type Test = Cond;
+
+    fn from_control(control: ControlOf<Inst>) -> Inst {
+        Inst::Control(control)
+    }
+
+    fn as_control(&self) -> Option<&ControlOf<Inst>> {
+        if let Inst::Control(control) = self { Some(control) } else { None }
+    }
+
+    fn addresses_frame(&self) -> bool {
+        { *self }.address_mut().is_some_and(|address| {
+            matches!(address.base, Base::Slots | Base::Incoming | Base::Reg(Reg::RSP))
+        })
+    }
+
     fn visit(&mut self, mut visitor: impl FnMut(&mut Reg, Role)) {
         self.walk(&mut visitor);
     }
@@ -325,22 +308,6 @@ impl Instruction for Inst {
             }
             _ => self,
         }
-    }
-
-    fn as_exit(&self) -> Option<Exit> {
-        match self {
-            Inst::Return => Some(Exit::Return),
-            Inst::TailCall(_) => Some(Exit::TailCall),
-            _ => None,
-        }
-    }
-
-    fn as_jump_table(&self) -> Option<u32> {
-        if let Inst::JumpTable { table, .. } = *self { Some(table) } else { None }
-    }
-
-    fn as_assembly(&self) -> Option<u32> {
-        if let Inst::Assembly { index, .. } = *self { Some(index) } else { None }
     }
 
     fn has_effect(&self) -> bool {
@@ -382,7 +349,7 @@ impl Instruction for Inst {
             | Inst::SpreadCarry { .. }
             | Inst::Select { .. }
             | Inst::SelectVector { .. }
-            | Inst::Branch { .. } => true,
+            | Inst::Control(Control::Branch { .. }) => true,
             _ => false,
         }
     }
@@ -438,31 +405,15 @@ impl Instruction for Inst {
     }
 
     fn is_call(&self) -> bool {
-        matches!(self, Inst::Call(_) | Inst::Invoke { .. } | Inst::ThreadLocalCall { .. })
-    }
-
-    fn is_terminator(&self) -> bool {
-        use Inst::*;
-        matches!(self, Branch { .. } | JumpTable { .. } | Invoke { .. })
-            || matches!(self, TailCall(_) | Return | Trap | Unreachable)
-            || matches!(self, Assembly { next: Some(_), .. })
-    }
-
-    fn map_targets(&mut self, mut map: impl FnMut(Block) -> Block) {
-        match self {
-            Inst::Assembly { next: Some(target), .. } => *target = map(*target),
-            Inst::Branch { taken: first, otherwise: second, .. }
-            | Inst::Invoke { normal: first, pad: second, .. } => {
-                (*first, *second) = (map(*first), map(*second));
-            }
-            _ => {}
-        }
+        matches!(self, Inst::Control(Control::Call { .. }) | Inst::ThreadLocalCall { .. })
     }
 
     fn clobbers(&self) -> RegSet {
         match self {
-            _ if self.is_call() => crate::registers::CALLER_SAVED,
-            Inst::Bytes { clobbers, .. } => *clobbers,
+            Inst::ThreadLocalCall { .. } => crate::registers::CALLER_SAVED,
+            Inst::Bytes { clobbers, .. } | Inst::Control(Control::Call { clobbers, .. }) => {
+                *clobbers
+            }
             _ => RegSet::EMPTY,
         }
     }

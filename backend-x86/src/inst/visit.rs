@@ -1,5 +1,7 @@
 //! Lists an instruction's virtual registers with their constraints, always in the same order.
 
+use brine_backend_common::machine::Control;
+
 use super::{
     Address, AluOp, Callee, Encoding, Form, Inst, RegImm, RegMem, Role, Size, Source, TableInst,
 };
@@ -45,9 +47,10 @@ impl Inst {
             | Inst::Test { lhs: rm, .. }
             | Inst::Table(TableInst { rm, .. })
             | Inst::OrderedTable(TableInst { rm, .. })
-            | Inst::Call(Callee::Indirect(rm))
-            | Inst::Invoke { callee: Callee::Indirect(rm), .. }
-            | Inst::TailCall(Callee::Indirect(rm)) => match rm {
+            | Inst::Control(
+                Control::Call { callee: Callee::Indirect(rm), .. }
+                | Control::TailCall(Callee::Indirect(rm)),
+            ) => match rm {
                 RegMem::Mem(address) => Some(address),
                 RegMem::Reg(_) => None,
             },
@@ -167,28 +170,15 @@ impl Inst {
                 v.reg(old, Role::WriteFixedEarly(Reg::RAX));
                 v.reg(temp, Role::WriteEarly);
             }
-            Inst::Call(Callee::Indirect(target))
-            | Inst::Invoke { callee: Callee::Indirect(target), .. } => v.reg_mem(target),
+            Inst::Control(Control::Call { callee: Callee::Indirect(target), .. }) => {
+                v.reg_mem(target)
+            }
             // The epilogue runs first, so the target must be where that leaves it alone.
-            Inst::TailCall(Callee::Indirect(RegMem::Reg(target))) => {
+            Inst::Control(Control::TailCall(Callee::Indirect(RegMem::Reg(target)))) => {
                 v.reg(target, Role::ReadFixed(Reg::R11));
             }
             Inst::ThreadLocalCall { dst, .. } => v.reg(dst, Role::WriteFixed(Reg::RAX)),
-            Inst::JumpTable { index, base, target, .. } => {
-                v.reg(index, Role::Read);
-                v.reg(base, Role::Read);
-                v.reg(target, Role::WriteEarly);
-            }
-            Inst::PassesWideVector
-            | Inst::Bytes { .. }
-            | Inst::Assembly { .. }
-            | Inst::Call(_)
-            | Inst::Invoke { .. }
-            | Inst::TailCall(_)
-            | Inst::Branch { .. }
-            | Inst::Return
-            | Inst::Trap
-            | Inst::Unreachable => {}
+            Inst::PassesWideVector | Inst::Bytes { .. } | Inst::Control(_) => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Folds sums into addressing modes, and finds the addresses of symbols and thread locals.
 
 use brine_backend_common::backend::{CodeModel, TlsModel};
+use brine_backend_common::select::Select;
 use brine_middle::{NodeId, Op, SymbolId};
 
 use super::Selector;
@@ -144,10 +145,6 @@ impl Selector<'_> {
         } else {
             self.alu(AluOp::Add, Size::B64, thread, Address::new(Base::GotThreadOffset(symbol)))
         }
-    }
-
-    fn tls_model(&self, id: SymbolId) -> TlsModel {
-        self.options.tls_model(|| self.symbols.is_near(id))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Atomic operations. x86 orders everything but a store before a later load, so only sequentially
 //! consistent stores and fences need more than a plain access.
 
+use brine_backend_common::select::Select;
 use brine_middle::{NodeId, Op, Ordering, Update, Width};
 
 use super::Selector;

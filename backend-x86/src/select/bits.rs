@@ -1,5 +1,6 @@
 //! Shifts, rotations and bit counts.
 
+use brine_backend_common::select::Select;
 use brine_backend_common::select::patterns::strip_shift_amount;
 use brine_middle::{NodeId, Op, Type};
 

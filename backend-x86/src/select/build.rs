@@ -1,5 +1,7 @@
 //! Shorthands that emit one instruction into a fresh register.
 
+use brine_backend_common::select::Select;
+
 use super::Selector;
 use crate::Symbol;
 use crate::features::Feature;
@@ -10,17 +12,6 @@ use crate::inst::{
 use crate::registers::{Reg, X86Reg};
 
 impl Selector<'_> {
-    /// Emits the instruction that `make` builds around a fresh general register.
-    pub fn compute(&mut self, make: impl FnOnce(Reg) -> Inst) -> Reg {
-        let dst = self.general();
-        self.emit(make(dst));
-        dst
-    }
-
-    pub fn constant(&mut self, value: u64) -> Reg {
-        self.compute(|dst| Inst::Constant { dst, value })
-    }
-
     /// `value` as an immediate if it fits, and else in a register.
     pub fn constant_operand(&mut self, size: Size, value: u64) -> RegImm {
         match size.immediate(value) {

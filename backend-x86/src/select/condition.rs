@@ -5,6 +5,7 @@ use brine_backend_common::machine::Instruction;
 use brine_backend_common::select::patterns::{
     PairComparison, as_pair_comparison, involves_vectors, strip_negation,
 };
+use brine_backend_common::select::{BlockMoves, Select};
 use brine_middle::{self as middle, Checked, NodeId, Op, Type};
 
 use super::Selector;

@@ -1,5 +1,6 @@
 //! Division and remainder.
 
+use brine_backend_common::select::Select;
 use brine_backend_common::select::division::{self, Arithmetic};
 use brine_middle::{NodeId, Op};
 
@@ -39,7 +40,7 @@ impl Selector<'_> {
     }
 }
 
-impl<'a> Arithmetic<'a> for Selector<'a> {
+impl Arithmetic for Selector<'_> {
     fn sum(&mut self, width: u32, a: Reg, b: Reg) -> Reg {
         self.alu(AluOp::Add, Size::holding(width), a, b)
     }

@@ -1,5 +1,6 @@
 //! Scalar floating point, in the lowest lane of a vector register. The other lanes are arbitrary.
 
+use brine_backend_common::select::{Calls, Memory, Select};
 use brine_middle::{FloatCond, Helper, NodeId, Op, Rounding, Type};
 
 use super::Selector;
@@ -155,7 +156,7 @@ impl Selector<'_> {
     /// The value of an FCmp that has no single flag.
     pub(super) fn float_equality(&mut self, node: NodeId) -> Reg {
         let mask = self.comparison_mask(node).expect("the hardware has equality");
-        let bits = self.move_to_general(Type::I32, mask);
+        let bits = self.move_to_general(4, mask);
         self.lowest_bit(bits)
     }
 
@@ -311,25 +312,6 @@ impl Selector<'_> {
             return self.load(ty, address);
         }
         let src = self.reg(input);
-        match (src.is_general(), ty.is_int()) {
-            (true, false) => self.move_to_vector(ty, src),
-            (false, true) => self.move_to_general(ty, src),
-            _ => src,
-        }
-    }
-
-    /// The bits of a general register as a float of type `ty`.
-    pub fn move_to_vector(&mut self, ty: Type, src: Reg) -> Reg {
-        let dst = self.register_for(ty);
-        self.unary(sized(&opcodes::MOVE_TO_VECTOR, ty), dst, src)
-    }
-
-    /// The lowest lane of a vector register, which is as wide as `ty`.
-    pub fn move_to_general(&mut self, ty: Type, src: Reg) -> Reg {
-        let dst = self.general();
-        let inst = self.table(sized(&opcodes::MOVE_FROM_VECTOR, ty), Length::L128, dst);
-        self.emit(Inst::Table(inst.first(src)));
-        self.limit_bits(dst, ty.bits().max(32));
-        dst
+        self.in_class(ty.is_int(), ty.bytes(), src)
     }
 }

@@ -1,7 +1,8 @@
 //! Addition, multiplication and logic. Narrow values are computed in 32 bits.
 
-use brine_backend_common::select::bit_length;
 use brine_backend_common::select::carry::WithCarry;
+use brine_backend_common::select::patterns::first_wins;
+use brine_backend_common::select::{Select, bit_length};
 use brine_middle::{NodeId, Op, Type};
 
 use super::Selector;
@@ -186,7 +187,7 @@ impl Selector<'_> {
         match op {
             AluOp::And if value.trailing_ones() >= self.significant_bits(src) => src,
             AluOp::And if matches!(value, 0xFF | 0xFFFF | 0xFFFF_FFFF) => {
-                self.clear_above(Size::within(bit_length(value) as u64 / 8), src)
+                self.clear_above(bit_length(value), src)
             }
             AluOp::And if value <= u32::MAX.into() => self.alu_constant(op, Size::B32, src, value),
             AluOp::And if !fits && (!value).is_power_of_two() => {
@@ -240,15 +241,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn min_max(&mut self, node: NodeId) -> Reg {
-        use brine_middle::Cond::{SGt, SLt, UGt, ULt};
         let (a, b) = self.graph.operands(node);
         let size = self.size(node);
-        let cond = match self.graph.op(node) {
-            Op::UMin => ULt,
-            Op::UMax => UGt,
-            Op::SMin => SLt,
-            _ => SGt,
-        };
+        let cond = first_wins(self.graph.op(node));
         let cond = super::condition::machine_cond(cond, self.graph.ty(node));
         let (mut x, mut y) = (self.reg(a), self.reg(b));
         // A `cmov` that reads only the carry takes one micro-operation instead of two.

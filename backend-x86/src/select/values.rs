@@ -1,17 +1,27 @@
 //! Nodes as operands: in a register, as an immediate, or straight from memory; and their
 //! extension, which is free where the upper bits are known to be clear.
 
-use brine_backend_common::select::bit_length;
+use brine_backend_common::machine::Entry;
+use brine_backend_common::select::{Select, bit_length};
 use brine_middle::{Flags, NodeId, Op, Type};
 
 use super::Selector;
-use crate::inst::{Address, AluOp, Base, Inst, RegImm, RegMem, ShiftOp, Signedness, Size, Source};
+use crate::inst::{
+    Address, AluOp, Base, Inst, Length, RegImm, RegMem, ShiftOp, Signedness, Size, Source,
+    scalar_opcodes as opcodes,
+};
 use crate::registers::Reg;
 use crate::{Symbol, vector};
 
-impl Selector<'_> {
-    /// The register that holds `node`. Constants are made anew, without touching the flags.
-    pub fn reg(&mut self, node: NodeId) -> Reg {
+impl<'a> Select<'a> for Selector<'a> {
+    type Inst = Inst;
+
+    fn emit(&mut self, inst: Inst) {
+        self.note_significant_bits(&inst);
+        self.push(Entry::Inst(inst));
+    }
+
+    fn reg(&mut self, node: NodeId) -> Reg {
         let graph = self.graph;
         let ty = graph.ty(node);
         if let Some(address) = self.fixed_address(node) {
@@ -48,16 +58,45 @@ impl Selector<'_> {
         }
     }
 
+    fn constant(&mut self, value: u64) -> Reg {
+        self.compute(|dst| Inst::Constant { dst, value })
+    }
+
+    /// Only whole bytes are kept, which suits an `I1` too.
+    fn clear_above(&mut self, bits: u32, reg: Reg) -> Reg {
+        let from = Size::within(bits.div_ceil(8).into());
+        if self.significant_bits(reg) <= from.bits() {
+            return reg;
+        }
+        self.compute(|dst| Inst::ZeroExtend { from, dst, src: reg.into() })
+    }
+
+    fn move_to_vector(&mut self, bytes: u32, src: Reg) -> Reg {
+        let dst = self.vector(if bytes > 4 { 8 } else { 4 });
+        self.unary(&opcodes::MOVE_TO_VECTOR[usize::from(bytes > 4)], dst, src)
+    }
+
+    fn move_to_general(&mut self, bytes: u32, src: Reg) -> Reg {
+        let dst = self.general();
+        let inst =
+            self.table(&opcodes::MOVE_FROM_VECTOR[usize::from(bytes > 4)], Length::L128, dst);
+        self.emit(Inst::Table(inst.first(src)));
+        self.limit_bits(dst, 8 * bytes.max(4));
+        dst
+    }
+}
+
+impl Selector<'_> {
     fn far_address(&mut self, symbol: Symbol) -> Reg {
         self.load_integer(Size::B64, Address::new(Base::Got(symbol)))
     }
 
     /// Makes a vector constant for one use.
     fn unplaced_vector(&mut self, node: NodeId) -> Reg {
-        if let Err(error) = vector::select(self, node) {
+        let reg = vector::select(self, node).unwrap_or_else(|error| {
             self.failure.get_or_insert(error);
-        }
-        let reg = self.undefine(node);
+            None
+        });
         reg.unwrap_or_else(|| self.selection.register_for(self.selection.graph.ty(node)))
     }
 
@@ -102,19 +141,6 @@ impl Selector<'_> {
     pub(super) fn foldable_last(&self, (a, b): (NodeId, NodeId)) -> (NodeId, NodeId) {
         let folds = |node| self.graph.as_const(node).is_some() || self.is_foldable_load(node);
         if folds(a) && !folds(b) { (b, a) } else { (a, b) }
-    }
-
-    /// The integer `node`, with zeros in the rest of its register.
-    pub fn zero_extended(&mut self, node: NodeId) -> Reg {
-        let reg = self.reg(node);
-        self.clear_above(self.size(node), reg)
-    }
-
-    pub(super) fn clear_above(&mut self, size: Size, reg: Reg) -> Reg {
-        if self.significant_bits(reg) <= size.bits() {
-            return reg;
-        }
-        self.compute(|dst| Inst::ZeroExtend { from: size, dst, src: reg.into() })
     }
 
     /// The integer `node`, extended with its sign to `to`, which is 32 or 64 bits.

@@ -3,6 +3,7 @@
 //! The allocator knows no mask registers, so a mask lives in a general register and passes through
 //! `k1` just around the instruction.
 
+use brine_backend_common::select::Select;
 use brine_middle::{NodeId, Op, Type};
 
 use super::instructions::Instruction::{self, *};

@@ -1,5 +1,6 @@
 //! Gives lowered vector nodes their registers and memory operands.
 
+use brine_backend_common::select::{Memory, Select};
 use brine_middle::{NodeId, Op, Type};
 use smallvec::SmallVec;
 
@@ -12,14 +13,12 @@ use crate::registers::Reg;
 use crate::select::Selector;
 use crate::{Error, Result};
 
-pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
+/// Returns the value of `node`. An effect defines its own results.
+pub fn select(s: &mut Selector, node: NodeId) -> Result<Option<Reg>> {
     let graph = s.graph;
     let (op, ty, inputs) = (graph.op(node), graph.ty(node), graph.inputs(node));
     let result = match op {
-        Op::Vendor(id) | Op::VendorEffect(id) => match vendor(s, node, Vendor::from_id(id))? {
-            Some(result) => result,
-            None => return Ok(()),
-        },
+        Op::Vendor(id) | Op::VendorEffect(id) => return vendor(s, node, Vendor::from_id(id)),
         Op::Load(_) => {
             let address = s.address(inputs[1]);
             s.load(ty, address)
@@ -30,12 +29,12 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
                 s.table(&MOVUPS, Length::holding(ty.bytes()), address).dst(dst),
             ));
             s.define_result(node, 0, dst);
-            return Ok(());
+            return Ok(None);
         }
         Op::Store(_) | Op::VolatileStore(_) => {
             let (value, address) = (register(s, inputs[2]), s.address(inputs[1]));
             s.store_register(graph.ty(inputs[2]).bytes(), address, value);
-            return Ok(());
+            return Ok(None);
         }
         Op::Bitcast => s.reg(inputs[0]),
         Op::Select if graph.ty(inputs[0]) == Type::I1 => {
@@ -46,8 +45,7 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<()> {
         _ if graph.is_constant(node) => constant(s, node),
         _ => panic!("{op:?} of type {ty} was not lowered"),
     };
-    s.define(node, result);
-    Ok(())
+    Ok(Some(result))
 }
 
 fn constant(s: &mut Selector, node: NodeId) -> Reg {

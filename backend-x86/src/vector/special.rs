@@ -1,6 +1,7 @@
 //! Intrinsics that use the flags or fixed registers, or take several instructions.
 
 use brine_backend_common::registers::{RegClass, RegSet};
+use brine_backend_common::select::Select;
 use brine_middle::{NodeId, Op};
 
 use super::instructions::Instruction::{self, *};

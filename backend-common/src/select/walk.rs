@@ -1,16 +1,28 @@
-//! The walk over the blocks, their phis and jumps, and the blocks that selection adds.
+//! The walk over the blocks and their nodes, the phis and jumps, and the blocks that selection adds.
 
-use brine_middle::{BlockId, Graph, NodeId, Op, Type};
+use brine_middle::{BlockId, Graph, Helper, NodeId, Op, Type};
 use smallvec::SmallVec;
 
 use super::branch::branch_on;
 use super::switch::switch;
-use super::{Dispatch, Select, Selection};
+use super::{Branches, Calls, Select, Selection, calls, memory};
+use crate::assembly::{self, Dialect};
 use crate::backend::Result;
-use crate::machine::{Block, Entry, Instruction, MachineBlock, Reg, Role};
+use crate::machine::{Block, Control, Entry, Instruction, MachineBlock, Reg, Role, Unwind};
+
+/// A target's selector, with its patterns for the nodes that the shared code leaves to it.
+pub trait Patterns<'a>: Calls<'a> + Branches<'a> {
+    type Dialect: Dialect;
+
+    /// Emits the code of a node that has a value, and returns its register.
+    fn value(&mut self, node: NodeId) -> Result<Reg>;
+
+    /// Emits the code of a node that has none, and defines its results.
+    fn effect(&mut self, node: NodeId) -> Result<()>;
+}
 
 /// Selects the whole function, and lays its blocks out.
-pub fn select_blocks<'a>(s: &mut impl Dispatch<'a>) -> Result<()> {
+pub fn select_function<'a>(s: &mut impl Patterns<'a>) -> Result<()> {
     let (graph, schedule) = (s.graph, s.schedule);
     let mut added = Vec::with_capacity(graph.block_count());
     for block in graph.blocks() {
@@ -33,7 +45,7 @@ pub fn select_blocks<'a>(s: &mut impl Dispatch<'a>) -> Result<()> {
     Ok(())
 }
 
-fn select_block<'a>(s: &mut impl Dispatch<'a>, block: BlockId) -> Result<()> {
+fn select_block<'a>(s: &mut impl Patterns<'a>, block: BlockId) -> Result<()> {
     let graph = s.graph;
     s.block = block;
     let branch = graph.inputs(graph.head(block)).first();
@@ -43,14 +55,14 @@ fn select_block<'a>(s: &mut impl Dispatch<'a>, block: BlockId) -> Result<()> {
     }
     s.begin(Block(block.0));
     parameters(s);
-    let (nodes, tail_call) = (s.schedule.nodes(block), s.find_tail_call());
+    let (nodes, tail_call) = (s.schedule.nodes(block), calls::find_tail_call(s));
     for (position, &node) in nodes.iter().enumerate() {
         s.position = position;
         s.current = node;
         if Some(node) == tail_call {
-            return s.tail_call(node);
+            return calls::tail_call(s, node);
         }
-        s.node(node)?;
+        select_node(s, node)?;
         s.nodes[node.index()].epoch = s.epoch;
         if graph.ty(node) == Type::MEMORY && !graph.op(node).is_marker() {
             s.next_epoch();
@@ -60,23 +72,65 @@ fn select_block<'a>(s: &mut impl Dispatch<'a>, block: BlockId) -> Result<()> {
     s.position = nodes.len();
     s.nodes[terminator.index()].epoch = s.epoch;
     s.current = terminator;
-    match graph.op(terminator) {
-        Op::Jump(edge) => jump(s, graph.successors(block)[0], edge as usize),
-        Op::If(_) => {
-            let to = [0, 1].map(|arm| Block(graph.successors(block)[arm].0));
-            branch_on(s, graph.input(terminator, 0), to, 0);
+    select_terminator(s, terminator)
+}
+
+fn select_node<'a, S: Patterns<'a>>(s: &mut S, node: NodeId) -> Result<()> {
+    let graph = s.graph;
+    let reg = match graph.op(node) {
+        Op::EntryMemory | Op::Exception | Op::Phi => return Ok(()),
+        op if op.is_marker() || op.is_hint() => return Ok(()),
+        // The commonest node whose value nobody will ask for.
+        Op::Cmp(_) if graph.use_count(node) == 1 && s.is_branch_condition(node) => return Ok(()),
+        Op::Call(_) => return calls::call(s, node, None),
+        Op::Asm(_) => return assembly::select::<S::Dialect>(s, node),
+        Op::Copy(align) | Op::Move(align) => {
+            memory::copy(s, node, align);
+            return Ok(());
         }
-        Op::Switch(id) => switch(s, graph.input(terminator, 0), graph.switch(id)),
-        _ => s.terminator(terminator)?,
+        Op::Fill(align) => {
+            memory::fill(s, node, align);
+            return Ok(());
+        }
+        Op::Param(position) => calls::param(s, position as usize),
+        Op::Result(position) => calls::result(s, graph.input(node, 0), position),
+        _ if !graph.ty(node).is_value() => return s.effect(node),
+        _ => s.by_product(node).map_or_else(|| s.value(node), Ok)?,
+    };
+    s.define(node, reg);
+    Ok(())
+}
+
+fn select_terminator<'a, S: Patterns<'a>>(s: &mut S, node: NodeId) -> Result<()> {
+    let (graph, successors) = (s.graph, s.graph.successors(s.block));
+    let arms = || [0, 1].map(|arm| Block(successors[arm].0));
+    match graph.op(node) {
+        Op::Jump(edge) => jump(s, successors[0], edge as usize),
+        Op::If(_) => branch_on(s, graph.input(node, 0), arms(), 0),
+        Op::Switch(id) => switch(s, graph.input(node, 0), graph.switch(id)),
+        Op::Invoke(_, handler) => {
+            let [normal, pad] = arms();
+            calls::call(s, node, Some(Unwind { normal, pad, handler }))?;
+        }
+        Op::AsmGoto(_) => assembly::select::<S::Dialect>(s, node)?,
+        Op::Return => calls::return_node(s, node),
+        Op::Resume => {
+            let exception = s.reg(graph.input(node, 1));
+            s.call_helper(Helper::UnwindResume, &[exception], None);
+            s.emit_control(Control::Unreachable);
+        }
+        Op::Trap => s.emit_control(Control::Trap),
+        Op::Unreachable => s.emit_control(Control::Unreachable),
+        op => unreachable!("{op:?} ends no block"),
     }
     Ok(())
 }
 
 /// Defines the values that exist when the current block starts.
-fn parameters<'a, S: Select<'a>>(s: &mut S) {
+fn parameters<'a>(s: &mut impl Calls<'a>) {
     let (graph, block) = (s.graph, s.block);
     if block == BlockId::ENTRY {
-        s.entry_parameters();
+        calls::receive_parameters(s);
     }
     for phi in value_phis(graph, block) {
         let reg = s.register_for(graph.ty(phi));
@@ -91,8 +145,8 @@ fn parameters<'a, S: Select<'a>>(s: &mut S) {
     if matches!(graph.op(graph.head(block)), Op::Proj(1))
         && let Some(&exception) = s.schedule.nodes(block).iter().find(is_exception)
     {
-        let reg = s.general();
-        s.add_operand(reg, Role::WriteFixed(S::EXCEPTION));
+        let (reg, fixed) = (s.general(), s.isa.exception);
+        s.add_operand(reg, Role::WriteFixed(fixed));
         s.define(exception, reg);
     }
     s.push(Entry::Parameters);

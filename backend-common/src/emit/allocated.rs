@@ -1,22 +1,27 @@
 //! A function whose registers are chosen.
 
-use brine_middle::{Graph, Hardening, NodeId, OptLevel, Schedule, SymbolId};
+use brine_middle::{Convention, Features, Hardening, NodeId, OptLevel, SymbolId};
 
 use super::second_return::SecondReturns;
 use crate::assembly::{Assembly, Snippet};
 use crate::backend::{Error, Options, Result};
-use crate::frame_slots::SlotLayout;
-use crate::machine::{Block, FunctionData, Instruction, MachineCode};
+use crate::isa::{Input, IsaInfo};
+use crate::machine::{Block, Control, FunctionData, Instruction, MachineCode};
 use crate::regalloc::function::Function;
 use crate::regalloc::{self, Allocation, Loc, Step};
-use crate::registers::RegisterFile;
+use crate::registers::{RegSet, RegisterFile};
 use crate::source_map::Source;
 
 /// All that emission needs to know, but for the frame.
-pub struct Program<I> {
+pub struct AllocatedCode<I> {
     pub function: Function<I, NodeId>,
     pub allocation: Allocation,
     pub data: FunctionData,
+    /// The registers that the function must restore if it writes them.
+    pub callee_saved: RegSet,
+    pub convention: Convention,
+    pub features: Features,
+    pub(crate) probes_stack: bool,
     pub opt_level: OptLevel,
     /// Whether padding is worth its space.
     pub is_for_speed: bool,
@@ -27,27 +32,30 @@ pub struct Program<I> {
     pub(super) no_unwind_table: bool,
     pub(super) second_returns: Option<SecondReturns>,
     pub source: Option<Source>,
-    pub with_listing: bool,
+    pub options: Options,
+    pub isa: &'static IsaInfo,
 }
 
-impl<I: Instruction> Program<I> {
-    pub fn allocate(
-        graph: &Graph,
-        schedule: &Schedule,
-        slots: &SlotLayout,
+impl<I: Instruction> AllocatedCode<I> {
+    pub(crate) fn new(
+        input: Input,
         code: MachineCode<I>,
         registers: &RegisterFile,
-        options: &Options,
-    ) -> Result<Program<I>> {
+    ) -> Result<Self> {
+        let Input { graph, schedule, slots, options, isa, .. } = input;
         let attributes = &graph.function;
         let (mut function, data) = code.into_allocator_input(attributes.word.bytes());
         let mut allocation = regalloc::allocate(&mut function, registers, options.verify)
             .map_err(|error| Error(error.to_string()))?;
         let second_returns = SecondReturns::new(graph, &mut allocation, registers.order);
-        Ok(Program {
+        Ok(AllocatedCode {
             function,
             allocation,
             data,
+            callee_saved: registers.callee_saved,
+            convention: attributes.signature.convention,
+            features: attributes.features,
+            probes_stack: attributes.probe_stack,
             opt_level: attributes.opt_level,
             is_for_speed: !attributes.opt_level.is_for_size() && !attributes.cold,
             align: attributes.align.bytes() as u32,
@@ -56,7 +64,8 @@ impl<I: Instruction> Program<I> {
             no_unwind_table: attributes.no_unwind_table,
             second_returns,
             source: Source::new(graph, schedule, slots),
-            with_listing: options.listing,
+            options: *options,
+            isa,
         })
     }
 
@@ -84,7 +93,8 @@ impl<I: Instruction> Program<I> {
     fn assemblies(&self) -> impl Iterator<Item = (&Assembly, &[Loc], NodeId)> {
         self.function.blocks().flat_map(|block| self.steps(block)).filter_map(|step| {
             let Step::Inst { inst, locs, location } = step else { return None };
-            Some((&self.data.assemblies[inst.as_assembly()? as usize], locs, *location))
+            let Control::Assembly { index, .. } = *inst.as_control()? else { return None };
+            Some((&self.data.assemblies[index as usize], locs, *location))
         })
     }
 }

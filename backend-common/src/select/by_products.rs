@@ -1,7 +1,7 @@
 //! Instructions with two results. The graph keeps a sum and its overflow, the halves of a product,
 //! or a quotient and its remainder as separate nodes, and one instruction computes both.
 //!
-//! Selecting one twin offers the other's value as a by-product. A twin that is selected later takes
+//! Selecting one of such twin nodes offers the other's value as a by-product. A twin that is selected later takes
 //! it. One that was selected just before is bound to it anew, and its own code dies if still unused.
 
 use brine_middle::{BlockId, NodeId, Op};
