@@ -1,9 +1,38 @@
-//! A symbolic check of an allocation, which shares no analysis with the allocator.
+//! A symbolic check of an allocation, which shares no analysis with the allocator. Fallin describes
+//! the method in "Cranelift, Part 3: Correctness in Register Allocation".
 //!
-//! It runs the allocated program over names instead of numbers: a state says which values each
-//! location holds, and states meet by intersection. Every input must be found where the
-//! allocation claims, and every constraint must hold. Fallin describes the method in "Cranelift,
-//! Part 3: Correctness in Register Allocation".
+//! # Method
+//!
+//! It is an abstract interpretation that runs the allocated program over names instead of numbers. A
+//! state is a set of [`Fact`]s, each saying that a location holds the low bytes of a value.
+//!
+//! - A definition or a rematerialisation replaces the facts about its location. A clobber removes them.
+//! - A move copies the facts of its source, for no more bytes than it moves.
+//! - A jump renames: wherever an argument is, its phi now is, and the phi's old value is nowhere.
+//! - Where paths meet, only the facts that hold on all of them remain.
+//!
+//! A block is run again whenever its entry state shrinks, until none does. States start as large as the
+//! first path makes them and only lose facts, so this ends, and a fault that is found early is still a
+//! fault at the fixed point.
+//!
+//! # What it proves
+//!
+//! On every path, each instruction finds each input whole in the location that the allocation gives
+//! for it. Besides, no instruction is lost or reordered, each operand meets its constraint, results do
+//! not share a register with what they must not, spill slots are aligned and within their area, and each
+//! register that changes is reported, so that the prologue can save it.
+//!
+//! It takes the operands and clobbers as the selector states them. An instruction that changes a
+//! register without saying so is beyond it, and so are the condition flags.
+//!
+//! # Example
+//!
+//! ```text
+//! def v0 in r0         r0: v0
+//! move r0 -> [0]       r0: v0, [0]: v0
+//! call                 [0]: v0             r0 is clobbered
+//! use v0 in r0         fault: r0 does not hold v0, since the load from [0] is missing
+//! ```
 
 use std::collections::BTreeSet;
 

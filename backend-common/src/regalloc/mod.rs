@@ -1,19 +1,77 @@
-//! Register allocation by priority, with eviction and live-range splitting.
+//! Register allocation by priority, with coalescing, eviction and live-range splitting.
 //!
-//! The scheme is that of Chow and Hennessy's priority-based colouring, refined as in Olesen's
-//! greedy allocator, on SSA form throughout:
+//! The scheme is Chow and Hennessy's priority-based colouring, refined as in Olesen's greedy
+//! allocator for LLVM. It works on SSA form throughout, and knows nothing of any target: it reads a
+//! [`Function`] of operands and constraints, and a [`RegisterFile`].
 //!
-//! 1. `liveness` finds each value's spans of program points, two points to an instruction.
-//! 2. `ties` picks the input of each two-address result, and `webs` coalesces those and the phis.
-//! 3. `uses` prices each web's uses by frequency, and reserves the fixed registers.
-//! 4. `assign` gives each web a register, has `evict` free one, or has `split` cut it:
-//!    around rare calls, around loops,
-//!    around interference (`region`), by block, and at last by instruction.
-//! 5. `resolve` finds the moves, `parallel_move` orders them, and `dead_moves` prunes them.
-//! 6. `checker` proves the result right.
+//! # Terms
 //!
-//! For example, a loop counter that crosses only a cold call keeps a caller-saved register in the
-//! loop, and is stored and reloaded beside that call.
+//! - A *point* is a moment in the function as it is laid out. Each instruction has an early one, at
+//!   which it reads, and a late one, at which it writes. A *span* is a run of points.
+//! - A *value* is a virtual register. Its live range is a list of spans, with exact holes.
+//! - A *web* is a set of values that are never live together and would like one register, such as a
+//!   phi and its inputs. A web has at most one spill slot.
+//! - A *bundle* is a part of a web that gets one register for all its spans. Each web starts as one
+//!   bundle. Wherever no assigned bundle covers a web, the web is in its spill slot.
+//!
+//! # Method
+//!
+//! 1. `hoist` moves constants out of loops, and merges equal ones.
+//! 2. `liveness` finds each value's live range.
+//! 3. `ties` picks the input that each two-address result overwrites. `webs` then coalesces those
+//!    pairs and the phis, the most frequent first, where their ranges do not overlap.
+//! 4. `uses` lists what each web gains from a register at each use, weighted by the block's
+//!    frequency. It also reserves fixed operands and clobbers in `occupancy`, the table of which
+//!    register is taken at which point.
+//! 5. `assign` takes bundles from a priority queue, long ones first. A bundle gets a free register if
+//!    there is one, and prefers that which saves the most moves. Otherwise `evict` may take one from
+//!    bundles of less weight (gain for their length), which return to the queue. Otherwise `split`
+//!    cuts the bundle, and its pieces join the queue.
+//! 6. `resolve` turns the bundles into a location for each operand, and finds the moves between them.
+//!    `parallel_move` orders the moves of each gap, and `dead_moves` drops those that nothing reads.
+//! 7. `checker` proves the result right, in debug builds and under `--verify`.
+//!
+//! Cuts go from coarse to fine: around rarely executed calls, around loops, around the region in which
+//! some register is free (`region`), by block, and at last around single instructions. A bundle never
+//! goes back to a coarser stage, and one around a single instruction outweighs all others. So the loop
+//! ends, and fails only if one instruction needs more registers than there are.
+//!
+//! Spilling is no step of its own: it is what happens to the pieces that have no uses. A constant or an
+//! address is never spilled, but *rematerialised*: its instruction is repeated in place of a reload.
+//! A callee-saved register costs a save and a restore the first time that it is used, so a bundle
+//! that gains less than that does not start one.
+//!
+//! # What it requires
+//!
+//! - Each value has one definition, which dominates its uses.
+//! - No edge is critical: only a jump leads to a block with several predecessors. So the moves of an
+//!   edge always have a place, before the jump or at the start of the successor.
+//! - Moves and rematerialisations may go between any two instructions, so they must leave the
+//!   condition flags alone wherever those are live.
+//!
+//! # What it leaves
+//!
+//! The blocks and the order of their instructions are unchanged, but for constants. The
+//! [`Allocation`] gives each operand a location that meets its constraint, and lists the moves to
+//! insert. Phis have become such moves, and no move goes from memory to memory. It also says which
+//! registers are written and how large the spill area is, from which a target lays out its frame.
+//!
+//! # Example
+//!
+//! ```text
+//! loop:  i = phi(0, j)                  loop:
+//!        if rare(i) -> slow, next              if rare(r0) -> slow, next
+//! slow:  call report                    slow:  store r0 -> [0]
+//!        jump next                             call report
+//! next:  j = add i, 1                          load  [0] -> r0
+//!        jump loop                      next:  add r0, 1
+//!                                              jump loop
+//! ```
+//!
+//! `i` and `j` form one web, so the phi needs no move. The call clobbers every caller-saved register,
+//! so none is free for the whole web, and a callee-saved one would cost more than the call is likely
+//! to. The web is therefore split around the call. The piece in the loop gets `r0`. The piece across
+//! the call has no uses, so it stays in the spill slot, and `resolve` adds the store and the load.
 
 mod allocation;
 mod assign;

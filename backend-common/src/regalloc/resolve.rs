@@ -1,9 +1,47 @@
-//! Turns the assigned bundles into operand locations and moves.
+//! Resolution: turns the assigned bundles into a location for each operand, and the moves between
+//! those. This is also where SSA form is destroyed.
 //!
-//! A move is needed wherever a value changes place: between two instructions, along an edge, into
-//! or out of a fixed register, into a tied result, or into a phi. An SSA value never changes, so
-//! it is stored either wherever it leaves its registers or once at its definition, whichever is
-//! cheaper.
+//! # Method
+//!
+//! At each point of its life a value is in the register of the bundle that covers the point, or else in
+//! its web's spill slot. A move is needed wherever that place changes:
+//!
+//! - between two instructions, where one piece of a split web ends and another begins;
+//! - along an edge, if the value is in different places at its two ends;
+//! - into a fixed register before an instruction that reads it there, and out of one after an
+//!   instruction that writes it;
+//! - into the register of a two-address result, from the input that it overwrites;
+//! - from each argument of a jump into its phi.
+//!
+//! Each move belongs to a [`Gap`], a place between two instructions. The moves of an edge go before the
+//! jump, or at the start of a branch's successor; since no edge is critical, nothing else runs there.
+//! All moves of one gap read before any writes, and `parallel_move` puts them in an order that does so.
+//!
+//! Loads and stores are placed differently. A load goes exactly where a piece with a register begins.
+//! But an SSA value never changes, so once it is stored its slot stays right for the rest of its life. A
+//! store that another store or a reload dominates is therefore dropped. If the stores that remain
+//! run about as often as the definition, or more, one store just after the definition replaces them.
+//!
+//! # Invariants
+//!
+//! - On every path to a read of a value from its slot, the value has been stored there. The other
+//!   values of its web share the slot, but are never live at the same time.
+//! - A rematerialisable value has no slot. It is computed again where it would have been loaded, and
+//!   its own definition is dropped if no register wants it there.
+//! - A gap has at most one move to each location.
+//!
+//! # Example
+//!
+//! `v` has `r1` in `b0`, no register in `b1`, and `r2` in `b2` and `b3`:
+//!
+//! ```text
+//! b0:  v = ..; branch b1, b2       b0:  r1 = ..; branch b1, b2
+//! b1:  call; jump b3               b1:  store r1 -> [0]; call; load [0] -> r2; jump b3
+//! b2:  jump b3                     b2:  move r1 -> r2; jump b3
+//! b3:  use v                       b3:  use r2
+//! ```
+//!
+//! If `b1` ran nearly as often as `b0`, the store would follow the definition instead.
 
 use super::allocation::{Allocation, Item, Loc};
 use super::bundles::Bundles;
