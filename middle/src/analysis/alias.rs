@@ -1,21 +1,41 @@
-//! Alias and escape analysis: which accesses may touch the same bytes.
+//! Alias and escape analysis: which accesses may touch the same bytes. `docs/ir.md` defines the terms.
+//!
+//! # Method
 //!
 //! An address is followed up its Offsets to the *object* that it has provenance for. Two accesses at
 //! constant offsets from one base are compared by those offsets. Otherwise they are compared by their
-//! objects: distinct slots and globals never overlap, nor does a `no_alias` parameter overlap any
-//! other known object. A pointer of unknown origin, such as a loaded or a constant one, can reach a
-//! slot or such a parameter only if its address has *escaped*. An address can also be *observed*
-//! without escaping, which matters only to phases that would change it. `docs/ir.md` defines all three.
+//! objects:
+//!
+//! | | slot | `no_alias` parameter | other parameter | global | unknown |
+//! |---|---|---|---|---|---|
+//! | another slot | no | no | no | no | if it escaped |
+//! | another `no_alias` parameter | no | no | no | no | if it escaped |
+//! | another other parameter | no | no | yes | yes | yes |
+//! | another global | no | no | yes | no | yes |
+//!
+//! A pointer is of unknown origin if it was loaded, returned by a call, merged by a phi or a Select, or
+//! made from an integer. A call reaches what its arguments point into, and all that has escaped.
+//!
+//! Escape analysis gives each slot and parameter the greatest [`Exposure`] of its address's uses:
+//!
+//! - *unobserved*: it is only accessed, or compared with null or with an address in the same object;
+//! - *observed*: a result may depend on the address as a number, but no access can come of that. This
+//!   matters only to phases that would change the address, such as `build-in-place`;
+//! - *escaped*: anything else, such as being stored, merged, or passed to a call that may keep it.
+//!
+//! # Invariants
+//!
+//! The analysis is flow-insensitive: one escape anywhere counts for the whole function. It is computed
+//! once for a finished graph. A builder works with the result for the graph that it copies, so a phase
+//! that makes an address escape must call [`Escapes::let_escape`] first.
+//!
+//! # Example
 //!
 //! ```text
 //! store $0, 1
 //! store %p, 2       ; %p was loaded from somewhere
-//! load $0           ; still 1, unless $0 is stored, merged, compared or handed on anywhere
+//! load $0           ; still 1, unless $0 escapes anywhere in the function
 //! ```
-//!
-//! The escape analysis is flow-insensitive: one escape anywhere counts for the whole function. A
-//! builder works with the result for the graph that it copies, so a phase that makes an address
-//! escape must call [`Escapes::let_escape`] first.
 
 use crate::ir::*;
 use smallvec::{SmallVec, smallvec};
@@ -112,21 +132,31 @@ pub enum Exposure {
 }
 
 /// The exposure of each slot and parameter. One that is not listed has escaped.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Escapes {
-    slots: Vec<Exposure>,
+    slots: SmallVec<[Exposure; 32]>,
     params: SmallVec<[Exposure; 16]>,
+}
+
+/// SmallVec's own `clone` goes element by element, and every rebuild takes a copy.
+impl Clone for Escapes {
+    fn clone(&self) -> Escapes {
+        Escapes {
+            slots: SmallVec::from_slice(&self.slots),
+            params: SmallVec::from_slice(&self.params),
+        }
+    }
 }
 
 impl Escapes {
     pub(super) fn new(g: &Graph) -> Escapes {
         let mut escapes = Escapes {
-            slots: vec![Exposure::Unobserved; g.slots().len()],
+            slots: smallvec![Exposure::Unobserved; g.slots().len()],
             params: smallvec![Exposure::Unobserved; g.function.pointers.len()],
         };
         // For each address that derives from a slot or parameter, that node.
-        let mut roots = vec![NodeId::NONE; g.node_count()];
-
+        let mut roots: Scratch<NodeId> = smallvec![NodeId::NONE; g.node_count()];
+        let roots = &mut roots[..];
         for n in g.nodes() {
             roots[n.index()] = match g.op(n) {
                 Op::Slot(_) | Op::Param(_) => n,
@@ -319,8 +349,11 @@ pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
     use Exposure::*;
     match (g.op(user), position) {
         (Op::Load(_) | Op::Prefetch { .. }, _) => Unobserved,
-        (Op::Cmp(cond), _) if is_relative(g, user) && tests_for_wrap(g, cond, user) => Observed,
-        (Op::Cmp(_) | Op::Assume(_), _) if is_relative(g, user) => Unobserved,
+        (Op::Cmp(cond), _) if is_relative(g, user) => match tests_for_wrap(g, cond, user) {
+            true => Observed,
+            false => Unobserved,
+        },
+        (Op::Assume(_), _) if is_relative(g, user) => Unobserved,
         (Op::InRange, _)
             if g.as_const(g.input(user, 1)) == Some(1)
                 && g.as_signed_const(g.input(user, 2)) == Some(-1) =>

@@ -1,5 +1,5 @@
-//! Values that change by the same amount on each iteration of a loop, found from its header's phis, and
-//! the exit tests that count with them.
+//! Induction variables: values that change by the same amount on each iteration of a loop, found
+//! from its header's phis, and the exit tests that count with them.
 
 use crate::ir::*;
 

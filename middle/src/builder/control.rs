@@ -1,4 +1,17 @@
 //! Blocks, branches and the joins between them.
+//!
+//! A branch returns a new block for each arm that can be taken. A jump names a [`Label`] and passes it
+//! arguments, as in an IR with block parameters, but makes no node yet: its block stays open. When the
+//! label is entered, all jumps to it are known:
+//!
+//! | Jumps | Result |
+//! |---|---|
+//! | none | The code there is unreachable, and the client skips it. |
+//! | one | The jump's block goes on, so the two blocks are merged. |
+//! | several | A Region joins them, with a Phi for each argument whose values differ. |
+//!
+//! A loop's header is entered before its back edges exist. So it gets a Phi for every argument, and
+//! `finish` connects the back edges and removes the phis that turn out to have one value.
 
 use super::Builder;
 use crate::analysis::range::Range;
@@ -304,8 +317,9 @@ impl Builder<'_> {
     }
 
     fn close_edge(&mut self, from: BlockId, number: usize, location: LocationId) -> NodeId {
+        let here = std::mem::replace(&mut self.location, location);
         let jump = self.pin_in(from, Op::Jump(number as u32), Type::CONTROL, &[]);
-        self.graph.node_locations[jump.index()] = location;
+        self.location = here;
         self.graph.blocks[from.index()].terminator = jump;
         jump
     }

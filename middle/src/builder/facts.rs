@@ -82,6 +82,7 @@ impl Builder<'_> {
         let facts = &mut self.facts;
         if facts.latest.len() <= n.index() {
             facts.latest.resize(self.graph.nodes.capacity(), 0);
+            facts.facts.reserve(self.graph.nodes.capacity() / 4);
         }
         facts.facts.push(Fact { block, claim, previous: facts.latest[n.index()] });
         facts.latest[n.index()] = facts.facts.len() as u32;

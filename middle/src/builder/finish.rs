@@ -3,6 +3,7 @@
 
 use super::{Builder, START};
 use crate::ir::*;
+use smallvec::smallvec;
 use std::hint::select_unpredictable;
 
 /// Most nodes have no more inputs than this. Taking that many from each, without a loop, spares a
@@ -124,8 +125,9 @@ fn first_inputs(graph: &Graph, node: &Node) -> [NodeId; FEW] {
     *graph.inputs[node.first_input as usize..].first_chunk().expect("the list is padded")
 }
 
-fn live_nodes(graph: &Graph, hints: &[NodeId]) -> Vec<bool> {
-    let mut live = vec![false; graph.node_count()];
+fn live_nodes(graph: &Graph, hints: &[NodeId]) -> Scratch<bool> {
+    let mut table: Scratch<bool> = smallvec![false; graph.node_count()];
+    let live = &mut table[..];
     let mut behind = Vec::new();
     // Users come after their inputs, so one backward sweep does all but the back edges.
     for (index, node) in graph.nodes.iter().enumerate().rev() {
@@ -160,27 +162,27 @@ fn live_nodes(graph: &Graph, hints: &[NodeId]) -> Vec<bool> {
             inputs.iter().for_each(|n| live[n.index()] = true);
         }
     }
-    live
+    table
 }
 
 /// Drops the dead nodes, and the slots that no other names.
 fn compact(graph: &mut Graph, live: &[bool], hints: &[NodeId], replacements: Option<&[NodeId]>) {
-    let mut renumbered = vec![NodeId::NONE; live.len()];
-    let mut kept = vec![NodeId::NONE; live.len()];
+    let mut both: Scratch<NodeId> = smallvec![NodeId::NONE; 2 * live.len()];
+    let (renumbered, kept) = both.split_at_mut(live.len());
     let mut count = 0;
     for (index, &is_live) in live.iter().enumerate() {
         renumbered[index] = select_unpredictable(is_live, NodeId::new(count), NodeId::NONE);
         kept[count] = NodeId::new(index);
         count += usize::from(is_live);
     }
-    kept.truncate(count);
+    let (renumbered, kept) = (&*renumbered, &kept[..count]);
 
     let mut slots = KeptSlots { ids: vec![None; graph.slots.len()], kept: Vec::new() };
     slots.kept.reserve_exact(graph.slots.len());
     if !graph.bindings.is_empty() {
         // A slot that is only marked holds nothing.
         let mut used = vec![None; graph.slots.len()];
-        for &n in &kept {
+        for &n in kept {
             match graph.op(n) {
                 Op::Slot(slot) => used[slot.index()] = Some(slots.keep(slot, &graph.slots)),
                 Op::SlotBegin(slot) | Op::SlotEnd(slot) => _ = slots.keep(slot, &graph.slots),
@@ -188,7 +190,7 @@ fn compact(graph: &mut Graph, live: &[bool], hints: &[NodeId], replacements: Opt
             }
         }
         let bindings = std::mem::take(&mut graph.bindings);
-        graph.bindings = super::bindings::finish(graph, bindings, replacements, &renumbered, &used);
+        graph.bindings = super::bindings::finish(graph, bindings, replacements, renumbered, &used);
     }
 
     let mut inputs = Vec::with_capacity(graph.inputs.len());
@@ -206,7 +208,9 @@ fn compact(graph: &mut Graph, live: &[bool], hints: &[NodeId], replacements: Opt
         }
         node.first_input = start as u32;
         graph.nodes[new] = node;
-        graph.node_locations[new] = graph.node_locations[old];
+    }
+    if !graph.node_locations.is_empty() {
+        graph.node_locations = kept.iter().map(|&old| graph.location(old)).collect();
     }
     let mut use_counts = vec![0; count];
     for input in &mut inputs {
@@ -219,7 +223,6 @@ fn compact(graph: &mut Graph, live: &[bool], hints: &[NodeId], replacements: Opt
     }
     let mut has_invoke = false;
     graph.nodes.truncate(count);
-    graph.node_locations.truncate(count);
     for block in &mut graph.blocks {
         assert!(block.terminator != NodeId::NONE, "a block was never ended");
         block.head = renumbered[block.head.index()];

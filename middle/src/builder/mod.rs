@@ -1,14 +1,47 @@
-//! The one way to make a graph.
+//! The one way to make a graph. It optimises as it builds, so the first round of optimisation is done
+//! while a function is read, and again whenever a phase copies it.
 //!
-//! Every node passes through folding, peepholes and value numbering as it is made, and branches
-//! that are already decided are never made. So the first round of optimisation is done while a
-//! function is read, and again whenever it is copied.
+//! # Method
 //!
-//! Code is added to the *current* block. A terminator closes it, after which the client opens
-//! another with [`Builder::resume_in`] or [`Builder::enter`]. A block must be filled before the blocks that it
-//! leads to, back edges apart; [`Flow`] finds such an order for any control-flow graph.
+//! A client asks for a value and gets a node that computes it, which is often not a new one:
 //!
-//! At opt-level 0, pure nodes are pinned in source order and not shared.
+//! 1. constants go to the right of commutative operators and comparisons;
+//! 2. constant folding and the peepholes ([`peephole`], [`compare`], [`vector`]) may give a simpler node;
+//! 3. global value numbering ([`numbering`]) may find a node of the same form;
+//! 4. only then is a node added.
+//!
+//! Loads take their value from earlier stores ([`memory`]). Branches and hints leave facts in the
+//! blocks that they dominate, and a branch that those facts decide is never made ([`facts`]). Values
+//! that differ at a join become phis, whether they are passed to a [`Label`] ([`control`]) or assigned
+//! to a [`Variable`] ([`variables`]). [`Builder::finish`] closes the loops and removes dead code.
+//!
+//! # Invariants
+//!
+//! - Code is added to the *current* block. A terminator closes it, after which the client opens another
+//!   with [`Builder::resume_in`] or [`Builder::enter`].
+//! - A block is filled before the blocks that it leads to, back edges apart. [`Flow`] finds such an
+//!   order for any control-flow graph. So a block's dominator is known when the block is made, and a
+//!   node's inputs precede it, except on the back edges of a loop's header.
+//! - A node's operator and inputs never change once it is made; a loop's phis get their inputs late.
+//!   Its flags can only be lost, when value numbering shares it with a client that promises less.
+//! - A pure node *floats*: it belongs to no block, and any use may share it. So what a branch has shown
+//!   may decide a later branch, but never simplifies a floating node.
+//! - Every rule is a refinement in the sense of `docs/ir.md`.
+//!
+//! At opt-level 0, pure nodes are pinned in source order and not shared, so that a debugger can step
+//! through them.
+//!
+//! # Example
+//!
+//! ```text
+//! asked for                     made
+//! a = 3 + x                     a = add x, 3
+//! b = a + 1                     b = add x, 4
+//! if x < 10 {                   if x < 10 {
+//!     store p, b                    store p, b
+//!     if x < 20 { f(load p) }       f(b)
+//! }                             }                    and `finish` drops a
+//! ```
 
 mod bindings;
 mod compare;
@@ -87,7 +120,6 @@ impl<'p> Builder<'p> {
         let in_source_order = function.opt_level == OptLevel::O0;
         let mut graph = Graph::empty(function);
         graph.nodes.reserve(expected_nodes);
-        graph.node_locations.reserve(expected_nodes);
         graph.inputs.reserve(2 * expected_nodes);
         graph.blocks.reserve(expected_nodes / 3);
         let mut builder = Builder {
@@ -121,6 +153,9 @@ impl<'p> Builder<'p> {
         self.graph.calls.reserve(other.calls.len());
         self.graph.slots.reserve(other.slots.len());
         self.graph.locations.reserve(other.locations.len());
+        if !other.node_locations.is_empty() {
+            self.graph.node_locations.reserve(self.graph.nodes.capacity());
+        }
     }
 
     pub fn param(&self, position: usize) -> NodeId {
@@ -168,7 +203,7 @@ impl<'p> Builder<'p> {
     /// The scalar with these bits, cut to its width, or a vector with them in every lane.
     #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> NodeId {
-        let lane = self.intern(Op::Const(bits & ty.mask()), ty.lane(), &[], Flags::NONE);
+        let lane = self.intern_constant(ty.lane(), bits & ty.mask());
         if ty.is_vector() { self.node(Op::Splat, ty, &[lane]) } else { lane }
     }
 
@@ -209,10 +244,13 @@ impl<'p> Builder<'p> {
             }
             _ => (op, inputs),
         };
-        // No rule knows a vendor's operator, whose type need not even be that of its operands.
-        let simpler =
-            if let Op::Vendor(_) = op { None } else { self.simplify(op, ty, inputs, flags) };
-        simpler.unwrap_or_else(|| self.intern(op, ty, inputs, flags))
+        self.simplify(op, ty, inputs, flags).unwrap_or_else(|| self.intern(op, ty, inputs, flags))
+    }
+
+    /// Takes the flags off the one node that computes this, wherever it is used.
+    pub(crate) fn drop_flags(&mut self, op: Op, ty: Type, inputs: &[NodeId]) {
+        // Value numbering leaves a node only the flags that all who asked for it gave.
+        self.node(op, ty, inputs);
     }
 
     /// The canonical order of operands: constants last, and otherwise the older node first.
@@ -286,13 +324,14 @@ impl<'p> Builder<'p> {
         if self.ty(x) == ty { x } else { self.node(Op::Bitcast, ty, &[x]) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, mut node: Node, inputs: &[NodeId]) -> NodeId {
+        let id = NodeId::new(self.node_count());
         node.set_inputs(self.graph.inputs.len(), inputs.len());
         self.graph.inputs.extend(inputs.iter().copied());
         self.graph.nodes.push(node);
-        self.graph.node_locations.push(self.location);
-        NodeId::new(self.graph.nodes.len() - 1)
+        self.graph.locate_newest(id, self.location);
+        id
     }
 
     #[inline]

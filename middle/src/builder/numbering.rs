@@ -18,7 +18,7 @@ impl Numbering {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, at: usize, hash: u32, node: NodeId) {
         self.filled += usize::from(self.entries[at].1 == NodeId::NONE);
         self.entries[at] = (hash, node);
@@ -27,6 +27,7 @@ impl Numbering {
         }
     }
 
+    #[cold]
     fn grow(&mut self) {
         let doubled = vec![(0, NodeId::NONE); self.entries.len() * 2];
         let mask = doubled.len() - 1;
@@ -46,6 +47,16 @@ impl Builder<'_> {
     /// The node with exactly this form, made if there is none. A pinned node serves only where it
     /// dominates, and otherwise gives up its place in the table.
     pub(super) fn intern(&mut self, op: Op, ty: Type, inputs: &[NodeId], flags: Flags) -> NodeId {
+        self.find_or_add(op, ty, inputs, flags)
+    }
+
+    /// As [`intern`](Self::intern), compiled apart for the commonest operator.
+    pub(super) fn intern_constant(&mut self, ty: Type, bits: u64) -> NodeId {
+        self.find_or_add(Op::Const(bits), ty, &[], Flags::NONE)
+    }
+
+    #[inline(always)]
+    fn find_or_add(&mut self, op: Op, ty: Type, inputs: &[NodeId], flags: Flags) -> NodeId {
         if self.in_source_order && !op.is_constant() && !self.is_compound_constant(op, inputs) {
             return self.push(Node::new(op, ty, self.current_block(), flags, true), inputs);
         }
@@ -81,7 +92,7 @@ impl Builder<'_> {
     }
 
     /// The place of a node of this form and that node, or else a free place and `NONE`.
-    #[inline]
+    #[inline(always)]
     fn probe(
         &self,
         hash: u32,
@@ -96,7 +107,7 @@ impl Builder<'_> {
             let (its_hash, n) = self.numbering.entries[at];
             if n == NodeId::NONE
                 || its_hash == hash
-                    && self.op(n) == op
+                    && is_same(self.op(n), op)
                     && self.ty(n) == ty
                     && self.inputs(n).iter().eq(inputs)
                     && accept(n)
@@ -122,10 +133,27 @@ impl Builder<'_> {
     }
 }
 
-#[inline]
+/// The derived comparison is too big to be inlined.
+#[inline(always)]
+fn is_same(found: Op, wanted: Op) -> bool {
+    match wanted {
+        Op::Const(bits) => matches!(found, Op::Const(its) if its == bits),
+        Op::Offset => matches!(found, Op::Offset),
+        _ => found == wanted,
+    }
+}
+
+/// Of an operator's fields, only those of a node without inputs count. Others differ too seldom
+/// to repay a branch on the operator.
+#[inline(always)]
 fn hash(op: Op, ty: Type, salt: u32, inputs: &[NodeId]) -> u32 {
     let mut hasher = rustc_hash::FxHasher::default();
-    (op, ty, salt).hash(&mut hasher);
+    (std::mem::discriminant(&op), ty, salt).hash(&mut hasher);
+    match op {
+        Op::Const(bits) => bits.hash(&mut hasher),
+        _ if inputs.is_empty() => op.hash(&mut hasher),
+        _ => {}
+    }
     inputs.iter().for_each(|input| hasher.write_u32(input.0));
     hasher.finish() as u32
 }

@@ -29,6 +29,10 @@ impl Builder<'_> {
         inputs: &[NodeId],
         flags: Flags,
     ) -> Option<NodeId> {
+        // No rule knows a vendor's operator, whose type need not even be that of its operands.
+        if let Op::Vendor(_) = op {
+            return None;
+        }
         let from = self.ty(*inputs.first()?);
         let is_scalar = !ty.is_vector() && !from.is_vector();
         if is_scalar && let Some(folded) = self.fold(op, ty, inputs) {
@@ -218,6 +222,7 @@ impl Builder<'_> {
     fn simplify_float(&mut self, op: Op, a: NodeId, b: NodeId) -> Option<NodeId> {
         let ty = self.ty(a);
         match op {
+            // `a + -b` is `a - b`, and `a - -b` is `a + b`.
             Op::FAdd if self.op(b) == Op::FNeg => Some(self.binary(Op::FSub, a, self.input(b, 0))),
             Op::FSub if self.op(b) == Op::FNeg => Some(self.binary(Op::FAdd, a, self.input(b, 0))),
             // The reciprocal of a power of two is exact.
@@ -273,17 +278,21 @@ impl Builder<'_> {
             Op::Mul | Op::UDiv | Op::SDiv if c == 1 => a,
             Op::Mul | Op::UMulHigh | Op::SMulHigh if c == 0 => self.constant(ty, 0),
             Op::UMulHigh | Op::URem | Op::SRem if c == 1 => self.constant(ty, 0),
+            // `a - c` is `a + -c`, so that later rules match only additions.
             Op::Sub => self.binary_const(Op::Add, a, c.wrapping_neg()),
-            // If neither step wraps, or leaves its object, then neither does their sum.
+            // `(x + k) + c` is `x + (k + c)`. If neither step wraps, or leaves its object, then
+            // neither does their sum.
             Op::Add | Op::Offset if inner.is_some() => {
                 let (x, first) = inner?;
                 let kept = flags & self.flags(a) & (Flags::NO_UNSIGNED_WRAP | Flags::IN_BOUNDS);
                 self.flagged_const(op, x, first.wrapping_add(c), kept)
             }
+            // `(k - y) + c` is `(k + c) - y`.
             Op::Add if self.op(a) == Op::Sub => {
                 let sum = self.constant(ty, self.as_const(self.input(a, 0))?.wrapping_add(c));
                 self.binary(Op::Sub, sum, self.input(a, 1))
             }
+            // `(x * k) * c` is `x * (k * c)`.
             Op::Mul if inner.is_some() => {
                 let (x, first) = inner?;
                 self.binary_const(op, x, first.wrapping_mul(c))
@@ -293,15 +302,18 @@ impl Builder<'_> {
                 let zero = self.constant(ty, 0);
                 self.binary(Op::Sub, zero, a)
             }
+            // `(x / c) * c` is `x`, if the division is exact.
             Op::Mul => self.undone(a, Op::UDiv, c, Flags::EXACT)?,
             Op::UDiv if c.is_power_of_two() => {
                 self.flagged_const(Op::LShr, a, log2, flags & Flags::EXACT)
             }
+            // `(x * c) / c` is `x`, if the product does not wrap.
             Op::UDiv => self.undone(a, Op::Mul, c, Flags::NO_UNSIGNED_WRAP)?,
             Op::URem if c.is_power_of_two() => self.binary_const(Op::And, a, c - 1),
             Op::SDiv if flags.has(Flags::EXACT) && c.is_power_of_two() && c < ty.sign_bit() => {
                 self.flagged_const(Op::AShr, a, log2, Flags::EXACT)
             }
+            // With no negative operand, signed and unsigned division agree.
             Op::SDiv | Op::SRem
                 if (1..ty.sign_bit()).contains(&c) && range_of(self, a).signed_bounds().0 >= 0 =>
             {
@@ -327,7 +339,9 @@ impl Builder<'_> {
             return Some(self.flagged_const(Op::Shl, a, 1, flags));
         }
         match (self.op(a), self.inputs(a)) {
+            // `(x - b) + b` is `x`.
             (Op::Sub, &[x, y]) if y == b => Some(x),
+            // `-y + b` is `b - y`.
             (Op::Sub, &[zero, y]) if self.as_const(zero) == Some(0) => {
                 Some(self.binary(Op::Sub, b, y))
             }
@@ -342,14 +356,17 @@ impl Builder<'_> {
         }
         let sum = |n| matches!(self.op(n), Op::Add | Op::Offset).then(|| self.operands(n));
         match (sum(a), sum(b)) {
+            // A term on both sides cancels: `(b + y) - b` is `y`, and `(x + y) - (x + w)` is `y - w`.
             (Some((x, y)), _) if x == b => Some(y),
             (Some((x, y)), _) if y == b && self.op(a) == Op::Add => Some(x),
             (Some((x, y)), Some((z, w))) if x == z => Some(self.binary(Op::Sub, y, w)),
             (Some((x, y)), Some((z, w))) if y == w => Some(self.binary(Op::Sub, x, z)),
+            // `a - (a + y)` is `-y`.
             (_, Some((x, y))) if x == a => {
                 let zero = self.constant(ty, 0);
                 Some(self.binary(Op::Sub, zero, y))
             }
+            // `a - (a - y)` is `y`.
             _ if self.op(b) == Op::Sub && self.input(b, 0) == a => Some(self.input(b, 1)),
             _ => None,
         }
@@ -384,17 +401,20 @@ impl Builder<'_> {
         }
         match (op, self.op(a)) {
             (Op::Or | Op::Xor, _) if c == 0 => Some(a),
+            // `!(x < y)` is `x >= y`.
             (Op::Xor, Op::Cmp(cond)) => {
                 Some(self.cmp(cond.negated(), self.input(a, 0), self.input(a, 1)))
             }
             (Op::Xor, Op::FCmp(cond)) => {
                 Some(self.node(Op::FCmp(cond.negated()), ty, &<[_; 2]>::from(self.operands(a))))
             }
+            // `zext(p) ^ 1` is `zext(!p)`.
             (Op::Xor, Op::ZExt) if c == 1 && self.ty(self.input(a, 0)) == Type::I1 => {
                 let negated = self.not(self.input(a, 0));
                 Some(self.resize(negated, ty))
             }
             (Op::Xor, _) => None,
+            // `a | c` is `c`, if `a` can have no other bit.
             (Op::Or, _) => (possible_bits(self, a) & !c == 0).then(|| self.constant(ty, c)),
             _ => match possible_bits(self, a) {
                 possible if possible & c == 0 => Some(self.constant(ty, 0)),
@@ -427,14 +447,17 @@ impl Builder<'_> {
             _ => return None,
         };
         match (op, self.op(a)) {
+            // `(b ^ y) ^ b` is `y`, `(b & y) & b` is `b & y`, and `(b | y) & b` is `b`.
             (Op::Xor, Op::Xor) if x == b || y == b => Some(if x == b { y } else { x }),
             (Op::And, Op::And) | (Op::Or, Op::Or) if x == b || y == b => Some(a),
             (Op::And, Op::Or) | (Op::Or, Op::And) if x == b || y == b => Some(b),
+            // `(x & j) | (x & k)` is `x & (j | k)`.
             (Op::Or, Op::And) => {
                 let (other, second) = self.as_op_const(b, Op::And)?;
                 let first = self.as_const(y).filter(|_| other == x)?;
                 Some(self.binary_const(Op::And, x, first | second))
             }
+            // `(x << k) | (x >> (width - k))` is a rotation.
             (Op::Or | Op::Xor, Op::Shl) => {
                 let (other, right) = self.as_op_const(b, Op::LShr)?;
                 let is_rotation =

@@ -105,7 +105,6 @@ impl Builder<'_> {
         inputs: &[NodeId],
     ) -> Option<NodeId> {
         match (op, inputs) {
-            (Op::Vendor(_), _) => None,
             (Op::Bitcast | Op::Splat | Op::Extract, &[x, ..]) if self.op(x) == Op::Undef => {
                 Some(self.undef(ty))
             }

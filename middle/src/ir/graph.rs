@@ -17,8 +17,12 @@ pub struct Graph {
     pub function: Function,
     pub locations: Vec<Location>,
     pub bindings: Bindings,
+    #[serde(with = "super::node::by_columns")]
     pub(crate) nodes: Vec<Node>,
+    #[serde(with = "crate::encoding::as_column")]
     pub(crate) inputs: Vec<NodeId>,
+    /// It may end after the last node that has one, and is empty without debug information.
+    #[serde(with = "crate::encoding::as_column")]
     pub(crate) node_locations: Vec<LocationId>,
     pub(crate) slots: Vec<Slot>,
     pub(crate) calls: Vec<Call>,
@@ -145,7 +149,16 @@ impl Graph {
 
     #[inline]
     pub fn location(&self, n: NodeId) -> LocationId {
-        self.node_locations[n.index()]
+        self.node_locations.get(n.index()).copied().unwrap_or(LocationId::NONE)
+    }
+
+    /// Gives a location to a node, after which no node has one yet.
+    #[inline]
+    pub(crate) fn locate_newest(&mut self, n: NodeId, location: LocationId) {
+        if location != LocationId::NONE {
+            self.node_locations.resize(n.index(), LocationId::NONE);
+            self.node_locations.push(location);
+        }
     }
 
     /// How many inputs name this node, those of hints apart.

@@ -1,5 +1,6 @@
 //! Typed indices into a graph's tables.
 
+use crate::encoding::Stored;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 macro_rules! ids {
@@ -21,17 +22,29 @@ macro_rules! ids {
         }
 
         /// Counts from one, so that `NONE` is a short number.
+        impl Stored for $name {
+            #[inline]
+            fn to_stored(self) -> u32 {
+                self.0.wrapping_add(1)
+            }
+
+            #[inline]
+            fn from_stored(number: u32) -> Self {
+                Self(number.wrapping_sub(1))
+            }
+        }
+
         impl Serialize for $name {
             #[inline]
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_u32(self.0.wrapping_add(1))
+                serializer.serialize_u32(self.to_stored())
             }
         }
 
         impl<'d> Deserialize<'d> for $name {
             #[inline]
             fn deserialize<D: Deserializer<'d>>(deserializer: D) -> Result<Self, D::Error> {
-                Ok(Self(u32::deserialize(deserializer)?.wrapping_sub(1)))
+                u32::deserialize(deserializer).map(Self::from_stored)
             }
         }
     )*};

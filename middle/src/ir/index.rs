@@ -12,11 +12,6 @@ impl Serialize for Graph {
 impl<'d> Deserialize<'d> for Graph {
     fn deserialize<D: Deserializer<'d>>(deserializer: D) -> Result<Self, D::Error> {
         let mut graph = Graph::deserialize(deserializer)?;
-        let mut next_input = 0;
-        for node in &mut graph.nodes {
-            node.first_input = next_input;
-            next_input = node.input_range().end as u32;
-        }
         graph.index_blocks();
         graph.use_counts = graph.count_uses();
         Ok(graph)
@@ -63,7 +58,8 @@ impl Graph {
             let own = 2 * node.block.index() + usize::from(!matches!(node.op, Op::Phi));
             std::hint::select_unpredictable(is_listed, own, unlisted)
         };
-        let mut cursors = vec![0; unlisted + 1];
+        let mut cursors: Scratch<u32> = smallvec::smallvec![0; unlisted + 1];
+        let cursors = &mut cursors[..];
         self.nodes.iter().for_each(|node| cursors[list_of(node)] += 1);
         let mut count = 0;
         for (block, lists) in self.blocks.iter_mut().zip(cursors.chunks_exact_mut(2)) {

@@ -29,3 +29,7 @@ pub use types::*;
 
 /// A short list of values, such as a call's results.
 pub type Values = smallvec::SmallVec<[NodeId; 4]>;
+
+/// A side table that lives for one call. For most functions it fits on the stack, which is quicker
+/// to get and, unlike a block that was freed long ago, is in the processor's cache.
+pub(crate) type Scratch<T> = smallvec::SmallVec<[T; 512]>;

@@ -1,15 +1,13 @@
 //! How a graph stores one node.
 
 use super::{BlockId, Flags, Op, Type};
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     pub op: Op,
     pub ty: Type,
     /// A pinned node's control input. For a floating one, the first block that has all its inputs.
     pub block: BlockId,
-    #[serde(skip)]
     pub first_input: u32,
     /// The number of inputs, above a byte that holds the flags, `PINNED` and `NEEDED`.
     packed: u32,
@@ -65,5 +63,40 @@ impl Node {
     #[inline]
     pub fn intersect_flags(&mut self, flags: Flags) {
         self.packed &= !Node::FLAGS | u32::from(flags.0);
+    }
+}
+
+/// Stores a finished graph's nodes field by field. The inputs of each follow those of the one before.
+pub(super) mod by_columns {
+    use super::*;
+    use crate::encoding::{Column, Stored};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(nodes: &[Node], to: S) -> Result<S::Ok, S::Error> {
+        struct Ops<'a>(&'a [Node]);
+        impl Serialize for Ops<'_> {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_seq(self.0.iter().map(|node| &node.op))
+            }
+        }
+        let columns = [
+            Column::new(nodes.iter().map(|node| node.ty.to_stored())),
+            Column::new(nodes.iter().map(|node| node.block.0)),
+            Column::new(nodes.iter().map(|node| node.packed)),
+        ];
+        (Ops(nodes), columns).serialize(to)
+    }
+
+    pub fn deserialize<'d, D: Deserializer<'d>>(from: D) -> Result<Vec<Node>, D::Error> {
+        let (ops, [types, blocks, packed]) = <(Vec<Op>, [Column; 3])>::deserialize(from)?;
+        let fields = types.unpack(Type::from_stored).into_iter().zip(blocks.unpack(BlockId));
+        let mut next_input = 0;
+        let nodes = ops.into_iter().zip(fields).zip(packed.unpack(|packed| packed));
+        let nodes = nodes.map(|((op, (ty, block)), packed)| {
+            let node = Node { op, ty, block, first_input: next_input, packed };
+            next_input = node.input_range().end as u32;
+            node
+        });
+        Ok(nodes.collect())
     }
 }

@@ -3,6 +3,7 @@
 //! A pointer is an integer of the target's width. Aggregates, odd widths and integers wider than
 //! a word never enter the graph: the front end turns them into these.
 
+use crate::encoding::Stored;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -29,6 +30,21 @@ pub struct Type {
     scalar: Scalar,
     /// Zero for a scalar, which differs from a vector of one lane.
     lanes: u16,
+}
+
+impl Stored for Type {
+    #[inline]
+    fn to_stored(self) -> u32 {
+        self.scalar as u32 | u32::from(self.lanes) << 8
+    }
+
+    #[inline]
+    fn from_stored(number: u32) -> Type {
+        use Scalar::*;
+        const IN_ORDER: [Scalar; 12] =
+            [Control, Memory, I1, I8, I16, I32, I64, F16, BF16, F32, F64, F128];
+        Type { scalar: IN_ORDER[number as usize & 0xff], lanes: (number >> 8) as u16 }
+    }
 }
 
 impl Type {

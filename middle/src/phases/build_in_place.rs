@@ -1,4 +1,5 @@
-//! Removes the copy of a whole temporary by building it where it is copied to.
+//! Copy elision, which LLVM calls the call slot optimisation: removes the copy of a whole temporary
+//! by building it where it is copied to.
 //!
 //! ```text
 //! call make(temporary); copy(target, temporary)   =>   call make(target)

@@ -1,4 +1,5 @@
-//! Removes writes that nothing reads before they are overwritten or their slot ends.
+//! Dead store elimination: removes writes that nothing reads before they are overwritten or their
+//! slot ends.
 //!
 //! Blocks are visited backwards with a short list of places whose contents no longer matter.
 

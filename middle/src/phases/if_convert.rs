@@ -1,4 +1,4 @@
-//! Replaces a branch that only chooses between cheap values by Selects.
+//! If-conversion: replaces a branch that only chooses between cheap values by Selects.
 
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};

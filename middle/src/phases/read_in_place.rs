@@ -56,6 +56,7 @@ impl RWPhase for ReadInPlace {
             }
         }
         copies.retain(|&(slot, _)| writes[slot.index()] == 1 && g.escapes().is_unobserved(slot));
+        copies.first()?;
         let mut copy_to = vec![None; g.slots().len()];
         copies.iter().for_each(|&(slot, copy)| copy_to[slot.index()] = Some(copy));
         for user in g.nodes().filter(|&n| g.is_pinned(n) && !g.op(n).is_hint()) {

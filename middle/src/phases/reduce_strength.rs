@@ -1,4 +1,5 @@
-//! Makes a loop's linear values cheaper, and then removes a counter that only counts.
+//! Strength reduction and linear function test replacement: makes a loop's induction variables
+//! cheaper, and then removes a counter that only counts.
 //!
 //! | A value such as | becomes |
 //! |---|---|
@@ -202,11 +203,10 @@ impl Rewrite for Reducer<'_> {
         let Some((it, changes)) = self.plans.at(header) else { return };
         let g = it.g;
         for (change, prepared) in changes.iter().zip(&self.prepared[&header]) {
-            // Its steps may break their flags where nothing used them. Making the step again without
-            // flags takes them off the one node that computes it.
+            // Its steps may break their flags where nothing used them.
             if let Some(next) = change.relies_on(g).map(|phi| g.input(phi, 1)) {
                 let inputs = copier.values(g.inputs(next));
-                copier.b.node(g.op(next), g.ty(next), &inputs);
+                copier.b.drop_flags(g.op(next), g.ty(next), &inputs);
             }
             match (change, prepared) {
                 (&Change::OwnVariable(root), &Prepared::Variable { variable, step }) => {

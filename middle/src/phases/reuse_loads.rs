@@ -1,4 +1,5 @@
-//! Removes loads whose value is at hand on every path, across joins and around loops.
+//! Partial redundancy elimination (PRE) and loop-invariant code motion (LICM) for loads: removes
+//! those whose value is at hand on every path, across joins and around loops.
 //!
 //! From each load the blocks are searched backwards for a load or store of the same address. A path
 //! that meets a possible write first, or leaves the load's loop, gets a load of its own there, if

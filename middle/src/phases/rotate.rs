@@ -1,4 +1,4 @@
-//! Moves the test at the top of a loop to its bottom, leaving a copy in front.
+//! Loop rotation: moves the test at the top of a loop to its bottom, leaving a copy in front.
 //!
 //! ```text
 //! while test { body }   =>   if test { do { body } while test }

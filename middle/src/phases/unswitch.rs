@@ -1,4 +1,5 @@
-//! Takes a branch on an invariant out of a small loop, by giving each of its arms a copy of the loop.
+//! Loop unswitching: takes a branch on an invariant out of a small loop, by giving each of its arms
+//! a copy of the loop.
 //!
 //! ```text
 //! loop { a; if c { b } }   =>   if c { loop { a; b } } else { loop { a } }

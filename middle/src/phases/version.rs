@@ -1,4 +1,4 @@
-//! Gives a counted loop a second version without its bounds checks.
+//! Loop versioning: gives a counted loop a second version without its bounds checks.
 //!
 //! An index that changes by the same amount each time, and does not wrap, is in bounds throughout if
 //! it is at its greatest. That is tested once, before the loop. If it fails, the original loop runs,

@@ -1,16 +1,15 @@
 //! Builds, on the edge that enters a loop, what its linear values start with and step by.
 
 use crate::Builder;
-use crate::analysis::induction::{Induction, Test};
+use crate::analysis::induction::Test;
 use crate::analysis::loops::Loop;
 use crate::ir::*;
 use crate::rewrite::Copier;
 use smallvec::SmallVec;
 
-/// The expressions are shallow, since [`Induction`] has accepted them.
+/// The expressions are shallow, since induction analysis has accepted them.
 pub struct Counting<'g> {
     it: Loop<'g>,
-    induction: Induction<'g>,
     /// The header's phis, with their new values on entry.
     initial: SmallVec<[(NodeId, NodeId); 4]>,
 }
@@ -18,13 +17,13 @@ pub struct Counting<'g> {
 impl<'g> Counting<'g> {
     pub fn new(it: &Loop<'g>, initial: &[NodeId]) -> Self {
         let initial = it.variables().zip(initial.iter().copied()).collect();
-        Counting { it: *it, induction: it.induction(), initial }
+        Counting { it: *it, initial }
     }
 
     /// A linear value in the first iteration.
     pub fn first(&self, copier: &mut Copier, n: NodeId) -> NodeId {
         let old = copier.old;
-        if self.induction.is_invariant(n) {
+        if self.it.induction().is_invariant(n) {
             return copier.value(n);
         } else if let Some(&(_, value)) = self.initial.iter().find(|phi| phi.0 == n) {
             return value;
@@ -35,7 +34,7 @@ impl<'g> Counting<'g> {
 
     /// What each iteration adds to a linear value.
     pub fn step(&self, copier: &mut Copier, n: NodeId) -> NodeId {
-        let (old, induction) = (copier.old, self.induction);
+        let (old, induction) = (copier.old, self.it.induction());
         let op = match old.op(n) {
             _ if induction.is_invariant(n) => return copier.b.constant(old.ty(n), 0),
             Op::Phi => return copier.value(induction.increment(n).expect("a linear value")),

@@ -163,7 +163,6 @@ impl<'t, 's> Parser<'t, 's> {
         let Parser { mut graph, lines, .. } = self;
         graph.index_blocks();
         graph.use_counts = graph.count_uses();
-        graph.node_locations = vec![LocationId::NONE; graph.node_count()];
         graph.unsettled = true;
         match find_fault(&graph) {
             Ok(()) => Ok(graph),

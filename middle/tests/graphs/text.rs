@@ -80,6 +80,29 @@ fn random_programs_read_back() {
 }
 
 #[test]
+fn a_graph_is_the_same_after_it_was_stored() {
+    // Enough nodes that their numbers take one, two and four bytes.
+    let chain = |length: usize| {
+        let sums = (0..length).map(|at| format!("%v{}: i32 = mul %v{at}, %v0\n", at + 1));
+        let sums: String = sums.collect();
+        format!(
+            "fn @f(i32) -> (i32) {{\nb:\n%m = entry_memory\n%v0: i32 = param.0\n{sums}return %m, %v{length}\n}}"
+        )
+    };
+    let random = (0..20).map(|seed| Generator::new(seed).program());
+    for text in random.chain([RARE.into(), chain(300), chain(66_000)]) {
+        let mut unit = Unit::parse(&text).unwrap();
+        let before = unit.text(false);
+        for (_, graph) in &mut unit.functions {
+            let mut bytes = Vec::new();
+            brine_middle::encoding::append(graph, &mut bytes);
+            *graph = postcard::from_bytes(&bytes).unwrap();
+        }
+        assert!(unit.text(false) == before);
+    }
+}
+
+#[test]
 fn faults_are_named_with_their_lines() {
     assert!(Unit::parse(LOOP).is_ok());
     for (right, wrong, line, message) in [

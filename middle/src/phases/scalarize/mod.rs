@@ -1,4 +1,5 @@
-//! Gives a function a better signature: MimIR's Scalarize, SingleErasure and EtaConv.
+//! Argument promotion and dead argument elimination, after MimIR's Scalarize, SingleErasure and
+//! EtaConv: gives a function a better signature.
 //!
 //! The fields that are read through a pointer parameter, such as a closure's environment, become
 //! parameters, and a small result that is written through one is returned in registers. Parameters

@@ -1,4 +1,4 @@
-//! Turns stack slots into SSA values.
+//! Scalar replacement of aggregates (SROA): turns stack slots into SSA values.
 //!
 //! A slot can be split if it is only loaded, stored, copied and filled, at constant offsets. Its
 //! bytes are divided into *parts* (see [`plan`]): most become variables, and long runs that are only
@@ -39,6 +39,7 @@ impl RWPhase for SplitSlots {
 }
 
 /// The slot and offset that an address names directly.
+#[inline]
 fn as_slot_address(g: &Graph, address: NodeId) -> Option<(SlotId, u64)> {
     let (base, offset) = g.split_address(address);
     match g.op(base) {

@@ -94,7 +94,11 @@ pub fn plan(g: &Graph) -> Option<Vec<Option<Parts>>> {
 fn find_uses(g: &Graph) -> (Vec<Uses>, Vec<Link>) {
     let mut uses = vec![Uses::default(); g.slots().len()];
     let mut links = Vec::new();
-    let is_address: Vec<_> = g.nodes().map(|n| as_slot_address(g, n).is_some()).collect();
+    let mut is_address: Scratch<bool> = smallvec::smallvec![false; g.node_count()];
+    let is_address = &mut is_address[..];
+    for n in g.nodes().filter(|&n| matches!(g.op(n), Op::Slot(_) | Op::Offset)) {
+        is_address[n.index()] = as_slot_address(g, n).is_some();
+    }
     for (n, position) in g.uses_of(|n| is_address[n.index()]) {
         let (op, inputs, input) = (g.op(n), g.inputs(n), g.input(n, position));
         let (slot, offset) = as_slot_address(g, input).expect("it is marked");

@@ -1,4 +1,4 @@
-//! Builds a loop's head start on the edge that enters it.
+//! Builds the vector loop, fill or copy on the edge that enters the scalar loop.
 
 use super::plan::{Access, Method, Plan, Role};
 use crate::analysis::induction::Induction;
@@ -8,7 +8,7 @@ use crate::rewrite::Copier;
 use crate::rewrite::counting::{Counting, advance};
 use rustc_hash::FxHashMap;
 
-/// Ends the current block with jumps to the loop: with `initial`, or with the values after the head start.
+/// Ends the current block with jumps to the loop: with `initial`, or with the values after the vector loop.
 pub fn vector_loop(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
     let (induction, counting) = (it.induction(), Counting::new(it, initial));
     let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();

@@ -1,4 +1,5 @@
-//! Does most iterations of a simple counted loop in a faster way, before the loop itself starts.
+//! Loop vectorisation and idiom recognition: runs a vector loop, a fill or a copy first, and leaves
+//! the remainder to the scalar loop.
 //!
 //! The loop must be one path of blocks, whose every exit compares a counter with an invariant, as a
 //! bounds check does. From those tests follows a number of iterations that are sure to run to their

@@ -1,4 +1,4 @@
-//! Decides whether a loop can be given a head start, and how.
+//! Decides whether a loop can be vectorised, and how.
 
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::induction::{Induction, Test};
@@ -64,7 +64,7 @@ impl Plan {
         let tests = tests
             .filter(|_| g.successors(latch) == [header])
             .ok_or("it branches on something other than a counter")?;
-        // A loop that ends sooner would never reach its head start.
+        // A loop that ends sooner would never fill a vector.
         if tests.iter().any(|test| induction.constant_passes(test, 8).is_some()) {
             return Err("it has too few iterations");
         }

@@ -1,9 +1,38 @@
-//! Copies a graph through a builder, which simplifies it on the way. A [`Rewrite`] steps in where
-//! its phase wants something else than a copy.
+//! Copies a graph through a builder, which simplifies it on the way. Phases never edit a graph: each
+//! is a [`Rewrite`] that steps in where it wants something other than a copy. Inlining is the same
+//! walk over the callee, into the caller's builder.
 //!
-//! Every block becomes a label, so blocks merge and vanish as branches fold. A block may also be
-//! marked *repeatable*, and copied into an edge that leads to it. Its values then become variables,
-//! and the floating nodes that depend on them are made anew in each block that uses them.
+//! # Method
+//!
+//! Each old block gets a label. Blocks are visited in the order in which they were filled, which puts
+//! each after its predecessors. A block that nothing has jumped to is skipped, and one that has a single
+//! jump continues its predecessor, so blocks vanish and merge as branches fold. Pinned nodes are copied
+//! in order. A floating node is copied when the walk passes its number, which keeps the source's order,
+//! or earlier if it is used. `new` maps each old node to its copy.
+//!
+//! Jump threading, unrolling, unswitching and rotation copy a block more than once. They first mark it
+//! *repeatable*. Each copying of a block is a *visit*, and a copy of a value from a repeatable block is
+//! good only within the visit that made it, which `made_in` records. Outside that visit, a pinned value
+//! is read from an SSA variable that each visit assigns, so the builder places the phis; a floating
+//! value is computed again from its inputs.
+//!
+//! # Invariants
+//!
+//! - `made_in[n]` is `EVERYWHERE` unless `n` is pinned in a repeatable block, or floats and depends on
+//!   such a node. At opt-level 0 no floating node has one copy for all, since the builder pins it.
+//! - An old loop header is entered as a loop at most once for each label, so loops keep one entry.
+//! - A load whose old memory state has no valid copy reads the current state, which is always right.
+//!
+//! # Example
+//!
+//! Threading repeats `join` into both edges. `y` is then defined twice, and its use gets a phi.
+//!
+//! ```text
+//! a: jump join(1)                      a: y1 = f(1); jump next
+//! b: jump join(z)                 =>   b: y2 = f(z); jump next
+//! join(x): y = f(x); jump next         next: return phi(y1, y2)
+//! next: return y
+//! ```
 
 mod bindings;
 mod nodes;
@@ -187,9 +216,10 @@ impl<'a, 'p> Copier<'a, 'p> {
     pub fn run(&mut self, rewrite: &mut impl Rewrite) {
         let old = self.old;
         // The order in which the blocks were filled, which follows the source.
-        let mut order: Vec<NodeId> = old.blocks().map(|block| self.last_filled(block)).collect();
+        let mut order: Scratch<NodeId> =
+            old.blocks().map(|block| self.last_filled(block)).collect();
         order.sort_unstable();
-        for last in order {
+        for &last in &order {
             rewrite.block(self, old.block(last));
         }
         if self.replay.is_some() {
