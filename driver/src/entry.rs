@@ -1,10 +1,9 @@
 //! How a process of brine's starts and ends: it takes the [role](Role) that it was called in.
 
-use crate::crate_record::CrateRecord;
 use crate::report::Reporter;
 use crate::role::{FAILURE, Role, STATIC_LIBRARY};
 use crate::session::Session;
-use crate::{Result, link, link_inputs, os, wrapper};
+use crate::{Result, crate_record, link, link_inputs, os, wrapper};
 use std::ffi::OsString;
 
 /// If this process was started as one of the tools, does that tool's work and exits.
@@ -33,7 +32,7 @@ pub fn exit_with(outcome: Result<std::process::ExitStatus>) -> ! {
 
 fn linker(args: Vec<OsString>, session: Option<Session>) -> Result<()> {
     os::decline_huge_pages();
-    let name = CrateRecord::of_final_crate()?.map(|record| record.name);
+    let name = crate_record::of_final_crate()?.map(|record| record.name);
     // Doctests are linked while tests report their results, which progress lines would break up.
     let shown_name = name.filter(|name| name != wrapper::DOCTEST).unwrap_or_default();
     let reporter = Reporter::new(session.as_ref().map(|s| s.socket.as_path()), &shown_name);

@@ -54,3 +54,15 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<brine_compiler::Error> for Error {
+    fn from(brine_compiler::Error { message, help, is_internal }: brine_compiler::Error) -> Self {
+        Self { message, help, is_internal }
+    }
+}
+
+impl From<brine_linker::Error> for Error {
+    fn from(error: brine_linker::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}

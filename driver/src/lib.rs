@@ -16,18 +16,15 @@
 
 mod api;
 mod args;
-mod assemble;
 mod c_library;
 mod cache;
 mod cargo;
 mod command;
-mod compile;
 mod config;
 mod crate_record;
 mod dep_info;
 mod entry;
 mod error;
-mod explain;
 mod link;
 mod link_inputs;
 mod os;
@@ -39,7 +36,6 @@ mod role;
 mod session;
 mod settings;
 mod stand_in;
-mod target;
 mod watch;
 mod wrapper;
 

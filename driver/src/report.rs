@@ -3,24 +3,17 @@
 //! rustc hides a linker's output when it succeeds, so progress and measurements go through a
 //! socket, one JSON [`Event`] a line. Reporting is never a reason for a link to fail.
 
-use crate::explain::Explanation;
 use crate::os;
+use brine_compiler::{Explanation, Progress, Report};
 use serde::{Deserialize, Serialize};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// How many times at most a stage reports its progress.
-const PROGRESS_STEPS: u64 = 100;
 /// A stage reports no progress at first, so that a quick one does not spend its time on that.
 const SILENCE: Duration = Duration::from_millis(100);
-
-/// The names of two [counts](LinkReport::counts), which add up to all reachable functions.
-pub const FUNCTIONS_COMPILED: &str = "functions compiled";
-pub const FUNCTIONS_REUSED: &str = "functions reused";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
@@ -77,7 +70,8 @@ pub struct PhaseTime {
 pub struct Reporter {
     socket: Option<Mutex<UnixStream>>,
     started: Instant,
-    latest_stage: Mutex<&'static str>,
+    /// When the latest stage started, and the CPU time until then.
+    stage_start: Mutex<(Instant, Duration)>,
     report: Mutex<LinkReport>,
 }
 
@@ -89,36 +83,23 @@ impl Reporter {
         let reporter = Self {
             socket,
             started: Instant::now(),
-            latest_stage: Mutex::default(),
+            stage_start: Mutex::new((Instant::now(), Duration::ZERO)),
             report: Mutex::default(),
         };
         reporter.send(&Event::Started { name: name.to_owned() });
         reporter
     }
 
-    /// Starts a stage, which lasts until the result is dropped. `name` is a short lower-case
-    /// verb, and `total` the units of work to come, or 0 if they are not counted.
-    pub fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
-        *self.latest_stage.lock().expect("no holder panics") = name;
-        crate::link::crash_if_asked(name);
-        self.send(&Event::Progress { stage: name.to_owned(), done: 0, total });
-        let (started, cpu_before) = (Instant::now(), os::cpu_time());
-        let (done, longest_chain) = Default::default();
-        Stage { reporter: self, name, total, done, longest_chain, started, cpu_before }
-    }
-
-    pub fn latest_stage(&self) -> &'static str {
-        *self.latest_stage.lock().expect("no holder panics")
-    }
-
-    /// Records a phase's total time. This takes a lock, so sum on each thread first.
-    pub fn phase(&self, name: &str, time: Duration, runs: u64) {
-        self.with_report(|report| report.add_phase(name, time, runs));
-    }
-
-    /// Adds to a count that `--timings` shows, such as "functions compiled".
-    pub fn count(&self, name: &str, amount: u64) {
-        self.with_report(|report| report.add_count(name, amount));
+    /// Takes the measurements of a compilation, and shows its remarks.
+    pub fn add(&self, Report { step_times, counts, remarks, explanation, .. }: Report) {
+        if !remarks.is_empty() {
+            self.send(&Event::Remarks(remarks));
+        }
+        self.with_report(|report| {
+            step_times.iter().for_each(|step| report.add_phase(step.name, step.time, step.runs));
+            counts.iter().for_each(|&(name, amount)| report.add_count(name, amount));
+            report.explanation = explanation;
+        });
     }
 
     pub fn suspect(&self, files: &[PathBuf]) {
@@ -134,14 +115,6 @@ impl Reporter {
 
     pub fn show(&self, text: String) {
         self.send(&Event::Text(text));
-    }
-
-    pub fn remark(&self, lines: Vec<String>) {
-        self.send(&Event::Remarks(lines));
-    }
-
-    pub fn explain(&self, explanation: Explanation) {
-        self.with_report(|report| report.explanation = explanation);
     }
 
     /// Sends the measurements, then waits for the command to hang up. By then it has left the
@@ -171,45 +144,25 @@ impl Reporter {
     }
 }
 
-/// A running stage. Worker threads share it by reference.
-pub struct Stage<'a> {
-    reporter: &'a Reporter,
-    name: &'static str,
-    total: u64,
-    done: AtomicU64,
-    /// In nanoseconds.
-    longest_chain: AtomicU64,
-    started: Instant,
-    cpu_before: Duration,
-}
+impl Progress for Reporter {
+    fn started(&self, stage: &'static str, total: u64) {
+        self.send(&Event::Progress { stage: stage.to_owned(), done: 0, total });
+        *self.stage_start.lock().expect("no holder panics") = (Instant::now(), os::cpu_time());
+    }
 
-impl Stage<'_> {
-    /// Notes finished units of work. Cheap enough to call for every function.
-    pub fn advance(&self, units: u64) {
-        let before = self.done.fetch_add(units, Relaxed);
-        let (done, total) = (before + units, self.total);
-        if total > 0
-            && done * PROGRESS_STEPS / total != before * PROGRESS_STEPS / total
-            && self.started.elapsed() > SILENCE
-        {
-            self.reporter.send(&Event::Progress { stage: self.name.to_owned(), done, total });
+    fn advanced(&self, stage: &'static str, done: u64, total: u64) {
+        let (started, _) = *self.stage_start.lock().expect("no holder panics");
+        if started.elapsed() > SILENCE {
+            self.send(&Event::Progress { stage: stage.to_owned(), done, total });
         }
     }
 
-    /// Notes the end of a chain of tasks, each of which had to wait for the one before.
-    pub fn note_chain(&self, nanoseconds: u64) {
-        if nanoseconds > self.longest_chain.load(Relaxed) {
-            self.longest_chain.fetch_max(nanoseconds, Relaxed);
-        }
-    }
-}
-
-impl Drop for Stage<'_> {
-    fn drop(&mut self) {
-        let (wall, cpu) = (self.started.elapsed(), os::cpu_time() - self.cpu_before);
-        self.reporter.with_report(|report| {
-            report.add_stage(self.name, wall, cpu);
-            report.critical_path += Duration::from_nanos(*self.longest_chain.get_mut());
+    fn ended(&self, stage: &'static str, critical_path: Duration) {
+        let (started, cpu_before) = *self.stage_start.lock().expect("no holder panics");
+        let (wall, cpu) = (started.elapsed(), os::cpu_time() - cpu_before);
+        self.with_report(|report| {
+            report.add_stage(stage, wall, cpu);
+            report.critical_path += critical_path;
         });
     }
 }

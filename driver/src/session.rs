@@ -14,10 +14,12 @@ const SESSION_VAR: &str = "BRINE_SESSION";
 
 /// Holds a digest of the flags that the wrapper adds. Every crate depends on it.
 pub const FLAGS_KEY_VAR: &str = "BRINE_FLAGS";
-/// Says whether remarks need line tables. The workspace's own crates depend on it.
+/// Says whether remarks or `explain` need line tables. The workspace's own crates depend on it.
 pub const LINES_KEY_VAR: &str = "BRINE_LINES";
 /// Holds a digest of brine's executable and settings. Every linked crate depends on it.
 pub const LINK_KEY_VAR: &str = "BRINE_LINK";
+/// Names to the linker the compiler that cargo uses, which serves as its assembler.
+pub const RUSTC_VAR: &str = "BRINE_RUSTC";
 /// Tells the linker the target, which its arguments do not.
 pub const TARGET_VAR: &str = "BRINE_TARGET";
 

@@ -259,7 +259,8 @@ fn read_option<'a>(word: &'a OsStr, next: Option<&'a OsString>) -> (Vec<OptionUs
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::{Bisect, Emit, EmitForm, Settings};
+    use crate::settings::Settings;
+    use brine_compiler::{Bisect, Emit, EmitForm};
 
     fn words(line: &str) -> Vec<OsString> {
         line.split_whitespace().map(OsString::from).collect()
@@ -277,7 +278,8 @@ mod tests {
         assert_eq!(args.trailing, words("-- --verify"));
         assert!(args.options.quiet);
         assert_eq!(args.options.target_dir, Some("/here/out".into()));
-        let expected = Settings { threads: Some(3), verify: true, ..Settings::default() };
+        let compiler = brine_compiler::Options { verify: true, ..Default::default() };
+        let expected = Settings { threads: Some(3), compiler, ..Settings::default() };
         assert_eq!(args.settings("/home".as_ref()).unwrap(), expected);
     }
 
@@ -305,9 +307,10 @@ mod tests {
         let line = "--emit graph:inline,asm --emit-fn=f --bisect 010 --disable-phase a,b";
         let settings = parse(Subcommand::Build, line).settings("/home".as_ref()).unwrap();
         let forms = vec![EmitForm::GraphAfter("inline".into()), EmitForm::Assembly];
-        let emit = Emit { filter: "f".into(), forms, folder: "/home/emit".into() };
-        assert_eq!(settings.emit, Some(emit));
-        assert_eq!(settings.bisect, Some(Bisect::Suffix { bits: 2, len: 3 }));
-        assert_eq!(settings.disabled_phases, ["a", "b"]);
+        let emit = Emit { filter: "f".into(), forms };
+        assert_eq!(settings.emit_folder, Some("/home/emit".into()));
+        assert_eq!(settings.compiler.emit, Some(emit));
+        assert_eq!(settings.compiler.bisect, Some(Bisect::Suffix { bits: 2, len: 3 }));
+        assert_eq!(settings.compiler.disabled_phases, ["a", "b"]);
     }
 }

@@ -2,8 +2,9 @@
 
 use super::Args;
 use super::options::CompilerOptions;
-use crate::settings::{Bisect, Emit, EmitForm, Settings};
+use crate::settings::Settings;
 use crate::{Error, Result};
+use brine_compiler::{Bisect, Emit, EmitForm};
 use brine_middle::{OptLevel, Pipeline, World};
 use std::path::Path;
 
@@ -11,21 +12,28 @@ impl Args {
     /// Brine's own flags. Emitted files go under `home` unless `--emit-dir` says otherwise.
     pub fn settings(&self, home: &Path) -> Result<Settings> {
         let typed = &self.options.compiler;
-        Ok(Settings {
-            threads: typed.threads.as_deref().map(parse_threads).transpose()?,
+        let compiler = brine_compiler::Options {
             verify: typed.verify,
-            emit: self.emit(home)?,
+            emit: self.emit()?,
             bisect: typed.bisect.as_deref().map(parse_bisect).transpose()?,
             disabled_phases: typed.disabled_phases.clone(),
             pipeline: typed.pipeline.clone().map(check_pipeline).transpose()?,
             remarks: typed.remarks.then(|| self.cwd.clone()),
             explain: self.explained(),
+            // Each link adds those that its environment names.
+            tried_llvm_versions: Vec::new(),
+        };
+        let emit_folder = || typed.emit_folder.clone().unwrap_or_else(|| home.join("emit"));
+        Ok(Settings {
+            threads: typed.threads.as_deref().map(parse_threads).transpose()?,
+            emit_folder: compiler.emit.is_some().then(emit_folder),
             save_links: typed.save_links.clone(),
             cache: None,
+            compiler,
         })
     }
 
-    fn emit(&self, home: &Path) -> Result<Option<Emit>> {
+    fn emit(&self) -> Result<Option<Emit>> {
         let CompilerOptions { emit_forms: forms, emit_filter, emit_folder, .. } =
             &self.options.compiler;
         if forms.is_empty() && emit_filter.is_none() && emit_folder.is_none() {
@@ -36,8 +44,7 @@ impl Args {
                 .help("for example: --emit graph,asm --emit-fn my_crate::parse"));
         };
         let forms = forms.iter().map(|form| parse_form(form)).collect::<Result<_>>()?;
-        let folder = emit_folder.clone().unwrap_or_else(|| home.join("emit"));
-        Ok(Some(Emit { filter, forms, folder }))
+        Ok(Some(Emit { filter, forms }))
     }
 }
 

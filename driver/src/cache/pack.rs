@@ -11,8 +11,8 @@
 //! Only stamps change once the file is written. A checksum covers key and value, so damage to any
 //! part can hide an entry but never alter one.
 
-use super::Key;
-use memmap2::MmapOptions;
+use brine_compiler::Key;
+use memmap2::{Mmap, MmapOptions};
 use rustc_hash::FxHashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -57,10 +57,11 @@ impl<'e> Entry<'e> {
 
 pub struct Pack {
     path: PathBuf,
-    /// All but the stamps. It stays mapped until the process ends.
-    bytes: &'static [u8],
-    records: &'static [u8],
-    buckets: &'static [u8],
+    /// All but the stamps.
+    bytes: Mmap,
+    /// Where the records start, and where the buckets do.
+    records: usize,
+    buckets: usize,
     /// A bit for each entry that has been found.
     used: Vec<AtomicU64>,
 }
@@ -81,20 +82,20 @@ impl Pack {
             return Err(io::ErrorKind::InvalidData.into());
         }
         // SAFETY: brine never shortens a pack, and writes to nothing but its stamps.
-        let mapped = unsafe { MmapOptions::new().len(stamps).map(&file)? };
-        let bytes: &'static [u8] = Box::leak(Box::new(mapped));
-        let (records, buckets) = bytes[values_end..].split_at(count * RECORD);
+        let bytes = unsafe { MmapOptions::new().len(stamps).map(&file)? };
+        let (records, buckets) = (values_end, values_end + count * RECORD);
         let used = (0..count.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
         Ok(Self { path: path.to_owned(), bytes, records, buckets, used })
     }
 
     pub fn entry_count(&self) -> usize {
-        self.records.len() / RECORD
+        (self.buckets - self.records) / RECORD
     }
 
     /// The sound values under a key.
-    pub fn find(&self, key: Key) -> impl Iterator<Item = &'static [u8]> {
-        let buckets = probes(key, self.buckets.len() / WORD).map(|index| word(self.buckets, index));
+    pub fn find(&self, key: Key) -> impl Iterator<Item = &[u8]> {
+        let table = &self.bytes[self.buckets..];
+        let buckets = probes(key, table.len() / WORD).map(|index| word(table, index));
         let alike =
             buckets.take_while(|&bucket| bucket != 0).filter(move |&b| b >> 32 == tag(key) >> 32);
         alike.filter_map(move |bucket| {
@@ -106,10 +107,11 @@ impl Pack {
     }
 
     /// The entry of this number, unless it is damaged.
-    pub fn entry(&self, number: usize) -> Option<Entry<'static>> {
-        let record = self.records.get(number * RECORD..(number + 1) * RECORD)?;
+    pub fn entry(&self, number: usize) -> Option<Entry<'_>> {
+        let records = &self.bytes[self.records..self.buckets];
+        let record = records.get(number * RECORD..(number + 1) * RECORD)?;
         let [low, high, end, checksum] = [0, 1, 2, 3].map(|index| word(record, index));
-        let start = if number == 0 { HEADER as u64 } else { word(self.records, 4 * number - 2) };
+        let start = if number == 0 { HEADER as u64 } else { word(records, 4 * number - 2) };
         let key = Key(u128::from(high) << 64 | u128::from(low));
         let entry = Entry::new(key, self.bytes.get(start as usize..end as usize)?);
         (entry.checksum == checksum).then_some(entry)

@@ -2,10 +2,14 @@ use super::*;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// One link's use of the cache. Unlike [`Cache::open`], it does not hash the executable.
-fn link<T>(folder: &Path, limit: u64, work: impl FnOnce(&Cache) -> T) -> T {
-    let settings = Some(CacheSettings { folder: folder.to_owned(), limit });
-    let cache = Cache { settings, packs: folder::open_packs(folder), ..Cache::default() };
+/// Unlike [`PackStore::open`], it does not hash the executable.
+fn open(folder: &Path, limit: u64) -> PackStore {
+    PackStore::open_as(0, CacheSettings { folder: folder.to_owned(), limit })
+}
+
+/// One link's use of the cache.
+fn link<T>(folder: &Path, limit: u64, work: impl FnOnce(&PackStore) -> T) -> T {
+    let cache = open(folder, limit);
     let result = work(&cache);
     cache.close().unwrap();
     // Stamps count milliseconds.
@@ -13,18 +17,31 @@ fn link<T>(folder: &Path, limit: u64, work: impl FnOnce(&Cache) -> T) -> T {
     result
 }
 
-fn value(number: u32) -> String {
-    format!("{number:100}")
+fn key(number: u32) -> Key {
+    Key(xxhash_rust::xxh3::xxh3_128(&number.to_le_bytes()))
 }
 
-fn put(cache: &Cache, numbers: std::ops::Range<u32>) {
-    numbers.for_each(|number| cache.put(cache.key(number), &value(number)));
+fn value(number: u32) -> Vec<u8> {
+    format!("{number:101}").into()
+}
+
+fn put(cache: &PackStore, numbers: std::ops::Range<u32>) {
+    numbers.for_each(|number| cache.put(key(number), &value(number)));
+}
+
+fn values(cache: &PackStore, number: u32) -> Vec<&[u8]> {
+    let mut values = Vec::new();
+    cache.find(key(number), &mut |value| {
+        values.push(value);
+        ControlFlow::Continue(())
+    });
+    values
 }
 
 /// How many are found. Each must be right.
-fn found(cache: &Cache, numbers: std::ops::Range<u32>) -> usize {
-    let found = numbers.filter_map(|number| Some((number, cache.get(cache.key(number))?)));
-    found.inspect(|(number, text): &(u32, String)| assert_eq!(*text, value(*number))).count()
+fn found(cache: &PackStore, numbers: std::ops::Range<u32>) -> usize {
+    let found = numbers.filter_map(|number| Some((number, *values(cache, number).first()?)));
+    found.inspect(|&(number, bytes)| assert_eq!(bytes, value(number))).count()
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {
@@ -46,8 +63,8 @@ fn many_links_leave_few_packs_and_lose_nothing() {
 #[test]
 fn a_key_may_have_several_values() {
     let folder = tempfile::tempdir().unwrap();
-    link(folder.path(), u64::MAX, |cache| [1u8, 2, 1].map(|n| cache.put(cache.key("k"), &n)));
-    let all = link(folder.path(), u64::MAX, |cache| cache.all(cache.key("k")).collect::<Vec<u8>>());
+    link(folder.path(), u64::MAX, |cache| [1u8, 2, 1].map(|n| cache.put(key(0), &[n])));
+    let all = link(folder.path(), u64::MAX, |cache| values(cache, 0).concat());
     assert_eq!(all, [1, 2]);
 }
 
@@ -73,10 +90,8 @@ fn damage_to_any_byte_is_at_worst_a_miss() {
     let path = files(folder.path()).remove(0);
     let whole = fs::read(&path).unwrap();
     let found_in = |bytes: &[u8]| {
-        // A new file, since the old one is still mapped.
-        fs::remove_file(&path).unwrap();
         fs::write(&path, bytes).unwrap();
-        found(&Cache { packs: folder::open_packs(folder.path()), ..Cache::default() }, 0..3)
+        found(&open(folder.path(), u64::MAX), 0..3)
     };
     assert_eq!(found_in(&whole), 3);
     for at in 0..whole.len() {

@@ -77,7 +77,7 @@ impl Cargo {
         let folders = Folders::of_workspace(&workspace, &config, args);
         let mut settings = args.settings(&folders.target)?;
         settings.cache = Some(cache_settings(args, || Ok(folders.target.clone()))?);
-        settings.remarks = settings.remarks.map(|_| workspace.root().into());
+        settings.compiler.remarks = settings.compiler.remarks.map(|_| workspace.root().into());
         let (mut c_libraries, mut emulators) = (BTreeMap::new(), Vec::new());
         for target in &config.targets {
             let needs = Needs::of(target, &config, workspace.root())?;
@@ -142,7 +142,7 @@ impl Cargo {
             .env("RUSTDOC", self.tools.join(Role::Rustdoc.program_name()))
             .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, host_flags, rustc_codegen)))
             .env(LINK_KEY_VAR, &self.link_key)
-            .env(LINES_KEY_VAR, self.session.settings.remarks.is_some().to_string());
+            .env(LINES_KEY_VAR, self.session.settings.compiler.needs_lines().to_string());
         for name in TELLTALE_VARS {
             cargo.env_remove(name);
         }
@@ -252,7 +252,8 @@ fn link_key(executable: &Path, settings: &Settings) -> Result<String> {
     let identity = executable.metadata().and_then(|file| Ok((file.len(), file.modified()?)));
     let identity = identity.map_err(|cause| Error::io("read", executable, cause))?;
     // Whoever asks for a link's by-products wants them now, even if the program is up to date.
-    let occasion = (settings.shows_work() || settings.save_links.is_some()).then(SystemTime::now);
+    let occasion =
+        (settings.compiler.shows_work() || settings.save_links.is_some()).then(SystemTime::now);
     Ok(digest((identity, format!("{settings:?}"), occasion)))
 }
 

@@ -1,8 +1,8 @@
 //! The table that `--timings` prints.
 
-use crate::explain::Explanation;
 use crate::report::LinkReport;
 use crate::{Error, Result};
+use brine_compiler::Explanation;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};

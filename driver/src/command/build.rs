@@ -4,11 +4,13 @@ use crate::args::Args;
 use crate::cargo::{Cargo, print_status};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 /// With more files than this in a folder, only the folder is named.
 const MOST_LISTED: usize = 4;
+const MAX_FILE_STEM_CHARS: usize = 60;
 
 pub fn run(args: &Args) -> Result<ExitStatus> {
     let cargo = Cargo::prepare(args)?;
@@ -50,6 +52,12 @@ pub fn explain(mut args: Args) -> Result<ExitStatus> {
         return Ok(status);
     }
     let explanation = cargo.account(&args)?.into_explanation();
-    let page = explanation.save(&function, &cargo.folders.target.join("explain"))?;
-    super::print(&format!("{}\n", page.display()))
+    let page = explanation.page(&function)?;
+    let words = function.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(".");
+    let folder = cargo.folders.target.join("explain");
+    let path = folder.join(format!("{stem:.MAX_FILE_STEM_CHARS$}.html"));
+    let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, page));
+    written.map_err(|cause| Error::io("write", &path, cause))?;
+    super::print(&format!("{}\n", path.display()))
 }

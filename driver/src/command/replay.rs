@@ -15,7 +15,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut settings = args.settings(&folder)?;
     settings.cache = CacheSettings::chosen_folder(&args.cwd).map(CacheSettings::new).transpose()?;
     if let [_dashes, test @ ..] = &*args.trailing {
-        if settings.bisect.is_some() {
+        if settings.compiler.bisect.is_some() {
             return Err(Error::new("a search with `--` chooses its own `--bisect`").help(see_help));
         }
         return link::search(&folder, &settings, test);

@@ -4,12 +4,13 @@
 //! fewer from the start of that order. Unlike halving a set, this ends at a single function even
 //! if the fault needs several, as one in inlining does.
 
+use super::job::{self, Afterwards, Job};
+use super::relink;
 use super::saved::SavedLink;
-use super::{relink, resolve};
 use crate::report::Reporter;
-use crate::settings::{Bisect, Settings};
+use crate::settings::Settings;
 use crate::{Error, Result};
-use brine_frontend::GlobalKind;
+use brine_compiler::{Bisect, InputModule};
 use brine_linker::{Dialect, LinkLine};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -23,11 +24,16 @@ const PROGRAM: &str = "{}";
 pub fn search(folder: &Path, settings: &Settings, test: &[OsString]) -> Result<()> {
     let saved = SavedLink::load(folder)?;
     let silent = Reporter::new(None, "");
-    let functions = functions_by_hash(&saved, folder, &silent)?;
+    let functions = job::run(settings, &silent, Afterwards::Continue, |job| {
+        functions_by_hash(job, &saved, folder)
+    })?;
     let bound = |count: usize| functions.get(count).map_or(1 << 32, |&(hash, _)| hash.into());
     let passes = |count: usize| {
-        let settings = Settings { bisect: Some(Bisect::Below(bound(count))), ..settings.clone() };
-        let passed = run_test(test, &relink(&saved, folder, &settings, &silent)?)?;
+        let mut settings = settings.clone();
+        settings.compiler.bisect = Some(Bisect::Below(bound(count)));
+        let program =
+            job::run(&settings, &silent, Afterwards::Continue, |job| relink(job, &saved, folder))?;
+        let passed = run_test(test, &program)?;
         let verdict = if passed { "passes" } else { "fails" };
         eprintln!("{verdict} with {count} of {} functions optimised", functions.len());
         Ok::<_, Error>(passed)
@@ -56,17 +62,12 @@ pub fn search(folder: &Path, settings: &Settings, test: &[OsString]) -> Result<(
     Ok(())
 }
 
-fn functions_by_hash(
-    saved: &SavedLink,
-    folder: &Path,
-    reporter: &Reporter,
-) -> Result<Vec<(u32, String)>> {
+fn functions_by_hash(job: &Job, saved: &SavedLink, folder: &Path) -> Result<Vec<(u32, String)>> {
     let files = saved.files(folder);
     let line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
-    let (_, modules) = resolve(&line, &saved.toolchain(), &files, reporter, &Default::default())?;
-    let globals = modules.iter().flat_map(|(module, _)| module.globals());
-    let defined = globals.filter(|global| global.is_defined && global.kind == GlobalKind::Function);
-    let names = defined.map(|global| global.name);
+    let record_of = |path: &Path| saved.crates().get(path).cloned();
+    let (_, modules) = job.resolve(&line, &saved.toolchain(), &files, record_of)?;
+    let names = modules.iter().flat_map(InputModule::function_names);
     let mut functions: Vec<_> =
         names.map(|name| (Bisect::hash(name.as_bytes()), name.to_owned())).collect();
     functions.sort_unstable();

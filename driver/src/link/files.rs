@@ -5,27 +5,28 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-/// Files stay mapped until the process ends.
+type Bytes = Box<dyn AsRef<[u8]> + Send + Sync>;
+
+/// Files stay mapped for as long as this lives.
 pub struct MappedFiles {
     /// In a replayed link, the only files there are, each with the path of its copy.
     copies: Option<BTreeMap<PathBuf, PathBuf>>,
-    mapped: Mutex<BTreeMap<PathBuf, &'static [u8]>>,
+    mapped: boxcar::Vec<(PathBuf, Bytes)>,
 }
 
 impl MappedFiles {
     pub fn on_disk() -> Self {
-        Self { copies: None, mapped: Mutex::default() }
+        Self { copies: None, mapped: boxcar::Vec::new() }
     }
 
     pub fn copied(copies: BTreeMap<PathBuf, PathBuf>) -> Self {
-        Self { copies: Some(copies), mapped: Mutex::default() }
+        Self { copies: Some(copies), mapped: boxcar::Vec::new() }
     }
 
     /// Every file that has been read so far.
-    pub fn mapped(&self) -> BTreeMap<PathBuf, &'static [u8]> {
-        self.mapped.lock().expect("no holder panics").clone()
+    pub fn mapped(&self) -> BTreeMap<PathBuf, &[u8]> {
+        self.mapped.iter().map(|(_, (path, bytes))| (path.clone(), (**bytes).as_ref())).collect()
     }
 
     /// The files that have been read so far, without those in any of `folders`.
@@ -38,9 +39,9 @@ impl MappedFiles {
         self.mapped().into_keys().filter(|path| !is_inside(path) && path.is_file()).collect()
     }
 
-    fn record(&self, path: &Path, bytes: &'static [u8]) -> &'static [u8] {
-        self.mapped.lock().expect("no holder panics").insert(path.to_owned(), bytes);
-        bytes
+    fn record(&self, path: &Path, bytes: Bytes) -> &[u8] {
+        let (_, bytes) = &self.mapped[self.mapped.push((path.to_owned(), bytes))];
+        (**bytes).as_ref()
     }
 
     fn locate<'p>(&'p self, path: &'p Path) -> Option<&'p Path> {
@@ -60,10 +61,10 @@ impl brine_linker::Files for MappedFiles {
         if !file.metadata()?.is_file() {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
-            return Ok(self.record(path, bytes.leak()));
+            return Ok(self.record(path, Box::new(bytes)));
         }
         // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
         // rewrite them, so nothing changes an input while the link runs.
-        Ok(self.record(path, Box::leak(Box::new(unsafe { Mmap::map(&file)? }))))
+        Ok(self.record(path, Box::new(unsafe { Mmap::map(&file)? })))
     }
 }

@@ -1,8 +1,8 @@
 //! A link saved for replay: a folder with `link.json` and a copy of every file that was read.
 
-use super::Records;
 use super::files::MappedFiles;
 use crate::{Error, Result};
+use brine_compiler::CrateRecords;
 use brine_linker::Toolchain;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -20,14 +20,14 @@ pub struct SavedLink {
     version: u32,
     args: Vec<String>,
     library_dirs: Vec<PathBuf>,
-    crates: Records,
+    crates: CrateRecords,
     /// The path of each input's copy within the folder, by the path that the link used.
     files: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl SavedLink {
     /// `args` have been parsed as a link line, so they are text.
-    pub fn new(args: &[OsString], toolchain: &Toolchain, crates: &Records) -> Self {
+    pub fn new(args: &[OsString], toolchain: &Toolchain, crates: &CrateRecords) -> Self {
         Self {
             version: VERSION,
             args: args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
@@ -77,7 +77,7 @@ impl SavedLink {
         Toolchain { library_dirs: self.library_dirs.clone() }
     }
 
-    pub fn records(&self) -> &Records {
+    pub fn crates(&self) -> &CrateRecords {
         &self.crates
     }
 

@@ -4,14 +4,15 @@
 //! any later link. Its native members, the standard library's among them, stay as they are.
 
 use super::files::MappedFiles;
-use super::{Records, output, prepared, resolve, saving};
-use crate::compile::{self, Job};
-use crate::crate_record::CrateRecord;
+use super::job::{self, Afterwards};
+use super::saved::SavedLink;
+use super::{output, saving};
 use crate::report::Reporter;
 use crate::settings::Settings;
-use crate::{Error, Result};
+use crate::{Error, Result, crate_record};
+use brine_compiler::{CrateRecords, Request};
 use brine_linker::archive::{self, Member, is_bitcode};
-use brine_linker::{Dialect, Files, Link, LinkLine, Object, Toolchain, static_library};
+use brine_linker::{Compiled, Dialect, Files, LinkLine, Toolchain, static_library};
 use object::Object as _;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,7 @@ pub fn finish(
     settings: &Settings,
     reporter: &Reporter,
 ) -> Result<Vec<PathBuf>> {
-    prepared(settings, reporter, |cache| {
+    job::run(settings, reporter, Afterwards::Exit, |job| {
         let files = MappedFiles::on_disk();
         let bytes = files.map(path).map_err(|cause| Error::io("read", path, cause))?;
         let members = archive::read(bytes).map_err(|cause| Error::io("read", path, cause))?;
@@ -45,36 +46,21 @@ pub fn finish(
         let (args, records) = lay_out_link(&bitcode, &native, path, folders, scratch.path())?;
         let line = LinkLine::parse(&args, Dialect::Ld, &files)?;
         let toolchain = Toolchain::default();
-        let (link, modules) = resolve(&line, &toolchain, &files, reporter, cache)?;
-        let job = Job { options: &line.options, records: &records, settings, reporter, cache };
-        let compile = || compile::compile(&link, modules, &job);
-        let compiled = saving(&args, &toolchain, &files, &job, compile)?;
+        let (link, modules) =
+            job.resolve(&line, &toolchain, &files, |path| records.get(path).cloned())?;
+        let request =
+            Request { link: &link, link_options: &line.options, modules, crates: &records };
+        let save =
+            |folder: &Path| SavedLink::new(&args, &toolchain, &records).save(folder, path, &files);
+        let compiled = vec![Compiled::Object(saving(job, save, || job.compile(request))?)];
 
-        let _stage = reporter.stage("link", 0);
+        let _stage = job.stage("link");
         let library =
             static_library::write(compiled, &link, &line.options, first.crate_stem(), native)?;
         library.warnings.into_iter().for_each(|warning| reporter.warn(warning));
         output::write_data(&library.bytes, path)?;
         Ok(rlibs)
     })
-}
-
-/// Gives the program in `object` and the static libraries in its link one copy of each static.
-pub fn join(
-    object: &mut Object,
-    link: &mut Link,
-    files: &dyn Files,
-    reporter: &Reporter,
-) -> Result<()> {
-    for rlib in static_library::join(object, link, files)? {
-        reporter.warn(format!(
-            "a static library holds another build of crate `{}`, so it and the program each have \
-             their own copy of that crate's statics\n  \
-             help: build both again from the same sources, with the same settings",
-            compile::crate_name(&rlib)
-        ));
-    }
-    Ok(())
 }
 
 /// Writes an archive for each crate into `scratch`, since a link tells crates apart by their
@@ -85,7 +71,7 @@ fn lay_out_link(
     library: &Path,
     folders: &[OsString],
     scratch: &Path,
-) -> Result<(Vec<OsString>, Records)> {
+) -> Result<(Vec<OsString>, CrateRecords)> {
     let write = |name: &str, bytes: &[u8]| {
         let path = scratch.join(name);
         std::fs::write(&path, bytes).map_err(|cause| Error::io("write", &path, cause))?;
@@ -107,12 +93,12 @@ fn lay_out_link(
         args.extend(["--version-script".into(), write("exports", exports.as_bytes())?.into()]);
     }
     args.extend(["-o".into(), library.into()]);
-    let mut records = Records::new();
+    let mut records = CrateRecords::new();
     for (number, group) in bitcode.chunk_by(is_same_crate).enumerate() {
         let path = write(&format!("{number}.a"), &archive::write(group)?)?;
-        let record = rlib_of(&group[0], folders).map(|rlib| CrateRecord::of_input(&rlib));
+        let record = rlib_of(&group[0], folders).map(|rlib| crate_record::of_input(&rlib));
         let record = match record.transpose()?.flatten() {
-            None => CrateRecord::of_final_crate()?,
+            None => crate_record::of_final_crate()?,
             record => record,
         };
         records.extend(record.map(|record| (path.clone(), record)));

@@ -6,11 +6,10 @@
 use super::caller::Caller;
 use super::{Build, start_monitor};
 use crate::config::enabled::{self, RUSTDOC_KEY};
-use crate::crate_record::CrateRecord;
 use crate::programs::replace_process;
 use crate::wrapper::rustc_args::RustcArgs;
 use crate::wrapper::{self, diagnostics, ownership};
-use crate::{Result, dep_info};
+use crate::{Result, crate_record, dep_info};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -24,7 +23,7 @@ pub fn rustdoc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
     let mut rustdoc = wrapper::rustdoc_command(args, unit, user_rustdoc.as_deref());
     // Another wrapper may have taken brine's place for this build.
     let is_brines = |library: &&Path| {
-        CrateRecord::of_input(&library.with_extension("rlib")).is_ok_and(|record| record.is_some())
+        crate_record::of_input(&library.with_extension("rlib")).is_ok_and(|record| record.is_some())
     };
     if let Some(library) = unit.externs().find(is_brines).filter(|_| unit.is_test) {
         let rustc = enabled::chosen("rustc", &caller.sources).unwrap_or("rustc".into());

@@ -7,10 +7,10 @@
 use super::build_folder::{BuildFolder, stamp};
 use super::caller::Caller;
 use crate::cargo::Workspace;
-use crate::crate_record::CrateRecord;
 use crate::wrapper::left_to_rustc;
 use crate::wrapper::rustc_args::RustcArgs;
-use crate::{Error, Result};
+use crate::{Error, Result, crate_record};
+use brine_compiler::CrateRecord;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -58,7 +58,7 @@ impl WorkspaceFacts {
         }
         let mut names = Vec::new();
         for rlib in inputs.iter().filter(|path| path.extension().is_some_and(|it| it == "rlib")) {
-            let Some(CrateRecord { name, .. }) = CrateRecord::of_input(rlib)? else { continue };
+            let Some(CrateRecord { name, .. }) = crate_record::of_input(rlib)? else { continue };
             let package = std::fs::read_to_string(package_note(rlib)).unwrap_or_default();
             let is_listed = [&name, &package].iter().any(|it| self.rustc_codegen.contains(it));
             if is_listed && !left_to_rustc::was_left(rlib) {

@@ -18,10 +18,11 @@ mod target_crate;
 pub use ownership::TELLTALE_VARS;
 pub use target_crate::TargetCrate;
 
-use crate::crate_record::CrateRecord;
+use crate::crate_record;
 use crate::programs::replace_process;
 use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR};
 use crate::{Error, Result, dep_info, platforms};
+use brine_compiler::CrateRecord;
 use brine_platform::{ImageFormat, Platform};
 use rustc_args::{RustcArgs, compiler_of};
 use std::ffi::{OsStr, OsString};
@@ -201,6 +202,6 @@ fn hand_over(
         keeps_dead_code: unit.is_on("-C", "link-dead-code"),
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
     };
-    record.pass_to(command);
+    crate_record::pass_to(&record, command);
     Ok(record)
 }

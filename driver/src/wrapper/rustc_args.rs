@@ -1,7 +1,7 @@
 //! Reads the parts of a rustc or rustdoc command line that matter to brine.
 
-use crate::crate_record::{DebugInfo, OptLevel};
 use crate::{Error, Result};
+use brine_compiler::{DebugInfo, OptLevel};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 

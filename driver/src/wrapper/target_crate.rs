@@ -3,11 +3,10 @@
 use super::left_to_rustc::{self, Reason};
 use super::rustc_args::{RustcArgs, compiler_of};
 use super::{ask_for_bitcode, compiler, depend_on, diagnostics, hand_over, options};
-use crate::assemble::RUSTC_VAR;
-use crate::crate_record::DebugInfo;
 use crate::role::STATIC_LIBRARY;
-use crate::session::Session;
-use crate::{Error, Result, link_inputs};
+use crate::session::{RUSTC_VAR, Session};
+use crate::{Error, Result, crate_record, link_inputs};
+use brine_compiler::DebugInfo;
 use brine_platform::{ImageFormat, Platform};
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
@@ -69,14 +68,15 @@ impl TargetCrate<'_> {
         }
         let name = self.unit.crate_name().unwrap_or_default();
         let mut record = hand_over(&mut rustc, self.unit, name, self.platform, self.session)?;
-        let needs_lines = self.session.settings.remarks.is_some() && self.session.is_in_workspace();
+        let needs_lines =
+            self.session.settings.compiler.needs_lines() && self.session.is_in_workspace();
         if needs_lines && reason.is_none() && record.debuginfo == DebugInfo::None {
             record.debuginfo = DebugInfo::LineTables;
-            record.pass_to(rustc.arg("-Cdebuginfo=line-tables-only"));
+            crate_record::pass_to(&record, rustc.arg("-Cdebuginfo=line-tables-only"));
         }
         // By the record, rustdoc's wrapper also knows a library that is no rlib for brine's.
         if self.unit.rlib().is_some() || self.unit.makes("proc-macro") || self.unit.makes("dylib") {
-            record.write_beside(&self.output("lib", "rlib"))?;
+            crate_record::write_beside(&record, &self.output("lib", "rlib"))?;
         }
         rustc.env(RUSTC_VAR, compiler_of(self.args));
         link_inputs::request(&mut rustc, &self.output("", "link-inputs"));

@@ -1,0 +1,137 @@
+//! What is known of a definition once it has been read: enough to merge it, to order it and to find
+//! its code in the cache, all without its graph.
+
+use crate::cache::{Cache, Digest, digest};
+use brine_middle::debug::Key;
+use brine_middle::{Data, Graph, Inline, Op, OptLevel, SymbolId};
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use std::sync::Mutex;
+
+/// What has been read of each symbol.
+pub type Bodies = Vec<Option<Box<Body>>>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Body {
+    pub contents: Contents,
+    /// The symbols that it refers to, in a fixed order and possibly repeated.
+    pub references: Vec<SymbolId>,
+    /// A hash of its graph or its data that ignores symbol ids.
+    pub digest: u128,
+    /// A hash of what it must share with a definition to be merged with it, unless it must stay apart.
+    pub local_hash: Option<u128>,
+    pub description: Option<Key>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Contents {
+    Function(Function),
+    Data(Data),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Function {
+    /// For each of [`Body::references`], whether the function calls it.
+    pub is_called: Vec<bool>,
+    pub opt_level: OptLevel,
+    pub may_be_inlined: bool,
+    /// The text of each `asm!` that has any.
+    pub templates: Vec<String>,
+    pub work: u64,
+    /// Absent if the body comes from the cache.
+    #[serde(skip)]
+    graph: Mutex<Option<Box<Graph>>>,
+}
+
+impl Body {
+    pub fn of_function(mut graph: Graph, local_hash: Option<u128>, cache: &Cache) -> Self {
+        graph.shrink();
+        let calls = graph.nodes().filter(|&n| graph.op(n).as_call().is_some());
+        let callees: FxHashSet<_> = calls.filter_map(|call| graph.callee(call)).collect();
+        let templates = graph.nodes().filter_map(|n| match graph.op(n) {
+            Op::Asm(asm) | Op::AsmGoto(asm) => Some(graph.asm(asm).template.clone()),
+            _ => None,
+        });
+        let templates = templates.filter(|template| !template.is_empty()).collect();
+        let mut references = Vec::new();
+        graph.map_symbols(|symbol| {
+            references.push(symbol);
+            SymbolId(0)
+        });
+        let (digest, function) = (cache.with_encoded(&graph, Digest::of_bytes), &graph.function);
+        let description = function.description;
+        let function = Function {
+            is_called: references.iter().map(|symbol| callees.contains(symbol)).collect(),
+            opt_level: function.opt_level,
+            may_be_inlined: function.inline != Inline::Never
+                && !function.cold
+                && function.effects.may_return,
+            templates,
+            work: work(&graph),
+            graph: Mutex::new(Some(Box::new(graph))),
+        };
+        Self { contents: Contents::Function(function), references, digest, local_hash, description }
+    }
+
+    pub fn of_data(mut data: Data) -> Self {
+        let pointers = data.pointers.iter_mut();
+        let references = pointers.map(|p| std::mem::replace(&mut p.symbol, SymbolId(0))).collect();
+        Self {
+            digest: digest(&data),
+            contents: Contents::Data(data),
+            references,
+            local_hash: None,
+            description: None,
+        }
+    }
+
+    pub fn as_function(&self) -> Option<&Function> {
+        match &self.contents {
+            Contents::Function(function) => Some(function),
+            Contents::Data(_) => None,
+        }
+    }
+
+    pub fn as_data(&self) -> Option<&Data> {
+        match &self.contents {
+            Contents::Function(_) => None,
+            Contents::Data(data) => Some(data),
+        }
+    }
+
+    /// The symbols that it calls directly.
+    pub fn callees(&self) -> impl Iterator<Item = SymbolId> {
+        let is_called = self.as_function().map_or(&[][..], |function| &function.is_called);
+        self.references
+            .iter()
+            .zip(is_called)
+            .filter(|(_, is_called)| **is_called)
+            .map(|(&id, _)| id)
+    }
+
+    pub fn map_symbols(&mut self, new: impl Fn(SymbolId) -> SymbolId) {
+        self.references.iter_mut().for_each(|symbol| *symbol = new(*symbol));
+        if let Contents::Data(data) = &mut self.contents {
+            data.pointers
+                .iter_mut()
+                .zip(&self.references)
+                .for_each(|(p, &symbol)| p.symbol = symbol);
+        }
+    }
+
+    /// The graph, if this compilation has read it. Its symbols are still to be [filled in](Self::fill).
+    pub fn take_graph(&self) -> Option<Graph> {
+        self.as_function()?.graph.lock().expect("no holder panics").take().map(|graph| *graph)
+    }
+
+    /// Makes the function's graph refer to what [`Body::references`] has come to be.
+    pub fn fill(&self, graph: &mut Graph) {
+        let mut references = self.references.iter();
+        graph.map_symbols(|_| *references.next().expect("a function is always read alike"));
+    }
+}
+
+/// An estimate of the time that a function takes to compile.
+pub fn work(graph: &Graph) -> u64 {
+    graph.node_count() as u64
+}

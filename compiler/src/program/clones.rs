@@ -1,0 +1,67 @@
+//! Clones: local functions that the optimiser derives from a function of the bitcode.
+//!
+//! A clone's id must not depend on which thread makes it first, nor on whether it comes from the
+//! cache. So every symbol has an id set aside for each kind of clone, used or not:
+//!
+//! ```text
+//! ids   0 .. n      n .. 2n
+//!       originals   their inner functions
+//! ```
+
+use brine_middle::SymbolId;
+
+/// A function itself, or one kind of clone of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Variant {
+    Original,
+    /// The body under a better signature, as argument promotion makes it. The original becomes a
+    /// wrapper that calls it.
+    Inner,
+}
+
+impl Variant {
+    /// In the order of their discriminants.
+    pub const ALL: [Self; 2] = [Self::Original, Self::Inner];
+
+    /// What its symbol's name adds to the original's.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Original => "",
+            Self::Inner => ".inner",
+        }
+    }
+}
+
+/// Converts between a [`SymbolId`] and the variant of an original that it stands for.
+#[derive(Clone, Copy)]
+pub struct CloneIds {
+    originals: u32,
+}
+
+impl CloneIds {
+    pub(super) fn after(originals: usize) -> Self {
+        Self { originals: originals as u32 }
+    }
+
+    /// The length of a table that has a place for every id, of originals and of clones.
+    pub fn id_count(self) -> usize {
+        self.originals as usize * Variant::ALL.len()
+    }
+
+    pub fn id(self, original: SymbolId, variant: Variant) -> SymbolId {
+        debug_assert!(original.0 < self.originals, "a clone has no clones");
+        SymbolId(original.0 + self.originals * variant as u32)
+    }
+
+    #[inline]
+    pub fn split(self, id: SymbolId) -> (SymbolId, Variant) {
+        if id.0 < self.originals {
+            return (id, Variant::Original);
+        }
+        (SymbolId(id.0 % self.originals), Variant::ALL[(id.0 / self.originals) as usize])
+    }
+
+    pub fn original(self, id: SymbolId) -> SymbolId {
+        self.split(id).0
+    }
+}

@@ -1,0 +1,219 @@
+//! The whole program: its crates, their modules, and one table of symbols, numbered in link order.
+//!
+//! Every global of every module maps to one [`SymbolId`]. A declaration, or a definition that lost
+//! to another, has the winner's. An alias has its target's, and a local global has one of its own.
+//!
+//! Only a [`ProgramBuilder`] alters a program, while it is loaded. Later stages keep what they find
+//! out in tables of their own.
+
+mod adjacency;
+mod aliases;
+mod bitcode;
+mod body;
+mod builder;
+mod clones;
+mod crates;
+mod debug_info;
+pub mod linkage;
+mod module_assembly;
+
+pub use adjacency::{AdjacencyLists, reachable};
+pub use aliases::Role;
+pub use bitcode::{Bitcode, OpenError};
+pub use body::{Bodies, Body, Contents, work};
+pub use builder::ProgramBuilder;
+pub use clones::{CloneIds, Variant};
+pub use crates::{Crate, crate_name, group_by_crate};
+pub use debug_info::{Catalogs, DebugIndex};
+pub use module_assembly::{AssembledText, InputModule, ModuleAssembly, assembly_source};
+
+use brine_backend_common::backend::{Backend, CodeModel};
+use brine_frontend::Global;
+use brine_linker::{Binding, OutputKind, Visibility};
+use brine_middle::SymbolId;
+use brine_platform::Platform;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+pub struct Program<'a> {
+    /// As the bitcode's triple tells it, which may leave the float ABI open.
+    pub platform: Platform,
+    pub backend: Box<dyn Backend>,
+    pub output: OutputKind,
+    /// Each precedes its dependencies. The last stands for the precompiled libraries.
+    pub crates: Vec<Crate>,
+    pub units: Vec<Unit<'a>>,
+    /// The names by which code outside the bitcode reaches into it, in order.
+    pub exports: Vec<Export<'a>>,
+    /// In the order of their units.
+    pub assemblies: Vec<ModuleAssembly<'a>>,
+    symbols: Vec<Symbol<'a>>,
+    /// Each name that is not local, with its winning definition if that is in the bitcode.
+    names: FxHashMap<&'a str, (SymbolId, Option<GlobalId>)>,
+}
+
+/// A module, as part of the program.
+pub struct Unit<'a> {
+    pub module: Bitcode<'a>,
+    /// An index into [`Program::crates`].
+    pub owner: usize,
+    /// One for each of the module's globals.
+    pub symbols: Vec<SymbolId>,
+}
+
+/// A global of a unit, by their indices.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct GlobalId {
+    pub unit: u32,
+    pub global: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'a> {
+    pub name: &'a str,
+    /// Where its body or its contents can be read.
+    pub defined_at: Option<GlobalId>,
+    /// It is defined outside the bitcode, if at all. A body then serves only for inlining.
+    pub is_external: bool,
+    /// It may be absent.
+    pub is_weak_reference: bool,
+    /// A linker or the loader may bind its name to another definition, so references use the name.
+    pub is_preemptible: bool,
+    /// That other definition may behave differently, so nothing is learnt from this one.
+    pub is_replaceable: bool,
+    pub is_thread_local: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Export<'a> {
+    pub name: &'a str,
+    pub symbol: SymbolId,
+    pub binding: Binding,
+    pub visibility: Visibility,
+}
+
+impl<'a> Program<'a> {
+    /// The symbols of the bitcode, by id. Clones are not among them.
+    pub fn symbols(&self) -> &[Symbol<'a>] {
+        &self.symbols
+    }
+
+    /// The ids of clones follow all others, so they are settled only once the program is built.
+    pub fn clone_ids(&self) -> CloneIds {
+        CloneIds::after(self.symbols.len())
+    }
+
+    /// A clone is a local function with the name and the definition of its original.
+    #[inline]
+    pub fn symbol(&self, id: SymbolId) -> Symbol<'a> {
+        self.symbols.get(id.index()).copied().unwrap_or_else(|| {
+            let Symbol { name, defined_at, .. } =
+                self.symbols[self.clone_ids().original(id).index()];
+            Symbol::new(name, defined_at, false)
+        })
+    }
+
+    /// The symbol that a name which is not local stands for, if any module knows the name.
+    pub fn named(&self, name: &str) -> Option<SymbolId> {
+        self.names.get(name).map(|&(symbol, _)| symbol)
+    }
+
+    /// The name as its winning definition states it, if that is in the bitcode.
+    pub fn as_export(&self, name: &str) -> Option<Export<'a>> {
+        let &(symbol, defined_at) = self.names.get(name)?;
+        let global = self.global(defined_at?);
+        let binding = if linkage::is_weak(global) { Binding::Weak } else { Binding::Global };
+        Some(Export { name: global.name, symbol, binding, visibility: linkage::visibility(global) })
+    }
+
+    pub fn global(&self, id: GlobalId) -> &Global<'a> {
+        &self.units[id.unit as usize].module.globals()[id.global as usize]
+    }
+
+    /// Where a symbol that has a body is defined. The methods below also need such a symbol.
+    pub fn defined_at(&self, id: SymbolId) -> GlobalId {
+        self.symbol(id).defined_at.expect("a symbol with a body has a definition")
+    }
+
+    pub fn definition(&self, id: SymbolId) -> &Global<'a> {
+        self.global(self.defined_at(id))
+    }
+
+    pub fn unit(&self, id: SymbolId) -> &Unit<'a> {
+        &self.units[self.defined_at(id).unit as usize]
+    }
+
+    /// The position of its crate.
+    pub fn owner(&self, id: SymbolId) -> usize {
+        self.unit(id).owner
+    }
+
+    pub fn crate_of(&self, id: SymbolId) -> &Crate {
+        &self.crates[self.owner(id)]
+    }
+
+    /// Whether its body comes from the bitcode that a native object embeds.
+    pub fn is_precompiled(&self, id: SymbolId) -> bool {
+        self.owner(id) == self.crates.len() - 1
+    }
+
+    /// Whether its body says what the symbol will be when the program runs.
+    pub fn is_final(&self, id: SymbolId) -> bool {
+        !self.definition(id).linkage.is_replaceable() && !self.symbol(id).is_replaceable
+    }
+
+    /// Whether it is a variable that the medium and large code models allow to lie anywhere.
+    pub fn is_large_data(&self, id: SymbolId) -> bool {
+        /// As in gcc and LLVM.
+        const LARGEST_NEAR: u64 = 1 << 16;
+        self.symbol(id).defined_at.is_some_and(|defined_at| {
+            let global = self.global(defined_at);
+            global.size > LARGEST_NEAR
+                && !global.is_thread_local
+                && self.unit(id).module.code_model() == CodeModel::Large
+        })
+    }
+
+    /// Its name in the symbol table.
+    pub fn full_name(&self, id: SymbolId) -> Cow<'a, str> {
+        match (self.symbol(id).name, self.clone_ids().split(id).1.suffix()) {
+            (name, "") => name.into(),
+            (name, suffix) => [name, suffix].concat().into(),
+        }
+    }
+
+    pub fn demangled(&self, id: SymbolId) -> String {
+        format!("{:#}", rustc_demangle::demangle(&self.full_name(id)))
+    }
+
+    /// A name for listings, in which many instances share one demangled name.
+    pub fn label(&self, id: SymbolId) -> String {
+        format!("{}.{}", self.demangled(id), id.0)
+    }
+}
+
+/// Whether modules for the two can be compiled into one object. A C library's may name another
+/// system than the program's.
+pub fn are_compatible(a: Platform, b: Platform) -> bool {
+    (a.architecture, a.image_format(), a.abi()) == (b.architecture, b.image_format(), b.abi())
+}
+
+impl GlobalId {
+    pub fn new(unit: usize, global: usize) -> Self {
+        Self { unit: unit as u32, global: global as u32 }
+    }
+}
+
+impl<'a> Symbol<'a> {
+    fn new(name: &'a str, defined_at: Option<GlobalId>, is_external: bool) -> Self {
+        Self {
+            name,
+            defined_at,
+            is_external,
+            is_weak_reference: false,
+            is_preemptible: false,
+            is_replaceable: false,
+            is_thread_local: false,
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Puts the generated code and data into one object for the linker.
+//!
+//! With one object, local symbols need no unique names and references need no look-up. Every
+//! definition has a section of its own, named as LLVM would name it, so that the linker can drop
+//! and place them singly.
+
+mod assembled;
+mod descriptions;
+mod relocations;
+mod sections;
+
+pub use sections::possible_names as possible_section_names;
+
+use super::context::Context;
+use super::generate::{Code, Generated};
+use crate::Result;
+use crate::program::{Catalogs, Program};
+use brine_backend_common::compiled::{RelocKind, RelocTarget};
+use brine_backend_common::sections::{self as described, SectionTarget};
+use brine_frontend::Linkage;
+use brine_linker::{Binding, Object, Part, Place, Relocation, Symbol, SymbolKind, Visibility};
+use brine_middle::{Data, Helper, SymbolId};
+use rustc_hash::FxHashMap;
+
+pub fn run<'a>(
+    context: &Context,
+    program: &Program<'a>,
+    catalogs: &Catalogs,
+    representatives: &[SymbolId],
+    generated: Generated,
+) -> Result<Object<'a>> {
+    let _stage = context.stage("describe", 0);
+    let descriptions = descriptions::write(context, program, catalogs, &generated)?;
+    let Generated { functions, data, spliced } = generated;
+    let mut builder = ObjectBuilder {
+        program,
+        representatives,
+        object: empty_object(),
+        indices: vec![None; program.clone_ids().id_count()],
+        helpers: FxHashMap::default(),
+    };
+    builder.object.sections.reserve(functions.len() + data.len());
+    functions.into_iter().for_each(|code| builder.add_function(code));
+    data.into_iter().for_each(|(symbol, data)| builder.add_data(symbol, data));
+    for description in descriptions {
+        builder.add_description(&description.definitions, description.sections);
+    }
+    builder.add_assembly(spliced);
+    builder.add_exports();
+    Ok(builder.object)
+}
+
+pub fn empty_object<'a>() -> Object<'a> {
+    Object { name: "the compiled crates".into(), ..Object::default() }
+}
+
+struct ObjectBuilder<'b, 'a> {
+    program: &'b Program<'a>,
+    /// What each symbol has been merged into. Exports and assembly text still name the old ones.
+    representatives: &'b [SymbolId],
+    object: Object<'a>,
+    /// Where each of the program's symbols stands among the object's, once it is mentioned.
+    indices: Vec<Option<u32>>,
+    helpers: FxHashMap<&'a str, u32>,
+}
+
+impl<'a> ObjectBuilder<'_, 'a> {
+    fn add_function(&mut self, Code { symbol, is_cold, compiled }: Code) {
+        let (code, read_only) = (compiled.code, compiled.read_only);
+        let section = self.object.sections.len() as u32;
+        // References within a function must not follow its name to another image.
+        let start = if self.program.symbol(symbol).is_preemptible {
+            self.anchor(section)
+        } else {
+            self.index(symbol)
+        };
+        let tables = if read_only.bytes.is_empty() { start } else { self.anchor(section + 1) };
+        let (backend, unit) =
+            (&*self.program.backend, self.program.defined_at(symbol).unit as usize);
+        let mut target = |target| match target {
+            RelocTarget::Symbol(symbol) => self.index(symbol),
+            RelocTarget::Helper(helper) => self.helper(helper, unit),
+            RelocTarget::Code => start,
+            RelocTarget::ReadOnly => tables,
+        };
+        let [in_code, in_tables] =
+            [&code, &read_only].map(|blob| relocations::of(backend, blob, &mut target));
+
+        let global = self.program.definition(symbol);
+        self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
+        self.object.sections.push(sections::of_code(global, is_cold, code, in_code));
+        if !read_only.bytes.is_empty() {
+            self.object.sections.push(sections::of_tables(
+                global,
+                self.program.output,
+                read_only,
+                in_tables,
+            ));
+        }
+    }
+
+    fn add_data(&mut self, symbol: SymbolId, data: Data) {
+        let pointers = data.pointers.iter().map(|pointer| Relocation {
+            offset: pointer.offset,
+            kind: match pointer.is_relative {
+                true => self.program.backend.elf_relocation(RelocKind::Relative64),
+                false => relocations::pointer(&*self.program.backend),
+            },
+            symbol: self.index(pointer.symbol),
+            addend: pointer.addend,
+        });
+        let relocations = pointers.collect();
+        let global = self.program.definition(symbol);
+        let kind = if global.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Data };
+        self.define(symbol, kind, data.size);
+        let is_large = self.program.is_large_data(symbol)
+            && sections::has_large_sections(self.program.platform);
+        self.object.sections.push(sections::of_data(
+            global,
+            self.program.output,
+            is_large,
+            data,
+            relocations,
+        ));
+    }
+
+    /// Adds the sections that one writer made for `definitions`.
+    fn add_description(&mut self, definitions: &[SymbolId], sections: Vec<described::Section>) {
+        let first = self.object.sections.len() as u32;
+        let starts: Vec<_> =
+            sections.iter().zip(first..).map(|(s, index)| (s.kind, self.anchor(index))).collect();
+        for described::Section { kind, contents } in sections {
+            let relocations =
+                relocations::of(&*self.program.backend, &contents, |target| match target {
+                    SectionTarget::Definition(position) => self.start_of(definitions[position]),
+                    SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
+                    SectionTarget::Section(kind) => {
+                        starts
+                            .iter()
+                            .find(|start| start.0 == kind)
+                            .expect("a section of the same result")
+                            .1
+                    }
+                });
+            self.object.sections.push(sections::of_description(kind, contents, relocations));
+        }
+    }
+
+    /// Gives definitions the names by which other objects know them.
+    fn add_exports(&mut self) {
+        for export in &self.program.exports {
+            let symbol = self.representatives[export.symbol.index()];
+            let index = self.index(symbol) as usize;
+            let (binding, visibility) = (export.binding, export.visibility);
+            let symbols = &mut self.object.symbols;
+            let exported =
+                Symbol { name: export.name.into(), binding, visibility, ..symbols[index] };
+            match self.program.symbol(symbol).name == export.name {
+                true => symbols[index] = exported,
+                false => symbols.push(exported),
+            }
+        }
+    }
+
+    /// Places a symbol at the start of the next section.
+    fn define(&mut self, symbol: SymbolId, kind: SymbolKind, size: u64) {
+        let global = self.program.definition(symbol);
+        let is_named = global.linkage != Linkage::Private;
+        let name = if is_named { self.program.full_name(symbol) } else { "".into() };
+        let place = Place::Section { section: self.object.sections.len() as u32, offset: 0 };
+        self.note_unit(self.program.defined_at(symbol).unit as usize);
+        let index = self.index(symbol) as usize;
+        self.object.symbols[index] =
+            Symbol { name, kind, size, place, ..undefined("", Binding::Local) };
+    }
+
+    /// Tells the linker, for its messages and a script's patterns, where the next section is from.
+    fn note_unit(&mut self, unit: usize) {
+        if self.object.parts.last().is_none_or(|part| part.bitcode_file != unit) {
+            let name =
+                format!("crate `{}`", self.program.crates[self.program.units[unit].owner].name);
+            let first_section = self.object.sections.len() as u32;
+            self.object.parts.push(Part { first_section, name, bitcode_file: unit });
+        }
+    }
+
+    fn index(&mut self, id: SymbolId) -> u32 {
+        if let Some(index) = self.indices[id.index()] {
+            return index;
+        }
+        let symbol = self.program.symbol(id);
+        let binding = if symbol.is_weak_reference { Binding::Weak } else { Binding::Global };
+        let kind =
+            if symbol.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Unknown };
+        let index = self.push(Symbol { kind, ..undefined(symbol.name, binding) });
+        *self.indices[id.index()].insert(index)
+    }
+
+    fn helper(&mut self, helper: Helper, unit: usize) -> u32 {
+        let assemblies = &self.program.assemblies;
+        let assembly = assemblies.binary_search_by_key(&unit, |assembly| assembly.unit).ok();
+        let renaming =
+            assembly.and_then(|position| assemblies[position].text.renaming(helper.name()));
+        let name = renaming.map_or(helper.name(), |renaming| &renaming.new);
+        if let Some(&index) = self.helpers.get(name) {
+            return index;
+        }
+        let index = self.push(undefined(name, Binding::Global));
+        self.helpers.insert(name, index);
+        index
+    }
+
+    /// A symbol for a definition itself, whatever its name comes to mean.
+    fn start_of(&mut self, symbol: SymbolId) -> u32 {
+        let index = self.index(symbol);
+        match self.object.symbols[index as usize].place {
+            Place::Section { section, .. } if self.program.symbol(symbol).is_preemptible => {
+                self.anchor(section)
+            }
+            _ => index,
+        }
+    }
+
+    /// A new symbol for the start of a section.
+    fn anchor(&mut self, section: u32) -> u32 {
+        let place = Place::Section { section, offset: 0 };
+        self.push(Symbol { kind: SymbolKind::Section, place, ..undefined("", Binding::Local) })
+    }
+
+    fn push(&mut self, symbol: Symbol<'a>) -> u32 {
+        self.object.symbols.push(symbol);
+        self.object.symbols.len() as u32 - 1
+    }
+}
+
+fn undefined(name: &str, binding: Binding) -> Symbol<'_> {
+    Symbol {
+        name: name.into(),
+        binding,
+        visibility: Visibility::Default,
+        kind: SymbolKind::Unknown,
+        place: Place::Undefined,
+        size: 0,
+    }
+}

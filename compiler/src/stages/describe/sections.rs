@@ -1,0 +1,147 @@
+//! The name and kind of each definition's section, as LLVM chooses them.
+
+use brine_backend_common::compiled::{Blob, RelocKind};
+use brine_backend_common::sections::SectionKind as Description;
+use brine_frontend::{Global, GlobalKind, Linkage};
+use brine_linker::{Contents, OutputKind, Relocation, Section, SectionKind};
+use brine_middle::Data;
+use brine_platform::{Architecture, ImageFormat, Platform};
+use std::borrow::Cow;
+
+/// What the medium and large code models use for large data (System V psABI for x86-64, 4.2).
+const LARGE_PREFIXES: [(&str, &str); 3] =
+    [(".rodata", ".lrodata"), (".data", ".ldata"), (".bss", ".lbss")];
+
+/// Whether large data goes into sections with [`LARGE_PREFIXES`].
+pub fn has_large_sections(platform: Platform) -> bool {
+    match (platform.architecture, platform.image_format()) {
+        (Architecture::X86_64, ImageFormat::Elf) => true,
+        (Architecture::X86_64, ImageFormat::MachO) | (Architecture::AArch64, _) => false,
+    }
+}
+
+pub fn of_code<'a>(
+    global: &Global,
+    is_cold: bool,
+    code: Blob,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let name = name_of(global, if is_cold { ".text.unlikely" } else { ".text" });
+    let section = of_blob(name, SectionKind::Code, code, relocations);
+    Section { align: section.align.max(global.align.into()), retain: global.is_retained, ..section }
+}
+
+/// A function's jump tables and constants.
+pub fn of_tables<'a>(
+    global: &Global,
+    output: OutputKind,
+    tables: Blob,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let is_pointer = |kind| matches!(kind, RelocKind::Absolute64 | RelocKind::Absolute32);
+    let (prefix, kind) = read_only(output, tables.relocations.iter().any(|r| is_pointer(r.kind)));
+    of_blob(unique_name(global, prefix), kind, tables, relocations)
+}
+
+pub fn of_data<'a>(
+    global: &Global,
+    output: OutputKind,
+    is_large: bool,
+    data: Data,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let is_zero = relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0);
+    let (prefix, kind) = match (global.is_thread_local, is_zero) {
+        (true, true) => (".tbss", SectionKind::ThreadLocal),
+        (true, false) => (".tdata", SectionKind::ThreadLocal),
+        _ if global.is_constant => read_only(output, !relocations.is_empty()),
+        (false, true) => (".bss", SectionKind::Data),
+        (false, false) => (".data", SectionKind::Data),
+    };
+    let large = LARGE_PREFIXES.iter().find(|(usual, _)| is_large && *usual == prefix);
+    let name = name_of(global, large.map_or(prefix, |(_, large)| large));
+    let takes_no_space =
+        is_zero && [".bss", ".tbss", ".lbss"].iter().any(|it| is_within(&name, it));
+    let contents = if takes_no_space {
+        Contents::Zeros(data.size)
+    } else {
+        let mut bytes = data.bytes;
+        bytes.resize(data.size as usize, 0);
+        Contents::Bytes(bytes.into())
+    };
+    Section {
+        name,
+        kind,
+        align: global.align.into(),
+        contents,
+        retain: global.is_retained,
+        relocations,
+    }
+}
+
+pub fn of_description<'a, T>(
+    what: Description,
+    blob: Blob<T>,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let kind = match what {
+        Description::EhFrame | Description::ExceptTable => SectionKind::ReadOnly,
+        Description::PersonalitySlots => SectionKind::Data,
+        Description::DebugStr => SectionKind::DebugStrings,
+        Description::DebugAbbrev
+        | Description::DebugInfo
+        | Description::DebugAranges
+        | Description::DebugLine
+        | Description::DebugLoc
+        | Description::DebugLocLists
+        | Description::DebugRanges
+        | Description::DebugRngLists => SectionKind::Debug,
+    };
+    of_blob(what.elf_name().into(), kind, blob, relocations)
+}
+
+fn of_blob<'a, T>(
+    name: Cow<'a, str>,
+    kind: SectionKind,
+    blob: Blob<T>,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let contents = Contents::Bytes(blob.bytes.into());
+    Section { name, kind, align: blob.align.into(), contents, retain: false, relocations }
+}
+
+/// Where the image can move, the loader has to write pointers, and protects them afterwards.
+fn read_only(output: OutputKind, has_pointers: bool) -> (&'static str, SectionKind) {
+    if has_pointers && output != OutputKind::Executable {
+        (".data.rel.ro", SectionKind::Data)
+    } else {
+        (".rodata", SectionKind::ReadOnly)
+    }
+}
+
+/// The names that a definition's section may get, before its contents are known.
+pub fn possible_names<'a>(global: &Global) -> impl Iterator<Item = Cow<'a, str>> {
+    let prefixes: &[&str] = match global.kind {
+        GlobalKind::Function => &[".text", ".text.unlikely"],
+        _ if global.is_thread_local => &[".tdata", ".tbss"],
+        _ if global.is_constant => &[".rodata", ".data.rel.ro", ".lrodata"],
+        _ => &[".data", ".bss", ".ldata", ".lbss"],
+    };
+    prefixes.iter().map(|prefix| name_of(global, prefix))
+}
+
+fn name_of<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
+    match &global.section {
+        Some(name) => name.to_string().into(),
+        None => unique_name(global, prefix),
+    }
+}
+
+fn unique_name<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
+    let separator = if global.linkage == Linkage::Private { "..L" } else { "." };
+    [prefix, separator, global.name].concat().into()
+}
+
+fn is_within(name: &str, family: &str) -> bool {
+    name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

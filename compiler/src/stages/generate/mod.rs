@@ -1,0 +1,269 @@
+//! Generates machine code for the functions that are still referred to after optimisation, or finds
+//! it in the cache.
+
+mod addresses;
+mod code;
+mod inline_assembly;
+
+pub use code::Code;
+pub use inline_assembly::Spliced;
+
+use super::context::Context;
+use super::failures::Failures;
+use super::optimize::Facts;
+use super::worlds::Worlds;
+use crate::Result;
+use crate::cache::{Answer, Answers, Hit, Numbering, Query, Question, QuestionLog};
+use crate::error::{Cause, Failure};
+use crate::program::{Catalogs, Contents, Program, Variant, reachable};
+use crate::show::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED, FunctionObserver, Report, Stage};
+use addresses::Addresses;
+use brine_backend_common::backend::{self, Symbols};
+use brine_backend_common::compiled::CompiledFunction;
+use brine_linker::OutputKind;
+use brine_middle::{Data, Graph, Schedule, SymbolId};
+use code::Paused;
+use rayon::iter::Either;
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+/// What the image is to hold, in the order of the symbols.
+pub struct Generated {
+    pub functions: Vec<Code>,
+    pub data: Vec<(SymbolId, Data)>,
+    pub spliced: Spliced,
+}
+
+/// A function that needs code.
+struct Task {
+    symbol: SymbolId,
+    /// Absent if it has not been decoded.
+    graph: Option<Box<Graph>>,
+    work: u64,
+    has_asm: bool,
+}
+
+pub fn run<'a>(
+    context: &Context<'_, 'a>,
+    program: &Program<'a>,
+    worlds: &Worlds,
+    catalogs: &Catalogs,
+    facts: &mut Facts<'a>,
+    roots: &[SymbolId],
+    report: &mut Report,
+) -> Result<Generated> {
+    let is_live = live_symbols(program, facts, roots);
+    let is_emitted = |id: SymbolId| is_live[id.index()] && !program.symbol(id).is_external;
+    let tasks = tasks(facts, is_emitted);
+    let generator = Generator {
+        context,
+        program,
+        facts,
+        worlds,
+        stage: context.stage("generate", tasks.iter().map(|task| task.work).sum()),
+        addresses: Addresses::new(program, context.link, &is_live),
+        is_generated: facts.functions.iter().map(|_| AtomicBool::new(false)).collect(),
+    };
+    let failures = Failures::default();
+    let generate = |task: Task| failures.note(task.symbol, generator.generate(task));
+    let generate_all = |tasks: Vec<_>| -> (Vec<Code>, Vec<Paused>) {
+        tasks.into_iter().par_bridge().filter_map(generate).partition_map(|outcome| outcome)
+    };
+    // The assembler runs while the functions that cannot need it are compiled.
+    let (early, rest) = tasks.into_iter().partition(|task| task.has_asm);
+    let with_assembly = || {
+        let (functions, paused) = generate_all(early);
+        (
+            functions,
+            inline_assembly::finish(
+                context,
+                program,
+                catalogs,
+                &generator.addresses,
+                paused,
+                &failures,
+            ),
+        )
+    };
+    let ((mut functions, (resumed, spliced)), (rest, _)) =
+        rayon::join(with_assembly, || generate_all(rest));
+    functions.extend(resumed.into_iter().chain(rest));
+    failures.into_result(program)?;
+    functions.sort_by_cached_key(|code| (program.clone_ids().original(code.symbol), code.symbol));
+    generator.count(report);
+    drop(generator);
+
+    let bodies =
+        facts.bodies.par_iter_mut().enumerate().map(|(id, body)| (SymbolId::new(id), body));
+    let data = bodies.filter(|&(id, _)| is_emitted(id)).filter_map(|(id, body)| {
+        match &mut body.as_mut()?.contents {
+            Contents::Data(data) => Some((id, std::mem::take(data))),
+            Contents::Function(_) => None,
+        }
+    });
+    Ok(Generated { functions, data: data.collect(), spliced })
+}
+
+/// Takes the graphs that need code, and drops the others.
+fn tasks(facts: &mut Facts, is_emitted: impl Fn(SymbolId) -> bool + Sync) -> Vec<Task> {
+    let (clone_ids, functions) = (facts.clone_ids, facts.functions.par_iter_mut().enumerate());
+    let functions = functions.filter_map(|(id, done)| Some((SymbolId::new(id), done.get_mut()?)));
+    let tasks = functions.flat_map_iter(|(original, function)| {
+        let symbols = Variant::ALL.map(|variant| clone_ids.id(original, variant));
+        let graphs = symbols.into_iter().zip(function.take_graphs());
+        let emitted = graphs.zip(&function.variants).filter(|&((symbol, _), _)| is_emitted(symbol));
+        emitted.map(|((symbol, graph), info)| Task {
+            symbol,
+            graph: graph.map(Box::new),
+            work: info.work,
+            has_asm: info.has_asm,
+        })
+    });
+    let mut tasks: Vec<_> = tasks.collect();
+    // A big function that came last would keep one thread busy alone.
+    tasks.sort_by_key(|task| Reverse(task.work));
+    tasks
+}
+
+struct Generator<'g, 'a> {
+    context: &'g Context<'g, 'a>,
+    program: &'g Program<'a>,
+    facts: &'g Facts<'a>,
+    worlds: &'g Worlds<'g>,
+    stage: Stage<'g>,
+    addresses: Addresses<'g, 'a>,
+    /// For each function, whether the back end has had to run for it or for a clone of it.
+    is_generated: Vec<AtomicBool>,
+}
+
+impl Generator<'_, '_> {
+    fn generate(&self, task: Task) -> Result<Either<Code, Paused>, Failure> {
+        let (Self { context, program, facts, .. }, Task { symbol, graph, work, .. }) = (self, task);
+        let started = Instant::now();
+        let (function, variant) = facts.function(symbol).expect("a task is for one that is done");
+        let inputs = (
+            "code",
+            function.digest,
+            variant,
+            Worlds::inputs(program, symbol),
+            self.options(symbol),
+        );
+        let mut query = Query::new(context.cache, self, inputs);
+        function.symbols.iter().for_each(|&referred| query.add_symbol(referred));
+        let outcome = match query.look_up::<(bool, CompiledFunction)>() {
+            Some(Hit { value: (is_cold, mut compiled), symbols }) => {
+                compiled.map_symbols(|number| symbols[number.index()]);
+                Ok(Either::Left(Code { symbol, is_cold, compiled }))
+            }
+            None => context.cache.with_log(|log| {
+                context.observers.observe(program, symbol, "lower", |observer| {
+                    self.is_generated[facts.clone_ids.original(symbol).index()]
+                        .store(true, Relaxed);
+                    let graph =
+                        graph.map_or_else(|| function.decode_graph(variant), |graph| *graph);
+                    let mut outcome = self.compile(symbol, graph, log, observer)?;
+                    // Code that waits for the assembler is made anew each time. Its text is cached.
+                    if let Either::Left(code) = &mut outcome {
+                        observer.step("cache", || store(query, log, code));
+                    }
+                    Ok(outcome)
+                })
+            }),
+        };
+        self.stage.advance(work);
+        self.stage.note_chain(started.elapsed().as_nanos() as u64);
+        outcome
+    }
+
+    fn options(&self, symbol: SymbolId) -> backend::Options {
+        backend::Options {
+            format: self.program.platform.image_format(),
+            image: match self.program.output {
+                OutputKind::Executable => backend::ImageKind::FixedExecutable,
+                OutputKind::Pie => backend::ImageKind::PositionIndependentExecutable,
+                OutputKind::Shared => backend::ImageKind::SharedLibrary,
+            },
+            code_model: self.program.unit(symbol).module.code_model(),
+            verify: self.context.options.verifies(),
+            listing: false,
+        }
+    }
+
+    fn compile(
+        &self,
+        symbol: SymbolId,
+        graph: Graph,
+        log: &QuestionLog,
+        observer: &FunctionObserver,
+    ) -> Result<Either<Code, Paused>, Failure> {
+        let world = self.worlds.of(self.program, symbol, &graph);
+        let graph = world.lower(graph, &log.recording(self.facts), observer)?;
+        let schedule = observer.step("schedule", || Schedule::new(&graph));
+        observer.show_schedule(&graph, &schedule);
+        let options =
+            backend::Options { listing: observer.wants_listing(), ..self.options(symbol) };
+        let (addresses, is_cold) = (log.recording(&self.addresses), graph.function.cold);
+        observer.step("back end", || {
+            let allocated = self.program.backend.allocate(&graph, &schedule, &options, &addresses);
+            let allocated = allocated.map_err(|error| Failure::new(Cause::Unsupported, error))?;
+            let function = Paused { symbol, is_cold, allocated };
+            Ok(match function.allocated.needs_assembler() {
+                true => Either::Right(function),
+                false => Either::Left(function.emit(&[], &addresses, observer).0),
+            })
+        })
+    }
+
+    /// A function counts as reused if neither the optimiser nor the back end has run for it.
+    fn count(&self, report: &mut Report) {
+        let (mut optimized, mut generated, mut compiled, mut reused) = (0, 0, 0, 0);
+        for (function, is_generated) in self.facts.functions.iter().zip(&self.is_generated) {
+            let Some(function) = function.get() else { continue };
+            let (is_optimized, is_generated) =
+                (!function.is_from_cache(), is_generated.load(Relaxed));
+            optimized += u64::from(is_optimized);
+            generated += u64::from(is_generated);
+            *(if is_optimized || is_generated { &mut compiled } else { &mut reused }) += 1;
+        }
+        report.counts.extend([
+            ("functions optimised", optimized),
+            ("functions generated", generated),
+            (FUNCTIONS_COMPILED, compiled),
+            (FUNCTIONS_REUSED, reused),
+        ]);
+    }
+}
+
+impl Answers for Generator<'_, '_> {
+    fn answer(&self, question: Question, symbol: SymbolId) -> Answer<'_> {
+        match question {
+            Question::IsNear => self.addresses.is_near(symbol).into(),
+            Question::Alignment => {
+                Answer { digest: self.addresses.alignment(symbol).into(), symbols: &[] }
+            }
+            Question::Constant | Question::Summary | Question::MayBind => {
+                self.facts.answer(question, symbol)
+            }
+        }
+    }
+}
+
+fn store(query: Query, log: &QuestionLog, Code { is_cold, compiled, .. }: &mut Code) {
+    let mut numbering = Numbering::new();
+    compiled.map_symbols(|symbol| SymbolId(numbering.number(symbol)));
+    query.store(log, &(*is_cold, &*compiled), &numbering.symbols);
+    compiled.map_symbols(|number| numbering.symbols[number.index()]);
+}
+
+/// For every id, those of clones too: whether the roots still lead to it after optimisation.
+fn live_symbols(program: &Program, facts: &Facts, roots: &[SymbolId]) -> Vec<bool> {
+    reachable(facts.clone_ids.id_count(), roots, |symbol| {
+        let function = facts.function(symbol).filter(|_| !program.symbol(symbol).is_external);
+        let data = facts.body(symbol).filter(|body| body.as_data().is_some());
+        let in_code =
+            function.into_iter().flat_map(|(function, variant)| function.references(variant));
+        in_code.chain(data.into_iter().flat_map(|body| body.references.iter().copied()))
+    })
+}

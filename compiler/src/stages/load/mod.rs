@@ -1,0 +1,45 @@
+//! Builds the program, and reads the definitions that it needs.
+//!
+//! The two go together, because reading finds more of the program: a name in an `asm!` becomes an
+//! export, and a call into the standard library adds that library's module.
+
+mod import;
+pub mod read;
+mod roots;
+
+use super::context::Context;
+use crate::Result;
+use crate::cache::BodyCache;
+use crate::program::{Bodies, Crate, InputModule, Program, ProgramBuilder};
+use brine_linker::OutputKind;
+use brine_middle::SymbolId;
+use read::Reader;
+
+pub struct Loaded<'a> {
+    pub program: Program<'a>,
+    /// What must exist whether or not the bitcode refers to it.
+    pub roots: Vec<SymbolId>,
+    pub bodies: Bodies,
+    pub body_cache: BodyCache<'a>,
+}
+
+/// `owners` has the position in `crates` of each module.
+pub fn run<'a>(
+    context: &Context<'_, 'a>,
+    output: OutputKind,
+    (crates, owners): (Vec<Crate>, Vec<usize>),
+    modules: Vec<InputModule<'a>>,
+) -> Result<Loaded<'a>> {
+    let stage = context.stage("read", 0);
+    let mut program = ProgramBuilder::new(context.link, output, crates, owners, modules)?;
+    let mut roots = roots::find(&mut program, context.link);
+    let mut reader = Reader::new(context);
+    reader.read_reachable(&program, &roots)?;
+    roots::add_named_in_templates(&mut program, &mut roots, &mut reader)?;
+    drop(stage);
+
+    let _stage = context.stage("import", 0);
+    import::small_functions(context, &mut program, &mut reader)?;
+    let (bodies, body_cache) = reader.finish(&program);
+    Ok(Loaded { program: program.finish(), roots, bodies, body_cache })
+}

@@ -1,0 +1,108 @@
+//! What must exist whether or not the bitcode refers to it.
+
+use super::read::Reader;
+use crate::assembly::text::possible_symbols;
+use crate::program::linkage::is_definition;
+use crate::program::{Bodies, Export, Program, ProgramBuilder};
+use crate::stages::describe::possible_section_names;
+use crate::{Error, Result};
+use brine_frontend::{Global, GlobalKind};
+use brine_linker::{Binding, Link, OutputKind, is_mangled, is_runtime_hook};
+use brine_middle::{Helper, SymbolId};
+
+/// Lists the roots, and enters those that are needed by name in the program's exports.
+pub fn find<'a>(program: &mut ProgramBuilder<'a>, link: &Link<'a>) -> Vec<SymbolId> {
+    let mut names = link.needed_from_bitcode();
+    // Any function may turn out to call a helper, and a program may bring its own.
+    names.extend(Helper::ALL.iter().map(|helper| helper.name()));
+    let exports = names.into_iter().filter_map(|name| program.as_export(name)).collect();
+    let mut roots = program.export(exports);
+    mark_replaceable(program, link);
+    let in_assembly = program.assemblies.iter().flat_map(|assembly| assembly.references());
+    roots.extend(in_assembly.filter(|&id| !program.symbol(id).is_external));
+
+    // Constructors are among these. The linker decides the fate of named sections.
+    let may_keep = link.has_keep_patterns();
+    for (index, unit) in program.units.iter().enumerate() {
+        let script_keeps = |global: &Global| {
+            may_keep
+                && !global.linkage.is_local()
+                && possible_section_names(global).any(|name| link.keeps(index, &name))
+        };
+        let keeps_all = program.crates[unit.owner].keeps_dead_code;
+        let is_root = |global: &Global| {
+            global.is_used
+                || global.section.is_some()
+                || script_keeps(global)
+                || (keeps_all && is_definition(global))
+        };
+        let globals = unit.module.globals().iter().zip(&unit.symbols);
+        let kept = globals.filter(|(g, _)| is_root(g) && !g.is_intrinsic());
+        roots.extend(kept.map(|(_, &id)| id).filter(|&id| !program.symbol(id).is_external));
+    }
+    roots
+}
+
+/// Finds the exports whose names may come to mean something else, and so must not be inlined.
+fn mark_replaceable(program: &mut ProgramBuilder, link: &Link) {
+    for position in 0..program.exports.len() {
+        let Export { name, symbol, binding, .. } = program.exports[position];
+        let is_function = program.definition(symbol).kind == GlobalKind::Function;
+        let is_replaceable = match name {
+            _ if link.is_wrapped(name) => true,
+            // A static library's allocator gives way to the program's.
+            _ if is_runtime_hook(name) => program.output == OutputKind::Shared,
+            // A mangled name holds a hash of the crate, so another definition would be the same.
+            _ => {
+                link.is_preemptible(name, is_function, binding == Binding::Weak)
+                    && !is_mangled(name)
+            }
+        };
+        if is_replaceable {
+            program.mark_replaceable(symbol);
+        }
+    }
+}
+
+/// Reads and exports what `asm!` may name without a `sym` operand, as in `call some_no_mangle_fn`.
+pub fn add_named_in_templates<'a>(
+    program: &mut ProgramBuilder<'a>,
+    roots: &mut Vec<SymbolId>,
+    reader: &mut Reader<'_, 'a>,
+) -> Result<()> {
+    let mut unseen: Vec<SymbolId> = (0..reader.bodies.len()).map(SymbolId::new).collect();
+    loop {
+        let bodies = &reader.bodies;
+        unseen.iter().try_for_each(|&id| refuse_symver(program, bodies, id))?;
+        let functions = unseen.iter().filter_map(|id| bodies[id.index()].as_ref()?.as_function());
+        let names = functions
+            .flat_map(|function| &function.templates)
+            .flat_map(|text| possible_symbols(text));
+        let exports = names.filter_map(|name| program.as_export(name)).collect();
+        let added = program.export(exports);
+        if added.is_empty() {
+            return Ok(());
+        }
+        unseen = reader.read_reachable(program, &added)?;
+        roots.extend(added);
+    }
+}
+
+/// An `asm!` is assembled alone, so its `.symver` could not rename the references around it.
+fn refuse_symver(program: &Program, bodies: &Bodies, id: SymbolId) -> Result<()> {
+    let function = bodies[id.index()].as_ref().and_then(|body| body.as_function());
+    let templates = function.into_iter().flat_map(|function| &function.templates);
+    let operands = templates.flat_map(|text| text.split(".symver").skip(1));
+    let is_rusts = |name: &&str| {
+        name.starts_with('$') || program.unit(id).module.globals().iter().any(|it| it.name == *name)
+    };
+    if !operands
+        .filter_map(|rest| possible_symbols(rest.trim_start()).next())
+        .any(|name| is_rusts(&name))
+    {
+        return Ok(());
+    }
+    let function = program.demangled(id);
+    Err(Error::new(format!("`.symver` in an `asm!` of `{function}` cannot rename Rust's symbols"))
+        .help("move the directive into a `global_asm!` in the same module"))
+}

@@ -1,0 +1,80 @@
+//! The pipeline. Each stage works on the whole program and runs in parallel over functions, so that
+//! no crate is a barrier.
+//!
+//! | Stage | Result |
+//! |---|---|
+//! | [`resolve`] | Each module's symbols, for the linker. It runs before the others, a file at a time. |
+//! | [`load`] | The [`Program`](crate::program::Program), its roots, and the bodies that they reach |
+//! | [`merge`] | One of each set of identical functions or constants |
+//! | [`optimize`] | Each function in the form that callers inline, callees first |
+//! | [`generate`] | Machine code for the functions that are still referred to |
+//! | [`describe`] | One object, with unwind tables and DWARF |
+//!
+//! `resolve`, `load`, `optimize`, `generate` and `describe` ask the cache first.
+
+mod context;
+mod describe;
+mod failures;
+mod generate;
+mod load;
+mod merge;
+mod optimize;
+pub mod resolve;
+mod worlds;
+
+pub use context::{Context, Garbage};
+pub use resolve::TRY_LLVM_VAR;
+
+use crate::Result;
+use crate::program::{Catalogs, InputModule, group_by_crate};
+use crate::request::CrateRecords;
+use crate::show::Report;
+use brine_linker::{Link, Object, Strip};
+use load::Loaded;
+use merge::Merged;
+use worlds::Worlds;
+
+/// A link whose symbols are resolved, and whose bitcode is to be compiled.
+pub struct Request<'r, 'a> {
+    pub link: &'r Link<'a>,
+    pub link_options: &'r brine_linker::Options,
+    /// What [`Compiler::read_module`](crate::Compiler::read_module) made of each of its bitcode files.
+    pub modules: Vec<InputModule<'a>>,
+    pub crates: &'r CrateRecords,
+}
+
+pub fn run<'a>(
+    Request { link, link_options, modules, crates }: Request<'_, 'a>,
+    context: &Context<'_, 'a>,
+    report: &mut Report,
+    garbage: &mut Garbage<'a>,
+) -> Result<Object<'a>> {
+    if modules.is_empty() {
+        return Ok(describe::empty_object());
+    }
+    let wants_lines = link_options.strip == Strip::Nothing || context.options.needs_lines();
+    let crates =
+        group_by_crate(link.bitcode_files(), crates, &link_options.plugin_options, wants_lines);
+
+    let Loaded { program, roots, bodies, body_cache } =
+        load::run(context, link_options.kind, crates, modules)?;
+    let Merged { roots, bodies, representatives, debug_index } =
+        merge::run(context, &program, roots, bodies);
+    context.observers.explainer.choose(&program, &bodies);
+
+    // From here on a function's code depends only on its own content and on what it refers to.
+    let worlds = Worlds::new(&program, context.pipeline);
+    let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
+    let mut facts =
+        optimize::run(context, &program, &worlds, &body_cache, bodies, &roots, garbage)?;
+    let generated =
+        generate::run(context, &program, &worlds, &catalogs, &mut facts, &roots, report)?;
+    context.observers.resolve_sources(&program, &catalogs, &link_options.output, report);
+    let object = describe::run(context, &program, &catalogs, &representatives, generated)?;
+
+    let parsed = program.units.iter().filter(|unit| unit.module.is_parsed());
+    report.counts.push(("modules parsed", parsed.count() as u64));
+    drop((worlds, catalogs));
+    garbage.add((program, body_cache, debug_index, facts));
+    Ok(object)
+}

@@ -1,0 +1,137 @@
+//! What the optimiser may know of the program: its constants, and the functions that are done.
+
+use super::optimized::Optimized;
+use crate::cache::{Answer, Answers, Question, Recording};
+use crate::program::{Bodies, Body, CloneIds, Program, Variant};
+use brine_middle::{Data, OptLevel, ProgramFacts, Summary, SymbolId};
+use rayon::prelude::*;
+use std::sync::OnceLock;
+
+/// The tables are indexed by the symbols of the bitcode. A clone is found through its original.
+pub struct Facts<'a> {
+    /// Of what the roots lead to.
+    pub bodies: Bodies,
+    pub properties: Vec<Properties>,
+    /// See [`Order::may_bind`](super::order::Order::may_bind).
+    pub may_bind: Vec<bool>,
+    pub functions: Vec<OnceLock<Box<Optimized<'a>>>>,
+    pub clone_ids: CloneIds,
+}
+
+/// What is asked of a symbol at every mention, kept small so that all of them fit the CPU's cache.
+/// The default is that of a symbol without a body.
+#[derive(Clone, Copy, Default)]
+pub struct Properties {
+    /// Its crate's position.
+    pub owner: u32,
+    /// An estimate of the time that it takes to compile.
+    pub work: u32,
+    pub is_function: bool,
+    /// It is a function whose body says what it will be when the program runs.
+    pub is_final: bool,
+    /// Its body comes from a precompiled library, which also has its machine code.
+    pub is_external: bool,
+    /// It is a function at opt-level 0.
+    pub is_unoptimized: bool,
+    /// It is data that the optimiser may look at.
+    pub is_constant: bool,
+    pub has_references: bool,
+}
+
+/// The properties of each symbol.
+pub fn properties(program: &Program, bodies: &Bodies) -> Vec<Properties> {
+    let of = |symbol: SymbolId| {
+        let Some(body) = &bodies[symbol.index()] else { return Properties::default() };
+        let function = body.as_function();
+        Properties {
+            owner: program.owner(symbol) as u32,
+            work: function.map_or(0, |function| function.work as u32),
+            is_function: function.is_some(),
+            is_final: function.is_some() && program.is_final(symbol),
+            is_external: program.symbol(symbol).is_external,
+            is_unoptimized: function.is_some_and(|function| function.opt_level == OptLevel::O0),
+            is_constant: is_visible_constant(program, bodies, symbol),
+            has_references: !body.references.is_empty(),
+        }
+    };
+    (0..bodies.len()).into_par_iter().map(SymbolId::new).map(of).collect()
+}
+
+/// Whether the symbol's contents are known, and the optimiser may look at them.
+///
+/// A panic's `Location` is kept from it: one inserted line changes all those after it, and as mere
+/// addresses they are bound at link time. It is a pointer to a file's name, which ends in a zero
+/// byte, that name's length, a line and a column. What only looks like one is merely not folded.
+fn is_visible_constant(program: &Program, bodies: &Bodies, symbol: SymbolId) -> bool {
+    let data = |symbol: SymbolId| bodies[symbol.index()].as_ref()?.as_data();
+    let is_location = |location: &Data| {
+        let word = program.platform.architecture.word_bytes() as usize;
+        let [file] = location.pointers[..] else { return false };
+        let length = location.bytes.get(word..2 * word).unwrap_or_default();
+        let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
+        (file.offset, location.size) == (0, 2 * word as u64 + 8)
+            && data(file.symbol).is_some_and(|name| name.size.checked_sub(1) == Some(length))
+    };
+    data(symbol).is_some_and(|data| {
+        program.definition(symbol).is_constant && program.is_final(symbol) && !is_location(data)
+    })
+}
+
+impl<'a> Facts<'a> {
+    /// A clone has none.
+    pub fn body(&self, symbol: SymbolId) -> Option<&Body> {
+        self.bodies.get(symbol.index())?.as_deref()
+    }
+
+    /// The function that the symbol is a variant of, if that is done.
+    pub fn function(&self, symbol: SymbolId) -> Option<(&Optimized<'a>, Variant)> {
+        let (original, variant) = self.clone_ids.split(symbol);
+        Some((self.functions[original.index()].get()?, variant))
+    }
+
+    fn constant_body(&self, symbol: SymbolId) -> Option<&Body> {
+        self.properties.get(symbol.index()).filter(|properties| properties.is_constant)?;
+        self.body(symbol)
+    }
+
+    fn may_bind(&self, symbol: SymbolId) -> bool {
+        self.may_bind[self.clone_ids.original(symbol).index()]
+    }
+}
+
+impl ProgramFacts for Recording<'_, Facts<'_>> {
+    fn constant(&self, symbol: SymbolId) -> Option<&Data> {
+        self.ask(Question::Constant, symbol).constant_body(symbol)?.as_data()
+    }
+
+    fn summary(&self, symbol: SymbolId) -> Option<&Summary> {
+        let (function, variant) = self.ask(Question::Summary, symbol).function(symbol)?;
+        function.summary(variant)
+    }
+
+    fn may_bind(&self, symbol: SymbolId) -> bool {
+        self.ask(Question::MayBind, symbol).may_bind(symbol)
+    }
+
+    fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {
+        let clone_ids = self.unlogged().clone_ids;
+        (clone_ids.original(of) == of).then(|| clone_ids.id(of, Variant::Inner))
+    }
+}
+
+impl Answers for Facts<'_> {
+    fn answer(&self, question: Question, symbol: SymbolId) -> Answer<'_> {
+        let answer = match question {
+            Question::Constant => self
+                .constant_body(symbol)
+                .map(|body| Answer { digest: body.digest, symbols: &body.references }),
+            Question::Summary => self.function(symbol).map(|(function, variant)| Answer {
+                digest: function.digest ^ variant as u128,
+                symbols: &function.symbols,
+            }),
+            Question::MayBind => Some(self.may_bind(symbol).into()),
+            Question::IsNear | Question::Alignment => unreachable!("only a back end asks that"),
+        };
+        answer.unwrap_or_default()
+    }
+}

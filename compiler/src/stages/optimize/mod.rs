@@ -1,0 +1,166 @@
+//! Optimises the program's functions, callees first, or finds them in the cache.
+//!
+//! A cycle is ready once all that it waits for are done, and its members are optimised in a fixed
+//! order on one thread. A function therefore sees the same summaries whatever the threads' timing.
+
+mod facts;
+mod optimized;
+mod order;
+
+pub use facts::Facts;
+
+use super::context::{Context, Garbage};
+use super::failures::Failures;
+use super::load::read::Translator;
+use super::worlds::Worlds;
+use crate::Result;
+use crate::cache::{BodyCache, Query, Question, QuestionLog};
+use crate::error::Failure;
+use crate::program::{AdjacencyLists, Bodies, Body, Program, Variant, reachable};
+use crate::show::{FunctionObserver, OPTIMISE, Stage};
+use brine_middle::SymbolId;
+use optimized::Optimized;
+use order::{Cycle, Order, is_bound};
+use rayon::prelude::*;
+use std::collections::BinaryHeap;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
+
+pub fn run<'a>(
+    context: &Context<'_, 'a>,
+    program: &Program<'a>,
+    worlds: &Worlds,
+    body_cache: &BodyCache<'a>,
+    mut bodies: Bodies,
+    roots: &[SymbolId],
+    garbage: &mut Garbage<'a>,
+) -> Result<Facts<'a>> {
+    let stage = context.stage("order", 0);
+    drop_unreachable(&mut bodies, roots);
+    let properties = facts::properties(program, &bodies);
+    let Order { cycles, may_bind } = order::find(&bodies, &properties);
+    let functions = bodies.iter().map(|_| OnceLock::new()).collect();
+    let facts = Facts { bodies, properties, may_bind, functions, clone_ids: program.clone_ids() };
+    drop(stage);
+
+    let functions = cycles.iter().flat_map(|cycle| &cycle.functions);
+    let work = functions.map(|function| u64::from(facts.properties[function.index()].work)).sum();
+    let failures = Failures::default();
+    let scheduler = Scheduler {
+        translator: Translator { context, program, body_cache },
+        stage: context.stage(OPTIMISE, work),
+        facts: &facts,
+        worlds,
+        cycles: &cycles,
+        waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
+        chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
+        ready: Mutex::default(),
+        failures: &failures,
+    };
+    let leaves = cycles.iter().zip(0..).filter(|(cycle, _)| cycle.waits_for == 0);
+    rayon::scope(|scope| scheduler.release(scope, leaves.map(|(_, number)| number)));
+    drop(scheduler);
+    garbage.add(cycles);
+    failures.into_result(program)?;
+    Ok(facts)
+}
+
+/// Merging and importing leave bodies that nothing refers to any more.
+fn drop_unreachable(bodies: &mut Bodies, roots: &[SymbolId]) {
+    let references = AdjacencyLists::new(bodies.len(), |id| {
+        bodies[id.index()].iter().flat_map(|body| body.references.iter().copied())
+    });
+    let reached = reachable(bodies.len(), roots, |id| references[id.0].iter().copied());
+    bodies.par_iter_mut().zip(reached).filter(|(_, is)| !is).for_each(|(body, _)| *body = None);
+}
+
+struct Scheduler<'s, 'a> {
+    translator: Translator<'s, 'a>,
+    stage: Stage<'s>,
+    facts: &'s Facts<'a>,
+    worlds: &'s Worlds<'s>,
+    cycles: &'s [Cycle],
+    /// For each cycle, how many of those that it waits for are not done.
+    waits_for: Vec<AtomicU32>,
+    /// For each cycle, the nanoseconds that the longest chain of those has taken.
+    chains: Vec<AtomicU64>,
+    /// Cycles by priority. There is one pending task for each, which takes whichever is first.
+    ready: Mutex<BinaryHeap<(u64, u32)>>,
+    failures: &'s Failures,
+}
+
+impl<'a> Scheduler<'_, 'a> {
+    fn release<'t>(&'t self, scope: &rayon::Scope<'t>, cycles: impl Iterator<Item = u32>) {
+        for number in cycles {
+            let priority = self.cycles[number as usize].priority;
+            self.ready.lock().expect("no holder panics").push((priority, number));
+            scope.spawn(|scope| self.run_first(scope));
+        }
+    }
+
+    fn run_first<'t>(&'t self, scope: &rayon::Scope<'t>) {
+        let (_, number) =
+            self.ready.lock().expect("no holder panics").pop().expect("one for each task");
+        let (cycle, started) = (&self.cycles[number as usize], Instant::now());
+        for &symbol in &cycle.functions {
+            if let Some(optimized) = self.failures.note(symbol, self.optimize(symbol)) {
+                self.facts.functions[symbol.index()].get_or_init(|| Box::new(optimized));
+            }
+            self.stage.advance(self.facts.properties[symbol.index()].work.into());
+        }
+        let chain =
+            self.chains[number as usize].load(Relaxed) + started.elapsed().as_nanos() as u64;
+        self.stage.note_chain(chain);
+        let is_ready = |&user: &u32| {
+            self.chains[user as usize].fetch_max(chain, Relaxed);
+            self.waits_for[user as usize].fetch_sub(1, AcqRel) == 1
+        };
+        self.release(scope, cycle.users.iter().copied().filter(is_ready));
+    }
+
+    fn optimize(&self, symbol: SymbolId) -> Result<Optimized<'a>, Failure> {
+        let (Translator { context, program, .. }, facts) = (self.translator, self.facts);
+        let body = facts.body(symbol).expect("only what has been read is ordered");
+        let (graph, mut query) = (body.take_graph(), self.query(symbol, body));
+        if let Some(hit) = query.look_up() {
+            return Ok(Optimized::from_cache(hit));
+        }
+        let compute = |log: &QuestionLog, observer: &FunctionObserver| {
+            let mut graph = graph.map_or_else(|| self.translator.graph(symbol, observer), Ok)?;
+            body.fill(&mut graph);
+            graph.bind_calls(|callee| is_bound(&facts.properties, symbol, callee));
+            observer.explain("as read", &graph);
+            let world = self.worlds.of(program, symbol, &graph);
+            let summary = world.optimize(symbol, graph, &log.recording(facts), observer)?;
+            observer.show_optimized(&summary.graph);
+            Ok(observer.step("cache", || {
+                Optimized::new(summary, context.cache, |entry, symbols| {
+                    query.store(log, entry, symbols)
+                })
+            }))
+        };
+        context.cache.with_log(|log| {
+            context.observers.observe(program, symbol, OPTIMISE, |observer| compute(log, observer))
+        })
+    }
+
+    fn query(&self, symbol: SymbolId, body: &Body) -> Query<'_, 'a> {
+        let (Translator { context, program, .. }, facts) = (self.translator, self.facts);
+        let inputs = ("optimised", body.digest, Worlds::inputs(program, symbol));
+        let mut query = Query::new(context.cache, facts, inputs);
+        Variant::ALL
+            .iter()
+            .for_each(|&variant| query.add_symbol(facts.clone_ids.id(symbol, variant)));
+        body.references.iter().for_each(|&referred| query.add_symbol(referred));
+        for callee in body.callees() {
+            let is_bound = is_bound(&facts.properties, symbol, callee);
+            query.add_input(is_bound);
+            if is_bound {
+                query.add_answer(Question::Summary, callee);
+            }
+        }
+        query
+    }
+}

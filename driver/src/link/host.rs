@@ -1,0 +1,28 @@
+//! What this machine does for the compiler.
+
+use super::{assembler, panics};
+use brine_compiler::{AssemblyError, Host};
+use brine_platform::Platform;
+use std::path::Path;
+
+pub struct Machine;
+
+impl Host for Machine {
+    fn assemble(
+        &self,
+        text: &str,
+        platform: Platform,
+        folder: Option<&Path>,
+    ) -> Result<Vec<u8>, AssemblyError> {
+        // A saved link may be replayed where the folder is not.
+        assembler::assemble(text, platform, folder.filter(|folder| folder.is_dir()))
+    }
+
+    fn read_file(&self, path: &Path) -> Option<Vec<u8>> {
+        std::fs::read(path).ok()
+    }
+
+    fn catch_panic(&self, work: &mut dyn FnMut()) -> Result<(), String> {
+        panics::catch(work)
+    }
+}

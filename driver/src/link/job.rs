@@ -1,0 +1,166 @@
+//! One link: the compiler with its services, and the steps from resolution to the written file.
+
+use super::crash::StageTracker;
+use super::files::MappedFiles;
+use super::host::Machine;
+use super::{macos, output, threads};
+use crate::cache::PackStore;
+use crate::report::Reporter;
+use crate::settings::Settings;
+use crate::{Error, Result};
+use brine_compiler::{
+    Compilation, Compiler, CrateRecord, CrateRecords, InputModule, Request, Services, Stage, Store,
+    TRY_LLVM_VAR, crate_name,
+};
+use brine_linker::{
+    Compiled, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library,
+};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Job<'j> {
+    pub settings: &'j Settings,
+    pub reporter: &'j Reporter,
+    pub stages: &'j StageTracker<'j>,
+    compiler: Compiler<'j>,
+    afterwards: Afterwards,
+}
+
+/// What the process does after a link.
+#[derive(Clone, Copy)]
+pub enum Afterwards {
+    /// It exits, which frees memory far faster than dropping does.
+    Exit,
+    Continue,
+}
+
+/// A link, and a module for each of its bitcode files.
+pub type Resolved<'a> = (Link<'a>, Vec<InputModule<'a>>);
+
+/// Does `work` on the link's threads, with the cache open. What a failed link has cached is kept too.
+pub fn run<T: Send>(
+    settings: &Settings,
+    reporter: &Reporter,
+    afterwards: Afterwards,
+    work: impl FnOnce(&Job) -> Result<T> + Send,
+) -> Result<T> {
+    let mut options = settings.compiler.clone();
+    let tried = std::env::var(TRY_LLVM_VAR).unwrap_or_default();
+    options.tried_llvm_versions.extend(tried.split_terminator(',').map(|it| it.trim().into()));
+    let stages = &StageTracker::new(reporter);
+    threads::run(settings.threads, || {
+        let stage = Stage::start(stages, "cache", 0);
+        let cache = settings.cache.as_ref().filter(|_| options.allows_cache());
+        let store = cache.and_then(PackStore::open);
+        drop(stage);
+
+        let crash_hook = stages.crash_hook();
+        let services = Services {
+            host: &Machine,
+            store: store.as_ref().map(|store| store as &dyn Store),
+            progress: stages,
+            crash_hook: crash_hook.as_ref().map(|hook| hook as &(dyn Fn(&str) + Sync)),
+        };
+        let outcome = stages.catching(|| {
+            let compiler = Compiler::new(&options, services)?;
+            work(&Job { settings, reporter, stages, compiler, afterwards })
+        });
+
+        let _stage = Stage::start(stages, "cache", 0);
+        store.map_or(Ok(()), PackStore::close).unwrap_or_else(|warning| reporter.warn(warning));
+        outcome
+    })
+}
+
+impl Job<'_> {
+    pub fn stage(&self, name: &'static str) -> Stage<'_> {
+        Stage::start(self.stages, name, 0)
+    }
+
+    /// `record_of` finds the record of an input's crate.
+    pub fn resolve<'a>(
+        &'a self,
+        line: &'a LinkLine,
+        toolchain: &Toolchain,
+        files: &'a MappedFiles,
+        record_of: impl Fn(&Path) -> Option<CrateRecord> + Sync,
+    ) -> Result<Resolved<'a>> {
+        let _stage = self.stage("resolve");
+        let read = |file: &InputFile<'a>| {
+            self.compiler.read_module(file, || record_of(&file.path)?.folder.map(PathBuf::from))
+        };
+        Ok(Link::resolve(line, toolchain, files, read)?)
+    }
+
+    /// Compiles, and passes on all that the compiler reports.
+    pub fn compile<'a>(&'a self, request: Request<'_, 'a>) -> Result<Object<'a>> {
+        let output = request.link_options.output.file_name().unwrap_or_default();
+        let Compilation { object, mut report, garbage } = self.compiler.compile(request);
+        self.release(garbage);
+        // What was emitted before a failure is what explains it.
+        let folder = self.settings.emit_folder.as_ref().map(|folder| folder.join(output));
+        let emitted = std::mem::take(&mut report.emitted);
+        let written = folder.map_or(Ok(()), |folder| self.write_emitted(emitted, &folder));
+        self.reporter.add(report);
+        Ok(object?).and_then(|object| written.map(|()| object))
+    }
+
+    /// Compiles, links and writes the image.
+    pub fn finish<'a>(
+        &'a self,
+        (mut link, modules): Resolved<'a>,
+        options: &Options,
+        crates: &CrateRecords,
+        files: &MappedFiles,
+    ) -> Result<()> {
+        let mut object =
+            self.compile(Request { link: &link, link_options: options, modules, crates })?;
+        let _stage = self.stage("link");
+        // The program and the static libraries in it get one copy of each static.
+        for rlib in static_library::join(&mut object, &mut link, files)? {
+            self.reporter.warn(format!(
+                "a static library holds another build of crate `{}`, so it and the program each \
+                 have their own copy of that crate's statics\n  \
+                 help: build both again from the same sources, with the same settings",
+                crate_name(&rlib)
+            ));
+        }
+        let compiled = [Compiled::Object(object)];
+        if options.is_for_macos() {
+            macos::write(&link.finish_for_macos(&compiled)?, &options.output)?;
+        } else {
+            let image = link.finish(&compiled)?;
+            output::write(&image, options, self.reporter)?;
+            self.release(image);
+        }
+        self.release(compiled);
+        Ok(())
+    }
+
+    /// Gets rid of a large value that holds nothing but memory.
+    fn release<T>(&self, value: T) {
+        match self.afterwards {
+            Afterwards::Exit => std::mem::forget(value),
+            Afterwards::Continue => drop(value),
+        }
+    }
+
+    fn write_emitted(&self, files: BTreeMap<String, String>, folder: &Path) -> Result<()> {
+        if files.is_empty() {
+            let link = folder.file_name().unwrap_or_default().display();
+            self.reporter.warn(format!(
+                "`--emit` wrote nothing for `{link}`: no reachable function has such a name, \
+                 or each was inlined before it had such a form"
+            ));
+            return Ok(());
+        }
+        for (name, text) in files {
+            let path = folder.join(name);
+            let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, text));
+            written.map_err(|cause| Error::io("write", &path, cause))?;
+        }
+        self.reporter.show(format!("{:>12} into {}", "Emitted", folder.display()));
+        Ok(())
+    }
+}
