@@ -9,6 +9,7 @@ pub enum Subcommand {
     Test,
     Bench,
     Rustc,
+    Install,
     Nextest,
     Check,
     Clippy,
@@ -113,6 +114,15 @@ pub const COMMANDS: &[Description] = &[
         examples: &["rustc --release --lib --crate-type cdylib", "rustc -- -Ctarget-cpu=native"],
         cargo_options: CargoOptions::Of("rustc"),
         ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Install,
+        name: "install",
+        summary: "Build a program with brine, and install it",
+        details: "This is `cargo install`, with brine as its rustc wrapper.",
+        examples: &["install ripgrep", "install --path ."],
+        cargo_options: CargoOptions::Of("install"),
+        ..PLAIN
     },
     Description {
         subcommand: Subcommand::Nextest,

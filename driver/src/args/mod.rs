@@ -16,6 +16,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+/// It never changes what a command makes, so an alias or a script may give it to all of them.
+pub const ALWAYS_TAKEN: &str = "--verify";
+
 #[derive(Clone, Debug)]
 pub struct Args {
     pub subcommand: Subcommand,
@@ -47,6 +50,7 @@ impl Args {
                 let named = Subcommand::named(&word);
                 named.filter(|named| choices.contains(&named.name())).ok_or_else(|| {
                     let advice = did_you_mean(&word, choices.iter().copied());
+                    let advice = misspelt_option(&words).or(advice);
                     Error::new(format!("`watch` cannot repeat `{word}`"))
                         .help(advice.unwrap_or(format!("choose from {}", choices.join(", "))))
                 })?
@@ -123,6 +127,11 @@ impl Args {
         let Some(option) = option else { return Ok(true) };
         if option.group == Some(Group::Watching) && typed != Subcommand::Watch {
             return refusal(format!("`{name}` is an option of `watch`"));
+        }
+        let groups = self.subcommand.description().groups;
+        let is_idle = |group| group != Group::Watching && !groups.contains(&group);
+        if option.group.is_some_and(is_idle) && !option.is_passed_on && name != ALWAYS_TAKEN {
+            return refusal(format!("`{}` does not take `{name}`", self.subcommand.name()));
         }
         match (option.value, value) {
             (Some(_), None) if !option.is_passed_on => refusal(format!("`{name}` needs a value")),
@@ -219,6 +228,15 @@ pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Opt
     let distance = |known: &str| strsim::osa_distance(&word, known.trim_start_matches('-'));
     let nearest = known.min_by_key(|known| distance(known))?;
     (distance(nearest) <= word.len().max(3) / 3).then(|| format!("did you mean `{nearest}`?"))
+}
+
+/// A suggestion for an unknown option that resembles one of brine's. Such a slip makes the option's
+/// value look like a command.
+pub fn misspelt_option(words: &[OsString]) -> Option<String> {
+    let options = words.iter().filter_map(|word| word.to_str()).take_while(|word| *word != "--");
+    let mut unknown =
+        options.filter(|word| word.starts_with("--") && Definition::named(word).is_none());
+    unknown.find_map(|word| did_you_mean(word, own_options(Subcommand::Watch)))
 }
 
 fn is_option(word: &OsStr) -> bool {

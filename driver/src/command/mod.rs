@@ -86,6 +86,7 @@ fn carry_out(subcommand: Subcommand, args: Args) -> Result<ExitStatus> {
             cargo::run(&args)
         }
         Subcommand::Check | Subcommand::Clippy => unreachable!("they are passed on"),
+        Subcommand::Install => pass_on::install(&args),
         Subcommand::Clean => clean::run(&args),
         Subcommand::Watch => watch::run(args),
         Subcommand::Image => image::run(&args).map(done),

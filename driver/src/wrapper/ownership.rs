@@ -5,9 +5,10 @@
 //! a run that were mistaken for another's would be compiled by LLVM without a word.
 
 use super::rustc_args::RustcArgs;
+use crate::platforms::short_name;
 use crate::session::Session;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Cargo sets this for build scripts, and a build script can set it for rustc.
@@ -30,7 +31,7 @@ const BUILD_FOLDER_FILE: &str = ".rustc_info.json";
 
 /// Whether a cargo started the run to generate code in this build's folder.
 pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
-    let root = session.build_dir.join(unit.target().unwrap_or_default());
+    let root = folder_for_target(unit, session);
     let Some(Ok(inside)) = unit.out_dir().map(|dir| dir.strip_prefix(&root)) else { return false };
     // Tests and build scripts keep nested builds somewhere below the folder of a profile.
     let mut below_profile = inside.ancestors().filter(|folder| folder.iter().count() > 1);
@@ -41,6 +42,11 @@ pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
     let is_for_other_target = std::env::var_os(BUILD_SCRIPT_VAR).is_some()
         && unit.target().is_some_and(|target| !session.c_libraries.contains_key(target));
     is_code_for_cargo(unit) && !is_nested && !is_for_other_target
+}
+
+/// The part of this build's folder that is for the run's target.
+fn folder_for_target(unit: &RustcArgs, session: &Session) -> PathBuf {
+    session.build_dir.join(unit.target().map(short_name).unwrap_or_default())
 }
 
 /// Whether a cargo, and not a build script's probe, started the run to generate code.
@@ -72,7 +78,7 @@ fn identity(unit: &RustcArgs) -> String {
 
 /// Whether rustdoc is given crates of this build, through `-L dependency=DIR` or `--extern NAME=FILE`.
 pub fn uses_our_crates(unit: &RustcArgs, session: &Session) -> bool {
-    let root = session.build_dir.join(unit.target().unwrap_or_default());
+    let root = folder_for_target(unit, session);
     unit.crate_folders().any(|folder: &Path| folder.starts_with(&root))
 }
 

@@ -37,7 +37,7 @@ pub struct Options {
     /// Have brine build for this target, and run its tests under QEMU
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
-    /// Run brine's half as plain cargo, with brine as its rustc wrapper
+    /// Run brine's half as plain cargo, with brine as its rustc wrapper and its rustdoc
     #[arg(long, conflicts_with = "target")]
     stand_in: bool,
 }
@@ -160,7 +160,9 @@ impl Trial<'_> {
         // With a wrapper, cargo writes to the paths of its own half, which would then be built again.
         let folder = if self.tool.wrapper.is_some() { "build/stand-in" } else { "build" };
         command.arg(self.home.with_file_name(folder));
-        command.envs(self.tool.wrapper.iter().map(|brine| ("RUSTC_WRAPPER", brine)));
+        if let Some(brine) = &self.tool.wrapper {
+            command.env("RUSTC_WRAPPER", brine).env("RUSTDOC", brine);
+        }
         command.args(self.tool.target.iter().flat_map(|target| ["--target", target]));
         if let Some(emulator) = self.tool.target.and_then(Emulator::for_target) {
             // By the convention of `cross`, tests that start a program then do so through QEMU.
