@@ -176,12 +176,6 @@ pub enum Op {
     SExt,
     /// Between types of one size, neither of which is `I1` or a mask.
     Bitcast,
-    /// `[f64]`: half of its bits, as an `I32`. These three stand in for `Bitcast` where a word has
-    /// 32 bits.
-    LowHalf,
-    HighHalf,
-    /// `[low, high]`: the `F64` with these bits.
-    FromHalves,
     FAdd,
     FSub,
     FMul,
@@ -223,6 +217,12 @@ pub enum Op {
     BitsToMask,
     /// `[argument...]`: a pure vendor intrinsic, numbered by the target.
     Vendor(u16),
+    /// `[f64]`: half of its bits, as an `I32`. These three stand in for `Bitcast` where a word has
+    /// 32 bits.
+    LowHalf,
+    HighHalf,
+    /// `[low, high]`: the `F64` with these bits.
+    FromHalves,
 }
 
 impl Op {
