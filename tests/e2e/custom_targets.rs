@@ -36,6 +36,33 @@ fn for_custom_target(project: &Project, line: &str, changes: Value) -> Command {
 }
 
 #[test]
+fn a_json_target_that_amounts_to_a_known_platform_builds() {
+    let project = Project::new(FREESTANDING);
+    let script = "SECTIONS { . = 0x500000; .text : { *(.text .text.*) } }";
+    for (flavour, arguments) in [
+        ("gnu-lld", "--defsym=mark=7"),
+        ("gnu", "--defsym=mark=7"),
+        ("gnu-cc", "-nostdlib -Wl,--defsym=mark=7"),
+    ] {
+        let changes = json!({
+            "os": "mine",
+            "exe-suffix": ".elf",
+            "code-model": "small",
+            "relocation-model": "static",
+            "features": null,
+            "rustc-abi": null,
+            "linker-flavor": flavour,
+            "link-script": script,
+            "pre-link-args": { flavour: arguments.split(' ').collect::<Vec<_>>() },
+        });
+        for_custom_target(&project, "run", changes).exits_with(42);
+        let image = project.path("target/brine/my os/debug/app.elf");
+        assert!(is_linked_by_brine(&image));
+        command("nm").arg(&image).succeeds().says("0007 A mark").says("000000000050");
+    }
+}
+
+#[test]
 fn a_key_that_brine_cannot_honour_is_named() {
     let project = Project::new(FREESTANDING);
     let refusal = |changes| for_custom_target(&project, "build", changes).fails();

@@ -189,7 +189,7 @@ impl Args {
 
     /// Whether the user asked for cargo's JSON messages.
     pub fn wants_json(&self) -> bool {
-        self.options.message_formats.iter().any(|format| format.starts_with("json"))
+        self.options.message_formats.iter().any(|format| format.to_lowercase().starts_with("json"))
     }
 
     /// Keeps a long option that takes a value from cargo.

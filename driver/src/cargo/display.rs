@@ -2,6 +2,7 @@
 
 use super::bottom_row::BottomRow;
 use crate::args::Args;
+use crate::config::Sources;
 use crate::report::LinkReport;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use std::io::{IsTerminal, Write};
@@ -146,7 +147,8 @@ pub fn print_status(verb: &str, text: &str, args: &Args) {
 }
 
 pub fn has_colour(args: &Args) -> bool {
-    match args.options.color.clone().or(std::env::var("CARGO_TERM_COLOR").ok()).as_deref() {
+    let configured = || Sources::read_what_is_whole(args).text(&["term", "color"]);
+    match args.options.color.clone().or_else(configured).as_deref() {
         Some("always") => true,
         Some("never") => false,
         _ => std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none(),

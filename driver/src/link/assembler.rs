@@ -11,6 +11,14 @@ use std::process::Command;
 /// How many of the assembler's complaints are passed on.
 const MAX_ERRORS: usize = 5;
 
+/// Where the macros that the text is wrapped in come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Macros {
+    Core,
+    /// The compiler itself. That takes unstable features, so it is the last resort.
+    BuiltIn,
+}
+
 /// Returns an object file.
 pub fn assemble(
     text: &str,
@@ -22,10 +30,12 @@ pub fn assemble(
         (other.architecture, other.system) == (platform.architecture, platform.system)
             && **other != platform
     };
-    let mut outcome = assemble_for(text, platform, folder);
-    for &relative in SUPPORTED.iter().filter(is_relative) {
+    let relatives = SUPPORTED.iter().filter(is_relative).map(|&other| (other, Macros::Core));
+    let mut outcome = assemble_for(text, platform, Macros::Core, folder);
+    // With `-Zbuild-std`, as for a custom target, none need be.
+    for (target, macros) in relatives.chain([(platform, Macros::BuiltIn)]) {
         if let Err(AssemblyError::Tool(_)) = outcome {
-            outcome = assemble_for(text, relative, folder);
+            outcome = assemble_for(text, target, macros, folder);
         }
     }
     outcome
@@ -44,13 +54,20 @@ fn settings(architecture: Architecture) -> (&'static str, &'static [&'static str
 fn assemble_for(
     text: &str,
     target: Platform,
+    macros: Macros,
     includes: Option<&Path>,
 ) -> Result<Vec<u8>, AssemblyError> {
     let (options, arguments) = settings(target.architecture);
+    let prelude = match macros {
+        Macros::Core => "#![no_std] use core::arch::global_asm;",
+        Macros::BuiltIn => {
+            "#![feature(decl_macro, no_core, rustc_attrs)] #![no_core]
+            #[rustc_builtin_macro] macro global_asm() {}
+            #[rustc_builtin_macro] macro include_str() {}"
+        }
+    };
     // The text lies in a file of its own, so that nothing in it can be taken for Rust.
-    let rust = format!(
-        "#![no_std]\ncore::arch::global_asm!(include_str!(\"text.s\"), options({options}));\n"
-    );
+    let rust = format!("{prelude}\nglobal_asm!(include_str!(\"text.s\"), options({options}));\n");
     let rustc = std::env::var_os(RUSTC_VAR).or_else(|| std::env::var_os("RUSTC"));
     let rustc = rustc.unwrap_or_else(|| "rustc".into());
     let failed = |cause: &dyn std::fmt::Display| {
@@ -66,6 +83,7 @@ fn assemble_for(
         let output = Command::new(program)
             .current_dir(includes.unwrap_or(Path::new(".")))
             .args(arguments)
+            .envs((macros == Macros::BuiltIn).then_some(("RUSTC_BOOTSTRAP", "1")))
             .args(["--edition=2021", "--crate-type=lib", "--emit=obj", "--cap-lints=allow"])
             .args(["-Ccodegen-units=1", "-Cembed-bitcode=no", "--error-format=json"])
             .args(["--target", target.name, "-o"])

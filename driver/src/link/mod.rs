@@ -34,6 +34,7 @@ use std::path::{Path, PathBuf};
 /// Compiles and links as rustc's linker arguments ask. Returns the files that were read, other
 /// than the C toolchain's.
 pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+    let args = with_flavor(args);
     job::run(settings, reporter, Afterwards::Exit, |job| {
         let files = MappedFiles::on_disk();
         let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
@@ -52,6 +53,16 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
         let inputs = files.outside(&toolchain.library_dirs);
         outcome.inspect_err(|_| reporter.suspect(&inputs)).map(|()| inputs)
     })
+}
+
+/// Under the linker flavour `gnu`, which a custom target may choose, rustc passes `ld`'s own arguments
+/// and does not say so. It always passes `--as-needed`, and to a C compiler only through `-Wl,`.
+fn with_flavor(mut args: Vec<OsString>) -> Vec<OsString> {
+    let has = |wanted: &str| args.iter().any(|arg| arg == wanted);
+    if has("--as-needed") && !has("-Wl,--as-needed") && !has("-flavor") {
+        args.splice(..0, ["-flavor", "gnu"].map(OsString::from));
+    }
+    args
 }
 
 /// Does the rest of a link, which is saved if the user asks for that or brine fails.

@@ -4,6 +4,7 @@ use super::options::Profile;
 use crate::emulator::Emulator;
 use crate::published::Published;
 use crate::{Result, process};
+use brine_platform::Platform;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::fs;
@@ -120,7 +121,7 @@ impl Project {
     }
 
     fn foreign_cpu(&self) -> Option<&str> {
-        self.target.as_ref()?.split('-').next()
+        Some(Platform::named(self.target.as_ref()?)?.architecture.name())
     }
 
     pub fn target_dir(&self, kind: Kind) -> PathBuf {

@@ -1,6 +1,7 @@
 //! The standard libraries of other targets: from rustup, or else built from source.
 
 use crate::{Result, process, root};
+use brine_platform::{Platform, System};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -25,7 +26,9 @@ pub fn add(targets: &[&str]) -> Result<()> {
     eprintln!("rustup cannot add {}; building them from source", missing.join(", "));
     let work = root().join("target/tools/std");
     let source = source(&sysroot, &work)?;
-    let (bare, hosted): (Vec<_>, _) = missing.iter().partition(|target| target.contains("-none"));
+    let (bare, hosted): (Vec<_>, _) = missing.iter().partition(|target| {
+        Platform::named(target).is_some_and(|platform| platform.system == System::BareMetal)
+    });
     // `core` is one long job, so the builds share the cores better side by side.
     let built = std::thread::scope(|scope| {
         let start = |(name, targets, flags): (_, Vec<_>, _)| {
