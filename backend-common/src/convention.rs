@@ -221,3 +221,44 @@ impl SignatureLayout {
 pub fn result_address(signature: &Signature) -> Option<usize> {
     signature.params.iter().position(|param| param.passing == Passing::ResultAddress)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FOUR: [&[Reg]; 2] = [&Reg::general(0).and_following::<4>(), &[]];
+
+    /// The base standard of AAPCS32.
+    const WORDS_OF_32_BITS: CallingConvention = CallingConvention {
+        word: Type::I32,
+        arguments: FOUR,
+        results: FOUR,
+        allotment: Allotment::InOrder,
+        pairs: Pairs::WholeAndEven,
+        keeps_arrays_whole: false,
+        result_address: None,
+        returned_result_address: None,
+        extension_bits: 32,
+        unwraps_single_lanes: false,
+        least_vector_bytes: 1,
+        largest_direct_bytes: u32::MAX,
+        stack_align: 8,
+        home_area: 0,
+        packs_stack: false,
+        stacks_variadics: false,
+        allows_tail_calls: true,
+    };
+
+    #[test]
+    fn sizes_and_alignments_follow_the_word() {
+        use ArgumentLoc::Stack;
+        let (byte, half) = (Param::plain(Type::I8), |passing| Param { ty: Type::I32, passing });
+        let (low, high) = (half(Passing::PairLow), half(Passing::PairHigh));
+        let params = vec![byte, low, high, byte, low, high, byte];
+        let layout =
+            WORDS_OF_32_BITS.lay_out(&Signature { params, ..Signature::default() }).unwrap();
+        let r = |number| ArgumentLoc::Reg(Reg::general(number));
+        assert_eq!(layout.params[..], [r(0), r(2), r(3), Stack(0), Stack(8), Stack(12), Stack(16)]);
+        assert_eq!((layout.stack_size, layout.stack_align), (20, 8));
+    }
+}
