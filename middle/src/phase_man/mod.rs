@@ -8,7 +8,7 @@ pub use analysis::{Analysis, Round};
 pub use manager::{PhaseMan, Pipeline, Step, run_steps};
 
 use crate::ir::{Graph, NodeId, SymbolId};
-use crate::{ProgramFacts, Target};
+use crate::{Costs, ProgramFacts, Target};
 use std::cell::OnceCell;
 use std::fmt;
 use std::time::Duration;
@@ -31,6 +31,11 @@ impl<'a> Context<'a> {
         observer: &'a dyn Observer,
     ) -> Self {
         Context { target, program, observer, symbol: None, wrapper: OnceCell::new() }
+    }
+
+    /// What the target's instructions cost in this function.
+    pub(crate) fn costs(&self, graph: &Graph) -> Costs {
+        self.target.capabilities(graph.function.features).costs
     }
 
     /// The symbol by which the graph would call itself.

@@ -1,5 +1,6 @@
 //! If-conversion: replaces a branch that only chooses between cheap values by Selects.
 
+use crate::Costs;
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::diamonds::{Ladder, as_diamond, flatten_diamond};
@@ -8,15 +9,15 @@ use rustc_hash::FxHashMap;
 
 pub struct IfConvert;
 
-/// The most instructions that then run on both paths, the Selects included.
-const BUDGET: u32 = 6;
-
 impl RWPhase for IfConvert {
     const NAME: &'static str = "if-convert";
 
     fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph> {
-        let shapes: FxHashMap<_, _> =
-            graph.blocks().filter_map(|block| Some((block, cheap_shape(graph, block)?))).collect();
+        let costs = context.costs(graph);
+        let shapes: FxHashMap<_, _> = graph
+            .blocks()
+            .filter_map(|block| Some((block, cheap_shape(graph, costs, block)?)))
+            .collect();
         (!shapes.is_empty()).then(|| rebuild(graph, context, |_| Converter { shapes }).0)
     }
 }
@@ -27,41 +28,52 @@ enum Shape {
     Ladder(Ladder),
 }
 
-fn cheap_shape(g: &Graph, block: BlockId) -> Option<Shape> {
+fn cheap_shape(g: &Graph, costs: Costs, block: BlockId) -> Option<Shape> {
+    // The most instructions that may then run on both paths, the Selects included.
+    let budget = u32::from(costs.branch);
     // A branch with a hint is one that the processor will predict.
     let is_open = |block| g.op(g.terminator(block)) == Op::If(Likelihood::Unknown);
     if !is_open(block) {
         return None;
     } else if let Some(pairs) = as_diamond(g, block) {
-        return (selection_cost(g, pairs) <= BUDGET).then_some(Shape::Diamond);
+        return (selection_cost(g, costs, pairs) <= budget).then_some(Shape::Diamond);
     }
     let ladder = Ladder::at(g, block)?;
     let second = ladder.second(g, block);
-    let test = speculation_cost(g, g.input(g.terminator(second), 0), 3);
-    let is_cheap = is_open(second) && test + selection_cost(g, as_diamond(g, second)?) <= BUDGET;
+    let test = speculation_cost(g, costs, g.input(g.terminator(second), 0), 3);
+    let is_cheap =
+        is_open(second) && test + selection_cost(g, costs, as_diamond(g, second)?) <= budget;
     is_cheap.then_some(Shape::Ladder(ladder))
 }
 
-fn selection_cost(g: &Graph, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> u32 {
-    let costs = pairs.filter(|(a, b)| a != b).map(|(a, b)| match g.ty(a).is_int() {
-        true => 2 + speculation_cost(g, a, 3) + speculation_cost(g, b, 3),
-        false => BUDGET + 1,
+fn selection_cost(g: &Graph, costs: Costs, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> u32 {
+    let each = pairs.filter(|(a, b)| a != b).map(|(a, b)| match g.ty(a).is_int() {
+        true => {
+            u32::from(costs.select)
+                + speculation_cost(g, costs, a, 3)
+                + speculation_cost(g, costs, b, 3)
+        }
+        false => u32::from(costs.branch) + 1,
     });
-    costs.sum()
+    each.sum()
 }
 
 /// The work that is done only for the sake of one use of `n`.
-fn speculation_cost(g: &Graph, n: NodeId, depth: u32) -> u32 {
+fn speculation_cost(g: &Graph, costs: Costs, n: NodeId, depth: u32) -> u32 {
     match g.op(n) {
         _ if g.is_pinned(n) || g.is_constant(n) || g.use_count(n) > 1 => 0,
         op if depth == 0
             || op.is_division()
             || !g.ty(g.inputs(n).first().copied().unwrap_or(n)).is_int() =>
         {
-            BUDGET
+            costs.branch.into()
         }
         _ => {
-            1 + g.inputs(n).iter().map(|&input| speculation_cost(g, input, depth - 1)).sum::<u32>()
+            1 + g
+                .inputs(n)
+                .iter()
+                .map(|&input| speculation_cost(g, costs, input, depth - 1))
+                .sum::<u32>()
         }
     }
 }

@@ -55,11 +55,11 @@ impl LoopPhase for ReduceStrength {
     const NAME: &'static str = "reduce-strength";
     const DONE: &'static str = "given cheaper counters";
 
-    fn plan(&self, it: &Loop, _: &Context) -> Result<Vec<Change>, Declined> {
+    fn plan(&self, it: &Loop, context: &Context) -> Result<Vec<Change>, Declined> {
         if it.nodes.len() > MAX_NODES || it.has_calls() {
             return Err(Declined::Idle);
         }
-        let mut changes = reductions(it);
+        let mut changes = reductions(it, context.costs(it.g).max_index_scale.into());
         if changes.is_empty() {
             changes.push(elimination(it).ok_or(Declined::Idle)?);
         }
@@ -71,7 +71,8 @@ impl LoopPhase for ReduceStrength {
     }
 }
 
-fn reductions(it: &Loop) -> Vec<Change> {
+fn reductions(it: &Loop, max_scale: u64) -> Vec<Change> {
+    let is_scale = |scale: u64| scale.is_power_of_two() && scale <= max_scale;
     let (g, induction) = (it.g, it.induction());
     let roots = linear_roots(it);
     let is_counter = |&phi: &NodeId| g.ty(phi) == g.function.word && induction.step(phi) == Some(1);
@@ -80,9 +81,11 @@ fn reductions(it: &Loop) -> Vec<Change> {
     for &(root, is_address) in &roots {
         let is_paid_for = |n: NodeId| n != root && roots.iter().any(|other| other.0 == n);
         let mut terms: Values = smallvec::smallvec![root];
-        if is_address && g.op(root) == Op::Offset {
+        if is_address && is_scale(1) && g.op(root) == Op::Offset {
             let (base, index) = g.operands(root);
-            let scaled = g.as_op_const(index, Op::Shl).filter(|&(_, shift)| shift <= 3);
+            let scaled = g
+                .as_op_const(index, Op::Shl)
+                .filter(|&(_, shift)| shift <= max_scale.ilog2().into());
             terms = smallvec::smallvec![base, scaled.map_or(index, |scaled| scaled.0)];
         }
         let mut cost = 0;
@@ -98,7 +101,7 @@ fn reductions(it: &Loop) -> Vec<Change> {
         }
         let variables = changes.iter().filter(|it| matches!(it, Change::OwnVariable(_))).count();
         match (induction.step(root), counter) {
-            (Some(scale @ (1 | 2 | 4 | 8)), Some(counter)) if is_address && cost > 0 => {
+            (Some(scale), Some(counter)) if is_address && is_scale(scale as u64) && cost > 0 => {
                 changes.push(Change::Indexed { address: root, counter, scale })
             }
             _ if cost > 1 && variables < MAX_VARIABLES => changes.push(Change::OwnVariable(root)),

@@ -31,7 +31,7 @@ impl RWPhase for Scalarize {
         if g.function.inline == Inline::Never || is_often_inlined(g) && !is_recursive() {
             return None;
         }
-        let plan = Plan::new(g)?;
+        let plan = Plan::new(g, context.costs(g))?;
         let inner_symbol = context.program.inner_symbol(symbol)?;
         let function = plan.function(&g.function);
         let wrapper = wrapper(g, &plan, &function, inner_symbol, context);

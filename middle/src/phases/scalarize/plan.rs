@@ -1,10 +1,9 @@
 //! Decides what becomes of each parameter and result.
 
+use crate::Costs;
 use crate::ir::*;
 use std::sync::Arc;
 
-/// What every target passes in registers.
-const MAX_PARAMS: usize = 6;
 const MAX_FIELDS: usize = 3;
 
 pub struct Plan {
@@ -45,7 +44,7 @@ struct Uses {
 
 impl Plan {
     /// `None` if the signature is as good as it can be, or is not ours to change.
-    pub fn new(g: &Graph) -> Option<Plan> {
+    pub fn new(g: &Graph, costs: Costs) -> Option<Plan> {
         let signature = &g.function.signature;
         if signature.convention != Convention::C
             || signature.fixed_params.is_some()
@@ -54,6 +53,8 @@ impl Plan {
         {
             return None;
         }
+        let [max_params, max_results] =
+            [costs.argument_registers, costs.result_registers].map(usize::from);
         let known_results = known_results(g)?;
         let uses = find_uses(g, &known_results);
         let is_used = |uses: &Uses| uses.is_whole || !uses.accesses.is_empty();
@@ -65,12 +66,14 @@ impl Plan {
                 .then(|| fields(uses, facts.dereferenceable.into(), g.function.word));
             match (fields.flatten(), param.passing) {
                 _ if !is_used(uses) => Fate::Dropped,
-                (Some(fields), Passing::ResultAddress) if signature.results.is_empty() => {
+                (Some(fields), Passing::ResultAddress)
+                    if signature.results.is_empty() && fields.len() <= max_results =>
+                {
                     count -= 1;
                     Fate::Written(fields)
                 }
                 (Some(fields), Passing::Plain)
-                    if !uses.is_written && count + fields.len() <= count.max(MAX_PARAMS) + 1 =>
+                    if !uses.is_written && count + fields.len() <= count.max(max_params) + 1 =>
                 {
                     count += fields.len() - 1;
                     Fate::Read(fields)
