@@ -65,7 +65,8 @@ impl<'m, 'a> Scaffold<'m, 'a> {
                 false => probes.push(global.name),
             }
         }
-        probes.extend(Helper::ALL.iter().map(|it| it.name()).filter(|name| named.contains(name)));
+        let helpers = Helper::ALL.iter().map(|helper| helper.symbol(module.platform));
+        probes.extend(helpers.filter(|name| named.contains(name)));
         Self { module, stand_ins, probes }
     }
 

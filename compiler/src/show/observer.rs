@@ -212,6 +212,10 @@ impl Observer for FunctionObserver<'_, '_> {
         self.all.options.is_enabled(phase) && !self.disabled_phases.iter().any(|name| name == phase)
     }
 
+    fn is_verifying(&self) -> bool {
+        self.all.options.verifies()
+    }
+
     fn is_timing(&self) -> bool {
         true
     }

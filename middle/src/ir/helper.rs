@@ -1,5 +1,6 @@
 //! Functions of the C library and the compiler runtime that generated code calls by name.
 
+use brine_platform::{Architecture, Platform};
 use serde::{Deserialize, Serialize};
 
 macro_rules! helpers {
@@ -12,6 +13,7 @@ macro_rules! helpers {
         impl Helper {
             pub const ALL: &[Helper] = &[$(Helper::$variant,)*];
 
+            /// Its usual name, by which graphs know it. Objects use [`Helper::symbol`].
             pub fn name(self) -> &'static str {
                 match self {
                     $(Helper::$variant => $name,)*
@@ -26,6 +28,15 @@ macro_rules! helpers {
             }
         }
     };
+}
+
+impl Helper {
+    /// What a platform's runtime calls it. Another name must not mean another signature.
+    pub fn symbol(self, platform: Platform) -> &'static str {
+        match platform.architecture {
+            Architecture::X86_64 | Architecture::AArch64 => self.name(),
+        }
+    }
 }
 
 helpers! {

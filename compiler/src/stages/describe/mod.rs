@@ -197,11 +197,11 @@ impl<'a> ObjectBuilder<'_, 'a> {
     }
 
     fn helper(&mut self, helper: Helper, unit: usize) -> u32 {
+        let usual = helper.symbol(self.program.platform);
         let assemblies = &self.program.assemblies;
         let assembly = assemblies.binary_search_by_key(&unit, |assembly| assembly.unit).ok();
-        let renaming =
-            assembly.and_then(|position| assemblies[position].text.renaming(helper.name()));
-        let name = renaming.map_or(helper.name(), |renaming| &renaming.new);
+        let renaming = assembly.and_then(|position| assemblies[position].text.renaming(usual));
+        let name = renaming.map_or(usual, |renaming| &renaming.new);
         if let Some(&index) = self.helpers.get(name) {
             return index;
         }

@@ -14,7 +14,7 @@ use brine_middle::{Helper, SymbolId};
 pub fn find<'a>(program: &mut ProgramBuilder<'a>, link: &Link<'a>) -> Vec<SymbolId> {
     let mut names = link.needed_from_bitcode();
     // Any function may turn out to call a helper, and a program may bring its own.
-    names.extend(Helper::ALL.iter().map(|helper| helper.name()));
+    names.extend(Helper::ALL.iter().map(|helper| helper.symbol(program.platform)));
     let exports = names.into_iter().filter_map(|name| program.as_export(name)).collect();
     let mut roots = program.export(exports);
     mark_replaceable(program, link);
