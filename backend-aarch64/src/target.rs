@@ -1,6 +1,6 @@
 //! What the other stages need to know about AArch64.
 
-use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
+use brine_backend_common::compiled::{DwarfRegister, FrameRule};
 use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
 use brine_backend_common::frame::Frame;
 use brine_backend_common::isa::{Input, Isa, IsaInfo};
@@ -13,7 +13,7 @@ use brine_middle::{
     VectorTarget, VendorIntrinsic,
 };
 use brine_platform::Abi;
-use object::elf;
+use brine_platform::relocation::RelocationKind;
 use smallvec::SmallVec;
 
 use crate::features::{self, Feature};
@@ -128,16 +128,6 @@ impl Isa for AArch64 {
     fn emit<'a>(emission: Emission<'a, Inst>) -> (Emission<'a, Inst>, CodeBuffer) {
         emit::function(emission)
     }
-
-    fn elf_relocation(kind: RelocKind) -> u32 {
-        match kind {
-            RelocKind::Absolute64 => elf::R_AARCH64_ABS64,
-            RelocKind::Absolute32 => elf::R_AARCH64_ABS32,
-            RelocKind::Relative32 => elf::R_AARCH64_PREL32,
-            RelocKind::Relative64 => elf::R_AARCH64_PREL64,
-            RelocKind::Native(number) => number,
-        }
-    }
 }
 
 /// How unwind tables describe AArch64 ("DWARF for the Arm 64-bit Architecture", section 4).
@@ -147,7 +137,7 @@ const DWARF_TARGET: DwarfTarget = DwarfTarget {
     data_alignment: -8,
     return_address: dwarf_number(LINK),
     entry_rules: &[FrameRule::Cfa(dwarf_number(STACK), 0)],
-    thread_offset: Some(RelocKind::Native(elf::R_AARCH64_TLS_DTPREL)),
+    thread_offset: Some(RelocationKind::BLOCK_OFFSET_64),
 };
 
 /// DWARF's number for a register.

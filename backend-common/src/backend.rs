@@ -4,7 +4,7 @@ use brine_middle::{Graph, Schedule, SymbolId, Target};
 use brine_platform::ImageFormat;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
-use crate::compiled::{CompiledFunction, RelocKind};
+use crate::compiled::CompiledFunction;
 use crate::sections::DwarfTarget;
 
 /// A target that machine code can be made for.
@@ -19,9 +19,6 @@ pub trait Backend: Target {
     ) -> Result<Box<dyn Allocated>>;
 
     fn dwarf(&self) -> &'static DwarfTarget;
-
-    /// The ELF type of a relocation that this back end, or a writer of sections, has made.
-    fn elf_relocation(&self, kind: RelocKind) -> u32;
 }
 
 /// A function that only needs encoding. The text of its `asm!` is known from here on.

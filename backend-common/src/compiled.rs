@@ -3,6 +3,7 @@
 //! Offsets count bytes from the start of the function's code, or of its read-only data.
 
 use brine_middle::{Handler, Helper, SymbolId};
+use brine_platform::relocation::RelocationKind;
 use serde::{Deserialize, Serialize};
 
 use crate::source_map::EncodedMap;
@@ -65,11 +66,11 @@ impl<T> Blob<T> {
     }
 }
 
-/// A field for the linker to fill. As in ELF, a relative field is relative to its own start.
+/// A field for the linker to fill. A relative field is relative to its own start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation<T = RelocTarget> {
     pub offset: u32,
-    pub kind: RelocKind,
+    pub kind: RelocationKind,
     pub target: T,
     pub addend: i64,
 }
@@ -83,20 +84,6 @@ pub enum RelocTarget {
     Code,
     /// The start of this function's read-only data.
     ReadOnly,
-}
-
-/// How a field is computed. The first four are fields of data, which every target has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum RelocKind {
-    /// The target's address.
-    Absolute64,
-    Absolute32,
-    /// The target's distance from the field.
-    Relative32,
-    Relative64,
-    /// A field that only the architecture knows, such as one within an instruction, by its type number
-    /// in the architecture's ELF supplement. The linker reads that for either image format.
-    Native(u32),
 }
 
 /// A call-frame instruction, which holds from the instruction at `offset` on.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
 use crate::backend::{Allocated, Backend, Compiled, Options, Result, Symbols};
-use crate::compiled::{DwarfRegister, FrameRule, RelocKind};
+use crate::compiled::{DwarfRegister, FrameRule};
 use crate::emit::{AllocatedCode, CodeBuffer, Emission};
 use crate::frame::Frame;
 use crate::frame_slots::{self, SlotLayout};
@@ -39,9 +39,6 @@ pub trait Isa: Target + 'static {
     /// Calls [`Emit::blocks`](crate::emit::Emit::blocks) on the target's emitter, and resolves the
     /// jumps.
     fn emit<'a>(emission: Emission<'a, Self::Inst>) -> (Emission<'a, Self::Inst>, CodeBuffer);
-
-    /// See [`Backend::elf_relocation`].
-    fn elf_relocation(kind: RelocKind) -> u32;
 }
 
 /// The registers and numbers of an instruction set that the shared stages need.
@@ -92,10 +89,6 @@ impl<T: Isa> Backend for T {
 
     fn dwarf(&self) -> &'static DwarfTarget {
         &T::INFO.dwarf
-    }
-
-    fn elf_relocation(&self, kind: RelocKind) -> u32 {
-        T::elf_relocation(kind)
     }
 }
 

@@ -11,6 +11,7 @@ use brine_backend_common::source_map::{LineRow, SourceMap};
 use brine_middle::Handler;
 use brine_middle::debug::*;
 use brine_middle::{Location, LocationId};
+use brine_platform::relocation::RelocationKind;
 
 const TARGET: DwarfTarget = DwarfTarget {
     address_size: 8,
@@ -52,9 +53,9 @@ fn link(folder: &Path, functions: &[CompiledFunction], sections: &[Section]) -> 
         contents.bytes.iter().for_each(|byte| writeln!(text, ".byte {byte}").unwrap());
         for Relocation { offset, kind: relocation, target, addend } in &contents.relocations {
             let name = match relocation {
-                RelocKind::Absolute64 => "R_X86_64_64",
-                RelocKind::Absolute32 => "R_X86_64_32",
-                RelocKind::Relative32 => "R_X86_64_PC32",
+                RelocationKind::ABSOLUTE_64 => "R_X86_64_64",
+                RelocationKind::ABSOLUTE_32 => "R_X86_64_32",
+                RelocationKind::RELATIVE_32 => "R_X86_64_PC32",
                 other => panic!("{other:?}"),
             };
             let target = match target {

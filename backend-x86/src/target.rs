@@ -1,6 +1,6 @@
 //! What the other stages need to know about x86-64.
 
-use brine_backend_common::compiled::{DwarfRegister, FrameRule, RelocKind};
+use brine_backend_common::compiled::{DwarfRegister, FrameRule};
 use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
 use brine_backend_common::frame::Frame;
 use brine_backend_common::isa::{Input, Isa, IsaInfo};
@@ -13,7 +13,7 @@ use brine_middle::{
     NodeId, Registers, RequiredAlignment, Signature, Target, Type, Values, VectorTarget,
     VendorIntrinsic,
 };
-use object::elf;
+use brine_platform::relocation::RelocationKind;
 use smallvec::SmallVec;
 
 use crate::features::{Feature, Features};
@@ -141,16 +141,6 @@ impl Isa for X86 {
     fn emit<'a>(emission: Emission<'a, Inst>) -> (Emission<'a, Inst>, CodeBuffer) {
         emit::function(emission)
     }
-
-    fn elf_relocation(kind: RelocKind) -> u32 {
-        match kind {
-            RelocKind::Absolute64 => elf::R_X86_64_64,
-            RelocKind::Absolute32 => elf::R_X86_64_32,
-            RelocKind::Relative32 => elf::R_X86_64_PC32,
-            RelocKind::Relative64 => elf::R_X86_64_PC64,
-            RelocKind::Native(number) => number,
-        }
-    }
 }
 
 fn is_wide(entry: &Entry<Inst>) -> bool {
@@ -171,7 +161,7 @@ const DWARF_TARGET: DwarfTarget = DwarfTarget {
     data_alignment: -8,
     return_address: RETURN_ADDRESS,
     entry_rules: &[FrameRule::Cfa(dwarf_number(Reg::RSP), 8), FrameRule::Saved(RETURN_ADDRESS, -8)],
-    thread_offset: Some(RelocKind::Native(elf::R_X86_64_DTPOFF64)),
+    thread_offset: Some(RelocationKind::BLOCK_OFFSET_64),
 };
 
 /// DWARF's number for a general register, or for one of the first sixteen vector registers.

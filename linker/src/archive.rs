@@ -1,6 +1,7 @@
 //! Reads an archive, and writes one in the format of GNU `ar` or of Apple's.
 
 use crate::{Error, Result};
+use brine_platform::ImageFormat;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
@@ -37,8 +38,21 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Member<'_>>> {
     members.collect()
 }
 
-/// The index of symbols comes first, then the table of the members' names, then the members.
+/// In GNU's form, which keeps each member's bytes as they are and which brine reads for any target.
 pub fn write(members: &[Member]) -> Result<Vec<u8>> {
+    write_for(members, ImageFormat::Elf)
+}
+
+/// In the form that the linkers for `format` read.
+pub(crate) fn write_for(members: &[Member], format: ImageFormat) -> Result<Vec<u8>> {
+    match format {
+        ImageFormat::Elf => write_gnu(members),
+        ImageFormat::MachO => write_bsd(members),
+    }
+}
+
+/// The index of symbols comes first, then the table of the members' names, then the members.
+fn write_gnu(members: &[Member]) -> Result<Vec<u8>> {
     let definitions: Vec<_> = members.iter().map(Member::definitions).collect();
     let symbols: Vec<&[u8]> = definitions.concat();
     let symbol_names: Vec<u8> =
@@ -70,7 +84,7 @@ pub fn write(members: &[Member]) -> Result<Vec<u8>> {
 
 /// The BSD format. Each member's name stands before its bytes, padded so that those are aligned.
 /// The first member is the index: pairs of a name's offset and a member's, and then the names.
-pub fn write_for_macos(members: &[Member]) -> Result<Vec<u8>> {
+fn write_bsd(members: &[Member]) -> Result<Vec<u8>> {
     const INDEX: &str = "__.SYMDEF";
     let name_room = |name: &str| (HEADER_BYTES + name.len()).next_multiple_of(8) - HEADER_BYTES;
     let extent =

@@ -1,8 +1,9 @@
 //! Errors that say who is to blame: the maker of a reference, or of an object.
 
 use crate::error::demangle;
+use crate::format::Format;
+use crate::graph::LinkGraph;
 use crate::input::{SectionRef, SymbolRef};
-use crate::program::Program;
 use crate::{Error, InputFile, Relocation};
 use std::fmt::Write;
 
@@ -42,32 +43,38 @@ pub fn blame_gcc_lto(error: Error) -> Error {
 }
 
 #[cold]
-pub fn bad_relocation(program: &Program<'_>, at: SectionRef, relocation: Relocation) -> Error {
-    let Relocation { kind, offset, .. } = relocation;
-    let place = program.objects[at.object as usize].describe(at.index, offset);
-    Error::new(format!("{place}: cannot apply the relocation of type {kind} at offset {offset:#x}"))
+pub fn bad_relocation(
+    graph: &LinkGraph<'_, impl Format>,
+    at: SectionRef,
+    relocation: Relocation,
+) -> Error {
+    let offset = relocation.offset;
+    let number = graph.section(at).relocations.type_at(offset);
+    let kind = number.map_or(String::new(), |number| format!(" of type {number}"));
+    let place = graph.objects[at.object as usize].describe(at.index, offset);
+    Error::new(format!("{place}: cannot apply the relocation{kind} at offset {offset:#x}"))
         .help("the object is damaged or uses an unsupported extension; rebuild it")
 }
 
 /// An error about a reference: "`f` in x.o refers to `g`, WHY".
 #[cold]
 pub fn bad_reference(
-    program: &Program<'_>,
+    graph: &LinkGraph<'_, impl Format>,
     at: SectionRef,
     offset: u64,
     target: SymbolRef,
     why: &str,
 ) -> Error {
-    let place = program.objects[at.object as usize].describe(at.index, offset);
-    let name = match (program.symbol(target), program.section_of(target)) {
-        (symbol, Some(section)) if !symbol.is_named() => program.section(section).name,
+    let place = graph.objects[at.object as usize].describe(at.index, offset);
+    let name = match (graph.symbol(target), graph.section_of(target)) {
+        (symbol, Some(section)) if !symbol.is_named() => graph.section(section).name,
         (symbol, _) => symbol.name,
     };
     Error::new(format!("{place} refers to `{}`, {why}", demangle(name)))
 }
 
 pub fn undefined_symbols(
-    program: &Program<'_>,
+    graph: &LinkGraph<'_, impl Format>,
     mut references: Vec<(SymbolRef, (SectionRef, u64))>,
 ) -> Error {
     const MOST_LISTED: usize = 10;
@@ -75,8 +82,8 @@ pub fn undefined_symbols(
     references.dedup_by_key(|(symbol, _)| *symbol);
     let mut message = String::new();
     for &(symbol, (at, offset)) in references.iter().take(MOST_LISTED) {
-        let name = demangle(program.symbol(symbol).name);
-        let user = program.objects[at.object as usize].describe(at.index, offset);
+        let name = demangle(graph.symbol(symbol).name);
+        let user = graph.objects[at.object as usize].describe(at.index, offset);
         _ = writeln!(message, "{UNDEFINED} `{name}`\n  used by {user}");
     }
     if references.len() > MOST_LISTED {

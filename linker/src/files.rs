@@ -1,9 +1,8 @@
 //! How the linker sees the file system.
 
 use crate::{Error, Result};
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 /// File access, supplied by the caller.
 pub trait Files: Sync {

@@ -2,51 +2,69 @@
 //! touches no file.
 //!
 //! ```text
-//! LinkLine::parse   arguments -> options and an ordered list of inputs          link_line/
-//! Link::resolve     loads inputs, extracts archive members, resolves symbols    input/, script/, resolve/
+//! LinkLine::parse   arguments -> a format's options and its inputs         elf/link_line/, macho/link_line.rs
+//! Link::resolve     loads inputs, extracts members, resolves symbols       elf/input/, macho/input/, resolve/
 //!                   (the caller now compiles the bitcode that was loaded)
-//! Link::finish      takes the compiled objects, collects garbage, lays out      prune/, elf/
-//! Image::to_bytes   copies and relocates, in parallel                           elf/write.rs, arch/
+//! Link::finish      takes the compiled object and collects garbage         prune/
+//!                   lays out, then copies and relocates in parallel        elf/image/, macho/image/
 //! ```
 //!
-//! For macOS, `Link::finish_for_macos` takes the place of the last two steps (macho/).
+//! The modules are listed in layers, and none uses a layer above its own. The shared stages never
+//! ask which format they serve: they go through [`format::Format`], and see sections, symbols and
+//! relocations in neutral forms that only a format's readers and writers translate.
 
-mod arch;
-pub mod archive;
+// What the caller sees.
 mod assembled;
-mod diagnosis;
-mod elf;
-mod error;
-mod files;
-mod flat;
-mod hashed;
-mod input;
 mod link;
 mod link_line;
-mod macho;
-mod object;
-mod program;
-mod prune;
-mod put;
-mod resolve;
-mod rust_names;
-mod script;
 pub mod static_library;
 
+// The formats.
+mod elf;
+mod macho;
+
+// The stages that they share.
+mod diagnosis;
+mod format;
+mod graph;
+mod prune;
+mod relocate;
+mod resolve;
+mod thunks;
+
+// The forms that those work on.
+mod arch;
+mod input;
+mod object;
+mod options;
+mod script;
+mod section_flags;
+
+// Plumbing.
+pub mod archive;
+mod arena;
+mod arguments;
+mod error;
+mod files;
+mod hashed;
+mod put;
+mod rust_names;
+
 pub use self::object::{
-    Binding, Contents, Object, Part, Place, Relocation, Section, SectionKind, Symbol, SymbolKind,
-    Visibility,
+    Binding, Contents, Object, Part, Relocation, Section, SectionKind, Symbol, SymbolKind,
+    SymbolValue, Visibility,
 };
-pub use arch::Architecture;
 pub use assembled::read_assembled;
 pub use diagnosis::{WITHOUT_LTO, is_from_clang};
-pub use elf::{Image, Report};
+pub use elf::flat::convert;
+pub use elf::image::{ElfImage, Report};
 pub use error::{Error, Result};
 pub use files::{Files, InputFile, Toolchain};
-pub use flat::convert;
-pub use link::{BitcodeSymbol, Compiled, Definition, EmbeddedBitcode, Link, NativeId};
-pub use link_line::{Dialect, LinkLine, Options, OutputFormat, OutputKind, Strip};
-pub use macho::MachO;
+pub use input::BitcodeSymbol;
+pub use link::{Definition, EmbeddedBitcode, Image, Link, NativeId};
+pub use link_line::LinkLine;
+pub use macho::image::MachOFiles;
 pub use macho::names::COMPACT_UNWIND;
 pub use macho::universal::join as join_universal;
+pub use options::{Dialect, Options, OutputFormat, OutputKind, Strip};
 pub use rust_names::{is_mangled, is_runtime_hook};

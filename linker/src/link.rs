@@ -1,38 +1,26 @@
 //! The two steps of a link, between which the caller compiles the bitcode.
 
 use crate::diagnosis::{blame_bitcode, blame_gcc_lto};
-use crate::elf::Image;
-use crate::input::elf_object::{self, without_default_version};
-use crate::input::{Family, Rank, SymbolPlace, memory};
-use crate::macho::{self, MachO};
-use crate::program::{BIG_ZEROS, Program};
+use crate::elf::image::ElfImage;
+use crate::elf::input::object::GCC_LTO_MARKER;
+use crate::format::Format;
+use crate::graph::{BIG_ZEROS, LinkGraph};
+use crate::input::{Family, Rank, SymbolPlace, memory, without_default_version};
+use crate::link_line::FormatOptions;
+use crate::macho;
+use crate::macho::image::MachOFiles;
 use crate::resolve::{Provider, Resolver};
 use crate::script::versions::Scope;
-use crate::{Files, InputFile, LinkLine, Object, Result, Toolchain, Visibility};
-use rayon::prelude::*;
+use crate::{BitcodeSymbol, Files, InputFile, LinkLine, Object, Result, Toolchain};
 
 /// A link whose inputs are loaded and whose symbols are resolved.
 pub struct Link<'a> {
+    line: &'a LinkLine,
     resolver: Resolver<'a>,
     /// In link order.
     bitcode_files: Vec<InputFile<'a>>,
     /// Where each bitcode file, numbered in the order of loading, stands in `bitcode_files`.
     bitcode_positions: Vec<usize>,
-}
-
-/// A symbol that a bitcode file defines or uses. Internal ones are left out.
-#[derive(Clone, Copy, Debug)]
-pub struct BitcodeSymbol<'a> {
-    pub name: &'a str,
-    pub defined: bool,
-    pub weak: bool,
-    pub visibility: Visibility,
-}
-
-impl BitcodeSymbol<'_> {
-    pub(crate) fn has_version(&self) -> bool {
-        memchr::memchr(b'@', self.name.as_bytes()).is_some()
-    }
 }
 
 /// A loaded native object.
@@ -61,10 +49,10 @@ pub struct EmbeddedBitcode<'a> {
     pub bitcode: &'a [u8],
 }
 
-/// What replaces the bitcode files.
-pub enum Compiled<'a> {
-    Object(Object<'a>),
-    Elf { name: String, bytes: Vec<u8> },
+/// What a link makes.
+pub enum Image<'a> {
+    Elf(Box<ElfImage<'a>>),
+    MachO(MachOFiles),
 }
 
 impl<'a> Link<'a> {
@@ -79,7 +67,8 @@ impl<'a> Link<'a> {
     ) -> Result<(Self, Vec<T>)> {
         let read_bitcode =
             |file: &InputFile<'a>| read_bitcode(file).map_err(|error| blame_bitcode(file, error));
-        let (resolver, kept) = Resolver::load(line, toolchain, files, &read_bitcode)?;
+        let (resolver, kept) =
+            Resolver::load(line.format(), &line.arena, toolchain, files, &read_bitcode)?;
         let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();
         loaded.sort_by_key(|&(index, _)| resolver.bitcode[index].1);
         let mut bitcode_positions = vec![0; loaded.len()];
@@ -89,7 +78,11 @@ impl<'a> Link<'a> {
             bitcode_files.push(resolver.bitcode[index].0.clone());
         }
         let kept = loaded.into_iter().map(|(_, kept)| kept).collect();
-        Ok((Self { resolver, bitcode_files, bitcode_positions }, kept))
+        Ok((Self { line, resolver, bitcode_files, bitcode_positions }, kept))
+    }
+
+    pub fn line(&self) -> &'a LinkLine {
+        self.line
     }
 
     /// The bitcode files that were loaded, in link order.
@@ -114,7 +107,12 @@ impl<'a> Link<'a> {
     }
 
     pub fn is_wrapped(&self, name: &str) -> bool {
-        self.resolver.options.wrapped.iter().any(|wrap| wrap.plain == name || wrap.real == name)
+        self.resolver
+            .options
+            .symbols
+            .wrapped
+            .iter()
+            .any(|wrap| wrap.plain == name || wrap.real == name)
     }
 
     /// Whether the loader may give the image's own references to `name`, which bitcode defines, to
@@ -202,32 +200,30 @@ impl<'a> Link<'a> {
     }
 
     /// Links with `compiled` in the place of the first bitcode file.
-    pub fn finish(self, compiled: &'a [Compiled<'a>]) -> Result<Image<'a>> {
-        let marker = self.resolver.globals.get(elf_object::GCC_LTO_MARKER);
-        let has_gcc_lto = marker.is_some_and(|marker| marker.member.is_some());
-        let image = Image::plan(self.into_program(compiled)?);
-        image.map_err(|error| if has_gcc_lto { blame_gcc_lto(error) } else { error })
-    }
-
-    /// As [`Link::finish`], for a link line whose [`crate::Options::is_for_macos`].
-    pub fn finish_for_macos(self, compiled: &'a [Compiled<'a>]) -> Result<MachO> {
-        macho::link(self.into_program(compiled)?)
-    }
-
-    fn into_program(self, compiled: &'a [Compiled<'a>]) -> Result<Program<'a>> {
-        let mut resolver = self.resolver;
-        let (options, rank) = (resolver.options, Rank::default());
-        let read = |compiled: &'a Compiled<'a>| match compiled {
-            Compiled::Object(object) => memory::read(object, rank, options.strip),
-            Compiled::Elf { name, bytes } => {
-                let file = InputFile { path: name.into(), member: None, bytes };
-                elf_object::read(file, rank, options)
+    pub fn finish(self, compiled: &'a Object<'a>) -> Result<Image<'a>> {
+        match &self.line.options {
+            FormatOptions::Elf(options) => {
+                let marker = self.resolver.globals.get(GCC_LTO_MARKER);
+                let has_gcc_lto = marker.is_some_and(|marker| marker.member.is_some());
+                let image = ElfImage::plan(self.into_graph(&**options, compiled)?);
+                let blame = |error| if has_gcc_lto { blame_gcc_lto(error) } else { error };
+                Ok(Image::Elf(image.map_err(blame)?.into()))
             }
-        };
-        let objects: Vec<_> = compiled.par_iter().map(read).collect();
-        resolver.add_compiled(objects.into_iter().collect::<Result<_>>()?)?;
-        let mut program = resolver.bind()?;
-        program.bitcode_files = self.bitcode_files;
-        Ok(program)
+            FormatOptions::MachO(options) => {
+                macho::image::link(self.into_graph(&**options, compiled)?).map(Image::MachO)
+            }
+        }
+    }
+
+    fn into_graph<F: Format>(
+        self,
+        options: &'a F,
+        compiled: &'a Object<'a>,
+    ) -> Result<LinkGraph<'a, F>> {
+        let mut resolver = self.resolver;
+        resolver.add_compiled(memory::borrow(compiled, Rank::default(), options.strip)?)?;
+        let mut graph = resolver.bind(options)?;
+        graph.bitcode_files = self.bitcode_files;
+        Ok(graph)
     }
 }

@@ -1,5 +1,6 @@
 //! An object file held in memory, as the compiler hands it over.
 
+use brine_platform::relocation::RelocationKind;
 use std::borrow::Cow;
 
 #[derive(Clone, Debug, Default)]
@@ -25,9 +26,9 @@ pub struct Part {
 
 #[derive(Clone, Debug)]
 pub struct Section<'a> {
-    /// As in ELF: `.text.NAME` joins `.text`, and so on. Names need not be unique, and a plain
-    /// `.text` or `.rodata` does as well, unless a script asks for more. `.eh_frame`, `.init_array*` and `.debug_*` have their
-    /// usual meaning and encoding.
+    /// `.text.NAME` joins the code, `.rodata.NAME` the constants and so on, whatever the format
+    /// calls those. Names need not be unique, and a plain `.text` does as well, unless a script
+    /// asks for more. `.eh_frame`, `.init_array*` and `.debug_*` have their usual meaning.
     pub name: Cow<'a, str>,
     pub kind: SectionKind,
     /// In bytes, a power of two.
@@ -66,8 +67,7 @@ pub enum Contents<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: u64,
-    /// An ELF relocation type, such as `object::elf::R_X86_64_PLT32` or `R_AARCH64_CALL26`.
-    pub kind: u32,
+    pub kind: RelocationKind,
     /// An index into [`Object::symbols`].
     pub symbol: u32,
     pub addend: i64,
@@ -80,7 +80,7 @@ pub struct Symbol<'a> {
     pub binding: Binding,
     pub visibility: Visibility,
     pub kind: SymbolKind,
-    pub place: Place,
+    pub value: SymbolValue,
     pub size: u64,
 }
 
@@ -100,20 +100,24 @@ pub enum Visibility {
     Hidden,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where references disagree about a symbol that nothing defines, the last of these holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SymbolKind {
+    #[default]
     Unknown,
-    Function,
     Data,
-    ThreadLocal,
-    /// A function that returns the address to use (`STT_GNU_IFUNC`).
-    Resolver,
+    Function,
     /// Stands for its whole section: in merged sections, the addend chooses the string.
     Section,
+    /// Names the source file of the local symbols that follow.
+    File,
+    ThreadLocal,
+    /// An indirect function, which returns the address to use.
+    Resolver,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum SymbolValue {
     Undefined,
     /// `section` is an index into [`Object::sections`].
     Section {
@@ -143,5 +147,14 @@ impl Object<'_> {
         let symbols = self.symbols.into_iter();
         let symbols = symbols.map(|it| Symbol { name: it.name.into_owned().into(), ..it });
         Object { sections: sections.collect(), symbols: symbols.collect(), ..self }
+    }
+}
+
+impl Symbol<'_> {
+    /// A local symbol that serves relocations and stays out of the symbol table.
+    pub(crate) fn nameless(value: SymbolValue) -> Self {
+        let (binding, visibility, kind) =
+            (Binding::Local, Visibility::Default, SymbolKind::Unknown);
+        Self { name: "".into(), binding, visibility, kind, value, size: 0 }
     }
 }

@@ -5,6 +5,7 @@
 //! must learn of it.
 
 mod architecture;
+pub mod relocation;
 mod specification;
 mod triple;
 

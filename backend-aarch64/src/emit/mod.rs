@@ -9,7 +9,7 @@ use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit};
 use brine_backend_common::machine::Instruction;
 use brine_backend_common::regalloc::{Loc, Move};
-use object::elf::{R_AARCH64_CALL26, R_AARCH64_JUMP26};
+use brine_platform::relocation::aarch64::{CALL, JUMP};
 
 pub use frame::lay_out_frame;
 
@@ -90,7 +90,7 @@ impl<'a> Emit<'a> for Emitter<'a> {
 
     /// The linker adds a stub or a thunk where one is needed.
     fn go_to(&mut self, links: bool, callee: Callee) {
-        let kind = if links { R_AARCH64_CALL26 } else { R_AARCH64_JUMP26 };
+        let kind = if links { CALL } else { JUMP };
         match callee {
             Callee::Direct(symbol) => self.a.go_to_symbol(links, whole((kind, ""), symbol)),
             Callee::Indirect(target) => self.a.go_to_register(links, target),

@@ -2,7 +2,11 @@
 //! section 5.7, and the code models of the System V ABI's section 7).
 
 use brine_backend_common::backend::{CodeModel, ImageKind};
-use object::elf::*;
+use brine_platform::relocation::GotKind;
+use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::Value::{self, Address, ThreadOffset};
+use brine_platform::relocation::aarch64::Immediate::*;
+use brine_platform::relocation::aarch64::{GOT_LOAD, GOT_PAGE, absolute, page, relative};
 
 use super::Emitter;
 use crate::Symbol;
@@ -10,11 +14,14 @@ use crate::encode::{Direction, Reference, Transfer};
 use crate::inst::LookUp;
 use crate::registers::{Reg, SCRATCH};
 
-/// An ELF relocation type, and how text asks for it.
-type Kind = (u32, &'static str);
+/// A relocation, and how text asks for it.
+type Kind = (RelocationKind, &'static str);
 
-const PAGE: Kind = (R_AARCH64_ADR_PREL_PG_HI21, "");
-const TLSDESC_CALL: Kind = (R_AARCH64_TLSDESC_CALL, "");
+const DESCRIPTOR: Value = Value::Got(GotKind::TlsDescriptor);
+const THREAD_OFFSET_ENTRY: Value = Value::Got(GotKind::ThreadOffset);
+
+const PAGE: Kind = (page(Address), "");
+const TLSDESC_CALL: Kind = (RelocationKind::DESCRIPTOR_CALL, "");
 
 pub(super) fn whole(kind: Kind, symbol: Symbol) -> Reference {
     Reference { kind, symbol, addend: 0 }
@@ -35,17 +42,26 @@ impl Emitter<'_> {
         let part = |kind| Reference { kind, symbol, addend };
         match self.code_model() {
             CodeModel::Tiny => {
-                self.a.relative_address(false, dst, part((R_AARCH64_ADR_PREL_LO21, "")))
+                self.a.relative_address(false, dst, part((relative(Address, Adr), "")))
             }
             CodeModel::Small => {
                 self.a.relative_address(true, dst, part(PAGE));
-                self.a.add_reference(false, dst, dst, part((R_AARCH64_ADD_ABS_LO12_NC, ":lo12:")));
+                self.a.add_reference(
+                    false,
+                    dst,
+                    dst,
+                    part((absolute(Address, AddLow12), ":lo12:")),
+                );
             }
             CodeModel::Large => {
-                self.a.address_part(dst, 0, part((R_AARCH64_MOVW_UABS_G0_NC, ":abs_g0_nc:")));
-                self.a.address_part(dst, 16, part((R_AARCH64_MOVW_UABS_G1_NC, ":abs_g1_nc:")));
-                self.a.address_part(dst, 32, part((R_AARCH64_MOVW_UABS_G2_NC, ":abs_g2_nc:")));
-                self.a.address_part(dst, 48, part((R_AARCH64_MOVW_UABS_G3, ":abs_g3:")));
+                self.a.address_part(dst, 0, part((absolute(Address, MoveKeep(0)), ":abs_g0_nc:")));
+                self.a.address_part(dst, 16, part((absolute(Address, MoveKeep(1)), ":abs_g1_nc:")));
+                self.a.address_part(dst, 32, part((absolute(Address, MoveKeep(2)), ":abs_g2_nc:")));
+                self.a.address_part(
+                    dst,
+                    48,
+                    part((absolute(Address, MoveUnsigned(3)), ":abs_g3:")),
+                );
             }
         }
     }
@@ -55,30 +71,21 @@ impl Emitter<'_> {
             self.symbol_address(SCRATCH, symbol, addend);
             return self.a.access(transfer, SCRATCH, 0);
         }
-        let offsets = [
-            R_AARCH64_LDST8_ABS_LO12_NC,
-            R_AARCH64_LDST16_ABS_LO12_NC,
-            R_AARCH64_LDST32_ABS_LO12_NC,
-            R_AARCH64_LDST64_ABS_LO12_NC,
-            R_AARCH64_LDST128_ABS_LO12_NC,
-        ];
-        let kind = (offsets[transfer.bytes.ilog2() as usize], ":lo12:");
+        let kind = (absolute(Address, Low12(transfer.bytes.ilog2() as u8)), ":lo12:");
         self.a.relative_address(true, SCRATCH, Reference { kind: PAGE, symbol, addend });
         self.a.access_reference(transfer, SCRATCH, Reference { kind, symbol, addend });
     }
 
     pub(super) fn look_up(&mut self, dst: Reg, symbol: Symbol, what: LookUp) {
         let (page, offset) = match what {
-            LookUp::Address | LookUp::Variable => {
-                ((R_AARCH64_ADR_GOT_PAGE, ":got:"), (R_AARCH64_LD64_GOT_LO12_NC, ":got_lo12:"))
-            }
+            LookUp::Address | LookUp::Variable => ((GOT_PAGE, ":got:"), (GOT_LOAD, ":got_lo12:")),
             LookUp::ThreadOffset => (
-                (R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21, ":gottprel:"),
-                (R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC, ":gottprel_lo12:"),
+                (page(THREAD_OFFSET_ENTRY), ":gottprel:"),
+                (absolute(THREAD_OFFSET_ENTRY, Low12(3)), ":gottprel_lo12:"),
             ),
             LookUp::Descriptor => (
-                (R_AARCH64_TLSDESC_ADR_PAGE21, ":tlsdesc:"),
-                (R_AARCH64_TLSDESC_LD64_LO12, ":tlsdesc_lo12:"),
+                (page(DESCRIPTOR), ":tlsdesc:"),
+                (absolute(DESCRIPTOR, Low12(3)), ":tlsdesc_lo12:"),
             ),
         };
         let reg = if what == LookUp::Descriptor { Reg::general(1) } else { dst };
@@ -86,7 +93,7 @@ impl Emitter<'_> {
         let load = Transfer { direction: Direction::Load, bytes: 8, reg };
         self.a.access_reference(load, dst, whole(offset, symbol));
         if what == LookUp::Descriptor {
-            let offset = whole((R_AARCH64_TLSDESC_ADD_LO12, ":tlsdesc_lo12:"), symbol);
+            let offset = whole((absolute(DESCRIPTOR, AddLow12), ":tlsdesc_lo12:"), symbol);
             self.a.add_reference(false, dst, dst, offset);
             self.a.refer(whole(TLSDESC_CALL, symbol));
             self.a.go_to_register(true, reg);
@@ -97,8 +104,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn thread_local(&mut self, dst: Reg, thread: Reg, symbol: Symbol) {
-        let high = whole((R_AARCH64_TLSLE_ADD_TPREL_HI12, ":tprel_hi12:"), symbol);
-        let low = whole((R_AARCH64_TLSLE_ADD_TPREL_LO12_NC, ":tprel_lo12_nc:"), symbol);
+        let high = whole((absolute(ThreadOffset, High12), ":tprel_hi12:"), symbol);
+        let low = whole((absolute(ThreadOffset, AddLow12), ":tprel_lo12_nc:"), symbol);
         self.a.add_reference(true, dst, thread, high);
         self.a.add_reference(false, dst, dst, low);
     }

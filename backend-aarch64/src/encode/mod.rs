@@ -10,9 +10,9 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use brine_backend_common::compiled::RelocKind;
 use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{CodeBuffer, SYMBOL_PLACEHOLDER};
+use brine_platform::relocation::RelocationKind;
 
 pub use branches::{FarBranches, Hint};
 pub use memory::{Direction, Indexing, Large, Transfer};
@@ -34,7 +34,7 @@ deref_to_field!(Assembler, buffer: CodeBuffer);
 #[derive(Clone, Copy, Debug)]
 pub struct Reference {
     /// An ELF relocation type, and how text asks for it.
-    pub kind: (u32, &'static str),
+    pub kind: (RelocationKind, &'static str),
     pub symbol: Symbol,
     pub addend: i64,
 }
@@ -59,7 +59,7 @@ impl Assembler {
 
     /// Has the linker complete the next instruction.
     pub fn refer(&mut self, Reference { kind, symbol: target, addend }: Reference) {
-        self.relocate(RelocKind::Native(kind.0), target, addend);
+        self.relocate(kind.0, target, addend);
     }
 
     pub fn operation(&mut self, operation: Operation) {

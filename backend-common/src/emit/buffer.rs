@@ -4,9 +4,10 @@
 //! leaves placeholders for them, and then says how far the code has moved, which turns positions into
 //! final *offsets*. For any other assembler the two are the same.
 
+use brine_platform::relocation::RelocationKind;
 use std::ops::DerefMut;
 
-use crate::compiled::{RelocKind, RelocTarget, Relocation};
+use crate::compiled::{RelocTarget, Relocation};
 use crate::machine::Block;
 
 /// What the shared walk over the blocks asks of a target's assembler.
@@ -90,7 +91,7 @@ impl CodeBuffer {
 
     /// Has the linker complete what is appended next.
     #[inline]
-    pub fn relocate(&mut self, kind: RelocKind, target: RelocTarget, addend: i64) {
+    pub fn relocate(&mut self, kind: RelocationKind, target: RelocTarget, addend: i64) {
         self.relocations.push(Relocation { offset: self.position(), kind, target, addend });
     }
 

@@ -12,6 +12,7 @@ mod second_return;
 use std::ops::DerefMut;
 
 use brine_middle::NodeId;
+use brine_platform::relocation::RelocationKind;
 
 pub use allocated::AllocatedCode;
 pub use buffer::{Assemble, CodeBuffer, Label};
@@ -20,7 +21,7 @@ pub use listing::SYMBOL_PLACEHOLDER;
 use crate::assembly::{Placement, SnippetCode};
 use crate::backend::{Compiled, Symbols};
 use crate::compiled::{
-    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, RelocKind, RelocTarget, Relocation,
+    Blob, CallSite, CompiledFunction, FrameChange, FrameRule, RelocTarget, Relocation,
 };
 use crate::frame::Frame;
 use crate::machine::{Block, Control, ControlOf, Instruction, Unwind};
@@ -381,7 +382,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
             for (entry, &target) in (0..).step_by(4).zip(&table.targets) {
                 function.read_only.relocations.push(Relocation {
                     offset: table.offset + entry,
-                    kind: RelocKind::Relative32,
+                    kind: RelocationKind::RELATIVE_32,
                     target: RelocTarget::Code,
                     addend: (offset_of(plan.destination(target)) + entry).into(),
                 });

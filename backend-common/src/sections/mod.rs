@@ -10,9 +10,10 @@ mod unwind;
 pub use debug::{DebugUnit, Described, write_debug};
 pub use unwind::{UnwindFunction, write_unwind};
 
+use brine_platform::relocation::RelocationKind;
 use serde::{Deserialize, Serialize};
 
-use crate::compiled::{Blob, DwarfRegister, FrameRule, RelocKind, Relocation};
+use crate::compiled::{Blob, DwarfRegister, FrameRule, Relocation};
 
 /// What the writers need to know about a target.
 #[derive(Clone, Copy, Debug)]
@@ -27,12 +28,16 @@ pub struct DwarfTarget {
     /// The rules that hold at every function's first instruction.
     pub entry_rules: &'static [FrameRule],
     /// Gives a thread local's offset in its image's block, in a field as wide as an address.
-    pub thread_offset: Option<RelocKind>,
+    pub thread_offset: Option<RelocationKind>,
 }
 
 impl DwarfTarget {
-    pub fn address_relocation(&self) -> RelocKind {
-        if self.address_size == 8 { RelocKind::Absolute64 } else { RelocKind::Absolute32 }
+    pub fn address_relocation(&self) -> RelocationKind {
+        if self.address_size == 8 {
+            RelocationKind::ABSOLUTE_64
+        } else {
+            RelocationKind::ABSOLUTE_32
+        }
     }
 }
 
@@ -119,10 +124,10 @@ impl Section {
     }
 
     /// Appends a field for the linker to fill.
-    fn reference(&mut self, kind: RelocKind, target: SectionTarget, addend: u32) {
+    fn reference(&mut self, kind: RelocationKind, target: SectionTarget, addend: u32) {
         let relocation = Relocation { offset: self.len(), kind, target, addend: addend.into() };
         self.contents.relocations.push(relocation);
-        self.bytes(if kind == RelocKind::Absolute64 { &[0; 8] } else { &[0; 4] });
+        self.bytes(if kind == RelocationKind::ABSOLUTE_64 { &[0; 8] } else { &[0; 4] });
     }
 
     /// Appends what `body` writes, preceded by its length in four bytes.

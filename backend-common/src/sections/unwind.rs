@@ -4,11 +4,12 @@
 //! personality routine, and in the key that signs their return address, share a common information
 //! entry (CIE).
 
+use brine_platform::relocation::RelocationKind;
 use gimli::constants::*;
 
 use super::except_table::write_except_table;
 use super::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
-use crate::compiled::{CompiledFunction, DwarfRegister, FrameRule, RelocKind};
+use crate::compiled::{CompiledFunction, DwarfRegister, FrameRule};
 
 /// A function to describe to the unwinder.
 #[derive(Clone, Copy)]
@@ -52,12 +53,12 @@ pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<S
 
         write_entry(&mut frames, |out| {
             out.u32(out.len() - cie);
-            out.reference(RelocKind::Relative32, SectionTarget::Definition(index), 0);
+            out.reference(RelocationKind::RELATIVE_32, SectionTarget::Definition(index), 0);
             out.u32(compiled.code.bytes.len() as u32);
             if personality.is_some() {
                 out.uleb(4u8);
                 out.reference(
-                    RelocKind::Relative32,
+                    RelocationKind::RELATIVE_32,
                     SectionTarget::Section(tables.kind),
                     tables.len(),
                 );
@@ -140,7 +141,11 @@ fn write_cie(
             // The routine may be in another shared object, so its address is read from a slot.
             out.uleb(7u8);
             out.bytes(&[DW_EH_PE_indirect.0 | RELATIVE]);
-            out.reference(RelocKind::Relative32, SectionTarget::Section(slots.kind), slots.len());
+            out.reference(
+                RelocationKind::RELATIVE_32,
+                SectionTarget::Section(slots.kind),
+                slots.len(),
+            );
             slots.reference(target.address_relocation(), SectionTarget::Personality(routine), 0);
             out.bytes(&[RELATIVE, RELATIVE]);
         } else {

@@ -1,7 +1,5 @@
 //! Encodings of the integer and control instructions, each in its shortest form.
 
-use object::elf::{R_X86_64_PLT32, R_X86_64_TLSGD};
-
 use super::listing::{Sized, Unsized};
 use super::{Assembler, Legacy, SYMBOL_PLACEHOLDER};
 use crate::Symbol;
@@ -10,6 +8,8 @@ use crate::inst::{
     Address, AluOp, BitOp, Cond, RegImm, RegMem, ShiftOp, Signedness, Size, Source, UnaryOp,
 };
 use crate::registers::{Reg, X86Reg};
+use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::x86_64::TLS_GENERAL_DYNAMIC;
 
 impl Assembler {
     /// `mov dst, src`. At most one of the two is memory.
@@ -246,13 +246,13 @@ impl Assembler {
     pub fn call(&mut self, symbol: Symbol) {
         self.list(|| format!("call {}", SYMBOL_PLACEHOLDER));
         self.bytes.push(0xE8);
-        self.fixup(R_X86_64_PLT32, symbol, -4);
+        self.fixup(RelocationKind::CALLEE_32, symbol, -4);
     }
 
     pub fn jump_to_symbol(&mut self, symbol: Symbol) {
         self.list(|| format!("jmp {}", SYMBOL_PLACEHOLDER));
         self.bytes.push(0xE9);
-        self.fixup(R_X86_64_PLT32, symbol, -4);
+        self.fixup(RelocationKind::CALLEE_32, symbol, -4);
     }
 
     pub fn call_indirect(&mut self, target: RegMem) {
@@ -270,7 +270,7 @@ impl Assembler {
     pub fn call_for_thread_local(&mut self, symbol: Symbol, tls_get_addr: Symbol) {
         self.list(|| format!("data16 lea rdi, [rip + {}@tlsgd]", SYMBOL_PLACEHOLDER));
         self.bytes.extend([0x66, 0x48, 0x8D, 0x3D]);
-        self.fixup(R_X86_64_TLSGD, symbol, -4);
+        self.fixup(TLS_GENERAL_DYNAMIC, symbol, -4);
         self.bytes.extend([0x66, 0x66, 0x48]);
         self.call(tls_get_addr);
     }

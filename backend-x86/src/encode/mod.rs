@@ -11,10 +11,10 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use brine_backend_common::compiled::RelocKind;
 use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{CodeBuffer, SYMBOL_PLACEHOLDER};
-use object::elf::*;
+use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::x86_64::{GOT_LOAD, TLS_INITIAL_EXEC, TLS_LOCAL_EXEC};
 
 use crate::Symbol;
 use crate::inst::{Address, Base, Map, Prefix, RegMem, Size};
@@ -72,8 +72,8 @@ impl Assembler {
     }
 
     /// Appends four bytes for the linker to fill, with an ELF relocation of this type.
-    fn fixup(&mut self, kind: u32, symbol: Symbol, addend: i64) {
-        self.relocate(RelocKind::Native(kind), symbol, addend);
+    fn fixup(&mut self, kind: RelocationKind, symbol: Symbol, addend: i64) {
+        self.relocate(kind, symbol, addend);
         self.immediate(0, 4);
     }
 
@@ -141,17 +141,17 @@ impl Assembler {
             }
             Base::ThreadLocal(symbol) => {
                 self.bytes.extend([reg | USES_SIB, sib(address, NO_BASE)]);
-                return self.fixup(R_X86_64_TPOFF32, symbol, offset);
+                return self.fixup(TLS_LOCAL_EXEC, symbol, offset);
             }
             Base::ThreadLocalFrom(base, symbol) => {
                 self.base_and_index(0x80 | reg, base, address);
-                return self.fixup(R_X86_64_TPOFF32, symbol, offset);
+                return self.fixup(TLS_LOCAL_EXEC, symbol, offset);
             }
-            Base::Symbol(symbol) => (R_X86_64_PC32, symbol),
+            Base::Symbol(symbol) => (RelocationKind::RELATIVE_32, symbol),
             // The linker may rewrite the instruction, and must know whether it has a REX prefix.
-            Base::Got(symbol) if tail.has_rex => (R_X86_64_REX_GOTPCRELX, symbol),
-            Base::Got(symbol) => (R_X86_64_GOTPCREL, symbol),
-            Base::GotThreadOffset(symbol) => (R_X86_64_GOTTPOFF, symbol),
+            Base::Got(symbol) if tail.has_rex => (GOT_LOAD, symbol),
+            Base::Got(symbol) => (RelocationKind::GOT_32, symbol),
+            Base::GotThreadOffset(symbol) => (TLS_INITIAL_EXEC, symbol),
             Base::Slots | Base::Spills | Base::Incoming => {
                 unreachable!("emission resolves frame addresses")
             }

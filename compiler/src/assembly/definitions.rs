@@ -9,7 +9,7 @@ use super::syntax::written_name;
 use super::text::{is_in_word, quoted_operand, statements, words};
 use super::{Assembler, macros};
 use crate::services::AssemblyError;
-use brine_linker::{Binding, Object, Place};
+use brine_linker::{Binding, Object, SymbolValue};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;
 
@@ -57,12 +57,12 @@ impl<'a> Definitions<'a> {
     pub fn add_constants(&mut self, scope: u64, object: &Object, is_symbol: impl Fn(&str) -> bool) {
         for symbol in &object.symbols {
             let name = written_name(&symbol.name, self.assembler.platform);
-            if let (Place::Absolute(value), false) = (symbol.place, name.is_empty()) {
+            if let (SymbolValue::Absolute(value), false) = (symbol.value, name.is_empty()) {
                 let would_hide = symbol.binding == Binding::Local && is_symbol(&symbol.name);
                 let visibility = if would_hide { Visibility::Module } else { Visibility::Program };
                 let text = Some(format!(".set {name}, {}", value as i64));
                 self.define(name.into(), Definition { scope, text, visibility });
-            } else if let Place::Section { .. } = symbol.place {
+            } else if let SymbolValue::Section { .. } = symbol.value {
                 self.labels.insert((scope, name.into()));
             }
         }

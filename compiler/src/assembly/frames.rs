@@ -6,7 +6,7 @@
 use crate::services::AssemblyError;
 use brine_backend_common::assembly::frame;
 use brine_backend_common::compiled::FrameChange;
-use brine_linker::{Contents, Object, Place, Relocation};
+use brine_linker::{Contents, Object, Relocation, SymbolValue};
 
 /// Returns the rules of each section that holds a snippet, by the section's number.
 pub fn take(
@@ -33,8 +33,8 @@ pub fn take(
         (own, rest) = rest.split_at(rest.partition_point(|it| it.offset < end as u64));
         start = end;
         let common = commons.iter().find(|common| common.0 + distance == at + 4).copied();
-        let described = own.first().map(|first| object.symbols[first.symbol as usize].place);
-        if let (Some((common, _)), Some(Place::Section { section, .. })) = (common, described)
+        let described = own.first().map(|first| object.symbols[first.symbol as usize].value);
+        if let (Some((common, _)), Some(SymbolValue::Section { section, .. })) = (common, described)
             && snippets[section as usize].is_some()
         {
             // Past the function's address and size, and the length of the absent augmentation.

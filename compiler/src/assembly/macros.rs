@@ -11,7 +11,7 @@
 use super::Assembler;
 use super::syntax::written_name;
 use super::text::{quoted_operand, statements, words};
-use brine_linker::Place;
+use brine_linker::SymbolValue;
 use std::path::{Path, PathBuf};
 
 const MARK: &str = "brine_macro.";
@@ -38,7 +38,7 @@ pub fn in_force(
     };
     let live = object.symbols.iter().filter_map(|symbol| {
         written_name(&symbol.name, assembler.platform).strip_prefix(MARK)?;
-        let Place::Absolute(number) = symbol.place else { return None };
+        let SymbolValue::Absolute(number) = symbol.value else { return None };
         let (name, definition) = definitions.get((number as usize).checked_sub(1)?)?;
         Some((name.clone(), Some(definition.clone())))
     });

@@ -13,7 +13,7 @@ use super::linkage::{is_definition, is_weak};
 use crate::assembly::syntax::{pointer_directive, written_name};
 use crate::assembly::text::possible_symbols;
 use brine_frontend::{Global, GlobalKind, Visibility};
-use brine_linker::{Binding, Object, Place};
+use brine_linker::{Binding, Object, SymbolValue};
 use brine_middle::Helper;
 use brine_platform::ImageFormat;
 use rustc_hash::FxHashSet;
@@ -141,7 +141,7 @@ impl<'m, 'a> Scaffold<'m, 'a> {
             roles.push(Role::Probe);
             for relocation in std::mem::take(&mut section.relocations) {
                 let symbol = &object.symbols[relocation.symbol as usize];
-                if symbol.place != Place::Undefined {
+                if symbol.value != SymbolValue::Undefined {
                     continue;
                 }
                 probed.insert(relocation.symbol);
@@ -161,14 +161,14 @@ impl<'m, 'a> Scaffold<'m, 'a> {
         for (symbol, index) in object.symbols.iter_mut().zip(0..) {
             if probed.contains(&index) {
                 (symbol.name, symbol.binding) = ("".into(), Binding::Local);
-                symbol.place = Place::Absolute(0);
-            } else if let Place::Section { section, .. } = symbol.place
+                symbol.value = SymbolValue::Absolute(0);
+            } else if let SymbolValue::Section { section, .. } = symbol.value
                 && let Role::StandIn(global) = roles[section as usize]
                 && let global = &self.module.globals()[global]
                 && symbol.name == global.name
             {
                 if !global.linkage.is_local() {
-                    (symbol.place, symbol.binding) = (Place::Undefined, Binding::Global);
+                    (symbol.value, symbol.binding) = (SymbolValue::Undefined, Binding::Global);
                 } else if symbol.binding == Binding::Local {
                     symbol.name = "".into();
                 }

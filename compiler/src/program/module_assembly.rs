@@ -9,7 +9,7 @@ use super::{Bitcode, Program, Unit};
 use crate::assembly::Assembler;
 use crate::services::AssemblyError;
 use brine_frontend::GlobalKind;
-use brine_linker::{Binding, BitcodeSymbol, Object, Place, Symbol};
+use brine_linker::{Binding, BitcodeSymbol, Object, Symbol, SymbolValue};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
 use std::path::Path;
@@ -167,7 +167,7 @@ pub fn assembly_source(module: &Bitcode) -> String {
 }
 
 fn is_defined(symbol: &Symbol) -> bool {
-    symbol.place != Place::Undefined
+    symbol.value != SymbolValue::Undefined
 }
 
 /// The index of each global that has a name.

@@ -12,9 +12,7 @@ use brine_compiler::{
     Compilation, Compiler, CrateRecord, CrateRecords, InputModule, Request, Services, Stage, Store,
     TRY_LLVM_VAR, crate_name,
 };
-use brine_linker::{
-    Compiled, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library,
-};
+use brine_linker::{Image, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -126,15 +124,13 @@ impl Job<'_> {
                 crate_name(&rlib)
             ));
         }
-        let compiled = [Compiled::Object(object)];
-        if options.is_for_macos() {
-            macos::write(&link.finish_for_macos(&compiled)?, &options.output)?;
-        } else {
-            let image = link.finish(&compiled)?;
-            output::write(&image, options, self.reporter)?;
-            self.release(image);
+        let image = link.finish(&object)?;
+        match &image {
+            Image::Elf(image) => output::write(image, options, self.reporter)?,
+            Image::MachO(files) => macos::write(files, &options.output)?,
         }
-        self.release(compiled);
+        self.release(image);
+        self.release(object);
         Ok(())
     }
 

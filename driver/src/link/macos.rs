@@ -3,7 +3,7 @@
 use super::output::{write_data, write_program};
 use crate::session::PROGRAM_NAME_VAR;
 use crate::{Error, Result};
-use brine_linker::{MachO, join_universal};
+use brine_linker::{MachOFiles, join_universal};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,13 +20,13 @@ const PROPERTIES: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 </dict></plist>
 "#;
 
-pub fn write(files: &MachO, path: &Path) -> Result<()> {
+pub fn write(files: &MachOFiles, path: &Path) -> Result<()> {
     // Debuggers look in the bundle for the program's name, which cargo is about to change.
     let name = std::env::var_os(PROGRAM_NAME_VAR);
     write_named(files, path, name.as_deref().or(path.file_name()).unwrap_or_default())
 }
 
-fn write_named(files: &MachO, path: &Path, name: &OsStr) -> Result<()> {
+fn write_named(files: &MachOFiles, path: &Path, name: &OsStr) -> Result<()> {
     let (bundle, folder) = (bundle(path), bundle(path).join(DWARF_FOLDER));
     match &files.debug {
         Some(debug) => {
@@ -58,5 +58,5 @@ pub fn join(images: &[PathBuf], path: &Path) -> Result<()> {
     let debug: Vec<_> =
         images.iter().map(|image| bundle(image).join(DWARF_FOLDER).join(name)).collect();
     let debug = debug.iter().all(|file| file.exists()).then(|| join(&debug)).transpose()?;
-    write_named(&MachO { image: join(images)?, debug }, path, name)
+    write_named(&MachOFiles { image: join(images)?, debug }, path, name)
 }

@@ -47,9 +47,9 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
             Err(_) => CrateRecords::new(),
         };
         let save = |folder: &Path| {
-            SavedLink::new(&args, &toolchain, &crates).save(folder, &line.options.output, &files)
+            SavedLink::new(&args, &toolchain, &crates).save(folder, &line.options().output, &files)
         };
-        let outcome = saving(job, save, || job.finish(resolved?, &line.options, &crates, &files));
+        let outcome = saving(job, save, || job.finish(resolved?, line.options(), &crates, &files));
         let inputs = files.outside(&toolchain.library_dirs);
         outcome.inspect_err(|_| reporter.suspect(&inputs)).map(|()| inputs)
     })
@@ -87,15 +87,12 @@ pub fn replay(folder: &Path, settings: &Settings, reporter: &Reporter) -> Result
 fn relink(job: &Job, saved: &SavedLink, folder: &Path) -> Result<PathBuf> {
     let files = saved.files(folder);
     let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
-    line.options.output = saved::replayed_program(folder, &line.options.output);
-    for report in line.options.map_file.iter_mut().chain(&mut line.options.garbage_file) {
-        *report = saved::replayed_program(folder, report);
-    }
+    line.move_outputs(|path| saved::replayed_program(folder, path));
     let crates = saved.crates();
     let resolved =
         job.resolve(&line, &saved.toolchain(), &files, |path| crates.get(path).cloned())?;
-    job.finish(resolved, &line.options, crates, &files)?;
-    Ok(line.options.output.clone())
+    job.finish(resolved, line.options(), crates, &files)?;
+    Ok(line.options().output.clone())
 }
 
 fn crate_records(link: &Link) -> Result<CrateRecords> {

@@ -2,14 +2,14 @@
 
 use crate::report::Reporter;
 use crate::{Error, Result};
-use brine_linker::{Image, Options, Report};
+use brine_linker::{ElfImage, Options, Report};
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 /// Writes the image, and the reports about it that the options ask for.
-pub fn write(image: &Image, options: &Options, reporter: &Reporter) -> Result<()> {
+pub fn write(image: &ElfImage, options: &Options, reporter: &Reporter) -> Result<()> {
     // A mapped file would turn a full disk into a signal.
     let bytes = image.to_bytes()?;
     image.warnings().iter().for_each(|warning| reporter.warn(warning.to_string()));

@@ -12,7 +12,7 @@ use crate::settings::Settings;
 use crate::{Error, Result, crate_record};
 use brine_compiler::{CrateRecords, Request};
 use brine_linker::archive::{self, Member, is_bitcode};
-use brine_linker::{Compiled, Dialect, Files, LinkLine, Toolchain, static_library};
+use brine_linker::{Dialect, Files, LinkLine, Toolchain, static_library};
 use object::Object as _;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -49,14 +49,13 @@ pub fn finish(
         let (link, modules) =
             job.resolve(&line, &toolchain, &files, |path| records.get(path).cloned())?;
         let request =
-            Request { link: &link, link_options: &line.options, modules, crates: &records };
+            Request { link: &link, link_options: line.options(), modules, crates: &records };
         let save =
             |folder: &Path| SavedLink::new(&args, &toolchain, &records).save(folder, path, &files);
-        let compiled = vec![Compiled::Object(saving(job, save, || job.compile(request))?)];
+        let object = saving(job, save, || job.compile(request))?;
 
         let _stage = job.stage("link");
-        let library =
-            static_library::write(compiled, &link, &line.options, first.crate_stem(), native)?;
+        let library = static_library::write(object, &link, first.crate_stem(), native)?;
         library.warnings.into_iter().for_each(|warning| reporter.warn(warning));
         output::write_data(&library.bytes, path)?;
         Ok(rlibs)

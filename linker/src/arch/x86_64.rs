@@ -1,122 +1,41 @@
-//! x86-64: relocations and their relaxations (System V psABI, 4.4 and appendix B; Drepper, "ELF
-//! Handling For Thread-Local Storage", 5.5), and the procedure linkage table.
+//! x86-64: the relaxation of relocations (System V psABI, appendix B; Drepper, "ELF Handling For
+//! Thread-Local Storage", 5.5).
 //!
 //! An access whose instructions are not the expected ones keeps its table entry, which is slower
 //! and always right.
 
-use super::{Base, Facts, Field, GotKind, LoaderRelocation, Plan, Rewrite, Site, Value};
-use crate::Relocation;
-use crate::program::Reach;
-use object::elf;
+use super::{Facts, Plan, Reach, Rewrite, Site};
+use brine_platform::relocation::x86_64::Prefix;
+use brine_platform::relocation::{Base, Field, GotKind, RelocationKind, Value};
 
 pub const FACTS: Facts = Facts {
     name: "x86-64",
-    machine: elf::EM_X86_64,
-    emulations: &["elf_x86_64"],
-    glibc_interpreter: "/lib64/ld-linux-x86-64.so.2",
-    musl_interpreter: "/lib/ld-musl-x86_64.so.1",
-    largest_page: 0x1000,
     trap: [0xcc; 4],
     nop: [NOP; 4],
-    plt_header_size: PLT_HEADER_SIZE,
-    plt_entry_size: PLT_ENTRY_SIZE,
     advice_for_large_data: "build with \
         `-Ccode-model=medium` in rustflags and C with `-mcmodel=medium`",
+    thunks: None,
 };
 
 const NOP: u8 = 0x90;
-const PLT_HEADER_SIZE: u64 = 16;
-const PLT_ENTRY_SIZE: u64 = 16;
 
-/// The block ends at the thread pointer.
-pub fn thread_pointer_offset(block_size: u64, block_align: u64) -> u64 {
-    block_size.next_multiple_of(block_align)
-}
-
-pub fn loader_relocation(relocation: LoaderRelocation) -> u32 {
-    match relocation {
-        LoaderRelocation::Relative => elf::R_X86_64_RELATIVE,
-        LoaderRelocation::Address => elf::R_X86_64_64,
-        LoaderRelocation::GotAddress => elf::R_X86_64_GLOB_DAT,
-        LoaderRelocation::JumpSlot => elf::R_X86_64_JUMP_SLOT,
-        LoaderRelocation::Resolver => elf::R_X86_64_IRELATIVE,
-        LoaderRelocation::Copy => elf::R_X86_64_COPY,
-        LoaderRelocation::ThreadOffset => elf::R_X86_64_TPOFF64,
-        LoaderRelocation::Module => elf::R_X86_64_DTPMOD64,
-        LoaderRelocation::BlockOffset => elf::R_X86_64_DTPOFF64,
-        LoaderRelocation::TlsDescriptor => elf::R_X86_64_TLSDESC,
-    }
-}
-
-/// The forms with a longer prefix, for the registers of APX.
-const CODE_4_GOTPCRELX: u32 = 43;
-const CODE_4_GOTTPOFF: u32 = 44;
-
-/// What a relocation type computes, or `None` if it is unknown.
+/// The cheapest plan that does what `plain` does. `None` if the relocation cannot be applied.
 #[inline]
-pub fn meaning(kind: u32) -> Option<(Value, Base, Field)> {
-    use {Field::*, Value::*};
-    let got = Got(GotKind::Address);
-    Some(match kind {
-        elf::R_X86_64_NONE | elf::R_X86_64_TLSDESC_CALL => (Nothing, Base::Zero, Absent),
-        elf::R_X86_64_64 => (Address, Base::Zero, Word),
-        elf::R_X86_64_32 => (Address, Base::Zero, Unsigned32),
-        elf::R_X86_64_32S => (Address, Base::Zero, Signed32),
-        elf::R_X86_64_16 => (Address, Base::Zero, Bits16),
-        elf::R_X86_64_8 => (Address, Base::Zero, Bits8),
-        elf::R_X86_64_PC64 => (Address, Base::Place, Word),
-        elf::R_X86_64_PC32 => (Address, Base::Place, Signed32),
-        elf::R_X86_64_PC16 => (Address, Base::Place, Bits16),
-        elf::R_X86_64_PC8 => (Address, Base::Place, Bits8),
-        elf::R_X86_64_GOTOFF64 => (Address, Base::Got, Word),
-        elf::R_X86_64_PLT32 => (Callee, Base::Place, Signed32),
-        elf::R_X86_64_PLTOFF64 => (Callee, Base::Got, Word),
-        elf::R_X86_64_SIZE32 => (Size, Base::Zero, Unsigned32),
-        elf::R_X86_64_SIZE64 => (Size, Base::Zero, Word),
-        elf::R_X86_64_GOTPCREL
-        | elf::R_X86_64_GOTPCRELX
-        | elf::R_X86_64_REX_GOTPCRELX
-        | CODE_4_GOTPCRELX => (got, Base::Place, Signed32),
-        elf::R_X86_64_GOTPCREL64 => (got, Base::Place, Word),
-        elf::R_X86_64_GOT32 => (got, Base::Got, Signed32),
-        elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => (got, Base::Got, Word),
-        elf::R_X86_64_GOTPC32 => (GotBase, Base::Place, Signed32),
-        elf::R_X86_64_GOTPC64 => (GotBase, Base::Place, Word),
-        elf::R_X86_64_TPOFF32 => (ThreadOffset, Base::Zero, Signed32),
-        elf::R_X86_64_TPOFF64 => (ThreadOffset, Base::Zero, Word),
-        elf::R_X86_64_DTPOFF32 => (BlockOffset, Base::Zero, Signed32),
-        elf::R_X86_64_DTPOFF64 => (BlockOffset, Base::Zero, Word),
-        elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF => {
-            (Got(GotKind::ThreadOffset), Base::Place, Signed32)
-        }
-        elf::R_X86_64_TLSGD => (Got(GotKind::TlsIndex), Base::Place, Signed32),
-        elf::R_X86_64_TLSLD => (Got(GotKind::TlsBlock), Base::Place, Signed32),
-        elf::R_X86_64_GOTPC32_TLSDESC => (Got(GotKind::TlsDescriptor), Base::Place, Signed32),
-        _ => return None,
-    })
-}
-
-/// Plans a relocation of a loaded section. `None` if it cannot be applied.
-#[inline]
-pub fn plan(relocation: Relocation, site: Site<'_>) -> Option<Plan> {
-    let (value, base, field) = meaning(relocation.kind)?;
-    let Relocation { offset, addend, .. } = relocation;
-    let plain = Plan { value, base, field, offset, addend, rewrite: None };
-    Some(match relocation.kind {
-        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+pub fn relax(kind: RelocationKind, plain: Plan, site: Site<'_>) -> Option<Plan> {
+    use {Field::*, GotKind::*, Value::Got};
+    Some(match (kind.value, kind.field) {
+        (Got(Address), Signed32 | X86(Prefix::None | Prefix::Rex)) if kind.base == Base::Place => {
             bypass_got(plain, site).unwrap_or(plain)
         }
         _ if !site.in_executable => plain,
-        elf::R_X86_64_TLSGD => relax_general_dynamic(plain, site).unwrap_or(plain),
-        elf::R_X86_64_TLSLD => relax_local_dynamic(plain, site).unwrap_or(plain),
-        elf::R_X86_64_GOTTPOFF => relax_initial_exec(plain, site).unwrap_or(plain),
+        (Got(TlsIndex), Signed32) => relax_general_dynamic(plain, site).unwrap_or(plain),
+        (Got(TlsBlock), Signed32) => relax_local_dynamic(plain, site).unwrap_or(plain),
+        (Got(ThreadOffset), Signed32) => relax_initial_exec(plain, site).unwrap_or(plain),
         // In an executable, a local-dynamic sequence yields the thread pointer.
-        elf::R_X86_64_DTPOFF32 | elf::R_X86_64_DTPOFF64 => {
-            Plan { value: Value::ThreadOffset, ..plain }
-        }
+        (Value::BlockOffset, _) => Plan { value: Value::ThreadOffset, ..plain },
         // The two halves of a descriptor call are apart, so both are always rewritten.
-        elf::R_X86_64_GOTPC32_TLSDESC => relax_descriptor(plain, site)?,
-        elf::R_X86_64_TLSDESC_CALL => match around(plain, site, 0)? {
+        (Got(TlsDescriptor), Signed32) => relax_descriptor(plain, site)?,
+        (Got(TlsDescriptor), Absent) => match around(plain, site, 0)? {
             [0xff, 0x10, ..] => rewritten(plain, 0, &[0x66, NOP]),
             _ => return None,
         },
@@ -225,28 +144,4 @@ fn relax_descriptor(plan: Plan, site: Site<'_>) -> Option<Plan> {
 fn with_immediate(plan: Plan, rex: u8, opcode: u8, modrm: u8) -> Plan {
     let code = [0x48 | (rex >> 2 & 1), opcode, 0xc0 | (modrm >> 3 & 7)];
     rewritten(as_thread_offset(plan), 3, &code)
-}
-
-/// Writes the table at `plt`, whose entries jump through the slots that follow the loader's three
-/// at `got`. Says whether those are within reach.
-pub fn write_plt(out: &mut [u8], plt: u64, got: u64) -> bool {
-    let mut fits = true;
-    let mut refer = |entry: &mut [u8], start: u64, at: usize, target: u64| {
-        let next_instruction = start + at as u64 + 4;
-        fits &= Field::Signed32.store(&mut entry[at..], target.wrapping_sub(next_instruction));
-    };
-    let (header, entries) = out.split_at_mut(PLT_HEADER_SIZE as usize);
-    // push [got + 8]; jmp [got + 16]; nop
-    header.copy_from_slice(b"\xff\x35\0\0\0\0\xff\x25\0\0\0\0\x0f\x1f\x40\0");
-    refer(header, plt, 2, got + 8);
-    refer(header, plt, 8, got + 16);
-    for (entry, index) in entries.chunks_exact_mut(PLT_ENTRY_SIZE as usize).zip(0..) {
-        let start = plt + PLT_HEADER_SIZE + index * PLT_ENTRY_SIZE;
-        // jmp [slot]; push index; jmp header
-        entry.copy_from_slice(b"\xff\x25\0\0\0\0\x68\0\0\0\0\xe9\0\0\0\0");
-        refer(entry, start, 2, got + 8 * (3 + index));
-        Field::Unsigned32.store(&mut entry[7..], index);
-        refer(entry, start, 12, plt);
-    }
-    fits
 }

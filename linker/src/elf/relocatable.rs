@@ -1,23 +1,24 @@
 //! Writes the compiler's object as a relocatable ELF file, for another linker to read.
 
+use super::arch::Machine;
+use super::encoding;
 use crate::object::Group;
-use crate::{
-    Binding, Contents, Error, Object, Place, Result, Section, SectionKind, Symbol, SymbolKind,
-    Visibility,
-};
+use crate::section_flags::SectionFlags;
+use crate::{Binding, Contents, Error, Object, Result, Section, Symbol, SymbolKind, SymbolValue};
 use object::write::{self, SectionId, SymbolId, SymbolSection};
-use object::{
-    BinaryFormat, Object as _, RelocationFlags, SectionFlags, SymbolFlags, SymbolScope, elf,
-};
-
-const SHF_GNU_RETAIN: u32 = 0x20_0000;
-const SHF_X86_64_LARGE: u32 = 0x1000_0000;
+use object::{BinaryFormat, Object as _, RelocationFlags, SymbolFlags, SymbolScope, elf};
 
 /// `model` is any object file of the same target.
-pub fn write(source: &Object, groups: &[Group], model: &[u8]) -> Result<Vec<u8>> {
+pub fn write(
+    source: &Object,
+    groups: &[Group],
+    machine: &Machine,
+    model: &[u8],
+) -> Result<Vec<u8>> {
     let model = object::File::parse(model).map_err(unwritable)?;
     let mut file = write::Object::new(BinaryFormat::Elf, model.architecture(), model.endianness());
-    let sections: Vec<_> = source.sections.iter().map(|s| add_section(&mut file, s)).collect();
+    let sections: Vec<_> =
+        source.sections.iter().map(|s| add_section(&mut file, s, machine)).collect();
     // Without this, GNU ld makes the stack executable.
     file.add_section(Vec::new(), b".note.GNU-stack".into(), object::SectionKind::Other);
     let symbols = source.symbols.iter().map(|symbol| add_symbol(&mut file, symbol, &sections));
@@ -28,11 +29,14 @@ pub fn write(source: &Object, groups: &[Group], model: &[u8]) -> Result<Vec<u8>>
         let mut relocations = section.relocations.clone();
         relocations.sort_by_key(|relocation| relocation.offset);
         for relocation in relocations {
+            let r_type = machine.relocation_type(relocation.kind);
+            let r_type =
+                r_type.ok_or_else(|| unwritable(format!("ELF lacks {:?}", relocation.kind)))?;
             let relocation = write::Relocation {
                 offset: relocation.offset,
                 symbol: symbols[relocation.symbol as usize],
                 addend: relocation.addend,
-                flags: RelocationFlags::Elf { r_type: relocation.kind },
+                flags: RelocationFlags::Elf { r_type },
             };
             file.add_relocation(id, relocation).map_err(unwritable)?;
         }
@@ -45,7 +49,7 @@ pub fn write(source: &Object, groups: &[Group], model: &[u8]) -> Result<Vec<u8>>
 fn add_group(file: &mut write::Object, group: &Group, sections: &[SectionId]) {
     let sections: Vec<_> = group.sections.clone().map(|index| sections[index as usize]).collect();
     for &id in &sections {
-        if let SectionFlags::Elf { sh_flags } = &mut file.section_mut(id).flags {
+        if let object::SectionFlags::Elf { sh_flags } = &mut file.section_mut(id).flags {
             *sh_flags |= u64::from(elf::SHF_GROUP);
         }
     }
@@ -62,34 +66,22 @@ fn add_group(file: &mut write::Object, group: &Group, sections: &[SectionId]) {
     file.add_comdat(write::Comdat { kind: object::ComdatKind::Any, symbol, sections });
 }
 
-fn add_section<'a>(file: &mut write::Object<'a>, source: &'a Section) -> SectionId {
-    let flags = match source.kind {
-        SectionKind::Code => elf::SHF_ALLOC | elf::SHF_EXECINSTR,
-        SectionKind::ReadOnly | SectionKind::Constants(_) => elf::SHF_ALLOC,
-        SectionKind::Data => elf::SHF_ALLOC | elf::SHF_WRITE,
-        SectionKind::ThreadLocal => elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_TLS,
-        SectionKind::Debug | SectionKind::DebugStrings => 0,
+fn add_section<'a>(
+    file: &mut write::Object<'a>,
+    source: &'a Section,
+    machine: &Machine,
+) -> SectionId {
+    let flags = SectionFlags::of(source) - (SectionFlags::MERGEABLE | SectionFlags::STRINGS);
+    let array = encoding::ARRAYS.iter().find(|row| source.name.as_bytes().starts_with(row.0));
+    let kind = match (encoding::sh_type(flags), array) {
+        (elf::SHT_NOBITS, _) => object::SectionKind::UninitializedData,
+        (_, Some(&(_, sh_type))) | (sh_type, None) => object::SectionKind::Elf(sh_type),
     };
-    let typed = [
-        (".init_array", elf::SHT_INIT_ARRAY),
-        (".fini_array", elf::SHT_FINI_ARRAY),
-        (".preinit_array", elf::SHT_PREINIT_ARRAY),
-        (".note", elf::SHT_NOTE),
-    ];
-    let kind = match typed.iter().find(|(prefix, _)| source.name.starts_with(prefix)) {
-        _ if matches!(source.contents, Contents::Zeros(_)) => {
-            object::SectionKind::UninitializedData
-        }
-        Some(&(_, kind)) => object::SectionKind::Elf(kind),
-        None => object::SectionKind::Other,
-    };
-    let is_large = file.architecture() == object::Architecture::X86_64
-        && [".lrodata.", ".ldata.", ".lbss."].iter().any(|prefix| source.name.starts_with(prefix));
-    let flags = if is_large { flags | SHF_X86_64_LARGE } else { flags };
+    let is_large = [".lrodata.", ".ldata.", ".lbss."].iter().any(|it| source.name.starts_with(it));
+    let sh_flags = encoding::sh_flags(flags) | if is_large { machine.large_data_flag } else { 0 };
     let id = file.add_section(Vec::new(), source.name.as_bytes().into(), kind);
     let section = file.section_mut(id);
-    let retain = if source.retain { SHF_GNU_RETAIN } else { 0 };
-    section.flags = SectionFlags::Elf { sh_flags: (flags | retain).into() };
+    section.flags = object::SectionFlags::Elf { sh_flags: sh_flags.into() };
     let align = source.align.max(1);
     match &source.contents {
         Contents::Bytes(bytes) => section.set_data(&**bytes, align),
@@ -103,33 +95,20 @@ fn add_symbol(
     source: &Symbol,
     sections: &[SectionId],
 ) -> Result<SymbolId> {
-    let (section, value) = match source.place {
-        Place::Section { section, offset: 0 } if source.kind == SymbolKind::Section => {
+    let (section, value) = match source.value {
+        SymbolValue::Section { section, offset: 0 } if source.kind == SymbolKind::Section => {
             return Ok(file.section_symbol(sections[section as usize]));
         }
-        Place::Section { section, offset } => {
+        SymbolValue::Section { section, offset } => {
             (SymbolSection::Section(sections[section as usize]), offset)
         }
-        Place::Absolute(value) => (SymbolSection::Absolute, value),
-        Place::Undefined => (SymbolSection::Undefined, 0),
+        SymbolValue::Absolute(value) => (SymbolSection::Absolute, value),
+        SymbolValue::Undefined => (SymbolSection::Undefined, 0),
     };
-    let binding = match source.binding {
-        Binding::Local => elf::STB_LOCAL,
-        Binding::Global => elf::STB_GLOBAL,
-        Binding::Weak => elf::STB_WEAK,
-    };
-    let kind = match source.kind {
-        SymbolKind::Unknown | SymbolKind::Section => elf::STT_NOTYPE,
-        SymbolKind::Function => elf::STT_FUNC,
-        SymbolKind::Data => elf::STT_OBJECT,
-        SymbolKind::ThreadLocal => elf::STT_TLS,
-        SymbolKind::Resolver => elf::STT_GNU_IFUNC,
-    };
-    let st_other = match source.visibility {
-        Visibility::Default => elf::STV_DEFAULT,
-        Visibility::Protected => elf::STV_PROTECTED,
-        Visibility::Hidden => elf::STV_HIDDEN,
-    };
+    // ELF's symbol for a section stands only at its start.
+    let kind = if source.kind == SymbolKind::Section { SymbolKind::Unknown } else { source.kind };
+    let st_info = encoding::st_bind(source.binding) << 4 | encoding::st_type(kind);
+    let st_other = encoding::st_visibility(source.visibility);
     let is_local = source.binding == Binding::Local;
     Ok(file.add_symbol(write::Symbol {
         name: source.name.as_bytes().into(),
@@ -140,7 +119,7 @@ fn add_symbol(
         scope: if is_local { SymbolScope::Compilation } else { SymbolScope::Dynamic },
         weak: source.binding == Binding::Weak,
         section,
-        flags: SymbolFlags::Elf { st_info: binding << 4 | kind, st_other },
+        flags: SymbolFlags::Elf { st_info, st_other },
     }))
 }
 

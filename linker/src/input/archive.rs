@@ -1,9 +1,8 @@
 //! Reads archives. With an index, no member is touched until it is wanted.
 
-use super::elf_object::without_default_version;
 use crate::files::read;
 use crate::hashed::Hashed;
-use crate::{Error, Files, InputFile, Options, Result};
+use crate::{Error, Files, InputFile, Result};
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 use std::path::PathBuf;
 
@@ -20,19 +19,16 @@ pub struct Archive<'a> {
 pub type Index<'a> = Vec<(Hashed<'a>, u64)>;
 
 impl<'a> Archive<'a> {
-    /// Returns the index too, if `indexed` and there is one.
+    /// Returns the index too, if `indexed` and there is one. `in_link` says what the link calls
+    /// each of its names.
     pub fn read(
         file: &InputFile<'a>,
         indexed: bool,
-        options: &Options,
+        in_link: impl Fn(&'a [u8]) -> &'a [u8],
     ) -> Result<(Self, Option<Index<'a>>)> {
         let parsed = ArchiveFile::parse(file.bytes)?;
         let mut archive = Self { path: file.path.clone(), bytes: file.bytes, parsed, listed: None };
         if indexed && let Some(symbols) = parsed.symbols()? {
-            let in_link: fn(&[u8]) -> &[u8] = match options.is_for_macos() {
-                true => crate::macho::names::borrowed_from_file,
-                false => without_default_version,
-            };
             let entries = symbols.map(|symbol| {
                 let symbol = symbol?;
                 Ok((Hashed::new(in_link(symbol.name())), symbol.offset().0))

@@ -1,7 +1,7 @@
 //! Families of section names: `.text.main` belongs to `.text`. A section is classed as it is
 //! read, so that later stages need not look at tens of thousands of names again.
 
-use object::elf;
+use crate::section_flags::SectionFlags;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Family {
@@ -35,15 +35,14 @@ pub fn has_stem(name: &[u8], stem: &[u8]) -> bool {
 impl Family {
     pub const COUNT: usize = Self::Other as usize + 1;
 
-    /// `kind` is `SHT_*`, and `flags` are `SHF_*`.
-    pub fn of(name: &[u8], kind: u32, flags: u32) -> Self {
-        let is_zero = kind == elf::SHT_NOBITS;
+    pub fn of(name: &[u8], flags: SectionFlags) -> Self {
+        let is_zero = flags.contains(SectionFlags::ZEROS);
         let stem = |stem: &[u8]| has_stem(name, stem);
         match name {
             b".eh_frame" => Self::Frames,
-            _ if flags & elf::SHF_ALLOC == 0 => Self::Other,
-            _ if flags & elf::SHF_TLS != 0 && is_zero => Self::ThreadZeros,
-            _ if flags & elf::SHF_TLS != 0 => Self::ThreadData,
+            _ if !flags.contains(SectionFlags::LOADED) => Self::Other,
+            _ if flags.contains(SectionFlags::THREAD_LOCAL) && is_zero => Self::ThreadZeros,
+            _ if flags.contains(SectionFlags::THREAD_LOCAL) => Self::ThreadData,
             _ if stem(b".text.unlikely") => Self::ColdText,
             _ if stem(b".text") => Self::Text,
             _ if stem(b".rodata") => Self::ReadOnly,
@@ -67,10 +66,10 @@ impl Family {
     }
 
     pub fn is_output_name(name: &[u8]) -> bool {
-        let family = |kind, flags| Self::of(name, kind, elf::SHF_ALLOC | flags);
-        let mut families = [elf::SHT_PROGBITS, elf::SHT_NOBITS]
+        let family = |flags| Self::of(name, SectionFlags::LOADED | flags);
+        let mut families = [SectionFlags::empty(), SectionFlags::ZEROS]
             .into_iter()
-            .flat_map(|kind| [family(kind, 0), family(kind, elf::SHF_TLS)]);
+            .flat_map(|flags| [family(flags), family(flags | SectionFlags::THREAD_LOCAL)]);
         families.any(|family| family.output_name() == Some(name))
     }
 

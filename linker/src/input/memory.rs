@@ -1,108 +1,140 @@
-//! Views the compiler's in-memory objects as input objects, copying no contents.
+//! Turns in-memory objects into input objects, copying no contents.
 
-use super::elf_object::{SHF_GNU_RETAIN, reverse_old_constructors};
 use super::{
     Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
     check_extent, has_version, name_hash,
 };
+use crate::arena::Arena;
+use crate::section_flags::SectionFlags;
 use crate::{
-    Contents, Error, InputFile, Object, Place, Result, Section, SectionKind, Strip, Symbol,
-    SymbolKind,
+    Contents, Error, InputFile, Object, Relocation, Result, Section, SectionKind, Strip, Symbol,
+    SymbolValue,
 };
-use object::elf;
 use std::borrow::Cow;
 
-pub fn read<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<InputObject<'a>> {
+pub fn borrow<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<InputObject<'a>> {
     let file = InputFile { path: source.name.clone().into(), member: None, bytes: &[] };
-    let mut object = InputObject::new(file, rank);
-    object.parts = &source.parts;
-    object.sections.reserve_exact(source.sections.len());
-    for section in &source.sections {
-        object.sections.push(read_section(section, strip).map_err(|e| e.at(&source.name))?);
+    let sections = source.sections.iter().map(|section| {
+        let data = match &section.contents {
+            Contents::Bytes(bytes) => &**bytes,
+            Contents::Zeros(_) => &[],
+        };
+        let (data, relocations) = (data.into(), Cow::Borrowed(&*section.relocations));
+        read_section(section, section.name.as_bytes(), data, relocations, strip)
+    });
+    let count = source.sections.len();
+    let symbols = source.symbols.iter().map(|it| read_symbol(it, it.name.as_bytes(), count));
+    fill(InputObject { parts: &source.parts, ..InputObject::new(file, rank) }, sections, symbols)
+}
+
+/// As [`borrow`], for an object that was read from `file` and is needed no longer.
+pub fn take<'a>(
+    source: Object<'a>,
+    file: InputFile<'a>,
+    rank: Rank,
+    strip: Strip,
+    arena: &'a Arena,
+) -> Result<InputObject<'a>> {
+    let keep = |name: &Cow<'a, str>| match *name {
+        Cow::Borrowed(name) => name.as_bytes(),
+        Cow::Owned(ref name) => arena.keep(name.as_str()),
+    };
+    let count = source.sections.len();
+    let sections = source.sections.into_iter().map(|mut section| {
+        let data = match &mut section.contents {
+            Contents::Bytes(bytes) => std::mem::take(bytes),
+            Contents::Zeros(_) => Cow::Borrowed(&[][..]),
+        };
+        let relocations = std::mem::take(&mut section.relocations).into();
+        read_section(&section, keep(&section.name), data, relocations, strip)
+    });
+    let symbols = source.symbols.iter().map(|it| read_symbol(it, keep(&it.name), count));
+    fill(InputObject::new(file, rank), sections, symbols)
+}
+
+fn fill<'a>(
+    mut object: InputObject<'a>,
+    sections: impl ExactSizeIterator<Item = Result<InputSection<'a>>>,
+    symbols: impl ExactSizeIterator<Item = Result<InputSymbol<'a>>>,
+) -> Result<InputObject<'a>> {
+    object.sections.reserve_exact(sections.len());
+    for section in sections {
+        object.sections.push(section.map_err(|error| error.at(&object.file))?);
     }
-    object.symbols.reserve_exact(source.symbols.len());
-    for symbol in &source.symbols {
-        let symbol = read_symbol(symbol, source.sections.len());
-        object.symbols.push(symbol.map_err(|error| error.at(&source.name))?);
+    object.symbols.reserve_exact(symbols.len());
+    for symbol in symbols {
+        object.symbols.push(symbol.map_err(|error| error.at(&object.file))?);
     }
     object.forget_discarded();
     Ok(object)
 }
 
-fn read_section<'a>(source: &'a Section<'a>, strip: Strip) -> Result<InputSection<'a>> {
-    let (flags, entry_size) = match source.kind {
-        SectionKind::Code => (elf::SHF_ALLOC | elf::SHF_EXECINSTR, 0),
-        SectionKind::ReadOnly => (elf::SHF_ALLOC, 0),
-        SectionKind::Constants(size) => (elf::SHF_ALLOC | elf::SHF_MERGE, size.into()),
-        SectionKind::Data => (elf::SHF_ALLOC | elf::SHF_WRITE, 0),
-        SectionKind::ThreadLocal => (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_TLS, 0),
-        SectionKind::Debug => (0, 0),
-        SectionKind::DebugStrings => (elf::SHF_MERGE | elf::SHF_STRINGS, 1),
-    };
-    let name = source.name.as_bytes();
-    let (kind, size, data) = match &source.contents {
-        Contents::Bytes(bytes) if name.starts_with(b".note") => {
-            (elf::SHT_NOTE, bytes.len() as u64, &**bytes)
-        }
-        Contents::Bytes(bytes) => (elf::SHT_PROGBITS, bytes.len() as u64, &**bytes),
-        Contents::Zeros(size) => (elf::SHT_NOBITS, *size, &[][..]),
+fn read_section<'a>(
+    source: &Section<'_>,
+    name: &'a [u8],
+    data: Cow<'a, [u8]>,
+    mut relocations: Cow<'a, [Relocation]>,
+    strip: Strip,
+) -> Result<InputSection<'a>> {
+    let size = match source.contents {
+        Contents::Bytes(_) => data.len() as u64,
+        Contents::Zeros(size) => size,
     };
     check_extent(name, size, source.align)?;
-
     // Rewriting a thread-local access takes the relocation that follows it along.
-    let mut relocations = Cow::Borrowed(source.relocations.as_slice());
     if source.kind == SectionKind::Code && !relocations.is_sorted_by_key(|r| r.offset) {
         relocations.to_mut().sort_by_key(|r| r.offset);
     }
+    let flags = SectionFlags::of(source);
     let mut section = InputSection {
         name,
-        kind,
-        flags: if source.retain { flags | SHF_GNU_RETAIN } else { flags },
-        entry_size,
-        family: Family::of(name, kind, flags),
+        flags,
+        other_flags: 0,
+        entry_size: match source.kind {
+            SectionKind::Constants(size) => size.into(),
+            SectionKind::DebugStrings => 1,
+            _ => 0,
+        },
+        family: Family::of(name, flags),
         state: State::Unreached,
         pattern: None,
         align: source.align,
         size,
-        data: data.into(),
+        data,
         relocations: Relocations::Decoded(relocations),
     };
     if strip >= Strip::Debug && section.is_debug() {
         section.state = State::Discarded;
     }
-    reverse_old_constructors(&mut section);
+    section.reverse_old_constructors();
     Ok(section)
 }
 
-fn read_symbol<'a>(source: &'a Symbol<'a>, section_count: usize) -> Result<InputSymbol<'a>> {
-    let (place, value) = match source.place {
-        Place::Undefined => (SymbolPlace::Undefined, 0),
-        Place::Absolute(value) => (SymbolPlace::Absolute, value),
-        Place::Section { section, offset } if (section as usize) < section_count => {
+fn read_symbol<'a>(
+    source: &Symbol<'_>,
+    name: &'a [u8],
+    section_count: usize,
+) -> Result<InputSymbol<'a>> {
+    let (place, value) = match source.value {
+        SymbolValue::Undefined => (SymbolPlace::Undefined, 0),
+        SymbolValue::Absolute(value) => (SymbolPlace::Absolute, value),
+        SymbolValue::Section { section, offset } if (section as usize) < section_count => {
             (SymbolPlace::Section(section), offset)
         }
-        Place::Section { .. } => {
+        SymbolValue::Section { .. } => {
             return Err(Error::new(format!("`{}` lies in no section", source.name)));
         }
     };
-    let kind = match source.kind {
-        SymbolKind::Unknown => elf::STT_NOTYPE,
-        SymbolKind::Function => elf::STT_FUNC,
-        SymbolKind::Data => elf::STT_OBJECT,
-        SymbolKind::ThreadLocal => elf::STT_TLS,
-        SymbolKind::Resolver => elf::STT_GNU_IFUNC,
-        SymbolKind::Section => elf::STT_SECTION,
-    };
     Ok(InputSymbol {
-        name: source.name.as_bytes(),
-        hash: name_hash(source.name.as_bytes(), source.binding),
+        name,
+        hash: name_hash(name, source.binding),
         place,
         value,
         size: source.size,
-        kind,
+        kind: source.kind,
         binding: source.binding,
         visibility: source.visibility,
-        has_version: has_version(source.name.as_bytes(), source.binding),
+        has_version: has_version(name, source.binding),
         ..InputSymbol::ZERO
     })
 }

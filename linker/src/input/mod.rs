@@ -1,20 +1,22 @@
-//! Finding and reading inputs. ELF objects and in-memory objects take the one form defined here.
+//! The forms that inputs take, whatever their format, and the readers that all formats share.
 
 pub mod archive;
-pub mod elf_object;
 pub mod family;
+mod found;
 pub mod memory;
-mod raw;
-pub mod search;
+pub mod raw;
+mod relocations;
 pub mod shared;
 
 pub use family::Family;
+pub use found::{FileKind, Found, not_an_object};
+pub use relocations::{KindTable, Relocations};
 
 use crate::error::demangle;
 use crate::hashed::Hashed;
 use crate::script::PatternId;
-use crate::{Binding, Error, InputFile, Part, Relocation, Result, Visibility};
-use object::{LittleEndian as Le, elf};
+use crate::section_flags::SectionFlags;
+use crate::{Binding, Error, InputFile, Part, Relocation, Result, SymbolKind, Visibility};
 use std::borrow::Cow;
 use std::fmt;
 
@@ -45,7 +47,7 @@ pub struct InputObject<'a> {
     pub sections: Vec<InputSection<'a>>,
     pub symbols: Vec<InputSymbol<'a>>,
     pub comdats: Vec<Comdat<'a>>,
-    /// Pairs of a section and another that lives only if it does (`SHF_LINK_ORDER`).
+    /// Pairs of a section and another that lives only if it does.
     pub dependents: Vec<(u32, u32)>,
     pub embedded_bitcode: Option<&'a [u8]>,
 }
@@ -59,10 +61,10 @@ pub struct Comdat<'a> {
 #[derive(Clone, Default)]
 pub struct InputSection<'a> {
     pub name: &'a [u8],
-    /// `SHT_*`.
-    pub kind: u32,
-    /// `SHF_*`.
-    pub flags: u32,
+    pub flags: SectionFlags,
+    /// The file's flags that have no meaning in `flags`. Only its format reads them.
+    pub other_flags: u32,
+    /// The size of each piece, if it is mergeable.
     pub entry_size: u32,
     pub family: Family,
     pub state: State,
@@ -87,12 +89,6 @@ pub enum State {
     Merged,
 }
 
-#[derive(Clone)]
-pub enum Relocations<'a> {
-    Elf(&'a [elf::Rela64<Le>]),
-    Decoded(Cow<'a, [Relocation]>),
-}
-
 #[derive(Clone, Copy)]
 pub struct InputSymbol<'a> {
     pub name: &'a [u8],
@@ -101,13 +97,12 @@ pub struct InputSymbol<'a> {
     pub hash: u32,
     pub value: u64,
     pub size: u64,
-    /// `STT_*`.
-    pub kind: u8,
+    pub kind: SymbolKind,
     pub binding: Binding,
     pub visibility: Visibility,
     /// Whether it is not local and its name holds an `@`.
     pub has_version: bool,
-    /// `STB_GNU_UNIQUE`: weak within a link, and one for the whole process when it runs.
+    /// Whether it is weak within a link, and one for the whole process when it runs.
     pub is_unique: bool,
     /// Whether it is defined here, and yet the loader may bind references to another definition.
     pub is_preemptible: bool,
@@ -145,6 +140,21 @@ pub enum Target {
     Other(SymbolRef),
 }
 
+/// A symbol that a bitcode file defines or uses. Internal ones are left out.
+#[derive(Clone, Copy, Debug)]
+pub struct BitcodeSymbol<'a> {
+    pub name: &'a str,
+    pub defined: bool,
+    pub weak: bool,
+    pub visibility: Visibility,
+}
+
+impl BitcodeSymbol<'_> {
+    pub(crate) fn has_version(&self) -> bool {
+        memchr::memchr(b'@', self.name.as_bytes()).is_some()
+    }
+}
+
 /// Limits that keep sums of sizes far from overflow.
 const MOST_ALIGNMENT: u64 = 1 << 30;
 const MOST_SIZE: u64 = 1 << 40;
@@ -155,6 +165,14 @@ pub fn name_hash(name: &[u8], binding: Binding) -> u32 {
 
 pub fn has_version(name: &[u8], binding: Binding) -> bool {
     binding != Binding::Local && memchr::memchr(b'@', name).is_some()
+}
+
+/// `name@@VERSION` defines plain `name`.
+pub fn without_default_version(name: &[u8]) -> &[u8] {
+    if memchr::memchr(b'@', name).is_none() {
+        return name;
+    }
+    name.windows(2).position(|pair| pair == b"@@").map_or(name, |at| &name[..at])
 }
 
 pub fn check_extent(name: &[u8], size: u64, align: u64) -> Result<()> {
@@ -222,21 +240,43 @@ impl fmt::Display for InputObject<'_> {
 
 impl<'a> InputSection<'a> {
     /// A live section of the linker's own making.
-    pub fn with_bytes(name: &'a [u8], flags: u32, align: u64, data: Vec<u8>) -> Self {
-        let (kind, size, state) = (elf::SHT_PROGBITS, data.len() as u64, State::Live);
-        let family = Family::of(name, kind, flags);
-        Self { name, kind, flags, family, align, size, state, data: data.into(), ..Self::default() }
+    pub fn with_bytes(name: &'a [u8], flags: SectionFlags, align: u64, data: Vec<u8>) -> Self {
+        let (size, state) = (data.len() as u64, State::Live);
+        let family = Family::of(name, flags);
+        Self { name, flags, family, align, size, state, data: data.into(), ..Self::default() }
     }
 
     /// Space for a common or a copied symbol.
     pub fn bss(size: u64, align: u64, state: State) -> Self {
-        let (kind, flags) = (elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE);
+        let flags = SectionFlags::LOADED_DATA | SectionFlags::ZEROS;
         let family = Family::Zeros;
-        Self { name: b".bss", kind, flags, family, align, size, state, ..Self::default() }
+        Self { name: b".bss", flags, family, align, size, state, ..Self::default() }
     }
 
-    pub fn has(&self, flag: u32) -> bool {
-        self.flags & flag != 0
+    /// Whether it has any of `flags`.
+    #[inline]
+    pub fn has(&self, flags: SectionFlags) -> bool {
+        self.flags.intersects(flags)
+    }
+
+    #[inline]
+    pub fn is_loaded(&self) -> bool {
+        self.has(SectionFlags::LOADED)
+    }
+
+    #[inline]
+    pub fn is_writable(&self) -> bool {
+        self.has(SectionFlags::WRITABLE)
+    }
+
+    #[inline]
+    pub fn is_code(&self) -> bool {
+        self.has(SectionFlags::CODE)
+    }
+
+    #[inline]
+    pub fn is_thread_local(&self) -> bool {
+        self.has(SectionFlags::THREAD_LOCAL)
     }
 
     pub fn is_live(&self) -> bool {
@@ -262,8 +302,27 @@ impl<'a> InputSection<'a> {
         matches!(self.name, b".debug_loc" | b".debug_ranges").into()
     }
 
+    /// `.ctors` and `.dtors` join `.init_array` and `.fini_array`, which run in the opposite order.
+    pub fn reverse_old_constructors(&mut self) {
+        let is_list = matches!(self.family, Family::Constructors | Family::Destructors);
+        if !(is_list && matches!(self.name.get(..6), Some(b".ctors" | b".dtors"))) {
+            return;
+        }
+        if self.relocations.is_empty() {
+            // Only the end markers of an old start file, which must not be called.
+            self.size = 0;
+            self.data = Default::default();
+        }
+        let last = self.size.wrapping_sub(8);
+        let mirrored = self.relocations.iter().map(|relocation| Relocation {
+            offset: last.wrapping_sub(relocation.offset),
+            ..relocation
+        });
+        self.relocations = Relocations::Decoded(mirrored.collect());
+    }
+
     pub fn is_debug(&self) -> bool {
-        !self.has(elf::SHF_ALLOC) && self.name.starts_with(b".debug")
+        !self.is_loaded() && self.name.starts_with(b".debug")
     }
 }
 
@@ -274,7 +333,7 @@ impl InputSymbol<'_> {
         hash: 0,
         value: 0,
         size: 0,
-        kind: elf::STT_NOTYPE,
+        kind: SymbolKind::Unknown,
         binding: Binding::Local,
         visibility: Visibility::Default,
         has_version: false,
@@ -292,51 +351,12 @@ impl InputSymbol<'_> {
     pub fn is_named(&self) -> bool {
         !(self.name.is_empty()
             || self.name.starts_with(b".L")
-            || self.kind == elf::STT_SECTION
+            || self.kind == SymbolKind::Section
             || self.is_mapping())
     }
 
     /// Whether it is one of Arm's `$x` and `$d`, which mark where code and data begin.
     pub fn is_mapping(&self) -> bool {
         matches!(self.name, [b'$', b'x' | b'd'] | [b'$', b'x' | b'd', b'.', ..])
-    }
-}
-
-impl Default for Relocations<'_> {
-    fn default() -> Self {
-        Self::Elf(&[])
-    }
-}
-
-impl Relocations<'_> {
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Elf(list) => list.len(),
-            Self::Decoded(list) => list.len(),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    #[inline]
-    fn get(&self, index: usize) -> Relocation {
-        match self {
-            Self::Elf(list) => {
-                let rela = &list[index];
-                Relocation {
-                    offset: rela.r_offset.get(Le),
-                    kind: rela.r_type(Le, false),
-                    symbol: rela.r_sym(Le, false),
-                    addend: rela.r_addend.get(Le),
-                }
-            }
-            Self::Decoded(list) => list[index],
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Relocation> {
-        (0..self.len()).map(|index| self.get(index))
     }
 }

@@ -3,9 +3,11 @@
 //! In a file, C's `open` is `_open`. Within the link it is `open`, as it is in bitcode, and a name
 //! that has no underscore in the file starts with the byte 1, as it does in bitcode too.
 
+use crate::arena::Arena;
 use crate::input::{Family, InputSection};
+use crate::section_flags::SectionFlags;
 use crate::{Error, Result};
-use object::{elf, macho};
+use object::macho;
 use std::borrow::Cow;
 
 const VERBATIM: u8 = 1;
@@ -18,11 +20,11 @@ pub fn from_file(name: &str) -> Cow<'_, str> {
     }
 }
 
-/// As [`from_file`]. The few names without an underscore live until the process ends.
-pub fn borrowed_from_file(name: &[u8]) -> &[u8] {
+/// As [`from_file`]. `arena` keeps the few names that have no underscore.
+pub fn borrowed_from_file<'a>(name: &'a [u8], arena: &'a Arena) -> &'a [u8] {
     match name {
         [b'_', rest @ ..] if !rest.is_empty() => rest,
-        _ => [&[VERBATIM], name].concat().leak(),
+        _ => arena.keep([&[VERBATIM], name].concat()),
     }
 }
 
@@ -38,6 +40,9 @@ pub fn in_file(name: &[u8]) -> [&[u8]; 2] {
 pub fn is_temporary(name: &[u8]) -> bool {
     matches!(name, [VERBATIM, b'l' | b'L', ..]) || name.starts_with(b"\x01GCC_except_table")
 }
+
+/// What a descriptor's function is until dyld has set the image's thread-locals up.
+pub const TLV_BOOTSTRAP: &str = "_tlv_bootstrap";
 
 pub const COMPACT_UNWIND: &str = "__LD,__compact_unwind";
 pub const THREAD_VARIABLES: &str = "__DATA,__thread_vars,thread_local_variables";
@@ -107,7 +112,7 @@ impl<'a> Specifier<'a> {
         Ok(Self { segment, section, kind, is_kept })
     }
 
-    /// The specifier's text for a loaded section. Compiled code names its own as in ELF.
+    /// The specifier's text for a loaded section. Compiled code names only a family.
     pub fn of(section: &InputSection<'a>) -> &'a [u8] {
         match section.family {
             Family::Text | Family::ColdText | Family::LargeText => b"__TEXT,__text",
@@ -115,7 +120,7 @@ impl<'a> Specifier<'a> {
             Family::LandingPads => b"__TEXT,__gcc_except_tab",
             Family::Frames => b"__TEXT,__eh_frame",
             Family::Relocated => b"__DATA,__const",
-            Family::LargeZeros if section.kind == elf::SHT_NOBITS => b"__DATA,__bss,zerofill",
+            Family::LargeZeros if section.has(SectionFlags::ZEROS) => b"__DATA,__bss,zerofill",
             Family::Data | Family::LargeData | Family::LargeZeros => b"__DATA,__data",
             Family::Zeros => b"__DATA,__bss,zerofill",
             Family::ThreadData => b"__DATA,__thread_data,thread_local_regular",

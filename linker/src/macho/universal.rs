@@ -1,17 +1,17 @@
 //! Universal files, which hold a file for each of several architectures (`mach-o/fat.h`).
 
-use super::cpu_type;
-use crate::{Architecture, Error, Result};
+use super::arch::Cpu;
+use crate::{Error, Result};
 use object::read::macho::{FatArch, MachHeader, MachOFatFile32, MachOFatFile64};
 use object::{LittleEndian as Le, macho};
 
 /// Slices start on a page of the largest size, 16 KiB.
 const ALIGN_POWER: u32 = 14;
 
-/// The part of a universal file that is for `architecture`, or the whole of any other file.
-pub fn slice(bytes: &[u8], architecture: Architecture) -> Result<&[u8]> {
-    fn find<'a>(all: &[impl FatArch], bytes: &'a [u8], wanted: Architecture) -> Result<&'a [u8]> {
-        let matching = all.iter().filter(|slice| slice.cputype() == cpu_type(wanted).0);
+/// The part of a universal file that is for `cpu`, or the whole of any other file.
+pub fn slice<'b>(bytes: &'b [u8], cpu: &Cpu) -> Result<&'b [u8]> {
+    fn find<'a>(all: &[impl FatArch], bytes: &'a [u8], wanted: &Cpu) -> Result<&'a [u8]> {
+        let matching = all.iter().filter(|slice| slice.cputype() == wanted.cpu_type);
         let slice = matching.min_by_key(|slice| slice.cpusubtype()).ok_or_else(|| {
             Error::new(format!("this universal file has no part for {}", wanted.facts().name))
                 .help("rebuild it for the target")
@@ -19,10 +19,8 @@ pub fn slice(bytes: &[u8], architecture: Architecture) -> Result<&[u8]> {
         Ok(slice.data(bytes)?)
     }
     match bytes.first_chunk().copied().map(u32::from_be_bytes) {
-        Some(macho::FAT_MAGIC) => find(MachOFatFile32::parse(bytes)?.arches(), bytes, architecture),
-        Some(macho::FAT_MAGIC_64) => {
-            find(MachOFatFile64::parse(bytes)?.arches(), bytes, architecture)
-        }
+        Some(macho::FAT_MAGIC) => find(MachOFatFile32::parse(bytes)?.arches(), bytes, cpu),
+        Some(macho::FAT_MAGIC_64) => find(MachOFatFile64::parse(bytes)?.arches(), bytes, cpu),
         _ => Ok(bytes),
     }
 }

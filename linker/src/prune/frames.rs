@@ -5,13 +5,14 @@
 //! its landing-pad table and personality routine alive. Once that is known, each input section is
 //! rewritten without its dead records, and is from then on a section like any other.
 
+use crate::format::Format;
+use crate::graph::LinkGraph;
 use crate::input::{
     InputObject, InputSection, Relocations, SectionRef, State, SymbolPlace, SymbolRef, Target,
 };
-use crate::program::Program;
 use crate::put::Put;
+use crate::section_flags::SectionFlags;
 use crate::{Error, Relocation, Result};
-use object::elf;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -63,9 +64,9 @@ impl Description {
 const FUNCTION_FIELD: usize = 8;
 
 impl Frames {
-    pub fn read(program: &Program<'_>) -> Result<Self> {
+    pub fn read(graph: &LinkGraph<'_, impl Format>) -> Result<Self> {
         let read = |object| ObjectFrames::read(object).map_err(|error| error.at(object));
-        let objects: Vec<_> = program.objects.par_iter().map(read).collect();
+        let objects: Vec<_> = graph.objects.par_iter().map(read).collect();
         objects.into_iter().collect::<Result<_>>().map(Self)
     }
 
@@ -80,15 +81,15 @@ impl Frames {
         })
     }
 
-    pub fn prune(self, program: &mut Program<'_>) -> Vec<Description> {
-        let objects = program.objects.par_iter_mut().zip(self.0).enumerate();
+    pub fn prune(self, graph: &mut LinkGraph<'_, impl Format>) -> Vec<Description> {
+        let objects = graph.objects.par_iter_mut().zip(self.0).enumerate();
         let descriptions: Vec<_> = objects
             .flat_map_iter(|(index, (object, frames))| frames.prune(object, index as u32))
             .collect();
         if !descriptions.is_empty() {
-            let last = descriptions.iter().map(|d| program.section(d.section).pattern).next_back();
-            let terminator = InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, vec![0; 4]);
-            program.add_section_at(terminator, last.flatten());
+            let last = descriptions.iter().map(|d| graph.section(d.section).pattern).next_back();
+            let terminator = InputSection::with_bytes(NAME, SectionFlags::LOADED, 1, vec![0; 4]);
+            graph.add_section_at(terminator, last.flatten());
         }
         descriptions
     }
@@ -178,7 +179,7 @@ impl ObjectFrames {
         for (section, index) in object.sections.iter_mut().zip(0..).filter(|(s, _)| s.is_frames()) {
             let Pruned { bytes, relocations } = pruned.remove(&index).unwrap_or_default();
             // Padding between two sections would read as the end of the list.
-            let live = InputSection::with_bytes(NAME, elf::SHF_ALLOC, 1, bytes);
+            let live = InputSection::with_bytes(NAME, SectionFlags::LOADED, 1, bytes);
             *section = InputSection { pattern: section.pattern, ..live };
             section.relocations = Relocations::Decoded(relocations.into());
         }

@@ -5,18 +5,18 @@
 //! appears; what ends up marked does not depend on who marks it.
 
 use super::frames::Frames;
-use crate::elf::boundary::Boundary;
-use crate::input::elf_object::SHF_GNU_RETAIN;
+use crate::format::{BoundaryRule, Format, ImagePart};
+use crate::graph::LinkGraph;
 use crate::input::{Family, InputSection, SectionRef, State, SymbolPlace, SymbolRef};
-use crate::program::Program;
-use object::elf;
+use crate::section_flags::SectionFlags;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-pub fn mark_live(program: &mut Program<'_>, frames: &Frames) {
-    let marked = Marker::run(program, frames);
-    program.objects.par_iter_mut().zip(marked).for_each(|(object, marked)| {
+pub fn mark_live(graph: &mut LinkGraph<'_, impl Format>, frames: &Frames) {
+    let marked = Marker::run(graph, frames);
+    graph.objects.par_iter_mut().zip(marked).for_each(|(object, marked)| {
         for (section, is_marked) in object.sections.iter_mut().zip(marked) {
             if is_marked.into_inner() && section.state == State::Unreached {
                 section.state = State::Live;
@@ -25,8 +25,8 @@ pub fn mark_live(program: &mut Program<'_>, frames: &Frames) {
     });
 }
 
-struct Marker<'p> {
-    program: &'p Program<'p>,
+struct Marker<'p, F> {
+    graph: &'p LinkGraph<'p, F>,
     frames: &'p Frames,
     /// By object and section.
     marked: Vec<Vec<AtomicBool>>,
@@ -38,13 +38,13 @@ struct Marker<'p> {
 /// Sections that are marked, and whose references are yet to be followed.
 type Worklist = Vec<SectionRef>;
 
-impl<'p> Marker<'p> {
-    fn run(program: &'p Program<'p>, frames: &'p Frames) -> Vec<Vec<AtomicBool>> {
+impl<'p, F: Format> Marker<'p, F> {
+    fn run(graph: &'p LinkGraph<'p, F>, frames: &'p Frames) -> Vec<Vec<AtomicBool>> {
         let unmarked = |count| std::iter::repeat_with(AtomicBool::default).take(count).collect();
         let mut marker = Self {
-            program,
+            graph,
             frames,
-            marked: program.objects.iter().map(|object| unmarked(object.sections.len())).collect(),
+            marked: graph.objects.iter().map(|object| unmarked(object.sections.len())).collect(),
             by_name: FxHashMap::default(),
             dependents: FxHashMap::default(),
         };
@@ -54,29 +54,29 @@ impl<'p> Marker<'p> {
     }
 
     fn mark_roots(&mut self) -> Worklist {
-        let program = self.program;
+        let graph = self.graph;
         let mut work = Worklist::new();
-        for (contents, object) in program.objects.iter().zip(0..) {
+        for (contents, object) in graph.objects.iter().zip(0..) {
             for &(index, dependent) in &contents.dependents {
                 self.dependents.entry(SectionRef { object, index }).or_default().push(dependent);
             }
             for (section, index) in contents.sections.iter().zip(0..) {
                 let at = SectionRef { object, index };
-                if section.state == State::Discarded || section.has(elf::SHF_LINK_ORDER) {
+                if section.state == State::Discarded || section.has(SectionFlags::DEPENDENT) {
                     continue;
                 }
-                if !program.options.collect_garbage || is_root(section) {
+                if !graph.options.collect_garbage || is_root(section) {
                     self.mark(at, &mut work);
                 } else if section.can_have_boundaries()
                     // glibc relies on this whatever the options say.
-                    && (!program.options.collect_bounded || section.name.starts_with(b"__libc_"))
+                    && (!graph.options.collect_bounded || section.name.starts_with(b"__libc_"))
                 {
                     self.by_name.entry(section.name).or_default().0.push(at);
                 }
             }
         }
-        let exports = program.exports.iter().map(|export| &export.symbol);
-        exports.chain(&program.roots).for_each(|&symbol| self.mark_symbol(symbol, &mut work));
+        let exports = graph.exports.iter().map(|export| &export.symbol);
+        exports.chain(&graph.roots).for_each(|&symbol| self.mark_symbol(symbol, &mut work));
         work
     }
 
@@ -92,12 +92,12 @@ impl<'p> Marker<'p> {
     }
 
     fn follow(&self, at: SectionRef, work: &mut Worklist) {
-        let section = self.program.section(at);
-        if !section.has(elf::SHF_ALLOC) || section.is_frames() {
+        let section = self.graph.section(at);
+        if !section.is_loaded() || section.is_frames() {
             return;
         }
         for relocation in section.relocations.iter().chain(self.frames.references(at).copied()) {
-            if let Some(target) = self.program.target(at.object, relocation.symbol) {
+            if let Some(target) = self.graph.target(at.object, relocation.symbol) {
                 self.mark_symbol(target, work);
             }
         }
@@ -108,12 +108,12 @@ impl<'p> Marker<'p> {
 
     #[inline]
     fn mark_symbol(&self, at: SymbolRef, work: &mut Worklist) {
-        let symbol = self.program.symbol(at);
+        let symbol = self.graph.symbol(at);
         match symbol.place {
             SymbolPlace::Section(index) => self.mark(SectionRef { object: at.object, index }, work),
             SymbolPlace::Boundary => {
-                if let Some(Boundary::Start(name) | Boundary::End(name)) =
-                    Boundary::named(symbol.name)
+                if let Some(BoundaryRule { part: ImagePart::Sections(name), .. }) =
+                    self.graph.options.boundary(symbol.name)
                     && let Some((sections, is_named)) = self.by_name.get(name)
                     && !is_named.swap(true, Relaxed)
                 {
@@ -134,8 +134,10 @@ impl<'p> Marker<'p> {
 }
 
 /// Whether all of a live section is in use, and not only what relocations name.
-pub fn is_kept_whole(program: &Program<'_>, section: &InputSection<'_>) -> bool {
-    is_root(section) || section.can_have_boundaries() || program.options.is_for_macos()
+pub fn is_kept_whole(graph: &LinkGraph<'_, impl Format>, section: &InputSection<'_>) -> bool {
+    is_root(section)
+        || section.can_have_boundaries()
+        || !graph.options.conventions().collects_pieces
 }
 
 fn is_root(section: &InputSection<'_>) -> bool {
@@ -143,12 +145,11 @@ fn is_root(section: &InputSection<'_>) -> bool {
         Family::Constructors | Family::Destructors => true,
         Family::Other => {
             matches!(section.name, b".init" | b".fini" | b".preinit_array" | b".jcr")
-                || (elf::SHT_INIT_ARRAY..=elf::SHT_PREINIT_ARRAY).contains(&section.kind)
+                || section.has(SectionFlags::CALLED_BY_LOADER)
         }
         _ => false,
     };
     is_run_by_the_loader
-        || !section.has(elf::SHF_ALLOC)
-        || section.has(SHF_GNU_RETAIN)
-        || section.kind == elf::SHT_NOTE
+        || !section.is_loaded()
+        || section.has(SectionFlags::RETAINED | SectionFlags::NOTE)
 }

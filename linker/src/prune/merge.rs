@@ -1,4 +1,4 @@
-//! Merges equal strings and constants (`SHF_MERGE`).
+//! Merges equal strings and constants.
 //!
 //! Sections that may share are cut into pieces and hashed. The hash assigns each piece to a shard,
 //! and each shard keeps the first of its equal pieces, so that shards run in parallel and the
@@ -6,12 +6,13 @@
 //! Garbage collection goes on here: of a loaded section, only the pieces in use are kept.
 
 use super::garbage;
+use crate::format::Format;
+use crate::graph::LinkGraph;
 use crate::hashed::Hashed;
 use crate::input::{InputSection, InputSymbol, SectionRef, State, SymbolRef};
-use crate::program::Program;
 use crate::script::PatternId;
-use crate::{Error, Result};
-use object::elf;
+use crate::section_flags::SectionFlags;
+use crate::{Error, Result, SymbolKind};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
@@ -59,26 +60,27 @@ impl Merged {
 #[inline]
 fn piece_and_distance(symbol: &InputSymbol<'_>, addend: i64) -> (u64, i64) {
     match symbol.kind {
-        elf::STT_SECTION => (symbol.value.wrapping_add_signed(addend), 0),
+        SymbolKind::Section => (symbol.value.wrapping_add_signed(addend), 0),
         _ => (symbol.value, addend),
     }
 }
 
 /// The places in mergeable sections that the image refers to, in order.
-fn places_in_use(program: &Program<'_>) -> Vec<(SectionRef, u64)> {
+fn places_in_use(graph: &LinkGraph<'_, impl Format>) -> Vec<(SectionRef, u64)> {
     let place = |symbol: SymbolRef, addend| {
-        let at =
-            program.section_of(symbol).filter(|&at| program.section(at).has(elf::SHF_MERGE))?;
-        Some((at, piece_and_distance(program.symbol(symbol), addend).0))
+        let at = graph
+            .section_of(symbol)
+            .filter(|&at| graph.section(at).has(SectionFlags::MERGEABLE))?;
+        Some((at, piece_and_distance(graph.symbol(symbol), addend).0))
     };
-    let loaded = program.live.par_iter().filter(|&&at| program.section(at).has(elf::SHF_ALLOC));
+    let loaded = graph.live.par_iter().filter(|&&at| graph.section(at).is_loaded());
     let named = loaded.flat_map_iter(|&at| {
-        let relocations = program.section(at).relocations.iter();
-        relocations.filter_map(move |it| place(program.target(at.object, it.symbol)?, it.addend))
+        let relocations = graph.section(at).relocations.iter();
+        relocations.filter_map(move |it| place(graph.target(at.object, it.symbol)?, it.addend))
     });
     let mut places: Vec<_> = named.collect();
-    let exports = program.exports.iter().map(|export| &export.symbol);
-    places.extend(exports.chain(&program.roots).filter_map(|&symbol| place(symbol, 0)));
+    let exports = graph.exports.iter().map(|export| &export.symbol);
+    places.extend(exports.chain(&graph.roots).filter_map(|&symbol| place(symbol, 0)));
     places.sort_unstable();
     places
 }
@@ -88,37 +90,38 @@ fn places_in_use(program: &Program<'_>) -> Vec<(SectionRef, u64)> {
 struct Group<'a> {
     pattern: Option<PatternId>,
     name: &'a [u8],
-    flags: u32,
+    flags: SectionFlags,
     entry_size: u32,
     align: u64,
 }
 
-pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
+pub fn merge_sections(graph: &mut LinkGraph<'_, impl Format>) -> Result<Vec<Merged>> {
     let mut groups: BTreeMap<Group<'_>, Vec<SectionRef>> = BTreeMap::new();
     let (mergeable, rest): (Vec<_>, _) =
-        program.live.par_iter().partition(|&&at| is_mergeable(program.section(at)));
-    program.live = rest;
+        graph.live.par_iter().partition(|&&at| is_mergeable(graph.section(at)));
+    graph.live = rest;
     for at in mergeable {
-        let section = program.section(at);
-        let flags = section.flags & (elf::SHF_ALLOC | elf::SHF_MERGE | elf::SHF_STRINGS);
+        let section = graph.section(at);
+        let flags = section.flags
+            & (SectionFlags::LOADED | SectionFlags::MERGEABLE | SectionFlags::STRINGS);
         let (entry_size, align) = (section.entry_size, section.align);
         let (pattern, name) = (section.pattern, section.output_name());
         let group = Group { pattern, name, flags, entry_size, align };
         groups.entry(group).or_default().push(at);
     }
     let groups: Vec<_> = groups.into_iter().collect();
-    let used = places_in_use(program);
+    let used = places_in_use(graph);
     let results: Vec<_> =
-        groups.par_iter().map(|(group, members)| merge(program, group, members, &used)).collect();
+        groups.par_iter().map(|(group, members)| merge(graph, group, members, &used)).collect();
 
     let mut merged = Vec::new();
     for ((group, members), result) in groups.into_iter().zip(results) {
         let Contents { bytes, translations } = result?;
         let section = InputSection::with_bytes(group.name, group.flags, group.align, bytes);
         let section = InputSection { entry_size: group.entry_size, ..section };
-        let into = program.add_section_at(section, group.pattern);
+        let into = graph.add_section_at(section, group.pattern);
         for (at, translation) in members.into_iter().zip(translations) {
-            let section = &mut program.objects[at.object as usize].sections[at.index as usize];
+            let section = &mut graph.objects[at.object as usize].sections[at.index as usize];
             section.state = State::Merged;
             merged.push(Merged { from: at, into, translation });
         }
@@ -129,8 +132,8 @@ pub fn merge_sections(program: &mut Program<'_>) -> Result<Vec<Merged>> {
 fn is_mergeable(section: &InputSection<'_>) -> bool {
     /// Every piece is aligned like its section, so more would waste what merging saves.
     const MOST_ALIGNMENT: u64 = 64;
-    section.has(elf::SHF_MERGE)
-        && !section.has(elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS)
+    section.has(SectionFlags::MERGEABLE)
+        && !section.has(SectionFlags::WRITABLE | SectionFlags::CODE | SectionFlags::THREAD_LOCAL)
         && section.entry_size != 0
         && section.align <= MOST_ALIGNMENT
         && section.relocations.is_empty()
@@ -153,7 +156,7 @@ struct Shard<'d> {
 }
 
 fn merge(
-    program: &Program<'_>,
+    graph: &LinkGraph<'_, impl Format>,
     group: &Group<'_>,
     members: &[SectionRef],
     used: &[(SectionRef, u64)],
@@ -165,10 +168,10 @@ fn merge(
         .par_iter()
         .map(|&at| {
             let (section, used) =
-                (program.section(at), &used[used.partition_point(|it| it.0 < at)..]);
+                (graph.section(at), &used[used.partition_point(|it| it.0 < at)..]);
             let used = &used[..used.partition_point(|it| it.0 == at)];
             let mut pieces = cut(section);
-            if program.options.collect_garbage && !garbage::is_kept_whole(program, section) {
+            if graph.options.collect_garbage && !garbage::is_kept_whole(graph, section) {
                 drop_unused(&mut pieces, used.iter().map(|it| it.1));
             }
             pieces
@@ -264,7 +267,7 @@ fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Piece<'d>> {
     let mut pieces = Vec::new();
     let mut rest: &[u8] = &section.data;
     while !rest.is_empty() {
-        let length = if !section.has(elf::SHF_STRINGS) {
+        let length = if !section.has(SectionFlags::STRINGS) {
             Some(unit)
         } else if unit == 1 {
             memchr::memchr(0, rest).map(|end| end + 1)

@@ -6,17 +6,18 @@ pub mod merge;
 mod patterns;
 
 use crate::Result;
-use crate::program::Program;
+use crate::format::Format;
+use crate::graph::LinkGraph;
 use frames::{Description, Frames};
 use merge::Merged;
 
-/// Fills [`Program::live`]. Returns the unwind records that remain, and where merged pieces went.
-pub fn prune(program: &mut Program<'_>) -> Result<(Vec<Description>, Vec<Merged>)> {
-    patterns::choose(program);
-    let frames = Frames::read(program)?;
-    garbage::mark_live(program, &frames);
-    patterns::settle(program)?;
-    let descriptions = frames.prune(program);
-    program.list_live_sections();
-    Ok((descriptions, merge::merge_sections(program)?))
+/// Fills [`LinkGraph::live`]. Returns the unwind records that remain, and where merged pieces went.
+pub fn prune(graph: &mut LinkGraph<'_, impl Format>) -> Result<(Vec<Description>, Vec<Merged>)> {
+    patterns::choose(graph);
+    let frames = Frames::read(graph)?;
+    garbage::mark_live(graph, &frames);
+    patterns::settle(graph)?;
+    let descriptions = frames.prune(graph);
+    graph.list_live_sections();
+    Ok((descriptions, merge::merge_sections(graph)?))
 }

@@ -4,8 +4,9 @@
 //! have had their turn, and what it reads may then extract more members.
 
 use super::{Provider, Resolver};
+use crate::format::Format;
+use crate::graph::LinkGraph;
 use crate::input::{InputSymbol, SymbolPlace, SymbolRef, Target};
-use crate::program::Program;
 use crate::script::When;
 use crate::script::expression::Expression;
 use crate::{Binding, Visibility};
@@ -62,7 +63,7 @@ impl<'a> Resolver<'a> {
     /// Makes the assigned symbols, and records what the script's names mean.
     pub(super) fn assign_symbols(
         &self,
-        program: &mut Program<'a>,
+        graph: &mut LinkGraph<'a, impl Format>,
         winners: &mut [Option<SymbolRef>],
     ) {
         let assignments = &self.script.assignments;
@@ -77,23 +78,22 @@ impl<'a> Resolver<'a> {
             by_name.entry(assignments[index].name).or_default().push(index);
         }
 
-        program.script_symbols.assigned = vec![None; assignments.len()];
+        graph.script_symbols.assigned = vec![None; assignments.len()];
         for &index in &in_effect {
             let id = self.global_id(assignments[index].name);
             let original = self.original(assignments[index].name, &by_name);
             let original = original.and_then(|name| self.read_symbol(name, winners));
-            let original =
-                original.filter(|&at| program.symbol(at).place != SymbolPlace::Undefined);
-            let at = *winners[id].get_or_insert_with(|| self.add_symbol(program, index, original));
-            program.script_symbols.assigned[index] = original.is_none().then_some(at);
+            let original = original.filter(|&at| graph.symbol(at).place != SymbolPlace::Undefined);
+            let at = *winners[id].get_or_insert_with(|| self.add_symbol(graph, index, original));
+            graph.script_symbols.assigned[index] = original.is_none().then_some(at);
         }
 
         let read = in_effect.iter().flat_map(|&index| &assignments[index].reads);
         let read: Vec<_> = (self.script.roots.iter().chain(read))
             .filter_map(|&name| Some((name, self.read_symbol(name, winners)?)))
             .collect();
-        program.roots.extend(read.iter().map(|&(_, at)| at));
-        program.script_symbols.read = read.into_iter().collect();
+        graph.roots.extend(read.iter().map(|&(_, at)| at));
+        graph.script_symbols.read = read.into_iter().collect();
 
         let defined_after = |name: &str| {
             let global = self.globals.get(name.as_bytes())?;
@@ -101,9 +101,9 @@ impl<'a> Resolver<'a> {
             if in_inputs { Some(0) } else { Some(by_name.get(name)?[0] + 1) }
         };
         let tested = self.script.tested_symbols.iter();
-        program.script_symbols.defined_after =
+        graph.script_symbols.defined_after =
             tested.filter_map(|&name| Some((name, defined_after(name)?))).collect();
-        self.find_moving_symbols(program);
+        self.find_moving_symbols(graph);
     }
 
     /// The symbol, not itself assigned, for which `name` is just another name.
@@ -122,17 +122,17 @@ impl<'a> Resolver<'a> {
     /// Another name is a second symbol beside the `original`, and of its type.
     fn add_symbol(
         &self,
-        program: &mut Program<'a>,
+        graph: &mut LinkGraph<'a, impl Format>,
         assignment: usize,
         original: Option<SymbolRef>,
     ) -> SymbolRef {
         let assignment = &self.script.assignments[assignment];
         let (object, model) = match original {
-            Some(at) if program.is_defined_here(at) => (at.object, *program.symbol(at)),
+            Some(at) if graph.is_defined_here(at) => (at.object, *graph.symbol(at)),
             Some(at) => return at,
             None => {
                 let place = SymbolPlace::Assigned { moves: Some(false) };
-                (program.own_object(), InputSymbol { place, ..InputSymbol::ZERO })
+                (graph.own_object(), InputSymbol { place, ..InputSymbol::ZERO })
             }
         };
         let asked = if assignment.is_hidden { Visibility::Hidden } else { Visibility::Default };
@@ -145,19 +145,19 @@ impl<'a> Resolver<'a> {
             is_unique: false,
             ..model
         };
-        program.add_symbol(object, symbol)
+        graph.add_symbol(object, symbol)
     }
 
     /// Relocations are planned before any value is known, so this goes by the expressions' form.
     /// A symbol's last assignment decides. Rounds repeat, since one may read what comes later.
-    fn find_moving_symbols(&self, program: &mut Program<'a>) {
+    fn find_moving_symbols(&self, graph: &mut LinkGraph<'a, impl Format>) {
         let mut previous = Vec::new();
         for _ in 0..=self.script.assignments.len() {
             let mut round = Vec::new();
             for (index, assignment) in self.script.assignments.iter().enumerate() {
-                let Some(at) = program.script_symbols.assigned[index] else { continue };
-                let moves = program.moves(&assignment.value);
-                program.symbol_mut(at).place = SymbolPlace::Assigned { moves };
+                let Some(at) = graph.script_symbols.assigned[index] else { continue };
+                let moves = graph.moves(&assignment.value);
+                graph.symbol_mut(at).place = SymbolPlace::Assigned { moves };
                 round.push(moves);
             }
             if round == previous {

@@ -5,21 +5,21 @@
 
 use super::table::{Claim, Global};
 use super::{Provider, Resolver};
-use crate::elf::boundary::Boundary;
 use crate::error::demangle;
+use crate::format::{BoundaryRule, Format, ImagePart};
+use crate::graph::{Export, LinkGraph};
 use crate::input::{
     InputObject, InputSection, InputSymbol, Rank, State, SymbolPlace, SymbolRef, Target,
 };
-use crate::program::{Export, Program};
 use crate::script::Script;
 use crate::script::versions::Scope;
-use crate::{Binding, Error, InputFile, Options, Result, Visibility};
-use object::elf;
+use crate::{Binding, Error, InputFile, Result, SymbolKind, Visibility};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 impl<'a> Resolver<'a> {
-    pub fn bind(mut self) -> Result<Program<'a>> {
+    /// `options` are those that the inputs were loaded with.
+    pub fn bind<F: Format>(mut self, options: &'a F) -> Result<LinkGraph<'a, F>> {
         self.exports.check_defined(&self.globals)?;
         self.check_library_references()?;
         self.redirect_wrapped();
@@ -28,26 +28,26 @@ impl<'a> Resolver<'a> {
         let file = InputFile { path: "the linker".into(), member: None, bytes: &[] };
         objects.push(InputObject::new(file, Rank { input: u32::MAX, member: 0 }));
         let libraries = std::mem::take(&mut self.libraries);
-        let mut program = Program::new(self.options, objects, libraries);
-        program.versions = self.exports.script.versions.clone();
+        let mut graph = LinkGraph::new(options, objects, libraries);
+        graph.versions = self.exports.script.versions.clone();
 
-        let named_sections = named_sections(&program, &self.script);
+        let named_sections = named_sections(&graph, &self.script);
         let mut winners = Vec::with_capacity(self.globals.iter().len());
         for global in self.globals.iter() {
             winners.push(match global.native {
                 _ if matches!(global.provider(), Provider::Assignment) => None,
-                Some(claim) => Some(settle_definition(&mut program, global, claim)),
+                Some(claim) => Some(settle_definition(&mut graph, global, claim)),
                 None if global.in_objects || global.used_natively || global.used_by_libraries => {
-                    add_outside_symbol(&mut program, global, &named_sections)
+                    add_outside_symbol(&mut graph, global, &named_sections)
                 }
                 None => None,
             });
         }
-        self.assign_symbols(&mut program, &mut winners);
+        self.assign_symbols(&mut graph, &mut winners);
 
-        let meanings = self.follow_redirects(&mut program, &mut winners);
+        let meanings = self.follow_redirects(&mut graph, &mut winners);
 
-        program.objects.par_iter_mut().enumerate().for_each(|(object, contents)| {
+        graph.objects.par_iter_mut().enumerate().for_each(|(object, contents)| {
             for (symbol, index) in contents.symbols.iter_mut().zip(0..) {
                 if let Target::Global(id) = symbol.target {
                     let winner = meanings[id as usize].expect("names in objects have winners");
@@ -56,24 +56,24 @@ impl<'a> Resolver<'a> {
                 }
             }
         });
-        self.find_exports(&mut program, &winners)?;
-        self.find_roots(&mut program, &meanings)?;
-        program.script = self.script;
-        Ok(program)
+        self.find_exports(&mut graph, &winners)?;
+        self.find_roots(&mut graph, &meanings)?;
+        graph.script = self.script;
+        Ok(graph)
     }
 
     /// Returns the symbol that references to each global mean. A redirected definition moves to a
     /// new symbol, since its object's relocations use the old one.
     fn follow_redirects(
         &self,
-        program: &mut Program<'a>,
+        graph: &mut LinkGraph<'a, impl Format>,
         winners: &mut [Option<SymbolRef>],
     ) -> Vec<Option<SymbolRef>> {
         for &(from, _) in &self.redirects {
             let winner = &mut winners[from as usize];
-            if let Some(at) = winner.filter(|&at| program.symbol(at).target != Target::Itself) {
-                let definition = InputSymbol { target: Target::Itself, ..*program.symbol(at) };
-                *winner = Some(program.add_symbol(at.object, definition));
+            if let Some(at) = winner.filter(|&at| graph.symbol(at).target != Target::Itself) {
+                let definition = InputSymbol { target: Target::Itself, ..*graph.symbol(at) };
+                *winner = Some(graph.add_symbol(at.object, definition));
             }
         }
         let mut meanings = winners.to_vec();
@@ -83,26 +83,30 @@ impl<'a> Resolver<'a> {
         meanings
     }
 
-    fn find_exports(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) -> Result<()> {
+    fn find_exports(
+        &self,
+        graph: &mut LinkGraph<'a, impl Format>,
+        winners: &[Option<SymbolRef>],
+    ) -> Result<()> {
         for (global, winner) in self.globals.iter().zip(winners) {
             let Some(at) = *winner else { continue };
-            let symbol = program.symbol(at);
+            let symbol = graph.symbol(at);
             let is_boundary = symbol.place == SymbolPlace::Boundary;
-            if !(program.is_defined_here(at) || is_boundary)
+            if !(graph.is_defined_here(at) || is_boundary)
                 || symbol.visibility == Visibility::Hidden
             {
                 continue;
             }
-            let scope = match is_boundary.then(|| Boundary::named(global.name)).flatten() {
+            let scope = match is_boundary.then(|| self.format.boundary(global.name)).flatten() {
                 // lld defines these after it has applied the version script.
-                Some(Boundary::Start(_) | Boundary::End(_)) => Scope::Global(None),
+                Some(BoundaryRule { part: ImagePart::Sections(_), .. }) => Scope::Global(None),
                 _ => self.exports.scope_in_script(global),
             };
             let Scope::Global(version) = scope else {
-                program.symbol_mut(at).is_localised = true;
+                graph.symbol_mut(at).is_localised = true;
                 continue;
             };
-            if !(program.is_dynamic() && self.exports.is_candidate(global)) {
+            if !(graph.is_dynamic() && self.exports.is_candidate(global)) {
                 continue;
             }
             let name = global.version();
@@ -113,27 +117,31 @@ impl<'a> Resolver<'a> {
                         "put `{version} {{ }};` in a file, and pass `-Wl,--version-script=FILE`"
                     )));
             }
-            let (is_function, is_weak) = (symbol.kind == elf::STT_FUNC, symbol.is_weak());
-            program.symbol_mut(at).is_preemptible = symbol.visibility == Visibility::Default
+            let (is_function, is_weak) = (symbol.kind == SymbolKind::Function, symbol.is_weak());
+            graph.symbol_mut(at).is_preemptible = symbol.visibility == Visibility::Default
                 && self.exports.is_preemptible(global, is_function, is_weak);
             let is_default = name.is_none_or(|name| name.is_default);
-            program.exports.push(Export { symbol: at, version, is_default });
+            graph.exports.push(Export { symbol: at, version, is_default });
         }
         // A symbol may have two names, of which only one is local.
-        for index in 0..program.exports.len() {
-            let at = program.exports[index].symbol;
-            program.symbol_mut(at).is_localised = false;
+        for index in 0..graph.exports.len() {
+            let at = graph.exports[index].symbol;
+            graph.symbol_mut(at).is_localised = false;
         }
         Ok(())
     }
 
-    fn find_roots(&self, program: &mut Program<'a>, winners: &[Option<SymbolRef>]) -> Result<()> {
+    fn find_roots(
+        &self,
+        graph: &mut LinkGraph<'a, impl Format>,
+        winners: &[Option<SymbolRef>],
+    ) -> Result<()> {
         let find = |name: &str| winners[self.globals.id(name.as_bytes())? as usize];
-        let defined = |name: &str| find(name).filter(|&at| program.is_defined_here(at));
+        let defined = |name: &str| find(name).filter(|&at| graph.is_defined_here(at));
         let is_missing = |name: &&String| {
-            find(name).is_none_or(|at| program.symbol(at).place == SymbolPlace::Undefined)
+            find(name).is_none_or(|at| graph.symbol(at).place == SymbolPlace::Undefined)
         };
-        if let Some(name) = self.options.required.iter().find(is_missing) {
+        if let Some(name) = self.options.symbols.required.iter().find(is_missing) {
             let name = demangle(name.as_bytes());
             return Err(Error::new(format!(
                 "`--require-defined` needs `{name}`, which is not defined"
@@ -146,16 +154,21 @@ impl<'a> Resolver<'a> {
                 "define it with `#[unsafe(no_mangle)]`, or name another with `-e` or `ENTRY`",
             ));
         }
-        let (init, fini) = (self.options.init_symbol(), self.options.fini_symbol());
-        (program.entry, program.init, program.fini) = (entry, defined(init), defined(fini));
-        program.roots.extend(self.root_names().into_iter().filter_map(find));
+        let (init, fini) =
+            (self.options.symbols.init.as_deref(), self.options.symbols.fini.as_deref());
+        (graph.entry, graph.init, graph.fini) =
+            (entry, init.and_then(defined), fini.and_then(defined));
+        graph.roots.extend(self.root_names().into_iter().filter_map(find));
         Ok(())
     }
 }
 
 /// The section names that `__start_` and `__stop_` can follow.
-fn named_sections<'a>(program: &Program<'a>, script: &Script<'a>) -> FxHashSet<&'a [u8]> {
-    let sections = program.objects.par_iter().flat_map_iter(|object| &object.sections);
+fn named_sections<'a>(
+    graph: &LinkGraph<'a, impl Format>,
+    script: &Script<'a>,
+) -> FxHashSet<&'a [u8]> {
+    let sections = graph.objects.par_iter().flat_map_iter(|object| &object.sections);
     let kept = sections.filter(|s| s.state != State::Discarded && s.can_have_boundaries());
     let mut names: FxHashSet<_> = kept.map(|section| section.name).collect();
     names.extend(script.rules().map(|rule| rule.name.as_bytes()));
@@ -163,12 +176,12 @@ fn named_sections<'a>(program: &Program<'a>, script: &Script<'a>) -> FxHashSet<&
 }
 
 fn settle_definition<'a>(
-    program: &mut Program<'a>,
+    graph: &mut LinkGraph<'a, impl Format>,
     global: &Global<'a>,
     claim: Claim,
 ) -> SymbolRef {
-    let shared_size = global.shared.map_or(0, |import| program.import(import).size);
-    let object = &mut program.objects[claim.file as usize];
+    let shared_size = global.shared.map_or(0, |import| graph.import(import).size);
+    let object = &mut graph.objects[claim.file as usize];
     let symbol = &mut object.symbols[claim.symbol as usize];
     symbol.visibility = global.visibility;
     if let Some(name) = global.version() {
@@ -176,7 +189,7 @@ fn settle_definition<'a>(
     }
     if symbol.place == SymbolPlace::Common {
         symbol.place = SymbolPlace::Section(object.sections.len() as u32);
-        symbol.kind = elf::STT_OBJECT;
+        symbol.kind = SymbolKind::Data;
         // A library that defines it too will use this one.
         symbol.size = symbol.size.max(shared_size.min(u32::MAX.into()));
         let align = std::mem::take(&mut symbol.value).max(global.common_align.into());
@@ -186,20 +199,9 @@ fn settle_definition<'a>(
     SymbolRef { object: claim.file, index: claim.symbol }
 }
 
-/// How other images see a symbol that the linker defines, if they do.
-pub(super) fn boundary_visibility(name: &[u8], options: &Options) -> Option<Visibility> {
-    match Boundary::named(name).filter(|_| !options.is_for_macos())? {
-        Boundary::CodeEnd | Boundary::DataEnd | Boundary::ImageEnd => Some(Visibility::Default),
-        Boundary::Start(section) | Boundary::End(section) if !section.starts_with(b".") => {
-            Some(options.section_boundary_visibility.unwrap_or(Visibility::Protected))
-        }
-        _ => None,
-    }
-}
-
 /// Makes the symbol for a name that no object defines, unless only libraries care for it.
 fn add_outside_symbol<'a>(
-    program: &mut Program<'a>,
+    graph: &mut LinkGraph<'a, impl Format>,
     global: &Global<'a>,
     named_sections: &FxHashSet<&[u8]>,
 ) -> Option<SymbolRef> {
@@ -211,19 +213,17 @@ fn add_outside_symbol<'a>(
         visibility: global.visibility,
         ..InputSymbol::ZERO
     };
-    let is_boundary = Boundary::named(global.name).is_some_and(|boundary| match boundary {
-        Boundary::Start(section) | Boundary::End(section) if !section.starts_with(b".") => {
-            named_sections.contains(section)
-        }
-        Boundary::Dynamic => program.is_dynamic(),
-        _ => true,
+    let boundary = graph.options.boundary(global.name).filter(|boundary| match boundary.part {
+        ImagePart::Standard => true,
+        ImagePart::Dynamic => graph.is_dynamic(),
+        ImagePart::Sections(name) => named_sections.contains(name),
     });
-    if is_boundary {
-        let usual = boundary_visibility(global.name, program.options);
-        symbol.visibility = global.visibility.max(usual.unwrap_or(Visibility::Hidden));
-        (symbol.place, symbol.kind) = (SymbolPlace::Boundary, elf::STT_NOTYPE);
+    if let Some(boundary) = boundary {
+        symbol.visibility =
+            global.visibility.max(boundary.visibility.unwrap_or(Visibility::Hidden));
+        (symbol.place, symbol.kind) = (SymbolPlace::Boundary, SymbolKind::Unknown);
         symbol.binding = Binding::Global;
-        return Some(program.add_symbol(program.own_object(), symbol));
+        return Some(graph.add_symbol(graph.own_object(), symbol));
     }
     if !(global.in_objects || global.used_natively) {
         return None;
@@ -232,17 +232,17 @@ fn add_outside_symbol<'a>(
         Some(name) => {
             // The loader cannot look for a version without the name of its library.
             symbol.visibility = Visibility::Hidden;
-            name.import(&program.libraries)
+            name.import(&graph.libraries)
         }
         None => global.import(),
     };
     let at = match import {
-        Some(import) => program.add_import(import),
-        None => program.add_symbol(program.own_object(), symbol),
+        Some(import) => graph.add_import(import),
+        None => graph.add_symbol(graph.own_object(), symbol),
     };
-    program.symbol_mut(at).binding = symbol.binding;
+    graph.symbol_mut(at).binding = symbol.binding;
     if global.in_objects {
-        program.outside.push(at);
+        graph.outside.push(at);
     }
     Some(at)
 }

@@ -6,7 +6,6 @@
 use super::Resolver;
 use crate::InputFile;
 use crate::input::{InputObject, State, SymbolPlace};
-use object::elf::SHF_EXECINSTR;
 use rustc_hash::FxHashSet;
 
 /// Whether a symbol of `object` was compiled from the crate that `bitcode` is a member of.
@@ -29,7 +28,7 @@ impl Resolver<'_> {
         for claim in &self.displaced {
             let object = &mut self.objects[claim.file as usize];
             if let SymbolPlace::Section(index) = object.symbols[claim.symbol as usize].place
-                && !object.sections[index as usize].has(SHF_EXECINSTR)
+                && !object.sections[index as usize].is_code()
             {
                 object.sections[index as usize].state = State::Discarded;
                 changed.insert(claim.file);

@@ -38,21 +38,34 @@ impl<'a> Resolver<'a> {
     /// The entry point's name, and whether the link fails without it.
     pub(super) fn entry_name(&self) -> Option<(&'a str, bool)> {
         // Firmware may start from a vector table, and never name its entry.
-        let usual = (!self.options.is_shared()).then_some(("_start", !self.script.has_sections));
-        self.options.entry.as_deref().or(self.script.entry).map(|name| (name, true)).or(usual)
+        let usual = (self.format.conventions().usual_entry, !self.script.has_sections);
+        let usual = Some(usual).filter(|_| !self.options.is_shared());
+        self.options
+            .symbols
+            .entry
+            .as_deref()
+            .or(self.script.entry)
+            .map(|name| (name, true))
+            .or(usual)
     }
 
     /// Names that the options and the scripts want before any input is read.
     fn early_roots(&self) -> Vec<&'a str> {
-        let listed = self.options.undefined.iter().chain(&self.options.required);
+        let listed = self.options.symbols.undefined.iter().chain(&self.options.symbols.required);
         listed.map(String::as_str).chain(self.script.roots.iter().copied()).collect()
+    }
+
+    /// The functions that the loader calls first and last, if they are defined.
+    fn init_and_fini(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let symbols = &self.options.symbols;
+        symbols.init.iter().chain(&symbols.fini).map(String::as_str)
     }
 
     /// Names that the options and the scripts make roots of the link.
     pub(super) fn root_names(&self) -> Vec<&'a str> {
         let mut names = self.early_roots();
         names.extend(self.entry_name().map(|entry| entry.0));
-        names.extend([self.options.init_symbol(), self.options.fini_symbol()]);
+        names.extend(self.init_and_fini());
         names
     }
 
@@ -64,7 +77,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn enter_early_roots(&mut self) {
         self.early_roots().into_iter().for_each(|name| self.enter_root(name));
-        for name in [self.options.init_symbol(), self.options.fini_symbol()] {
+        for name in self.init_and_fini() {
             let id = self.globals.intern(name.as_bytes());
             self.globals[id].used_natively = true;
         }
@@ -171,7 +184,7 @@ impl<'a> Resolver<'a> {
                 (_, Some(old)) if claim.clashes(old) => Some(&self.objects[old.file as usize].file),
                 _ => None,
             };
-            if let Some(rival) = rival.filter(|_| !self.options.allow_duplicates) {
+            if let Some(rival) = rival.filter(|_| !self.options.symbols.allow_duplicates) {
                 return Err(duplicate(global.name, rival, &self.bitcode[index as usize].0));
             }
             if global.bitcode.is_none_or(|old| claim.beats(old)) {
@@ -249,7 +262,7 @@ impl<'a> Resolver<'a> {
                 }
                 _ => None,
             };
-            if let Some(rival) = rival.filter(|_| !self.options.allow_duplicates) {
+            if let Some(rival) = rival.filter(|_| !self.options.symbols.allow_duplicates) {
                 return Err(duplicate(global.name, rival, &object.file));
             }
             if global.native.is_none_or(|old| claim.beats(old)) {

@@ -3,7 +3,7 @@
 use super::table::{Global, Globals};
 use crate::error::demangle;
 use crate::files::read;
-use crate::link_line::Symbolic;
+use crate::options::Symbolic;
 use crate::script::Script;
 use crate::script::versions::{Scope, VersionScript};
 use crate::{Error, Files, InputFile, Options, Result, Visibility};
@@ -24,27 +24,19 @@ impl<'a> ExportRules<'a> {
             }
             Ok::<_, Error>(script)
         };
-        let mut listed = read(&[&options.dynamic_lists[..], &options.export_lists].concat())?;
-        for pattern in &options.export_patterns {
+        let mut listed =
+            read(&[&options.exports.dynamic_lists[..], &options.exports.export_lists].concat())?;
+        for pattern in &options.exports.export_patterns {
             listed.add_pattern(pattern, Scope::Global(None));
         }
-        let mut script = read(&options.version_scripts)?;
+        let mut script = read(&options.exports.version_scripts)?;
         for &(ref name, text) in &scripts.version_scripts {
             script.add_script(name, text)?;
         }
-        if let Some(retained) = &options.retained {
-            let names = retained.iter().filter_map(|name| std::str::from_utf8(name).ok());
-            names.for_each(|name| script.add_pattern(name, Scope::Global(None)));
+        options.exports.never.iter().for_each(|pattern| script.add_pattern(pattern, Scope::Local));
+        if let Some(only) = &options.exports.only {
+            only.iter().for_each(|pattern| script.add_pattern(pattern, Scope::Global(None)));
             script.add_pattern("*", Scope::Local);
-        }
-        if let Some(apple) = &options.apple {
-            apple.unexported.iter().for_each(|pattern| script.add_pattern(pattern, Scope::Local));
-            if let Some(exported) = &apple.exported {
-                exported
-                    .iter()
-                    .for_each(|pattern| script.add_pattern(pattern, Scope::Global(None)));
-                script.add_pattern("*", Scope::Local);
-            }
         }
         Ok(Self { options, script, listed })
     }
@@ -58,7 +50,7 @@ impl<'a> ExportRules<'a> {
     pub fn is_candidate(&self, global: &Global<'_>) -> bool {
         global.visibility != Visibility::Hidden
             && (self.options.is_shared()
-                || self.options.export_all
+                || self.options.exports.export_all
                 || global.known_to_libraries
                 || self.is_listed(global))
     }
@@ -79,11 +71,11 @@ impl<'a> ExportRules<'a> {
     }
 
     /// Whether the loader may bind the output's own references to an export of `global` to another
-    /// image's definition. Mach-O's references name their image.
+    /// image's definition.
     pub fn is_preemptible(&self, global: &Global<'_>, is_function: bool, is_weak: bool) -> bool {
         let options = self.options;
-        let binds_locally = match options.symbolic {
-            _ if !options.dynamic_lists.is_empty() => true,
+        let binds_locally = match options.exports.symbolic {
+            _ if !options.exports.dynamic_lists.is_empty() => true,
             Symbolic::Nothing => false,
             Symbolic::NonWeakFunctions => is_function && !is_weak,
             Symbolic::Functions => is_function,
@@ -91,7 +83,6 @@ impl<'a> ExportRules<'a> {
             Symbolic::All => true,
         };
         options.is_shared()
-            && !options.is_for_macos()
             && global.visibility == Visibility::Default
             && (!binds_locally || self.is_listed(global))
     }
@@ -99,12 +90,12 @@ impl<'a> ExportRules<'a> {
     /// Whether `--exclude-libs` hides what this file defines.
     pub fn excludes(&self, file: &InputFile<'_>) -> bool {
         let matches = |name: &String| name == "ALL" || file.path.ends_with(name);
-        file.member.is_some() && self.options.unexported_archives.iter().any(matches)
+        file.member.is_some() && self.options.exports.unexported_archives.iter().any(matches)
     }
 
     /// `--no-undefined-version`.
     pub fn check_defined(&self, globals: &Globals<'_>) -> Result<()> {
-        if !self.options.check_version_script {
+        if !self.options.exports.check_version_script {
             return Ok(());
         }
         let exists = |name: &[u8]| {

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 impl Resolver<'_> {
     /// A library is passed over if the link has not seen all the libraries that it depends on.
     pub(super) fn check_library_references(&self) -> Result<()> {
-        if self.options.allow_undefined_in_libraries.unwrap_or(self.options.is_shared()) {
+        if self.options.symbols.allow_undefined_in_libraries.unwrap_or(self.options.is_shared()) {
             return Ok(());
         }
         let is_seen = |name: &&[u8]| self.libraries.iter().any(|known| known.soname == *name);
@@ -36,11 +36,20 @@ impl Resolver<'_> {
             true => {
                 ("is not exported", "give it default visibility, or list it in the version script")
             }
-            false if self.options.wrapped.iter().any(|it| it.real.as_bytes() == global.name) => {
+            false
+                if self
+                    .options
+                    .symbols
+                    .wrapped
+                    .iter()
+                    .any(|it| it.real.as_bytes() == global.name) =>
+            {
                 return Ok(());
             }
             false if !global.is_awaited => return Ok(()),
-            false if super::bind::boundary_visibility(global.name, self.options).is_some() => {
+            false
+                if self.format.boundary(global.name).is_some_and(|it| it.visibility.is_some()) =>
+            {
                 return Ok(());
             }
             false => ("nothing defines", "link the library that defines it"),

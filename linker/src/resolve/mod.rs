@@ -1,6 +1,6 @@
 //! Loads inputs and decides which definition each global name means.
 //!
-//! The rules are lld's. Inputs are entered in order. Objects are loaded, and archives and shared
+//! The rules are lld's, as far as a format's [`Conventions`] leave them. Inputs are entered in order. Objects are loaded, and archives and shared
 //! libraries only offer their names. A member is extracted as soon as a name is both offered by it
 //! and wanted, whichever comes first, so groups are never needed. What the member wants is then
 //! extracted before anything else. A shared library's definition displaces an offer that has not
@@ -22,18 +22,18 @@ mod wrap;
 
 pub use table::Provider;
 
+use crate::arena::Arena;
 use crate::error::demangle;
+use crate::format::{Format, SearchOrder};
 use crate::hashed::Hashed;
 use crate::input::archive::{Archive, Index};
-use crate::input::elf_object::without_default_version;
-use crate::input::search::{Format, Found, find_inputs, not_an_object};
-use crate::input::shared::{self, SharedLibrary};
-use crate::input::{InputObject, Rank, SymbolPlace, Target, elf_object};
-use crate::macho;
-use crate::script::Script;
-use crate::{
-    Binding, BitcodeSymbol, Error, Files, InputFile, LinkLine, Options, Result, Toolchain,
+use crate::input::shared::SharedLibrary;
+use crate::input::{
+    FileKind, Found, InputObject, Rank, SymbolPlace, Target, not_an_object, raw,
+    without_default_version,
 };
+use crate::script::Script;
+use crate::{Binding, BitcodeSymbol, Error, Files, InputFile, Options, Result, Toolchain};
 use exports::ExportRules;
 use preload::Preloaded;
 use rayon::prelude::*;
@@ -42,7 +42,9 @@ use table::{Claim, Globals};
 
 pub struct Resolver<'a> {
     pub options: &'a Options,
+    format: &'a dyn Format,
     files: &'a dyn Files,
+    arena: &'a Arena,
     pub globals: Globals<'a>,
     pub exports: ExportRules<'a>,
     pub script: Script<'a>,
@@ -111,16 +113,19 @@ struct Loader<'r, 'a, T> {
 impl<'a> Resolver<'a> {
     /// Also returns what `read_bitcode` kept for each of `self.bitcode`.
     pub fn load<T: Send>(
-        line: &'a LinkLine,
+        format: &'a dyn Format,
+        arena: &'a Arena,
         toolchain: &Toolchain,
         files: &'a dyn Files,
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<(Self, Vec<T>)> {
-        let options = &line.options;
-        let (mut found, script) = find_inputs(line, toolchain, files)?;
+        let (options, order) = (&**format, format.conventions().search_order);
+        let (mut found, script) = format.find_inputs(toolchain, files)?;
         let mut resolver = Self {
             options,
+            format,
             files,
+            arena,
             globals: Globals::default(),
             exports: ExportRules::read(options, files, &script)?,
             in_effect: vec![false; script.assignments.len()],
@@ -133,14 +138,14 @@ impl<'a> Resolver<'a> {
             comdats: FxHashSet::default(),
             displaced: Vec::new(),
             pending: Vec::new(),
-            prefers_archives: options.is_for_macos(),
+            prefers_archives: order == SearchOrder::ObjectsFirst,
             first_bitcode: None,
             versioned: Vec::new(),
             redirects: Vec::new(),
         };
         let mut seen = FxHashSet::default();
         found.retain(|input| {
-            input.format != Format::Archive
+            input.kind != FileKind::Archive
                 || seen.insert((input.file.path.clone(), input.mode.whole_archive))
         });
         let open = |(position, input)| resolver.open(input, position as u32, read_bitcode);
@@ -152,8 +157,7 @@ impl<'a> Resolver<'a> {
             resolver.archives.extend(archive.map(|archive| (position as u32, archive)));
             inputs.push(input);
         }
-        if options.is_for_macos() {
-            // Apple's linker loads all objects before it searches any library.
+        if order == SearchOrder::ObjectsFirst {
             inputs.sort_by_key(|input| !matches!(input, Opened::Units(_)));
         }
         resolver.globals.reserve(inputs.iter().map(Opened::name_count).sum());
@@ -173,16 +177,14 @@ impl<'a> Resolver<'a> {
         Ok((resolver, loader.kept))
     }
 
-    /// Enters the objects that replace the bitcode files, and loads what more they need.
-    pub fn add_compiled(&mut self, objects: Vec<InputObject<'a>>) -> Result<()> {
+    /// Enters the object that replaces the bitcode files, and loads what more it needs.
+    pub fn add_compiled(&mut self, mut object: InputObject<'a>) -> Result<()> {
         self.drop_displaced();
         // Calls that code generation adds would have stood before any library on the line.
         self.prefers_archives = true;
-        for (mut object, position) in objects.into_iter().zip(0..) {
-            object.rank = Rank { input: self.first_bitcode.unwrap_or(0), member: position };
-            intern_object(&mut object, &mut self.globals, |_, _, _| {});
-            self.enter_object(object, Origin::Compiled)?;
-        }
+        object.rank = Rank { input: self.first_bitcode.unwrap_or(0), member: 0 };
+        intern_object(&mut object, &mut self.globals, |_, _, _| {});
+        self.enter_object(object, Origin::Compiled)?;
         self.pending.reverse();
         let read_bitcode: ReadBitcode<'_, 'a, ()> = &|file| {
             Err(Error::new(format!("generated code needs {file}, which is bitcode"))
@@ -235,27 +237,20 @@ impl<'a> Resolver<'a> {
         let as_archive = |archive, index| {
             (Opened::Archive { position: input, index, ids: Vec::new() }, Some(archive))
         };
-        if found.format == Format::Shared && self.options.is_for_macos() {
-            return macho::input::read_library(&found, self.options, self.files).map(as_library);
-        }
-        let Found { file, format, mode, searched } = found;
-        match format {
-            Format::Object | Format::Bitcode => {
-                let unit = self.read_unit(file, Rank { input, member: 0 }, read_bitcode)?;
-                Ok((Opened::Units(vec![unit]), None))
+        let rank = Rank { input, member: 0 };
+        let as_unit = |unit| (Opened::Units(vec![unit]), None);
+        match found.kind {
+            FileKind::Object | FileKind::Bitcode => {
+                self.read_unit(found.file, rank, read_bitcode).map(as_unit)
             }
-            Format::Shared if mode.only_static => {
-                Err(Error::new(format!("{file} is a shared library, and the link is static"))
-                    .help("link the library's `.a` file, or put `-Bdynamic` before it"))
+            FileKind::Raw => Ok(as_unit(Unit::Native(raw::read(found.file, rank, self.arena)))),
+            FileKind::Shared => {
+                self.format.read_library(&found, self.files, self.arena).map(as_library)
             }
-            Format::Shared => {
-                let short = file.path.file_name().filter(|_| searched);
-                let name = short.unwrap_or(file.path.as_os_str()).as_encoded_bytes();
-                let library = shared::read(&file, name, mode.as_needed, self.options.architecture);
-                library.map(as_library).map_err(|error| error.at(&file))
-            }
-            Format::Archive => {
-                let (archive, index) = Archive::read(&file, !mode.whole_archive, self.options)
+            FileKind::Archive => {
+                let Found { file, mode, .. } = found;
+                let in_link = |name| self.format.indexed_name(name, self.arena);
+                let (archive, index) = Archive::read(&file, !mode.whole_archive, in_link)
                     .map_err(|error| error.at(&file))?;
                 if let Some(index) = index {
                     return Ok(as_archive(archive, index));
@@ -284,12 +279,11 @@ impl<'a> Resolver<'a> {
         rank: Rank,
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<Unit<'a, T>> {
-        match Format::of(file.bytes) {
-            Some(Format::Object) if self.options.is_for_macos() => {
-                macho::input::read_input(file, rank, self.options).map(Unit::Native)
+        match FileKind::of(file.bytes) {
+            Some(FileKind::Object) => {
+                self.format.read_object(file, rank, self.arena).map(Unit::Native)
             }
-            Some(Format::Object) => elf_object::read(file, rank, self.options).map(Unit::Native),
-            Some(Format::Bitcode) => {
+            Some(FileKind::Bitcode) => {
                 let (kept, symbols) = read_bitcode(&file)?;
                 Ok(Unit::Bitcode { file, rank, kept, symbols, ids: Vec::new() })
             }
@@ -329,7 +323,7 @@ impl<'a> Resolver<'a> {
     fn extract_rest<T>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
         loop {
             self.extract_pending(loader)?;
-            for wrap in &self.options.wrapped {
+            for wrap in &self.options.symbols.wrapped {
                 self.want_wrapper(wrap);
                 self.extract_pending(loader)?;
                 self.want_wrapped(wrap);

@@ -1,10 +1,10 @@
 //! The table of global names, with every candidate for each.
 
 use super::versions::Versioned;
-use crate::Visibility;
 use crate::hashed::Hashed;
 use crate::input::Rank;
 use crate::input::shared::SharedRef;
+use crate::{SymbolKind, Visibility};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::ops::{Index, IndexMut};
@@ -27,8 +27,8 @@ pub struct Global<'a> {
     pub shared: Option<SharedRef>,
     /// How an input has spelled it with a version: `name@@V`, or the name itself if that is `f@V`.
     pub versioned_name: Option<&'a [u8]>,
-    /// The `STT_*` that references give it.
-    pub referred_kind: u8,
+    /// The kind that references give it.
+    pub referred_kind: SymbolKind,
     /// The most restrictive of all mentions.
     pub visibility: Visibility,
     /// The largest alignment that a common definition asks for.

@@ -38,7 +38,7 @@ impl<'a> Versioned<'a> {
 impl<'a> Resolver<'a> {
     /// Notes that an input has called this global `name`, which holds an `@`.
     pub(super) fn note_version(&mut self, id: u32, name: &'a [u8]) {
-        if self.options.is_for_macos() {
+        if !self.format.conventions().has_symbol_versions {
             return;
         }
         let global = &mut self.globals[id];
@@ -75,7 +75,7 @@ impl<'a> Resolver<'a> {
     /// `f@V` and `f@@V` are one symbol.
     fn join_with_default(&mut self, id: u32, plain: u32) -> Result<()> {
         if let (Some(new), Some(old)) = (self.globals[id].native, self.globals[plain].native) {
-            if new.clashes(old) && !self.options.allow_duplicates {
+            if new.clashes(old) && !self.options.symbols.allow_duplicates {
                 let [first, second] = [old, new].map(|it| &self.objects[it.file as usize].file);
                 return Err(duplicate(self.globals[id].name, first, second));
             }

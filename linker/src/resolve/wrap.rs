@@ -4,7 +4,7 @@
 //! names as they are written.
 
 use super::Resolver;
-use crate::link_line::Wrap;
+use crate::options::Wrap;
 
 impl<'a> Resolver<'a> {
     /// The globals for `f`, `__wrap_f` and `__real_f`.
@@ -37,7 +37,7 @@ impl<'a> Resolver<'a> {
 
     /// Moves the uses of each name to the global that they mean.
     pub(super) fn redirect_wrapped(&mut self) {
-        for wrap in &self.options.wrapped {
+        for wrap in &self.options.symbols.wrapped {
             let [plain, wrapper, real] = self.wrap_ids(wrap);
             if !self.globals[plain].is_known() || self.redirects.contains(&(plain, wrapper)) {
                 continue;

@@ -13,7 +13,8 @@ pub struct PatternId(pub u32);
 pub struct Pattern<'a> {
     pub file: &'a str,
     pub sections: Vec<SectionGlob<'a>>,
-    /// `INPUT_SECTION_FLAGS`: the `SHF_*` that a section must have, and those that it must not.
+    /// `INPUT_SECTION_FLAGS`: the flags that a section must have, and those that it must not, as
+    /// the format numbers them.
     pub with_flags: u32,
     pub without_flags: u32,
     /// The most significant first.

@@ -6,7 +6,7 @@
 //! all libraries, so the others' are never loaded.
 
 use crate::{
-    Binding, Contents, Object, Place, Relocation, Section, Symbol, SymbolKind, Visibility,
+    Binding, Contents, Object, Relocation, Section, Symbol, SymbolKind, SymbolValue, Visibility,
 };
 
 pub const ENTRY_SUFFIX: &str = ".entry";
@@ -61,15 +61,15 @@ pub fn move_out<'a>(
         relocation.symbol = member.symbols.len() as u32;
         member.symbols.push(reference(function.name.into_owned()));
     }
-    let place = Place::Section { section: member.sections.len() as u32, offset: 0 };
-    member.symbols.push(Symbol { place, visibility: Visibility::Hidden, ..reference(entry) });
+    let value = SymbolValue::Section { section: member.sections.len() as u32, offset: 0 };
+    member.symbols.push(Symbol { value, visibility: Visibility::Hidden, ..reference(entry) });
     member.sections.push(moved);
 }
 
 /// Another name for a definition, which other objects of the same image can use.
 pub fn hidden<'a>(name: String, definition: &Symbol) -> Symbol<'a> {
-    let Symbol { kind, place, size, .. } = *definition;
-    Symbol { kind, place, size, visibility: Visibility::Hidden, ..reference(name) }
+    let Symbol { kind, value, size, .. } = *definition;
+    Symbol { kind, value, size, visibility: Visibility::Hidden, ..reference(name) }
 }
 
 pub fn reference<'a>(name: String) -> Symbol<'a> {
@@ -78,7 +78,7 @@ pub fn reference<'a>(name: String) -> Symbol<'a> {
         binding: Binding::Global,
         visibility: Visibility::Default,
         kind: SymbolKind::Unknown,
-        place: Place::Undefined,
+        value: SymbolValue::Undefined,
         size: 0,
     }
 }

@@ -8,7 +8,9 @@ mod sharing;
 pub use joining::join;
 
 use crate::archive::{self, Member};
-use crate::{Compiled, Link, Options, Result, elf, macho};
+use crate::link_line::FormatOptions;
+use crate::{Link, Object, Result, elf, macho};
+use sharing::Repeats;
 
 /// A finished static library.
 pub struct StaticLibrary {
@@ -16,36 +18,30 @@ pub struct StaticLibrary {
     pub warnings: Vec<String>,
 }
 
-/// Writes an archive of what was compiled from the bitcode of `link`, followed by the `native`
-/// members, of which there is at least one. The new members' names start with `stem`.
+/// Writes an archive of `object`, which was compiled from the bitcode of `link`, followed by the
+/// `native` members, of which there is at least one. The new members' names start with `stem`.
 pub fn write(
-    compiled: Vec<Compiled>,
+    mut object: Object,
     link: &Link,
-    options: &Options,
     stem: &str,
     native: Vec<Member>,
 ) -> Result<StaticLibrary> {
-    let (is_for_macos, model) = (options.is_for_macos(), native[0].bytes);
-    let (mut objects, mut warnings) = (Vec::new(), Vec::new());
-    for part in compiled {
-        let mut object = match part {
-            Compiled::Object(object) => object,
-            Compiled::Elf { bytes, .. } => {
-                objects.push(bytes);
-                continue;
-            }
-        };
-        let shared = sharing::share(&mut object, link.bitcode_files(), is_for_macos, &mut warnings);
-        for object in [object].iter().chain(&shared.constructors) {
-            objects.push(match is_for_macos {
-                true => macho::relocatable::write(object, options.architecture, model)?,
-                false => elf::relocatable::write(object, &shared.groups, model)?,
-            });
+    let (model, files, mut warnings) = (native[0].bytes, link.bitcode_files(), Vec::new());
+    let objects = match &link.line().options {
+        FormatOptions::Elf(options) => {
+            let shared = sharing::share(&mut object, files, Repeats::InGroups, &mut warnings);
+            vec![elf::relocatable::write(&object, &shared.groups, options.machine, model)?]
         }
-    }
+        FormatOptions::MachO(options) => {
+            let shared = sharing::share(&mut object, files, Repeats::AsWeakSymbols, &mut warnings);
+            let objects = std::iter::once(&object).chain(&shared.constructors);
+            objects
+                .map(|it| macho::relocatable::write(it, options.cpu, model))
+                .collect::<Result<_>>()?
+        }
+    };
     let compiled = (objects.iter().zip(0..))
         .map(|(bytes, number)| Member { name: format!("{stem}.brine.{number}.o"), bytes });
-    let write_archive = if is_for_macos { archive::write_for_macos } else { archive::write };
-    let bytes = write_archive(&compiled.chain(native).collect::<Vec<_>>())?;
-    Ok(StaticLibrary { bytes, warnings })
+    let members: Vec<_> = compiled.chain(native).collect();
+    Ok(StaticLibrary { bytes: archive::write_for(&members, link.line().image_format())?, warnings })
 }

@@ -17,8 +17,8 @@ use super::constructors::{entry_name, lists_constructors, move_out, reference};
 use crate::object::Group;
 use crate::rust_names::{is_mangled, is_runtime_hook};
 use crate::{
-    Binding, Contents, InputFile, Object, Part, Place, Section, SectionKind, Symbol, SymbolKind,
-    Visibility,
+    Binding, Contents, InputFile, Object, Part, Section, SectionKind, Symbol, SymbolKind,
+    SymbolValue, Visibility,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,10 +31,18 @@ pub const MARKER: &str = "__brine_static_library";
 /// Part of a name that only the module with the default allocator defines.
 const SHIM_MARK: &str = "__rust_no_alloc_shim_is_unstable";
 
+/// How a format lets a definition be repeated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Repeats {
+    /// In COMDAT groups.
+    InGroups,
+    AsWeakSymbols,
+}
+
 /// What goes into the archive with the main object.
 pub struct Shared<'a> {
     pub groups: Vec<Group>,
-    /// On macOS, an object for each crate that has constructors.
+    /// Without groups, an object for each crate that has constructors.
     pub constructors: Vec<Object<'a>>,
 }
 
@@ -43,10 +51,10 @@ pub struct Shared<'a> {
 pub fn share<'a>(
     object: &mut Object<'a>,
     files: &[InputFile],
-    is_for_macos: bool,
+    repeats: Repeats,
     warnings: &mut Vec<String>,
 ) -> Shared<'a> {
-    if !is_for_macos {
+    if repeats == Repeats::InGroups {
         name_entries(object, files);
     }
     let homes: Vec<_> = object.symbols.iter().map(|symbol| home(object, symbol, files)).collect();
@@ -65,7 +73,7 @@ pub fn share<'a>(
         .collect();
     warn_of_assembly(object, files, constructors.iter().map(|it| it.0).collect(), warnings);
     let mut members = BTreeMap::<u64, Object>::new();
-    if is_for_macos {
+    if repeats == Repeats::AsWeakSymbols {
         let library_digest = digests.values().fold(0, |sum, &it| u64::wrapping_add(sum, it));
         for (section, digest, entry) in constructors {
             move_out(object, section, entry, library_digest, members.entry(digest).or_default());
@@ -105,7 +113,7 @@ pub fn share<'a>(
     let entangled = entangled(object, candidates.iter().map(|(.., group)| group));
     let (mut groups, mut grouped) = (Vec::new(), FxHashSet::default());
     for (index, is_dependency, group) in candidates {
-        if is_for_macos || entangled.contains(&group.sections.start) {
+        if repeats == Repeats::AsWeakSymbols || entangled.contains(&group.sections.start) {
             if is_dependency {
                 object.symbols[index].binding = Binding::Weak;
             }
@@ -147,7 +155,7 @@ pub fn name_entries(object: &mut Object, files: &[InputFile]) {
         object.symbols.push(Symbol {
             binding: Binding::Local,
             kind: SymbolKind::Data,
-            place: Place::Section { section, offset: 0 },
+            value: SymbolValue::Section { section, offset: 0 },
             size,
             ..reference(format!("_ZN13entry{count:08x}17h{digest:016x}E"))
         });
@@ -168,7 +176,7 @@ pub fn split_digest(shared: &str) -> Option<(&str, u64)> {
 
 /// The section of a named definition, and the position of its bitcode among `files`.
 pub fn home(object: &Object, symbol: &Symbol, files: &[InputFile]) -> Option<(u32, usize)> {
-    let Place::Section { section, .. } = symbol.place else { return None };
+    let SymbolValue::Section { section, .. } = symbol.value else { return None };
     let file = part_of(object, section)?.bitcode_file;
     (!symbol.name.is_empty() && file < files.len()).then_some((section, file))
 }
@@ -215,9 +223,9 @@ fn warn_of_assembly(
 }
 
 fn add_marker(object: &mut Object) {
-    let place = Place::Section { section: object.sections.len() as u32, offset: 0 };
+    let value = SymbolValue::Section { section: object.sections.len() as u32, offset: 0 };
     let (binding, visibility) = (Binding::Weak, Visibility::Hidden);
-    object.symbols.push(Symbol { place, binding, visibility, ..reference(MARKER.into()) });
+    object.symbols.push(Symbol { value, binding, visibility, ..reference(MARKER.into()) });
     object.sections.push(Section {
         name: format!(".rodata.{MARKER}").into(),
         kind: SectionKind::ReadOnly,
@@ -247,7 +255,8 @@ fn entangled<'g>(object: &Object, groups: impl Iterator<Item = &'g Group>) -> Fx
         }
         for relocation in &section.relocations {
             let symbol = &object.symbols[relocation.symbol as usize];
-            if let (Binding::Local, Place::Section { section, .. }) = (symbol.binding, symbol.place)
+            if let (Binding::Local, SymbolValue::Section { section, .. }) =
+                (symbol.binding, symbol.value)
             {
                 entangled.extend(first.get(&section).filter(|&it| Some(it) != first.get(&index)));
             }

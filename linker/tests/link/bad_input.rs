@@ -31,9 +31,14 @@ fn errors_name_the_cause_and_what_to_try() {
         ("%/foreign.o", "foreign.o: this is not an ELF file for x86-64"),
         ("-nostdlib", "entry point `_start`"),
     ] {
-        let error = sandbox.link_error(line);
+        let emulation = if line.starts_with("-flavor") { "" } else { "-Wl,-m,elf_x86_64 " };
+        let error = sandbox.link_error(&format!("{emulation}{line}"));
         assert!(error.contains(expected) && error.contains("help: "), "{line}: {error}");
     }
+    // Without `-m`, no architecture is assumed.
+    let error = sandbox.link_error("%/foreign.o");
+    assert!(error.contains("foreign.o") && error.contains("`-m aarch64linux`"), "{error}");
+    assert!(sandbox.link_error("%/absent.o").contains("cannot read"));
 }
 
 #[test]

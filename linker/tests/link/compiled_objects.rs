@@ -4,7 +4,8 @@
 use crate::host::{Disk, TOOLCHAIN, save};
 use crate::sandbox::Sandbox;
 use brine_linker::*;
-use object::elf;
+use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::x86_64::GOT_LOAD;
 
 fn read_symbols<'a>(file: &InputFile<'a>) -> Result<(usize, Vec<BitcodeSymbol<'a>>)> {
     let words = std::str::from_utf8(&file.bytes[4..]).unwrap().split_whitespace();
@@ -17,9 +18,9 @@ fn read_symbols<'a>(file: &InputFile<'a>) -> Result<(usize, Vec<BitcodeSymbol<'a
     Ok((file.bytes.len(), symbols.collect()))
 }
 
-fn symbol(name: &'static str, place: Place) -> Symbol<'static> {
+fn symbol(name: &'static str, value: SymbolValue) -> Symbol<'static> {
     let (binding, visibility) = (Binding::Global, Visibility::Default);
-    Symbol { name: name.into(), binding, visibility, kind: SymbolKind::Unknown, place, size: 0 }
+    Symbol { name: name.into(), binding, visibility, kind: SymbolKind::Unknown, value, size: 0 }
 }
 
 /// `main` returns `late(counter)`, `exported` is a word of zeros, and `dead` calls `absent`.
@@ -36,7 +37,7 @@ fn compile() -> Object<'static> {
         section(".text", SectionKind::Code, Contents::Bytes(bytes.into()), relocations)
     };
     let refer = |offset, kind, symbol| Relocation { offset, kind, symbol, addend: -4 };
-    let start = |section| Place::Section { section, offset: 0 };
+    let start = |section| SymbolValue::Section { section, offset: 0 };
     Object {
         parts: Vec::new(),
         name: "crate `demo`".into(),
@@ -44,18 +45,18 @@ fn compile() -> Object<'static> {
             // mov rdi, [rip + counter@GOTPCREL]; jmp late
             code(
                 b"\x48\x8b\x3d\0\0\0\0\xe9\0\0\0\0",
-                vec![refer(8, elf::R_X86_64_PLT32, 1), refer(3, elf::R_X86_64_REX_GOTPCRELX, 2)],
+                vec![refer(8, RelocationKind::CALLEE_32, 1), refer(3, GOT_LOAD, 2)],
             ),
             section(".data", SectionKind::Data, Contents::Zeros(4), Vec::new()),
-            code(b"\xe9\0\0\0\0", vec![refer(1, elf::R_X86_64_PLT32, 5)]),
+            code(b"\xe9\0\0\0\0", vec![refer(1, RelocationKind::CALLEE_32, 5)]),
         ],
         symbols: vec![
             symbol("main", start(0)),
-            symbol("late", Place::Undefined),
-            symbol("counter", Place::Undefined),
+            symbol("late", SymbolValue::Undefined),
+            symbol("counter", SymbolValue::Undefined),
             symbol("exported", start(1)),
             symbol("dead", start(2)),
-            symbol("absent", Place::Undefined),
+            symbol("absent", SymbolValue::Undefined),
         ],
     }
 }
@@ -84,7 +85,7 @@ fn bitcode_takes_part_in_resolution_and_is_replaced() {
     let args =
         "%/symbols.o %/libdemo.rlib %/main.bc %/libnative.a -Wl,--gc-sections,-plugin-opt=O3";
     let line = LinkLine::parse(&sandbox.words(args), Dialect::Cc, &Disk).unwrap();
-    assert_eq!(line.options.plugin_options, ["O3"]);
+    assert_eq!(line.options().plugin_options, ["O3"]);
     let (link, sizes) = Link::resolve(&line, &TOOLCHAIN, &Disk, read_symbols).unwrap();
 
     let files = link.bitcode_files();
@@ -109,14 +110,12 @@ fn bitcode_takes_part_in_resolution_and_is_replaced() {
     assert_eq!(needed, ["exported", "main"]);
 
     let mut object = compile();
-    let compiled = [Compiled::Object(object.clone())];
-    save(&link.finish(&compiled).unwrap(), &sandbox.path("a.out")).unwrap();
+    save(&link.finish(&object).unwrap(), &sandbox.path("a.out")).unwrap();
     assert_eq!(sandbox.run("%/a.out"), "42");
     assert!(sandbox.run("objdump --disassemble=main a.out").contains("lea "));
 
     object.sections[2].retain = true;
-    let compiled = [Compiled::Object(object)];
     let (link, _) = Link::resolve(&line, &TOOLCHAIN, &Disk, read_symbols).unwrap();
-    let error = link.finish(&compiled).err().unwrap().to_string();
+    let error = link.finish(&object).err().unwrap().to_string();
     assert!(error.starts_with("undefined symbol `absent`\n  used by `dead` in crate `demo`"));
 }

@@ -3,7 +3,7 @@
 use crate::sandbox::Sandbox;
 use crate::scripts;
 use brine_generator::fuzz::{Form, fuzz};
-use brine_linker::{Dialect, Error, Files, Link, LinkLine, Result, Toolchain};
+use brine_linker::{Dialect, Error, Files, Image, Link, LinkLine, Object, Result, Toolchain};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
@@ -144,7 +144,8 @@ impl Memory {
         let line = LinkLine::parse(&args, Dialect::Cc, self)?;
         let no_bitcode = |_: &_| Err(Error::new("bitcode"));
         let (link, _) = Link::resolve::<()>(&line, &Toolchain::default(), self, no_bitcode)?;
-        let image = link.finish(&[])?;
+        let nothing = Object::default();
+        let Image::Elf(image) = link.finish(&nothing)? else { return Ok(()) };
         if image.size() > 1 << 24 {
             return Err(Error::new("too large for a test"));
         }

@@ -1,8 +1,9 @@
 //! The little that a driver does for the linker: files, and the C toolchain's directories.
 
 use brine_linker::{
-    Architecture, Dialect, Error, Files, Image, Link, LinkLine, Report, Result, Toolchain,
+    Dialect, Error, Files, Image, Link, LinkLine, Object, Report, Result, Toolchain,
 };
+use brine_platform::Architecture;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -50,20 +51,18 @@ pub struct Reports {
 
 pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
     let line = LinkLine::parse(args, dialect, &Disk)?;
-    let options = &line.options;
-    let toolchain = match options.architecture {
+    let options = line.options();
+    let toolchain = match line.architecture() {
         Architecture::X86_64 => &TOOLCHAIN,
         Architecture::AArch64 => &AARCH64_TOOLCHAIN,
     };
     let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, |file| {
         Err(Error::new(format!("{file} is bitcode")))
     })?;
-    if options.is_for_macos() {
-        write_program(&link.finish_for_macos(&[])?.image, &options.output)?;
-        return Ok(Reports::default());
-    }
-    let image = link.finish(&[])?;
+    let nothing = Object::default();
+    let image = link.finish(&nothing)?;
     save(&image, &options.output)?;
+    let Image::Elf(image) = image else { return Ok(Reports::default()) };
     let mut shown = String::new();
     for Report { path, text } in image.reports() {
         match path {
@@ -76,7 +75,10 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
 }
 
 pub fn save(image: &Image<'_>, path: &Path) -> Result<()> {
-    write_program(&image.to_bytes()?, path)
+    match image {
+        Image::Elf(image) => write_program(&image.to_bytes()?, path),
+        Image::MachO(files) => write_program(&files.image, path),
+    }
 }
 
 fn write_program(bytes: &[u8], path: &Path) -> Result<()> {

@@ -3,7 +3,7 @@
 
 use crate::host::Disk;
 use crate::sandbox::{Sandbox, has_tool};
-use brine_linker::{Dialect, LinkLine};
+use brine_linker::{Dialect, Files, LinkLine};
 use std::collections::BTreeSet;
 
 const DOCS: &str = include_str!("../../../docs/linker.md");
@@ -22,9 +22,23 @@ fn mentions(text: &str, option: &str) -> bool {
     })
 }
 
+/// The disk, and the start of a `first.o` that says what the architecture is.
+struct WithFirstObject;
+
+impl Files for WithFirstObject {
+    fn exists(&self, path: &std::path::Path) -> bool {
+        Disk.exists(path)
+    }
+
+    fn map(&self, path: &std::path::Path) -> std::io::Result<&[u8]> {
+        const HEADER: &[u8] = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x01\0\x3e\0";
+        if path.ends_with("first.o") { Ok(HEADER) } else { Disk.map(path) }
+    }
+}
+
 fn parse(words: &[&str], dialect: Dialect) -> Result<String, String> {
-    let args: Vec<_> = words.iter().chain(&["last.o"]).map(Into::into).collect();
-    let line = LinkLine::parse(&args, dialect, &Disk);
+    let args: Vec<_> = ["first.o"].iter().chain(words).chain(&["last.o"]).map(Into::into).collect();
+    let line = LinkLine::parse(&args, dialect, &WithFirstObject);
     line.map(|line| format!("{line:?}")).map_err(|error| error.to_string())
 }
 

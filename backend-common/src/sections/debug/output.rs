@@ -1,11 +1,12 @@
 //! Turns a finished unit into sections with relocations.
 
+use brine_platform::relocation::RelocationKind;
 use gimli::constants::{DW_FORM_block, DW_FORM_exprloc, DW_OP_const4u, DW_OP_const8u};
 use gimli::write::{self, DwarfUnit, EndianVec, RelocateWriter, RelocationTarget};
 use gimli::{LittleEndian, SectionId};
 
 use super::Described;
-use crate::compiled::{Blob, RelocKind, Relocation};
+use crate::compiled::{Blob, Relocation};
 use crate::sections::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
 
 const SECTIONS: [(SectionId, SectionKind); 8] = [
@@ -69,7 +70,11 @@ pub fn address_ranges(target: &DwarfTarget, code: &[(usize, u32)]) -> Section {
     let mut section = Section::new(SectionKind::DebugAranges, 1);
     section.with_length(|section| {
         section.bytes(&2u16.to_le_bytes());
-        section.reference(RelocKind::Absolute32, SectionTarget::Section(SectionKind::DebugInfo), 0);
+        section.reference(
+            RelocationKind::ABSOLUTE_32,
+            SectionTarget::Section(SectionKind::DebugInfo),
+            0,
+        );
         // No segments, and padding up to a whole pair.
         section.bytes(&[target.address_size, 0, 0, 0, 0, 0]);
         for &(index, length) in code {
@@ -109,7 +114,11 @@ impl RelocateWriter for Recorder {
         };
         self.relocations.push(Relocation {
             offset: relocation.offset as u32,
-            kind: if relocation.size == 8 { RelocKind::Absolute64 } else { RelocKind::Absolute32 },
+            kind: if relocation.size == 8 {
+                RelocationKind::ABSOLUTE_64
+            } else {
+                RelocationKind::ABSOLUTE_32
+            },
             target,
             addend: relocation.addend,
         });

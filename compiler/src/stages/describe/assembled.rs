@@ -4,7 +4,9 @@ use super::ObjectBuilder;
 use crate::program::{ModuleAssembly, Role};
 use crate::stages::generate::Spliced;
 use brine_backend_common::assembly::{as_label, as_symbol};
-use brine_linker::{Binding, COMPACT_UNWIND, Object, Part, Place, Relocation, Section, Symbol};
+use brine_linker::{
+    Binding, COMPACT_UNWIND, Object, Part, Relocation, Section, Symbol, SymbolValue,
+};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
 
@@ -66,8 +68,8 @@ impl ObjectBuilder<'_, '_> {
                 });
             }
             let bind = |symbol: &Symbol| {
-                if let (Place::Undefined, Some(&label)) =
-                    (symbol.place, local_labels.get(&*symbol.name))
+                if let (SymbolValue::Undefined, Some(&label)) =
+                    (symbol.value, local_labels.get(&*symbol.name))
                 {
                     return label;
                 }
@@ -78,8 +80,8 @@ impl ObjectBuilder<'_, '_> {
                 };
                 let (function, placed) = placements.get(snippet)?;
                 let (section, offset) = (self.section_of(*function), *placed.labels.get(label)?);
-                let place = Place::Section { section, offset: offset.into() };
-                Some(self.push(Symbol { place, ..super::undefined("", Binding::Local) }))
+                let value = SymbolValue::Section { section, offset: offset.into() };
+                Some(self.push(Symbol { value, ..super::undefined("", Binding::Local) }))
             };
             let indices: Vec<_> = batch.object.symbols.iter().map(bind).collect();
             self.connect(&batch.object, &starts, &indices);
@@ -88,8 +90,8 @@ impl ObjectBuilder<'_, '_> {
 
     fn section_of(&mut self, definition: SymbolId) -> u32 {
         let index = self.index(definition);
-        match self.object.symbols[index as usize].place {
-            Place::Section { section, .. } => section,
+        match self.object.symbols[index as usize].value {
+            SymbolValue::Section { section, .. } => section,
             _ => unreachable!("definitions are added before any assembly"),
         }
     }
@@ -109,16 +111,18 @@ impl ObjectBuilder<'_, '_> {
         indices: &[Option<u32>],
     ) {
         let add = |(symbol, &known): (&Symbol<'static>, &Option<u32>)| {
-            let place = match symbol.place {
-                Place::Section { section, offset } => match starts[section as usize] {
-                    Some((section, start)) => Place::Section { section, offset: start + offset },
-                    None => Place::Absolute(0),
+            let value = match symbol.value {
+                SymbolValue::Section { section, offset } => match starts[section as usize] {
+                    Some((section, start)) => {
+                        SymbolValue::Section { section, offset: start + offset }
+                    }
+                    None => SymbolValue::Absolute(0),
                 },
-                place => place,
+                value => value,
             };
-            let moved = Symbol { place, ..symbol.clone() };
+            let moved = Symbol { value, ..symbol.clone() };
             let Some(index) = known else { return self.push(moved) };
-            if place != Place::Undefined {
+            if value != SymbolValue::Undefined {
                 self.object.symbols[index as usize] = moved;
             }
             index

@@ -15,11 +15,14 @@ use super::context::Context;
 use super::generate::{Code, Generated};
 use crate::Result;
 use crate::program::{Catalogs, Program};
-use brine_backend_common::compiled::{RelocKind, RelocTarget};
+use brine_backend_common::compiled::RelocTarget;
 use brine_backend_common::sections::{self as described, SectionTarget};
 use brine_frontend::Linkage;
-use brine_linker::{Binding, Object, Part, Place, Relocation, Symbol, SymbolKind, Visibility};
+use brine_linker::{
+    Binding, Object, Part, Relocation, Symbol, SymbolKind, SymbolValue, Visibility,
+};
 use brine_middle::{Data, Helper, SymbolId};
+use brine_platform::relocation::RelocationKind;
 use rustc_hash::FxHashMap;
 
 pub fn run<'a>(
@@ -75,8 +78,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
             self.index(symbol)
         };
         let tables = if read_only.bytes.is_empty() { start } else { self.anchor(section + 1) };
-        let (backend, unit) =
-            (&*self.program.backend, self.program.defined_at(symbol).unit as usize);
+        let unit = self.program.defined_at(symbol).unit as usize;
         let mut target = |target| match target {
             RelocTarget::Symbol(symbol) => self.index(symbol),
             RelocTarget::Helper(helper) => self.helper(helper, unit),
@@ -84,7 +86,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
             RelocTarget::ReadOnly => tables,
         };
         let [in_code, in_tables] =
-            [&code, &read_only].map(|blob| relocations::of(backend, blob, &mut target));
+            [&code, &read_only].map(|blob| relocations::of(blob, &mut target));
 
         let global = self.program.definition(symbol);
         self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
@@ -103,8 +105,8 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let pointers = data.pointers.iter().map(|pointer| Relocation {
             offset: pointer.offset,
             kind: match pointer.is_relative {
-                true => self.program.backend.elf_relocation(RelocKind::Relative64),
-                false => relocations::pointer(&*self.program.backend),
+                true => RelocationKind::RELATIVE_64,
+                false => self.program.backend.dwarf().address_relocation(),
             },
             symbol: self.index(pointer.symbol),
             addend: pointer.addend,
@@ -130,18 +132,17 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let starts: Vec<_> =
             sections.iter().zip(first..).map(|(s, index)| (s.kind, self.anchor(index))).collect();
         for described::Section { kind, contents } in sections {
-            let relocations =
-                relocations::of(&*self.program.backend, &contents, |target| match target {
-                    SectionTarget::Definition(position) => self.start_of(definitions[position]),
-                    SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
-                    SectionTarget::Section(kind) => {
-                        starts
-                            .iter()
-                            .find(|start| start.0 == kind)
-                            .expect("a section of the same result")
-                            .1
-                    }
-                });
+            let relocations = relocations::of(&contents, |target| match target {
+                SectionTarget::Definition(position) => self.start_of(definitions[position]),
+                SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
+                SectionTarget::Section(kind) => {
+                    starts
+                        .iter()
+                        .find(|start| start.0 == kind)
+                        .expect("a section of the same result")
+                        .1
+                }
+            });
             self.object.sections.push(sections::of_description(kind, contents, relocations));
         }
     }
@@ -167,11 +168,11 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let global = self.program.definition(symbol);
         let is_named = global.linkage != Linkage::Private;
         let name = if is_named { self.program.full_name(symbol) } else { "".into() };
-        let place = Place::Section { section: self.object.sections.len() as u32, offset: 0 };
+        let value = SymbolValue::Section { section: self.object.sections.len() as u32, offset: 0 };
         self.note_unit(self.program.defined_at(symbol).unit as usize);
         let index = self.index(symbol) as usize;
         self.object.symbols[index] =
-            Symbol { name, kind, size, place, ..undefined("", Binding::Local) };
+            Symbol { name, kind, size, value, ..undefined("", Binding::Local) };
     }
 
     /// Tells the linker, for its messages and a script's patterns, where the next section is from.
@@ -213,8 +214,8 @@ impl<'a> ObjectBuilder<'_, 'a> {
     /// A symbol for a definition itself, whatever its name comes to mean.
     fn start_of(&mut self, symbol: SymbolId) -> u32 {
         let index = self.index(symbol);
-        match self.object.symbols[index as usize].place {
-            Place::Section { section, .. } if self.program.symbol(symbol).is_preemptible => {
+        match self.object.symbols[index as usize].value {
+            SymbolValue::Section { section, .. } if self.program.symbol(symbol).is_preemptible => {
                 self.anchor(section)
             }
             _ => index,
@@ -223,8 +224,8 @@ impl<'a> ObjectBuilder<'_, 'a> {
 
     /// A new symbol for the start of a section.
     fn anchor(&mut self, section: u32) -> u32 {
-        let place = Place::Section { section, offset: 0 };
-        self.push(Symbol { kind: SymbolKind::Section, place, ..undefined("", Binding::Local) })
+        let value = SymbolValue::Section { section, offset: 0 };
+        self.push(Symbol { kind: SymbolKind::Section, value, ..undefined("", Binding::Local) })
     }
 
     fn push(&mut self, symbol: Symbol<'a>) -> u32 {
@@ -239,7 +240,7 @@ fn undefined(name: &str, binding: Binding) -> Symbol<'_> {
         binding,
         visibility: Visibility::Default,
         kind: SymbolKind::Unknown,
-        place: Place::Undefined,
+        value: SymbolValue::Undefined,
         size: 0,
     }
 }

@@ -1,10 +1,11 @@
 //! The name and kind of each definition's section, as LLVM chooses them.
 
-use brine_backend_common::compiled::{Blob, RelocKind};
+use brine_backend_common::compiled::Blob;
 use brine_backend_common::sections::SectionKind as Description;
 use brine_frontend::{Global, GlobalKind, Linkage};
 use brine_linker::{Contents, OutputKind, Relocation, Section, SectionKind};
 use brine_middle::Data;
+use brine_platform::relocation::RelocationKind;
 use brine_platform::{Architecture, ImageFormat, Platform};
 use std::borrow::Cow;
 
@@ -38,7 +39,8 @@ pub fn of_tables<'a>(
     tables: Blob,
     relocations: Vec<Relocation>,
 ) -> Section<'a> {
-    let is_pointer = |kind| matches!(kind, RelocKind::Absolute64 | RelocKind::Absolute32);
+    let is_pointer =
+        |kind| matches!(kind, RelocationKind::ABSOLUTE_64 | RelocationKind::ABSOLUTE_32);
     let (prefix, kind) = read_only(output, tables.relocations.iter().any(|r| is_pointer(r.kind)));
     of_blob(unique_name(global, prefix), kind, tables, relocations)
 }

@@ -6,9 +6,9 @@
 
 use super::object::Reader;
 use super::relocations::{relative, signed};
+use crate::macho::image::unwind::{compact_encoding, needs_dwarf};
 use crate::macho::names::COMPACT_UNWIND;
-use crate::macho::unwind::{compact_encoding, needs_dwarf};
-use crate::{Contents, Error, Place, Relocation, Result};
+use crate::{Contents, Error, Relocation, Result, SymbolValue};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How the FDEs of one CIE hold their pointers: whether each has eight bytes, and not four.
@@ -38,8 +38,8 @@ impl Reader<'_> {
 
     /// Records name atoms, since a function's name may come to mean another object's copy.
     fn position(&self, relocation: &Relocation) -> Option<Position> {
-        match self.object.symbols[relocation.symbol as usize].place {
-            Place::Section { section, offset } => {
+        match self.object.symbols[relocation.symbol as usize].value {
+            SymbolValue::Section { section, offset } => {
                 Some((section, relocation.addend.wrapping_add_unsigned(offset)))
             }
             _ => None,
@@ -57,7 +57,7 @@ impl Reader<'_> {
             }
             let function = *entry.relocations.first().filter(|first| first.offset == 0)?;
             let (atom, addend) = self.position(&function)?;
-            if !needs_dwarf(self.architecture, compact_encoding(bytes)?) {
+            if !needs_dwarf(self.cpu, compact_encoding(bytes)?) {
                 described.insert((atom, addend));
             }
             let symbol = self.anchor(atom);
@@ -83,7 +83,7 @@ impl Reader<'_> {
                     self.position_at((address + offset as u64).wrapping_add_signed(distance))?
                 }
             };
-            let (kind, symbol) = (relative(self.architecture, is_wide), self.anchor(atom));
+            let (kind, symbol) = (relative(is_wide), self.anchor(atom));
             Some(Relocation { offset: offset as u64, kind, symbol, addend })
         };
         let (mut relocations, mut commons) = (Vec::new(), FxHashMap::default());

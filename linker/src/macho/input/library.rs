@@ -2,36 +2,22 @@
 
 use super::object::{Header, header};
 use super::{Search, text_stub};
-use crate::input::search::{Format, Found};
-use crate::input::shared::{SharedLibrary, SharedSymbol};
-use crate::macho::{Version, names};
-use crate::{Architecture, Error, Files, InputFile, Options, Result};
+use crate::arena::Arena;
+use crate::input::shared::{LibraryVersions, SharedLibrary, SharedSymbol};
+use crate::input::{FileKind, Found};
+use crate::macho::arch::Cpu;
+use crate::macho::names;
+use crate::macho::options::MachOOptions;
+use crate::{Error, Files, InputFile, Result};
 use object::read::macho::{LoadCommandVariant, MachHeader, Nlist};
 use object::{LittleEndian as Le, macho};
 use rustc_hash::FxHashSet;
-
-/// What an image's load command says about a library, besides its name.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Dylib {
-    pub loading: Loading,
-    pub current_version: Version,
-    pub compatibility_version: Version,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Loading {
-    #[default]
-    Required,
-    /// It may be absent, and its symbols are then null.
-    Weak,
-    Reexported,
-}
 
 /// One library of a file. A text stub may describe several.
 #[derive(Default)]
 pub struct Interface<'a> {
     pub install_name: String,
-    pub dylib: Dylib,
+    pub versions: LibraryVersions,
     /// By their names within the link.
     pub symbols: Vec<&'a [u8]>,
     pub reexported: Vec<String>,
@@ -40,12 +26,13 @@ pub struct Interface<'a> {
 /// dyld follows re-exports itself, so every symbol is bound to the library that was named.
 pub fn read_library<'a>(
     found: &Found<'a>,
-    options: &Options,
+    options: &MachOOptions,
     files: &'a dyn Files,
+    arena: &'a Arena,
 ) -> Result<SharedLibrary<'a>> {
-    let mut known = interfaces(&found.file, options.architecture)?;
+    let mut known = interfaces(&found.file, options.cpu, arena)?;
     let soname = known[0].install_name.clone();
-    let dylib = Dylib { loading: found.mode.loading, ..known[0].dylib };
+    let (loading, versions) = (found.mode.loading, known[0].versions);
     let (mut pending, mut seen) = (vec![soname.clone()], FxHashSet::default());
     let mut definitions = Vec::new();
     while let Some(name) = pending.pop() {
@@ -57,7 +44,7 @@ pub fn read_library<'a>(
             None => {
                 let file = Search { options, files }.reexported(&name, &found.file.path);
                 let (first, file) = (known.len(), file.map_err(|error| error.at(&found.file))?);
-                known.extend(interfaces(&file, options.architecture)?);
+                known.extend(interfaces(&file, options.cpu, arena)?);
                 first
             }
         };
@@ -70,19 +57,27 @@ pub fn read_library<'a>(
     }
     let (soname, as_needed) = (soname.into_bytes(), found.mode.as_needed);
     let (dependencies, references) = Default::default();
-    Ok(SharedLibrary { soname, dependencies, as_needed, definitions, references, dylib })
+    Ok(SharedLibrary {
+        soname,
+        dependencies,
+        as_needed,
+        definitions,
+        references,
+        loading,
+        versions,
+    })
 }
 
 /// The file's own library comes first.
-fn interfaces<'a>(file: &InputFile<'a>, architecture: Architecture) -> Result<Vec<Interface<'a>>> {
-    let read = match Format::of(file.bytes) {
-        Some(_) => header(file.bytes, architecture).and_then(|h| Ok(vec![binary(h, file.bytes)?])),
-        None => text_stub::read(file.bytes, architecture),
+fn interfaces<'a>(file: &InputFile<'a>, cpu: &Cpu, arena: &'a Arena) -> Result<Vec<Interface<'a>>> {
+    let read = match FileKind::of(file.bytes) {
+        Some(_) => header(file.bytes, cpu).and_then(|h| Ok(vec![binary(h, file.bytes, arena)?])),
+        None => text_stub::read(file.bytes, cpu, arena),
     };
     read.map_err(|error| error.at(file))
 }
 
-fn binary<'a>(header: &Header, bytes: &'a [u8]) -> Result<Interface<'a>> {
+fn binary<'a>(header: &Header, bytes: &'a [u8], arena: &'a Arena) -> Result<Interface<'a>> {
     let mut interface = Interface::default();
     let mut commands = header.load_commands(Le, bytes, 0)?;
     while let Some(command) = commands.next()? {
@@ -92,9 +87,8 @@ fn binary<'a>(header: &Header, bytes: &'a [u8]) -> Result<Interface<'a>> {
         match command.variant()? {
             LoadCommandVariant::IdDylib(id) => {
                 interface.install_name = name(id)?;
-                interface.dylib.current_version = Version(id.dylib.current_version.get(Le));
-                interface.dylib.compatibility_version =
-                    Version(id.dylib.compatibility_version.get(Le));
+                interface.versions.current = id.dylib.current_version.get(Le);
+                interface.versions.compatibility = id.dylib.compatibility_version.get(Le);
             }
             LoadCommandVariant::Dylib(other) if command.cmd() == macho::LC_REEXPORT_DYLIB => {
                 interface.reexported.push(name(other)?);
@@ -104,7 +98,7 @@ fn binary<'a>(header: &Header, bytes: &'a [u8]) -> Result<Interface<'a>> {
                 for symbol in table.iter().filter(|s| !s.is_stab() && !s.is_undefined()) {
                     if symbol.n_type & (macho::N_EXT | macho::N_PEXT) == macho::N_EXT {
                         let name = symbol.name(Le, table.strings())?;
-                        interface.symbols.push(names::borrowed_from_file(name));
+                        interface.symbols.push(names::borrowed_from_file(name, arena));
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Finds a link line's inputs, and reads them into the forms that ELF's inputs take.
+//! Finds a link line's inputs, and reads them into the forms that all inputs take.
 
 pub(super) mod frames;
 mod library;
@@ -7,16 +7,15 @@ pub(super) mod relocations;
 mod text_stub;
 
 pub use self::object::{Split, read_object};
-pub use library::{Dylib, Loading, read_library};
-pub use relocations::Difference;
+pub use library::read_library;
 pub use text_stub::sdk_version;
 
+use super::options::{AppleInput, MachOOptions};
 use super::universal;
+use crate::arena::Arena;
 use crate::files::read;
-use crate::input::search::{Format, Found, not_an_object};
-use crate::input::{InputObject, Rank, memory};
-use crate::link_line::AppleInput;
-use crate::{Error, Files, InputFile, Options, Result};
+use crate::input::{FileKind, Found, InputObject, Rank, memory, not_an_object};
+use crate::{Error, Files, InputFile, Result};
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 
@@ -31,48 +30,48 @@ const PARTS_OF_SYSTEM: &[&str] = &["c", "m", "dl", "pthread", "proc", "info", "p
 
 pub const NEEDS_SDK: &str = "set `SDKROOT` to a macOS SDK, such as Xcode's `MacOSX.sdk`";
 
-pub fn find_inputs<'a>(options: &Options, files: &'a dyn Files) -> Result<Vec<Found<'a>>> {
+pub fn find_inputs<'a>(options: &MachOOptions, files: &'a dyn Files) -> Result<Vec<Found<'a>>> {
     let search = Search { options, files };
     let (mut found, mut libraries) = (Vec::new(), FxHashSet::default());
-    for (input, mode) in &options.apple().inputs {
+    for (input, mode) in &options.inputs {
         let file = match input {
             AppleInput::Path(path) => search.open(path.clone())?,
             AppleInput::Library(name) => search.library(name)?,
             AppleInput::Framework(name) => search.framework(name)?,
         };
         let is_stub = file.path.extension().is_some_and(|extension| extension == "tbd");
-        let format = Format::of(file.bytes).or(is_stub.then_some(Format::Shared));
-        let format = format.ok_or_else(|| not_an_object(&file))?;
-        if format != Format::Shared || libraries.insert((file.path.clone(), mode.as_needed)) {
-            found.push(Found { file, format, mode: *mode, searched: false });
+        let kind = FileKind::of(file.bytes).or(is_stub.then_some(FileKind::Shared));
+        let kind = kind.ok_or_else(|| not_an_object(&file))?;
+        if kind != FileKind::Shared || libraries.insert((file.path.clone(), mode.as_needed)) {
+            found.push(Found { file, kind, mode: *mode, searched: false });
         }
     }
     Ok(found)
 }
 
-/// Reads an object or an archive's member. Its description lives until the process ends.
+/// Reads an object or an archive's member.
 pub fn read_input<'a>(
     file: InputFile<'a>,
     rank: Rank,
-    options: &Options,
+    options: &MachOOptions,
+    arena: &'a Arena,
 ) -> Result<InputObject<'a>> {
-    let read = read_object(file.bytes, options.architecture, Split::AtSymbols);
-    let (mut object, embedded_bitcode) = read.map_err(|error| error.at(&file))?;
-    object.name = file.to_string();
-    let object = memory::read(Box::leak(Box::new(object)), rank, options.strip)?;
-    Ok(InputObject { file, embedded_bitcode, ..object })
+    let read = read_object(file.bytes, options.cpu, Split::AtSymbols, arena);
+    let (object, embedded_bitcode) = read.map_err(|error| error.at(&file))?;
+    let object = memory::take(object, file, rank, options.strip, arena)?;
+    Ok(InputObject { embedded_bitcode, ..object })
 }
 
 #[derive(Clone, Copy)]
 struct Search<'s, 'a> {
-    options: &'s Options,
+    options: &'s MachOOptions,
     files: &'a dyn Files,
 }
 
 impl<'a> Search<'_, 'a> {
     /// Of a universal file, only the link's architecture is seen.
     fn open(self, path: PathBuf) -> Result<InputFile<'a>> {
-        let bytes = universal::slice(read(self.files, &path)?, self.options.architecture);
+        let bytes = universal::slice(read(self.files, &path)?, self.options.cpu);
         Ok(InputFile { bytes: bytes.map_err(|e| e.at(path.display()))?, path, member: None })
     }
 
@@ -115,7 +114,7 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn framework(self, name: &str) -> Result<InputFile<'a>> {
-        let given = &self.options.apple().framework_dirs;
+        let given = &self.options.framework_dirs;
         let directories = self.directories(given, "/System/Library/Frameworks");
         let names = [format!("{name}.framework/{name}.tbd"), format!("{name}.framework/{name}")];
         let paths = directories.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));

@@ -1,15 +1,15 @@
 //! Reads a relocatable Mach-O file into the form in which compiled code reaches the linker.
 //!
 //! A file has one section for all its functions, and promises that it may be cut at each symbol.
-//! Each piece, an *atom*, becomes a section of its own, so that garbage collection works as for
-//! ELF. The file's symbols keep their numbers, and a nameless one for each atom follows them.
+//! Each piece, an *atom*, becomes a section of its own, so that garbage collection can drop it
+//! alone. The file's symbols keep their numbers, and a nameless one for each atom follows them.
 
-use crate::macho::cpu_type;
+use crate::arena::Arena;
+use crate::macho::arch::Cpu;
+use crate::macho::image::unwind::COMPACT_ENTRY_SIZE;
 use crate::macho::names::{self, COMPACT_UNWIND, Specifier};
-use crate::macho::unwind::COMPACT_ENTRY_SIZE;
 use crate::{
-    Architecture, Binding, Contents, Error, Object, Place, Result, Section, SectionKind, Symbol,
-    SymbolKind, Visibility,
+    Binding, Contents, Error, Object, Result, Section, SectionKind, Symbol, SymbolValue, Visibility,
 };
 use object::read::macho::{MachHeader, Nlist, Section as _, Segment, SymbolTable};
 use object::{LittleEndian as Le, macho};
@@ -27,7 +27,7 @@ pub enum Split {
 }
 
 pub(super) struct Reader<'a> {
-    pub architecture: Architecture,
+    pub cpu: &'static Cpu,
     pub symbols: SymbolTable<'a, Header>,
     pub sources: Vec<Source<'a>>,
     /// Each atom's address in the file.
@@ -45,23 +45,24 @@ pub(super) struct Source<'a> {
     pub atoms: Range<usize>,
 }
 
-/// The header of a Mach-O file, if it is for `architecture`.
-pub fn header(bytes: &[u8], architecture: Architecture) -> Result<&Header> {
+/// The header of a Mach-O file, if it is for `cpu`.
+pub fn header<'a>(bytes: &'a [u8], cpu: &Cpu) -> Result<&'a Header> {
     let header = Header::parse(bytes, 0).ok().filter(|header| header.is_little_endian());
-    header.filter(|header| header.cputype(Le) == cpu_type(architecture).0).ok_or_else(|| {
-        Error::new(format!("this is not a Mach-O file for {}", architecture.facts().name)).help(
+    header.filter(|header| header.cputype(Le) == cpu.cpu_type).ok_or_else(|| {
+        Error::new(format!("this is not a Mach-O file for {}", cpu.facts().name)).help(
             "rebuild it for the target; C code needs a compiler for macOS, named in `CC_<target>`",
         )
     })
 }
 
 /// Also returns the embedded bitcode, if there is any.
-pub fn read_object(
-    bytes: &[u8],
-    architecture: Architecture,
+pub fn read_object<'a>(
+    bytes: &'a [u8],
+    cpu: &'static Cpu,
     split: Split,
-) -> Result<(Object<'_>, Option<&[u8]>)> {
-    let header = header(bytes, architecture)?;
+    arena: &'a Arena,
+) -> Result<(Object<'a>, Option<&'a [u8]>)> {
+    let header = header(bytes, cpu)?;
     if header.filetype(Le) != macho::MH_OBJECT {
         return Err(Error::new("this is not a relocatable object")
             .help("link objects, archives and dynamic libraries only"));
@@ -85,10 +86,10 @@ pub fn read_object(
     }
 
     let (sources, starts, object) = Default::default();
-    let mut reader = Reader { architecture, symbols, sources, starts, object };
+    let mut reader = Reader { cpu, symbols, sources, starts, object };
     let mut bitcode = None;
     for (section, cuts) in sections.into_iter().zip(cuts) {
-        reader.add_section(section, bytes, cuts)?;
+        reader.add_section(section, bytes, cuts, arena)?;
         if (section.segment_name(), section.name()) == (b"__LLVM", b"__bitcode") {
             bitcode = reader.sources.last().map(|source| source.bytes);
         }
@@ -111,13 +112,14 @@ impl<'a> Reader<'a> {
         section: &macho::Section64<Le>,
         file: &'a [u8],
         mut cuts: Vec<u64>,
+        arena: &'a Arena,
     ) -> Result<()> {
         let (address, size, flags) = (section.addr(Le), section.size(Le), section.flags(Le));
         let outside = || Error::damaged("a section lies outside the file");
         let end = address.checked_add(size).ok_or_else(outside)?;
         let bytes = section.data(Le, file).map_err(|()| outside())?;
         let first = self.starts.len();
-        if let Some((name, kind)) = classify(section)? {
+        if let Some((name, kind)) = classify(section, arena)? {
             match name {
                 COMPACT_UNWIND if bytes.len() as u64 == size => {
                     cuts = (address..end).step_by(COMPACT_ENTRY_SIZE).collect();
@@ -157,14 +159,15 @@ impl<'a> Reader<'a> {
             let symbol = self.read_symbol(symbol)?;
             self.object.symbols.push(symbol);
         }
-        let anchors = (0..atoms).map(|section| nameless(Place::Section { section, offset: 0 }));
+        let anchors =
+            (0..atoms).map(|section| Symbol::nameless(SymbolValue::Section { section, offset: 0 }));
         self.object.symbols.extend(anchors);
         Ok(())
     }
 
     fn read_symbol(&mut self, symbol: &'a macho::Nlist64<Le>) -> Result<Symbol<'a>> {
-        let (value, marks) = (symbol.n_value(Le), symbol.n_desc(Le));
-        let nothing = nameless(Place::Absolute(0));
+        let (n_value, marks) = (symbol.n_value(Le), symbol.n_desc(Le));
+        let nothing = Symbol::nameless(SymbolValue::Absolute(0));
         if symbol.is_stab() {
             return Ok(nothing);
         }
@@ -172,19 +175,21 @@ impl<'a> Reader<'a> {
             Cow::Borrowed(name) => names::from_file(name),
             Cow::Owned(_) => return Err(Error::damaged("a symbol's name is not UTF-8")),
         };
-        let (place, is_weak) = match symbol.n_type & macho::N_TYPE {
-            macho::N_UNDF if value == 0 => (Place::Undefined, marks & macho::N_WEAK_REF != 0),
-            macho::N_UNDF => (self.add_common(value, marks), true),
-            macho::N_ABS => (Place::Absolute(value), false),
+        let (value, is_weak) = match symbol.n_type & macho::N_TYPE {
+            macho::N_UNDF if n_value == 0 => {
+                (SymbolValue::Undefined, marks & macho::N_WEAK_REF != 0)
+            }
+            macho::N_UNDF => (self.add_common(n_value, marks), true),
+            macho::N_ABS => (SymbolValue::Absolute(n_value), false),
             macho::N_SECT => {
                 let source = section_of(symbol).filter(|&source| source < self.sources.len());
                 let source = source.ok_or_else(|| Error::damaged("a symbol lies in no section"))?;
-                let Some((section, offset)) = self.locate(source, value) else {
+                let Some((section, offset)) = self.locate(source, n_value) else {
                     return Ok(nothing);
                 };
                 let atom = &mut self.object.sections[section as usize];
                 atom.retain |= marks & macho::N_NO_DEAD_STRIP != 0;
-                (Place::Section { section, offset }, marks & macho::N_WEAK_DEF != 0)
+                (SymbolValue::Section { section, offset }, marks & macho::N_WEAK_DEF != 0)
             }
             _ => {
                 return Err(Error::new(format!("`{name}` is an alias of another file's symbol"))
@@ -200,11 +205,11 @@ impl<'a> Reader<'a> {
         let is_hidden = symbol.n_type & macho::N_PEXT != 0
             || (marks & macho::N_WEAK_DEF != 0 && marks & macho::N_WEAK_REF != 0);
         let visibility = if is_hidden { Visibility::Hidden } else { Visibility::Default };
-        Ok(Symbol { name, binding, visibility, ..nameless(place) })
+        Ok(Symbol { name, binding, visibility, ..Symbol::nameless(value) })
     }
 
     /// Space for a tentative definition, which is then like a weak one.
-    fn add_common(&mut self, size: u64, marks: u16) -> Place {
+    fn add_common(&mut self, size: u64, marks: u16) -> SymbolValue {
         let align = match marks >> 8 & 0xf {
             0 => size.min(16).next_power_of_two(),
             power => 1 << power,
@@ -217,7 +222,7 @@ impl<'a> Reader<'a> {
             retain: false,
             relocations: Vec::new(),
         });
-        Place::Section { section: self.object.sections.len() as u32 - 1, offset: 0 }
+        SymbolValue::Section { section: self.object.sections.len() as u32 - 1, offset: 0 }
     }
 
     /// The atom of `source` that holds `address`, or else the nearest, and the distance from it.
@@ -234,23 +239,16 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn nameless(place: Place) -> Symbol<'static> {
-    Symbol {
-        name: "".into(),
-        binding: Binding::Local,
-        visibility: Visibility::Default,
-        kind: SymbolKind::Unknown,
-        place,
-        size: 0,
-    }
-}
-
 /// The name and kind of a section's atoms, unless the image has no use for it.
-fn classify(section: &macho::Section64<Le>) -> Result<Option<(&'static str, SectionKind)>> {
+fn classify<'a>(
+    section: &macho::Section64<Le>,
+    arena: &'a Arena,
+) -> Result<Option<(&'a str, SectionKind)>> {
     const CODE: u32 = macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS;
     let [segment, name] = [section.segment_name(), section.name()].map(String::from_utf8_lossy);
     let flags = section.flags(Le);
-    let specifier = || &*Specifier::text(&segment, &name, flags & macho::SECTION_TYPE).leak();
+    let specifier =
+        || arena.keep_text(Specifier::text(&segment, &name, flags & macho::SECTION_TYPE));
     Ok(Some(match (&*segment, &*name, flags & macho::SECTION_TYPE) {
         ("__LD", "__compact_unwind", _) => (COMPACT_UNWIND, SectionKind::ReadOnly),
         ("__TEXT", "__eh_frame", _) => (".eh_frame", SectionKind::ReadOnly),

@@ -2,9 +2,12 @@
 //! document for each library, and version 5 is JSON, which is YAML too.
 
 use super::library::Interface;
+use crate::arena::Arena;
 use crate::files::{as_text, read_text};
-use crate::macho::{Version, names};
-use crate::{Architecture, Error, Files, Result};
+use crate::macho::arch::Cpu;
+use crate::macho::names;
+use crate::macho::version::Version;
+use crate::{Error, Files, Result};
 use std::path::Path;
 use yaml_rust2::{Yaml, YamlLoader};
 
@@ -27,23 +30,22 @@ pub fn sdk_version(root: &Path, files: &dyn Files) -> Result<Option<Version>> {
     read.map_err(|error| error.at(path.display()))
 }
 
-/// The names live until the process ends.
-pub fn read(bytes: &[u8], architecture: Architecture) -> Result<Vec<Interface<'static>>> {
+pub fn read<'a>(bytes: &[u8], cpu: &Cpu, arena: &'a Arena) -> Result<Vec<Interface<'a>>> {
     let documents = parse(as_text(bytes).ok_or_else(|| bad("it is not UTF-8 text"))?)?;
     let libraries: Vec<&Yaml> = match &documents[0]["main_library"] {
         Yaml::BadValue => documents.iter().collect(),
         main => [main].into_iter().chain(items(&documents[0]["libraries"])).collect(),
     };
-    if !applies(libraries[0], architecture) {
-        let name = architecture.facts().name;
+    if !applies(libraries[0], cpu) {
+        let name = cpu.facts().name;
         return Err(Error::new(format!("it describes no library for macOS on {name}"))
             .help("use the macOS SDK of Xcode 12 or later"));
     }
-    libraries.into_iter().map(|library| interface(library, architecture)).collect()
+    libraries.into_iter().map(|library| interface(library, cpu, arena)).collect()
 }
 
-fn interface(library: &Yaml, architecture: Architecture) -> Result<Interface<'static>> {
-    let groups = |key: &str| items(&library[key]).filter(move |group| applies(group, architecture));
+fn interface<'a>(library: &Yaml, cpu: &Cpu, arena: &'a Arena) -> Result<Interface<'a>> {
+    let groups = |key: &str| items(&library[key]).filter(move |group| applies(group, cpu));
     // Version 5 gives each value in a list, for one set of targets after another.
     let single = |old: &str, new: &str, field: &str| {
         groups(new).next().map_or(&library[old], |group| &group[field])
@@ -53,10 +55,9 @@ fn interface(library: &Yaml, architecture: Architecture) -> Result<Interface<'st
     let mut interface = Interface { install_name, ..Interface::default() };
     let stated = |old, new| version(single(old, new, "version"));
     let first = Version::new(1, 0);
-    interface.dylib.current_version =
-        stated("current-version", "current_versions")?.unwrap_or(first);
-    interface.dylib.compatibility_version =
-        stated("compatibility-version", "compatibility_versions")?.unwrap_or(first);
+    interface.versions.current = stated("current-version", "current_versions")?.unwrap_or(first).0;
+    interface.versions.compatibility =
+        stated("compatibility-version", "compatibility_versions")?.unwrap_or(first).0;
 
     let libraries = [
         ("exports", "re-exports"),
@@ -73,8 +74,8 @@ fn interface(library: &Yaml, architecture: Architecture) -> Result<Interface<'st
             let listed = keys.iter().flat_map(|key| strings(&group[*key]));
             // `$ld$` starts a remark about older systems, which is no symbol.
             for name in listed.filter(|name| !name.starts_with("$ld$")) {
-                let full = prefixes.iter().map(|prefix| [prefix, name].concat().leak().as_bytes());
-                interface.symbols.extend(full.map(names::borrowed_from_file));
+                let full = prefixes.iter().map(|prefix| arena.keep([prefix, name].concat()));
+                interface.symbols.extend(full.map(|name| names::borrowed_from_file(name, arena)));
             }
         }
     }
@@ -82,16 +83,13 @@ fn interface(library: &Yaml, architecture: Architecture) -> Result<Interface<'st
 }
 
 /// Whether a library or a group is for this architecture. One that names no target is for all.
-fn applies(node: &Yaml, architecture: Architecture) -> bool {
+fn applies(node: &Yaml, cpu: &Cpu) -> bool {
     let described = items(&node["target_info"]).filter_map(|info| info["target"].as_str());
     let targets = strings(&node["targets"]).chain(strings(&node["archs"])).chain(described);
     let mut targets = targets.peekable();
     targets.peek().is_none()
-        || targets.any(|target| match target.strip_suffix("-macos").unwrap_or(target) {
-            "x86_64" => architecture == Architecture::X86_64,
-            // The system's own libraries are arm64e, and serve arm64 programs too.
-            "arm64" | "arm64e" => architecture == Architecture::AArch64,
-            _ => false,
+        || targets.any(|target| {
+            cpu.names_in_stubs.contains(&target.strip_suffix("-macos").unwrap_or(target))
         })
 }
 

@@ -1,22 +1,21 @@
 //! Restates `.eh_frame` as Apple's compilers write it, which is all that linkers for macOS read:
 //! an FDE's pointers have eight bytes, and a CIE finds its personality routine through the GOT.
 
-use crate::arch::aarch64::GOTPCREL32;
 use crate::input::{Family, InputObject, Relocations, SymbolPlace};
 use crate::macho::input::frames::{Encodings, is_wide};
 use crate::macho::input::relocations::{relative, signed};
 use crate::put::Put;
-use crate::{Architecture, Error, Relocation, Result};
-use object::elf;
+use crate::{Error, Relocation, Result};
+use brine_platform::relocation::RelocationKind;
 use rustc_hash::FxHashMap;
 
 /// `DW_EH_PE_pcrel`, with the size of an address.
 const WIDE: u8 = 0x10;
 
-pub fn widen(object: &mut InputObject<'_>, architecture: Architecture) -> Result<()> {
+pub fn widen(object: &mut InputObject<'_>) -> Result<()> {
     for index in 0..object.sections.len() {
         if object.sections[index].family == Family::Frames {
-            let (bytes, relocations) = rewrite(object, index, architecture)
+            let (bytes, relocations) = rewrite(object, index)
                 .ok_or_else(|| Error::damaged("its unwind records are invalid").at(&*object))?;
             let section = &mut object.sections[index];
             // Padding between two of these would end the records.
@@ -27,11 +26,7 @@ pub fn widen(object: &mut InputObject<'_>, architecture: Architecture) -> Result
     Ok(())
 }
 
-fn rewrite(
-    object: &InputObject<'_>,
-    section: usize,
-    architecture: Architecture,
-) -> Option<(Vec<u8>, Vec<Relocation>)> {
+fn rewrite(object: &InputObject<'_>, section: usize) -> Option<(Vec<u8>, Vec<Relocation>)> {
     let bytes = &*object.sections[section].data;
     let given = object.sections[section].relocations.iter();
     let given: FxHashMap<usize, Relocation> = given.map(|it| (it.offset as usize, it)).collect();
@@ -47,7 +42,7 @@ fn rewrite(
             let (common, size, pads_size): (usize, usize, Option<usize>) =
                 *commons.get(&(start + 4).checked_sub(distance)?)?;
             let mut pointer = |out: &mut Vec<u8>, old: Option<&Relocation>| {
-                let (offset, kind) = (out.len() as u64, relative(architecture, true));
+                let (offset, kind) = (out.len() as u64, relative(true));
                 relocations.extend(old.map(|&old| Relocation { offset, kind, ..old }));
                 out.u64(0);
             };
@@ -69,7 +64,7 @@ fn rewrite(
             commons.insert(start, (new_start, widen(function)?, landing_pads.and_then(widen)));
             for (at, &old) in (start..end).filter_map(|at| Some((at, given.get(&at)?))) {
                 let offset = (at - start + new_start) as u64;
-                relocations.push(Relocation { offset, ..personality(object, old, architecture)? });
+                relocations.push(Relocation { offset, ..personality(object, old)? });
             }
         }
         out.resize(out.len().next_multiple_of(8), 0);
@@ -80,21 +75,13 @@ fn rewrite(
 }
 
 /// Compiled code points at a slot of its own that holds the routine's address.
-fn personality(
-    object: &InputObject<'_>,
-    old: Relocation,
-    architecture: Architecture,
-) -> Option<Relocation> {
-    if old.kind != relative(architecture, false) {
+fn personality(object: &InputObject<'_>, old: Relocation) -> Option<Relocation> {
+    if old.kind != relative(false) {
         return Some(old);
     }
     let slot = &object.symbols[old.symbol as usize];
     let SymbolPlace::Section(section) = slot.place else { return None };
     let mut pointers = object.sections[section as usize].relocations.iter();
     let routine = pointers.find(|it| it.offset == slot.value.wrapping_add_signed(old.addend))?;
-    let kind = match architecture {
-        Architecture::X86_64 => elf::R_X86_64_GOTPCREL,
-        Architecture::AArch64 => GOTPCREL32,
-    };
-    Some(Relocation { kind, ..routine })
+    Some(Relocation { kind: RelocationKind::GOT_32, ..routine })
 }

@@ -8,14 +8,15 @@ mod frames;
 mod relocations;
 mod symbols;
 
-use super::names::{COMPACT_UNWIND, LONGEST, Specifier};
-use super::prepare::{TLV_BOOTSTRAP, add_descriptors_to};
-use super::{cpu_type, input};
+use super::arch::Cpu;
+use super::image::prepare::add_descriptors_to;
+use super::input;
+use super::names::{COMPACT_UNWIND, LONGEST, Specifier, TLV_BOOTSTRAP};
 use crate::input::{Family, InputObject, InputSection, InputSymbol, Rank, SymbolPlace, memory};
 use crate::put::Put;
-use crate::{Architecture, Binding, Error, Object, Result, Strip};
+use crate::{Binding, Error, Object, Result, Strip};
 use object::read::macho::MachHeader;
-use object::{LittleEndian as Le, elf, macho};
+use object::{LittleEndian as Le, macho};
 use symbols::Symbols;
 
 /// A section of the file.
@@ -31,7 +32,7 @@ struct Output<'a> {
 }
 
 struct Writer<'a> {
-    architecture: Architecture,
+    cpu: &'static Cpu,
     object: InputObject<'a>,
     outputs: Vec<Output<'a>>,
     /// For each of the object's sections: its output, and its offset in that.
@@ -39,21 +40,21 @@ struct Writer<'a> {
 }
 
 /// `model` is an object of rustc's, which says what version of macOS the code is for.
-pub fn write(source: &Object<'_>, architecture: Architecture, model: &[u8]) -> Result<Vec<u8>> {
-    let mut object = memory::read(source, Rank::default(), Strip::Nothing)?;
+pub fn write(source: &Object<'_>, cpu: &'static Cpu, model: &[u8]) -> Result<Vec<u8>> {
+    let mut object = memory::borrow(source, Rank::default(), Strip::Nothing)?;
     let (name, place) = (TLV_BOOTSTRAP.as_bytes(), SymbolPlace::Undefined);
     object.symbols.push(InputSymbol { name, place, binding: Binding::Global, ..InputSymbol::ZERO });
     let bootstrap = object.symbols.len() as u32 - 1;
-    add_descriptors_to(&mut object, architecture, |_| bootstrap);
-    frames::widen(&mut object, architecture)?;
+    add_descriptors_to(&mut object, |_| bootstrap);
+    frames::widen(&mut object)?;
 
-    let mut writer = Writer { architecture, object, outputs: Vec::new(), places: Vec::new() };
+    let mut writer = Writer { cpu, object, outputs: Vec::new(), places: Vec::new() };
     writer.lay_out()?;
-    writer.file(version_command(model, architecture)?)
+    writer.file(version_command(model, cpu)?)
 }
 
-fn version_command(model: &[u8], architecture: Architecture) -> Result<&[u8]> {
-    let mut commands = input::object::header(model, architecture)?.load_commands(Le, model, 0)?;
+fn version_command<'m>(model: &'m [u8], cpu: &Cpu) -> Result<&'m [u8]> {
+    let mut commands = input::object::header(model, cpu)?.load_commands(Le, model, 0)?;
     while let Some(command) = commands.next()? {
         if matches!(command.cmd(), macho::LC_BUILD_VERSION | macho::LC_VERSION_MIN_MACOSX) {
             return Ok(command.raw_data());
@@ -78,7 +79,7 @@ impl<'a> Output<'a> {
             let attributes = match section.family {
                 Family::Frames => FRAMES,
                 _ if section.name == COMPACT_UNWIND.as_bytes() => macho::S_ATTR_DEBUG,
-                _ if section.has(elf::SHF_EXECINSTR) => CODE,
+                _ if section.is_code() => CODE,
                 _ => 0,
             };
             let kept = if specifier.is_kept { macho::S_ATTR_NO_DEAD_STRIP } else { 0 };
@@ -171,7 +172,7 @@ impl<'a> Writer<'a> {
         let mut out = Vec::with_capacity(start + body.len() + table.len() + strings.len());
         let words =
             |out: &mut Vec<u8>, words: &[usize]| words.iter().for_each(|&it| out.u32(it as u32));
-        let (cpu, subtype) = cpu_type(self.architecture);
+        let (cpu, subtype) = (self.cpu.cpu_type, self.cpu.cpu_subtype);
         [macho::MH_MAGIC_64, cpu, subtype, macho::MH_OBJECT].into_iter().for_each(|it| out.u32(it));
         words(&mut out, &[3 + usize::from(!version.is_empty()), start - HEADER_SIZE]);
         words(&mut out, &[macho::MH_SUBSECTIONS_VIA_SYMBOLS as usize, 0]);

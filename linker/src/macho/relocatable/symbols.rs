@@ -1,12 +1,12 @@
 //! The file's symbols: local ones, then the other definitions, then what is undefined.
 
 use super::Writer;
-use crate::input::elf_object::SHF_GNU_RETAIN;
 use crate::input::{Family, InputSymbol, SymbolPlace};
 use crate::macho::names;
 use crate::put::Put;
-use crate::{Binding, Visibility};
-use object::{elf, macho};
+use crate::section_flags::SectionFlags;
+use crate::{Binding, SymbolKind, Visibility};
+use object::macho;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Symbols {
@@ -62,10 +62,10 @@ impl Symbols {
     fn push(&mut self, writer: &Writer<'_>, symbol: &InputSymbol<'_>, is_cut: bool) -> usize {
         let when = |condition: bool, mark: u16| if condition { mark } else { 0 };
         let is_weak = symbol.binding == Binding::Weak;
-        let mut is_thread_local = symbol.kind == elf::STT_TLS;
+        let mut is_thread_local = symbol.kind == SymbolKind::ThreadLocal;
         let (kind, marks, section, value) = match symbol.place {
             SymbolPlace::Section(index) => {
-                let is_kept = writer.object.sections[index as usize].has(SHF_GNU_RETAIN);
+                let is_kept = writer.object.sections[index as usize].has(SectionFlags::RETAINED);
                 let marks = when(is_weak, macho::N_WEAK_DEF)
                     | when(!is_cut, macho::N_ALT_ENTRY)
                     | when(is_kept, macho::N_NO_DEAD_STRIP);

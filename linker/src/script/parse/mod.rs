@@ -7,7 +7,7 @@ mod sections;
 use super::expression::Expression;
 use super::tokens::{Tokens, unsupported};
 use super::{Command, CrossReferenceBan, Memory, Script, SegmentRule, Statement, When};
-use crate::link_line::{Input, InputMode, InputName};
+use crate::options::{Input, InputMode, InputName};
 use crate::{OutputFormat, Result};
 use object::elf;
 use std::path::{Path, PathBuf};

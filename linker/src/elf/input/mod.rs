@@ -1,0 +1,6 @@
+//! Finds and reads ELF's inputs.
+
+pub mod assembled;
+pub mod library;
+pub mod object;
+pub mod search;

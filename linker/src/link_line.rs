@@ -1,0 +1,83 @@
+//! A link line, in whichever format's dialect it is written.
+
+use crate::arena::Arena;
+use crate::arguments::expand_response_files;
+use crate::elf::options::ElfOptions;
+use crate::format::Format;
+use crate::macho::options::MachOOptions;
+use crate::{Dialect, Error, Files, Options, Result, elf, macho};
+use brine_platform::{Architecture, ImageFormat};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug)]
+pub struct LinkLine {
+    pub(crate) options: FormatOptions,
+    /// For the links that are made from this line.
+    pub(crate) arena: Arena,
+}
+
+#[derive(Debug)]
+pub(crate) enum FormatOptions {
+    Elf(Box<ElfOptions>),
+    MachO(Box<MachOOptions>),
+}
+
+impl LinkLine {
+    /// `args` leaves out the program's name. A leading `-flavor gnu` overrides `dialect`.
+    pub fn parse(args: &[OsString], dialect: Dialect, files: &dyn Files) -> Result<Self> {
+        let args = args.iter().map(|arg| {
+            arg.to_str().map(str::to_owned).ok_or_else(|| {
+                Error::new(format!("the linker argument {arg:?} is not UTF-8"))
+                    .help("rename the file or directory")
+            })
+        });
+        let args = expand_response_files(args.collect::<Result<_>>()?, files)?;
+        let options = match args.as_slice() {
+            // rustc names the architecture for Apple's targets, and for no others.
+            _ if args.iter().any(|arg| arg == "-arch") => {
+                FormatOptions::MachO(macho::link_line::parse(&args, files)?.into())
+            }
+            [flag, flavor, rest @ ..] if flag == "-flavor" && flavor == "gnu" => {
+                FormatOptions::Elf(elf::link_line::parse(rest, Dialect::Ld, files)?.into())
+            }
+            _ => FormatOptions::Elf(elf::link_line::parse(&args, dialect, files)?.into()),
+        };
+        Ok(Self { options, arena: Arena::default() })
+    }
+
+    pub(crate) fn format(&self) -> &dyn Format {
+        match &self.options {
+            FormatOptions::Elf(options) => &**options,
+            FormatOptions::MachO(options) => &**options,
+        }
+    }
+
+    pub fn options(&self) -> &Options {
+        self.format()
+    }
+
+    pub fn architecture(&self) -> Architecture {
+        self.format().architecture()
+    }
+
+    pub fn image_format(&self) -> ImageFormat {
+        match self.options {
+            FormatOptions::Elf(_) => ImageFormat::Elf,
+            FormatOptions::MachO(_) => ImageFormat::MachO,
+        }
+    }
+
+    /// Gives the image and each report another path.
+    pub fn move_outputs(&mut self, new_path: impl Fn(&Path) -> PathBuf) {
+        let paths = match &mut self.options {
+            FormatOptions::Elf(options) => {
+                let ElfOptions { common, reports, .. } = &mut **options;
+                let reports = reports.map_file.iter_mut().chain(&mut reports.garbage_file);
+                reports.chain([&mut common.output]).collect()
+            }
+            FormatOptions::MachO(options) => vec![&mut options.common.output],
+        };
+        paths.into_iter().for_each(|path| *path = new_path(path));
+    }
+}

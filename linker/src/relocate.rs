@@ -1,0 +1,120 @@
+//! Planning and applying relocations, in all formats. A format says what each value is; this file
+//! does the rest.
+
+use crate::arch::{self, Plan, Reach, Rewrite, SMALLEST_PAGE, Site};
+use crate::diagnosis::bad_relocation;
+use crate::format::Format;
+use crate::graph::LinkGraph;
+use crate::input::{SectionRef, SymbolPlace, SymbolRef};
+use crate::{Error, Relocation, Result};
+use brine_platform::relocation::{Base, Value};
+
+/// A relocation with its plan.
+pub struct Reference {
+    pub relocation: Relocation,
+    pub target: SymbolRef,
+    pub reach: Reach,
+    pub plan: Plan,
+}
+
+/// Calls `visit` for each relocation of a loaded section that no rewrite has made void.
+#[inline]
+pub fn for_each_reference(
+    graph: &LinkGraph<'_, impl Format>,
+    at: SectionRef,
+    may_relax: bool,
+    mut visit: impl FnMut(&Reference) -> Result<()>,
+) -> Result<()> {
+    let section = graph.section(at);
+    let (bytes, is_code) = (&*section.data, section.is_code());
+    let (architecture, in_executable) = (graph.options.architecture(), !graph.options.is_shared());
+    let mut rewrite: Option<Rewrite> = None;
+    for relocation in section.relocations.iter() {
+        if rewrite.is_some_and(|rewrite| rewrite.covers(relocation.offset)) {
+            continue;
+        }
+        let bad = || bad_relocation(graph, at, relocation);
+        let target = graph.target(at.object, relocation.symbol).ok_or_else(bad)?;
+        let reach = graph.reach(target);
+        let is_undefined =
+            reach != Reach::Image && graph.symbol(target).place == SymbolPlace::Undefined;
+        let may_relax = may_relax && !graph.is_far(target) && !graph.is_undecided(target);
+        let site = Site { bytes, is_code, reach, is_undefined, in_executable, may_relax };
+        let plan = arch::plan(architecture, relocation, site)
+            .and_then(|plan| graph.options.adjust_plan(plan, site))
+            .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
+            .ok_or_else(bad)?;
+        rewrite = plan.rewrite;
+        visit(&Reference { relocation, target, reach, plan })?;
+    }
+    Ok(())
+}
+
+/// Carries out `plan` in `out`, the copy of a section that starts at the address `start`. `value`
+/// includes the addend. A branch that falls short takes the distance that `thunk` gives for its
+/// address. The error is the number that does not fit.
+#[inline]
+pub fn apply(
+    plan: &Plan,
+    out: &mut [u8],
+    start: u64,
+    value: u64,
+    got_base: impl Fn() -> u64,
+    thunk: impl FnOnce(u64) -> Option<u64>,
+) -> std::result::Result<(), u64> {
+    if let Some(rewrite) = &plan.rewrite {
+        let code = rewrite.bytes();
+        out[rewrite.start as usize..][..code.len()].copy_from_slice(code);
+    }
+    let (field, place) = (&mut out[plan.offset as usize..], start.wrapping_add(plan.offset));
+    if plan.is_difference() {
+        store_difference(plan, field, value);
+        return Ok(());
+    }
+    let value = value.wrapping_sub(match plan.base {
+        Base::Zero => 0,
+        Base::Place => place,
+        Base::Page => place & !(SMALLEST_PAGE - 1),
+        Base::Got => got_base(),
+        Base::GotPage => got_base() & !(SMALLEST_PAGE - 1),
+    });
+    let mut store = |value| plan.field.store(field, value);
+    if store(value) || thunk(place).is_some_and(store) { Ok(()) } else { Err(value) }
+}
+
+/// The halves wrap around, since only their difference need fit.
+#[cold]
+fn store_difference(plan: &Plan, field: &mut [u8], mut value: u64) {
+    let size = plan.field.size() as usize;
+    if plan.value == Value::Subtrahend {
+        let mut minuend = [0; 8];
+        minuend[..size].copy_from_slice(&field[..size]);
+        value = u64::from_le_bytes(minuend).wrapping_sub(value);
+    }
+    field[..size].copy_from_slice(&value.to_le_bytes()[..size]);
+}
+
+/// Applies the relocations of a section that is not loaded, such as debug information, to its copy
+/// in `out`. These need no plan. `value` gives the number for each, if it can be applied, and
+/// `misfit` the error for a number that does not fit.
+#[inline]
+pub fn apply_unloaded(
+    graph: &LinkGraph<'_, impl Format>,
+    at: SectionRef,
+    out: &mut [u8],
+    value: impl Fn(Relocation, SymbolRef) -> Option<u64>,
+    misfit: impl Fn(Relocation, SymbolRef, u64) -> Error,
+) -> Result<()> {
+    for relocation in graph.section(at).relocations.iter() {
+        let bad = || bad_relocation(graph, at, relocation);
+        let target = graph.target(at.object, relocation.symbol).ok_or_else(bad)?;
+        let field = relocation.kind.field;
+        let bytes = out.get_mut(relocation.offset as usize..);
+        let bytes = bytes.filter(|bytes| bytes.len() as u64 >= field.size()).ok_or_else(bad)?;
+        let value = value(relocation, target).ok_or_else(bad)?;
+        if !field.store(bytes, value) {
+            return Err(misfit(relocation, target, value));
+        }
+    }
+    Ok(())
+}
