@@ -51,7 +51,7 @@ const ZLIB: &str = r#"{"tapi_tbd_version": 5, "main_library": {
   "exported_symbols": [{"text": {"global": ["_deflate"]}, "data": {"objc_class": ["Zip"]}}]}}"#;
 
 #[test]
-fn frameworks_resolve_only_with_an_sdk() {
+fn other_frameworks_resolve_only_with_an_sdk() {
     let [intel, arm] = Mac::all()[..] else { return };
     let project = Project::new(FRAMEWORK_USER);
     arm.brine(&project, "build").fails().says("the framework `Outer` needs a macOS SDK");
@@ -95,4 +95,71 @@ fn without_an_sdk_the_names_of_the_system_are_still_checked() {
     let imports = llvm("nm -u -m", &mac.built(&project, "debug/app"));
     assert!(imports.contains("_iconv_open (from libiconv)"), "{imports}");
     assert!(imports.contains("_mispelt (dynamically looked up)"), "{imports}");
+}
+
+/// As the `-sys` crates do it, the blocks that name the frameworks declare nothing.
+const SYSTEM_USER: &str = r#"
+#[link(name = "CoreFoundation", kind = "framework")]
+#[link(name = "Security", kind = "framework")]
+#[link(name = "SystemConfiguration", kind = "framework")]
+#[link(name = "IOKit", kind = "framework")]
+unsafe extern "C" {}
+#[link(name = "CoreServices", kind = "framework")]
+unsafe extern "C" {}
+unsafe extern "C" {
+    fn CFTimeZoneCopySystem();
+    static kCFAllocatorDefault: usize;
+    fn SecTrustSettingsCopyCertificates();
+    fn SCDynamicStoreCopyProxies();
+    fn IOServiceMatching();
+    fn FSEventStreamCreate();
+}
+fn main() {
+    unsafe {
+        CFTimeZoneCopySystem();
+        SecTrustSettingsCopyCertificates();
+        SCDynamicStoreCopyProxies();
+        IOServiceMatching();
+        FSEventStreamCreate();
+        std::process::exit(kCFAllocatorDefault as i32)
+    }
+}
+"#;
+
+#[test]
+fn the_common_frameworks_need_no_sdk() {
+    let [intel, arm] = Mac::all()[..] else { return };
+    let project = Project::new(SYSTEM_USER);
+    for mac in [intel, arm] {
+        mac.brine(&project, "build").succeeds();
+        let image = mac.built(&project, "debug/app");
+        accept(&image);
+        let (imports, libraries) = (llvm("nm -u -m", &image), llvm("otool -L", &image));
+        for (name, framework) in [
+            ("CFTimeZoneCopySystem", "CoreFoundation"),
+            ("kCFAllocatorDefault", "CoreFoundation"),
+            ("SecTrustSettingsCopyCertificates", "Security"),
+            ("SCDynamicStoreCopyProxies", "SystemConfiguration"),
+            ("IOServiceMatching", "IOKit"),
+            ("FSEventStreamCreate", "CoreServices"),
+        ] {
+            assert!(imports.contains(&format!("_{name} (from {framework})")), "{name}: {imports}");
+            let path =
+                format!("/System/Library/Frameworks/{framework}.framework/Versions/A/{framework} ");
+            assert!(libraries.contains(&path), "{path}: {libraries}");
+        }
+        assert!(!imports.contains("dynamically looked up"), "{imports}");
+    }
+
+    // CoreServices re-exports CoreFoundation, and dyld follows that.
+    let without = |name: &str| SYSTEM_USER.replace(&format!("\"{name}\""), "\"CoreServices\"");
+    project.write("src/main.rs", &without("CoreFoundation"));
+    arm.brine(&project, "build").succeeds();
+    let imports = llvm("nm -u -m", &arm.built(&project, "debug/app"));
+    assert!(imports.contains("_CFTimeZoneCopySystem (from CoreServices)"), "{imports}");
+
+    // Neither a misspelt name nor a forgotten framework is left for dyld to find.
+    project.write("src/main.rs", &without("IOKit").replace("CopySystem", "CopySistem"));
+    let failed = arm.brine(&project, "build").fails().says("SDKROOT");
+    failed.says("undefined symbol `CFTimeZoneCopySistem`").says("symbol `IOServiceMatching`");
 }

@@ -1,5 +1,6 @@
 //! Finds a link line's inputs, and reads them into the forms that all inputs take.
 
+mod built_in;
 pub(super) mod frames;
 mod library;
 pub(super) mod object;
@@ -19,14 +20,10 @@ use crate::{Error, Files, InputFile, Result};
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
 
-/// What stands in for an SDK: each library's name after `-l`, and its stub.
-const BUILT_IN: &[(&str, &str)] = &[
-    ("System", include_str!("built_in/libSystem.tbd")),
-    ("iconv", include_str!("built_in/libiconv.tbd")),
-];
-
 /// Libraries that on macOS are only other names for libSystem.
 const PARTS_OF_SYSTEM: &[&str] = &["c", "m", "dl", "pthread", "proc", "info", "poll"];
+
+const SYSTEM_FRAMEWORKS: &str = "/System/Library/Frameworks";
 
 pub const NEEDS_SDK: &str = "set `SDKROOT` to a macOS SDK, such as Xcode's `MacOSX.sdk`";
 
@@ -98,10 +95,8 @@ impl<'a> Search<'_, 'a> {
             return found;
         }
         let error = not_found(&format!("the library `{name}`"), &directories);
-        match (BUILT_IN.iter().find(|known| known.0 == name), &self.options.sysroot) {
-            (Some((_, stub)), None) => {
-                Ok(InputFile { path: (&names[0]).into(), member: None, bytes: stub.as_bytes() })
-            }
+        match (built_in::find(built_in::LIBRARIES, name, &names[0]), &self.options.sysroot) {
+            (Some(stub), None) => Ok(stub),
             (Some(_), Some(_)) => Err(error.help(format!("{NEEDS_SDK}, or unset it"))),
             (None, None) => Err(error.help(format!(
                 "if it is part of macOS, {NEEDS_SDK}; otherwise name its directory with `-L` or \
@@ -115,18 +110,20 @@ impl<'a> Search<'_, 'a> {
 
     fn framework(self, name: &str) -> Result<InputFile<'a>> {
         let given = &self.options.framework_dirs;
-        let directories = self.directories(given, "/System/Library/Frameworks");
+        let directories = self.directories(given, SYSTEM_FRAMEWORKS);
         let names = [format!("{name}.framework/{name}.tbd"), format!("{name}.framework/{name}")];
         let paths = directories.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));
-        self.first(paths).unwrap_or_else(|| {
-            Err(match self.options.sysroot {
-                None => {
-                    Error::new(format!("the framework `{name}` needs a macOS SDK, and none is set"))
-                        .help(NEEDS_SDK)
-                }
-                Some(_) => not_found(&format!("the framework `{name}`"), &directories)
-                    .help("check `SDKROOT`, or name its directory with `-L framework=DIR`"),
-            })
+        if let Some(found) = self.first(paths) {
+            return found;
+        }
+        if self.options.sysroot.is_some() {
+            return Err(not_found(&format!("the framework `{name}`"), &directories)
+                .help("check `SDKROOT`, or name its directory with `-L framework=DIR`"));
+        }
+        built_in::find(built_in::FRAMEWORKS, name, &names[0]).ok_or_else(|| {
+            let known: Vec<_> = built_in::FRAMEWORKS.iter().map(|stub| stub.name).collect();
+            Error::new(format!("the framework `{name}` needs a macOS SDK, and none is set"))
+                .help(format!("{NEEDS_SDK}; without one, brine knows only {}", known.join(", ")))
         })
     }
 
@@ -135,12 +132,18 @@ impl<'a> Search<'_, 'a> {
         let name = Path::new(name);
         let beside = name.file_name().map(|file| parent.with_file_name(file));
         let places = [self.in_sdk(name), Some(name.into()), beside].into_iter().flatten();
-        self.first(places.flat_map(|path| [path.with_extension("tbd"), path])).unwrap_or_else(
-            || {
-                Err(Error::new(format!("cannot find {}, which it re-exports", name.display()))
-                    .help(format!("put that library beside it, or {NEEDS_SDK}")))
-            },
-        )
+        if let Some(found) = self.first(places.flat_map(|path| [path.with_extension("tbd"), path]))
+        {
+            return found;
+        }
+        let is_known = self.options.sysroot.is_none() && name.starts_with(SYSTEM_FRAMEWORKS);
+        let framework = name.file_name().and_then(|it| it.to_str()).filter(|_| is_known);
+        framework
+            .and_then(|it| built_in::find(built_in::FRAMEWORKS, it, &format!("{it}.tbd")))
+            .ok_or_else(|| {
+                Error::new(format!("cannot find {}, which it re-exports", name.display()))
+                    .help(format!("put that library beside it, or {NEEDS_SDK}"))
+            })
     }
 }
 
