@@ -52,7 +52,7 @@ fn link(folder: &Path, functions: &[CompiledFunction], sections: &[Section]) -> 
             .unwrap();
         contents.bytes.iter().for_each(|byte| writeln!(text, ".byte {byte}").unwrap());
         for Relocation { offset, kind: relocation, target, addend } in &contents.relocations {
-            let name = match relocation {
+            let name = match *relocation {
                 RelocationKind::ABSOLUTE_64 => "R_X86_64_64",
                 RelocationKind::ABSOLUTE_32 => "R_X86_64_32",
                 RelocationKind::RELATIVE_32 => "R_X86_64_PC32",
