@@ -4,7 +4,7 @@
 //! let compiler = Compiler::new(&options, services)?;
 //! let (link, modules) = Link::resolve(.., |file| compiler.read_module(file, ..))?;
 //! let compiled = compiler.compile(Request { link: &link, modules, .. });
-//! link.finish(compiled.object?)
+//! link.finish(&compiled.object?)
 //! ```
 //!
 //! | Folder | Holds |

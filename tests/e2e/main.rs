@@ -26,6 +26,7 @@ mod optimiser;
 mod programs;
 mod progress;
 mod rustc_codegen;
+mod saved_links;
 mod stand_in;
 mod symbols;
 mod watch;

@@ -101,7 +101,8 @@ impl Job<'_> {
         let emitted = std::mem::take(&mut report.emitted);
         let written = folder.map_or(Ok(()), |folder| self.write_emitted(emitted, &folder));
         self.reporter.add(report);
-        Ok(object?).and_then(|object| written.map(|()| object))
+        let object = object?;
+        written.map(|()| object)
     }
 
     /// Compiles, links and writes the image.

@@ -138,3 +138,19 @@ fn half_precision_is_converted_by_the_runtime() {
         mac.run(&mac.built(&project, "debug/app")).succeeds().prints("[3e00, c000, 4280] 0.375\n");
     }
 }
+
+#[test]
+fn in_asm_a_constant_keeps_its_underscore_and_a_comment_defines_nothing() {
+    let target = "aarch64-apple-darwin";
+    if !has_target(target) {
+        return;
+    }
+    let project = Project::new(
+        r#"std::arch::global_asm!(".set _MOST, 5", ".set MOST, 6", ".macro rest", "nop", ".endm");
+        fn main() { unsafe { std::arch::asm!(
+            ".if _MOST != 5 || MOST != 6", ".err", ".endif",
+            "rest ; .macro rest",
+        ) } }"#,
+    );
+    project.brine("build --release --target").arg(target).succeeds();
+}
