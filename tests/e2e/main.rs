@@ -14,6 +14,7 @@ mod cross;
 mod custom_targets;
 mod debuggers;
 mod debugging;
+mod explain;
 mod folders;
 mod freshness;
 mod generated;

@@ -1,7 +1,6 @@
 //! Seeing and choosing what the optimiser does.
 
 use crate::harness::*;
-use std::fs;
 
 #[test]
 fn each_optimisation_is_made_on_real_code_and_not_on_its_near_miss() {
@@ -64,28 +63,4 @@ fn a_private_function_gets_the_constant_that_all_its_callers_pass() {
         let graph = project.command("grep", &format!("-rh udiv {function}")).succeeds().stdout;
         assert_eq!(graph.contains("i64 77"), is_constant, "{graph}");
     }
-}
-
-#[test]
-fn explain_writes_one_page_in_which_names_stay_text() {
-    let hostile = "<img src=x onerror=alert(1)>&amp;</pre>";
-    let project = Project::new(&format!(
-        r#"#[unsafe(export_name = "{hostile}")] #[inline(never)]
-        fn odd(x: u32) -> u32 {{ std::hint::black_box(x) }}
-        #[inline(never)]
-        fn total(values: &[u32]) -> u32 {{ odd(values.iter().fold(0, |sum, &x| sum ^ x)) }}
-        fn main() {{ total(std::hint::black_box(&[1, 2, 4])); }}"#
-    ));
-    let path = project.brine("explain app::total").succeeds().stdout;
-    assert_eq!(project.path("target/brine/explain/app.total.html").as_os_str(), path.trim_end());
-    let page = fs::read_to_string(path.trim_end()).unwrap();
-    let steps = ["as read", "after inline", "after vectorize", "<summary>assembly"];
-    let places = steps.map(|step| page.find(step).expect(step));
-    assert!(places.is_sorted(), "{places:?}");
-    assert_eq!(page.matches("<svg").count() + 1, page.matches("<details").count());
-    assert!(page.contains("&lt;img src=x onerror=alert(1)&gt;&amp;amp;&lt;/pre&gt;"));
-    assert!(["<img", "<script", "<link", "url("].iter().all(|load| !page.contains(load)));
-
-    project.brine("explain tota").fails().says("no program of this build").says("app::total");
-    project.brine("explain").fails().says("needs the name of a function");
 }

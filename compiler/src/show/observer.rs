@@ -3,7 +3,7 @@
 
 use super::Report;
 use super::emit::{self, EmittedFiles};
-use super::explain::{Explainer, Trail};
+use super::explain::{Explainer, Step, Trail};
 use super::remarks::Remarks;
 use crate::error::Failure;
 use crate::pool::Pool;
@@ -104,7 +104,7 @@ impl<'s> Observers<'s> {
         if let Some(folder) = &self.options.remarks {
             report.remarks = self.remarks.take_lines(program, catalogs, folder);
         }
-        report.explanation = self.explainer.take(program, output);
+        report.explanation = self.explainer.take(program, catalogs, self.services.host, output);
     }
 
     /// Reports what is of use even after a failure: the times and the emitted files.
@@ -147,7 +147,8 @@ impl FunctionObserver<'_, '_> {
     /// Adds a graph to the function's explanation, if one is wanted.
     pub fn explain(&self, title: &str, graph: &Graph) {
         if let Some(trail) = self.trail {
-            self.all.explainer.add_graph(trail, self.program, self.symbol, title, graph);
+            let name = |symbol| self.program.demangled(symbol);
+            self.all.explainer.add(trail, Step::of_graph(title, graph, &name(self.symbol), &name));
         }
     }
 
@@ -166,7 +167,9 @@ impl FunctionObserver<'_, '_> {
     pub fn show_code(&self, compiled: &Compiled) {
         let Some(listing) = &compiled.listing else { return };
         if let Some(trail) = self.trail {
-            self.all.explainer.add_code(trail, listing);
+            let (bytes, map) =
+                (compiled.function.code.bytes.len(), compiled.function.source.as_ref());
+            self.all.explainer.add(trail, Step::of_assembly(listing, bytes, map));
         }
         if self.forms.contains(&EmitForm::Assembly) {
             self.all.emitted.add(self.program, self.symbol, "s", "assembly", listing);

@@ -60,11 +60,11 @@ pub fn run<'a>(
         load::run(context, link_options.kind, crates, modules)?;
     let Merged { roots, bodies, representatives, debug_index } =
         merge::run(context, &program, roots, bodies);
-    context.observers.explainer.choose(&program, &bodies);
+    let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
+    context.observers.explainer.choose(&program, &bodies, &catalogs);
 
     // From here on a function's code depends only on its own content and on what it refers to.
     let worlds = Worlds::new(&program, context.pipeline);
-    let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
     let mut facts =
         optimize::run(context, &program, &worlds, &body_cache, bodies, &roots, garbage)?;
     let generated =

@@ -35,6 +35,32 @@ impl<'a> Printer<'a> {
         self.line(n, &|n| n.0)
     }
 
+    /// The lines of the text, without comments, each with the node that it defines.
+    pub fn lines(&self, with_node_ids: bool) -> Vec<(Option<NodeId>, String)> {
+        let (graph, blocks) = (self.graph, self.arrange());
+        let mut numbers: Vec<u32> = graph.nodes().map(|n| n.0).collect();
+        if !with_node_ids {
+            let named = blocks.iter().flat_map(|block| &block.1).filter(|&&n| self.is_named(n));
+            named.zip(0..).for_each(|(n, number)| numbers[n.index()] = number);
+        }
+        let mut lines = vec![(None, format!("{} {{", self.header()))];
+        for (number, slot) in graph.slots().iter().enumerate() {
+            let (size, align) = (slot.size, slot.align.bytes());
+            lines.push((None, format!("  ${number} = slot {size}, align {align}")));
+        }
+        for (block, nodes) in blocks {
+            let mut label = format!("b{}:", block.0);
+            if graph.op(graph.head(block)) == Op::Region {
+                label += &format!(" from {}", block_list(graph.predecessors(block)));
+            }
+            lines.push((None, label));
+            let line = |n| (Some(n), format!("  {}", self.line(n, &|n| numbers[n.index()])));
+            lines.extend(nodes.into_iter().map(line));
+        }
+        lines.push((None, "}".into()));
+        lines
+    }
+
     /// The blocks in order, each with the nodes that have a line in it.
     fn arrange(&self) -> Vec<(BlockId, Vec<NodeId>)> {
         let graph = self.graph;
@@ -159,32 +185,14 @@ impl<'a> Printer<'a> {
 
 impl fmt::Display for Printer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let graph = self.graph;
-        let blocks = self.arrange();
-        let mut numbers: Vec<u32> = graph.nodes().map(|n| n.0).collect();
-        if !f.alternate() {
-            let named = blocks.iter().flat_map(|block| &block.1).filter(|&&n| self.is_named(n));
-            named.zip(0..).for_each(|(n, number)| numbers[n.index()] = number);
-        }
-        writeln!(f, "{} {{", self.header())?;
-        for (number, slot) in graph.slots().iter().enumerate() {
-            writeln!(f, "  ${number} = slot {}, align {}", slot.size, slot.align.bytes())?;
-        }
-        for (block, nodes) in blocks {
-            write!(f, "b{}:", block.0)?;
-            if graph.op(graph.head(block)) == Op::Region {
-                write!(f, " from {}", block_list(graph.predecessors(block)))?;
-            }
-            writeln!(f)?;
-            for n in nodes {
-                write!(f, "  {}", self.line(n, &|n| numbers[n.index()]))?;
-                match graph.locations.get(graph.location(n).index()) {
-                    Some(at) if f.alternate() => writeln!(f, " ; point {}", at.point)?,
-                    _ => writeln!(f)?,
-                }
+        let (graph, with_node_ids) = (self.graph, f.alternate());
+        for (node, line) in self.lines(with_node_ids) {
+            match node.and_then(|n| graph.locations.get(graph.location(n).index())) {
+                Some(at) if with_node_ids => writeln!(f, "{line} ; point {}", at.point)?,
+                _ => writeln!(f, "{line}")?,
             }
         }
-        writeln!(f, "}}")
+        Ok(())
     }
 }
 

@@ -13,6 +13,8 @@ const CHAR_WIDTH: f32 = 6.7;
 const BOX_HEIGHT: f32 = 18.0;
 const ROW_HEIGHT: f32 = 42.0;
 const GAP: f32 = 14.0;
+/// With the margins, a drawing fits a window of 1,400 pixels.
+const MAX_ROW_WIDTH: f32 = 1250.0;
 
 struct Shape {
     label: String,
@@ -100,8 +102,12 @@ fn arrange(labels: impl Iterator<Item = String>, sources: &[Vec<usize>]) -> Vec<
     let (mut shapes, mut rows) = (Vec::<Shape>::new(), Vec::<Vec<usize>>::new());
     let above = |node: usize| sources[node].iter().copied().filter(move |&source| source < node);
     for (node, label) in labels.enumerate() {
-        let row = above(node).map(|source| shapes[source].row + 1).max().unwrap_or(0);
+        let mut row = above(node).map(|source| shapes[source].row + 1).max().unwrap_or(0);
         let width = label.chars().take(MAX_LABEL_CHARS + 1).count() as f32 * CHAR_WIDTH + 10.0;
+        let taken = |row: &Vec<usize>| row.iter().map(|&it| shapes[it].width + GAP).sum::<f32>();
+        while rows.get(row).is_some_and(|row| taken(row) + width > MAX_ROW_WIDTH) {
+            row += 1;
+        }
         shapes.push(Shape { label, row, middle: 0.0, width });
         rows.resize(rows.len().max(row + 1), Vec::new());
         rows[row].push(node);
@@ -121,7 +127,19 @@ fn arrange(labels: impl Iterator<Item = String>, sources: &[Vec<usize>]) -> Vec<
             free = shape.middle + shape.width / 2.0 + GAP;
             displaced += (shape.middle - wish) / row.len() as f32;
         }
-        row.iter().for_each(|&node| shapes[node].middle -= displaced);
+        // Nodes that are then beyond a margin push their neighbours inwards.
+        let mut right = MAX_ROW_WIDTH / 2.0;
+        for &(_, node) in wishes.iter().rev() {
+            let shape = &mut shapes[node];
+            shape.middle = (shape.middle - displaced).min(right - shape.width / 2.0);
+            right = shape.middle - shape.width / 2.0 - GAP;
+        }
+        let mut left = -MAX_ROW_WIDTH / 2.0;
+        for &(_, node) in &wishes {
+            let shape = &mut shapes[node];
+            shape.middle = shape.middle.max(left + shape.width / 2.0);
+            left = shape.middle + shape.width / 2.0 + GAP;
+        }
     }
     let left = shapes.iter().map(|it| it.middle - it.width / 2.0).fold(f32::MAX, f32::min);
     shapes.iter_mut().for_each(|shape| shape.middle += GAP - left);
