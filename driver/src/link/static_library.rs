@@ -78,7 +78,7 @@ fn lay_out_link(
     };
     // Any member may be wanted in the end, and with it whatever that member needs.
     let mut args: Vec<OsString> = Vec::new();
-    if let Some(architecture) = apple_architecture(native[0].bytes) {
+    if let Some(architecture) = apple_architecture(native[0].bytes)? {
         args.extend(["-arch", architecture, "-dylib", "-all_load"].map(OsString::from));
         for pattern in PRIVATE_NAMES {
             args.extend(["-unexported_symbol".into(), format!("_{pattern}").into()]);
@@ -108,14 +108,19 @@ fn lay_out_link(
 }
 
 /// What Apple's linker calls the architecture of an object, if that is Mach-O.
-fn apple_architecture(object: &[u8]) -> Option<&'static str> {
-    let file = object::File::parse(object).ok()?;
-    let is_intel = file.architecture() == object::Architecture::X86_64;
-    (file.format() == object::BinaryFormat::MachO).then_some(if is_intel {
-        "x86_64"
-    } else {
-        "arm64"
-    })
+fn apple_architecture(object: &[u8]) -> Result<Option<&'static str>> {
+    let file = object::File::parse(object).ok();
+    match file
+        .filter(|file| file.format() == object::BinaryFormat::MachO)
+        .map(|file| file.architecture())
+    {
+        None => Ok(None),
+        Some(object::Architecture::X86_64) => Ok(Some("x86_64")),
+        Some(object::Architecture::Aarch64) => Ok(Some("arm64")),
+        Some(other) => {
+            Err(Error::new(format!("brine cannot write a Mach-O static library for {other:?}")))
+        }
+    }
 }
 
 fn is_same_crate(a: &Member, b: &Member) -> bool {
