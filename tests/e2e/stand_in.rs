@@ -188,9 +188,20 @@ fn a_change_to_the_crates_left_to_rustc_is_never_missed() {
     cargo("build").succeeds();
 
     let manifest = project.read("Cargo.toml");
-    project.append("Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['a-kit']\n");
+    project.append("Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['a-kit', 'typo']\n");
     cargo("build").fails().says("run the same command again");
-    cargo("build").succeeds().says("generates the code of `helper`");
+    cargo("build").succeeds().says("generates the code of `helper`").says("lists `typo`");
     project.write("Cargo.toml", &manifest);
     cargo("build").succeeds().says("Compiling a-kit").omits("warning");
+}
+
+#[test]
+fn a_library_that_cargo_fix_built_past_the_wrapper_is_named() {
+    let project = installed(Project::with_helper("fn main() { helper::f() }", "pub fn f() {}"));
+    let shared = "[build-dependencies]\nhelper.path = 'helper'\n[profile.dev]\ndebug = false\n";
+    project.append("Cargo.toml", &format!("{shared}[workspace]\n"));
+    project.write("build.rs", "fn main() { helper::f() }");
+    cargo(&project, "brine enable").succeeds();
+    cargo(&project, "fix --workspace --allow-no-vcs").succeeds();
+    cargo(&project, "build").succeeds().says("libhelper-").says("`cargo fix`");
 }

@@ -91,10 +91,8 @@ impl Cargo {
         let tools = folders.install_tools(executable, &config.host_flags)?;
         let mut display = Display::new(config.quiet, config.allows_bars);
         let rustc_codegen = workspace.rustc_codegen()?;
-        for name in workspace.unknown(&rustc_codegen, &config.sources) {
-            display.warn(&format!(
-                "`rustc-codegen` lists `{name}`, but Cargo.lock has no such package"
-            ));
+        for warning in workspace.warnings_for_unknown(&rustc_codegen, &config.sources) {
+            display.warn(&warning);
         }
         let monitor = Monitor::start(display)?;
         let link_key = digest((link_key(executable, &settings)?, &c_libraries));

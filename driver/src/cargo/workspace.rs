@@ -73,8 +73,8 @@ impl Workspace {
         Ok(names.iter().map(|name| crate_name(name)).collect())
     }
 
-    /// Those of `names` that are no member's target and no package of the lock file, if there is one.
-    pub fn unknown<'n>(&self, names: &'n [String], sources: &Sources) -> Vec<&'n String> {
+    /// A warning for each of `names` that is no member's target and no package of the lock file.
+    pub fn warnings_for_unknown(&self, names: &[String], sources: &Sources) -> Vec<String> {
         let moved = sources.path(&["resolver", "lockfile-path"]).filter(|path| path.exists());
         let path = moved.unwrap_or_else(|| self.root().join("Cargo.lock"));
         let read = || toml::from_str(&std::fs::read_to_string(&path).ok()?).ok();
@@ -84,7 +84,9 @@ impl Workspace {
         let targets = self.0.packages.iter().flat_map(|package| &package.targets);
         let known = package.iter().map(|locked| &locked.name).chain(targets.map(|t| &t.name));
         let known: Vec<_> = known.map(|name| crate_name(name)).collect();
-        names.iter().filter(|name| !known.contains(name)).collect()
+        let warning =
+            |name| format!("`rustc-codegen` lists `{name}`, but Cargo.lock has no such package");
+        names.iter().filter(|name| !known.contains(name)).map(warning).collect()
     }
 
     /// The names of the members' targets of one kind, such as `bin`, or else of the members.

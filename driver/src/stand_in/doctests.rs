@@ -3,15 +3,15 @@
 //! They are brine's only if cargo calls brine as its rustdoc too. Otherwise rustc's own linker gets
 //! the libraries' bitcode: lld compiles it with LLVM, and other linkers refuse it.
 
+use super::build::{Build, start_monitor};
 use super::caller::Caller;
-use super::{Build, start_monitor};
 use crate::config::enabled::{self, RUSTDOC_KEY};
 use crate::programs::replace_process;
 use crate::wrapper::rustc_args::RustcArgs;
-use crate::wrapper::{self, diagnostics, ownership};
-use crate::{Result, crate_record, dep_info};
+use crate::wrapper::{self, ownership};
+use crate::{Result, crate_record};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitStatus;
 
 pub fn rustdoc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
@@ -36,30 +36,4 @@ pub fn rustdoc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
         }
     }
     Err(replace_process(&mut rustdoc))
-}
-
-/// Warns with a library's unit tests, which cargo builds before it runs the doctests, if those will
-/// not reach brine. Returns the variables on which that depends.
-pub fn warn_if_out_of_reach(
-    unit: &RustcArgs,
-    caller: &Caller,
-    status: ExitStatus,
-) -> &'static [&'static str] {
-    let is_set = |name| std::env::var_os(name).is_some();
-    let is_library = !is_set("CARGO_BIN_NAME") && !is_set("CARGO_TARGET_TMPDIR");
-    let is_reached =
-        || enabled::chosen(RUSTDOC_KEY, &caller.sources).is_some_and(|it| enabled::is_brine(&it));
-    if !(status.success() && unit.is_test && is_library) || is_reached() {
-        return &[];
-    }
-    let has_example =
-        |file: &PathBuf| std::fs::read_to_string(file).is_ok_and(|it| it.contains("```"));
-    if !unit.output("", "d").is_some_and(|path| dep_info::sources(&path).iter().any(has_example)) {
-        return &[];
-    }
-    diagnostics::build_warning(
-        "cargo does not wrap rustdoc, so LLVM and rustc's own linker will build the doctests\n\
-         help: set `RUSTDOC=cargo-brine` too, or run `cargo brine enable`",
-    );
-    &["RUSTDOC", enabled::MARKER_VAR]
 }

@@ -21,6 +21,7 @@ pub struct WorkspaceFacts {
     pub members: Vec<String>,
     /// With `_` for each `-`.
     pub rustc_codegen: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl WorkspaceFacts {
@@ -35,10 +36,12 @@ impl WorkspaceFacts {
         let stamps: Vec<_> = start.ancestors().map(|up| stamp(&up.join("Cargo.toml"))).collect();
         folder.remember(&start, stamps, || {
             let Ok(workspace) = Workspace::find(args) else { return Ok(Self::default()) };
+            let rustc_codegen = workspace.rustc_codegen()?;
             Ok(Self {
                 root: Some(workspace.root().into()),
                 members: workspace.names(None),
-                rustc_codegen: workspace.rustc_codegen()?,
+                warnings: workspace.warnings_for_unknown(&rustc_codegen, &caller.sources),
+                rustc_codegen,
             })
         })
     }

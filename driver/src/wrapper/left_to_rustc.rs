@@ -9,6 +9,7 @@ use crate::session::Session;
 use crate::{Error, Result, dep_info};
 use brine_platform::{Architecture, Platform};
 use object::read::archive::ArchiveFile;
+use object::read::{ReadCache, ReadRef};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -145,6 +146,11 @@ pub fn was_left(rlib: &Path) -> bool {
     note_beside(rlib).exists()
 }
 
+/// Whether the file is an rlib that holds machine code, though brine did not leave it to rustc.
+pub fn has_bypassed_brine(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it == "rlib") && is_native(file) && !was_left(file)
+}
+
 fn note_beside(rlib: &Path) -> PathBuf {
     rlib.with_extension("rustc-codegen")
 }
@@ -153,11 +159,11 @@ fn root_text(unit: &RustcArgs) -> String {
     unit.source.as_ref().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default()
 }
 
+/// Only the start of the crate's first object is read.
 fn is_native(rlib: &Path) -> bool {
-    let bytes = std::fs::read(rlib).unwrap_or_default();
-    let members = ArchiveFile::parse(&*bytes).into_iter().flat_map(|file| file.members()).flatten();
-    let mut objects = members.filter(|member| member.name().ends_with(b".rcgu.o"));
-    objects.any(|object| {
-        object.data(&*bytes).is_ok_and(|data| !brine_linker::archive::is_bitcode(data))
-    })
+    let Ok(file) = std::fs::File::open(rlib).map(ReadCache::new) else { return false };
+    let members = ArchiveFile::parse(&file).into_iter().flat_map(|file| file.members()).flatten();
+    let first = { members }.find(|member| member.name().ends_with(b".rcgu.o"));
+    let magic = first.and_then(|object| (&file).read_bytes_at(object.file_range().0, 4).ok());
+    magic.is_some_and(|magic| !brine_linker::archive::is_bitcode(magic))
 }
