@@ -32,6 +32,7 @@ mod services;
 mod show;
 mod stages;
 
+pub use brine_frontend::LLVM_VERSIONS;
 pub use brine_middle::OptLevel;
 pub use error::{Error, Result};
 pub use program::{InputModule, crate_name};

@@ -79,7 +79,15 @@ impl Options {
 
     pub(crate) fn parse_pipeline(&self) -> Result<Option<Pipeline>> {
         let pipeline = self.pipeline.as_deref().map(Pipeline::parse).transpose();
-        pipeline.map_err(|fault| Error::new(format!("the pipeline is wrong {fault}")))
+        pipeline.map_err(|fault| {
+            Error::new(format!("`--pipeline` is not understood {fault}"))
+                .help(format!("level 3 runs `{}`", World::pipeline_text(OptLevel::O3)))
+        })
+    }
+
+    /// Lets a command refuse a wrong pipeline before it builds anything.
+    pub fn check_pipeline(&self) -> Result<()> {
+        self.parse_pipeline().map(drop)
     }
 }
 

@@ -39,6 +39,12 @@ impl Architecture {
     }
 }
 
+/// Whether a triple that a C compiler was given is macOS's. Clang takes spellings, such as
+/// `arm64-apple-macos11`, that bitcode never has.
+pub fn names_macos(triple: &str) -> bool {
+    triple.split('-').skip(1).any(|part| part.starts_with("macos") || part.starts_with("darwin"))
+}
+
 #[cfg(test)]
 mod tests {
     use crate::{Platform, SUPPORTED};

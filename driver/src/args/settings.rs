@@ -5,7 +5,6 @@ use super::options::CompilerOptions;
 use crate::settings::Settings;
 use crate::{Error, Result};
 use brine_compiler::{Bisect, Emit, EmitForm};
-use brine_middle::{OptLevel, Pipeline, World};
 use std::path::Path;
 
 impl Args {
@@ -17,12 +16,13 @@ impl Args {
             emit: self.emit()?,
             bisect: typed.bisect.as_deref().map(parse_bisect).transpose()?,
             disabled_phases: typed.disabled_phases.clone(),
-            pipeline: typed.pipeline.clone().map(check_pipeline).transpose()?,
+            pipeline: typed.pipeline.clone(),
             remarks: typed.remarks.then(|| self.cwd.clone()),
             explain: self.explained(),
             // Each link adds those that its environment names.
             tried_llvm_versions: Vec::new(),
         };
+        compiler.check_pipeline()?;
         let emit_folder = || typed.emit_folder.clone().unwrap_or_else(|| home.join("emit"));
         Ok(Settings {
             threads: typed.threads.as_deref().map(parse_threads).transpose()?,
@@ -51,14 +51,6 @@ impl Args {
 fn parse_threads(text: &str) -> Result<usize> {
     let count = text.parse().ok().filter(|count| (1..=1024).contains(count));
     count.ok_or_else(|| Error::new(format!("`--threads` takes 1 to 1024, not `{text}`")))
-}
-
-fn check_pipeline(text: String) -> Result<String> {
-    Pipeline::parse(&text).map_err(|fault| {
-        Error::new(format!("`--pipeline` is not understood {fault}"))
-            .help(format!("level 3 runs `{}`", World::pipeline_text(OptLevel::O3)))
-    })?;
-    Ok(text)
 }
 
 fn parse_bisect(text: &str) -> Result<Bisect> {

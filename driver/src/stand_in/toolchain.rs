@@ -3,7 +3,7 @@
 use super::build_folder::{BuildFolder, stamp};
 use crate::programs::{answer, locate};
 use crate::{Error, Result};
-use brine_frontend::LLVM_VERSIONS;
+use brine_compiler::LLVM_VERSIONS;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::process::Command;

@@ -112,7 +112,7 @@ impl Parser {
             "-macos_version_min" | "-macosx_version_min" => options.minimum = value()?.parse()?,
             "-target" => {
                 let target = value()?;
-                if !target.contains("-macos") && !target.contains("-darwin") {
+                if !brine_platform::names_macos(target) {
                     return Err(not_macos(target));
                 }
             }
