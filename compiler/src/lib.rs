@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! let compiler = Compiler::new(&options, services)?;
-//! let (link, modules) = Link::resolve(.., |file| compiler.read_module(file, ..))?;
+//! let (link, modules) = Link::resolve(.., |files| compiler.read_modules(files, ..))?;
 //! let compiled = compiler.compile(Request { link: &link, modules, .. });
 //! link.finish(&compiled.object?)
 //! ```
@@ -37,7 +37,9 @@ pub use brine_middle::OptLevel;
 pub use error::{Error, Result};
 pub use program::{InputModule, crate_name};
 pub use request::{Bisect, CrateRecord, CrateRecords, DebugInfo, Emit, EmitForm, Options};
-pub use services::{AssemblyError, Host, Key, Progress, Services, Store};
+pub use services::{
+    AssemblyError, AssemblyText, Complaint, HOST_SECTION, Host, Key, Progress, Services, Store,
+};
 pub use show::{Explanation, FUNCTIONS_COMPILED, FUNCTIONS_REUSED, Report, Stage, StepTime};
 pub use stages::{Garbage, Request, TRY_LLVM_VAR};
 
@@ -45,6 +47,7 @@ use brine_linker::{BitcodeSymbol, InputFile, Object};
 use brine_middle::Pipeline;
 use cache::Cache;
 use program::AssembledText;
+use rayon::prelude::*;
 use show::Observers;
 use std::path::PathBuf;
 
@@ -79,22 +82,26 @@ impl<'s> Compiler<'s> {
         })
     }
 
-    /// Lists a bitcode file's symbols for the linker, which calls this as it resolves them.
+    /// Lists the symbols of bitcode files for the linker, which calls this as it resolves them.
     ///
-    /// `folder` says where rustc ran. It is asked only if the module has assembly text, which may
-    /// include files from there.
-    pub fn read_module<'a>(
+    /// `folder_of` says where rustc ran. It is asked only about modules that have assembly text,
+    /// which may include files from there.
+    pub fn read_modules<'a>(
         &'a self,
-        file: &InputFile<'a>,
-        folder: impl FnOnce() -> Option<PathBuf>,
-    ) -> brine_linker::Result<(InputModule<'a>, Vec<BitcodeSymbol<'a>>)> {
-        let bitcode = stages::resolve::open(file, self.options, &self.cache)?;
-        let text =
-            stages::resolve::assemble(&bitcode, file, folder, self.services.host, &self.cache)?;
-        let assembly = text.map(|text| &self.assembled[self.assembled.push(text)]);
-        let module = InputModule { bitcode, assembly };
-        let symbols = module.linker_symbols();
-        Ok((module, symbols))
+        files: &[InputFile<'a>],
+        folder_of: impl Fn(&InputFile) -> Option<PathBuf>,
+    ) -> Vec<brine_linker::Result<(InputModule<'a>, Vec<BitcodeSymbol<'a>>)>> {
+        let (host, cache) = (self.services.host, &self.cache);
+        let open = |file| stages::resolve::open(file, self.options, cache);
+        let opened: Vec<_> = files.par_iter().map(open).collect();
+        let texts = stages::resolve::assemble(files, &opened, folder_of, host, cache);
+        let modules = opened.into_par_iter().zip(texts).map(|(bitcode, text)| {
+            let assembly = text.transpose()?.map(|text| &self.assembled[self.assembled.push(text)]);
+            let module = InputModule { bitcode: bitcode?, assembly };
+            let symbols = module.linker_symbols();
+            Ok((module, symbols))
+        });
+        modules.collect()
     }
 
     pub fn compile<'a>(&'a self, request: Request<'_, 'a>) -> Compilation<'a> {

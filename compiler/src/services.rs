@@ -20,18 +20,21 @@ pub struct Services<'s> {
 
 /// The machine that the compiler runs on.
 pub trait Host: Sync {
-    /// Turns text in the architecture's default syntax into an object file. The files that the text
-    /// includes are relative to `folder`.
+    /// Turns each source into an object file, as LLVM would the `asm!` of one function: its texts
+    /// share symbols, macros and sections, and each starts with a new parser. No text sees another
+    /// source. The files that texts include are relative to `folder`.
+    ///
+    /// Each text starts and ends in the section [`HOST_SECTION`], whose contents are ignored.
     ///
     /// Bitcode does not always tell the float ABI, so `platform` may differ in that from the build's.
     fn assemble(
         &self,
-        text: &str,
+        sources: &[&[AssemblyText]],
         platform: Platform,
         folder: Option<&Path>,
-    ) -> Result<Vec<u8>, AssemblyError>;
+    ) -> Result<Vec<Vec<u8>>, AssemblyError>;
 
-    /// Reads a file that assembly text includes, or Rust source for `explain`.
+    /// Reads Rust source, for `explain`.
     fn read_file(&self, path: &Path) -> Option<Vec<u8>>;
 
     /// Runs `work`, and describes its panic if it has one. Only a panic hook can learn a panic's
@@ -53,19 +56,64 @@ impl dyn Host + '_ {
     }
 }
 
+/// The name suits both ELF and Mach-O.
+pub const HOST_SECTION: &str = "__BRINE,_host";
+
+#[derive(Default, Hash)]
+pub struct AssemblyText {
+    /// The text, cut where it names `symbols`. So there is one more of these.
+    pub pieces: Vec<String>,
+    /// As in bitcode. The assembler gives them the format's prefix, and quotes if they need any.
+    pub symbols: Vec<String>,
+    /// Whether it is in Intel's syntax, and not in the architecture's default one.
+    pub is_intel: bool,
+}
+
 /// Why text was not assembled.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum AssemblyError {
     /// The text is wrong, or brine does not support it.
-    Text(String),
+    Text(Vec<Complaint>),
     /// The assembler could not be run.
     Tool(String),
 }
 
+#[derive(Clone, Debug)]
+pub struct Complaint {
+    pub message: String,
+    /// The line of assembly that it is about.
+    pub line: Option<String>,
+    /// The position in its source of the text that has the line, or that uses the macro which has.
+    pub text: Option<usize>,
+}
+
+impl AssemblyError {
+    pub(crate) fn unsupported(message: impl Into<String>, text: Option<usize>) -> Self {
+        Self::Text(vec![Complaint { message: message.into(), line: None, text }])
+    }
+
+    /// The text that the first complaint is about.
+    pub(crate) fn first_text(&self) -> Option<usize> {
+        match self {
+            Self::Text(complaints) => complaints.first()?.text,
+            Self::Tool(_) => None,
+        }
+    }
+}
+
+/// Shows the first few complaints about the first text at fault.
 impl fmt::Display for AssemblyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Text(message) | Self::Tool(message)) = self;
-        f.write_str(message)
+        const MOST: usize = 5;
+        let complaints = match self {
+            Self::Text(complaints) => complaints.iter().filter(|it| it.text == self.first_text()),
+            Self::Tool(message) => return f.write_str(message),
+        };
+        let described = complaints.take(MOST).map(|Complaint { message, line, .. }| match line {
+            Some(line) => format!("{message}, in `{line}`"),
+            None => message.clone(),
+        });
+        f.write_str(&described.collect::<Vec<_>>().join("\n"))
     }
 }
 

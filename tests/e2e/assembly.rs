@@ -149,13 +149,84 @@ fn asm_sees_its_own_constants_however_it_names_them() {
     }
 }
 
+/// Runs a text on the number five.
+const ON_FIVE: &str = r#"#![allow(warnings, named_asm_labels)] use std::arch::*;
+    macro_rules! on_five { ($text:literal $($rest:tt)*) => {{
+        let mut x = 5i64; unsafe { std::arch::asm!($text $($rest)*, inout("rax") x, clobber_abi("C")) }; x
+    }} }"#;
+
+#[test]
+fn what_one_crates_assembly_defines_stays_in_that_crate() {
+    let helper = r#"global_asm!(".set FAST, 1", ".set getpgrp, 111", "getppid: mov rax, -7; ret");
+        #[unsafe(no_mangle)] pub extern "C" fn twin() -> u64 { 1 }
+        #[inline(never)] pub fn values() -> [i64; 4] {[
+            on_five!(".ifndef N; .set N, 2; .endif; mov rax, N"),
+            on_five!("inc rax"),
+            on_five!(".macro dec r; sub \\r, 8; .endm; dec rax"),
+            on_five!("jmp done; ud2; done: add rax, 2"),
+        ]}
+        #[inline(never)] pub fn same() -> i64 { on_five!(".ifdef FAST; inc rax; .endif") }"#;
+    let main = r#"global_asm!("twin: mov eax, 2; ret");
+        #[unsafe(no_mangle)] #[used] static done: u8 = 77;
+        fn main() {
+            let values = [
+                on_five!(".ifndef N; .set N, 3; .endif; mov rax, N"),
+                on_five!(".ifdef FAST; inc rax; .endif"),
+                on_five!(".macro inc r; add \\r, 8; .endm; inc rax"),
+                on_five!("dec rax"),
+                on_five!("movzx eax, byte ptr [rip + done]"),
+                on_five!("call twin"),
+                on_five!("call getppid; shr eax, 31"),
+                on_five!("call getpgrp; shr eax, 31"),
+            ];
+            println!("{values:?} {:?} {}", helper::values(), helper::same());
+        }"#;
+    let project = Project::with_helper(&[ON_FIVE, main].concat(), &[ON_FIVE, helper].concat());
+    for command in ["run", "run --release"] {
+        project.brine(command).succeeds().prints("[3, 5, 13, 4, 77, 2, 0, 0] [2, 6, -3, 7] 6\n");
+    }
+    // The same `asm!` after another `global_asm!` is not found in the cache.
+    project
+        .write("helper/src/lib.rs", &[ON_FIVE, &helper.replace("set FAST", "set SLOW")].concat());
+    project.brine("run").succeeds().prints("[3, 5, 13, 4, 77, 2, 0, 0] [2, 6, -3, 7] 5\n");
+}
+
+/// What is expected is what cargo prints, whose release build joins these modules.
+#[test]
+fn a_crates_modules_are_joined_as_cargo_would() {
+    let main = r#"mod a {
+            std::arch::global_asm!(".set FAST, 1", "own: mov eax, 1; ret");
+            #[inline] pub fn fast() -> i64 { on_five!(".ifdef FAST; inc rax; .endif") }
+            #[inline(never)] pub fn own() -> i64 { on_five!("call own") }
+        }
+        mod b { SIBLING }
+        fn main() { println!("{} {} {}", a::fast(), a::own(), b::value()); }"#;
+    let project = Project::new(HELLO);
+    let run = |sibling: &str, command, printed| {
+        project.write("src/main.rs", &[ON_FIVE, &main.replace("SIBLING", sibling)].concat());
+        project.brine(command).succeeds().prints(printed);
+    };
+    let tests =
+        r#"#[inline(never)] pub fn value() -> i64 { on_five!(".ifdef FAST; inc rax; .endif") }"#;
+    run(tests, "run", "6 1 5\n");
+    run(tests, "run --release", "6 1 6\n");
+    // Cargo accepts each of these in only one profile, or only in a crate of a certain size.
+    run(r#"pub fn value() -> i64 { on_five!("call own") }"#, "run", "6 1 1\n");
+    let clashes = r#"std::arch::global_asm!("own: mov eax, 2; ret");
+        #[inline(never)] pub fn value() -> i64 { on_five!("call own") }"#;
+    run(clashes, "run --release", "5 1 2\n");
+}
+
 #[test]
 fn what_asm_cannot_do_is_refused_by_name() {
     let operands = "inout(zmm_reg) black_box(1f32) => _, ".repeat(17);
     let template: String = (0..17).map(|number| format!("/* {{{number}}} */ nop;")).collect();
     let cases = [
         (r#"asm!(".cfi_signal_frame")"#.to_owned(), "`.cfi_signal_frame` and the like in `asm!`"),
-        (r#"asm!(".ifdef .Lfar", "nop", ".endif")"#.into(), "cannot see `.Lfar`"),
+        (r#"asm!(".ifdef {}", ".endif", sym main)"#.into(), "`.ifdef` in an `asm!`"),
+        (r#"asm!(".set getpid, getppid"); getpid()"#.into(), "give `getpid` another meaning"),
+        (r#"asm!("getpid: nop"); getpid()"#.into(), "Rust declares `getpid`"),
+        (r#"asm!(".data", ".text", "nop")"#.into(), "ends in another section"),
         (r#"asm!(".cfi_endproc", "nop", ".cfi_startproc")"#.into(), "`.cfi_endproc`"),
         (r#"asm!(".pushsection patched, \"awx\"", ".popsection")"#.into(), "section `patched`"),
         (format!("asm!({template:?}, {operands})"), "more than sixteen vector operands"),
@@ -164,7 +235,8 @@ fn what_asm_cannot_do_is_refused_by_name() {
     let project = Project::with_helper(MAIN, helper);
     for (statement, complaint) in cases {
         let main = format!(
-            r#"#![allow(warnings)] use std::{{arch::*, hint::black_box}};
+            r#"#![allow(warnings, named_asm_labels)] use std::{{arch::*, hint::black_box}};
+            unsafe extern "C" {{ fn getpid(); }}
             #[target_feature(enable = "avx512f")] unsafe fn wrong() {{ {statement} }}
             fn main() {{ helper::answer(); black_box(wrong as unsafe fn()); }}"#
         );

@@ -1,6 +1,7 @@
-//! Assembles many pieces of inline assembly at once, each into a section of its own.
+//! Assembles many snippets into one object, each into a section of its own, after the text of the
+//! modules that they belong to.
 //!
-//! The assembler puts a text's literal pool and later subsections at the end of that section. They
+//! The assembler puts a snippet's literal pool and later subsections at the end of that section. They
 //! are spliced in with the rest, so a jump leads past them. A final word holds the jump's length,
 //! and shows whether there was anything to jump over:
 //!
@@ -11,18 +12,36 @@
 //! end:    b tail                   always dropped
 //! ```
 
-use super::definitions::{Definitions, Visibility};
-use super::frames;
-use super::syntax::{SnippetSections, SnippetTail, snippet_sections, snippet_tail};
-use crate::services::AssemblyError;
+use super::syntax::{SnippetSections, SnippetTail, host_section, snippet_sections, snippet_tail};
+use super::text::{possible_symbols, renamed};
+use super::{Assembler, Source, erase, frames};
+use crate::services::{AssemblyError, AssemblyText, Complaint};
 use brine_backend_common::assembly::frame::ASSUMED_CFA_OFFSET;
-use brine_backend_common::assembly::{Snippet, SnippetCode};
+use brine_backend_common::assembly::{Snippet, SnippetCode, split_at_symbol, symbol_name};
 use brine_backend_common::compiled::FrameChange;
-use brine_linker::{Contents, Object};
-use std::fmt::Write;
+use brine_linker::{Contents, Object, SymbolValue};
+use brine_middle::SymbolId;
+use brine_platform::Platform;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::path::Path;
 
-/// What one run of the assembler has made.
-pub struct Batch {
+/// With a snippet's unique number, names the place at which its own text has ended.
+const END_OF_TEXT: &str = "__brine_end_of_text_";
+
+/// What is to share an object.
+#[derive(Default)]
+pub struct Batch<'a> {
+    /// The text of each module.
+    pub modules: Vec<String>,
+    pub snippets: Vec<Snippet>,
+    /// The `sym` operands that go by their real names. The others keep their placeholders.
+    pub names: FxHashMap<SymbolId, &'a str>,
+    pub folder: Option<&'a Path>,
+}
+
+/// What the assembler has made of a batch.
+pub struct AssembledBatch {
     pub object: Object<'static>,
     /// For each section, the snippet whose code it holds, by its unique number.
     pub snippets: Vec<Option<usize>>,
@@ -31,63 +50,151 @@ pub struct Batch {
     tail: SnippetTail,
 }
 
-/// Assembles all snippets, or else says which is the first that cannot be.
-///
-/// A run that fails is repeated in halves. That finds the culprit, and it also separates snippets
-/// that are only wrong together, such as two copies of one with a named label.
-pub fn assemble_all<'s>(
-    snippets: &'s [Snippet],
-    definitions: &Definitions,
-) -> Result<Vec<Batch>, (&'s Snippet, AssemblyError)> {
-    let mut batch = Batch::new(snippets, definitions, Visibility::Program);
-    if let (Err(AssemblyError::Text(_)), [_]) = (&batch, snippets) {
-        batch = Batch::new(snippets, definitions, Visibility::LastResort);
-    }
-    match (batch, snippets) {
-        (Ok(batch), _) => Ok(vec![batch]),
-        (Err(error @ AssemblyError::Tool(_)), _) | (Err(error), [_]) => Err((&snippets[0], error)),
-        (Err(AssemblyError::Text(_)), _) => {
-            let (first, second) = snippets.split_at(snippets.len() / 2);
-            let mut batches = assemble_all(first, definitions)?;
-            batches.extend(assemble_all(second, definitions)?);
-            Ok(batches)
+/// In an error, a complaint's `text` is the unique number of a snippet.
+pub fn assemble_all(
+    batches: Vec<Batch>,
+    assembler: &Assembler,
+) -> Vec<Result<AssembledBatch, AssemblyError>> {
+    let platform = assembler.platform;
+    let limit = snippet_sections(platform).limit;
+    let fitting = batches.iter().filter(|batch| batch.snippets.len() <= limit);
+    let sources: Vec<_> = fitting.map(|batch| batch.source(platform)).collect();
+    let mut objects = assembler.assemble(&sources).into_iter();
+    let finish = |mut batch: Batch| {
+        if let Some(extra) = batch.snippets.get(limit) {
+            let what = format!(
+                "for this target, brine supports only {limit} `asm!` in a codegen unit whose crate \
+                 has `global_asm!`, naked functions, named labels or directives"
+            );
+            return Err(AssemblyError::unsupported(what, Some(extra.unique)));
         }
+        match objects.next().expect("one for each source") {
+            Ok(object) => AssembledBatch::new(object, platform),
+            Err(AssemblyError::Text(mut complaints)) => {
+                let first = Source::new(&batch.modules, None, platform).texts.len();
+                for Complaint { text, .. } in &mut complaints {
+                    *text =
+                        text.and_then(|text| Some(batch.snippets[text.checked_sub(first)?].unique));
+                }
+                match batch.rename_copies(&complaints) {
+                    true => assemble_all(vec![batch], assembler).remove(0),
+                    false => Err(AssemblyError::Text(complaints)),
+                }
+            }
+            Err(error) => Err(error),
+        }
+    };
+    batches.into_iter().map(finish).collect()
+}
+
+impl<'a> Batch<'a> {
+    fn source(&self, platform: Platform) -> Source<'a> {
+        let mut source = Source::new(&self.modules, self.folder, platform);
+        source.texts.extend(self.snippets.iter().map(|snippet| self.text(snippet, platform)));
+        source
+    }
+
+    fn text(&self, snippet: &Snippet, platform: Platform) -> AssemblyText {
+        let (wrapped, mut piece) = (wrapped(snippet, platform), String::new());
+        let mut text = AssemblyText { is_intel: snippet.is_intel, ..AssemblyText::default() };
+        let mut rest = &*wrapped;
+        while let Some((before, symbol, after)) = split_at_symbol(rest) {
+            piece += before;
+            match self.names.get(&symbol) {
+                Some(&name) => {
+                    text.pieces.push(std::mem::take(&mut piece));
+                    text.symbols.push(name.into());
+                }
+                None => piece += &symbol_name(symbol),
+            }
+            rest = after;
+        }
+        text.pieces.push(piece + rest);
+        text
+    }
+
+    /// brine may inline or unroll where LLVM does not, so that several copies of a snippet define
+    /// one label or macro. If no other text mentions that, the later copies get names of their own.
+    /// Returns whether any did.
+    fn rename_copies(&mut self, complaints: &[Complaint]) -> bool {
+        let mut redefiners = BTreeMap::<&str, Vec<usize>>::new();
+        for complaint in complaints {
+            if let (Some(name), Some(unique)) = (redefined(&complaint.message), complaint.text) {
+                redefiners.entry(name).or_default().push(unique);
+            }
+        }
+        let mut has_changed = false;
+        for (name, mut uniques) in redefiners {
+            uniques.sort_unstable();
+            let mentions = |text: &str| possible_symbols(text).any(|word| word == name);
+            let users = self.snippets.iter_mut().filter(|snippet| mentions(&snippet.text));
+            let (copies, others): (Vec<_>, Vec<_>) =
+                users.partition(|snippet| uniques.binary_search(&snippet.unique).is_ok());
+            // The one that is left made the first definition.
+            if others.len() == 1 && !self.modules.iter().any(|text| mentions(text)) {
+                for copy in copies {
+                    let text = renamed(&copy.text, name, &format!("{name}_copy{}", copy.unique));
+                    has_changed |= text != std::mem::replace(&mut copy.text, text.clone());
+                }
+            }
+        }
+        has_changed
     }
 }
 
-impl Batch {
-    fn new(
-        snippets: &[Snippet],
-        definitions: &Definitions,
-        visibility: Visibility,
-    ) -> Result<Batch, AssemblyError> {
-        let platform = definitions.assembler.platform;
-        let (sections, tail) = (snippet_sections(platform), snippet_tail(platform));
-        if snippets.len() > sections.limit {
-            return Err(AssemblyError::Text("too many sections".into()));
-        }
-        let (mut all, mut folder) = (String::new(), None);
-        for Snippet { text, unique, scope, .. } in snippets {
-            let text = definitions.with_definitions(text, *scope, visibility)?;
-            if definitions.hides_symbol(&text, *scope)
-                && snippets.iter().any(|it| it.scope != *scope)
-            {
-                return Err(AssemblyError::Text("a constant hides another module's symbol".into()));
-            }
-            if let Some(own) = definitions.folder_of(&text)?
-                && *folder.get_or_insert(own) != own
-            {
-                return Err(AssemblyError::Text("files of several folders".into()));
-            }
-            write_snippet(&mut all, &text, *unique, &sections, &tail);
-        }
-        let mut object = definitions.assembler.assemble(&all, folder)?;
+/// The name in LLVM's message about a second definition of a label, a constant or a macro.
+fn redefined(message: &str) -> Option<&str> {
+    let (before, rest) = message.split_once('\'')?;
+    let (name, after) = rest.split_once('\'')?;
+    (before == "redefinition of " || after == " is already defined").then_some(name)
+}
+
+fn wrapped(Snippet { text, unique, .. }: &Snippet, platform: Platform) -> String {
+    let SnippetSections { prefix, attributes, private_label, last_subsection, .. } =
+        snippet_sections(platform);
+    let SnippetTail { stack, jump, last_word, .. } = snippet_tail(platform);
+    let section = format!(".section {prefix}{unique}{attributes}");
+    let [jump, last_word] =
+        [jump, last_word].map(|text| text.replace('@', &format!("{private_label}brine_{unique}_")));
+    let lines = [
+        &section,
+        ".cfi_startproc",
+        &format!(".cfi_def_cfa {stack}, {ASSUMED_CFA_OFFSET}"),
+        text,
+        &format!(".set {END_OF_TEXT}{unique}, ."),
+        &section,
+        ".cfi_endproc",
+        &jump,
+        last_subsection,
+        &last_word,
+        &host_section(platform),
+    ];
+    lines.join("\n")
+}
+
+impl AssembledBatch {
+    fn new(mut object: Object<'static>, platform: Platform) -> Result<Self, AssemblyError> {
         let numbers = object.sections.iter().map(|section| {
-            let rest = section.name.strip_prefix(sections.prefix)?;
+            let rest = section.name.strip_prefix(snippet_sections(platform).prefix)?;
             rest.split(',').next()?.parse().ok()
         });
         let snippets = Vec::from_iter(numbers);
-        Ok(Batch { frames: frames::take(&mut object, &snippets)?, snippets, object, tail })
+        for symbol in &mut object.symbols {
+            let written = super::syntax::written_name(&symbol.name, platform);
+            let Some(Ok(unique)) = written.strip_prefix(END_OF_TEXT).map(str::parse) else {
+                continue;
+            };
+            // With LLVM, that section may be the function's own, and the text then goes on in place.
+            if !matches!(symbol.value, SymbolValue::Section { section, .. } if snippets[section as usize] == Some(unique))
+            {
+                let what = "the text ends in another section than it began in; leave a section \
+                            with `.popsection` or `.previous`";
+                return Err(AssemblyError::unsupported(what, Some(unique)));
+            }
+            erase(symbol);
+        }
+        let frames = frames::take(&mut object, &snippets)?;
+        Ok(Self { object, snippets, frames, tail: snippet_tail(platform) })
     }
 
     /// Each snippet's unique number and its code.
@@ -103,20 +210,4 @@ impl Batch {
             Some((unique, SnippetCode { bytes, align: section.align as u32, frame }))
         })
     }
-}
-
-fn write_snippet(
-    all: &mut String,
-    text: &str,
-    unique: usize,
-    sections: &SnippetSections,
-    tail: &SnippetTail,
-) {
-    let SnippetSections { prefix, attributes, private_label, last_subsection, .. } = sections;
-    let section = format!(".section {prefix}{unique}{attributes}");
-    let [jump, last_word] = [tail.jump, tail.last_word]
-        .map(|text| text.replace('@', &format!("{private_label}brine_{unique}_")));
-    _ = writeln!(all, "{section}\n.cfi_startproc");
-    _ = writeln!(all, ".cfi_def_cfa {}, {ASSUMED_CFA_OFFSET}\n{text}", tail.stack);
-    _ = writeln!(all, "{section}\n.cfi_endproc\n{jump}\n{last_subsection}\n{last_word}");
 }

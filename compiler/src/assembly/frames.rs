@@ -13,8 +13,6 @@ pub fn take(
     object: &mut Object<'static>,
     snippets: &[Option<usize>],
 ) -> Result<Vec<Option<Vec<FrameChange>>>, AssemblyError> {
-    let unsupported =
-        |what| AssemblyError::Text(format!("brine does not support {what} in `asm!`"));
     let mut rules = vec![None; snippets.len()];
     let Some(section) = object.sections.iter_mut().find(|section| section.name == ".eh_frame")
     else {
@@ -35,8 +33,14 @@ pub fn take(
         let common = commons.iter().find(|common| common.0 + distance == at + 4).copied();
         let described = own.first().map(|first| object.symbols[first.symbol as usize].value);
         if let (Some((common, _)), Some(SymbolValue::Section { section, .. })) = (common, described)
-            && snippets[section as usize].is_some()
+            && let unique @ Some(_) = snippets[section as usize]
         {
+            let unsupported = |what| {
+                AssemblyError::unsupported(
+                    format!("brine does not support {what} in `asm!`"),
+                    unique,
+                )
+            };
             // Past the function's address and size, and the length of the absent augmentation.
             let is_wide = bytes[common + 8..].get(8).is_some_and(|encoding| encoding & 0xf == 0);
             let instructions = &bytes[at + 8 + if is_wide { 16 } else { 8 } + 1..end];

@@ -1,22 +1,22 @@
 //! Turns assembly text into sections and symbols.
 //!
-//! The [`Host`] has the assembler, and a run of it takes some tens of milliseconds. So all the inline
-//! assembly of a link goes into one [`batch`], a module's own assembly costs one run, and results
-//! are cached.
+//! The [`Host`] runs the assembler, which reads exactly the dialect that the text was written for.
+//! Its unit of work is a [`Source`]: the texts that become one object file, and so share symbols,
+//! macros and sections. No text sees another source. A run takes some tens of milliseconds, so it is
+//! given all the sources that the cache lacks.
 
 pub mod batch;
-pub mod definitions;
 mod frames;
-mod macros;
 pub mod syntax;
 pub mod text;
 
 use crate::cache::Cache;
-use crate::services::{AssemblyError, Host};
+use crate::services::{AssemblyError, AssemblyText, HOST_SECTION, Host};
 use brine_backend_common::assembly::{as_label, as_symbol};
-use brine_linker::{Object, read_assembled};
+use brine_linker::{Binding, Object, Symbol, SymbolValue, read_assembled};
 use brine_platform::Platform;
-use serde_bytes::ByteBuf;
+use serde_bytes::{ByteBuf, Bytes};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 #[derive(Clone, Copy)]
@@ -28,33 +28,89 @@ pub struct Assembler<'a> {
     pub cache: &'a Cache<'a>,
 }
 
-impl Assembler<'_> {
-    /// Assembles `text`, which starts in the target's default syntax. The files that it includes
-    /// are relative to `folder`.
-    pub fn assemble(
-        &self,
-        text: &str,
-        folder: Option<&Path>,
-    ) -> Result<Object<'static>, AssemblyError> {
-        // The key could not cover a file that `.include` or `.incbin` reads.
-        if text.to_ascii_lowercase().contains(".inc") {
-            return self.read(&self.host.assemble(text, self.platform, folder)?);
-        }
-        let key = self.cache.key(("assembled", self.platform, self.version, text));
-        let object = match self.cache.get::<ByteBuf>(key) {
-            Some(object) => object,
-            None => {
-                let object = ByteBuf::from(self.host.assemble(text, self.platform, None)?);
-                self.cache.put(key, &object);
-                object
-            }
-        };
-        self.read(&object)
+/// What becomes one object file.
+pub struct Source<'a> {
+    texts: Vec<AssemblyText>,
+    /// What the paths of included files are relative to.
+    folder: Option<&'a Path>,
+}
+
+impl<'a> Source<'a> {
+    /// Starts with the `global_asm!` of these modules.
+    pub fn new(modules: &[String], folder: Option<&'a Path>, platform: Platform) -> Self {
+        // The way back is a text of its own, since the assembler skips what follows an `.end`.
+        let texts = modules
+            .iter()
+            .flat_map(|text| [format!(".text\n{text}"), syntax::host_section(platform)]);
+        let texts =
+            texts.map(|text| AssemblyText { pieces: vec![text], ..AssemblyText::default() });
+        Self { texts: texts.collect(), folder }
     }
 
-    fn read(&self, object: &[u8]) -> Result<Object<'static>, AssemblyError> {
-        let mut object = read_assembled(object, self.platform)
-            .map_err(|cause| AssemblyError::Text(cause.to_string()))?;
+    /// Whether it may have an `.include` or an `.incbin`.
+    fn reads_files(&self) -> bool {
+        let mut pieces = self.texts.iter().flat_map(|text| &text.pieces);
+        pieces.any(|piece| piece.to_ascii_lowercase().contains(".inc"))
+    }
+}
+
+impl Assembler<'_> {
+    /// Returns an object for each source.
+    pub fn assemble(&self, sources: &[Source]) -> Vec<Result<Object<'static>, AssemblyError>> {
+        // A key covers all that a source can see, which it could not if that reads files.
+        let key = |source: &Source| {
+            let subject = ("assembled", self.platform, self.version, &source.texts);
+            (!source.reads_files()).then(|| self.cache.key(subject))
+        };
+        let keys: Vec<_> = sources.iter().map(key).collect();
+        let mut files: Vec<_> =
+            keys.iter().map(|&key| Some(Ok(self.cache.get::<ByteBuf>(key?)?.into_vec()))).collect();
+
+        let mut runs = BTreeMap::<_, Vec<usize>>::new();
+        for index in (0..sources.len()).filter(|&index| files[index].is_none()) {
+            runs.entry(sources[index].folder.filter(|_| keys[index].is_none()))
+                .or_default()
+                .push(index);
+        }
+        for (folder, indices) in runs {
+            let texts: Vec<_> = indices.iter().map(|&index| &sources[index].texts[..]).collect();
+            for (index, file) in indices.into_iter().zip(self.run(&texts, folder)) {
+                if let (Some(key), Ok(bytes)) = (keys[index], &file) {
+                    self.cache.put(key, &Bytes::new(bytes));
+                }
+                files[index] = Some(file);
+            }
+        }
+        files
+            .into_iter()
+            .map(|file| self.read(&file.expect("each is cached or in a run")?))
+            .collect()
+    }
+
+    /// A run that fails is repeated in halves, until each faulty source is alone.
+    fn run(
+        &self,
+        sources: &[&[AssemblyText]],
+        folder: Option<&Path>,
+    ) -> Vec<Result<Vec<u8>, AssemblyError>> {
+        match self.host.assemble(sources, self.platform, folder) {
+            Ok(files) => files.into_iter().map(Ok).collect(),
+            Err(AssemblyError::Text(_)) if sources.len() > 1 => {
+                let (first, second) = sources.split_at(sources.len() / 2);
+                [first, second].into_iter().flat_map(|half| self.run(half, folder)).collect()
+            }
+            Err(error) => vec![Err(error); sources.len()],
+        }
+    }
+
+    fn read(&self, file: &[u8]) -> Result<Object<'static>, AssemblyError> {
+        let mut object = read_assembled(file, self.platform)
+            .map_err(|cause| AssemblyError::unsupported(cause.to_string(), None))?;
+        if let Some(section) =
+            object.sections.iter().position(|it| it.name.starts_with(HOST_SECTION))
+        {
+            remove_section(&mut object, section as u32);
+        }
         // The placeholders for operands are recognised by their names as the text has them.
         for symbol in &mut object.symbols {
             let written = syntax::written_name(&symbol.name, self.platform);
@@ -64,4 +120,22 @@ impl Assembler<'_> {
         }
         Ok(object)
     }
+}
+
+/// Nothing may refer to the section.
+fn remove_section(object: &mut Object, removed: u32) {
+    object.sections.remove(removed as usize);
+    for symbol in &mut object.symbols {
+        match &mut symbol.value {
+            SymbolValue::Section { section, .. } if *section == removed => erase(symbol),
+            SymbolValue::Section { section, .. } if *section > removed => *section -= 1,
+            _ => {}
+        }
+    }
+}
+
+/// Makes a symbol stand for nothing. It stays, so that the others keep their numbers.
+pub fn erase(symbol: &mut Symbol) {
+    (symbol.name, symbol.binding, symbol.value) =
+        ("".into(), Binding::Local, SymbolValue::Absolute(0));
 }

@@ -1,6 +1,7 @@
 //! How LLVM's assembly language differs between platforms. A new architecture or format adds its
 //! arms here.
 
+use crate::services::HOST_SECTION;
 use brine_platform::{Architecture, ImageFormat, Platform};
 use std::borrow::Cow;
 
@@ -14,6 +15,11 @@ pub fn written_name(name: &str, platform: Platform) -> Cow<'_, str> {
         (None, prefix) if prefix.is_empty() || name.is_empty() => name.into(),
         (None, prefix) => [prefix, name].concat().into(),
     }
+}
+
+/// The global that a word of assembly text names, if it has the format's prefix.
+pub fn unprefixed(word: &str, platform: Platform) -> Option<&str> {
+    word.strip_prefix(platform.image_format().symbol_prefix())
 }
 
 /// What the linker calls the global that has this name in bitcode: a verbatim name that happens to
@@ -35,6 +41,14 @@ pub fn line_comment(platform: Platform) -> Option<char> {
 /// The directive that emits a pointer.
 pub fn pointer_directive(platform: Platform) -> String {
     format!(".{}byte", platform.architecture.word_bytes())
+}
+
+/// The directive that leads back to the host's own section.
+pub fn host_section(platform: Platform) -> String {
+    match platform.image_format() {
+        ImageFormat::Elf => format!(".section \"{HOST_SECTION}\""),
+        ImageFormat::MachO => format!(".section {HOST_SECTION}"),
+    }
 }
 
 /// What follows each snippet of a batch, as `batch.rs` describes.

@@ -48,32 +48,110 @@ fn literal_length(text: &str) -> Option<usize> {
     }
 }
 
-/// The string that follows `directive`, if the statement is one of those.
-pub fn quoted_operand<'t>(statement: &'t str, directive: &str) -> Option<&'t str> {
-    let (before, rest) = statement.split_once('"')?;
-    words(before).last().filter(|word| word.eq_ignore_ascii_case(directive))?;
-    Some(rest.split_once('"')?.0)
+/// The directives that only emit bytes or steer the parser, which ends with the text.
+const PLAIN_DIRECTIVES: &[&str] = &[
+    ".byte",
+    ".2byte",
+    ".4byte",
+    ".8byte",
+    ".short",
+    ".word",
+    ".long",
+    ".quad",
+    ".inst",
+    ".nops",
+    ".align",
+    ".balign",
+    ".p2align",
+    ".arch",
+    ".arch_extension",
+    ".att_syntax",
+    ".intel_syntax",
+];
+
+/// Whether an `asm!` with this template is sure to define nothing but numeric labels, and to use its
+/// operands only as operands. A wrong "no" only costs a little time.
+pub fn is_plain(template: &str, platform: Platform) -> bool {
+    statements(template, platform).iter().all(|statement| {
+        let mut rest = statement.trim();
+        while let Some((label, after)) = rest.split_once(':')
+            && label.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            rest = after.trim_start();
+        }
+        let (first, operands) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        let is_mnemonic = first.starts_with(|c: char| c.is_ascii_alphabetic())
+            && first.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.'));
+        // Apple's AArch64 separates statements with `%%`. An operand is written as `${0}`.
+        let is_odd = |pair: &[u8]| match *pair {
+            [b'%', b'%'] => true,
+            [b'}', other] | [other, b'$'] => other.is_ascii_alphanumeric() || other == b'_',
+            _ => false,
+        };
+        (first.is_empty() || is_mnemonic || PLAIN_DIRECTIVES.contains(&first))
+            && !operands.trim_start().starts_with([':', '='])
+            && !operands.contains(['"', '\'', '\\'])
+            && !operands.contains("}$")
+            && !operands.as_bytes().windows(2).any(is_odd)
+    })
 }
 
-pub fn is_in_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '.')
+/// `text` with `new` for each whole name `old`, outside strings.
+pub fn renamed(mut rest: &str, old: &str, new: &str) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            // In AT&T syntax, it marks an immediate.
+            '$' => 1,
+            _ if is_in_name(first) => rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()),
+            // A quote in a comment need have no partner.
+            _ => literal_length(rest)
+                .filter(|&length| !rest[..length].contains('\n'))
+                .unwrap_or(first.len_utf8()),
+        };
+        let token;
+        (token, rest) = rest.split_at(length);
+        text += if token == old { new } else { token };
+    }
+    text
 }
 
-/// The directives, mnemonics and names of macros and constants in `text`.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty())
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '.' | '$')
 }
 
-/// Everything in `text` that could be a symbol's name. Unlike a word, that may hold `$` or any letter.
+/// Everything in `text` that could be a symbol's name.
 pub fn possible_symbols(text: &str) -> impl Iterator<Item = &str> {
-    let is_separator = |c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.' | '$'));
     // In AT&T syntax, `$` also marks an immediate.
-    text.split(is_separator).flat_map(|word| [word, word.trim_start_matches('$')])
+    text.split(|c| !is_in_name(c)).flat_map(|word| [word, word.trim_start_matches('$')])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_instructions_and_numeric_labels_are_plain() {
+        let platform = Platform::named("aarch64-apple-darwin").unwrap();
+        for plain in
+            ["", "2: 3:b.ne 2b // a: \"", "add ${0}.4s, ${1:w}, #1", ".byte 1\nldr x0, =far"]
+        {
+            assert!(is_plain(plain, platform), "{plain:?}");
+        }
+        let defining =
+            ["a:", "a :", "2: a: nop", "a=1", "a = 1", ".SET a, 1", "nop %% a:", "\"a\":"];
+        for other in
+            defining.into_iter().chain(["b ${0}_end", "b a${0}", "b ${0}${1}", ".byte 'a'"])
+        {
+            assert!(!is_plain(other, platform), "{other:?}");
+        }
+    }
+
+    #[test]
+    fn only_whole_names_outside_strings_are_renamed() {
+        let text = "a: a.b a$ $a \"a\" # \"\na \"";
+        assert_eq!(renamed(text, "a", "z"), "z: a.b a$ $z \"a\" # \"\nz \"");
+    }
 
     #[test]
     fn comments_and_separators_are_the_platforms_own() {

@@ -10,7 +10,8 @@
 
 use super::Bitcode;
 use super::linkage::{is_definition, is_weak};
-use crate::assembly::syntax::{pointer_directive, written_name};
+use crate::assembly::erase;
+use crate::assembly::syntax::{pointer_directive, unprefixed, written_name};
 use crate::assembly::text::possible_symbols;
 use brine_frontend::{Global, GlobalKind, Visibility};
 use brine_linker::{Binding, Object, SymbolValue};
@@ -29,10 +30,12 @@ pub struct Scaffold<'m, 'a> {
     /// Indices of globals.
     stand_ins: Vec<usize>,
     probes: Vec<&'a str>,
+    /// What is added to the numbers in its sections' names.
+    first_section: usize,
 }
 
 /// What a section of the assembled text is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Own,
     /// For the global with this index in the module.
@@ -41,6 +44,7 @@ pub enum Role {
 }
 
 /// The module's references to `old` mean `new`.
+#[derive(PartialEq)]
 pub struct Renaming {
     pub old: String,
     pub new: String,
@@ -49,25 +53,32 @@ pub struct Renaming {
 
 impl<'m, 'a> Scaffold<'m, 'a> {
     pub fn new(module: &'m Bitcode<'a>) -> Self {
-        let prefix = module.platform.image_format().symbol_prefix();
-        let unprefixed = |word| str::strip_prefix(word, prefix);
-        let named: FxHashSet<_> = naming_lines(module.assembly())
-            .flat_map(possible_symbols)
-            .filter_map(unprefixed)
-            .collect();
+        Self::for_batch(module, "", &mut 0)
+    }
+
+    /// Also probes the declarations that `snippets`, the text of the module's `asm!`, may rename.
+    /// The scaffolds of one object share `next_section`, which keeps their sections apart.
+    pub fn for_batch(module: &'m Bitcode<'a>, snippets: &str, next_section: &mut usize) -> Self {
+        let both = [module.assembly(), snippets].join("\n");
+        let [own, all] = [module.assembly(), &both].map(|text| {
+            let words = naming_lines(text).flat_map(possible_symbols);
+            words.filter_map(|word| unprefixed(word, module.platform)).collect::<FxHashSet<_>>()
+        });
         let (mut stand_ins, mut probes) = (Vec::new(), Vec::new());
-        for (index, global) in module.globals().iter().enumerate() {
-            if global.name.is_empty() || !named.contains(global.name) {
-                continue;
-            }
+        for (index, global) in
+            module.globals().iter().enumerate().filter(|(_, it)| !it.name.is_empty())
+        {
             match is_definition(global) {
-                true => stand_ins.push(index),
-                false => probes.push(global.name),
+                true if own.contains(global.name) => stand_ins.push(index),
+                false if all.contains(global.name) => probes.push(global.name),
+                _ => {}
             }
         }
         let helpers = Helper::ALL.iter().map(|helper| helper.symbol(module.platform));
-        probes.extend(helpers.filter(|name| named.contains(name)));
-        Self { module, stand_ins, probes }
+        probes.extend(helpers.filter(|name| all.contains(name)));
+        let first_section = *next_section;
+        *next_section += module.globals().len().max(probes.len());
+        Self { module, stand_ins, probes, first_section }
     }
 
     pub fn text(&self) -> String {
@@ -84,6 +95,7 @@ impl<'m, 'a> Scaffold<'m, 'a> {
     }
 
     fn section(&self, prefix: &str, number: usize, flags: &str) -> String {
+        let number = self.first_section + number;
         match self.module.platform.image_format() {
             ImageFormat::MachO => format!("{prefix}{number}"),
             ImageFormat::Elf => format!("\"{prefix}{number}\",\"{flags}\",%progbits"),
@@ -131,8 +143,10 @@ impl<'m, 'a> Scaffold<'m, 'a> {
     pub fn take_down(&self, object: &mut Object) -> (Vec<Role>, Vec<Renaming>) {
         let (mut roles, mut renamings, mut probed) = (Vec::new(), Vec::new(), FxHashSet::default());
         for section in &mut object.sections {
-            let number =
-                |prefix| section.name.strip_prefix(prefix)?.split(',').next()?.parse().ok();
+            let number = |prefix| {
+                let digits = section.name.strip_prefix(prefix)?.split(',').next()?;
+                digits.parse::<usize>().ok()?.checked_sub(self.first_section)
+            };
             let stand_in = number(STAND_IN).filter(|index| self.stand_ins.contains(index));
             let Some(&old) = number(PROBE).and_then(|number: usize| self.probes.get(number)) else {
                 roles.push(stand_in.map_or(Role::Own, Role::StandIn));
@@ -160,8 +174,7 @@ impl<'m, 'a> Scaffold<'m, 'a> {
         }
         for (symbol, index) in object.symbols.iter_mut().zip(0..) {
             if probed.contains(&index) {
-                (symbol.name, symbol.binding) = ("".into(), Binding::Local);
-                symbol.value = SymbolValue::Absolute(0);
+                erase(symbol);
             } else if let SymbolValue::Section { section, .. } = symbol.value
                 && let Role::StandIn(global) = roles[section as usize]
                 && let global = &self.module.globals()[global]

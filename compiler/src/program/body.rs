@@ -37,6 +37,9 @@ pub struct Function {
     pub may_be_inlined: bool,
     /// The text of each `asm!` that has any.
     pub templates: Vec<String>,
+    /// Theirs, which is known only when the whole program has been read.
+    #[serde(skip)]
+    scope: u64,
     pub work: u64,
     /// Absent if the body comes from the cache.
     #[serde(skip)]
@@ -67,6 +70,7 @@ impl Body {
                 && !function.cold
                 && function.effects.may_return,
             templates,
+            scope: 0,
             work: work(&graph),
             graph: Mutex::new(Some(Box::new(graph))),
         };
@@ -119,15 +123,28 @@ impl Body {
         }
     }
 
+    /// Gives a function's `asm!` their scope. The hashes then tell it from its equals in other scopes.
+    pub fn set_scope(&mut self, scope: u64) {
+        if let Contents::Function(function) = &mut self.contents {
+            function.scope = scope;
+            self.digest = digest((self.digest, scope));
+            self.local_hash = self.local_hash.map(|hash| digest((hash, scope)));
+        }
+    }
+
     /// The graph, if this compilation has read it. Its symbols are still to be [filled in](Self::fill).
     pub fn take_graph(&self) -> Option<Graph> {
         self.as_function()?.graph.lock().expect("no holder panics").take().map(|graph| *graph)
     }
 
-    /// Makes the function's graph refer to what [`Body::references`] has come to be.
+    /// Makes the function's graph refer to what [`Body::references`] has come to be, and gives
+    /// it its scope.
     pub fn fill(&self, graph: &mut Graph) {
         let mut references = self.references.iter();
         graph.map_symbols(|_| *references.next().expect("a function is always read alike"));
+        if let Some(&Function { scope: scope @ 1.., .. }) = self.as_function() {
+            graph.set_assembly_scope(scope);
+        }
     }
 }
 

@@ -49,6 +49,7 @@ impl<'a> ProgramBuilder<'a> {
             units: Vec::new(),
             exports: Vec::new(),
             assemblies: Vec::new(),
+            scopes: Vec::new(),
             symbols: Vec::new(),
             names: FxHashMap::default(),
         });
@@ -126,6 +127,12 @@ impl<'a> ProgramBuilder<'a> {
     pub fn mark_replaceable(&mut self, symbol: SymbolId) {
         let symbol = &mut self.0.symbols[symbol.index()];
         (symbol.is_replaceable, symbol.is_preemptible) = (true, true);
+    }
+
+    /// A new scope for the `asm!` of a unit.
+    pub fn add_scope(&mut self, unit: usize) -> u64 {
+        self.0.scopes.push(unit);
+        self.scopes.len() as u64
     }
 
     pub fn finish(self) -> Program<'a> {

@@ -18,14 +18,14 @@ pub mod linkage;
 mod module_assembly;
 
 pub use adjacency::{AdjacencyLists, reachable};
-pub use aliases::Role;
+pub use aliases::{Role, Scaffold};
 pub use bitcode::{Bitcode, OpenError};
 pub use body::{Bodies, Body, Contents, work};
 pub use builder::ProgramBuilder;
 pub use clones::{CloneIds, Variant};
 pub use crates::{Crate, crate_name, group_by_crate};
 pub use debug_info::{Catalogs, DebugIndex};
-pub use module_assembly::{AssembledText, InputModule, ModuleAssembly, assembly_source};
+pub use module_assembly::{AssembledText, InputModule, ModuleAssembly};
 
 use brine_backend_common::backend::{Backend, CodeModel};
 use brine_frontend::Global;
@@ -47,6 +47,8 @@ pub struct Program<'a> {
     pub exports: Vec<Export<'a>>,
     /// In the order of their units.
     pub assemblies: Vec<ModuleAssembly<'a>>,
+    /// The unit that each [scope](brine_middle::InlineAsm::scope) stands for, from the first on.
+    scopes: Vec<usize>,
     symbols: Vec<Symbol<'a>>,
     /// Each name that is not local, with its winning definition if that is in the bitcode.
     names: FxHashMap<&'a str, (SymbolId, Option<GlobalId>)>,
@@ -124,6 +126,16 @@ impl<'a> Program<'a> {
         let global = self.global(defined_at?);
         let binding = if linkage::is_weak(global) { Binding::Weak } else { Binding::Global };
         Some(Export { name: global.name, symbol, binding, visibility: linkage::visibility(global) })
+    }
+
+    pub fn assembly_of(&self, unit: usize) -> Option<&ModuleAssembly<'a>> {
+        let position = self.assemblies.binary_search_by_key(&unit, |assembly| assembly.unit);
+        Some(&self.assemblies[position.ok()?])
+    }
+
+    /// The unit that an `asm!` with this scope was read from, if that matters.
+    pub fn unit_of_scope(&self, scope: u64) -> Option<usize> {
+        Some(self.scopes[scope.checked_sub(1)? as usize])
     }
 
     pub fn global(&self, id: GlobalId) -> &Global<'a> {

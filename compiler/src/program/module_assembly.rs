@@ -6,13 +6,10 @@
 use super::aliases::{Renaming, Role, Scaffold};
 use super::linkage::{is_definition, is_weak, visibility};
 use super::{Bitcode, Program, Unit};
-use crate::assembly::Assembler;
-use crate::services::AssemblyError;
 use brine_frontend::GlobalKind;
 use brine_linker::{Binding, BitcodeSymbol, Object, Symbol, SymbolValue};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
-use std::path::Path;
 
 /// A bitcode file of the link, with its assembly text if it has any.
 pub struct InputModule<'a> {
@@ -25,7 +22,7 @@ pub struct AssembledText {
     pub object: Object<'static>,
     /// For each of the object's sections.
     pub roles: Vec<Role>,
-    renamings: Vec<Renaming>,
+    pub renamings: Vec<Renaming>,
 }
 
 /// A module's text, as part of the program.
@@ -67,16 +64,10 @@ impl<'a> InputModule<'a> {
 }
 
 impl AssembledText {
-    /// The files that the text includes are relative to `folder`.
-    pub fn new(
-        module: &Bitcode,
-        assembler: &Assembler,
-        folder: Option<&Path>,
-    ) -> Result<Self, AssemblyError> {
-        let scaffold = Scaffold::new(module);
-        let mut object = assembler.assemble(&scaffold.text(), folder)?;
+    /// `object` has been made from the text of `scaffold`.
+    pub fn new(mut object: Object<'static>, scaffold: &Scaffold) -> Self {
         let (roles, renamings) = scaffold.take_down(&mut object);
-        Ok(Self { object, roles, renamings })
+        Self { object, roles, renamings }
     }
 
     /// Makes a module's list of symbols into that of the module and its text together.
@@ -159,11 +150,6 @@ impl<'a> ModuleAssembly<'a> {
     pub fn references(&self) -> impl Iterator<Item = SymbolId> {
         self.shared.iter().map(|&(_, id)| id).chain(self.aliased.iter().copied())
     }
-}
-
-/// The text that is assembled for `module`.
-pub fn assembly_source(module: &Bitcode) -> String {
-    Scaffold::new(module).text()
 }
 
 fn is_defined(symbol: &Symbol) -> bool {

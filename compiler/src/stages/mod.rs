@@ -3,7 +3,7 @@
 //!
 //! | Stage | Result |
 //! |---|---|
-//! | [`resolve`] | Each module's symbols, for the linker. It runs before the others, a file at a time. |
+//! | [`resolve`] | Each module's symbols, for the linker. It runs before the others, as the linker finds files. |
 //! | [`load`] | The [`Program`](crate::program::Program), its roots, and the bodies that they reach |
 //! | [`merge`] | One of each set of identical functions or constants |
 //! | [`optimize`] | Each function in the form that callers inline, callees first |
@@ -38,7 +38,7 @@ use worlds::Worlds;
 pub struct Request<'r, 'a> {
     pub link: &'r Link<'a>,
     pub link_options: &'r brine_linker::Options,
-    /// What [`Compiler::read_module`](crate::Compiler::read_module) made of each of its bitcode files.
+    /// What [`Compiler::read_modules`](crate::Compiler::read_modules) made of each of its bitcode files.
     pub modules: Vec<InputModule<'a>>,
     pub crates: &'r CrateRecords,
 }

@@ -1,10 +1,10 @@
 //! A bitcode file's part in symbol resolution: its list of globals, and its assembly text, which may
 //! define symbols too.
 
-use crate::assembly::Assembler;
+use crate::assembly::{Assembler, Source};
 use crate::cache::Cache;
 use crate::error::Cause;
-use crate::program::{AssembledText, Bitcode, OpenError, crate_name};
+use crate::program::{AssembledText, Bitcode, OpenError, Scaffold, crate_name};
 use crate::request::Options;
 use crate::services::Host;
 use brine_frontend::Producer;
@@ -44,22 +44,40 @@ pub fn check_producer(producer: &Producer, options: &Options) -> Result<()> {
     )))
 }
 
-/// Assembles the module's `global_asm!` and naked functions, if it has any.
+/// Assembles the `global_asm!` and naked functions of each module that has any, all in one run.
 pub fn assemble(
-    module: &Bitcode,
-    file: &InputFile,
-    folder: impl FnOnce() -> Option<PathBuf>,
+    files: &[InputFile],
+    modules: &[Result<Bitcode>],
+    folder_of: impl Fn(&InputFile) -> Option<PathBuf>,
     host: &dyn Host,
     cache: &Cache,
-) -> Result<Option<AssembledText>> {
-    if module.assembly().trim().is_empty() {
-        return Ok(None);
+) -> Vec<Option<Result<AssembledText>>> {
+    let mut texts: Vec<_> = files.iter().map(|_| None).collect();
+    let with_text = modules.iter().enumerate().filter_map(|(index, module)| {
+        let module = module.as_ref().ok().filter(|module| !module.assembly().trim().is_empty())?;
+        Some((index, module, Scaffold::new(module), folder_of(&files[index])))
+    });
+    let with_text: Vec<_> = with_text.collect();
+    for alike in
+        with_text.chunk_by(|a, b| (a.1.platform, a.1.producer()) == (b.1.platform, b.1.producer()))
+    {
+        let (platform, version) = (alike[0].1.platform, alike[0].1.producer());
+        let sources = alike.iter().map(|(_, _, scaffold, folder)| {
+            Source::new(&[scaffold.text()], folder.as_deref(), platform)
+        });
+        let objects =
+            Assembler { platform, version, host, cache }.assemble(&sources.collect::<Vec<_>>());
+        for ((index, _, scaffold, _), object) in alike.iter().zip(objects) {
+            texts[*index] =
+                Some(object.map(|object| AssembledText::new(object, scaffold)).map_err(|error| {
+                    let what = "cannot assemble a `global_asm!` or naked function";
+                    Error::new(format!(
+                        "{what} in crate `{}`: {error}",
+                        crate_name(&files[*index].path)
+                    ))
+                    .help(Cause::from(&error).advice())
+                }));
+        }
     }
-    let assembler =
-        Assembler { platform: module.platform, version: module.producer(), host, cache };
-    AssembledText::new(module, &assembler, folder().as_deref()).map(Some).map_err(|error| {
-        let what = "cannot assemble a `global_asm!` or naked function";
-        Error::new(format!("{what} in crate `{}`: {error}", crate_name(&file.path)))
-            .help(Cause::from(&error).advice())
-    })
+    texts
 }

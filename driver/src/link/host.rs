@@ -1,7 +1,7 @@
 //! What this machine does for the compiler.
 
 use super::{assembler, panics};
-use brine_compiler::{AssemblyError, Host};
+use brine_compiler::{AssemblyError, AssemblyText, Host};
 use brine_platform::Platform;
 use std::path::Path;
 
@@ -10,12 +10,12 @@ pub struct Machine;
 impl Host for Machine {
     fn assemble(
         &self,
-        text: &str,
+        sources: &[&[AssemblyText]],
         platform: Platform,
         folder: Option<&Path>,
-    ) -> Result<Vec<u8>, AssemblyError> {
+    ) -> Result<Vec<Vec<u8>>, AssemblyError> {
         // A saved link may be replayed where the folder is not.
-        assembler::assemble(text, platform, folder.filter(|folder| folder.is_dir()))
+        assembler::assemble(sources, platform, folder.filter(|folder| folder.is_dir()))
     }
 
     fn read_file(&self, path: &Path) -> Option<Vec<u8>> {

@@ -85,8 +85,9 @@ impl Job<'_> {
         record_of: impl Fn(&Path) -> Option<CrateRecord> + Sync,
     ) -> Result<Resolved<'a>> {
         let _stage = self.stage("resolve");
+        let folder_of = |file: &InputFile| record_of(&file.path)?.folder.map(PathBuf::from);
         let read = |file: &InputFile<'a>| {
-            self.compiler.read_module(file, || record_of(&file.path)?.folder.map(PathBuf::from))
+            self.compiler.read_modules(std::slice::from_ref(file), folder_of).remove(0)
         };
         Ok(Link::resolve(line, toolchain, files, read)?)
     }

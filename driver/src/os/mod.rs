@@ -14,20 +14,29 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-/// The CPU time of this process so far, over all its threads.
+/// The CPU time of this process so far, over all its threads, and of the children that it has
+/// waited for, such as the assembler.
 pub fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+    let own: Duration = clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default();
+    let children = usage_of(libc::RUSAGE_CHILDREN);
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    own + duration(children.ru_utime) + duration(children.ru_stime)
+}
+
+fn usage_of(who: libc::c_int) -> libc::rusage {
+    // SAFETY: `rusage` is plain integers, and the call writes only to it.
+    unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(who, &mut usage);
+        usage
+    }
 }
 
 /// The largest resident set of this program so far, in bytes.
 pub fn peak_memory() -> u64 {
     if !cfg!(target_os = "linux") {
-        // SAFETY: `rusage` is plain integers, and the call writes only to it.
-        return unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-            usage.ru_maxrss as u64
-        };
+        return usage_of(libc::RUSAGE_SELF).ru_maxrss as u64;
     }
     // Linux's `ru_maxrss` survives `exec`, so it would count the rustc that started this process.
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

@@ -38,7 +38,6 @@ pub struct ParsedModule<'a> {
     pub(crate) passes_half_as_bits: bool,
     source_name: String,
     assembly: String,
-    assembly_scope: u64,
     hash: Option<[u8; 20]>,
     block_info: BlockInfo,
     pub(crate) types: Types,
@@ -82,10 +81,6 @@ impl<'a> ParsedModule<'a> {
     /// The text of `global_asm!` and of naked functions, or an empty string.
     pub fn assembly(&self) -> &str {
         &self.assembly
-    }
-
-    pub(crate) fn assembly_scope(&self) -> u64 {
-        self.assembly_scope
     }
 
     /// The hash of the module that its writer recorded.

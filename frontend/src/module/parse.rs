@@ -247,7 +247,6 @@ fn read_module<'a>(
         passes_half_as_bits: Platform::with_triple(&triple).any(Platform::passes_half_as_bits),
         triple,
         source_name: text(contents.record(SOURCE_NAME)),
-        assembly_scope: brine_middle::InlineAsm::scope_of(&assembly),
         assembly,
         hash: hash.collect::<Vec<u8>>().try_into().ok(),
         block_info,

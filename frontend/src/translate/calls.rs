@@ -193,7 +193,7 @@ impl<'t, 'a> Translator<'t, 'a> {
             intel_syntax: asm.is_intel,
             align_stack: asm.aligns_stack,
             may_unwind: false,
-            scope: self.module.assembly_scope(),
+            scope: 0,
         })))
     }
 

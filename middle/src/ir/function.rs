@@ -372,19 +372,9 @@ pub struct InlineAsm {
     pub intel_syntax: bool,
     pub align_stack: bool,
     pub may_unwind: bool,
-    /// Stands for the `global_asm!` of the module that it was read from, whose macros it sees.
+    /// Stands for the module that it was read from, whose labels, constants and macros it sees.
+    /// It is zero where there are none to see.
     pub scope: u64,
-}
-
-impl InlineAsm {
-    /// The `scope` in a module that has this assembly. It is zero where there is none.
-    pub fn scope_of(module_assembly: &str) -> u64 {
-        let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default();
-        match module_assembly {
-            "" => 0,
-            text => std::hash::BuildHasher::hash_one(&hasher, text),
-        }
-    }
 }
 
 /// Where in the source a node has come from.

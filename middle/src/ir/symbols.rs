@@ -25,6 +25,13 @@ impl Graph {
         self.function.personality = self.function.personality.map(map);
     }
 
+    /// Sets the scope of each `asm!` that has text.
+    pub fn set_assembly_scope(&mut self, scope: u64) {
+        for asm in self.asms.iter_mut().filter(|asm| !asm.template.is_empty()) {
+            std::sync::Arc::make_mut(asm).scope = scope;
+        }
+    }
+
     /// Offers each direct callee to `bind`. By answering true, the caller undertakes to optimise
     /// that function before this one, or in one cycle with it.
     pub fn bind_calls(&mut self, mut bind: impl FnMut(SymbolId) -> bool) {

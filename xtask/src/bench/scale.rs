@@ -53,7 +53,7 @@ fn build(
     let project = Project { name, source, home, brine: brine.into(), target: None };
     let (mut work, mut outputs) = (Vec::new(), Vec::new());
     for &profile in profiles {
-        let kind = Kind::new(Tool::Brine, profile).incremental(false);
+        let kind = Kind::new(Tool::Brine, profile).incremental(shape.is_incremental);
         let program = project.build(kind)?.pop().ok_or("brine built no program")?;
         outputs.push(process::output(&mut Command::new(program))?);
         work.push(project.own_work(kind)?);

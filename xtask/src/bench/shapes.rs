@@ -5,21 +5,28 @@ pub struct Shape {
     /// About the most that usual projects have.
     pub size: usize,
     pub files: fn(usize) -> Files,
+    /// Whether rustc is to keep its modules apart, as it does for a workspace's own crates.
+    pub is_incremental: bool,
+}
+
+const fn shape(name: &'static str, size: usize, files: fn(usize) -> Files) -> Shape {
+    Shape { name, size, files, is_incremental: false }
 }
 
 /// Each path, and its text.
 type Files = Vec<(String, String)>;
 
 pub const SHAPES: &[Shape] = &[
-    Shape { name: "functions", size: 1500, files: functions },
-    Shape { name: "crates", size: 20, files: crates },
-    Shape { name: "statements", size: 600, files: statements },
-    Shape { name: "match arms", size: 600, files: match_arms },
-    Shape { name: "nested loops", size: 8, files: nested_loops },
-    Shape { name: "call chain", size: 1000, files: |size| calls(size, |n| n + 1) },
-    Shape { name: "call cycle", size: 1000, files: |size| calls(size, |n| n / 2) },
-    Shape { name: "live values", size: 200, files: live_values },
-    Shape { name: "constant kB", size: 2000, files: constants },
+    shape("functions", 1500, functions),
+    shape("crates", 20, crates),
+    shape("statements", 600, statements),
+    shape("match arms", 600, match_arms),
+    shape("nested loops", 8, nested_loops),
+    shape("call chain", 1000, |size| calls(size, |n| n + 1)),
+    shape("call cycle", 1000, |size| calls(size, |n| n / 2)),
+    shape("live values", 200, live_values),
+    shape("constant kB", 2000, constants),
+    Shape { is_incremental: true, ..shape("assembly", 20, assembly) },
 ];
 
 const MANIFEST: &str = "[package]\nname = 'shape'\nedition = '2024'\n[workspace]\n[dependencies]\n";
@@ -64,6 +71,20 @@ fn crates(size: usize) -> Files {
         files.push((format!("c{n}/src/lib.rs"), library(20, n + 1)));
     }
     files
+}
+
+/// Modules with a naked function each, which an incremental build keeps apart.
+fn assembly(size: usize) -> Files {
+    let module = |n| {
+        format!(
+            r#"mod m{n} {{ #[unsafe(naked)] pub extern "C" fn f() -> u32 {{
+                #[cfg(target_arch = "x86_64")] std::arch::naked_asm!("mov eax, {n}", "ret");
+                #[cfg(target_arch = "aarch64")] std::arch::naked_asm!("mov w0, {n}", "ret");
+            }} }}"#
+        )
+    };
+    let calls = lines(size, |n| format!("x = mix(x, m{n}::f().into());"));
+    program(&lines(size, module), &(calls + "x"))
 }
 
 fn statements(size: usize) -> Files {

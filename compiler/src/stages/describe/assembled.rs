@@ -2,89 +2,95 @@
 
 use super::ObjectBuilder;
 use crate::program::{ModuleAssembly, Role};
-use crate::stages::generate::Spliced;
-use brine_backend_common::assembly::{as_label, as_symbol};
+use crate::stages::generate::{BoundBatch, Spliced};
+use brine_backend_common::assembly::{Placement, as_label, as_symbol};
 use brine_linker::{
     Binding, COMPACT_UNWIND, Object, Part, Relocation, Section, Symbol, SymbolValue,
 };
 use brine_middle::SymbolId;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 /// A section of the object, and an offset in it.
 type Position = (u32, u64);
 
-/// The object's symbol for each name, unless there are several.
-type LocalLabels = FxHashMap<String, Option<u32>>;
-
 impl ObjectBuilder<'_, '_> {
-    pub(super) fn add_assembly(&mut self, spliced: Spliced) {
-        let (program, first) = (self.program, self.object.symbols.len());
-        program.assemblies.iter().for_each(|assembly| self.add_module_assembly(assembly));
-        // An `asm!` may name a local label of a `global_asm!`, if no other symbol has that name.
-        let mut local_labels = LocalLabels::default();
-        for (symbol, index) in self.object.symbols[first..].iter().zip(first as u32..) {
-            if symbol.binding == Binding::Local && program.named(&symbol.name).is_none() {
-                let entry = local_labels.entry(symbol.name.to_string());
-                entry.and_modify(|known| *known = None).or_insert(Some(index));
-            }
-        }
-        // What snippets add to other sections comes from many crates.
-        let first_section = self.object.sections.len() as u32;
-        let name = "an `asm!`".into();
-        self.object.parts.push(Part { first_section, name, bitcode_file: usize::MAX });
-        self.add_inline_assembly(spliced, &local_labels);
+    pub(super) fn add_assembly(&mut self, Spliced { batches, placements }: Spliced) {
+        // A batch holds its modules' text again, with what their snippets have added to it.
+        let replaced: FxHashSet<_> = batches.iter().flat_map(|batch| &batch.units).collect();
+        let assemblies = self.program.assemblies.iter();
+        assemblies
+            .filter(|it| !replaced.contains(&it.unit))
+            .for_each(|it| self.add_module_assembly(it));
+        batches.iter().for_each(|batch| self.add_batch(batch, &placements));
     }
 
-    fn add_module_assembly(&mut self, assembly: &ModuleAssembly) {
-        self.note_unit(assembly.unit);
-        let (source, representatives) = (&assembly.text.object, self.representatives);
-        let mut indices = vec![None; source.symbols.len()];
-        for &(symbol, id) in &assembly.shared {
-            indices[symbol] = Some(self.index(representatives[id.index()]));
+    fn add_module_assembly(
+        &mut self,
+        ModuleAssembly { text, unit, shared, aliased }: &ModuleAssembly,
+    ) {
+        self.note_unit(*unit);
+        let mut aliased = aliased.iter();
+        let sections = text.object.sections.iter().zip(&text.roles);
+        let starts: Vec<_> =
+            sections.map(|(section, &role)| self.place(section, role, &mut aliased)).collect();
+        self.connect(&text.object, &starts, vec![None; text.object.symbols.len()], shared);
+    }
+
+    fn add_batch(&mut self, bound: &BoundBatch, placements: &[(SymbolId, Placement)]) {
+        let (object, snippets) = (&bound.batch.object, &bound.batch.snippets);
+        match bound.units.first() {
+            Some(&unit) => self.note_unit(unit),
+            None => {
+                let (first_section, name) = (self.object.sections.len() as u32, "an `asm!`".into());
+                self.object.parts.push(Part { first_section, name, bitcode_file: usize::MAX });
+            }
         }
-        let mut aliased = assembly.aliased.iter().map(|id| representatives[id.index()]);
-        let start = |(section, role): (&Section<'static>, &Role)| match role {
-            Role::Own => Some(self.append(section)),
-            Role::StandIn(_) => aliased.next().map(|id| (self.section_of(id), 0)),
-            Role::Probe => None,
+        // A snippet's unwind rules have become part of its function's.
+        let is_of_snippet = |it: &Relocation| match object.symbols[it.symbol as usize].value {
+            SymbolValue::Section { section, .. } => snippets[section as usize].is_some(),
+            _ => false,
         };
-        let starts: Vec<_> = source.sections.iter().zip(&assembly.text.roles).map(start).collect();
-        self.connect(source, &starts, &indices);
+        let is_needless = |section: &Section| {
+            [COMPACT_UNWIND, ".eh_frame"].contains(&&*section.name)
+                && section.relocations.iter().all(is_of_snippet)
+        };
+        let (mut starts, mut aliased) = (Vec::new(), bound.aliased.iter());
+        for ((section, snippet), &role) in object.sections.iter().zip(snippets).zip(&bound.roles) {
+            starts.push(match snippet.map(|unique| &placements[unique]) {
+                Some((function, placed)) => {
+                    Some((self.section_of(*function), placed.offset.into()))
+                }
+                None if is_needless(section) => None,
+                None => self.place(section, role, &mut aliased),
+            });
+        }
+        let of_placeholder = |symbol: &Symbol| {
+            let Some((snippet, label)) = as_label(&symbol.name) else {
+                let id = as_symbol(&symbol.name).filter(|id| id.index() < self.indices.len())?;
+                return Some(self.index(id));
+            };
+            let (function, placed) = placements.get(snippet)?;
+            let (section, offset) = (self.section_of(*function), *placed.labels.get(label)?);
+            let value = SymbolValue::Section { section, offset: offset.into() };
+            Some(self.push(Symbol { value, ..super::undefined("", Binding::Local) }))
+        };
+        let indices = object.symbols.iter().map(of_placeholder).collect();
+        self.connect(object, &starts, indices, &bound.shared);
     }
 
-    fn add_inline_assembly(&mut self, spliced: Spliced, local_labels: &LocalLabels) {
-        let Spliced { batches, placements } = spliced;
-        for batch in batches {
-            let mut starts = Vec::new();
-            for (section, snippet) in batch.object.sections.iter().zip(batch.snippets) {
-                starts.push(match snippet.map(|unique| &placements[unique]) {
-                    Some((function, placed)) => {
-                        Some((self.section_of(*function), placed.offset.into()))
-                    }
-                    // A snippet's unwind rules have become part of its function's.
-                    None if section.name == COMPACT_UNWIND => None,
-                    None if section.name == ".eh_frame" && section.relocations.is_empty() => None,
-                    None => Some(self.append(section)),
-                });
+    /// Where a section's bytes are, if it is kept. `aliased` yields the definition of each stand-in.
+    fn place(
+        &mut self,
+        section: &Section<'static>,
+        role: Role,
+        aliased: &mut std::slice::Iter<SymbolId>,
+    ) -> Option<Position> {
+        match role {
+            Role::Own => Some(self.append(section)),
+            Role::StandIn(_) => {
+                aliased.next().map(|id| (self.section_of(self.representatives[id.index()]), 0))
             }
-            let bind = |symbol: &Symbol| {
-                if let (SymbolValue::Undefined, Some(&label)) =
-                    (symbol.value, local_labels.get(&*symbol.name))
-                {
-                    return label;
-                }
-                let Some((snippet, label)) = as_label(&symbol.name) else {
-                    let id =
-                        as_symbol(&symbol.name).filter(|id| id.index() < self.indices.len())?;
-                    return Some(self.index(id));
-                };
-                let (function, placed) = placements.get(snippet)?;
-                let (section, offset) = (self.section_of(*function), *placed.labels.get(label)?);
-                let value = SymbolValue::Section { section, offset: offset.into() };
-                Some(self.push(Symbol { value, ..super::undefined("", Binding::Local) }))
-            };
-            let indices: Vec<_> = batch.object.symbols.iter().map(bind).collect();
-            self.connect(&batch.object, &starts, &indices);
+            Role::Probe => None,
         }
     }
 
@@ -103,14 +109,16 @@ impl ObjectBuilder<'_, '_> {
     }
 
     /// Adds the symbols and relocations of `source`, whose sections' bytes are at `starts` if they are kept.
-    /// `indices` names the object's symbol for those of its symbols that have one already.
+    /// `indices` names the object's symbol for those of its symbols that have one already, and
+    /// `shared` pairs others with the program's.
     fn connect(
         &mut self,
         source: &Object<'static>,
         starts: &[Option<Position>],
-        indices: &[Option<u32>],
+        mut indices: Vec<Option<u32>>,
+        shared: &[(usize, SymbolId)],
     ) {
-        let add = |(symbol, &known): (&Symbol<'static>, &Option<u32>)| {
+        let moved = |symbol: &Symbol<'static>| {
             let value = match symbol.value {
                 SymbolValue::Section { section, offset } => match starts[section as usize] {
                     Some((section, start)) => {
@@ -120,14 +128,20 @@ impl ObjectBuilder<'_, '_> {
                 },
                 value => value,
             };
-            let moved = Symbol { value, ..symbol.clone() };
-            let Some(index) = known else { return self.push(moved) };
-            if value != SymbolValue::Undefined {
-                self.object.symbols[index as usize] = moved;
-            }
-            index
+            Symbol { value, ..symbol.clone() }
         };
-        let indices: Vec<u32> = source.symbols.iter().zip(indices).map(add).collect();
+        for &(position, id) in shared {
+            let (symbol, index) =
+                (&source.symbols[position], self.index(self.representatives[id.index()]));
+            if symbol.value != SymbolValue::Undefined {
+                self.object.symbols[index as usize] = moved(symbol);
+            }
+            indices[position] = Some(index);
+        }
+        let indices = source.symbols.iter().zip(indices);
+        let indices: Vec<u32> = indices
+            .map(|(symbol, known)| known.unwrap_or_else(|| self.push(moved(symbol))))
+            .collect();
         for (section, &start) in source.sections.iter().zip(starts) {
             let Some((target, start)) = start else { continue };
             let moved = section.relocations.iter().map(|relocation| Relocation {

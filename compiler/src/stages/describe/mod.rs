@@ -199,9 +199,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
 
     fn helper(&mut self, helper: Helper, unit: usize) -> u32 {
         let usual = helper.symbol(self.program.platform);
-        let assemblies = &self.program.assemblies;
-        let assembly = assemblies.binary_search_by_key(&unit, |assembly| assembly.unit).ok();
-        let renaming = assembly.and_then(|position| assemblies[position].text.renaming(usual));
+        let renaming = self.program.assembly_of(unit).and_then(|it| it.text.renaming(usual));
         let name = renaming.map_or(usual, |renaming| &renaming.new);
         if let Some(&index) = self.helpers.get(name) {
             return index;

@@ -1,29 +1,29 @@
 //! Finishes the functions that wait, with their registers allocated, for their `asm!` text.
 
 use super::code::{Code, Paused};
-use crate::assembly::batch::{Batch, assemble_all};
-use crate::assembly::{Assembler, definitions::Definitions};
+use super::scopes::{BoundBatch, Scopes};
+use crate::assembly::Assembler;
 use crate::error::Failure;
-use crate::program::{Catalogs, Program, assembly_source};
+use crate::program::{Catalogs, Program};
 use crate::stages::context::Context;
 use crate::stages::failures::Failures;
 use brine_backend_common::assembly::{Placement, Snippet, SnippetCode};
 use brine_backend_common::backend::Symbols;
+use brine_middle::SymbolId;
 use brine_middle::debug::Descriptions;
-use brine_middle::{InlineAsm, SymbolId};
 
 /// What remains of the text once its code is in the functions: relocations, labels and the
 /// sections that it has pushed.
 #[derive(Default)]
 pub struct Spliced {
-    pub batches: Vec<Batch>,
+    pub batches: Vec<BoundBatch>,
     /// For each snippet, by its unique number: its function and its place in that.
     pub placements: Vec<(SymbolId, Placement)>,
 }
 
-pub fn finish(
-    context: &Context,
-    program: &Program,
+pub fn finish<'a>(
+    context: &Context<'_, 'a>,
+    program: &Program<'a>,
     catalogs: &Catalogs,
     symbols: &dyn Symbols,
     mut paused: Vec<Paused>,
@@ -44,23 +44,26 @@ pub fn finish(
         host: context.services.host,
         cache: context.cache,
     };
+    let function_of = |unique| paused[ranges.partition_point(|range| range.end <= unique)].symbol;
     let assembled = context.observers.observe(program, first.symbol, "assemble", |observer| {
-        Ok(observer.step("assemble", || assemble_all(&snippets, &definitions(program, assembler))))
+        let scopes = Scopes { program, link: context.link, assembler };
+        let position = |it: &Snippet| program.clone_ids().original(function_of(it.unique));
+        Ok(observer.step("assemble", || scopes.assemble(&snippets, position)))
     });
     let batches = match failures.note(first.symbol, assembled) {
         Some(Ok(batches)) => batches,
-        Some(Err((snippet, error))) => {
-            let owner = &paused[ranges.partition_point(|range| range.end <= snippet.unique)];
-            let at = source_line(catalogs, owner.symbol, snippet).unwrap_or_default();
+        Some(Err((unique, error))) => {
+            let function = function_of(unique);
+            let at = source_line(catalogs, function, &snippets[unique]).unwrap_or_default();
             let message = format!("cannot assemble the `asm!`{at}: {error}");
-            failures.note::<()>(owner.symbol, Err(Failure::new(&error, message)));
+            failures.note::<()>(function, Err(Failure::new(&error, message)));
             return Default::default();
         }
         None => return Default::default(),
     };
 
     let mut code = vec![SnippetCode { bytes: &[], align: 1, frame: &[] }; snippets.len()];
-    for (unique, assembled) in batches.iter().flat_map(Batch::code) {
+    for (unique, assembled) in batches.iter().flat_map(|bound| bound.batch.code()) {
         code[unique] = assembled;
     }
     let (mut functions, mut placements) = (Vec::new(), Vec::new());
@@ -74,20 +77,6 @@ pub fn finish(
         functions.extend(failures.note(symbol, compiled));
     }
     (functions, Spliced { batches, placements })
-}
-
-fn definitions<'p>(program: &'p Program, assembler: Assembler<'p>) -> Definitions<'p> {
-    let mut definitions =
-        Definitions::new(assembler, program.crates.iter().filter_map(|it| it.folder.as_deref()));
-    for assembly in &program.assemblies {
-        let unit = &program.units[assembly.unit];
-        let folder = program.crates[unit.owner].folder.as_deref();
-        let scope = InlineAsm::scope_of(unit.module.assembly());
-        definitions
-            .add_constants(scope, &assembly.text.object, |name| program.named(name).is_some());
-        definitions.add_macros(scope, &assembly_source(&unit.module), folder);
-    }
-    definitions
 }
 
 /// " at FILE:LINE", if the crate has line tables.

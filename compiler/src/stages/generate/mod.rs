@@ -4,9 +4,11 @@
 mod addresses;
 mod code;
 mod inline_assembly;
+mod scopes;
 
 pub use code::Code;
 pub use inline_assembly::Spliced;
+pub use scopes::BoundBatch;
 
 use super::context::Context;
 use super::failures::Failures;

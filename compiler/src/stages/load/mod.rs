@@ -6,6 +6,7 @@
 mod import;
 pub mod read;
 mod roots;
+pub mod scopes;
 
 use super::context::Context;
 use crate::Result;
@@ -36,6 +37,7 @@ pub fn run<'a>(
     let mut reader = Reader::new(context);
     reader.read_reachable(&program, &roots)?;
     roots::add_named_in_templates(&mut program, &mut roots, &mut reader)?;
+    scopes::assign(&mut program, &mut reader.bodies)?;
     drop(stage);
 
     let _stage = context.stage("import", 0);

@@ -1,14 +1,16 @@
 //! What must exist whether or not the bitcode refers to it.
 
 use super::read::Reader;
+use crate::Result;
+use crate::assembly::syntax::unprefixed;
 use crate::assembly::text::possible_symbols;
 use crate::program::linkage::is_definition;
-use crate::program::{Bodies, Export, Program, ProgramBuilder};
+use crate::program::{Export, ModuleAssembly, Program, ProgramBuilder};
 use crate::stages::describe::possible_section_names;
-use crate::{Error, Result};
 use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Binding, Link, OutputKind, is_mangled, is_runtime_hook};
 use brine_middle::{Helper, SymbolId};
+use rustc_hash::FxHashSet;
 
 /// Lists the roots, and enters those that are needed by name in the program's exports.
 pub fn find<'a>(program: &mut ProgramBuilder<'a>, link: &Link<'a>) -> Vec<SymbolId> {
@@ -64,21 +66,25 @@ fn mark_replaceable(program: &mut ProgramBuilder, link: &Link) {
     }
 }
 
-/// Reads and exports what `asm!` may name without a `sym` operand, as in `call some_no_mangle_fn`.
+/// Reads and exports what `asm!` may name without a `sym` operand, as in `call some_no_mangle_fn`,
+/// itself or through a macro of a `global_asm!`.
 pub fn add_named_in_templates<'a>(
     program: &mut ProgramBuilder<'a>,
     roots: &mut Vec<SymbolId>,
     reader: &mut Reader<'_, 'a>,
 ) -> Result<()> {
     let mut unseen: Vec<SymbolId> = (0..reader.bodies.len()).map(SymbolId::new).collect();
+    let mut in_macros: Vec<_> =
+        program.assemblies.iter().flat_map(|it| named_in_macros(program, it)).collect();
     loop {
-        let bodies = &reader.bodies;
-        unseen.iter().try_for_each(|&id| refuse_symver(program, bodies, id))?;
-        let functions = unseen.iter().filter_map(|id| bodies[id.index()].as_ref()?.as_function());
-        let names = functions
+        let functions =
+            unseen.iter().filter_map(|id| reader.bodies[id.index()].as_ref()?.as_function());
+        let words = functions
             .flat_map(|function| &function.templates)
             .flat_map(|text| possible_symbols(text));
-        let exports = names.filter_map(|name| program.as_export(name)).collect();
+        let names = words.filter_map(|word| unprefixed(word, program.platform));
+        let exports = names.filter_map(|name| program.as_export(name));
+        let exports = exports.chain(in_macros.drain(..)).collect();
         let added = program.export(exports);
         if added.is_empty() {
             return Ok(());
@@ -88,21 +94,15 @@ pub fn add_named_in_templates<'a>(
     }
 }
 
-/// An `asm!` is assembled alone, so its `.symver` could not rename the references around it.
-fn refuse_symver(program: &Program, bodies: &Bodies, id: SymbolId) -> Result<()> {
-    let function = bodies[id.index()].as_ref().and_then(|body| body.as_function());
-    let templates = function.into_iter().flat_map(|function| &function.templates);
-    let operands = templates.flat_map(|text| text.split(".symver").skip(1));
-    let is_rusts = |name: &&str| {
-        name.starts_with('$') || program.unit(id).module.globals().iter().any(|it| it.name == *name)
-    };
-    if !operands
-        .filter_map(|rest| possible_symbols(rest.trim_start()).next())
-        .any(|name| is_rusts(&name))
-    {
-        return Ok(());
+/// What the macros of a module's text may come to name when an `asm!` uses them, besides what the
+/// text has named already.
+fn named_in_macros<'a>(program: &Program<'a>, assembly: &ModuleAssembly) -> Vec<Export<'a>> {
+    let text = program.units[assembly.unit].module.assembly();
+    if !text.to_ascii_lowercase().contains(".macro") {
+        return Vec::new();
     }
-    let function = program.demangled(id);
-    Err(Error::new(format!("`.symver` in an `asm!` of `{function}` cannot rename Rust's symbols"))
-        .help("move the directive into a `global_asm!` in the same module"))
+    let known: FxHashSet<_> = assembly.references().collect();
+    let exports = possible_symbols(text)
+        .filter_map(|word| program.as_export(unprefixed(word, program.platform)?));
+    exports.filter(|export| !known.contains(&export.symbol)).collect()
 }

@@ -20,7 +20,7 @@ global_asm!(".globl _next_tripled", "_next_tripled: inc rdi", ".alt_entry runs_o
 #[cfg(target_arch = "aarch64")]
 global_asm!(".globl _next_tripled", ".balign 4", "_next_tripled: add x0, x0, 1", ".alt_entry runs_on", "runs_on: b _triple");
 
-global_asm!(".set NOTHING, 0");
+global_asm!(".set NOTHING, 0", ".set COUNT, 0");
 
 /// Has a literal pool on AArch64, and unwind rules and a constant of `global_asm!` on both.
 fn large_number() -> u64 {
@@ -34,7 +34,22 @@ fn large_number() -> u64 {
     number
 }
 
+/// Counts in a constant of `global_asm!`, and defines a label that Rust declares.
+#[allow(named_asm_labels)]
+#[inline(never)]
+fn counted() -> u8 {
+    unsafe extern "C" {
+        static count_so_far: u8;
+    }
+    unsafe {
+        asm!(".set COUNT, COUNT + 1");
+        asm!(".pushsection __TEXT,__const", "_count_so_far: .byte COUNT + 1", ".popsection");
+        count_so_far
+    }
+}
+
 pub fn total() -> u64 {
+    assert_eq!(counted(), 2);
     assert_eq!(large_number(), 0x123456789);
     let base: u64;
     unsafe {
