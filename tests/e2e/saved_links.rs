@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-/// Needs no library, so that a link of it has one input.
+/// Needs no library, so that a link of it has few inputs.
 const PROGRAM: &str = r#"#![no_std]
     #[unsafe(no_mangle)]
     extern "C" fn _start() -> ! {
@@ -13,7 +13,10 @@ const PROGRAM: &str = r#"#![no_std]
 /// `link.json` as the first release wrote it, with every value that a crate's settings could have.
 const FORMAT_1: &str = r#"{
   "version": 1,
-  "args": ["-m64", "/gone/app.o", "-nostartfiles", "-o", "/gone/app-1234", "-static", "-no-pie", "-nodefaultlibs"],
+  "args": [
+    "-m64", "/gone/symbols.o", "/gone/app.o", "-nostartfiles",
+    "-o", "/gone/app-1234", "-static", "-no-pie", "-nodefaultlibs"
+  ],
   "library_dirs": ["/gone/lib/"],
   "crates": {
     "/gone/app.o": { "name": "recorded", "opt_level": "O3", "debuginfo": "None" },
@@ -23,7 +26,7 @@ const FORMAT_1: &str = r#"{
     "/gone/libd.rlib": { "name": "d", "opt_level": "Size", "debuginfo": "None" },
     "/gone/libe.rlib": { "name": "e", "opt_level": "MinSize", "debuginfo": "None" }
   },
-  "files": { "/gone/app.o": "inputs/0-app.o" }
+  "files": { "/gone/app.o": "inputs/0-app.o", "/gone/symbols.o": "inputs/1-symbols.o" }
 }"#;
 
 /// A project with the folder `saved`.
@@ -32,6 +35,11 @@ fn saved(manifest: &str) -> Project {
     project.write("saved/link.json", manifest);
     std::fs::create_dir(project.path("saved/inputs")).unwrap();
     write_bitcode(&project, "src/main.rs -o saved/inputs/0-app.o");
+    // rustc adds a native object to every link.
+    project.write("symbols.rs", "#![no_std]");
+    project
+        .command("rustc", "symbols.rs --crate-type=lib --emit=obj -o saved/inputs/1-symbols.o")
+        .succeeds();
     project
 }
 
@@ -62,10 +70,10 @@ fn bitcode_for_two_architectures_is_refused() {
     }
     let manifest = FORMAT_1
         .replace(r#""-nostartfiles""#, r#""/gone/arm.o", "-nostartfiles""#)
-        .replace(r#""files": {"#, r#""files": { "/gone/arm.o": "inputs/1-arm.o","#);
+        .replace(r#""files": {"#, r#""files": { "/gone/arm.o": "inputs/2-arm.o","#);
     let project = saved(&manifest);
     project.write("arm.rs", "#![no_std] pub fn nothing() {}");
-    write_bitcode(&project, &format!("arm.rs -o saved/inputs/1-arm.o --target {AARCH64_LINUX}"));
+    write_bitcode(&project, &format!("arm.rs -o saved/inputs/2-arm.o --target {AARCH64_LINUX}"));
     project
         .brine("replay saved")
         .fails()

@@ -48,7 +48,8 @@ const PROGRAMS: [(&str, i32); 3] = [
 /// The linked program, and how many functions were not found in the cache.
 fn build(bitcode: &[u8], host: &MemoryHost, store: Option<&dyn Store>) -> (Vec<u8>, u64) {
     let files = OneFile(bitcode);
-    let arguments = ["-m64", "app.o", "-o", "app", "-static", "-nostartfiles", "-nodefaultlibs"];
+    let arguments =
+        ["-Wl,-m,elf_x86_64", "app.o", "-o", "app", "-static", "-nostartfiles", "-nodefaultlibs"];
     let line = LinkLine::parse(&arguments.map(Into::into), Dialect::Cc, &files).unwrap();
     let record = CrateRecord {
         name: "app".into(),
