@@ -24,7 +24,8 @@ pub trait Host: Sync {
     /// share symbols, macros and sections, and each starts with a new parser. No text sees another
     /// source. The files that texts include are relative to `folder`.
     ///
-    /// Each text starts and ends in the section [`HOST_SECTION`], whose contents are ignored.
+    /// Each text starts and ends in the section [`HOST_SECTION`], whose contents are ignored. No
+    /// unwind record may describe them.
     ///
     /// Bitcode does not always tell the float ABI, so `platform` may differ in that from the build's.
     fn assemble(

@@ -1,6 +1,6 @@
 //! The two steps of a link, between which the caller compiles the bitcode.
 
-use crate::diagnosis::{blame_bitcode, blame_gcc_lto};
+use crate::diagnosis::blame_gcc_lto;
 use crate::elf::image::ElfImage;
 use crate::elf::input::object::GCC_LTO_MARKER;
 use crate::format::Format;
@@ -56,17 +56,15 @@ pub enum Image<'a> {
 }
 
 impl<'a> Link<'a> {
-    /// `read_bitcode` is called from several threads, and now and then for a file that is not
-    /// loaded after all. The second result holds what it returned for each of
-    /// [`Link::bitcode_files`].
+    /// `read_bitcode` gets as many files at once as are known to be wanted, and returns a result for
+    /// each. It is called from several threads, and now and then for a file that is not loaded after
+    /// all. The second result holds what it returned for each of [`Link::bitcode_files`].
     pub fn resolve<T: Send>(
         line: &'a LinkLine,
         toolchain: &Toolchain,
         files: &'a dyn Files,
-        read_bitcode: impl Fn(&InputFile<'a>) -> Result<(T, Vec<BitcodeSymbol<'a>>)> + Sync,
+        read_bitcode: impl Fn(&[InputFile<'a>]) -> Vec<Result<(T, Vec<BitcodeSymbol<'a>>)>> + Sync,
     ) -> Result<(Self, Vec<T>)> {
-        let read_bitcode =
-            |file: &InputFile<'a>| read_bitcode(file).map_err(|error| blame_bitcode(file, error));
         let (resolver, kept) =
             Resolver::load(line.format(), &line.arena, toolchain, files, &read_bitcode)?;
         let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();

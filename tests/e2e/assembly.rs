@@ -69,6 +69,23 @@ fn cargos_own_rustc_assembles_once_and_only_if_there_is_text() {
     project.write("src/main.rs", main);
     project.brine("run").env_remove("RUSTC").succeeds();
     assert_eq!(assembler_runs(), 1);
+
+    // One more run serves the text of all modules, and one their `asm!`. Then the cache does.
+    let module = |n| {
+        format!(
+            r#"mod m{n} {{ std::arch::global_asm!("own: ret");
+                pub fn f() {{ unsafe {{ std::arch::asm!("call own") }} }} }}"#
+        )
+    };
+    let modules: String = (0..5).map(module).collect();
+    for comment in ["", "// changed"] {
+        let main = format!(
+            "{modules} fn main() {{ m0::f(); m1::f(); m2::f(); m3::f(); m4::f(); }} {comment}"
+        );
+        project.write("src/main.rs", &main);
+        project.brine("run").env_remove("RUSTC").succeeds();
+        assert_eq!(assembler_runs(), 3);
+    }
 }
 
 /// Cargo compiles a package outside the workspace in that package's folder.

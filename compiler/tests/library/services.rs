@@ -1,6 +1,6 @@
 //! Services that keep everything in memory.
 
-use brine_compiler::{AssemblyError, Host, Key, Store};
+use brine_compiler::{AssemblyError, AssemblyText, HOST_SECTION, Host, Key, Store};
 use brine_platform::Platform;
 use std::collections::BTreeMap;
 use std::io;
@@ -33,21 +33,32 @@ impl brine_linker::Files for OneFile<'_> {
     }
 }
 
-/// Has rustc assemble each text once.
+/// Has rustc assemble each source once.
 #[derive(Default)]
 pub struct MemoryHost(Mutex<BTreeMap<String, Vec<u8>>>);
 
 impl Host for MemoryHost {
     fn assemble(
         &self,
-        text: &str,
+        sources: &[&[AssemblyText]],
         _: Platform,
         _: Option<&Path>,
-    ) -> Result<Vec<u8>, AssemblyError> {
-        let source =
-            format!("#![no_std] core::arch::global_asm!({text:?}, options(raw, att_syntax));");
+    ) -> Result<Vec<Vec<u8>>, AssemblyError> {
+        let statement = |text: &AssemblyText| {
+            let [whole] = &text.pieces[..] else { panic!("no test has a `sym` operand in `asm!`") };
+            let syntax = if text.is_intel { "" } else { "att_syntax" };
+            format!("core::arch::asm!({whole:?}, options(raw, nostack, {syntax}));")
+        };
         let mut objects = self.0.lock().unwrap();
-        Ok(objects.entry(source).or_insert_with_key(|source| rustc(source, &[])).clone())
+        let objects = sources.iter().map(|texts| {
+            let body: String = texts.iter().map(statement).collect();
+            let attributes =
+                format!("#[unsafe(no_mangle)] #[unsafe(link_section = {HOST_SECTION:?})]");
+            let source = format!("#![no_std] {attributes} unsafe fn host() {{ {body} }}");
+            let flags = ["-Cforce-unwind-tables=no"];
+            objects.entry(source).or_insert_with_key(|source| rustc(source, &flags)).clone()
+        });
+        Ok(objects.collect())
     }
 
     fn read_file(&self, _: &Path) -> Option<Vec<u8>> {

@@ -86,9 +86,7 @@ impl Job<'_> {
     ) -> Result<Resolved<'a>> {
         let _stage = self.stage("resolve");
         let folder_of = |file: &InputFile| record_of(&file.path)?.folder.map(PathBuf::from);
-        let read = |file: &InputFile<'a>| {
-            self.compiler.read_modules(std::slice::from_ref(file), folder_of).remove(0)
-        };
+        let read = |files: &[InputFile<'a>]| self.compiler.read_modules(files, folder_of);
         Ok(Link::resolve(line, toolchain, files, read)?)
     }
 

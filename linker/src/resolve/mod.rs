@@ -23,6 +23,7 @@ mod wrap;
 pub use table::Provider;
 
 use crate::arena::Arena;
+use crate::diagnosis::blame_bitcode;
 use crate::error::demangle;
 use crate::format::{Format, SearchOrder};
 use crate::hashed::Hashed;
@@ -72,9 +73,10 @@ pub struct Resolver<'a> {
     redirects: Vec<(u32, u32)>,
 }
 
-/// Reads a bitcode file's symbols, and returns with them whatever the caller wants to keep.
-pub type ReadBitcode<'r, 'a, T> =
-    &'r (dyn Fn(&InputFile<'a>) -> Result<(T, Vec<BitcodeSymbol<'a>>)> + Sync);
+/// For each of some bitcode files: whatever the caller wants to keep of it, and its symbols.
+pub type BitcodeResults<'a, T> = Vec<Result<(T, Vec<BitcodeSymbol<'a>>)>>;
+
+pub type ReadBitcode<'r, 'a, T> = &'r (dyn Fn(&[InputFile<'a>]) -> BitcodeResults<'a, T> + Sync);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
@@ -148,8 +150,7 @@ impl<'a> Resolver<'a> {
             input.kind != FileKind::Archive
                 || seen.insert((input.file.path.clone(), input.mode.whole_archive))
         });
-        let open = |(position, input)| resolver.open(input, position as u32, read_bitcode);
-        let opened: Vec<_> = found.into_par_iter().enumerate().map(open).collect();
+        let opened = resolver.open_all(found, read_bitcode);
 
         let mut inputs = Vec::with_capacity(opened.len());
         for (position, input) in opened.into_iter().enumerate() {
@@ -186,15 +187,17 @@ impl<'a> Resolver<'a> {
         intern_object(&mut object, &mut self.globals, |_, _, _| {});
         self.enter_object(object, Origin::Compiled)?;
         self.pending.reverse();
-        let read_bitcode: ReadBitcode<'_, 'a, ()> = &|file| {
+        let refuse = |file| {
             Err(Error::new(format!("generated code needs {file}, which is bitcode"))
                 .help("load it from the start, by naming one of its symbols in `-Wl,-u,SYMBOL`"))
         };
+        let read_bitcode: ReadBitcode<'_, 'a, ()> =
+            &|files| files.iter().cloned().map(refuse).collect();
         let preloaded = Preloaded::default();
         self.extract_rest(&mut Loader { read_bitcode, preloaded, kept: Vec::new() })
     }
 
-    fn enter_input<T>(
+    fn enter_input<T: Send>(
         &mut self,
         input: Opened<'a, T>,
         loader: &mut Loader<'_, 'a, T>,
@@ -227,6 +230,27 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
+    /// The bitcode files among the inputs are read together.
+    fn open_all<T: Send>(
+        &self,
+        found: Vec<Found<'a>>,
+        read_bitcode: ReadBitcode<'_, 'a, T>,
+    ) -> Vec<Result<(Opened<'a, T>, Option<Archive<'a>>)>> {
+        let bitcode = found.iter().zip(0..).filter(|(found, _)| found.kind == FileKind::Bitcode);
+        let bitcode = bitcode
+            .map(|(found, input)| (Ok(found.file.clone()), Rank { input, member: 0 }))
+            .collect();
+        let open = |(input, found): (usize, Found<'a>)| {
+            (found.kind != FileKind::Bitcode).then(|| self.open(found, input as u32, read_bitcode))
+        };
+        let (units, others): (_, Vec<_>) = rayon::join(
+            || self.read_units(bitcode, read_bitcode),
+            || found.into_par_iter().enumerate().map(open).collect(),
+        );
+        let mut units = units.into_iter().map(|unit| Ok((Opened::Units(vec![unit?]), None)));
+        others.into_iter().filter_map(|other| other.or_else(|| units.next())).collect()
+    }
+
     fn open<T: Send>(
         &self,
         found: Found<'a>,
@@ -241,7 +265,7 @@ impl<'a> Resolver<'a> {
         let as_unit = |unit| (Opened::Units(vec![unit]), None);
         match found.kind {
             FileKind::Object | FileKind::Bitcode => {
-                self.read_unit(found.file, rank, read_bitcode).map(as_unit)
+                self.read_units(vec![(Ok(found.file), rank)], read_bitcode).remove(0).map(as_unit)
             }
             FileKind::Raw => Ok(as_unit(Unit::Native(raw::read(found.file, rank, self.arena)))),
             FileKind::Shared => {
@@ -255,11 +279,9 @@ impl<'a> Resolver<'a> {
                 if let Some(index) = index {
                     return Ok(as_archive(archive, index));
                 }
-                let read = |member| {
-                    let file = archive.member(member, self.files)?;
-                    self.read_unit(file, Rank { input, member }, read_bitcode)
-                };
-                let units: Vec<_> = archive.keys().into_par_iter().map(read).collect();
+                let find = |member| (archive.member(member, self.files), Rank { input, member });
+                let units = self
+                    .read_units(archive.keys().into_par_iter().map(find).collect(), read_bitcode);
                 let units = units.into_iter().collect::<Result<Vec<_>>>()?;
                 if mode.whole_archive {
                     return Ok((Opened::Units(units), None));
@@ -273,35 +295,54 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn read_unit<T>(
+    /// Reads files in parallel. Those that are bitcode go to `read_bitcode` in one call.
+    fn read_units<T: Send>(
         &self,
-        file: InputFile<'a>,
-        rank: Rank,
+        files: Vec<(Result<InputFile<'a>>, Rank)>,
         read_bitcode: ReadBitcode<'_, 'a, T>,
-    ) -> Result<Unit<'a, T>> {
-        match FileKind::of(file.bytes) {
-            Some(FileKind::Object) => {
-                self.format.read_object(file, rank, self.arena).map(Unit::Native)
-            }
-            Some(FileKind::Bitcode) => {
-                let (kept, symbols) = read_bitcode(&file)?;
+    ) -> Vec<Result<Unit<'a, T>>> {
+        let is_bitcode = |file: &InputFile| FileKind::of(file.bytes) == Some(FileKind::Bitcode);
+        let found = files.iter().filter_map(|(file, rank)| Some((file.as_ref().ok()?, *rank)));
+        let (bitcode, ranks): (Vec<_>, Vec<_>) = found
+            .filter(|(file, _)| is_bitcode(file))
+            .map(|(file, rank)| (file.clone(), rank))
+            .unzip();
+        let read_other = |(file, rank): (Result<InputFile<'a>>, Rank)| match file {
+            Ok(file) => match FileKind::of(file.bytes) {
+                Some(FileKind::Bitcode) => None,
+                Some(FileKind::Object) => {
+                    Some(self.format.read_object(file, rank, self.arena).map(Unit::Native))
+                }
+                _ => Some(Err(not_an_object(&file))),
+            },
+            Err(error) => Some(Err(error)),
+        };
+        let (results, others): (_, Vec<_>) = rayon::join(
+            || read_bitcode(&bitcode),
+            || files.into_par_iter().map(read_other).collect(),
+        );
+        let mut units =
+            results.into_iter().zip(bitcode).zip(ranks).map(|((result, file), rank)| {
+                let (kept, symbols) = result.map_err(|error| blame_bitcode(&file, error))?;
                 Ok(Unit::Bitcode { file, rank, kept, symbols, ids: Vec::new() })
-            }
-            _ => Err(not_an_object(&file)),
-        }
+            });
+        let or_next =
+            |other: Option<_>| other.or_else(|| units.next()).expect("a result for each file");
+        others.into_iter().map(or_next).collect()
     }
 
-    fn read_member<T>(
+    fn read_members<T: Send>(
         &self,
-        rank: Rank,
+        ranks: &[Rank],
         read_bitcode: ReadBitcode<'_, 'a, T>,
-    ) -> Result<Unit<'a, T>> {
-        let file = self.archives[&rank.input].member(rank.member, self.files)?;
-        self.read_unit(file, rank, read_bitcode)
+    ) -> Vec<Result<Unit<'a, T>>> {
+        let find =
+            |&rank: &Rank| (self.archives[&rank.input].member(rank.member, self.files), rank);
+        self.read_units(ranks.par_iter().map(find).collect(), read_bitcode)
     }
 
     /// Loads the members for the pending names, and depth first those that they need.
-    fn extract_pending<T>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
+    fn extract_pending<T: Send>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
         while let Some(id) = self.pending.pop() {
             let Some(rank) = self.member_for(id).filter(|&rank| self.extracted.insert(rank)) else {
                 continue;
@@ -309,7 +350,7 @@ impl<'a> Resolver<'a> {
             let unit = match loader.preloaded.remove(&rank) {
                 Some(unit) => unit?,
                 None => {
-                    let mut unit = self.read_member(rank, loader.read_bitcode)?;
+                    let mut unit = self.read_members(&[rank], loader.read_bitcode).remove(0)?;
                     unit.intern(&mut self.globals, |_, _, _| {});
                     unit
                 }
@@ -320,7 +361,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Also loads the members that `--wrap` and `PROVIDE` need, now that all inputs are known.
-    fn extract_rest<T>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
+    fn extract_rest<T: Send>(&mut self, loader: &mut Loader<'_, 'a, T>) -> Result<()> {
         loop {
             self.extract_pending(loader)?;
             for wrap in &self.options.symbols.wrapped {

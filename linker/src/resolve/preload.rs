@@ -9,7 +9,6 @@ use super::table::Globals;
 use super::{Opened, ReadBitcode, Resolver, Unit};
 use crate::Result;
 use crate::input::Rank;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// Members that have been read, with their names interned. An error counts only on extraction.
@@ -55,8 +54,7 @@ impl<'a> Resolver<'a> {
             if wave.is_empty() {
                 return preloaded;
             }
-            let read = |&rank: &Rank| self.read_member(rank, read_bitcode);
-            let units: Vec<_> = wave.par_iter().map(read).collect();
+            let units = self.read_members(&wave, read_bitcode);
             for (rank, mut unit) in wave.into_iter().zip(units) {
                 if let Ok(unit) = &mut unit {
                     guess.add_unit(unit, &mut self.globals);

@@ -142,7 +142,7 @@ impl Memory {
     fn link(&self, line: &str) -> Result<()> {
         let args: Vec<_> = line.split(' ').map(Into::into).collect();
         let line = LinkLine::parse(&args, Dialect::Cc, self)?;
-        let no_bitcode = |_: &_| Err(Error::new("bitcode"));
+        let no_bitcode = |files: &[_]| files.iter().map(|_| Err(Error::new("bitcode"))).collect();
         let (link, _) = Link::resolve::<()>(&line, &Toolchain::default(), self, no_bitcode)?;
         let nothing = Object::default();
         let Image::Elf(image) = link.finish(&nothing)? else { return Ok(()) };

@@ -56,8 +56,8 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
         Architecture::X86_64 => &TOOLCHAIN,
         Architecture::AArch64 => &AARCH64_TOOLCHAIN,
     };
-    let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, |file| {
-        Err(Error::new(format!("{file} is bitcode")))
+    let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, |files| {
+        files.iter().map(|file| Err(Error::new(format!("{file} is bitcode")))).collect()
     })?;
     let nothing = Object::default();
     let image = link.finish(&nothing)?;
