@@ -12,9 +12,6 @@ use crate::registers::{LINK, Reg, SCRATCH, name};
 const LOW_VECTORS: [Reg; 16] = Reg::vector(0).and_following();
 
 impl Dialect for AArch64 {
-    const LEAST_OUTPUT_BYTES: u32 = 8;
-    const CONSTRAINS_MOVED_OUTPUTS: bool = true;
-
     fn class(code: &str) -> Option<Class> {
         match code {
             "r" => Some(Class::General),

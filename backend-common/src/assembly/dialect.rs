@@ -6,12 +6,6 @@ use crate::backend::Result;
 use crate::machine::{Reg, Role};
 
 pub trait Dialect: 'static {
-    /// The least that is kept of a vector register that holds an output, in bytes.
-    const LEAST_OUTPUT_BYTES: u32 = 4;
-
-    /// Whether an output that text moves after the template still is early or tied, as it asks.
-    const CONSTRAINS_MOVED_OUTPUTS: bool = false;
-
     /// The class of a constraint code such as `r`.
     fn class(code: &str) -> Option<Class>;
 

@@ -123,15 +123,14 @@ impl Operands {
                     operands.homes[number] = Some(Home::Unallocated(reg));
                     continue;
                 }
-                Some(_) if !D::CONSTRAINS_MOVED_OUTPUTS => Role::Write,
-                _ => output.role(allocated(output.class), tied_to[number]),
+                // It is written only after the template, so it need be neither early nor tied.
+                Some(_) => Role::Write,
+                None => output.role(allocated(output.class), tied_to[number]),
             };
             let reg = match (output.class.travels_in_general(), ty.is_int()) {
                 (true, _) => s.general(),
                 (false, true) => s.vector(word.bytes()),
-                (false, false) => {
-                    s.vector(ty.bytes().next_power_of_two().max(D::LEAST_OUTPUT_BYTES))
-                }
+                (false, false) => s.register_for(ty),
             };
             operands.add(number, (reg, role), unallocated(output.class), ty);
             operands.results.extend(is_used.then_some((number, reg)));

@@ -29,10 +29,6 @@ pub trait Calls<'a>: BlockMoves<'a> + Arithmetic {
     /// The convention of the runtime's helpers.
     const HELPERS: &'static CallingConvention;
 
-    /// Whether it spends code on bits that the receiver ignores: undefined results and stack
-    /// arguments, and those above the byte of a `memset`.
-    const PASSES_IGNORED_BITS: bool = false;
-
     fn layout_of(&self, signature: &Signature) -> Result<SignatureLayout>;
 
     /// The registers that a call may change.
@@ -195,12 +191,12 @@ pub(super) fn result<'a>(s: &mut impl Calls<'a>, effect: NodeId, position: u32) 
     }
 }
 
-pub(super) fn return_node<'a, S: Calls<'a>>(s: &mut S, node: NodeId) {
+pub(super) fn return_node<'a>(s: &mut impl Calls<'a>, node: NodeId) {
     let (graph, convention) = (s.graph, s.interface.layout.convention);
     let signature = &graph.function.signature;
     let mut bindings = Bindings::new();
     for (position, &value) in graph.inputs(node)[1..].iter().enumerate() {
-        if S::PASSES_IGNORED_BITS || graph.op(value) != Op::Undef {
+        if graph.op(value) != Op::Undef {
             let reg = s.passed(convention, signature.results[position], value);
             bindings.push((reg, s.interface.layout.results[position]));
         }
@@ -277,7 +273,7 @@ fn pass_arguments<'a, S: Calls<'a>>(
         match param.passing {
             Passing::ByValue { size, .. } if area == Area::Incoming => move_staged(s, offset, size),
             Passing::ByValue { size, .. } => copy_argument(s, address, value, size),
-            _ if !S::PASSES_IGNORED_BITS && graph.op(value) == Op::Undef => {}
+            _ if graph.op(value) == Op::Undef => {}
             _ => s.store_argument(layout.convention, param, value, address),
         }
     }

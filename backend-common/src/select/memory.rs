@@ -158,7 +158,7 @@ fn piece_type(word: Type, bytes: u32) -> Type {
     }
 }
 
-pub(super) fn fill<'a, S: Calls<'a>>(s: &mut S, node: NodeId, align: Align) {
+pub(super) fn fill<'a>(s: &mut impl Calls<'a>, node: NodeId, align: Align) {
     let (graph, limits) = (s.graph, s.block_limits());
     let [to, byte, length] = [1, 2, 3].map(|position| graph.input(node, position));
     let mut widest = s.widest_access(to, align);
@@ -168,10 +168,9 @@ pub(super) fn fill<'a, S: Calls<'a>>(s: &mut S, node: NodeId, align: Align) {
     if let Some(pieces) = limits.cover(graph.as_const(length), widest, limits.fill_pieces) {
         return s.fill_pieces(to, byte, &pieces);
     }
-    let to = s.reg(to);
-    let byte = if S::PASSES_IGNORED_BITS { s.zero_extended(byte) } else { s.reg(byte) };
-    let length = s.zero_extended(length);
-    s.call_helper(Helper::Memset, &[to, byte, length], None);
+    // `memset` converts its `int` to a byte, so the bits above that do not matter.
+    let arguments = [s.reg(to), s.reg(byte), s.zero_extended(length)];
+    s.call_helper(Helper::Memset, &arguments, None);
 }
 
 /// The length of a `memcmp` or `bcmp` that compares a few bytes only to learn whether they are equal.

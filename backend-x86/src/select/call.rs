@@ -12,7 +12,6 @@ use crate::{Result, Symbol, convention};
 
 impl<'a> Calls<'a> for Selector<'a> {
     const HELPERS: &'static CallingConvention = &convention::SYSTEM_V;
-    const PASSES_IGNORED_BITS: bool = true;
 
     fn layout_of(&self, signature: &Signature) -> Result<SignatureLayout> {
         convention::lay_out(signature)
