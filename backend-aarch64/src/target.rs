@@ -8,7 +8,7 @@ use brine_backend_common::machine::FunctionData;
 use brine_backend_common::registers::{PReg, RegSet};
 use brine_backend_common::sections::DwarfTarget;
 use brine_middle::{
-    Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Function,
+    Align, Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Function,
     IntegerOperations, NodeId, Op, Registers, RequiredAlignment, Signature, Target, Type, Values,
     VectorTarget, VendorIntrinsic,
 };
@@ -68,12 +68,24 @@ impl Target for AArch64 {
             true => (FloatSupport::Computed, 16),
             false => (FloatSupport::Soft, 0),
         };
+        // `ld1` and `st1` move 8 or 16 bytes of a vector register at any address.
+        let alignment = match Feature::StrictAlign.is_in(features) {
+            true => RequiredAlignment {
+                integer: Align::new(8),
+                f32: Align::new(4),
+                ..RequiredAlignment::NONE
+            },
+            false => RequiredAlignment::NONE,
+        };
         Capabilities {
             registers: Registers { word: Type::I64, f32: floats, f64: floats, vector_bytes },
-            integer: IntegerOperations::ALL,
+            integer: IntegerOperations {
+                count_ones: Feature::Neon.is_in(features),
+                ..IntegerOperations::ALL
+            },
             f32: FloatOperations::ALL,
             f64: FloatOperations::ALL,
-            alignment: RequiredAlignment::NONE,
+            alignment,
             costs: Costs {
                 argument_registers: 6,
                 result_registers: 3,

@@ -81,11 +81,19 @@ impl Target for X86 {
         let is_soft = features.has(Feature::SoftFloat);
         let floats = if is_soft { FloatSupport::Soft } else { FloatSupport::Computed };
         let vector_bytes = features.vector_bytes() as u16;
+        let float = FloatOperations {
+            round: features.has(Feature::Sse41),
+            fused_multiply_add: features.has(Feature::Fma),
+            ..FloatOperations::ALL
+        };
         Capabilities {
             registers: Registers { word: Type::I64, f32: floats, f64: floats, vector_bytes },
-            integer: IntegerOperations::ALL,
-            f32: FloatOperations::ALL,
-            f64: FloatOperations::ALL,
+            integer: IntegerOperations {
+                count_ones: features.has(Feature::Popcnt),
+                ..IntegerOperations::ALL
+            },
+            f32: float,
+            f64: float,
             alignment: RequiredAlignment::NONE,
             costs: Costs {
                 argument_registers: 6,

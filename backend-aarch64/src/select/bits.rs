@@ -7,7 +7,6 @@ use brine_middle::{NodeId, Op};
 
 use super::Selector;
 use crate::encode::immediates;
-use crate::features::Feature;
 use crate::inst::{AluOp, Fill, Opcode, Operand, Shape, Shift, Size, opcodes};
 use crate::registers::{Reg, ZERO};
 
@@ -171,24 +170,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn count_ones(&mut self, node: NodeId) -> Reg {
-        let mut x = self.zero_extended(self.graph.input(node, 0));
-        let count = if self.has(Feature::Neon) {
-            let (bytes, shape) = (self.move_to_vector(8, x), Shape::vector(1, 8));
-            let counts = self.operate(&opcodes::CNT, shape, &[bytes]);
-            let sum = self.operate(&opcodes::ADDV, shape, &[counts]);
-            self.move_to_general(4, sum)
-        } else {
-            // Adds neighbouring fields of 1, 2 and 4 bits, and then all bytes by a multiplication.
-            for width in [1, 2, 4] {
-                let fields = u64::MAX / ((1 << width) + 1);
-                let shifted = self.shifted_right(64, false, x, width);
-                let [even, odd] =
-                    [x, shifted].map(|x| self.alu_constant(AluOp::And, Size::X, x, fields));
-                x = self.sum(64, even, odd);
-            }
-            let sums = self.product(64, x, u64::MAX / 0xFF);
-            self.shifted_right(64, false, sums, 56)
-        };
+        let x = self.zero_extended(self.graph.input(node, 0));
+        let (bytes, shape) = (self.move_to_vector(8, x), Shape::vector(1, 8));
+        let counts = self.operate(&opcodes::CNT, shape, &[bytes]);
+        let sum = self.operate(&opcodes::ADDV, shape, &[counts]);
+        let count = self.move_to_general(4, sum);
         self.limit_bits(count, 7);
         count
     }

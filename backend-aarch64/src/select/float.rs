@@ -135,7 +135,11 @@ impl Selector<'_> {
         let graph = self.graph;
         let (input, ty) = (graph.input(node, 0), graph.ty(node));
         match graph.op(input) {
-            Op::Load(align) if self.is_foldable_load(input) => {
+            Op::Load(align)
+                if self.is_foldable_load(input)
+                    && !(ty.is_int()
+                        && self.is_bytewise(graph.ty(input), graph.input(input, 1), align)) =>
+            {
                 self.load_from(AccessMode::Plain, ty, graph.input(input, 1), align)
             }
             _ => {

@@ -1,11 +1,12 @@
-//! Loads and stores. Under `strict-align`, one that may be misaligned is made of smaller ones.
+//! Loads and stores. Under `strict-align`, legalisation has split those that may be misaligned,
+//! except for 8 or 16 bytes of a vector register, which move as a vector of bytes.
 
 use brine_backend_common::select::wide_load::{self, WideLoad};
-use brine_backend_common::select::{BlockMoves, Memory, Select};
+use brine_backend_common::select::{BlockMoves, Select};
 use brine_middle::{Align, NodeId, Op, Type};
 
 use super::Selector;
-use crate::inst::{AccessMode, Address, AluOp, Inst, Operand, Shift, Size};
+use crate::inst::{AccessMode, Address, Inst};
 use crate::registers::{Reg, ZERO};
 
 impl Selector<'_> {
@@ -21,11 +22,15 @@ impl Selector<'_> {
 
     /// Whether `node` is a load that fills its register with its sign.
     pub(super) fn loads_sign(&self, node: NodeId) -> bool {
-        let (graph, ty) = (self.graph, self.graph.ty(node));
-        let is_whole = |align| self.widest_access(graph.input(node, 1), align) >= ty.bytes();
+        let graph = self.graph;
         self.is_loaded_signed(node)
-            && ty.is_int()
-            && matches!(graph.op(node), Op::Load(align) if is_whole(align))
+            && graph.ty(node).is_int()
+            && matches!(graph.op(node), Op::Load(_))
+    }
+
+    /// Whether a `ty` at this address must move as a vector of bytes.
+    pub(super) fn is_bytewise(&self, ty: Type, address: NodeId, align: Align) -> bool {
+        !ty.is_int() && ty.bytes() >= 8 && self.widest_access(address, align) < ty.bytes()
     }
 
     pub(super) fn load_node(&mut self, node: NodeId, align: Align) -> Reg {
@@ -45,28 +50,12 @@ impl Selector<'_> {
         source: NodeId,
         align: Align,
     ) -> Reg {
-        let (bytes, piece) = (ty.bytes(), self.widest_access(source, align));
-        if piece >= bytes {
-            let address = self.address(source, bytes);
-            return self.load_as(access, ty, address);
-        }
-        if !ty.is_int() && bytes >= 8 {
+        if self.is_bytewise(ty, source, align) {
             let address = Address::at(self.reg(source), 0);
             return self.load_as(access.bytewise(), ty, address);
         }
-        let (start, part_type) =
-            (self.block_address(source), Type::int(8 * piece).expect("a word at most"));
-        let mut value = self.load_as(access, part_type, start);
-        for offset in (piece..bytes).step_by(piece as usize) {
-            let part = self.load_as(access, part_type, start.plus(offset.into()));
-            value = self.alu(
-                AluOp::Orr,
-                Size::holding(8 * bytes),
-                value,
-                Operand::Shifted(part, Shift::Lsl, 8 * offset as u8),
-            );
-        }
-        if ty.is_int() { value } else { self.move_to_vector(bytes, value) }
+        let address = self.address(source, ty.bytes());
+        self.load_as(access, ty, address)
     }
 
     /// The value of the Or `node`, if one load can stand in for the loads of its pieces.
@@ -93,33 +82,20 @@ impl Selector<'_> {
         if access == AccessMode::Plain && graph.op(value) == Op::Undef {
             return;
         }
-        let (bytes, piece) = (graph.ty(value).bytes(), self.widest_access(target, align));
-        let mut src = match (graph.as_const(value), graph.op(value)) {
+        let bytes = graph.ty(value).bytes();
+        let src = match (graph.as_const(value), graph.op(value)) {
             (Some(0), _) if bytes <= 8 => ZERO,
             (Some(bits), _) if bytes <= 8 => self.constant(bits),
             (_, Op::Bitcast) => self.reg(graph.input(value, 0)),
             _ => self.reg(value),
         };
-        if piece >= bytes {
-            let address = self.address(target, bytes);
-            return self.store_as(access, bytes, src, address);
+        if self.is_bytewise(graph.ty(value), target, align) {
+            let (src, address) =
+                (self.in_class(false, bytes, src), Address::at(self.reg(target), 0));
+            return self.store_as(access.bytewise(), bytes, src, address);
         }
-        if !src.is_general() {
-            if bytes >= 8 {
-                let address = Address::at(self.reg(target), 0);
-                return self.store_as(access.bytewise(), bytes, src, address);
-            }
-            src = self.move_to_general(bytes, src);
-        }
-        let start = self.block_address(target);
-        for offset in (0..bytes).step_by(piece as usize) {
-            let part = if offset == 0 || src == ZERO {
-                src
-            } else {
-                self.extract(false, src, 8 * offset, 8 * piece)
-            };
-            self.store_as(access, piece, part, start.plus(offset.into()));
-        }
+        let address = self.address(target, bytes);
+        self.store_as(access, bytes, src, address);
     }
 
     /// Locality runs from 0 (none) to 3 (keep in every cache).

@@ -83,14 +83,10 @@ pub trait Calls<'a>: BlockMoves<'a> + Arithmetic {
     }
 
     /// Calls a helper whose arguments all fit in registers.
-    fn call_helper(&mut self, helper: Helper, arguments: &[Reg], result: Option<Reg>) {
+    fn call_helper(&mut self, helper: Helper, arguments: &[Reg]) {
         let mut free = Self::HELPERS.arguments.map(<[Reg]>::iter);
         let mut next = |reg: Reg| *free[reg.class().index()].next().expect("a register is left");
         bind(self, arguments.iter().map(|&reg| (reg, next(reg))).collect());
-        if let Some(result) = result {
-            let fixed = Self::HELPERS.results[result.class().index()][0];
-            self.add_operand(result, Role::WriteFixed(fixed));
-        }
         emit_call(self, Self::helper_callee(helper), None);
     }
 }
@@ -321,7 +317,7 @@ fn copy_argument<'a, S: Calls<'a>>(s: &mut S, to: S::Address, from: NodeId, size
         return memory::copy_inline(s, to, from, size);
     }
     let arguments = [s.address_in_register(to), s.reg(from), s.constant(size.into())];
-    s.call_helper(Helper::Memcpy, &arguments, None);
+    s.call_helper(Helper::Memcpy, &arguments);
 }
 
 /// The call of the current block that is to be a jump: a guaranteed tail call, or one after which the
@@ -394,7 +390,7 @@ fn move_staged<'a, S: Calls<'a>>(s: &mut S, offset: i32, size: u32) {
     if size > INLINE_COPY_WORDS * word.bytes() {
         let arguments =
             [s.address_in_register(to), s.address_in_register(from), s.constant(size.into())];
-        return s.call_helper(Helper::Memcpy, &arguments, None);
+        return s.call_helper(Helper::Memcpy, &arguments);
     }
     for at in (0..size as i32).step_by(word.bytes() as usize) {
         let value = s.load(word, S::displaced(from, at));

@@ -113,7 +113,7 @@ pub(super) fn copy<'a>(s: &mut impl Calls<'a>, node: NodeId, align: Align) {
         None => {
             let arguments = [s.reg(to), s.reg(from), s.zero_extended(length)];
             let helper = if may_overlap { Helper::Memmove } else { Helper::Memcpy };
-            s.call_helper(helper, &arguments, None);
+            s.call_helper(helper, &arguments);
         }
     }
 }
@@ -168,9 +168,9 @@ pub(super) fn fill<'a>(s: &mut impl Calls<'a>, node: NodeId, align: Align) {
     if let Some(pieces) = limits.cover(graph.as_const(length), widest, limits.fill_pieces) {
         return s.fill_pieces(to, byte, &pieces);
     }
-    // `memset` converts its `int` to a byte, so the bits above that do not matter.
-    let arguments = [s.reg(to), s.reg(byte), s.zero_extended(length)];
-    s.call_helper(Helper::Memset, &arguments, None);
+    // A program's own `memset` may repeat the byte by a product, without masking it first.
+    let arguments = [s.reg(to), s.zero_extended(byte), s.zero_extended(length)];
+    s.call_helper(Helper::Memset, &arguments);
 }
 
 /// The length of a `memcmp` or `bcmp` that compares a few bytes only to learn whether they are equal.

@@ -116,7 +116,7 @@ fn select_terminator<'a, S: Patterns<'a>>(s: &mut S, node: NodeId) -> Result<()>
         Op::Return => calls::return_node(s, node),
         Op::Resume => {
             let exception = s.reg(graph.input(node, 1));
-            s.call_helper(Helper::UnwindResume, &[exception], None);
+            s.call_helper(Helper::UnwindResume, &[exception]);
             s.emit_control(Control::Unreachable);
         }
         Op::Trap => s.emit_control(Control::Trap),

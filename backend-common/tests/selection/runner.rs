@@ -2,7 +2,7 @@
 //! `BLESS=1` rewrites what they expect.
 //!
 //! A `.graph` file holds functions in [the text form](brine_middle::text). They reach the back end as
-//! they are written, without passing through the optimiser. These comments are read too:
+//! they are written, but for legalisation, and pass no other phase. These comments are read too:
 //!
 //! - `; platform: NAME`, which every file needs;
 //! - `; features: +NAME,-NAME` for every function, as LLVM spells them;
@@ -17,7 +17,7 @@ use std::path::Path;
 
 use brine_backend_common::assembly::SnippetCode;
 use brine_backend_common::backend::{Backend, CodeModel, Compiled, ImageKind, Options, Symbols};
-use brine_middle::{Graph, Schedule, SymbolId, text};
+use brine_middle::{Graph, NoProgramFacts, OptLevel, Schedule, SymbolId, World, text};
 use brine_platform::Platform;
 
 const EXPECTED: &str = "; expected:\n";
@@ -65,6 +65,8 @@ fn check(path: &Path, backend: fn(Platform) -> &'static dyn Backend) -> Result<(
     let mut found = Vec::new();
     for (name, mut graph) in functions {
         graph.function.features = features;
+        let legalized = World::new(OptLevel::O0, backend).lower(graph, &NoProgramFacts, &());
+        let graph = legalized.map_err(|error| error.to_string())?;
         found.push(match compile(backend, &graph, &options, &names) {
             Ok(compiled) => format!("{name}:\n{}", instructions(&compiled, shows_unwind)),
             Err(reason) => format!("{name}: {reason}\n"),

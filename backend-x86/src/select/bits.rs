@@ -132,24 +132,7 @@ impl Selector<'_> {
     pub(super) fn count_ones(&mut self, node: NodeId) -> Reg {
         let size = self.size(node).widened();
         let x = self.extended(self.graph.input(node, 0), Signedness::Unsigned, size);
-        if self.has(Feature::Popcnt) {
-            return self.count_with(&opcodes::POPCNT, size, x);
-        }
-        // Sums in fields of 2, 4 and 8 bits; a multiplication then adds the bytes into the top one.
-        let repeated = |byte: u64| (byte * 0x0101_0101_0101_0101) & size.mask();
-        let odd = self.shift(ShiftOp::Shr, size, x, 1);
-        let odd = self.alu_constant(AluOp::And, size, odd, repeated(0x55));
-        let pairs = self.alu(AluOp::Sub, size, x, odd);
-        let mask = self.constant_operand(size, repeated(0x33));
-        let low = self.alu(AluOp::And, size, pairs, mask);
-        let high = self.shift(ShiftOp::Shr, size, pairs, 2);
-        let high = self.alu(AluOp::And, size, high, mask);
-        let nibbles = self.alu(AluOp::Add, size, low, high);
-        let high = self.shift(ShiftOp::Shr, size, nibbles, 4);
-        let bytes = self.alu(AluOp::Add, size, nibbles, high);
-        let bytes = self.alu_constant(AluOp::And, size, bytes, repeated(0x0F));
-        let total = self.imul_constant(size, bytes, repeated(1));
-        self.shift(ShiftOp::Shr, size, total, size.bits() - 8)
+        self.count_with(&opcodes::POPCNT, size, x)
     }
 
     pub(super) fn leading_zeros(&mut self, node: NodeId) -> Reg {

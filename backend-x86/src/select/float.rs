@@ -1,10 +1,9 @@
 //! Scalar floating point, in the lowest lane of a vector register. The other lanes are arbitrary.
 
-use brine_backend_common::select::{Calls, Memory, Select};
-use brine_middle::{FloatCond, Helper, NodeId, Op, Rounding, Type};
+use brine_backend_common::select::{Memory, Select};
+use brine_middle::{FloatCond, NodeId, Op, Rounding, Type};
 
 use super::Selector;
-use crate::features::Feature;
 use crate::inst::scalar_opcodes::{self as opcodes, Pair};
 use crate::inst::{AluOp, Cond, Inst, Length, Opcode, RegMem, ShiftOp, Signedness, Size};
 use crate::registers::{Reg, X86Reg};
@@ -221,15 +220,12 @@ impl Selector<'_> {
 
     fn round(&mut self, node: NodeId, rounding: Rounding) -> Reg {
         let ty = self.graph.ty(node);
-        let (mode, helpers) = match rounding {
-            Rounding::TiesToEven => (0, [Helper::RintF, Helper::Rint]),
-            Rounding::Floor => (1, [Helper::FloorF, Helper::Floor]),
-            Rounding::Ceil => (2, [Helper::CeilF, Helper::Ceil]),
-            Rounding::TowardZero => (3, [Helper::TruncF, Helper::Trunc]),
+        let mode = match rounding {
+            Rounding::TiesToEven => 0,
+            Rounding::Floor => 1,
+            Rounding::Ceil => 2,
+            Rounding::TowardZero => 3,
         };
-        if !self.has(Feature::Sse41) {
-            return self.call_float_helper(node, helpers);
-        }
         const SUPPRESS_INEXACT: u8 = 8;
         let (dst, src) = (self.register_for(ty), self.reg(self.graph.input(node, 0)));
         let inst = self.table(sized(&opcodes::ROUND, ty), Length::L128, src);
@@ -238,24 +234,12 @@ impl Selector<'_> {
     }
 
     fn fused_multiply_add(&mut self, node: NodeId) -> Reg {
-        if !self.has(Feature::Fma) {
-            return self.call_float_helper(node, [Helper::FmaF, Helper::Fma]);
-        }
         let (graph, ty) = (self.graph, self.graph.ty(node));
         let (a, b) = (self.reg(graph.input(node, 0)), self.reg(graph.input(node, 1)));
         let (dst, addend) = (self.register_for(ty), self.float_operand(graph.input(node, 2)));
         let inst = self.table(sized(&opcodes::FMADD213, ty), Length::L128, addend);
         self.emit(Inst::Table(inst.dst(dst).first(a).second(b)));
         dst
-    }
-
-    fn call_float_helper(&mut self, node: NodeId, helpers: [Helper; 2]) -> Reg {
-        let (graph, ty) = (self.graph, self.graph.ty(node));
-        let arguments: smallvec::SmallVec<[Reg; 3]> =
-            graph.inputs(node).iter().map(|&input| self.reg(input)).collect();
-        let result = self.register_for(ty);
-        self.call_helper(helpers[usize::from(ty == Type::F64)], &arguments, Some(result));
-        result
     }
 
     fn float_to_integer(&mut self, node: NodeId, signedness: Signedness) -> Reg {
