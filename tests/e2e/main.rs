@@ -11,6 +11,7 @@ mod configuration;
 mod conventions;
 mod crate_types;
 mod cross;
+mod cross_static_library;
 mod custom_targets;
 mod debuggers;
 mod debugging;

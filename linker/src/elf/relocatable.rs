@@ -4,9 +4,16 @@ use super::arch::Machine;
 use super::encoding;
 use crate::object::Group;
 use crate::section_flags::SectionFlags;
-use crate::{Binding, Contents, Error, Object, Result, Section, Symbol, SymbolKind, SymbolValue};
+use crate::{
+    Binding, Contents, Error, Object, Result, Section, SectionKind, Symbol, SymbolKind, SymbolValue,
+};
+use brine_platform::relocation::RelocationKind;
 use object::write::{self, SectionId, SymbolId, SymbolSection};
 use object::{BinaryFormat, Object as _, RelocationFlags, SymbolFlags, SymbolScope, elf};
+
+/// Leads from any thread-local block into the kernel's addresses. A debugger then says that it
+/// cannot read the variable, where an offset of zero would show another.
+const UNREADABLE_OFFSET: u64 = 1 << 55;
 
 /// `model` is any object file of the same target.
 pub fn write(
@@ -29,6 +36,14 @@ pub fn write(
         let mut relocations = section.relocations.clone();
         relocations.sort_by_key(|relocation| relocation.offset);
         for relocation in relocations {
+            if relocation.kind == RelocationKind::BLOCK_OFFSET_64
+                && section.kind == SectionKind::Debug
+                && !machine.debug_block_offsets_are_portable
+            {
+                let field = &mut file.section_mut(id).data_mut()[relocation.offset as usize..];
+                relocation.kind.field.store(field, UNREADABLE_OFFSET);
+                continue;
+            }
             let r_type = machine.relocation_type(relocation.kind);
             let r_type =
                 r_type.ok_or_else(|| unwritable(format!("ELF lacks {:?}", relocation.kind)))?;

@@ -18,6 +18,8 @@ pub static MACHINE: Machine = Machine {
     large_data_flag: 0,
     relocations: RELOCATIONS,
     kinds: &KindTable::new(RELOCATIONS),
+    // GNU ld takes `R_AARCH64_TLS_DTPREL` only as a relocation for the loader.
+    debug_block_offsets_are_portable: false,
     loader_relocation,
     // The thread pointer points at two words of the system's, which the block follows.
     thread_pointer_offset: |_, align| 16_u64.next_multiple_of(align).wrapping_neg(),

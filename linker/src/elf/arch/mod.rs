@@ -27,6 +27,8 @@ pub struct Machine {
     relocations: &'static [(u32, RelocationKind)],
     /// The same, by type.
     pub kinds: &'static KindTable,
+    /// Whether other linkers apply a thread-local's offset in debug information.
+    pub debug_block_offsets_are_portable: bool,
     pub loader_relocation: fn(LoaderRelocation) -> u32,
 
     /// Given the size and the alignment of the executable's thread-local block: what leads, with

@@ -17,6 +17,7 @@ pub static MACHINE: Machine = Machine {
     large_data_flag: SHF_X86_64_LARGE,
     relocations: RELOCATIONS,
     kinds: &KindTable::new(RELOCATIONS),
+    debug_block_offsets_are_portable: true,
     loader_relocation,
     // The block ends at the thread pointer.
     thread_pointer_offset: |size, align| size.next_multiple_of(align),
