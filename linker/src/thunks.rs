@@ -188,7 +188,7 @@ impl Island {
             if !(rules.write_thunk)(&mut out[offset(address)..], address, target, moves) {
                 let name = demangle(graph.symbol(symbol).name);
                 return Err(Error::new(format!("`{name}` is more than 4 GiB from a call"))
-                    .help("link at a fixed address, with `-Crelocation-model=static`"));
+                    .help("on Linux, link at a fixed address, with `-Crelocation-model=static`"));
             }
         }
         let (mut patch, size) = (self.thunk_address(rules, self.thunks.len()), rules.branch_size);

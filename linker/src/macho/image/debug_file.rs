@@ -72,5 +72,5 @@ impl MachOImage<'_> {
 
 fn without_contents<'a>(section: &OutputSection<'a>) -> OutputSection<'a> {
     let name = section.name.clone();
-    OutputSection { name, offset: 0, members: Vec::new(), ..*section }
+    OutputSection { name, offset: 0, members: Vec::new(), runs: Vec::new(), ..*section }
 }

@@ -9,6 +9,7 @@ use crate::macho::MachOGraph;
 use crate::macho::names::{Boundary, LONGEST, Specifier};
 use crate::macho::options::MachOOptions;
 use crate::macho::version::Version;
+use crate::thunks::{self, Island};
 use crate::{Error, Result};
 use object::macho;
 use rustc_hash::FxHashMap;
@@ -70,6 +71,8 @@ pub struct OutputSection<'a> {
     /// Zero if it takes no room in the file.
     pub offset: u64,
     pub members: Vec<SectionRef>,
+    /// If it is code: ranges of `members`, each with the island that follows it.
+    pub runs: Vec<(Range<usize>, Island)>,
 }
 
 impl OutputSection<'_> {
@@ -100,12 +103,19 @@ impl OutputSection<'_> {
     /// Places the members from `address` on.
     fn assign(&mut self, graph: &MachOGraph<'_>, number: u8, placements: &mut [Vec<Placement>]) {
         let mut end = self.address;
-        for &at in &self.members {
+        let mut runs = self.runs.iter_mut().peekable();
+        for (position, &at) in self.members.iter().enumerate() {
             let member = graph.section(at);
             let address = end.next_multiple_of(member.align);
             placements[at.object as usize][at.index as usize] =
                 Placement { address, section: number };
             end = address.saturating_add(member.size).min(1 << 62);
+            if let Some((_, island)) = runs.next_if(|(run, _)| run.end == position + 1)
+                && island.size() != 0
+            {
+                island.address = end.next_multiple_of(Island::ALIGN);
+                end = island.address + island.size();
+            }
         }
         self.size = end - self.address;
     }
@@ -155,6 +165,10 @@ impl<'a> Layout<'a> {
             if output.kind == macho::S_ZEROFILL && has_contents {
                 output.kind = macho::S_REGULAR;
             }
+        }
+        for section in layout.sections.iter_mut().filter(|section| section.is_code) {
+            let runs = thunks::runs(graph, &section.members).into_iter();
+            section.runs = runs.map(|run| (run, Island::default())).collect();
         }
         layout.add_bounded_sections(graph);
         layout.sections.sort_by(|a, b| a.order().cmp(&b.order()));

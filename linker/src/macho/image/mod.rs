@@ -7,6 +7,7 @@ mod commands;
 mod debug_file;
 mod export_trie;
 mod fixups;
+mod islands;
 mod layout;
 mod link_edit;
 pub mod prepare;
@@ -14,7 +15,6 @@ mod relocate;
 mod scan;
 mod signature;
 mod symtab;
-mod thunks;
 pub mod unwind;
 
 use super::MachOGraph;
@@ -23,11 +23,11 @@ use crate::macho::arch::Template;
 use crate::prune::merge::Merged;
 use crate::prune::prune;
 use crate::section_flags::SectionFlags;
+use crate::thunks::Thunks;
 use crate::{Relocation, Result};
 use layout::Layout;
 use rustc_hash::FxHashMap;
 use scan::Indirection;
-use thunks::Thunks;
 
 /// The files that a link for macOS makes.
 pub struct MachOFiles {
@@ -52,8 +52,8 @@ pub(crate) fn link(mut graph: MachOGraph<'_>) -> Result<MachOFiles> {
 
     let unwind = unwind::Records::take(&mut graph, descriptions);
     let indirection = scan::scan(&mut graph, &unwind)?;
-    let mut layout = Layout::gather(&graph)?;
-    let thunks = Thunks::insert(&mut graph, &mut layout);
+    let layout = Layout::gather(&graph)?;
+    let thunks = Thunks::default();
     let mut image = MachOImage { graph, merged, indirection, thunks, layout };
     image.place(&unwind)?;
 
@@ -68,7 +68,7 @@ impl MachOImage<'_> {
     fn place(&mut self, unwind: &unwind::Records) -> Result<()> {
         let header_size = self.header_size();
         loop {
-            self.layout.assign(&self.graph, header_size)?;
+            self.assign_addresses(header_size)?;
             let Some(at) = unwind.table else { return Ok(()) };
             let mut table = self.unwind_table(unwind)?;
             let section = &mut self.graph.objects[at.object as usize].sections[at.index as usize];
@@ -83,23 +83,23 @@ impl MachOImage<'_> {
 }
 
 impl Template {
-    /// Adds a section with an entry for each symbol and addend.
+    /// Adds a section with an entry for each symbol.
     fn add_table(
         &self,
         graph: &mut MachOGraph<'_>,
         name: &'static [u8],
         (flags, align): (SectionFlags, u64),
-        targets: impl Iterator<Item = (SymbolRef, i64)>,
+        targets: &[SymbolRef],
     ) -> SectionRef {
         let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
-        for (target, extra) in targets {
+        for &target in targets {
             let (symbol, start) = (stand_in(graph, graph.own_object(), target), bytes.len());
             bytes.extend_from_slice(self.bytes);
             relocations.extend(self.relocations.iter().map(|&(offset, kind, addend)| Relocation {
                 offset: start as u64 + offset,
                 kind,
                 symbol,
-                addend: addend + extra,
+                addend,
             }));
         }
         let section = InputSection::with_bytes(name, SectionFlags::LOADED | flags, align, bytes);

@@ -57,6 +57,9 @@ impl MachOImage<'_> {
                 let out = &mut bytes[section.offset as usize..][..section.size as usize];
                 let relocate = |at, out: &mut [u8]| self.relocate(at, out, is_writable);
                 fixups.extend(self.write_section(section, out, relocate)?.into_iter().flatten());
+                for (_, island) in &section.runs {
+                    island.write(self, out, section.address)?;
+                }
             }
         }
         fixups.sort_by_key(|fixup| fixup.address);
@@ -109,12 +112,7 @@ impl MachOImage<'_> {
                 fixups
                     .extend(pointee.map(|pointee| Fixup { address: start + plan.offset, pointee }));
             }
-            let thunk = |place| {
-                let thunk = self.thunks.find(at, (target, plan.addend));
-                thunk
-                    .filter(|_| plan.value == Value::Callee)
-                    .map(|it| self.entry_address(it).wrapping_sub(place))
-            };
+            let thunk = |place| self.thunks.distance(graph, reference, place);
             let got_base = || unreachable!("Mach-O measures nothing from the GOT");
             apply(plan, out, start, value, got_base, thunk)
                 .map_err(|_| self.out_of_reach(at, plan.offset, target))

@@ -184,9 +184,8 @@ impl Table {
         entry: &Template,
         targets: Vec<SymbolRef>,
     ) -> Self {
-        let entries = targets.iter().map(|&target| (target, 0));
         let section =
-            (!targets.is_empty()).then(|| entry.add_table(graph, name, flags_and_align, entries));
+            (!targets.is_empty()).then(|| entry.add_table(graph, name, flags_and_align, &targets));
         Self { section, entry_size: entry.bytes.len() as u64, targets }
     }
 
