@@ -43,7 +43,7 @@ pub struct Sections {
     /// The programs' run times
     #[arg(long)]
     pub run: bool,
-    /// The run times of short loops that LLVM optimises well
+    /// The run times of everyday short loops, and how many are vectorised for AArch64
     #[arg(long)]
     pub kernels: bool,
     /// What single parts of the optimiser cost and gain. Needs valgrind

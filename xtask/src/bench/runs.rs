@@ -101,7 +101,7 @@ fn tabulate(
 }
 
 /// Ends a table of two times and their ratio.
-pub fn print_mean(table: &mut Table, ratios: &[f64]) {
+fn print_mean(table: &mut Table, ratios: &[f64]) {
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
     table.row("geometric mean", [String::new(), String::new(), format!("{mean:.2}")]);
 }
