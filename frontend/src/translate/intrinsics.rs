@@ -37,6 +37,11 @@ impl Translator<'_, '_> {
             ) => self.block_operation(intrinsic, call, [to, source, length, volatile])?,
             (Intrinsic::Assume, &[condition]) => {
                 let condition = self.scalar(condition, Type::I1)?;
+                // This is how rustc writes `unreachable_unchecked`, with a call of a panic after it.
+                if self.emit.builder.as_const(condition) == Some(0) {
+                    self.emit.builder.exit(Op::Unreachable, &[]);
+                    return Ok(());
+                }
                 self.emit.builder.assume(condition);
                 Values::new()
             }
