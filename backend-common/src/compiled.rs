@@ -14,6 +14,8 @@ pub struct CompiledFunction {
     pub code: Blob,
     /// Jump tables, and floating-point and vector constants.
     pub read_only: Blob,
+    /// What switches have become. Linker scripts know these by a section name of their own.
+    pub lookup_tables: Blob,
     /// How the frame changes, in order of offset.
     pub frame: Vec<FrameChange>,
     /// Whether `frame` is left out of the image.
@@ -31,7 +33,8 @@ pub struct CompiledFunction {
 impl CompiledFunction {
     /// Renames every symbol that it refers to.
     pub fn map_symbols(&mut self, mut map: impl FnMut(SymbolId) -> SymbolId) {
-        for relocation in self.code.relocations.iter_mut().chain(&mut self.read_only.relocations) {
+        let blobs = [&mut self.code, &mut self.read_only, &mut self.lookup_tables];
+        for relocation in blobs.into_iter().flat_map(|blob| &mut blob.relocations) {
             if let RelocTarget::Symbol(symbol) = &mut relocation.target {
                 *symbol = map(*symbol);
             }
@@ -84,6 +87,8 @@ pub enum RelocTarget {
     Code,
     /// The start of this function's read-only data.
     ReadOnly,
+    /// The start of this function's lookup tables.
+    LookupTables,
 }
 
 /// A call-frame instruction, which holds from the instruction at `offset` on.

@@ -36,6 +36,10 @@ impl<'a> Select<'a> for Selector<'a> {
         match graph.op(node) {
             Op::Address(symbol) | Op::WeakAddress(symbol) => look_up(Symbol::Symbol(symbol)),
             Op::Helper(helper) => look_up(Symbol::Helper(helper)),
+            Op::Table => {
+                let offset = self.lookup_table(node).into();
+                self.address_in_register(Address::new(Base::Symbol(Symbol::LookupTables), offset))
+            }
             Op::Const(value) if ty.is_int() => self.constant(value),
             Op::Const(bits) => {
                 self.vector_constant(&u128::from(bits).to_le_bytes()[..ty.bytes().max(4) as usize])

@@ -55,6 +55,8 @@ pub struct CodeBuffer {
     labels: Vec<Option<u32>>,
     /// The position of each placeholder, in order, and how far the code after it has moved.
     pub shifts: Vec<(u32, i32)>,
+    /// The alignment of the function that the assembler's own padding has counted on.
+    pub align: u32,
 }
 
 impl CodeBuffer {
@@ -66,7 +68,19 @@ impl CodeBuffer {
             listing: with_listing.then(Vec::new),
             labels: vec![None; blocks],
             shifts: Vec::new(),
+            align: 1,
         }
+    }
+
+    /// The kinds of the relocations between these positions.
+    pub fn relocations_in(
+        &self,
+        positions: std::ops::Range<u32>,
+    ) -> impl Iterator<Item = RelocationKind> {
+        let first = self.relocations.partition_point(|it| it.offset < positions.start);
+        let within =
+            self.relocations[first..].iter().take_while(move |it| it.offset < positions.end);
+        within.map(|it| it.kind)
     }
 
     #[inline]

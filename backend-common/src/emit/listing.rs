@@ -20,6 +20,7 @@ pub fn text(lines: &[(u32, String)], function: &CompiledFunction, symbols: &dyn 
                 RelocTarget::Helper(helper) => helper.name().to_owned(),
                 RelocTarget::Code => ".Lcode".to_owned(),
                 RelocTarget::ReadOnly => ".Ldata".to_owned(),
+                RelocTarget::LookupTables => ".Lswitch.table".to_owned(),
             };
             line = line.replace(SYMBOL_PLACEHOLDER, &name);
         }

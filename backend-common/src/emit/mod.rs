@@ -378,6 +378,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
             labels.iter_mut().for_each(locate);
         }
         function.read_only = code.data.read_only.clone();
+        function.lookup_tables = code.data.lookup_tables.clone();
         for table in &code.data.jump_tables {
             for (entry, &target) in (0..).step_by(4).zip(&table.targets) {
                 function.read_only.relocations.push(Relocation {
@@ -402,7 +403,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
         };
         function.source = code.source.as_ref().map(|source| source.map(&emitted));
         let wishes = [code.align, if code.is_for_speed { code.isa.fetch_align } else { 1 }];
-        let needs = assembled.iter().map(|snippet| snippet.align);
+        let needs = assembled.iter().map(|snippet| snippet.align).chain([buffer.align]);
         let align = needs.chain(wishes).fold(code.isa.dwarf.code_alignment.into(), u32::max);
         function.code = Blob { bytes, align, relocations };
         let listing = lines.map(|lines| listing::text(&lines, &function, symbols));

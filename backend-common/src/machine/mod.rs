@@ -123,6 +123,7 @@ pub struct MachineBlock {
 pub struct FunctionData {
     /// Constants, and room for the jump tables.
     pub read_only: Blob,
+    pub lookup_tables: Blob,
     pub jump_tables: Vec<JumpTable>,
     pub assemblies: Vec<Assembly>,
     /// The size and alignment of the largest block of arguments that is passed on the stack.

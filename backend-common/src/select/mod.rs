@@ -30,6 +30,7 @@ mod by_products;
 mod calls;
 pub mod carry;
 pub mod division;
+mod lookup_table;
 mod memory;
 pub mod patterns;
 mod switch;
@@ -138,6 +139,7 @@ pub struct Selection<'a, I> {
     /// Blocks that are yet to be begun, each holding only a jump to the second.
     pending_edges: Vec<(Block, Block)>,
     pool: FxHashMap<SmallVec<[u8; 16]>, u32>,
+    lookup_tables: FxHashMap<NodeId, u32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -189,6 +191,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
             added_blocks: Vec::new(),
             pending_edges: Vec::new(),
             pool: FxHashMap::default(),
+            lookup_tables: FxHashMap::default(),
         }
     }
 

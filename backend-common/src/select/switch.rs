@@ -102,7 +102,8 @@ fn dispatch<'a>(s: &mut impl Branches<'a>, mut subject: Subject, ranges: &[Range
 fn compare_in_turn<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range]) {
     let mut ranges = SmallVec::<[Range; CHAIN_LIMIT]>::from_slice(ranges);
     let frequency = |range: &Range| s.code.blocks[range.target.index()].frequency;
-    ranges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)));
+    // Of equally likely targets the first is laid out next, so the last test can fall through to it.
+    ranges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)).then(b.target.cmp(&a.target)));
     let rest = subject.default.unwrap_or_else(|| ranges.pop().expect("there is a range").target);
     for range in ranges {
         let (value, cond, constant) = if range.low == range.high {

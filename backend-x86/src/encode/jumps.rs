@@ -4,6 +4,7 @@
 //! short and lengthens those that do not reach until none is left; jumps only grow, so this ends.
 
 use brine_backend_common::emit::{Assemble, CodeBuffer, Label};
+use brine_platform::relocation::RelocationKind;
 
 use super::Assembler;
 use crate::inst::Cond;
@@ -21,7 +22,14 @@ enum Kind {
     Jump(Option<Cond>, Label),
     /// Padding to a multiple of this many bytes.
     Align(u32),
+    /// The same before a short loop, and further to the next line if the loop would cross one. The
+    /// placeholder with this index is its last jump back.
+    ShortLoop(u32, usize),
 }
+
+/// The bytes that processors fetch at once. A loop that lies in two such lines takes a cycle more for
+/// each iteration, which may double its time.
+const LINE: u32 = 64;
 
 const SHORT_JUMP: u32 = 2;
 /// After this many rounds, jumps that are near the limit are lengthened too. Otherwise a chain of
@@ -67,6 +75,7 @@ impl Assembler {
 
     /// Replaces the placeholders.
     pub fn finish(mut self) -> CodeBuffer {
+        self.find_short_loops();
         self.relax();
         let Assembler { buffer: mut code, elastics } = self;
         let raw = std::mem::take(&mut code.bytes);
@@ -76,7 +85,7 @@ impl Assembler {
             bytes.extend_from_slice(&raw[copied..position as usize]);
             copied = position as usize + 1;
             match kind {
-                Kind::Align(_) => pad(&mut bytes, size as usize),
+                Kind::Align(_) | Kind::ShortLoop(..) => pad(&mut bytes, size as usize),
                 Kind::Jump(cond, target) => {
                     let end = bytes.len() as i32 + size as i32;
                     encode_jump(&mut bytes, cond, size, code.offset_of(target) as i32 - end);
@@ -86,6 +95,26 @@ impl Assembler {
         bytes.extend_from_slice(&raw[copied..]);
         code.bytes = bytes;
         code
+    }
+
+    /// Marks the padding before each innermost loop that may fit a line, and makes no call.
+    fn find_short_loops(&mut self) {
+        let Assembler { buffer, elastics } = self;
+        let is_call = |kind| matches!(kind, RelocationKind::CALLEE_32 | RelocationKind::GOT_32);
+        for index in 0..elastics.len() {
+            let Kind::Align(bytes) = elastics[index].kind else { continue };
+            let start = elastics[index].position + 1;
+            let within = (index + 1..elastics.len()).take_while(|&at| {
+                elastics[at].position < start + LINE && matches!(elastics[at].kind, Kind::Jump(..))
+            });
+            let jumps_back = |&at: &usize| matches!(elastics[at].kind, Kind::Jump(_, to) if buffer.position_of(to) == start);
+            if let Some(last) = within.filter(jumps_back).last()
+                && !buffer.relocations_in(start..elastics[last].position).any(is_call)
+            {
+                elastics[index].kind = Kind::ShortLoop(bytes, last);
+                buffer.align = LINE;
+            }
+        }
     }
 
     /// Gives every placeholder its size, and records the shifts that follow from those.
@@ -103,11 +132,10 @@ impl Assembler {
         for round in 0.. {
             buffer.shifts.clear();
             let mut shift = 0;
-            for elastic in elastics.iter_mut() {
-                if let Kind::Align(bytes) = elastic.kind {
-                    let offset = elastic.position.wrapping_add_signed(shift);
-                    elastic.size = offset.wrapping_neg() & (bytes - 1);
-                }
+            for index in 0..elastics.len() {
+                let size = size_at(elastics, index, shift);
+                let elastic = &mut elastics[index];
+                elastic.size = size;
                 shift += elastic.size as i32 - 1;
                 buffer.shifts.push((elastic.position, shift));
             }
@@ -126,6 +154,23 @@ impl Assembler {
             if short.len() == count {
                 break;
             }
+        }
+    }
+}
+
+/// The size of a placeholder that has moved by `shift` bytes.
+fn size_at(elastics: &[Elastic], index: usize, shift: i32) -> u32 {
+    let Elastic { position, kind, size } = elastics[index];
+    let offset = position.wrapping_add_signed(shift);
+    let padding = |bytes: u32| offset.wrapping_neg() & (bytes - 1);
+    match kind {
+        Kind::Jump(..) => size,
+        Kind::Align(bytes) => padding(bytes),
+        Kind::ShortLoop(bytes, last) => {
+            let jumps: u32 = elastics[index + 1..=last].iter().map(|jump| jump.size - 1).sum();
+            let length = elastics[last].position - position + jumps;
+            let crosses = (offset + padding(bytes)) % LINE + length > LINE;
+            padding(if crosses && length <= LINE { LINE } else { bytes })
         }
     }
 }

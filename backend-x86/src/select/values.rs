@@ -44,6 +44,11 @@ impl<'a> Select<'a> for Selector<'a> {
                 self.far_address(Symbol::Symbol(symbol))
             }
             Op::Helper(helper) => self.far_address(Symbol::Helper(helper)),
+            Op::Table => {
+                let start = Address::new(Base::Symbol(Symbol::LookupTables));
+                let offset = self.lookup_table(node);
+                self.lea(Size::B64, start.plus(offset as i32))
+            }
             Op::Slot(slot) => {
                 let index = Some(self.constant(self.slots.offset(slot)));
                 self.lea(Size::B64, Address { index, ..Address::new(Base::Slots) })

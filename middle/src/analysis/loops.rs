@@ -154,6 +154,26 @@ impl<'g> Loop<'g> {
         self.nodes.iter().any(|&n| self.g.op(n).as_call().is_some())
     }
 
+    /// Whether an iteration may change memory.
+    pub fn has_effects(&self) -> bool {
+        self.g.phis(self.header).iter().any(|&phi| self.g.ty(phi) == Type::MEMORY)
+    }
+
+    /// Its loads and its effects, those that end a block included.
+    pub fn accesses(&self) -> impl Iterator<Item = NodeId> + Clone + use<'g> {
+        let g = self.g;
+        self.nodes.iter().copied().filter(move |&n| match g.op(n) {
+            Op::Load(_) => true,
+            Op::Phi => false,
+            _ => g.ty(n) == Type::MEMORY,
+        })
+    }
+
+    /// Whether it only loads, stores, copies, fills and marks slots, which no other code notices.
+    pub fn has_only_plain_accesses(&self) -> bool {
+        self.accesses().all(|n| self.g.always_continues(n))
+    }
+
     /// The header's phis, the one for memory apart.
     pub fn variables(&self) -> impl Iterator<Item = NodeId> + Clone + use<'g> {
         let g = self.g;

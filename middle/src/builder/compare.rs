@@ -125,6 +125,14 @@ impl Builder<'_> {
                     self.select(x, if_true, if_false)
                 });
             }
+            // `x >> k < c` is `x < c << k`, which counts with `x` itself. A shift by less than a byte
+            // drops no poison.
+            Op::LShr if matches!(cond, Cond::ULt | Cond::UGt) => {
+                let by =
+                    self.as_const(self.input(a, 1)).filter(|&by| by < 8 && c <= ty.mask() >> by)?;
+                let dropped = if cond == Cond::UGt { (1 << by) - 1 } else { 0 };
+                return Some(self.cmp_const(cond, x, c << by | dropped));
+            }
             _ if !cond.is_equality() => return None,
             _ => {}
         }
@@ -230,16 +238,37 @@ impl Builder<'_> {
         let ((x, one), (y, other)) = (deciding(a, first)?, deciding(b, second)?);
         let touch =
             one.overlaps(other) || one.overlaps(other.plus(1)) || other.overlaps(one.plus(1));
-        if op == Op::Xor || x != y || !touch {
+        if op == Op::Xor || x != y {
             return None;
         }
-        let union = one.union(other);
+        // Two ranges that differ in one bit, as the cases of letters do, are one once that is set.
+        let bit = one.low() ^ other.low();
+        let (x, union) = if touch {
+            (x, one.union(other))
+        } else if bit.is_power_of_two()
+            && one.span() == other.span()
+            && one.low() ^ one.high() < bit
+        {
+            let set = Range::new(one.ty(), one.low() | bit, one.high() | bit);
+            (self.binary_const(Op::Or, x, bit), set)
+        } else {
+            return None;
+        };
         let distance = self.binary_const(Op::Add, x, union.low().wrapping_neg());
         Some(self.cmp_const(
             if op == Op::And { Cond::UGt } else { Cond::ULe },
             distance,
             union.span(),
         ))
+    }
+
+    /// The `I1` that an integer is the extension of.
+    fn as_boolean(&mut self, n: NodeId) -> Option<NodeId> {
+        match self.op(n) {
+            Op::Const(bit @ (0 | 1)) => Some(self.bool(bit == 1)),
+            Op::ZExt => Some(self.input(n, 0)).filter(|&x| self.ty(x) == Type::I1),
+            _ => None,
+        }
     }
 
     pub(super) fn simplify_select(
@@ -280,6 +309,13 @@ impl Builder<'_> {
                 let (op, other) =
                     if self.as_const(a).is_some() { (Op::And, b) } else { (Op::Or, a) };
                 return Some(self.binary(op, negated, other));
+            }
+            // A choice between booleans that have been extended is logic on the booleans.
+            (Some(0 | 1), None) | (None, Some(0 | 1)) => {
+                if let (Some(a), Some(b)) = (self.as_boolean(a), self.as_boolean(b)) {
+                    let chosen = self.select(condition, a, b);
+                    return Some(self.resize(chosen, ty));
+                }
             }
             _ => {}
         }

@@ -264,7 +264,7 @@ impl Builder<'_> {
         }
     }
 
-    fn decide_comparison(&self, cond: Cond, a: NodeId, b: NodeId) -> Option<bool> {
+    pub(super) fn decide_comparison(&self, cond: Cond, a: NodeId, b: NodeId) -> Option<bool> {
         if self.as_const(b).is_none()
             && let Some(decided) = self.orderings(a, b).decide(cond)
         {
@@ -302,8 +302,14 @@ impl Builder<'_> {
                 }
             }
             match self.as_op_const(x, Op::Add) {
-                Some((inner, 1)) if direct(inner, y).decide(Cond::ULt) == Some(true) => {
-                    set &= at_most
+                Some((inner, 1)) => {
+                    let known = direct(inner, y);
+                    if known.decide(Cond::ULt) == Some(true) {
+                        set &= at_most;
+                    }
+                    if known.decide(Cond::SLt) == Some(true) {
+                        set &= Outcomes::of(if x == a { Cond::SLe } else { Cond::SGe }).0;
+                    }
                 }
                 Some((inner, step))
                     if step > self.ty(x).sign_bit()

@@ -320,6 +320,11 @@ impl<'p> Builder<'p> {
         self.node(Op::Freeze, self.ty(x), &[x])
     }
 
+    /// A `Freeze` of a scalar that is shared with no other, and so neither is what uses it.
+    pub(crate) fn distinct(&mut self, x: NodeId) -> NodeId {
+        self.pin(Op::Freeze, self.ty(x), &[x])
+    }
+
     pub fn bitcast(&mut self, x: NodeId, ty: Type) -> NodeId {
         if self.ty(x) == ty { x } else { self.node(Op::Bitcast, ty, &[x]) }
     }

@@ -29,8 +29,8 @@ impl Builder<'_> {
         inputs: &[NodeId],
         flags: Flags,
     ) -> Option<NodeId> {
-        // No rule knows a vendor's operator, whose type need not even be that of its operands.
-        if let Op::Vendor(_) = op {
+        // No rule knows these operators, whose types need not even be those of their operands.
+        if let Op::Vendor(_) | Op::Table = op {
             return None;
         }
         let from = self.ty(*inputs.first()?);
@@ -210,6 +210,13 @@ impl Builder<'_> {
             Op::Add => self.simplify_add(a, b, flags).or_else(|| self.simplify_add(b, a, flags)),
             Op::Sub => self.simplify_sub(a, b),
             Op::Offset => self.simplify_offset(a, b),
+            Op::URem => self.simplify_remainder(a, b),
+            // `(x - x % n) / n` is `x / n`, as in the length of `chunks_exact`.
+            Op::UDiv if self.op(a) == Op::Sub => {
+                let (x, rest) = self.operands(a);
+                let is_rest = self.op(rest) == Op::URem && self.operands(rest) == (x, b);
+                is_rest.then(|| self.binary(op, x, b))
+            }
             Op::And | Op::Or | Op::Xor => {
                 self.simplify_logic(op, a, b).or_else(|| self.simplify_logic(op, b, a))
             }
@@ -353,6 +360,9 @@ impl Builder<'_> {
         let ty = self.ty(a);
         if a == b {
             return Some(self.constant(ty, 0));
+        } else if self.as_const(a) == Some(ty.mask()) {
+            // Subtracting from all ones never borrows.
+            return Some(self.not(b));
         }
         let sum = |n| matches!(self.op(n), Op::Add | Op::Offset).then(|| self.operands(n));
         match (sum(a), sum(b)) {
@@ -370,6 +380,15 @@ impl Builder<'_> {
             _ if self.op(b) == Op::Sub && self.input(b, 0) == a => Some(self.input(b, 1)),
             _ => None,
         }
+    }
+
+    /// `(i + 1) % n`, where `i < n`, is `i + 1` or else zero, as in a ring buffer. A division by a
+    /// variable is pinned, so what is known where it stands may decide it.
+    fn simplify_remainder(&mut self, a: NodeId, divisor: NodeId) -> Option<NodeId> {
+        let (index, _) = self.as_op_const(a, Op::Add).filter(|it| it.1 == 1 && self.is_open())?;
+        self.decide_comparison(Cond::ULt, index, divisor).filter(|&is_less| is_less)?;
+        let (wraps, zero) = (self.cmp(Cond::Eq, a, divisor), self.constant(self.ty(a), 0));
+        Some(self.select(wraps, zero, a))
     }
 
     /// Moves a constant to the outside of an address, where alias analysis and selectors look for it.

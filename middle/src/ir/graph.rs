@@ -182,7 +182,7 @@ impl Graph {
     }
 
     /// Whether the value is cheap to make anew at each use: a constant, a constant address with a
-    /// constant offset, or a vector of constant lanes.
+    /// constant offset, a vector of constant lanes, or the address of a table.
     #[inline]
     pub fn is_constant(&self, n: NodeId) -> bool {
         match self.op(n) {
@@ -192,6 +192,7 @@ impl Graph {
             Op::Vector | Op::Splat => {
                 self.inputs(n).iter().all(|&lane| matches!(self.op(lane), Op::Const(_) | Op::Undef))
             }
+            Op::Table => true,
             op => op.is_constant(),
         }
     }

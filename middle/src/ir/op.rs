@@ -223,6 +223,9 @@ pub enum Op {
     HighHalf,
     /// `[low, high]`: the `F64` with these bits.
     FromHalves,
+    /// `[entry...]`: the address of a constant array. The entries are constants of one type: numbers,
+    /// or addresses of symbols with constant offsets. Like a constant, it is left unplaced.
+    Table,
 }
 
 impl Op {

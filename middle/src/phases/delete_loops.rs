@@ -18,9 +18,8 @@ impl LoopPhase for DeleteLoops {
 
     fn plan(&self, it: &Loop, _: &Context) -> Result<BlockId, Declined> {
         let g = it.g;
-        let has_effects = g.phis(it.header).iter().any(|&phi| g.ty(phi) == Type::MEMORY);
         let mut exits = it.exits();
-        let (false, Some(exit), None) = (has_effects, exits.next(), exits.next()) else {
+        let (false, Some(exit), None) = (it.has_effects(), exits.next(), exits.next()) else {
             return Err(Declined::Idle);
         };
         let values = || it.nodes.iter().filter(|&&n| g.ty(n).is_value());

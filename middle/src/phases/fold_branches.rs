@@ -38,9 +38,8 @@ enum Fold {
     LandingPad,
 }
 
-/// The value that a block's If orders against a constant.
-fn bounded_value(g: &Graph, block: BlockId) -> Option<NodeId> {
-    let condition = g.input(g.terminator(block), 0);
+/// The value that a condition orders against a constant.
+fn bounded_value(g: &Graph, condition: NodeId) -> Option<NodeId> {
     let is_ordering = matches!(g.op(condition), Op::Cmp(cond) if !cond.is_equality());
     (is_ordering && g.as_const(g.input(condition, 1)).is_some()).then(|| g.input(condition, 0))
 }
@@ -101,10 +100,10 @@ impl Folder {
                     .all(|(a, b)| needs_no_select(g, condition, a, b))
                     .then_some(Fold::Diamond);
             }
-            let value = bounded_value(g, block)?;
+            let value = bounded_value(g, condition)?;
             let ladder = Ladder::at(g, block)?;
-            return (bounded_value(g, ladder.second(g, block)) == Some(value))
-                .then_some(Fold::Interval(ladder));
+            let second = g.input(g.terminator(ladder.second(g, block)), 0);
+            return (bounded_value(g, second) == Some(value)).then_some(Fold::Interval(ladder));
         }
         let mut first_alike: FxHashMap<(BlockId, Values), u32> = FxHashMap::default();
         let arms = (0..).zip(successors).map(|(number, &to)| {
@@ -133,7 +132,16 @@ fn needs_no_select(g: &Graph, condition: NodeId, a: NodeId, b: NodeId) -> bool {
         || g.op(a) == Op::Undef
         || g.op(b) == Op::Undef
         || is_min_or_max
+        || is_interval_test(g, condition, a, b)
+        || is_interval_test(g, condition, b, a)
         || g.ty(a).is_int() && matches!(constants, (Some(0), Some(1)) | (Some(1), Some(0)))
+}
+
+/// Whether the choice is that of `low <= x && x <= high`, which is one comparison.
+fn is_interval_test(g: &Graph, condition: NodeId, constant: NodeId, other: NodeId) -> bool {
+    let other = if g.op(other) == Op::ZExt { g.input(other, 0) } else { other };
+    matches!(g.as_const(constant), Some(0 | 1))
+        && bounded_value(g, condition).is_some_and(|x| bounded_value(g, other) == Some(x))
 }
 
 impl Rewrite for Folder {

@@ -1,6 +1,7 @@
 //! If-conversion: replaces a branch that only chooses between cheap values by Selects.
 
 use crate::Costs;
+use crate::analysis::cost::weight;
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::diamonds::{Ladder, as_diamond, flatten_diamond};
@@ -36,18 +37,51 @@ fn cheap_shape(g: &Graph, costs: Costs, block: BlockId) -> Option<Shape> {
     if !is_open(block) {
         return None;
     } else if let Some(pairs) = as_diamond(g, block) {
-        return (selection_cost(g, costs, pairs) <= budget).then_some(Shape::Diamond);
+        let is_cheap = selection_cost(g, costs, block, pairs.clone()) <= budget;
+        return (is_cheap && !delays_loop(g, block, pairs)).then_some(Shape::Diamond);
     }
     let ladder = Ladder::at(g, block)?;
     let second = ladder.second(g, block);
     let test = speculation_cost(g, costs, g.input(g.terminator(second), 0), 3);
     let is_cheap =
-        is_open(second) && test + selection_cost(g, costs, as_diamond(g, second)?) <= budget;
+        is_open(second) && test + selection_cost(g, costs, block, as_diamond(g, second)?) <= budget;
     is_cheap.then_some(Shape::Ladder(ladder))
 }
 
-fn selection_cost(g: &Graph, costs: Costs, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> u32 {
-    let each = pairs.filter(|(a, b)| a != b).map(|(a, b)| match g.ty(a).is_int() {
+/// Whether one arm keeps a loop's variable, from which the condition takes several steps to compute.
+/// That is a search for a record, which seldom falls. With a Select, every iteration would wait for
+/// those steps.
+fn delays_loop(g: &Graph, block: BlockId, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> bool {
+    const LONG: u32 = 3;
+    fn steps(g: &Graph, from: NodeId, to: NodeId, depth: u32) -> Option<u32> {
+        if from == to {
+            return Some(0);
+        }
+        let inputs = g.inputs(to).iter().filter(|_| depth > 0 && !g.is_pinned(to));
+        Some(inputs.filter_map(|&input| steps(g, from, input, depth - 1)).max()? + weight(g, to))
+    }
+    let condition = g.input(g.terminator(block), 0);
+    let mut kept = pairs.filter(|(a, b)| a != b).flat_map(|(a, b)| [a, b]);
+    kept.any(|n| {
+        g.op(n) == Op::Phi
+            && g.is_loop_header(g.block(n))
+            && steps(g, n, condition, 6).is_some_and(|steps| steps >= LONG)
+    })
+}
+
+/// `block` ends in the first If that is to go.
+fn selection_cost(
+    g: &Graph,
+    costs: Costs,
+    block: BlockId,
+    pairs: impl Iterator<Item = (NodeId, NodeId)>,
+) -> u32 {
+    // Some targets choose between floats without a branch only by the mask that comparing floats
+    // of the same type gives.
+    let condition = g.input(g.terminator(block), 0);
+    let compared = matches!(g.op(condition), Op::FCmp(_)).then(|| g.ty(g.input(condition, 0)));
+    let has_select = |ty: Type| ty.is_int() || compared == Some(ty);
+    let each = pairs.filter(|(a, b)| a != b).map(|(a, b)| match has_select(g.ty(a)) {
         true => {
             u32::from(costs.select)
                 + speculation_cost(g, costs, a, 3)
@@ -62,12 +96,7 @@ fn selection_cost(g: &Graph, costs: Costs, pairs: impl Iterator<Item = (NodeId, 
 fn speculation_cost(g: &Graph, costs: Costs, n: NodeId, depth: u32) -> u32 {
     match g.op(n) {
         _ if g.is_pinned(n) || g.is_constant(n) || g.use_count(n) > 1 => 0,
-        op if depth == 0
-            || op.is_division()
-            || !g.ty(g.inputs(n).first().copied().unwrap_or(n)).is_int() =>
-        {
-            costs.branch.into()
-        }
+        _ if depth == 0 || !is_quick(g, n) => costs.branch.into(),
         _ => {
             1 + g
                 .inputs(n)
@@ -75,6 +104,14 @@ fn speculation_cost(g: &Graph, costs: Costs, n: NodeId, depth: u32) -> u32 {
                 .map(|&input| speculation_cost(g, costs, input, depth - 1))
                 .sum::<u32>()
         }
+    }
+}
+
+fn is_quick(g: &Graph, n: NodeId) -> bool {
+    let operand = g.ty(g.inputs(n).first().copied().unwrap_or(n));
+    match g.op(n) {
+        Op::FAdd | Op::FSub | Op::FMul | Op::FNeg | Op::FAbs | Op::FCmp(_) => !operand.is_vector(),
+        op => !op.is_division() && operand.is_int(),
     }
 }
 

@@ -1,45 +1,67 @@
 //! The optimisations, one to a file or folder. `pipeline` puts them in order.
 
 mod build_in_place;
+mod carry_loads;
 mod cleanup;
+mod closed_forms;
 mod dead_stores;
 mod delete_loops;
 mod fold_branches;
+mod form_switches;
+mod forward_stores;
 mod if_convert;
+mod inclusive_ranges;
 mod inline;
+mod lookup_tables;
 mod merge_calls;
+mod powers;
+mod promote;
 mod read_in_place;
+mod reassociate;
 mod reduce_strength;
 mod reuse_loads;
 mod rotate;
 mod scalarize;
 mod seo;
+mod sink;
 mod split_slots;
 mod tail_recursion;
 mod thread_jumps;
 mod unroll;
+mod unroll_partly;
 mod unswitch;
 mod vectorize;
 mod version;
 
 pub use build_in_place::BuildInPlace;
+pub use carry_loads::CarryLoads;
 pub use cleanup::Cleanup;
+pub use closed_forms::ClosedForms;
 pub use dead_stores::DeadStores;
 pub use delete_loops::DeleteLoops;
 pub use fold_branches::FoldBranches;
+pub use form_switches::FormSwitches;
+pub use forward_stores::ForwardStores;
 pub use if_convert::IfConvert;
+pub use inclusive_ranges::InclusiveRanges;
 pub use inline::Inline;
+pub use lookup_tables::LookupTables;
 pub use merge_calls::MergeCalls;
+pub use powers::Powers;
+pub use promote::Promote;
 pub use read_in_place::ReadInPlace;
+pub use reassociate::Reassociate;
 pub use reduce_strength::ReduceStrength;
 pub use reuse_loads::ReuseLoads;
 pub use rotate::Rotate;
 pub use scalarize::Scalarize;
 pub use seo::Seo;
+pub use sink::Sink;
 pub use split_slots::SplitSlots;
 pub use tail_recursion::TailRecursion;
 pub use thread_jumps::ThreadJumps;
 pub use unroll::Unroll;
+pub use unroll_partly::UnrollPartly;
 pub use unswitch::Unswitch;
 pub use vectorize::Vectorize;
 pub use version::Version;
@@ -59,14 +81,25 @@ pub const ALL: &[&dyn Phase] = &[
     &DeadStores,
     &TailRecursion,
     &Seo,
+    &InclusiveRanges,
     &DeleteLoops,
     &Unroll,
     &Cleanup,
     &Scalarize,
+    &Powers,
     &Unswitch,
+    &Promote,
+    &ForwardStores,
+    &CarryLoads,
+    &FormSwitches,
     &IfConvert,
+    &ClosedForms,
     &Version,
     &Vectorize,
     &Rotate,
+    &LookupTables,
+    &UnrollPartly,
+    &Reassociate,
     &ReduceStrength,
+    &Sink,
 ];

@@ -14,6 +14,7 @@ use crate::builder::Variable;
 use crate::ir::*;
 use crate::phase_man::Context;
 use crate::rewrite::counting::{Counting, advance};
+use crate::rewrite::diamonds::is_empty_arm;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -166,7 +167,10 @@ fn elimination(it: &Loop) -> Option<Change> {
     let phi = accessed.map(|&n| g.split_address(g.input(n, 1)).0).find(|&base| {
         g.op(base) == Op::Phi && induction.step(base).is_some_and(|step| step != 0)
     })?;
-    let pointer = if test.counter == counter { phi } else { g.input(phi, 1) };
+    // At the bottom of the loop, testing the next value lets it share the old one's register.
+    let is_last = |&to: &BlockId| is_empty_arm(g, to) && g.successors(to) == [it.header];
+    let tests_next = test.counter != counter || g.successors(block).iter().any(is_last);
+    let pointer = if tests_next { g.input(phi, 1) } else { phi };
     Some(Change::Test { test, pointer })
 }
 

@@ -5,14 +5,17 @@
 //! follows them still does the rest.
 
 use crate::analysis::alias::{Object, object_of};
+use crate::analysis::fold;
 use crate::analysis::loops::Loop;
 use crate::ir::*;
 use crate::phase_man::Context;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+use smallvec::SmallVec;
 
 pub struct Unroll;
 
 const MAX_TRIPS: u32 = 64;
+const MAX_EVALUATED_TRIPS: u32 = 16;
 /// The most instructions in all the copies of a loop, and in those of one that indexes a slot.
 const MAX_SIZE: u32 = 160;
 const MAX_SIZE_FOR_SLOTS: u32 = 480;
@@ -28,7 +31,8 @@ impl LoopPhase for Unroll {
         let blocks = it.blocks.iter().filter(|&&block| it.always_runs(block));
         let tests = blocks.filter_map(|&block| induction.test(block));
         let passes = tests.filter_map(|test| induction.constant_passes(&test, MAX_TRIPS)).min();
-        let (passes, size) = (passes.ok_or(Declined::Idle)?, it.size());
+        let passes = passes.or_else(|| evaluated_passes(it)).ok_or(Declined::Idle)?;
+        let size = it.size();
         let limit = match g.function.opt_level {
             OptLevel::Size | OptLevel::MinSize | OptLevel::O1 => size + 4,
             _ if it.nodes.iter().any(|&n| indexes_slot(it, n)) => MAX_SIZE_FOR_SLOTS,
@@ -50,6 +54,43 @@ impl LoopPhase for Unroll {
     }
 }
 
+/// Runs the part of the loop that depends only on constants, such as the halving of the exponent
+/// in `pow`, until that takes an exit.
+fn evaluated_passes(it: &Loop) -> Option<u32> {
+    type Known = SmallVec<[(NodeId, u64); 4]>;
+    fn value(g: &Graph, n: NodeId, known: &Known, depth: u32) -> Option<u64> {
+        match g.op(n) {
+            Op::Const(bits) => Some(bits),
+            Op::Phi => known.iter().find(|it| it.0 == n).map(|it| it.1),
+            _ if depth == 0 || g.is_pinned(n) => None,
+            _ => fold::evaluate_node(g, n, |input| value(g, input, known, depth - 1)),
+        }
+    }
+    let g = it.g;
+    let initial = |phi| Some((phi, g.as_const(g.input(phi, 0))?));
+    let mut known: Known =
+        it.variables().filter(|&phi| g.inputs(phi).len() == 2).filter_map(initial).collect();
+    for passes in 0..=MAX_EVALUATED_TRIPS {
+        let mut is_decided = false;
+        for block in it.exits().map(|exit| g.idom(exit)).take_while(|_| !known.is_empty()) {
+            let branch = g.terminator(block);
+            if let Op::If(_) = g.op(branch)
+                && let Some(holds) = value(g, g.input(branch, 0), &known, 3)
+                && it.always_runs(block)
+            {
+                if !it.contains(g.successors(block)[usize::from(holds == 0)]) {
+                    return Some(passes);
+                }
+                is_decided = true;
+            }
+        }
+        is_decided.then_some(())?;
+        let next = |&(phi, _): &(NodeId, u64)| Some((phi, value(g, g.input(phi, 1), &known, 3)?));
+        known = known.iter().filter_map(next).collect();
+    }
+    None
+}
+
 fn indexes_slot(it: &Loop, n: NodeId) -> bool {
     let g = it.g;
     let (Op::Load(_) | Op::Store(_), &[_, address, ..]) = (g.op(n), g.inputs(n)) else {
@@ -67,10 +108,7 @@ struct Unroller<'a>(&'a Plans<'a, u32>);
 impl Rewrite for Unroller<'_> {
     fn block(&mut self, copier: &mut Copier, block: BlockId) {
         if let Some(&(it, passes)) = self.0.at(block) {
-            // The back edges of one copy wait at the header's label for the next.
-            for _ in 0..=passes {
-                it.blocks.iter().for_each(|&member| copier.copy_block(member, false, self));
-            }
+            (0..=passes).for_each(|_| copier.peel(it.blocks, self));
         }
         copier.copy_block(block, copier.old.is_loop_header(block), self);
     }

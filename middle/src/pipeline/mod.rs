@@ -62,6 +62,8 @@ fn simplify() -> Vec<Step<'static>> {
         Run(&TailRecursion),
         // Finds a loop's variables constant or equal, which may leave it nothing to compute.
         Run(&Seo),
+        // The next two need counted loops.
+        Run(&InclusiveRanges),
         Run(&DeleteLoops),
         // Makes indices constant, so that the next sweep can split small arrays.
         Run(&Unroll),
@@ -81,24 +83,41 @@ fn full() -> Pipeline {
     ];
     // Selects would hide paths from threading, and copies of loops would hinder inlining.
     let lowering = vec![
-        // These two leave a loop with one path, which is what `vectorize` needs.
+        // Loop phases pass over a loop that calls.
+        Run(&Powers),
+        // These leave a loop with one path and with its totals in variables, for `vectorize`. A
+        // promoted place may have had a variable already, which `seo` finds to be the same.
         Repeat(2, vec![Run(&Unswitch)]),
+        After(&Promote, vec![Run(&ReuseLoads), Run(&Seo)]),
+        Run(&ForwardStores),
+        Run(&CarryLoads),
+        // Before selects take its chains apart. The new Switch has arms that are alike.
+        After(&FormSwitches, vec![Run(&FoldBranches)]),
         Repeat(3, vec![Run(&IfConvert)]),
+        Run(&ClosedForms),
         // These two count iterations from the top of a loop, so they precede `rotate`.
         Run(&Version),
         Run(&Vectorize),
+        // A vector loop is better off with selects than with a table.
+        After(&LookupTables, vec![Run(&IfConvert)]),
         // Rotation makes a loop's first loads sure to run, so that they can be hoisted.
         After(&Rotate, vec![Run(&ReuseLoads)]),
+        // For the loops that have stayed scalar. It makes long sums, which the next one reorders.
+        Run(&UnrollPartly),
+        Run(&Reassociate),
         // It hides which object an address is in, so no analysis of memory may follow.
         Repeat(2, vec![Run(&ReduceStrength)]),
         Run(&Cleanup),
+        // Any rebuild would undo it.
+        Run(&Sink),
     ];
     Pipeline { optimization, lowering: Some(lowering) }
 }
 
 /// Copies a loop only to unroll it completely, which often leaves less code.
 fn compact() -> Pipeline {
-    let lowering = vec![Repeat(3, vec![Run(&IfConvert)]), Run(&Cleanup)];
+    let lowering =
+        vec![Run(&Powers), Run(&LookupTables), Repeat(3, vec![Run(&IfConvert)]), Run(&Cleanup)];
     Pipeline { optimization: vec![Repeat(3, simplify())], lowering: Some(lowering) }
 }
 

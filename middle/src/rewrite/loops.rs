@@ -23,6 +23,10 @@ impl<'g, P> Plans<'g, P> {
         self.0.get(&header)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &P> {
+        self.0.values().map(|(_, plan)| plan)
+    }
+
     /// The planned loop that holds a block.
     pub fn around(&self, g: &Graph, block: BlockId) -> Option<&(Loop<'g>, P)> {
         self.at(g.loops().header(block)?)

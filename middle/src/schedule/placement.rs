@@ -7,6 +7,7 @@
 use crate::analysis::frequency::Frequencies;
 use crate::analysis::loops::Loops;
 use crate::ir::*;
+use rustc_hash::FxHashSet;
 
 pub(super) struct Placement {
     pub blocks: Vec<BlockId>,
@@ -36,6 +37,8 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
                 .for_each(|(&input, from)| note_use(&mut blocks, input, from));
         }
     }
+    // Addresses that a loop compares with, and so needs in a register.
+    let mut bounds = FxHashSet::default();
     let mut starts = vec![0; g.block_count() + 1];
     let mut placed = Vec::with_capacity(g.node_count());
     for n in g.nodes().rev() {
@@ -43,8 +46,11 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
         let block = if g.is_pinned(n) || blocks[n.index()] == UNUSED {
             g.block(n)
         } else {
-            best_block(g, loops, frequencies, n, blocks[n.index()])
+            best_block(g, loops, frequencies, n, blocks[n.index()], &bounds)
         };
+        if matches!(op, Op::Cmp(_)) && loops.depth(block) > 0 && !frequencies.is_cold(block) {
+            bounds.extend(g.inputs(n).iter().copied().filter(|&it| matches!(g.op(it), Op::Offset)));
+        }
         blocks[n.index()] = block;
         if op.is_head()
             || op.is_hint()
@@ -101,10 +107,11 @@ fn best_block(
     frequencies: &Frequencies,
     n: NodeId,
     latest: BlockId,
+    bounds: &FxHashSet<NodeId>,
 ) -> BlockId {
     // These are folded into their users or cost nothing, so hoisting would only take a register.
     let is_free = match g.op(n) {
-        Op::Offset => g.as_const(g.input(n, 1)).is_some(),
+        Op::Offset => g.as_const(g.input(n, 1)).is_some() && !bounds.contains(&n),
         Op::Trunc | Op::Cmp(_) | Op::Overflows(_) => !g.ty(n).is_vector(),
         _ => false,
     };

@@ -108,7 +108,7 @@ fn listed() -> Vec<Op> {
         LeadingZeros, TrailingZeros, SwapBytes, Select, Trunc, ZExt, SExt, Bitcast, FAdd, FSub,
         FMul, FDiv, FMin, FMax, CopySign, MulAdd, FNeg, FAbs, Sqrt, FloatToFloat, FloatToSigned,
         FloatToUnsigned, SignedToFloat, UnsignedToFloat, Vector, Splat, Extract, Insert, Shuffle,
-        MaskToBits, BitsToMask, Freeze, FromExposed, LowHalf, HighHalf, FromHalves,
+        MaskToBits, BitsToMask, Freeze, FromExposed, Table, LowHalf, HighHalf, FromHalves,
     ];
     ops.extend([Likelihood::Unknown, Likelihood::Likely, Likelihood::Unlikely].map(If));
     ops.extend([Handler::Cleanup, Handler::Catch, Handler::Filter].map(|h| Invoke(CallId(0), h)));

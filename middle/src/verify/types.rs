@@ -120,6 +120,13 @@ fn is_value(graph: &Graph, n: NodeId, ty: Type, inputs: &[Type]) -> bool {
         (Undef, []) | (Vendor(_), _) => true,
         (Address(_) | WeakAddress(_) | Helper(_) | Slot(_) | ThreadLocal(_), []) => ty == word,
         (Freeze, _) => !ty.is_vector() && inputs == [ty],
+        (Table, &[entry, ..]) => {
+            let is_entry = |&input: &NodeId| {
+                let is_address = matches!(graph.op(graph.split_address(input).0), Address(_));
+                graph.ty(input) == entry && (is_address || graph.as_const(input).is_some())
+            };
+            ty == word && entry != Type::I1 && graph.inputs(n).iter().all(is_entry)
+        }
         (FromExposed, _) => ty == word && inputs == [ty],
         (Offset, _) => ty.lane() == word && inputs == [ty; 2],
         (

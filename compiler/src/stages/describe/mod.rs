@@ -69,7 +69,8 @@ struct ObjectBuilder<'b, 'a> {
 
 impl<'a> ObjectBuilder<'_, 'a> {
     fn add_function(&mut self, Code { symbol, is_cold, compiled }: Code) {
-        let (code, read_only) = (compiled.code, compiled.read_only);
+        let (code, read_only, lookup_tables) =
+            (compiled.code, compiled.read_only, compiled.lookup_tables);
         let section = self.object.sections.len() as u32;
         // References within a function must not follow its name to another image.
         let start = if self.program.symbol(symbol).is_preemptible {
@@ -78,15 +79,20 @@ impl<'a> ObjectBuilder<'_, 'a> {
             self.index(symbol)
         };
         let tables = if read_only.bytes.is_empty() { start } else { self.anchor(section + 1) };
+        let lookup_start = match lookup_tables.bytes.is_empty() {
+            true => start,
+            false => self.anchor(section + 1 + u32::from(!read_only.bytes.is_empty())),
+        };
         let unit = self.program.defined_at(symbol).unit as usize;
         let mut target = |target| match target {
             RelocTarget::Symbol(symbol) => self.index(symbol),
             RelocTarget::Helper(helper) => self.helper(helper, unit),
             RelocTarget::Code => start,
             RelocTarget::ReadOnly => tables,
+            RelocTarget::LookupTables => lookup_start,
         };
-        let [in_code, in_tables] =
-            [&code, &read_only].map(|blob| relocations::of(blob, &mut target));
+        let [in_code, in_tables, in_lookup_tables] =
+            [&code, &read_only, &lookup_tables].map(|blob| relocations::of(blob, &mut target));
 
         let global = self.program.definition(symbol);
         self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
@@ -97,6 +103,15 @@ impl<'a> ObjectBuilder<'_, 'a> {
                 self.program.output,
                 read_only,
                 in_tables,
+            ));
+        }
+        if !lookup_tables.bytes.is_empty() {
+            let output = self.program.output;
+            self.object.sections.push(sections::of_lookup_tables(
+                global,
+                output,
+                lookup_tables,
+                in_lookup_tables,
             ));
         }
     }

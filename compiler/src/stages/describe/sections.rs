@@ -45,6 +45,17 @@ pub fn of_tables<'a>(
     of_blob(unique_name(global, prefix), kind, tables, relocations)
 }
 
+/// A function's lookup tables, in the section that LLVM's private symbol for them would give.
+pub fn of_lookup_tables<'a>(
+    global: &Global,
+    output: OutputKind,
+    tables: Blob,
+    relocations: Vec<Relocation>,
+) -> Section<'a> {
+    let (prefix, kind) = read_only(output, !relocations.is_empty());
+    of_blob([prefix, "..Lswitch.table.", global.name].concat().into(), kind, tables, relocations)
+}
+
 pub fn of_data<'a>(
     global: &Global,
     output: OutputKind,

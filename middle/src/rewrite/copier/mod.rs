@@ -200,14 +200,16 @@ impl<'a, 'p> Copier<'a, 'p> {
     /// Allows [`repeat`](Self::repeat) for these blocks. To be called before anything is copied.
     pub fn allow_repeats(&mut self, is_repeatable: impl Fn(BlockId) -> bool) {
         let old = self.old;
+        self.allow_redefinitions(|n| old.is_pinned(n) && is_repeatable(old.block(n)));
+    }
+
+    /// Lets these nodes have other copies in other visits, and so the floating nodes that use them.
+    /// To be called before anything is copied.
+    pub fn allow_redefinitions(&mut self, is_redefined: impl Fn(NodeId) -> bool) {
+        let old = self.old;
         for n in old.nodes() {
-            let varies = match old.is_pinned(n) {
-                true => is_repeatable(old.block(n)),
-                false => {
-                    old.inputs(n).iter().any(|input| self.made_in[input.index()] != EVERYWHERE)
-                }
-            };
-            if varies {
+            let varies = |input: &NodeId| self.made_in[input.index()] != EVERYWHERE;
+            if is_redefined(n) || !old.is_pinned(n) && old.inputs(n).iter().any(varies) {
                 self.made_in[n.index()] = 0;
             }
         }
@@ -281,6 +283,12 @@ impl<'a, 'p> Copier<'a, 'p> {
             self.copy_block(block, self.old.is_loop_header(block), rewrite);
         }
         self.forget_back_edges(blocks);
+    }
+
+    /// Copies one iteration of a repeatable loop, for the edges that wait at its header. The copy's
+    /// back edges then wait there in turn.
+    pub fn peel(&mut self, blocks: &[BlockId], rewrite: &mut impl Rewrite) {
+        blocks.iter().for_each(|&block| self.copy_block(block, false, rewrite));
     }
 
     /// Gives blocks that were entered as loops new labels, at which no edge waits.

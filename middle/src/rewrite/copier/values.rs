@@ -31,6 +31,11 @@ impl<'p> Copier<'_, 'p> {
         (self.new[old.index()], self.made_in[old.index()]) = (new, EVERYWHERE);
     }
 
+    /// Says what a floating node is in this visit. See [`Self::allow_redefinitions`].
+    pub fn redefine(&mut self, old: NodeId, new: NodeId) {
+        (self.new[old.index()], self.made_in[old.index()]) = (new, self.visit);
+    }
+
     /// Changes the copy of a value that has one.
     pub fn replace_copy(&mut self, old: NodeId, new: NodeId) {
         self.new[old.index()] = new;

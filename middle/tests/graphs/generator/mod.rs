@@ -15,6 +15,8 @@ mod memory;
 mod parameters;
 mod pointers;
 mod random;
+mod recurrences;
+mod switches;
 mod vectors;
 
 pub use random::Random;
@@ -33,7 +35,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 29] = [
+const SHAPES: [(Shape, &[Kind]); 39] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -62,6 +64,16 @@ const SHAPES: [(Shape, &[Kind]); 29] = [
     (Generator::twin_calls, &[]),
     (Generator::release, &[Kind::Readable, Kind::Owned]),
     (Generator::vector_code, &[]),
+    (Generator::table_switch, &[]),
+    (Generator::state_machine, &[]),
+    (Generator::polynomial_sum, &[]),
+    (Generator::total_in_memory, &[Kind::Exclusive, Kind::Result]),
+    (Generator::prefix_sum, &[Kind::Exclusive]),
+    (Generator::power, &[]),
+    (Generator::inclusive_range, &[]),
+    (Generator::best_element, &[]),
+    (Generator::ring_index, &[]),
+    (Generator::chain_of_tests, &[]),
     (|generator, _| generator.hint(), &[]),
 ];
 

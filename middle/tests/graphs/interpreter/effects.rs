@@ -31,6 +31,16 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// Makes the constant object of a Table, and returns its address.
+    pub(super) fn table(&mut self, frame: &Frame, n: NodeId) -> Run<Lane> {
+        let ty = frame.graph.ty(frame.graph.input(n, 0));
+        let bytes: Vec<_> = frame.inputs(n, 0).iter().flat_map(|it| to_bytes(it, ty)).collect();
+        let object =
+            self.allocate(bytes.len() as u64, Align::new(ty.bytes().into()), State::Constant)?;
+        self.memory.objects[object].bytes = bytes;
+        Ok(self.memory.pointer_to(object, self.word))
+    }
+
     pub(super) fn check_hint(&mut self, frame: &Frame, n: NodeId) -> Run {
         let ty = frame.graph.ty(frame.graph.input(n, 0));
         let (x, y) = (frame.input(n, 0), frame.input(n, 1));

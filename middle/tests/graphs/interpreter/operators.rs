@@ -26,6 +26,7 @@ impl Machine<'_> {
             }
             Op::Helper(helper) => Lane::defined(helper_address(helper)),
             Op::Slot(slot) => self.memory.pointer_to(frame.first_slot + slot.index(), word),
+            Op::Table => self.table(frame, n)?,
             Op::Exception => Lane::defined(JUNK & word.mask()),
             _ => {
                 if let Some(addresses) = self.compared_by_offset(frame, n) {

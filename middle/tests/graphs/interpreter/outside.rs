@@ -33,6 +33,10 @@ impl Machine<'_> {
         arguments: &[Value],
     ) -> Run<Option<Vec<Value>>> {
         let helper = Helper::ALL.iter().find(|&&helper| helper_address(helper) == target);
+        if let Some(Helper::Powi | Helper::PowiF) = helper {
+            let power = self.integer_power(site.signature.params[0].ty, arguments)?;
+            return Ok(Some(vec![power.into()]));
+        }
         let Some(Meaning { op, from, to, if_true, if_false }) = helper.and_then(|&it| meaning(it))
         else {
             return Ok(None);
@@ -51,6 +55,27 @@ impl Machine<'_> {
         let parts = from_bytes(&to_bytes(&[result], to), results[0].ty);
         assert_eq!(parts.len(), results.len(), "{helper:?} gives a {to}");
         Ok(Some(parts.into_iter().map(Value::from).collect()))
+    }
+
+    /// As the runtime's `__powidf2`.
+    fn integer_power(&mut self, ty: Type, arguments: &[Value]) -> Run<Lane> {
+        let one =
+            Lane::defined(if ty == Type::F64 { 1f64.to_bits() } else { 1f32.to_bits().into() });
+        let exponent = self.rely_on(arguments[1][0], "an exponent")? as i32;
+        let (mut square, mut product) = (arguments[0][0], one);
+        for bit in 0..u32::BITS - exponent.unsigned_abs().leading_zeros() {
+            if bit > 0 {
+                square = self.lane(Op::FMul, Flags::NONE, ty, ty, &[square, square])?;
+            }
+            if exponent.unsigned_abs() >> bit & 1 == 1 {
+                product = self.lane(Op::FMul, Flags::NONE, ty, ty, &[product, square])?;
+            }
+        }
+        if exponent < 0 {
+            self.lane(Op::FDiv, Flags::NONE, ty, ty, &[one, product])
+        } else {
+            Ok(product)
+        }
     }
 
     pub(super) fn call_outside(

@@ -1,0 +1,153 @@
+//! Reassociation: reorders a loop's sums, products and exclusive ors of integers.
+//!
+//! | An expression such as | becomes | so that |
+//! |---|---|---|
+//! | `(x + a) + b`, with invariants `a` and `b` | `(a + b) + x` | one addition leaves the loop |
+//! | `(total + x) + y` | `(x + y) + total` | the next iteration waits for one addition, not two |
+//!
+//! These operators wrap, so their order changes no bit, nor which bytes are poison. Flags are
+//! dropped, since a partial sum may overflow that did not exist before. `And` and `Or` are left
+//! alone, because one operand may hide another's poison.
+
+use crate::analysis::loops::Loop;
+use crate::builder::Builder;
+use crate::ir::*;
+use crate::phase_man::Context;
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, rebuild};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub struct Reassociate;
+
+const MAX_NODES: usize = 200;
+const MAX_TERMS: usize = 16;
+
+/// An expression of one operator, with its terms in their new order.
+#[derive(Clone)]
+pub struct Tree {
+    /// Its old nodes, the root first.
+    nodes: Values,
+    op: Op,
+    terms: SmallVec<[Term; 4]>,
+}
+
+#[derive(Clone, Copy)]
+struct Term {
+    value: NodeId,
+    is_subtracted: bool,
+}
+
+/// The order of the terms: by how late they are known.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Invariant,
+    Varying,
+    /// The expression's own value in the iteration before.
+    Carried,
+}
+
+impl LoopPhase for Reassociate {
+    type Plan = Vec<Tree>;
+    const NAME: &'static str = "reassociate";
+    const DONE: &'static str = "given shorter sums";
+
+    fn plan(&self, it: &Loop, _: &Context) -> Result<Vec<Tree>, Declined> {
+        if it.nodes.len() > MAX_NODES || it.has_calls() {
+            return Err(Declined::Idle);
+        }
+        let (mut trees, mut inner) = (Vec::new(), Values::new());
+        for &root in it.nodes.iter().rev() {
+            if let Some(op) = operator(it.g, root).filter(|_| !inner.contains(&root)) {
+                trees.extend(Tree::new(it, root, op, &mut inner));
+            }
+        }
+        if trees.is_empty() { Err(Declined::Idle) } else { Ok(trees) }
+    }
+
+    fn apply(&self, g: &Graph, plans: &Plans<Vec<Tree>>, context: &Context) -> Graph {
+        let trees: Vec<Tree> = plans.all().flatten().cloned().collect();
+        let places =
+            trees.iter().enumerate().flat_map(|(at, it)| it.nodes.iter().map(move |&n| (n, at)));
+        let tree_of: FxHashMap<NodeId, usize> = places.collect();
+        let prepare = |copier: &mut Copier| {
+            copier.floating =
+                Some(Box::new(move |b, _, copies, n| trees[*tree_of.get(&n)?].build(b, copies, n)));
+        };
+        rebuild(g, context, prepare).0
+    }
+}
+
+/// The operator of a tree that the node can be part of.
+fn operator(g: &Graph, n: NodeId) -> Option<Op> {
+    match g.op(n) {
+        Op::Add | Op::Sub => Some(Op::Add),
+        op @ (Op::Mul | Op::Xor) => Some(op),
+        _ => None,
+    }
+    .filter(|_| g.ty(n).is_int())
+}
+
+impl Tree {
+    /// The tree at `root`, if another order is better. Its other nodes are added to `inner`.
+    fn new(it: &Loop, root: NodeId, op: Op, inner: &mut Values) -> Option<Tree> {
+        let (g, induction) = (it.g, it.induction());
+        let (mut terms, mut nodes) = (SmallVec::<[Term; 4]>::new(), Values::new());
+        let mut pending: SmallVec<[Term; 4]> =
+            smallvec::smallvec![Term { value: root, is_subtracted: false }];
+        while let Some(term @ Term { value, is_subtracted }) = pending.pop() {
+            let is_inner = operator(g, value) == Some(op)
+                && g.use_count(value) == 1
+                && !induction.is_invariant(value)
+                && terms.len() + pending.len() < MAX_TERMS;
+            if value == root || is_inner {
+                let (a, b) = g.operands(value);
+                pending.push(Term {
+                    value: b,
+                    is_subtracted: is_subtracted ^ (g.op(value) == Op::Sub),
+                });
+                pending.push(Term { value: a, is_subtracted });
+                nodes.push(value);
+            } else {
+                terms.push(term);
+            }
+        }
+        inner.extend_from_slice(&nodes[1..]);
+        let rank = |&Term { value, .. }: &Term| match g.op(value) {
+            _ if induction.is_invariant(value) => Rank::Invariant,
+            Op::Phi if g.block(value) == it.header && g.inputs(value).contains(&root) => {
+                Rank::Carried
+            }
+            _ => Rank::Varying,
+        };
+        let is_buried =
+            |term: &Term| rank(term) == Rank::Carried && !g.inputs(root).contains(&term.value);
+        // A constant is best left outermost, where an address may absorb it.
+        let is_hoistable =
+            |term: &&Term| rank(term) == Rank::Invariant && !g.is_constant(term.value);
+        let gains = terms.iter().any(is_buried) || terms.iter().filter(is_hoistable).count() > 1;
+        // Strength reduction does better with a linear value.
+        if !gains || induction.is_linear(root) {
+            return None;
+        }
+        terms.sort_by_key(|term| (rank(term), term.value));
+        Some(Tree { nodes, op, terms })
+    }
+
+    /// The new root, if `n` is the old one. For another node it makes as much of the tree as it can,
+    /// so that each term is added as early as it was, and does not hold a register until the end.
+    fn build(&self, b: &mut Builder, copies: &[NodeId], n: NodeId) -> Option<NodeId> {
+        let terms = self.terms.iter().map(|it| Term { value: copies[it.value.index()], ..*it });
+        let mut terms = terms.take_while(|term| term.value != NodeId::NONE);
+        let first = terms.next()?;
+        // Some term is not subtracted, and from there on neither is the sum.
+        let total = terms.fold(first, |sum, term| {
+            let value = match (sum.is_subtracted, term.is_subtracted) {
+                (false, true) => b.binary(Op::Sub, sum.value, term.value),
+                (true, false) => b.binary(Op::Sub, term.value, sum.value),
+                _ => b.binary(self.op, sum.value, term.value),
+            };
+            Term { value, is_subtracted: sum.is_subtracted && term.is_subtracted }
+        });
+        (n == self.nodes[0]).then_some(total.value)
+    }
+}

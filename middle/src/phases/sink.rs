@@ -1,0 +1,162 @@
+//! Gives each arm of a loop's Switch its own copy of the expressions that it shares with others.
+//!
+//! Value numbering makes one node of the `i + 1` and the `c - b'0'` in many states of a lexer or an
+//! interpreter. That node can only be placed before the Switch, where every iteration computes it,
+//! and where it takes a register. Copies are placed where they are used.
+//!
+//! A copy differs from the others by a `Freeze` of an input, pinned at the start of its arm.
+//! Freezing is always a refinement. Any later rebuild may merge the copies again, so this phase
+//! comes last, and the `Freeze`s go with all the others.
+
+use crate::analysis::alias::object_of;
+use crate::analysis::cost::weight;
+use crate::ir::*;
+use crate::phase_man::{Context, RWPhase};
+use crate::rewrite::{Copier, Rewrite, rebuild};
+use rustc_hash::FxHashMap;
+
+pub struct Sink;
+
+const MIN_ARMS: usize = 4;
+/// The most instructions that are added for each arm of a Switch.
+const GROWTH_PER_ARM: usize = 8;
+/// The most nodes that are copied for one Switch, and the most Switches around a block that count.
+/// These two keep the work linear.
+const MAX_NODES: usize = 64;
+const MAX_NESTING: usize = 3;
+
+impl RWPhase for Sink {
+    const NAME: &'static str = "sink";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        g.blocks().find(|&block| is_dispatch(g, block))?;
+        let sunk = choose(g);
+        if sunk.is_empty() {
+            return None;
+        }
+        let prepare = |copier: &mut Copier| {
+            let mut is_sunk = vec![false; g.node_count()];
+            for &n in sunk.values().flatten() {
+                is_sunk[n.index()] = true;
+                g.inputs(n).iter().for_each(|&it| copier.b.escapes.let_escape(object_of(g, it)));
+            }
+            copier.allow_redefinitions(|n| is_sunk[n.index()]);
+            Sinker { sunk, arms: vec![None; g.block_count()], copies: FxHashMap::default() }
+        };
+        Some(rebuild(g, context, prepare).0)
+    }
+}
+
+/// Whether the block ends in a Switch with many arms, which runs often.
+fn is_dispatch(g: &Graph, block: BlockId) -> bool {
+    g.successors(block).len() >= MIN_ARMS
+        && matches!(g.op(g.terminator(block)), Op::Switch(_))
+        && g.loops().depth(block) > 0
+        && !g.frequencies().is_cold(block)
+}
+
+/// What is known of a floating node's uses.
+#[derive(Clone, Copy)]
+struct Uses {
+    /// Their common dominator.
+    latest: BlockId,
+    /// Whether one of them is in that block itself.
+    is_needed_there: bool,
+    /// How many copies they could need.
+    count: usize,
+}
+
+/// For each Switch, the nodes that its arms are to copy, in ascending order.
+fn choose(g: &Graph) -> FxHashMap<BlockId, Vec<NodeId>> {
+    let mut uses: Vec<Option<Uses>> = vec![None; g.node_count()];
+    let note = |uses: &mut [Option<Uses>], n: NodeId, new: Uses| {
+        if !g.is_pinned(n) && !g.is_constant(n) {
+            uses[n.index()] = Some(uses[n.index()].map_or(new, |old| {
+                let latest = g.common_dominator(old.latest, new.latest);
+                let is_needed_there =
+                    [old, new].iter().any(|it| it.is_needed_there && it.latest == latest);
+                Uses { latest, is_needed_there, count: old.count.saturating_add(new.count) }
+            }));
+        }
+    };
+    let one_in = |latest| Uses { latest, is_needed_there: true, count: 1 };
+    for block in g.blocks() {
+        for &phi in g.phis(block) {
+            for (&input, from) in g.inputs(phi).iter().zip(g.predecessors(block)) {
+                note(&mut uses, input, one_in(from));
+            }
+        }
+    }
+
+    let mut sunk = FxHashMap::<BlockId, (Vec<NodeId>, usize)>::default();
+    for n in g.nodes().rev().filter(|&n| g.op(n) != Op::Phi && !g.op(n).is_hint()) {
+        let own = match uses[n.index()] {
+            None => one_in(g.block(n)),
+            Some(Uses { latest, is_needed_there: false, count }) if can_sink(g, n, latest) => {
+                let (nodes, growth) = sunk.entry(latest).or_default();
+                let arms = g.successors(latest).len();
+                // Back ends repeat a comparison at each of its uses anyway.
+                let size = if matches!(g.op(n), Op::Cmp(_)) { 0 } else { weight(g, n) as usize };
+                let grown = *growth + size * count.min(arms);
+                if nodes.len() < MAX_NODES && grown <= GROWTH_PER_ARM * arms {
+                    nodes.push(n);
+                    *growth = grown;
+                    Uses { latest, is_needed_there: false, count: count.min(arms) }
+                } else {
+                    one_in(latest)
+                }
+            }
+            Some(Uses { latest, .. }) => one_in(latest),
+        };
+        g.inputs(n).iter().for_each(|&input| note(&mut uses, input, own));
+    }
+    let sunk = sunk.into_iter().filter(|(_, (nodes, _))| !nodes.is_empty());
+    sunk.map(|(block, (nodes, _))| (block, nodes.into_iter().rev().collect())).collect()
+}
+
+/// An invariant is better off before the loop.
+fn can_sink(g: &Graph, n: NodeId, block: BlockId) -> bool {
+    is_dispatch(g, block)
+        && g.loops().header(block).is_some_and(|header| g.block(n) >= header)
+        && g.inputs(n).iter().chain([&n]).all(|&it| !g.ty(it).is_vector())
+}
+
+struct Sinker {
+    sunk: FxHashMap<BlockId, Vec<NodeId>>,
+    /// For each block, its nearest dominator that has copies of its own: an arm or a join, whose
+    /// immediate dominator is the Switch.
+    arms: Vec<Option<BlockId>>,
+    /// The copies of each of those, in the order of `sunk`.
+    copies: FxHashMap<BlockId, Vec<NodeId>>,
+}
+
+impl Rewrite for Sinker {
+    const KEEPS_WRITES: bool = true;
+
+    fn entered(&mut self, copier: &mut Copier, block: BlockId) {
+        let g = copier.old;
+        let around = |arm: &BlockId| self.arms[g.idom(*arm).index()];
+        let outer = around(&block);
+        for arm in std::iter::successors(outer, around).take(MAX_NESTING) {
+            let copies = self.sunk[&g.idom(arm)].iter().zip(&self.copies[&arm]);
+            copies.for_each(|(&n, &copy)| copier.redefine(n, copy));
+        }
+        let Some(nodes) = self.sunk.get(&g.idom(block)) else {
+            return self.arms[block.index()] = outer;
+        };
+        let copy = |&n: &NodeId| {
+            let mut inputs = copier.values(g.inputs(n));
+            if !g.inputs(n).iter().any(|input| nodes.binary_search(input).is_ok()) {
+                let varying = inputs.iter_mut().max_by_key(|input| copier.b.block(**input));
+                let varying = varying.expect("it varies in the loop");
+                *varying = copier.b.distinct(*varying);
+            }
+            copier.locate(n);
+            let copy = copier.b.flagged(g.op(n), g.ty(n), &inputs, g.flags(n));
+            copier.redefine(n, copy);
+            copy
+        };
+        self.copies.insert(block, nodes.iter().map(copy).collect());
+        self.arms[block.index()] = Some(block);
+    }
+}

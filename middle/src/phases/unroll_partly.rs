@@ -1,0 +1,149 @@
+//! Run-time unrolling: does the iterations of a small counted loop in groups, with one test for
+//! each group, and leaves the remainder to the loop itself.
+//!
+//! ```text
+//! groups = iterations that are sure to pass every test / 4
+//! while groups != 0 { body; body; body; body; groups -= 1 }
+//! the original loop
+//! ```
+//!
+//! Every exit must compare a counter with an invariant, as a bounds check does, so the copies need
+//! none of them. They do what the first iterations did, in the same order.
+
+use super::vectorize::can_vectorize;
+use crate::analysis::induction::Test;
+use crate::analysis::loops::Loop;
+use crate::ir::*;
+use crate::phase_man::Context;
+use crate::rewrite::counting::Counting;
+use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
+
+pub struct UnrollPartly;
+
+/// The most instructions in a group. In a longer iteration, the test is too small a part.
+const MAX_GROUP_SIZE: u32 = 28;
+const MAX_FACTOR: u32 = 4;
+/// The instructions that a test takes: a comparison and a branch.
+const TEST_SIZE: u32 = 2;
+/// A loop that is known to have fewer iterations is left alone.
+const MIN_TRIPS: u32 = 16;
+
+pub struct Plan {
+    tests: Vec<Test>,
+    /// The iterations in a group: a power of two.
+    factor: u32,
+}
+
+impl LoopPhase for UnrollPartly {
+    type Plan = Plan;
+    const NAME: &'static str = "unroll-partly";
+    const DONE: &'static str = "partly unrolled";
+
+    fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
+        let (g, induction) = (it.g, it.induction());
+        if it.nodes.len() > 3 * MAX_GROUP_SIZE as usize || !it.has_only_plain_accesses() {
+            return Err(Declined::Idle);
+        }
+        let counted = |exit| induction.test(g.idom(exit)).filter(Test::approaches);
+        let tests: Vec<Test> =
+            it.exits().map(counted).collect::<Option<_>>().ok_or(Declined::Idle)?;
+        let size = it.size().saturating_sub(TEST_SIZE * tests.len() as u32).max(1);
+        let is_slow = |&n: &NodeId| {
+            g.ty(n).is_vector()
+                || g.op(n).is_division()
+                || matches!(g.op(n), Op::Copy(_) | Op::Move(_) | Op::Fill(_) | Op::Switch(_))
+        };
+        let is_idle = tests.is_empty()
+            || 2 * size > MAX_GROUP_SIZE
+            || it.nodes.iter().any(is_slow)
+            || it.variables().any(|phi| waits_long(g, phi, g.input(phi, 1), 3))
+            || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some())
+            // Such a loop is what is left behind a vector loop.
+            || can_vectorize(it, context);
+        let factor = (MAX_GROUP_SIZE / size).clamp(1, MAX_FACTOR);
+        if is_idle { Err(Declined::Idle) } else { Ok(Plan { tests, factor: 1 << factor.ilog2() }) }
+    }
+
+    fn apply(&self, g: &Graph, plans: &Plans<Plan>, context: &Context) -> Graph {
+        let prepare = |copier: &mut Copier| {
+            plans.allow_repeats(copier);
+            Unroller(plans)
+        };
+        rebuild(g, context, prepare).0
+    }
+}
+
+/// Whether `n` follows from the phi through an operation of several cycles. The processor then
+/// has time to spare for the loop's tests.
+fn waits_long(g: &Graph, phi: NodeId, n: NodeId, depth: u32) -> bool {
+    let is_long = g.op(n) == Op::Mul || g.ty(n).is_float();
+    !g.is_pinned(n)
+        && g.inputs(n).iter().any(|&input| match input == phi {
+            true => is_long,
+            false => depth > 0 && waits_long(g, phi, input, depth - 1),
+        })
+}
+
+struct Unroller<'a>(&'a Plans<'a, Plan>);
+
+impl Rewrite for Unroller<'_> {
+    const KEEPS_WRITES: bool = true;
+
+    fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
+        match self.0.at(to).filter(|_| from < to) {
+            Some((it, plan)) => unroll(copier, it, plan, arguments),
+            None => copier.jump(to, arguments),
+        }
+    }
+}
+
+fn unroll(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
+    let counting = Counting::new(it, initial);
+    let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
+    let b = &mut *copier.b;
+    let count = counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("it has a test");
+    let groups = b.binary_const(Op::UDiv, count, plan.factor.into());
+    let (again, done) = (b.label(), b.label());
+    let go_on = |b: &mut crate::Builder, groups: NodeId, values: &[NodeId]| {
+        let is_left = b.cmp_const(Cond::Ne, groups, 0);
+        let [more, none] = b.branch(is_left, Likelihood::Unknown);
+        if let Some(arm) = more {
+            b.resume_in(arm);
+            b.jump(again, &[&[groups], values].concat());
+        }
+        if let Some(arm) = none {
+            b.resume_in(arm);
+            b.jump(done, values);
+        }
+    };
+    go_on(b, groups, initial);
+    if let Some(values) = b.enter_loop_with(again, it.has_effects()) {
+        copier.jump(it.header, &values[1..]);
+        for _ in 0..plan.factor {
+            copier.peel(it.blocks, &mut Untested(it, &plan.tests));
+        }
+        if let Some(next) = copier.b.enter(copier.label(it.header)) {
+            let groups = copier.b.binary_const(Op::Sub, values[0], 1);
+            go_on(copier.b, groups, &next);
+        }
+    }
+    if let Some(values) = copier.b.enter(done) {
+        copier.jump(it.header, &values);
+    }
+}
+
+/// Copies an iteration that is known to pass the tests.
+struct Untested<'a>(&'a Loop<'a>, &'a [Test]);
+
+impl Rewrite for Untested<'_> {
+    const KEEPS_WRITES: bool = true;
+
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        let Untested(it, tests) = *self;
+        if tests.iter().all(|test| test.block != block) {
+            return copier.copy_terminator(block, self);
+        }
+        let stays = it.g.successors(block).iter().find(|&&to| it.contains(to));
+        copier.jump(*stays.expect("a test has an arm in the loop"), &[]);
+    }
+}

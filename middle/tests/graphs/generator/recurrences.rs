@@ -1,0 +1,186 @@
+//! Random loops in which an iteration needs a result of the one before: sums of polynomials, totals
+//! in memory, prefix sums and the like. And powers, which are such loops in the runtime.
+
+use super::pointers::Pointer;
+use super::{Generator, OBJECT_SIZE};
+use brine_middle::Type;
+
+impl Generator {
+    /// A loop with no call in it, whose counter of type `ty` goes from `first` up to a random bound
+    /// of at most `mask`. `body` gets the counter and a total, and returns the total's next value.
+    fn summing_loop(
+        &mut self,
+        [ty, total_type]: [Type; 2],
+        [first, mask]: [u64; 2],
+        body: &mut dyn FnMut(&mut Generator, &str, &str) -> String,
+    ) {
+        let (bound, start) = (self.value(ty), self.operand(total_type));
+        let bound = self.hidden(ty, format!("and {bound}, {ty} {mask}"));
+        let (was_quiet, mut it) = (std::mem::replace(&mut self.is_quiet, true), self.begin_loop());
+        let counter = self.hidden(ty, Self::loop_phi(&mut it, &format!("{ty} {first}")));
+        let total = self.hidden(total_type, Self::loop_phi(&mut it, &start));
+        let cond = self.random.pick(&["ult", "ult", "slt", "ule"]);
+        let goes_on = self.hidden(Type::I1, format!("cmp.{cond} {counter}, {bound}"));
+        let exit = self.go_on_while(&goes_on);
+        let next_total = body(self, &counter, &total);
+        let flags = self.random.pick(&["", " nuw", " nsw", " nuw nsw"]);
+        let next = self.hidden(ty, format!("add{flags} {counter}, {ty} 1"));
+        self.end_loop(it, &[next, next_total], exit);
+        self.is_quiet = was_quiet;
+        self.scope.values.push((total.clone(), total_type));
+        self.show_from(self.scope.values.len() - 1, 8);
+    }
+
+    pub(super) fn polynomial_sum(&mut self, _: u32) {
+        let (ty, total_type) = (self.random.pick(&[Type::I8, self.main_type]), self.main_type);
+        let invariants = [(); 2].map(|()| self.operand(total_type));
+        let first = self.random.pick(&[0, 1, 5]);
+        self.summing_loop([ty, total_type], [first, 31], &mut |this, counter, total| {
+            let counter = this.convert(counter.to_owned(), ty, total_type);
+            let operands = [&counter, &counter, &invariants[0], &invariants[1]];
+            let mut term = counter.clone();
+            for _ in 0..this.random.below(4) {
+                let (op, flags) = (
+                    this.random.pick(&["add", "sub", "mul", "mul"]),
+                    this.flags(&[" nuw", " nsw"]),
+                );
+                let other = this.random.pick(&operands);
+                term = this.hidden(total_type, format!("{op}{flags} {term}, {other}"));
+            }
+            // A second term makes a sum that can be reordered.
+            let mut sum = this.hidden(total_type, format!("add {total}, {term}"));
+            while this.random.one_in(4) {
+                let (op, other) =
+                    (this.random.pick(&["add", "sub", "xor"]), this.random.pick(&operands));
+                sum = this.hidden(total_type, format!("{op} {sum}, {other}"));
+            }
+            sum
+        });
+    }
+
+    /// A loop that updates a fixed place, perhaps under a condition or beside another access.
+    pub(super) fn total_in_memory(&mut self, _: u32) {
+        let (ty, object) = (self.main_type, self.writable_pointer());
+        let address = self.address_in(&object, 8);
+        if self.random.one_in(2) {
+            let start = self.operand(ty);
+            self.store(&address, &start, ty);
+        }
+        self.summing_loop([ty, ty], [0, 7], &mut |this, counter, total| {
+            this.scope.values.push((counter.to_owned(), ty));
+            match this.random.below(6) {
+                0 => this.access(0),
+                1 => this.early_exit(0),
+                _ => {}
+            }
+            this.perhaps(&mut |this| {
+                let old = this.load(&address, ty);
+                let new = this.define(ty, format!("add {old}, {counter}"));
+                this.store(&address, &new, ty);
+            });
+            total.to_owned()
+        });
+        self.load(&address, ty);
+    }
+
+    /// A loop in which each element mostly follows from the one before.
+    pub(super) fn prefix_sum(&mut self, _: u32) {
+        let (ty, word) = (self.random.pick(&[Type::I8, Type::I16]), self.word);
+        let (object, size) = (self.writable_pointer(), u64::from(ty.bytes()));
+        let distance = self.random.pick(&[1, 1, 1, 2]) * size;
+        self.summing_loop([word, ty], [2, OBJECT_SIZE / size - 1], &mut |this, counter, total| {
+            let bytes = this.hidden(word, format!("mul {counter}, {word} {size}"));
+            let here = this.advanced(&object, &bytes, size);
+            let before = this.advanced(&here, &this.word(distance.wrapping_neg()), size);
+            let (previous, own) = (this.load(&before, ty), this.load(&here, ty));
+            let sum = this.define(ty, format!("add {previous}, {own}"));
+            this.perhaps(&mut |this| this.store(&here, &sum, ty));
+            if this.random.one_in(4) {
+                this.access(0);
+            }
+            this.hidden(ty, format!("xor {total}, {previous}"))
+        });
+    }
+
+    /// A loop over `first..=last`, with the flag that Rust's iterator has.
+    pub(super) fn inclusive_range(&mut self, depth: u32) {
+        let (ty, sign) = (self.main_type, self.random.pick(&["u", "s"]));
+        let [first, length, start] = [(); 3].map(|()| self.operand(ty));
+        let length = self.hidden(ty, format!("and {length}, {ty} 7"));
+        let last = self.hidden(ty, format!("add {first}, {length}"));
+        let was_done = if self.random.one_in(6) { self.operand(Type::I8) } else { "i8 0".into() };
+        let mut it = self.begin_loop();
+        let done = self.define(Type::I8, Self::loop_phi(&mut it, &was_done));
+        let counter = self.define(ty, Self::loop_phi(&mut it, &first));
+        let total = self.define(ty, Self::loop_phi(&mut it, &start));
+        let is_unset = self.hidden(Type::I1, format!("cmp.eq {done}, i8 0"));
+        let exit = self.go_on_while(&is_unset);
+        if !self.random.one_in(4) {
+            let is_within = self.hidden(Type::I1, format!("cmp.{sign}le {counter}, {last}"));
+            self.guard(&is_within, true, |this| this.end("trap"));
+        }
+        let has_more = self.hidden(Type::I1, format!("cmp.{sign}lt {counter}, {last}"));
+        let stepped = self.hidden(ty, format!("add {counter}, {ty} 1"));
+        let next = self.either(&has_more, Some(ty), &mut |_, holds| {
+            Some(if holds { &stepped } else { &counter }.clone())
+        });
+        let next_done = self.define(Type::I8, format!("phi {done}, i8 1"));
+        self.block_of_statements(depth);
+        let sum = self.define(ty, format!("add {total}, {counter}"));
+        self.end_loop(it, &[next_done, next.expect("it has a type"), sum], exit);
+        self.show_from(self.scope.values.len() - 3, 8);
+    }
+
+    /// A loop that keeps a pointer to its greatest element.
+    pub(super) fn best_element(&mut self, _: u32) {
+        let (word, object, trips) = (self.word, self.pointer(), self.masked(15));
+        let (was_quiet, mut it) = (std::mem::replace(&mut self.is_quiet, true), self.begin_loop());
+        let counter = self.hidden(word, Self::loop_phi(&mut it, &self.word(0)));
+        let name = self.hidden(word, Self::loop_phi(&mut it, &object.name));
+        let best = Pointer { name, align: 1, ..object.clone() };
+        let goes_on = self.hidden(Type::I1, format!("cmp.ult {counter}, {trips}"));
+        let exit = self.go_on_while(&goes_on);
+        let here = self.advanced(&object, &counter, 1);
+        let (offset, is_other) = (self.random.pick(&[0, 2]), self.random.one_in(6));
+        let fields = [self.field(&best, offset), self.field(&here, offset + u64::from(is_other))];
+        let [old, new] = fields.map(|field| self.load(&field, Type::I8));
+        if self.random.one_in(6) {
+            self.access(0);
+        }
+        let is_better = self.hidden(Type::I1, format!("cmp.ugt {new}, {old}"));
+        let chosen = if self.random.one_in(2) {
+            self.hidden(word, format!("select {is_better}, {}, {}", here.name, best.name))
+        } else {
+            self.either(&is_better, None, &mut |_, _| None);
+            self.hidden(word, format!("phi {}, {}", here.name, best.name))
+        };
+        let next = self.hidden(word, format!("add {counter}, {word} 1"));
+        self.end_loop(it, &[next, chosen], exit);
+        self.is_quiet = was_quiet;
+        self.load(&best, Type::I8);
+        self.show_from(self.scope.values.len() - 1, 8);
+    }
+
+    /// The next index of a ring buffer, after a bounds check or one that is too weak.
+    pub(super) fn ring_index(&mut self, _: u32) {
+        let (word, index, length) = (self.word, self.masked(3), self.masked(3));
+        let cond = self.random.pick(&["ult", "ult", "ule"]);
+        let is_inside = self.hidden(Type::I1, format!("cmp.{cond} {index}, {length}"));
+        self.only_if(&is_inside, &mut |this| {
+            let next = this.hidden(word, format!("add {index}, {word} 1"));
+            let wrapped = this.hidden(word, format!("urem pinned {next}, {length}"));
+            this.show(&wrapped);
+        });
+    }
+
+    pub(super) fn power(&mut self, _: u32) {
+        let (ty, helper) = self.random.pick(&[(Type::F32, "__powisf2"), (Type::F64, "__powidf2")]);
+        let (base, exponent) = (self.operand(ty), self.random.pick(&[-3, -1, 0, 1, 2, 5, 12]));
+        let before = self.scope.memory.clone();
+        self.effect("call", format!("&{helper}, {base}, i32 {exponent} results({ty}) pure"));
+        // A removable call makes no state of memory.
+        let call = std::mem::replace(&mut self.scope.memory, before);
+        self.define(ty, format!("result.0 {call}"));
+        self.show_from(self.scope.values.len() - 1, 8);
+    }
+}
