@@ -465,6 +465,15 @@ impl Builder<'_> {
             }
             _ => return None,
         };
+        // Of three tests, the last may merge with either other. On booleans the order does not
+        // matter even to poison.
+        if ty == Type::I1 && self.op(a) == op {
+            for (kept, other) in [(x, y), (y, x)] {
+                if let Some(merged) = self.merge_comparisons(op, other, b) {
+                    return Some(self.binary(op, kept, merged));
+                }
+            }
+        }
         match (op, self.op(a)) {
             // `(b ^ y) ^ b` is `y`, `(b & y) & b` is `b & y`, and `(b | y) & b` is `b`.
             (Op::Xor, Op::Xor) if x == b || y == b => Some(if x == b { y } else { x }),
