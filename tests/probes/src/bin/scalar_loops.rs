@@ -6,14 +6,15 @@ use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 #[inline(never)]
-fn name(n: i8) -> (&'static str, f64, i64, fn(u8) -> u8) {
-    match n {
+fn name(n: i8) -> (&'static str, f64, i64, u8) {
+    let (text, float, number, function): (_, _, _, fn(u8) -> u8) = match n {
         -2 => ("two below", -0.0, -300, u8::reverse_bits),
         -1 => ("one below", 0.5, 7, u8::swap_bytes),
         1 => ("one", f64::MAX, -1, u8::reverse_bits),
         3 => ("three", 3.0, 300, u8::swap_bytes),
         _ => ("", 1.0, 0, u8::swap_bytes),
-    }
+    };
+    (text, float, number, function(black_box(1)))
 }
 
 #[inline(never)]
@@ -51,7 +52,7 @@ fn last_greatest(values: &[f32]) -> Option<&f32> {
 
 fn main() {
     let all = (i8::MIN..=i8::MAX).map(|n| name(black_box(n))).filter(|row| !row.0.is_empty());
-    let rows: Vec<_> = all.map(|(text, float, number, f)| (text, float, number, f(1))).collect();
+    let rows: Vec<_> = all.collect();
     assert_eq!(rows[..2], [("two below", -0.0, -300, 128), ("one below", 0.5, 7, 1)]);
     assert_eq!(rows[2..], [("one", f64::MAX, -1, 128), ("three", 3.0, 300, 1)]);
     assert!((0..200).filter(|&c| is_space(black_box(c))).eq([9, 10, 13, 32]));
