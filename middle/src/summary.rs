@@ -54,6 +54,25 @@ impl Summary {
         graph.shrink();
         Summary { cost: Cost::new(&graph), promises, graph, inner: None }
     }
+
+    /// Drops what was inferred from the body, for a function whose calls go to another compiler's
+    /// machine code unless they are inlined. LLVM calls this problem derefinement.
+    ///
+    /// That code and the graph both refine the source, but neither refines the other:
+    ///
+    /// - A store of the bytes that are there already may be gone from only the graph. A caller that
+    ///   relied on `read_only` could pass constant data in place of a copy.
+    /// - So may a load that decides between equal arms. A caller that relied on `untouched` could
+    ///   leave poison there, and the machine code would branch on it.
+    /// - Where the source leaves a choice, as `Freeze` and the addresses of merged constants do, each
+    ///   may take another path. That can capture or compare a pointer, unwind, or never end.
+    ///
+    /// So no inferred promise is safe. The declared ones hold for every refinement, and they include
+    /// what the other compiler inferred from the very body that it compiled. An inner function keeps
+    /// its promises, since its machine code is made from its graph.
+    pub fn keep_only_declared_promises(&mut self) {
+        self.promises = Promises::declared(&self.graph.function);
+    }
 }
 
 impl Graph {

@@ -54,6 +54,23 @@ impl Promises {
         }
     }
 
+    /// Only what the source promises.
+    pub fn declared(function: &Function) -> Promises {
+        let those = |holds: fn(&PointerFacts) -> bool| {
+            let mut set = ArgSet::default();
+            let params = function.pointers.iter().enumerate();
+            params.filter(|(_, promised)| holds(promised)).for_each(|(at, _)| set.insert(at));
+            set
+        };
+        Promises {
+            effects: function.effects,
+            read_only: those(|promised| promised.read_only),
+            untouched: ArgSet::default(),
+            no_capture: those(|promised| promised.no_capture),
+            ignores_address: those(|promised| promised.ignores_address),
+        }
+    }
+
     /// Adds them to a call's own.
     pub fn refine(&self, call: &mut Call) {
         call.effects = call.effects.intersect(self.effects);

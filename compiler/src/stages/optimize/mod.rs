@@ -133,7 +133,10 @@ impl<'a> Scheduler<'_, 'a> {
             graph.bind_calls(|callee| is_bound(&facts.properties, symbol, callee));
             observer.explain("as read", &graph);
             let world = self.worlds.of(program, symbol, &graph);
-            let summary = world.optimize(symbol, graph, &log.recording(facts), observer)?;
+            let mut summary = world.optimize(symbol, graph, &log.recording(facts), observer)?;
+            if program.symbol(symbol).is_external {
+                summary.keep_only_declared_promises();
+            }
             observer.show_optimized(&summary.graph);
             Ok(observer.step("cache", || {
                 Optimized::new(summary, context.cache, |entry, symbols| {
@@ -148,7 +151,8 @@ impl<'a> Scheduler<'_, 'a> {
 
     fn query(&self, symbol: SymbolId, body: &Body) -> Query<'_, 'a> {
         let (Translator { context, program, .. }, facts) = (self.translator, self.facts);
-        let inputs = ("optimised", body.digest, Worlds::inputs(program, symbol));
+        let is_external = program.symbol(symbol).is_external;
+        let inputs = ("optimised", body.digest, is_external, Worlds::inputs(program, symbol));
         let mut query = Query::new(context.cache, facts, inputs);
         Variant::ALL
             .iter()
