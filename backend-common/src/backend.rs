@@ -4,7 +4,7 @@ use brine_middle::{Graph, Schedule, SymbolId, Target};
 use brine_platform::ImageFormat;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
-use crate::compiled::CompiledFunction;
+use crate::compiled::{Blob, CompiledFunction, Relocation};
 use crate::sections::DwarfTarget;
 
 /// A target that machine code can be made for.
@@ -18,7 +18,19 @@ pub trait Backend: Target {
         symbols: &dyn Symbols,
     ) -> Result<Box<dyn Allocated>>;
 
+    /// Present if the target has [wider features](brine_middle::VectorTarget::wider_features).
+    fn cpu_dispatch(&self) -> Option<CpuDispatch>;
+
     fn dwarf(&self) -> &'static DwarfTarget;
+}
+
+/// What it takes to choose code for wider vectors at run time.
+#[derive(Clone, Copy)]
+pub struct CpuDispatch {
+    /// A function that sets a byte, which its relocation refers to, if the CPU has them.
+    pub check: fn() -> Blob<()>,
+    /// Points a direct call at an offset in the same code, which leaves nothing for the linker to do.
+    pub bind_call: fn(code: &mut [u8], call: Relocation, to: u32),
 }
 
 /// A function that only needs encoding. The text of its `asm!` is known from here on.

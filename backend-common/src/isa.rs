@@ -7,7 +7,7 @@ use brine_middle::{Function, Graph, Schedule, Target};
 use smallvec::SmallVec;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
-use crate::backend::{Allocated, Backend, Compiled, Options, Result, Symbols};
+use crate::backend::{Allocated, Backend, Compiled, CpuDispatch, Options, Result, Symbols};
 use crate::compiled::{DwarfRegister, FrameRule};
 use crate::emit::{AllocatedCode, CodeBuffer, Emission};
 use crate::frame::Frame;
@@ -39,6 +39,9 @@ pub trait Isa: Target + 'static {
     /// Calls [`Emit::blocks`](crate::emit::Emit::blocks) on the target's emitter, and resolves the
     /// jumps.
     fn emit<'a>(emission: Emission<'a, Self::Inst>) -> (Emission<'a, Self::Inst>, CodeBuffer);
+
+    /// See [`Backend::cpu_dispatch`].
+    const CPU_DISPATCH: Option<CpuDispatch> = None;
 }
 
 /// The registers and numbers of an instruction set that the shared stages need.
@@ -85,6 +88,10 @@ impl<T: Isa> Backend for T {
         let code = AllocatedCode::new(input, code, &registers)?;
         let frame = T::lay_out_frame(input, &code)?;
         Ok(Box::new(AllocatedFunction::<T> { code, frame }))
+    }
+
+    fn cpu_dispatch(&self) -> Option<CpuDispatch> {
+        T::CPU_DISPATCH
     }
 
     fn dwarf(&self) -> &'static DwarfTarget {

@@ -55,6 +55,8 @@ feature_table! {
     Movbe "movbe" [],
     Cmpxchg16b "cx16" [],
     SoftFloat "soft-float" [],
+    // Our own: AVX2 was turned off, so it is not used even where the CPU turns out to have it.
+    NeverAvx2 "never avx2" [],
 }
 
 const UNTRACKED: Untracked = Untracked {
@@ -107,12 +109,21 @@ impl Features {
                 Some(changed) => features.0 = changed,
                 None => UNTRACKED.check(change)?,
             }
+            let avx2 = Features(0).with(Feature::Avx2).0;
+            if FEATURES.apply(avx2, change).is_some_and(|left| left & avx2 != avx2) {
+                features = features.with(Feature::NeverAvx2);
+            }
         }
         Ok(features)
     }
 
     pub fn has(self, feature: Feature) -> bool {
         self.0 & feature.bit() != 0
+    }
+
+    /// Adds `feature` and all that it implies.
+    pub fn with(self, feature: Feature) -> Features {
+        Features(FEATURES.closure(self.0 | feature.bit()))
     }
 
     /// Whether code that needs `other` may run where `self` is known to be present.

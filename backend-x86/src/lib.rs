@@ -8,6 +8,7 @@
 
 mod assembly;
 mod convention;
+mod cpu_dispatch;
 mod emit;
 pub mod encode;
 pub mod features;

@@ -1,5 +1,6 @@
 //! What the other stages need to know about x86-64.
 
+use brine_backend_common::backend::CpuDispatch;
 use brine_backend_common::compiled::{DwarfRegister, FrameRule};
 use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
 use brine_backend_common::frame::Frame;
@@ -122,6 +123,8 @@ impl Isa for X86 {
         dwarf_number,
         frameless_cfa: FrameRule::CfaOffset(8),
     };
+
+    const CPU_DISPATCH: Option<CpuDispatch> = Some(crate::cpu_dispatch::FOR_AVX2);
 
     fn select(&self, input: Input) -> crate::Result<MachineCode> {
         select::select(input)

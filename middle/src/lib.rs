@@ -30,4 +30,4 @@ pub use schedule::Schedule;
 pub use summary::{NoProgramFacts, ProgramFacts, Summary};
 pub use target::*;
 pub use verify::verify;
-pub use world::World;
+pub use world::{Lowered, World};

@@ -21,6 +21,20 @@ pub trait ProgramFacts {
     fn may_bind(&self, _symbol: SymbolId) -> bool {
         false
     }
+
+    /// A byte that is not zero if the CPU has the target's
+    /// [wider features](crate::VectorTarget::wider_features). Without it, they are never used.
+    fn wide_vectors_flag(&self) -> Option<SymbolId> {
+        None
+    }
+
+    /// The symbol by which the function that is being lowered calls one of [`Lowered::outlined`].
+    /// Asked only if there is a [flag](Self::wide_vectors_flag).
+    ///
+    /// [`Lowered::outlined`]: crate::Lowered::outlined
+    fn outlined_symbol(&self, _number: usize) -> SymbolId {
+        unreachable!("nothing is outlined without a flag")
+    }
 }
 
 /// A program of which nothing is known, for building a function on its own.

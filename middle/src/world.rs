@@ -13,6 +13,14 @@ pub struct World<'a> {
     phase_man: PhaseMan,
 }
 
+/// A function that is ready to be scheduled.
+pub struct Lowered {
+    pub graph: Graph,
+    /// Its loops for wider vectors. They name no symbol, and it calls them by
+    /// [`ProgramFacts::outlined_symbol`].
+    pub outlined: Vec<Graph>,
+}
+
 impl<'a> World<'a> {
     pub fn new(opt_level: OptLevel, target: &'a dyn Target) -> Self {
         World { opt_level, target, phase_man: PhaseMan::at(opt_level) }
@@ -77,10 +85,10 @@ impl<'a> World<'a> {
         graph: Graph,
         program: &dyn ProgramFacts,
         observer: &dyn Observer,
-    ) -> Result<Graph, PhaseError> {
-        let mut graph = self.run_lowering_phases(graph, program, observer)?;
-        graph.remove_barriers();
-        Ok(graph)
+    ) -> Result<Lowered, PhaseError> {
+        let mut lowered = self.run_lowering_phases(graph, program, observer)?;
+        lowered.graph.remove_barriers();
+        Ok(lowered)
     }
 
     /// The part of [`lower`](Self::lower) that is a refinement by `docs/ir.md`. It asks for no
@@ -90,16 +98,21 @@ impl<'a> World<'a> {
         mut graph: Graph,
         program: &dyn ProgramFacts,
         observer: &dyn Observer,
-    ) -> Result<Graph, PhaseError> {
+    ) -> Result<Lowered, PhaseError> {
         graph.bind_calls(|_| false);
         let constants = ConstantsOf(program);
         let context = Context::new(self.target, &constants, observer);
+        let outlined = program.wide_vectors_flag().map(|_| Default::default());
+        let context = Context { outlined, ..context };
         self.phase_man.lower(&mut graph, &context)?;
-        if observer.is_verifying() {
-            crate::legalize::verify(&graph, self.target)
+        let mut outlined = context.outlined.unwrap_or_default().into_inner();
+        let context = Context::new(self.target, &constants, &());
+        outlined.iter_mut().try_for_each(|it| self.phase_man.legalize(it, &context))?;
+        for graph in outlined.iter().chain([&graph]).filter(|_| observer.is_verifying()) {
+            crate::legalize::verify(graph, self.target)
                 .map_err(|message| PhaseError { phase: "operations", message })?;
         }
-        Ok(graph)
+        Ok(Lowered { graph, outlined })
     }
 }
 
@@ -112,5 +125,13 @@ impl ProgramFacts for ConstantsOf<'_> {
 
     fn summary(&self, _: SymbolId) -> Option<&Summary> {
         None
+    }
+
+    fn wide_vectors_flag(&self) -> Option<SymbolId> {
+        self.0.wide_vectors_flag()
+    }
+
+    fn outlined_symbol(&self, number: usize) -> SymbolId {
+        self.0.outlined_symbol(number)
     }
 }

@@ -198,6 +198,36 @@ impl VectorTarget for X86 {
         shortcuts::widen_halves(b, halves)
     }
 
+    /// Many processors slow their clocks for 512-bit instructions.
+    fn preferred_bytes(&self, features: brine_middle::Features) -> u32 {
+        Features::from(features).vector_bytes().min(32)
+    }
+
+    fn wider_features(&self, features: brine_middle::Features) -> Option<brine_middle::Features> {
+        let features = Features::from(features);
+        let is_open = !features.has(Feature::Avx2) && !features.has(Feature::NeverAvx2);
+        is_open.then(|| features.with(Feature::Avx2).into())
+    }
+
+    fn cost(&self, id: u16) -> u32 {
+        use Instruction::*;
+        match Vendor::from_id(id) {
+            Vendor::Cast => 0,
+            Vendor::Instruction(divps | divpd | sqrtps | sqrtpd) => 10,
+            Vendor::Instruction(pmulld | roundps | roundpd) => 2,
+            _ => 1,
+        }
+    }
+
+    fn sum_bytes(&self, b: &mut Builder, bytes: NodeId) -> Option<NodeId> {
+        let zeros = b.constant(b.ty(bytes), 0);
+        shortcuts::on_registers(b, Instruction::psadbw, Type::I64, [bytes, zeros])
+    }
+
+    fn multiply_pairs(&self, b: &mut Builder, x: NodeId, y: NodeId) -> Option<NodeId> {
+        shortcuts::on_registers(b, Instruction::pmaddwd, Type::I32, [x, y])
+    }
+
     fn expands_effect(&self, id: u16) -> bool {
         matches!(
             Intrinsic::from_id(id),

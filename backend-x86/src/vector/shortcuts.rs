@@ -58,3 +58,15 @@ pub fn widen_halves(b: &mut Builder, halves: NodeId) -> Option<NodeId> {
     let id = intrinsic(b, ty, Some(vcvtph2ps), "0skr")?;
     Some(b.node(Op::Vendor(id), ty, &[halves]))
 }
+
+/// An instruction on two registers whose result has lanes of type `lane`, if the function has it.
+pub fn on_registers(
+    b: &mut Builder,
+    instruction: Instruction,
+    lane: Type,
+    inputs: [NodeId; 2],
+) -> Option<NodeId> {
+    let bytes = b.ty(inputs[0]).bytes();
+    let exists = instruction.exists(Length::holding(bytes), b.function.features.into());
+    exists.then(|| b.verbatim(Vendor::Instruction(instruction).op(), lane.filling(bytes), &inputs))
+}

@@ -13,6 +13,7 @@
 //! symbols take those places, provided that the same ones among them are equal.
 
 use super::{Cache, Digest};
+use crate::program::LocalSymbol;
 use crate::services::Key;
 use brine_middle::SymbolId;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -73,7 +74,8 @@ impl<'r, T> Recording<'r, T> {
     #[inline]
     pub fn ask(&self, question: Question, symbol: SymbolId) -> &'r T {
         let mut asked = self.log.0.borrow_mut();
-        if asked.last() != Some(&(question, symbol)) {
+        // The answers about a local symbol never change.
+        if asked.last() != Some(&(question, symbol)) && LocalSymbol::of(symbol).is_none() {
             asked.push((question, symbol));
         }
         self.source

@@ -65,3 +65,30 @@ impl CloneIds {
         self.split(id).0
     }
 }
+
+/// What lowered code may name besides the program's symbols. These have the last ids, and mean the
+/// same in every program, so the cache stores them as they are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LocalSymbol {
+    /// The byte that says whether the CPU has wider vectors.
+    WideVectorsFlag,
+    /// One of the function's own loops for those.
+    Outlined(usize),
+}
+
+impl LocalSymbol {
+    const FIRST: u32 = 0xF000_0000;
+
+    pub fn id(self) -> SymbolId {
+        match self {
+            Self::WideVectorsFlag => SymbolId(Self::FIRST),
+            Self::Outlined(number) => SymbolId(Self::FIRST + 1 + number as u32),
+        }
+    }
+
+    #[inline]
+    pub fn of(id: SymbolId) -> Option<Self> {
+        let number = id.0.checked_sub(Self::FIRST)? as usize;
+        Some(number.checked_sub(1).map_or(Self::WideVectorsFlag, Self::Outlined))
+    }
+}

@@ -22,7 +22,7 @@ pub use aliases::{Role, Scaffold};
 pub use bitcode::{Bitcode, OpenError};
 pub use body::{Bodies, Body, Contents, work};
 pub use builder::ProgramBuilder;
-pub use clones::{CloneIds, Variant};
+pub use clones::{CloneIds, LocalSymbol, Variant};
 pub use crates::{Crate, crate_name, group_by_crate};
 pub use debug_info::{Catalogs, DebugIndex};
 pub use module_assembly::{AssembledText, InputModule, ModuleAssembly};

@@ -42,6 +42,11 @@ impl Test {
         }
     }
 
+    /// Whether the counter falls away from an upper bound, so that the test holds until it wraps.
+    pub fn recedes(&self) -> bool {
+        matches!(self.cond, Cond::ULt | Cond::ULe) && self.step < 0
+    }
+
     /// Whether it fails just when the counter has covered the distance to its bound.
     pub fn is_exact(&self) -> bool {
         let is_strict = !matches!(self.cond, Cond::ULe | Cond::SLe | Cond::UGe | Cond::SGe);

@@ -103,6 +103,11 @@ impl Cond {
         use Cond::*;
         [Eq, Ne, ULt, ULe, UGt, UGe, ULt, ULe, UGt, UGe][self as usize]
     }
+
+    pub fn signed(self) -> Cond {
+        use Cond::*;
+        [Eq, Ne, SLt, SLe, SGt, SGe, SLt, SLe, SGt, SGe][self as usize]
+    }
 }
 
 /// A floating-point comparison. With a NaN, the ordered ones (`O`) fail and the others hold.

@@ -62,6 +62,10 @@ impl PhaseMan {
     pub(crate) fn lower(&self, graph: &mut Graph, context: &Context) -> Result<(), PhaseError> {
         let lowering = self.pipeline_for(graph).lowering.as_deref().unwrap_or_default();
         run_steps(lowering, graph, context)?;
+        self.legalize(graph, context)
+    }
+
+    pub(crate) fn legalize(&self, graph: &mut Graph, context: &Context) -> Result<(), PhaseError> {
         run_steps(&self.legalization, graph, context).map(drop)
     }
 

@@ -7,9 +7,9 @@ mod manager;
 pub use analysis::{Analysis, Round};
 pub use manager::{PhaseMan, Pipeline, Step, run_steps};
 
-use crate::ir::{Graph, NodeId, SymbolId};
-use crate::{Costs, ProgramFacts, Target};
-use std::cell::OnceCell;
+use crate::ir::*;
+use crate::{Builder, Costs, ProgramFacts, Target};
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::time::Duration;
 
@@ -22,6 +22,9 @@ pub struct Context<'a> {
     pub(crate) symbol: Option<SymbolId>,
     /// Set once the graph has become an inner function: what stands for that symbol.
     pub(crate) wrapper: OnceCell<Graph>,
+    /// The loops that have become functions of their own. `None` where that is not possible, as in
+    /// a graph that may yet be inlined.
+    pub(crate) outlined: Option<RefCell<Vec<Graph>>>,
 }
 
 impl<'a> Context<'a> {
@@ -30,7 +33,34 @@ impl<'a> Context<'a> {
         program: &'a dyn ProgramFacts,
         observer: &'a dyn Observer,
     ) -> Self {
-        Context { target, program, observer, symbol: None, wrapper: OnceCell::new() }
+        Context {
+            target,
+            program,
+            observer,
+            symbol: None,
+            wrapper: OnceCell::new(),
+            outlined: None,
+        }
+    }
+
+    /// Whether code for wider vectors than the function's own can be split off and chosen at run time.
+    pub(crate) fn may_outline(&self) -> bool {
+        self.outlined.is_some()
+    }
+
+    /// Makes a graph a function of its own, which only the current one calls.
+    pub(crate) fn outline(&self, graph: Graph) -> SymbolId {
+        let mut outlined = self.outlined.as_ref().expect("it may outline").borrow_mut();
+        outlined.push(graph);
+        self.program.outlined_symbol(outlined.len() - 1)
+    }
+
+    /// Whether the CPU has the [wider features](crate::VectorTarget::wider_features).
+    pub(crate) fn has_wide_vectors(&self, b: &mut Builder) -> NodeId {
+        let flag =
+            b.address(Op::Address(self.program.wide_vectors_flag().expect("it may outline")));
+        let flag = b.load_invariant(Type::I8, flag, Align::BYTE);
+        b.cmp_const(Cond::Ne, flag, 0)
     }
 
     /// What the target's instructions cost in this function.

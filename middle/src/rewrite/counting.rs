@@ -55,9 +55,21 @@ impl<'g> Counting<'g> {
     /// A test that the loop leaves before may have poison operands. The number is then arbitrary,
     /// which is harmless, since a run that does reach the test is undefined.
     pub fn passes(&self, copier: &mut Copier, test: &Test) -> NodeId {
-        let (_, passes) = self.distance_and_steps(copier, test);
+        let passes = match test.recedes() {
+            true => self.passes_until_wrap(copier, test),
+            false => self.distance_and_steps(copier, test).1,
+        };
         let passes = copier.b.resize(passes, copier.b.word());
         if self.it.is_sure_to_reach(test.block) { passes } else { copier.b.freeze(passes) }
+    }
+
+    fn passes_until_wrap(&self, copier: &mut Copier, test: &Test) -> NodeId {
+        let (start, bound) = (self.first(copier, test.counter), self.first(copier, test.bound));
+        let b = &mut *copier.b;
+        let steps = b.binary_const(Op::UDiv, start, test.step.unsigned_abs());
+        let (passes, none) = (b.binary_const(Op::Add, steps, 1), b.constant(b.ty(start), 0));
+        let holds = b.cmp(test.cond, start, bound);
+        b.select(holds, passes, none)
     }
 
     /// Whether the counter lands on its bound, which makes a test for inequality exact.

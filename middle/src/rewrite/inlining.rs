@@ -5,6 +5,7 @@
 
 use super::{Copier, Exits, Rewrite, rebuild_with_room};
 use crate::analysis::alias::object_of;
+use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
 use rustc_hash::FxHashMap;
@@ -28,6 +29,23 @@ pub fn inline_calls(graph: &Graph, chosen: FxHashMap<NodeId, &Graph>, context: &
     rebuilt.unsettled |=
         !rebuilt.slots().is_empty() || graph.function.pointers.iter().any(|facts| facts.no_alias);
     rebuilt
+}
+
+/// Copies a function that has no slots and makes no calls to the builder's place, and returns its
+/// results.
+pub fn inline_graph(b: &mut Builder, callee: &Graph, arguments: &[NodeId]) -> Values {
+    let (returned, call_site) = (b.label(), b.current_location());
+    let exits = Exits {
+        returned,
+        unwound: None,
+        may_unwind: false,
+        call_site,
+        depth: 0,
+        hands_on_sole_call: false,
+        must_tail: false,
+    };
+    Copier::new(b, callee, arguments, Some(exits)).run(&mut ());
+    b.enter(returned).expect("it returns")
 }
 
 /// A call that leaves memory as it was may still use its own slots, which inlining makes ours.

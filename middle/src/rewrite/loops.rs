@@ -49,6 +49,11 @@ pub trait LoopPhase: Sync + Send {
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Self::Plan, Declined>;
 
+    /// What a remark adds to [`DONE`](Self::DONE).
+    fn details(_plan: &Self::Plan) -> String {
+        String::new()
+    }
+
     fn apply(&self, g: &Graph, plans: &Plans<Self::Plan>, context: &Context) -> Graph;
 }
 
@@ -65,7 +70,10 @@ impl<P: LoopPhase> RWPhase for P {
             let (place, done) = (it.place(), P::DONE);
             match self.plan(&it, context) {
                 Ok(plan) => {
-                    context.remark(g, place, true, format_args!("loop {done}"));
+                    if context.observer.wants_remarks() {
+                        let details = P::details(&plan);
+                        context.remark(g, place, true, format_args!("loop {done}{details}"));
+                    }
                     plans.insert(it.header, (it, plan));
                 }
                 Err(Declined::Because(why)) => {

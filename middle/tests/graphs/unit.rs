@@ -139,7 +139,7 @@ impl Unit {
         let mut functions = Vec::new();
         for (function, (symbol, graph)) in optimized {
             let lowered = world(&graph).lower(graph, &program, &recorder(function, symbol));
-            functions.push((symbol, lowered.map_err(|error| error.to_string())?));
+            functions.push((symbol, lowered.map_err(|error| error.to_string())?.graph));
         }
         let (names, constants) = (self.names.clone(), self.constants.clone());
         Ok((Unit { names, functions, constants }, steps.into_inner()))

@@ -5,6 +5,7 @@
 //! and place them singly.
 
 mod assembled;
+mod cpu_check;
 mod descriptions;
 mod relocations;
 mod sections;
@@ -14,7 +15,7 @@ pub use sections::possible_names as possible_section_names;
 use super::context::Context;
 use super::generate::{Code, Generated};
 use crate::Result;
-use crate::program::{Catalogs, Program};
+use crate::program::{Catalogs, LocalSymbol, Program};
 use brine_backend_common::compiled::RelocTarget;
 use brine_backend_common::sections::{self as described, SectionTarget};
 use brine_frontend::Linkage;
@@ -41,6 +42,7 @@ pub fn run<'a>(
         object: empty_object(),
         indices: vec![None; program.clone_ids().id_count()],
         helpers: FxHashMap::default(),
+        wide_vectors_flag: None,
     };
     builder.object.sections.reserve(functions.len() + data.len());
     functions.into_iter().for_each(|code| builder.add_function(code));
@@ -48,6 +50,7 @@ pub fn run<'a>(
     for description in descriptions {
         builder.add_description(&description.definitions, description.sections);
     }
+    builder.add_cpu_check();
     builder.add_assembly(spliced);
     builder.add_exports();
     Ok(builder.object)
@@ -65,6 +68,7 @@ struct ObjectBuilder<'b, 'a> {
     /// Where each of the program's symbols stands among the object's, once it is mentioned.
     indices: Vec<Option<u32>>,
     helpers: FxHashMap<&'a str, u32>,
+    wide_vectors_flag: Option<u32>,
 }
 
 impl<'a> ObjectBuilder<'_, 'a> {
@@ -85,6 +89,9 @@ impl<'a> ObjectBuilder<'_, 'a> {
         };
         let unit = self.program.defined_at(symbol).unit as usize;
         let mut target = |target| match target {
+            RelocTarget::Symbol(id) if id == LocalSymbol::WideVectorsFlag.id() => {
+                self.wide_vectors_flag()
+            }
             RelocTarget::Symbol(symbol) => self.index(symbol),
             RelocTarget::Helper(helper) => self.helper(helper, unit),
             RelocTarget::Code => start,

@@ -113,6 +113,31 @@ pub fn of_description<'a, T>(
     of_blob(what.elf_name().into(), kind, blob, relocations)
 }
 
+pub fn of_flag<'a>() -> Section<'a> {
+    let empty = of_blob::<()>(
+        ".bss.__brine_has_wide_vectors".into(),
+        SectionKind::Data,
+        Blob::default(),
+        Vec::new(),
+    );
+    Section { contents: Contents::Zeros(1), ..empty }
+}
+
+pub fn of_cpu_check<'a>(code: Blob<()>, relocations: Vec<Relocation>) -> Section<'a> {
+    of_blob(".text.startup.__brine_check_cpu".into(), SectionKind::Code, code, relocations)
+}
+
+/// A pointer to a function that the loader calls before `main`.
+pub fn of_constructor<'a>(platform: Platform, pointer: Relocation) -> Section<'a> {
+    let mut word = Blob::<()>::default();
+    let size = platform.architecture.word_bytes() as usize;
+    word.reserve(size, size);
+    Section {
+        retain: true,
+        ..of_blob(".init_array".into(), SectionKind::Data, word, vec![pointer])
+    }
+}
+
 fn of_blob<'a, T>(
     name: Cow<'a, str>,
     kind: SectionKind,

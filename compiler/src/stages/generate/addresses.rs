@@ -1,7 +1,7 @@
 //! What the back end may know of a symbol's address.
 
 use crate::cache::{Question, Recording};
-use crate::program::Program;
+use crate::program::{LocalSymbol, Program};
 use brine_backend_common::backend::Symbols;
 use brine_linker::{Definition, Link, OutputKind};
 use brine_middle::SymbolId;
@@ -36,11 +36,14 @@ impl<'p, 'a> Addresses<'p, 'a> {
 
 impl Symbols for Addresses<'_, '_> {
     fn is_near(&self, symbol: SymbolId) -> bool {
-        self.is_near[symbol.index()]
+        LocalSymbol::of(symbol).is_some() || self.is_near[symbol.index()]
     }
 
     /// Nothing is known of a definition outside the bitcode.
     fn alignment(&self, id: SymbolId) -> u32 {
+        if LocalSymbol::of(id).is_some() {
+            return 1;
+        }
         let symbol = self.program.symbol(id);
         symbol
             .defined_at
@@ -49,7 +52,11 @@ impl Symbols for Addresses<'_, '_> {
     }
 
     fn name(&self, symbol: SymbolId) -> String {
-        self.program.label(symbol)
+        match LocalSymbol::of(symbol) {
+            None => self.program.label(symbol),
+            Some(LocalSymbol::WideVectorsFlag) => "has_wide_vectors".into(),
+            Some(LocalSymbol::Outlined(number)) => format!("wide_loop_{number}"),
+        }
     }
 }
 

@@ -70,7 +70,8 @@ pub fn finish<'a>(
     for (function, range) in paused.into_iter().zip(ranges) {
         let symbol = function.symbol;
         let compiled = context.observers.observe(program, symbol, "back end", |observer| {
-            let (compiled, placed) = function.emit(&code[range], symbols, observer);
+            let (compiled, placed) =
+                function.emit(&*program.backend, &code[range], symbols, observer);
             placements.extend(placed.into_iter().map(|placement| (symbol, placement)));
             Ok(compiled)
         });

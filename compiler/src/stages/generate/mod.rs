@@ -4,6 +4,7 @@
 mod addresses;
 mod code;
 mod inline_assembly;
+mod outlined;
 mod scopes;
 
 pub use code::Code;
@@ -17,13 +18,13 @@ use super::worlds::Worlds;
 use crate::Result;
 use crate::cache::{Answer, Answers, Hit, Numbering, Query, Question, QuestionLog};
 use crate::error::{Cause, Failure};
-use crate::program::{Catalogs, Contents, Program, Variant, reachable};
+use crate::program::{Catalogs, Contents, LocalSymbol, Program, Variant, reachable};
 use crate::show::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED, FunctionObserver, Report, Stage};
 use addresses::Addresses;
 use brine_backend_common::backend::{self, Symbols};
 use brine_backend_common::compiled::CompiledFunction;
 use brine_linker::OutputKind;
-use brine_middle::{Data, Graph, Schedule, SymbolId};
+use brine_middle::{Data, Graph, Lowered, Schedule, SymbolId};
 use code::Paused;
 use rayon::iter::Either;
 use rayon::prelude::*;
@@ -156,7 +157,7 @@ impl Generator<'_, '_> {
         function.symbols.iter().for_each(|&referred| query.add_symbol(referred));
         let outcome = match query.look_up::<(bool, CompiledFunction)>() {
             Some(Hit { value: (is_cold, mut compiled), symbols }) => {
-                compiled.map_symbols(|number| symbols[number.index()]);
+                rename(&mut compiled, |number| symbols[number.index()]);
                 Ok(Either::Left(Code { symbol, is_cold, compiled }))
             }
             None => context.cache.with_log(|log| {
@@ -201,19 +202,26 @@ impl Generator<'_, '_> {
         observer: &FunctionObserver,
     ) -> Result<Either<Code, Paused>, Failure> {
         let world = self.worlds.of(self.program, symbol, &graph);
-        let graph = world.lower(graph, &log.recording(self.facts), observer)?;
+        let Lowered { graph, outlined } =
+            world.lower(graph, &log.recording(self.facts), observer)?;
         let schedule = observer.step("schedule", || Schedule::new(&graph));
         observer.show_schedule(&graph, &schedule);
         let options =
             backend::Options { listing: observer.wants_listing(), ..self.options(symbol) };
         let (addresses, is_cold) = (log.recording(&self.addresses), graph.function.cold);
         observer.step("back end", || {
-            let allocated = self.program.backend.allocate(&graph, &schedule, &options, &addresses);
-            let allocated = allocated.map_err(|error| Failure::new(Cause::Unsupported, error))?;
-            let function = Paused { symbol, is_cold, allocated };
+            let backend = &*self.program.backend;
+            let allocate = |graph: &Graph, schedule: &Schedule| {
+                let allocated = backend.allocate(graph, schedule, &options, &addresses);
+                allocated.map_err(|error| Failure::new(Cause::Unsupported, error))
+            };
+            let outlined = outlined.iter().map(|graph| allocate(graph, &Schedule::new(graph)));
+            let outlined = outlined.collect::<Result<_, _>>()?;
+            let allocated = allocate(&graph, &schedule)?;
+            let function = Paused { symbol, is_cold, allocated, outlined };
             Ok(match function.allocated.needs_assembler() {
                 true => Either::Right(function),
-                false => Either::Left(function.emit(&[], &addresses, observer).0),
+                false => Either::Left(function.emit(backend, &[], &addresses, observer).0),
             })
         })
     }
@@ -254,9 +262,14 @@ impl Answers for Generator<'_, '_> {
 
 fn store(query: Query, log: &QuestionLog, Code { is_cold, compiled, .. }: &mut Code) {
     let mut numbering = Numbering::new();
-    compiled.map_symbols(|symbol| SymbolId(numbering.number(symbol)));
+    rename(compiled, |symbol| SymbolId(numbering.number(symbol)));
     query.store(log, &(*is_cold, &*compiled), &numbering.symbols);
-    compiled.map_symbols(|number| numbering.symbols[number.index()]);
+    rename(compiled, |number| numbering.symbols[number.index()]);
+}
+
+fn rename(compiled: &mut CompiledFunction, mut map: impl FnMut(SymbolId) -> SymbolId) {
+    compiled
+        .map_symbols(|symbol| if LocalSymbol::of(symbol).is_some() { symbol } else { map(symbol) });
 }
 
 /// For every id, those of clones too: whether the roots still lead to it after optimisation.

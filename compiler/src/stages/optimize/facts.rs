@@ -2,7 +2,7 @@
 
 use super::optimized::Optimized;
 use crate::cache::{Answer, Answers, Question, Recording};
-use crate::program::{Bodies, Body, CloneIds, Program, Variant};
+use crate::program::{Bodies, Body, CloneIds, LocalSymbol, Program, Variant};
 use brine_middle::{Data, OptLevel, ProgramFacts, Summary, SymbolId};
 use rayon::prelude::*;
 use std::sync::OnceLock;
@@ -16,6 +16,8 @@ pub struct Facts<'a> {
     pub may_bind: Vec<bool>,
     pub functions: Vec<OnceLock<Box<Optimized<'a>>>>,
     pub clone_ids: CloneIds,
+    /// Whether constructors run, so that one can test the CPU.
+    pub is_hosted: bool,
 }
 
 /// What is asked of a symbol at every mention, kept small so that all of them fit the CPU's cache.
@@ -111,6 +113,14 @@ impl ProgramFacts for Recording<'_, Facts<'_>> {
 
     fn may_bind(&self, symbol: SymbolId) -> bool {
         self.ask(Question::MayBind, symbol).may_bind(symbol)
+    }
+
+    fn wide_vectors_flag(&self) -> Option<SymbolId> {
+        self.unlogged().is_hosted.then(|| LocalSymbol::WideVectorsFlag.id())
+    }
+
+    fn outlined_symbol(&self, number: usize) -> SymbolId {
+        LocalSymbol::Outlined(number).id()
     }
 
     fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {

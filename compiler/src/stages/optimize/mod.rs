@@ -19,6 +19,7 @@ use crate::error::Failure;
 use crate::program::{AdjacencyLists, Bodies, Body, Program, Variant, reachable};
 use crate::show::{FunctionObserver, OPTIMISE, Stage};
 use brine_middle::SymbolId;
+use brine_platform::System;
 use optimized::Optimized;
 use order::{Cycle, Order, is_bound};
 use rayon::prelude::*;
@@ -42,7 +43,18 @@ pub fn run<'a>(
     let properties = facts::properties(program, &bodies);
     let Order { cycles, may_bind } = order::find(&bodies, &properties);
     let functions = bodies.iter().map(|_| OnceLock::new()).collect();
-    let facts = Facts { bodies, properties, may_bind, functions, clone_ids: program.clone_ids() };
+    let is_hosted = match program.platform.system {
+        System::Linux(_) | System::MacOs => true,
+        System::BareMetal => false,
+    };
+    let facts = Facts {
+        is_hosted,
+        bodies,
+        properties,
+        may_bind,
+        functions,
+        clone_ids: program.clone_ids(),
+    };
     drop(stage);
 
     let functions = cycles.iter().flat_map(|cycle| &cycle.functions);

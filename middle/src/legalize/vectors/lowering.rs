@@ -59,6 +59,34 @@ pub trait VectorTarget: Sync {
         None
     }
 
+    /// For the vectoriser: the size of the registers that loops should use.
+    fn preferred_bytes(&self, _features: Features) -> u32 {
+        16
+    }
+
+    /// For the vectoriser: these features with those of wider vectors, if most CPUs have them and the
+    /// user has not ruled them out.
+    fn wider_features(&self, _features: Features) -> Option<Features> {
+        None
+    }
+
+    /// For the vectoriser: the time that a `Vendor` node takes, in that of a simple instruction.
+    fn cost(&self, _id: u16) -> u32 {
+        1
+    }
+
+    /// For the vectoriser: 64-bit lanes, each with the sum of its bytes in a register, if one
+    /// instruction does that.
+    fn sum_bytes(&self, _: &mut Builder, _bytes: NodeId) -> Option<NodeId> {
+        None
+    }
+
+    /// For the vectoriser: 32-bit lanes, each with the sum of the two products of its signed halves
+    /// in two registers, if few instructions do that.
+    fn multiply_pairs(&self, _: &mut Builder, _a: NodeId, _b: NodeId) -> Option<NodeId> {
+        None
+    }
+
     /// Whether the `VendorEffect` of this number is to be replaced by [`Self::expand_effect`].
     fn expands_effect(&self, id: u16) -> bool;
 

@@ -49,39 +49,44 @@ impl Phase for Vectors {
     }
 
     fn run(&self, graph: &mut Graph, context: &Context) -> Result<bool, PhaseError> {
-        let Some(target) = context.target.vectors() else { return Ok(false) };
-        let is_scalar = |n| match graph.op(n) {
-            Op::VolatileLoad(_, ty) => !ty.is_vector(),
-            Op::VendorEffect(id) => !target.expands_effect(id),
-            _ => !graph.ty(n).is_vector(),
-        };
-        if graph.nodes().all(is_scalar) {
-            return Ok(false);
-        }
-        let registers = context.target.capabilities(graph.function.features).registers;
-        let machine = Machine { target, registers };
-        let error = |message| PhaseError { phase: self.name(), message };
-        machine.check_interfaces(graph).map_err(error)?;
-        for round in 0..MAX_ROUNDS {
-            if graph.nodes().all(|n| machine.is_lowered(graph, n)) {
-                return Ok(round > 0);
-            }
-            (*graph, _) = rebuild(graph, context, |copier| {
-                copier.floating = Some(Box::new(move |b, old, copies, n| {
-                    let mut parts = Parts::new(machine, b, old, copies);
-                    let tests_lanes = matches!(old.op(n), Op::Cmp(_))
-                        && matches!(old.op(old.input(n, 0)), Op::Reduce(_));
-                    if tests_lanes {
-                        parts.combine(n)
-                    } else {
-                        involves_vectors(old, n).then(|| parts.pure_node(n))
-                    }
-                }));
-                machine
-            });
-        }
-        Err(error("vector operations keep appearing".into()))
+        lower_vectors(graph, context)
     }
+}
+
+/// The work of [`Vectors`]. The vectoriser also asks for it, to see what a scratch graph would cost.
+pub fn lower_vectors(graph: &mut Graph, context: &Context) -> Result<bool, PhaseError> {
+    let Some(target) = context.target.vectors() else { return Ok(false) };
+    let is_scalar = |n| match graph.op(n) {
+        Op::VolatileLoad(_, ty) => !ty.is_vector(),
+        Op::VendorEffect(id) => !target.expands_effect(id),
+        _ => !graph.ty(n).is_vector(),
+    };
+    if graph.nodes().all(is_scalar) {
+        return Ok(false);
+    }
+    let registers = context.target.capabilities(graph.function.features).registers;
+    let machine = Machine { target, registers };
+    let error = |message| PhaseError { phase: Vectors.name(), message };
+    machine.check_interfaces(graph).map_err(error)?;
+    for round in 0..MAX_ROUNDS {
+        if graph.nodes().all(|n| machine.is_lowered(graph, n)) {
+            return Ok(round > 0);
+        }
+        (*graph, _) = rebuild(graph, context, |copier| {
+            copier.floating = Some(Box::new(move |b, old, copies, n| {
+                let mut parts = Parts::new(machine, b, old, copies);
+                let tests_lanes = matches!(old.op(n), Op::Cmp(_))
+                    && matches!(old.op(old.input(n, 0)), Op::Reduce(_));
+                if tests_lanes {
+                    parts.combine(n)
+                } else {
+                    involves_vectors(old, n).then(|| parts.pure_node(n))
+                }
+            }));
+            machine
+        });
+    }
+    Err(error("vector operations keep appearing".into()))
 }
 
 #[derive(Clone, Copy)]

@@ -1,228 +1,257 @@
-//! Builds the vector loop, fill or copy on the edge that enters the scalar loop.
+//! Builds the vector loops, the fill or the copy on the edge that enters the scalar loop.
 
-use super::plan::{Access, Method, Plan, Role};
-use crate::analysis::induction::Induction;
+use super::body::carried_type;
+use super::carried::Role;
+use super::memory::{Check, Extent, Stream};
+use super::plan::{Method, Plan, Stage};
+use super::vector_loop::passed_type;
 use crate::analysis::loops::Loop;
+use crate::builder::Variable;
 use crate::ir::*;
+use crate::phase_man::Context;
 use crate::rewrite::Copier;
 use crate::rewrite::counting::{Counting, advance};
-use rustc_hash::FxHashMap;
+use crate::rewrite::inlining::inline_graph;
 
-/// Ends the current block with jumps to the loop: with `initial`, or with the values after the vector loop.
-pub fn vector_loop(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
-    let (induction, counting) = (it.induction(), Counting::new(it, initial));
-    let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
-    let mut emitter = Emitter { copier, plan, induction, counting, lanes: FxHashMap::default() };
-    let b = &mut *emitter.copier.b;
-    let mut count =
-        counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("a loop with a test");
-    if let Method::Lanes(lanes) = plan.method {
-        count = b.binary_const(Op::And, count, !(u64::from(lanes) - 1));
-    }
-    let worthwhile = match plan.method {
-        // A few iterations are quicker than a call.
-        Method::Fill | Method::Copy => 4,
-        _ => 1,
+/// A few iterations are quicker than a call of `memset` or `memmove`.
+const MIN_FOR_BULK: u32 = 4;
+
+/// Ends the current block with jumps to the loop: with `initial`, or with the values after the
+/// iterations that were done here. If those were all, it may jump to the loop's exit instead, with the
+/// final values in `finals`.
+pub fn before_loop(
+    copier: &mut Copier,
+    it: &Loop,
+    plan: &Plan,
+    initial: &[NodeId],
+    finals: &[Variable],
+    context: &Context,
+) {
+    let counting = Counting::new(it, initial);
+    let mut counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
+    // Whether the count of the test that ends the loop is exact, and that count.
+    let ending = plan.finish.as_ref().map(|finish| {
+        let meets = counting.meets_bound(copier, &plan.tests[finish.test]);
+        let b = &mut *copier.b;
+        let meets = b.freeze(meets);
+        if finish.is_at_bottom {
+            let last = b.resize(meets, b.word());
+            counts[finish.test] = b.binary(Op::Add, counts[finish.test], last);
+        }
+        (meets, counts[finish.test])
+    });
+    let b = &mut *copier.b;
+    let sure = counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("it has a test");
+    let (fewest, lanes) = match &plan.method {
+        Method::Skip => (1, None),
+        Method::Fill { .. } | Method::Copy { .. } => (MIN_FOR_BULK, None),
+        Method::Vectors(stages) => (
+            stages.iter().map(|stage| stage.threshold).min().expect("it has a stage"),
+            stages.iter().map(|stage| stage.shape.lanes).max(),
+        ),
     };
-    let is_long = b.cmp_const(Cond::UGe, count, worthwhile);
-    if !emitter.go_on_if(is_long, initial) {
+    let spare = u64::from(plan.spares_last);
+    let is_long = b.cmp_const(Cond::UGe, sure, u64::from(fewest) + spare);
+    let count = b.binary_const(Op::Sub, sure, spare);
+    let mut emitter = Emitter { copier, it, plan, context, values: initial.into() };
+    if !emitter.go_on_if(is_long) {
         return;
     }
-    for &(first, second) in &plan.checks {
-        let is_safe = emitter.are_apart(plan.accesses[first], plan.accesses[second], count);
-        if !emitter.go_on_if(is_safe, initial) {
+    for check in &plan.checks {
+        let is_safe = emitter.are_apart(check, count, lanes);
+        if !emitter.go_on_if(is_safe) {
             return;
         }
     }
-    let totals = match plan.method {
-        Method::Skip => Values::new(),
-        Method::Fill | Method::Copy => emitter.bulk(count),
-        Method::Lanes(lanes) => emitter.vector_loop(count, lanes),
+    emitter.copier.locate(it.place());
+    let mut left = emitter.copier.b.constant(it.g.function.word, 0);
+    match &plan.method {
+        Method::Skip => emitter.advance(count, &[]),
+        Method::Fill { to, byte } => {
+            let byte = byte.map(|byte| emitter.copier.value(byte));
+            let byte = byte.unwrap_or_else(|bits| emitter.copier.b.constant(Type::I8, bits.into()));
+            emitter.bulk(Op::Fill(Align::BYTE), to, byte, count);
+        }
+        Method::Copy { to, from } => {
+            let from = emitter.address(from.base, from.offset);
+            emitter.bulk(Op::Move(Align::BYTE), to, from, count);
+        }
+        Method::Vectors(stages) => {
+            left = stages.iter().fold(count, |left, it| emitter.stage(it, left))
+        }
+    }
+    let Some((finish, (is_exact, all))) = plan.finish.as_ref().zip(ending) else {
+        return emitter.copier.jump(it.header, &emitter.values);
     };
-    let mut totals = totals.into_iter();
     let b = &mut *emitter.copier.b;
-    let advanced = plan.roles.iter().zip(initial).map(|(&(phi, role), &start)| match role {
-        Role::Counter(step) => {
-            advance(b, emitter.copier.old.op(emitter.copier.old.input(phi, 1)), start, count, step)
-        }
-        Role::Total(op, reduction) => {
-            let gathered = b.node(
-                Op::Reduce(reduction),
-                b.ty(start),
-                &[totals.next().expect("one for each total")],
-            );
-            b.binary(op, start, gathered)
-        }
-    });
-    let advanced: Values = advanced.collect();
-    copier.jump(plan.header, &advanced);
+    let [none_left, were_all] = [b.cmp_const(Cond::Eq, left, 0), b.cmp(Cond::Eq, count, all)];
+    if [is_exact, were_all, none_left].into_iter().all(|condition| emitter.go_on_if(condition)) {
+        finals
+            .iter()
+            .zip(&emitter.values)
+            .for_each(|(&it, &value)| emitter.copier.b.assign(it, value));
+        emitter.copier.jump(finish.exit, &[]);
+    }
 }
 
 struct Emitter<'e, 'a, 'p> {
     copier: &'e mut Copier<'a, 'p>,
+    it: &'e Loop<'e>,
     plan: &'e Plan,
-    induction: Induction<'e>,
-    counting: Counting<'e>,
-    /// Old nodes' values in the vector loop.
-    lanes: FxHashMap<NodeId, NodeId>,
+    context: &'e Context<'e>,
+    /// The loop's variables, for its next iteration.
+    values: Values,
 }
 
 impl Emitter<'_, '_, '_> {
     /// Leaves the rest to the original loop unless the condition holds. Returns whether it can hold.
-    fn go_on_if(&mut self, condition: NodeId, initial: &[NodeId]) -> bool {
+    fn go_on_if(&mut self, condition: NodeId) -> bool {
         let [holds, fails] = self.copier.b.branch(condition, Likelihood::Unknown);
         if let Some(fails) = fails {
             self.copier.b.resume_in(fails);
-            self.copier.jump(self.plan.header, initial);
+            self.copier.jump(self.it.header, &self.values);
         }
         holds.map(|holds| self.copier.b.resume_in(holds)).is_some()
     }
 
-    fn first(&mut self, n: NodeId) -> NodeId {
-        self.counting.first(self.copier, n)
+    /// A linear value, or a variable, in the next iteration.
+    fn next(&mut self, n: NodeId) -> NodeId {
+        Counting::new(self.it, &self.values).first(self.copier, n)
     }
 
-    /// Whether doing several iterations of `a` before those of `b`, which follows it, changes nothing.
-    fn are_apart(&mut self, a: Access, b: Access, count: NodeId) -> NodeId {
-        let (from, to) = (self.first(a.address), self.first(b.address));
-        let builder = &mut *self.copier.b;
-        let ahead = builder.binary(Op::Sub, to, from);
-        if let (Method::Lanes(lanes), true) =
-            (self.plan.method, a.advances && b.advances && a.ty.bytes() == b.ty.bytes())
-        {
-            // Only if `b` runs ahead of `a` by less than a vector does a later lane of `a` need it.
-            let beyond = builder.binary_const(Op::Sub, ahead, 1);
-            return builder.cmp_const(
-                Cond::UGe,
-                beyond,
-                u64::from(lanes) * u64::from(a.ty.bytes()) - 1,
-            );
+    fn address(&mut self, base: NodeId, offset: i64) -> NodeId {
+        let base = self.next(base);
+        self.copier.b.offset(base, offset)
+    }
+
+    /// Whether doing `lanes` iterations at once, or else all, changes nothing for two extents.
+    fn are_apart(&mut self, check: &Check, count: NodeId, lanes: Option<u16>) -> NodeId {
+        let Check { store, other } = *check;
+        let [to, from] = [store, other].map(|extent| self.address(extent.base, extent.start));
+        let b = &mut *self.copier.b;
+        if let Some(lanes) = lanes.filter(|_| store.step == other.step) {
+            let (low, high) = check.forbidden_distances(lanes);
+            let distance = b.binary(Op::Sub, to, from);
+            let beyond = b.binary_const(Op::Sub, distance, (low + 1) as u64);
+            return b.cmp_const(Cond::UGe, beyond, (high - low - 1).max(0) as u64);
         }
-        let behind = builder.binary(Op::Sub, from, to);
-        let [clears_a, clears_b] = [(ahead, a), (behind, b)].map(|(gap, access)| {
-            let iterations =
-                if access.advances { count } else { builder.constant(builder.word(), 1) };
-            let length = builder.binary_const(Op::Mul, iterations, access.ty.bytes().into());
-            builder.cmp(Cond::UGe, gap, length)
-        });
-        builder.binary(Op::And, clears_a, clears_b)
-    }
-
-    fn bulk(&mut self, count: NodeId) -> Values {
-        let old = self.copier.old;
-        let (source, store) = (self.plan.accesses[0], *self.plan.accesses.last().expect("a store"));
-        self.copier.locate(store.node);
-        let to = self.first(store.address);
-        let (op, from) = match self.plan.method {
-            // With no check between the two, the target may lie just before the source.
-            Method::Copy => (Op::Move(Align::BYTE), self.first(source.address)),
-            _ => {
-                let value = self.copier.value(old.input(store.node, 2));
+        let last = b.binary_const(Op::Sub, count, 1);
+        let [(to, to_length), (from, from_length)] =
+            [(to, store), (from, other)].map(|(start, Extent { start: low, end, step, .. })| {
+                let own = b.constant(b.word(), (end - low) as u64);
                 (
-                    Op::Fill(Align::BYTE),
-                    self.copier.b.part_of(value, 0, Type::I8).expect("a scalar"),
+                    advance(b, Op::Offset, start, last, step.min(0)),
+                    advance(b, Op::Add, own, last, step.abs()),
                 )
-            }
-        };
-        let length = self.copier.b.binary_const(Op::Mul, count, store.ty.bytes().into());
-        self.copier.b.effect(op, &[to, from, length], &[])
+            });
+        let (ahead, behind) = (b.binary(Op::Sub, to, from), b.binary(Op::Sub, from, to));
+        let clears =
+            [(ahead, from_length), (behind, to_length)].map(|it| b.cmp(Cond::UGe, it.0, it.1));
+        b.binary(Op::And, clears[0], clears[1])
     }
 
-    /// Returns the lanes of each total.
-    fn vector_loop(&mut self, count: NodeId, lanes: u16) -> Values {
-        let old = self.copier.old;
-        let totals = || {
-            self.plan.roles.iter().filter_map(|&(phi, role)| {
-                if let Role::Total(op, _) = role { Some((phi, op)) } else { None }
-            })
-        };
-        let b = &mut *self.copier.b;
-        let mut initial: Values = smallvec::smallvec![b.constant(b.word(), 0)];
-        for (phi, op) in totals() {
-            let ty = old.ty(phi);
-            let neutral = match op {
-                Op::And | Op::UMin => ty.mask(),
-                Op::SMin => ty.mask() >> 1,
-                Op::SMax => ty.sign_bit(),
-                _ => 0,
+    fn bulk(&mut self, op: Op, to: &Stream, from: NodeId, count: NodeId) {
+        let address = self.address(to.base, to.offset);
+        let length = self.copier.b.binary_const(Op::Mul, count, to.step as u64);
+        self.copier.b.effect(op, &[address, from, length], &[]);
+        self.advance(count, &[]);
+    }
+
+    /// Moves the variables on by `count` iterations, whose vector loop has returned `results`.
+    fn advance(&mut self, count: NodeId, results: &[NodeId]) {
+        let (g, b) = (self.it.g, &mut *self.copier.b);
+        for (phi, value) in self.it.variables().zip(&mut self.values) {
+            let Some(at) = self.plan.carried.iter().position(|carried| carried.0 == phi) else {
+                let step = self.it.induction().step(phi).expect("a counter");
+                *value = advance(b, g.op(g.input(phi, 1)), *value, count, step);
+                continue;
             };
-            initial.push(b.constant(ty.vector(lanes), neutral));
+            let result = b.resize(results[at], carried_type(g, phi));
+            let result = b.resize(result, g.ty(phi));
+            *value = match &self.plan.carried[at].1 {
+                Role::Total(total) => b.binary(total.op, *value, result),
+                Role::Extreme(extreme) => match extreme.op {
+                    Some(op) => b.binary(op, *value, result),
+                    None => extreme.choose(b, result, *value),
+                },
+                Role::Previous => result,
+            };
         }
-        let header = b.label();
-        b.jump(header, &initial);
-        let current = b.enter_loop(header).expect("just jumped to");
-        let done = current[0];
-        self.lanes.extend(totals().map(|total| total.0).zip(current[1..].iter().copied()));
-
-        for access in &self.plan.accesses {
-            self.copier.locate(access.node);
-            let start = self.first(access.address);
-            let step = if access.advances { access.ty.bytes().into() } else { 0 };
-            let address = advance(self.copier.b, Op::Offset, start, done, step);
-            match old.op(access.node) {
-                Op::Store(align) => {
-                    let value = self.widened(old.input(access.node, 2), done, lanes);
-                    self.copier.b.store(address, value, align);
-                }
-                Op::Load(align) => {
-                    let (b, vector) = (&mut *self.copier.b, access.ty.vector(lanes));
-                    let loaded =
-                        b.load(if access.advances { vector } else { access.ty }, address, align);
-                    self.lanes.insert(
-                        access.node,
-                        if access.advances { loaded } else { b.node(Op::Splat, vector, &[loaded]) },
-                    );
-                }
-                op => unreachable!("{op:?} is no access"),
-            }
-        }
-        let mut next: Values =
-            smallvec::smallvec![self.copier.b.binary_const(Op::Add, done, lanes.into())];
-        let phis: Values = totals().map(|total| total.0).collect();
-        for phi in phis {
-            next.push(self.widened(old.input(phi, 1), done, lanes));
-        }
-        let b = &mut *self.copier.b;
-        let has_more = b.cmp(Cond::Ne, next[0], count);
-        let [again, exit] = b
-            .branch(has_more, Likelihood::Unknown)
-            .map(|arm| arm.expect("a fresh counter decides nothing"));
-        b.resume_in(again);
-        b.jump(header, &next);
-        b.resume_in(exit);
-        next[1..].into()
     }
 
-    /// The values of `n` in the iterations from `done` on. The plan bounds the depth.
-    fn widened(&mut self, n: NodeId, done: NodeId, lanes: u16) -> NodeId {
-        if let Some(&value) = self.lanes.get(&n) {
-            return value;
-        }
-        let old = self.copier.old;
-        let (ty, vector) = (old.ty(n), old.ty(n).vector(lanes));
-        let value = match self.induction.step(n) {
-            Some(0) => {
-                let scalar = self.first(n);
-                self.copier.b.node(Op::Splat, vector, &[scalar])
-            }
-            Some(step) => {
-                let start = self.first(n);
-                let b = &mut *self.copier.b;
-                let current = advance(b, Op::Add, start, done, step);
-                let steps: Values = (0..lanes.into())
-                    .map(|lane: u64| b.constant(ty, lane.wrapping_mul(step as u64)))
-                    .collect();
-                let (current, steps) =
-                    (b.node(Op::Splat, vector, &[current]), b.node(Op::Vector, vector, &steps));
-                b.binary(Op::Add, current, steps)
-            }
-            None => {
-                let inputs: Values =
-                    old.inputs(n).iter().map(|&input| self.widened(input, done, lanes)).collect();
-                self.copier.b.node(old.op(n), vector, &inputs)
-            }
+    /// Does as many of the `left` iterations as the stage can, and returns how many are then left.
+    fn stage(&mut self, stage: &Stage, left: NodeId) -> NodeId {
+        let after = self.copier.b.label();
+        let leave = |this: &mut Self, left: NodeId| {
+            let mut state = this.values.clone();
+            state.push(left);
+            this.copier.b.jump(after, &state);
         };
-        self.lanes.insert(n, value);
-        value
+        // Short loops must not pay for the call, so its spills and its frame belong on its own path.
+        let likelihood = if stage.is_wide { Likelihood::Unlikely } else { Likelihood::Unknown };
+        let enter_if = |this: &mut Self, condition: NodeId| {
+            let [holds, fails] = this.copier.b.branch(condition, likelihood);
+            if let Some(fails) = fails {
+                this.copier.b.resume_in(fails);
+                leave(this, left);
+            }
+            holds.map(|holds| this.copier.b.resume_in(holds)).is_some()
+        };
+        let is_long = self.copier.b.cmp_const(Cond::UGe, left, stage.threshold.into());
+        let is_entered = enter_if(self, is_long)
+            && (!stage.is_wide || {
+                let has_features = self.context.has_wide_vectors(self.copier.b);
+                enter_if(self, has_features)
+            });
+        if is_entered {
+            let rest = u64::from(stage.shape.iterations()) - 1;
+            let count = self.copier.b.binary_const(Op::And, left, !rest);
+            let results = self.run(stage, count);
+            self.redo_if_order_shows(&results);
+            self.advance(count, &results);
+            let left = self.copier.b.binary_const(Op::And, left, rest);
+            leave(self, left);
+        }
+        self.values = self.copier.b.enter(after).expect("each path leads here");
+        self.values.pop().expect("what is left")
+    }
+
+    /// See [`Extreme`](super::carried::Extreme).
+    fn redo_if_order_shows(&mut self, results: &[NodeId]) {
+        for ((_, role), &result) in self.plan.carried.iter().zip(results) {
+            let (Role::Extreme(extreme), ty) = (role, self.copier.b.ty(result)) else { continue };
+            for bits in [0, extreme.neutral(ty)] {
+                let b = &mut *self.copier.b;
+                let other = b.constant(ty, bits);
+                let differs = b.node(Op::FCmp(FloatCond::ONe), Type::I1, &[result, other]);
+                // What the loop finds may be poison, and be thrown away after it.
+                let differs = b.freeze(differs);
+                let [holds, fails] = b.branch(differs, Likelihood::Likely);
+                if let Some(fails) = fails {
+                    b.resume_in(fails);
+                    self.copier.jump(self.it.header, &self.values);
+                }
+                self.copier.b.resume_in(holds.expect("a frozen comparison may hold"));
+            }
+        }
+    }
+
+    fn run(&mut self, stage: &Stage, count: NodeId) -> Values {
+        let mut arguments: Values = smallvec::smallvec![count];
+        for &input in &stage.code.inputs {
+            let (value, ty) = (self.next(input), self.it.g.ty(input));
+            arguments.push(if ty == Type::I1 {
+                self.copier.b.resize(value, passed_type(ty))
+            } else {
+                value
+            });
+        }
+        let (b, graph) = (&mut *self.copier.b, &stage.code.graph);
+        if !stage.is_wide {
+            return inline_graph(b, graph, &arguments);
+        }
+        let callee = b.address(Op::Address(self.context.outline(graph.clone())));
+        let call = Call::new(graph.function.signature.clone(), graph.function.effects);
+        b.plain_call(call, callee, &arguments)
     }
 }

@@ -1,277 +1,328 @@
-//! Decides whether a loop can be vectorised, and how.
+//! Decides whether a loop is vectorised, and with which vector loops.
 
-use crate::analysis::alias::{Object, object_of};
-use crate::analysis::induction::{Induction, Test};
+use super::Refusal;
+use super::body::{Body, Leaf};
+use super::carried::{self, Role};
+use super::finish::Finish;
+use super::memory::{Check, Layout, Stream};
+use super::ranges::Ranges;
+use super::vector_loop::{Shape, Source, VectorLoop};
+use crate::analysis::cost::weight;
+use crate::analysis::induction::Test;
 use crate::analysis::loops::Loop;
 use crate::ir::*;
+use crate::legalize::vectors::{VectorTarget, lower_vectors};
+use crate::phase_man::Context;
 use rustc_hash::FxHashSet;
+use std::fmt;
 
-const MAX_NODES: usize = 96;
-const MAX_OVERLAP_CHECKS: usize = 8;
-const NO_INSTRUCTION: &str = "an operation has no cheap vector form";
+const MAX_NODES: usize = 400;
+const MAX_BLOCKS: usize = 48;
+/// A loop that is known to end sooner is left to `unroll`.
+const MIN_TRIPS: u32 = 8;
+/// Constant trip counts are worked out up to this.
+pub const MAX_KNOWN_TRIPS: u32 = 256;
+/// A value may fill this many registers. More would leave too few for the others.
+const MAX_REGISTERS: u32 = 4;
+/// The instructions that a branch on data costs on average, since it is sometimes mispredicted.
+const BRANCH_COST: u32 = 2;
+/// A vector loop must take at most this share of the instructions of what it replaces.
+const WORTHWHILE: f32 = 0.8;
+/// The instructions that calling the wide loop costs, with its setting up and its last steps.
+const CALL_COST: f32 = 40.0;
 
 pub struct Plan {
-    pub header: BlockId,
     pub tests: Vec<Test>,
-    /// For each of the header's phis, the one for memory apart.
-    pub roles: Vec<(NodeId, Role)>,
-    /// The loads and stores that matter, in order.
-    pub accesses: Vec<Access>,
-    /// Pairs of `accesses` that may or may not overlap.
-    pub checks: Vec<(usize, usize)>,
+    pub finish: Option<Finish>,
+    /// The header's phis that are no counters.
+    pub carried: Vec<(NodeId, Role)>,
+    pub checks: Vec<Check>,
+    /// Whether the last iteration must be left to the scalar loop.
+    pub spares_last: bool,
     pub method: Method,
 }
 
-#[derive(Clone, Copy)]
-pub enum Role {
-    Counter(i64),
-    /// Only gathers values with this operator, so that each lane may gather its own.
-    Total(Op, Reduction),
-}
-
-#[derive(Clone, Copy)]
-pub struct Access {
-    pub node: NodeId,
-    pub address: NodeId,
-    pub ty: Type,
-    /// It moves on by its own size. Otherwise it is a load from a fixed address.
-    pub advances: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
     /// The loop only counts.
     Skip,
-    Fill,
-    Copy,
-    Lanes(u16),
+    /// `byte` is an invariant, or else a constant.
+    Fill {
+        to: Stream,
+        byte: Result<NodeId, u8>,
+    },
+    Copy {
+        to: Stream,
+        from: Stream,
+    },
+    /// Each takes what the one before has left.
+    Vectors(Vec<Stage>),
+}
+
+pub struct Stage {
+    pub code: VectorLoop,
+    pub shape: Shape,
+    /// The fewest iterations for which it is entered.
+    pub threshold: u32,
+    /// It needs features that the function lacks, so it is called, and only if the CPU has them.
+    pub is_wide: bool,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let stages = match self {
+            Method::Skip => return f.write_str(": it only counts"),
+            Method::Fill { .. } => return f.write_str(": it is a fill"),
+            Method::Copy { .. } => return f.write_str(": it is a copy"),
+            Method::Vectors(stages) => stages,
+        };
+        let describe = |stage: &Stage| {
+            format!(
+                "{} lanes in {}-bit registers",
+                stage.shape.lanes,
+                8 * stage.shape.register_bytes
+            )
+        };
+        let [plain, wide] =
+            [false, true].map(|is_wide| stages.iter().find(|it| it.is_wide == is_wide));
+        plain.iter().try_for_each(|stage| write!(f, ": {}", describe(stage)))?;
+        let joint = if plain.is_some() { ", or" } else { ":" };
+        wide.iter()
+            .try_for_each(|stage| write!(f, "{joint} {} if the CPU has them", describe(stage)))
+    }
 }
 
 impl Plan {
-    /// Fails with the reason.
-    pub fn new(it: &Loop, vector_bytes: u32) -> Result<Plan, &'static str> {
-        let Loop { g, header, blocks, .. } = *it;
-        let induction = it.induction();
-        let pinned = || blocks.iter().flat_map(|&block| g.body(block)).copied();
-        let (&latch, testing) = blocks.split_last().expect("it has a header");
+    pub fn new(it: &Loop, context: &Context) -> Result<Plan, Refusal> {
         if it.has_calls() {
             return Err("it calls a function");
-        } else if pinned().count() > MAX_NODES {
+        } else if it.nodes.len() > MAX_NODES || it.blocks.len() > MAX_BLOCKS {
             return Err("it is too big");
         }
-        let tests = testing.iter().map(|&block| induction.test(block).filter(Test::approaches));
-        let tests = tests.collect::<Option<Vec<Test>>>().filter(|tests| !tests.is_empty());
-        let tests = tests
-            .filter(|_| g.successors(latch) == [header])
-            .ok_or("it branches on something other than a counter")?;
-        // A loop that ends sooner would never fill a vector.
-        if tests.iter().any(|test| induction.constant_passes(test, 8).is_some()) {
-            return Err("it has too few iterations");
-        }
-
-        let mut body =
-            Body { g, induction, needed: FxHashSet::default(), sizes: (u32::MAX, 0), work: 0 };
-        let mut roles = Vec::new();
-        for phi in it.variables() {
-            let role = induction.step(phi).map(Role::Counter).or_else(|| body.total(phi));
-            roles.push((phi, role.ok_or("an iteration needs a result of the one before")?));
-        }
-        for n in pinned() {
-            match g.op(n) {
-                Op::Store(_) => body.need(g.input(n, 2)).ok_or(NO_INSTRUCTION)?,
-                op if op.is_hint() || matches!(op, Op::Load(_)) => {}
-                _ => return Err(NO_INSTRUCTION),
-            }
-        }
-        let mut accesses = Vec::new();
-        for node in pinned().filter(|n| g.ty(*n) == Type::MEMORY || body.needed.contains(n)) {
-            let is_store = g.ty(node) == Type::MEMORY;
-            let (address, ty) =
-                (g.input(node, 1), g.ty(if is_store { g.input(node, 2) } else { node }));
-            let step = induction.step(address);
-            let advances = step == Some(ty.bytes().into());
-            if !advances && (is_store || step != Some(0)) {
-                return Err("its accesses are not contiguous");
-            }
-            accesses.push(Access { node, address, ty, advances });
-        }
-
-        let has_totals = roles.iter().any(|role| matches!(role.1, Role::Total(..)));
-        // A fill or a copy may become a call of the C library.
-        let may_be_bulk = !has_totals && !g.function.no_builtins;
-        let method = match accesses[..] {
-            [] if !has_totals => Method::Skip,
-            [store]
-                if may_be_bulk && is_one_byte_repeated(g, induction, g.input(store.node, 2)) =>
-            {
-                Method::Fill
-            }
-            [load, store]
-                if may_be_bulk
-                    && load.advances
-                    && g.inputs(store.node).get(2) == Some(&load.node) =>
-            {
-                Method::Copy
-            }
-            _ => Method::Lanes(body.lanes(vector_bytes).ok_or("too few values fit a vector")?),
+        let tests = counted_exits(it)?;
+        let body = Body::new(it, &tests)?;
+        let roles = carried::roles(&body)?;
+        let word = it.g.function.word;
+        let spares_last = body.memory.streams.iter().any(|stream| stream.ends_in_gap(word));
+        let finish = if spares_last { None } else { Finish::new(it, &tests) };
+        let trips = tests.iter().enumerate().filter_map(|(at, test)| {
+            let is_last = finish.as_ref().is_some_and(|it| it.test == at && it.is_at_bottom);
+            Some(it.induction().constant_passes(test, MAX_KNOWN_TRIPS)? + u32::from(is_last))
+        });
+        let trips = trips.min().map(|trips| trips - u32::from(spares_last));
+        let method = match as_idiom(it, &body) {
+            Some(method) => method,
+            None => Method::Vectors(stages(it, trips, &body, &roles, context)?),
         };
-        let checks =
-            overlap_checks(g, header, &accesses).ok_or("too many of its arrays may overlap")?;
-        Ok(Plan { header, tests, roles, accesses, checks, method })
+        let carried = body.carried.iter().map(|carried| carried.phi).zip(roles).collect();
+        Ok(Plan { tests, finish, carried, spares_last, checks: body.memory.checks, method })
+    }
+
+    pub fn suits_every_cpu(&self) -> bool {
+        !matches!(&self.method, Method::Vectors(stages) if stages.iter().all(|it| it.is_wide))
     }
 }
 
-fn is_one_byte_repeated(g: &Graph, induction: Induction, value: NodeId) -> bool {
+fn counted_exits(it: &Loop) -> Result<Vec<Test>, Refusal> {
+    let (g, induction) = (it.g, it.induction());
+    let leaves = |&&block: &&BlockId| g.successors(block).iter().any(|&to| !it.contains(to));
+    let tests = it
+        .blocks
+        .iter()
+        .filter(leaves)
+        .map(|&block| induction.test(block).filter(|it| it.approaches() || it.recedes()));
+    let tests: Vec<Test> =
+        tests.collect::<Option<_>>().ok_or("it may end on something other than a count")?;
+    if tests.is_empty() {
+        Err("it never ends")
+    } else if tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some()) {
+        Err("it has too few iterations")
+    } else {
+        Ok(tests)
+    }
+}
+
+fn as_idiom(it: &Loop, body: &Body) -> Option<Method> {
+    let (g, streams) = (&*body.scratch, &body.memory.streams);
+    let is_run = |it: &Stream| it.step > 0 && it.layout(g.function.word) == Layout::Contiguous;
+    if !body.carried.is_empty() || !streams.iter().all(is_run) {
+        return None;
+    }
+    let Some(&value) = body.stored.iter().flatten().next() else { return Some(Method::Skip) };
     let ty = g.ty(value);
-    ty == Type::I8 && induction.is_invariant(value)
-        || g.as_const(value).is_some_and(|bits| bits == (bits & 0xff) * (ty.mask() / 0xff))
+    match (&streams[..], body.leaves.get(&value), g.as_const(value)) {
+        // A fill or a copy may become a call of the C library.
+        _ if it.g.function.no_builtins => None,
+        ([to], Some(&Leaf::Linear(byte, 0)), _) if ty == Type::I8 => {
+            Some(Method::Fill { to: to.clone(), byte: Ok(byte) })
+        }
+        ([to], _, Some(bits)) if bits == (bits & 0xff) * (ty.mask() / 0xff) => {
+            Some(Method::Fill { to: to.clone(), byte: Err(bits as u8) })
+        }
+        // A Move reads each byte before it is overwritten, as the loop does if the target is the lower.
+        ([from, to], Some(Leaf::Loaded { .. }), _)
+            if from.base != to.base || to.offset < from.offset =>
+        {
+            Some(Method::Copy { to: to.clone(), from: from.clone() })
+        }
+        _ => None,
+    }
 }
 
-fn overlap_checks(g: &Graph, header: BlockId, accesses: &[Access]) -> Option<Vec<(usize, usize)>> {
-    let object = |access: &Access| {
-        let mut root = access.address;
-        while g.op(root) == Op::Offset && g.block(root) >= header {
-            root = g.input(root, 0);
-        }
-        // A pointer that is only stepped by Offsets stays in its first object.
-        match g.op(root) {
-            Op::Phi if g.block(root) == header && g.op(g.input(root, 1)) == Op::Offset => {
-                object_of(g, g.input(root, 0))
-            }
-            _ if g.block(root) >= header => Object::Any,
-            _ => object_of(g, root),
-        }
+/// A vector loop with one copy of the body.
+struct Candidate {
+    code: VectorLoop,
+    shape: Shape,
+    /// The instructions of that copy.
+    size: u32,
+}
+
+impl Candidate {
+    /// The instructions for each iteration of the scalar loop, with those that count and branch.
+    fn cost(&self, copies: u16) -> f32 {
+        (self.size as f32 + 2.0 / f32::from(copies)) / f32::from(self.shape.lanes)
+    }
+
+    /// A small body is repeated until the loop's own instructions hardly matter.
+    fn copies(&self, trips: Option<u32>) -> u16 {
+        let wanted = match self.size {
+            0..=6 => 4,
+            7..=20 => 2,
+            _ => 1,
+        };
+        let fitting =
+            trips.map_or(wanted, |trips| 1 << (trips / u32::from(self.shape.lanes)).max(1).ilog2());
+        wanted.min(fitting) as u16
+    }
+
+    fn into_stage(self, source: &Source, copies: u16, trips: Option<u32>) -> Stage {
+        let iterations = self.shape.iterations() * u32::from(copies);
+        let repeats = trips.is_none_or(|trips| trips >= 2 * iterations);
+        let shape = Shape { copies, repeats, ..self.shape };
+        let code = if copies == 1 && repeats { self.code } else { source.build(shape) };
+        Stage { code, shape, threshold: shape.iterations(), is_wide: false }
+    }
+}
+
+fn stages(
+    it: &Loop,
+    trips: Option<u32>,
+    body: &Body,
+    roles: &[Role],
+    context: &Context,
+) -> Result<Vec<Stage>, Refusal> {
+    let (g, features) = (it.g, it.g.function.features);
+    let capabilities = context.target.capabilities(features);
+    let target = context.target.vectors().filter(|_| capabilities.registers.vector_bytes != 0);
+    let target = target.ok_or("the target has no vector registers")?;
+    if capabilities.alignment.vector != Align::BYTE {
+        return Err("the target cannot load a vector from any address");
+    }
+    let source = Source { g, body, roles, ranges: Ranges::new(&body.scratch), target };
+    let most = trips.map_or(u16::MAX, |trips| 1 << trips.ilog2()).min(body.memory.max_lanes);
+    let arms = |&block: &BlockId| g.successors(block).iter().filter(|&&to| it.contains(to)).count();
+    let branches = it.blocks.iter().filter(|block| arms(block) > 1).count();
+    let scalar =
+        repeated_nodes(it).map(|n| scalar_cost(g, n)).sum::<u32>() + BRANCH_COST * branches as u32;
+    let candidate = |features, most_bytes, to_beat: f32| {
+        candidate(&source, features, most_bytes, most, context)
+            .filter(|it| it.cost(it.copies(trips)) <= WORTHWHILE * to_beat)
     };
-    let writes = |access: &Access| g.ty(access.node) == Type::MEMORY;
-    let mut checks = Vec::new();
-    for (second, b) in accesses.iter().enumerate() {
-        for (first, a) in accesses[..second].iter().enumerate() {
-            // A load that names a state from before the loop reads nothing that the loop has written.
-            let reads_old_bytes = !writes(a) && g.block(g.input(a.node, 0)) < header;
-            let in_step = a.address == b.address && a.ty.bytes() == b.ty.bytes();
-            if (writes(a) || writes(b))
-                && !reads_old_bytes
-                && !in_step
-                && g.escapes().objects_may_overlap(g, object(a), object(b))
-            {
-                checks.push((first, second));
-            }
+
+    let plain = candidate(features, u32::MAX, scalar as f32);
+    let best = plain.as_ref().map_or(scalar as f32, |it| it.cost(it.copies(trips)));
+    let may_call = context.may_outline()
+        && roles.len() <= capabilities.costs.result_registers.into()
+        && !g.function.no_builtins;
+    let wider = target.wider_features(features).filter(|_| may_call);
+    let mut stages = Vec::new();
+    if let Some(wide) = wider.and_then(|features| candidate(features, u32::MAX, best)) {
+        let copies = wide.copies(trips);
+        let repaid_after = (CALL_COST / (best - wide.cost(copies))) as u32;
+        let stage = wide.into_stage(&source, copies, trips);
+        let threshold = stage.threshold.max(repaid_after);
+        if trips.is_none_or(|trips| trips >= threshold) {
+            stages.push(Stage { threshold, is_wide: true, ..stage });
         }
     }
-    (checks.len() <= MAX_OVERLAP_CHECKS).then_some(checks)
+    if let Some(plain) = plain {
+        // After a wide loop, this one mostly does remainders.
+        let copies = if stages.is_empty() { plain.copies(trips) } else { 1 };
+        let main = plain.into_stage(&source, copies, trips);
+        let (iterations, register_bytes) = (main.shape.iterations(), main.shape.register_bytes);
+        let leaves_many = iterations >= 16
+            && (copies > 1 || register_bytes > 16)
+            && trips.is_none_or(|trips| trips % iterations >= MIN_TRIPS);
+        stages.push(main);
+        let remainder = leaves_many.then(|| candidate(features, 16, scalar as f32)).flatten();
+        let remainder = remainder.filter(|it| it.shape.iterations() < iterations);
+        stages.extend(remainder.map(|it| it.into_stage(&source, 1, Some(iterations - 1))));
+    }
+    if stages.is_empty() { Err("vectors would take no fewer instructions") } else { Ok(stages) }
 }
 
-/// The values that need a lane for each iteration.
-struct Body<'g> {
-    g: &'g Graph,
-    induction: Induction<'g>,
-    needed: FxHashSet<NodeId>,
-    /// The least and the greatest size of a lane, in bytes.
-    sizes: (u32, u32),
-    work: usize,
+/// Fills a register with the narrowest values in memory, unless the widest would then take too many.
+fn candidate(
+    source: &Source,
+    features: Features,
+    most_bytes: u32,
+    most_lanes: u16,
+    context: &Context,
+) -> Option<Candidate> {
+    let (body, word) = (source.body, source.g.function.word);
+    let register_bytes = source.target.preferred_bytes(features).min(most_bytes);
+    let elements = body.memory.streams.iter().filter_map(|stream| match stream.layout(word) {
+        Layout::Fixed => None,
+        Layout::Packed(whole) => Some(whole),
+        _ => Some(stream.fields[0].ty),
+    });
+    let carried =
+        body.carried.iter().map(|it| body.scratch.ty(it.leaf)).filter(|&ty| ty != Type::I1);
+    let narrowest = elements.chain(carried).map(Type::bytes).min().unwrap_or(4);
+    let lanes = ((register_bytes / narrowest) as u16).min(most_lanes);
+    let mut shape = Shape { features, register_bytes, lanes, copies: 1, repeats: true };
+    let mut code = source.build(shape);
+    let fitting = (8 * MAX_REGISTERS * register_bytes / code.widest) as u16;
+    if fitting < lanes {
+        shape.lanes = fitting;
+        code = source.build(shape);
+    }
+    let mut lowered = code.graph.clone();
+    lower_vectors(&mut lowered, context).ok()?;
+    let it = lowered.innermost_loops().next().expect("it repeats");
+    let each = repeated_nodes(&it).map(|n| lowered_cost(&lowered, n, source.target));
+    // The counter's step, its test and the branch are no part of the body.
+    let size = each.sum::<u32>().saturating_sub(3);
+    Some(Candidate { code, shape, size })
 }
 
-impl Body<'_> {
-    /// Matches `phi op x op y ...` as the phi's next value, where `x` and `y` do not depend on it.
-    fn total(&mut self, phi: NodeId) -> Option<Role> {
-        let g = self.g;
-        let op = g.op(g.input(phi, 1));
-        let reduction = match op {
-            Op::Add => Reduction::Add,
-            Op::And => Reduction::And,
-            Op::Or => Reduction::Or,
-            Op::Xor => Reduction::Xor,
-            Op::UMin => Reduction::UMin,
-            Op::UMax => Reduction::UMax,
-            Op::SMin => Reduction::SMin,
-            Op::SMax => Reduction::SMax,
-            _ => return None,
-        };
-        let mut terms = vec![g.input(phi, 1)];
-        let mut phi_terms = 0;
-        while let Some(term) = terms.pop() {
-            if term == phi {
-                phi_terms += 1;
-            } else if g.op(term) == op && !self.induction.is_invariant(term) {
-                self.add_operator(term)?;
-                terms.extend(g.inputs(term));
-            } else {
-                self.need(term)?;
-            }
-        }
-        (phi_terms == 1 && g.ty(phi) != Type::I1).then_some(Role::Total(op, reduction))
-    }
+/// A loop's nodes, without those that only the code after it needs.
+fn repeated_nodes<'g>(it: &Loop<'g>) -> impl Iterator<Item = NodeId> + use<'g> {
+    let g = it.g;
+    let pinned = it.nodes.iter().filter(|&&n| g.is_pinned(n) && !g.op(n).is_hint());
+    let mut needed: FxHashSet<NodeId> = pinned.flat_map(|&n| g.inputs(n)).copied().collect();
+    it.nodes.iter().rev().copied().filter(move |&n| {
+        let is_needed = g.is_pinned(n) || needed.contains(&n);
+        needed.extend(g.inputs(n).iter().filter(|_| is_needed && !g.is_pinned(n)));
+        is_needed
+    })
+}
 
-    fn need(&mut self, root: NodeId) -> Option<()> {
-        let g = self.g;
-        let mut pending = vec![root];
-        while let Some(n) = pending.pop() {
-            if !self.needed.insert(n) {
-                continue;
-            }
-            self.add_type(g.ty(n))?;
-            if !self.induction.is_invariant(n)
-                && !matches!(g.op(n), Op::Load(_))
-                && self.induction.step(n).is_none()
-            {
-                self.add_operator(n)?;
-                pending.extend(g.inputs(n));
-            }
-        }
-        Some(())
+/// In the time of a simple instruction.
+fn scalar_cost(g: &Graph, n: NodeId) -> u32 {
+    match g.op(n) {
+        Op::FDiv | Op::Sqrt | Op::Round(_) | Op::CountOnes => 8,
+        op if op.is_division() => 4,
+        Op::FMin | Op::FMax => 4,
+        Op::Select | Op::UMin | Op::UMax | Op::SMin | Op::SMax | Op::Abs => 2,
+        // Addressing modes do these.
+        Op::Offset => 0,
+        _ => weight(g, n),
     }
+}
 
-    fn add_type(&mut self, ty: Type) -> Option<()> {
-        if ty != Type::I1 {
-            self.sizes = (self.sizes.0.min(ty.bytes()), self.sizes.1.max(ty.bytes()));
-        }
-        let fits_lane = ty.bits() <= self.g.function.word.bits();
-        (ty.is_int() || ty == Type::F32 || ty == Type::F64 && fits_lane).then_some(())
-    }
-
-    /// Accepts the operators that the plainest vector units do well.
-    fn add_operator(&mut self, n: NodeId) -> Option<()> {
-        let g = self.g;
-        self.work += 1;
-        self.add_type(g.ty(n))?;
-        let from = g.ty(*g.inputs(n).first()?);
-        let is_narrow = from.bits() < 64;
-        let is_cheap = match g.op(n) {
-            Op::Add
-            | Op::Sub
-            | Op::And
-            | Op::Or
-            | Op::Xor
-            | Op::Select
-            | Op::ZExt
-            | Op::SExt
-            | Op::Bitcast => true,
-            Op::FAdd
-            | Op::FSub
-            | Op::FMul
-            | Op::FDiv
-            | Op::FNeg
-            | Op::FAbs
-            | Op::Sqrt
-            | Op::FCmp(_) => true,
-            Op::Trunc => g.ty(n) != Type::I1,
-            Op::Mul | Op::Cmp(_) | Op::UMin | Op::UMax | Op::SMin | Op::SMax | Op::Abs => is_narrow,
-            Op::Shl | Op::LShr | Op::RotateLeft => g.as_const(g.input(n, 1)).is_some(),
-            Op::AShr => is_narrow && g.as_const(g.input(n, 1)).is_some(),
-            Op::SignedToFloat => from == Type::I32,
-            _ => false,
-        };
-        (is_cheap && self.work <= MAX_NODES).then_some(())
-    }
-
-    /// Fills two registers with the widest values, or one with the narrowest if that takes no more than four.
-    fn lanes(&self, vector_bytes: u32) -> Option<u16> {
-        let (narrowest, widest) = self.sizes;
-        let registers = if self.work > 16 { 1 } else { 2 };
-        let lanes = (registers * vector_bytes)
-            .checked_div(widest)?
-            .max((vector_bytes / narrowest).min(4 * vector_bytes / widest));
-        // Two lanes do not pay for more than the simplest work.
-        (lanes >= 4).then_some(lanes as u16)
+fn lowered_cost(g: &Graph, n: NodeId, target: &dyn VectorTarget) -> u32 {
+    match g.op(n) {
+        Op::Vendor(id) => target.cost(id),
+        _ => scalar_cost(g, n),
     }
 }

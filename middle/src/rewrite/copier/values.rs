@@ -2,7 +2,7 @@
 
 use super::{Copier, EVERYWHERE};
 use crate::analysis::alias::MemoryRange;
-use crate::builder::Builder;
+use crate::builder::{Builder, Variable};
 use crate::ir::*;
 
 impl<'p> Copier<'_, 'p> {
@@ -34,6 +34,12 @@ impl<'p> Copier<'_, 'p> {
     /// Says what a floating node is in this visit. See [`Self::allow_redefinitions`].
     pub fn redefine(&mut self, old: NodeId, new: NodeId) {
         (self.new[old.index()], self.made_in[old.index()]) = (new, self.visit);
+    }
+
+    /// Says that a value of a repeatable block, even a floating one, is from now on in a variable.
+    pub fn take_from(&mut self, old: NodeId, variable: Variable) {
+        self.variables.insert(old, variable);
+        (self.new[old.index()], self.made_in[old.index()]) = (NodeId::NONE, 0);
     }
 
     /// Changes the copy of a value that has one.
@@ -104,7 +110,9 @@ impl<'p> Copier<'_, 'p> {
         while let Some(&n) = self.pending.last() {
             if self.copy_of(n) != NodeId::NONE {
                 self.pending.pop();
-            } else if self.old.is_pinned(n) {
+            } else if self.old.is_pinned(n)
+                || self.made_in[n.index()] != EVERYWHERE && self.variables.contains_key(&n)
+            {
                 let variable = self
                     .variables
                     .get(&n)

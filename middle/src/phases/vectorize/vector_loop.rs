@@ -1,0 +1,315 @@
+//! Builds a function that does a loop's iterations in vectors.
+//!
+//! It takes a count, which is a multiple of [`Shape::iterations`] other than zero, and the values of
+//! [`VectorLoop::inputs`] in the first iteration. It returns one value for each carried one: the
+//! total or the extreme of the terms that it has seen, or the last iteration's value.
+
+use super::body::{Body, Leaf, carried_type};
+use super::carried::Role;
+use super::memory::{Layout, Stream};
+use super::ranges::Ranges;
+use super::sums::{Gatherer, accumulator_type, shuffle};
+use super::widen::Widener;
+use crate::builder::Builder;
+use crate::ir::*;
+use crate::legalize::vectors::VectorTarget;
+use crate::rewrite::counting::advance;
+use std::sync::Arc;
+
+pub struct VectorLoop {
+    pub graph: Graph,
+    /// Linear values and phis of the scalar loop.
+    pub inputs: Vec<NodeId>,
+    /// The most bits in any lane.
+    pub widest: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub features: Features,
+    pub register_bytes: u32,
+    pub lanes: u16,
+    /// How many vectors follow each other in the body. It is the loop's unroll factor.
+    pub copies: u16,
+    /// If not, the count is known to be `iterations`, and there is no loop.
+    pub repeats: bool,
+}
+
+impl Shape {
+    pub fn iterations(self) -> u32 {
+        u32::from(self.lanes) * u32::from(self.copies)
+    }
+}
+
+/// What all the vector loops for one scalar loop are made from.
+pub struct Source<'a> {
+    pub g: &'a Graph,
+    pub body: &'a Body,
+    pub roles: &'a [Role],
+    pub ranges: Ranges,
+    pub target: &'static dyn VectorTarget,
+}
+
+/// The type in which a value is passed and returned.
+pub fn passed_type(ty: Type) -> Type {
+    if ty == Type::I1 { Type::I8 } else { ty }
+}
+
+impl Source<'_> {
+    pub fn build(&self, shape: Shape) -> VectorLoop {
+        let (g, body) = (self.g, self.body);
+        let inputs = self.inputs();
+        let mut b = Builder::new(self.function(&inputs, shape.features));
+        let input = |b: &mut Builder, old: NodeId| {
+            let param = b.param(1 + inputs.iter().position(|&it| it == old).expect("it is listed"));
+            if g.ty(old) == Type::I1 { b.resize(param, Type::I1) } else { param }
+        };
+        let streams = &body.memory.streams;
+        let starts = streams.iter().map(|stream| {
+            let base = input(&mut b, stream.base);
+            b.offset(base, stream.offset)
+        });
+        let starts: Values = starts.collect();
+        let mut leaves: Vec<(NodeId, Leaf)> = body.leaves.iter().map(|(&n, &it)| (n, it)).collect();
+        leaves.sort_unstable_by_key(|leaf| leaf.0);
+        let fixed = leaves.iter().map(|&(n, leaf)| match leaf {
+            Leaf::Linear(old, _) => input(&mut b, old),
+            Leaf::Loaded { stream, .. } if streams[stream].step == 0 => {
+                let ty = body.scratch.ty(n);
+                let scalar = b.load(ty, starts[stream], Align::BYTE);
+                b.node(Op::Splat, ty.vector(shape.lanes), &[scalar])
+            }
+            _ => NodeId::NONE,
+        });
+        let fixed: Vec<NodeId> = fixed.collect();
+
+        let mut state: Values = smallvec::smallvec![b.constant(b.word(), 0)];
+        for (carried, role) in body.carried.iter().zip(self.roles) {
+            let ty = body.scratch.ty(carried.leaf);
+            state.push(match role {
+                Role::Total(total) => {
+                    let accumulator = accumulator_type(ty, shape.register_bytes);
+                    b.constant(accumulator, total.neutral(accumulator.lane()))
+                }
+                Role::Extreme(extreme) => b.constant(ty.vector(shape.lanes), extreme.neutral(ty)),
+                Role::Previous => {
+                    let first = input(&mut b, carried.phi);
+                    let first = b.resize(first, ty);
+                    b.node(Op::Splat, ty.vector(shape.lanes), &[first])
+                }
+            });
+        }
+        let header = b.label();
+        if shape.repeats {
+            b.jump(header, &state);
+            state = b.enter_loop(header).expect("just jumped to");
+        }
+        let (done, mut widest) = (state[0], 8);
+        for copy in 0..shape.copies {
+            let skipped = i64::from(copy * shape.lanes);
+            let at = |b: &mut Builder, op: Op, start: NodeId, step: i64| {
+                let current = advance(b, op, start, done, step);
+                b.binary_const(op, current, skipped.wrapping_mul(step) as u64)
+            };
+            let mut w = Widener::new(&mut b, body, &self.ranges, shape.lanes);
+            for (&(n, leaf), &fixed) in leaves.iter().zip(&fixed) {
+                let value = match leaf {
+                    Leaf::Linear(_, step) if step != 0 => {
+                        let op = if w.g.ty(n) == w.b.word() { Op::Offset } else { Op::Add };
+                        at(w.b, op, fixed, step)
+                    }
+                    Leaf::Loaded { stream, field } if fixed == NodeId::NONE => {
+                        let address = at(w.b, Op::Offset, starts[stream], streams[stream].step);
+                        load(w.b, &streams[stream], field, address, shape.lanes)
+                    }
+                    _ => fixed,
+                };
+                w.leaves.insert(n, value);
+            }
+            self.carry(&mut w, &mut state[1..]);
+            let stored: Vec<Values> = { body.stored.iter() }
+                .map(|values| values.iter().map(|&value| w.whole(value)).collect())
+                .collect();
+            widest = w.widest;
+            for ((stream, &start), values) in streams.iter().zip(&starts).zip(&stored) {
+                if stream.is_store {
+                    let address = at(&mut b, Op::Offset, start, stream.step);
+                    store(&mut b, stream, values, address, shape.lanes);
+                }
+            }
+        }
+        if shape.repeats {
+            state[0] = b.binary_const(Op::Add, done, shape.iterations().into());
+            let has_more = b.cmp(Cond::Ne, state[0], b.param(0));
+            let arms = b.branch(has_more, Likelihood::Unknown);
+            let [again, exit] = arms.map(|arm| arm.expect("a fresh counter decides nothing"));
+            b.resume_in(again);
+            b.jump(header, &state);
+            b.resume_in(exit);
+        }
+        let results = self.results(&mut b, &state[1..], shape);
+        b.exit(Op::Return, &results);
+        VectorLoop { graph: b.finish(), inputs, widest }
+    }
+
+    fn inputs(&self) -> Vec<NodeId> {
+        let body = self.body;
+        let mut inputs: Vec<NodeId> = body.memory.streams.iter().map(|it| it.base).collect();
+        inputs.extend(body.leaves.values().filter_map(|leaf| match leaf {
+            Leaf::Linear(old, _) => Some(old),
+            _ => None,
+        }));
+        let roles = body.carried.iter().zip(self.roles);
+        inputs.extend(roles.filter(|it| matches!(it.1, Role::Previous)).map(|it| it.0.phi));
+        inputs.sort_unstable();
+        inputs.dedup();
+        inputs
+    }
+
+    fn function(&self, inputs: &[NodeId], features: Features) -> Function {
+        let (g, outer) = (self.g, &self.g.function);
+        let inputs = inputs.iter().map(|&input| passed_type(g.ty(input)));
+        let params: Vec<Type> = std::iter::once(outer.word).chain(inputs).collect();
+        let results =
+            self.body.carried.iter().map(|carried| passed_type(carried_type(g, carried.phi)));
+        let signature = Arc::new(Signature::of(&params, &results.collect::<Vec<_>>()));
+        let stores = self.body.memory.streams.iter().any(|stream| stream.is_store);
+        let arguments = if stores { Access::Write } else { Access::Read };
+        Function {
+            pointers: vec![PointerFacts::default(); params.len()],
+            signature,
+            effects: Effects { arguments, ..Effects::PURE },
+            inline: Inline::Never,
+            cold: false,
+            features,
+            align: Align::BYTE,
+            personality: None,
+            description: None,
+            ..outer.clone()
+        }
+    }
+
+    /// Brings the carried values up to date. Totals may use the previous values, so those go first.
+    fn carry(&self, w: &mut Widener, state: &mut [NodeId]) {
+        let carried = || self.body.carried.iter().zip(self.roles).enumerate();
+        for (at, (carried, _)) in carried().filter(|it| matches!(it.1.1, Role::Previous)) {
+            let (current, lanes) = (w.whole(carried.next), w.lanes);
+            let previous =
+                shuffle(w.b, [state[at], current], lanes, |it| it + u64::from(lanes) - 1);
+            w.leaves.insert(carried.leaf, previous);
+            state[at] = current;
+        }
+        for (at, (_, role)) in carried() {
+            let ty = w.b.ty(state[at]);
+            state[at] = match role {
+                Role::Total(total) => {
+                    Gatherer { w, target: self.target, total, ty }.gather(state[at])
+                }
+                Role::Extreme(extreme) => {
+                    let term = w.whole(extreme.term);
+                    extreme.choose(w.b, term, state[at])
+                }
+                Role::Previous => state[at],
+            };
+        }
+    }
+
+    fn results(&self, b: &mut Builder, state: &[NodeId], shape: Shape) -> Values {
+        let results = self.roles.iter().zip(state).map(|(role, &lanes)| match role {
+            Role::Total(total) => b.node(Op::Reduce(total.reduction), b.ty(lanes).lane(), &[lanes]),
+            Role::Extreme(extreme) => {
+                let halves = (0..shape.lanes.ilog2()).rev().map(|log| 1 << log);
+                let one = halves.fold(lanes, |lanes, half: u16| {
+                    let [low, high] = [0, half.into()]
+                        .map(|start: u64| shuffle(b, [lanes; 2], half, |it| start + it));
+                    extreme.choose(b, high, low)
+                });
+                b.extract(one, 0)
+            }
+            Role::Previous => {
+                let last = b.extract(lanes, usize::from(shape.lanes) - 1);
+                if b.ty(last) == Type::I1 { b.resize(last, Type::I8) } else { last }
+            }
+        });
+        results.collect()
+    }
+}
+
+/// The bytes of `lanes` iterations of a stream, as an array of elements.
+struct Run {
+    /// From the first iteration's address to the lowest.
+    offset: i64,
+    element: Type,
+    /// How many elements each iteration has.
+    count: u64,
+    lanes: u64,
+    is_backwards: bool,
+}
+
+impl Run {
+    fn new(stream: &Stream, layout: Layout, lanes: u16) -> Run {
+        let element = if let Layout::Packed(whole) = layout { whole } else { stream.fields[0].ty };
+        Run {
+            offset: stream.step.min(0) * (i64::from(lanes) - 1),
+            element,
+            count: stream.step.unsigned_abs() / u64::from(element.bytes()),
+            lanes: lanes.into(),
+            is_backwards: stream.step < 0,
+        }
+    }
+
+    fn ty(&self) -> Type {
+        self.element.vector((self.count * self.lanes) as u16)
+    }
+
+    /// Where an iteration's elements stand among the iterations, and the other way round.
+    fn place(&self, lane: u64) -> u64 {
+        if self.is_backwards { self.lanes - 1 - lane } else { lane }
+    }
+}
+
+fn load(b: &mut Builder, stream: &Stream, field: usize, address: NodeId, lanes: u16) -> NodeId {
+    let (layout, field) = (stream.layout(b.word()), stream.fields[field]);
+    if layout == Layout::Scattered {
+        let scalars = (0..i64::from(lanes)).map(|lane| {
+            let address = b.offset(address, lane * stream.step + i64::from(field.offset));
+            b.load(field.ty, address, Align::BYTE)
+        });
+        let scalars: Values = scalars.collect();
+        return b.node(Op::Vector, field.ty.vector(lanes), &scalars);
+    }
+    let run = Run::new(stream, layout, lanes);
+    let address = b.offset(address, run.offset);
+    let (all, none) = (b.load(run.ty(), address, Align::BYTE), b.undef(run.ty()));
+    let within = u64::from(field.offset / run.element.bytes());
+    let chosen = shuffle(b, [all, none], lanes, |lane| run.place(lane) * run.count + within);
+    if layout == Layout::Interleaved { b.bitcast(chosen, field.ty.vector(lanes)) } else { chosen }
+}
+
+/// `values` has a vector for each field, or one for all if the stream is packed.
+fn store(b: &mut Builder, stream: &Stream, values: &[NodeId], address: NodeId, lanes: u16) {
+    let layout = stream.layout(b.word());
+    if layout == Layout::Scattered {
+        for lane in 0..lanes {
+            for (field, &value) in stream.fields.iter().zip(values) {
+                let offset = i64::from(lane) * stream.step + i64::from(field.offset);
+                let (address, scalar) = (b.offset(address, offset), b.extract(value, lane.into()));
+                b.store(address, scalar, Align::BYTE);
+            }
+        }
+        return;
+    }
+    let run = Run::new(stream, layout, lanes);
+    let mut joined: Values =
+        values.iter().map(|&value| b.bitcast(value, run.element.vector(lanes))).collect();
+    while joined.len() > 2 {
+        let (ty, none) = (b.ty(joined[0]), b.undef(b.ty(joined[0])));
+        let pairs = joined.chunks(2).map(|pair| [pair[0], pair.get(1).copied().unwrap_or(none)]);
+        joined = pairs.map(|pair| shuffle(b, pair, 2 * ty.lanes(), |lane| lane)).collect();
+    }
+    let second = joined.get(1).copied().unwrap_or_else(|| b.undef(b.ty(joined[0])));
+    let pick = |at: u64| at % run.count * run.lanes + run.place(at / run.count);
+    let all = shuffle(b, [joined[0], second], run.ty().lanes(), pick);
+    let address = b.offset(address, run.offset);
+    b.store(address, all, Align::BYTE);
+}
