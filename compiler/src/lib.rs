@@ -36,7 +36,9 @@ pub use brine_frontend::LLVM_VERSIONS;
 pub use brine_middle::OptLevel;
 pub use error::{Error, Result};
 pub use program::{InputModule, crate_name};
-pub use request::{Bisect, CrateRecord, CrateRecords, DebugInfo, Emit, EmitForm, Options};
+pub use request::{
+    Bisect, CrateRecord, CrateRecords, DebugInfo, Emit, EmitForm, Options, RemarkFilter,
+};
 pub use services::{
     AssemblyError, AssemblyText, Complaint, HOST_SECTION, Host, Key, Progress, Services, Store,
 };

@@ -22,8 +22,7 @@ pub struct Options {
     pub disabled_phases: Vec<String>,
     /// Takes the place of the opt-levels' own.
     pub pipeline: Option<String>,
-    /// Say what the optimiser does with the source files under this folder.
-    pub remarks: Option<PathBuf>,
+    pub remarks: Option<RemarkFilter>,
     /// The name of a function whose way through the phases is to be reported.
     pub explain: Option<String>,
     /// Major versions of LLVM whose bitcode is to be read although brine does not know them.
@@ -88,6 +87,22 @@ impl Options {
     /// Lets a command refuse a wrong pipeline before it builds anything.
     pub fn check_pipeline(&self) -> Result<()> {
         self.parse_pipeline().map(drop)
+    }
+}
+
+/// A request to say what the optimiser does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemarkFilter {
+    /// Only for the source files under this.
+    pub folder: PathBuf,
+    /// The phases to hear from.
+    pub phases: Vec<String>,
+}
+
+impl RemarkFilter {
+    /// The names that `phases` may have.
+    pub fn kinds() -> Vec<&'static str> {
+        World::phase_names()
     }
 }
 

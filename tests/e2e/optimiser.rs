@@ -8,7 +8,7 @@ fn each_optimisation_is_made_on_real_code_and_not_on_its_near_miss() {
     let expected = project.cargo("run --quiet").succeeds().stdout;
     // The lines that remarks need are added to a crate that was built without them.
     project.brine("build --release").succeeds().omits("remark:");
-    let ran = project.brine("run --release --quiet --remarks").succeeds().prints(&expected);
+    let ran = project.brine("run --release --quiet --remarks=all").succeeds().prints(&expected);
     let mut wrong = Vec::new();
     for (source, number) in project.read("src/main.rs").lines().zip(1..).skip(2) {
         let start = format!("remark: src/main.rs:{number}:");
@@ -25,6 +25,15 @@ fn each_optimisation_is_made_on_real_code_and_not_on_its_near_miss() {
     let warnings: Vec<_> = ran.stderr.lines().filter(|it| it.contains("irreducible")).collect();
     assert!(matches!(warnings[..], [only] if only.starts_with("warning: src/main.rs:")), "{ran}");
     ran.omits("library/core");
+
+    let remarks = |option| project.brine(&format!("build --release {option}"));
+    remarks("--remarks").succeeds().says("loop vectorised").says("unswitched").omits("inlined");
+    remarks("--remarks=inline,Unswitch")
+        .succeeds()
+        .says("inlined")
+        .says("unswitched")
+        .omits("vectorised");
+    remarks("--remarks=vectorise").finishes().says("no kind `vectorise`").says("mean `vectorize`");
 }
 
 const SUM: &str = r#"

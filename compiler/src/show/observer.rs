@@ -11,7 +11,7 @@ use crate::program::{Catalogs, Program};
 use crate::request::{EmitForm, Options};
 use crate::services::Services;
 use brine_backend_common::backend::Compiled;
-use brine_middle::{Graph, Observer, Remark, Schedule, SymbolId, World};
+use brine_middle::{Graph, Observer, Remark, RemarkKind, Schedule, SymbolId, World};
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -101,8 +101,8 @@ impl<'s> Observers<'s> {
         output: &Path,
         report: &mut Report,
     ) {
-        if let Some(folder) = &self.options.remarks {
-            report.remarks = self.remarks.take_lines(program, catalogs, folder);
+        if let Some(filter) = &self.options.remarks {
+            report.remarks = self.remarks.take_lines(program, catalogs, &filter.folder);
         }
         report.explanation = self.explainer.take(program, catalogs, self.services.host, output);
     }
@@ -212,6 +212,10 @@ impl FunctionObserver<'_, '_> {
 impl Observer for FunctionObserver<'_, '_> {
     fn is_enabled(&self, phase: &'static str) -> bool {
         self.enter(phase);
+        self.will_run(phase)
+    }
+
+    fn will_run(&self, phase: &'static str) -> bool {
         self.all.options.is_enabled(phase) && !self.disabled_phases.iter().any(|name| name == phase)
     }
 
@@ -232,7 +236,11 @@ impl Observer for FunctionObserver<'_, '_> {
     }
 
     fn remark(&self, graph: &Graph, remark: Remark) {
-        self.all.remarks.add(self.program, (self.symbol, self.step.get()), graph, remark);
+        let phase = self.step.get();
+        let mut wanted = self.all.options.remarks.iter().flat_map(|filter| &filter.phases);
+        if remark.kind == RemarkKind::Warning || wanted.any(|name| name == phase) {
+            self.all.remarks.add(self.program, (self.symbol, phase), graph, remark);
+        }
     }
 
     fn after_phase(

@@ -135,7 +135,9 @@ impl Args {
         }
         match (option.value, value) {
             (Some(_), None) if !option.is_passed_on => refusal(format!("`{name}` needs a value")),
-            (None, Some(_)) if !option.is_passed_on => refusal(format!("`{name}` takes no value")),
+            (None, Some(_)) if !option.is_passed_on && option.optional_value.is_none() => {
+                refusal(format!("`{name}` takes no value"))
+            }
             _ => {
                 (option.store)(&mut self.options, Value(value.unwrap_or_default(), &self.cwd));
                 Ok(option.is_passed_on)

@@ -40,7 +40,8 @@ pub struct Options {
 #[derive(Clone, Debug, Default)]
 pub struct CompilerOptions {
     pub threads: Option<String>,
-    pub remarks: bool,
+    /// The kinds. An empty name stands for the usual ones.
+    pub remarks: Vec<String>,
     pub pipeline: Option<String>,
     pub verify: bool,
     pub emit_forms: Vec<String>,
@@ -74,6 +75,8 @@ pub struct Definition {
     pub names: &'static [&'static str],
     /// What the help calls the value. A switch has none.
     pub value: Option<&'static str>,
+    /// The same for a value that a switch may have after a `=`.
+    pub optional_value: Option<&'static str>,
     pub help: &'static str,
     /// Cargo's options have none.
     pub group: Option<Group>,
@@ -110,6 +113,10 @@ impl Definition {
         Self { value: Some(value), ..self }
     }
 
+    const fn optionally_taking(self, value: &'static str) -> Self {
+        Self { optional_value: Some(value), ..self }
+    }
+
     const fn help(self, help: &'static str) -> Self {
         Self { help, ..self }
     }
@@ -120,11 +127,27 @@ impl Definition {
 }
 
 const fn brines(group: Group, names: &'static [&'static str], store: Store) -> Definition {
-    Definition { names, value: None, help: "", group: Some(group), is_passed_on: false, store }
+    Definition {
+        names,
+        value: None,
+        optional_value: None,
+        help: "",
+        group: Some(group),
+        is_passed_on: false,
+        store,
+    }
 }
 
 const fn cargos(names: &'static [&'static str], store: Store) -> Definition {
-    Definition { names, value: None, help: "", group: None, is_passed_on: true, store }
+    Definition {
+        names,
+        value: None,
+        optional_value: None,
+        help: "",
+        group: None,
+        is_passed_on: true,
+        store,
+    }
 }
 
 pub const OPTIONS: &[Definition] = {
@@ -149,8 +172,11 @@ pub const OPTIONS: &[Definition] = {
         brines(Compiling, &["--threads"], |o, v| o.compiler.threads = Some(v.text()))
             .taking("N")
             .help("Compile on exactly N threads, whatever -j allows"),
-        brines(Compiling, &["--remarks"], |o, _| o.compiler.remarks = true)
-            .help("Say what was inlined, hoisted or vectorised in the workspace, and why not"),
+        brines(Compiling, &["--remarks"], |o, v| o.compiler.remarks.extend(v.items()))
+            .optionally_taking("KINDS")
+            .help(
+                "Say what was optimised in the workspace, and why not: vectorize, inline, all...",
+            ),
         brines(Compiling, &["--pipeline"], |o, v| o.compiler.pipeline = Some(v.text()))
             .taking("PHASES")
             .help("Run these phases, such as `inline,fix(split-slots,fold-branches)`"),

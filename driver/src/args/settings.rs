@@ -1,10 +1,10 @@
 //! Checks the values of brine's own flags, and makes settings of them.
 
-use super::Args;
 use super::options::CompilerOptions;
+use super::{Args, did_you_mean};
 use crate::settings::Settings;
 use crate::{Error, Result};
-use brine_compiler::{Bisect, Emit, EmitForm};
+use brine_compiler::{Bisect, Emit, EmitForm, RemarkFilter};
 use std::path::Path;
 
 impl Args {
@@ -17,7 +17,7 @@ impl Args {
             bisect: typed.bisect.as_deref().map(parse_bisect).transpose()?,
             disabled_phases: typed.disabled_phases.clone(),
             pipeline: typed.pipeline.clone(),
-            remarks: typed.remarks.then(|| self.cwd.clone()),
+            remarks: self.remarks()?,
             explain: self.explained(),
             // Each link adds those that its environment names.
             tried_llvm_versions: Vec::new(),
@@ -31,6 +31,27 @@ impl Args {
             cache: None,
             compiler,
         })
+    }
+
+    /// A kind of remark is the name of the phase that makes it.
+    fn remarks(&self) -> Result<Option<RemarkFilter>> {
+        let (kinds, known) = (&self.options.compiler.remarks, RemarkFilter::kinds());
+        let mut phases = Vec::new();
+        for kind in kinds.iter().map(|kind| kind.to_lowercase()) {
+            let is_meant = |phase: &&&str| match &*kind {
+                // There is one about inlining for nearly every call.
+                "" => **phase != "inline",
+                kind => kind == "all" || kind == **phase,
+            };
+            let before = phases.len();
+            phases.extend(known.iter().filter(is_meant).map(|&phase| phase.to_owned()));
+            if phases.len() == before {
+                let choices = || format!("give `all`, or some of {}", known.join(", "));
+                return Err(Error::new(format!("`--remarks` has no kind `{kind}`"))
+                    .help(did_you_mean(&kind, known.iter().copied()).unwrap_or_else(choices)));
+            }
+        }
+        Ok((!kinds.is_empty()).then(|| RemarkFilter { folder: self.cwd.clone(), phases }))
     }
 
     fn emit(&self) -> Result<Option<Emit>> {

@@ -77,7 +77,9 @@ impl Cargo {
         let folders = Folders::of_workspace(&workspace, &config, args);
         let mut settings = args.settings(&folders.target)?;
         settings.cache = Some(cache_settings(args, || Ok(folders.target.clone()))?);
-        settings.compiler.remarks = settings.compiler.remarks.map(|_| workspace.root().into());
+        if let Some(filter) = &mut settings.compiler.remarks {
+            filter.folder = workspace.root().into();
+        }
         let (mut c_libraries, mut emulators) = (BTreeMap::new(), Vec::new());
         for target in &config.targets {
             let needs = Needs::of(target, &config, workspace.root())?;

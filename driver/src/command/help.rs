@@ -77,7 +77,10 @@ pub fn of_command(subcommand: Subcommand, repeated: Subcommand) -> String {
 }
 
 fn line(option: &Definition) -> String {
-    let names = format!("{} {}", option.names[0], option.value.unwrap_or_default());
+    let names = match option.optional_value {
+        Some(value) => format!("{}[={value}]", option.names[0]),
+        None => format!("{} {}", option.names[0], option.value.unwrap_or_default()),
+    };
     format!("      {names:<22} {}\n", option.help)
 }
 

@@ -145,6 +145,11 @@ pub trait Observer {
         true
     }
 
+    /// The same answer, for a phase that wants to know of a later one.
+    fn will_run(&self, phase: &'static str) -> bool {
+        self.is_enabled(phase)
+    }
+
     /// Whether `after_phase` wants real durations, which cost two clock readings.
     fn is_timing(&self) -> bool {
         false

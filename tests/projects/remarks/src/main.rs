@@ -9,7 +9,7 @@ fn sums(values: &[u32], floats: &[f32]) -> (u32, f32) {
     for &value in values { //+ loop vectorised
         total = total.wrapping_add(value);
     }
-    for &value in floats { //+ loop not vectorised: an iteration needs a result of the one before
+    for &value in floats { //+ loop not vectorised: it accumulates floats
         float_total += value;
     }
     (total, float_total)
