@@ -28,16 +28,22 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
         (Mul, &[a, b]) if ty.lane_bits() >= 32 => multiply(l, a, b),
         (Cmp(cond), &[a, b]) => compare(l, cond, a, b),
         (FCmp(cond), &[a, b]) => compare_floats(l, cond, ty, a, b),
-        (Select, &[mask, a, b]) => blend(l, mask, a, b),
+        (Select, &[mask, a, b]) => float_extreme(l, mask, a, b).or_else(|| blend(l, mask, a, b)),
+        (CountOnes, &[x]) => count_ones(l, x),
         (MaskToBits, &[mask]) => sign_bits(l, ty, mask),
         (MulAdd, &[a, b, c]) => multiply_add(l, a, b, c),
         (FMin | FMax, &[a, b]) => {
             // The instruction gives its second operand if either is a NaN.
-            let plain = l.emit(
-                by_precision(if op == FMin { [minps, minpd] } else { [maxps, maxpd] }, ty)?,
-                ty,
-                &[b, a],
-            )?;
+            let instruction =
+                by_precision(if op == FMin { [minps, minpd] } else { [maxps, maxpd] }, ty)?;
+            let is_number = |bits: u64| match ty.lane() {
+                Type::F32 => !f32::from_bits(bits as u32).is_nan(),
+                _ => !f64::from_bits(bits).is_nan(),
+            };
+            if l.as_splat_const(b).is_some_and(is_number) {
+                return l.emit(instruction, ty, &[a, b]);
+            }
+            let plain = l.emit(instruction, ty, &[b, a])?;
             let is_nan = l.node(FCmp(FloatCond::Unordered), ty.with_integer_lanes(), &[a, a]);
             Some(l.select(is_nan, b, plain))
         }
@@ -96,7 +102,6 @@ fn direct(op: Op, ty: Type) -> Option<Instruction> {
         Op::SMin => by_lanes(&[pminsb, pminsw, pminsd, vpminsq], ty),
         Op::SMax => by_lanes(&[pmaxsb, pmaxsw, pmaxsd, vpmaxsq], ty),
         Op::Abs => by_lanes(&[pabsb, pabsw, pabsd, vpabsq], ty),
-        Op::CountOnes => by_lanes(&[vpopcntb, vpopcntw, vpopcntd, vpopcntq], ty),
         Op::LeadingZeros => by_wide_lanes(&[vplzcntd, vplzcntq], ty),
         Op::Mul if ty.lane() == Type::I16 => Some(pmullw),
         Op::UMulHigh if ty.lane() == Type::I16 => Some(pmulhuw),
@@ -355,6 +360,66 @@ fn with_same_signs(l: &mut Lowering, mask: NodeId) -> NodeId {
     match inputs_of(l, mask, test.as_slice()) {
         Some(&[zero, x]) if l.as_splat_const(zero) == Some(0) => l.b.bitcast(x, l.ty(mask)),
         _ => mask,
+    }
+}
+
+/// `minps` is `a < b ? a : b` exactly, for NaNs and zeros too, and `maxps` is `b < a ? a : b`.
+fn float_extreme(l: &mut Lowering, mask: NodeId, a: NodeId, b: NodeId) -> Option<NodeId> {
+    const LESS: u64 = 1;
+    const NOT_LESS: u64 = 5;
+    let ty = l.ty(a);
+    let &[x, y, predicate] = inputs_of(l, mask, &[by_precision([cmpps, cmppd], ty)?])? else {
+        return None;
+    };
+    let (a, b) = match l.as_const(predicate)? {
+        LESS => (a, b),
+        NOT_LESS => (b, a),
+        _ => return None,
+    };
+    let pair = match (x, y) {
+        compared if compared == (a, b) => [minps, minpd],
+        compared if compared == (b, a) => [maxps, maxpd],
+        _ => return None,
+    };
+    l.emit(by_precision(pair, ty)?, ty, &[a, b])
+}
+
+/// Looks up the count of each half of a byte, and adds those up (Muła, Kurz and Lemire, "Faster
+/// Population Counts Using AVX2 Instructions", 2018).
+fn count_ones(l: &mut Lowering, x: NodeId) -> Option<NodeId> {
+    let ty = l.ty(x);
+    if let Some(counts) = l.emit(by_lanes(&[vpopcntb, vpopcntw, vpopcntd, vpopcntq], ty)?, ty, &[x])
+    {
+        return Some(counts);
+    }
+    let counts_in = |l: &mut Lowering, lane: Type| {
+        let narrow = l.as_lanes(x, lane);
+        l.node(Op::CountOnes, l.ty(narrow), &[narrow])
+    };
+    match ty.lane_bits() {
+        8 => {
+            let table = (0..ty.lanes()).map(|at| Some((at % 16).count_ones().into()));
+            let table = l.b.constant_lanes(ty, &table.collect::<LaneBits>());
+            let (low, high) = (l.binary_const(Op::And, x, 15), l.binary_const(Op::LShr, x, 4));
+            let [low, high] = [low, high].map(|half| l.emit(pshufb, ty, &[table, half]));
+            Some(l.binary(Op::Add, low?, high?))
+        }
+        16 => {
+            let bytes = counts_in(l, Type::I8);
+            let pairs = l.b.bitcast(bytes, ty);
+            let sums = l.binary_const(Op::Mul, pairs, 0x0101);
+            Some(l.binary_const(Op::LShr, sums, 8))
+        }
+        32 => {
+            let words = counts_in(l, Type::I16);
+            let ones = l.like(words, 1);
+            l.emit(pmaddwd, ty, &[words, ones])
+        }
+        _ => {
+            let bytes = counts_in(l, Type::I8);
+            let zeros = l.like(bytes, 0);
+            l.emit(psadbw, ty, &[bytes, zeros])
+        }
     }
 }
 

@@ -215,6 +215,10 @@ impl VectorTarget for X86 {
             Vendor::Cast => 0,
             Vendor::Instruction(divps | divpd | sqrtps | sqrtpd) => 10,
             Vendor::Instruction(pmulld | roundps | roundpd) => 2,
+            // Moving one lane to or from a general register takes two steps.
+            Vendor::Instruction(
+                pextrb | pextrw | pextrd | pextrq | pinsrb | pinsrw | pinsrd | pinsrq,
+            ) => 2,
             _ => 1,
         }
     }

@@ -215,6 +215,14 @@ impl<'a, 'p> Parts<'a, 'p> {
                     this.l.node(op, ty, &[source])
                 });
             }
+            // Wider registers have instructions that truncate.
+            Trunc if x.parts.len().is_multiple_of(2) && self.l.ty(x.parts[0]).bytes() <= 32 => {
+                let parts =
+                    x.parts.chunks(2).map(|pair| self.low_halves(pair[0], pair[1])).collect();
+                let halved = Value { lanes: x.lanes, parts };
+                let is_done = self.lane_type(&halved) == lane;
+                return if is_done { halved } else { self.convert(op, halved, lane) };
+            }
             _ => {
                 let step = usize::from(self.l.ty(x.parts[0]).lanes());
                 let ty = self.part_type(lane, step);
@@ -230,6 +238,22 @@ impl<'a, 'p> Parts<'a, 'p> {
         };
         let words = self.convert(first, x, Type::I32);
         self.convert(second, words, lane)
+    }
+
+    /// One register with the low half of each lane of two. Instructions do that within each 16 bytes,
+    /// so a second shuffle puts the pieces of a wider register in order.
+    fn low_halves(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let half = Type::int(self.l.ty(a).lane_bits() / 2).expect("it is being truncated");
+        let [a, b] = [a, b].map(|x| self.l.as_lanes(x, half));
+        let (lanes, piece) = (usize::from(self.l.ty(a).lanes()), 8 / half.bytes() as usize);
+        let packed = self.l.shuffle(a, b, |at| {
+            let (number, within) = (at / piece, at % piece);
+            Some(number % 2 * lanes + 2 * (number / 2 * piece + within))
+        });
+        if lanes == 2 * piece {
+            return packed;
+        }
+        self.l.shuffle(packed, packed, |at| Some([0, 2, 1, 3][at / piece] * piece + at % piece))
     }
 
     fn bitcast(&mut self, x: NodeId, ty: Type) -> NodeId {
