@@ -29,6 +29,8 @@ pub trait Backend: Target {
 pub struct CpuDispatch {
     /// A function that sets a byte, which its relocation refers to, if the CPU has them.
     pub check: fn() -> Blob<()>,
+    /// The byte that fills the gap before appended code.
+    pub padding: u8,
     /// Points a direct call at an offset in the same code, which leaves nothing for the linker to do.
     pub bind_call: fn(code: &mut [u8], call: Relocation, to: u32),
 }

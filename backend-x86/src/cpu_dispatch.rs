@@ -4,7 +4,9 @@ use brine_backend_common::backend::CpuDispatch;
 use brine_backend_common::compiled::{Blob, Relocation};
 use brine_platform::relocation::RelocationKind;
 
-pub const FOR_AVX2: CpuDispatch = CpuDispatch { check, bind_call };
+const INT3: u8 = 0xCC;
+
+pub const FOR_AVX2: CpuDispatch = CpuDispatch { check, padding: INT3, bind_call };
 
 fn bind_call(code: &mut [u8], call: Relocation, to: u32) {
     let distance = (i64::from(to) + call.addend - i64::from(call.offset)) as i32;

@@ -207,6 +207,8 @@ pub enum Passing {
 pub struct PointerFacts {
     /// Bytes that are reached through it, and written in any way, are reached in no other way.
     pub no_alias: bool,
+    /// With `no_alias`: bytes that are read through it could as well be written through it.
+    pub writable: bool,
     /// Nothing is written through it.
     pub read_only: bool,
     /// No pointer that gives access to its object outlives the call, as a result or in memory.

@@ -4,6 +4,7 @@
 //! are peeled off one by one until the builder folds the exit test. Should it not, the loop that
 //! follows them still does the rest.
 
+use super::vectorize::suits_vectors;
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::fold;
 use crate::analysis::loops::Loop;
@@ -26,7 +27,7 @@ impl LoopPhase for Unroll {
     const NAME: &'static str = "unroll";
     const DONE: &'static str = "unrolled";
 
-    fn plan(&self, it: &Loop, _: &Context) -> Result<u32, Declined> {
+    fn plan(&self, it: &Loop, context: &Context) -> Result<u32, Declined> {
         let (g, induction) = (it.g, it.induction());
         let blocks = it.blocks.iter().filter(|&&block| it.always_runs(block));
         let tests = blocks.filter_map(|&block| induction.test(block));
@@ -40,6 +41,7 @@ impl LoopPhase for Unroll {
         };
         // The counter's step, its test and the branch go.
         match size.saturating_sub(3) * passes <= limit {
+            true if suits_vectors(it, passes, context) => Err(Declined::Because("vectors suit it")),
             true => Ok(passes),
             false => Err(Declined::Because("its copies would be too big")),
         }

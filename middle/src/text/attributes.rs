@@ -120,6 +120,7 @@ pub(super) fn params(params: &[Param], pointers: &[PointerFacts]) -> String {
         }
         let facts = pointers.get(position).copied().unwrap_or_default();
         text.flag(facts.no_alias, "no_alias");
+        text.flag(facts.writable, "writable");
         text.flag(facts.read_only, "read_only");
         text.flag(facts.no_capture, "no_capture");
         text.flag(facts.ignores_address, "ignores_address");

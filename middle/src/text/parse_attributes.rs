@@ -124,6 +124,8 @@ fn param(line: &mut Line) -> Parsed<(Param, PointerFacts)> {
     while !matches!(line.peek(), "," | ")") {
         if line.eat("no_alias") {
             facts.no_alias = true;
+        } else if line.eat("writable") {
+            facts.writable = true;
         } else if line.eat("read_only") {
             facts.read_only = true;
         } else if line.eat("no_capture") {

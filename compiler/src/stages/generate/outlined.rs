@@ -21,7 +21,9 @@ pub fn append(
     for (number, outlined) in loops.into_iter().enumerate() {
         let dispatch =
             backend.cpu_dispatch().expect("a target with wider features can choose them");
+        let end = function.code.bytes.len();
         let start = append_one(function, outlined, backend.dwarf());
+        function.code.bytes[end..start as usize].fill(dispatch.padding);
         let callee = RelocTarget::Symbol(LocalSymbol::Outlined(number).id());
         let code = &mut function.code;
         for call in code.relocations.extract_if(.., |relocation| relocation.target == callee) {

@@ -75,6 +75,11 @@ pub trait VectorTarget: Sync {
         1
     }
 
+    /// For the vectoriser: a vector loop must take at most this share of the time of what it replaces.
+    fn worthwhile_share(&self, _features: Features) -> f32 {
+        0.8
+    }
+
     /// For the vectoriser: 64-bit lanes, each with the sum of its bytes in a register, if one
     /// instruction does that.
     fn sum_bytes(&self, _: &mut Builder, _bytes: NodeId) -> Option<NodeId> {

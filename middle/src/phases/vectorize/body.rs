@@ -22,6 +22,8 @@ use std::sync::Arc;
 
 pub const NO_VECTOR_FORM: Refusal = "an operation has no vector form";
 const MAX_SWITCH_CASES: usize = 32;
+/// A small counter starts below this, and moves by less. So it fits a signed lane of 32 bits.
+pub const MAX_SMALL: i64 = 1 << 30;
 
 pub struct Body {
     pub scratch: Builder<'static>,
@@ -31,6 +33,8 @@ pub struct Body {
     /// For each stream of stores, the value of each field, or of the whole step if it is packed.
     pub stored: Vec<Values>,
     pub carried: Vec<CarriedValue>,
+    /// Linear values, with their steps, that must be tested to be [small](MAX_SMALL).
+    pub small_counters: Vec<(NodeId, i64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +84,7 @@ impl Body {
             leaves: FxHashMap::default(),
             copies: FxHashMap::default(),
             fields: FxHashMap::default(),
+            small_counters: Vec::new(),
         };
         let mut starts = Values::new();
         for (number, &phi) in phis.iter().enumerate() {
@@ -106,8 +111,8 @@ impl Body {
                     smallvec::smallvec![converter.packed(stream, &stored[number], whole)];
             }
         }
-        let Converter { b: scratch, leaves, .. } = converter;
-        Ok(Body { scratch, leaves, memory, stored, carried })
+        let Converter { b: scratch, leaves, small_counters, .. } = converter;
+        Ok(Body { scratch, leaves, memory, stored, carried, small_counters })
     }
 }
 
@@ -141,6 +146,19 @@ fn accesses(it: &Loop, tests: &[Test], carried: &[NodeId]) -> Result<Vec<NodeId>
     Ok(pinned().filter(|n| g.ty(*n) == Type::MEMORY || needed.contains(n)).collect())
 }
 
+/// What an operator gives the absolute value of, which a Select may spell out.
+fn as_magnitude(g: &Graph, op: Op, inputs: &[NodeId]) -> Option<NodeId> {
+    match (op, inputs) {
+        (Op::Abs, &[x]) => Some(x),
+        (Op::Select, &[is_negative, negated, x]) if g.op(negated) == Op::Sub => {
+            let (zero, subtracted) = g.operands(negated);
+            let is_sign_test = g.as_op_const(is_negative, Op::Cmp(Cond::SLt)) == Some((x, 0));
+            (is_sign_test && subtracted == x && g.as_const(zero) == Some(0)).then_some(x)
+        }
+        _ => None,
+    }
+}
+
 struct Converter<'a> {
     it: &'a Loop<'a>,
     tests: &'a [Test],
@@ -150,6 +168,7 @@ struct Converter<'a> {
     copies: FxHashMap<NodeId, NodeId>,
     /// The leaf of each field that is loaded.
     fields: FxHashMap<(usize, usize), NodeId>,
+    small_counters: Vec<(NodeId, i64)>,
 }
 
 impl Converter<'_> {
@@ -175,6 +194,9 @@ impl Converter<'_> {
             (Op::Undef, _) => self.b.undef(ty),
             // The extension of an invariant shows how few bits it has.
             (Op::ZExt | Op::SExt, Some(0)) => self.operator(n)?,
+            // Masks cannot count.
+            (Op::Phi, Some(1 | -1)) if ty == Type::I1 => return Err(NO_VECTOR_FORM),
+            (_, Some(1 | -1)) if ty == Type::I1 => self.operator(n)?,
             (_, Some(step)) => self.leaf(ty, Leaf::Linear(n, step))?,
             (Op::Load(_), _) => {
                 let access = self.memory.accesses.iter().find(|access| access.0 == n);
@@ -202,13 +224,22 @@ impl Converter<'_> {
         let inputs = g.inputs(n).iter().map(|&input| self.value(input));
         let inputs: Values = inputs.collect::<Result<_, _>>()?;
         // `|a - b|` of unsigned numbers needs no bit for the sign.
-        if let (Op::Abs, Op::Sub) = (op, self.b.op(inputs[0])) {
-            let (a, b) = self.b.operands(inputs[0]);
+        if let Some(x) = as_magnitude(&self.b, op, &inputs).filter(|&x| self.b.op(x) == Op::Sub) {
+            let (a, b) = self.b.operands(x);
             if [a, b].iter().all(|&x| range_of(&self.b, x).bounds().1 < ty.sign_bit()) {
                 let [above, below] =
                     [[a, b], [b, a]].map(|it| self.b.verbatim(Op::USubSat, ty, &it));
                 return Ok(self.b.verbatim(Op::Or, ty, &[above, below]));
             }
+        }
+        // Few instruction sets convert lanes of 64 bits, and an index hardly ever needs them.
+        if let Op::SignedToFloat | Op::UnsignedToFloat = op
+            && let Some(&Leaf::Linear(counter, step @ 1..MAX_SMALL)) = self.leaves.get(&inputs[0])
+            && g.ty(counter) == Type::I64
+        {
+            self.small_counters.push((counter, step));
+            let low = self.b.resize(inputs[0], Type::I32);
+            return Ok(self.b.verbatim(Op::SignedToFloat, ty, &[low]));
         }
         if let Op::SDiv | Op::SRem = op {
             return self.signed_division(op, inputs[0], inputs[1]);
@@ -374,15 +405,12 @@ impl Converter<'_> {
     }
 
     /// Whether bytes that the loop reads may be stored again as they are, which `docs/ir.md` allows
-    /// where no other thread can write them.
+    /// where nothing else can change them.
     fn may_write_back(&self, stream: usize) -> bool {
         let g = self.it.g;
         match object_in_loop(self.it, self.memory.streams[stream].base) {
             object @ Object::Slot(_) => g.escapes().is_private(g, object),
-            Object::Param(position) => {
-                let facts = g.function.pointers[position as usize];
-                facts.no_alias && !facts.read_only
-            }
+            Object::Param(position) => g.function.pointers[position as usize].writable,
             _ => false,
         }
     }

@@ -1,6 +1,6 @@
 //! Builds the vector loops, the fill or the copy on the edge that enters the scalar loop.
 
-use super::body::carried_type;
+use super::body::{MAX_SMALL, carried_type};
 use super::carried::Role;
 use super::memory::{Check, Extent, Stream};
 use super::plan::{Method, Plan, Stage};
@@ -54,12 +54,18 @@ pub fn before_loop(
     let is_long = b.cmp_const(Cond::UGe, sure, u64::from(fewest) + spare);
     let count = b.binary_const(Op::Sub, sure, spare);
     let mut emitter = Emitter { copier, it, plan, context, values: initial.into() };
-    if !emitter.go_on_if(is_long) {
+    if !emitter.go_on_if(is_long, Likelihood::Unknown) {
         return;
     }
     for check in &plan.checks {
         let is_safe = emitter.are_apart(check, count, lanes);
-        if !emitter.go_on_if(is_safe) {
+        if !emitter.go_on_if(is_safe, Likelihood::Unknown) {
+            return;
+        }
+    }
+    for &(counter, step) in &plan.small_counters {
+        let is_small = emitter.stays_small(counter, step, count);
+        if !emitter.go_on_if(is_small, Likelihood::Likely) {
             return;
         }
     }
@@ -68,7 +74,7 @@ pub fn before_loop(
     match &plan.method {
         Method::Skip => emitter.advance(count, &[]),
         Method::Fill { to, byte } => {
-            let byte = byte.map(|byte| emitter.copier.value(byte));
+            let byte = byte.map(|byte| emitter.next(byte));
             let byte = byte.unwrap_or_else(|bits| emitter.copier.b.constant(Type::I8, bits.into()));
             emitter.bulk(Op::Fill(Align::BYTE), to, byte, count);
         }
@@ -77,7 +83,10 @@ pub fn before_loop(
             emitter.bulk(Op::Move(Align::BYTE), to, from, count);
         }
         Method::Vectors(stages) => {
-            left = stages.iter().fold(count, |left, it| emitter.stage(it, left))
+            match stages.iter().try_fold(count, |left, it| emitter.stage(it, left)) {
+                Some(rest) => left = rest,
+                None => return,
+            }
         }
     }
     let Some((finish, (is_exact, all))) = plan.finish.as_ref().zip(ending) else {
@@ -85,7 +94,10 @@ pub fn before_loop(
     };
     let b = &mut *emitter.copier.b;
     let [none_left, were_all] = [b.cmp_const(Cond::Eq, left, 0), b.cmp(Cond::Eq, count, all)];
-    if [is_exact, were_all, none_left].into_iter().all(|condition| emitter.go_on_if(condition)) {
+    if [is_exact, were_all, none_left]
+        .into_iter()
+        .all(|condition| emitter.go_on_if(condition, Likelihood::Unknown))
+    {
         finals
             .iter()
             .zip(&emitter.values)
@@ -105,8 +117,8 @@ struct Emitter<'e, 'a, 'p> {
 
 impl Emitter<'_, '_, '_> {
     /// Leaves the rest to the original loop unless the condition holds. Returns whether it can hold.
-    fn go_on_if(&mut self, condition: NodeId) -> bool {
-        let [holds, fails] = self.copier.b.branch(condition, Likelihood::Unknown);
+    fn go_on_if(&mut self, condition: NodeId, likelihood: Likelihood) -> bool {
+        let [holds, fails] = self.copier.b.branch(condition, likelihood);
         if let Some(fails) = fails {
             self.copier.b.resume_in(fails);
             self.copier.jump(self.it.header, &self.values);
@@ -150,6 +162,16 @@ impl Emitter<'_, '_, '_> {
         b.binary(Op::And, clears[0], clears[1])
     }
 
+    fn stays_small(&mut self, counter: NodeId, step: i64, count: NodeId) -> NodeId {
+        let first = self.next(counter);
+        let b = &mut *self.copier.b;
+        let starts_small = b.cmp_const(Cond::ULt, first, MAX_SMALL as u64);
+        let moves_little = b.cmp_const(Cond::ULt, count, (MAX_SMALL / step) as u64);
+        let both = b.binary(Op::And, starts_small, moves_little);
+        // The loop may compute with a counter that is poison.
+        b.freeze(both)
+    }
+
     fn bulk(&mut self, op: Op, to: &Stream, from: NodeId, count: NodeId) {
         let address = self.address(to.base, to.offset);
         let length = self.copier.b.binary_const(Op::Mul, count, to.step as u64);
@@ -179,8 +201,9 @@ impl Emitter<'_, '_, '_> {
         }
     }
 
-    /// Does as many of the `left` iterations as the stage can, and returns how many are then left.
-    fn stage(&mut self, stage: &Stage, left: NodeId) -> NodeId {
+    /// Does as many of the `left` iterations as the stage can, and returns how many are then left,
+    /// unless every path has gone to the original loop.
+    fn stage(&mut self, stage: &Stage, left: NodeId) -> Option<NodeId> {
         let after = self.copier.b.label();
         let leave = |this: &mut Self, left: NodeId| {
             let mut state = this.values.clone();
@@ -204,36 +227,40 @@ impl Emitter<'_, '_, '_> {
                 enter_if(self, has_features)
             });
         if is_entered {
-            let rest = u64::from(stage.shape.iterations()) - 1;
-            let count = self.copier.b.binary_const(Op::And, left, !rest);
+            let (b, each) = (&mut *self.copier.b, u64::from(stage.shape.iterations()));
+            let (count, rest) = if stage.shape.repeats {
+                (
+                    b.binary_const(Op::And, left, !(each - 1)),
+                    b.binary_const(Op::And, left, each - 1),
+                )
+            } else {
+                (b.constant(b.word(), each), b.binary_const(Op::Sub, left, each))
+            };
             let results = self.run(stage, count);
-            self.redo_if_order_shows(&results);
-            self.advance(count, &results);
-            let left = self.copier.b.binary_const(Op::And, left, rest);
-            leave(self, left);
+            if self.go_on_unless_order_shows(&results) {
+                self.advance(count, &results);
+                leave(self, rest);
+            }
         }
-        self.values = self.copier.b.enter(after).expect("each path leads here");
-        self.values.pop().expect("what is left")
+        self.values = self.copier.b.enter(after)?;
+        self.values.pop()
     }
 
     /// See [`Extreme`](super::carried::Extreme).
-    fn redo_if_order_shows(&mut self, results: &[NodeId]) {
-        for ((_, role), &result) in self.plan.carried.iter().zip(results) {
-            let (Role::Extreme(extreme), ty) = (role, self.copier.b.ty(result)) else { continue };
-            for bits in [0, extreme.neutral(ty)] {
+    fn go_on_unless_order_shows(&mut self, results: &[NodeId]) -> bool {
+        self.plan.carried.iter().zip(results).all(|((_, role), &result)| {
+            let (Role::Extreme(extreme), ty) = (role, self.copier.b.ty(result)) else {
+                return true;
+            };
+            [0, extreme.neutral(ty)].into_iter().all(|bits| {
                 let b = &mut *self.copier.b;
                 let other = b.constant(ty, bits);
                 let differs = b.node(Op::FCmp(FloatCond::ONe), Type::I1, &[result, other]);
                 // What the loop finds may be poison, and be thrown away after it.
                 let differs = b.freeze(differs);
-                let [holds, fails] = b.branch(differs, Likelihood::Likely);
-                if let Some(fails) = fails {
-                    b.resume_in(fails);
-                    self.copier.jump(self.it.header, &self.values);
-                }
-                self.copier.b.resume_in(holds.expect("a frozen comparison may hold"));
-            }
-        }
+                self.go_on_if(differs, Likelihood::Likely)
+            })
+        })
     }
 
     fn run(&mut self, stage: &Stage, count: NodeId) -> Values {

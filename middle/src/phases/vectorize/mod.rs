@@ -85,8 +85,18 @@ impl LoopPhase for Vectorize {
 
 /// Whether this phase will take the loop when its turn comes.
 pub(super) fn can_vectorize(it: &Loop, context: &Context) -> bool {
-    context.observer.is_enabled(Vectorize::NAME)
+    context.observer.will_run(Vectorize::NAME)
         && Plan::new(it, context).is_ok_and(|plan| plan.suits_every_cpu())
+}
+
+/// Whether a loop whose test lets it go on so often had better be vectorised than unrolled completely.
+pub(super) fn suits_vectors(it: &Loop, passes: u32, context: &Context) -> bool {
+    let function = &it.g.function;
+    // A test at the bottom passes once less than the body runs.
+    passes + 1 >= 16
+        && matches!(function.opt_level, OptLevel::O2 | OptLevel::O3)
+        && !function.cold
+        && can_vectorize(it, context)
 }
 
 struct Vectorizer<'a> {
@@ -119,8 +129,13 @@ impl Rewrite for Vectorizer<'_> {
     }
 
     fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
-        if let Some((header, finish)) = self.finish_at(copier.old, block) {
-            for (&n, &variable) in finish.finals.iter().zip(&self.finals[&header]) {
+        // The code behind every exit reads the variables, not only that behind the last.
+        let g = copier.old;
+        if let Some((it, Plan { finish: Some(finish), tests, .. })) = self.plans.around(g, block)
+            && tests.iter().any(|test| test.block == block)
+        {
+            let finals = finish.finals.iter().zip(&self.finals[&it.header]);
+            for (&n, &variable) in finals.filter(|it| g.dominates(g.block(*it.0), block)) {
                 let value = copier.value(n);
                 copier.b.assign(variable, value);
             }

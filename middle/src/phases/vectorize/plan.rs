@@ -26,8 +26,6 @@ pub const MAX_KNOWN_TRIPS: u32 = 256;
 const MAX_REGISTERS: u32 = 4;
 /// The instructions that a branch on data costs on average, since it is sometimes mispredicted.
 const BRANCH_COST: u32 = 2;
-/// A vector loop must take at most this share of the instructions of what it replaces.
-const WORTHWHILE: f32 = 0.8;
 /// The instructions that calling the wide loop costs, with its setting up and its last steps.
 const CALL_COST: f32 = 40.0;
 
@@ -37,6 +35,8 @@ pub struct Plan {
     /// The header's phis that are no counters.
     pub carried: Vec<(NodeId, Role)>,
     pub checks: Vec<Check>,
+    /// See [`Body::small_counters`].
+    pub small_counters: Vec<(NodeId, i64)>,
     /// Whether the last iteration must be left to the scalar loop.
     pub spares_last: bool,
     pub method: Method,
@@ -114,7 +114,8 @@ impl Plan {
             None => Method::Vectors(stages(it, trips, &body, &roles, context)?),
         };
         let carried = body.carried.iter().map(|carried| carried.phi).zip(roles).collect();
-        Ok(Plan { tests, finish, carried, spares_last, checks: body.memory.checks, method })
+        let (checks, small_counters) = (body.memory.checks, body.small_counters);
+        Ok(Plan { tests, finish, carried, spares_last, checks, small_counters, method })
     }
 
     pub fn suits_every_cpu(&self) -> bool {
@@ -225,7 +226,7 @@ fn stages(
         repeated_nodes(it).map(|n| scalar_cost(g, n)).sum::<u32>() + BRANCH_COST * branches as u32;
     let candidate = |features, most_bytes, to_beat: f32| {
         candidate(&source, features, most_bytes, most, context)
-            .filter(|it| it.cost(it.copies(trips)) <= WORTHWHILE * to_beat)
+            .filter(|it| it.cost(it.copies(trips)) <= target.worthwhile_share(features) * to_beat)
     };
 
     let plain = candidate(features, u32::MAX, scalar as f32);

@@ -140,9 +140,10 @@ impl Gatherer<'_, '_> {
         let bits = self.ty.lane_bits();
         let masks = term.conditions.iter().map(|it| self.w.mask_width(it.0)).max().unwrap_or(0);
         let width = match self.w.width(value, bits) {
-            0 => masks.max(ranges.fewest_bits(value)),
+            0 => masks,
             width => width,
         };
+        let width = width.max(ranges.fewest_bits(value));
         if width >= bits {
             return None;
         }

@@ -31,7 +31,7 @@ pub struct Shape {
     pub lanes: u16,
     /// How many vectors follow each other in the body. It is the loop's unroll factor.
     pub copies: u16,
-    /// If not, the count is known to be `iterations`, and there is no loop.
+    /// If not, the count is `iterations`, and there is no loop.
     pub repeats: bool,
 }
 
