@@ -1,7 +1,7 @@
 //! Brief runs of the generators. `cargo xtask generate` runs more.
 
 use crate::harness::{AARCH64_LINUX, BRINE, has_aarch64_linux, has_tool};
-use brine_generator::{Case, Chain, Program, Project, Signature, compare};
+use brine_generator::{Case, Chain, Loop, Program, Project, Signature, compare};
 
 fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
@@ -14,6 +14,23 @@ fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
 #[test]
 fn programs_agree_with_rustc() {
     agree::<Program>(None, 40, &["0", "3", "3i", "s"]);
+}
+
+#[test]
+fn loops_agree_with_rustc_on_each_cpu() {
+    let mut cpus = vec![(None, "")];
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        cpus.extend([(None, "-Ctarget-feature=-avx2"), (None, "-Ctarget-cpu=x86-64-v3")]);
+    }
+    cpus.extend(has_aarch64_linux().then_some((Some(AARCH64_LINUX), "")));
+    let folder = tempfile::tempdir().unwrap();
+    for (target, flags) in cpus {
+        let project = Project::new(&BRINE, folder.path(), target).unwrap().with_rustflags(flags);
+        if let Err(difference) = compare::<Loop>(&project, 0..60, &["3"]) {
+            panic!("for {target:?} with `{flags}`: {difference}");
+        }
+    }
 }
 
 #[test]

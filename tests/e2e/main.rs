@@ -33,3 +33,4 @@ mod stand_in;
 mod symbols;
 mod watch;
 mod whole_program;
+mod wide_vectors;

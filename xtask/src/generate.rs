@@ -1,10 +1,12 @@
 //! `cargo xtask generate`: compares brine with rustc on random cases.
 
 use crate::{Result, process, root};
-use brine_generator::{CASES_PER_BINARY, Chain, OPT_LEVELS, Program, Project, Signature, compare};
+use brine_generator::{
+    CASES_PER_BINARY, Chain, Loop, OPT_LEVELS, Program, Project, Signature, compare,
+};
 use clap::builder::PossibleValuesParser;
 
-const KINDS: [&str; 3] = ["programs", "signatures", "intrinsics"];
+const KINDS: [&str; 4] = ["programs", "loops", "signatures", "intrinsics"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -33,6 +35,7 @@ pub fn run(Options { kinds, seed, cases, levels, target }: Options) -> Result<()
         let project = Project::new(&brine, &root().join("target/generate").join(kind), target)?;
         let compare = match kind {
             "programs" => compare::<Program>,
+            "loops" => compare::<Loop>,
             "signatures" => compare::<Signature>,
             _ => compare::<Chain>,
         };

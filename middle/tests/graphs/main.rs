@@ -13,3 +13,4 @@ mod refinement;
 mod target;
 mod text;
 mod unit;
+mod vector_loops;

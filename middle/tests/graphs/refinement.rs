@@ -70,7 +70,10 @@ pub fn check(
     // Vector instructions do not keep poison to its lanes, so only a machine can run them.
     let has_vector_instructions = |number: usize| {
         let function = steps[number].function;
-        steps[..=number].iter().any(|step| step.phase == "vectors" && step.function == function)
+        // An outlined loop has them from the start.
+        let outlines = |step: &Step| step.phase == "vectorize" && step.graphs.len() > 1;
+        let mut own = steps[..=number].iter().filter(|step| step.function == function);
+        own.any(|step| step.phase == "vectors" || outlines(step))
     };
     for (number, step) in steps.iter().enumerate().filter(|it| !has_vector_instructions(it.0)) {
         step.graphs.iter().for_each(|(symbol, graph)| interpreter.define(*symbol, graph));

@@ -5,6 +5,11 @@
 
 use brine_middle::*;
 
+/// A feature: every loop that can be vectorised is, whatever that costs.
+pub const EAGER: u128 = 2;
+/// A feature: vector registers have 32 bytes.
+pub const WIDE: u128 = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub struct TestTarget(pub Capabilities);
 
@@ -64,6 +69,8 @@ impl Target for TestTarget {
         let mut capabilities = self.0;
         if features == Features::default() {
             capabilities.registers.vector_bytes = 0;
+        } else if features.0 & WIDE != 0 {
+            capabilities.registers.vector_bytes = 32;
         }
         capabilities
     }
@@ -80,12 +87,16 @@ pub enum Instruction {
     Plain(Op),
     /// Gives the low bytes of a vector as one of another size.
     Resize,
+    HighHalf,
+    Concat,
 }
 
-const INSTRUCTIONS: [Instruction; 13] = {
-    use {Instruction::*, Op::*};
+const INSTRUCTIONS: [Instruction; 15] = {
+    use {Instruction::Plain, Op::*};
     [
-        Resize,
+        Instruction::Resize,
+        Instruction::HighHalf,
+        Instruction::Concat,
         Plain(Vector),
         Plain(Insert),
         Plain(Extract),
@@ -132,6 +143,26 @@ impl VectorTarget for Vectors {
 
     fn resize(&self, l: &mut Lowering, x: NodeId, ty: Type) -> NodeId {
         Instruction::Resize.build(l, ty, &[x]).expect("it is listed")
+    }
+
+    fn high_half(&self, l: &mut Lowering, x: NodeId) -> NodeId {
+        Instruction::HighHalf.build(l, l.b.ty(x).filling(16), &[x]).expect("it is listed")
+    }
+
+    fn concat(&self, l: &mut Lowering, low: NodeId, high: NodeId) -> NodeId {
+        Instruction::Concat.build(l, l.b.ty(low).filling(32), &[low, high]).expect("it is listed")
+    }
+
+    fn preferred_bytes(&self, features: Features) -> u32 {
+        if features.0 & WIDE != 0 { 32 } else { 16 }
+    }
+
+    fn wider_features(&self, features: Features) -> Option<Features> {
+        (features.0 & WIDE == 0).then_some(Features(features.0 | WIDE))
+    }
+
+    fn worthwhile_share(&self, features: Features) -> f32 {
+        if features.0 & EAGER != 0 { f32::INFINITY } else { 0.8 }
     }
 
     fn expands_effect(&self, _: u16) -> bool {

@@ -5,7 +5,7 @@ use brine_middle::phase_man::Context;
 use brine_middle::rewrite::rebuild;
 use brine_middle::text::{ParseError, Printer, parse};
 use brine_middle::*;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -36,6 +36,7 @@ pub enum Phases<'a> {
 
 impl Unit {
     /// A comment `; constant: NAME ITEM...` defines constant data. An item is a byte or `@symbol`.
+    /// Loops are also built for wider vectors if there is a byte `has_wide_vectors`.
     pub fn parse(text: &str) -> Result<Unit, ParseError> {
         let mut names: Vec<String> = Vec::new();
         let mut symbol = |name: &str| {
@@ -70,8 +71,11 @@ impl Unit {
         self.constants.iter().find(|constant| constant.0 == symbol).map(|constant| &constant.1)
     }
 
-    /// The symbols of the inner functions follow all the others.
+    /// The symbols of the inner functions follow all the others, and then those of outlined loops.
     pub fn name(&self, symbol: SymbolId) -> String {
+        if let Some(number) = symbol.index().checked_sub(2 * self.names.len()) {
+            return format!("wide_loop_{number}");
+        }
         let inner = || format!("{}.inner", self.names[symbol.index() - self.names.len()]);
         self.names.get(symbol.index()).cloned().unwrap_or_else(inner)
     }
@@ -106,7 +110,8 @@ impl Unit {
         phases: Phases,
     ) -> Result<(Unit, Vec<Step>), String> {
         let summaries = self.names.iter().map(|_| OnceLock::new()).collect();
-        let (program, steps) = (Finished { unit: self, summaries }, RefCell::default());
+        let program = Finished { unit: self, summaries, outlined: Cell::new(0) };
+        let steps = RefCell::default();
         let pipeline = if let Phases::Listed(pipeline) = phases { Some(pipeline) } else { None };
         let world =
             |graph: &Graph| World::new(graph.function.opt_level, &target).with_pipeline(pipeline);
@@ -139,7 +144,17 @@ impl Unit {
         let mut functions = Vec::new();
         for (function, (symbol, graph)) in optimized {
             let lowered = world(&graph).lower(graph, &program, &recorder(function, symbol));
-            functions.push((symbol, lowered.map_err(|error| error.to_string())?.graph));
+            let Lowered { graph, outlined } = lowered.map_err(|error| error.to_string())?;
+            functions.push((symbol, graph));
+            let count = outlined.len();
+            for (number, graph) in outlined.into_iter().enumerate() {
+                let outlined = (program.outlined_symbol(number), graph);
+                let mut steps = steps.borrow_mut();
+                let step = steps.iter_mut().rfind(|step| step.phase == "vectorize");
+                step.expect("it has outlined a loop").graphs.push(outlined.clone());
+                functions.push(outlined);
+            }
+            program.outlined.set(program.outlined.get() + count);
         }
         let (names, constants) = (self.names.clone(), self.constants.clone());
         Ok((Unit { names, functions, constants }, steps.into_inner()))
@@ -170,6 +185,8 @@ fn constant(
 struct Finished<'a> {
     unit: &'a Unit,
     summaries: Vec<OnceLock<Summary>>,
+    /// How many loops the functions before the current one have outlined.
+    outlined: Cell<usize>,
 }
 
 impl ProgramFacts for Finished<'_> {
@@ -190,6 +207,14 @@ impl ProgramFacts for Finished<'_> {
 
     fn may_bind(&self, symbol: SymbolId) -> bool {
         self.summary(symbol).is_some()
+    }
+
+    fn wide_vectors_flag(&self) -> Option<SymbolId> {
+        self.unit.find("has_wide_vectors")
+    }
+
+    fn outlined_symbol(&self, number: usize) -> SymbolId {
+        SymbolId::new(2 * self.summaries.len() + self.outlined.get() + number)
     }
 }
 

@@ -7,12 +7,14 @@
 
 pub mod fuzz;
 mod intrinsics;
+mod loops;
 mod programs;
 mod project;
 mod random;
 mod signatures;
 
 pub use intrinsics::Chain;
+pub use loops::Loop;
 pub use programs::Program;
 pub use project::Project;
 pub use signatures::Signature;

@@ -21,6 +21,7 @@ pub struct Project {
     pub(crate) folder: PathBuf,
     host: String,
     pub(crate) target: String,
+    rustflags: Option<String>,
 }
 
 pub(crate) struct Fault<'a> {
@@ -37,7 +38,13 @@ impl Project {
         let host = succeed(Command::new("rustc").args(["--print", "host-tuple"]))?;
         let host = host.trim();
         let (brine, folder) = (std::path::absolute(brine)?, std::path::absolute(folder)?);
-        Ok(Self { brine, folder, host: host.into(), target: target.unwrap_or(host).into() })
+        let target = target.unwrap_or(host).into();
+        Ok(Self { brine, folder, host: host.into(), target, rustflags: None })
+    }
+
+    /// Gives brine's build these flags. rustc's, which is the judge, goes without.
+    pub fn with_rustflags(self, flags: &str) -> Self {
+        Self { rustflags: Some(flags.into()), ..self }
     }
 
     pub(crate) fn first_fault<'a, C: Case>(
@@ -152,6 +159,7 @@ impl Project {
     fn brine(&self, program: Command, action: &str, level: &str) -> Command {
         let mut command = self.command(program, action, level);
         command.args(["--verify", "--target", &self.target]);
+        command.envs(self.rustflags.iter().map(|flags| ("RUSTFLAGS", flags)));
         command
     }
 

@@ -21,6 +21,7 @@ const TOOLS: &[(&str, &str)] = &[
     ("gdb-multiarch", "gdb-multiarch"),
     ("valgrind", "valgrind"),
     ("qemu-aarch64", "qemu-user"),
+    ("qemu-x86_64", "qemu-user"),
     ("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu"),
     ("/usr/aarch64-linux-gnu/lib/libc.a", "libc6-dev-arm64-cross"),
     ("/usr/lib/gcc-cross/aarch64-linux-gnu", "libgcc-12-dev-arm64-cross"),

@@ -5,6 +5,7 @@
 //! of the [`SHAPES`]. A program need not be defined on every input: the interpreter finds out.
 
 mod aggregates;
+mod array_loops;
 mod calls;
 mod control;
 mod expressions;
@@ -19,6 +20,7 @@ mod recurrences;
 mod switches;
 mod vectors;
 
+pub use array_loops::ArrayLoop;
 pub use random::Random;
 
 use brine_middle::Type;

@@ -179,7 +179,10 @@ impl Machine<'_> {
     pub(super) fn keep_promises(&mut self, tag: Tag, span: &Span, how: Use) -> Run {
         let memory = &self.memory;
         if memory.objects[span.object].state == State::Constant {
-            return Ok(());
+            let mut arguments = self.stack.iter().flat_map(|call| &call.arguments);
+            let is_writable =
+                arguments.any(|it| it.facts.writable && memory.is_derived(tag, it.tag));
+            return self.require(!is_writable, "a `writable` argument points to constant data");
         }
         let needed = if how == Use::Read { Access::Read } else { Access::Write };
         let mut is_doubtful = false;
@@ -208,8 +211,9 @@ impl Machine<'_> {
                     is_doubtful |= !memory.is_exposed(argument.tag);
                     is_through = true;
                 }
+                let is_written = how != Use::Read || is_through && facts.writable;
                 let mark = if is_through { THROUGH_IT } else { OTHERWISE }
-                    | if how == Use::Read { 0 } else { WRITTEN };
+                    | if is_written { WRITTEN } else { 0 };
                 for marks in &mut argument.marks[span.range.clone()] {
                     *marks |= mark;
                     if *marks == THROUGH_IT | OTHERWISE | WRITTEN {

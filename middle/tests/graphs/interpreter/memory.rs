@@ -8,12 +8,15 @@ use super::outcome::Seen;
 use super::value::{Byte, Bytes, Lane, Tag, from_bytes, to_bytes};
 use super::{Ending, Machine, Rules, Run, Stop, undefined};
 use crate::arithmetic::JUNK;
+use crate::generator::Random;
 use crate::unit::Unit;
 use brine_middle::{Align, SymbolId, Type};
 use std::ops::Range;
 
 /// The size of each global that is no constant.
 const GLOBAL_SIZE: usize = 96;
+/// The size of those whose names start with `array`, which are for vector loops.
+pub const ARRAY_SIZE: u64 = 640;
 const STRIDE: u64 = 1 << 16;
 /// So that all addresses fit 31 bits.
 const MAX_OBJECTS: usize = 1 << 15;
@@ -27,6 +30,24 @@ pub fn address_of(symbol: SymbolId) -> u64 {
 pub fn symbol_at(address: u64) -> Option<SymbolId> {
     let number = (address / STRIDE).checked_sub(1).filter(|_| address.is_multiple_of(STRIDE))?;
     Some(SymbolId(number.try_into().ok()?))
+}
+
+/// Elements of one size, many of them edge values as integers or as floats. A few arrays have poison.
+fn array(junk: u64, symbol: SymbolId, rules: Rules) -> Vec<Byte> {
+    let mut random = Random::new(junk ^ u64::from(symbol.0));
+    let (size, has_poison) = (1 << (junk % 4), random.one_in(8));
+    let (sign, kinds) = (1u64 << (8 * size - 1), random.pick(&[2, 4, 8, 12, 24]));
+    let mut bytes = Vec::new();
+    while bytes.len() < ARRAY_SIZE as usize {
+        let is_poison = has_poison && random.one_in(16) && rules != Rules::Machine;
+        for _ in 0..8 / size {
+            let edges = [0, sign, u64::MAX, sign - 1, 1, 3, sign >> 1, random.next() % 300];
+            let bits = edges.get(random.below(kinds) as usize).copied().unwrap_or(random.next());
+            let byte = |&bits| Byte { bits, is_poison, tag: Tag::NONE };
+            bytes.extend(bits.to_le_bytes()[..size].iter().map(byte));
+        }
+    }
+    bytes
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +102,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(unit: &Unit, word: Type) -> Memory {
+    pub fn new(unit: &Unit, word: Type, junk: u64, rules: Rules) -> Memory {
         let (objects, history) = (Vec::with_capacity(64), Vec::with_capacity(256));
         let origins = vec![Origin { object: None, parent: Tag::NONE, is_exposed: true }; 2];
         let mut memory = Memory { objects, first_local: unit.names.len() + 1, origins, history };
@@ -91,7 +112,11 @@ impl Memory {
         memory.add(FIXED_ADDRESS, pattern(255), State::InUse);
         for symbol in (0..unit.names.len()).map(SymbolId::new) {
             let Some(data) = unit.constant(symbol) else {
-                memory.add(0, pattern(symbol.index()), State::InUse);
+                let bytes = match unit.names[symbol.index()].starts_with("array") {
+                    true => array(junk, symbol, rules),
+                    false => pattern(symbol.index()),
+                };
+                memory.add(0, bytes, State::InUse);
                 continue;
             };
             memory.add(0, data.bytes.iter().copied().map(plain).collect(), State::Constant);

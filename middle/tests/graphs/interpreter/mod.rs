@@ -23,7 +23,7 @@ mod outcome;
 mod outside;
 mod value;
 
-pub use memory::{FIXED_ADDRESS, address_of};
+pub use memory::{ARRAY_SIZE, FIXED_ADDRESS, address_of};
 pub use outcome::{Ending, Outcome};
 
 use crate::arithmetic::{Bits, all_bytes};
@@ -51,7 +51,7 @@ pub struct Input {
     pub arguments: Vec<Argument>,
     /// Whether the caller would catch an exception.
     pub catches: bool,
-    /// Varies the bits that `Undef` and `Freeze` give.
+    /// Varies the bits that `Undef` and `Freeze` give, and what arrays hold.
     pub junk: u64,
 }
 
@@ -144,7 +144,7 @@ impl<'a> Interpreter<'a> {
             input,
             rules,
             word: function.word,
-            memory: Memory::new(self.unit, function.word),
+            memory: Memory::new(self.unit, function.word, input.junk, rules),
             stack: Vec::new(),
             events: Vec::new(),
             kept: None,

@@ -114,6 +114,8 @@ impl Machine<'_> {
             }
             Op::Vendor(id) => match Instruction::numbered(id) {
                 Instruction::Plain(op) => self.apply(op, flags, ty, from, all)?,
+                Instruction::HighHalf => first[count..].into(),
+                Instruction::Concat => all.concat().into(),
                 Instruction::Resize => {
                     let mut bytes = to_bytes(first, from);
                     bytes.resize(ty.bytes() as usize, to_bytes(&[poison], Type::I8)[0]);
