@@ -49,8 +49,12 @@ impl Test {
 
     /// Whether it fails just when the counter has covered the distance to its bound.
     pub fn is_exact(&self) -> bool {
-        let is_strict = !matches!(self.cond, Cond::ULe | Cond::SLe | Cond::UGe | Cond::SGe);
-        is_strict && self.approaches() && self.step.unsigned_abs() == 1
+        self.is_strict() && self.approaches() && self.step.unsigned_abs() == 1
+    }
+
+    /// Whether it fails when the counter equals the bound.
+    pub fn is_strict(&self) -> bool {
+        !matches!(self.cond, Cond::ULe | Cond::SLe | Cond::UGe | Cond::SGe)
     }
 
     /// As [`is_exact`](Self::is_exact), for a loop that nothing else can end. A counter that steps

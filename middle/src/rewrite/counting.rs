@@ -55,18 +55,27 @@ impl<'g> Counting<'g> {
     /// A test that the loop leaves before may have poison operands. The number is then arbitrary,
     /// which is harmless, since a run that does reach the test is undefined.
     pub fn passes(&self, copier: &mut Copier, test: &Test) -> NodeId {
-        let passes = match test.recedes() {
-            true => self.passes_until_wrap(copier, test),
-            false => self.distance_and_steps(copier, test).1,
+        let passes = match test.is_exact() || test.cond == Cond::Ne {
+            true => self.distance_and_steps(copier, test).1,
+            false => self.passes_within_bound(copier, test),
         };
         let passes = copier.b.resize(passes, copier.b.word());
         if self.it.is_sure_to_reach(test.block) { passes } else { copier.b.freeze(passes) }
     }
 
-    fn passes_until_wrap(&self, copier: &mut Copier, test: &Test) -> NodeId {
+    /// The first pass, and one for each step that fits before the bound, or before zero if the counter
+    /// [recedes](Test::recedes). A count that is too large for its type wraps to none.
+    fn passes_within_bound(&self, copier: &mut Copier, test: &Test) -> NodeId {
         let (start, bound) = (self.first(copier, test.counter), self.first(copier, test.bound));
         let b = &mut *copier.b;
-        let steps = b.binary_const(Op::UDiv, start, test.step.unsigned_abs());
+        let room = if test.recedes() {
+            start
+        } else {
+            let (low, high) = if test.step > 0 { (start, bound) } else { (bound, start) };
+            let distance = b.binary(Op::Sub, high, low);
+            b.binary_const(Op::Sub, distance, test.is_strict().into())
+        };
+        let steps = b.binary_const(Op::UDiv, room, test.step.unsigned_abs());
         let (passes, none) = (b.binary_const(Op::Add, steps, 1), b.constant(b.ty(start), 0));
         let holds = b.cmp(test.cond, start, bound);
         b.select(holds, passes, none)

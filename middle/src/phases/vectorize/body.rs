@@ -232,6 +232,15 @@ impl Converter<'_> {
                 return Ok(self.b.verbatim(Op::Or, ty, &[above, below]));
             }
         }
+        // A mask has all bits set, so it needs no shift.
+        if let (Op::Shl, Op::ZExt, &[extended, by]) = (op, self.b.op(inputs[0]), &inputs[..])
+            && let Some(by) = self.b.as_const(by).filter(|&by| by < ty.bits().into())
+            && self.b.ty(self.b.input(extended, 0)) == Type::I1
+        {
+            let condition = self.b.input(extended, 0);
+            let [bit, zero] = [1 << by, 0].map(|bits| self.b.constant(ty, bits));
+            return Ok(self.b.verbatim(Op::Select, ty, &[condition, bit, zero]));
+        }
         // Few instruction sets convert lanes of 64 bits, and an index hardly ever needs them.
         if let Op::SignedToFloat | Op::UnsignedToFloat = op
             && let Some(&Leaf::Linear(counter, step @ 1..MAX_SMALL)) = self.leaves.get(&inputs[0])

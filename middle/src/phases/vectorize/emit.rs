@@ -98,10 +98,10 @@ pub fn before_loop(
         .into_iter()
         .all(|condition| emitter.go_on_if(condition, Likelihood::Unknown))
     {
-        finals
-            .iter()
-            .zip(&emitter.values)
-            .for_each(|(&it, &value)| emitter.copier.b.assign(it, value));
+        for ((&variable, &n), &value) in finals.iter().zip(&finish.finals).zip(&emitter.values) {
+            let value = emitter.copier.b.resize(value, it.g.ty(n));
+            emitter.copier.b.assign(variable, value);
+        }
         emitter.copier.jump(finish.exit, &[]);
     }
 }

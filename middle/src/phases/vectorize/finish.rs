@@ -15,7 +15,7 @@ pub struct Finish {
     /// Whether the iteration in which the test fails has done all its work by then.
     pub is_at_bottom: bool,
     /// For each of the loop's variables, the node by which the code after the loop knows its final
-    /// value. That code uses nothing else of the loop.
+    /// value, or its low bits. That code uses nothing else of the loop.
     pub finals: Values,
 }
 
@@ -41,7 +41,12 @@ impl Finish {
         });
         [(at_bottom, true), (at_top, false)].into_iter().find_map(|(test, is_at_bottom)| {
             let exit = it.induction().exit(tests[test?].block)?.leaves;
-            let finals = it.variables().map(|phi| if is_at_bottom { g.input(phi, 1) } else { phi });
+            let finals = it.variables().map(|phi| match g.input(phi, 1) {
+                _ if !is_at_bottom => phi,
+                // A boolean is widened only for the next iteration.
+                next if g.op(next) == Op::ZExt => g.input(next, 0),
+                next => next,
+            });
             let finish = Finish { test: test?, exit, is_at_bottom, finals: finals.collect() };
             finish.covers_later_uses(it).then_some(finish)
         })

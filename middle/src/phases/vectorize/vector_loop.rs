@@ -215,7 +215,14 @@ impl Source<'_> {
     }
 
     fn results(&self, b: &mut Builder, state: &[NodeId], shape: Shape) -> Values {
-        let results = self.roles.iter().zip(state).map(|(role, &lanes)| match role {
+        let roles = self.roles.iter().zip(&self.body.carried).zip(state);
+        let results = roles.map(|((role, carried), &lanes)| match role {
+            // One instruction gathers the signs of a register.
+            Role::Total(total) if self.body.scratch.ty(carried.leaf) == Type::I1 => {
+                let mask = b.cmp_const(Cond::SLt, lanes, 0);
+                let holds = b.node(Op::Reduce(total.reduction), Type::I1, &[mask]);
+                b.resize(holds, Type::I8)
+            }
             Role::Total(total) => b.node(Op::Reduce(total.reduction), b.ty(lanes).lane(), &[lanes]),
             Role::Extreme(extreme) => {
                 let halves = (0..shape.lanes.ilog2()).rev().map(|log| 1 << log);

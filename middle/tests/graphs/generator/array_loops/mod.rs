@@ -162,7 +162,7 @@ impl ArrayLoop {
             let first = self.constant(ty);
             variables.push(self.variable(ty, first));
         }
-        let cond = self.random.pick(&["ne", "ult", "slt"]);
+        let cond = self.random.pick(&["ne", "ne", "ult", "slt", "ule", "sle"]);
         let mut exits = String::new();
         if !is_at_bottom {
             let returned = variables.iter().map(|it| it.name.clone()).collect();
