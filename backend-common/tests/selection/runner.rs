@@ -66,7 +66,7 @@ fn check(path: &Path, backend: fn(Platform) -> &'static dyn Backend) -> Result<(
     for (name, mut graph) in functions {
         graph.function.features = features;
         let legalized = World::new(OptLevel::O0, backend).lower(graph, &NoProgramFacts, &());
-        let graph = legalized.map_err(|error| error.to_string())?;
+        let graph = legalized.map_err(|error| error.to_string())?.graph;
         found.push(match compile(backend, &graph, &options, &names) {
             Ok(compiled) => format!("{name}:\n{}", instructions(&compiled, shows_unwind)),
             Err(reason) => format!("{name}: {reason}\n"),

@@ -57,6 +57,7 @@ fn append_one(
             RelocTarget::Code => start,
             RelocTarget::ReadOnly => constants,
             RelocTarget::Symbol(_) | RelocTarget::Helper(_) => 0,
+            RelocTarget::LookupTables => unreachable!("a vector loop has no switch"),
         };
         let (offset, addend) = (relocation.offset + start, relocation.addend + i64::from(moved_by));
         Relocation { offset, addend, ..relocation }
