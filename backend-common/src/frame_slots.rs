@@ -4,6 +4,10 @@
 //! tolerates markers that are repeated or unbalanced. A slot that has no `SlotBegin`, or that is
 //! addressed where it seems unused, is in use everywhere. So is every slot of a function that calls
 //! `setjmp`, since the graph does not show the paths that lead to its second return.
+//!
+//! Two slots are in use together only if one of them begins while the other is in use, so that is
+//! what is tested. It is not enough that both may be in use at one place: the arms of a `match` often
+//! unwind to a common clean-up without ending their slots.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -45,10 +49,14 @@ pub fn assign(graph: &Graph, schedule: &Schedule) -> SlotLayout {
             align: slot.align.bytes(),
             heat,
             spans: Vec::new(),
+            begins: Vec::new(),
         })
         .collect();
     if !graph.has_call(|call| call.returns_twice) {
         survey.find_spans(graph, &mut requests);
+    }
+    for marker in survey.markers.iter().filter(|marker| marker.begins) {
+        requests[marker.slot].begins.push(Span::new(marker.point, marker.point + 1));
     }
     for &(slot, point) in &survey.accesses {
         if !covers(&requests[slot].spans, point) {
@@ -222,6 +230,8 @@ struct Request {
     align: u64,
     heat: Option<f32>,
     spans: Vec<Span>,
+    /// The points of its `SlotBegin`s.
+    begins: Vec<Span>,
 }
 
 /// Memory for slots that take turns. It is as large as the first, which is the largest.
@@ -230,6 +240,7 @@ struct SharedArea {
     align: u64,
     heat: f32,
     taken: SpanSet,
+    begins: SpanSet,
     slots: Vec<usize>,
 }
 
@@ -245,22 +256,26 @@ fn pack(requests: &[Request]) -> SlotLayout {
         // The latest areas are the closest in size.
         let mut probes =
             (0..areas.len()).rev().take(if request.spans == [ALWAYS] { 0 } else { MAX_PROBES });
-        let index =
-            probes.find(|&i| !areas[i].taken.overlaps(spans.clone())).unwrap_or(areas.len());
+        let begins = request.begins.iter().copied();
+        let is_free = |area: &SharedArea| {
+            !area.taken.overlaps(begins.clone()) && !area.begins.overlaps(spans.clone())
+        };
+        let index = probes.find(|&i| is_free(&areas[i])).unwrap_or(areas.len());
         if index == areas.len() {
-            let taken = SpanSet::default();
             areas.push(SharedArea {
                 size: request.size,
                 align: 1,
                 heat: 0.0,
-                taken,
+                taken: SpanSet::default(),
+                begins: SpanSet::default(),
                 slots: Vec::new(),
             });
         }
         let area = &mut areas[index];
         area.align = area.align.max(request.align);
         area.heat += request.heat.unwrap_or(0.0);
-        area.taken.extend(spans);
+        spans.for_each(|span| area.taken.cover(span));
+        area.begins.extend(begins);
         area.slots.push(slot);
     }
 

@@ -83,6 +83,16 @@ impl SpanSet {
         spans.any(|span| clip(&self.settled, span).chain(clip(&self.recent, span)).next().is_some())
     }
 
+    /// Adds whatever the set lacks of `span`.
+    pub fn cover(&mut self, span: Span) {
+        let mut present: SmallVec<[Span; 4]> =
+            clip(&self.settled, span).chain(clip(&self.recent, span)).collect();
+        present.sort_unstable();
+        let starts = [span.start].into_iter().chain(present.iter().map(|span| span.end));
+        let ends = present.iter().map(|span| span.start).chain([span.end]);
+        self.extend(starts.zip(ends).map(|(start, end)| Span::new(start, end)));
+    }
+
     /// Adds spans that overlap nothing in the set.
     pub fn extend(&mut self, spans: impl Iterator<Item = Span>) {
         for span in spans.filter(|span| !span.is_empty()) {
