@@ -99,12 +99,13 @@ pub struct Interface {
     /// The registers whose values are carried from the entry to each exit, each with the virtual
     /// register that carries it. The allocator then saves just those that change.
     carried: Vec<(Reg, Reg)>,
-    may_tail_call: bool,
+    /// The calls that may become jumps, in the order of their blocks.
+    tail_calls: Vec<NodeId>,
 }
 
 impl Interface {
-    pub(super) fn new(layout: SignatureLayout, may_tail_call: bool) -> Interface {
-        Interface { layout, params: Vec::new(), carried: Vec::new(), may_tail_call }
+    pub(super) fn new(layout: SignatureLayout, tail_calls: Vec<NodeId>) -> Interface {
+        Interface { layout, params: Vec::new(), carried: Vec::new(), tail_calls }
     }
 
     /// Has the fresh register `value` carry what `fixed` holds from the entry to each exit.
@@ -327,8 +328,9 @@ pub(super) fn find_tail_call<'a>(s: &impl Calls<'a>) -> Option<NodeId> {
     if let Some(call) = tail_call::guaranteed(graph, s.schedule, s.block) {
         return Some(call);
     }
+    let candidates = &s.interface.tail_calls;
     let call =
-        s.interface.may_tail_call.then(|| tail_call::candidate(graph, s.schedule, s.block))??;
+        candidates[candidates.binary_search_by_key(&s.block, |&call| graph.block(call)).ok()?];
     let theirs = signature_of(s, call);
     // A function that hands its result's address back needs a callee that hands back the same.
     if s.interface.layout.convention.returned_result_address.is_some()

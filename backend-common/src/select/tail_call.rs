@@ -1,15 +1,32 @@
 //! Finds the calls after which a function only returns what they return, and those that must be
 //! made as jumps.
 
+use brine_middle::analysis::frame_access::FrameAccess;
 use brine_middle::{BlockId, Convention, Graph, NodeId, Op, OptLevel, Schedule};
 use smallvec::SmallVec;
 
-/// Whether the function may leave its frame before a call: no callee can know of a slot.
-pub fn is_allowed(graph: &Graph) -> bool {
-    graph.function.opt_level != OptLevel::O0
-        && graph.function.signature.convention == Convention::C
-        && !graph.nodes().any(|node| matches!(graph.op(node), Op::Slot(_)))
-        && !graph.has_call(|call| call.returns_twice)
+/// The calls, in the order of their blocks, before which the function may leave its frame: nothing is left to
+/// do after them, and the callee cannot know of a slot. Whether their arguments allow a jump is
+/// decided in `calls`.
+pub fn candidates(graph: &Graph, schedule: &Schedule) -> Vec<NodeId> {
+    let (function, has_slots) = (&graph.function, !graph.slots().is_empty());
+    // A `va_list` points into the frame, and may have been copied out of its slot.
+    if function.opt_level == OptLevel::O0
+        || function.signature.convention != Convention::C
+        || has_slots && function.signature.fixed_params.is_some()
+    {
+        return Vec::new();
+    }
+    let mut calls: Vec<NodeId> =
+        graph.blocks().filter_map(|block| final_call(graph, schedule, block)).collect();
+    if calls.is_empty() || graph.has_call(|call| call.returns_twice) {
+        return Vec::new();
+    }
+    if has_slots {
+        let frame = FrameAccess::new(graph);
+        calls.retain(|&call| !frame.is_open_to(call));
+    }
+    calls
 }
 
 /// The block's guaranteed tail call. What follows it only hands its results back, and needs no code.
@@ -19,10 +36,10 @@ pub fn guaranteed(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<
     schedule.nodes(block).iter().copied().find(must_tail)
 }
 
-/// Such a call at the end of `block`. Whether its arguments allow a jump is decided in `calls`.
-pub fn candidate(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<NodeId> {
+/// The call in `block` after which the function only returns what that returns.
+fn final_call(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<NodeId> {
     let returned = returned_values(graph, schedule, block)?;
-    let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_));
+    let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_) | Op::SlotEnd(_));
     let &call = schedule.nodes(block).iter().rev().find(is_code)?;
     let Op::Call(id) = graph.op(call) else { return None };
     let (ours, theirs) = (&graph.function.signature, &graph.call(id).signature);
@@ -51,7 +68,11 @@ fn returned_values(
                 Op::Phi if graph.block(value) == next => graph.input(value, edge as usize),
                 _ => value,
             };
-            let only_returns = graph.op(exit) == Op::Return && schedule.nodes(next).is_empty();
+            let only_returns = graph.op(exit) == Op::Return
+                && schedule
+                    .nodes(next)
+                    .iter()
+                    .all(|&node| matches!(graph.op(node), Op::SlotEnd(_)));
             only_returns.then(|| graph.inputs(exit)[1..].iter().map(arriving).collect())
         }
         _ => None,

@@ -5,6 +5,7 @@ pub mod bits;
 pub mod cost;
 pub mod effects;
 pub mod fold;
+pub mod frame_access;
 pub mod frequency;
 pub mod induction;
 pub mod loops;

@@ -3,7 +3,7 @@
 //! One associative and commutative operator may follow the call, as in `n * factorial(n - 1)`. Its
 //! other operands are then gathered on the way down, and applied at each return.
 
-use crate::analysis::alias::{Object, object_of};
+use crate::analysis::frame_access::FrameAccess;
 use crate::analysis::tail_calls::{as_result_of, final_call, is_trailer, precedes};
 use crate::builder::{Builder, Label};
 use crate::ir::*;
@@ -31,11 +31,17 @@ impl RWPhase for TailRecursion {
             return None;
         }
         // Every level will use the same slots, so none may be able to see another's, or its address.
-        if !(0..g.slots().len()).all(|slot| g.escapes().is_unobserved(SlotId::new(slot))) {
-            let why = format_args!("recursion not made a loop: a local's address is in use");
-            context.remark(g, sites[0].call, false, why);
-            return None;
-        }
+        let frame = FrameAccess::new(g);
+        sites.retain(|site| {
+            let needs_frame = frame.is_open_to(site.call)
+                || site.gathers.is_some_and(|(_, operand)| frame.depends_on_slot(operand));
+            if needs_frame {
+                let why = format_args!("recursion not made a loop: a local's address is in use");
+                context.remark(g, site.call, false, why);
+            }
+            !needs_frame
+        });
+        sites.first()?;
         for site in &sites {
             context.remark(g, site.call, true, format_args!("recursion made a loop"));
         }
@@ -65,12 +71,9 @@ struct Site {
 impl Site {
     fn new(g: &Graph, call: NodeId) -> Option<Site> {
         let signature = &g.function.signature;
-        let is_plain = |(param, &argument): (&Param, &NodeId)| {
-            !matches!(param.passing, Passing::ByValue { .. })
-                && !matches!(object_of(g, argument), Object::Slot(_) | Object::Any)
-        };
+        let is_plain = |param: &Param| !matches!(param.passing, Passing::ByValue { .. });
         if !g.call(g.op(call).as_call()?).signature.passes_like(signature)
-            || !signature.params.iter().zip(g.arguments(call)).all(is_plain)
+            || !signature.params.iter().all(is_plain)
         {
             return None;
         }
