@@ -25,6 +25,8 @@ pub const SHAPES: &[Shape] = &[
     shape("call chain", 1000, |size| calls(size, |n| n + 1)),
     shape("call cycle", 1000, |size| calls(size, |n| n / 2)),
     shape("live values", 200, live_values),
+    shape("variables in arms", 1000, variables_in_arms),
+    shape("drop flags", 200, drop_flags),
     shape("constant kB", 2000, constants),
     Shape { is_incremental: true, ..shape("assembly", 20, assembly) },
 ];
@@ -135,6 +137,30 @@ fn live_values(size: usize) -> Files {
     let changed = lines(size, |n| format!("v{n} = mix(v{n}, v{});", (7 * n + 1) % size));
     let used = lines(size, |n| format!("x ^= v{n};"));
     program("", &format!("{made}for _ in 0..x + 2 {{ {changed} }} {used}x"))
+}
+
+/// An interpreter with one variable for every five arms, each of which is live through all of them.
+fn variables_in_arms(size: usize) -> Files {
+    let count = size / 5;
+    let made = lines(count, |n| format!("let mut v{n} = x + {n};"));
+    let arms = lines(size, |n| {
+        let [to, a, b] = [n, 7 * n + n / count, 13 * n + 1].map(|number| number % count);
+        format!("{n} => v{to} = v{a}.wrapping_add(v{b} ^ {n}),")
+    });
+    let used = lines(count, |n| format!("x ^= v{n};"));
+    program(
+        "",
+        &format!("{made}for i in 0..x * {size} {{ match i {{ {arms} _ => {{}} }} }} {used}x"),
+    )
+}
+
+/// Strings that are moved on some paths only, so that each has a flag until the function ends.
+fn drop_flags(size: usize) -> Files {
+    let statement =
+        |n| format!("let s{n} = text({n}); if mix(x, {n}) % 3 == 0 {{ all.push(s{n}) }}");
+    let body =
+        format!("let mut all = Vec::new();\n{}all.concat().len() as u64", lines(size, statement));
+    program("#[inline(never)] fn text(n: u32) -> String { n.to_string() }", &body)
 }
 
 /// Bytes, and five strings for each thousand of them.

@@ -7,6 +7,7 @@
 
 mod plan;
 mod residents;
+mod spread;
 
 use crate::builder::{Builder, Variable};
 use crate::ir::*;

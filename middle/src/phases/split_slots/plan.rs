@@ -88,6 +88,7 @@ pub fn plan(g: &Graph) -> Option<Vec<Option<Parts>>> {
             *plan = None;
         }
     }
+    super::spread::limit(g, &mut plans);
     plans.iter().any(Option::is_some).then_some(plans)
 }
 
