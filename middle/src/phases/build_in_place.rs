@@ -7,17 +7,25 @@
 //!
 //! The target is part of another slot, or of the function's result. The two can share their bytes
 //! if every use of the temporary is over before the first use of the target, on every path.
+//!
+//! A large value that is changed as it is moved, as by a builder, has its small fields loaded and
+//! stored and only the rest copied. So a large copy may be of a part of the temporary, if all of that
+//! fits around the same part of the target. The order of the uses then matters only where they overlap.
 
 use crate::analysis::alias::{MemoryRange, Object, object_of};
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::{Copier, Rewrite, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 
 pub struct BuildInPlace;
 
 /// How many uses and blocks are looked at for one copy.
 const BUDGET: usize = 400;
+/// The least size of a copy that need not take the whole temporary, and the most uses of its target.
+const MIN_PART: u64 = 128;
+const MAX_USES_OF_PART: usize = 32;
 
 impl RWPhase for BuildInPlace {
     const NAME: &'static str = "build-in-place";
@@ -50,16 +58,21 @@ struct Move {
     /// The node for the address of `slot`.
     temporary: NodeId,
     slot: SlotId,
+    /// Where the whole temporary would lie.
     target: MemoryRange,
+    is_partial: bool,
 }
 
 impl Move {
     fn of(g: &Graph, copy: NodeId) -> Option<Move> {
         let Op::Copy(_) = g.op(copy) else { return None };
-        let temporary = g.input(copy, 2);
+        let (temporary, start) = g.split_address(g.input(copy, 2));
         let Op::Slot(slot) = g.op(temporary) else { return None };
-        let (Slot { size, align }, target) =
+        let (Slot { size, align }, written) =
             (g.slots()[slot.index()], MemoryRange::written_by(g, copy)?);
+        let is_partial = (start, written.size?) != (0, size);
+        let target =
+            MemoryRange { offset: written.offset.checked_sub(start)?, size: Some(size), ..written };
         let (room, target_align) = match g.op(target.base) {
             Op::Slot(other) if other != slot => {
                 let other = g.slots()[other.index()];
@@ -79,9 +92,15 @@ impl Move {
             }
             _ => return None,
         };
-        let fits = target.size == Some(size)
+        let fits = (!is_partial || written.size? >= MIN_PART)
             && target.within(&MemoryRange { offset: 0, size: Some(room), ..target }).is_some();
-        (fits && target_align >= align).then_some(Move { copy, temporary, slot, target })
+        (fits && target_align >= align).then_some(Move {
+            copy,
+            temporary,
+            slot,
+            target,
+            is_partial,
+        })
     }
 }
 
@@ -168,9 +187,14 @@ impl<'g> Merger<'g> {
             is_stored || places.iter().all(Option::is_none) || places.iter().flatten().any(overlaps)
         };
         let later: Vec<NodeId> = other.users.iter().copied().filter(|&n| touches(n)).collect();
-        if later.iter().any(|&n| n != the_move.copy && earlier.contains(&n))
-            || self.may_reach(&later, &earlier, begin.as_slice())?
-        {
+        if later.iter().any(|&n| n != the_move.copy && earlier.contains(&n)) {
+            return None;
+        }
+        let is_misordered = match the_move.is_partial && !other.is_target {
+            true => self.may_reach_same_bytes(the_move, &later, &earlier, begin.as_slice())?,
+            false => self.may_reach(&later, &earlier, begin.as_slice())?,
+        };
+        if is_misordered {
             return None;
         }
 
@@ -184,6 +208,30 @@ impl<'g> Merger<'g> {
         other.users.extend(earlier);
         other.begins = begin.into_iter().collect();
         Some(())
+    }
+
+    /// Whether a use of the target may be followed by a use of the same bytes of the temporary.
+    fn may_reach_same_bytes(
+        &self,
+        the_move: &Move,
+        of_target: &[NodeId],
+        of_temporary: &[NodeId],
+        barriers: &[NodeId],
+    ) -> Option<bool> {
+        let (g, target) = (self.g, &the_move.target);
+        (of_target.len() <= MAX_USES_OF_PART).then_some(())?;
+        for &first in of_target {
+            let its = bytes_used(g, first, target.base, target.offset);
+            let overlaps = |&n: &NodeId| {
+                let own = bytes_used(g, n, the_move.temporary, 0);
+                its.start < own.end && own.start < its.end
+            };
+            let clashing: Vec<NodeId> = of_temporary.iter().copied().filter(overlaps).collect();
+            if !clashing.is_empty() && self.may_reach(&[first], &clashing, barriers)? {
+                return Some(true);
+            }
+        }
+        Some(false)
     }
 
     /// Whether a slot that begins at `own` may as well begin at `earlier`. Within a loop, it could
@@ -232,6 +280,21 @@ impl<'g> Merger<'g> {
             }
         }
         Some(false)
+    }
+}
+
+/// The bytes of the object at `base` that a node may use, counted from `origin`. They are all of them
+/// unless its only use of the object is a plain access.
+fn bytes_used(g: &Graph, n: NodeId, base: NodeId, origin: i64) -> Range<i128> {
+    let object = object_of(g, base);
+    let named = g.inputs(n).iter().filter(|&&input| object_of(g, input) == object).count();
+    let places = [MemoryRange::read_by(g, n), MemoryRange::written_by(g, n)];
+    match places.into_iter().flatten().find(|place| place.base == base) {
+        Some(MemoryRange { offset, size: Some(size), .. }) if named == 1 => {
+            let start = i128::from(offset) - i128::from(origin);
+            start..start + i128::from(size)
+        }
+        _ => i128::MIN..i128::MAX,
     }
 }
 

@@ -31,6 +31,9 @@ const MAX_CALLEE_SIZE: u32 = 1000;
 const MAX_DEPTH: u8 = 1;
 /// A bigger frame would burden every call of the caller, and every level of its recursion.
 const MAX_FRAME: u64 = 2048;
+/// The limit for a callee that is the only reader of a slot bigger than that, such as the element of
+/// a `vec!`. Once it is inlined the slot is often not needed.
+const BIG_ARGUMENT_LIMIT: u32 = 400;
 
 impl RWPhase for Inline {
     const NAME: &'static str = "inline";
@@ -133,7 +136,15 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
         || !callee.promises.effects.may_return;
     let is_hot = g.frequencies().of(g.block(n)) >= HOT;
     let heat = if is_hot { 2 } else { 1 };
+    let reads_big_slot = arguments.iter().enumerate().any(|(position, &argument)| {
+        matches!(g.op(argument), Op::Slot(slot) if g.slots()[slot.index()].size > MAX_FRAME)
+            // Its other use writes it.
+            && g.use_count(argument) <= 2
+            && call.read_only.contains(position)
+            && call.ignores_address.contains(position)
+    });
     let limit = match g.function.opt_level {
+        OptLevel::O2 | OptLevel::O3 if reads_big_slot && !is_cold => BIG_ARGUMENT_LIMIT,
         _ if is_only_call(g, n, call) && !is_cold => match is_hot {
             true => HOT_SOLE_CALL_LIMIT,
             false => SOLE_CALL_LIMIT,

@@ -6,6 +6,7 @@ mod cleanup;
 mod closed_forms;
 mod dead_stores;
 mod delete_loops;
+mod fill_in_place;
 mod fold_branches;
 mod form_switches;
 mod forward_stores;
@@ -39,6 +40,7 @@ pub use cleanup::Cleanup;
 pub use closed_forms::ClosedForms;
 pub use dead_stores::DeadStores;
 pub use delete_loops::DeleteLoops;
+pub use fill_in_place::FillInPlace;
 pub use fold_branches::FoldBranches;
 pub use form_switches::FormSwitches;
 pub use forward_stores::ForwardStores;
@@ -76,6 +78,7 @@ pub const ALL: &[&dyn Phase] = &[
     &ThreadJumps,
     &FoldBranches,
     &ReadInPlace,
+    &FillInPlace,
     &BuildInPlace,
     &ReuseLoads,
     &DeadStores,

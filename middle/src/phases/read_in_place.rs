@@ -5,6 +5,8 @@
 //!
 //! The slot's address must be unobserved. And only the copy shows that the source can be read and is
 //! aligned, so it must precede every use: moving a `None` reads a payload that no copy has filled.
+//! That is not needed for a parameter that promises as much, whose slot may also have several copies.
+//! A private parameter that the function does not write never changes, like a frozen one.
 
 use crate::analysis::alias::{MemoryRange, Object, is_frozen, object_of};
 use crate::ir::*;
@@ -23,7 +25,9 @@ impl RWPhase for ReadInPlace {
             let (source, whole) = (MemoryRange::read_by(g, n)?, g.slots()[slot.index()]);
             let never_changes = match g.op(source.base) {
                 Op::Address(symbol) => context.program.constant(symbol).is_some(),
-                Op::Param(_) => is_frozen(g, source.object),
+                Op::Param(_) => {
+                    is_frozen(g, source.object) || g.escapes().is_private(g, source.object)
+                }
                 _ => false,
             };
             (never_changes && source.size == Some(whole.size) && align >= whole.align)
@@ -34,11 +38,12 @@ impl RWPhase for ReadInPlace {
             return None;
         }
         let mut writes = vec![0u32; g.slots().len()];
+        let mut is_param_written = vec![false; g.function.pointers.len()];
         for n in g.nodes() {
-            let mut note = |address| {
-                if let Object::Slot(slot) = object_of(g, address) {
-                    writes[slot.index()] += 1;
-                }
+            let mut note = |address| match object_of(g, address) {
+                Object::Slot(slot) => writes[slot.index()] += 1,
+                Object::Param(position) => is_param_written[position as usize] = true,
+                _ => {}
             };
             if g.op(n) == Op::Offset && object_of(g, n) == Object::Any {
                 return None;
@@ -55,15 +60,29 @@ impl RWPhase for ReadInPlace {
                 written.for_each(|(_, &argument)| note(argument));
             }
         }
-        copies.retain(|&(slot, _)| writes[slot.index()] == 1 && g.escapes().is_unobserved(slot));
+        copies.sort_by_key(|&(slot, _)| slot.index());
+        let is_only_source = |own: &&[(SlotId, NodeId)]| {
+            let (slot, source) = (own[0].0, g.input(own[0].1, 2));
+            let object = object_of(g, source);
+            let changes = matches!(object, Object::Param(at) if is_param_written[at as usize]);
+            writes[slot.index()] as usize == own.len()
+                && own.iter().all(|&(_, copy)| g.input(copy, 2) == source)
+                && (!changes || is_frozen(g, object))
+                && g.escapes().is_unobserved(slot)
+        };
+        let by_slot = copies.chunk_by(|a, b| a.0 == b.0);
+        let mut copies: Vec<_> = by_slot.filter(is_only_source).map(|own| own[0]).collect();
         copies.first()?;
         let mut copy_to = vec![None; g.slots().len()];
         copies.iter().for_each(|&(slot, copy)| copy_to[slot.index()] = Some(copy));
         for user in g.nodes().filter(|&n| g.is_pinned(n) && !g.op(n).is_hint()) {
             for &input in g.inputs(user) {
                 if let Object::Slot(slot) = object_of(g, input) {
-                    copy_to[slot.index()]
-                        .take_if(|&mut it| it != user && !g.always_precedes(it, user));
+                    copy_to[slot.index()].take_if(|&mut it| {
+                        it != user
+                            && !g.always_precedes(it, user)
+                            && !is_always_readable(g, it, slot)
+                    });
                 }
             }
         }
@@ -79,6 +98,17 @@ impl RWPhase for ReadInPlace {
         };
         (!copies.is_empty()).then(|| rebuild(g, context, prepare).0)
     }
+}
+
+/// Whether the source of a slot's Copy could stand for the slot even if the copy has not run.
+fn is_always_readable(g: &Graph, copy: NodeId, slot: SlotId) -> bool {
+    let (base, offset) = g.split_address(g.input(copy, 2));
+    let (Op::Param(position), Ok(offset)) = (g.op(base), u64::try_from(offset)) else {
+        return false;
+    };
+    let (facts, slot) = (g.function.pointers[position as usize], g.slots()[slot.index()]);
+    offset + slot.size <= facts.dereferenceable.into()
+        && facts.align.at_offset(offset) >= slot.align
 }
 
 /// Drops the slots' markers. Their copies, now to themselves, are dropped by the builder.

@@ -54,6 +54,7 @@ fn simplify() -> Vec<Step<'static>> {
         ),
         // The copies between the slots that could not be split.
         Run(&ReadInPlace),
+        Run(&FillInPlace),
         Run(&BuildInPlace),
         // Fewer copies clobber fewer loads, and fewer loads keep fewer stores alive.
         Run(&ReuseLoads),

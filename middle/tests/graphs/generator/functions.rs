@@ -1,5 +1,6 @@
 //! Whole programs, the promises of their functions, and inputs for them.
 
+use super::large_values::LARGE_SIZE;
 use super::pointers::Pointer;
 use super::{Generator, OBJECT_SIZE, Scope};
 use crate::arithmetic::Bits;
@@ -162,9 +163,11 @@ impl Generator {
         let results = [ty, ty, word].map(|ty| self.latest(ty));
         self.return_values(results);
 
-        let slots = self.slots.drain(..).enumerate();
-        let slots =
-            slots.map(|(at, align)| format!("  ${at} = slot {OBJECT_SIZE}, align {align}\n"));
+        let large = std::mem::take(&mut self.large_slots);
+        let slots = self.slots.drain(..).enumerate().map(|(at, align)| {
+            let size = if large.contains(&format!("${at}")) { LARGE_SIZE } else { OBJECT_SIZE };
+            format!("  ${at} = slot {size}, align {align}\n")
+        });
         let (slots, body) = (slots.collect::<String>(), std::mem::take(&mut self.text));
         let [p, q] = pointers.map(|promise| promise.text());
         let results = if returns_nothing { "".into() } else { format!(" -> ({ty}, {ty}, {word})") };

@@ -11,6 +11,7 @@ mod control;
 mod expressions;
 mod functions;
 mod indexing;
+mod large_values;
 mod lives;
 mod memory;
 mod parameters;
@@ -37,7 +38,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 39] = [
+const SHAPES: [(Shape, &[Kind]); 42] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -56,6 +57,9 @@ const SHAPES: [(Shape, &[Kind]); 39] = [
     (Generator::partly_ended_slots, &[]),
     (Generator::carried_slot, &[]),
     (Generator::temporary, &[Kind::Result]),
+    (Generator::repeated_elements, &[]),
+    (Generator::changed_on_the_move, &[]),
+    (Generator::copied_parameter, &[Kind::Owned, Kind::Shared]),
     (Generator::local_copy, &[Kind::Shared, Kind::Optional]),
     (Generator::moved_enum, &[Kind::Optional, Kind::Result]),
     (Generator::packed_word, &[]),
@@ -111,6 +115,8 @@ pub struct Generator {
     names: u32,
     /// The alignment of each.
     slots: Vec<u64>,
+    /// The names of those that are larger than other objects.
+    large_slots: Vec<String>,
     /// Parameters that only hints and results name.
     spare_params: Vec<(String, Type)>,
     /// Most phases leave a loop alone if it has calls, so in some there are none.
@@ -140,6 +146,7 @@ impl Generator {
             scope: Scope::default(),
             names: 0,
             slots: Vec::new(),
+            large_slots: Vec::new(),
             spare_params: Vec::new(),
             is_quiet: false,
         }
