@@ -176,7 +176,7 @@ impl<'a, I: Instruction> Selection<'a, I> {
             options,
             symbols,
             isa,
-            interface: Interface::new(layout, tail_call::candidates(graph, schedule)),
+            interface: Interface::new(layout, tail_call::candidates(graph)),
             code,
             block: BlockId::ENTRY,
             machine_block: Block(0),

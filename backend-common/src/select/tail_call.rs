@@ -2,13 +2,13 @@
 //! made as jumps.
 
 use brine_middle::analysis::frame_access::FrameAccess;
+use brine_middle::analysis::tail_calls::{as_result_of, final_call, returned_after};
 use brine_middle::{BlockId, Convention, Graph, NodeId, Op, OptLevel, Schedule};
-use smallvec::SmallVec;
 
 /// The calls, in the order of their blocks, before which the function may leave its frame: nothing is left to
 /// do after them, and the callee cannot know of a slot. Whether their arguments allow a jump is
 /// decided in `calls`.
-pub fn candidates(graph: &Graph, schedule: &Schedule) -> Vec<NodeId> {
+pub fn candidates(graph: &Graph) -> Vec<NodeId> {
     let (function, has_slots) = (&graph.function, !graph.slots().is_empty());
     // A `va_list` points into the frame, and may have been copied out of its slot.
     if function.opt_level == OptLevel::O0
@@ -18,7 +18,7 @@ pub fn candidates(graph: &Graph, schedule: &Schedule) -> Vec<NodeId> {
         return Vec::new();
     }
     let mut calls: Vec<NodeId> =
-        graph.blocks().filter_map(|block| final_call(graph, schedule, block)).collect();
+        graph.blocks().filter_map(|block| forwarded_call(graph, block)).collect();
     if calls.is_empty() || graph.has_call(|call| call.returns_twice) {
         return Vec::new();
     }
@@ -37,44 +37,14 @@ pub fn guaranteed(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<
 }
 
 /// The call in `block` after which the function only returns what that returns.
-fn final_call(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<NodeId> {
-    let returned = returned_values(graph, schedule, block)?;
-    let is_code = |node: &&NodeId| !matches!(graph.op(**node), Op::Result(_) | Op::SlotEnd(_));
-    let &call = schedule.nodes(block).iter().rev().find(is_code)?;
+fn forwarded_call(graph: &Graph, block: BlockId) -> Option<NodeId> {
+    let (call, returned) = (final_call(graph, block)?, returned_after(graph, block)?);
     let Op::Call(id) = graph.op(call) else { return None };
     let (ours, theirs) = (&graph.function.signature, &graph.call(id).signature);
     let forwards = |(position, &value): (usize, &NodeId)| {
-        graph.op(value) == Op::Result(position as u32)
-            && graph.input(value, 0) == call
+        as_result_of(graph, value, call) == Some(position as u32)
             && ours.results[position] == theirs.results[position]
     };
     (returned.iter().enumerate().all(forwards) && theirs.convention == Convention::C)
         .then_some(call)
-}
-
-/// What the function returns after `block`, if it does nothing else.
-fn returned_values(
-    graph: &Graph,
-    schedule: &Schedule,
-    block: BlockId,
-) -> Option<SmallVec<[NodeId; 4]>> {
-    let terminator = graph.terminator(block);
-    match graph.op(terminator) {
-        Op::Return => Some(graph.inputs(terminator)[1..].into()),
-        Op::Jump(edge) => {
-            let next = graph.successors(block)[0];
-            let exit = graph.terminator(next);
-            let arriving = |&value: &NodeId| match graph.op(value) {
-                Op::Phi if graph.block(value) == next => graph.input(value, edge as usize),
-                _ => value,
-            };
-            let only_returns = graph.op(exit) == Op::Return
-                && schedule
-                    .nodes(next)
-                    .iter()
-                    .all(|&node| matches!(graph.op(node), Op::SlotEnd(_)));
-            only_returns.then(|| graph.inputs(exit)[1..].iter().map(arriving).collect())
-        }
-        _ => None,
-    }
 }

@@ -10,7 +10,7 @@ pub mod frequency;
 pub mod induction;
 pub mod loops;
 pub mod range;
-pub(crate) mod tail_calls;
+pub mod tail_calls;
 
 use crate::ir::Graph;
 use std::sync::OnceLock;

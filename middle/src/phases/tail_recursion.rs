@@ -4,16 +4,13 @@
 //! other operands are then gathered on the way down, and applied at each return.
 
 use crate::analysis::frame_access::FrameAccess;
-use crate::analysis::tail_calls::{as_result_of, final_call, is_trailer, precedes};
+use crate::analysis::tail_calls::{as_result_of, final_call, precedes, returned_after};
 use crate::builder::{Builder, Label};
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::{Copier, Rewrite};
 
 pub struct TailRecursion;
-
-/// How many empty blocks may lie between a call and the return.
-const MAX_JUMPS: usize = 4;
 
 impl RWPhase for TailRecursion {
     const NAME: &'static str = "tail-recursion";
@@ -90,26 +87,6 @@ impl Site {
         })?;
         Some(Site { call, gathers: Some((op, other)) })
     }
-}
-
-/// What the function returns, if that is all that it does after the block.
-fn returned_after(g: &Graph, mut block: BlockId) -> Option<Values> {
-    let mut edges = smallvec::SmallVec::<[(BlockId, u32); MAX_JUMPS]>::new();
-    while let Op::Jump(position) = g.op(g.terminator(block)) {
-        block = g.successors(block)[0];
-        if edges.len() == MAX_JUMPS || !g.body(block).iter().all(|&n| is_trailer(g, n)) {
-            return None;
-        }
-        edges.push((block, position));
-    }
-    let on_this_path = |&returned: &NodeId| {
-        edges.iter().rev().fold(returned, |n, &(join, position)| match g.op(n) {
-            Op::Phi if g.block(n) == join => g.input(n, position as usize),
-            _ => n,
-        })
-    };
-    let end = g.terminator(block);
-    (g.op(end) == Op::Return).then(|| g.inputs(end)[1..].iter().map(on_this_path).collect())
 }
 
 struct Looper {

@@ -78,6 +78,17 @@ fn is_odd(n: u32) -> bool {
     n != 0 && is_even(n - 1)
 }
 
+/// Both calls are jumps, so nothing reaches the place where their arms meet.
+#[inline(never)]
+fn has_parity(n: u32, wants_even: Option<bool>) -> bool {
+    let Some(wants_even) = wants_even else { return false };
+    if wants_even { is_even(n) } else { is_odd(n) }
+}
+
+fn is_all_ones(bytes: &[u8]) -> bool {
+    bytes.is_empty() || bytes[0] == 1 && is_all_ones(&bytes[1..])
+}
+
 /// Each level reads its caller's local, so this one must keep its frames.
 #[inline(never)]
 fn linked(depth: u32, outer: &u32, seen: &mut Vec<u32>) {
@@ -99,7 +110,8 @@ enum Tree {
 fn recursion() {
     assert_eq!(total(bb(&vec![1; 50_000]), 0), Ok(50_000));
     assert_eq!(total(bb(&[2, 3, 0]), 0), Err("a zero after 5".into()));
-    assert!(is_even(bb(50_000)));
+    assert!(has_parity(bb(50_000), bb(Some(true))) && !has_parity(bb(8), bb(Some(false))));
+    assert!(is_all_ones(bb(&vec![1; 50_000])) && !is_all_ones(bb(&[1, 2])));
     let mut seen = Vec::new();
     linked(bb(2), &1, &mut seen);
     assert_eq!(seen, [21, 30, 10]);
