@@ -76,7 +76,8 @@ mod stepping {
         unsafe {
             raise(SIGUSR1);
             bb(subject(argument));
-            raise(SIGUSR1);
+            // A tail call would leave this frame while the steps go on.
+            bb(raise(SIGUSR1));
         }
     }
 
