@@ -42,7 +42,7 @@ impl Dialect for AArch64 {
     }
 
     fn move_text(_: Type, to: Reg, from: Reg) -> String {
-        format!("\nmov {}, {}\n", name(to, 8), name(from, 8))
+        format!("\nmOv {}, {}\n", name(to, 8), name(from, 8))
     }
 
     fn speller(

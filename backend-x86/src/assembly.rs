@@ -62,10 +62,10 @@ impl Dialect for X86 {
     /// These forms need no more than the type itself does: AVX-512F, or BW for wider masks.
     fn move_text(ty: Type, to: Reg, from: Reg) -> String {
         let (mnemonic, bytes) = match (to.is_special() || from.is_special(), ty.bytes()) {
-            (true, 8) => ("kmovq", 8),
-            (true, 4) => ("kmovd", 4),
-            (true, _) => ("kmovw", 4),
-            (false, _) => ("vmovaps", 64),
+            (true, 8) => ("kMovq", 8),
+            (true, 4) => ("kMovd", 4),
+            (true, _) => ("kMovw", 4),
+            (false, _) => ("vMovaps", 64),
         };
         format!("{}{mnemonic} {}, {}", INTEL.directive, to.name(bytes), from.name(bytes))
     }

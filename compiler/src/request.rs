@@ -177,6 +177,10 @@ pub struct CrateRecord {
     /// saved earlier name none.
     #[serde(default)]
     pub folder: Option<String>,
+    /// Whether it has many modules only because brine has turned on incremental mode. Links that
+    /// were saved earlier do not say.
+    #[serde(default)]
+    pub is_split: bool,
 }
 
 /// The values of `-Cdebuginfo`, from least to most.

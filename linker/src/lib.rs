@@ -51,8 +51,8 @@ mod put;
 mod rust_names;
 
 pub use self::object::{
-    Binding, Contents, Object, Part, Relocation, Section, SectionKind, Symbol, SymbolKind,
-    SymbolValue, Visibility,
+    Binding, Contents, GroupMember, Object, Part, Relocation, Section, SectionKind, Symbol,
+    SymbolKind, SymbolValue, Visibility,
 };
 pub use assembled::read_assembled;
 pub use diagnosis::{WITHOUT_LTO, is_from_clang};
@@ -67,4 +67,5 @@ pub use macho::image::MachOFiles;
 pub use macho::names::COMPACT_UNWIND;
 pub use macho::universal::join as join_universal;
 pub use options::{Dialect, Options, OutputFormat, OutputKind, Strip};
+pub use resolve::Companions;
 pub use rust_names::{is_mangled, is_runtime_hook};

@@ -63,10 +63,17 @@ impl<'a> Link<'a> {
         line: &'a LinkLine,
         toolchain: &Toolchain,
         files: &'a dyn Files,
+        companions: Option<crate::Companions<'_, T>>,
         read_bitcode: impl Fn(&[InputFile<'a>]) -> Vec<Result<(T, Vec<BitcodeSymbol<'a>>)>> + Sync,
     ) -> Result<(Self, Vec<T>)> {
-        let (resolver, kept) =
-            Resolver::load(line.format(), &line.arena, toolchain, files, &read_bitcode)?;
+        let (resolver, kept) = Resolver::load(
+            line.format(),
+            &line.arena,
+            toolchain,
+            files,
+            companions,
+            &read_bitcode,
+        )?;
         let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();
         loaded.sort_by_key(|&(index, _)| resolver.bitcode[index].1);
         let mut bitcode_positions = vec![0; loaded.len()];
@@ -219,6 +226,7 @@ impl<'a> Link<'a> {
         compiled: &'a Object<'a>,
     ) -> Result<LinkGraph<'a, F>> {
         let mut resolver = self.resolver;
+        resolver.refuse_shared_groups(compiled)?;
         resolver.add_compiled(memory::borrow(compiled, Rank::default(), options.strip)?)?;
         let mut graph = resolver.bind(options)?;
         graph.bitcode_files = self.bitcode_files;

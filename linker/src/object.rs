@@ -12,6 +12,18 @@ pub struct Object<'a> {
     pub sections: Vec<Section<'a>>,
     /// In any order, with no null entry.
     pub symbols: Vec<Symbol<'a>>,
+    /// The sections that assembly text has put into COMDAT groups. Their symbols are weak.
+    pub group_members: Vec<GroupMember>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupMember {
+    /// An index into [`Object::sections`].
+    pub section: u32,
+    pub signature: String,
+    /// Whether its name may make it part of a table, such as `.init_array`, in which a second copy
+    /// would show although no symbol leads there.
+    pub is_in_table: bool,
 }
 
 /// Where a run of an object's sections comes from.

@@ -40,6 +40,46 @@ fn crates_reach_each_other_through_global_assembly() {
 }
 
 #[test]
+fn global_assembly_makes_a_declaration_weak() {
+    let main = r#"std::arch::global_asm!(".weak {}", sym absent);
+        unsafe extern "C" { safe fn absent(); }
+        fn main() {
+            let address: usize;
+            unsafe { std::arch::asm!("mov {}, [rip + {}@GOTPCREL]", out(reg) address, sym absent) };
+            if address != 0 { absent() }
+            println!("{address}");
+        }"#;
+    let project = Project::new(main);
+    project.brine("run").succeeds().prints("0\n");
+    project.brine("run --release").succeeds().prints("0\n");
+}
+
+#[test]
+fn a_dependencys_constructor_runs_though_nothing_names_its_module() {
+    let helper = r#"static mut ANSWER: u32 = 0;
+        extern "C" fn start() { unsafe { ANSWER = 42 } }
+        mod constructor {
+            std::arch::global_asm!(
+                ".pushsection .init_array, \"aw\"", ".p2align 3", ".quad {}", ".popsection", sym super::start);
+        }
+        #[inline(never)] pub fn answer() -> u32 { unsafe { ANSWER } }"#;
+    Project::with_helper(MAIN, helper).brine("run --release").succeeds().prints("42\n");
+}
+
+#[test]
+fn one_copy_of_a_comdat_group_is_kept() {
+    let entry = r#"std::arch::global_asm!(".pushsection entries, \"awRG\", @progbits, entry, comdat",
+        ".weak entry", "entry: .quad 0", ".popsection");"#;
+    let main = r#"unsafe extern "C" { static __start_entries: u8; static __stop_entries: u8; }
+        fn main() {
+            helper::answer();
+            println!("{}", &raw const __stop_entries as usize - &raw const __start_entries as usize);
+        }"#;
+    let helper = [entry, "#[inline(never)] pub fn answer() {}"].concat();
+    Project::with_helper(&[entry, main].concat(), &helper).brine("run").succeeds().prints("8\n");
+}
+
+#[test]
 fn a_cdylib_exports_a_naked_function() {
     let project = Project::new(HELLO);
     project.append("Cargo.toml", "[lib]\ncrate-type = ['cdylib']\n");
@@ -235,6 +275,54 @@ fn a_crates_modules_are_joined_as_cargo_would() {
 }
 
 #[test]
+fn modules_that_use_one_name_are_not_joined() {
+    let project = Project::new(HELLO);
+    let write = |module: &str| {
+        let [a, b] = ["1", "2"].map(|value| module.replace('@', value));
+        let main = r#"fn main() { println!("{} {}", a::value(), b::value()); }"#;
+        project.write("src/main.rs", &format!("{ON_FIVE} mod a {{ {a} }} mod b {{ {b} }} {main}"));
+    };
+    for text in [".set .Lsize, @", ".Lsize = @"] {
+        write(&format!(
+            r#"std::arch::global_asm!({text:?});
+            #[inline(never)] pub fn value() -> i64 {{ on_five!("mov rax, .Lsize") }}"#
+        ));
+        project.brine("run --release").succeeds().prints("1 2\n");
+    }
+    for (global, inline) in [
+        (".set N, 1", ".set N, 2; mov eax, N"),
+        (".set N, 1; .macro neg r; .endm", "mov rax, -2; neg rax"),
+    ] {
+        let main = format!(
+            r#"mod b {{ #[inline(never)] pub fn value() -> i64 {{ on_five!({inline:?}) }} }}
+            mod a {{
+                std::arch::global_asm!({global:?});
+                #[inline(never)] pub fn value() -> i64 {{ on_five!("mov eax, N") }}
+            }}
+            fn main() {{ println!("{{}} {{}}", a::value(), b::value()); }}"#
+        );
+        project.write("src/main.rs", &[ON_FIVE, &main].concat());
+        project.brine("run --release").succeeds().prints("1 2\n");
+    }
+    let main = r#"mod a { std::arch::global_asm!("step: mov eax, 1; ret"); }
+        mod b {
+            #[unsafe(no_mangle)] extern "C" fn step() -> i64 { 2 }
+            #[inline(never)] pub fn value() -> i64 { on_five!("call {}", sym step) }
+        }
+        fn main() { println!("{}", b::value()); }"#;
+    project.write("src/main.rs", &[ON_FIVE, main].concat());
+    project.brine("run --release").succeeds().prints("2\n");
+    write(
+        r#"unsafe extern "C" { static cell: u8; }
+        #[inline(never)] pub fn value() -> u8 {
+            on_five!(".pushsection .rodata; cell: .byte @; .popsection");
+            unsafe { cell }
+        }"#,
+    );
+    project.brine("build --release").fails().says("Rust declares `cell`");
+}
+
+#[test]
 fn what_asm_cannot_do_is_refused_by_name() {
     let operands = "inout(zmm_reg) black_box(1f32) => _, ".repeat(17);
     let template: String = (0..17).map(|number| format!("/* {{{number}}} */ nop;")).collect();
@@ -243,6 +331,11 @@ fn what_asm_cannot_do_is_refused_by_name() {
         (r#"asm!(".ifdef {}", ".endif", sym main)"#.into(), "`.ifdef` in an `asm!`"),
         (r#"asm!(".set getpid, getppid"); getpid()"#.into(), "give `getpid` another meaning"),
         (r#"asm!("getpid: nop"); getpid()"#.into(), "Rust declares `getpid`"),
+        (
+            r#"asm!(".macro lost; .cfi_undefined rbx; .endm"); asm!("lost", options(nostack))"#
+                .into(),
+            "remove `options(nostack)`",
+        ),
         (r#"asm!(".data", ".text", "nop")"#.into(), "ends in another section"),
         (r#"asm!(".cfi_endproc", "nop", ".cfi_startproc")"#.into(), "`.cfi_endproc`"),
         (r#"asm!(".pushsection patched, \"awx\"", ".popsection")"#.into(), "section `patched`"),

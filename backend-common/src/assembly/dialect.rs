@@ -19,6 +19,8 @@ pub trait Dialect: 'static {
     fn is_allocatable(reg: Reg) -> bool;
 
     /// The text of a move to or from a register that is not [allocatable](Self::is_allocatable).
+    ///
+    /// The mnemonic is in mixed case, so that a macro of the user's does not take its place.
     fn move_text(ty: Type, to: Reg, from: Reg) -> String;
 
     /// Refuses operands that cannot all have registers.

@@ -25,6 +25,8 @@ pub struct Snippet {
     pub text: String,
     /// Whether it was written in Intel's syntax, in which LLVM also reads numbers such as `80h`.
     pub is_intel: bool,
+    /// Whether its function's frame is sure to exist around it, as unwind rules need.
+    pub uses_stack: bool,
     /// Differs between any two snippets of a link.
     pub unique: usize,
     pub location: Option<Location>,

@@ -84,8 +84,15 @@ impl<I: Instruction> AllocatedCode<I> {
         let numbered = self.assemblies().zip(first_unique..);
         let snippets = numbered.map(|((assembly, locs, at), unique)| {
             let location = self.source.as_ref().and_then(|source| source.location(at));
-            let Assembly { is_intel, scope, .. } = *assembly;
-            Snippet { text: assembly.text(locs, unique), is_intel, unique, location, scope }
+            let Assembly { is_intel, uses_stack, scope, .. } = *assembly;
+            Snippet {
+                uses_stack,
+                text: assembly.text(locs, unique),
+                is_intel,
+                unique,
+                location,
+                scope,
+            }
         });
         snippets.collect()
     }

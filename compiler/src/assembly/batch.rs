@@ -12,7 +12,9 @@
 //! end:    b tail                   always dropped
 //! ```
 
-use super::syntax::{SnippetSections, SnippetTail, host_section, snippet_sections, snippet_tail};
+use super::syntax::{
+    SnippetSections, SnippetTail, host_section, snippet_sections, snippet_tail, unprefixed,
+};
 use super::text::{possible_symbols, renamed};
 use super::{Assembler, Source, erase, frames};
 use crate::services::{AssemblyError, AssemblyText, Complaint};
@@ -37,6 +39,8 @@ pub struct Batch<'a> {
     pub snippets: Vec<Snippet>,
     /// The `sym` operands that go by their real names. The others keep their placeholders.
     pub names: FxHashMap<SymbolId, &'a str>,
+    /// What the Rust of the modules declares, if there are several.
+    pub declared: Vec<&'a str>,
     pub folder: Option<&'a Path>,
 }
 
@@ -76,7 +80,7 @@ pub fn assemble_all(
                     *text =
                         text.and_then(|text| Some(batch.snippets[text.checked_sub(first)?].unique));
                 }
-                match batch.rename_copies(&complaints) {
+                match batch.rename_copies(&complaints, platform) {
                     true => assemble_all(vec![batch], assembler).remove(0),
                     false => Err(AssemblyError::Text(complaints)),
                 }
@@ -116,7 +120,7 @@ impl<'a> Batch<'a> {
     /// brine may inline or unroll where LLVM does not, so that several copies of a snippet define
     /// one label or macro. If no other text mentions that, the later copies get names of their own.
     /// Returns whether any did.
-    fn rename_copies(&mut self, complaints: &[Complaint]) -> bool {
+    fn rename_copies(&mut self, complaints: &[Complaint], platform: Platform) -> bool {
         let mut redefiners = BTreeMap::<&str, Vec<usize>>::new();
         for complaint in complaints {
             if let (Some(name), Some(unique)) = (redefined(&complaint.message), complaint.text) {
@@ -131,7 +135,12 @@ impl<'a> Batch<'a> {
             let (copies, others): (Vec<_>, Vec<_>) =
                 users.partition(|snippet| uniques.binary_search(&snippet.unique).is_ok());
             // The one that is left made the first definition.
-            if others.len() == 1 && !self.modules.iter().any(|text| mentions(text)) {
+            let [first] = &others[..] else { continue };
+            // Each module's Rust means its own label, and would get the first module's.
+            let is_declared =
+                unprefixed(name, platform).is_some_and(|it| self.declared.contains(&it));
+            let is_ambiguous = is_declared && copies.iter().any(|copy| copy.scope != first.scope);
+            if !is_ambiguous && !self.modules.iter().any(|text| mentions(text)) {
                 for copy in copies {
                     let text = renamed(&copy.text, name, &format!("{name}_copy{}", copy.unique));
                     has_changed |= text != std::mem::replace(&mut copy.text, text.clone());

@@ -125,6 +125,9 @@ impl Assembler<'_> {
 /// Nothing may refer to the section.
 fn remove_section(object: &mut Object, removed: u32) {
     object.sections.remove(removed as usize);
+    for member in &mut object.group_members {
+        member.section -= u32::from(member.section > removed);
+    }
     for symbol in &mut object.symbols {
         match &mut symbol.value {
             SymbolValue::Section { section, .. } if *section == removed => erase(symbol),

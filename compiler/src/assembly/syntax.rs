@@ -62,20 +62,21 @@ pub struct SnippetTail {
     pub bytes_if_needless: &'static [u8],
 }
 
+/// The user may have a macro called `jmp` or `b`. Its name heeds letter case, and a mnemonic does not.
 pub fn snippet_tail(platform: Platform) -> SnippetTail {
     match platform.architecture {
         Architecture::X86_64 => SnippetTail {
             stack: 7,
-            jump: "@tail: jmp @end",
+            jump: "@tail: jMp @end",
             last_word: "@end: .long @end - @tail",
             bytes_if_needless: &[0xeb, 0, 2, 0, 0, 0],
         },
         // The last word is an instruction, so that the mapping symbols say that code follows.
         Architecture::AArch64 => SnippetTail {
             stack: 31,
-            jump: ".p2align 2\n@tail: b @end\n.ltorg",
-            last_word: ".p2align 2\n@end: b @tail",
-            bytes_if_needless: &[1, 0, 0, 0x14, 0xff, 0xff, 0xff, 0x17],
+            jump: ".p2align 2\n@tail: b.aL @end\n.ltorg",
+            last_word: ".p2align 2\n@end: b.aL @tail",
+            bytes_if_needless: &[0x2e, 0, 0, 0x54, 0xee, 0xff, 0xff, 0x54],
         },
     }
 }

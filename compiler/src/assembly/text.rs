@@ -96,6 +96,31 @@ pub fn is_plain(template: &str, platform: Platform) -> bool {
     })
 }
 
+/// The names to which `text` gives a value, with `.set`, its synonyms or `=`.
+pub fn assigned_names(text: &str, platform: Platform) -> Vec<String> {
+    let assigned = |statement: &String| {
+        let words = statement.split(|c| !is_in_name(c) && c != ':' && c != '=');
+        let mut words = words.filter(|word| !word.is_empty() && !word.ends_with(':'));
+        let (first, second) = (words.next()?, words.next().unwrap_or_default());
+        if [".set", ".equ"].iter().any(|known| known.eq_ignore_ascii_case(first)) {
+            return Some(second.to_owned());
+        }
+        let joined = first.split_once('=').map(|(name, _)| name);
+        joined.or(second.starts_with('=').then_some(first)).map(str::to_owned)
+    };
+    statements(text, platform).iter().filter_map(assigned).collect()
+}
+
+/// The names of the macros that `text` defines.
+pub fn macro_names(text: &str, platform: Platform) -> Vec<String> {
+    let defined = |statement: &String| {
+        let mut words = statement.split(|c| !is_in_name(c)).filter(|word| !word.is_empty());
+        words.find(|word| word.eq_ignore_ascii_case(".macro"))?;
+        words.next().map(str::to_owned)
+    };
+    statements(text, platform).iter().filter_map(defined).collect()
+}
+
 /// `text` with `new` for each whole name `old`, outside strings.
 pub fn renamed(mut rest: &str, old: &str, new: &str) -> String {
     let mut text = String::with_capacity(rest.len());

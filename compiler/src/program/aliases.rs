@@ -139,6 +139,21 @@ impl<'m, 'a> Scaffold<'m, 'a> {
         _ = writeln!(text, "{name}:\n.byte 0\n.popsection");
     }
 
+    /// The module's declarations that the text makes weak. Its code's references are then weak too.
+    pub fn weakened(&self, object: &Object) -> Vec<Renaming> {
+        let is_declared = |name: &str| {
+            self.module.globals().iter().any(|it| it.name == name && !is_definition(it))
+        };
+        let undefined = object.symbols.iter().filter(|it| it.value == SymbolValue::Undefined);
+        let weak = undefined.filter(|it| it.binding == Binding::Weak && is_declared(&it.name));
+        weak.map(|it| Renaming {
+            old: it.name.to_string(),
+            new: it.name.to_string(),
+            is_weak: true,
+        })
+        .collect()
+    }
+
     /// Takes the scaffold's own symbols out of the assembled text. Returns each section's role.
     pub fn take_down(&self, object: &mut Object) -> (Vec<Role>, Vec<Renaming>) {
         let (mut roles, mut renamings, mut probed) = (Vec::new(), Vec::new(), FxHashSet::default());

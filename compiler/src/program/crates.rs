@@ -16,6 +16,8 @@ pub struct Crate {
     pub disabled_phases: Vec<String>,
     /// Where rustc ran.
     pub folder: Option<PathBuf>,
+    /// See [`CrateRecord::is_split`].
+    pub is_split: bool,
 }
 
 /// The crates in link order, followed by one for the precompiled libraries; and each file's crate.
@@ -44,6 +46,7 @@ pub fn group_by_crate(
             keeps_dead_code: record.keeps_dead_code,
             disabled_phases: record.disabled_phases,
             folder: record.folder.map(PathBuf::from),
+            is_split: record.is_split,
         });
     }
     crates.push(Crate {
@@ -53,6 +56,7 @@ pub fn group_by_crate(
         keeps_dead_code: false,
         disabled_phases: Vec::new(),
         folder: None,
+        is_split: false,
     });
     (crates, owners)
 }
@@ -73,6 +77,7 @@ fn assumed_record(path: &Path, plugin_options: &[String]) -> CrateRecord {
         disabled_phases: Vec::new(),
         keeps_dead_code: false,
         folder: None,
+        is_split: false,
     }
 }
 

@@ -45,6 +45,11 @@ impl<'a> InputModule<'a> {
         functions.map(|function| function.name)
     }
 
+    /// Whether it has `global_asm!` or naked functions.
+    pub fn has_assembly(&self) -> bool {
+        self.assembly.is_some()
+    }
+
     /// What the module and its text together define and need.
     pub(crate) fn linker_symbols(&self) -> Vec<BitcodeSymbol<'a>> {
         let globals = self.bitcode.globals().iter();
@@ -66,7 +71,9 @@ impl<'a> InputModule<'a> {
 impl AssembledText {
     /// `object` has been made from the text of `scaffold`.
     pub fn new(mut object: Object<'static>, scaffold: &Scaffold) -> Self {
-        let (roles, renamings) = scaffold.take_down(&mut object);
+        let weakened = scaffold.weakened(&object);
+        let (roles, mut renamings) = scaffold.take_down(&mut object);
+        renamings.extend(weakened);
         Self { object, roles, renamings }
     }
 

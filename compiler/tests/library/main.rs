@@ -58,12 +58,13 @@ fn build(bitcode: &[u8], host: &MemoryHost, store: Option<&dyn Store>) -> (Vec<u
         disabled_phases: Vec::new(),
         keeps_dead_code: false,
         folder: None,
+        is_split: false,
     };
     let (options, crates) = (Options::default(), [("app.o".into(), record)].into());
 
     let services = Services { host, store, progress: &(), crash_hook: None };
     let compiler = Compiler::new(&options, services).unwrap();
-    let (link, modules) = Link::resolve(&line, &Toolchain::default(), &files, |files| {
+    let (link, modules) = Link::resolve(&line, &Toolchain::default(), &files, None, |files| {
         compiler.read_modules(files, |_| None)
     })
     .unwrap();

@@ -87,7 +87,13 @@ impl Job<'_> {
         let _stage = self.stage("resolve");
         let folder_of = |file: &InputFile| record_of(&file.path)?.folder.map(PathBuf::from);
         let read = |files: &[InputFile<'a>]| self.compiler.read_modules(files, folder_of);
-        Ok(Link::resolve(line, toolchain, files, read)?)
+        // Text may act without being named, as by adding to `.init_array`. Cargo would have put it
+        // into one object with the code that is named.
+        let companions = brine_linker::Companions {
+            is_split: &|archive| record_of(archive).is_some_and(|record| record.is_split),
+            is_companion: InputModule::has_assembly,
+        };
+        Ok(Link::resolve(line, toolchain, files, Some(companions), read)?)
     }
 
     /// Compiles, and passes on all that the compiler reports.

@@ -194,6 +194,7 @@ fn hand_over(
             }
         }
     }
+    let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
     let record = CrateRecord {
         name: name.into(),
         opt_level: unit.opt_level(),
@@ -201,6 +202,8 @@ fn hand_over(
         disabled_phases: options::disabled_phases(unit),
         keeps_dead_code: unit.is_on("-C", "link-dead-code"),
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
+        is_split: unit.codegen("incremental").is_some()
+            && session.added_incremental.as_ref().is_some_and(|added| added.covers(&package)),
     };
     crate_record::pass_to(&record, command);
     Ok(record)

@@ -4,7 +4,7 @@ use crate::files::read;
 use crate::hashed::Hashed;
 use crate::{Error, Files, InputFile, Result};
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Archive<'a> {
     path: PathBuf,
@@ -44,6 +44,24 @@ impl<'a> Archive<'a> {
     /// The keys of all members of an archive that was read without its index.
     pub fn keys(&self) -> std::ops::Range<u64> {
         0..self.listed.as_ref().map_or(0, Vec::len) as u64
+    }
+
+    /// The keys of all members, even of those that the index does not name.
+    pub fn all_keys(&self) -> Result<Vec<u64>> {
+        if self.listed.is_some() {
+            return Ok(self.keys().collect());
+        }
+        let mut keys = Vec::new();
+        for member in self.parsed.members() {
+            let member = member.map_err(|error| Error::from(error).at(self.path.display()))?;
+            let address = member.header().map(|header| std::ptr::from_ref(header).addr());
+            keys.extend(address.map(|address| (address - self.bytes.as_ptr().addr()) as u64));
+        }
+        Ok(keys)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn member(&self, key: u64, files: &'a dyn Files) -> Result<InputFile<'a>> {

@@ -11,6 +11,7 @@
 
 mod assign;
 mod bind;
+mod companions;
 mod copies;
 mod enter;
 mod exports;
@@ -20,6 +21,7 @@ mod table;
 mod versions;
 mod wrap;
 
+pub use companions::Companions;
 pub use table::Provider;
 
 use crate::arena::Arena;
@@ -110,6 +112,9 @@ struct Loader<'r, 'a, T> {
     read_bitcode: ReadBitcode<'r, 'a, T>,
     preloaded: Preloaded<'a, T>,
     kept: Vec<T>,
+    companions: Option<Companions<'r, T>>,
+    /// The archives from which a member has been extracted, by position.
+    used_archives: FxHashSet<u32>,
 }
 
 impl<'a> Resolver<'a> {
@@ -119,6 +124,7 @@ impl<'a> Resolver<'a> {
         arena: &'a Arena,
         toolchain: &Toolchain,
         files: &'a dyn Files,
+        companions: Option<Companions<'_, T>>,
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<(Self, Vec<T>)> {
         let (options, order) = (&**format, format.conventions().search_order);
@@ -164,7 +170,8 @@ impl<'a> Resolver<'a> {
         resolver.globals.reserve(inputs.iter().map(Opened::name_count).sum());
         let preloaded = resolver.preload(&mut inputs, read_bitcode);
 
-        let mut loader = Loader { read_bitcode, preloaded, kept: Vec::new() };
+        let (kept, used_archives) = Default::default();
+        let mut loader = Loader { read_bitcode, preloaded, kept, companions, used_archives };
         resolver.enter_early_roots();
         for input in inputs {
             resolver.enter_input(input, &mut loader)?;
@@ -176,6 +183,20 @@ impl<'a> Resolver<'a> {
         resolver.enter_assignments();
         resolver.extract_rest(&mut loader)?;
         Ok((resolver, loader.kept))
+    }
+
+    /// Fails if a native object has a COMDAT group of the compiled one, and both copies would show.
+    pub fn refuse_shared_groups(&self, compiled: &crate::Object) -> Result<()> {
+        let mut in_tables = compiled.group_members.iter().filter(|member| member.is_in_table);
+        let Some(shared) = in_tables.find(|it| self.comdats.contains(it.signature.as_bytes()))
+        else {
+            return Ok(());
+        };
+        Err(Error::new(format!(
+            "the COMDAT group `{}` is both in Rust's assembly text and in a native object",
+            shared.signature
+        ))
+        .help("define it in only one of them"))
     }
 
     /// Enters the object that replaces the bitcode files, and loads what more it needs.
@@ -193,8 +214,8 @@ impl<'a> Resolver<'a> {
         };
         let read_bitcode: ReadBitcode<'_, 'a, ()> =
             &|files| files.iter().cloned().map(refuse).collect();
-        let preloaded = Preloaded::default();
-        self.extract_rest(&mut Loader { read_bitcode, preloaded, kept: Vec::new() })
+        let (preloaded, kept, companions, used_archives) = Default::default();
+        self.extract_rest(&mut Loader { read_bitcode, preloaded, kept, companions, used_archives })
     }
 
     fn enter_input<T: Send>(
@@ -356,6 +377,9 @@ impl<'a> Resolver<'a> {
                 }
             };
             self.enter(unit, &mut loader.kept)?;
+            if loader.used_archives.insert(rank.input) {
+                self.extract_companions(rank.input, loader)?;
+            }
         }
         Ok(())
     }

@@ -40,6 +40,7 @@ fn compile() -> Object<'static> {
     let start = |section| SymbolValue::Section { section, offset: 0 };
     Object {
         parts: Vec::new(),
+        group_members: Vec::new(),
         name: "crate `demo`".into(),
         sections: vec![
             // mov rdi, [rip + counter@GOTPCREL]; jmp late
@@ -86,9 +87,10 @@ fn bitcode_takes_part_in_resolution_and_is_replaced() {
         "%/symbols.o %/libdemo.rlib %/main.bc %/libnative.a -Wl,--gc-sections,-plugin-opt=O3";
     let line = LinkLine::parse(&sandbox.words(args), Dialect::Cc, &Disk).unwrap();
     assert_eq!(line.options().plugin_options, ["O3"]);
-    let (link, sizes) =
-        Link::resolve(&line, &TOOLCHAIN, &Disk, |files| files.iter().map(read_symbols).collect())
-            .unwrap();
+    let (link, sizes) = Link::resolve(&line, &TOOLCHAIN, &Disk, None, |files| {
+        files.iter().map(read_symbols).collect()
+    })
+    .unwrap();
 
     let files = link.bitcode_files();
     let members: Vec<_> = files.iter().map(|file| file.member.as_deref()).collect();
@@ -117,9 +119,10 @@ fn bitcode_takes_part_in_resolution_and_is_replaced() {
     assert!(sandbox.run("objdump --disassemble=main a.out").contains("lea "));
 
     object.sections[2].retain = true;
-    let (link, _) =
-        Link::resolve(&line, &TOOLCHAIN, &Disk, |files| files.iter().map(read_symbols).collect())
-            .unwrap();
+    let (link, _) = Link::resolve(&line, &TOOLCHAIN, &Disk, None, |files| {
+        files.iter().map(read_symbols).collect()
+    })
+    .unwrap();
     let error = link.finish(&object).err().unwrap().to_string();
     assert!(error.starts_with("undefined symbol `absent`\n  used by `dead` in crate `demo`"));
 }

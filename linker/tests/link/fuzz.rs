@@ -143,7 +143,7 @@ impl Memory {
         let args: Vec<_> = line.split(' ').map(Into::into).collect();
         let line = LinkLine::parse(&args, Dialect::Cc, self)?;
         let no_bitcode = |files: &[_]| files.iter().map(|_| Err(Error::new("bitcode"))).collect();
-        let (link, _) = Link::resolve::<()>(&line, &Toolchain::default(), self, no_bitcode)?;
+        let (link, _) = Link::resolve::<()>(&line, &Toolchain::default(), self, None, no_bitcode)?;
         let nothing = Object::default();
         let Image::Elf(image) = link.finish(&nothing)? else { return Ok(()) };
         if image.size() > 1 << 24 {

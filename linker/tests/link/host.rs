@@ -56,7 +56,7 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
         Architecture::X86_64 => &TOOLCHAIN,
         Architecture::AArch64 => &AARCH64_TOOLCHAIN,
     };
-    let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, |files| {
+    let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, None, |files| {
         files.iter().map(|file| Err(Error::new(format!("{file} is bitcode")))).collect()
     })?;
     let nothing = Object::default();

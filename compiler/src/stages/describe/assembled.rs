@@ -5,7 +5,8 @@ use crate::program::{ModuleAssembly, Role};
 use crate::stages::generate::{BoundBatch, Spliced};
 use brine_backend_common::assembly::{Placement, as_label, as_symbol};
 use brine_linker::{
-    Binding, COMPACT_UNWIND, Object, Part, Relocation, Section, Symbol, SymbolValue,
+    Binding, COMPACT_UNWIND, GroupMember, Object, Part, Relocation, Section, SectionKind, Symbol,
+    SymbolValue,
 };
 use brine_middle::SymbolId;
 use rustc_hash::FxHashSet;
@@ -18,10 +19,38 @@ impl ObjectBuilder<'_, '_> {
         // A batch holds its modules' text again, with what their snippets have added to it.
         let replaced: FxHashSet<_> = batches.iter().flat_map(|batch| &batch.units).collect();
         let assemblies = self.program.assemblies.iter();
-        assemblies
-            .filter(|it| !replaced.contains(&it.unit))
-            .for_each(|it| self.add_module_assembly(it));
-        batches.iter().for_each(|batch| self.add_batch(batch, &placements));
+        let mut signatures = FxHashSet::default();
+        for assembly in assemblies.filter(|it| !replaced.contains(&it.unit)) {
+            let first = self.object.group_members.len();
+            self.add_module_assembly(assembly);
+            self.retire_repeated_groups(first, &mut signatures);
+        }
+        for batch in &batches {
+            let first = self.object.group_members.len();
+            self.add_batch(batch, &placements);
+            self.retire_repeated_groups(first, &mut signatures);
+        }
+    }
+
+    /// A link keeps only the first COMDAT group with a signature. A later one becomes ordinary
+    /// sections that are in no table. Its weak symbols lose, so it is collected as garbage.
+    fn retire_repeated_groups(&mut self, first: usize, signatures: &mut FxHashSet<String>) {
+        let added = &self.object.group_members[first..];
+        for member in added.iter().filter(|it| signatures.contains(&it.signature)) {
+            let section = &mut self.object.sections[member.section as usize];
+            section.retain = false;
+            if member.is_in_table {
+                section.name = match section.kind {
+                    SectionKind::Code => ".text",
+                    SectionKind::ReadOnly | SectionKind::Constants(_) => ".rodata",
+                    SectionKind::Data => ".data",
+                    SectionKind::ThreadLocal => ".tdata",
+                    SectionKind::Debug | SectionKind::DebugStrings => ".discarded",
+                }
+                .into();
+            }
+        }
+        signatures.extend(added.iter().map(|it| it.signature.clone()));
     }
 
     fn add_module_assembly(
@@ -118,6 +147,9 @@ impl ObjectBuilder<'_, '_> {
         mut indices: Vec<Option<u32>>,
         shared: &[(usize, SymbolId)],
     ) {
+        self.object.group_members.extend(source.group_members.iter().filter_map(|member| {
+            Some(GroupMember { section: starts[member.section as usize]?.0, ..member.clone() })
+        }));
         let moved = |symbol: &Symbol<'static>| {
             let value = match symbol.value {
                 SymbolValue::Section { section, offset } => match starts[section as usize] {

@@ -5,18 +5,20 @@
 //!
 //! rustc cuts a crate into modules as it sees fit. An incremental build has one for each `mod`, and
 //! cargo's release build joins those again unless the crate is large. Programs come to rely on
-//! either. So an optimised crate is assembled as a whole, and any other module by module. Where that
-//! fails, the other way is tried. Each equals what LLVM does with some `-Ccodegen-units`.
+//! either. So a crate that only brine has made incremental is assembled as a whole, unless its
+//! modules' names clash, and any other module by module. Where that fails, the other way is tried.
+//! Each equals what LLVM does with some `-Ccodegen-units`.
 
 use crate::assembly::Assembler;
 use crate::assembly::batch::{AssembledBatch, Batch, assemble_all};
 use crate::assembly::syntax::snippet_sections;
+use crate::assembly::text::{assigned_names, macro_names, possible_symbols};
 use crate::program::linkage::is_definition;
 use crate::program::{ModuleAssembly, Program, Role, Scaffold};
 use crate::services::AssemblyError;
 use brine_backend_common::assembly::{Snippet, split_at_symbol};
 use brine_linker::{Binding, Definition, Link, Object, Symbol, SymbolValue};
-use brine_middle::{OptLevel, SymbolId};
+use brine_middle::SymbolId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -67,9 +69,10 @@ impl<'s, 'a> Scopes<'s, 'a> {
         let (mut first, mut second) = (vec![plain.collect()], vec![Vec::new()]);
         for (owner, mut snippets) in of_crates {
             snippets.sort_by_key(|snippet| position(snippet));
+            let prefers_whole = program.crates[owner].is_split && !self.may_clash(owner, &snippets);
             let (apart, whole) =
                 (self.apart(&snippets), Vec::from_iter(self.whole(owner, snippets)));
-            let joins = program.crates[owner].opt_level != OptLevel::O0 && !whole.is_empty();
+            let joins = prefers_whole && !whole.is_empty();
             let (preferred, other) = if joins { (whole, apart) } else { (apart, whole) };
             first.push(preferred);
             second.push(other);
@@ -121,6 +124,28 @@ impl<'s, 'a> Scopes<'s, 'a> {
         units.sort_unstable();
         units.dedup();
         (agree && units.len() > 1).then_some(Group { units, snippets })
+    }
+
+    /// Whether joining could change a text's meaning without an error: it gives a value to a name
+    /// that another module's `global_asm!` sets too, or uses the name of that module's macro, which
+    /// may also be a mnemonic. A `.L` name or a register's is in no symbol table, so the text is read.
+    fn may_clash(&self, owner: usize, snippets: &[&Snippet]) -> bool {
+        let (program, platform) = (self.program, self.program.platform);
+        let units = self.assemblies_of(owner).map(|it| it.unit);
+        let modules =
+            Vec::from_iter(units.map(|unit| (unit, program.units[unit].module.assembly())));
+        let (mut setters, mut macros) = (FxHashMap::default(), FxHashMap::default());
+        for &(unit, text) in &modules {
+            setters.extend(assigned_names(text, platform).into_iter().map(|name| (name, unit)));
+            macros.extend(macro_names(text, platform).into_iter().map(|name| (name, unit)));
+        }
+        let snippets =
+            snippets.iter().filter_map(|it| Some((program.unit_of_scope(it.scope)?, &*it.text)));
+        modules.iter().copied().chain(snippets).any(|(unit, text)| {
+            let is_foreign = |definer: Option<&usize>| definer.is_some_and(|&it| it != unit);
+            assigned_names(text, platform).iter().any(|name| is_foreign(setters.get(name)))
+                || possible_symbols(text).any(|word| is_foreign(macros.get(word)))
+        })
     }
 
     fn assemblies_of(
@@ -185,6 +210,10 @@ impl<'s, 'a> Scopes<'s, 'a> {
             batch.modules.push(scaffold.text());
             batch.folder = program.crates[program.units[unit].owner].folder.as_deref();
             plan.scaffolds.push(scaffold);
+            if group.units.len() > 1 {
+                let globals = program.units[unit].module.globals().iter();
+                batch.declared.extend(globals.filter(|it| !is_definition(it)).map(|it| it.name));
+            }
         }
         // A text may quote a name or build another from it. Plain texts cannot, and keep their
         // placeholders, since the local names of their many modules may clash.
@@ -210,6 +239,7 @@ impl<'s, 'a> Scopes<'s, 'a> {
         plan: Plan<'s, 'a>,
         mut batch: AssembledBatch,
     ) -> Result<BoundBatch, AssemblyError> {
+        refuse_hidden_rules(group, &batch)?;
         let (program, object) = (self.program, &mut batch.object);
         let (mut roles, mut aliased) = (vec![Role::Own; object.sections.len()], Vec::new());
         // What an undefined name means, unless the linker can find it by that name.
@@ -238,6 +268,7 @@ impl<'s, 'a> Scopes<'s, 'a> {
                 aliased.extend(own);
             }
         }
+        self.refuse_shadowing(&group.units, object)?;
         meanings.extend(plan.operands);
         let undefined =
             object.symbols.iter().enumerate().filter(|(_, it)| it.value == SymbolValue::Undefined);
@@ -246,6 +277,20 @@ impl<'s, 'a> Scopes<'s, 'a> {
             .collect();
         shared.extend(self.declared_labels(&group.units, object)?);
         Ok(BoundBatch { batch, units: group.units.clone(), roles, aliased, shared })
+    }
+
+    /// Fails if joining modules lets a local label of one hide a definition of the crate's Rust. LLVM
+    /// accepts both only in separate codegen units.
+    fn refuse_shadowing(&self, units: &[usize], object: &Object) -> Result<(), AssemblyError> {
+        let (program, &[first, _, ..]) = (self.program, units) else { return Ok(()) };
+        let is_of_crate = |symbol: &&Symbol| {
+            let export = program.as_export(&symbol.name);
+            export.is_some_and(|it| program.owner(it.symbol) == program.units[first].owner)
+        };
+        match object.symbols.iter().filter(|it| is_local_definition(it)).find(is_of_crate) {
+            Some(label) => Err(ambiguous_label(&label.name)),
+            None => Ok(()),
+        }
     }
 
     /// The object's local symbols that the modules declare, each with the declaration's symbol.
@@ -285,6 +330,17 @@ struct Plan<'s, 'a> {
     scaffolds: Vec<Scaffold<'s, 'a>>,
     /// The `sym` operands that go by their real names.
     operands: FxHashMap<&'s str, SymbolId>,
+}
+
+/// Fails if a snippet has unwind rules although its function was compiled not to expect any.
+fn refuse_hidden_rules(group: &Group, batch: &AssembledBatch) -> Result<(), AssemblyError> {
+    let with_rules = batch.code().filter(|(_, code)| !code.frame.is_empty());
+    let with_rules = FxHashSet::from_iter(with_rules.map(|(unique, _)| unique));
+    let hidden = group.snippets.iter().find(|it| !it.uses_stack && with_rules.contains(&it.unique));
+    hidden.map_or(Ok(()), |snippet| {
+        let what = "a `.cfi_` directive comes from a macro or a file; remove `options(nostack)`";
+        Err(AssemblyError::unsupported(what, Some(snippet.unique)))
+    })
 }
 
 /// Fails if labels of two objects have taken over the symbol of one name.

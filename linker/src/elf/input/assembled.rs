@@ -5,11 +5,14 @@ use crate::elf::arch::Machine;
 use crate::input::{InputObject, InputSection, Rank, State, SymbolPlace};
 use crate::section_flags::SectionFlags;
 use crate::{
-    Binding, Contents, Error, InputFile, Object, Result, Section, Symbol, SymbolKind, SymbolValue,
+    Binding, Contents, Error, GroupMember, InputFile, Object, Result, Section, Symbol, SymbolKind,
+    SymbolValue,
 };
 use brine_platform::relocation::RelocationKind;
 
 const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
+/// The families of sections whose contents are reached only through symbols.
+const ORDINARY: &[&str] = &["text", "rodata", "data", "bss", "tdata", "tbss", "gcc_except_table"];
 
 /// Symbols keep their numbers. Those that stand for nothing are absolute, local and nameless.
 pub fn read(bytes: &[u8], machine: &Machine) -> Result<Object<'static>> {
@@ -24,6 +27,17 @@ pub fn read(bytes: &[u8], machine: &Machine) -> Result<Object<'static>> {
         numbers.push(object.sections.len() as u32);
         if section.state != State::Discarded {
             object.sections.push(convert_section(section)?);
+        }
+    }
+    for group in &input.comdats {
+        let is_kept = |&&index: &&u32| input.sections[index as usize].state != State::Discarded;
+        for &index in group.sections.iter().filter(is_kept) {
+            let section = numbers[index as usize];
+            let family = object.sections[section as usize].name.split('.').nth(1);
+            let is_in_table =
+                !family.is_some_and(|it| ORDINARY.contains(&it) || it.starts_with("debug_"));
+            let signature = text(group.signature)?;
+            object.group_members.push(GroupMember { section, signature, is_in_table });
         }
     }
     for symbol in &input.symbols {
