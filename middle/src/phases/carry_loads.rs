@@ -28,8 +28,9 @@ pub struct Plan {
     offset: i64,
     /// That phi, and the others that choose its next value.
     phis: Vec<NodeId>,
-    /// Each pointer that may be chosen, with the load from it.
-    sources: FxHashMap<NodeId, NodeId>,
+    /// Each pointer that has been followed, with the load from it, or `None` if it chooses among
+    /// others. That must be the same on every path, since a load serves only those it dominates.
+    sources: FxHashMap<NodeId, Option<NodeId>>,
 }
 
 impl LoopPhase for CarryLoads {
@@ -86,13 +87,15 @@ impl Plan {
                 && g.split_address(g.input(n, 1)) == address
                 && g.dominates(g.block(n), block)
         };
-        if let Some(source) = it.accesses().find(is_source) {
-            return *self.sources.entry(pointer).or_insert(source) == source
-                && !self.phis[1..].contains(&pointer);
+        let source = it.accesses().find(is_source);
+        if *self.sources.entry(pointer).or_insert(source) != source {
+            return false;
+        } else if source.is_some() {
+            return true;
         }
         let home = g.block(pointer);
         match (g.op(pointer), g.inputs(pointer)) {
-            _ if depth == 0 || self.sources.contains_key(&pointer) => false,
+            _ if depth == 0 => false,
             (Op::Select, &[_, a, b]) => {
                 [a, b].iter().all(|&arm| self.follow(it, arm, block, depth - 1))
             }
@@ -116,8 +119,8 @@ struct Carrier<'a> {
 impl Carrier<'_> {
     fn value_at(&self, copier: &mut Copier, plan: &Plan, pointer: NodeId) -> NodeId {
         let g = copier.old;
-        match (plan.sources.get(&pointer), g.op(pointer)) {
-            (Some(&source), _) => copier.value(source),
+        match (plan.sources[&pointer], g.op(pointer)) {
+            (Some(source), _) => copier.value(source),
             (None, Op::Phi) => copier.b.read(self.variables[&pointer]),
             (None, _) => {
                 let condition = copier.value(g.input(pointer, 0));
