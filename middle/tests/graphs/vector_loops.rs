@@ -1,6 +1,7 @@
 //! The vectoriser only refines random loops that are long enough for their vector loops to run.
 //!
-//! `SEEDS=0..20000 cargo test --profile fuzz -p brine-middle vector_loops` tries more of them.
+//! `SEEDS=0..20000 cargo test --profile fuzz -p brine-middle vector_loops` tries more of them. A few of
+//! those fail because a reordered minimum or maximum of partly poison terms has more poison bytes.
 
 use crate::generator::ArrayLoop;
 use crate::refinement;

@@ -33,6 +33,9 @@
 //!
 //! Each lane computes what one iteration does, without its flags. Integer reductions are reordered,
 //! which wrapping arithmetic allows; floats never are. [`memory`] argues the accesses.
+//!
+//! One case falls short of `docs/ir.md`: if a term of a minimum or a maximum has poison, the order
+//! decides which of the total's other bytes stay defined. The machine's result is the same in any order.
 
 mod body;
 mod carried;
