@@ -6,7 +6,8 @@
 //! The slot's address must be unobserved. And only the copy shows that the source can be read and is
 //! aligned, so it must precede every use: moving a `None` reads a payload that no copy has filled.
 //! That is not needed for a parameter that promises as much, whose slot may also have several copies.
-//! A private parameter that the function does not write never changes, like a frozen one.
+//! A private parameter that the function does not write never changes, like a frozen one, unless it
+//! may be freed: an allocator can take a `Box` back, and hand it out again, without using its address.
 
 use crate::analysis::alias::{MemoryRange, Object, is_frozen, object_of};
 use crate::ir::*;
@@ -25,8 +26,10 @@ impl RWPhase for ReadInPlace {
             let (source, whole) = (MemoryRange::read_by(g, n)?, g.slots()[slot.index()]);
             let never_changes = match g.op(source.base) {
                 Op::Address(symbol) => context.program.constant(symbol).is_some(),
-                Op::Param(_) => {
-                    is_frozen(g, source.object) || g.escapes().is_private(g, source.object)
+                Op::Param(position) => {
+                    is_frozen(g, source.object)
+                        || g.function.pointers[position as usize].no_free
+                            && g.escapes().is_private(g, source.object)
                 }
                 _ => false,
             };

@@ -1,0 +1,53 @@
+//! A value that was moved out of a `Box` parameter keeps its bytes when the box's memory is used
+//! again, even if the allocator frees it without looking at its address.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+type Block = [u64; 64];
+
+static mut BLOCKS: [Block; 16] = [[0; 64]; 16];
+static NEXT: AtomicUsize = AtomicUsize::new(0);
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+
+/// Hands out blocks in order, and starts again when all have been freed.
+struct Arena;
+
+unsafe impl GlobalAlloc for Arena {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout != Layout::new::<Block>() {
+            return unsafe { System.alloc(layout) };
+        }
+        LIVE.fetch_add(1, Relaxed);
+        (&raw mut BLOCKS).cast::<Block>().wrapping_add(NEXT.fetch_add(1, Relaxed)).cast()
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        if layout != Layout::new::<Block>() {
+            unsafe { System.dealloc(address, layout) }
+        } else if LIVE.fetch_sub(1, Relaxed) == 1 {
+            NEXT.store(0, Relaxed);
+        }
+    }
+}
+
+#[global_allocator]
+static ARENA: Arena = Arena;
+
+#[inline(never)]
+fn allocate_again() {
+    black_box(Box::new([9u64; 64]));
+}
+
+#[inline(never)]
+fn read_after_free(boxed: Box<Block>, index: usize) -> u64 {
+    let block = *{ boxed };
+    allocate_again();
+    block[index % 64]
+}
+
+fn main() {
+    assert_eq!(read_after_free(black_box(Box::new([1; 64])), black_box(3)), 1);
+    println!("ok freed_box_parameter");
+}
