@@ -3,13 +3,10 @@
 use super::build_folder::{BuildFolder, stamp};
 use crate::programs::{answer, locate};
 use crate::{Error, Result};
-use brine_compiler::LLVM_VERSIONS;
+use brine_compiler::{LLVM_VERSIONS, TRY_LLVM_VAR};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::process::Command;
-
-/// Names further versions of LLVM whose bitcode is to be read.
-const TRY_LLVM_VAR: &str = "BRINE_TRY_LLVM";
 
 /// The minor version of the oldest Rust that brine works with.
 pub const OLDEST_RUST: u32 = 90;
