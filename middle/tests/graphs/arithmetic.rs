@@ -136,7 +136,7 @@ fn spread_poison(op: Op, ty: Type, from: Type, [a, b, c]: [Bits; 3]) -> u8 {
             moved([free_a, b.bits, 0])
         }
         Op::FunnelLeft | Op::FunnelRight if c.poison == 0 => moved([free_a, free_b, c.bits]),
-        Op::Add | Op::Sub | Op::Mul => u8::MAX << either.trailing_zeros(),
+        Op::Add | Op::Offset | Op::Sub | Op::Mul => u8::MAX << either.trailing_zeros(),
         Op::Select if a.poison != 0 => unless_equal(b, c),
         Op::Select => [c, b][a.bits as usize].poison,
         Op::UMin | Op::UMax | Op::SMin | Op::SMax => unless_equal(a, b),
