@@ -1,6 +1,7 @@
 //! How the linker sees the file system.
 
 use crate::{Error, Result};
+use brine_platform::Architecture;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -11,6 +12,12 @@ pub trait Files: Sync {
 
     /// The file's bytes, which stay mapped for as long as `self` lives.
     fn map(&self, path: &Path) -> io::Result<&[u8]>;
+
+    /// That of a file's bytes, if they are bitcode that the caller can compile. The linker asks only
+    /// if nothing else on the line tells it.
+    fn architecture_of_bitcode(&self, _bytes: &[u8]) -> Option<Architecture> {
+        None
+    }
 }
 
 /// What a C compiler driver would know and the link line does not say.

@@ -4,7 +4,7 @@ use crate::assembly::syntax::linker_name;
 use crate::cache::{Cache, Digest};
 use brine_backend_common::backend::CodeModel;
 use brine_frontend::{Global, Module};
-use brine_platform::Platform;
+use brine_platform::{Architecture, Platform};
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
@@ -42,6 +42,12 @@ impl From<brine_frontend::Error> for OpenError {
     fn from(error: brine_frontend::Error) -> Self {
         Self::Unreadable(error)
     }
+}
+
+/// `None` unless the bytes are a module for one of brine's platforms.
+pub fn architecture_of_bitcode(bytes: &[u8]) -> Option<Architecture> {
+    let module = Module::parse(bytes).ok()?;
+    Platform::with_triple(module.triple()).next().map(|platform| platform.architecture)
 }
 
 impl<'a> Bitcode<'a> {

@@ -19,7 +19,7 @@ mod module_assembly;
 
 pub use adjacency::{AdjacencyLists, reachable};
 pub use aliases::{Role, Scaffold};
-pub use bitcode::{Bitcode, OpenError};
+pub use bitcode::{Bitcode, OpenError, architecture_of_bitcode};
 pub use body::{Bodies, Body, Contents, work};
 pub use builder::ProgramBuilder;
 pub use clones::{CloneIds, LocalSymbol, Variant};

@@ -1,5 +1,6 @@
 //! The linker's inputs, mapped into memory.
 
+use brine_platform::Architecture;
 use memmap2::Mmap;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -66,5 +67,9 @@ impl brine_linker::Files for MappedFiles {
         // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
         // rewrite them, so nothing changes an input while the link runs.
         Ok(self.record(path, Box::new(unsafe { Mmap::map(&file)? })))
+    }
+
+    fn architecture_of_bitcode(&self, bytes: &[u8]) -> Option<Architecture> {
+        brine_compiler::architecture_of_bitcode(bytes)
     }
 }

@@ -27,19 +27,21 @@ pub fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Result<Elf
 }
 
 /// That of the first object or shared library on the line, or failing that of the first in an
-/// archive.
+/// archive, or of the first bitcode.
 fn machine_of(inputs: &[Input], files: &dyn Files) -> Result<&'static Machine> {
     let paths = inputs.iter().filter_map(|input| match &input.name {
         InputName::Path(path) | InputName::Addresses(path) if !input.mode.is_raw => Some(path),
         _ => None,
     });
-    let mut contents = paths.clone().filter_map(|path| files.map(path).ok());
+    let contents = paths.clone().filter_map(|path| files.map(path).ok());
     let of_archive = |bytes| {
         let mut members = ArchiveFile::parse(bytes).ok()?.members().map_while(|member| member.ok());
         members.find_map(|member| Machine::of_file(member.data(bytes).ok()?))
     };
     let found = contents.clone().find_map(Machine::of_file);
-    if let Some(machine) = found.or_else(|| contents.find_map(of_archive)) {
+    let found = found.or_else(|| contents.clone().find_map(of_archive));
+    let of_bitcode = |bytes| files.architecture_of_bitcode(bytes).map(Machine::of);
+    if let Some(machine) = found.or_else(|| contents.clone().find_map(of_bitcode)) {
         return Ok(machine);
     }
     let mut names = String::new();
