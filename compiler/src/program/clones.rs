@@ -86,6 +86,14 @@ impl LocalSymbol {
         }
     }
 
+    /// For listings.
+    pub fn name(self) -> String {
+        match self {
+            Self::WideVectorsFlag => "has_wide_vectors".into(),
+            Self::Outlined(number) => format!("wide_loop_{number}"),
+        }
+    }
+
     #[inline]
     pub fn of(id: SymbolId) -> Option<Self> {
         let number = id.0.checked_sub(Self::FIRST)? as usize;

@@ -195,12 +195,18 @@ impl<'a> Program<'a> {
     }
 
     pub fn demangled(&self, id: SymbolId) -> String {
-        format!("{:#}", rustc_demangle::demangle(&self.full_name(id)))
+        match LocalSymbol::of(id) {
+            Some(local) => local.name(),
+            None => format!("{:#}", rustc_demangle::demangle(&self.full_name(id))),
+        }
     }
 
     /// A name for listings, in which many instances share one demangled name.
     pub fn label(&self, id: SymbolId) -> String {
-        format!("{}.{}", self.demangled(id), id.0)
+        match LocalSymbol::of(id) {
+            Some(local) => local.name(),
+            None => format!("{}.{}", self.demangled(id), id.0),
+        }
     }
 }
 

@@ -52,11 +52,7 @@ impl Symbols for Addresses<'_, '_> {
     }
 
     fn name(&self, symbol: SymbolId) -> String {
-        match LocalSymbol::of(symbol) {
-            None => self.program.label(symbol),
-            Some(LocalSymbol::WideVectorsFlag) => "has_wide_vectors".into(),
-            Some(LocalSymbol::Outlined(number)) => format!("wide_loop_{number}"),
-        }
+        self.program.label(symbol)
     }
 }
 
