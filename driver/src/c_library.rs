@@ -5,7 +5,7 @@
 use crate::paths::expand;
 use crate::programs::answer;
 use crate::{Error, Result};
-use brine_platform::{Architecture, CLibrary, Platform, System};
+use brine_platform::{Architecture, CLibrary, Platform, System, names_glibc};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -108,7 +108,7 @@ impl Search<'_> {
             command.args(self.sysroot.map(|folder| format!("--sysroot={}", folder.display())));
             command
         };
-        let machine = answer(command().arg("-dumpmachine"))?;
+        let machine = answer(command().arg("-dumpmachine")).filter(|it| names_glibc(it))?;
         Architecture::of_triple(&machine).filter(|&cpu| cpu == self.platform.architecture)?;
         let own = answer(command().arg("-print-sysroot")).map(PathBuf::from);
         let sysroot = own.filter(|folder| folder.parent().is_some());

@@ -11,7 +11,7 @@ mod triple;
 
 pub use architecture::Architecture;
 pub use specification::{Refusal, Specification};
-pub use triple::names_macos;
+pub use triple::{names_glibc, names_macos};
 
 /// A target, with all that brine's stages need to know of it before they see any code. What depends
 /// on the CPU's features is decided for each function, by its back end.

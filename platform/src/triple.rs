@@ -45,6 +45,13 @@ pub fn names_macos(triple: &str) -> bool {
     triple.split('-').skip(1).any(|part| part.starts_with("macos") || part.starts_with("darwin"))
 }
 
+/// Whether a C compiler's triple is that of Linux with glibc. Some, such as `x86_64-redhat-linux`,
+/// name no environment.
+pub fn names_glibc(triple: &str) -> bool {
+    let parts: Vec<_> = triple.split('-').collect();
+    matches!(parts[..], [.., "linux"] | [.., "linux", "gnu"])
+}
+
 #[cfg(test)]
 mod tests {
     use crate::{Platform, SUPPORTED};
@@ -57,6 +64,16 @@ mod tests {
     fn each_name_agrees_with_its_description() {
         for platform in SUPPORTED {
             assert!(names(platform.name).contains(&platform.name), "{platform}");
+        }
+    }
+
+    #[test]
+    fn a_compiler_for_another_system_or_library_has_no_glibc() {
+        for triple in ["x86_64-linux-gnu", "aarch64-conda-linux-gnu", "x86_64-redhat-linux"] {
+            assert!(super::names_glibc(triple), "{triple}");
+        }
+        for triple in ["x86_64-linux-musl", "x86_64-linux-gnux32", "x86_64-unknown-freebsd14"] {
+            assert!(!super::names_glibc(triple), "{triple}");
         }
     }
 
