@@ -119,10 +119,14 @@ fn remove(document: &mut DocumentMut, name: &str, key: &str) -> Option<Value> {
 /// Undoes [`table`], unless the table has other keys or the user has written about it.
 fn remove_bare_header(document: &mut DocumentMut, name: &str) {
     let last = last_position(document);
+    let ends_in_comments = !comments(text_of(Some(document.trailing()))).is_empty();
     let Some(table) = document[name].as_table_mut() else { return };
     let above = text_of(table.decor().prefix()).replace("\r\n", "\n");
     let is_last = table.position() == Some(last);
+    // Lines below the header may be settings that are commented out, and they still need it.
+    let is_followed = !is_last || ends_in_comments;
     if !table.get_values().is_empty()
+        || (table.is_empty() && is_followed)
         || !comments(text_of(table.decor().suffix())).is_empty()
         || !(is_last || comments(&above).is_empty())
     {
@@ -171,6 +175,9 @@ mod tests {
         "[alias]\nb = 'build' # Short.",
         "[build]\njobs = 2\n# rustflags = []\n",
         "[build]\n# Shared with CI.\nrustc-wrapper  =  'sccache'  # Fast.\n\n[env]\nA = '1'\n# End.",
+        "[alias]\nb = 'build'\n\n[build]\n# target = 'x'\n",
+        "[build]\n# jobs = 1\n\n[alias]\nb = 'build'\n",
+        "[env]\n# A = '1'\n",
         "build.rustc-wrapper = ''\nenv.A = 'x'\n",
         "build = { jobs = 2, rustdoc = 'tools/doc' }\nenv = { A = '1' }\n",
         "[env.A]\nvalue = '''\nx\n'''\n\n[target.x]\nrunner = 'y'\n\n[env.B]\nvalue = 'z'\n",
