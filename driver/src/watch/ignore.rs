@@ -17,7 +17,10 @@ pub struct Ignored {
 impl Ignored {
     pub fn new(patterns: &[String], cwd: &Path) -> Result<Self> {
         let mut ignored = Self { cwd: cwd.into(), ..Self::default() };
-        for typed in patterns {
+        // A leading `/` may start an absolute path, or mean the current folder as in `.gitignore`.
+        let anchored = patterns.iter().filter(|typed| typed.starts_with('/'));
+        let anchored: Vec<_> = anchored.map(|typed| format!(".{typed}")).collect();
+        for typed in patterns.iter().chain(&anchored) {
             let text = typed.trim_end_matches('/');
             let (list, whole) = if text.contains('/') {
                 let base = PathBuf::from(Pattern::escape(&cwd.to_string_lossy()));
@@ -61,5 +64,12 @@ mod tests {
         for path in ["src/main.rs", "assets/deep/x.png", "src/assets/x.png", "/tmp/shared/x"] {
             assert!(!covers(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_leading_slash_means_the_current_folder_or_the_root() {
+        let ignored = Ignored::new(&["/assets".into(), "/p/gen".into()], "/p".as_ref()).unwrap();
+        assert!(ignored.covers("/p/assets/x".as_ref()) && ignored.covers("/p/gen/x".as_ref()));
+        assert!(!ignored.covers("/p/src/assets/x".as_ref()));
     }
 }
