@@ -196,6 +196,22 @@ fn a_change_to_the_crates_left_to_rustc_is_never_missed() {
 }
 
 #[test]
+fn a_root_that_lies_beside_the_package_is_read_again() {
+    let project = installed(Project::new(HELLO));
+    let package = "[package]\nname = 'member'\nedition = '2021'\nworkspace = '../root'\n";
+    project.write("member/Cargo.toml", package);
+    project.write("member/src/main.rs", HELLO);
+    project.write("root/Cargo.toml", "[workspace]\nmembers = ['../member']\n");
+    let build = || {
+        let mut cargo = cargo(&project, "build --manifest-path member/Cargo.toml");
+        cargo.env("RUSTC_WRAPPER", "cargo-brine").succeeds()
+    };
+    build().omits("generates the code");
+    project.append("root/Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['member']\n");
+    build().says("generates the code of `member`");
+}
+
+#[test]
 fn a_library_that_cargo_fix_built_past_the_wrapper_is_named() {
     let project = installed(Project::with_helper("fn main() { helper::f() }", "pub fn f() {}"));
     let shared = "[build-dependencies]\nhelper.path = 'helper'\n[profile.dev]\ndebug = false\n";

@@ -34,7 +34,7 @@ impl WorkspaceFacts {
         let start = start.unwrap_or(&args.cwd);
         let start = start.canonicalize().unwrap_or(start.into());
         let stamps: Vec<_> = start.ancestors().map(|up| stamp(&up.join("Cargo.toml"))).collect();
-        folder.remember(&start, stamps, || {
+        let ask = || {
             let Ok(workspace) = Workspace::find(args) else { return Ok(Self::default()) };
             let rustc_codegen = workspace.rustc_codegen()?;
             Ok(Self {
@@ -43,7 +43,14 @@ impl WorkspaceFacts {
                 warnings: workspace.warnings_for_unknown(&rustc_codegen, &caller.sources),
                 rustc_codegen,
             })
-        })
+        };
+        let facts = folder.remember(&start, &stamps, ask)?;
+        // `package.workspace` may name a root that is not above the package.
+        let is_apart = facts.root.as_ref().is_some_and(|root| !start.starts_with(root));
+        match facts.manifest().filter(|_| is_apart) {
+            Some(file) => folder.remember((&start, &file), (&stamps, stamp(&file)), ask),
+            None => Ok(facts),
+        }
     }
 
     pub fn manifest(&self) -> Option<PathBuf> {
