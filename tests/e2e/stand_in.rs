@@ -196,6 +196,20 @@ fn a_change_to_the_crates_left_to_rustc_is_never_missed() {
 }
 
 #[test]
+fn a_proc_macro_that_is_listed_after_it_was_built_is_built_again() {
+    let source = "use proc_macro::TokenStream as T;\n#[proc_macro] pub fn same(t: T) -> T { t }";
+    let project = installed(Project::with_helper("fn main() { helper::same!(()) }", source));
+    project.append("helper/Cargo.toml", "[lib]\nproc-macro = true\n");
+    let cargo = |line| cargo(&project, line);
+    cargo("brine enable").succeeds();
+    cargo("build").succeeds();
+    project.append("Cargo.toml", "[workspace.metadata.brine]\nrustc-codegen = ['helper']\n");
+    cargo("build").fails().says("run the same command again");
+    cargo("build").succeeds().says("generates the code of `helper`");
+    cargo("build").succeeds().omits("Compiling");
+}
+
+#[test]
 fn a_root_that_lies_beside_the_package_is_read_again() {
     let project = installed(Project::new(HELLO));
     let package = "[package]\nname = 'member'\nedition = '2021'\nworkspace = '../root'\n";

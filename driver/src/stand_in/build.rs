@@ -2,8 +2,9 @@
 
 use super::build_folder::BuildFolder;
 use super::caller::Caller;
+use super::libraries::Libraries;
 use super::toolchain::Toolchain;
-use super::workspace::{self, WorkspaceFacts};
+use super::workspace::WorkspaceFacts;
 use crate::c_library::{CLibraryPaths, Search};
 use crate::cache::CacheSettings;
 use crate::cargo::{Display, Monitor, Profiles};
@@ -85,14 +86,16 @@ impl Build {
             args.extend(["-C".into(), option]);
         }
         let unit = &RustcArgs::read(&args)?;
+        let libraries = Libraries::of(&self.folder);
+        libraries.note(unit, self.workspace.lists(unit))?;
         let built = TargetCrate { args: &args, unit, platform, session: &session }.build()?;
 
         let reports = monitor.iter().flat_map(Monitor::take_reports);
         let inputs: Vec<_> =
             built.inputs.into_iter().chain(reports.flat_map(|r| r.suspects)).collect();
-        self.workspace.check_linked(&inputs)?;
-        workspace::note_package(unit)?;
-
+        if unit.makes_machine_code() {
+            libraries.check(&self.workspace.rustc_codegen)?;
+        }
         if !built.status.success() {
             return Ok(built.status);
         }

@@ -14,6 +14,7 @@ mod build;
 mod build_folder;
 mod caller;
 mod doctests;
+mod libraries;
 mod recognize;
 mod toolchain;
 mod workspace;

@@ -1,16 +1,14 @@
-//! What the workspace's manifest says to brine, and keeping `rustc-codegen` true when it changes.
+//! What the workspace's manifest says to brine.
 //!
-//! Cargo rebuilds nothing for a change of that list, so the listed crates and the programs are made
-//! to depend on the manifest. That still misses a library that has just been listed: cargo finds it
-//! fresh, and its wrapper never runs. The link notices, removes the library, and asks for another build.
+//! Cargo rebuilds nothing for a change of `rustc-codegen`, so the listed crates and the programs are
+//! made to depend on the manifest. `libraries.rs` sees to a crate that has just been listed.
 
 use super::build_folder::{BuildFolder, stamp};
 use super::caller::Caller;
+use crate::Result;
 use crate::cargo::Workspace;
 use crate::wrapper::left_to_rustc;
 use crate::wrapper::rustc_args::RustcArgs;
-use crate::{Error, Result, crate_record};
-use brine_compiler::CrateRecord;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -60,44 +58,4 @@ impl WorkspaceFacts {
     pub fn lists(&self, unit: &RustcArgs) -> bool {
         left_to_rustc::is_listed(unit, &self.rustc_codegen)
     }
-
-    /// Fails if one of a link's `inputs` was built as bitcode before it was listed.
-    pub fn check_linked(&self, inputs: &[PathBuf]) -> Result<()> {
-        if self.rustc_codegen.is_empty() {
-            return Ok(());
-        }
-        let mut names = Vec::new();
-        for rlib in inputs.iter().filter(|path| path.extension().is_some_and(|it| it == "rlib")) {
-            let Some(CrateRecord { name, .. }) = crate_record::of_input(rlib)? else { continue };
-            let package = std::fs::read_to_string(package_note(rlib)).unwrap_or_default();
-            let is_listed = [&name, &package].iter().any(|it| self.rustc_codegen.contains(it));
-            if is_listed && !left_to_rustc::was_left(rlib) {
-                // Another link may have removed it already.
-                _ = std::fs::remove_file(rlib);
-                names.push(format!("`{name}`"));
-            }
-        }
-        match names.is_empty() {
-            true => Ok(()),
-            false => Err(Error::new(format!(
-                "`rustc-codegen` now lists {}, which cargo had already built with brine",
-                names.join(" and ")
-            ))
-            .help("run the same command again, and cargo will build that anew")),
-        }
-    }
-}
-
-/// The list may name a library by its package, which a link does not otherwise know.
-pub fn note_package(unit: &RustcArgs) -> Result<()> {
-    let package = left_to_rustc::package_name();
-    let Some(rlib) = unit.rlib().filter(|_| unit.crate_name() != Some(&package)) else {
-        return Ok(());
-    };
-    let note = package_note(&rlib);
-    std::fs::write(&note, package).map_err(|cause| Error::io("write", &note, cause))
-}
-
-fn package_note(rlib: &Path) -> PathBuf {
-    rlib.with_extension("package")
 }

@@ -142,7 +142,7 @@ pub fn announce_linked(rlib: &Path) {
     }
 }
 
-pub fn was_left(rlib: &Path) -> bool {
+fn was_left(rlib: &Path) -> bool {
     note_beside(rlib).exists()
 }
 
