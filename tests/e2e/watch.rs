@@ -258,6 +258,8 @@ fn a_branch_switch_is_one_round_and_a_scripts_own_writes_settle() {
     for line in ["add .", "commit -m two", "switch one"] {
         git(line);
     }
+    // A file that appears between git's answer and the listing of its folder can start a round.
+    project.write("ignored.log", "");
     let mut watch = Watch::start(project.brine("watch run"));
     watch.round("built");
     watch.says("value: 1");
@@ -266,7 +268,7 @@ fn a_branch_switch_is_one_round_and_a_scripts_own_writes_settle() {
     watch.says("value: 2");
 
     // A script that names no inputs depends on its whole package.
-    project.write("ignored.log", "");
+    project.write("ignored.log", "more");
     save(&project, "any file", "");
     watch.round_for("any file", "built");
     save(
