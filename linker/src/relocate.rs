@@ -74,6 +74,7 @@ pub fn apply(
     let value = value.wrapping_sub(match plan.base {
         Base::Zero => 0,
         Base::Place => place,
+        Base::Word => place & !3,
         Base::Page => place & !(SMALLEST_PAGE - 1),
         Base::Got => got_base(),
         Base::GotPage => got_base() & !(SMALLEST_PAGE - 1),

@@ -6,6 +6,7 @@
 //! `X86_64_RELOC_BRANCH`.
 
 pub mod aarch64;
+pub mod arm;
 pub mod x86_64;
 
 use serde::{Deserialize, Serialize};
@@ -86,6 +87,8 @@ pub enum Base {
     Zero,
     /// The address of the field.
     Place,
+    /// The start of the four bytes in which the field starts.
+    Word,
     /// The start of the 4 KiB that hold the field.
     Page,
     Got,
@@ -104,6 +107,7 @@ pub enum Field {
     /// As `Signed32`, in an instruction that the linker may rewrite.
     X86(x86_64::Prefix),
     A64(aarch64::Immediate),
+    Arm(arm::Immediate),
     Absent,
 }
 
@@ -115,6 +119,7 @@ impl Field {
             Self::Signed32 | Self::Unsigned32 | Self::Bits32 | Self::X86(_) | Self::A64(_) => 4,
             Self::Bits16 => 2,
             Self::Bits8 => 1,
+            Self::Arm(immediate) => immediate.size(),
             Self::Absent => 0,
         }
     }
@@ -127,7 +132,11 @@ impl Field {
 
     /// What the value must be a multiple of.
     pub fn alignment(self) -> u64 {
-        if let Self::A64(immediate) = self { immediate.alignment() } else { 1 }
+        match self {
+            Self::A64(immediate) => immediate.alignment(),
+            Self::Arm(immediate) => immediate.alignment(),
+            _ => 1,
+        }
     }
 
     /// Stores `value` at the start of `bytes`, and says whether it fits.
@@ -151,6 +160,7 @@ impl Field {
                 *word = instruction.to_le_bytes();
                 return fits;
             }
+            Self::Arm(immediate) => return immediate.store(bytes, value),
             Self::Bits32 => (4, -0x8000_0000..0x1_0000_0000),
             Self::Bits16 => (2, -0x8000..0x1_0000),
             Self::Bits8 => (1, -0x80..0x100),
