@@ -7,6 +7,7 @@
 
 pub mod aarch64;
 pub mod arm;
+pub mod riscv;
 pub mod x86_64;
 
 use serde::{Deserialize, Serialize};
@@ -64,6 +65,8 @@ pub enum Value {
     Minuend,
     /// The second half: subtracts the address of `B` from what the field holds.
     Subtrahend,
+    /// Another first half: adds the address of `A` to what the field holds.
+    Summand,
     /// There is no field.
     Nothing,
     /// A file gives a type that brine does not know. That is an error once it is to be applied.
@@ -108,6 +111,7 @@ pub enum Field {
     X86(x86_64::Prefix),
     A64(aarch64::Immediate),
     Arm(arm::Immediate),
+    Rv(riscv::Immediate),
     Absent,
 }
 
@@ -120,6 +124,7 @@ impl Field {
             Self::Bits16 => 2,
             Self::Bits8 => 1,
             Self::Arm(immediate) => immediate.size(),
+            Self::Rv(immediate) => immediate.size(),
             Self::Absent => 0,
         }
     }
@@ -135,6 +140,7 @@ impl Field {
         match self {
             Self::A64(immediate) => immediate.alignment(),
             Self::Arm(immediate) => immediate.alignment(),
+            Self::Rv(immediate) => immediate.alignment(),
             _ => 1,
         }
     }
@@ -161,6 +167,7 @@ impl Field {
                 return fits;
             }
             Self::Arm(immediate) => return immediate.store(bytes, value),
+            Self::Rv(immediate) => return immediate.store(bytes, value),
             Self::Bits32 => (4, -0x8000_0000..0x1_0000_0000),
             Self::Bits16 => (2, -0x8000..0x1_0000),
             Self::Bits8 => (1, -0x80..0x100),

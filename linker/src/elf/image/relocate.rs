@@ -64,7 +64,9 @@ impl ElfImage<'_> {
         let address = || self.address(target, plan.addend);
         let without_addend = match plan.value {
             Value::Callee => return self.callee(target, plan.addend),
-            Value::Address | Value::Minuend | Value::Subtrahend => return address(),
+            Value::Address | Value::Minuend | Value::Subtrahend | Value::Summand => {
+                return address();
+            }
             Value::ThreadOffset => return address().wrapping_sub(self.layout.tls.thread_pointer),
             Value::BlockOffset => return address().wrapping_sub(self.layout.tls.start),
             Value::Size => match self.graph.imports.get(&target) {
