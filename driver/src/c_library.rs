@@ -144,6 +144,8 @@ impl Search<'_> {
         let debian = match self.platform.architecture {
             Architecture::X86_64 => "amd64",
             Architecture::AArch64 => "arm64",
+            Architecture::Arm => "armhf",
+            Architecture::RiscV32 | Architecture::RiscV64 => self.platform.architecture.name(),
         };
         Error::new(problem).help(format!(
             "install Debian's `libc6-dev-{debian}-cross` and `libgcc-12-dev-{debian}-cross` (or a \

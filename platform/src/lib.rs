@@ -9,7 +9,7 @@ pub mod relocation;
 mod specification;
 mod triple;
 
-pub use architecture::Architecture;
+pub use architecture::{Architecture, ArmProfile};
 pub use specification::{Refusal, Specification};
 pub use triple::{names_glibc, names_macos};
 
@@ -20,6 +20,8 @@ pub struct Platform {
     /// The name that rustc gives it.
     pub name: &'static str,
     pub architecture: Architecture,
+    /// Present exactly for [`Architecture::Arm`].
+    pub arm_profile: Option<ArmProfile>,
     pub system: System,
     pub float_abi: FloatAbi,
 }
@@ -48,7 +50,7 @@ pub enum ImageFormat {
 /// Whose edition of the architecture's calling convention applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Abi {
-    /// The architecture's own: System V's psABI, or AAPCS64.
+    /// The architecture's own: its psABI, AAPCS or AAPCS64.
     Standard,
     Apple,
 }
@@ -56,17 +58,31 @@ pub enum Abi {
 /// Where the calling convention passes floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatAbi {
-    /// In floating-point registers.
+    /// In floating-point registers. On Arm that includes `f64`, even if the CPU cannot compute with it.
     Hard,
-    /// In integer registers.
+    /// `f32` in floating-point registers and `f64` in integer registers: RISC-V's `ilp32f` and `lp64f`.
+    Single,
+    /// In integer registers. On Arm and RISC-V the CPU may still have an FPU.
     Soft,
+}
+
+/// The tables that the run-time unwinder reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnwindFormat {
+    /// DWARF's call-frame information in `.eh_frame`.
+    EhFrame,
+    /// Apple's compact encodings, with `__eh_frame` for what they cannot express.
+    Compact,
+    /// Arm's `.ARM.exidx` and `.ARM.extab`. Debuggers read `.debug_frame` instead.
+    Ehabi,
 }
 
 /// Every target that a build may name.
 pub const SUPPORTED: &[Platform] = {
-    use Architecture::{AArch64, X86_64};
+    use Architecture::{AArch64, RiscV32, RiscV64, X86_64};
+    use ArmProfile::{V6M, V7A, V7EM, V7M, V8MBase, V8MMain};
     use CLibrary::{Glibc, Musl};
-    use FloatAbi::{Hard, Soft};
+    use FloatAbi::{Hard, Single, Soft};
     use System::{BareMetal, Linux};
     &[
         Platform::new("x86_64-unknown-linux-gnu", X86_64, Linux(Glibc), Hard),
@@ -78,6 +94,22 @@ pub const SUPPORTED: &[Platform] = {
         Platform::new("aarch64-unknown-none-softfloat", AArch64, BareMetal, Soft),
         UNIVERSAL_PARTS[0],
         UNIVERSAL_PARTS[1],
+        Platform::arm("thumbv6m-none-eabi", V6M, BareMetal, Soft),
+        Platform::arm("thumbv7m-none-eabi", V7M, BareMetal, Soft),
+        Platform::arm("thumbv7em-none-eabi", V7EM, BareMetal, Soft),
+        Platform::arm("thumbv7em-none-eabihf", V7EM, BareMetal, Hard),
+        Platform::arm("thumbv8m.base-none-eabi", V8MBase, BareMetal, Soft),
+        Platform::arm("thumbv8m.main-none-eabi", V8MMain, BareMetal, Soft),
+        Platform::arm("thumbv8m.main-none-eabihf", V8MMain, BareMetal, Hard),
+        Platform::arm("armv7-unknown-linux-gnueabihf", V7A, Linux(Glibc), Hard),
+        Platform::new("riscv32i-unknown-none-elf", RiscV32, BareMetal, Soft),
+        Platform::new("riscv32im-unknown-none-elf", RiscV32, BareMetal, Soft),
+        Platform::new("riscv32imc-unknown-none-elf", RiscV32, BareMetal, Soft),
+        Platform::new("riscv32imac-unknown-none-elf", RiscV32, BareMetal, Soft),
+        Platform::new("riscv32imafc-unknown-none-elf", RiscV32, BareMetal, Single),
+        Platform::new("riscv64imac-unknown-none-elf", RiscV64, BareMetal, Soft),
+        Platform::new("riscv64gc-unknown-none-elf", RiscV64, BareMetal, Hard),
+        Platform::new("riscv64gc-unknown-linux-gnu", RiscV64, Linux(Glibc), Hard),
     ]
 };
 
@@ -95,7 +127,11 @@ impl Platform {
         system: System,
         float_abi: FloatAbi,
     ) -> Self {
-        Self { name, architecture, system, float_abi }
+        Self { name, architecture, arm_profile: None, system, float_abi }
+    }
+
+    const fn arm(name: &'static str, profile: ArmProfile, system: System, abi: FloatAbi) -> Self {
+        Self { arm_profile: Some(profile), ..Self::new(name, Architecture::Arm, system, abi) }
     }
 
     /// The platform that rustc knows by this name.
@@ -103,12 +139,11 @@ impl Platform {
         SUPPORTED.iter().copied().find(|platform| platform.name == name)
     }
 
-    /// The platforms whose bitcode names this triple. They differ in their [`FloatAbi`] alone, which
-    /// a triple does not always state.
+    /// The platforms whose bitcode names this triple. They differ only in what a triple does not
+    /// always state: their [`FloatAbi`], and RISC-V's extensions.
     pub fn with_triple(triple: &str) -> impl Iterator<Item = Self> + use<> {
         let parts = triple::parse(triple);
-        let matches = move |known: &Self| parts == Some((known.architecture, known.system));
-        SUPPORTED.iter().copied().filter(matches)
+        SUPPORTED.iter().copied().filter(move |&known| parts.is_some_and(|it| it.describe(known)))
     }
 
     pub fn image_format(self) -> ImageFormat {
@@ -118,12 +153,22 @@ impl Platform {
         }
     }
 
+    pub fn unwind_format(self) -> UnwindFormat {
+        use Architecture::{AArch64, Arm, RiscV32, RiscV64, X86_64};
+        match (self.image_format(), self.architecture) {
+            (ImageFormat::MachO, _) => UnwindFormat::Compact,
+            (ImageFormat::Elf, Arm) => UnwindFormat::Ehabi,
+            (ImageFormat::Elf, X86_64 | AArch64 | RiscV32 | RiscV64) => UnwindFormat::EhFrame,
+        }
+    }
+
     /// Whether the runtime's conversions between `f16` and the wider floats take and give the `f16`
     /// as an integer.
     pub fn passes_half_as_bits(self) -> bool {
         match self.architecture {
             Architecture::X86_64 => self.abi() == Abi::Apple,
-            Architecture::AArch64 => false,
+            Architecture::Arm => true,
+            Architecture::AArch64 | Architecture::RiscV32 | Architecture::RiscV64 => false,
         }
     }
 

@@ -69,11 +69,20 @@ impl Platform {
         let first = *relatives.first().ok_or_else(|| {
             refusal("llvm-target", "it is the triple of no target that brine supports")
         })?;
-        let is_soft = match first.architecture {
-            Architecture::X86_64 => value("features").split(',').any(|name| name == "+soft-float"),
-            Architecture::AArch64 => [value("abi"), value("rustc-abi")].contains(&"softfloat"),
+        let soft_if = |is_soft| if is_soft { FloatAbi::Soft } else { FloatAbi::Hard };
+        let float_abi = match first.architecture {
+            Architecture::X86_64 => {
+                soft_if(value("features").split(',').any(|name| name == "+soft-float"))
+            }
+            Architecture::AArch64 => {
+                soft_if([value("abi"), value("rustc-abi")].contains(&"softfloat"))
+            }
+            Architecture::Arm => first.float_abi,
+            Architecture::RiscV32 | Architecture::RiscV64 => {
+                (first.architecture.float_abi_named(value("llvm-abiname")))
+                    .ok_or_else(|| refusal("llvm-abiname", "brine lacks this calling convention"))?
+            }
         };
-        let float_abi = if is_soft { FloatAbi::Soft } else { FloatAbi::Hard };
         let exact = relatives.into_iter().find(|relative| relative.float_abi == float_abi);
         let platform = exact.unwrap_or(Self { float_abi, ..first });
 
@@ -127,7 +136,15 @@ impl Platform {
             }
             "debuginfo-kind" => one_of(&["dwarf", "dwarf-dsym"], "brine writes only DWARF"),
             "relocation-model" => one_of(&["static", "pic", "pie", "dynamic-no-pic"], NEEDS_LLVM),
-            "llvm-floatabi" => one_of(&["hard"], NEEDS_LLVM),
+            // Bitcode does not carry it, so only what the triple says can be honoured.
+            "llvm-floatabi" => match (self.arm_profile, self.float_abi) {
+                (Some(_), FloatAbi::Soft) => one_of(&["soft"], DISAGREES),
+                (Some(_), FloatAbi::Single | FloatAbi::Hard) => one_of(&["hard"], DISAGREES),
+                (None, _) => one_of(&["hard"], NEEDS_LLVM),
+            },
+            "llvm-abiname" => {
+                unless(self.architecture.float_abi_named(value).is_some(), NEEDS_LLVM)
+            }
             // Mach-O divides its sections at each symbol instead.
             "function-sections" => unless(
                 format == ImageFormat::MachO,
@@ -144,7 +161,6 @@ impl Platform {
             },
             "default-codegen-backend"
             | "default-sanitizers"
-            | "llvm-abiname"
             | "llvm-args"
             | "no-builtins"
             | "obj-is-bitcode"
@@ -184,7 +200,7 @@ mod tests {
     #[test]
     fn a_key_that_would_be_lost_is_named() {
         for pair in [
-            "llvm-target=riscv64",
+            "llvm-target=mips64",
             "target-pointer-width=32",
             "linker-flavor=msvc",
             "relocation-model=ropi",

@@ -32,7 +32,8 @@ pub fn linker_name(name: &str, platform: Platform) -> &str {
 /// What starts a comment anywhere in a line, besides `//`.
 pub fn line_comment(platform: Platform) -> Option<char> {
     match (platform.architecture, platform.image_format()) {
-        (Architecture::X86_64, _) => Some('#'),
+        (Architecture::X86_64 | Architecture::RiscV32 | Architecture::RiscV64, _) => Some('#'),
+        (Architecture::Arm, _) => Some('@'),
         (Architecture::AArch64, ImageFormat::Elf) => None,
         (Architecture::AArch64, ImageFormat::MachO) => Some(';'),
     }
@@ -77,6 +78,18 @@ pub fn snippet_tail(platform: Platform) -> SnippetTail {
             jump: ".p2align 2\n@tail: b.aL @end\n.ltorg",
             last_word: ".p2align 2\n@end: b.aL @tail",
             bytes_if_needless: &[0x2e, 0, 0, 0x54, 0xee, 0xff, 0xff, 0x54],
+        },
+        Architecture::Arm => SnippetTail {
+            stack: 13,
+            jump: "@tail: b.N @end\n.ltorg",
+            last_word: "@end: b.N @tail",
+            bytes_if_needless: &[0xff, 0xe7, 0xfd, 0xe7],
+        },
+        Architecture::RiscV32 | Architecture::RiscV64 => SnippetTail {
+            stack: 2,
+            jump: ".option norvc\n@tail: jaL zero, @end",
+            last_word: "@end: jaL zero, @tail",
+            bytes_if_needless: &[0x6f, 0, 0x40, 0, 0x6f, 0xf0, 0xdf, 0xff],
         },
     }
 }

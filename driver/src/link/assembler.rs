@@ -74,6 +74,7 @@ fn settings(architecture: Architecture) -> (&'static str, &'static [&'static str
         // Text may use whatever the features of its function allow. No encoding depends on them, so
         // LLVM is told to accept every extension, as it does those of x86-64 anyway.
         Architecture::AArch64 => ("", &["-Ctarget-feature=+all"]),
+        Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => ("", &[]),
     }
 }
 

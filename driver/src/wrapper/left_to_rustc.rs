@@ -46,7 +46,10 @@ impl Reason {
         match platform.architecture {
             // LLVM's assembler accepts every extension of it anyway.
             Architecture::X86_64 => return None,
-            Architecture::AArch64 => {}
+            Architecture::AArch64
+            | Architecture::Arm
+            | Architecture::RiscV32
+            | Architecture::RiscV64 => {}
         }
         let has_assembly = |path: &PathBuf| {
             let text = std::fs::read_to_string(path).unwrap_or_default();

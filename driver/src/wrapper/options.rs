@@ -183,9 +183,12 @@ fn verdict(flag: &str, name: &str, unit: &RustcArgs, platform: Platform) -> Verd
         },
         "trap-unreachable" => match platform.architecture {
             Architecture::X86_64 => Verdict::Accepted,
-            Architecture::AArch64 => refused_if(
+            Architecture::AArch64
+            | Architecture::Arm
+            | Architecture::RiscV32
+            | Architecture::RiscV64 => refused_if(
                 is_on,
-                "because on AArch64 it leaves out the trap where other code follows",
+                "because on this architecture it leaves out the trap where other code follows",
             ),
         },
         // Only in a static library does another linker see brine's objects.

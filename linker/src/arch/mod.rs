@@ -44,6 +44,8 @@ pub fn facts(architecture: Architecture) -> &'static Facts {
     match architecture {
         Architecture::X86_64 => &x86_64::FACTS,
         Architecture::AArch64 => &aarch64::FACTS,
+        Architecture::Arm => unreachable!("no link line names Arm"),
+        Architecture::RiscV32 | Architecture::RiscV64 => unreachable!("no link line names RISC-V"),
     }
 }
 
@@ -61,6 +63,8 @@ pub fn plan(architecture: Architecture, relocation: Relocation, site: Site<'_>) 
     match architecture {
         Architecture::X86_64 => x86_64::relax(kind, plain, site),
         Architecture::AArch64 => aarch64::relax(kind, plain, site),
+        Architecture::Arm => None,
+        Architecture::RiscV32 | Architecture::RiscV64 => None,
     }
 }
 

@@ -55,6 +55,7 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
     let toolchain = match line.architecture() {
         Architecture::X86_64 => &TOOLCHAIN,
         Architecture::AArch64 => &AARCH64_TOOLCHAIN,
+        Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => &TOOLCHAIN,
     };
     let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, None, |files| {
         files.iter().map(|file| Err(Error::new(format!("{file} is bitcode")))).collect()

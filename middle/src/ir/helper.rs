@@ -35,6 +35,7 @@ impl Helper {
     pub fn symbol(self, platform: Platform) -> &'static str {
         match platform.architecture {
             Architecture::X86_64 | Architecture::AArch64 => self.name(),
+            Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => self.name(),
         }
     }
 }

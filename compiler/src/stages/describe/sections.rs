@@ -18,6 +18,7 @@ pub fn has_large_sections(platform: Platform) -> bool {
     match (platform.architecture, platform.image_format()) {
         (Architecture::X86_64, ImageFormat::Elf) => true,
         (Architecture::X86_64, ImageFormat::MachO) | (Architecture::AArch64, _) => false,
+        (Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64, _) => false,
     }
 }
 

@@ -68,15 +68,18 @@ impl std::fmt::Debug for Machine {
 }
 
 impl Machine {
-    pub fn of(architecture: Architecture) -> &'static Self {
+    /// `None` if the linker cannot link for it yet.
+    pub fn of(architecture: Architecture) -> Option<&'static Self> {
         match architecture {
-            Architecture::X86_64 => &x86_64::MACHINE,
-            Architecture::AArch64 => &aarch64::MACHINE,
+            Architecture::X86_64 => Some(&x86_64::MACHINE),
+            Architecture::AArch64 => Some(&aarch64::MACHINE),
+            Architecture::Arm => None,
+            Architecture::RiscV32 | Architecture::RiscV64 => None,
         }
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        Architecture::ALL.into_iter().map(Self::of)
+        Architecture::ALL.into_iter().filter_map(Self::of)
     }
 
     /// That of an ELF file, if it is one of ours.

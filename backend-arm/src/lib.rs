@@ -1,0 +1,1 @@
+//! Internal to brine: the Thumb back end.

@@ -1,0 +1,1 @@
+//! Internal to brine: the RISC-V back end.
