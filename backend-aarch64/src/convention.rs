@@ -18,6 +18,7 @@ pub const AAPCS: CallingConvention = CallingConvention {
     results: REGISTERS,
     allotment: Allotment::InOrder,
     pairs: Pairs::WholeAndEven,
+    floats_fall_back: false,
     keeps_arrays_whole: true,
     result_address: Some(RESULT_ADDRESS),
     returned_result_address: None,

@@ -27,6 +27,8 @@ pub struct CallingConvention {
     pub allotment: Allotment,
     /// How the two words of a double-word integer are placed.
     pub pairs: Pairs,
+    /// Whether a float takes a general register if it is variadic, or finds none of its own class.
+    pub floats_fall_back: bool,
     /// Whether the elements of an array are all in registers or all on the stack.
     pub keeps_arrays_whole: bool,
     /// Where the address of a large result is passed, if not as an ordinary argument.
@@ -39,7 +41,8 @@ pub struct CallingConvention {
     pub unwraps_single_lanes: bool,
     /// A shorter vector is widened to this many bytes.
     pub least_vector_bytes: u32,
-    /// A larger value is copied by the caller, who passes the address of the copy.
+    /// A larger value is copied by the caller, who passes the address of the copy. If the result is a
+    /// larger integer, the caller passes the address of room for it, before all arguments.
     pub largest_direct_bytes: u32,
     /// The alignment of the stack at a call.
     pub stack_align: u32,
@@ -72,6 +75,9 @@ pub enum Pairs {
     Whole,
     /// The same, and the first register is an even one.
     WholeAndEven,
+    /// The high word may be on the stack alone. If both are there, they are aligned to two words, and
+    /// a variadic pair starts at an even register.
+    Split,
 }
 
 /// Where one argument is.
@@ -87,9 +93,11 @@ pub struct SignatureLayout {
     pub convention: &'static CallingConvention,
     pub params: SmallVec<[ArgumentLoc; 8]>,
     pub results: SmallVec<[Reg; 4]>,
-    /// The parameters that are passed as the address of a copy. Each has its position, and the offset
-    /// in the argument area at which a caller makes that copy.
-    pub by_reference: SmallVec<[(usize, i32); 1]>,
+    /// The values that are passed as the address of a copy.
+    pub by_reference: SmallVec<[Referenced; 1]>,
+    /// If the results are the words of an integer that is returned in memory, the offset of a
+    /// caller's room for it in the argument area.
+    pub result_room: Option<i32>,
     /// A whole number of words.
     pub stack_size: u32,
     pub stack_align: u32,
@@ -97,9 +105,24 @@ pub struct SignatureLayout {
     pub used_registers: [usize; 2],
 }
 
+/// A value that is passed as the address of a copy. Each of its parameters has the place of that address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Referenced {
+    /// The position of its first parameter, and how many it has.
+    pub first: usize,
+    pub count: usize,
+    /// Where in the argument area a caller makes the copy.
+    pub offset: i32,
+}
+
 /// An index into the lists of registers.
 fn class_of(ty: Type) -> usize {
     usize::from(!ty.is_int())
+}
+
+/// How many parameters are copied together, if `param` is passed by reference.
+fn parts_of(param: Param) -> usize {
+    if let Passing::WideStart(words) = param.passing { words.into() } else { 1 }
 }
 
 impl CallingConvention {
@@ -109,18 +132,24 @@ impl CallingConvention {
             params: SmallVec::new(),
             results: self.result_registers(signature)?,
             by_reference: SmallVec::new(),
+            result_room: None,
             stack_size: self.home_area,
             stack_align: self.stack_align,
             used_registers: [0; 2],
         };
+        let result_bytes = self.bytes_returned_in_memory(signature);
+        layout.used_registers[0] = result_bytes.is_some().into();
         let first_variadic = signature.fixed_params.map_or(usize::MAX, |fixed| fixed as usize);
         while let Some(&param) = signature.params.get(layout.params.len()) {
             layout.place(param, layout.params.len() >= first_variadic)?;
         }
         for index in 0..layout.by_reference.len() {
             // LLVM reads the copy with an aligned load.
-            let bytes = self.bytes_of(signature.params[layout.by_reference[index].0].ty);
-            layout.by_reference[index].1 = layout.reserve(bytes, bytes)?;
+            let bytes = self.whole_bytes(signature.params[layout.by_reference[index].first]);
+            layout.by_reference[index].offset = layout.reserve(bytes, bytes)?;
+        }
+        if let Some(bytes) = result_bytes {
+            layout.result_room = Some(layout.reserve(bytes, bytes)?);
         }
         layout.stack_size = layout.stack_size.next_multiple_of(self.word.bytes());
         Ok(layout)
@@ -128,7 +157,10 @@ impl CallingConvention {
 
     pub fn result_registers(&self, signature: &Signature) -> Result<SmallVec<[Reg; 4]>> {
         let mut free = self.results.map(<[Reg]>::iter);
-        let next = |result: &Param| free[class_of(self.passed_type(result.ty))].next().copied();
+        let next = |result: &Param| match free[class_of(self.passed_type(result.ty))].next() {
+            None if self.floats_fall_back => free[0].next().copied(),
+            reg => reg.copied(),
+        };
         let registers: Option<_> = signature.results.iter().map(next).collect();
         registers.ok_or_else(|| Error::unsupported("more results than there are result registers"))
     }
@@ -136,6 +168,19 @@ impl CallingConvention {
     /// The type that a value of type `ty` has while it is passed.
     pub fn passed_type(&self, ty: Type) -> Type {
         if self.unwraps_single_lanes && ty.lanes() == 1 { ty.lane() } else { ty }
+    }
+
+    /// The size of the room for the result, if the caller must provide that.
+    #[inline]
+    pub fn bytes_returned_in_memory(&self, signature: &Signature) -> Option<u32> {
+        let is_wide = |result: &&Param| matches!(result.passing, Passing::WideStart(_));
+        let bytes = self.whole_bytes(*signature.results.first().filter(is_wide)?);
+        (bytes > self.largest_direct_bytes).then_some(bytes)
+    }
+
+    /// The size in memory of the value that starts with `param`.
+    fn whole_bytes(&self, param: Param) -> u32 {
+        (self.bytes_of(self.passed_type(param.ty)) * parts_of(param) as u32).next_power_of_two()
     }
 
     /// The size of a value in memory, which is also its alignment.
@@ -146,8 +191,10 @@ impl CallingConvention {
 }
 
 impl SignatureLayout {
-    pub fn is_by_reference(&self, position: usize) -> bool {
-        self.by_reference.iter().any(|&(passed, _)| passed == position)
+    /// If this parameter is passed by reference, the position of the first in its copy.
+    pub fn first_in_copy(&self, position: usize) -> Option<usize> {
+        let holds = |it: &&Referenced| (it.first..it.first + it.count).contains(&position);
+        self.by_reference.iter().find(holds).map(|it| it.first)
     }
 
     /// Places `param`, and with it the rest of a pair or an array that stays whole.
@@ -160,11 +207,14 @@ impl SignatureLayout {
         if convention.stacks_variadics && is_variadic {
             self.used_registers = convention.arguments.map(<[Reg]>::len);
         }
-        let mut ty = convention.passed_type(param.ty);
-        if convention.bytes_of(ty) > convention.largest_direct_bytes {
-            self.by_reference.push((position, 0));
-            ty = convention.word;
+        if convention.whole_bytes(param) > convention.largest_direct_bytes {
+            let count = parts_of(param);
+            self.by_reference.push(Referenced { first: position, count, offset: 0 });
+            self.place(Param::plain(convention.word), is_variadic)?;
+            self.params.resize(position + count, self.params[position]);
+            return Ok(());
         }
+        let ty = convention.passed_type(param.ty);
         let bytes = convention.bytes_of(ty);
         let (count, align) = match (param.passing, convention.result_address) {
             (Passing::ResultAddress, Some(reg)) => {
@@ -175,6 +225,12 @@ impl SignatureLayout {
                 let offset = self.reserve(size, word.max(align.bytes() as u32))?;
                 self.params.push(ArgumentLoc::Stack(offset));
                 return Ok(());
+            }
+            (Passing::PairLow, _) if convention.pairs == Pairs::Split => {
+                if is_variadic {
+                    self.used_registers[0] = self.used_registers[0].next_multiple_of(2);
+                }
+                (1, 2 * word)
             }
             (Passing::PairLow, _) if convention.pairs != Pairs::Separate => {
                 if convention.pairs == Pairs::WholeAndEven {
@@ -188,8 +244,10 @@ impl SignatureLayout {
             _ => (1, bytes),
         };
 
-        let (all, used) =
-            (convention.arguments[class_of(ty)], &mut self.used_registers[class_of(ty)]);
+        let falls_back = convention.floats_fall_back
+            && (is_variadic || self.used_registers[1] == convention.arguments[1].len());
+        let class = if falls_back { 0 } else { class_of(ty) };
+        let (all, used) = (convention.arguments[class], &mut self.used_registers[class]);
         if let Some(registers) = all.get(*used..*used + count) {
             *used += count;
             registers.iter().for_each(|&reg| self.params.push(ArgumentLoc::Reg(reg)));
@@ -235,6 +293,7 @@ mod tests {
         results: FOUR,
         allotment: Allotment::InOrder,
         pairs: Pairs::WholeAndEven,
+        floats_fall_back: false,
         keeps_arrays_whole: false,
         result_address: None,
         returned_result_address: None,

@@ -23,6 +23,7 @@ pub const SYSTEM_V: CallingConvention = CallingConvention {
     results: [&[Reg::RAX, Reg::RDX, Reg::RCX], &FOUR_VECTORS],
     allotment: Allotment::Backfilling,
     pairs: Pairs::Whole,
+    floats_fall_back: false,
     keeps_arrays_whole: false,
     result_address: None,
     returned_result_address: Some(Reg::RAX),

@@ -97,7 +97,7 @@ impl<'a> Emit<'a> for Emitter<'a> {
         }
     }
 
-    fn jump_through_table(&mut self, added: &[Loc]) {
+    fn jump_through_table(&mut self, _: u32, added: &[Loc]) {
         let [index, base] = [0, 1].map(|position| Reg::from(added[position].reg()));
         let index = Index { reg: index, extend: Extend::Uxtw, is_scaled: true };
         self.a.access_indexed(transfer(Direction::LoadSigned, 4, SCRATCH), base, index);

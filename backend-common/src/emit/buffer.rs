@@ -50,6 +50,8 @@ pub struct CodeBuffer {
     pub bytes: Vec<u8>,
     /// At positions.
     pub(super) relocations: Vec<Relocation>,
+    /// Those within the code that has replaced placeholders. They are at final offsets, in order.
+    pub settled_relocations: Vec<Relocation>,
     /// Each line with its position, if a listing is wanted.
     pub listing: Option<Vec<(u32, String)>>,
     labels: Vec<Option<u32>>,
@@ -65,6 +67,7 @@ impl CodeBuffer {
         CodeBuffer {
             bytes: Vec::new(),
             relocations: Vec::new(),
+            settled_relocations: Vec::new(),
             listing: with_listing.then(Vec::new),
             labels: vec![None; blocks],
             shifts: Vec::new(),
@@ -103,7 +106,8 @@ impl CodeBuffer {
         self.bytes.extend_from_slice(bytes);
     }
 
-    /// Has the linker complete what is appended next.
+    /// Has the linker complete what is appended next. With [`RelocTarget::Code`], the addend is a
+    /// position.
     #[inline]
     pub fn relocate(&mut self, kind: RelocationKind, target: RelocTarget, addend: i64) {
         self.relocations.push(Relocation { offset: self.position(), kind, target, addend });

@@ -7,6 +7,7 @@ mod allocated;
 mod buffer;
 mod listing;
 mod plan;
+mod relax;
 mod second_return;
 
 use std::ops::DerefMut;
@@ -17,6 +18,7 @@ use brine_platform::relocation::RelocationKind;
 pub use allocated::AllocatedCode;
 pub use buffer::{Assemble, CodeBuffer, Label};
 pub use listing::SYMBOL_PLACEHOLDER;
+pub use relax::{Elastic, Elastics, Settled};
 
 use crate::assembly::{Placement, SnippetCode};
 use crate::backend::{Compiled, Symbols};
@@ -48,6 +50,12 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
     /// Removes the frame, with the unwind rules for each step.
     fn epilogue(&mut self);
 
+    /// Removes the frame and returns, for a target that can do both at once.
+    fn epilogue_and_return(&mut self) {
+        self.epilogue();
+        self.assembler().ret();
+    }
+
     /// Is told that a block starts, once its label is bound.
     fn enter_block(&mut self, _has_frame: bool) {}
 
@@ -66,8 +74,9 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
     /// A call if `links`, and else a jump.
     fn go_to(&mut self, links: bool, callee: <Self::Inst as Instruction>::Callee);
 
-    /// A jump through a table, given the operands that the target's selector added for it.
-    fn jump_through_table(&mut self, added: &[Loc]);
+    /// A jump through the table with this number, given the operands that the target's selector
+    /// added for it.
+    fn jump_through_table(&mut self, table: u32, added: &[Loc]);
 
     /// Emits the whole function.
     fn blocks(&mut self) {
@@ -96,9 +105,6 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
 
     /// Emits a shared instruction that has its registers. `added` are its added operands.
     fn control(&mut self, control: ControlOf<Self::Inst>, added: &[Loc]) {
-        if control.is_exit() && self.is_framed {
-            self.epilogue();
-        }
         match control {
             Control::Opaque => self.assembler().raw("# opaque", &[]),
             Control::Assembly { index, next } => {
@@ -114,7 +120,13 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
                     jump(self, normal);
                 }
             }
-            Control::TailCall(callee) => self.go_to(false, callee),
+            Control::TailCall(callee) => {
+                if self.is_framed {
+                    self.epilogue();
+                }
+                self.go_to(false, callee)
+            }
+            Control::Return if self.is_framed => self.epilogue_and_return(),
             Control::Return => self.assembler().ret(),
             Control::Branch { test, or, mut taken, mut otherwise } => {
                 if let Some(or) = or {
@@ -129,7 +141,7 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
                 jump_on(self.assembler(), test, !is_reversed, label);
                 jump(self, otherwise);
             }
-            Control::JumpTable(_) => self.jump_through_table(added),
+            Control::JumpTable(table) => self.jump_through_table(table, added),
             // A return address or a label at the very end would belong to the next function.
             Control::Unreachable if self.next.is_some() => {}
             Control::Unreachable | Control::Trap => self.assembler().trap(),
@@ -254,8 +266,8 @@ fn splice<'a>(e: &mut impl Emit<'a>, index: u32, locs: &[Loc]) {
     }
     assembler.raw("# end of assembly", snippet.bytes);
     // The text may end in data, after which instructions must be aligned again.
-    let end = assembler.bytes.len().next_multiple_of(code.isa.dwarf.code_alignment.into());
-    assembler.bytes.resize(end, 0);
+    let length = snippet.bytes.len().next_multiple_of(code.isa.dwarf.code_alignment.into());
+    assembler.bytes.resize(offset as usize + length, 0);
 
     let labels = assembly.labels.iter().map(|&block| e.destination(block).0).collect();
     e.placements.push(Placement { offset, labels });
@@ -319,6 +331,12 @@ impl<'a, I: Instruction> Emission<'a, I> {
         self.plan.destination(block)
     }
 
+    /// Where each entry of the jump table with this number leads.
+    pub fn table_labels(&self, table: u32) -> Vec<Label> {
+        let targets = &self.code.data.jump_tables[table as usize].targets;
+        targets.iter().map(|&block| Label::of(self.destination(block))).collect()
+    }
+
     /// For each block, how an indirect branch may reach it. Empty unless such places are marked, and
     /// then there are no jump tables.
     fn arrivals(&self) -> Vec<Option<Arrival>> {
@@ -364,7 +382,16 @@ impl<'a, I: Instruction> Emission<'a, I> {
         let offset_of = |block: Block| buffer.offset_of(Label::of(block));
         let settle = |position: &mut u32| *position = buffer.final_offset(*position);
         let locate = |block: &mut u32| *block = offset_of(Block(*block));
-        relocations.iter_mut().for_each(|relocation| settle(&mut relocation.offset));
+        for relocation in &mut relocations {
+            settle(&mut relocation.offset);
+            if relocation.target == RelocTarget::Code {
+                relocation.addend = buffer.final_offset(relocation.addend as u32).into();
+            }
+        }
+        if !buffer.settled_relocations.is_empty() {
+            relocations.extend_from_slice(&buffer.settled_relocations);
+            relocations.sort_by_key(|relocation| relocation.offset);
+        }
         lines.iter_mut().flatten().for_each(|(position, _)| settle(position));
         function.frame.iter_mut().for_each(|change| settle(&mut change.offset));
         marks.iter_mut().for_each(|mark| settle(&mut mark.offset));
@@ -380,9 +407,10 @@ impl<'a, I: Instruction> Emission<'a, I> {
         function.read_only = code.data.read_only.clone();
         function.lookup_tables = code.data.lookup_tables.clone();
         for table in &code.data.jump_tables {
+            let Some(start) = table.offset else { continue };
             for (entry, &target) in (0..).step_by(4).zip(&table.targets) {
                 function.read_only.relocations.push(Relocation {
-                    offset: table.offset + entry,
+                    offset: start + entry,
                     kind: RelocationKind::RELATIVE_32,
                     target: RelocTarget::Code,
                     addend: (offset_of(plan.destination(target)) + entry).into(),

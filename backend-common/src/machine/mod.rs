@@ -135,10 +135,10 @@ pub struct FunctionData {
     pub uses_wide_vectors: bool,
 }
 
-/// A table of 32-bit distances from its own start.
 pub struct JumpTable {
-    /// Its place in the read-only data.
-    pub offset: u32,
+    /// Its place in the read-only data, where it holds 32-bit distances from its own start. `None` if
+    /// the target's emitter puts it into the code.
+    pub offset: Option<u32>,
     pub targets: Vec<Block>,
 }
 

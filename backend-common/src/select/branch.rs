@@ -13,6 +13,9 @@ type Test<'a, S> = <<S as Select<'a>>::Inst as Instruction>::Test;
 
 /// The instructions that branches and switches are made of. Registers are zero-extended.
 pub trait Branches<'a>: Select<'a> {
+    /// Whether the emitter puts jump tables into the code, so that none is in the read-only data.
+    const HAS_TABLES_IN_CODE: bool = false;
+
     /// Ends the block with a branch to the first target if the `I1` `condition` is true, and else
     /// to the second.
     fn branch(&mut self, condition: NodeId, to: [Block; 2]);

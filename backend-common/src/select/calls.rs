@@ -12,7 +12,9 @@ use super::division::Arithmetic;
 use super::memory::{self, Area, BlockMoves};
 use super::{Select, tail_call};
 use crate::backend::{Error, Result};
-use crate::convention::{ArgumentLoc, CallingConvention, SignatureLayout, result_address};
+use crate::convention::{
+    ArgumentLoc, CallingConvention, Referenced, SignatureLayout, result_address,
+};
 use crate::machine::{Control, Instruction, Reg, Role, Unwind};
 use crate::registers::RegSet;
 
@@ -28,6 +30,13 @@ type Callee<'a, S> = <<S as Select<'a>>::Inst as Instruction>::Callee;
 pub trait Calls<'a>: BlockMoves<'a> + Arithmetic {
     /// The convention of the runtime's helpers.
     const HELPERS: &'static CallingConvention;
+
+    /// Whether code relies on the extension that a parameter or a result asks for. An undefined value
+    /// must then be extended like any other.
+    const TRUSTS_EXTENSIONS: bool = false;
+
+    /// Is shown the register in which a parameter or a result has arrived, if extensions are trusted.
+    fn note_extension(&mut self, _param: Param, _reg: Reg) {}
 
     fn layout_of(&self, signature: &Signature) -> Result<SignatureLayout>;
 
@@ -96,6 +105,8 @@ pub struct Interface {
     layout: SignatureLayout,
     /// The register of each parameter that arrives in one.
     params: Vec<Option<Reg>>,
+    /// The address of the caller's room for a result that is returned in memory.
+    result_room: Option<Reg>,
     /// The registers whose values are carried from the entry to each exit, each with the virtual
     /// register that carries it. The allocator then saves just those that change.
     carried: Vec<(Reg, Reg)>,
@@ -105,7 +116,7 @@ pub struct Interface {
 
 impl Interface {
     pub(super) fn new(layout: SignatureLayout, tail_calls: Vec<NodeId>) -> Interface {
-        Interface { layout, params: Vec::new(), carried: Vec::new(), tail_calls }
+        Interface { layout, params: Vec::new(), result_room: None, carried: Vec::new(), tail_calls }
     }
 
     /// Has the fresh register `value` carry what `fixed` holds from the entry to each exit.
@@ -117,14 +128,17 @@ impl Interface {
 /// Adds an operand for each value that is in a register when the function starts.
 pub(super) fn receive_parameters<'a>(s: &mut impl Calls<'a>) {
     let function = &s.graph.function;
+    if s.interface.layout.result_room.is_some() {
+        let fixed = s.interface.layout.convention.arguments[0][0];
+        s.interface.result_room = Some(receive(s, function.word, fixed));
+    }
     for (position, param) in function.signature.params.iter().enumerate() {
         let layout = &s.interface.layout;
-        let ty = match layout.is_by_reference(position) {
-            true => function.word,
-            false => layout.convention.passed_type(param.ty),
-        };
+        let first = layout.first_in_copy(position);
+        let ty = first.map_or(layout.convention.passed_type(param.ty), |_| function.word);
         let reg = match layout.params[position] {
-            ArgumentLoc::Reg(fixed) => Some(receive(s, ty, fixed)),
+            _ if first.is_some_and(|first| first < position) => None,
+            ArgumentLoc::Reg(fixed) => Some(receive_as(s, *param, ty, fixed)),
             ArgumentLoc::Stack(_) => None,
         };
         s.interface.params.push(reg);
@@ -137,9 +151,34 @@ pub(super) fn receive_parameters<'a>(s: &mut impl Calls<'a>) {
 
 /// Nothing is assumed of the bits above a narrow value, since C leaves them unspecified.
 fn receive<'a>(s: &mut impl Select<'a>, ty: Type, fixed: Reg) -> Reg {
-    let reg = s.register_for(ty);
+    let reg = if fixed.is_general() { s.general() } else { s.register_for(ty) };
     s.add_operand(reg, Role::WriteFixed(fixed));
     reg
+}
+
+fn receive_as<'a, S: Calls<'a>>(s: &mut S, param: Param, ty: Type, fixed: Reg) -> Reg {
+    let reg = receive(s, ty, fixed);
+    if S::TRUSTS_EXTENSIONS {
+        s.note_extension(param, reg);
+    }
+    reg
+}
+
+/// Whether anything may be passed in place of `value`.
+fn is_needless<'a, S: Calls<'a>>(s: &S, param: Param, value: NodeId) -> bool {
+    let is_extended = matches!(param.passing, Passing::ZeroExtended | Passing::SignExtended);
+    s.graph.op(value) == Op::Undef && !(S::TRUSTS_EXTENSIONS && is_extended)
+}
+
+/// `value` as it is passed in the register `fixed`, which for a float may be a general one.
+fn binding<'a>(
+    s: &mut impl Calls<'a>,
+    convention: &CallingConvention,
+    (param, value): (Param, NodeId),
+    fixed: Reg,
+) -> (Reg, Reg) {
+    let reg = s.passed(convention, param, value);
+    (s.in_class(fixed.is_general(), param.ty.bytes(), reg), fixed)
 }
 
 /// The value of a Param node.
@@ -150,16 +189,20 @@ pub(super) fn param<'a, S: Calls<'a>>(s: &mut S, position: usize) -> Reg {
         (ArgumentLoc::Stack(offset), Passing::ByValue { .. }) => {
             s.address_in_register(S::address_in(Area::Incoming, offset))
         }
-        _ if layout.is_by_reference(position) => {
-            let copy = incoming(s, position, function.word);
-            s.load(param.ty, S::address_in(Area::At(copy), 0))
-        }
-        _ => {
-            let ty = layout.convention.passed_type(param.ty);
-            incoming(s, position, ty)
-        }
+        _ => match (layout.first_in_copy(position), layout.convention.passed_type(param.ty)) {
+            (Some(first), _) => {
+                let copy = incoming(s, first, function.word);
+                s.load(param.ty, word_in::<S>(s, copy, position - first))
+            }
+            (None, ty) => incoming(s, position, ty),
+        },
     };
     normalised(s, param, reg)
+}
+
+/// The address of the word with this number, counted from `base`.
+fn word_in<'a, S: Calls<'a>>(s: &S, base: Reg, number: usize) -> S::Address {
+    S::address_in(Area::At(base), number as i32 * s.graph.function.word.bytes() as i32)
 }
 
 /// What the caller has put in the place of a parameter.
@@ -174,18 +217,25 @@ fn incoming<'a, S: Calls<'a>>(s: &mut S, position: usize, ty: Type) -> Reg {
 fn normalised<'a>(s: &mut impl Calls<'a>, param: Param, reg: Reg) -> Reg {
     match param.ty {
         Type::I1 if param.passing != Passing::ZeroExtended => s.received_boolean(reg),
-        ty if ty.is_vector() && reg.is_general() => s.move_to_vector(ty.bytes(), reg),
+        ty if !ty.is_int() && reg.is_general() => s.move_to_vector(ty.bytes(), reg),
         _ => reg,
     }
 }
 
 /// The value of a Result node.
-pub(super) fn result<'a>(s: &mut impl Calls<'a>, effect: NodeId, position: u32) -> Reg {
-    let (graph, reg) = (s.graph, s.result(effect, position));
-    match graph.op(effect).as_call() {
-        Some(id) => normalised(s, graph.call(id).signature.results[position as usize], reg),
-        None => reg,
+pub(super) fn result<'a, S: Calls<'a>>(s: &mut S, effect: NodeId, position: u32) -> Reg {
+    let Some(id) = s.graph.op(effect).as_call() else { return s.result(effect, position) };
+    let signature = &s.graph.call(id).signature;
+    let result = signature.results[position as usize];
+    // Results follow their call, so no other call has used the argument area yet.
+    if matches!(signature.results[0].passing, Passing::WideStart(_))
+        && let Some(room) = s.layout_of(signature).ok().and_then(|layout| layout.result_room)
+    {
+        let address = word_in(s, s.isa.stack_pointer, position as usize);
+        return s.load(result.ty, S::displaced(address, room));
     }
+    let reg = s.result(effect, position);
+    normalised(s, result, reg)
 }
 
 pub(super) fn return_node<'a>(s: &mut impl Calls<'a>, node: NodeId) {
@@ -193,9 +243,14 @@ pub(super) fn return_node<'a>(s: &mut impl Calls<'a>, node: NodeId) {
     let signature = &graph.function.signature;
     let mut bindings = Bindings::new();
     for (position, &value) in graph.inputs(node)[1..].iter().enumerate() {
-        if graph.op(value) != Op::Undef {
-            let reg = s.passed(convention, signature.results[position], value);
-            bindings.push((reg, s.interface.layout.results[position]));
+        let (result, fixed) = (signature.results[position], s.interface.layout.results[position]);
+        match s.interface.result_room {
+            _ if is_needless(s, result, value) => {}
+            Some(room) => {
+                let (address, src) = (word_in(s, room, position), s.reg(value));
+                s.store_register(result.ty.bytes(), address, src);
+            }
+            None => bindings.push(binding(s, convention, (result, value), fixed)),
         }
     }
     if let Some(fixed) = convention.returned_result_address
@@ -225,7 +280,7 @@ pub(super) fn call<'a>(s: &mut impl Calls<'a>, node: NodeId, unwind: Option<Unwi
     let callee = s.callee(s.graph.input(node, 1), false);
     bind(s, bindings);
     for (position, (result, &fixed)) in (0..).zip(signature.results.iter().zip(&layout.results)) {
-        let reg = receive(s, layout.convention.passed_type(result.ty), fixed);
+        let reg = receive_as(s, *result, layout.convention.passed_type(result.ty), fixed);
         s.define_result(node, position, reg);
     }
     emit_call(s, callee, unwind);
@@ -262,7 +317,7 @@ fn pass_arguments<'a, S: Calls<'a>>(
     let (graph, signature) = (s.graph, signature_of(s, node));
     let arguments = || {
         let all = signature.params.iter().zip(&layout.params).zip(graph.arguments(node));
-        all.enumerate().filter(|&(position, _)| !layout.is_by_reference(position))
+        all.enumerate().filter(|&(position, _)| layout.first_in_copy(position).is_none())
     };
     for (_, ((&param, &loc), &value)) in arguments() {
         let ArgumentLoc::Stack(offset) = loc else { continue };
@@ -270,14 +325,14 @@ fn pass_arguments<'a, S: Calls<'a>>(
         match param.passing {
             Passing::ByValue { size, .. } if area == Area::Incoming => move_staged(s, offset, size),
             Passing::ByValue { size, .. } => copy_argument(s, address, value, size),
-            _ if graph.op(value) == Op::Undef => {}
+            _ if is_needless(s, param, value) => {}
             _ => s.store_argument(layout.convention, param, value, address),
         }
     }
     let mut bindings = pass_by_reference(s, node, layout, area);
     for (_, ((&param, &loc), &value)) in arguments() {
-        if let (ArgumentLoc::Reg(fixed), false) = (loc, graph.op(value) == Op::Undef) {
-            bindings.push((s.passed(layout.convention, param, value), fixed));
+        if let (ArgumentLoc::Reg(fixed), false) = (loc, is_needless(s, param, value)) {
+            bindings.push(binding(s, layout.convention, (param, value), fixed));
         }
     }
     if signature.fixed_params.is_some() {
@@ -295,15 +350,23 @@ fn pass_by_reference<'a, S: Calls<'a>>(
 ) -> Bindings {
     let (graph, word) = (s.graph, layout.convention.word);
     let mut bindings = Bindings::new();
-    for &(position, offset) in &layout.by_reference {
-        let copy = match area {
-            Area::Incoming => incoming(s, position, word),
+    if let Some(offset) = layout.result_room {
+        let room = match area {
+            Area::Incoming => s.interface.result_room.expect("the function has the same results"),
             Area::At(_) => s.address_in_register(S::address_in(area, offset)),
         };
-        let value = graph.arguments(node)[position];
-        let (src, bytes) = (s.reg(value), graph.ty(value).bytes().next_power_of_two().max(4));
-        s.store_register(bytes, S::address_in(Area::At(copy), 0), src);
-        match layout.params[position] {
+        bindings.push((room, layout.convention.arguments[0][0]));
+    }
+    for &Referenced { first, count, offset } in &layout.by_reference {
+        let copy = match area {
+            Area::Incoming => incoming(s, first, word),
+            Area::At(_) => s.address_in_register(S::address_in(area, offset)),
+        };
+        for (number, &value) in graph.arguments(node)[first..][..count].iter().enumerate() {
+            let (src, bytes) = (s.reg(value), graph.ty(value).bytes().next_power_of_two().max(4));
+            s.store_register(bytes, word_in(s, copy, number), src);
+        }
+        match layout.params[first] {
             ArgumentLoc::Reg(fixed) => bindings.push((copy, fixed)),
             ArgumentLoc::Stack(at) => s.store_register(word.bytes(), S::address_in(area, at), copy),
         }
@@ -356,7 +419,9 @@ pub(super) fn tail_call<'a>(s: &mut impl Calls<'a>, node: NodeId) -> Result<()> 
     if theirs.stack_size > ours.stack_size {
         return Err(Error::unsupported("a tail call that needs more stack than its caller got"));
     }
-    if !theirs.by_reference.is_empty() && theirs.by_reference != ours.by_reference {
+    if !theirs.by_reference.is_empty() && theirs.by_reference != ours.by_reference
+        || theirs.result_room.is_some() != ours.result_room.is_some()
+    {
         return Err(Error::unsupported("a tail call with other parameters than its caller's"));
     }
     if theirs.stack_size > 0 {

@@ -125,7 +125,7 @@ pub struct Selection<'a, I> {
     /// The current node's position among those of its block.
     position: usize,
     /// The node that is being selected.
-    current: NodeId,
+    pub current: NodeId,
     /// Changes at each merge and each write to memory. Within an epoch, a load can be repeated.
     epoch: u32,
     last_epoch: u32,

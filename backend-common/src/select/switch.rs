@@ -135,7 +135,7 @@ fn test_bits<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range], 
     s.push(Entry::Jump(rest));
 }
 
-fn jump_through_table<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range]) {
+fn jump_through_table<'a, S: Branches<'a>>(s: &mut S, subject: Subject, ranges: &[Range]) {
     let high = ranges[ranges.len() - 1].high;
     // A few more entries are cheaper than a subtraction.
     let low = if ranges[0].low <= 4 { 0 } else { ranges[0].low };
@@ -151,10 +151,10 @@ fn jump_through_table<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &
         targets.resize((range.high - low) as usize + 1, edge_to(range.target));
     }
     let data = &mut s.code.data;
-    let offset = data.read_only.reserve(4 * targets.len(), 4);
+    let offset = (!S::HAS_TABLES_IN_CODE).then(|| data.read_only.reserve(4 * targets.len(), 4));
     let table = data.jump_tables.len() as u32;
     data.jump_tables.push(JumpTable { offset, targets });
-    s.add_table_operands(offset, index);
+    s.add_table_operands(offset.unwrap_or(0), index);
     s.emit_control(Control::JumpTable(table));
 }
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::branch::branch_on;
 use super::switch::switch;
-use super::{Branches, Calls, Select, Selection, calls, memory};
+use super::{Branches, Calls, Selection, calls, memory};
 use crate::assembly::{self, Dialect};
 use crate::backend::Result;
 use crate::machine::{Block, Control, Entry, Instruction, MachineBlock, Reg, Role, Unwind};
@@ -19,6 +19,25 @@ pub trait Patterns<'a>: Calls<'a> + Branches<'a> {
 
     /// Emits the code of a node that has none, and defines its results.
     fn effect(&mut self, node: NodeId) -> Result<()>;
+
+    /// Notes what holds of the bits above the value in `reg`, the fresh register of an integer phi.
+    fn describe_phi(&mut self, phi: NodeId, reg: Reg) {
+        let bits = self.phi_bits(phi);
+        self.limit_bits(reg, bits);
+    }
+
+    /// The register that gives an integer phi this input. On a back edge the phi has been described
+    /// already, and the register must bear that out.
+    fn phi_argument(&mut self, phi: NodeId, input: NodeId) -> Reg {
+        let argument = self.reg(input);
+        let bits = self.significant_bits(argument);
+        let state = &mut self.nodes[phi.index()];
+        state.input_bits = state.input_bits.max(bits as u8);
+        match state.reg.is_some_and(|promised| self.significant_bits(promised) < bits) {
+            true => self.clear_above(self.graph.ty(phi).bits(), argument),
+            false => argument,
+        }
+    }
 }
 
 /// Selects the whole function, and lays its blocks out.
@@ -127,7 +146,7 @@ fn select_terminator<'a, S: Patterns<'a>>(s: &mut S, node: NodeId) -> Result<()>
 }
 
 /// Defines the values that exist when the current block starts.
-fn parameters<'a>(s: &mut impl Calls<'a>) {
+fn parameters<'a>(s: &mut impl Patterns<'a>) {
     let (graph, block) = (s.graph, s.block);
     if block == BlockId::ENTRY {
         calls::receive_parameters(s);
@@ -135,8 +154,7 @@ fn parameters<'a>(s: &mut impl Calls<'a>) {
     for phi in value_phis(graph, block) {
         let reg = s.register_for(graph.ty(phi));
         if reg.is_general() {
-            let bits = s.phi_bits(phi);
-            s.limit_bits(reg, bits);
+            s.describe_phi(phi, reg);
         }
         s.add_operand(reg, Role::Write);
         s.define(phi, reg);
@@ -152,20 +170,12 @@ fn parameters<'a>(s: &mut impl Calls<'a>) {
     s.push(Entry::Parameters);
 }
 
-fn jump<'a>(s: &mut impl Select<'a>, target: BlockId, edge: usize) {
+fn jump<'a>(s: &mut impl Patterns<'a>, target: BlockId, edge: usize) {
     let graph = s.graph;
     let mut arguments = SmallVec::<[Reg; 8]>::new();
     for phi in value_phis(graph, target) {
-        let mut argument = s.reg(graph.input(phi, edge));
-        if argument.is_general() {
-            let bits = s.significant_bits(argument);
-            let state = &mut s.nodes[phi.index()];
-            state.input_bits = state.input_bits.max(bits as u8);
-            if state.reg.is_some_and(|promised| s.significant_bits(promised) < bits) {
-                argument = s.clear_above(graph.ty(phi).bits(), argument);
-            }
-        }
-        arguments.push(argument);
+        let (input, is_int) = (graph.input(phi, edge), graph.ty(phi).is_int());
+        arguments.push(if is_int { s.phi_argument(phi, input) } else { s.reg(input) });
     }
     for argument in arguments {
         s.add_operand(argument, Role::Read);

@@ -121,7 +121,7 @@ impl<'a> Emit<'a> for Emitter<'a> {
         }
     }
 
-    fn jump_through_table(&mut self, added: &[Loc]) {
+    fn jump_through_table(&mut self, _: u32, added: &[Loc]) {
         let [index, base, target] = [0, 1, 2].map(|position| Reg::from(added[position].reg()));
         let entry = Address::indexed(base, index, 2).into();
         self.assembler.extend(Signedness::Signed, Size::B32, Size::B64, target, entry);

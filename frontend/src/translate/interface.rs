@@ -248,11 +248,7 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
     let first = params.len();
     for (shape, _) in layout.leaves(ty)? {
         match shape.parts(layout.registers) {
-            (ty, 2) if !shape.is_vector() => {
-                params.extend(
-                    [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }),
-                );
-            }
+            (ty, count @ 2..) if !shape.is_vector() => params.extend(Param::parts(ty, count)),
             (ty, 1) if ty.bits() != shape.bits() && passing == Passing::SignExtended => {
                 return Err(unsupported!("`signext` on `i{}`", shape.bits()));
             }

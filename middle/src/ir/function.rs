@@ -179,6 +179,17 @@ impl Param {
     pub fn plain(ty: Type) -> Param {
         Param { ty, passing: Passing::Plain }
     }
+
+    /// The `count` parts of one number, the lowest first.
+    pub fn parts(ty: Type, count: usize) -> impl Iterator<Item = Param> {
+        let passing = move |position| match (position, u8::try_from(count)) {
+            (0, Ok(2)) => Passing::PairLow,
+            (1, Ok(2)) => Passing::PairHigh,
+            (0, Ok(words @ 3..)) => Passing::WideStart(words),
+            _ => Passing::Plain,
+        };
+        (0..count).map(move |position| Param { ty, passing: passing(position) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -192,6 +203,9 @@ pub enum Passing {
     /// The first of this many parameters that are the elements of an array. Some conventions never
     /// split one between registers and the stack.
     ArrayStart(u8),
+    /// The lowest of this many words, more than two, that are one number. Some conventions pass such
+    /// a number in memory.
+    WideStart(u8),
     /// The address at which the result is to be written.
     ResultAddress,
     /// The address of bytes that the call copies into the argument area. The callee's Param is

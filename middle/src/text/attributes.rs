@@ -116,6 +116,7 @@ pub(super) fn params(params: &[Param], pointers: &[PointerFacts]) -> String {
             Passing::ArrayStart(length) => {
                 text.valued(true, "array_start", list([u64::from(length)]))
             }
+            Passing::WideStart(words) => text.valued(true, "wide_start", list([u64::from(words)])),
             passing => text.flag(passing != Passing::Plain, &words(passing)),
         }
         let facts = pointers.get(position).copied().unwrap_or_default();

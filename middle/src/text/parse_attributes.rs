@@ -140,6 +140,8 @@ fn param(line: &mut Line) -> Parsed<(Param, PointerFacts)> {
             facts.dereferenceable = line.enclosed(Line::integer)?;
         } else if line.eat("array_start") {
             param.passing = Passing::ArrayStart(line.enclosed(Line::integer)?);
+        } else if line.eat("wide_start") {
+            param.passing = Passing::WideStart(line.enclosed(Line::integer)?);
         } else if line.eat("by_value") {
             param.passing = line.enclosed(|line| {
                 let size = line.integer()?;

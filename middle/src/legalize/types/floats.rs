@@ -2,7 +2,7 @@
 //! 16-bit types are widened around each operation, and the rest is left to the runtime and the C
 //! library.
 
-use crate::ir::{Cond, FloatCond, Helper, Op, Param, Passing, Signature, Values};
+use crate::ir::{Cond, FloatCond, Helper, Op, Param, Signature, Values};
 use crate::legalize::helpers;
 
 use super::FloatKind;
@@ -26,15 +26,13 @@ impl Legalizer {
     ) -> Result<Value> {
         let helper = Helper::named(name).ok_or_else(|| unsupported!("the operation `{name}`"))?;
         let registers = self.registers;
-        let params = |shape: Shape| match shape.parts(registers) {
-            (ty, 2) => {
-                [Passing::PairLow, Passing::PairHigh].map(|passing| Param { ty, passing }).to_vec()
-            }
-            (ty, count) => vec![Param::plain(ty); count],
+        let params = |shape: Shape| {
+            let (ty, count) = shape.parts(registers);
+            Param::parts(ty, count)
         };
         let signature = Signature {
             params: arguments.iter().flat_map(|argument| params(argument.shape)).collect(),
-            results: params(result),
+            results: params(result).collect(),
             ..Signature::default()
         };
         let arguments: Values =

@@ -98,7 +98,10 @@ impl Plan {
     pub fn function(&self, outer: &Function) -> Function {
         // Part of a pair or of an array may have gone.
         let unpaired = |param: &Param| match param.passing {
-            Passing::PairLow | Passing::PairHigh | Passing::ArrayStart(_) => Param::plain(param.ty),
+            Passing::PairLow
+            | Passing::PairHigh
+            | Passing::ArrayStart(_)
+            | Passing::WideStart(_) => Param::plain(param.ty),
             _ => *param,
         };
         let plain = |field: &Field| Param::plain(field.ty);
