@@ -2,7 +2,7 @@
 
 use crate::{Result, process, root};
 use brine_generator::{
-    CASES_PER_BINARY, Chain, Loop, OPT_LEVELS, Program, Project, Signature, compare,
+    CASES_PER_BINARY, Case, Chain, Loop, OPT_LEVELS, Program, Project, Signature, compare,
 };
 use clap::builder::PossibleValuesParser;
 
@@ -10,7 +10,8 @@ const KINDS: [&str; 4] = ["programs", "loops", "signatures", "intrinsics"];
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(value_parser = KINDS, default_values = KINDS)]
+    /// Without any, all that the target has
+    #[arg(value_parser = KINDS)]
     kinds: Vec<String>,
     /// The first case
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -22,7 +23,7 @@ pub struct Options {
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = OPT_LEVELS)]
     #[arg(value_parser = PossibleValuesParser::new(OPT_LEVELS))]
     levels: Vec<String>,
-    /// Build for this target, and run as `cargo brine run` does
+    /// Build for this target, and run in QEMU
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
 }
@@ -30,9 +31,18 @@ pub struct Options {
 pub fn run(Options { kinds, seed, cases, levels, target }: Options) -> Result<()> {
     let (levels, target) = (Vec::from_iter(levels.iter().map(String::as_str)), target.as_deref());
     let end = seed.checked_add(cases).ok_or("the last seed is too large; lower `--seed`")?;
+    let host = process::host()?;
+    let exists = |kind: &&str| *kind != "intrinsics" || Chain::exists_for(target.unwrap_or(&host));
+    let mut kinds = Vec::from_iter(kinds.iter().map(String::as_str));
+    if let Some(kind) = kinds.iter().find(|kind| !exists(kind)) {
+        return Err(format!("there are no generated {kind} for this target").into());
+    } else if kinds.is_empty() {
+        kinds.extend(KINDS.into_iter().filter(exists));
+    }
     let brine = process::optimised_brine()?;
-    for kind in kinds.iter().map(String::as_str) {
-        let project = Project::new(&brine, &root().join("target/generate").join(kind), target)?;
+    for kind in kinds {
+        let folder = root().join("target/generate").join(target.unwrap_or(&host)).join(kind);
+        let project = Project::new(&brine, &folder, target)?;
         let compare = match kind {
             "programs" => compare::<Program>,
             "loops" => compare::<Loop>,

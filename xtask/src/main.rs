@@ -5,7 +5,6 @@ mod bootstrap;
 mod build;
 mod corpus;
 mod dist;
-mod emulator;
 mod fuzz;
 mod generate;
 mod process;

@@ -1,4 +1,16 @@
-// Runs each of `CASES`, and prints the checksum of what it noted.
+// What every binary of cases starts with. Its `system` runs each of `CASES`, and prints the checksum
+// of what that noted.
+#![cfg_attr(target_os = "none", no_std, no_main)]
+
+#[cfg(target_os = "none")]
+extern crate alloc;
+#[cfg(target_os = "none")]
+extern crate core as std;
+
+#[cfg_attr(target_os = "none", path = "bare_metal.rs")]
+#[cfg_attr(not(target_os = "none"), path = "hosted.rs")]
+mod system;
+use system::*;
 
 static mut CHECKSUM: u64 = 0;
 
@@ -11,13 +23,8 @@ pub extern "C" fn note(value: u64) {
     unsafe { CHECKSUM = mix(CHECKSUM, value) }
 }
 
-fn main() {
-    std::panic::set_hook(Box::new(|_| {}));
-    for case in CASES {
-        unsafe {
-            CHECKSUM = 0;
-            case();
-            println!("{:016x}", { CHECKSUM });
-        }
-    }
+unsafe fn checksum_of(case: unsafe fn()) -> u64 {
+    CHECKSUM = 0;
+    case();
+    CHECKSUM
 }

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::hint::{assert_unchecked, black_box, unreachable_unchecked};
 use std::mem::{MaybeUninit, forget, replace, swap, transmute};
 use std::num::NonZero;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, null};
 
 #[derive(Clone, Copy)]
@@ -45,6 +44,23 @@ mod cpu {
     pub use std::arch::aarch64::{uint8x16_t as Register, vaddq_u8 as add, veorq_u8 as xor};
 }
 
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod cpu {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(16))]
+    pub struct Register([u32; 4]);
+
+    pub fn add(Register([a, b, c, d]): Register, Register([e, f, g, h]): Register) -> Register {
+        // Adds each byte by itself.
+        let sum = |x: u32, y: u32| ((x & 0x7f7f_7f7f) + (y & 0x7f7f_7f7f)) ^ ((x ^ y) & 0x8080_8080);
+        Register([sum(a, e), sum(b, f), sum(c, g), sum(d, h)])
+    }
+
+    pub fn xor(Register([a, b, c, d]): Register, Register([e, f, g, h]): Register) -> Register {
+        Register([a ^ e, b ^ f, c ^ g, d ^ h])
+    }
+}
+
 impl Vector {
     fn all(byte: u8) -> Self {
         unsafe { transmute([byte; 16]) }
@@ -74,8 +90,25 @@ fn see<T: Digest>(value: T) {
     note(value.digest());
 }
 
-fn attempt(action: impl FnOnce()) {
-    see(catch_unwind(AssertUnwindSafe(action)).is_ok());
+/// A copy after which nothing can be read. It lasts until the next call.
+#[inline(never)]
+unsafe fn fenced<T: Copy>(items: &[T]) -> &'static [T] {
+    let start = black_box(FENCE as *mut T).sub(items.len());
+    start.copy_from_nonoverlapping(items.as_ptr(), items.len());
+    std::slice::from_raw_parts(start, items.len())
+}
+
+/// Leaves at its third call.
+#[inline(never)]
+fn leave_soon() {
+    static mut CALLS: u64 = 0;
+    unsafe {
+        CALLS += 1;
+        note(CALLS);
+        if CALLS == 3 {
+            leave()
+        }
+    }
 }
 
 /// Like `assert!`, but the caller cannot tell that the condition holds afterwards.

@@ -19,6 +19,7 @@ pub use programs::Program;
 pub use project::Project;
 pub use signatures::Signature;
 
+use brine_machines::Machine;
 use project::Fault;
 use std::ops::Range;
 
@@ -32,8 +33,17 @@ const CANDIDATES_PER_BINARY: usize = 16;
 pub trait Case: Clone {
     /// What every binary of these cases starts with.
     const PRELUDE: &'static str;
+
     /// Whether its checksum is to come from rustc's program for the target, and not for the host.
-    const DEPENDS_ON_TARGET: bool = false;
+    /// Most cases see the width of `usize`, and whether a panic unwinds.
+    fn depends_on(target: &str) -> bool {
+        Machine::of(target).is_some_and(|machine| machine.word_bits != 64 || machine.is_board())
+    }
+
+    /// Whether there are such cases for this target.
+    fn exists_for(_target: &str) -> bool {
+        true
+    }
 
     fn new(seed: u64, target: &str) -> Self;
 
@@ -52,6 +62,10 @@ pub trait Case: Clone {
 pub struct Partners {
     pub c: String,
     pub rust: String,
+}
+
+fn word_bits(target: &str) -> usize {
+    Machine::of(target).map_or(64, |machine| machine.word_bits)
 }
 
 /// Checks the cases of these seeds in one binary, at each of the opt-levels. A difference is an

@@ -1,6 +1,7 @@
 //! Builds a batch of cases with rustc and with brine, and finds the first that differs.
 
 use crate::{Case, Partners, Result};
+use brine_machines::{Machine, System};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -9,12 +10,22 @@ const MANIFEST: &str = "[package]\nname = 'cases'\nedition = '2024'\n[workspace]
 const BUILD_SCRIPT: &str = r#"fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let target = std::env::var("TARGET").unwrap();
-    println!("cargo::rustc-link-arg=c-{target}.o");
-    println!("cargo::rustc-link-arg=rust-{target}.o");
+    for object in ["c", "rust", "support"].map(|name| format!("{name}-{target}.o")) {
+        if std::fs::exists(&object).unwrap() {
+            println!("cargo::rustc-link-arg={object}");
+        }
+    }
+    if std::env::var("CARGO_CFG_TARGET_OS").unwrap() == "none" {
+        println!("cargo::rustc-link-arg=-Tlink.x");
+    }
 }"#;
 const LINTS: &str = "#![allow(warnings, arithmetic_overflow, dangerous_implicit_autorefs, \
                      static_mut_refs, unconditional_panic)]\n";
 const DRIVER: &str = include_str!("../runtime/driver.rs");
+const HOSTED: &str = include_str!("../runtime/hosted.rs");
+const BARE_METAL: &str = include_str!("../runtime/bare_metal/system.rs");
+const SUPPORT: &str = include_str!("../runtime/bare_metal/support.rs");
+const LINKER_SCRIPT: &str = include_str!("../runtime/bare_metal/link.x");
 
 pub struct Project {
     brine: PathBuf,
@@ -39,7 +50,30 @@ impl Project {
         let host = host.trim();
         let (brine, folder) = (std::path::absolute(brine)?, std::path::absolute(folder)?);
         let target = target.unwrap_or(host).into();
-        Ok(Self { brine, folder, host: host.into(), target, rustflags: None })
+        let project = Self { brine, folder, host: host.into(), target, rustflags: None };
+        fs::write(project.folder.join("src/hosted.rs"), HOSTED)?;
+        if let Some(machine) = Machine::of(&project.target) {
+            project.write_board(machine)?;
+        }
+        Ok(project)
+    }
+
+    /// What stands in for an operating system, if the machine has none.
+    fn write_board(&self, machine: &Machine) -> Result<()> {
+        let (System::Board { ram, .. }, Some(memory)) = (&machine.system, machine.memory_script())
+        else {
+            return Ok(());
+        };
+        for (name, text) in [
+            ("src/bare_metal.rs", BARE_METAL),
+            ("src/ram.rs", &format!("{:#x}..{:#x}", ram.start, ram.end)),
+            ("support.rs", &[LINTS, SUPPORT].concat()),
+            ("link.x", LINKER_SCRIPT),
+            ("memory.x", &memory),
+        ] {
+            fs::write(self.folder.join(name), text)?;
+        }
+        self.build_with_rustc("support.rs", "support", &self.target)
     }
 
     /// Gives brine's build these flags. rustc's, which is the judge, goes without.
@@ -54,7 +88,8 @@ impl Project {
     ) -> Result<Option<Fault<'a>>> {
         self.write(cases)?;
         let expected =
-            self.expected(if C::DEPENDS_ON_TARGET { &self.target } else { &self.host })?;
+            self.expected(if C::depends_on(&self.target) { &self.target } else { &self.host })?;
+        fs::write(self.folder.join("expected.txt"), &expected)?;
         for &level in levels {
             let built = finish(&mut self.brine(Command::new(&self.brine), "build", level))?;
             if !built.status.success() {
@@ -81,23 +116,20 @@ impl Project {
             let agreed = printed.lines().zip(expected.lines()).take_while(|(a, b)| a == b).count();
             let symptom = match (printed.lines().nth(agreed), expected.lines().nth(agreed)) {
                 (Some(wrong), Some(right)) => format!("prints {wrong} instead of {right}"),
-                _ => format!("ends with {}", ran.status),
+                _ => format!("ends with {}\n{}", ran.status, String::from_utf8_lossy(&ran.stderr)),
             };
             return Ok(Some(Fault { case: agreed.min(cases.len() - 1), level, symptom }));
         }
         Ok(None)
     }
 
-    /// What rustc's program prints. Another target's is linked by Debian's cross GCC and run by QEMU.
+    /// What rustc's program prints.
     fn expected(&self, target: &str) -> Result<String> {
         let cargo = std::env::var_os("CARGO").unwrap_or("cargo".into());
         let mut cargo = self.command(Command::new(cargo), "run", "0");
-        if target != self.host {
-            let system = target.replace("-unknown-", "-");
-            let cpu = target.split('-').next().unwrap_or(target);
-            let prefix = format!("CARGO_TARGET_{}", target.to_uppercase().replace('-', "_"));
-            cargo.env(format!("{prefix}_LINKER"), format!("{system}-gcc"));
-            cargo.env(format!("{prefix}_RUNNER"), format!("qemu-{cpu} -L /usr/{system}"));
+        if let Some(machine) = self.machine(target) {
+            machine.set_linker(&mut cargo);
+            machine.set_runner(&mut cargo);
         }
         succeed(cargo.args(["--target", target]))
     }
@@ -134,32 +166,52 @@ impl Project {
         let rust: String = partners.iter().map(|partner| &*partner.rust).collect();
         fs::write(self.folder.join("partner.c"), c)?;
         fs::write(self.folder.join("partner.rs"), [LINTS, "#![no_std]\n", &rust].concat())?;
-        if !self.folder.join("build.rs").exists() {
-            fs::write(self.folder.join("build.rs"), BUILD_SCRIPT)?;
-        }
-        self.build_partners(&self.host, Command::new("cc"))?;
+        self.build_partners(&self.host)?;
         if self.target != self.host {
-            let cross_gcc = format!("{}-gcc", self.target.replace("-unknown-", "-"));
-            self.build_partners(&self.target, Command::new(cross_gcc))?;
+            self.build_partners(&self.target)?;
         }
         Ok(())
     }
 
-    fn build_partners(&self, target: &str, mut cc: Command) -> Result<()> {
-        cc.args(["-O1", "-fPIC", "-c", "partner.c", "-o", &format!("c-{target}.o")]);
+    fn build_partners(&self, target: &str) -> Result<()> {
+        let mut cc = match self.machine(target) {
+            Some(machine) => machine.gcc(),
+            None if target == self.host => {
+                let mut cc = Command::new("cc");
+                cc.arg("-fPIC");
+                cc
+            }
+            None => return Err(format!("no C compiler is known for `{target}`").into()),
+        };
+        cc.args(["-O1", "-c", "partner.c", "-o", &format!("c-{target}.o")]);
+        succeed(cc.current_dir(&self.folder))?;
+        self.build_with_rustc("partner.rs", "rust", target)
+    }
+
+    /// Makes an object that the build script adds to the link.
+    fn build_with_rustc(&self, source: &str, name: &str, target: &str) -> Result<()> {
         let mut rustc = Command::new("rustc");
         rustc.args(["--edition=2024", "--crate-type=lib", "--emit=obj", "-Copt-level=1"]);
-        rustc.args(["--target", target, "partner.rs", "-o", &format!("rust-{target}.o")]);
-        for mut compiler in [cc, rustc] {
-            succeed(compiler.current_dir(&self.folder))?;
+        rustc.args(["--target", target, source, "-o", &format!("{name}-{target}.o")]);
+        succeed(rustc.current_dir(&self.folder))?;
+        if !self.folder.join("build.rs").exists() {
+            fs::write(self.folder.join("build.rs"), BUILD_SCRIPT)?;
         }
         Ok(())
+    }
+
+    /// The machine that runs a target's programs, unless this one does.
+    fn machine(&self, target: &str) -> Option<&'static Machine> {
+        Machine::of(target).filter(|_| target != self.host)
     }
 
     fn brine(&self, program: Command, action: &str, level: &str) -> Command {
         let mut command = self.command(program, action, level);
         command.args(["--verify", "--target", &self.target]);
         command.envs(self.rustflags.iter().map(|flags| ("RUSTFLAGS", flags)));
+        if let Some(machine) = self.machine(&self.target) {
+            machine.set_runner(&mut command);
+        }
         command
     }
 

@@ -4,7 +4,7 @@
 //! and a caller, which passes constants to a function pointer and notes the result.
 
 use crate::random::Random;
-use crate::{Case, Partners};
+use crate::{Case, Partners, word_bits};
 
 /// Each scalar's name in Rust and in C.
 const SCALARS: &[(&str, &str)] = &[
@@ -29,6 +29,9 @@ pub struct Signature {
     result: Value,
     /// The one to use with rustc's object.
     convention: &'static str,
+    /// On a 32-bit target C has no 128-bit integers, and rustc may place an over-aligned struct
+    /// where GCC does not. A signature that may have those goes to rustc's object alone.
+    has_c_partner: bool,
 }
 
 /// A type, together with the constant that is passed in it.
@@ -41,23 +44,33 @@ enum Value {
 impl Case for Signature {
     const PRELUDE: &'static str = "";
 
+    fn depends_on(_target: &str) -> bool {
+        false
+    }
+
     fn new(seed: u64, target: &str) -> Self {
         let mut random = Random(seed);
+        let is_narrow = word_bits(target) < 64;
+        let has_c_partner = !(is_narrow && random.one_in(5));
+        let is_plain = is_narrow && has_c_partner;
+        let all = if is_plain { &SCALARS[..11] } else { SCALARS };
         // Runs of one class are what exhausts its registers.
-        let scalars = random.pick(&[SCALARS, SCALARS, &SCALARS[..2], &SCALARS[..5], &SCALARS[9..]]);
+        let scalars = random.pick(&[all, all, &all[..2], &all[..5], &all[all.len() - 4..]]);
         let count = random.pick(&[2, 5, 9, 14]) + random.below(4) - 2;
         let mut ids = 0;
-        let mut value = |odds| Value::new(&mut random, scalars, odds, &mut ids);
+        let mut value = |odds| Value::new(&mut random, scalars, is_plain, odds, &mut ids);
         let arguments = (0..count).map(|_| value(3)).collect();
         let result = value(2);
         let foreign = if target.starts_with("x86_64") { "win64" } else { "C" };
-        Self { arguments, result, convention: random.pick(&["C", "Rust", "Rust", foreign]) }
+        let convention = random.pick(&["C", "Rust", "Rust", foreign]);
+        Self { arguments, result, convention, has_c_partner }
     }
 
     fn module(&self, id: usize) -> String {
         let mut text = self.rust_structs();
         let mut calls = String::new();
-        for (partner, convention) in [("c", "C"), ("rust", self.convention)] {
+        let c = self.has_c_partner.then_some(("c", "C"));
+        for (partner, convention) in c.into_iter().chain([("rust", self.convention)]) {
             let (own, other) = (format!("for_{partner}"), format!("{partner}{id}"));
             let (parameters, result) = (self.rust_parameters(), self.result.rust_type());
             text += &self.rust_functions("", &own, convention);
@@ -83,7 +96,8 @@ impl Case for Signature {
             "mod case{id} {{\nunsafe extern \"C\" {{ fn note(value: u64); }}\n{}{functions}}}\n",
             self.rust_structs()
         );
-        Some(Partners { c: self.c_functions(id), rust })
+        let c = if self.has_c_partner { self.c_functions(id) } else { String::new() };
+        Some(Partners { c, rust })
     }
 
     fn simpler(&self) -> Vec<Self> {
@@ -175,10 +189,12 @@ impl Signature {
 }
 
 impl Value {
-    /// A struct one time in `odds`, and otherwise one of the `scalars`.
+    /// A struct one time in `odds`, and otherwise one of the `scalars`. A plain one is not
+    /// over-aligned.
     fn new(
         random: &mut Random,
         scalars: &[(&'static str, &'static str)],
+        is_plain: bool,
         odds: usize,
         ids: &mut usize,
     ) -> Self {
@@ -187,9 +203,10 @@ impl Value {
             return Self::Scalar { rust, c, bits: random.wide_bits() };
         }
         let count = random.pick(&[1, 2, 2, 2, 3, 3, 4, 7]);
-        let fields = (0..count).map(|_| Self::new(random, scalars, odds * 3, ids)).collect();
+        let fields =
+            (0..count).map(|_| Self::new(random, scalars, is_plain, odds * 3, ids)).collect();
         *ids += 1;
-        Self::Struct { id: *ids, fields, is_aligned: random.one_in(20) }
+        Self::Struct { id: *ids, fields, is_aligned: random.one_in(20) && !is_plain }
     }
 
     fn rust_type(&self) -> String {
@@ -223,9 +240,10 @@ impl Value {
         match self {
             Self::Scalar { rust: "bool", bits, .. } => (bits & 1).to_string(),
             Self::Scalar { rust: "f32" | "f64", .. } => self.rust_constant(),
-            Self::Scalar { c, bits, .. } => {
+            Self::Scalar { rust: "u128" | "i128", c, bits } => {
                 format!("({c})((unsigned __int128){:#x}u << 64 | {:#x}u)", bits >> 64, *bits as u64)
             }
+            Self::Scalar { c, bits, .. } => format!("({c}){:#x}u", *bits as u64),
             Self::Struct { fields, .. } => {
                 let fields = list(fields, ", ", |_, field| field.c_constant(case));
                 format!("({}){{ {fields} }}", self.c_type(case))

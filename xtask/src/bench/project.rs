@@ -1,10 +1,9 @@
 //! A program to measure, and the ways of building it.
 
 use super::options::Profile;
-use crate::emulator::Emulator;
 use crate::published::Published;
 use crate::{Result, process};
-use brine_platform::Platform;
+use brine_machines::Machine;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::fs;
@@ -107,21 +106,16 @@ impl Project {
 
     /// Starts one of the project's programs.
     pub fn launch(&self, program: &Path) -> Command {
-        let Some(emulator) = self.target.as_deref().and_then(Emulator::for_target) else {
-            return Command::new(program);
-        };
-        let mut command = Command::new(emulator.program);
-        command.args(["-L", &emulator.root]).arg(program);
-        command
+        self.machine().map_or_else(|| Command::new(program), |machine| machine.run(program))
     }
 
     /// The name of a GNU tool, such as `strip`, for the project's target.
     pub fn tool(&self, name: &str) -> String {
-        self.foreign_cpu().map_or(name.into(), |cpu| format!("{cpu}-linux-gnu-{name}"))
+        self.machine().map_or(name.into(), |machine| machine.gcc_name().replace("gcc", name))
     }
 
-    fn foreign_cpu(&self) -> Option<&str> {
-        Some(Platform::named(self.target.as_ref()?)?.architecture.name())
+    fn machine(&self) -> Option<&'static Machine> {
+        Machine::of(self.target.as_ref()?)
     }
 
     pub fn target_dir(&self, kind: Kind) -> PathBuf {

@@ -8,8 +8,8 @@ mod list;
 mod outcomes;
 mod server;
 
-use crate::emulator::Emulator;
 use crate::{Result, process, root};
+use brine_machines::{Machine, System};
 use list::Subject;
 use std::fs::{self, File};
 use std::io::Write;
@@ -164,10 +164,12 @@ impl Trial<'_> {
             command.env("RUSTC_WRAPPER", brine).env("RUSTDOC", brine);
         }
         command.args(self.tool.target.iter().flat_map(|target| ["--target", target]));
-        if let Some(emulator) = self.tool.target.and_then(Emulator::for_target) {
+        if let Some(machine) = self.tool.target.and_then(Machine::of)
+            && let System::Linux { root } = machine.system
+        {
+            machine.set_runner(&mut command);
             // By the convention of `cross`, tests that start a program then do so through QEMU.
-            command.env("CROSS_RUNNER", "qemu-user");
-            command.env("QEMU_LD_PREFIX", emulator.root);
+            command.env("CROSS_RUNNER", "qemu-user").env("QEMU_LD_PREFIX", root);
         }
         command.current_dir(self.home.join("source")).stdin(Stdio::null()).stderr(log.try_clone()?);
         Ok(command)
@@ -178,8 +180,8 @@ impl Trial<'_> {
     fn launch(&self, program: &Path, cpu_seconds: u32) -> Command {
         let mut command = Command::new("timeout");
         command.args([TIME_LIMIT, "prlimit", &format!("--cpu={cpu_seconds}")]).stdin(Stdio::null());
-        if let Some(emulator) = self.tool.target.and_then(Emulator::for_target) {
-            command.args([&emulator.program, "-L", &emulator.root]);
+        if let Some(machine) = self.tool.target.and_then(Machine::of) {
+            command.args(machine.runner().split(' '));
         }
         command.arg(program);
         command

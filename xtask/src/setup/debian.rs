@@ -1,10 +1,10 @@
 //! Debian's packages. They are installed only where that needs no password, and none is removed.
 
 use super::{EMULATORS, is_on_path};
-use crate::{Result, process, root};
+use crate::{Result, process};
+use brine_machines::unpacked_programs;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 /// Starts the emulator of the same name from the unpacked packages.
@@ -16,11 +16,6 @@ done
 exec "$files/usr/bin/$(basename "$0")" -L "$files/usr/share/qemu" -L "$files/usr/share/seabios" \
     -L "$files/usr/lib/ipxe/qemu" "$@"
 "#;
-
-/// Where tests look for a program that is not on the `PATH`.
-pub fn unpacked_programs() -> PathBuf {
-    root().join("target/tools/bin")
-}
 
 pub fn install(packages: &[&str]) -> Result<()> {
     if packages.is_empty() {

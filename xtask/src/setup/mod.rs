@@ -25,11 +25,20 @@ const TOOLS: &[(&str, &str)] = &[
     ("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu"),
     ("/usr/aarch64-linux-gnu/lib/libc.a", "libc6-dev-arm64-cross"),
     ("/usr/lib/gcc-cross/aarch64-linux-gnu", "libgcc-12-dev-arm64-cross"),
+    ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
+    ("/usr/arm-linux-gnueabihf/lib/libc.a", "libc6-dev-armhf-cross"),
+    ("riscv64-linux-gnu-gcc", "gcc-riscv64-linux-gnu"),
+    ("/usr/riscv64-linux-gnu/lib/libc.a", "libc6-dev-riscv64-cross"),
 ];
 
 /// These may conflict with a QEMU from elsewhere, and then go under `target/tools`.
-const EMULATORS: &[(&str, &str)] =
-    &[("qemu-system-aarch64", "qemu-system-arm"), ("qemu-system-x86_64", "qemu-system-x86")];
+const EMULATORS: &[(&str, &str)] = &[
+    ("qemu-system-aarch64", "qemu-system-arm"),
+    ("qemu-system-arm", "qemu-system-arm"),
+    ("qemu-system-riscv32", "qemu-system-misc"),
+    ("qemu-system-riscv64", "qemu-system-misc"),
+    ("qemu-system-x86_64", "qemu-system-x86"),
+];
 
 /// The targets, besides the host, that tests build for.
 const TARGETS: &[&str] = &[
@@ -37,6 +46,12 @@ const TARGETS: &[&str] = &[
     "aarch64-unknown-none",
     "aarch64-unknown-none-softfloat",
     "x86_64-unknown-none",
+    "thumbv6m-none-eabi",
+    "thumbv7em-none-eabihf",
+    "armv7-unknown-linux-gnueabihf",
+    "riscv32i-unknown-none-elf",
+    "riscv32imac-unknown-none-elf",
+    "riscv64gc-unknown-linux-gnu",
     "aarch64-apple-darwin",
     "x86_64-apple-darwin",
 ];
@@ -54,7 +69,8 @@ pub fn run() -> Result<()> {
 }
 
 fn missing_packages(tools: &[(&str, &'static str)]) -> Vec<&'static str> {
-    let is_here = |tool: &str| is_on_path(tool) || debian::unpacked_programs().join(tool).exists();
+    let is_here =
+        |tool: &str| is_on_path(tool) || brine_machines::unpacked_programs().join(tool).exists();
     let mut packages: Vec<_> = tools.iter().filter(|t| !is_here(t.0)).map(|t| t.1).collect();
     packages.dedup();
     packages

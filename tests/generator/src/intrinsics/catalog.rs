@@ -127,8 +127,12 @@ static NEON: LazyLock<Catalog> = LazyLock::new(|| Catalog {
 });
 
 impl Catalog {
-    pub fn of(target: &str) -> &'static Catalog {
-        if target.starts_with("x86_64") { &X86 } else { &NEON }
+    pub fn of(target: &str) -> Option<&'static Catalog> {
+        match target.split('-').next() {
+            Some("x86_64") => Some(&X86),
+            Some("aarch64") => Some(&NEON),
+            _ => None,
+        }
     }
 }
 

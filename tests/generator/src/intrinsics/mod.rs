@@ -34,10 +34,18 @@ pub struct Chain {
 
 impl Case for Chain {
     const PRELUDE: &'static str = include_str!("../../runtime/intrinsics.rs");
-    const DEPENDS_ON_TARGET: bool = true;
+
+    fn depends_on(_target: &str) -> bool {
+        true
+    }
+
+    fn exists_for(target: &str) -> bool {
+        Catalog::of(target).is_some()
+    }
 
     fn new(seed: u64, target: &str) -> Self {
-        let (catalog, mut random) = (Catalog::of(target), Random(seed));
+        let (catalog, mut random) =
+            (Catalog::of(target).expect("the target has intrinsics"), Random(seed));
         let levels = &catalog.levels[..=random.below(catalog.levels.len())];
         let constant_odds = random.pick(&[2, 6, 12, 12]);
         let mut writer = Writer { random, catalog, levels, constant_odds, variables: Vec::new() };

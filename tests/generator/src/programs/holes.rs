@@ -15,6 +15,8 @@ pub struct Instance {
     length: Option<usize>,
     /// Makes its names unique.
     id: usize,
+    /// Its page at a fixed address, once it has asked for one.
+    page: Option<usize>,
     /// A random number, which decides `$op` and `$cmp`.
     draw: usize,
 }
@@ -78,7 +80,11 @@ impl Generator {
             "apart" => Tree::of("#[inline(never)]"),
             "cmp" => Tree::of(["<", "<=", ">", ">=", "=="][instance.draw % 5]),
             "op" => Tree::of(["add", "sub", "mul"][instance.draw % 3]),
-            "at" => Tree::of(format!("(RAM + {} * 4096)", instance.id)),
+            "at" => {
+                let page = *instance.page.get_or_insert(self.pages);
+                self.pages = self.pages.max(page + 1);
+                Tree::of(format!("(RAM + {page} * 4096)"))
+            }
             "const" => Tree::of(self.resolve(argument, instance).simplest()),
             "n" => Tree::of((1 + self.random.below(5)).to_string()),
             "one" => {
@@ -95,7 +101,8 @@ impl Generator {
             }
             "k" => {
                 let ty = self.resolve(argument, instance);
-                Tree::of(ty.literal(&mut self.random).expect("a number")).or(ty.simplest())
+                Tree::of(ty.literal(&mut self.random, self.word_bits).expect("a number"))
+                    .or(ty.simplest())
             }
             "p" | "m" => {
                 let ty = self.resolve(argument, instance);

@@ -5,8 +5,8 @@ mod templates;
 mod tree;
 mod types;
 
-use crate::Case;
 use crate::random::Random;
+use crate::{Case, word_bits};
 use holes::Instance;
 use templates::*;
 use tree::Tree;
@@ -29,32 +29,37 @@ const PROMISES: &[&[&str]] = &[CHECKED, CHECKED, HINTS, HINTS, LAST_WORDS];
 
 /// A function that is well defined and ends.
 #[derive(Clone)]
-pub struct Program(Tree);
+pub struct Program {
+    body: Tree,
+    /// How many pages at a fixed address it uses.
+    pages: usize,
+}
 
 impl Case for Program {
-    const PRELUDE: &'static str =
-        concat!(include_str!("../../runtime/programs.rs"), include_str!("../../runtime/system.rs"));
+    const PRELUDE: &'static str = include_str!("../../runtime/programs.rs");
 
-    fn new(seed: u64, _target: &str) -> Self {
-        let mut generator = Generator::new(Random(seed));
+    fn new(seed: u64, target: &str) -> Self {
+        let mut generator = Generator::new(Random(seed), word_bits(target));
         let mut body = Tree::default();
         while generator.budget > 0 {
             body = body.child(generator.statement());
         }
-        Self(generator.scope.enclose(body))
+        Self { body: generator.scope.enclose(body), pages: generator.pages }
     }
 
     fn module(&self, _id: usize) -> String {
-        format!("pub unsafe fn run() {{\nprepare();{}\n}}\n", self.0.source())
+        format!("pub unsafe fn run() {{\nprepare({});{}\n}}\n", self.pages, self.body.source())
     }
 
     fn simpler(&self) -> Vec<Self> {
-        self.0.simpler(&self.0.source()).into_iter().map(Self).collect()
+        let bodies = self.body.simpler(&self.body.source());
+        bodies.into_iter().map(|body| Self { body, ..*self }).collect()
     }
 }
 
 struct Generator {
     random: Random,
+    word_bits: usize,
     /// A case keeps to a few types, so that its values meet.
     integers: Vec<Type>,
     float: Type,
@@ -67,6 +72,7 @@ struct Generator {
     /// How many more layers the current expression may have.
     depth: usize,
     names: usize,
+    pages: usize,
     may_panic: bool,
     scope: Scope,
 }
@@ -105,7 +111,7 @@ impl Scope {
 }
 
 impl Generator {
-    fn new(mut random: Random) -> Self {
+    fn new(mut random: Random, word_bits: usize) -> Self {
         let integers = vec![Type::Named(random.pick(INTEGERS)), Type::Named(random.pick(INTEGERS))];
         let float = Type::Named(random.pick(FLOATS));
         let leaves = [&integers[..], &integers[..], std::slice::from_ref(&float)].concat();
@@ -113,7 +119,7 @@ impl Generator {
         types.push(Type::random(&mut random, &leaves, 1));
         types.extend(types[0].fields().first().cloned());
         types.push(integers[0].clone());
-        let large = Type::large(&mut random, &integers);
+        let large = Type::large(&mut random, &integers, word_bits);
         if random.one_in(4) {
             let small = integers[1].clone();
             let enums = [("Option", vec![large.clone()]), ("Choice", vec![large.clone(), small])];
@@ -123,6 +129,7 @@ impl Generator {
         Self {
             length: random.pick(&[2, 3, 4, 7, 8, 16, 19, 37, 37, 70, 133]),
             random,
+            word_bits,
             integers,
             float,
             large,
@@ -131,6 +138,7 @@ impl Generator {
             nesting: 0,
             depth: 0,
             names: 0,
+            pages: 0,
             may_panic: false,
             scope: Scope::default(),
         }
@@ -212,7 +220,7 @@ impl Generator {
         };
         let recent: Vec<_> = self.scope.bound.iter().rev().filter(is_number).take(3).collect();
         let text = if recent.is_empty() || self.random.one_in(4) {
-            ty.literal(&mut self.random).expect("a number")
+            ty.literal(&mut self.random, self.word_bits).expect("a number")
         } else {
             let among = 1 + self.random.below(recent.len());
             format!("({} as {ty})", self.random.pick(&recent[..among]).place)
@@ -234,7 +242,7 @@ impl Generator {
     }
 
     fn construct(&mut self, ty: &Type) -> Tree {
-        if let Some(literal) = ty.literal(&mut self.random) {
+        if let Some(literal) = ty.literal(&mut self.random, self.word_bits) {
             let is_known = self.random.one_in(3);
             return Tree::of(if is_known { literal } else { format!("black_box({literal})") });
         }

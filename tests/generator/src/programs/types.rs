@@ -40,17 +40,17 @@ impl Type {
     }
 
     /// An array of 24 to 400 bytes, alone or beside a number.
-    pub fn large(random: &mut Random, integers: &[Type]) -> Self {
+    pub fn large(random: &mut Random, integers: &[Type], word_bits: usize) -> Self {
         let element = random.pick(integers);
         let bytes = random.pick(&[24, 48, 64, 64, 128, 400]);
-        let length = (bytes * 8 / element.width()).max(2);
+        let length = (bytes * 8 / element.width(word_bits)).max(2);
         let array = Self::Array(element.into(), length);
         if random.one_in(4) { Self::Generic("", vec![array, random.pick(integers)]) } else { array }
     }
 
     /// The bits of an integer type.
-    fn width(&self) -> usize {
-        self.to_string()[1..].parse().unwrap_or(64)
+    fn width(&self, word_bits: usize) -> usize {
+        self.to_string()[1..].parse().unwrap_or(word_bits)
     }
 
     pub fn is_among(&self, names: &[&str]) -> bool {
@@ -108,7 +108,7 @@ impl Type {
     }
 
     /// A literal, often at the edge of a range, if this is a number or `bool`.
-    pub fn literal(&self, random: &mut Random) -> Option<String> {
+    pub fn literal(&self, random: &mut Random, word_bits: usize) -> Option<String> {
         let Self::Named(name) = self else { return None };
         if self.is_among(FLOATS) {
             let edges = [0.0, -0.0, 0.5, 255.5, 2147483648.0, -9.3e18, 1.9e19, 3e38, 1e-40];
@@ -119,7 +119,7 @@ impl Type {
         if !self.is_among(INTEGERS) {
             return (*name == "bool").then(|| random.one_in(2).to_string());
         }
-        let width = self.width();
+        let width = self.width(word_bits);
         let bits = match random.below(7) {
             0 | 1 => random.below(12) as u128,
             2 => (random.below(4) as u128).wrapping_neg(),

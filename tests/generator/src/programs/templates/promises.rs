@@ -82,7 +82,7 @@ pub const LAST_WORDS: &[&str] = &[
      let ($a, $c) = ($e(I), $e(bool) & $e(bool)); in_child(|| { $one(|let $h = Noisy(4);) $w($a, $c) }); }",
     // The destructor reads what was written before the panic.
     "{ struct $t<'a>(&'a mut $C); impl Drop for $t<'_> { fn drop(&mut self) { see(*self.0); \
-     $one(leave()|loop { leave_soon() }|if std::thread::panicking() { leave() }) } } \
+     $one(leave()|loop { leave_soon() }|if panicking() { leave() }) } } \
      $inline unsafe fn $w($x: &mut $C, $y: &[$I], $i: usize) { let $g = $t($x); {$fn$catch\
      $bind(*$g.0:C)*$g.0 = $e(C); see($y[$i]); *$g.0 = $e(C); $block $end} forget($g); } \
      let (mut $x, $y, $i) = ($e(C), $e([I]), $e(usize) % ($N * 3)); in_child(|| $w(&mut $x, &$y, $i)); }",

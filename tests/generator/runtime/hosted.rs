@@ -1,10 +1,16 @@
-// What generated programs need of Linux: memory at a constant address, a page that cannot be read,
-// and a process that may end.
+// What generated programs need of Linux: panics that are caught, memory at a constant address, a
+// page that cannot be read, and a process that may end.
+
+use super::{CASES, CHECKSUM, checksum_of, mix, note};
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+pub use std::thread::panicking;
 
 /// A page for each template that asks for one, then one for `fenced`, and one that is forbidden.
-const RAM: usize = 0x2000_0000;
-const FENCE: usize = RAM + (64 << 20);
-/// The largest page of either CPU.
+pub const RAM: usize = 0x2000_0000;
+pub const FENCE: usize = RAM + (64 << 20);
+/// The largest page of any CPU.
 const PAGE: usize = 64 << 10;
 
 /// Shared with child processes, which leave their checksum here.
@@ -13,7 +19,7 @@ static mut LAST_CHECKSUM: *mut u64 = ptr::null_mut();
 type Thread = unsafe extern "C" fn(*mut u8) -> *mut u8;
 
 unsafe extern "C" {
-    fn mmap(at: usize, size: usize, protection: i32, flags: i32, file: i32, offset: i64) -> usize;
+    fn mmap(at: usize, size: usize, protection: i32, flags: i32, file: i32, offset: isize) -> usize;
     fn fork() -> i32;
     fn waitpid(child: i32, status: &mut i32, options: i32) -> i32;
     fn pthread_create(id: &mut usize, settings: usize, start: Thread, argument: *mut u8) -> i32;
@@ -21,7 +27,18 @@ unsafe extern "C" {
     safe fn _exit(status: i32) -> !;
 }
 
-unsafe fn prepare() {
+pub fn main() {
+    std::panic::set_hook(Box::new(|_| {}));
+    for &case in CASES {
+        println!("{:016x}", unsafe { checksum_of(case) });
+    }
+}
+
+pub fn attempt(action: impl FnOnce()) {
+    note(catch_unwind(AssertUnwindSafe(action)).is_ok() as u64);
+}
+
+pub unsafe fn prepare(_pages: usize) {
     const READ_WRITE: i32 = 3;
     const SHARED: i32 = 0x21;
     /// Private, anonymous, and at this address unless something is there.
@@ -33,17 +50,9 @@ unsafe fn prepare() {
     }
 }
 
-/// A copy after which nothing can be read. It lasts until the next call.
-#[inline(never)]
-unsafe fn fenced<T: Copy>(items: &[T]) -> &'static [T] {
-    let start = black_box(FENCE as *mut T).sub(items.len());
-    start.copy_from_nonoverlapping(items.as_ptr(), items.len());
-    std::slice::from_raw_parts(start, items.len())
-}
-
 /// Runs `action` in a copy of this process, on a thread where nothing else can catch a panic, and
 /// notes what that noted and how it ended.
-unsafe fn in_child<F: FnOnce()>(action: F) {
+pub unsafe fn in_child<F: FnOnce()>(action: F) {
     unsafe extern "C" fn start<F: FnOnce()>(action: *mut u8) -> *mut u8 {
         attempt(action.cast::<F>().read());
         leave()
@@ -62,23 +71,10 @@ unsafe fn start_child(start: Thread, argument: *mut u8) {
         }
     }
     assert_eq!(waitpid(child, &mut status, 0), child);
-    see((status, LAST_CHECKSUM.read_volatile()));
+    note(mix(status as u64, LAST_CHECKSUM.read_volatile()));
 }
 
-fn leave() -> ! {
+pub fn leave() -> ! {
     unsafe { LAST_CHECKSUM.write_volatile(CHECKSUM) };
     _exit(0)
-}
-
-/// Leaves at its third call.
-#[inline(never)]
-fn leave_soon() {
-    static mut CALLS: u64 = 0;
-    unsafe {
-        CALLS += 1;
-        note(CALLS);
-        if CALLS == 3 {
-            leave()
-        }
-    }
 }
