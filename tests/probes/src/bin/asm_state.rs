@@ -7,8 +7,8 @@ use std::ffi::{CStr, c_char};
 
 global_asm!(".set counter, 0", ".set .Lhidden, 9", "known:");
 global_asm!(".irp name, made", ".macro \\name", ".set counter, 40", ".endm", ".endr");
-global_asm!(".pushsection asm_table, \"awR\"", ".quad 1", ".popsection");
-global_asm!(".macro point_to_private", ".quad {}", ".endm", sym private);
+global_asm!(".pushsection asm_table, \"awR\"", ".dc.a 1", ".popsection");
+global_asm!(".macro point_to_private", ".dc.a {}", ".endm", sym private);
 
 extern "C" fn private() -> u64 {
     77
@@ -17,8 +17,8 @@ extern "C" fn private() -> u64 {
 fn generic<T>() {}
 
 extern "C" {
-    static __start_asm_table: [u64; 0];
-    static __stop_asm_table: [u64; 0];
+    static __start_asm_table: [usize; 0];
+    static __stop_asm_table: [usize; 0];
     static quoted_name: c_char;
     static pointer_to_private: extern "C" fn() -> u64;
 }
@@ -26,11 +26,13 @@ extern "C" {
 /// The value of an expression after a text.
 macro_rules! after {
     ($text:literal, $value:literal) => {{
-        let value: u64;
+        let value: usize;
         #[cfg(target_arch = "x86_64")]
         asm!($text, concat!("mov {}, ", $value), out(reg) value);
-        #[cfg(target_arch = "aarch64")]
+        #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
         asm!($text, concat!("mov {}, #", $value), out(reg) value);
+        #[cfg(target_arch = "riscv64")]
+        asm!($text, concat!("li {}, ", $value), out(reg) value);
         value
     }};
 }
@@ -59,6 +61,24 @@ unsafe fn of_architecture() {
     assert_eq!([first, second], [1, 2]);
 }
 
+#[cfg(target_arch = "arm")]
+#[inline(never)]
+unsafe fn of_architecture() {
+    let (mut first, mut second) = (0u32, 0u32);
+    asm!("acc .req r2", "add acc, acc, #1", inout("r2") first, inout("r3") second);
+    asm!("acc .req r3", "add acc, acc, #2", inout("r2") first, inout("r3") second);
+    assert_eq!([first, second], [1, 2]);
+}
+
+#[cfg(target_arch = "riscv64")]
+#[inline(never)]
+unsafe fn of_architecture() {
+    let size: usize;
+    asm!(".option push", ".option norvc", "lla {0}, 3f", "lla {1}, 2f", "2: nop", "3: sub {0}, {0}, {1}",
+        ".option pop", out(reg) size, out(reg) _);
+    assert_eq!(size, 4);
+}
+
 #[inline(never)]
 fn main() {
     unsafe {
@@ -71,9 +91,9 @@ fn main() {
         ];
         assert_eq!(values, [1, 2, 40, 9]);
 
-        asm!(".pushsection asm_table", ".quad 2", "pointer_to_private: point_to_private", ".popsection");
+        asm!(".pushsection asm_table", ".dc.a 2", "pointer_to_private: point_to_private", ".popsection");
         let (start, stop) = (__start_asm_table.as_ptr(), __stop_asm_table.as_ptr());
-        assert_eq!(stop as usize - start as usize, 24);
+        assert_eq!(stop as usize - start as usize, 3 * size_of::<usize>());
         assert_eq!(pointer_to_private(), 77);
 
         asm!(".pushsection .rodata", "quoted_name: .asciz \"{}\"", ".popsection", sym generic::<&u8>);

@@ -75,7 +75,7 @@ fn main() {
         unsafe { *((b + 8) as *const u64) };
         (&raw const B).cast::<u8>().wrapping_add(a).addr();
         f64::from_bits(a as u64).to_bits();
-        unsafe { std::mem::transmute::<usize, [u16; 4]>(b) };
+        unsafe { std::mem::transmute::<usize, [u16; size_of::<usize>() / 2]>(b) };
         chain!(a = a.wrapping_add(b) ^ 0x1234);
         {
             chain!(a = a.wrapping_add(a ^ b); * * *);

@@ -39,6 +39,9 @@ use std::arch::aarch64::uint8x16_t as Vector;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::__m128i as Vector;
 
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+type Vector = u128;
+
 /// A flag is set only if `key` is aligned.
 #[inline(never)]
 fn mix(key: &[u8; 16], use_key: &[bool], mut sum: Vector) -> Vector {
@@ -46,6 +49,10 @@ fn mix(key: &[u8; 16], use_key: &[bool], mut sum: Vector) -> Vector {
     use std::arch::aarch64::vaddq_u8 as add;
     #[cfg(target_arch = "x86_64")]
     use std::arch::x86_64::_mm_add_epi8 as add;
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    unsafe fn add(a: Vector, b: Vector) -> Vector {
+        a.wrapping_add(b)
+    }
     for &wanted in use_key {
         if wanted {
             sum = unsafe { add(sum, *key.as_ptr().cast::<Vector>()) };

@@ -1,5 +1,6 @@
 //! A vector may be cast to another width or other lanes wherever it is, a spill slot included.
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use std::hint::black_box as bb;
 
 #[cfg(target_arch = "x86_64")]
@@ -58,6 +59,7 @@ fn check() {
 }
 
 fn main() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     check();
     println!("ok vector_casts");
 }
