@@ -38,8 +38,8 @@ const APPLE: CallingConvention =
     CallingConvention { pairs: Pairs::Whole, packs_stack: true, stacks_variadics: true, ..AAPCS };
 
 pub fn lay_out(signature: &Signature, abi: Abi) -> Result<SignatureLayout> {
-    if matches!(signature.convention, Convention::Win64 | Convention::Interrupt) {
-        return Err(Error::unsupported("a convention of x86-64 on AArch64"));
+    if !matches!(signature.convention, Convention::C | Convention::PreserveMost) {
+        return Err(Error::unsupported("a convention of another architecture on AArch64"));
     }
     for param in signature.params.iter().chain(&signature.results) {
         // LLVM widens the lanes of such a vector, and C has none.

@@ -58,6 +58,8 @@ pub struct Options {
     pub format: ImageFormat,
     pub image: ImageKind,
     pub code_model: CodeModel,
+    /// Whether the linker may shorten code, as it can RISC-V's.
+    pub relaxes: bool,
     /// Whether to check the register allocation.
     pub verify: bool,
     /// Whether to make an assembly listing.
@@ -104,8 +106,11 @@ pub enum ImageKind {
 pub enum CodeModel {
     /// Within 1 MiB, on AArch64.
     Tiny,
-    /// Within 4 GiB on AArch64. Within 2 GiB on x86-64, where this is the kernel model too.
+    /// Within 4 GiB on AArch64. Within 2 GiB on x86-64, where this is the kernel model too. On
+    /// RISC-V, within 2 GiB of address zero (`medlow`).
     Small,
+    /// Within 2 GiB, on RISC-V (`medany`).
+    Medium,
     /// Anywhere.
     Large,
 }

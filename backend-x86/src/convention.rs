@@ -59,7 +59,12 @@ pub fn lay_out(signature: &Signature) -> Result<SignatureLayout> {
         }
         Convention::Win64 => WINDOWS.lay_out(signature),
         Convention::Interrupt => lay_out_interrupt(signature),
+        Convention::MachineInterrupt | Convention::SupervisorInterrupt => Err(foreign()),
     }
+}
+
+fn foreign() -> Error {
+    Error::unsupported("a convention of RISC-V on x86-64")
 }
 
 fn is_by_value(param: &Param) -> bool {
@@ -95,6 +100,7 @@ pub fn preserved_vectors(function: &Function) -> Result<(impl Iterator<Item = Re
             return Err(Error::unsupported("an interrupt handler that may use AVX-512"));
         }
         Convention::Interrupt => (0, features.vector_bytes()),
+        Convention::MachineInterrupt | Convention::SupervisorInterrupt => return Err(foreign()),
     };
     Ok(((first..16).map(Reg::vector), bytes))
 }
@@ -114,6 +120,7 @@ pub fn preserved_by(signature: &Signature) -> Result<RegSet> {
         }
         Convention::PreserveMost => {}
         Convention::Interrupt => return Ok(CALLEE_SAVED | general),
+        Convention::MachineInterrupt | Convention::SupervisorInterrupt => return Err(foreign()),
     }
     let returned = PRESERVING
         .result_registers(signature)?

@@ -90,6 +90,7 @@ pub fn expand(
         intel_syntax: true,
         align_stack: false,
         may_unwind: false,
+        features: String::new(),
         scope: 0,
     }));
     Some(b.effect(Op::Asm(asm), &inputs, results))

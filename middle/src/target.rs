@@ -3,6 +3,7 @@
 
 use crate::ir::{Align, Features, NodeId, Scalar, Signature, Type, Values};
 use crate::{Builder, VectorTarget};
+use brine_platform::{Architecture, FloatAbi, Platform};
 
 pub trait Target: Sync {
     /// The type of pointers, which is also the widest integer in the graph.
@@ -13,6 +14,11 @@ pub trait Target: Sync {
 
     /// What a function with these features may use. It is asked for each function, not each node.
     fn capabilities(&self, features: Features) -> Capabilities;
+
+    /// How calls pass floats, and which helpers there are.
+    fn runtime(&self) -> Runtime {
+        Runtime::PLAIN
+    }
 
     /// Looks up an intrinsic such as `llvm.x86.sse2.pause`.
     fn vendor_intrinsic(&self, name: &str) -> Option<VendorIntrinsic>;
@@ -36,6 +42,34 @@ pub trait Target: Sync {
     /// How vector operations become instructions. A target that can have vector registers needs it.
     fn vectors(&self) -> Option<&'static dyn VectorTarget> {
         None
+    }
+}
+
+/// What a call must respect, whatever the features of the function that makes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Runtime {
+    /// A float that this keeps out of floating-point registers is an integer in every signature.
+    pub float_abi: FloatAbi,
+    /// Whether the rules are Arm's: there are the `__aeabi_` helpers, and both those and variadic
+    /// functions pass floats as integers.
+    pub is_aeabi: bool,
+    /// Whether a 32-bit argument is sign-extended to a word, even an unsigned one.
+    pub extends_arguments: bool,
+}
+
+impl Runtime {
+    /// Every float that a graph may have is passed as a float, and the helpers are libgcc's.
+    pub const PLAIN: Self =
+        Runtime { float_abi: FloatAbi::Hard, is_aeabi: false, extends_arguments: false };
+
+    pub fn of(Platform { architecture, float_abi, .. }: Platform) -> Self {
+        match architecture {
+            // Their soft ABIs take the floating-point registers away altogether.
+            Architecture::X86_64 | Architecture::AArch64 => Self::PLAIN,
+            Architecture::Arm => Runtime { float_abi, is_aeabi: true, ..Self::PLAIN },
+            Architecture::RiscV32 => Runtime { float_abi, ..Self::PLAIN },
+            Architecture::RiscV64 => Runtime { float_abi, extends_arguments: true, ..Self::PLAIN },
+        }
     }
 }
 
@@ -95,6 +129,18 @@ impl Registers {
             Scalar::F16 | Scalar::BF16 if self.f32 != FloatSupport::Soft => FloatSupport::Held,
             Scalar::F128 if self.vector_bytes != 0 && self.word == Type::I64 => FloatSupport::Held,
             _ => FloatSupport::Soft,
+        }
+    }
+
+    /// Those in which a convention passes values.
+    #[inline]
+    pub fn for_calls(self, abi: FloatAbi) -> Registers {
+        match abi {
+            FloatAbi::Hard => self,
+            FloatAbi::Single => Registers { f64: FloatSupport::Soft, ..self },
+            FloatAbi::Soft => {
+                Registers { f32: FloatSupport::Soft, f64: FloatSupport::Soft, ..self }
+            }
         }
     }
 

@@ -5,11 +5,13 @@
 //! must learn of it.
 
 mod architecture;
+mod cpu;
 pub mod relocation;
 mod specification;
 mod triple;
 
 pub use architecture::{Architecture, ArmProfile};
+pub use cpu::Cpu;
 pub use specification::{Refusal, Specification};
 pub use triple::{names_glibc, names_macos};
 
@@ -160,6 +162,29 @@ impl Platform {
             (ImageFormat::Elf, Arm) => UnwindFormat::Ehabi,
             (ImageFormat::Elf, X86_64 | AArch64 | RiscV32 | RiscV64) => UnwindFormat::EhFrame,
         }
+    }
+
+    /// Whether compiled code is marked so that the linker may shorten it. Under an operating system
+    /// the bytes saved do not repay the time.
+    pub fn relaxes_code(self) -> bool {
+        match self.architecture {
+            Architecture::RiscV32 | Architecture::RiscV64 => self.system == System::BareMetal,
+            Architecture::X86_64 | Architecture::AArch64 | Architecture::Arm => false,
+        }
+    }
+
+    /// Whether code for the two can be compiled into one object. A C library's may name another
+    /// system than the program's.
+    pub fn is_compatible_with(self, other: Platform) -> bool {
+        let outline = |it: Platform| (it.architecture, it.image_format(), it.abi());
+        outline(self) == outline(other)
+            && match self.architecture {
+                // Each function says whether it has floating-point registers.
+                Architecture::X86_64 | Architecture::AArch64 => true,
+                Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => {
+                    self.float_abi == other.float_abi
+                }
+            }
     }
 
     /// Whether the runtime's conversions between `f16` and the wider floats take and give the `f16`

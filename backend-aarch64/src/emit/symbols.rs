@@ -44,7 +44,7 @@ impl Emitter<'_> {
             CodeModel::Tiny => {
                 self.a.relative_address(false, dst, part((relative(Address, Adr), "")))
             }
-            CodeModel::Small => {
+            CodeModel::Small | CodeModel::Medium => {
                 self.a.relative_address(true, dst, part(PAGE));
                 self.a.add_reference(
                     false,

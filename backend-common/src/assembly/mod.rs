@@ -30,6 +30,8 @@ pub struct Snippet {
     /// Differs between any two snippets of a link.
     pub unique: usize,
     pub location: Option<Location>,
+    /// See [`brine_middle::InlineAsm::features`].
+    pub features: String,
     /// See [`brine_middle::InlineAsm::scope`].
     pub scope: u64,
 }

@@ -16,6 +16,8 @@ pub struct Assembly {
     /// Where it may jump.
     pub labels: Vec<Block>,
     pub is_intel: bool,
+    /// See [`InlineAsm::features`].
+    pub features: String,
     /// See [`InlineAsm::scope`].
     pub scope: u64,
 }
@@ -32,7 +34,8 @@ impl Assembly {
     pub fn new(asm: &InlineAsm, pieces: Vec<Piece>, labels: Vec<Block>) -> Self {
         // The frame must exist where the text uses the stack, or describes it.
         let uses_stack = asm.align_stack || asm.template.to_ascii_lowercase().contains(".cfi_");
-        Self { pieces, uses_stack, labels, is_intel: asm.intel_syntax, scope: asm.scope }
+        let (is_intel, features) = (asm.intel_syntax, asm.features.clone());
+        Self { pieces, uses_stack, labels, is_intel, features, scope: asm.scope }
     }
 
     pub fn text(&self, locs: &[Loc], unique: usize) -> String {

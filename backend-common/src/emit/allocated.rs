@@ -91,6 +91,7 @@ impl<I: Instruction> AllocatedCode<I> {
                 is_intel,
                 unique,
                 location,
+                features: assembly.features.clone(),
                 scope,
             }
         });

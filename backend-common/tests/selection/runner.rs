@@ -55,6 +55,7 @@ fn check(path: &Path, backend: fn(Platform) -> &'static dyn Backend) -> Result<(
         format: platform.image_format(),
         image,
         code_model: CodeModel::Small,
+        relaxes: platform.relaxes_code(),
         verify: true,
         listing: true,
     };

@@ -4,14 +4,14 @@ use crate::assembly::syntax::linker_name;
 use crate::cache::{Cache, Digest};
 use brine_backend_common::backend::CodeModel;
 use brine_frontend::{Global, Module};
-use brine_platform::{Architecture, Platform};
+use brine_platform::{Architecture, Cpu, Platform};
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
 pub struct Bitcode<'a> {
     /// A hash of the bytes.
     pub digest: u128,
-    /// The first that has the module's triple.
+    /// See [`Platform::of_bitcode`].
     pub platform: Platform,
     bytes: &'a [u8],
     header: Header<'a>,
@@ -23,6 +23,10 @@ pub struct Bitcode<'a> {
 #[derive(Serialize, Deserialize)]
 struct Header<'a> {
     triple: String,
+    /// The flag `target-abi`.
+    abi: Option<String>,
+    /// Its name and its features.
+    cpu: Option<(String, String)>,
     producer: String,
     assembly: String,
     /// The flag `Code Model`.
@@ -33,9 +37,24 @@ struct Header<'a> {
     globals: Vec<Global<'a>>,
 }
 
+impl Header<'_> {
+    fn cpu(&self) -> Option<Cpu<'_>> {
+        self.cpu.as_ref().map(|(name, features)| Cpu { name, features })
+    }
+
+    fn platform(&self) -> Result<Platform, OpenError> {
+        let (Self { triple, abi, .. }, cpu) = (self, self.cpu().unwrap_or_default());
+        Platform::of_bitcode(triple, abi.as_deref(), cpu).ok_or_else(|| {
+            let abi = abi.as_ref().map(|abi| format!(" with the ABI `{abi}`"));
+            OpenError::UnknownTarget(format!("`{triple}`{}", abi.unwrap_or_default()))
+        })
+    }
+}
+
 pub enum OpenError {
     Unreadable(brine_frontend::Error),
-    UnknownTriple(String),
+    /// As a message names it.
+    UnknownTarget(String),
 }
 
 impl From<brine_frontend::Error> for OpenError {
@@ -56,29 +75,25 @@ impl<'a> Bitcode<'a> {
     }
 
     pub fn open(bytes: &'a [u8], cache: &Cache<'a>) -> Result<Self, OpenError> {
-        let platform_of = |triple: &str| {
-            Platform::with_triple(triple)
-                .next()
-                .ok_or_else(|| OpenError::UnknownTriple(triple.into()))
-        };
         let digest = Digest::of_bytes(bytes);
         let key = cache.key(("header", digest));
         if let Some(header) = cache.get::<Header>(key) {
-            let platform = platform_of(&header.triple)?;
+            let platform = header.platform()?;
             return Ok(Self { digest, platform, bytes, header, module: OnceLock::new() });
         }
         let module = Module::parse(bytes)?;
-        let platform = platform_of(module.triple())?;
-        let mut globals = module.globals().to_vec();
-        globals.iter_mut().for_each(|global| global.name = linker_name(global.name, platform));
-        let header = Header {
+        let mut header = Header {
             triple: module.triple().into(),
+            abi: module.text_flag("target-abi")?.map(Into::into),
+            cpu: module.cpu().map(|cpu| (cpu.name.into(), cpu.features.into())),
             producer: module.producer().name().into(),
             assembly: module.assembly().into(),
             code_model: module.flag("Code Model")?,
             dwarf_version: module.flag("Dwarf Version")?,
-            globals,
+            globals: module.globals().to_vec(),
         };
+        let platform = header.platform()?;
+        header.globals.iter_mut().for_each(|it| it.name = linker_name(it.name, platform));
         cache.put(key, &header);
         Ok(Self { digest, platform, bytes, header, module: module.into() })
     }
@@ -91,6 +106,16 @@ impl<'a> Bitcode<'a> {
         self.module.get().is_some()
     }
 
+    pub fn cpu(&self) -> Option<Cpu<'_>> {
+        self.header.cpu()
+    }
+
+    /// The one of these that best tells what the command line has asked for: the first with the
+    /// fewest features, among those that state a CPU if any does.
+    pub fn most_typical<'m>(modules: impl Iterator<Item = &'m Self>) -> Option<&'m Self> {
+        modules.min_by_key(|it| it.cpu().map_or(usize::MAX, |cpu| cpu.features.len()))
+    }
+
     pub fn producer(&self) -> &str {
         &self.header.producer
     }
@@ -101,9 +126,10 @@ impl<'a> Bitcode<'a> {
 
     pub fn code_model(&self) -> CodeModel {
         // LLVM counts tiny, small, kernel, medium and large.
-        match self.header.code_model {
-            Some(0) => CodeModel::Tiny,
-            Some(3..) => CodeModel::Large,
+        match (self.header.code_model, self.platform.architecture) {
+            (Some(0), _) => CodeModel::Tiny,
+            (Some(3), Architecture::RiscV32 | Architecture::RiscV64) => CodeModel::Medium,
+            (Some(3..), _) => CodeModel::Large,
             _ => CodeModel::Small,
         }
     }

@@ -2,10 +2,7 @@
 
 use super::AssembledText;
 use super::linkage::is_definition;
-use super::{
-    Bitcode, Crate, Export, GlobalId, InputModule, ModuleAssembly, Program, Symbol, Unit,
-    are_compatible,
-};
+use super::{Bitcode, Crate, Export, GlobalId, InputModule, ModuleAssembly, Program, Symbol, Unit};
 use crate::error::Cause;
 use crate::{Error, Result};
 use brine_backend_common::backend::Backend;
@@ -263,12 +260,15 @@ fn backend(platform: Platform) -> Result<Box<dyn Backend>> {
 
 /// The platform that all the modules are for. There is at least one.
 fn common_platform(link: &Link, modules: &[InputModule]) -> Result<Platform> {
-    let (files, platform) = (link.bitcode_files(), modules[0].bitcode.platform);
-    let other = modules.iter().position(|it| !are_compatible(it.bitcode.platform, platform));
-    let Some(other) = other else { return Ok(platform) };
+    let (files, modules) = (link.bitcode_files(), modules.iter().map(|module| &module.bitcode));
+    let first = modules.clone().next().expect("there is a module").platform;
+    let other = modules.clone().zip(files).find(|(it, _)| !it.platform.is_compatible_with(first));
+    let Some((other, file)) = other else {
+        return Ok(Bitcode::most_typical(modules).map_or(first, |module| module.platform));
+    };
     Err(Error::new(format!(
-        "{} is bitcode for `{}`, but {} is for `{platform}`",
-        files[other], modules[other].bitcode.platform, files[0]
+        "{file} is bitcode for `{}`, but {} is for `{first}`",
+        other.platform, files[0]
     ))
     .help("compile all code for one target; a build script may be using the host's C compiler"))
 }

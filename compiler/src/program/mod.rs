@@ -36,7 +36,7 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
 pub struct Program<'a> {
-    /// As the bitcode's triple tells it, which may leave the float ABI open.
+    /// See [`Platform::of_bitcode`].
     pub platform: Platform,
     pub backend: Box<dyn Backend>,
     pub output: OutputKind,
@@ -208,12 +208,6 @@ impl<'a> Program<'a> {
             None => format!("{}.{}", self.demangled(id), id.0),
         }
     }
-}
-
-/// Whether modules for the two can be compiled into one object. A C library's may name another
-/// system than the program's.
-pub fn are_compatible(a: Platform, b: Platform) -> bool {
-    (a.architecture, a.image_format(), a.abi()) == (b.architecture, b.image_format(), b.abi())
 }
 
 impl GlobalId {

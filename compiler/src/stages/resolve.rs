@@ -23,9 +23,9 @@ pub fn open<'a>(file: &InputFile<'a>, options: &Options, cache: &Cache<'a>) -> R
     check_producer(&producer, options).map_err(|error| error.at(file))?;
     Bitcode::open(file.bytes, cache).map_err(|error| match error {
         OpenError::Unreadable(error) => unreadable(error),
-        OpenError::UnknownTriple(triple) => {
+        OpenError::UnknownTarget(target) => {
             let names: Vec<_> = SUPPORTED.iter().map(|platform| platform.name).collect();
-            Error::new(format!("brine cannot compile for `{triple}`"))
+            Error::new(format!("brine cannot compile for {target}"))
                 .help(format!("build for one of {}", names.join(", ")))
                 .at(file)
         }

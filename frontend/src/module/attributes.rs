@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
 use brine_middle::ir::Features;
+use brine_platform::Cpu;
 use rustc_hash::FxHashMap;
 
 use super::types::{TypeId, Types};
@@ -93,6 +94,11 @@ impl AttributeSet {
 
     pub fn string(&self, key: &str) -> Option<&str> {
         self.strings.iter().find(|entry| entry.0 == key).map(|entry| entry.1.as_str())
+    }
+
+    pub fn cpu(&self) -> Cpu<'_> {
+        let text = |key| self.string(key).unwrap_or_default();
+        Cpu { name: text("target-cpu"), features: text("target-features") }
     }
 
     fn read(mut fields: Fields, types: &Types) -> Result<AttributeSet> {
@@ -215,6 +221,12 @@ impl Attributes {
             all.lists.push(list.as_slice().into());
         }
         Ok(all)
+    }
+
+    /// See [`ParsedModule::cpu`](super::ParsedModule::cpu).
+    pub fn least_cpu(&self) -> Option<Cpu<'_>> {
+        let stated = self.sets.iter().map(AttributeSet::cpu).filter(|cpu| !cpu.name.is_empty());
+        stated.min_by_key(|cpu| cpu.features.len())
     }
 
     pub fn id(&self, field: u64) -> Result<AttributeListId> {

@@ -15,7 +15,7 @@ pub mod types;
 
 use std::sync::OnceLock;
 
-use brine_platform::Platform;
+use brine_platform::{Cpu, Platform};
 
 use crate::bitstream::{Block, BlockInfo, Cursor};
 use crate::error::{Error, Result};
@@ -66,6 +66,12 @@ impl<'a> ParsedModule<'a> {
     /// The platforms that the triple may stand for. There are none if brine cannot compile it.
     pub fn platforms(&self) -> impl Iterator<Item = Platform> + use<> {
         Platform::with_triple(&self.triple)
+    }
+
+    /// The processor that it was compiled for, unless it has no function to tell. A function's own
+    /// features follow those of the command line, so the shortest list is the nearest to that.
+    pub fn cpu(&self) -> Option<Cpu<'_>> {
+        self.attributes.least_cpu()
     }
 
     /// The compiler that wrote the module, with its version.

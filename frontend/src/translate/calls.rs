@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use brine_middle::ir::{self, AsmId, Inline, NodeId, OptLevel, Passing};
+use brine_middle::legalize::soft_abi;
+use brine_platform::FloatAbi;
 use smallvec::SmallVec;
 
 use super::Translator;
@@ -32,13 +34,14 @@ impl<'t, 'a> Translator<'t, 'a> {
         let lists = Lists { module: self.module, ids: [global.attributes; 2] };
         let mut position = 0;
         for (index, &ty) in self.module.types.function(global.ty)?.parameters.iter().enumerate() {
-            let count = self.layout.part_count(ty)?;
+            let count = self.layout.for_calls(self.float_abi).part_count(ty)?;
             let mut parts: ir::Values =
                 (position..position + count).map(|at| self.emit.builder.param(at)).collect();
             if let Some(constant) = self.agreed_argument(index, ty, position)? {
                 parts[0] = constant;
             }
             position += count;
+            self.unpack(ty, self.float_abi, &mut parts)?;
             self.receive(ty, &mut parts, lists.parameter(index))?;
             self.definitions.define(ValueId(self.body.first_value.0 + index as u32), &parts);
         }
@@ -65,6 +68,16 @@ impl<'t, 'a> Translator<'t, 'a> {
             Argument::Global(global) => Some(self.global_address(global)?),
             Argument::Parameter(_) | Argument::Varying => None,
         })
+    }
+
+    /// Makes floats again of the parts that `abi` has passed as integers.
+    #[inline]
+    fn unpack(&mut self, ty: TypeId, abi: FloatAbi, parts: &mut ir::Values) -> Result<()> {
+        if abi != FloatAbi::Hard {
+            let types = self.layout.part_types(ty)?;
+            *parts = soft_abi::unpack(&mut self.emit.builder, abi, &types, parts);
+        }
+        Ok(())
     }
 
     /// Takes over a value from other code, which leaves any bits above an odd width undefined.
@@ -107,8 +120,10 @@ impl<'t, 'a> Translator<'t, 'a> {
         let (results, function) = match self.callee(call)? {
             Callee::Intrinsic(index) => return self.intrinsic(index, call, instruction),
             Callee::Code { function } => {
-                let (description, target, arguments) = self.prepare_call(call, function)?;
-                (self.emit.builder.plain_call(description, target, &arguments), function)
+                let (description, target, arguments, abi) = self.prepare_call(call, function)?;
+                let mut results = self.emit.builder.plain_call(description, target, &arguments);
+                self.unpack(instruction.ty, abi, &mut results)?;
+                (results, function)
             }
             Callee::Assembly(record) => {
                 let (asm, inputs) = (self.assembly(record, instruction.ty)?, self.arguments(call)?);
@@ -134,14 +149,15 @@ impl<'t, 'a> Translator<'t, 'a> {
                 };
             }
         };
-        let (description, target, arguments) = self.prepare_call(call, function)?;
-        let invoked = self.emit.builder.invoke(description, target, &arguments, handler);
+        let (description, target, arguments, abi) = self.prepare_call(call, function)?;
+        let mut invoked = self.emit.builder.invoke(description, target, &arguments, handler);
         if let Some((block, exception)) = invoked.unwind {
             self.set_personality()?;
             self.emit.builder.resume_in(block);
             self.jump(pad, Some(exception))?;
         }
         self.emit.builder.resume_in(invoked.normal);
+        self.unpack(instruction.ty, abi, &mut invoked.results)?;
         self.define_results(call, function, instruction, invoked.results)?;
         self.jump_to_successor(0)
     }
@@ -186,6 +202,8 @@ impl<'t, 'a> Translator<'t, 'a> {
         if asm.may_unwind {
             return Err(unsupported!("inline assembly that may unwind"));
         }
+        let own = self.module.attributes.function(self.module.globals()[self.function].attributes);
+        let features = if asm.template.is_empty() { "" } else { own.cpu().features };
         Ok(self.emit.builder.add_asm(Arc::new(ir::InlineAsm {
             template: asm.template,
             constraints: asm.constraints,
@@ -193,6 +211,7 @@ impl<'t, 'a> Translator<'t, 'a> {
             intel_syntax: asm.is_intel,
             align_stack: asm.aligns_stack,
             may_unwind: false,
+            features: features.into(),
             scope: 0,
         })))
     }
@@ -215,7 +234,7 @@ impl<'t, 'a> Translator<'t, 'a> {
         &mut self,
         call: Call,
         function: Option<usize>,
-    ) -> Result<(ir::Call, NodeId, Arguments)> {
+    ) -> Result<(ir::Call, NodeId, Arguments, FloatAbi)> {
         let (module, lists) = (self.module, self.lists(call, function));
         let function_type = module.types.function(call.function_type)?;
         let extra = self.body.values(call.arguments).iter().skip(function_type.parameters.len());
@@ -276,7 +295,11 @@ impl<'t, 'a> Translator<'t, 'a> {
                 }
                 None => self.node(call.callee)?,
             };
-        Ok((description, target, self.arguments(call)?))
+        let (mut arguments, abi) = (self.arguments(call)?, interface.float_abi);
+        if abi != FloatAbi::Hard {
+            arguments = soft_abi::pack(&mut self.emit.builder, abi, &arguments)[..].into();
+        }
+        Ok((description, target, arguments, abi))
     }
 
     /// Recognises the C library's functions that return twice. Rust has no attribute for them, so

@@ -1,8 +1,10 @@
 //! Terminators, and the phis and landing pads that they lead to.
 
 use brine_middle::ir::{self, Cond, Handler, Likelihood, NodeId, Type, Values};
+use brine_middle::legalize::soft_abi;
 use brine_middle::legalize::types::Value;
 use brine_middle::{Builder, Flow};
+use brine_platform::FloatAbi;
 use rustc_hash::FxHashMap;
 
 use super::Translator;
@@ -117,7 +119,10 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn return_(&mut self, value: Option<ValueId>) -> Result<()> {
-        let parts = value.map(|value| self.parts(value)).transpose()?.unwrap_or_default();
+        let mut parts = value.map(|value| self.parts(value)).transpose()?.unwrap_or_default();
+        if self.float_abi != FloatAbi::Hard {
+            parts = soft_abi::pack(&mut self.emit.builder, self.float_abi, &parts);
+        }
         self.emit.builder.exit(ir::Op::Return, &parts);
         Ok(())
     }

@@ -6,6 +6,7 @@ use brine_middle::ir::{
     Access, Align, Convention, Effects, Features, FramePointer, Function, Hardening, Inline,
     OptLevel, Param, Passing, PointerFacts, Signature,
 };
+use brine_platform::FloatAbi;
 use smallvec::SmallVec;
 
 use super::layout::Layout;
@@ -137,11 +138,23 @@ pub fn inline(set: &AttributeSet) -> Inline {
         .map_or(Inline::Default, |found| found.1)
 }
 
+/// LLVM's number for `extern "aapcs"`, which is Arm's C convention with floats in integer registers.
+const BASE_AAPCS: u32 = 67;
+
+/// Where a function of this type, and of the convention with this number in LLVM, has its floats.
+#[inline]
+pub fn float_abi(layout: Layout, convention: u32, function: &FunctionType) -> FloatAbi {
+    match layout.runtime.is_aeabi && (convention == BASE_AAPCS || function.is_variadic) {
+        true => FloatAbi::Soft,
+        false => layout.runtime.float_abi,
+    }
+}
+
 /// The convention with this number in LLVM.
 fn convention(number: u32) -> Result<Convention> {
     let name = match number {
         // LLVM's `fastcc` passes everything as C does on the supported targets.
-        0 | 8 | 78 => return Ok(Convention::C),
+        0 | 8 | BASE_AAPCS | 78 => return Ok(Convention::C),
         14 => return Ok(Convention::PreserveMost),
         79 => return Ok(Convention::Win64),
         83 => return Ok(Convention::Interrupt),
@@ -149,6 +162,7 @@ fn convention(number: u32) -> Result<Convention> {
         16 => "of `extern \"Swift\"`",
         18 => "of `extern \"tail\"`",
         21 => "of `extern \"rust-preserve-none\"`",
+        68 => "`arm_aapcs_vfpcc`",
         80 => "of `extern \"vectorcall\"`",
         _ => return Err(unsupported!("LLVM's calling convention {number}")),
     };
@@ -160,6 +174,7 @@ type Params = SmallVec<[Param; 8]>;
 /// A signature that is not allocated yet, with the facts about each of its parameters.
 pub struct Interface {
     convention: Convention,
+    pub float_abi: FloatAbi,
     pub params: Params,
     results: Params,
     fixed_params: Option<u32>,
@@ -177,7 +192,10 @@ impl Interface {
         extra: impl Iterator<Item = TypeId>,
     ) -> Result<Interface> {
         lists.function().check()?;
+        let float_abi = float_abi(layout, convention, function);
+        let layout = layout.for_calls(float_abi);
         let mut interface = Interface {
+            float_abi,
             convention: self::convention(convention)?,
             params: Params::new(),
             results: Params::new(),
@@ -256,10 +274,17 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
             (ty, count) => params.extend(std::iter::repeat_n(Param::plain(ty), count)),
         }
     }
-    if let TypeKind::Array { len: length @ 2..=4, .. } = layout.types[ty].kind
-        && params.len() - first == length as usize
+    if let TypeKind::Array { len, .. } = layout.types[ty].kind
+        && let parts @ [_, _, ..] = &mut params[first..]
     {
-        params[first].passing = Passing::ArrayStart(length as u8);
+        let count = u8::try_from(parts.len()).unwrap_or(u8::MAX);
+        // Only Arm passes larger structs than any float aggregate as arrays.
+        if parts.len() as u64 == len && (len <= 4 || layout.runtime.is_aeabi) {
+            parts[0].passing = Passing::ArrayStart(count);
+        } else if parts[0].passing == Passing::PairLow && layout.runtime.is_aeabi {
+            parts.iter_mut().for_each(|part| part.passing = Passing::Plain);
+            parts[0].passing = Passing::PairArrayStart(count);
+        }
     }
     Ok(())
 }
@@ -267,9 +292,8 @@ fn add_params(layout: Layout, ty: TypeId, stated: Stated, params: &mut Params) -
 pub fn features(module: &Module, index: usize, context: &Context) -> Result<Features> {
     let set = module.attributes.function(module.globals()[index].attributes);
     let features = set.features.get_or_init(|| {
-        let [cpu, changes] =
-            ["target-cpu", "target-features"].map(|key| set.string(key).unwrap_or(""));
-        context.target.features(cpu, changes)
+        let cpu = set.cpu();
+        context.target.features(cpu.name, cpu.features)
     });
     features.clone().map_err(|reason| unsupported!("{reason}"))
 }
@@ -305,6 +329,13 @@ pub fn function(
     )?;
     let set = module.attributes.function(global.attributes);
     let mut signature = interface.signature(module, Some(index));
+    if let Some(mode) = set.string("interrupt") {
+        Arc::make_mut(&mut signature).convention = match mode {
+            "machine" => Convention::MachineInterrupt,
+            "supervisor" => Convention::SupervisorInterrupt,
+            _ => return Err(unsupported!("an interrupt handler of the kind `{mode}`")),
+        };
+    }
     let features = features(module, index, context)?;
     if signature.fixed_params.is_some() {
         context.target.receive_unnamed_arguments(Arc::make_mut(&mut signature), features);

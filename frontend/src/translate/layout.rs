@@ -1,8 +1,9 @@
 //! How LLVM's types are flattened into lists of the graph's types.
 
-use brine_middle::Registers;
 use brine_middle::ir::Type;
 use brine_middle::legalize::types::{Lane, Shape};
+use brine_middle::{Registers, Runtime};
+use brine_platform::FloatAbi;
 use smallvec::SmallVec;
 
 use crate::error::{Result, unsupported};
@@ -18,9 +19,16 @@ pub type Leaves = SmallVec<[(Shape, u64); 4]>;
 pub struct Layout<'t> {
     pub types: &'t Types,
     pub registers: Registers,
+    pub runtime: Runtime,
 }
 
 impl Layout<'_> {
+    /// How a signature that passes floats by `abi` flattens types.
+    #[inline]
+    pub fn for_calls(self, abi: FloatAbi) -> Self {
+        Layout { registers: self.registers.for_calls(abi), ..self }
+    }
+
     #[inline]
     pub fn word(self) -> Type {
         self.registers.word

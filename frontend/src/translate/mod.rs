@@ -24,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 use brine_middle::ir::{Graph, NodeId, Signature};
 use brine_middle::legalize::types::Legalizer;
 use brine_middle::{Builder, Flow};
+use brine_platform::FloatAbi;
 
 use crate::Context;
 use crate::Module;
@@ -49,6 +50,8 @@ struct Translator<'t, 'a> {
     layout: Layout<'t>,
     /// The function's index among the globals.
     function: usize,
+    /// How it takes and returns floats.
+    float_abi: FloatAbi,
     body: &'t Body<'a>,
     constants: Evaluator<'t, 'a>,
     emit: Legalizer,
@@ -77,7 +80,8 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
     let body = body::decode(module, block, function_type, context.describes)?;
     let features = interface::features(module, index, context)?;
     let capabilities = context.target.capabilities(features);
-    let layout = Layout { types: &module.types, registers: capabilities.registers };
+    let runtime = context.target.runtime();
+    let layout = Layout { types: &module.types, registers: capabilities.registers, runtime };
 
     let function = interface::function(module, index, layout, context)?;
     let source = body.subprogram.filter(|_| context.describes);
@@ -93,12 +97,14 @@ pub fn function(module: &Module, index: usize, context: &Context) -> Result<Grap
 
         layout,
         function: index,
+        float_abi: interface::float_abi(layout, global.convention, function_type),
         body: &body,
         constants: Evaluator::with_local(module, &body.constants, body.first_constant),
         emit: Legalizer {
             builder,
             registers: layout.registers,
             alignment: capabilities.alignment,
+            runtime,
             passes_half_as_bits: module.passes_half_as_bits,
         },
         flow,

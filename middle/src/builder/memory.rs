@@ -314,12 +314,21 @@ impl Builder<'_> {
 
     /// A call without a landing pad. Returns its Results.
     pub fn plain_call(&mut self, call: Call, target: NodeId, arguments: &[NodeId]) -> Values {
-        if let (Op::Helper(Helper::Memcmp | Helper::Bcmp), &[a, b, length]) =
-            (self.op(target), arguments)
-            && let Some(order) = self.compare_bytes(a, b, length)
-        {
-            return smallvec::smallvec![order];
+        if let Op::Helper(helper) = self.op(target) {
+            if let (Helper::Memcmp | Helper::Bcmp, &[a, b, length]) = (helper, arguments)
+                && let Some(order) = self.compare_bytes(a, b, length)
+            {
+                return smallvec::smallvec![order];
+            }
+            if let Some(meaning) = super::helpers::meaning(helper) {
+                return self.call_for(meaning, call, target, arguments);
+            }
         }
+        self.pin_call(call, target, arguments)
+    }
+
+    #[inline]
+    pub(super) fn pin_call(&mut self, call: Call, target: NodeId, arguments: &[NodeId]) -> Values {
         let types: SmallVec<[Type; 4]> =
             call.signature.results.iter().map(|result| result.ty).collect();
         let changes_memory = !call.effects.is_removable();

@@ -49,6 +49,7 @@ mod control;
 mod facts;
 mod finish;
 mod flow;
+mod helpers;
 mod memory;
 mod numbering;
 mod peephole;
@@ -81,6 +82,7 @@ pub struct Builder<'p> {
     labels: control::Labels,
     variables: variables::Variables,
     facts: facts::Facts,
+    helper_calls: helpers::HelperCalls,
     pub(crate) escapes: Escapes,
     /// Slots that are read after their end markers, which are therefore dropped.
     outliving: Vec<SlotId>,
@@ -135,6 +137,7 @@ impl<'p> Builder<'p> {
             labels: control::Labels::with_capacity(expected_nodes / 3),
             variables: Default::default(),
             facts: Default::default(),
+            helper_calls: Default::default(),
             escapes: Escapes::default(),
             outliving: Vec::new(),
             hints: Vec::new(),

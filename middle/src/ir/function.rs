@@ -167,6 +167,9 @@ pub enum Convention {
     /// An x86 interrupt handler, which only the processor calls. It keeps every register. Its
     /// parameters are the address of the interrupt's frame, and perhaps an error code.
     Interrupt,
+    /// RISC-V's handlers of traps in these two modes. They keep every register, and take nothing.
+    MachineInterrupt,
+    SupervisorInterrupt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -201,8 +204,10 @@ pub enum Passing {
     PairLow,
     PairHigh,
     /// The first of this many parameters that are the elements of an array. Some conventions never
-    /// split one between registers and the stack.
+    /// split one between registers and the stack. The count saturates.
     ArrayStart(u8),
+    /// The same for an array of double-word integers, whose words are counted.
+    PairArrayStart(u8),
     /// The lowest of this many words, more than two, that are one number. Some conventions pass such
     /// a number in memory.
     WideStart(u8),
@@ -388,6 +393,9 @@ pub struct InlineAsm {
     pub intel_syntax: bool,
     pub align_stack: bool,
     pub may_unwind: bool,
+    /// Those of the function that it was written in, as LLVM lists them. They may decide how the
+    /// text is encoded. Text that a back end makes has none.
+    pub features: String,
     /// Stands for the module that it was read from, whose labels, constants and macros it sees.
     /// It is zero where there are none to see.
     pub scope: u64,

@@ -31,11 +31,35 @@ macro_rules! helpers {
 }
 
 impl Helper {
-    /// What a platform's runtime calls it. Another name must not mean another signature.
+    /// What a platform's runtime calls it. Another name must not mean other parameters or results.
     pub fn symbol(self, platform: Platform) -> &'static str {
+        use Architecture::*;
         match platform.architecture {
-            Architecture::X86_64 | Architecture::AArch64 => self.name(),
-            Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => self.name(),
+            X86_64 | AArch64 | RiscV32 | RiscV64 => self.name(),
+            Arm => self.aeabi_name().unwrap_or(self.name()),
+        }
+    }
+
+    /// Its name in the "Run-time ABI for the Arm Architecture", if that has it.
+    pub fn aeabi_name(self) -> Option<&'static str> {
+        use Helper::*;
+        macro_rules! names {
+            ($($variant:ident $name:ident)*) => {
+                match self {
+                    $($variant => Some(concat!("__aeabi_", stringify!($name))),)*
+                    _ => Some(self.name()).filter(|name| name.starts_with("__aeabi_")),
+                }
+            };
+        }
+        names! {
+            Add dadd AddF fadd Sub dsub SubF fsub Mul dmul MulF fmul Div ddiv DivF fdiv
+            Unord dcmpun UnordF fcmpun
+            F32ToF64 f2d F64ToF32 d2f F16ToF32 h2f F32ToF16 f2h F64ToF16 d2h
+            F32ToI32 f2iz F32ToU32 f2uiz F32ToI64 f2lz F32ToU64 f2ulz
+            F64ToI32 d2iz F64ToU32 d2uiz F64ToI64 d2lz F64ToU64 d2ulz
+            I32ToF32 i2f U32ToF32 ui2f I64ToF32 l2f U64ToF32 ul2f
+            I32ToF64 i2d U32ToF64 ui2d I64ToF64 l2d U64ToF64 ul2d
+            Mul64 lmul UDiv32 uidiv SDiv32 idiv
         }
     }
 }
@@ -87,4 +111,11 @@ helpers! {
     // These serve targets that cannot multiply or divide words.
     Mul32 "__mulsi3" Mul64 "__muldi3"
     UDiv32 "__udivsi3" SDiv32 "__divsi3" URem32 "__umodsi3" SRem32 "__modsi3"
+    // Only Arm has the rest. These give the quotient and then the remainder.
+    UDivRem32 "__aeabi_uidivmod" SDivRem32 "__aeabi_idivmod"
+    UDivRem64 "__aeabi_uldivmod" SDivRem64 "__aeabi_ldivmod"
+    // These give 1 or 0.
+    IsEq "__aeabi_dcmpeq" IsEqF "__aeabi_fcmpeq" IsGt "__aeabi_dcmpgt" IsGtF "__aeabi_fcmpgt"
+    IsGe "__aeabi_dcmpge" IsGeF "__aeabi_fcmpge" IsLt "__aeabi_dcmplt" IsLtF "__aeabi_fcmplt"
+    IsLe "__aeabi_dcmple" IsLeF "__aeabi_fcmple"
 }

@@ -1,14 +1,57 @@
 //! Calls of the helpers that do what the target cannot: those of `compiler_builtins`, which have
 //! libgcc's names, and those of the C library.
 
+use super::soft_abi;
 use super::types::{FloatKind, Lane, Shape};
-use crate::Builder;
 use crate::ir::*;
+use crate::{Builder, Runtime};
+use brine_platform::FloatAbi;
 
-/// Calls a function that only computes its results from its arguments.
-pub fn call(b: &mut Builder, helper: Helper, signature: Signature, arguments: &[NodeId]) -> Values {
+/// Calls a function that only computes its result from its operands. Each operand is the parts of
+/// one number, and `result` gives the type and the count of the result's.
+pub fn call(
+    b: &mut Builder,
+    runtime: Runtime,
+    helper: Helper,
+    operands: &[&[NodeId]],
+    result: (Type, usize),
+) -> Values {
+    use Helper::*;
+    let (helper, wanted) = match helper {
+        _ if !runtime.is_aeabi => (helper, 0),
+        URem32 => (UDivRem32, 1),
+        SRem32 => (SDivRem32, 1),
+        UDiv64 | URem64 => (UDivRem64, usize::from(helper == URem64)),
+        SDiv64 | SRem64 => (SDivRem64, usize::from(helper == SRem64)),
+        _ => (helper, 0),
+    };
+    let numbers =
+        if matches!(helper, UDivRem32 | SDivRem32 | UDivRem64 | SDivRem64) { 2 } else { 1 };
+    let (abi, word) = (float_abi(runtime, helper), b.word());
+    let extended = |param: Param| match param.ty {
+        Type::I32 if runtime.extends_arguments => Param { passing: Passing::SignExtended, ..param },
+        _ => param,
+    };
+    let params = |parts: &&[NodeId]| soft_abi::params(abi, word, (b.ty(parts[0]), parts.len()));
+    let signature = Signature {
+        params: operands.iter().flat_map(params).map(extended).collect(),
+        results: (0..numbers).flat_map(|_| soft_abi::params(abi, word, result)).collect(),
+        ..Signature::default()
+    };
+    let arguments = soft_abi::pack(b, abi, &operands.concat());
     let target = b.address(Op::Helper(helper));
-    b.plain_call(Call::new(signature.into(), Effects::PURE), target, arguments)
+    let results = b.plain_call(Call::new(signature.into(), Effects::PURE), target, &arguments);
+    soft_abi::unpack(b, abi, &vec![result.0; result.1], &results[wanted * result.1..])
+}
+
+fn float_abi(runtime: Runtime, helper: Helper) -> FloatAbi {
+    use Helper::*;
+    // `compiler_builtins` gives these the convention of the `__aeabi_` helpers too.
+    let is_alike = matches!(helper, F32ToF128 | F64ToF128 | F128ToF16 | F128ToF32 | F128ToF64);
+    match runtime.is_aeabi && (helper.aeabi_name().is_some() || is_alike) {
+        true => FloatAbi::Soft,
+        false => runtime.float_abi,
+    }
 }
 
 /// The name of the helper that applies `op` to operands of the type `from`, and gives a `to`.

@@ -77,6 +77,7 @@ impl Attributes {
         self.flag(asm.intel_syntax, "intel");
         self.flag(asm.align_stack, "align_stack");
         self.flag(asm.may_unwind, "unwind");
+        self.valued(!asm.features.is_empty(), "features", format_args!("{:?}", asm.features));
     }
 
     fn signature(&mut self, signature: &Signature) {
@@ -115,6 +116,9 @@ pub(super) fn params(params: &[Param], pointers: &[PointerFacts]) -> String {
             }
             Passing::ArrayStart(length) => {
                 text.valued(true, "array_start", list([u64::from(length)]))
+            }
+            Passing::PairArrayStart(words) => {
+                text.valued(true, "pair_array_start", list([u64::from(words)]))
             }
             Passing::WideStart(words) => text.valued(true, "wide_start", list([u64::from(words)])),
             passing => text.flag(passing != Passing::Plain, &words(passing)),

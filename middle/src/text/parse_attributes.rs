@@ -77,6 +77,7 @@ pub(super) fn asm(line: &mut Line) -> Parsed<InlineAsm> {
         intel_syntax: line.eat("intel"),
         align_stack: line.eat("align_stack"),
         may_unwind: line.eat("unwind"),
+        features: if line.eat("features") { line.enclosed(Line::string)? } else { String::new() },
         scope: 0,
     })
 }
@@ -87,8 +88,16 @@ fn shared(line: &mut Line, word: &str, signature: &mut Signature, effects: &mut 
     match word {
         "convention" => {
             use Convention::*;
-            signature.convention =
-                line.enclosed(|line| line.one_of(&[C, PreserveMost, Win64, Interrupt]))?;
+            signature.convention = line.enclosed(|line| {
+                line.one_of(&[
+                    C,
+                    PreserveMost,
+                    Win64,
+                    Interrupt,
+                    MachineInterrupt,
+                    SupervisorInterrupt,
+                ])
+            })?;
         }
         "variadic" => signature.fixed_params = Some(line.enclosed(Line::integer)?),
         "pure" => *effects = Effects::PURE,
@@ -140,6 +149,8 @@ fn param(line: &mut Line) -> Parsed<(Param, PointerFacts)> {
             facts.dereferenceable = line.enclosed(Line::integer)?;
         } else if line.eat("array_start") {
             param.passing = Passing::ArrayStart(line.enclosed(Line::integer)?);
+        } else if line.eat("pair_array_start") {
+            param.passing = Passing::PairArrayStart(line.enclosed(Line::integer)?);
         } else if line.eat("wide_start") {
             param.passing = Passing::WideStart(line.enclosed(Line::integer)?);
         } else if line.eat("by_value") {

@@ -189,6 +189,7 @@ impl Generator<'_, '_> {
                 OutputKind::Shared => backend::ImageKind::SharedLibrary,
             },
             code_model: self.program.unit(symbol).module.code_model(),
+            relaxes: self.program.platform.relaxes_code(),
             verify: self.context.options.verifies(),
             listing: false,
         }

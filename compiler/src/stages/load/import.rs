@@ -9,8 +9,7 @@
 use super::read::Reader;
 use crate::error::Cause;
 use crate::program::{
-    Bitcode, Bodies, Body, GlobalId, OpenError, Program, ProgramBuilder, Unit, are_compatible,
-    reachable,
+    Bitcode, Bodies, Body, GlobalId, OpenError, Program, ProgramBuilder, Unit, reachable,
 };
 use crate::stages::context::Context;
 use crate::stages::resolve::check_producer;
@@ -55,7 +54,8 @@ pub fn small_functions<'a>(
         let modules: Vec<_> =
             needed.par_iter().map(|&(_, bitcode)| open(context, bitcode)).collect();
         for ((object, _), module) in needed.into_iter().zip(modules) {
-            if let Some(module) = module?.filter(|it| are_compatible(it.platform, program.platform))
+            if let Some(module) =
+                module?.filter(|it| it.platform.is_compatible_with(program.platform))
             {
                 let unit = program.add_precompiled(module);
                 definitions

@@ -2,7 +2,8 @@
 
 use super::Expander;
 use crate::ir::Op::*;
-use crate::ir::*;
+use crate::ir::{Helper, *};
+use crate::legalize::helpers;
 
 /// A product by a constant is a sum of at most this many shifted terms, or else a call.
 const MAX_TERMS: usize = 6;
@@ -99,6 +100,12 @@ impl Expander<'_, '_> {
             let product = self.binary(Mul, a, b);
             let high = self.shift(LShr, product, bits);
             return self.b.resize(high, ty);
+        }
+        // Each of the four would be a call.
+        if !self.has.integer.multiply && ty == Type::I32 {
+            let zero = self.b.constant(ty, 0);
+            let [a, b] = [a, b].map(|x| [x, if is_signed { self.sign_mask(x) } else { zero }]);
+            return helpers::call(self.b, self.runtime, Helper::Mul64, &[&a, &b], (ty, 2))[1];
         }
         let (half, low_half) = (bits / 2, ty.mask() >> (bits / 2));
         let [[a_low, a_high], [b_low, b_high]] =

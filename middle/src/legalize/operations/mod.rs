@@ -25,7 +25,7 @@ use crate::ir::*;
 use crate::phase_man::{Context, Phase, PhaseError};
 use crate::rewrite::{Copier, Rewrite, rebuild};
 use crate::{
-    Builder, Capabilities, FloatOperations, IntegerOperations, RequiredAlignment, Schedule,
+    Builder, Capabilities, FloatOperations, IntegerOperations, RequiredAlignment, Runtime, Schedule,
 };
 use rustc_hash::FxHashMap;
 
@@ -67,7 +67,7 @@ impl Phase for Operations {
                     copier.b.leave_peepholes_for_later();
                 }
                 floating.values().flatten().for_each(|&n| copier.withhold(n));
-                Rewriter { has, floating }
+                Rewriter { has, runtime: context.target.runtime(), floating }
             });
         }
         Err(PhaseError { phase: self.name(), message: "absent operations keep appearing".into() })
@@ -156,6 +156,7 @@ fn place_floating(g: &Graph, illegal: &[NodeId]) -> FxHashMap<NodeId, Values> {
 
 struct Rewriter<'a> {
     has: &'a Capabilities,
+    runtime: Runtime,
     floating: FxHashMap<NodeId, Values>,
 }
 
@@ -196,7 +197,8 @@ impl Rewriter<'_> {
 
     fn expand(&self, copier: &mut Copier, n: NodeId) -> NodeId {
         let (old, inputs) = (copier.old, copier.values(copier.old.inputs(n)));
-        Expander { b: copier.b, has: self.has }.node(old.op(n), old.ty(n), &inputs)
+        let mut expander = Expander { b: copier.b, has: self.has, runtime: self.runtime };
+        expander.node(old.op(n), old.ty(n), &inputs)
     }
 
     fn load(&self, copier: &mut Copier, n: NodeId, stated: Align) {
@@ -237,6 +239,7 @@ fn further(b: &mut Builder, address: NodeId, bytes: u64) -> NodeId {
 struct Expander<'a, 'p> {
     b: &'a mut Builder<'p>,
     has: &'a Capabilities,
+    runtime: Runtime,
 }
 
 impl Expander<'_, '_> {
@@ -254,9 +257,9 @@ impl Expander<'_, '_> {
 
     /// Calls the helper for an operation on words and floats.
     fn call(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
-        let types: Vec<Type> = inputs.iter().map(|&input| self.b.ty(input)).collect();
-        let name = helpers::name(op, Shape::of_scalar(types[0]), Shape::of_scalar(ty));
+        let name = helpers::name(op, Shape::of_scalar(self.b.ty(inputs[0])), Shape::of_scalar(ty));
         let helper = Helper::named(&name).expect("each has a helper for either word");
-        helpers::call(self.b, helper, Signature::of(&types, &[ty]), inputs)[0]
+        let operands: Vec<_> = inputs.chunks(1).collect();
+        helpers::call(self.b, self.runtime, helper, &operands, (ty, 1))[0]
     }
 }

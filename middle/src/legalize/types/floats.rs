@@ -2,8 +2,9 @@
 //! 16-bit types are widened around each operation, and the rest is left to the runtime and the C
 //! library.
 
-use crate::ir::{Cond, FloatCond, Helper, Op, Param, Signature, Values};
+use crate::ir::{Cond, FloatCond, Helper, Op};
 use crate::legalize::helpers;
+use smallvec::SmallVec;
 
 use super::FloatKind;
 use super::error::{Result, ensure, unsupported};
@@ -25,19 +26,9 @@ impl Legalizer {
         arguments: &[&Value],
     ) -> Result<Value> {
         let helper = Helper::named(name).ok_or_else(|| unsupported!("the operation `{name}`"))?;
-        let registers = self.registers;
-        let params = |shape: Shape| {
-            let (ty, count) = shape.parts(registers);
-            Param::parts(ty, count)
-        };
-        let signature = Signature {
-            params: arguments.iter().flat_map(|argument| params(argument.shape)).collect(),
-            results: params(result).collect(),
-            ..Signature::default()
-        };
-        let arguments: Values =
-            arguments.iter().flat_map(|argument| &argument.parts).copied().collect();
-        let parts = helpers::call(&mut self.builder, helper, signature, &arguments);
+        let operands: SmallVec<[_; 3]> = arguments.iter().map(|value| &value.parts[..]).collect();
+        let parts = result.parts(self.registers);
+        let parts = helpers::call(&mut self.builder, self.runtime, helper, &operands, parts);
         Ok(Value { shape: result, parts })
     }
 
@@ -222,7 +213,16 @@ impl Legalizer {
                 return self.binary_const(Op::Xor, &opposite, 1);
             }
         };
-        let name = format!("__{name}{}2", helpers::mode(a.shape));
+        let (name, test) = match a.shape.float_kind()? {
+            // Arm's return whether the relation holds.
+            kind @ (FloatKind::Single | FloatKind::Double)
+                if self.runtime.is_aeabi && cond != FloatCond::Ordered =>
+            {
+                let letter = if kind == FloatKind::Single { 'f' } else { 'd' };
+                (format!("__aeabi_{letter}cmp{name}"), Cond::Ne)
+            }
+            _ => (format!("__{name}{}2", helpers::mode(a.shape)), test),
+        };
         let order = self.call_helper(&name, Shape::int(32), &[a, b])?;
         self.compare_const(test, &order, 0)
     }

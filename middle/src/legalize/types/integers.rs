@@ -3,7 +3,6 @@
 //! An odd width is extended to fill its parts, worked on at that *full* width, and cut back.
 
 use crate::ir::{Cond, Flags, NodeId, Op, Type, Values};
-use smallvec::smallvec;
 
 use super::error::{Result, ensure, unsupported};
 use super::{Legalizer, Shape, Value, same_shape, words};
@@ -76,24 +75,6 @@ impl Legalizer {
             let (a, b) = (self.resize(a, 128, is_signed)?, self.resize(b, 128, is_signed)?);
             let result = self.divide_words(op, &a, &b)?;
             return self.resize(&result, bits, false);
-        }
-        if let (Op::UDiv | Op::URem, &[a_low, a_high], &[b_low, b_high]) =
-            (op, &a.parts[..], &b.parts[..])
-        {
-            let known = |node| self.builder.as_const(node).map(u128::from);
-            let divisor =
-                known(b_low).zip(known(b_high)).map(|(low, high)| high << self.word().bits() | low);
-            if let Some(log) = divisor.filter(|d| d.is_power_of_two()).map(u128::trailing_zeros) {
-                if op == Op::UDiv {
-                    return self.binary_const(Op::LShr, a, log.into());
-                }
-                let mask = self.binary_const(Op::Sub, b, 1)?;
-                return self.binary(Op::And, a, &mask);
-            }
-            if known(a_high) == Some(0) && known(b_high) == Some(0) {
-                let parts = smallvec![self.builder.binary(op, a_low, b_low), a_high];
-                return Ok(Value { shape: a.shape, parts });
-            }
         }
         self.by_helper(op, a.shape, &[a, b])
     }

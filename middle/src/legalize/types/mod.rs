@@ -29,7 +29,7 @@ mod tests;
 mod words;
 
 use crate::ir::{NodeId, Op, Type, Values};
-use crate::{Builder, FloatSupport, Registers, RequiredAlignment};
+use crate::{Builder, FloatSupport, Registers, RequiredAlignment, Runtime};
 use smallvec::{SmallVec, smallvec};
 
 use error::ensure;
@@ -65,8 +65,9 @@ pub struct Legalizer {
     pub builder: Builder<'static>,
     pub registers: Registers,
     pub alignment: RequiredAlignment,
+    pub runtime: Runtime,
     /// Whether the runtime's conversions of `half` to and from `float` and `double` take and give its
-    /// bits as an integer, as on Intel Macs.
+    /// bits as an integer, as on Intel Macs and on Arm.
     pub passes_half_as_bits: bool,
 }
 

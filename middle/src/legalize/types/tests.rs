@@ -78,6 +78,7 @@ fn for_each_case(test: impl Fn(&mut Case)) {
                     builder,
                     registers,
                     alignment: RequiredAlignment::NONE,
+                    runtime: crate::Runtime::PLAIN,
                     passes_half_as_bits: false,
                 },
                 bits,

@@ -101,6 +101,7 @@ impl Plan {
             Passing::PairLow
             | Passing::PairHigh
             | Passing::ArrayStart(_)
+            | Passing::PairArrayStart(_)
             | Passing::WideStart(_) => Param::plain(param.ty),
             _ => *param,
         };

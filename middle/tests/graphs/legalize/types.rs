@@ -107,6 +107,7 @@ fn function(TestTarget(has): TestTarget, &(shape, build, _): &Case) -> Result<Un
         builder: Builder::new(function),
         registers: has.registers,
         alignment: has.alignment,
+        runtime: brine_middle::Runtime::PLAIN,
         passes_half_as_bits: false,
     };
     let mut operand = |first: usize| {
