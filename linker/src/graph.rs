@@ -1,7 +1,7 @@
 //! The inputs once every symbol is resolved: a graph whose nodes are sections and symbols, and
 //! whose edges are relocations.
 
-use crate::arch::Reach;
+use crate::arch::{self, Reach, ThunkRules};
 use crate::format::Format;
 use crate::input::shared::{SharedLibrary, SharedRef, SharedSymbol};
 use crate::input::{
@@ -39,6 +39,8 @@ pub struct LinkGraph<'a, F> {
     pub roots: Vec<SymbolRef>,
     /// Once garbage is collected: the sections to be copied into the image, in link order.
     pub live: Vec<SectionRef>,
+    /// `None` if a call reaches all code.
+    pub thunk_rules: Option<&'static ThunkRules>,
     /// The size of the live sections that lie near the code, and whether there are others.
     near_size: u64,
     has_far_sections: bool,
@@ -99,6 +101,7 @@ impl<'a, F: Format> LinkGraph<'a, F> {
             fini: None,
             roots: Vec::new(),
             live: Vec::new(),
+            thunk_rules: arch::facts(options.architecture()).thunks.as_ref(),
             near_size: 0,
             has_far_sections: false,
         }
@@ -117,6 +120,10 @@ impl<'a, F: Format> LinkGraph<'a, F> {
     #[inline]
     pub fn section(&self, at: SectionRef) -> &InputSection<'a> {
         &self.objects[at.object as usize].sections[at.index as usize]
+    }
+
+    pub fn section_mut(&mut self, at: SectionRef) -> &mut InputSection<'a> {
+        &mut self.objects[at.object as usize].sections[at.index as usize]
     }
 
     #[inline]
@@ -236,7 +243,7 @@ impl<'a, F: Format> LinkGraph<'a, F> {
 
     fn measure(&mut self) {
         let sections = self.live.par_iter().map(|&at| self.section(at));
-        let sizes = sections.filter(|s| s.is_loaded()).map(|section| {
+        let sizes = sections.filter(|s| s.flags.is_loaded()).map(|section| {
             // A script may put large data between the rest.
             let is_far = section.family.is_large_data() && !self.script.has_sections;
             (if is_far { 0 } else { section.size + section.align }, is_far)

@@ -226,7 +226,6 @@ impl<'a> Link<'a> {
         compiled: &'a Object<'a>,
     ) -> Result<LinkGraph<'a, F>> {
         let mut resolver = self.resolver;
-        resolver.refuse_shared_groups(compiled)?;
         resolver.add_compiled(memory::borrow(compiled, Rank::default(), options.strip)?)?;
         let mut graph = resolver.bind(options)?;
         graph.bitcode_files = self.bitcode_files;

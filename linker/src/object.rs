@@ -1,7 +1,9 @@
 //! An object file held in memory, as the compiler hands it over.
 
 use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::arm::PREL31;
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Object<'a> {
@@ -12,7 +14,8 @@ pub struct Object<'a> {
     pub sections: Vec<Section<'a>>,
     /// In any order, with no null entry.
     pub symbols: Vec<Symbol<'a>>,
-    /// The sections that assembly text has put into COMDAT groups. Their symbols are weak.
+    /// The sections that assembly text has put into COMDAT groups, of which no two have the same
+    /// signature. Their symbols are weak.
     pub group_members: Vec<GroupMember>,
 }
 
@@ -40,7 +43,8 @@ pub struct Part {
 pub struct Section<'a> {
     /// `.text.NAME` joins the code, `.rodata.NAME` the constants and so on, whatever the format
     /// calls those. Names need not be unique, and a plain `.text` does as well, unless a script
-    /// asks for more. `.eh_frame`, `.init_array*` and `.debug_*` have their usual meaning.
+    /// asks for more. `.eh_frame`, `.init_array*` and `.debug_*` have their usual meaning, as do
+    /// `.ARM.exidx`, of which each code section has its own, and `.ARM.attributes`.
     pub name: Cow<'a, str>,
     pub kind: SectionKind,
     /// In bytes, a power of two.
@@ -142,10 +146,19 @@ pub enum SymbolValue {
 /// Sections of which a link keeps the first copy that has this signature.
 pub struct Group {
     pub signature: String,
-    pub sections: std::ops::Range<u32>,
+    pub sections: Vec<u32>,
 }
 
 impl Object<'_> {
+    /// In the order of their signatures.
+    pub(crate) fn groups(&self) -> BTreeMap<&str, Vec<&GroupMember>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for member in &self.group_members {
+            groups.entry(&*member.signature).or_default().push(member);
+        }
+        groups
+    }
+
     /// Copies whatever the object borrows.
     pub(crate) fn into_owned(self) -> Object<'static> {
         let sections = self.sections.into_iter().map(|section| Section {
@@ -159,6 +172,18 @@ impl Object<'_> {
         let symbols = self.symbols.into_iter();
         let symbols = symbols.map(|it| Symbol { name: it.name.into_owned().into(), ..it });
         Object { sections: sections.collect(), symbols: symbols.collect(), ..self }
+    }
+
+    /// If `section` is an `.ARM.exidx`: the code that its first entry describes.
+    pub(crate) fn code_indexed_by(&self, section: &Section<'_>) -> Option<u32> {
+        if !section.name.starts_with(".ARM.exidx") {
+            return None;
+        }
+        let first = section.relocations.iter().find(|it| it.kind == PREL31 && it.offset == 0)?;
+        match self.symbols.get(first.symbol as usize)?.value {
+            SymbolValue::Section { section, .. } => Some(section),
+            _ => None,
+        }
     }
 }
 

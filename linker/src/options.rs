@@ -183,8 +183,9 @@ impl OutputFormat {
             "binary" => Ok(Self::Binary),
             "ihex" => Ok(Self::IntelHex),
             "elf" | "elf64-x86-64" | "elf64-littleaarch64" | "elf64-aarch64" => Ok(Self::Elf),
+            "elf32-littlearm" | "elf32-littleriscv" | "elf64-littleriscv" => Ok(Self::Elf),
             _ => Err(Error::new(format!("brine cannot write the format `{name}`"))
-                .help("choose `binary`, `ihex`, `elf64-x86-64` or `elf64-littleaarch64`")),
+                .help("choose `binary`, `ihex` or `elf`")),
         }
     }
 }

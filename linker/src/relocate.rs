@@ -7,7 +7,7 @@ use crate::format::Format;
 use crate::graph::LinkGraph;
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::{Error, Relocation, Result};
-use brine_platform::relocation::{Base, Value};
+use brine_platform::relocation::{Base, Field, Value};
 
 /// A relocation with its plan.
 pub struct Reference {
@@ -26,7 +26,7 @@ pub fn for_each_reference(
     mut visit: impl FnMut(&Reference) -> Result<()>,
 ) -> Result<()> {
     let section = graph.section(at);
-    let (bytes, is_code) = (&*section.data, section.is_code());
+    let (bytes, is_code) = (&*section.data, section.flags.is_code());
     let (architecture, in_executable) = (graph.options.architecture(), !graph.options.is_shared());
     let mut rewrite: Option<Rewrite> = None;
     for relocation in section.relocations.iter() {
@@ -35,11 +35,10 @@ pub fn for_each_reference(
         }
         let bad = || bad_relocation(graph, at, relocation);
         let target = graph.target(at.object, relocation.symbol).ok_or_else(bad)?;
-        let reach = graph.reach(target);
-        let is_undefined =
-            reach != Reach::Image && graph.symbol(target).place == SymbolPlace::Undefined;
+        let (symbol, reach) = (graph.symbol(target), graph.reach(target));
+        let is_undefined = reach != Reach::Image && symbol.place == SymbolPlace::Undefined;
         let may_relax = may_relax && !graph.is_far(target) && !graph.is_undecided(target);
-        let site = Site { bytes, is_code, reach, is_undefined, in_executable, may_relax };
+        let site = Site { bytes, is_code, symbol, reach, is_undefined, in_executable, may_relax };
         let plan = arch::plan(architecture, relocation, site)
             .and_then(|plan| graph.options.adjust_plan(plan, site))
             .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
@@ -80,7 +79,21 @@ pub fn apply(
         Base::GotPage => got_base() & !(SMALLEST_PAGE - 1),
     });
     let mut store = |value| plan.field.store(field, value);
-    if store(value) || thunk(place).is_some_and(store) { Ok(()) } else { Err(value) }
+    let fits = !plan.needs_thunk && store(value) || thunk(place).is_some_and(store);
+    if fits { Ok(()) } else { Err(value) }
+}
+
+/// Where addresses have 32 bits they wrap around, so a `value` that did not fit in its field may do
+/// so as the signed or the unsigned number with the same low bits. Says whether it does.
+#[cold]
+pub fn store_wrapped(
+    graph: &LinkGraph<'_, impl Format>,
+    field: Field,
+    bytes: &mut [u8],
+    value: u64,
+) -> bool {
+    graph.options.architecture().word_bytes() == 4
+        && (field.store(bytes, value as i32 as u64) || field.store(bytes, (value as u32).into()))
 }
 
 /// The halves wrap around, since only their difference need fit.
@@ -113,7 +126,7 @@ pub fn apply_unloaded(
         let bytes = out.get_mut(relocation.offset as usize..);
         let bytes = bytes.filter(|bytes| bytes.len() as u64 >= field.size()).ok_or_else(bad)?;
         let value = value(relocation, target).ok_or_else(bad)?;
-        if !field.store(bytes, value) {
+        if !field.store(bytes, value) && !store_wrapped(graph, field, bytes, value) {
             return Err(misfit(relocation, target, value));
         }
     }

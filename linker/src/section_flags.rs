@@ -35,6 +35,26 @@ impl SectionFlags {
     pub const LOADED_CODE: Self = Self::LOADED.union(Self::CODE);
     pub const LOADED_DATA: Self = Self::LOADED.union(Self::WRITABLE);
 
+    #[inline]
+    pub fn is_loaded(self) -> bool {
+        self.contains(Self::LOADED)
+    }
+
+    #[inline]
+    pub fn is_writable(self) -> bool {
+        self.contains(Self::WRITABLE)
+    }
+
+    #[inline]
+    pub fn is_code(self) -> bool {
+        self.contains(Self::CODE)
+    }
+
+    #[inline]
+    pub fn is_thread_local(self) -> bool {
+        self.contains(Self::THREAD_LOCAL)
+    }
+
     /// Those of a section of an in-memory object.
     pub fn of(section: &Section<'_>) -> Self {
         let mut flags = match section.kind {
@@ -56,9 +76,9 @@ impl SectionFlags {
 
     /// The way back, on which merging is given up. No kind stands for writable code.
     pub fn kind(self) -> Option<SectionKind> {
-        Some(match (self.contains(Self::CODE), self.contains(Self::WRITABLE)) {
-            _ if !self.contains(Self::LOADED) => SectionKind::Debug,
-            _ if self.contains(Self::THREAD_LOCAL) => SectionKind::ThreadLocal,
+        Some(match (self.is_code(), self.is_writable()) {
+            _ if !self.is_loaded() => SectionKind::Debug,
+            _ if self.is_thread_local() => SectionKind::ThreadLocal,
             (false, false) => SectionKind::ReadOnly,
             (false, true) => SectionKind::Data,
             (true, false) => SectionKind::Code,

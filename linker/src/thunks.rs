@@ -14,6 +14,8 @@
 //! past
 //! ```
 //!
+//! On Arm a thunk also serves a jump from one instruction set to the other.
+//!
 //! The architecture's [`ThunkRules`] give the reach and the instructions, and the format's layout
 //! keeps the islands.
 
@@ -24,13 +26,28 @@ use crate::graph::LinkGraph;
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::relocate::{Reference, for_each_reference};
 use crate::{Error, Result};
+use brine_platform::relocation::Value;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-/// A function, and an addend.
-type Callee = (SymbolRef, i64);
+/// A jump to a symbol plus an addend.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Thunk {
+    pub symbol: SymbolRef,
+    addend: i64,
+    pub is_thumb: bool,
+    leads_to_thumb: bool,
+}
+
+impl Thunk {
+    fn serving(&Reference { target, plan, .. }: &Reference) -> Self {
+        let (is_thumb, leads_to_thumb) =
+            (plan.lands_in_thumb, plan.lands_in_thumb != plan.needs_thunk);
+        Self { symbol: target, addend: plan.addend, is_thumb, leads_to_thumb }
+    }
+}
 
 /// An image whose sections have addresses, if only for now.
 pub trait PlacedCode<'a>: Sync {
@@ -47,7 +64,7 @@ pub struct Island {
     pub address: u64,
     /// Zero if it holds nothing.
     size: u64,
-    thunks: BTreeSet<Callee>,
+    thunks: BTreeSet<Thunk>,
     /// Sections and offsets of the instructions that run here.
     patches: BTreeSet<(SectionRef, u64)>,
 }
@@ -61,21 +78,17 @@ pub struct Search {
     pub errata: bool,
 }
 
-/// The addresses of the thunks that lead to each function.
+/// The addresses of each thunk's copies.
 #[derive(Default)]
-pub struct Thunks(FxHashMap<Callee, Vec<u64>>);
-
-pub fn rules(graph: &LinkGraph<'_, impl Format>) -> Option<&'static ThunkRules> {
-    crate::arch::facts(graph.options.architecture()).thunks.as_ref()
-}
+pub struct Thunks(FxHashMap<Thunk, Vec<u64>>);
 
 /// Cuts `members` into runs. A quarter of the reach is left for the island.
 pub fn runs(graph: &LinkGraph<'_, impl Format>, members: &[SectionRef]) -> Vec<Range<usize>> {
     let (mut runs, mut start, mut length) = (Vec::new(), 0, 0);
-    if let Some(rules) = rules(graph) {
+    if let Some(rules) = graph.thunk_rules {
         for (end, section) in members.iter().map(|&at| graph.section(at)).enumerate() {
             length += section.size + section.align;
-            if length > rules.reach / 4 * 3 && start < end {
+            if length > rules.shortest_reach / 4 * 3 && start < end {
                 runs.push(start..end);
                 (start, length) = (end, section.size);
             }
@@ -97,8 +110,8 @@ pub fn settle(mut round: impl FnMut() -> Result<bool>) -> Result<()> {
         .help("give the code fewer patterns in the script"))
 }
 
-fn reaches(rules: &ThunkRules, distance: u64) -> bool {
-    distance.wrapping_add(rules.reach) < 2 * rules.reach
+fn is_within(reach: u64, distance: u64) -> bool {
+    distance.wrapping_add(reach) < 2 * reach
 }
 
 impl Search {
@@ -114,7 +127,7 @@ impl Search {
     fn needs_of_section<'a>(self, image: &impl PlacedCode<'a>, at: SectionRef) -> Result<Island> {
         let (mut needs, graph) = (Island::default(), image.graph());
         let (section, start) = (graph.section(at), image.section_address(at));
-        if !(section.is_code() && section.is_loaded()) {
+        if !(section.flags.is_code() && section.flags.is_loaded()) {
             return Ok(needs);
         }
         if self.errata && start.is_multiple_of(self.rules.branch_size) {
@@ -124,12 +137,15 @@ impl Search {
         }
         if self.far_branches {
             // Whether loads bypass the global offset table makes no difference to branches.
-            for_each_reference(graph, at, false, |&Reference { target, plan, .. }| {
+            for_each_reference(graph, at, false, |reference| {
+                let (plan, target) = (&reference.plan, reference.target);
                 let place = start.wrapping_add(plan.offset);
-                if (self.rules.is_branch)(plan.field)
-                    && !reaches(self.rules, image.callee(target, plan.addend).wrapping_sub(place))
+                let distance = || image.callee(target, plan.addend).wrapping_sub(place);
+                if plan.value == Value::Callee
+                    && let Some(reach) = (self.rules.reach)(plan.field)
+                    && (plan.needs_thunk || !is_within(reach, distance()))
                 {
-                    needs.thunks.insert((target, plan.addend));
+                    needs.thunks.insert(Thunk::serving(reference));
                 }
                 Ok(())
             })?;
@@ -172,20 +188,25 @@ impl Island {
         first + rules.thunk_size * index as u64
     }
 
+    /// Each with its address.
+    pub fn thunks(&self, rules: &ThunkRules) -> impl Iterator<Item = (Thunk, u64)> {
+        self.thunks.iter().enumerate().map(|(index, &it)| (it, self.thunk_address(rules, index)))
+    }
+
     /// `out` holds the output section, which starts at the address `start`. This comes after
     /// relocation, since a moved instruction takes its relocated form along.
     pub fn write<'a>(&self, image: &impl PlacedCode<'a>, out: &mut [u8], start: u64) -> Result<()> {
         let graph = image.graph();
-        let Some(rules) = rules(graph).filter(|_| self.size != 0) else { return Ok(()) };
+        let Some(rules) = graph.thunk_rules.filter(|_| self.size != 0) else { return Ok(()) };
         let offset = |address: u64| (address - start) as usize;
         let branch =
             |out: &mut [u8], from, to| (rules.write_branch)(&mut out[offset(from)..], from, to);
         branch(out, self.address, self.address + self.size);
         let moves = graph.options.is_position_independent();
-        for (index, &(symbol, addend)) in self.thunks.iter().enumerate() {
-            let (address, target) =
-                (self.thunk_address(rules, index), image.callee(symbol, addend));
-            if !(rules.write_thunk)(&mut out[offset(address)..], address, target, moves) {
+        for (Thunk { symbol, addend, is_thumb, leads_to_thumb }, address) in self.thunks(rules) {
+            let entry = address | u64::from(is_thumb);
+            let target = image.callee(symbol, addend) & !1 | u64::from(leads_to_thumb);
+            if !(rules.write_thunk)(&mut out[offset(address)..], entry, target, moves) {
                 let name = demangle(graph.symbol(symbol).name);
                 return Err(Error::new(format!("`{name}` is more than 4 GiB from a call"))
                     .help("on Linux, link at a fixed address, with `-Crelocation-model=static`"));
@@ -209,10 +230,8 @@ impl Island {
 impl Thunks {
     pub fn list<'i>(islands: impl Iterator<Item = &'i Island>, rules: &ThunkRules) -> Self {
         let mut thunks = Self::default();
-        for island in islands {
-            for (index, &callee) in island.thunks.iter().enumerate() {
-                thunks.0.entry(callee).or_default().push(island.thunk_address(rules, index));
-            }
+        for (thunk, address) in islands.flat_map(|island| island.thunks(rules)) {
+            thunks.0.entry(thunk).or_default().push(address);
         }
         thunks
     }
@@ -225,8 +244,8 @@ impl Thunks {
         reference: &Reference,
         place: u64,
     ) -> Option<u64> {
-        let rules = rules(graph).filter(|rules| (rules.is_branch)(reference.plan.field))?;
-        let thunks = self.0.get(&(reference.target, reference.plan.addend))?;
-        thunks.iter().map(|thunk| thunk.wrapping_sub(place)).find(|&it| reaches(rules, it))
+        let reach = (graph.thunk_rules?.reach)(reference.plan.field)?;
+        let thunks = self.0.get(&Thunk::serving(reference))?;
+        thunks.iter().map(|thunk| thunk.wrapping_sub(place)).find(|&it| is_within(reach, it))
     }
 }

@@ -3,9 +3,11 @@
 //! disagree.
 
 pub mod aarch64;
+pub mod arm;
 pub mod x86_64;
 
 use crate::Relocation;
+use crate::input::InputSymbol;
 use brine_platform::Architecture;
 use brine_platform::relocation::{Base, Field, RelocationKind, Value};
 
@@ -23,16 +25,17 @@ pub struct Facts {
 
 /// What [`crate::thunks`] needs to know of an architecture whose branches may fall short.
 pub struct ThunkRules {
-    /// How far a branch goes in each direction.
-    pub reach: u64,
-    /// Whether a field belongs to a branch that may go through a thunk.
-    pub is_branch: fn(Field) -> bool,
+    /// How far a field's branch goes in each direction, if it is one that may go through a thunk.
+    pub reach: fn(Field) -> Option<u64>,
+    pub shortest_reach: u64,
+    /// Zero if no branch leads past an island.
     pub branch_size: u64,
     pub thunk_size: u64,
     pub thunk_align: u64,
     /// Writes a branch from an address to a target, and says whether that is within reach.
     pub write_branch: fn(&mut [u8], u64, u64) -> bool,
-    /// The same for a thunk. The last argument says whether the loader moves the image.
+    /// The same for a thunk. The last argument says whether the loader moves the image. Both
+    /// addresses are odd for Thumb code.
     pub write_thunk: fn(&mut [u8], u64, u64, bool) -> bool,
     /// The offsets of the instructions that an erratum makes unsafe, in code at this address.
     pub unsafe_instructions: fn(&[u8], u64) -> Vec<usize>,
@@ -44,7 +47,7 @@ pub fn facts(architecture: Architecture) -> &'static Facts {
     match architecture {
         Architecture::X86_64 => &x86_64::FACTS,
         Architecture::AArch64 => &aarch64::FACTS,
-        Architecture::Arm => unreachable!("no link line names Arm"),
+        Architecture::Arm => &arm::FACTS,
         Architecture::RiscV32 | Architecture::RiscV64 => unreachable!("no link line names RISC-V"),
     }
 }
@@ -59,11 +62,12 @@ pub fn plan(architecture: Architecture, relocation: Relocation, site: Site<'_>) 
         (_, Field::Absent) => Value::Nothing,
         _ => value,
     };
-    let plain = Plan { value, base, field, offset, addend, rewrite: None };
+    let (lands_in_thumb, needs_thunk, rewrite) = (false, false, None);
+    let plain = Plan { value, base, field, offset, addend, lands_in_thumb, needs_thunk, rewrite };
     match architecture {
         Architecture::X86_64 => x86_64::relax(kind, plain, site),
         Architecture::AArch64 => aarch64::relax(kind, plain, site),
-        Architecture::Arm => None,
+        Architecture::Arm => arm::relax(plain, site),
         Architecture::RiscV32 | Architecture::RiscV64 => None,
     }
 }
@@ -85,6 +89,8 @@ pub struct Site<'s> {
     /// The section's original bytes.
     pub bytes: &'s [u8],
     pub is_code: bool,
+    /// The definition that the relocation means.
+    pub symbol: &'s InputSymbol<'s>,
     pub reach: Reach,
     pub is_undefined: bool,
     /// Whether the output is the program, whose thread-local block has a known place.
@@ -101,6 +107,10 @@ pub struct Plan {
     pub field: Field,
     pub offset: u64,
     pub addend: i64,
+    /// Whether it is a branch after which the processor runs Thumb code.
+    pub lands_in_thumb: bool,
+    /// Whether it is a branch that cannot change to its target's instruction set.
+    pub needs_thunk: bool,
     pub rewrite: Option<Rewrite>,
 }
 

@@ -1,7 +1,7 @@
 //! Turns an ELF image into one for a flash programmer or a boot loader: raw bytes, or Intel HEX.
 //! Both hold the sections that have contents, each at its load address.
 
-use super::input::object::Header;
+use super::class::{Class, with_header};
 use crate::{Error, OutputFormat, Result};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as Le, elf};
@@ -46,21 +46,26 @@ impl<'e> MemoryImage<'e> {
     }
 
     fn read(file: &'e [u8]) -> Result<Self> {
-        let header = Header::parse(file)?;
+        with_header!(Class::of_file(file), H => Self::read_as::<H>(file))
+    }
+
+    fn read_as<H: FileHeader<Endian = Le>>(file: &'e [u8]) -> Result<Self> {
+        let header = H::parse(file)?;
         let loads =
             header.program_headers(Le, file)?.iter().filter(|it| it.p_type(Le) == elf::PT_LOAD);
         let loads = loads.map(|it| Load {
-            file_offset: it.p_offset(Le),
-            file_size: it.p_filesz(Le),
-            address: it.p_paddr(Le),
+            file_offset: it.p_offset(Le).into(),
+            file_size: it.p_filesz(Le).into(),
+            address: it.p_paddr(Le).into(),
         });
-        let mut image = Self::new(loads.collect(), header.e_entry(Le));
+        let mut image = Self::new(loads.collect(), header.e_entry(Le).into());
         let sections = header.sections(Le, file)?;
-        for section in sections.iter().filter(|it| it.sh_flags(Le) & u64::from(elf::SHF_ALLOC) != 0)
+        for section in
+            sections.iter().filter(|it| it.sh_flags(Le).into() & u64::from(elf::SHF_ALLOC) != 0)
         {
             image.add(
                 sections.section_name(Le, section)?,
-                section.sh_offset(Le),
+                section.sh_offset(Le).into(),
                 section.data(Le, file)?,
             );
         }

@@ -1,7 +1,9 @@
 //! ELF: its link lines, its readers, and its writers of images and of objects.
 
 pub mod arch;
+pub mod attributes;
 mod boundary;
+mod class;
 mod encoding;
 pub mod flat;
 pub mod image;
@@ -20,6 +22,7 @@ use crate::script::Script;
 use crate::{Files, InputFile, Result, Toolchain, Visibility};
 use boundary::Boundary;
 use brine_platform::Architecture;
+use brine_platform::relocation::Field;
 use options::ElfOptions;
 
 pub type ElfGraph<'a> = LinkGraph<'a, ElfOptions>;
@@ -90,6 +93,11 @@ impl Format for ElfOptions {
 
     #[inline]
     fn adjust_plan(&self, plan: Plan, _: Site<'_>) -> Option<Plan> {
-        Some(plan)
+        if plan.field != Field::Bits32 || self.machine.architecture != Architecture::Arm {
+            return Some(plan);
+        }
+        let is_target1 = plan.value == arch::arm::TARGET1.value;
+        let chosen = if is_target1 { self.inputs.target1 } else { self.inputs.target2 };
+        Some(chosen.map_or(plan, |kind| Plan { value: kind.value, base: kind.base, ..plan }))
     }
 }

@@ -5,6 +5,7 @@ use crate::arch::SMALLEST_PAGE;
 use crate::options::Input;
 use crate::script::SortKey;
 use crate::{Options, OutputFormat};
+use brine_platform::relocation::RelocationKind;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
@@ -31,6 +32,11 @@ pub struct InputOptions {
     /// The values of `--defsym`.
     pub defined: Vec<String>,
     pub no_unique_symbols: bool,
+    /// `--no-warn-mismatch`: objects may differ in their float ABI.
+    pub allows_mismatch: bool,
+    /// What Arm's relocation types of these names mean, if not the usual.
+    pub target1: Option<RelocationKind>,
+    pub target2: Option<RelocationKind>,
 }
 
 /// What the user is told.
@@ -96,6 +102,8 @@ pub struct LayoutOptions {
     /// The symbols whose sections come first.
     pub symbol_order: Vec<Vec<u8>>,
     pub keep_text_prefixes: bool,
+    /// `--flip-stack`
+    pub flips_stack: bool,
 }
 
 /// What the file holds, and in what form.
@@ -104,6 +112,10 @@ pub struct ContentOptions {
     pub format: Option<OutputFormat>,
     pub no_relax: bool,
     pub fix_cortex_a53_843419: bool,
+    /// `--pic-veneer`
+    pub relative_thunks: bool,
+    /// `--no-merge-exidx-entries`
+    pub keeps_repeated_unwind_entries: bool,
     pub build_id: BuildId,
     pub package_metadata: Vec<u8>,
     pub no_frame_index: bool,

@@ -1,15 +1,25 @@
 //! Writes the compiler's object as a relocatable ELF file, for another linker to read.
 
 use super::arch::Machine;
+use super::attributes::{self, Attributes, Described};
 use super::encoding;
+use super::input::relocations::store_addend;
+use super::options::ElfOptions;
+use crate::input::Family;
 use crate::object::Group;
+use crate::put::Put;
 use crate::section_flags::SectionFlags;
 use crate::{
     Binding, Contents, Error, Object, Result, Section, SectionKind, Symbol, SymbolKind, SymbolValue,
 };
 use brine_platform::relocation::RelocationKind;
+use object::read::elf::{FileHeader, SectionHeader};
 use object::write::{self, SectionId, SymbolId, SymbolSection};
-use object::{BinaryFormat, Object as _, RelocationFlags, SymbolFlags, SymbolScope, elf};
+use object::{
+    BinaryFormat, LittleEndian as Le, Object as _, RelocationFlags, SymbolFlags, SymbolScope, elf,
+};
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::offset_of;
 
 /// Leads from any thread-local block into the kernel's addresses. A debugger then says that it
 /// cannot read the variable, where an offset of zero would show another.
@@ -19,18 +29,37 @@ const UNREADABLE_OFFSET: u64 = 1 << 55;
 pub fn write(
     source: &Object,
     groups: &[Group],
-    machine: &Machine,
+    options: &ElfOptions,
     model: &[u8],
 ) -> Result<Vec<u8>> {
+    let machine = options.machine;
     let model = object::File::parse(model).map_err(unwritable)?;
     let mut file = write::Object::new(BinaryFormat::Elf, model.architecture(), model.endianness());
-    let sections: Vec<_> =
-        source.sections.iter().map(|s| add_section(&mut file, s, machine)).collect();
+    file.flags = model.flags();
+    let is_attributes =
+        |it: &Section| machine.attributes.is_some_and(|rules| it.name == rules.section);
+    let attributes = source.sections.iter().filter(|it| is_attributes(it));
+    let attributes = add_attributes(&mut file, attributes, options)?;
+    let add = |section| match attributes {
+        Some(merged) if is_attributes(section) => merged,
+        _ => add_section(&mut file, section, machine),
+    };
+    let sections: Vec<_> = source.sections.iter().map(add).collect();
+    // Pairs of some code and its `.ARM.exidx`.
+    let indices = source.sections.iter().zip(0..);
+    let indices = indices.filter_map(|(it, index)| Some((source.code_indexed_by(it)?, index)));
+    let indices: BTreeSet<(u32, u32)> = indices.collect();
     // Without this, GNU ld makes the stack executable.
     file.add_section(Vec::new(), b".note.GNU-stack".into(), object::SectionKind::Other);
     let symbols = source.symbols.iter().map(|symbol| add_symbol(&mut file, symbol, &sections));
     let symbols = symbols.collect::<Result<Vec<_>>>()?;
-    groups.iter().for_each(|group| add_group(&mut file, group, &sections));
+    for group in groups {
+        let index_of = |&code: &u32| indices.range((code, 0)..(code + 1, 0)).map(|pair| pair.1);
+        let mut members = BTreeSet::from_iter(group.sections.iter().flat_map(index_of));
+        members.extend(&group.sections);
+        let members = members.into_iter().map(|index| sections[index as usize]);
+        add_group(&mut file, &group.signature, members.collect());
+    }
     for (section, &id) in source.sections.iter().zip(&sections) {
         // Linkers expect a thread-local access just before the call that belongs to it.
         let mut relocations = section.relocations.clone();
@@ -47,10 +76,18 @@ pub fn write(
             let r_type = machine.relocation_type(relocation.kind);
             let r_type =
                 r_type.ok_or_else(|| unwritable(format!("ELF lacks {:?}", relocation.kind)))?;
+            let mut addend = relocation.addend;
+            if !machine.has_addends {
+                let field = &mut file.section_mut(id).data_mut()[relocation.offset as usize..];
+                if !store_addend(relocation.kind.field, field, std::mem::take(&mut addend)) {
+                    let addend = relocation.addend;
+                    return Err(unwritable(format!("{:?} cannot hold {addend}", relocation.kind)));
+                }
+            }
             let relocation = write::Relocation {
                 offset: relocation.offset,
                 symbol: symbols[relocation.symbol as usize],
-                addend: relocation.addend,
+                addend,
                 flags: RelocationFlags::Elf { r_type },
             };
             file.add_relocation(id, relocation).map_err(unwritable)?;
@@ -58,18 +95,66 @@ pub fn write(
     }
     let mut bytes = Vec::new();
     file.emit(&mut bytes).map_err(unwritable)?;
+    if !indices.is_empty() {
+        let pairs = indices.iter().map(|pair| [pair.0, pair.1].map(|it| sections[it as usize]));
+        link_indices(&mut bytes, pairs, sections.iter().copied().chain(attributes).collect())?;
+    }
     Ok(bytes)
 }
 
-fn add_group(file: &mut write::Object, group: &Group, sections: &[SectionId]) {
-    let sections: Vec<_> = group.sections.clone().map(|index| sections[index as usize]).collect();
+/// An object may have only one section of build attributes, and assembly text brings its own.
+fn add_attributes<'s>(
+    file: &mut write::Object,
+    sections: impl Iterator<Item = &'s Section<'s>>,
+    options: &ElfOptions,
+) -> Result<Option<SectionId>> {
+    let Some(rules) = options.machine.attributes else { return Ok(None) };
+    let mut described = Vec::new();
+    for section in sections {
+        if let Contents::Bytes(bytes) = &section.contents {
+            let (name, attributes) = ("the Rust code".into(), Attributes::read(bytes, rules)?);
+            described.push(Described { name, e_flags: None, attributes, has_code: false });
+        }
+    }
+    if described.is_empty() {
+        return Ok(None);
+    }
+    let bytes = (rules.merge)(&described, options)?.attributes.to_bytes(rules);
+    let kind = object::SectionKind::Elf(attributes::SECTION_TYPE);
+    let id = file.add_section(Vec::new(), rules.section.into(), kind);
+    file.section_mut(id).set_data(bytes, 1);
+    Ok(Some(id))
+}
+
+/// Gives each `.ARM.exidx` in the written `file` the `sh_link` of its code, which the `object` crate
+/// cannot. That crate keeps the order of `added`, among tables of its own.
+fn link_indices(
+    file: &mut [u8],
+    pairs: impl Iterator<Item = [SectionId; 2]>,
+    added: BTreeSet<SectionId>,
+) -> Result<()> {
+    type Header = elf::SectionHeader32<Le>;
+    let header = elf::FileHeader32::<Le>::parse(&*file).map_err(unwritable)?;
+    let table = header.e_shoff(Le) as usize;
+    let headers = header.section_headers(Le, &*file).map_err(unwritable)?.iter().enumerate();
+    let given = headers
+        .filter(|(_, it)| !matches!(it.sh_type(Le), elf::SHT_NULL | elf::SHT_GROUP | elf::SHT_REL));
+    let numbers: BTreeMap<_, _> = added.into_iter().zip(given.map(|(number, _)| number)).collect();
+    for [code, index] in pairs {
+        let field = table + numbers[&index] * size_of::<Header>() + offset_of!(Header, sh_link);
+        (&mut file[field..]).u32(numbers[&code] as u32);
+    }
+    Ok(())
+}
+
+fn add_group(file: &mut write::Object, signature: &str, sections: Vec<SectionId>) {
     for &id in &sections {
         if let object::SectionFlags::Elf { sh_flags } = &mut file.section_mut(id).flags {
             *sh_flags |= u64::from(elf::SHF_GROUP);
         }
     }
     let symbol = file.add_symbol(write::Symbol {
-        name: group.signature.clone().into(),
+        name: signature.into(),
         value: 0,
         size: 0,
         kind: object::SymbolKind::Label,
@@ -86,9 +171,12 @@ fn add_section<'a>(
     source: &'a Section,
     machine: &Machine,
 ) -> SectionId {
-    let flags = SectionFlags::of(source) - (SectionFlags::MERGEABLE | SectionFlags::STRINGS);
+    let mut flags = SectionFlags::of(source) - (SectionFlags::MERGEABLE | SectionFlags::STRINGS);
+    let is_index = Family::of(source.name.as_bytes(), flags) == Family::UnwindIndex;
+    flags.set(SectionFlags::DEPENDENT, is_index);
     let array = encoding::ARRAYS.iter().find(|row| source.name.as_bytes().starts_with(row.0));
     let kind = match (encoding::sh_type(flags), array) {
+        _ if is_index => object::SectionKind::Elf(elf::SHT_ARM_EXIDX),
         (elf::SHT_NOBITS, _) => object::SectionKind::UninitializedData,
         (_, Some(&(_, sh_type))) | (sh_type, None) => object::SectionKind::Elf(sh_type),
     };

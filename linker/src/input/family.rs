@@ -10,6 +10,9 @@ pub enum Family {
     ReadOnly,
     LandingPads,
     Frames,
+    /// Arm's `.ARM.exidx` and `.ARM.extab`.
+    UnwindIndex,
+    UnwindRecords,
     Relocated,
     Data,
     Zeros,
@@ -56,6 +59,9 @@ impl Family {
             _ if stem(b".lrodata") => Self::LargeReadOnly,
             _ if stem(b".ldata") => Self::LargeData,
             _ if stem(b".lbss") => Self::LargeZeros,
+            // An assembler appends the code section's name, with or without a dot.
+            _ if name.starts_with(b".ARM.exidx") => Self::UnwindIndex,
+            _ if name.starts_with(b".ARM.extab") => Self::UnwindRecords,
             _ => Self::Other,
         }
     }
@@ -63,6 +69,10 @@ impl Family {
     /// Whether it is data that only code of the medium or large model uses, which may lie anywhere.
     pub fn is_large_data(self) -> bool {
         matches!(self, Self::LargeReadOnly | Self::LargeData | Self::LargeZeros)
+    }
+
+    pub fn is_landing_pads(self) -> bool {
+        matches!(self, Self::LandingPads | Self::UnwindRecords)
     }
 
     pub fn is_output_name(name: &[u8]) -> bool {
@@ -79,6 +89,8 @@ impl Family {
             Self::ReadOnly => b".rodata",
             Self::LandingPads => b".gcc_except_table",
             Self::Frames => b".eh_frame",
+            Self::UnwindIndex => b".ARM.exidx",
+            Self::UnwindRecords => b".ARM.extab",
             Self::Relocated => b".data.rel.ro",
             Self::Data => b".data",
             Self::Zeros => b".bss",

@@ -1,7 +1,7 @@
 //! Turns in-memory objects into input objects, copying no contents.
 
 use super::{
-    Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
+    Comdat, Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
     check_extent, has_version, name_hash,
 };
 use crate::arena::Arena;
@@ -24,7 +24,24 @@ pub fn borrow<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<In
     });
     let count = source.sections.len();
     let symbols = source.symbols.iter().map(|it| read_symbol(it, it.name.as_bytes(), count));
-    fill(InputObject { parts: &source.parts, ..InputObject::new(file, rank) }, sections, symbols)
+    let empty = InputObject { parts: &source.parts, ..InputObject::new(file, rank) };
+    let mut object = fill(empty, sections, symbols)?;
+    for (section, index) in object.sections.iter_mut().zip(0..) {
+        if section.family == Family::UnwindIndex
+            && let Some(code) = source.code_indexed_by(&source.sections[index as usize])
+        {
+            section.flags |= SectionFlags::DEPENDENT;
+            object.dependents.push((code, index));
+        }
+    }
+    // A second copy of any other group is garbage, once its weak symbols have lost.
+    for (signature, members) in source.groups() {
+        if members.iter().any(|member| member.is_in_table) {
+            let sections = members.iter().map(|member| member.section).collect();
+            object.comdats.push(Comdat { signature: signature.as_bytes(), sections });
+        }
+    }
+    Ok(object)
 }
 
 /// As [`borrow`], for an object that was read from `file` and is needed no longer.

@@ -211,8 +211,9 @@ impl<'a> InputObject<'a> {
     /// For messages: the function or datum at `offset`, else the section, and then the object.
     pub fn describe(&self, section: u32, offset: u64) -> String {
         let before = self.symbols.iter().filter(|symbol| {
+            // A Thumb function's value is one more than its offset.
             symbol.place == SymbolPlace::Section(section)
-                && symbol.value <= offset
+                && symbol.value <= offset | u64::from(symbol.kind == SymbolKind::Function)
                 && symbol.is_named()
         });
         let name = match before.max_by_key(|symbol| symbol.value) {
@@ -253,32 +254,6 @@ impl<'a> InputSection<'a> {
         Self { name: b".bss", flags, family, align, size, state, ..Self::default() }
     }
 
-    /// Whether it has any of `flags`.
-    #[inline]
-    pub fn has(&self, flags: SectionFlags) -> bool {
-        self.flags.intersects(flags)
-    }
-
-    #[inline]
-    pub fn is_loaded(&self) -> bool {
-        self.has(SectionFlags::LOADED)
-    }
-
-    #[inline]
-    pub fn is_writable(&self) -> bool {
-        self.has(SectionFlags::WRITABLE)
-    }
-
-    #[inline]
-    pub fn is_code(&self) -> bool {
-        self.has(SectionFlags::CODE)
-    }
-
-    #[inline]
-    pub fn is_thread_local(&self) -> bool {
-        self.has(SectionFlags::THREAD_LOCAL)
-    }
-
     pub fn is_live(&self) -> bool {
         matches!(self.state, State::Live | State::Merged)
     }
@@ -313,16 +288,18 @@ impl<'a> InputSection<'a> {
             self.size = 0;
             self.data = Default::default();
         }
-        let last = self.size.wrapping_sub(8);
         let mirrored = self.relocations.iter().map(|relocation| Relocation {
-            offset: last.wrapping_sub(relocation.offset),
+            offset: self
+                .size
+                .wrapping_sub(relocation.kind.field.size())
+                .wrapping_sub(relocation.offset),
             ..relocation
         });
         self.relocations = Relocations::Decoded(mirrored.collect());
     }
 
     pub fn is_debug(&self) -> bool {
-        !self.is_loaded() && self.name.starts_with(b".debug")
+        !self.flags.is_loaded() && self.name.starts_with(b".debug")
     }
 }
 
@@ -355,8 +332,8 @@ impl InputSymbol<'_> {
             || self.is_mapping())
     }
 
-    /// Whether it is one of Arm's `$x` and `$d`, which mark where code and data begin.
+    /// Whether it is one of Arm's `$x`, `$a`, `$t` and `$d`, which mark where code and data begin.
     pub fn is_mapping(&self) -> bool {
-        matches!(self.name, [b'$', b'x' | b'd'] | [b'$', b'x' | b'd', b'.', ..])
+        matches!(self.name, [b'$', b'x' | b'a' | b't' | b'd', rest @ ..] if matches!(rest, [] | [b'.', ..]))
     }
 }

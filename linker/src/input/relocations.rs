@@ -8,9 +8,10 @@ use std::borrow::Cow;
 
 #[derive(Clone)]
 pub enum Relocations<'a> {
-    /// A table that stays in its mapped file and is decoded as it is read. Debug sections have
+    /// A table of ELF64 that stays in its mapped file and is decoded as it is read. Debug sections have
     /// millions of entries, and most other sections are garbage, so a copy would be wasted.
     Mapped(&'a [Rela64<Le>], &'static KindTable),
+    /// One of an unknown type has that type's number for its addend.
     Decoded(Cow<'a, [Relocation]>),
 }
 
@@ -73,8 +74,15 @@ impl Relocations<'_> {
 
     /// For messages: the file's number for the type of the relocation at `offset`, if it is at hand.
     pub fn type_at(&self, offset: u64) -> Option<u32> {
-        let Self::Mapped(list, _) = self else { return None };
-        Some(list.iter().find(|rela| rela.r_offset.get(Le) == offset)?.r_type(Le, false))
+        match self {
+            Self::Mapped(list, _) => {
+                Some(list.iter().find(|rela| rela.r_offset.get(Le) == offset)?.r_type(Le, false))
+            }
+            Self::Decoded(list) => {
+                let mut unknown = list.iter().filter(|it| it.kind == RelocationKind::UNKNOWN);
+                Some(unknown.find(|it| it.offset == offset)?.addend as u32)
+            }
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Relocation> {

@@ -120,14 +120,16 @@ impl<'a> Specifier<'a> {
             Family::LandingPads => b"__TEXT,__gcc_except_tab",
             Family::Frames => b"__TEXT,__eh_frame",
             Family::Relocated => b"__DATA,__const",
-            Family::LargeZeros if section.has(SectionFlags::ZEROS) => b"__DATA,__bss,zerofill",
+            Family::LargeZeros if section.flags.intersects(SectionFlags::ZEROS) => {
+                b"__DATA,__bss,zerofill"
+            }
             Family::Data | Family::LargeData | Family::LargeZeros => b"__DATA,__data",
             Family::Zeros => b"__DATA,__bss,zerofill",
             Family::ThreadData => b"__DATA,__thread_data,thread_local_regular",
             Family::ThreadZeros => b"__DATA,__thread_bss,thread_local_zerofill",
             Family::Constructors => b"__DATA,__mod_init_func",
             Family::Destructors => b"__DATA,__mod_term_func",
-            Family::Other => section.name,
+            Family::UnwindIndex | Family::UnwindRecords | Family::Other => section.name,
         }
     }
 }

@@ -62,7 +62,9 @@ impl<'p, F: Format> Marker<'p, F> {
             }
             for (section, index) in contents.sections.iter().zip(0..) {
                 let at = SectionRef { object, index };
-                if section.state == State::Discarded || section.has(SectionFlags::DEPENDENT) {
+                if section.state == State::Discarded
+                    || section.flags.intersects(SectionFlags::DEPENDENT)
+                {
                     continue;
                 }
                 if !graph.options.collect_garbage || is_root(section) {
@@ -93,7 +95,7 @@ impl<'p, F: Format> Marker<'p, F> {
 
     fn follow(&self, at: SectionRef, work: &mut Worklist) {
         let section = self.graph.section(at);
-        if !section.is_loaded() || section.is_frames() {
+        if !section.flags.is_loaded() || section.is_frames() || section.state == State::Discarded {
             return;
         }
         for relocation in section.relocations.iter().chain(self.frames.references(at).copied()) {
@@ -145,11 +147,11 @@ fn is_root(section: &InputSection<'_>) -> bool {
         Family::Constructors | Family::Destructors => true,
         Family::Other => {
             matches!(section.name, b".init" | b".fini" | b".preinit_array" | b".jcr")
-                || section.has(SectionFlags::CALLED_BY_LOADER)
+                || section.flags.intersects(SectionFlags::CALLED_BY_LOADER)
         }
         _ => false,
     };
     is_run_by_the_loader
-        || !section.is_loaded()
-        || section.has(SectionFlags::RETAINED | SectionFlags::NOTE)
+        || !section.flags.is_loaded()
+        || section.flags.intersects(SectionFlags::RETAINED | SectionFlags::NOTE)
 }

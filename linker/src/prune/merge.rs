@@ -70,10 +70,10 @@ fn places_in_use(graph: &LinkGraph<'_, impl Format>) -> Vec<(SectionRef, u64)> {
     let place = |symbol: SymbolRef, addend| {
         let at = graph
             .section_of(symbol)
-            .filter(|&at| graph.section(at).has(SectionFlags::MERGEABLE))?;
+            .filter(|&at| graph.section(at).flags.intersects(SectionFlags::MERGEABLE))?;
         Some((at, piece_and_distance(graph.symbol(symbol), addend).0))
     };
-    let loaded = graph.live.par_iter().filter(|&&at| graph.section(at).is_loaded());
+    let loaded = graph.live.par_iter().filter(|&&at| graph.section(at).flags.is_loaded());
     let named = loaded.flat_map_iter(|&at| {
         let relocations = graph.section(at).relocations.iter();
         relocations.filter_map(move |it| place(graph.target(at.object, it.symbol)?, it.addend))
@@ -132,8 +132,10 @@ pub fn merge_sections(graph: &mut LinkGraph<'_, impl Format>) -> Result<Vec<Merg
 fn is_mergeable(section: &InputSection<'_>) -> bool {
     /// Every piece is aligned like its section, so more would waste what merging saves.
     const MOST_ALIGNMENT: u64 = 64;
-    section.has(SectionFlags::MERGEABLE)
-        && !section.has(SectionFlags::WRITABLE | SectionFlags::CODE | SectionFlags::THREAD_LOCAL)
+    section.flags.intersects(SectionFlags::MERGEABLE)
+        && !section
+            .flags
+            .intersects(SectionFlags::WRITABLE | SectionFlags::CODE | SectionFlags::THREAD_LOCAL)
         && section.entry_size != 0
         && section.align <= MOST_ALIGNMENT
         && section.relocations.is_empty()
@@ -267,7 +269,7 @@ fn cut<'d>(section: &'d InputSection<'_>) -> Vec<Piece<'d>> {
     let mut pieces = Vec::new();
     let mut rest: &[u8] = &section.data;
     while !rest.is_empty() {
-        let length = if !section.has(SectionFlags::STRINGS) {
+        let length = if !section.flags.intersects(SectionFlags::STRINGS) {
             Some(unit)
         } else if unit == 1 {
             memchr::memchr(0, rest).map(|end| end + 1)

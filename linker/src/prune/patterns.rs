@@ -73,7 +73,7 @@ fn kept<'p, 'a>(
 
 fn is_unmet(graph: &LinkGraph<'_, impl Format>, rule: &SectionRule<'_>) -> bool {
     let is_own = |section: &InputSection<'_>| rule.patterns().any(|id| section.pattern == Some(id));
-    let has_writable = || kept(graph).any(|section| section.is_writable() && is_own(section));
+    let has_writable = || kept(graph).any(|section| section.flags.is_writable() && is_own(section));
     rule.only_if_writable.is_some_and(|wanted| wanted != has_writable())
 }
 

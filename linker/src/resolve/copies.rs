@@ -28,7 +28,7 @@ impl Resolver<'_> {
         for claim in &self.displaced {
             let object = &mut self.objects[claim.file as usize];
             if let SymbolPlace::Section(index) = object.symbols[claim.symbol as usize].place
-                && !object.sections[index as usize].is_code()
+                && !object.sections[index as usize].flags.is_code()
             {
                 object.sections[index as usize].state = State::Discarded;
                 changed.insert(claim.file);

@@ -185,20 +185,6 @@ impl<'a> Resolver<'a> {
         Ok((resolver, loader.kept))
     }
 
-    /// Fails if a native object has a COMDAT group of the compiled one, and both copies would show.
-    pub fn refuse_shared_groups(&self, compiled: &crate::Object) -> Result<()> {
-        let mut in_tables = compiled.group_members.iter().filter(|member| member.is_in_table);
-        let Some(shared) = in_tables.find(|it| self.comdats.contains(it.signature.as_bytes()))
-        else {
-            return Ok(());
-        };
-        Err(Error::new(format!(
-            "the COMDAT group `{}` is both in Rust's assembly text and in a native object",
-            shared.signature
-        ))
-        .help("define it in only one of them"))
-    }
-
     /// Enters the object that replaces the bitcode files, and loads what more it needs.
     pub fn add_compiled(&mut self, mut object: InputObject<'a>) -> Result<()> {
         self.drop_displaced();

@@ -24,6 +24,8 @@ pub struct Script<'a> {
     pub entry: Option<&'a str>,
     pub format: Option<OutputFormat>,
     pub memories: Vec<Memory<'a>>,
+    /// The region at whose bottom `--flip-stack` puts the stack.
+    pub flipped_memory: Option<usize>,
     /// `REGION_ALIAS`: a name, and the name that it stands for.
     aliases: Vec<(&'a str, &'a str)>,
     pub segments: Vec<SegmentRule<'a>>,
@@ -210,6 +212,29 @@ impl<'a> Script<'a> {
         self.commands.push(Command::Statement(Statement { action, location: location.clone() }));
         let (value, reads, when) = (Expression::Number(value), Vec::new(), When::Undefined);
         self.assignments.push(Assignment { name, value, reads, when, is_hidden: false, location });
+    }
+
+    /// Gives `name` this value, whatever the scripts assign to it.
+    fn overrule(&mut self, name: &'a str, value: &Expression<'a>, location: &Location) {
+        let action = Action::Assign(self.assignments.len());
+        self.commands.push(Command::Statement(Statement { action, location: location.clone() }));
+        let (reads, when, location) = (Vec::new(), When::Always, location.clone());
+        let (value, is_hidden) = (value.clone(), false);
+        for other in self.assignments.iter_mut().filter(|other| other.name == name) {
+            other.value = value.clone();
+        }
+        self.assignments.push(Assignment { name, value, reads, when, is_hidden, location });
+    }
+
+    /// `--flip-stack`: the stack runs from wherever the layout moves the region `RAM` down to where
+    /// that starts now.
+    pub fn flip_stack(&mut self) -> Result<()> {
+        let location = Tokens::of_file("", "flip-link").location();
+        let ram = self.memory("RAM", &location)?;
+        self.overrule("_stack_start", &Expression::Origin("RAM"), &location);
+        self.overrule("_stack_end", &self.memories[ram].origin.clone(), &location);
+        self.flipped_memory = Some(ram);
+        Ok(())
     }
 
     pub fn rule(&self, command: usize) -> Option<&SectionRule<'a>> {

@@ -30,7 +30,7 @@ pub fn write(
     let objects = match &link.line().options {
         FormatOptions::Elf(options) => {
             let shared = sharing::share(&mut object, files, Repeats::InGroups, &mut warnings);
-            vec![elf::relocatable::write(&object, &shared.groups, options.machine, model)?]
+            vec![elf::relocatable::write(&object, &shared.groups, options, model)?]
         }
         FormatOptions::MachO(options) => {
             let shared = sharing::share(&mut object, files, Repeats::AsWeakSymbols, &mut warnings);

@@ -12,6 +12,7 @@
 //!   `#[no_mangle]` function can stay strong. Mach-O has no groups, so a dependency's are weak, and
 //!   [`super::constructors`] keeps constructors from repeating.
 //! - In ELF, what `global_asm!` adds to a list that the linker gathers becomes a private static.
+//!   Its own COMDAT groups stay as they are.
 
 use super::constructors::{entry_name, lists_constructors, move_out, reference};
 use crate::object::Group;
@@ -71,7 +72,9 @@ pub fn share<'a>(
             (section, digest, entry_name(&symbol.name, digest))
         })
         .collect();
-    warn_of_assembly(object, files, constructors.iter().map(|it| it.0).collect(), warnings);
+    let shared =
+        constructors.iter().map(|it| it.0).chain(object.group_members.iter().map(|it| it.section));
+    warn_of_assembly(object, files, shared.collect(), warnings);
     let mut members = BTreeMap::<u64, Object>::new();
     if repeats == Repeats::AsWeakSymbols {
         let library_digest = digests.values().fold(0, |sum, &it| u64::wrapping_add(sum, it));
@@ -106,18 +109,23 @@ pub fn share<'a>(
         };
         let has_tables = symbol.kind == SymbolKind::Function
             && object.sections.get(section as usize + 1).is_some_and(|it| is_table(it, symbol));
-        let sections = section..section + 1 + u32::from(has_tables);
+        let sections = (section..=section + u32::from(has_tables)).collect();
         candidates.push((index, file.path != files[0].path, Group { signature, sections }));
     }
 
     let entangled = entangled(object, candidates.iter().map(|(.., group)| group));
-    let (mut groups, mut grouped) = (Vec::new(), FxHashSet::default());
+    let mut groups = Vec::new();
+    for (signature, members) in object.groups() {
+        let sections = members.iter().map(|member| member.section).collect();
+        groups.push(Group { signature: signature.into(), sections });
+    }
+    let mut grouped: FxHashSet<_> = object.group_members.iter().map(|it| it.section).collect();
     for (index, is_dependency, group) in candidates {
-        if repeats == Repeats::AsWeakSymbols || entangled.contains(&group.sections.start) {
+        if repeats == Repeats::AsWeakSymbols || entangled.contains(&group.sections[0]) {
             if is_dependency {
                 object.symbols[index].binding = Binding::Weak;
             }
-        } else if grouped.insert(group.sections.start) {
+        } else if grouped.insert(group.sections[0]) {
             groups.push(group);
         }
     }
@@ -130,7 +138,9 @@ pub fn share<'a>(
 /// same ones in the same order, so their number tells them apart.
 pub fn name_entries(object: &mut Object, files: &[InputFile]) {
     let named = object.symbols.iter().filter(|it| is_static(it) || it.binding != Binding::Local);
-    let named: FxHashSet<_> = named.filter_map(|it| Some(home(object, it, files)?.0)).collect();
+    let mut named: FxHashSet<_> = named.filter_map(|it| Some(home(object, it, files)?.0)).collect();
+    // A group of the assembly's own has its signature to be shared by.
+    named.extend(object.group_members.iter().map(|member| member.section));
     let is_list = |section: &Section| {
         let has_boundaries =
             section.name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
@@ -138,11 +148,11 @@ pub fn name_entries(object: &mut Object, files: &[InputFile]) {
     };
     let sections = object.sections.iter().zip(0_u32..);
     let entries: Vec<_> = (sections.filter(|(it, index)| is_list(it) && !named.contains(index)))
-        .map(|(_, index)| Group { signature: String::new(), sections: index..index + 1 })
+        .map(|(_, index)| Group { signature: String::new(), sections: vec![index] })
         .collect();
     let entangled = entangled(object, entries.iter());
     let mut modules = FxHashMap::<usize, (u64, u32)>::default();
-    for section in entries.iter().map(|it| it.sections.start).filter(|it| !entangled.contains(it)) {
+    for section in entries.iter().map(|it| it.sections[0]).filter(|it| !entangled.contains(it)) {
         let Some(position) = part_of(object, section).map(|it| it.bitcode_file) else { continue };
         let Some(file) = files.get(position) else { continue };
         let (digest, count) =
@@ -245,12 +255,13 @@ fn is_table(section: &Section, function: &Symbol) -> bool {
 /// The first sections of those groups that cannot be dropped, because assembly elsewhere refers to
 /// a local symbol in them. Linkers allow that only for unwind tables and debug information.
 fn entangled<'g>(object: &Object, groups: impl Iterator<Item = &'g Group>) -> FxHashSet<u32> {
-    let members =
-        groups.flat_map(|it| it.sections.clone().map(|member| (member, it.sections.start)));
+    let members = groups.flat_map(|it| it.sections.iter().map(|&member| (member, it.sections[0])));
     let first: FxHashMap<u32, u32> = members.collect();
     let mut entangled = FxHashSet::default();
     for (section, index) in object.sections.iter().zip(0..) {
-        if section.kind == SectionKind::Debug || section.name == ".eh_frame" {
+        let is_unwind_table =
+            section.name == ".eh_frame" || object.code_indexed_by(section).is_some();
+        if section.kind == SectionKind::Debug || is_unwind_table {
             continue;
         }
         for relocation in &section.relocations {

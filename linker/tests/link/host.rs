@@ -36,11 +36,11 @@ pub static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| {
 });
 
 /// Debian's packages for cross-compiling.
-static AARCH64_TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| {
-    let versions = fs::read_dir("/usr/lib/gcc-cross/aarch64-linux-gnu").into_iter().flatten();
+fn cross_toolchain(triple: &str) -> Toolchain {
+    let versions = fs::read_dir(format!("/usr/lib/gcc-cross/{triple}")).into_iter().flatten();
     let gcc = versions.flatten().map(|version| version.path());
-    Toolchain { library_dirs: gcc.chain(["/usr/aarch64-linux-gnu/lib".into()]).collect() }
-});
+    Toolchain { library_dirs: gcc.chain([format!("/usr/{triple}/lib").into()]).collect() }
+}
 
 /// What the line asks to be shown, and the warnings.
 #[derive(Default)]
@@ -54,8 +54,9 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
     let options = line.options();
     let toolchain = match line.architecture() {
         Architecture::X86_64 => &TOOLCHAIN,
-        Architecture::AArch64 => &AARCH64_TOOLCHAIN,
-        Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => &TOOLCHAIN,
+        Architecture::AArch64 => &cross_toolchain("aarch64-linux-gnu"),
+        Architecture::Arm => &cross_toolchain("arm-linux-gnueabihf"),
+        Architecture::RiscV32 | Architecture::RiscV64 => &TOOLCHAIN,
     };
     let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, None, |files| {
         files.iter().map(|file| Err(Error::new(format!("{file} is bitcode")))).collect()

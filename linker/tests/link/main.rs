@@ -2,6 +2,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 
 mod aarch64;
+mod arm;
 mod bad_input;
 mod c_programs;
 mod compiled_objects;

@@ -122,6 +122,7 @@ fn is_default(name: &str) -> bool {
         ("Bno-symbolic", "Bsymbolic"), ("enable-new-dtags", "disable-new-dtags"), ("X", "x"),
         ("discard-locals", "discard-all"), ("error-unresolved-symbols", "warn-unresolved-symbols"),
         ("push-state", "static"), ("package-metadata", "package-metadata=a"),
+        ("target1-abs", "target1-rel"),
     ];
     let irregular = irregular.iter().filter(|pair| pair.0 == name).map(|pair| pair.1.to_owned());
     let plain = parse(&[], Dialect::Ld);

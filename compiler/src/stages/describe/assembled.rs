@@ -35,8 +35,8 @@ impl ObjectBuilder<'_, '_> {
     /// A link keeps only the first COMDAT group with a signature. A later one becomes ordinary
     /// sections that are in no table. Its weak symbols lose, so it is collected as garbage.
     fn retire_repeated_groups(&mut self, first: usize, signatures: &mut FxHashSet<String>) {
-        let added = &self.object.group_members[first..];
-        for member in added.iter().filter(|it| signatures.contains(&it.signature)) {
+        let members = &mut self.object.group_members;
+        for member in members.extract_if(first.., |it| signatures.contains(&it.signature)) {
             let section = &mut self.object.sections[member.section as usize];
             section.retain = false;
             if member.is_in_table {
@@ -50,7 +50,7 @@ impl ObjectBuilder<'_, '_> {
                 .into();
             }
         }
-        signatures.extend(added.iter().map(|it| it.signature.clone()));
+        signatures.extend(members[first..].iter().map(|it| it.signature.clone()));
     }
 
     fn add_module_assembly(

@@ -17,8 +17,10 @@ pub const FACTS: Facts = Facts {
     advice_for_large_data: "build with \
         `-Ccode-model=large` in rustflags and C with `-mcmodel=large`",
     thunks: Some(ThunkRules {
-        reach: 128 << 20,
-        is_branch: |field| matches!(field, Field::A64(Immediate::Call26 | Immediate::Jump26)),
+        reach: |field| {
+            matches!(field, Field::A64(Immediate::Call26 | Immediate::Jump26)).then_some(REACH)
+        },
+        shortest_reach: REACH,
         branch_size: 4,
         thunk_size: 16,
         // A thunk may hold an address.
@@ -28,6 +30,8 @@ pub const FACTS: Facts = Facts {
         unsafe_instructions: |code, address| erratum::victims(code, address).collect(),
     }),
 };
+
+const REACH: u64 = 128 << 20;
 
 pub const NOP: u32 = 0xd503_201f;
 const BRANCH: u32 = 0x1400_0000;

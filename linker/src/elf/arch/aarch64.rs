@@ -16,6 +16,9 @@ pub static MACHINE: Machine = Machine {
     musl_interpreter: "/lib/ld-musl-aarch64.so.1",
     largest_page: 0x1_0000,
     large_data_flag: 0,
+    attributes: None,
+    lists_mapping_symbols: false,
+    has_addends: true,
     relocations: RELOCATIONS,
     kinds: &KindTable::new(RELOCATIONS),
     // GNU ld takes `R_AARCH64_TLS_DTPREL` only as a relocation for the loader.

@@ -2,12 +2,17 @@
 //! and the layout of thread-locals.
 
 mod aarch64;
+pub mod arm;
 mod x86_64;
 
+use super::attributes::AttributeRules;
+use super::class::Class;
 use crate::arch::Facts;
 use crate::input::KindTable;
+use crate::put::Put;
 use brine_platform::Architecture;
 use brine_platform::relocation::RelocationKind;
+use object::elf;
 
 pub struct Machine {
     pub architecture: Architecture,
@@ -21,7 +26,12 @@ pub struct Machine {
     pub largest_page: u64,
     /// The flag of sections that hold large data, if there is one.
     pub large_data_flag: u32,
+    pub attributes: Option<&'static AttributeRules>,
+    /// Whether an image keeps the symbols that mark where code and data begin.
+    pub lists_mapping_symbols: bool,
 
+    /// Whether a relocation holds its addend (RELA). Otherwise its field does (REL).
+    pub has_addends: bool,
     /// Each relocation type with its meaning, the commonest first. Where a type or a meaning
     /// repeats, its first row holds.
     relocations: &'static [(u32, RelocationKind)],
@@ -73,7 +83,7 @@ impl Machine {
         match architecture {
             Architecture::X86_64 => Some(&x86_64::MACHINE),
             Architecture::AArch64 => Some(&aarch64::MACHINE),
-            Architecture::Arm => None,
+            Architecture::Arm => Some(&arm::MACHINE),
             Architecture::RiscV32 | Architecture::RiscV64 => None,
         }
     }
@@ -89,8 +99,48 @@ impl Machine {
 
     /// Whether `bytes` are an ELF file for this machine.
     pub fn owns(&self, bytes: &[u8]) -> bool {
-        const LITTLE_ENDIAN_64: &[u8] = b"\x7fELF\x02\x01";
-        bytes.starts_with(LITTLE_ENDIAN_64) && bytes.get(18..20) == Some(&self.number.to_le_bytes())
+        bytes.starts_with(&[0x7f, b'E', b'L', b'F', self.class().number(), elf::ELFDATA2LSB])
+            && bytes.get(18..20) == Some(&self.number.to_le_bytes())
+    }
+
+    /// The `e_flags` of an ELF file for this machine.
+    pub fn flags_of_file(&self, bytes: &[u8]) -> Option<u32> {
+        let field = bytes.get(24 + 3 * self.class().word() as usize..)?.first_chunk()?;
+        self.owns(bytes).then(|| u32::from_le_bytes(*field))
+    }
+
+    #[inline]
+    pub fn class(&self) -> Class {
+        if self.architecture.word_bytes() == 4 { Class::Elf32 } else { Class::Elf64 }
+    }
+
+    /// `SHT_RELA` or `SHT_REL`.
+    pub fn relocation_section_type(&self) -> u32 {
+        if self.has_addends { elf::SHT_RELA } else { elf::SHT_REL }
+    }
+
+    pub fn relocation_size(&self) -> u64 {
+        self.class().word() * (2 + u64::from(self.has_addends))
+    }
+
+    #[inline]
+    pub fn put_relocation(
+        &self,
+        out: &mut impl Put,
+        address: u64,
+        kind: u32,
+        symbol: u32,
+        addend: u64,
+    ) {
+        let class = self.class();
+        class.put_word(out, address);
+        match class {
+            Class::Elf32 => out.u32(symbol << 8 | kind),
+            Class::Elf64 => out.u64(u64::from(symbol) << 32 | u64::from(kind)),
+        }
+        if self.has_addends {
+            class.put_word(out, addend);
+        }
     }
 
     pub fn facts(&self) -> &'static Facts {
@@ -113,8 +163,13 @@ mod tests {
     fn a_type_survives_translation() {
         for machine in Machine::all() {
             for &(number, _) in machine.relocations {
-                // The psABI has made this another name for `R_X86_64_GOT64`.
-                if (machine.number, number) != (elf::EM_X86_64, elf::R_X86_64_GOTPLT64) {
+                // The psABIs have made these other names for a type that comes earlier.
+                let is_alias = matches!(
+                    (machine.number, number),
+                    (elf::EM_X86_64, elf::R_X86_64_GOTPLT64)
+                        | (elf::EM_ARM, elf::R_ARM_PC24 | elf::R_ARM_PLT32 | elf::R_ARM_V4BX)
+                );
+                if !is_alias {
                     assert_eq!(machine.relocation_type(machine.kinds.get(number)), Some(number));
                 }
             }

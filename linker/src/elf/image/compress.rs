@@ -2,10 +2,8 @@
 //! the image is written, so this shrinks the written file.
 
 use super::ElfImage;
-use super::headers::SECTION_HEADER_SIZE;
 use super::sections::OutputSection;
 use crate::elf::options::Compression;
-use crate::put::Put;
 use crate::script::glob;
 use object::elf;
 use rayon::prelude::*;
@@ -16,7 +14,14 @@ impl ElfImage<'_> {
         if self.graph.options.contents.compressions.is_empty() {
             return;
         }
-        let sections = &self.layout.sections;
+        let (sections, class) = (&self.layout.sections, self.class());
+        let word = class.word() as usize;
+        let set = |header: &mut [u8], offset: usize, value| {
+            class.put_word(&mut &mut header[offset..], value);
+        };
+        // Where a section header holds these.
+        let [sh_flags, sh_offset, sh_size, sh_addralign] =
+            [8, 8 + 2 * word, 8 + 3 * word, 16 + 4 * word];
         let packed: Vec<_> = sections.par_iter().map(|it| self.compressed(it, file)).collect();
         let mut order: Vec<_> =
             (0..sections.len()).filter(|&it| sections[it].is_in_file()).collect();
@@ -27,36 +32,35 @@ impl ElfImage<'_> {
         for index in order {
             let section = &sections[index];
             let (old, size) = (section.file_offset as usize, section.size as usize);
-            if section.is_loaded() {
+            if section.flags.is_loaded() {
                 end = end.max(old + size);
                 continue;
             }
             // Nothing grows, so a section never moves up, nor over one that is yet to move.
             let start = end.next_multiple_of(section.align as usize).min(old).max(end);
-            let header = &mut headers[(index + 1) * SECTION_HEADER_SIZE as usize..];
+            let header = &mut headers[(index + 1) * class.section_header_size() as usize..];
             file[end..start].fill(0);
             end = start + packed[index].as_ref().map_or(size, Vec::len);
-            (&mut header[24..]).u64(start as u64);
-            (&mut header[32..]).u64((end - start) as u64);
+            set(header, sh_offset, start as u64);
+            set(header, sh_size, (end - start) as u64);
             if let Some(bytes) = &packed[index] {
                 file[start..end].copy_from_slice(bytes);
-                (&mut header[8..]).u64((section.sh_flags() | elf::SHF_COMPRESSED).into());
-                (&mut header[48..]).u64(1);
+                set(header, sh_flags, (section.sh_flags() | elf::SHF_COMPRESSED).into());
+                set(header, sh_addralign, 1);
             } else if size != 0 {
                 file.copy_within(old..old + size, start);
             }
         }
         file.truncate(end);
         file.resize(end.next_multiple_of(8), 0);
-        const SECTION_HEADERS_FIELD: usize = 40;
-        let offset = file.len() as u64;
-        (&mut file[SECTION_HEADERS_FIELD..]).u64(offset);
+        let (e_shoff, offset) = (24 + 2 * word, file.len() as u64);
+        set(file, e_shoff, offset);
         file.extend(headers);
     }
 
     /// The section's new contents, if an option asks for them and they are smaller.
     fn compressed(&self, section: &OutputSection<'_>, file: &[u8]) -> Option<Vec<u8>> {
-        if section.is_loaded() || section.kind != elf::SHT_PROGBITS {
+        if section.flags.is_loaded() || section.kind != elf::SHT_PROGBITS {
             return None;
         }
         let mut rules = self.graph.options.contents.compressions.iter();
@@ -64,13 +68,14 @@ impl ElfImage<'_> {
             rules.rfind(|(names, _)| glob::matches(names.as_bytes(), section.name))?;
         let plain = &file[section.file_offset as usize..][..section.size as usize];
         let mut out = Vec::new();
-        out.u64(match method {
+        let format = match method {
             Compression::None => return None,
             Compression::Zlib(_) => elf::ELFCOMPRESS_ZLIB.into(),
             Compression::Zstd => elf::ELFCOMPRESS_ZSTD.into(),
-        });
-        out.u64(section.size);
-        out.u64(section.align);
+        };
+        for word in [format, section.size, section.align] {
+            self.class().put_word(&mut out, word);
+        }
         match *method {
             Compression::Zlib(level) => {
                 out.extend(miniz_oxide::deflate::compress_to_vec_zlib(plain, level));

@@ -7,10 +7,11 @@ use super::packed::PackedRelocations;
 use super::sections::Groups;
 use super::tables::Table;
 use crate::OutputKind;
+use crate::arch::Reach;
 use crate::elf::ElfGraph;
+use crate::elf::arch::Machine;
 use crate::input::SymbolRef;
 use crate::options::Symbolic;
-use crate::put::Put;
 use object::elf;
 
 const DT_RELRSZ: u32 = 35;
@@ -43,15 +44,15 @@ impl DynamicSection {
             dynamic.add_names(graph, symbols);
             dynamic.add_initialisers(graph, groups);
             dynamic.add_symbols(graph, symbols);
-            dynamic.add_relocations(indirection, packed);
+            dynamic.add_relocations(graph.options.machine, indirection, packed);
             dynamic.add_flags(graph, indirection);
             dynamic.number(elf::DT_NULL, 0_u64);
         }
         dynamic
     }
 
-    pub fn size(&self) -> usize {
-        16 * self.0.len()
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     fn number(&mut self, tag: u32, value: impl Into<u64>) {
@@ -102,7 +103,7 @@ impl DynamicSection {
             self.table(elf::DT_HASH, Table::SysvHash);
         }
         self.table(elf::DT_SYMTAB, Table::DynamicSymbols);
-        self.number(elf::DT_SYMENT, 24_u64);
+        self.number(elf::DT_SYMENT, graph.options.machine.class().symbol_size());
         self.table(elf::DT_STRTAB, Table::DynamicStrings);
         self.0.push((elf::DT_STRSZ, Value::TableSize(Table::DynamicStrings)));
         if !symbols.versions.is_empty() {
@@ -118,30 +119,43 @@ impl DynamicSection {
         }
     }
 
-    fn add_relocations(&mut self, indirection: &Indirection, packed: &PackedRelocations) {
-        if packed.size() != 0 {
+    fn add_relocations(
+        &mut self,
+        machine: &Machine,
+        indirection: &Indirection,
+        packed: &PackedRelocations,
+    ) {
+        let [table, size, entry_size, count] = match machine.has_addends {
+            true => [elf::DT_RELA, elf::DT_RELASZ, elf::DT_RELAENT, elf::DT_RELACOUNT],
+            false => [elf::DT_REL, elf::DT_RELSZ, elf::DT_RELENT, elf::DT_RELCOUNT],
+        };
+        if packed.len() != 0 {
             self.table(DT_RELR, Table::PackedRelocations);
             self.0.push((DT_RELRSZ, Value::TableSize(Table::PackedRelocations)));
-            self.number(DT_RELRENT, 8_u64);
+            self.number(DT_RELRENT, machine.class().word());
         }
         if indirection.relocation_count != 0 {
-            self.table(elf::DT_RELA, Table::Relocations);
-            self.0.push((elf::DT_RELASZ, Value::TableSize(Table::Relocations)));
-            self.number(elf::DT_RELAENT, 24_u64);
-            self.number(elf::DT_RELACOUNT, indirection.relative_count as u64);
+            self.table(table, Table::Relocations);
+            self.0.push((size, Value::TableSize(Table::Relocations)));
+            self.number(entry_size, machine.relocation_size());
+            self.number(count, indirection.relative_count as u64);
         }
         if !indirection.plt.is_empty() {
             self.table(elf::DT_PLTGOT, Table::PltGot);
             self.table(elf::DT_JMPREL, Table::PltRelocations);
             self.0.push((elf::DT_PLTRELSZ, Value::TableSize(Table::PltRelocations)));
-            self.number(elf::DT_PLTREL, elf::DT_RELA);
+            self.number(elf::DT_PLTREL, table);
         }
     }
 
     fn add_flags(&mut self, graph: &ElfGraph<'_>, indirection: &Indirection) {
         let options = graph.options;
         let when = |condition: bool, flag: u32| if condition { flag } else { 0 };
-        let flags = when(options.loader.bind_now, elf::DF_BIND_NOW)
+        // glibc runs a resolver lazily only where the relocation, and not the slot, names it.
+        let is_resolver = |&symbol: &SymbolRef| graph.reach(symbol) != Reach::Loader;
+        let bind_now = options.loader.bind_now
+            || !options.machine.has_addends && indirection.plt.last().is_some_and(is_resolver);
+        let flags = when(bind_now, elf::DF_BIND_NOW)
             | when(options.loader.loader_flags & elf::DF_1_ORIGIN != 0, elf::DF_ORIGIN)
             | when(
                 options.is_shared() && options.exports.symbolic == Symbolic::All,
@@ -150,7 +164,7 @@ impl DynamicSection {
             | when(options.loader.text_relocations, elf::DF_TEXTREL)
             | when(options.is_shared() && indirection.uses_static_tls(), elf::DF_STATIC_TLS);
         let more_flags = options.loader.loader_flags
-            | when(options.loader.bind_now, elf::DF_1_NOW)
+            | when(bind_now, elf::DF_1_NOW)
             | when(options.kind == OutputKind::Pie, elf::DF_1_PIE);
         for (tag, bits) in [(elf::DT_FLAGS, flags), (elf::DT_FLAGS_1, more_flags)] {
             if bits != 0 {
@@ -171,15 +185,16 @@ impl ElfImage<'_> {
         let layout = &self.layout;
         let extent = |name| layout.extent(&self.graph, name).unwrap_or_default();
         for &(tag, value) in &self.dynamic.0 {
-            out.u64(tag.into());
-            out.u64(match value {
+            self.class().put_word(&mut out, tag.into());
+            let value = match value {
                 Value::Number(number) => number,
                 Value::Table(table) => layout.table_address(table),
                 Value::TableSize(table) => self.table_size(table),
                 Value::Section(name) => extent(name).0.address,
                 Value::SectionSize(name) => extent(name).1,
                 Value::Symbol(symbol) => self.address(symbol, 0),
-            });
+            };
+            self.class().put_word(&mut out, value);
         }
     }
 }

@@ -6,6 +6,7 @@ use super::scan::Need;
 use crate::SymbolKind;
 use crate::arch::Reach;
 use crate::elf::ElfGraph;
+use crate::elf::class::Class;
 use crate::input::SymbolRef;
 use crate::put::Put;
 use object::elf;
@@ -66,7 +67,7 @@ impl DynamicSymbols {
             table.add(graph, export.symbol, true, version.unwrap_or(elf::VER_NDX_GLOBAL));
         }
 
-        table.sort_and_hash();
+        table.sort_and_hash(graph.options.machine.class());
         table.indices = table.list.iter().map(|entry| entry.symbol).zip(1..).collect();
         if graph.options.loader.sysv_hash {
             table.build_sysv_hash(graph);
@@ -96,7 +97,7 @@ impl DynamicSymbols {
         }
     }
 
-    fn sort_and_hash(&mut self) {
+    fn sort_and_hash(&mut self, class: Class) {
         const SECOND_BIT_SHIFT: u32 = 26;
         let hashed = self.list.iter().filter(|entry| entry.hash.is_some()).count();
         let first = (1 + self.list.len() - hashed) as u32;
@@ -104,18 +105,19 @@ impl DynamicSymbols {
         self.list.sort_by_key(|entry| entry.hash.map(|hash| hash % bucket_count));
         let hashes: Vec<u32> = self.list.iter().filter_map(|entry| entry.hash).collect();
 
-        let mut filter = vec![0_u64; (hashed / 5).next_power_of_two()];
+        let bits = 8 * class.word() as u32;
+        let mut filter = vec![0_u64; (hashed / (bits as usize / 12)).next_power_of_two()];
         let mut buckets = vec![0; bucket_count as usize];
         for (position, &hash) in hashes.iter().enumerate().rev() {
-            let word = (hash / 64) as usize % filter.len();
-            filter[word] |= 1 << (hash % 64) | 1 << ((hash >> SECOND_BIT_SHIFT) % 64);
+            let word = (hash / bits) as usize % filter.len();
+            filter[word] |= 1 << (hash % bits) | 1 << ((hash >> SECOND_BIT_SHIFT) % bits);
             buckets[(hash % bucket_count) as usize] = first + position as u32;
         }
         let out = &mut self.gnu_hash;
         for field in [bucket_count, first, filter.len() as u32, SECOND_BIT_SHIFT] {
             out.u32(field);
         }
-        filter.into_iter().for_each(|word| out.u64(word));
+        filter.into_iter().for_each(|word| class.put_word(out, word));
         buckets.into_iter().for_each(|bucket| out.u32(bucket));
         for chain in hashes.chunk_by(|a, b| a % bucket_count == b % bucket_count) {
             for (position, hash) in chain.iter().enumerate() {
@@ -217,7 +219,7 @@ impl DynamicSymbols {
 
 impl ElfImage<'_> {
     pub(super) fn write_dynamic_symbols(&self, out: &mut [u8]) {
-        let mut out = &mut out[24..];
+        let mut out = &mut out[self.class().symbol_size() as usize..];
         for &DynamicSymbol { symbol: at, name, hash, .. } in &self.dynamic_symbols.list {
             let mut entry = self.symbol_entry(at, name);
             // Where the stub is the function's address, other modules must agree.
@@ -226,7 +228,7 @@ impl ElfImage<'_> {
             {
                 (entry.value, entry.kind) = (stub, SymbolKind::Function);
             }
-            entry.put(&mut out);
+            entry.put(&mut out, self.class());
         }
     }
 }

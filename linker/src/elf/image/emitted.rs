@@ -6,7 +6,6 @@ use super::ElfImage;
 use super::layout::Placement;
 use super::sections::OutputSection;
 use crate::Relocation;
-use crate::put::Put;
 use object::elf;
 
 impl ElfImage<'_> {
@@ -19,10 +18,8 @@ impl ElfImage<'_> {
                 let kind = self.graph.options.machine.relocation_type(relocation.kind);
                 let target = self.output_target(at.object, relocation);
                 let (kind, (symbol, addend)) = kind.zip(target).unwrap_or_default();
-                out.u64(start.wrapping_add(relocation.offset));
-                out.u32(kind);
-                out.u32(symbol);
-                out.u64(addend);
+                let address = start.wrapping_add(relocation.offset);
+                self.graph.options.machine.put_relocation(&mut out, address, kind, symbol, addend);
             }
         }
     }
@@ -31,7 +28,7 @@ impl ElfImage<'_> {
     fn output_target(&self, object: u32, relocation: Relocation) -> Option<(u32, u64)> {
         let target = self.graph.target(object, relocation.symbol)?;
         if let Some(position) = self.symtab.positions.get(&target) {
-            let first = 1 + self.layout.section_symbols as u32;
+            let first = self.first_input_symbol() as u32;
             return Some((first + position, relocation.addend as u64));
         }
         let Placement { address, section } = self.placement(target, relocation.addend);

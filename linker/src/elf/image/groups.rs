@@ -39,7 +39,7 @@ impl<'a> Groups<'a> {
                 continue;
             }
             let mut by_name = |name| {
-                *indices.entry((name, section.is_loaded())).or_insert_with(|| {
+                *indices.entry((name, section.flags.is_loaded())).or_insert_with(|| {
                     orphans.push((name, Vec::new()));
                     orphans.len() - 1
                 })
@@ -115,7 +115,8 @@ impl<'a> Groups<'a> {
             }
         }
         for members in self.matched.iter_mut().chain(self.orphans.iter_mut().map(|it| &mut it.1)) {
-            if members.iter().any(|&at| graph.section(at).has(SectionFlags::DEPENDENT)) {
+            if members.iter().any(|&at| graph.section(at).flags.intersects(SectionFlags::DEPENDENT))
+            {
                 members.sort_by_cached_key(|at| owners.get(at).copied().unwrap_or(usize::MAX));
             }
         }

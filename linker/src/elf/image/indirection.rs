@@ -9,7 +9,7 @@ use crate::arch::Reach;
 use crate::elf::ElfGraph;
 use crate::elf::arch::LoaderRelocation;
 use crate::input::SymbolRef;
-use crate::put::Put;
+use crate::put::Put as _;
 use brine_platform::relocation::GotKind;
 use rustc_hash::FxHashMap;
 
@@ -176,7 +176,7 @@ struct Rela {
 impl ElfImage<'_> {
     pub(super) fn got_entry(&self, symbol: SymbolRef, kind: GotKind) -> u64 {
         let index = self.indirection.got_indices[&got_key(symbol, kind)];
-        self.layout.table_address(Table::Got) + 8 * index as u64
+        self.layout.table_address(Table::Got) + self.class().word() * index as u64
     }
 
     pub(super) fn stub(&self, symbol: SymbolRef) -> Option<u64> {
@@ -206,21 +206,32 @@ impl ElfImage<'_> {
     }
 
     pub(super) fn write_got(&self, mut out: &mut [u8]) {
-        self.indirection.got.iter().for_each(|word| out.u64(self.got_value(word)));
+        self.indirection
+            .got
+            .iter()
+            .for_each(|word| self.class().put_word(&mut out, self.got_value(word)));
     }
 
     pub(super) fn write_plt_got(&self, mut out: &mut [u8]) {
-        out.u64(self.layout.table_address(Table::Dynamic));
-        out.bytes(&[0; 8 * (RESERVED_SLOTS - 1)]);
+        let (machine, class) = (self.graph.options.machine, self.class());
+        class.put_word(&mut out, self.layout.table_address(Table::Dynamic));
+        (1..RESERVED_SLOTS).for_each(|_| class.put_word(&mut out, 0));
         let plt = self.layout.table_address(Table::Plt);
-        for stub in self.indirection.plt.iter().filter_map(|&symbol| self.stub(symbol)) {
-            out.u64((self.graph.options.machine.unbound_slot)(plt, stub));
+        for &symbol in &self.indirection.plt {
+            let slot = if machine.has_addends || self.graph.reach(symbol) == Reach::Loader {
+                (machine.unbound_slot)(plt, self.stub(symbol).unwrap_or_default())
+            } else {
+                self.definition_address(symbol, 0)
+            };
+            class.put_word(&mut out, slot);
         }
     }
 
     pub(super) fn write_plt_relocations(&self, mut out: &mut [u8]) {
-        let slots = self.layout.table_address(Table::PltGot) + 8 * RESERVED_SLOTS as u64;
-        for (&symbol, address) in self.indirection.plt.iter().zip((slots..).step_by(8)) {
+        let word = self.class().word();
+        let slots = self.layout.table_address(Table::PltGot) + word * RESERVED_SLOTS as u64;
+        for (&symbol, address) in self.indirection.plt.iter().zip((slots..).step_by(word as usize))
+        {
             let (kind, symbol, addend) = match self.graph.reach(symbol) {
                 Reach::Loader => (LoaderRelocation::JumpSlot, Some(symbol), 0),
                 _ => (LoaderRelocation::Resolver, None, self.definition_address(symbol, 0)),
@@ -234,7 +245,8 @@ impl ElfImage<'_> {
         let indirection = &self.indirection;
         let in_sections =
             indirection.needs.words.iter().map(|word| (word.symbol, self.section_rela(word)));
-        let addresses = (self.layout.table_address(Table::Got)..).step_by(8);
+        let addresses =
+            (self.layout.table_address(Table::Got)..).step_by(self.class().word() as usize);
         let in_got = indirection.got.iter().zip(addresses).filter_map(|(word, address)| {
             let symbol = word.is_import.then_some(word.symbol);
             let addend = self.got_value(word);
@@ -246,19 +258,35 @@ impl ElfImage<'_> {
             symbol: Some(symbol),
             addend: 0,
         });
-        let (mut relative, mut others) = out.split_at_mut(24 * indirection.relative_count);
+        let size = self.graph.options.machine.relocation_size() as usize;
+        let (mut relative, mut others) = out.split_at_mut(size * indirection.relative_count);
         for (target, rela) in in_sections.chain(in_got) {
             let is_relative = rela.kind == LoaderRelocation::Relative;
             if is_relative && surely_moves(&self.graph, target) {
                 self.put_rela(&mut relative, &rela);
             } else if is_relative && self.placement(target, 0).section == object::elf::SHN_ABS {
                 // The layout has chosen a number, which the word holds already. Type 0 does nothing.
-                others.bytes(&[0; 24]);
+                others.bytes(&[0; 24][..size]);
             } else {
                 self.put_rela(&mut others, &rela);
             }
         }
         copies.for_each(|rela| self.put_rela(&mut others, &rela));
+    }
+
+    /// Where relocations have no addends, a word that the loader adds a symbol to must hold just
+    /// that. This comes after the sections are relocated.
+    pub(super) fn write_implicit_addends(&self, file: &mut [u8]) {
+        if self.graph.options.machine.has_addends {
+            return;
+        }
+        for word in &self.indirection.needs.words {
+            if self.layout.holder(word.section).is_in_file() {
+                let offset = self.layout.file_offset(word.section) + word.offset;
+                self.class()
+                    .put_word(&mut &mut file[offset as usize..], self.section_rela(word).addend);
+            }
+        }
     }
 
     fn section_rela(&self, word: &LoaderWord) -> Rela {
@@ -272,9 +300,9 @@ impl ElfImage<'_> {
     }
 
     fn put_rela(&self, out: &mut &mut [u8], rela: &Rela) {
-        out.u64(rela.address);
-        out.u32((self.graph.options.machine.loader_relocation)(rela.kind));
-        out.u32(rela.symbol.map_or(0, |symbol| self.dynamic_symbols.indices[&symbol]));
-        out.u64(rela.addend);
+        let machine = self.graph.options.machine;
+        let symbol = rela.symbol.map_or(0, |symbol| self.dynamic_symbols.indices[&symbol]);
+        let kind = (machine.loader_relocation)(rela.kind);
+        machine.put_relocation(out, rela.address, kind, symbol, rela.addend);
     }
 }

@@ -42,7 +42,7 @@ impl<'a> PlacedCode<'a> for ElfImage<'a> {
 impl ElfImage<'_> {
     /// Assigns addresses, with room for the thunks that those addresses call for.
     pub(super) fn assign_addresses(&mut self) -> Result<()> {
-        let Some(rules) = thunks::rules(&self.graph) else {
+        let Some(rules) = self.graph.thunk_rules else {
             return self.layout.assign_addresses(&self.graph);
         };
         thunks::settle(|| {
@@ -56,16 +56,17 @@ impl ElfImage<'_> {
 
     /// Says whether any has grown.
     fn grow_islands(&mut self, rules: &'static ThunkRules) -> Result<bool> {
-        let loaded = || self.layout.sections.iter().filter(|section| section.is_loaded());
+        let loaded = || self.layout.sections.iter().filter(|section| section.flags.is_loaded());
         let lowest = loaded().map(|section| section.address).min().unwrap_or(0);
         let span = loaded().map(|section| section.address + section.size - lowest).max();
-        let far_branches = self.indirection.needs.calls_by_number || span >= Some(rules.reach);
+        let far_branches =
+            self.indirection.needs.has_odd_branches || span >= Some(rules.shortest_reach);
         let errata = self.graph.options.contents.fix_cortex_a53_843419;
         let search = Search { rules, far_branches, errata };
 
         let mut wanted = Vec::new();
         for (index, section) in self.layout.sections.iter().enumerate() {
-            if !(section.is_code() && section.is_loaded() && section.is_in_file()) {
+            if !(section.flags.is_code() && section.flags.is_loaded() && section.is_in_file()) {
                 continue;
             }
             for (position, step) in section.steps.iter().enumerate() {

@@ -1,7 +1,6 @@
 //! Notes: sections that tell the loader and other tools about the image.
 
 use crate::elf::ElfGraph;
-use crate::elf::input::object::Header;
 use crate::input::InputSection;
 use crate::put::Put;
 use crate::section_flags::SectionFlags;
@@ -41,7 +40,7 @@ pub fn is_all_marked(graph: &ElfGraph<'_>) -> bool {
 fn is_marked(object: &[u8]) -> Option<bool> {
     const FEATURES: [u32; 2] =
         [elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, elf::GNU_PROPERTY_X86_FEATURE_1_AND];
-    let sections = Header::parse(object).ok()?.sections(Le, object).ok()?;
+    let sections = elf::FileHeader64::<Le>::parse(object).ok()?.sections(Le, object).ok()?;
     let (_, section) = sections.section_by_name(Le, b".note.gnu.property")?;
     let notes = section.notes(Le, object).ok()??.map_while(Result::ok);
     let mut properties =

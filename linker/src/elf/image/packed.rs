@@ -2,7 +2,7 @@
 //! ABI's `SHT_RELR`). The addends are the words themselves.
 //!
 //! An even entry is a word's address. An odd one has, above its lowest bit, a bit for each of the
-//! next 63 words. So words at 0x1000, 0x1008 and 0x1018 take the two entries 0x1000 and 0b1011.
+//! next 63 words, or 31 in ELF32. So words at 0x1000, 0x1008 and 0x1018 take the two entries 0x1000 and 0b1011.
 //!
 //! The table's size depends on the addresses, and they on its size. It only ever grows, so the
 //! layout settles; room that is left over holds empty bitmaps.
@@ -11,8 +11,8 @@ use super::ElfImage;
 use super::indirection::{Indirection, surely_moves};
 use super::tables::Table;
 use crate::elf::ElfGraph;
+use crate::elf::class::Class;
 use crate::input::SectionRef;
-use crate::put::Put;
 
 #[derive(Default)]
 pub struct PackedRelocations {
@@ -43,12 +43,13 @@ impl PackedRelocations {
         Self { in_sections, in_got, entries: vec![EMPTY_BITMAP; usize::from(!is_empty)] }
     }
 
-    pub fn size(&self) -> usize {
-        8 * self.entries.len()
+    /// In words.
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
-    pub fn write(&self, mut out: &mut [u8]) {
-        self.entries.iter().for_each(|&entry| out.u64(entry));
+    pub fn write(&self, mut out: &mut [u8], class: Class) {
+        self.entries.iter().for_each(|&entry| class.put_word(&mut out, entry));
     }
 }
 
@@ -56,44 +57,44 @@ impl ElfImage<'_> {
     /// Encodes the addresses as they stand, and says whether the table needs more room for that.
     pub(super) fn grow_packed_relocations(&mut self) -> bool {
         let Some(table) = self.layout.tables.get(Table::PackedRelocations) else { return false };
+        let word = self.class().word();
         let (layout, packed) = (&self.layout, &mut self.packed);
         let got = layout.table_address(Table::Got);
-        let in_got = packed.in_got.iter().map(|&index| got.wrapping_add(8 * index as u64));
+        let in_got = packed.in_got.iter().map(|&index| got.wrapping_add(word * index as u64));
         let in_sections = packed.in_sections.iter();
         let in_sections = in_sections.map(|&(at, offset)| layout.address(at).wrapping_add(offset));
         let mut addresses: Vec<_> = in_sections.chain(in_got).collect();
         addresses.sort_unstable();
 
         let room = packed.entries.len();
-        packed.entries = encode(&addresses);
+        packed.entries = encode(&addresses, word);
         packed.entries.resize(room.max(packed.entries.len()), EMPTY_BITMAP);
-        self.graph.objects[table.object as usize].sections[table.index as usize].size =
-            packed.size() as u64;
+        self.graph.section_mut(table).size = word * packed.len() as u64;
         packed.entries.len() > room
     }
 }
 
-fn encode(addresses: &[u64]) -> Vec<u64> {
-    const WORDS_PER_BITMAP: u64 = 63;
+fn encode(addresses: &[u64], word: u64) -> Vec<u64> {
+    let words_per_bitmap = 8 * word - 1;
     let mut entries = Vec::new();
     let mut rest = addresses.iter().copied().peekable();
     while let Some(first) = rest.next() {
         entries.push(first);
-        let mut base = first.wrapping_add(8);
+        let mut base = first.wrapping_add(word);
         loop {
             let mut bitmap = EMPTY_BITMAP;
             let is_covered = |address: &u64| {
                 let distance = address.wrapping_sub(base);
-                distance.is_multiple_of(8) && distance / 8 < WORDS_PER_BITMAP
+                distance.is_multiple_of(word) && distance / word < words_per_bitmap
             };
             while let Some(address) = rest.next_if(is_covered) {
-                bitmap |= 2 << (address.wrapping_sub(base) / 8);
+                bitmap |= 2 << (address.wrapping_sub(base) / word);
             }
             if bitmap == EMPTY_BITMAP {
                 break;
             }
             entries.push(bitmap);
-            base = base.wrapping_add(8 * WORDS_PER_BITMAP);
+            base = base.wrapping_add(word * words_per_bitmap);
         }
     }
     entries

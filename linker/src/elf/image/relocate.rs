@@ -4,7 +4,7 @@ use super::ElfImage;
 use super::layout::Placement;
 use crate::diagnosis::bad_reference;
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
-use crate::relocate::{Reference, apply, apply_unloaded, for_each_reference};
+use crate::relocate::{Reference, apply, apply_unloaded, for_each_reference, store_wrapped};
 use crate::thunks::PlacedCode as _;
 use crate::{Error, Relocation, Result, SymbolKind};
 use brine_platform::relocation::{Base, Field, RelocationKind, Value};
@@ -43,6 +43,17 @@ impl ElfImage<'_> {
             }
             let thunk = |place| self.thunks.distance(&self.graph, reference, place);
             match apply(plan, out, start, self.value(reference), || self.got_base(), thunk) {
+                Err(_) if plan.needs_thunk => Err(self.cannot_switch(at, reference)),
+                Err(value)
+                    if store_wrapped(
+                        &self.graph,
+                        plan.field,
+                        &mut out[plan.offset as usize..],
+                        value,
+                    ) =>
+                {
+                    Ok(())
+                }
                 // Code tests an undefined weak symbol before it uses its distance.
                 Err(value)
                     if self.graph.symbol(reference.target).place != SymbolPlace::Undefined =>
@@ -84,13 +95,13 @@ impl ElfImage<'_> {
         let graph = &self.graph;
         let section = graph.section(at);
         // Where address 0 is in use, as in flash, a debugger would take it for the code's.
-        let has_code_at_zero = self
-            .layout
-            .segments
-            .iter()
-            .any(|it| it.flags & elf::PF_X != 0 && it.address == 0 && it.size > 0);
+        let mut sections = self.layout.sections.iter();
+        let is_zero_in_use = sections.any(|it| it.address == 0 && it.memory_size() != 0)
+            || (self.layout.segments.iter())
+                .any(|it| it.flags & elf::PF_X != 0 && it.address == 0 && it.size > 0);
+        let word = self.class().word();
         let tombstone = match section.tombstone() {
-            0 if has_code_at_zero => u64::MAX,
+            0 if is_zero_in_use => u64::MAX,
             usual => usual,
         };
         let value = |relocation: Relocation, target| {
@@ -98,7 +109,7 @@ impl ElfImage<'_> {
             let Placement { address, section: home } = self.placement(target, relocation.addend);
             Some(match (value, base) {
                 (Value::Unknown, _) => return None,
-                _ if home == elf::SHN_UNDEF && field.size() < 8 => section.tombstone(),
+                _ if home == elf::SHN_UNDEF && field.size() < word => section.tombstone(),
                 _ if home == elf::SHN_UNDEF => tombstone,
                 (Value::Address | Value::Nothing, Base::Zero) => address,
                 (Value::Address, Base::Place) => {
@@ -114,6 +125,13 @@ impl ElfImage<'_> {
         apply_unloaded(graph, at, out, value, |relocation, target, value| {
             self.misfit(at, relocation.offset, target, relocation.kind.field, value)
         })
+    }
+
+    #[cold]
+    fn cannot_switch(&self, at: SectionRef, reference: &Reference) -> Error {
+        let why = "which is in the other instruction set, with a branch that reaches no thunk";
+        bad_reference(&self.graph, at, reference.plan.offset, reference.target, why)
+            .help("use `b.w`, or `bx` with the address in a register")
     }
 
     #[cold]

@@ -104,10 +104,14 @@ impl<'a> ElfImage<'a> {
     }
 }
 
-/// The first of them is an error under `--fatal-warnings`.
-pub fn warnings(graph: &ElfGraph<'_>, groups: &Groups<'_>) -> Result<Vec<Error>> {
+/// Adds to `warnings`. The first of them is an error under `--fatal-warnings`.
+pub fn warnings(
+    graph: &ElfGraph<'_>,
+    groups: &Groups<'_>,
+    mut warnings: Vec<Error>,
+) -> Result<Vec<Error>> {
     let options = graph.options;
-    let mut warnings = graph.script.warnings.clone();
+    warnings.extend_from_slice(&graph.script.warnings);
     if options.is_hosted && super::notes::is_all_marked(graph) {
         warnings.push(
             Error::new("the image is not marked for branch protection, though all its inputs are")

@@ -4,7 +4,8 @@
 use crate::arch::Reach;
 use crate::diagnosis::{bad_reference, undefined_symbols};
 use crate::elf::ElfGraph;
-use crate::input::{Family, SectionRef, SymbolPlace, SymbolRef};
+use crate::elf::class::Class;
+use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::relocate::{Reference, for_each_reference};
 use crate::{Binding, Error, Result, SymbolKind, Visibility};
 use brine_platform::relocation::{Base, Field, GotKind, Value};
@@ -36,15 +37,16 @@ pub struct Needs {
     /// Sorted, without repeats.
     pub symbols: Vec<(SymbolRef, Need)>,
     pub words: Vec<LoaderWord>,
-    /// Whether some call goes to an address that need not be in any section.
-    pub calls_by_number: bool,
+    /// Whether some branch may need a thunk however small the image is: it goes to another
+    /// instruction set, or to an address that need not be in any section.
+    pub has_odd_branches: bool,
 }
 
 pub fn scan(graph: &ElfGraph<'_>, may_relax: bool) -> Result<Needs> {
     const SECTIONS_PER_TASK: usize = 512;
     let scan_some = |sections: &[SectionRef]| {
         let mut scanner = Scanner::default();
-        for &at in sections.iter().filter(|&&at| graph.section(at).is_loaded()) {
+        for &at in sections.iter().filter(|&&at| graph.section(at).flags.is_loaded()) {
             for_each_reference(graph, at, may_relax, |r| scanner.visit(graph, at, r))?;
         }
         Ok(scanner)
@@ -58,7 +60,7 @@ pub fn scan(graph: &ElfGraph<'_>, may_relax: bool) -> Result<Needs> {
         let scanner = scanner?;
         needs.symbols.extend(scanner.symbols);
         needs.words.extend(scanner.words);
-        needs.calls_by_number |= scanner.calls_by_number;
+        needs.has_odd_branches |= scanner.has_odd_branches;
         undefined.extend(scanner.undefined);
     }
     if !undefined.is_empty() {
@@ -76,7 +78,7 @@ pub fn scan(graph: &ElfGraph<'_>, may_relax: bool) -> Result<Needs> {
 struct Scanner {
     symbols: FxHashSet<(SymbolRef, Need)>,
     words: Vec<LoaderWord>,
-    calls_by_number: bool,
+    has_odd_branches: bool,
     /// The first reference to each.
     undefined: FxHashMap<SymbolRef, (SectionRef, u64)>,
 }
@@ -124,7 +126,7 @@ impl Scanner {
                 self.need(target, Need::Listing);
             }
             // gcc shares one table among functions of which some may be repeated COMDATs.
-            SymbolPlace::Discarded if graph.section(at).family == Family::LandingPads => {
+            SymbolPlace::Discarded if graph.section(at).family.is_landing_pads() => {
                 return Ok(());
             }
             SymbolPlace::Discarded => {
@@ -144,9 +146,13 @@ impl Scanner {
 
         match plan.value {
             Value::Address => return self.visit_address(graph, at, reference),
-            Value::Callee if reach == Reach::Loader => self.need(target, Need::Stub),
+            Value::Callee if reach == Reach::Loader => {
+                self.has_odd_branches |= plan.needs_thunk;
+                self.need(target, Need::Stub);
+            }
             Value::Callee => {
-                self.calls_by_number |= !matches!(symbol.place, SymbolPlace::Section(_))
+                self.has_odd_branches |=
+                    plan.needs_thunk || !matches!(symbol.place, SymbolPlace::Section(_))
             }
             Value::Got(kind) => self.need(target, Need::Got(kind)),
             Value::ThreadOffset if options.is_shared() || symbol.place == SymbolPlace::Imported => {
@@ -184,8 +190,13 @@ impl Scanner {
         if is_constant {
             return Ok(());
         }
-        let is_writable = graph.section(at).is_writable();
-        let is_word = is_absolute && plan.field == Field::Bits64;
+        let is_writable = graph.section(at).flags.is_writable();
+        let is_word = is_absolute
+            && match plan.field {
+                Field::Bits64 => true,
+                Field::Unsigned32 | Field::Bits32 => graph.options.machine.class() == Class::Elf32,
+                _ => false,
+            };
         if is_word && (is_writable || (moves && graph.options.loader.text_relocations)) {
             let (offset, addend) = (plan.offset, plan.addend);
             self.words.push(LoaderWord { section: at, offset, symbol: target, addend });

@@ -24,7 +24,8 @@ pub struct OutputSection<'a> {
     pub steps: Vec<Step>,
     /// The table that is its only member.
     pub table: Option<Table>,
-    /// The index of the section whose relocations it lists. Its name is `.rela` and then `name`.
+    /// The index of the section whose relocations it lists. Its name is `.rela` or `.rel`, and then
+    /// `name`.
     pub relocates: Option<usize>,
 
     /// The script's command that describes it.
@@ -98,34 +99,10 @@ impl<'a> OutputSection<'a> {
         Self { name, input_align: 1, ..Self::default() }
     }
 
-    /// Whether it has any of `flags`.
-    #[inline]
-    pub fn has(&self, flags: SectionFlags) -> bool {
-        self.flags.intersects(flags)
-    }
-
-    #[inline]
-    pub fn is_loaded(&self) -> bool {
-        self.has(SectionFlags::LOADED)
-    }
-
-    #[inline]
-    pub fn is_writable(&self) -> bool {
-        self.has(SectionFlags::WRITABLE)
-    }
-
-    #[inline]
-    pub fn is_code(&self) -> bool {
-        self.has(SectionFlags::CODE)
-    }
-
-    #[inline]
-    pub fn is_thread_local(&self) -> bool {
-        self.has(SectionFlags::THREAD_LOCAL)
-    }
-
     pub fn sh_flags(&self) -> u32 {
-        sh_flags(self.flags) | if self.relocates.is_some() { elf::SHF_INFO_LINK } else { 0 }
+        sh_flags(self.flags)
+            | if self.relocates.is_some() { elf::SHF_INFO_LINK } else { 0 }
+            | if self.table == Some(Table::UnwindIndex) { elf::SHF_LINK_ORDER } else { 0 }
     }
 
     pub fn is_in_file(&self) -> bool {
@@ -134,12 +111,16 @@ impl<'a> OutputSection<'a> {
 
     /// How much of the image's memory it takes. Each thread has its own zeros, elsewhere.
     pub fn memory_size(&self) -> u64 {
-        let is_elsewhere = self.is_thread_local() && !self.is_in_file();
-        if self.is_loaded() && !is_elsewhere { self.size } else { 0 }
+        let is_elsewhere = self.flags.is_thread_local() && !self.is_in_file();
+        if self.flags.is_loaded() && !is_elsewhere { self.size } else { 0 }
     }
 
     pub fn name_prefix(&self) -> &'static str {
-        if self.relocates.is_some() { ".rela" } else { "" }
+        match self.relocates {
+            Some(_) if self.kind == elf::SHT_REL => ".rel",
+            Some(_) => ".rela",
+            None => "",
+        }
     }
 
     /// With the final zero.
@@ -153,19 +134,19 @@ impl<'a> OutputSection<'a> {
 
     pub fn region(&self, options: &ElfOptions) -> Region {
         match self.table {
-            _ if !self.is_loaded() => Region::Unloaded,
+            _ if !self.flags.is_loaded() => Region::Unloaded,
             Some(Table::Interpreter) => Region::Notes,
             Some(Table::Dynamic | Table::Got) => Region::Relocated,
             Some(Table::PltGot) if options.loader.bind_now => Region::Relocated,
-            _ if self.is_thread_local() && self.is_in_file() => Region::ThreadData,
-            _ if self.is_thread_local() => Region::ThreadZeros,
-            _ if self.is_code() && self.is_writable() => Region::WritableCode,
-            _ if self.is_code() => Region::Code,
+            _ if self.flags.is_thread_local() && self.is_in_file() => Region::ThreadData,
+            _ if self.flags.is_thread_local() => Region::ThreadZeros,
+            _ if self.flags.is_code() && self.flags.is_writable() => Region::WritableCode,
+            _ if self.flags.is_code() => Region::Code,
             _ if self.name == b".lrodata" => Region::LargeReadOnly,
             _ if self.name == b".ldata" => Region::LargeData,
             _ if self.name == b".lbss" => Region::LargeZeros,
-            _ if !self.is_writable() && self.kind == elf::SHT_NOTE => Region::Notes,
-            _ if !self.is_writable() => Region::ReadOnly,
+            _ if !self.flags.is_writable() && self.kind == elf::SHT_NOTE => Region::Notes,
+            _ if !self.flags.is_writable() => Region::ReadOnly,
             _ if !self.is_in_file() => Region::Zeros,
             _ if self.name == b".data.rel.ro" || array_type(self.name).is_some() => {
                 Region::Relocated
@@ -199,18 +180,22 @@ impl<'a> OutputSection<'a> {
             _ => None,
         };
         self.table = only.and_then(|at| tables.at(at));
-        let given = self.table.map(Table::section_type).or(array_type(self.name));
+        let given =
+            self.table.map(|it| it.section_type(graph.options.machine)).or(array_type(self.name));
         self.kind = match (given, self.kind) {
             (Some(kind), _) => kind,
-            (_, elf::SHT_NOBITS) if self.is_writable() && !self.is_code() => elf::SHT_NOBITS,
+            (_, elf::SHT_NOBITS) if self.flags.is_writable() && !self.flags.is_code() => {
+                elf::SHT_NOBITS
+            }
             (_, elf::SHT_NOTE) => elf::SHT_NOTE,
             _ => elf::SHT_PROGBITS,
         };
         if self.name == b".eh_frame" {
-            self.input_align = self.input_align.max(8);
+            self.input_align = self.input_align.max(graph.options.machine.class().word());
         }
         if let Some(only) = only.map(|at| graph.section(at))
-            && (self.table.is_some() || only.has(SectionFlags::MERGEABLE) && self.command.is_none())
+            && (self.table.is_some()
+                || only.flags.intersects(SectionFlags::MERGEABLE) && self.command.is_none())
         {
             self.flags |= only.flags & (SectionFlags::MERGEABLE | SectionFlags::STRINGS);
             self.entry_size = only.entry_size;

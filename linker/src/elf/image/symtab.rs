@@ -1,6 +1,8 @@
 //! `.symtab`, for debuggers, profilers and backtraces.
 
 use super::ElfImage;
+use super::marks::Mark;
+use crate::elf::class::Class;
 use crate::elf::options::ElfOptions;
 use crate::elf::{ElfGraph, encoding};
 use crate::input::{InputSymbol, SymbolPlace, SymbolRef, Target};
@@ -15,6 +17,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub struct SymbolTable {
     /// Local symbols first, without the null symbol.
     symbols: Vec<SymbolRef>,
+    /// These come before `symbols`.
+    pub marks: Vec<Mark>,
     pub local_count: usize,
     pub strings_size: usize,
     /// Whether some symbol is of a kind that only GNU systems know.
@@ -57,14 +61,16 @@ impl SymbolTable {
         Self {
             positions: listed.iter().copied().zip(0..).collect(),
             symbols,
+            marks: Vec::new(),
             local_count,
             strings_size: 1 + shares.iter().map(|share| share.strings_size).sum::<usize>(),
             has_gnu_kinds: shares.iter().any(|share| share.has_gnu_kinds),
         }
     }
 
-    pub fn size(&self) -> usize {
-        if self.strings_size == 0 { 0 } else { 24 * (1 + self.symbols.len()) }
+    /// With the null symbol, if there is a table.
+    pub fn len(&self) -> usize {
+        if self.strings_size == 0 { 0 } else { 1 + self.symbols.len() }
     }
 }
 
@@ -109,6 +115,7 @@ fn is_listed(symbol: &InputSymbol<'_>, options: &ElfOptions) -> bool {
                 || !(symbol.name.is_empty() || symbol.kind == SymbolKind::Section)
         }
         _ if symbol.place == SymbolPlace::Undefined => false,
+        _ if options.machine.lists_mapping_symbols && symbol.is_mapping() => true,
         Locals::None if is_local => false,
         Locals::All => !(symbol.name.is_empty() || symbol.kind == SymbolKind::Section),
         _ => symbol.is_named(),
@@ -122,30 +129,53 @@ fn is_local(symbol: &InputSymbol<'_>) -> bool {
 }
 
 impl SymbolEntry {
-    pub fn put(&self, out: &mut &mut [u8]) {
+    #[inline]
+    pub fn put(&self, out: &mut &mut [u8], class: Class) {
         out.u32(self.name);
+        if class == Class::Elf32 {
+            out.u32(self.value as u32);
+            out.u32(self.size as u32);
+        }
         out.bytes(&[self.binding << 4 | encoding::st_type(self.kind), self.visibility]);
         out.u16(self.section);
-        out.u64(self.value);
-        out.u64(self.size);
+        if class == Class::Elf64 {
+            out.u64(self.value);
+            out.u64(self.size);
+        }
     }
 }
 
 impl ElfImage<'_> {
+    /// The index in `.symtab` of the first symbol that an input has.
+    pub(super) fn first_input_symbol(&self) -> usize {
+        1 + self.layout.section_symbols + self.symtab.marks.len()
+    }
+
     pub(super) fn write_symbols(&self, out: &mut [u8]) {
-        let mut out = &mut out[24..];
+        let class = self.class();
+        let mut out = &mut out[class.symbol_size() as usize..];
         for (own, section) in self.layout.sections[..self.layout.section_symbols].iter().zip(1..) {
             let (kind, value) = (SymbolKind::Section, own.address);
-            SymbolEntry { kind, section, value, ..SymbolEntry::default() }.put(&mut out);
+            SymbolEntry { kind, section, value, ..SymbolEntry::default() }.put(&mut out, class);
         }
         let mut name = 1_u32;
+        for mark @ &Mark { kind, placement, size, .. } in &self.symtab.marks {
+            let (section, value) = (placement.section, placement.address);
+            SymbolEntry { name, kind, section, value, size, ..SymbolEntry::default() }
+                .put(&mut out, class);
+            name += mark.name.len() as u32 + 1;
+        }
         for &at in &self.symtab.symbols {
-            self.symbol_entry(at, name).put(&mut out);
+            self.symbol_entry(at, name).put(&mut out, class);
             name = name.wrapping_add(self.graph.symbol(at).name.len() as u32 + 1);
         }
     }
 
     pub(super) fn write_strings(&self, mut out: &mut [u8]) {
+        for mark in &self.symtab.marks {
+            out.bytes(&[0]);
+            out.bytes(&mark.name);
+        }
         for &at in &self.symtab.symbols {
             out.bytes(&[0]);
             out.bytes(self.graph.symbol(at).name);

@@ -1,6 +1,7 @@
 //! The sections whose contents the linker computes.
 
-use crate::elf::encoding;
+use crate::elf::arch::Machine;
+use crate::elf::{attributes, encoding};
 use crate::input::InputSection;
 use crate::section_flags::SectionFlags;
 use object::elf;
@@ -20,17 +21,19 @@ pub enum Table {
     PackedRelocations,
     PltRelocations,
     FrameIndex,
+    UnwindIndex,
     Plt,
     Dynamic,
     Got,
     PltGot,
+    Attributes,
     Symbols,
     Strings,
     SectionNames,
 }
 
 impl Table {
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 22] = [
         Self::Interpreter,
         Self::BuildId,
         Self::GnuHash,
@@ -44,53 +47,69 @@ impl Table {
         Self::PackedRelocations,
         Self::PltRelocations,
         Self::FrameIndex,
+        Self::UnwindIndex,
         Self::Plt,
         Self::Dynamic,
         Self::Got,
         Self::PltGot,
+        Self::Attributes,
         Self::Symbols,
         Self::Strings,
         Self::SectionNames,
     ];
 
     /// The room for the table, as a section of the linker's own.
-    pub fn section(self, size: u64, is_dynamic: bool) -> InputSection<'static> {
-        let (name, kind, flags, align, entry_size) = self.header(is_dynamic);
+    pub fn section(self, size: u64, machine: &Machine, is_dynamic: bool) -> InputSection<'static> {
+        let (name, kind, flags, align, entry_size) = self.header(machine, is_dynamic);
         let flags = flags | encoding::section_flags(kind, 0);
         let empty = InputSection::with_bytes(name.as_bytes(), flags, align, Vec::new());
-        InputSection { entry_size, size, ..empty }
+        InputSection { entry_size: entry_size as u32, size, ..empty }
     }
 
     /// `SHT_*`.
-    pub fn section_type(self) -> u32 {
-        self.header(false).1
+    pub fn section_type(self, machine: &Machine) -> u32 {
+        self.header(machine, false).1
     }
 
     /// The name, the type, the flags, the alignment and the size of an entry.
-    fn header(self, is_dynamic: bool) -> (&'static str, u32, SectionFlags, u64, u32) {
+    fn header(
+        self,
+        machine: &Machine,
+        is_dynamic: bool,
+    ) -> (&'static str, u32, SectionFlags, u64, u64) {
         const UNLOADED: SectionFlags = SectionFlags::empty();
         const LOADED: SectionFlags = SectionFlags::LOADED;
         const DATA: SectionFlags = SectionFlags::LOADED_DATA;
+        let (word, symbol) = (machine.class().word(), machine.class().symbol_size());
+        let relocations = |rela, rel| {
+            let name = if machine.has_addends { rela } else { rel };
+            (name, machine.relocation_section_type(), LOADED, word, machine.relocation_size())
+        };
         match self {
             Self::Interpreter => (".interp", elf::SHT_PROGBITS, LOADED, 1, 0),
             Self::BuildId => (".note.gnu.build-id", elf::SHT_NOTE, LOADED, 4, 0),
-            Self::GnuHash => (".gnu.hash", elf::SHT_GNU_HASH, LOADED, 8, 0),
+            Self::GnuHash => (".gnu.hash", elf::SHT_GNU_HASH, LOADED, word, 0),
             Self::SysvHash => (".hash", elf::SHT_HASH, LOADED, 4, 4),
-            Self::DynamicSymbols => (".dynsym", elf::SHT_DYNSYM, LOADED, 8, 24),
+            Self::DynamicSymbols => (".dynsym", elf::SHT_DYNSYM, LOADED, word, symbol),
             Self::DynamicStrings => (".dynstr", elf::SHT_STRTAB, LOADED, 1, 0),
             Self::SymbolVersions => (".gnu.version", elf::SHT_GNU_VERSYM, LOADED, 2, 2),
             Self::DefinedVersions => (".gnu.version_d", elf::SHT_GNU_VERDEF, LOADED, 4, 0),
             Self::NeededVersions => (".gnu.version_r", elf::SHT_GNU_VERNEED, LOADED, 4, 0),
-            Self::Relocations => (".rela.dyn", elf::SHT_RELA, LOADED, 8, 24),
-            Self::PackedRelocations => (".relr.dyn", elf::SHT_RELR, LOADED, 8, 8),
-            Self::PltRelocations if is_dynamic => (".rela.plt", elf::SHT_RELA, LOADED, 8, 24),
-            Self::PltRelocations => (".rela.iplt", elf::SHT_RELA, LOADED, 8, 24),
+            Self::Relocations => relocations(".rela.dyn", ".rel.dyn"),
+            Self::PackedRelocations => (".relr.dyn", elf::SHT_RELR, LOADED, word, word),
+            Self::PltRelocations if is_dynamic => relocations(".rela.plt", ".rel.plt"),
+            Self::PltRelocations => relocations(".rela.iplt", ".rel.iplt"),
             Self::FrameIndex => (".eh_frame_hdr", elf::SHT_PROGBITS, LOADED, 4, 0),
+            Self::UnwindIndex => (".ARM.exidx", elf::SHT_ARM_EXIDX, LOADED, 4, 0),
             Self::Plt => (".plt", elf::SHT_PROGBITS, SectionFlags::LOADED_CODE, 16, 0),
-            Self::Dynamic => (".dynamic", elf::SHT_DYNAMIC, DATA, 8, 16),
-            Self::Got => (".got", elf::SHT_PROGBITS, DATA, 8, 8),
-            Self::PltGot => (".got.plt", elf::SHT_PROGBITS, DATA, 8, 8),
-            Self::Symbols => (".symtab", elf::SHT_SYMTAB, UNLOADED, 8, 24),
+            Self::Dynamic => (".dynamic", elf::SHT_DYNAMIC, DATA, word, 2 * word),
+            Self::Got => (".got", elf::SHT_PROGBITS, DATA, word, word),
+            Self::PltGot => (".got.plt", elf::SHT_PROGBITS, DATA, word, word),
+            Self::Attributes => {
+                let name = machine.attributes.map_or("", |rules| rules.section);
+                (name, attributes::SECTION_TYPE, UNLOADED, 1, 0)
+            }
+            Self::Symbols => (".symtab", elf::SHT_SYMTAB, UNLOADED, word, symbol),
             Self::Strings => (".strtab", elf::SHT_STRTAB, UNLOADED, 1, 0),
             Self::SectionNames => (".shstrtab", elf::SHT_STRTAB, UNLOADED, 1, 0),
         }

@@ -52,7 +52,7 @@ impl ElfImage<'_> {
             .layout
             .sections
             .iter()
-            .filter(|it| it.is_loaded() && it.is_in_file() && it.size != 0)
+            .filter(|it| it.flags.is_loaded() && it.is_in_file() && it.size != 0)
         {
             let bytes = &file[section.file_offset as usize..][..section.size as usize];
             image.add(section.name, section.file_offset, bytes);
@@ -74,6 +74,7 @@ impl ElfImage<'_> {
                 (&mut buffer[(section.file_offset + offset) as usize..]).bytes(bytes);
             }
         }
+        self.write_implicit_addends(buffer);
         self.write_islands(buffer)?;
         self.write_build_id(buffer);
         Ok(())
@@ -108,7 +109,7 @@ impl ElfImage<'_> {
     fn run(&self, Task { section: output, members, address, out }: Task<'_>) -> Result<()> {
         let facts = self.graph.options.machine.facts();
         let fill = output.fill.or(match output.name {
-            _ if !output.is_code() => None,
+            _ if !output.flags.is_code() => None,
             // Their pieces run into each other.
             b".init" | b".fini" => Some(facts.nop),
             _ => Some(facts.trap),
@@ -133,7 +134,7 @@ impl ElfImage<'_> {
                 && let Some(table) = self.layout.tables.at(at)
             {
                 self.write_table(table, out)?;
-            } else if section.is_loaded() {
+            } else if section.flags.is_loaded() {
                 self.relocate_loaded(at, out)?;
             } else {
                 self.relocate_unloaded(at, out)?;
@@ -156,9 +157,11 @@ impl ElfImage<'_> {
             Table::DefinedVersions => out.bytes(&symbols.defined_versions),
             Table::NeededVersions => out.bytes(&symbols.needed_versions),
             Table::Relocations => self.write_relocations(out),
-            Table::PackedRelocations => self.packed.write(out),
+            Table::PackedRelocations => self.packed.write(out, self.class()),
             Table::PltRelocations => self.write_plt_relocations(out),
             Table::FrameIndex => self.write_frame_index(out)?,
+            Table::UnwindIndex => self.write_unwind_index(out)?,
+            Table::Attributes => out.bytes(&self.attributes),
             Table::Plt => {
                 let [plt, got] = [Table::Plt, Table::PltGot].map(|t| self.layout.table_address(t));
                 if !(self.graph.options.machine.write_plt)(out, plt, got) {

@@ -2,7 +2,7 @@
 
 use super::object::fill;
 use crate::elf::arch::Machine;
-use crate::input::{InputObject, InputSection, Rank, State, SymbolPlace};
+use crate::input::{Family, InputObject, InputSection, Rank, State, SymbolPlace};
 use crate::section_flags::SectionFlags;
 use crate::{
     Binding, Contents, Error, GroupMember, InputFile, Object, Result, Section, Symbol, SymbolKind,
@@ -12,7 +12,8 @@ use brine_platform::relocation::RelocationKind;
 
 const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
 /// The families of sections whose contents are reached only through symbols.
-const ORDINARY: &[&str] = &["text", "rodata", "data", "bss", "tdata", "tbss", "gcc_except_table"];
+const ORDINARY: &[&str] =
+    &["text", "rodata", "data", "bss", "tdata", "tbss", "gcc_except_table", "ARM"];
 
 /// Symbols keep their numbers. Those that stand for nothing are absolute, local and nameless.
 pub fn read(bytes: &[u8], machine: &Machine) -> Result<Object<'static>> {
@@ -55,7 +56,7 @@ pub fn read(bytes: &[u8], machine: &Machine) -> Result<Object<'static>> {
             }
             SymbolPlace::Section(index) => (
                 SymbolValue::Section { section: numbers[index as usize], offset: symbol.value },
-                input.sections[index as usize].has(SectionFlags::GROUPED),
+                input.sections[index as usize].flags.intersects(SectionFlags::GROUPED),
             ),
             _ => {
                 object.symbols.push(Symbol::nameless(SymbolValue::Absolute(0)));
@@ -95,12 +96,14 @@ fn convert_section(section: &InputSection<'_>) -> Result<Section<'static>> {
         name: name.into(),
         kind,
         align: section.align,
-        contents: match section.has(SectionFlags::ZEROS) {
+        contents: match section.flags.intersects(SectionFlags::ZEROS) {
             true => Contents::Zeros(section.size),
             false => Contents::Bytes(section.data.to_vec().into()),
         },
-        // A section that is to live as long as another one does is simply kept.
-        retain: section.has(SectionFlags::RETAINED | SectionFlags::DEPENDENT),
+        // A section that is to live as long as another one does is simply kept, unless the
+        // linker can tie the two again.
+        retain: section.flags.intersects(SectionFlags::RETAINED | SectionFlags::DEPENDENT)
+            && section.family != Family::UnwindIndex,
         relocations,
     })
 }

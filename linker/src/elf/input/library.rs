@@ -2,6 +2,7 @@
 
 use super::object::header;
 use crate::elf::arch::Machine;
+use crate::elf::class::with_header;
 use crate::elf::encoding;
 use crate::input::Found;
 use crate::input::shared::{LibraryVersions, SharedLibrary, SharedReference, SharedSymbol};
@@ -18,17 +19,18 @@ pub fn read<'a>(found: &Found<'a>, machine: &Machine) -> Result<SharedLibrary<'a
     }
     let short = file.path.file_name().filter(|_| *searched);
     let name = short.unwrap_or(file.path.as_os_str()).as_encoded_bytes();
-    parse(file.bytes, name, mode.as_needed, machine).map_err(|error| error.at(file))
+    with_header!(machine.class(), H => parse::<H>(file.bytes, name, mode.as_needed, machine))
+        .map_err(|error| error.at(file))
 }
 
 /// `default_name` serves if the library has no `DT_SONAME`.
-fn parse<'a>(
+fn parse<'a, H: FileHeader<Endian = Le>>(
     bytes: &'a [u8],
     default_name: &[u8],
     as_needed: bool,
     machine: &Machine,
 ) -> Result<SharedLibrary<'a>> {
-    let header = header(bytes, machine)?;
+    let header = header::<H>(bytes, machine)?;
     let sections = header.sections(Le, bytes)?;
     let (mut soname, mut dependencies) = (default_name, Vec::new());
     if let Some((entries, strings)) = sections.dynamic(Le, bytes)? {
@@ -45,7 +47,8 @@ fn parse<'a>(
         matches!(segment.p_type(Le), elf::PT_LOAD | elf::PT_GNU_RELRO)
             && segment.p_flags(Le) & elf::PF_W == 0
     });
-    let read_only: Vec<_> = read_only.map(|it| (it.p_vaddr(Le), it.p_memsz(Le))).collect();
+    let read_only: Vec<(u64, u64)> =
+        read_only.map(|it| (it.p_vaddr(Le).into(), it.p_memsz(Le).into())).collect();
 
     let symbols = sections.symbols(Le, bytes, elf::SHT_DYNSYM)?;
     let versions = sections.versions(Le, bytes)?.unwrap_or_default();
@@ -58,16 +61,16 @@ fn parse<'a>(
         if symbol.is_undefined(Le) {
             references.push(SharedReference { name, version, is_weak: symbol.is_weak() });
         } else if !version_index.is_local() {
-            let address = symbol.st_value(Le);
+            let address: u64 = symbol.st_value(Le).into();
             let section = sections.section(SectionIndex(symbol.st_shndx(Le).into()));
-            let section_align = section.map_or(1, |section| section.sh_addralign(Le).max(1));
+            let section_align = section.map_or(1, |section| section.sh_addralign(Le).into().max(1));
             definitions.push(SharedSymbol {
                 name,
                 version,
                 is_default: !version_index.is_hidden(),
                 kind: encoding::symbol_kind(symbol.st_type()),
                 address,
-                size: symbol.st_size(Le),
+                size: symbol.st_size(Le).into(),
                 align: 1 << (address | section_align).trailing_zeros(),
                 is_protected: symbol.st_visibility() == elf::STV_PROTECTED,
                 is_read_only: read_only.iter().any(|&(at, size)| address.wrapping_sub(at) < size),

@@ -3,4 +3,5 @@
 pub mod assembled;
 pub mod library;
 pub mod object;
+pub mod relocations;
 pub mod search;

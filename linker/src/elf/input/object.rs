@@ -1,19 +1,21 @@
-//! Reads relocatable ELF objects. Contents and relocations stay in the mapped file.
+//! Reads relocatable ELF objects. Contents stay in the mapped file, as do ELF64's relocations.
 
+use super::relocations;
 use crate::elf::arch::Machine;
+use crate::elf::class::with_header;
 use crate::elf::encoding;
 use crate::elf::options::ElfOptions;
 use crate::input::{
-    Comdat, Family, InputObject, InputSection, InputSymbol, Rank, Relocations, State, SymbolPlace,
-    check_extent, has_version, name_hash,
+    Comdat, Family, InputObject, InputSection, InputSymbol, Rank, State, SymbolPlace, check_extent,
+    has_version, name_hash,
 };
 use crate::section_flags::SectionFlags;
 use crate::{Binding, Error, InputFile, Result, Strip, SymbolKind, Visibility};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
+use object::read::elf::{
+    CompressionHeader, FileHeader, SectionHeader, SectionTable, Sym, SymbolTable,
+};
 use object::{LittleEndian as Le, SymbolIndex, elf};
 use std::io::Read;
-
-pub type Header = elf::FileHeader64<Le>;
 
 /// A common symbol under the medium code model.
 const SHN_X86_64_LCOMMON: u16 = 0xff02;
@@ -22,12 +24,12 @@ const SHN_X86_64_LCOMMON: u16 = 0xff02;
 pub const GCC_LTO_MARKER: &[u8] = b"__gnu_lto_slim";
 
 /// The header of an ELF file, if it is for `machine`.
-pub fn header<'a>(bytes: &'a [u8], machine: &Machine) -> Result<&'a Header> {
+pub fn header<'a, H: FileHeader<Endian = Le>>(bytes: &'a [u8], machine: &Machine) -> Result<&'a H> {
     if !machine.owns(bytes) {
         return Err(Error::new(format!("this is not an ELF file for {}", machine.facts().name))
             .help("rebuild it for the target, or check the order of the `-L` directories"));
     }
-    Ok(Header::parse(bytes)?)
+    Ok(H::parse(bytes)?)
 }
 
 pub fn read<'a>(file: InputFile<'a>, rank: Rank, options: &ElfOptions) -> Result<InputObject<'a>> {
@@ -35,7 +37,9 @@ pub fn read<'a>(file: InputFile<'a>, rank: Rank, options: &ElfOptions) -> Result
     let is_stripped =
         |section: &InputSection<'_>| options.strip >= Strip::Debug && section.is_debug();
     let is_wanted = |section: &InputSection<'_>, sh_type| {
-        !(is_for_tools(section, sh_type) || is_stripped(section))
+        let is_attributes =
+            || options.machine.attributes.is_some_and(|it| it.section.as_bytes() == section.name);
+        !(is_for_tools(section, sh_type) && !is_attributes() || is_stripped(section))
     };
     fill(&mut object, options.machine, is_wanted).map_err(|error| error.at(&object))?;
     object.sections.iter_mut().for_each(InputSection::reverse_old_constructors);
@@ -52,8 +56,16 @@ pub(super) fn fill(
     machine: &Machine,
     is_wanted: impl Fn(&InputSection<'_>, u32) -> bool,
 ) -> Result<()> {
+    with_header!(machine.class(), H => fill_as::<H>(object, machine, is_wanted))
+}
+
+fn fill_as<H: FileHeader<Endian = Le>>(
+    object: &mut InputObject<'_>,
+    machine: &Machine,
+    is_wanted: impl Fn(&InputSection<'_>, u32) -> bool,
+) -> Result<()> {
     let bytes = object.file.bytes;
-    let header = header(bytes, machine)?;
+    let header = header::<H>(bytes, machine)?;
     if header.e_type(Le) != elf::ET_REL {
         return Err(Error::new("this is not a relocatable object")
             .help("link objects, archives and shared libraries only"));
@@ -74,15 +86,15 @@ pub(super) fn fill(
         object.symbols.push(read_symbol(symbol, index, &symbols, sections.len())?);
     }
     for (index, header) in sections.iter().enumerate() {
-        connect_section(object, index as u32, header, machine)?;
+        connect_section::<H>(object, index as u32, header, machine)?;
     }
     object.forget_discarded();
     Ok(())
 }
 
-fn read_section<'a>(
-    header: &elf::SectionHeader64<Le>,
-    table: &SectionTable<'a, Header>,
+fn read_section<'a, H: FileHeader<Endian = Le>>(
+    header: &H::SectionHeader,
+    table: &SectionTable<'a, H>,
     bytes: &'a [u8],
     is_wanted: impl Fn(&InputSection<'_>, u32) -> bool,
 ) -> Result<InputSection<'a>> {
@@ -91,6 +103,7 @@ fn read_section<'a>(
         kind,
         elf::SHT_NULL
             | elf::SHT_RELA
+            | elf::SHT_REL
             | elf::SHT_SYMTAB
             | elf::SHT_STRTAB
             | elf::SHT_GROUP
@@ -98,17 +111,18 @@ fn read_section<'a>(
     ) {
         return Ok(InputSection::default());
     }
+    let sh_flags = header.sh_flags(Le).into() as u32;
     let mut section = InputSection {
         name: table.section_name(Le, header)?,
-        flags: encoding::section_flags(kind, header.sh_flags(Le) as u32),
-        other_flags: encoding::other_flags(header.sh_flags(Le) as u32),
-        entry_size: header.sh_entsize(Le) as u32,
-        align: header.sh_addralign(Le).max(1),
-        size: header.sh_size(Le),
+        flags: encoding::section_flags(kind, sh_flags),
+        other_flags: encoding::other_flags(sh_flags),
+        entry_size: header.sh_entsize(Le).into() as u32,
+        align: header.sh_addralign(Le).into().max(1),
+        size: header.sh_size(Le).into(),
         ..InputSection::default()
     };
-    if kind == elf::SHT_REL || kind == elf::SHT_CREL {
-        return Err(Error::new("its relocations are not in the RELA format")
+    if kind == elf::SHT_CREL {
+        return Err(Error::new("its relocations are in the compact format")
             .help("compile it without `--crel`"));
     }
     if !is_wanted(&section, kind) {
@@ -118,10 +132,10 @@ fn read_section<'a>(
     section.family = Family::of(section.name, section.flags);
     section.data = header.data(Le, bytes)?.into();
     if let Some((compression, offset, size)) = header.compression(Le, bytes)? {
-        section.size = compression.ch_size.get(Le);
-        section.align = compression.ch_addralign.get(Le).max(1);
+        section.size = compression.ch_size(Le).into();
+        section.align = compression.ch_addralign(Le).into().max(1);
         let packed = bytes.get(offset as usize..).and_then(|rest| rest.get(..size as usize));
-        let unpack = |packed| decompress(compression.ch_type.get(Le), packed, section.size);
+        let unpack = |packed| decompress(compression.ch_type(Le), packed, section.size);
         let data = packed.and_then(unpack).filter(|data| data.len() as u64 == section.size);
         section.data = data.ok_or_else(|| Error::damaged("a section does not decompress"))?.into();
     }
@@ -132,10 +146,10 @@ fn read_section<'a>(
 /// Sections addressed to the linker or to other tools, which the image has no use for.
 fn is_for_tools(section: &InputSection<'_>, sh_type: u32) -> bool {
     const PREFIXES: &[&[u8]] = &[b".note.GNU-", b".note.gnu.", b".gnu.warning", b".gnu.lto_"];
-    section.has(SectionFlags::EXCLUDED)
+    section.flags.intersects(SectionFlags::EXCLUDED)
         || matches!(section.name, b".llvmbc" | b".llvmcmd")
         || PREFIXES.iter().any(|prefix| section.name.starts_with(prefix))
-        || (sh_type >= elf::SHT_LOOS && !section.is_loaded())
+        || (sh_type >= elf::SHT_LOOS && !section.flags.is_loaded())
 }
 
 fn decompress(format: u32, packed: &[u8], size: u64) -> Option<Vec<u8>> {
@@ -155,10 +169,10 @@ fn decompress(format: u32, packed: &[u8], size: u64) -> Option<Vec<u8>> {
     }
 }
 
-fn read_symbol<'a>(
-    symbol: &elf::Sym64<Le>,
+fn read_symbol<'a, H: FileHeader<Endian = Le>>(
+    symbol: &H::Sym,
     index: SymbolIndex,
-    table: &SymbolTable<'a, Header>,
+    table: &SymbolTable<'a, H>,
     section_count: usize,
 ) -> Result<InputSymbol<'a>> {
     if index.0 == 0 {
@@ -175,7 +189,7 @@ fn read_symbol<'a>(
         return Err(Error::new("it holds gcc's intermediate code and no machine code")
             .help(crate::diagnosis::WITHOUT_LTO));
     }
-    let (value, size) = (symbol.st_value(Le), symbol.st_size(Le));
+    let (value, size) = (symbol.st_value(Le).into(), symbol.st_size(Le).into());
     let place = match (table.symbol_section(Le, symbol, index)?, symbol.st_shndx(Le)) {
         (Some(section), _) if section.0 < section_count => SymbolPlace::Section(section.0 as u32),
         (None, elf::SHN_UNDEF) => SymbolPlace::Undefined,
@@ -207,10 +221,10 @@ fn read_symbol<'a>(
 }
 
 /// Records what a section says about other sections.
-fn connect_section(
+fn connect_section<H: FileHeader<Endian = Le>>(
     object: &mut InputObject<'_>,
     index: u32,
-    header: &elf::SectionHeader64<Le>,
+    header: &H::SectionHeader,
     machine: &Machine,
 ) -> Result<()> {
     let bytes = object.file.bytes;
@@ -218,9 +232,12 @@ fn connect_section(
     let checked = |index: u32| {
         if (index as usize) < count { Ok(index) } else { Err(Error::damaged("no such section")) }
     };
-    if let Some((list, _)) = header.rela(Le, bytes)? {
-        let target = checked(header.sh_info(Le))?;
-        object.sections[target as usize].relocations = Relocations::Mapped(list, machine.kinds);
+    if let kind @ (elf::SHT_RELA | elf::SHT_REL) = header.sh_type(Le) {
+        let target = &mut object.sections[checked(header.sh_info(Le))? as usize];
+        if target.state != State::Discarded {
+            let table = header.data(Le, bytes)?;
+            target.relocations = relocations::read(kind, table, &target.data, machine)?;
+        }
     } else if let Some((elf::GRP_COMDAT, members)) = header.group(Le, bytes)? {
         let symbol = object.symbols.get(header.sh_info(Le) as usize);
         let symbol = symbol.ok_or_else(|| Error::damaged("a group has no signature"))?;
@@ -232,7 +249,7 @@ fn connect_section(
         };
         let sections = members.iter().map(|member| checked(member.get(Le)));
         object.comdats.push(Comdat { signature, sections: sections.collect::<Result<_>>()? });
-    } else if object.sections[index as usize].has(SectionFlags::DEPENDENT) {
+    } else if object.sections[index as usize].flags.intersects(SectionFlags::DEPENDENT) {
         match checked(header.sh_link(Le))? {
             0 => object.sections[index as usize].flags &= !SectionFlags::DEPENDENT,
             owner => object.dependents.push((owner, index)),

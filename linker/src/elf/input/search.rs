@@ -1,7 +1,8 @@
 //! Turns a link line's inputs into files: finds libraries, and reads linker scripts, of which
 //! some stand in for a library.
 
-use super::object::{Header, header};
+use super::object::header;
+use crate::elf::class::with_header;
 use crate::elf::options::ElfOptions;
 use crate::files::{as_text, read};
 use crate::input::{FileKind, Found, not_an_object};
@@ -42,6 +43,9 @@ pub fn find_inputs<'a>(
         let name = InputName::Script(path.clone());
         search.add(&Input { name, mode: InputMode::default() }, None, 0)?;
     }
+    if options.layout.flips_stack {
+        search.script.flip_stack()?;
+    }
     search.script.finish(options.layout.sort_order);
     Ok((search.found, search.script))
 }
@@ -70,8 +74,8 @@ impl<'a> Search<'a> {
             (InputName::Script(path), _) => (directories.script(path, None)?, false),
             (InputName::Addresses(path), _) => {
                 let bytes = read(directories.files, path)?;
-                let header = header(bytes, directories.options.machine);
-                let added = header.and_then(|header| self.add_addresses(header, bytes, path));
+                let class = directories.options.machine.class();
+                let added = with_header!(class, H => self.add_addresses::<H>(bytes, path));
                 return added.map_err(|error| error.at(path.display()));
             }
             (InputName::FastMath, _) => {
@@ -107,11 +111,16 @@ impl<'a> Search<'a> {
     }
 
     /// `--just-symbols`: the global symbols of another image become plain numbers.
-    fn add_addresses(&mut self, header: &Header, bytes: &'a [u8], path: &Path) -> Result<()> {
+    fn add_addresses<H: FileHeader<Endian = Le>>(
+        &mut self,
+        bytes: &'a [u8],
+        path: &Path,
+    ) -> Result<()> {
+        let header = header::<H>(bytes, self.directories.options.machine)?;
         let symbols = header.sections(Le, bytes)?.symbols(Le, bytes, elf::SHT_SYMTAB)?;
         for symbol in symbols.iter().filter(|it| !(it.is_local() || it.is_undefined(Le))) {
             let name = std::str::from_utf8(symbol.name(Le, symbols.strings())?);
-            self.script.add_number(name.map_err(Error::damaged)?, symbol.st_value(Le), path);
+            self.script.add_number(name.map_err(Error::damaged)?, symbol.st_value(Le).into(), path);
         }
         Ok(())
     }

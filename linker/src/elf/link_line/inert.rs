@@ -6,7 +6,7 @@
 const OPTIONS: &[&str] = &[
     // What brine always does.
     "(", ")", "start-group", "end-group", "EL", "apply-dynamic-relocs", "no-copy-dt-needed-entries",
-    "no-add-needed", "d", "dc", "dp", "force-group-allocation", "strip-discarded", "pic-veneer",
+    "no-add-needed", "d", "dc", "dp", "force-group-allocation", "strip-discarded",
     "no-fortran-common", "no-execute-only", "no-xosegment", "no-dependent-libraries",
     "no-use-android-relr-tags", "no-accept-unknown-input-arch", "no-ld-generated-unwind-info",
     "no-ctf-variables", "rsp-quoting=posix",
@@ -29,7 +29,6 @@ const OPTIONS: &[&str] = &[
     "vs-diagnostics", "error-limit=", "verbose", "v", "V", "print-icf-sections",
     "no-print-icf-sections", "no-print-map-discarded",
     // Other processors.
-    "merge-exidx-entries", "no-merge-exidx-entries", "target1-abs", "target1-rel", "target2=",
     "relax-gp", "no-relax-gp", "no-toc-optimize", "no-pcrel-optimize", "no-power10-stubs",
 ];
 

@@ -13,6 +13,7 @@ use crate::elf::options::{
 use crate::options::{Input, InputMode, InputName, Locals, Symbolic, Wrap};
 use crate::script::SortKey;
 use crate::{Dialect, Error, Files, Options, OutputKind, Result, Strip};
+use brine_platform::relocation::RelocationKind;
 use object::elf;
 
 /// Long options that brine lacks, and that with one dash would pass for a letter and its value.
@@ -231,6 +232,13 @@ impl Parser {
             "enable-non-contiguous-regions" => self.layout.spills = true,
             "fix-cortex-a53-843419" => self.contents.fix_cortex_a53_843419 = true,
             "no-fix-cortex-a53-843419" => self.contents.fix_cortex_a53_843419 = false,
+            "pic-veneer" => self.contents.relative_thunks = true,
+            "merge-exidx-entries" => self.contents.keeps_repeated_unwind_entries = false,
+            "no-merge-exidx-entries" => self.contents.keeps_repeated_unwind_entries = true,
+            "target1-abs" => self.inputs.target1 = None,
+            "target1-rel" => self.inputs.target1 = Some(RelocationKind::RELATIVE_32),
+            "no-warn-mismatch" => self.inputs.allows_mismatch = true,
+            "flip-stack" => self.layout.flips_stack = true,
             "print-map" | "M" => self.reports.print_map = true,
             "print-memory-usage" => self.reports.print_memory_usage = true,
             "print-gc-sections" => {
@@ -338,6 +346,12 @@ impl Parser {
                 "name" => self.layout.sort_order = Some(SortKey::Name),
                 "alignment" => self.layout.sort_order = Some(SortKey::Alignment),
                 other => return Err(unknown_option(&format!("--sort-section={other}"))),
+            },
+            "target2" => match value()? {
+                "got-rel" => self.inputs.target2 = None,
+                "rel" => self.inputs.target2 = Some(RelocationKind::RELATIVE_32),
+                "abs" => self.inputs.target2 = Some(RelocationKind::ABSOLUTE_32),
+                other => return Err(unknown_option(&format!("--target2={other}"))),
             },
             "image-base" | "Ttext-segment" => self.layout.image_base = Some(number(value()?)?),
             "hash-style" => match value()? {

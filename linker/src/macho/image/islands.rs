@@ -26,12 +26,12 @@ impl<'a> PlacedCode<'a> for MachOImage<'a> {
 impl MachOImage<'_> {
     /// Assigns addresses, with room for the thunks that those addresses call for.
     pub(super) fn assign_addresses(&mut self, header_size: u64) -> Result<()> {
-        let Some(rules) = thunks::rules(&self.graph) else {
+        let Some(rules) = self.graph.thunk_rules else {
             return self.layout.assign(&self.graph, header_size);
         };
         thunks::settle(|| {
             self.layout.assign(&self.graph, header_size)?;
-            let far_branches = self.layout.end().0 - self.layout.base >= rules.reach;
+            let far_branches = self.layout.end().0 - self.layout.base >= rules.shortest_reach;
             self.grow_islands(Search { rules, far_branches, errata: false })
         })?;
         let runs = self.layout.sections.iter().flat_map(|section| &section.runs);

@@ -140,7 +140,7 @@ impl<'a> Layout<'a> {
             graph.live.iter().partition(|&&at| graph.section(at).family == Family::ColdText);
         for at in warm.into_iter().chain(cold) {
             let member = graph.section(at);
-            let output = if member.is_loaded() {
+            let output = if member.flags.is_loaded() {
                 let text = Specifier::of(member);
                 let index = match known.get(text) {
                     Some(&index) => index,
@@ -159,7 +159,7 @@ impl<'a> Layout<'a> {
             };
             output.members.push(at);
             output.align = output.align.max(member.align);
-            output.is_code |= member.is_code();
+            output.is_code |= member.flags.is_code();
             let has_contents =
                 !member.relocations.is_empty() || member.data.iter().any(|&b| b != 0);
             if output.kind == macho::S_ZEROFILL && has_contents {

@@ -32,7 +32,7 @@ pub fn prepare(graph: &mut MachOGraph<'_>) -> Result<()> {
 fn mark_sections(object: &mut InputObject<'_>) {
     let mut last: (&[u8], bool) = (b"", false);
     for (section, index) in object.sections.iter_mut().zip(0..) {
-        if section.family != Family::Other || !section.is_loaded() {
+        if section.family != Family::Other || !section.flags.is_loaded() {
             continue;
         }
         if section.name == COMPACT_UNWIND.as_bytes() {

@@ -23,7 +23,7 @@ impl MachOImage<'_> {
         let start = match symbol.place {
             SymbolPlace::Section(index) => {
                 let section = SectionRef { object: at.object, index };
-                if self.graph.section(section).has(SectionFlags::MERGEABLE)
+                if self.graph.section(section).flags.intersects(SectionFlags::MERGEABLE)
                     && let Some(merged) = self.merged.get(&section)
                 {
                     return self.entry_address((merged.into, merged.offset_of(symbol, addend)));
@@ -125,7 +125,7 @@ impl MachOImage<'_> {
         let home = self.graph.section_of(reference.target).map(|at| self.graph.section(at));
         match reference.reach {
             // Only descriptors point at a thread-local's first value, and they mean its offset.
-            _ if home.is_some_and(|section| section.is_thread_local()) => {
+            _ if home.is_some_and(|section| section.flags.is_thread_local()) => {
                 (address.wrapping_sub(self.layout.thread_locals), None)
             }
             Reach::Absolute => (address, None),

@@ -63,7 +63,7 @@ pub fn scan(graph: &mut MachOGraph<'_>, unwind: &unwind::Records) -> Result<Indi
     let may_relax = graph.may_relax();
     let scan_run = |run: &[SectionRef]| {
         let mut needs = Needs::default();
-        let mut loaded = run.iter().filter(|&&at| graph.section(at).is_loaded());
+        let mut loaded = run.iter().filter(|&&at| graph.section(at).flags.is_loaded());
         loaded.try_for_each(|&at| needs.add_section(graph, at, may_relax)).map(|()| needs)
     };
     let runs: Vec<_> = graph.live.par_chunks(1024).map(scan_run).collect();

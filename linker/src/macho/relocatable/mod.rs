@@ -79,7 +79,7 @@ impl<'a> Output<'a> {
             let attributes = match section.family {
                 Family::Frames => FRAMES,
                 _ if section.name == COMPACT_UNWIND.as_bytes() => macho::S_ATTR_DEBUG,
-                _ if section.is_code() => CODE,
+                _ if section.flags.is_code() => CODE,
                 _ => 0,
             };
             let kept = if specifier.is_kept { macho::S_ATTR_NO_DEAD_STRIP } else { 0 };

@@ -105,7 +105,7 @@ impl Writer<'_> {
         }
         let (number, distance, is_thread_local) = symbols.meaning(symbol)?;
         let addend = addend + distance;
-        let code_before = site.bytes.get(..offset as usize).filter(|_| section.is_code());
+        let code_before = site.bytes.get(..offset as usize).filter(|_| section.flags.is_code());
         if let Some(encoded) =
             (self.cpu.write_relocation)(Use { kind, addend, is_thread_local, code_before })
         {

@@ -65,7 +65,8 @@ impl Symbols {
         let mut is_thread_local = symbol.kind == SymbolKind::ThreadLocal;
         let (kind, marks, section, value) = match symbol.place {
             SymbolPlace::Section(index) => {
-                let is_kept = writer.object.sections[index as usize].has(SectionFlags::RETAINED);
+                let is_kept =
+                    writer.object.sections[index as usize].flags.intersects(SectionFlags::RETAINED);
                 let marks = when(is_weak, macho::N_WEAK_DEF)
                     | when(!is_cut, macho::N_ALT_ENTRY)
                     | when(is_kept, macho::N_NO_DEAD_STRIP);

@@ -301,6 +301,7 @@ fn segment_type(name: &str) -> Option<u32> {
         "PT_GNU_EH_FRAME" => elf::PT_GNU_EH_FRAME,
         "PT_GNU_STACK" => elf::PT_GNU_STACK,
         "PT_GNU_RELRO" => elf::PT_GNU_RELRO,
+        "PT_ARM_EXIDX" => elf::PT_ARM_EXIDX,
         "PT_GNU_PROPERTY" => elf::PT_GNU_PROPERTY,
         "PT_OPENBSD_MUTABLE" => 0x65a3_dbe5,
         "PT_OPENBSD_RANDOMIZE" => 0x65a3_dbe6,

@@ -230,7 +230,7 @@ impl<'p, 'a> Pass<'p, 'a> {
         self.layout.sections[index].align = align;
 
         let outside = (self.dot, self.section);
-        let is_loaded = self.layout.sections[index].is_loaded();
+        let is_loaded = self.layout.sections[index].flags.is_loaded();
         if is_loaded {
             self.start_section(index, rule)?;
         } else {
@@ -276,7 +276,9 @@ impl<'p, 'a> Pass<'p, 'a> {
             self.load_offset = 0;
         }
         match (memory, previous) {
-            (_, Some(previous)) if previous.is_thread_local() && section.is_thread_local() => {
+            (_, Some(previous))
+                if previous.flags.is_thread_local() && section.flags.is_thread_local() =>
+            {
                 self.dot = previous.address + previous.size;
             }
             (Some(memory), _) => self.dot = self.cursors[memory],

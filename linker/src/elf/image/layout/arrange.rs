@@ -94,7 +94,7 @@ impl<'a> Layout<'a> {
         let script = &graph.script;
         let is_load = |&segment: &usize| script.segments[segment].kind == elf::PT_LOAD;
         let (mut named_memory, mut loads) = (None, first_load(script));
-        for section in self.sections.iter_mut().filter(|section| section.is_loaded()) {
+        for section in self.sections.iter_mut().filter(|section| section.flags.is_loaded()) {
             let rule = section.command.and_then(|command| script.rule(command));
             let is_open = rule.is_none_or(|rule| rule.position != Position::InOrder);
             if is_open && rule.is_none_or(|rule| rule.memory.is_none() && rule.address.is_none()) {
@@ -136,7 +136,7 @@ impl<'a> Layout<'a> {
             section.close(graph, &self.tables);
             if section.members.is_empty() {
                 section.flags = SectionFlags::LOADED | inherited_flags;
-            } else if section.is_loaded() {
+            } else if section.flags.is_loaded() {
                 inherited_flags = section.flags & SectionFlags::WRITABLE;
             }
             if rule.statements.iter().any(|statement| matches!(statement.action, Action::Data(..)))
@@ -150,7 +150,7 @@ impl<'a> Layout<'a> {
                 SectionType::Given(kind) => section.kind = kind,
                 SectionType::Plain | SectionType::Discard => {}
             }
-            if section.is_loaded() {
+            if section.flags.is_loaded() {
                 (section.memory, section.load_memory) = (memory, load_memory);
                 section.segments.clone_from(&segments);
                 if memory.is_none() && rule.address.is_none() && rule.position == Position::InOrder
@@ -164,12 +164,12 @@ impl<'a> Layout<'a> {
 
     /// The first thread-local section aligns all of the block.
     fn align_thread_block(&mut self, graph: &ElfGraph<'a>) -> Result<()> {
-        let loaded = self.sections.iter_mut().filter(|section| section.is_loaded());
-        let mut rest = loaded.skip_while(|section| !section.is_thread_local());
+        let loaded = self.sections.iter_mut().filter(|section| section.flags.is_loaded());
+        let mut rest = loaded.skip_while(|section| !section.flags.is_thread_local());
         let Some(first) = rest.next() else { return Ok(()) };
         let mut has_ended = false;
         for section in rest {
-            if !section.is_thread_local() {
+            if !section.flags.is_thread_local() {
                 has_ended = true;
             } else if has_ended || section.is_in_file() && !first.is_in_file() {
                 return Err(section_error(graph, section, "is apart from the other thread-locals")
@@ -239,7 +239,8 @@ fn insert<'a>(
         items.insert(index, Item::Command(command));
         return Ok(());
     };
-    let previous = items[..index].iter().filter_map(Item::as_section).rfind(|it| it.is_loaded());
+    let previous =
+        items[..index].iter().filter_map(Item::as_section).rfind(|it| it.flags.is_loaded());
     if section.members.is_empty() && rule.kind != SectionType::ReadOnly {
         section.flags &= !SectionFlags::WRITABLE;
         section.flags |= previous
@@ -256,7 +257,7 @@ fn first_load(script: &Script<'_>) -> Vec<usize> {
 /// The region for a section that names none. There need be none only if the script has none.
 fn inviting_memory(graph: &ElfGraph<'_>, section: &OutputSection<'_>) -> Result<Option<usize>> {
     let memories = &graph.script.memories;
-    let (is_writable, is_code) = (section.is_writable(), section.is_code());
+    let (is_writable, is_code) = (section.flags.is_writable(), section.flags.is_code());
     match memories.iter().position(|m| m.accepts(is_writable, is_code, section.is_in_file())) {
         None if !memories.is_empty() => Err(section_error(graph, section, "has no memory region")
             .help("describe it in `SECTIONS` with `> REGION` at the end, or discard it")),

@@ -2,6 +2,7 @@
 
 use super::{Layout, section_error};
 use crate::elf::ElfGraph;
+use crate::elf::class::Class;
 use crate::elf::image::sections::OutputSection;
 use crate::error::demangle;
 use crate::input::{SymbolRef, Target};
@@ -112,6 +113,21 @@ impl<'a> Layout<'a> {
             "make those smaller, build with `--release` and `opt-level = \"z\"`, or raise the \
              region's `LENGTH` if the device has more",
         )
+    }
+
+    /// Scripts compute with 64 bits, whatever the target.
+    pub(super) fn check_address_space(&self, graph: &ElfGraph<'a>) -> Result<()> {
+        let is_beyond = |section: &&OutputSection<'_>| {
+            let stored = if section.is_in_file() { section.load_address } else { 0 };
+            section.address.max(stored).saturating_add(section.size) > 1 << 32
+        };
+        match self.sections.iter().filter(|_| self.class == Class::Elf32).find(is_beyond) {
+            Some(section) => {
+                Err(section_error(graph, section, "ends beyond 4 GiB, the last address")
+                    .help("start it lower, or allocate large arrays at run time"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub(super) fn check_overlaps(&self, graph: &ElfGraph<'a>) -> Result<()> {

@@ -11,6 +11,7 @@
 //! orphans     puts those that it does not mention beside those that they resemble
 //! addresses   walks that order with the location counter, `.`
 //! spill       moves inputs out of full regions, where the script allows that
+//! flip        moves the statics above the stack, if asked to
 //! memory      checks the result against the script's regions
 //! segments    groups the sections for the loader, and lays out the file
 //! ```
@@ -21,7 +22,7 @@
 //! |---|---|
 //! | an expression that reads ahead has changed, or the segment headers need more room | the passes are counted, and a value that never settles is an error |
 //! | an island of thunks has grown | islands never shrink |
-//! | the packed relocations need more room | that table never shrinks |
+//! | the packed relocations or Arm's unwind index need more room | those tables never shrink |
 //! | an input has spilled, upon which the sections are arranged anew | inputs only move to later patterns |
 //!
 //! A small image without a script needs one pass of each.
@@ -58,6 +59,7 @@ mod addresses;
 mod arrange;
 mod bans;
 mod evaluate;
+mod flip;
 mod memory;
 mod orphans;
 mod segments;
@@ -69,6 +71,7 @@ pub use segments::Segment;
 use super::sections::{Groups, OutputSection, Tables};
 use super::tables::Table;
 use crate::elf::ElfGraph;
+use crate::elf::class::Class;
 use crate::input::{InputSection, SectionRef};
 use crate::prune::merge::Merged;
 use crate::script::{Location, PatternId};
@@ -80,6 +83,7 @@ use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Layout<'a> {
+    class: Class,
     /// A section's index in the file is one more than here.
     pub sections: Vec<OutputSection<'a>>,
     order: Vec<Entry>,
@@ -146,7 +150,8 @@ impl<'a> Layout<'a> {
         /// Enough for any standard layout, which then needs a single pass.
         const USUAL_SEGMENTS: usize = 14;
         let segment_room = if graph.script.has_sections { 0 } else { USUAL_SEGMENTS };
-        let mut layout = Self { merged, segment_room, ..Self::default() };
+        let class = graph.options.machine.class();
+        let mut layout = Self { class, merged, segment_room, ..Self::default() };
         let loaded = sizes.iter().copied().filter(|&(table, size)| size != 0 && !table.is_last());
         layout.add_tables(graph, groups, &loaded.collect::<Vec<_>>())?;
         Ok(layout)
@@ -181,6 +186,7 @@ impl<'a> Layout<'a> {
         // A full region is the likelier cause of a failed assertion than the other way round.
         self.check_memories(graph)?;
         self.fault.take().map_or(Ok(()), Err)?;
+        self.check_address_space(graph)?;
         if !graph.options.layout.allow_overlaps {
             self.check_overlaps(graph)?;
         }
@@ -196,7 +202,7 @@ impl<'a> Layout<'a> {
     ) -> Result<()> {
         let mut orphans = Vec::new();
         for &(table, size) in sizes {
-            let section = table.section(size, graph.is_dynamic());
+            let section = table.section(size, graph.options.machine, graph.is_dynamic());
             let (name, pattern) = (section.name, graph.pattern_for_own(&section));
             if graph.script.discards(pattern) {
                 if !table.is_essential() {
@@ -220,12 +226,12 @@ impl<'a> Layout<'a> {
     }
 
     fn add_last_table(&mut self, graph: &mut ElfGraph<'a>, table: Table, size: u64) {
-        let mut section = table.section(size, false);
+        let mut section = table.section(size, graph.options.machine, false);
         if table == Table::SectionNames {
             let names = self.sections.iter().map(OutputSection::name_size);
             section.size += (names.sum::<usize>() + section.name.len() + 1) as u64;
         } else if table == Table::Symbols {
-            section.size += 24 * self.section_symbols as u64;
+            section.size += self.class.symbol_size() * self.section_symbols as u64;
         }
         let mut output = OutputSection::named(section.name);
         let at = graph.add_section_at(section, None);
@@ -237,6 +243,8 @@ impl<'a> Layout<'a> {
 
     /// `--emit-relocs`: room for the relocations of each section that has any.
     fn add_input_relocations(&mut self, graph: &mut ElfGraph<'a>) {
+        let machine = graph.options.machine;
+        let entry_size = machine.relocation_size();
         self.section_symbols = self.sections.len();
         for index in 0..self.section_symbols {
             let OutputSection { name, ref members, .. } = self.sections[index];
@@ -244,12 +252,18 @@ impl<'a> Layout<'a> {
             if count == 0 || !self.sections[index].is_in_file() {
                 continue;
             }
-            let room = InputSection::with_bytes(b".rela", SectionFlags::empty(), 8, Vec::new());
-            let at = graph.add_section_at(InputSection { size: 24 * count as u64, ..room }, None);
+            let room = InputSection::with_bytes(
+                b".rela",
+                SectionFlags::empty(),
+                self.class.word(),
+                Vec::new(),
+            );
+            let at = graph
+                .add_section_at(InputSection { size: entry_size * count as u64, ..room }, None);
             let mut output = OutputSection::named(name);
             output.add(graph, &[at]);
-            let (kind, relocates) = (elf::SHT_RELA, Some(index));
-            self.push(OutputSection { kind, entry_size: 24, relocates, ..output });
+            let (kind, relocates) = (machine.relocation_section_type(), Some(index));
+            self.push(OutputSection { kind, entry_size: entry_size as u32, relocates, ..output });
         }
     }
 

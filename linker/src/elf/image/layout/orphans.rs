@@ -35,7 +35,7 @@ pub fn place<'a>(
     let mut orphans = orphans.into_iter().peekable();
     while let Some(first) = orphans.peek() {
         let own = rank(graph, first);
-        let index = if first.is_loaded() { position(graph, items, own) } else { items.len() };
+        let index = if first.flags.is_loaded() { position(graph, items, own) } else { items.len() };
         let alike = std::iter::from_fn(|| orphans.next_if(|next| rank(graph, next) == own));
         items.splice(index..index, alike.map(Item::Section));
     }
@@ -54,7 +54,7 @@ fn rank(graph: &ElfGraph<'_>, section: &OutputSection<'_>) -> u32 {
         Region::LargeReadOnly => LAST_DATA + 1,
         Region::LargeData => LAST_DATA + 2,
         Region::LargeZeros => LAST_DATA + 3,
-        _ if section.is_thread_local() => DATA,
+        _ if section.flags.is_thread_local() => DATA,
         region if region.is_protected() => DATA | NOT_THREAD_LOCAL,
         _ => DATA | NOT_THREAD_LOCAL | UNPROTECTED,
     };

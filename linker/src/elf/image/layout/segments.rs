@@ -5,7 +5,7 @@ use super::addresses::Pass;
 use super::{Layout, section_error};
 use crate::arch::SMALLEST_PAGE;
 use crate::elf::ElfGraph;
-use crate::elf::image::headers::{FILE_HEADER_SIZE, SECTION_HEADER_SIZE, SEGMENT_HEADER_SIZE};
+use crate::elf::class::Class;
 use crate::elf::image::sections::OutputSection;
 use crate::elf::image::tables::Table;
 use crate::elf::options::ElfOptions;
@@ -40,14 +40,14 @@ impl Segment {
 
 impl<'a> Layout<'a> {
     pub fn headers_size(&self) -> u64 {
-        FILE_HEADER_SIZE + SEGMENT_HEADER_SIZE * self.segment_room as u64
+        self.class.file_header_size() + self.class.segment_header_size() * self.segment_room as u64
     }
 
     /// Where the file's headers are loaded, if they are. Unless the script asks, that happens only
     /// if they fit on the first section's page, and never in a memory region.
     pub(super) fn headers_address(&self, graph: &ElfGraph<'a>) -> Option<u64> {
         let (script, page) = (&graph.script, graph.options.page_size());
-        let mut loaded = self.sections.iter().filter(|section| section.is_loaded());
+        let mut loaded = self.sections.iter().filter(|section| section.flags.is_loaded());
         let first = loaded.next()?.address;
         let start = first.checked_sub(self.headers_size())? / page * page;
         let is_wanted = if script.segments.is_empty() {
@@ -67,8 +67,9 @@ impl<'a> Layout<'a> {
     }
 
     fn loaded(&self, filter: impl Fn(&OutputSection<'a>) -> bool) -> Vec<usize> {
-        let passes =
-            |&index: &usize| self.sections[index].is_loaded() && filter(&self.sections[index]);
+        let passes = |&index: &usize| {
+            self.sections[index].flags.is_loaded() && filter(&self.sections[index])
+        };
         (0..self.sections.len()).filter(passes).collect()
     }
 
@@ -90,13 +91,14 @@ impl<'a> Layout<'a> {
         segments.extend(has_headers.then(|| Segment::new(elf::PT_PHDR, Vec::new())));
         segments.extend(table(elf::PT_INTERP, Table::Interpreter));
         segments.extend(self.loads(graph, has_headers));
-        segments.extend(of(elf::PT_TLS, &|section| section.is_thread_local()));
+        segments.extend(of(elf::PT_TLS, &|section| section.flags.is_thread_local()));
         segments.extend(table(elf::PT_DYNAMIC, Table::Dynamic));
         segments.extend(self.protected(graph));
         segments.extend(table(elf::PT_GNU_EH_FRAME, Table::FrameIndex));
         if !options.loader.no_stack_segment {
             segments.push(Segment::new(elf::PT_GNU_STACK, Vec::new()));
         }
+        segments.extend(table(elf::PT_ARM_EXIDX, Table::UnwindIndex));
         let notes = self.loaded(|section| section.kind == elf::SHT_NOTE);
         segments.extend(notes.into_iter().map(|note| Segment::new(elf::PT_NOTE, vec![note])));
         segments
@@ -109,7 +111,7 @@ impl<'a> Layout<'a> {
         let is_protected = |&index: &usize| {
             let section = &self.sections[index];
             section.region(options).is_protected()
-                || section.is_writable()
+                || section.flags.is_writable()
                     && named.iter().flatten().any(|name| name.as_bytes() == section.name)
         };
         let loaded = self.loaded(|section| section.memory_size() != 0);
@@ -129,14 +131,15 @@ impl<'a> Layout<'a> {
             [first.address, last.address + last.size].map(|it| it / SMALLEST_PAGE * SMALLEST_PAGE);
         let is_harmed = |index: &usize| {
             let other = &self.sections[*index];
-            other.has(SectionFlags::WRITABLE | SectionFlags::CODE)
+            other.flags.intersects(SectionFlags::WRITABLE | SectionFlags::CODE)
                 && start.max(other.address) < end.min(other.address + other.size)
                 && !run.contains(index)
         };
         (!loaded.iter().any(is_harmed)).then(|| Segment::new(elf::PT_GNU_RELRO, run.to_vec()))
     }
 
-    /// A segment goes on for as long as its sections are alike and close together.
+    /// A segment goes on for as long as its sections are alike and close together. It stays within one
+    /// memory region, since a flash programmer writes the gaps too.
     fn loads(&self, graph: &ElfGraph<'a>, has_headers: bool) -> Vec<Segment> {
         let options = graph.options;
         let traits = |section: &OutputSection<'a>| {
@@ -146,6 +149,7 @@ impl<'a> Layout<'a> {
                 permissions(section, options),
                 section.load_address.wrapping_sub(section.address),
                 part,
+                section.memory,
             )
         };
         let mut loads: Vec<Segment> = Vec::new();
@@ -199,8 +203,12 @@ impl<'a> Layout<'a> {
             }
         }
         self.section_headers = end.next_multiple_of(8);
-        self.file_size =
-            self.section_headers + SECTION_HEADER_SIZE * (self.sections.len() as u64 + 1);
+        self.file_size = self.section_headers
+            + self.class.section_header_size() * (self.sections.len() as u64 + 1);
+        if self.class == Class::Elf32 && self.file_size > u32::MAX.into() {
+            return Err(Error::new("the image would take more than 4 GiB")
+                .help("lower the `debug` level, and give distant sections segments of their own"));
+        }
 
         let count = segments.len() as u64;
         for segment in &mut segments {
@@ -265,7 +273,8 @@ impl<'a> Layout<'a> {
         }
         let mut size = 0;
         if segment.kind == elf::PT_PHDR {
-            (offset, size) = (FILE_HEADER_SIZE, SEGMENT_HEADER_SIZE * count);
+            (offset, size) =
+                (self.class.file_header_size(), self.class.segment_header_size() * count);
             (address, load_address) = (headers + offset, headers + offset);
         } else if segment.has_headers {
             load_address = headers.wrapping_add(load_address.wrapping_sub(address));
@@ -286,7 +295,7 @@ impl<'a> Layout<'a> {
             align = if segment.kind == PT_LOAD { align } else { align.max(section.align) };
         }
         match segment.kind {
-            elf::PT_PHDR => align = 8,
+            elf::PT_PHDR => align = self.class.word(),
             elf::PT_TLS => flags = PF_R,
             elf::PT_GNU_RELRO => {
                 // The loader protects whole pages only, and rounds down.
@@ -334,7 +343,7 @@ fn permissions(section: &OutputSection<'_>, options: &ElfOptions) -> u32 {
 }
 
 fn own_permissions(section: &OutputSection<'_>) -> u32 {
-    let when = |flag, permission| if section.has(flag) { permission } else { 0 };
+    let when = |flag, permission| if section.flags.intersects(flag) { permission } else { 0 };
     when(SectionFlags::WRITABLE, PF_W) | when(SectionFlags::CODE, PF_X)
 }
 

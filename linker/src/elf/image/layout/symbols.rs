@@ -67,7 +67,7 @@ impl<'a> Layout<'a> {
             self.placements[from.object as usize][from.index as usize] =
                 SectionPlacement { is_merged: true, merge_entry, ..self.section_placement(into) };
         }
-        let mut block = self.sections.iter().filter(|section| section.is_thread_local());
+        let mut block = self.sections.iter().filter(|section| section.flags.is_thread_local());
         if let Some(first) = block.next() {
             let (start, last) = (first.address, block.next_back().unwrap_or(first));
             let size = (last.address + last.size).saturating_sub(start).min(1 << 62);
@@ -110,7 +110,8 @@ impl<'a> Layout<'a> {
                 Some(self.placement(at).plus(graph.section(at).size))
             }
             Boundary::TlsBlock => {
-                let first = self.sections.iter().position(|section| section.is_thread_local())?;
+                let first =
+                    self.sections.iter().position(|section| section.flags.is_thread_local())?;
                 let ThreadBlock { start, thread_pointer } = self.tls;
                 let address = if options.is_shared() { start } else { thread_pointer };
                 Some(Placement { address, ..self.start(first) })
