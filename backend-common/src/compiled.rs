@@ -12,6 +12,8 @@ use crate::source_map::EncodedMap;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CompiledFunction {
     pub code: Blob,
+    /// The parts of `code` that are no instructions, such as literal pools, in order.
+    pub data_in_code: Vec<std::ops::Range<u32>>,
     /// Jump tables, and floating-point and vector constants.
     pub read_only: Blob,
     /// What switches have become. Linker scripts know these by a section name of their own.

@@ -44,6 +44,12 @@ impl Constraints {
         if (constraints.outputs.len(), constraints.inputs.len()) != (asm.results.len(), inputs) {
             return Err(Error::unsupported(format!("these operands for `{text}`")));
         }
+        // A register that overlaps an input's must hold no other input, even if it is an output too.
+        for output in &mut constraints.outputs {
+            let is_clobbered = |reg| constraints.clobbers.contains(&reg);
+            output.is_early |= output.class.as_fixed().is_some_and(is_clobbered)
+                && !constraints.inputs.contains(&Input::In(output.class));
+        }
         constraints.narrow()?;
         Ok(constraints)
     }
@@ -84,6 +90,9 @@ impl Constraints {
     }
 
     fn add<D: Dialect>(&mut self, item: &str) -> Option<()> {
+        if let Some(name) = in_braces(item.trim_start_matches(['=', '&', '~'])) {
+            self.clobbers.extend(D::overlapped(name));
+        }
         let class = |code| match in_braces(code) {
             Some(name) => D::register(name).map(Class::Fixed),
             None => D::class(code),

@@ -18,6 +18,12 @@ pub trait Dialect: 'static {
     /// Whether the allocator can be asked to put an operand in this register.
     fn is_allocatable(reg: Reg) -> bool;
 
+    /// The allocatable registers that a register with this name overlaps, besides
+    /// [its own](Self::register). Assembly that names it clobbers them.
+    fn overlapped(_name: &str) -> impl Iterator<Item = Reg> {
+        std::iter::empty()
+    }
+
     /// The text of a move to or from a register that is not [allocatable](Self::is_allocatable).
     ///
     /// The mnemonic is in mixed case, so that a macro of the user's does not take its place.

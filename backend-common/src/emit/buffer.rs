@@ -54,6 +54,10 @@ pub struct CodeBuffer {
     pub settled_relocations: Vec<Relocation>,
     /// Each line with its position, if a listing is wanted.
     pub listing: Option<Vec<(u32, String)>>,
+    /// Takes the place of that listing, if an assembler writes it last. It is at final offsets.
+    pub settled_listing: Option<Vec<(u32, String)>>,
+    /// See [`CompiledFunction::data_in_code`](crate::compiled::CompiledFunction::data_in_code).
+    pub data_in_code: Vec<std::ops::Range<u32>>,
     labels: Vec<Option<u32>>,
     /// The position of each placeholder, in order, and how far the code after it has moved.
     pub shifts: Vec<(u32, i32)>,
@@ -69,6 +73,8 @@ impl CodeBuffer {
             relocations: Vec::new(),
             settled_relocations: Vec::new(),
             listing: with_listing.then(Vec::new),
+            settled_listing: None,
+            data_in_code: Vec::new(),
             labels: vec![None; blocks],
             shifts: Vec::new(),
             align: 1,

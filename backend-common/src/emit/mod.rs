@@ -331,10 +331,15 @@ impl<'a, I: Instruction> Emission<'a, I> {
         self.plan.destination(block)
     }
 
+    /// Where a jump to `block` leads.
+    pub fn label_of(&self, block: Block) -> Label {
+        Label::of(self.destination(block))
+    }
+
     /// Where each entry of the jump table with this number leads.
     pub fn table_labels(&self, table: u32) -> Vec<Label> {
         let targets = &self.code.data.jump_tables[table as usize].targets;
-        targets.iter().map(|&block| Label::of(self.destination(block))).collect()
+        targets.iter().map(|&block| self.label_of(block)).collect()
     }
 
     /// For each block, how an indirect branch may reach it. Empty unless such places are marked, and
@@ -379,6 +384,8 @@ impl<'a, I: Instruction> Emission<'a, I> {
         } = self;
         let (bytes, mut lines) = (std::mem::take(&mut buffer.bytes), buffer.listing.take());
         let mut relocations = std::mem::take(&mut buffer.relocations);
+        let settled_lines = buffer.settled_listing.take();
+        function.data_in_code = std::mem::take(&mut buffer.data_in_code);
         let offset_of = |block: Block| buffer.offset_of(Label::of(block));
         let settle = |position: &mut u32| *position = buffer.final_offset(*position);
         let locate = |block: &mut u32| *block = offset_of(Block(*block));
@@ -434,7 +441,8 @@ impl<'a, I: Instruction> Emission<'a, I> {
         let needs = assembled.iter().map(|snippet| snippet.align).chain([buffer.align]);
         let align = needs.chain(wishes).fold(code.isa.dwarf.code_alignment.into(), u32::max);
         function.code = Blob { bytes, align, relocations };
-        let listing = lines.map(|lines| listing::text(&lines, &function, symbols));
+        let listing =
+            settled_lines.or(lines).map(|lines| listing::text(&lines, &function, symbols));
         (Compiled { function, listing }, placements)
     }
 }

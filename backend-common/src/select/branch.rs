@@ -16,6 +16,9 @@ pub trait Branches<'a>: Select<'a> {
     /// Whether the emitter puts jump tables into the code, so that none is in the read-only data.
     const HAS_TABLES_IN_CODE: bool = false;
 
+    /// A switch that needs a longer table is halved first.
+    const MOST_TABLE_ENTRIES: u64 = u64::MAX;
+
     /// Ends the block with a branch to the first target if the `I1` `condition` is true, and else
     /// to the second.
     fn branch(&mut self, condition: NodeId, to: [Block; 2]);

@@ -73,8 +73,26 @@ pub trait Calls<'a>: BlockMoves<'a> + Arithmetic {
     /// Adds whatever else a variadic callee expects in registers.
     fn pass_variadic(&mut self, _layout: &SignatureLayout, _bindings: &mut Bindings) {}
 
-    /// Is shown the registers of a call or a return just before that is emitted.
-    fn announce(&mut self, _bindings: &Bindings) {}
+    /// Is shown the registers of a call or a return just before that is emitted, and may regroup them.
+    fn announce(&mut self, _bindings: &mut Bindings) {}
+
+    /// Adds the operand for a parameter or a result that arrives in `fixed`, and returns its register.
+    /// Nothing is assumed of the bits above a narrow value, since C leaves them unspecified.
+    fn receive(&mut self, ty: Type, fixed: Reg) -> Reg {
+        let reg = if fixed.is_general() { self.general() } else { self.register_for(ty) };
+        self.add_operand(reg, Role::WriteFixed(fixed));
+        reg
+    }
+
+    /// The value of a float or a vector, given the vector register that it was received or loaded in.
+    fn received_float(&mut self, reg: Reg) -> Reg {
+        reg
+    }
+
+    /// Whether a call that could be a jump should be one.
+    fn makes_tail_calls(&self) -> bool {
+        true
+    }
 
     /// `value` in the form in which it is passed as `param`.
     fn passed(&mut self, convention: &CallingConvention, param: Param, value: NodeId) -> Reg {
@@ -130,7 +148,7 @@ pub(super) fn receive_parameters<'a>(s: &mut impl Calls<'a>) {
     let function = &s.graph.function;
     if s.interface.layout.result_room.is_some() {
         let fixed = s.interface.layout.convention.arguments[0][0];
-        s.interface.result_room = Some(receive(s, function.word, fixed));
+        s.interface.result_room = Some(s.receive(function.word, fixed));
     }
     for (position, param) in function.signature.params.iter().enumerate() {
         let layout = &s.interface.layout;
@@ -149,15 +167,8 @@ pub(super) fn receive_parameters<'a>(s: &mut impl Calls<'a>) {
     }
 }
 
-/// Nothing is assumed of the bits above a narrow value, since C leaves them unspecified.
-fn receive<'a>(s: &mut impl Select<'a>, ty: Type, fixed: Reg) -> Reg {
-    let reg = if fixed.is_general() { s.general() } else { s.register_for(ty) };
-    s.add_operand(reg, Role::WriteFixed(fixed));
-    reg
-}
-
 fn receive_as<'a, S: Calls<'a>>(s: &mut S, param: Param, ty: Type, fixed: Reg) -> Reg {
-    let reg = receive(s, ty, fixed);
+    let reg = s.receive(ty, fixed);
     if S::TRUSTS_EXTENSIONS {
         s.note_extension(param, reg);
     }
@@ -218,6 +229,7 @@ fn normalised<'a>(s: &mut impl Calls<'a>, param: Param, reg: Reg) -> Reg {
     match param.ty {
         Type::I1 if param.passing != Passing::ZeroExtended => s.received_boolean(reg),
         ty if !ty.is_int() && reg.is_general() => s.move_to_vector(ty.bytes(), reg),
+        ty if !ty.is_int() => s.received_float(reg),
         _ => reg,
     }
 }
@@ -296,8 +308,8 @@ fn signature_of<'a>(s: &impl Select<'a>, call: NodeId) -> &'a Signature {
     &s.graph.call(s.graph.op(call).as_call().expect("the node is a call")).signature
 }
 
-fn bind<'a>(s: &mut impl Calls<'a>, bindings: Bindings) {
-    s.announce(&bindings);
+fn bind<'a>(s: &mut impl Calls<'a>, mut bindings: Bindings) {
+    s.announce(&mut bindings);
     bindings.iter().for_each(|&(reg, fixed)| s.add_operand(reg, Role::ReadFixed(fixed)));
 }
 
@@ -403,7 +415,8 @@ pub(super) fn find_tail_call<'a>(s: &impl Calls<'a>) -> Option<NodeId> {
         return None;
     }
     let needs_no_stack = s.layout_of(theirs).is_ok_and(|layout| layout.stack_size == 0);
-    (needs_no_stack && memory::inline_comparison_length(s, call).is_none()).then_some(call)
+    let is_inline = memory::inline_comparison_length(s, call).is_some();
+    (needs_no_stack && !is_inline && s.makes_tail_calls()).then_some(call)
 }
 
 /// A tail call puts its stack arguments where the function's own are. Those were all loaded on entry.

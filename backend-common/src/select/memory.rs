@@ -56,6 +56,11 @@ pub trait BlockMoves<'a>: Memory<'a> {
         u32::MAX
     }
 
+    /// Selects the Copy `node` in a way of the target's own, if it has a better one than pieces.
+    fn copy_at_once(&mut self, _node: NodeId, _promised: Align) -> bool {
+        false
+    }
+
     /// Fills these pieces of the block at `to` with the `I8` `byte`.
     fn fill_pieces(&mut self, to: NodeId, byte: NodeId, pieces: &[Piece]);
 
@@ -102,6 +107,9 @@ pub(super) fn copy<'a>(s: &mut impl Calls<'a>, node: NodeId, align: Align) {
     let (graph, limits) = (s.graph, s.block_limits());
     let [to, from, length] = [1, 2, 3].map(|position| graph.input(node, position));
     let may_overlap = matches!(graph.op(node), Op::Move(_));
+    if !may_overlap && s.copy_at_once(node, align) {
+        return;
+    }
     let widest = s.widest_access(to, align).min(s.widest_access(from, align));
     match limits.cover(graph.as_const(length), widest, limits.copy_pieces) {
         Some(pieces) => {

@@ -62,7 +62,7 @@ pub fn switch<'a>(s: &mut impl Branches<'a>, node: NodeId, switch: &Switch) {
     dispatch(s, Subject { value, bits, least: 0, greatest, default }, &ranges);
 }
 
-fn dispatch<'a>(s: &mut impl Branches<'a>, mut subject: Subject, ranges: &[Range]) {
+fn dispatch<'a, S: Branches<'a>>(s: &mut S, mut subject: Subject, ranges: &[Range]) {
     let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else {
         return match subject.default {
             Some(default) => s.push(Entry::Jump(default)),
@@ -92,7 +92,7 @@ fn dispatch<'a>(s: &mut impl Branches<'a>, mut subject: Subject, ranges: &[Range
         test_bits(s, subject, ranges, &targets);
     } else if ranges.len() <= CHAIN_LIMIT {
         compare_in_turn(s, subject, ranges);
-    } else if may_use_table && span < ranges.len() as u64 * entries {
+    } else if may_use_table && span < (ranges.len() as u64 * entries).min(S::MOST_TABLE_ENTRIES) {
         jump_through_table(s, subject, ranges);
     } else {
         halve(s, subject, ranges);

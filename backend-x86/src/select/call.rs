@@ -70,7 +70,7 @@ impl<'a> Calls<'a> for Selector<'a> {
         }
     }
 
-    fn announce(&mut self, bindings: &Bindings) {
+    fn announce(&mut self, bindings: &mut Bindings) {
         if bindings.iter().any(|(reg, _)| reg.bytes() > 16) {
             self.emit(Inst::PassesWideVector);
         }
