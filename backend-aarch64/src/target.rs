@@ -129,7 +129,7 @@ impl Isa for AArch64 {
         allocation_order(|number| features::is_reserved(input.graph.function.features, number))
     }
 
-    fn callee_saved(function: &Function) -> Result<RegSet> {
+    fn callee_saved(&self, function: &Function) -> Result<RegSet> {
         Ok(convention::preserved_by(&function.signature))
     }
 

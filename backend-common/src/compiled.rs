@@ -81,7 +81,7 @@ pub struct Relocation<T = RelocTarget> {
 }
 
 /// What a function's code or data refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RelocTarget {
     Symbol(SymbolId),
     Helper(Helper),

@@ -32,7 +32,7 @@ pub trait Isa: Target + 'static {
     fn allocation_order(input: Input, data: &FunctionData) -> SmallVec<[PReg; PReg::COUNT]>;
 
     /// The registers that the function must leave as it found them.
-    fn callee_saved(function: &Function) -> Result<RegSet>;
+    fn callee_saved(&self, function: &Function) -> Result<RegSet>;
 
     fn lay_out_frame(input: Input, code: &AllocatedCode<Self::Inst>) -> Result<Frame>;
 
@@ -84,7 +84,7 @@ impl<T: Isa> Backend for T {
         code.reuse_flags();
         T::prepare_allocation(&mut code, &graph.function);
         let order = &T::allocation_order(input, &code.data);
-        let registers = RegisterFile { order, callee_saved: T::callee_saved(&graph.function)? };
+        let registers = RegisterFile { order, callee_saved: self.callee_saved(&graph.function)? };
         let code = AllocatedCode::new(input, code, &registers)?;
         let frame = T::lay_out_frame(input, &code)?;
         Ok(Box::new(AllocatedFunction::<T> { code, frame }))

@@ -141,7 +141,7 @@ impl Isa for X86 {
         allocation_order(!emit::needs_frame_pointer(input, data) && data.assemblies.is_empty())
     }
 
-    fn callee_saved(function: &Function) -> crate::Result<RegSet> {
+    fn callee_saved(&self, function: &Function) -> crate::Result<RegSet> {
         convention::preserved_by(&function.signature)
     }
 

@@ -10,10 +10,10 @@ use brine_middle::{BlockId, Convention, Graph, NodeId, Op, OptLevel, Schedule};
 /// decided in `calls`.
 pub fn candidates(graph: &Graph) -> Vec<NodeId> {
     let (function, has_slots) = (&graph.function, !graph.slots().is_empty());
-    // A `va_list` points into the frame, and may have been copied out of its slot.
+    // A `va_list` points into the frame, and need not be in a slot.
     if function.opt_level == OptLevel::O0
         || function.signature.convention != Convention::C
-        || has_slots && function.signature.fixed_params.is_some()
+        || function.signature.fixed_params.is_some()
     {
         return Vec::new();
     }

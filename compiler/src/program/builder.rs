@@ -254,7 +254,8 @@ fn backend(platform: Platform) -> Result<Box<dyn Backend>> {
         Architecture::X86_64 => Box::new(brine_backend_x86::X86),
         Architecture::Arm => return Err(lacking()),
         Architecture::AArch64 => Box::new(brine_backend_aarch64::AArch64 { abi: platform.abi() }),
-        Architecture::RiscV32 | Architecture::RiscV64 => return Err(lacking()),
+        Architecture::RiscV32 => Box::new(brine_backend_riscv::RiscV32::new(platform)),
+        Architecture::RiscV64 => Box::new(brine_backend_riscv::RiscV64::new(platform)),
     })
 }
 
