@@ -20,7 +20,7 @@ pub struct CompiledFunction {
     pub lookup_tables: Blob,
     /// How the frame changes, in order of offset.
     pub frame: Vec<FrameChange>,
-    /// Whether `frame` is left out of the image.
+    /// Whether `frame` serves only debuggers.
     pub no_unwind_table: bool,
     /// Which of AArch64's keys [`FrameRule::ToggleSigned`] is about.
     pub signs_with_b_key: bool,

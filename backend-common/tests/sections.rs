@@ -98,7 +98,7 @@ fn readelf_follows_the_frame_rules() {
     ];
     let list =
         functions.each_ref().map(|compiled| UnwindFunction { compiled, personality: Some(0) });
-    let sections = write_unwind(&TARGET, &list);
+    let sections = write_unwind(&TARGET, brine_platform::UnwindFormat::EhFrame, &list);
 
     let rows = [[0, 1, 0, 0], [1, 4, 14, 0], [5, 2, 14, 3], [7, 9, 0, 0]];
     let table = [&[0xff, 0xff, 1, 16], rows.as_flattened(), &[1, 0, 0x7f, 0]].concat();

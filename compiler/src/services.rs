@@ -1,6 +1,6 @@
 //! All that the compiler needs from the world outside it.
 
-use brine_platform::Platform;
+use brine_platform::{Cpu, Platform};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
@@ -28,10 +28,12 @@ pub trait Host: Sync {
     /// unwind record may describe them.
     ///
     /// Bitcode does not always tell the float ABI, so `platform` may differ in that from the build's.
+    /// Where the architecture's encodings depend on the processor, they must be those of `cpu`.
     fn assemble(
         &self,
         sources: &[&[AssemblyText]],
         platform: Platform,
+        cpu: Cpu,
         folder: Option<&Path>,
     ) -> Result<Vec<Vec<u8>>, AssemblyError>;
 

@@ -119,7 +119,9 @@ impl Search<'_> {
 
     /// A sysroot that was copied from a device may lack GCC's files, which this machine's replace.
     fn installed(&self) -> CLibraryPaths {
-        let name = format!("{}-*linux*", self.platform.architecture.name());
+        // Arm's folders end in the float ABI.
+        let ending = if self.platform.arm_profile.is_some() { "hf" } else { "" };
+        let name = format!("{}-*linux*{ending}", self.platform.architecture.name());
         let find = |root: &Path, patterns: &[&str], rest: &str| -> Vec<PathBuf> {
             let patterns = patterns.iter().map(|pattern| pattern.replace('*', &name) + rest);
             patterns.flat_map(|pattern| expand(root, &pattern)).collect()

@@ -164,6 +164,15 @@ impl Platform {
         }
     }
 
+    /// What is set in the address of each function that brine compiles. On Arm it selects Thumb.
+    pub fn function_address_bits(self) -> u64 {
+        match self.architecture {
+            Architecture::Arm => 1,
+            Architecture::X86_64 | Architecture::AArch64 => 0,
+            Architecture::RiscV32 | Architecture::RiscV64 => 0,
+        }
+    }
+
     /// Whether compiled code is marked so that the linker may shorten it. Under an operating system
     /// the bytes saved do not repay the time.
     pub fn relaxes_code(self) -> bool {

@@ -74,7 +74,7 @@ fn arm_profile(architecture: lexicon::Architecture) -> Option<ArmProfile> {
         Arm::Thumbv7em => ArmProfile::V7EM,
         Arm::Thumbv8mBase => ArmProfile::V8MBase,
         Arm::Thumbv8mMain => ArmProfile::V8MMain,
-        Arm::Armv7 | Arm::Armv7a | Arm::Thumbv7a => ArmProfile::V7A,
+        Arm::Armv7 | Arm::Armv7a => ArmProfile::V7A,
         _ => return None,
     })
 }

@@ -15,27 +15,39 @@
 use gimli::constants::*;
 
 use crate::compiled::{DwarfRegister, FrameChange, FrameRule};
+use crate::sections::DwarfTarget;
 
 /// What a snippet's first directive is to give as the offset of the CFA.
 pub const ASSUMED_CFA_OFFSET: i64 = 1 << 30;
 
 /// Translates the instructions of an FDE, given the contents of its CIE from the version on.
 /// Fails with the name of what a function cannot take over.
-pub fn translate(common: &[u8], description: &[u8]) -> Result<Vec<FrameChange>, &'static str> {
+pub fn translate(
+    common: &[u8],
+    description: &[u8],
+    target: &DwarfTarget,
+) -> Result<Vec<FrameChange>, &'static str> {
     const OTHER_CIE: &str = "`.cfi_personality`, `.cfi_lsda`, `.cfi_signal_frame` and the like";
     const UNKNOWN: &str =
         "`.cfi_val_offset`, this `.cfi_escape`, or a register saved at an odd offset";
-    let mut common =
-        Reader(common.get(1..).and_then(|it| it.strip_prefix(b"zR\0")).ok_or(OTHER_CIE)?);
+    let mut common = Reader(match common {
+        [_, b'z', b'R', 0, rest @ ..] => rest,
+        // Those of `.debug_frame` have no augmentation, and in version 4 two sizes.
+        [1 | 3, 0, rest @ ..] | [4, 0, _, _, rest @ ..] => rest,
+        _ => return Err(OTHER_CIE),
+    });
     let factors = common.number(false).zip(common.number(true)).ok_or(OTHER_CIE)?;
-    // The standard columns of x86-64 and of AArch64.
-    if !matches!(common.take(1), Some([16 | 30])) {
+    if common.take(1) != Some(&[target.return_address.0 as u8]) {
         return Err("`.cfi_return_column`");
     }
-    changes(Reader(description), factors).ok_or(UNKNOWN)
+    changes(Reader(description), factors, target).ok_or(UNKNOWN)
 }
 
-fn changes(mut reader: Reader, (code_factor, data_factor): (i64, i64)) -> Option<Vec<FrameChange>> {
+fn changes(
+    mut reader: Reader,
+    (code_factor, data_factor): (i64, i64),
+    target: &DwarfTarget,
+) -> Option<Vec<FrameChange>> {
     const OPERAND: u8 = 0x3f;
     let relative = |offset: i64| {
         i32::try_from(offset)
@@ -48,7 +60,7 @@ fn changes(mut reader: Reader, (code_factor, data_factor): (i64, i64)) -> Option
         let on_stack = relative(offset.checked_add(ASSUMED_CFA_OFFSET)?);
         let rule = on_stack.map(|offset| FrameRule::SavedOnStack(register, offset));
         rule.or(Some(FrameRule::Saved(register, offset.try_into().ok()?)))
-            .filter(|_| offset % 8 == 0)
+            .filter(|_| offset % i64::from(target.address_size) == 0)
     };
     // The assumption itself comes first.
     reader.take(1).and(reader.number(false)).and(reader.number(false))?;

@@ -426,9 +426,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
         }
         function.personality = code.personality.filter(|_| !function.call_sites.is_empty());
         function.signs_with_b_key = code.hardening.signs_with_b_key;
-        // A debugger walks the stack by the same table.
-        function.no_unwind_table =
-            code.no_unwind_table && function.call_sites.is_empty() && code.source.is_none();
+        function.no_unwind_table = code.no_unwind_table && function.call_sites.is_empty();
         let emitted = Emitted {
             function: &code.function,
             allocation: &code.allocation,

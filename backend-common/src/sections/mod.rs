@@ -4,6 +4,7 @@
 //! are little-endian.
 
 mod debug;
+mod ehabi;
 mod except_table;
 mod unwind;
 
@@ -48,8 +49,13 @@ pub enum SectionKind {
     ExceptTable,
     /// The addresses of personality routines: read-only once relocated.
     PersonalitySlots,
+    /// What does not fit into the entries of the index.
+    ArmExceptTable,
+    /// One function's entry in Arm's index. A result has one of these for each.
+    ArmIndex,
     DebugAbbrev,
     DebugAranges,
+    DebugFrame,
     DebugInfo,
     DebugLine,
     DebugLoc,
@@ -65,6 +71,9 @@ impl SectionKind {
             SectionKind::EhFrame => ".eh_frame",
             SectionKind::ExceptTable => ".gcc_except_table",
             SectionKind::PersonalitySlots => ".data.rel.ro",
+            SectionKind::ArmExceptTable => ".ARM.extab",
+            SectionKind::ArmIndex => ".ARM.exidx",
+            SectionKind::DebugFrame => ".debug_frame",
             SectionKind::DebugAbbrev => ".debug_abbrev",
             SectionKind::DebugAranges => ".debug_aranges",
             SectionKind::DebugInfo => ".debug_info",

@@ -1,12 +1,15 @@
-//! `.eh_frame`, as the Linux Standard Base's chapter "Exception Frames" lays it out.
+//! Call-frame information: `.eh_frame`, as the Linux Standard Base's chapter "Exception Frames" lays
+//! it out, and `.debug_frame` (DWARF 5, section 6.4.1), which only debuggers read and no image loads.
 //!
 //! Each function that needs one gets a frame description entry (FDE). Those that agree in their
 //! personality routine, and in the key that signs their return address, share a common information
 //! entry (CIE).
 
+use brine_platform::UnwindFormat;
 use brine_platform::relocation::RelocationKind;
 use gimli::constants::*;
 
+use super::ehabi::write_ehabi;
 use super::except_table::write_except_table;
 use super::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
 use crate::compiled::{CompiledFunction, DwarfRegister, FrameRule};
@@ -26,20 +29,41 @@ struct Common {
     signs_with_b_key: bool,
 }
 
+const CIE_VERSION: u8 = 1;
 const RELATIVE: u8 = DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0;
 
+/// Writes the unwinder's tables. A function with debug information that is not in `.eh_frame` is in
+/// `.debug_frame`.
+pub fn write_unwind(
+    target: &DwarfTarget,
+    format: UnwindFormat,
+    functions: &[UnwindFunction],
+) -> Vec<Section> {
+    let is_in_eh_frame = |function: &CompiledFunction| match format {
+        UnwindFormat::EhFrame => !function.no_unwind_table,
+        // The linker makes the compact form from this, and debuggers read that.
+        UnwindFormat::Compact => !function.no_unwind_table || function.source.is_some(),
+        UnwindFormat::Ehabi => false,
+    };
+    let all = functions.iter().copied().enumerate();
+    let (loaded, others) = all.partition::<Vec<_>, _>(|(_, it)| is_in_eh_frame(it.compiled));
+    let mut sections = match format {
+        UnwindFormat::EhFrame | UnwindFormat::Compact => write_eh_frame(target, &loaded),
+        UnwindFormat::Ehabi => write_ehabi(functions),
+    };
+    sections.extend(write_debug_frame(target, &others));
+    sections
+}
+
 /// Writes `.eh_frame`, without a terminator, and the sections that it refers to.
-pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<Section> {
+fn write_eh_frame(target: &DwarfTarget, functions: &[(usize, UnwindFunction)]) -> Vec<Section> {
     let mut frames = Section::new(SectionKind::EhFrame, target.address_size.into());
     let mut tables = Section::new(SectionKind::ExceptTable, 1);
     let mut slots = Section::new(SectionKind::PersonalitySlots, target.address_size.into());
     let mut cies: Vec<(Common, u32)> = Vec::new();
 
-    for (index, function) in functions.iter().enumerate() {
+    for &(index, function) in functions {
         let compiled = function.compiled;
-        if compiled.no_unwind_table {
-            continue;
-        }
         let personality = (!compiled.call_sites.is_empty())
             .then(|| function.personality.expect("a function with landing pads has a personality"));
         let common = Common { personality, signs_with_b_key: compiled.signs_with_b_key };
@@ -66,17 +90,54 @@ pub fn write_unwind(target: &DwarfTarget, functions: &[UnwindFunction]) -> Vec<S
             } else {
                 out.uleb(0u8);
             }
-            let (mut offset, mut cfa) = (0, Cfa::on_entry(target));
-            for change in &compiled.frame {
-                write_advance(out, (change.offset - offset) / u32::from(target.code_alignment));
-                if let Some(rule) = cfa.resolve(change.rule) {
-                    write_rule(out, target, rule);
-                }
-                offset = change.offset;
-            }
+            write_changes(out, target, compiled);
         });
     }
     without_empty([frames, tables, slots])
+}
+
+fn write_debug_frame(
+    target: &DwarfTarget,
+    functions: &[(usize, UnwindFunction)],
+) -> Option<Section> {
+    const CIE_ID: u32 = u32::MAX;
+    let mut described = functions.iter().filter(|(_, it)| it.compiled.source.is_some()).peekable();
+    described.peek()?;
+    let mut frames = Section::new(SectionKind::DebugFrame, target.address_size.into());
+    write_entry(&mut frames, |out| {
+        out.u32(CIE_ID);
+        out.bytes(&[CIE_VERSION, 0]);
+        write_factors(out, target);
+        target.entry_rules.iter().for_each(|&rule| write_rule(out, target, rule));
+    });
+    for &(index, UnwindFunction { compiled, .. }) in described {
+        write_entry(&mut frames, |out| {
+            out.reference(RelocationKind::ABSOLUTE_32, SectionTarget::Section(out.kind), 0);
+            out.reference(target.address_relocation(), SectionTarget::Definition(index), 0);
+            let length = compiled.code.bytes.len() as u64;
+            out.bytes(&length.to_le_bytes()[..target.address_size.into()]);
+            write_changes(out, target, compiled);
+        });
+    }
+    Some(frames)
+}
+
+fn write_changes(out: &mut Section, target: &DwarfTarget, function: &CompiledFunction) {
+    let (mut offset, mut cfa) = (0, Cfa::on_entry(target));
+    for change in &function.frame {
+        write_advance(out, (change.offset - offset) / u32::from(target.code_alignment));
+        if let Some(rule) = cfa.resolve(change.rule) {
+            write_rule(out, target, rule);
+        }
+        offset = change.offset;
+    }
+}
+
+/// The fields of a CIE that follow its augmentation.
+fn write_factors(out: &mut Section, target: &DwarfTarget) {
+    out.uleb(target.code_alignment);
+    out.sleb(target.data_alignment);
+    out.bytes(&[target.return_address.0 as u8]);
 }
 
 /// How a function's own rules find the CFA, which those of its inline assembly are relative to.
@@ -129,14 +190,11 @@ fn write_cie(
 ) {
     write_entry(out, |out| {
         const CIE_ID: u32 = 0;
-        const VERSION: u8 = 1;
         out.u32(CIE_ID);
-        out.bytes(&[VERSION]);
+        out.bytes(&[CIE_VERSION]);
         out.bytes(if personality.is_some() { b"zPLR" } else { b"zR" });
         out.bytes(if signs_with_b_key { b"B\0" } else { b"\0" });
-        out.uleb(target.code_alignment);
-        out.sleb(target.data_alignment);
-        out.bytes(&[target.return_address.0 as u8]);
+        write_factors(out, target);
         if let Some(routine) = personality {
             // The routine may be in another shared object, so its address is read from a slot.
             out.uleb(7u8);

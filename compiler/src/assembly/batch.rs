@@ -13,7 +13,8 @@
 //! ```
 
 use super::syntax::{
-    SnippetSections, SnippetTail, host_section, snippet_sections, snippet_tail, unprefixed,
+    Moded, SnippetSections, SnippetTail, host_section, moded, snippet_sections, snippet_tail,
+    unprefixed,
 };
 use super::text::{possible_symbols, renamed};
 use super::{Assembler, Source, erase, frames};
@@ -21,9 +22,11 @@ use crate::services::{AssemblyError, AssemblyText, Complaint};
 use brine_backend_common::assembly::frame::ASSUMED_CFA_OFFSET;
 use brine_backend_common::assembly::{Snippet, SnippetCode, split_at_symbol, symbol_name};
 use brine_backend_common::compiled::FrameChange;
+use brine_backend_common::sections::DwarfTarget;
 use brine_linker::{Contents, Object, SymbolValue};
 use brine_middle::SymbolId;
 use brine_platform::Platform;
+use brine_platform::relocation::riscv;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -58,11 +61,12 @@ pub struct AssembledBatch {
 pub fn assemble_all(
     batches: Vec<Batch>,
     assembler: &Assembler,
+    dwarf: &DwarfTarget,
 ) -> Vec<Result<AssembledBatch, AssemblyError>> {
     let platform = assembler.platform;
     let limit = snippet_sections(platform).limit;
     let fitting = batches.iter().filter(|batch| batch.snippets.len() <= limit);
-    let sources: Vec<_> = fitting.map(|batch| batch.source(platform)).collect();
+    let sources: Vec<_> = fitting.map(|batch| batch.source(assembler)).collect();
     let mut objects = assembler.assemble(&sources).into_iter();
     let finish = |mut batch: Batch| {
         if let Some(extra) = batch.snippets.get(limit) {
@@ -73,7 +77,7 @@ pub fn assemble_all(
             return Err(AssemblyError::unsupported(what, Some(extra.unique)));
         }
         match objects.next().expect("one for each source") {
-            Ok(object) => AssembledBatch::new(object, platform),
+            Ok(object) => AssembledBatch::new(object, platform, dwarf),
             Err(AssemblyError::Text(mut complaints)) => {
                 let first = Source::new(&batch.modules, None, platform).texts.len();
                 for Complaint { text, .. } in &mut complaints {
@@ -81,7 +85,7 @@ pub fn assemble_all(
                         text.and_then(|text| Some(batch.snippets[text.checked_sub(first)?].unique));
                 }
                 match batch.rename_copies(&complaints, platform) {
-                    true => assemble_all(vec![batch], assembler).remove(0),
+                    true => assemble_all(vec![batch], assembler, dwarf).remove(0),
                     false => Err(AssemblyError::Text(complaints)),
                 }
             }
@@ -92,14 +96,14 @@ pub fn assemble_all(
 }
 
 impl<'a> Batch<'a> {
-    fn source(&self, platform: Platform) -> Source<'a> {
-        let mut source = Source::new(&self.modules, self.folder, platform);
-        source.texts.extend(self.snippets.iter().map(|snippet| self.text(snippet, platform)));
+    fn source(&self, assembler: &Assembler) -> Source<'a> {
+        let mut source = Source::new(&self.modules, self.folder, assembler.platform);
+        source.texts.extend(self.snippets.iter().map(|snippet| self.text(snippet, assembler)));
         source
     }
 
-    fn text(&self, snippet: &Snippet, platform: Platform) -> AssemblyText {
-        let (wrapped, mut piece) = (wrapped(snippet, platform), String::new());
+    fn text(&self, snippet: &Snippet, assembler: &Assembler) -> AssemblyText {
+        let (wrapped, mut piece) = (wrapped(snippet, assembler), String::new());
         let mut text = AssemblyText { is_intel: snippet.is_intel, ..AssemblyText::default() };
         let mut rest = &*wrapped;
         while let Some((before, symbol, after)) = split_at_symbol(rest) {
@@ -158,21 +162,25 @@ fn redefined(message: &str) -> Option<&str> {
     (before == "redefinition of " || after == " is already defined").then_some(name)
 }
 
-fn wrapped(Snippet { text, unique, .. }: &Snippet, platform: Platform) -> String {
+fn wrapped(snippet: &Snippet, &Assembler { platform, cpu, .. }: &Assembler) -> String {
+    let unique = snippet.unique;
     let SnippetSections { prefix, attributes, private_label, last_subsection, .. } =
         snippet_sections(platform);
     let SnippetTail { stack, jump, last_word, .. } = snippet_tail(platform);
     let section = format!(".section {prefix}{unique}{attributes}");
-    let [jump, last_word] =
-        [jump, last_word].map(|text| text.replace('@', &format!("{private_label}brine_{unique}_")));
+    let label = format!("{private_label}brine_{unique}_");
+    let Moded { before, text, after } = moded(snippet, platform, cpu, &label);
+    let [after, jump, last_word] = [&after, jump, last_word].map(|text| text.replace('@', &label));
     let lines = [
         &section,
         ".cfi_startproc",
         &format!(".cfi_def_cfa {stack}, {ASSUMED_CFA_OFFSET}"),
-        text,
+        &before,
+        &text,
         &format!(".set {END_OF_TEXT}{unique}, ."),
         &section,
         ".cfi_endproc",
+        &after,
         &jump,
         last_subsection,
         &last_word,
@@ -182,7 +190,11 @@ fn wrapped(Snippet { text, unique, .. }: &Snippet, platform: Platform) -> String
 }
 
 impl AssembledBatch {
-    fn new(mut object: Object<'static>, platform: Platform) -> Result<Self, AssemblyError> {
+    fn new(
+        mut object: Object<'static>,
+        platform: Platform,
+        dwarf: &DwarfTarget,
+    ) -> Result<Self, AssemblyError> {
         let numbers = object.sections.iter().map(|section| {
             let rest = section.name.strip_prefix(snippet_sections(platform).prefix)?;
             rest.split(',').next()?.parse().ok()
@@ -202,7 +214,21 @@ impl AssembledBatch {
             }
             erase(symbol);
         }
-        let frames = frames::take(&mut object, &snippets)?;
+        // The function around a snippet need not have the relocations that let its code shrink.
+        for (section, &unique) in
+            object.sections.iter_mut().zip(&snippets).filter(|it| it.1.is_some())
+        {
+            let Contents::Bytes(bytes) = &section.contents else { continue };
+            let last_word = bytes.len().saturating_sub(4) as u64;
+            section
+                .relocations
+                .retain(|it| it.offset < last_word && !riscv::allows_relaxation(it.kind));
+            if section.relocations.iter().any(|it| it.kind == riscv::ALIGN) {
+                let what = "brine does not support alignment after `.option relax` in `asm!`";
+                return Err(AssemblyError::unsupported(what, unique));
+            }
+        }
+        let frames = frames::take(&mut object, &snippets, dwarf)?;
         Ok(Self { object, snippets, frames, tail: snippet_tail(platform) })
     }
 

@@ -14,7 +14,7 @@ use crate::cache::Cache;
 use crate::services::{AssemblyError, AssemblyText, HOST_SECTION, Host};
 use brine_backend_common::assembly::{as_label, as_symbol};
 use brine_linker::{Binding, Object, Symbol, SymbolValue, read_assembled};
-use brine_platform::Platform;
+use brine_platform::{Cpu, Platform};
 use serde_bytes::{ByteBuf, Bytes};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,6 +22,7 @@ use std::path::Path;
 #[derive(Clone, Copy)]
 pub struct Assembler<'a> {
     pub platform: Platform,
+    pub cpu: Cpu<'a>,
     /// The producer of the bitcode that the text came from, whose assembler the host will run.
     pub version: &'a str,
     pub host: &'a dyn Host,
@@ -39,9 +40,9 @@ impl<'a> Source<'a> {
     /// Starts with the `global_asm!` of these modules.
     pub fn new(modules: &[String], folder: Option<&'a Path>, platform: Platform) -> Self {
         // The way back is a text of its own, since the assembler skips what follows an `.end`.
-        let texts = modules
-            .iter()
-            .flat_map(|text| [format!(".text\n{text}"), syntax::host_section(platform)]);
+        let (leave, resume) = syntax::host_unwind_directives(platform);
+        let back = syntax::host_section(platform) + resume;
+        let texts = modules.iter().flat_map(|text| [format!("{leave}.text\n{text}"), back.clone()]);
         let texts =
             texts.map(|text| AssemblyText { pieces: vec![text], ..AssemblyText::default() });
         Self { texts: texts.collect(), folder }
@@ -59,7 +60,7 @@ impl Assembler<'_> {
     pub fn assemble(&self, sources: &[Source]) -> Vec<Result<Object<'static>, AssemblyError>> {
         // A key covers all that a source can see, which it could not if that reads files.
         let key = |source: &Source| {
-            let subject = ("assembled", self.platform, self.version, &source.texts);
+            let subject = ("assembled", self.platform, self.cpu, self.version, &source.texts);
             (!source.reads_files()).then(|| self.cache.key(subject))
         };
         let keys: Vec<_> = sources.iter().map(key).collect();
@@ -93,7 +94,7 @@ impl Assembler<'_> {
         sources: &[&[AssemblyText]],
         folder: Option<&Path>,
     ) -> Vec<Result<Vec<u8>, AssemblyError>> {
-        match self.host.assemble(sources, self.platform, folder) {
+        match self.host.assemble(sources, self.platform, self.cpu, folder) {
             Ok(files) => files.into_iter().map(Ok).collect(),
             Err(AssemblyError::Text(_)) if sources.len() > 1 => {
                 let (first, second) = sources.split_at(sources.len() / 2);
@@ -106,8 +107,9 @@ impl Assembler<'_> {
     fn read(&self, file: &[u8]) -> Result<Object<'static>, AssemblyError> {
         let mut object = read_assembled(file, self.platform)
             .map_err(|cause| AssemblyError::unsupported(cause.to_string(), None))?;
-        if let Some(section) =
-            object.sections.iter().position(|it| it.name.starts_with(HOST_SECTION))
+        // On Arm, it has an unwind index that is named after it.
+        while let Some(section) =
+            object.sections.iter().position(|it| it.name.contains(HOST_SECTION))
         {
             remove_section(&mut object, section as u32);
         }

@@ -1,9 +1,12 @@
 //! How LLVM's assembly language differs between platforms. A new architecture or format adds its
 //! arms here.
 
+use super::text::{possible_symbols, renamed};
 use crate::services::HOST_SECTION;
-use brine_platform::{Architecture, ImageFormat, Platform};
+use brine_backend_common::assembly::{Snippet, as_label};
+use brine_platform::{Architecture, ArmProfile, Cpu, ImageFormat, Platform, UnwindFormat};
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 /// Starts a name, in bitcode and in the linker, that does not get the format's prefix.
 const VERBATIM: char = '\x01';
@@ -52,6 +55,62 @@ pub fn host_section(platform: Platform) -> String {
     }
 }
 
+/// What ends the host function's unwind entry before a module's text, which may have entries of its
+/// own, and what begins another afterwards. Only Arm's assembler has one open.
+pub fn host_unwind_directives(platform: Platform) -> (&'static str, &'static str) {
+    match platform.unwind_format() {
+        UnwindFormat::Ehabi => (".fnstart\n.cantunwind\n.fnend\n", "\n.fnstart"),
+        UnwindFormat::EhFrame | UnwindFormat::Compact => ("", ""),
+    }
+}
+
+/// A snippet's text, between what gives it the instructions that it was written for and what leads
+/// back to those of its function. In `after`, `@` starts the name of a label.
+pub struct Moded<'a> {
+    pub before: String,
+    pub text: Cow<'a, str>,
+    pub after: String,
+}
+
+/// `base` is the CPU that the assembler starts with, and `label` starts the snippet's private labels.
+pub fn moded<'a>(snippet: &'a Snippet, platform: Platform, base: Cpu, label: &str) -> Moded<'a> {
+    let own = Cpu { features: &snippet.features, ..base };
+    let plain = |before| Moded { before, text: Cow::from(&snippet.text), after: String::new() };
+    match platform.architecture {
+        Architecture::X86_64 | Architecture::AArch64 => plain(String::new()),
+        Architecture::Arm => match platform.arm_profile.is_some_and(ArmProfile::has_arm_state) {
+            true if !own.features.is_empty() && !own.enables("thumb-mode") => {
+                in_arm_state(&snippet.text, label)
+            }
+            _ => plain(".thumb".into()),
+        },
+        Architecture::RiscV32 | Architecture::RiscV64 => {
+            let is_extension = |name: &&str| {
+                (name.len() == 1 || name.starts_with(['s', 'x', 'z'])) && !name.contains('-')
+            };
+            let added = own.enabled().filter(is_extension).filter(|name| !base.enables(name));
+            plain(added.map(|name| format!(".option arch, +{name}\n")).collect())
+        }
+    }
+}
+
+/// LLVM would compile the function as A32, and its text may depend on that: on conditions without
+/// `it`, on the value of `pc`, or on an encoding. So the processor changes state around the text, and
+/// on the way to each `label` operand. Neither change touches a register or a flag.
+fn in_arm_state<'a>(text: &str, label: &str) -> Moded<'a> {
+    // `bx pc; nop`, and `sub pc, pc, #3`.
+    const ENTER: &str = ".thumb\n.p2align 2\n.inst.n 0x4778, 0x46c0\n.arm";
+    const LEAVE: &str = ".inst 0xe24ff003\n.thumb\n";
+    let exits: BTreeSet<_> = possible_symbols(text).filter(|it| as_label(it).is_some()).collect();
+    let (mut text, mut after) = (text.to_owned(), format!(".arm\n{LEAVE}"));
+    for (number, exit) in exits.into_iter().enumerate() {
+        text = renamed(&text, exit, &format!("{label}exit{number}"));
+        after +=
+            &format!("b.N @past{number}\n.arm\n@exit{number}: {LEAVE}b.W {exit}\n@past{number}:\n");
+    }
+    Moded { before: ENTER.into(), text: text.into(), after }
+}
+
 /// What follows each snippet of a batch, as `batch.rs` describes.
 pub struct SnippetTail {
     /// DWARF's number for the stack pointer.
@@ -81,13 +140,13 @@ pub fn snippet_tail(platform: Platform) -> SnippetTail {
         },
         Architecture::Arm => SnippetTail {
             stack: 13,
-            jump: "@tail: b.N @end\n.ltorg",
-            last_word: "@end: b.N @tail",
-            bytes_if_needless: &[0xff, 0xe7, 0xfd, 0xe7],
+            jump: ".thumb\n@tail: b.N @end\n.ltorg",
+            last_word: ".thumb\n@end: b.N @tail\n.inst.n 0x46c0",
+            bytes_if_needless: &[0xff, 0xe7, 0xfd, 0xe7, 0xc0, 0x46],
         },
         Architecture::RiscV32 | Architecture::RiscV64 => SnippetTail {
             stack: 2,
-            jump: ".option norvc\n@tail: jaL zero, @end",
+            jump: ".option norelax\n.option norvc\n@tail: jaL zero, @end",
             last_word: "@end: jaL zero, @tail",
             bytes_if_needless: &[0x6f, 0, 0x40, 0, 0x6f, 0xf0, 0xdf, 0xff],
         },

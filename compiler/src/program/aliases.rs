@@ -136,7 +136,9 @@ impl<'m, 'a> Scaffold<'m, 'a> {
                 }
             }
         }
-        _ = writeln!(text, "{name}:\n.byte 0\n.popsection");
+        let is_code = global.kind == GlobalKind::Function;
+        let offset = if is_code { self.module.platform.function_address_bits() } else { 0 };
+        _ = writeln!(text, ".space {offset}\n{name}:\n.byte 0\n.popsection");
     }
 
     /// The module's declarations that the text makes weak. Its code's references are then weak too.
@@ -192,10 +194,14 @@ impl<'m, 'a> Scaffold<'m, 'a> {
                 erase(symbol);
             } else if let SymbolValue::Section { section, .. } = symbol.value
                 && let Role::StandIn(global) = roles[section as usize]
-                && let global = &self.module.globals()[global]
-                && symbol.name == global.name
             {
-                if !global.linkage.is_local() {
+                let global = &self.module.globals()[global];
+                if symbol.name != global.name {
+                    // The mapping symbol for the stand-in's byte says nothing of the definition.
+                    if symbol.name == "$d" || symbol.name.starts_with("$d.") {
+                        erase(symbol);
+                    }
+                } else if !global.linkage.is_local() {
                     (symbol.value, symbol.binding) = (SymbolValue::Undefined, Binding::Global);
                 } else if symbol.binding == Binding::Local {
                     symbol.name = "".into();

@@ -31,6 +31,8 @@ struct Header<'a> {
     assembly: String,
     /// The flag `Code Model`.
     code_model: Option<i64>,
+    /// Whether it has the flag `PIC Level`.
+    is_position_independent: bool,
     /// The flag `Dwarf Version`.
     dwarf_version: Option<i64>,
     #[serde(borrow)]
@@ -89,6 +91,7 @@ impl<'a> Bitcode<'a> {
             producer: module.producer().name().into(),
             assembly: module.assembly().into(),
             code_model: module.flag("Code Model")?,
+            is_position_independent: module.flag("PIC Level")?.is_some(),
             dwarf_version: module.flag("Dwarf Version")?,
             globals: module.globals().to_vec(),
         };
@@ -122,6 +125,10 @@ impl<'a> Bitcode<'a> {
 
     pub fn assembly(&self) -> &str {
         &self.header.assembly
+    }
+
+    pub fn is_position_independent(&self) -> bool {
+        self.header.is_position_independent
     }
 
     pub fn code_model(&self) -> CodeModel {

@@ -31,7 +31,7 @@ use brine_backend_common::backend::{Backend, CodeModel};
 use brine_frontend::Global;
 use brine_linker::{Binding, OutputKind, Visibility};
 use brine_middle::SymbolId;
-use brine_platform::Platform;
+use brine_platform::{Architecture, Cpu, Platform, System};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
@@ -98,6 +98,31 @@ impl<'a> Program<'a> {
     /// The symbols of the bitcode, by id. Clones are not among them.
     pub fn symbols(&self) -> &[Symbol<'a>] {
         &self.symbols
+    }
+
+    /// The kind of image that the code must suit. A static library is linked as if it were shared, but
+    /// nothing loads a microcontroller's firmware, and its scripts have no place for a table of offsets.
+    pub fn code_output(&self) -> OutputKind {
+        let is_firmware = self.platform.system == System::BareMetal
+            && match self.platform.architecture {
+                Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => true,
+                Architecture::X86_64 | Architecture::AArch64 => false,
+            };
+        let is_fixed = |unit: &Unit| !unit.module.is_position_independent();
+        match self.output {
+            OutputKind::Shared if is_firmware && self.units.first().is_some_and(is_fixed) => {
+                OutputKind::Executable
+            }
+            output => output,
+        }
+    }
+
+    /// The processor that assembly text is for.
+    pub fn cpu(&self) -> Cpu<'_> {
+        let own = self.units.iter().filter(|unit| unit.owner != self.crates.len() - 1);
+        Bitcode::most_typical(own.map(|unit| &unit.module))
+            .and_then(Bitcode::cpu)
+            .unwrap_or_default()
     }
 
     /// The ids of clones follow all others, so they are settled only once the program is built.

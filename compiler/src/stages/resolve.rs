@@ -58,15 +58,20 @@ pub fn assemble(
         Some((index, module, Scaffold::new(module), folder_of(&files[index])))
     });
     let with_text: Vec<_> = with_text.collect();
-    for alike in
-        with_text.chunk_by(|a, b| (a.1.platform, a.1.producer()) == (b.1.platform, b.1.producer()))
-    {
-        let (platform, version) = (alike[0].1.platform, alike[0].1.producer());
+    for alike in with_text.chunk_by(|a, b| {
+        a.1.platform.is_compatible_with(b.1.platform) && a.1.producer() == b.1.producer()
+    }) {
+        // A module of nothing but text does not say which CPU it is for.
+        let (first, version) = (alike[0].1, alike[0].1.producer());
+        let peers =
+            modules.iter().flatten().filter(|it| it.platform.is_compatible_with(first.platform));
+        let typical = Bitcode::most_typical(peers).unwrap_or(first);
+        let (platform, cpu) = (typical.platform, typical.cpu().unwrap_or_default());
         let sources = alike.iter().map(|(_, _, scaffold, folder)| {
             Source::new(&[scaffold.text()], folder.as_deref(), platform)
         });
-        let objects =
-            Assembler { platform, version, host, cache }.assemble(&sources.collect::<Vec<_>>());
+        let objects = Assembler { platform, cpu, version, host, cache }
+            .assemble(&sources.collect::<Vec<_>>());
         for ((index, _, scaffold, _), object) in alike.iter().zip(objects) {
             texts[*index] =
                 Some(object.map(|object| AssembledText::new(object, scaffold)).map_err(|error| {

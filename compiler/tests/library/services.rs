@@ -42,6 +42,7 @@ impl Host for MemoryHost {
         &self,
         sources: &[&[AssemblyText]],
         _: Platform,
+        _: brine_platform::Cpu,
         _: Option<&Path>,
     ) -> Result<Vec<Vec<u8>>, AssemblyError> {
         let statement = |text: &AssemblyText| {

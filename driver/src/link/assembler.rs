@@ -13,7 +13,7 @@
 
 use crate::session::RUSTC_VAR;
 use brine_compiler::{AssemblyError, AssemblyText, Complaint, HOST_SECTION};
-use brine_platform::{Architecture, Platform, SUPPORTED};
+use brine_platform::{Architecture, Cpu, Platform, SUPPORTED};
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
 use std::io;
 use std::path::Path;
@@ -49,42 +49,62 @@ impl Macros {
 pub fn assemble(
     sources: &[&[AssemblyText]],
     platform: Platform,
+    cpu: Cpu,
     folder: Option<&Path>,
 ) -> Result<Vec<Vec<u8>>, AssemblyError> {
-    // Targets that differ only in their float ABI assemble alike, but only one need be installed.
+    // Targets that differ only in their features assemble alike, but only one need be installed.
     let is_relative = |other: &&Platform| {
-        (other.architecture, other.system) == (platform.architecture, platform.system)
-            && **other != platform
+        (other.arm_profile, other.system) == (platform.arm_profile, platform.system)
+            && other.is_compatible_with(platform)
+            && other.name != platform.name
     };
     let relatives = SUPPORTED.iter().filter(is_relative).map(|&other| (other, Macros::Core));
-    let mut outcome = assemble_for(sources, platform, Macros::Core, folder);
+    let mut outcome = assemble_for(sources, platform, cpu, Macros::Core, folder);
     // With `-Zbuild-std`, as for a custom target, none need be.
     for (target, macros) in relatives.chain([(platform, Macros::BuiltIn)]) {
         if let Err(AssemblyError::Tool(_)) = outcome {
-            outcome = assemble_for(sources, target, macros, folder);
+            outcome = assemble_for(sources, target, cpu, macros, folder);
         }
     }
     outcome
 }
 
 /// The option of `asm!` that selects LLVM's default syntax, and rustc's further arguments.
-fn settings(architecture: Architecture) -> (&'static str, &'static [&'static str]) {
+fn settings(architecture: Architecture, cpu: Cpu) -> (&'static str, Vec<String>) {
+    // rustc lets only a target's own description name these, and they change no encoding.
+    let changes = cpu.features.split(',').filter(|it| !it.contains("atomics") && !it.is_empty());
+    let changes = Vec::from_iter(changes);
+    let exactly = |first: &[&str], last: &[&str]| {
+        let features = [first, &changes, last].concat().join(",");
+        vec![format!("-Ctarget-cpu={}", cpu.name), format!("-Ctarget-feature={features}")]
+    };
     match architecture {
-        Architecture::X86_64 => ("att_syntax", &[]),
+        Architecture::X86_64 => ("att_syntax", Vec::new()),
         // Text may use whatever the features of its function allow. No encoding depends on them, so
         // LLVM is told to accept every extension, as it does those of x86-64 anyway.
-        Architecture::AArch64 => ("", &["-Ctarget-feature=+all"]),
-        Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => ("", &[]),
+        Architecture::AArch64 => ("", vec!["-Ctarget-feature=+all".into()]),
+        Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64
+            if cpu.name.is_empty() =>
+        {
+            ("", Vec::new())
+        }
+        Architecture::Arm => ("", exactly(&[], &[])),
+        // The installed target may have extensions that the build's lacks.
+        Architecture::RiscV32 | Architecture::RiscV64 => {
+            let none = ["-m,-a,-c,-f,-d,-zca,-zaamo,-zalrsc"];
+            ("", exactly(if cpu.name.starts_with("generic") { &none } else { &[] }, &["-relax"]))
+        }
     }
 }
 
 fn assemble_for(
     sources: &[&[AssemblyText]],
     target: Platform,
+    cpu: Cpu,
     macros: Macros,
     includes: Option<&Path>,
 ) -> Result<Vec<Vec<u8>>, AssemblyError> {
-    let (default_syntax, arguments) = settings(target.architecture);
+    let (default_syntax, arguments) = settings(target.architecture, cpu);
     let (texts, lines): (Vec<_>, Vec<_>) =
         crate_lines(sources, macros, default_syntax).into_iter().unzip();
     let rustc = std::env::var_os(RUSTC_VAR).or_else(|| std::env::var_os("RUSTC"));
@@ -100,7 +120,7 @@ fn assemble_for(
         let program = if is_path { std::path::absolute(&rustc)? } else { rustc.clone().into() };
         let output = Command::new(program)
             .current_dir(includes.unwrap_or(Path::new(".")))
-            .args(arguments)
+            .args(&arguments)
             .envs((macros == Macros::BuiltIn).then_some(("RUSTC_BOOTSTRAP", "1")))
             .args(["--edition=2021", "--crate-type=lib", "--emit=obj", "--cap-lints=allow"])
             // The functions around the texts are to leave no unwind records.

@@ -2,7 +2,7 @@
 
 use super::{assembler, panics};
 use brine_compiler::{AssemblyError, AssemblyText, Host};
-use brine_platform::Platform;
+use brine_platform::{Cpu, Platform};
 use std::path::Path;
 
 pub struct Machine;
@@ -12,10 +12,11 @@ impl Host for Machine {
         &self,
         sources: &[&[AssemblyText]],
         platform: Platform,
+        cpu: Cpu,
         folder: Option<&Path>,
     ) -> Result<Vec<Vec<u8>>, AssemblyError> {
         // A saved link may be replayed where the folder is not.
-        assembler::assemble(sources, platform, folder.filter(|folder| folder.is_dir()))
+        assembler::assemble(sources, platform, cpu, folder.filter(|folder| folder.is_dir()))
     }
 
     fn read_file(&self, path: &Path) -> Option<Vec<u8>> {

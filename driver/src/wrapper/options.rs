@@ -57,7 +57,7 @@ const IN_BITCODE: &str = "
     force-unwind-tables function-return indirect-branch-cs-prefix inline-llvm instrument-mcount
     instrument-xray jump-tables llvm-module-flag llvm-target-feature llvm-writable
     min-function-alignment no-jump-tables no-redzone packed-stack patchable-function-entry plt
-    pointer-authentication relocation-model retpoline retpoline-external-thunk stack-protector
+    pointer-authentication retpoline retpoline-external-thunk stack-protector
     target-cpu target-feature tune-cpu use-sync-unwind";
 
 /// These arrive as arguments of the linker, which honours or refuses them.
@@ -79,8 +79,7 @@ const HARMLESS: &[&str] = &[
     "no-generate-arange-section split-debuginfo split-dwarf-inlining split-dwarf-kind
      split-dwarf-out-dir src-hash-algorithm",
     // They are for other targets.
-    "dlltool emscripten-wasm-eh reg-struct-return regparm small-data-threshold soft-float
-     wasi-exec-model wasm-c-abi",
+    "dlltool emscripten-wasm-eh reg-struct-return regparm wasi-exec-model wasm-c-abi",
     // They adjust an option that is refused.
     "autodiff-post-passes external-clangrt remark-dir sanitizer-cfi-canonical-jump-tables
      sanitizer-cfi-diag sanitizer-cfi-generalize-pointers sanitizer-cfi-normalize-integers
@@ -88,10 +87,11 @@ const HARMLESS: &[&str] = &[
      sanitizer-memory-track-origins sanitizer-recover verbose-asm",
 ];
 
-/// Of `-Cllvm-args`, those that act on rustc's own instrumentation for coverage, or on `--emit asm`.
+/// Of `-Cllvm-args`, those that act on rustc's own instrumentation for coverage or on `--emit asm`, and
+/// those with which firmware steers LLVM's heuristics for size.
 const HARMLESS_LLVM_ARGS: &str = "
     enable-name-compression instrprof-atomic-counter-update-all runtime-counter-relocation
-    x86-asm-syntax";
+    x86-asm-syntax enable-machine-outliner inline-threshold inlinehint-threshold";
 
 const NEEDS_LLVM: &str = "which needs rustc to generate the code";
 const REPORTS_ON_LLVM: &str =
@@ -191,6 +191,14 @@ fn verdict(flag: &str, name: &str, unit: &RustcArgs, platform: Platform) -> Verd
                 "because on this architecture it leaves out the trap where other code follows",
             ),
         },
+        "relocation-model" => refused_if(value.contains("ropi") || value == "rwpi", NEEDS_LLVM),
+        // Each of these two has an effect on one architecture alone.
+        "soft-float" => refused_if(is_on && platform.architecture == Architecture::Arm, NEEDS_LLVM),
+        "small-data-threshold" => refused_if(
+            value != "0"
+                && matches!(platform.architecture, Architecture::RiscV32 | Architecture::RiscV64),
+            "because it puts no variable into `.sdata` or `.sbss`",
+        ),
         // Only in a static library does another linker see brine's objects.
         "relax-elf-relocations" => refused_if(!is_on && makes("staticlib"), NEEDS_LLVM),
         "staticlib-hide-internal-symbols" | "staticlib-rename-internal-symbols" => {

@@ -69,7 +69,11 @@ fn unwind_tables(program: &Program, run: &[Code]) -> Vec<Section> {
         compiled,
         personality: compiled.personality.map(|routine| routine.0),
     });
-    write_unwind(program.backend.dwarf(), &functions.collect::<Vec<_>>())
+    write_unwind(
+        program.backend.dwarf(),
+        program.platform.unwind_format(),
+        &functions.collect::<Vec<_>>(),
+    )
 }
 
 /// The definitions of each unit that have a description.

@@ -7,6 +7,7 @@
 mod assembled;
 mod cpu_check;
 mod descriptions;
+mod mapping_symbols;
 mod relocations;
 mod sections;
 
@@ -42,6 +43,7 @@ pub fn run<'a>(
         object: empty_object(),
         indices: vec![None; program.clone_ids().id_count()],
         helpers: FxHashMap::default(),
+        starts: FxHashMap::default(),
         wide_vectors_flag: None,
     };
     builder.object.sections.reserve(functions.len() + data.len());
@@ -53,6 +55,7 @@ pub fn run<'a>(
     builder.add_cpu_check();
     builder.add_assembly(spliced);
     builder.add_exports();
+    builder.object.sections.extend(brine_linker::arm_attributes(program.platform));
     Ok(builder.object)
 }
 
@@ -68,6 +71,8 @@ struct ObjectBuilder<'b, 'a> {
     /// Where each of the program's symbols stands among the object's, once it is mentioned.
     indices: Vec<Option<u32>>,
     helpers: FxHashMap<&'a str, u32>,
+    /// The symbol for the first byte of each function whose own symbol may mean something else.
+    starts: FxHashMap<SymbolId, u32>,
     wide_vectors_flag: Option<u32>,
 }
 
@@ -76,9 +81,12 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let (code, read_only, lookup_tables) =
             (compiled.code, compiled.read_only, compiled.lookup_tables);
         let section = self.object.sections.len() as u32;
-        // References within a function must not follow its name to another image.
-        let start = if self.program.symbol(symbol).is_preemptible {
-            self.anchor(section)
+        // References within a function must not follow its name to another image, nor get its mode.
+        let has_mode = self.program.platform.function_address_bits() != 0;
+        let start = if self.program.symbol(symbol).is_preemptible || has_mode {
+            let anchor = self.anchor(section);
+            self.starts.insert(symbol, anchor);
+            anchor
         } else {
             self.index(symbol)
         };
@@ -103,20 +111,20 @@ impl<'a> ObjectBuilder<'_, 'a> {
 
         let global = self.program.definition(symbol);
         self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
+        self.add_mapping_symbols(section, code.bytes.len() as u32, &compiled.data_in_code);
         self.object.sections.push(sections::of_code(global, is_cold, code, in_code));
         if !read_only.bytes.is_empty() {
             self.object.sections.push(sections::of_tables(
                 global,
-                self.program.output,
+                self.program,
                 read_only,
                 in_tables,
             ));
         }
         if !lookup_tables.bytes.is_empty() {
-            let output = self.program.output;
             self.object.sections.push(sections::of_lookup_tables(
                 global,
-                output,
+                self.program,
                 lookup_tables,
                 in_lookup_tables,
             ));
@@ -127,6 +135,9 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let pointers = data.pointers.iter().map(|pointer| Relocation {
             offset: pointer.offset,
             kind: match pointer.is_relative {
+                true if self.program.platform.architecture.word_bytes() == 4 => {
+                    RelocationKind::RELATIVE_32
+                }
                 true => RelocationKind::RELATIVE_64,
                 false => self.program.backend.dwarf().address_relocation(),
             },
@@ -141,7 +152,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
             && sections::has_large_sections(self.program.platform);
         self.object.sections.push(sections::of_data(
             global,
-            self.program.output,
+            self.program,
             is_large,
             data,
             relocations,
@@ -190,7 +201,12 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let global = self.program.definition(symbol);
         let is_named = global.linkage != Linkage::Private;
         let name = if is_named { self.program.full_name(symbol) } else { "".into() };
-        let value = SymbolValue::Section { section: self.object.sections.len() as u32, offset: 0 };
+        let offset = if kind == SymbolKind::Function {
+            self.program.platform.function_address_bits()
+        } else {
+            0
+        };
+        let value = SymbolValue::Section { section: self.object.sections.len() as u32, offset };
         self.note_unit(self.program.defined_at(symbol).unit as usize);
         let index = self.index(symbol) as usize;
         self.object.symbols[index] =
@@ -233,6 +249,9 @@ impl<'a> ObjectBuilder<'_, 'a> {
 
     /// A symbol for a definition itself, whatever its name comes to mean.
     fn start_of(&mut self, symbol: SymbolId) -> u32 {
+        if let Some(&start) = self.starts.get(&symbol) {
+            return start;
+        }
         let index = self.index(symbol);
         match self.object.symbols[index as usize].value {
             SymbolValue::Section { section, .. } if self.program.symbol(symbol).is_preemptible => {

@@ -1,12 +1,13 @@
 //! The name and kind of each definition's section, as LLVM chooses them.
 
+use crate::program::Program;
 use brine_backend_common::compiled::Blob;
 use brine_backend_common::sections::SectionKind as Description;
 use brine_frontend::{Global, GlobalKind, Linkage};
 use brine_linker::{Contents, OutputKind, Relocation, Section, SectionKind};
 use brine_middle::Data;
 use brine_platform::relocation::RelocationKind;
-use brine_platform::{Architecture, ImageFormat, Platform};
+use brine_platform::{Architecture, ImageFormat, Platform, System};
 use std::borrow::Cow;
 
 /// What the medium and large code models use for large data (System V psABI for x86-64, 4.2).
@@ -36,30 +37,31 @@ pub fn of_code<'a>(
 /// A function's jump tables and constants.
 pub fn of_tables<'a>(
     global: &Global,
-    output: OutputKind,
+    program: &Program,
     tables: Blob,
     relocations: Vec<Relocation>,
 ) -> Section<'a> {
     let is_pointer =
         |kind| matches!(kind, RelocationKind::ABSOLUTE_64 | RelocationKind::ABSOLUTE_32);
-    let (prefix, kind) = read_only(output, tables.relocations.iter().any(|r| is_pointer(r.kind)));
-    of_blob(unique_name(global, prefix), kind, tables, relocations)
+    let (prefix, kind) = read_only(program, tables.relocations.iter().any(|r| is_pointer(r.kind)));
+    let constants = constants_name(program, tables.align.into()).filter(|_| relocations.is_empty());
+    of_blob(constants.unwrap_or_else(|| unique_name(global, prefix)), kind, tables, relocations)
 }
 
 /// A function's lookup tables, in the section that LLVM's private symbol for them would give.
 pub fn of_lookup_tables<'a>(
     global: &Global,
-    output: OutputKind,
+    program: &Program,
     tables: Blob,
     relocations: Vec<Relocation>,
 ) -> Section<'a> {
-    let (prefix, kind) = read_only(output, !relocations.is_empty());
+    let (prefix, kind) = read_only(program, !relocations.is_empty());
     of_blob([prefix, "..Lswitch.table.", global.name].concat().into(), kind, tables, relocations)
 }
 
 pub fn of_data<'a>(
     global: &Global,
-    output: OutputKind,
+    program: &Program,
     is_large: bool,
     data: Data,
     relocations: Vec<Relocation>,
@@ -68,12 +70,14 @@ pub fn of_data<'a>(
     let (prefix, kind) = match (global.is_thread_local, is_zero) {
         (true, true) => (".tbss", SectionKind::ThreadLocal),
         (true, false) => (".tdata", SectionKind::ThreadLocal),
-        _ if global.is_constant => read_only(output, !relocations.is_empty()),
+        _ if global.is_constant => read_only(program, !relocations.is_empty()),
         (false, true) => (".bss", SectionKind::Data),
         (false, false) => (".data", SectionKind::Data),
     };
     let large = LARGE_PREFIXES.iter().find(|(usual, _)| is_large && *usual == prefix);
-    let name = name_of(global, large.map_or(prefix, |(_, large)| large));
+    let is_plain = global.is_unnamed_addr && global.section.is_none() && relocations.is_empty();
+    let constants = constants_name(program, data.size).filter(|_| is_plain && prefix == ".rodata");
+    let name = constants.unwrap_or_else(|| name_of(global, large.map_or(prefix, |it| it.1)));
     let takes_no_space =
         is_zero && [".bss", ".tbss", ".lbss"].iter().any(|it| is_within(&name, it));
     let contents = if takes_no_space {
@@ -100,11 +104,13 @@ pub fn of_description<'a, T>(
 ) -> Section<'a> {
     let kind = match what {
         Description::EhFrame | Description::ExceptTable => SectionKind::ReadOnly,
+        Description::ArmExceptTable | Description::ArmIndex => SectionKind::ReadOnly,
         Description::PersonalitySlots => SectionKind::Data,
         Description::DebugStr => SectionKind::DebugStrings,
         Description::DebugAbbrev
         | Description::DebugInfo
         | Description::DebugAranges
+        | Description::DebugFrame
         | Description::DebugLine
         | Description::DebugLoc
         | Description::DebugLocLists
@@ -150,12 +156,19 @@ fn of_blob<'a, T>(
 }
 
 /// Where the image can move, the loader has to write pointers, and protects them afterwards.
-fn read_only(output: OutputKind, has_pointers: bool) -> (&'static str, SectionKind) {
-    if has_pointers && output != OutputKind::Executable {
+fn read_only(program: &Program, has_pointers: bool) -> (&'static str, SectionKind) {
+    if has_pointers && program.code_output() != OutputKind::Executable {
         (".data.rel.ro", SectionKind::Data)
     } else {
         (".rodata", SectionKind::ReadOnly)
     }
+}
+
+/// Where LLVM puts nameless constants of this size. A firmware's script may move them to RAM, for code
+/// that runs while the flash is off.
+fn constants_name<'a>(program: &Program, size: u64) -> Option<Cow<'a, str>> {
+    (program.platform.system == System::BareMetal && matches!(size, 4 | 8 | 16 | 32))
+        .then(|| format!(".rodata.cst{size}").into())
 }
 
 /// The names that a definition's section may get, before its contents are known.

@@ -3,6 +3,7 @@
 use crate::cache::{Question, Recording};
 use crate::program::{LocalSymbol, Program};
 use brine_backend_common::backend::Symbols;
+use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Definition, Link, OutputKind};
 use brine_middle::SymbolId;
 
@@ -13,19 +14,21 @@ pub struct Addresses<'p, 'a> {
 
 impl<'p, 'a> Addresses<'p, 'a> {
     pub fn new(program: &'p Program<'a>, link: &Link, is_live: &[bool]) -> Self {
+        let output = program.code_output();
         let is_near = is_live.iter().zip((0..).map(SymbolId)).map(|(&is_live, id)| {
             let symbol = program.symbol(id);
             if !symbol.is_external {
-                return !(symbol.is_preemptible || is_live && program.is_large_data(id));
+                let may_move_away = symbol.is_preemptible && output == program.output;
+                return !(may_move_away || is_live && program.is_large_data(id));
             }
             is_live
                 && match link.definition(symbol.name) {
                     Definition::Native(_) => {
-                        program.output != OutputKind::Shared && !link.is_far(symbol.name)
+                        output != OutputKind::Shared && !link.is_far(symbol.name)
                     }
                     // What the linker defines may be a plain number, which does not move with the code.
                     Definition::Linker | Definition::Undefined => {
-                        program.output == OutputKind::Executable && !symbol.is_weak_reference
+                        output == OutputKind::Executable && !symbol.is_weak_reference
                     }
                     _ => false,
                 }
@@ -45,10 +48,13 @@ impl Symbols for Addresses<'_, '_> {
             return 1;
         }
         let symbol = self.program.symbol(id);
-        symbol
-            .defined_at
-            .filter(|_| !symbol.is_external)
-            .map_or(1, |at| self.program.global(at).align)
+        let is_odd = |global: &Global| {
+            global.kind == GlobalKind::Function
+                && self.program.platform.function_address_bits() != 0
+        };
+        let global =
+            symbol.defined_at.filter(|_| !symbol.is_external).map(|at| self.program.global(at));
+        global.filter(|global| !is_odd(global)).map_or(1, |global| global.align)
     }
 
     fn name(&self, symbol: SymbolId) -> String {

@@ -40,6 +40,7 @@ pub fn finish<'a>(
     let module = &program.unit(first.symbol).module;
     let assembler = Assembler {
         platform: program.platform,
+        cpu: program.cpu(),
         version: module.producer(),
         host: context.services.host,
         cache: context.cache,

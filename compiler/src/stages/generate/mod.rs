@@ -183,7 +183,7 @@ impl Generator<'_, '_> {
     fn options(&self, symbol: SymbolId) -> backend::Options {
         backend::Options {
             format: self.program.platform.image_format(),
-            image: match self.program.output {
+            image: match self.program.code_output() {
                 OutputKind::Executable => backend::ImageKind::FixedExecutable,
                 OutputKind::Pie => backend::ImageKind::PositionIndependentExecutable,
                 OutputKind::Shared => backend::ImageKind::SharedLibrary,

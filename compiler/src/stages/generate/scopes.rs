@@ -178,7 +178,11 @@ impl<'s, 'a> Scopes<'s, 'a> {
     fn attempt(&self, lists: &[Vec<Group>]) -> Vec<Result<Vec<BoundBatch>, Fault>> {
         let (plans, batches): (Vec<_>, _) =
             lists.iter().flatten().map(|group| self.plan(group)).unzip();
-        let mut results = plans.into_iter().zip(assemble_all(batches, &self.assembler));
+        let mut results = plans.into_iter().zip(assemble_all(
+            batches,
+            &self.assembler,
+            self.program.backend.dwarf(),
+        ));
         let of_list = |groups: &Vec<Group>| {
             let bound = groups.iter().zip(results.by_ref()).map(|(group, (plan, batch))| {
                 batch.and_then(|batch| self.bind(group, plan, batch)).map_err(|error| {

@@ -78,7 +78,7 @@ impl Needs<'_> {
     /// The folder that stands for `/` in the path of the dynamic loader.
     fn loaders_root(&self, c_library: &CLibraryPaths) -> Option<PathBuf> {
         let loader =
-            format!("lib*/ld-linux-{}.so.*", self.platform.architecture.name().replace('_', "-"));
+            format!("lib*/ld-linux-{}*.so.*", self.platform.architecture.name().replace('_', "-"));
         let libraries = c_library.folder_with("Scrt1.o")?.canonicalize().ok()?;
         let mut roots = c_library.sysroot.as_deref().into_iter().chain(libraries.ancestors());
         roots.find(|root| !expand(root, &loader).is_empty()).map(Path::to_owned)
