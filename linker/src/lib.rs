@@ -59,6 +59,7 @@ pub use diagnosis::{WITHOUT_LTO, is_from_clang};
 pub use elf::attributes::arm_attributes;
 pub use elf::flat::convert;
 pub use elf::image::{ElfImage, Report};
+pub use elf::uf2::Uf2Family;
 pub use error::{Error, Result};
 pub use files::{Files, InputFile, Toolchain};
 pub use input::BitcodeSymbol;

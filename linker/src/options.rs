@@ -28,6 +28,7 @@ pub enum OutputFormat {
     /// The bytes of memory, from the lowest load address to the highest.
     Binary,
     IntelHex,
+    Uf2(crate::Uf2Family),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -80,6 +80,35 @@ fn one_copy_of_a_comdat_group_is_kept() {
 }
 
 #[test]
+fn a_comdat_group_is_shared_with_c_by_a_program_and_by_a_static_library() {
+    const GROUP: &str = r#"".pushsection entries, \"awG\", @progbits, entry, comdat;\
+        .globl entry; entry: .quad 7; .popsection""#;
+    let rust = r#"unsafe extern "C" { static __start_entries: u64; static __stop_entries: u64; static entry: u64; }
+        #[unsafe(no_mangle)] pub extern "C" fn report() {
+            let (start, stop) = (&raw const __start_entries, &raw const __stop_entries);
+            println!("{} {}", stop as usize - start as usize, &raw const entry as usize - start as usize);
+        }"#;
+    let rust = format!("std::arch::global_asm!({GROUP});\n{rust}");
+    let project = Project::new(&format!("{rust} fn main() {{ report() }}"));
+    project.append("Cargo.toml", "[lib]\nname = 'part'\ncrate-type = ['staticlib']\n");
+    project.write("src/lib.rs", &rust);
+    project.write("group.c", &format!("__asm__({GROUP});"));
+    project.write("host.c", "void report(void); int main(void) { report(); }");
+    project.command("cc", "-c group.c").succeeds();
+
+    project.brine("rustc --bin app -- -Clink-arg=group.o").succeeds();
+    program(project.built("debug/app")).succeeds().prints("8 0\n");
+    project.brine("build --lib").succeeds();
+    for first in ["group.o host.c", "host.c"] {
+        let mut cc = project.command("cc", &format!("-o host {first}"));
+        cc.arg(project.built("debug/libpart.a"))
+            .args((first == "host.c").then_some("group.o"))
+            .succeeds();
+        program(project.path("host")).succeeds().prints("8 0\n");
+    }
+}
+
+#[test]
 fn a_cdylib_exports_a_naked_function() {
     let project = Project::new(HELLO);
     project.append("Cargo.toml", "[lib]\ncrate-type = ['cdylib']\n");

@@ -83,6 +83,26 @@ fn a_raw_image_boots_from_flash() {
 }
 
 #[test]
+fn flip_link_as_the_linker_puts_the_stack_below_the_statics() {
+    if has_emulator("qemu-system-aarch64") && has_target(FIRMWARE_TARGETS[0]) {
+        let project = example("firmware");
+        project.append(".cargo/config.toml", "linker = 'flip-link'\n");
+        let checks = "ASSERT(_stack_end == 0x40000000 && _stack_start == data_start, \"no stack\")
+            ASSERT(stack_top > 0x40020000 - 64, \"not flipped\")";
+        project.append("link.x", checks);
+        project.brine("image --release flash.bin").succeeds().omits("warning");
+        let line = format!("{BOARD} -nographic -bios flash.bin");
+        emulating(&project, "qemu-system-aarch64", &line).succeeds().prints(REPORT);
+        project.brine("image --release --family rp2040 flash.uf2").succeeds();
+        let [raw, blocks] =
+            ["flash.bin", "flash.uf2"].map(|it| std::fs::read(project.path(it)).unwrap());
+        let pages: Vec<_> =
+            blocks.chunks(512).flat_map(|block| &block[32..][..256]).copied().collect();
+        assert!(pages.starts_with(&raw));
+    }
+}
+
+#[test]
 fn an_image_of_a_linux_program_gets_a_warning() {
     Project::new(HELLO).brine("image app.bin").succeeds().says("name a bare-metal target");
 }

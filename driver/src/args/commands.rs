@@ -1,6 +1,6 @@
 //! The commands. Parsing, help, completions and suggestions all read this one table.
 
-use super::options::Group::{self, Compiling, Debugging, Watching};
+use super::options::Group::{self, Compiling, Debugging, Saving, Watching};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subcommand {
@@ -179,8 +179,12 @@ pub const COMMANDS: &[Description] = &[
         subcommand: Subcommand::Image,
         name: "image",
         operands: "FILE",
-        summary: "Build, and save the program as raw bytes (.bin) or Intel HEX (.hex)",
-        examples: &["image --release --target aarch64-unknown-none flash.bin"],
+        summary: "Build, and save the program as raw bytes (.bin), Intel HEX (.hex) or UF2 (.uf2)",
+        examples: &[
+            "image --release --target aarch64-unknown-none flash.bin",
+            "image --release --family rp2040 flash.uf2",
+        ],
+        groups: &[Saving, Compiling, Debugging],
         ..BUILDING
     },
     Description {

@@ -32,6 +32,8 @@ pub struct Options {
     pub doc: bool,
     pub no_run: bool,
     pub global: bool,
+    /// The chips that a UF2 image is for.
+    pub family: Option<String>,
     pub compiler: CompilerOptions,
     pub watch: WatchOptions,
 }
@@ -65,6 +67,7 @@ pub struct WatchOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     Watching,
+    Saving,
     Compiling,
     Debugging,
 }
@@ -151,7 +154,7 @@ const fn cargos(names: &'static [&'static str], store: Store) -> Definition {
 }
 
 pub const OPTIONS: &[Definition] = {
-    use Group::{Compiling, Debugging, Watching};
+    use Group::{Compiling, Debugging, Saving, Watching};
     &[
         brines(Watching, &["--watch"], |o, v| o.watch.paths.push(v.path()))
             .taking("PATH")
@@ -166,6 +169,9 @@ pub const OPTIONS: &[Definition] = {
             .help("How long the old program has to end before it is killed [default: 2]"),
         brines(Watching, &["--poll"], |o, _| o.watch.poll = true)
             .help("Look for changes, on a file system that reports none"),
+        brines(Saving, &["--family"], |o, v| o.family = Some(v.text()))
+            .taking("CHIP")
+            .help("What a UF2 file is for: a name such as rp2040, a family's number, or none"),
         brines(Compiling, &["--timings"], |o, _| o.timings = true)
             .passed_on(true)
             .help("Print the time of each stage and phase"),

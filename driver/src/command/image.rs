@@ -3,20 +3,31 @@
 use crate::args::Args;
 use crate::cargo::{Cargo, Display};
 use crate::{Error, Result, link};
-use brine_linker::{OutputFormat, convert};
+use brine_linker::{OutputFormat, Uf2Family, convert};
 use object::Object;
 
-const USAGE: &str = "write `cargo brine image FILE.bin` for raw bytes, or `FILE.hex` for Intel HEX, \
-     with the options of `build`";
+const USAGE: &str = "write `cargo brine image FILE.bin` for raw bytes, `FILE.hex` for Intel HEX or \
+     `FILE.uf2` for UF2, with the options of `build`";
 
 pub fn run(args: &Args) -> Result<()> {
     let Some(path) = args.operands.first().map(|file| args.cwd.join(file)) else {
         return Err(Error::new("`image` needs the name of a file to write").help(USAGE));
     };
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let format = match &*extension {
-        "bin" | "img" => OutputFormat::Binary,
-        "hex" | "ihex" => OutputFormat::IntelHex,
+    let format = match (&*extension, &args.options.family) {
+        ("uf2", Some(family)) => OutputFormat::Uf2(Uf2Family::named(family)?),
+        ("uf2", None) => {
+            return Err(Error::new("a UF2 file must say which family of chips it is for").help(
+                "add `--family rp2040`, `nrf52840` or the like, or `--family none` for a boot \
+                 loader that asks for none",
+            ));
+        }
+        (_, Some(_)) => {
+            return Err(Error::new("only a UF2 file has a `--family`")
+                .help("remove the option, or end the file's name in `.uf2`"));
+        }
+        ("bin" | "img", None) => OutputFormat::Binary,
+        ("hex" | "ihex", None) => OutputFormat::IntelHex,
         _ => return Err(Error::new(format!("`{}` names no format", path.display())).help(USAGE)),
     };
 

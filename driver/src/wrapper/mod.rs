@@ -186,6 +186,7 @@ fn hand_over(
         let sysroot = session.c_libraries.get(target).and_then(|library| library.sysroot.as_ref());
         command.arg(option("-Clinker", &session.linker)).env(TARGET_VAR, target);
         command.args(sysroot.map(|folder| option("-Clink-arg=--sysroot", folder)));
+        command.args(unit.names_flip_link().then_some("-Clink-arg=--flip-stack"));
         session.pass_to(command)?;
         match platform.image_format() {
             ImageFormat::Elf => {}

@@ -97,6 +97,12 @@ impl RustcArgs {
         self.keyed("-C", key)
     }
 
+    /// Whether the project's linker is `flip-link`, which puts the stack below the statics.
+    pub fn names_flip_link(&self) -> bool {
+        let linker = self.codegen("linker").map(std::path::Path::new);
+        linker.and_then(|path| path.file_stem()).is_some_and(|name| name == "flip-link")
+    }
+
     /// Whether a `-C` or `-Z` option is given, and not switched off.
     pub fn is_on(&self, option: &str, key: &str) -> bool {
         self.keyed(option, key).is_some_and(|value| !["n", "no", "off", "false"].contains(&value))

@@ -1,7 +1,8 @@
-//! Turns an ELF image into one for a flash programmer or a boot loader: raw bytes, or Intel HEX.
-//! Both hold the sections that have contents, each at its load address.
+//! Turns an ELF image into one for a flash programmer or a boot loader: raw bytes, Intel HEX or UF2.
+//! All hold the sections that have contents, each at its load address.
 
 use super::class::{Class, with_header};
+use super::uf2;
 use crate::{Error, OutputFormat, Result};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as Le, elf};
@@ -35,8 +36,7 @@ const LARGEST_GAP: u64 = 256 << 20;
 pub fn convert(image: Vec<u8>, format: OutputFormat) -> Result<Vec<u8>> {
     match format {
         OutputFormat::Elf => Ok(image),
-        OutputFormat::Binary => MemoryImage::read(&image)?.binary(),
-        OutputFormat::IntelHex => MemoryImage::read(&image)?.intel_hex(),
+        _ => MemoryImage::read(&image)?.to_bytes(format),
     }
 }
 
@@ -85,7 +85,31 @@ impl<'e> MemoryImage<'e> {
         }
     }
 
-    pub fn binary(&self) -> Result<Vec<u8>> {
+    /// `format` is any but ELF.
+    pub fn to_bytes(&self, format: OutputFormat) -> Result<Vec<u8>> {
+        match format {
+            OutputFormat::Elf => unreachable!("an ELF file is more than its memory"),
+            OutputFormat::Binary => self.binary(),
+            OutputFormat::IntelHex => self.check_32_bits("Intel HEX").map(|()| self.intel_hex()),
+            OutputFormat::Uf2(family) => {
+                self.check_32_bits("UF2")?;
+                Ok(uf2::write(self.pieces.iter().map(|it| (it.address as u32, it.bytes)), family))
+            }
+        }
+    }
+
+    fn check_32_bits(&self, format: &str) -> Result<()> {
+        let is_beyond =
+            |it: &&Piece<'_>| it.address.saturating_add(it.bytes.len() as u64) > 1 << 32;
+        self.pieces.iter().find(is_beyond).map_or(Ok(()), |Piece { name, address, .. }| {
+            Err(Error::new(format!(
+                "{format} ends at 4 GiB, and `{name}` is loaded at {address:#x}"
+            ))
+            .help("write a raw image, or give the section a lower load address with `AT`"))
+        })
+    }
+
+    fn binary(&self) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         for Piece { name, address, bytes } in &self.pieces {
             let offset = address - self.pieces[0].address;
@@ -103,7 +127,7 @@ impl<'e> MemoryImage<'e> {
         Ok(out)
     }
 
-    pub fn intel_hex(&self) -> Result<Vec<u8>> {
+    fn intel_hex(&self) -> Vec<u8> {
         const DATA: u8 = 0;
         const END: u8 = 1;
         const HIGH_ADDRESS: u8 = 4;
@@ -112,13 +136,7 @@ impl<'e> MemoryImage<'e> {
 
         let mut out = String::new();
         let mut high = 0;
-        for &Piece { ref name, mut address, mut bytes } in &self.pieces {
-            if address.saturating_add(bytes.len() as u64) > 1 << 32 {
-                return Err(Error::new(format!(
-                    "Intel HEX ends at 4 GiB, and `{name}` is loaded at {address:#x}"
-                ))
-                .help("write a raw image, or give the section a lower load address with `AT`"));
-            }
+        for &Piece { mut address, mut bytes, .. } in &self.pieces {
             while !bytes.is_empty() {
                 let (upper, lower) = ((address >> 16) as u16, address as u16);
                 if std::mem::replace(&mut high, upper) != upper {
@@ -133,7 +151,7 @@ impl<'e> MemoryImage<'e> {
             put_record(&mut out, ENTRY, 0, &entry.to_be_bytes());
         }
         put_record(&mut out, END, 0, &[]);
-        Ok(out.into_bytes())
+        out.into_bytes()
     }
 }
 

@@ -11,6 +11,7 @@ pub mod input;
 pub mod link_line;
 pub mod options;
 pub mod relocatable;
+pub mod uf2;
 
 use crate::arch::{Plan, Site};
 use crate::arena::Arena;

@@ -2,6 +2,7 @@
 
 use crate::rust_programs::{LIBRARY, PROGRAM, rustc};
 use crate::sandbox::{Sandbox, has_tool};
+use brine_linker::{OutputFormat, Uf2Family, convert};
 
 const TARGET: &str = "--target armv7-unknown-linux-gnueabihf";
 const QEMU: &str = "qemu-arm -L /usr/arm-linux-gnueabihf";
@@ -237,7 +238,7 @@ fn the_flipped_stack_lies_below_the_statics() {
     for expected in ["20000000 A _stack_end", "20001fd0 A _stack_start", "20001fd0 d datum"] {
         assert!(symbols.contains(expected), "{symbols}");
     }
-    let image = brine_linker::convert(sandbox.read("a.out"), brine_linker::OutputFormat::Binary);
+    let image = convert(sandbox.read("a.out"), OutputFormat::Binary);
     assert_eq!(image.unwrap(), [0x2000_1fd0, 9, 0x2000_1fd0, 1].map(u32::to_le_bytes).concat());
 
     for (script, expected) in [
@@ -249,6 +250,50 @@ fn the_flipped_stack_lies_below_the_statics() {
         let error = sandbox.ld("%/main.o -T %/test.ld --flip-stack -o %/a.out").err().unwrap();
         assert!(error.to_string().contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_stored_number_sees_a_later_assignment() {
+    let Some(sandbox) = sandbox() else { return };
+    assemble(&sandbox, "main", "thumbv7m", "function _start; .word 7");
+    link_with_both(&sandbox, &format!("{FIRMWARE} _stack_start = 0x20001000;"), "--oformat=binary");
+    assert_same_words(&sandbox);
+}
+
+#[test]
+fn uf2_holds_each_page_of_flash() {
+    let Some(sandbox) = sandbox() else { return };
+    let source = "function _start; .fill 300, 1, 1; .data; .byte 2, 3; .bss; .zero 4";
+    assemble(&sandbox, "main", "thumbv6m", source);
+    let script = "SECTIONS { .text 0x10000080 : { *(.text) }
+        .data 0x20000000 : AT(0x100021ff) { *(.data) } .bss : { *(.bss) } }";
+    sandbox.write("test.ld", script);
+    sandbox.ld("%/main.o -T %/test.ld -o %/a.out").unwrap();
+    let mut flash = vec![0; 0x2300];
+    flash[0x80..][..300].fill(1);
+    flash[0x21ff..][..2].copy_from_slice(&[2, 3]);
+
+    let touched = vec![0, 1, 0x21, 0x22];
+    for (family, flags, id, pages) in [
+        ("NRF52840", 0x2000, 0xada5_2840, touched.clone()),
+        ("0x1234", 0x2000, 0x1234, touched.clone()),
+        ("none", 0, 0, touched),
+        ("rp2040", 0x2000, 0xe48b_ff56, (0..0x10).chain(0x20..0x23).collect()),
+    ] {
+        let format = OutputFormat::Uf2(Uf2Family::named(family).unwrap());
+        let mut expected = Vec::new();
+        for (&page, number) in pages.iter().zip(0..) {
+            let words =
+                [0x9e5d_5157, flags, 0x1000_0000 + 256 * page, 256, number, pages.len() as u32, id];
+            expected.extend(b"UF2\n");
+            expected.extend(words.map(u32::to_le_bytes).concat());
+            expected.extend(&flash[256 * page as usize..][..256]);
+            expected.extend([0; 220]);
+            expected.extend(0x0ab1_6f30_u32.to_le_bytes());
+        }
+        assert!(convert(sandbox.read("a.out"), format).unwrap() == expected, "{family}");
+    }
+    assert!(Uf2Family::named("rp2350").unwrap_err().to_string().contains("rp2350-arm-s"));
 }
 
 #[test]

@@ -35,8 +35,7 @@ impl ElfImage<'_> {
         self.compress(&mut bytes);
         match self.graph.options.contents.format.or(self.graph.script.format).unwrap_or_default() {
             OutputFormat::Elf => Ok(bytes),
-            OutputFormat::Binary => self.memory_image(&bytes).binary(),
-            OutputFormat::IntelHex => self.memory_image(&bytes).intel_hex(),
+            format => self.memory_image(&bytes).to_bytes(format),
         }
     }
 

@@ -37,6 +37,16 @@ pub(super) struct Pass<'p, 'a> {
     cursors: Vec<u64>,
     /// The load address minus the address, which a section may inherit from the one before.
     load_offset: u64,
+    numbers: Vec<Number<'p, 'a>>,
+}
+
+/// What `LONG` or the like stores. As in lld, it sees the last value that each symbol is given.
+struct Number<'p, 'a> {
+    section: usize,
+    address: u64,
+    size: usize,
+    value: &'p Expression<'a>,
+    location: &'p Location,
 }
 
 impl<'a> Layout<'a> {
@@ -84,7 +94,16 @@ impl<'a> Layout<'a> {
 impl<'p, 'a> Pass<'p, 'a> {
     fn new(graph: &'p ElfGraph<'a>, layout: &'p mut Layout<'a>) -> Self {
         let (section, is_in_section, cursors) = (None, false, Vec::new());
-        Self { graph, layout, dot: 0, section, is_in_section, cursors, load_offset: 0 }
+        Self {
+            graph,
+            layout,
+            dot: 0,
+            section,
+            is_in_section,
+            cursors,
+            load_offset: 0,
+            numbers: Vec::new(),
+        }
     }
 
     /// `FLAGS` and `AT` in `PHDRS` overrule what the sections imply.
@@ -115,6 +134,13 @@ impl<'p, 'a> Pass<'p, 'a> {
                     }
                 }
             }
+        }
+        for Number { section, address, size, value, location } in std::mem::take(&mut pass.numbers)
+        {
+            pass.dot = address;
+            let bytes = pass.evaluate(value, location)?.to_le_bytes()[..size].to_vec();
+            let section = &mut pass.layout.sections[section];
+            section.numbers.push((address.wrapping_sub(section.address), bytes));
         }
         Ok(())
     }
@@ -149,7 +175,7 @@ impl<'p, 'a> Pass<'p, 'a> {
         self.fail(section_error(self.graph, &self.layout.sections[index], what).help(help));
     }
 
-    fn execute(&mut self, statement: &Statement<'a>) -> Result<()> {
+    fn execute(&mut self, statement: &'p Statement<'a>) -> Result<()> {
         let location = &statement.location;
         match &statement.action {
             Action::Assign(index) => {
@@ -178,12 +204,9 @@ impl<'p, 'a> Pass<'p, 'a> {
             },
             Action::Assert(assertion) => _ = self.evaluate(assertion, location)?,
             Action::Data(size, value) => {
-                let bytes =
-                    self.evaluate(value, location)?.to_le_bytes()[..(*size).into()].to_vec();
-                let start = self.reserve((*size).into(), 1);
-                let section =
-                    &mut self.layout.sections[self.section.expect("data is in a section")];
-                section.numbers.push((start.wrapping_sub(section.address), bytes));
+                let (address, size) = (self.reserve((*size).into(), 1), usize::from(*size));
+                let section = self.section.expect("data is in a section");
+                self.numbers.push(Number { section, address, size, value, location });
             }
             Action::Inputs(_) => unreachable!("inputs are steps of their own"),
         }
@@ -321,7 +344,7 @@ impl<'p, 'a> Pass<'p, 'a> {
     fn fill_section(
         &mut self,
         index: usize,
-        rule: Option<&SectionRule<'a>>,
+        rule: Option<&'p SectionRule<'a>>,
         input_align: Option<u64>,
     ) -> Result<()> {
         let section = &mut self.layout.sections[index];
