@@ -5,6 +5,8 @@ use brine_middle::{FloatCond, Helper, Op, Rounding, Type};
 
 pub struct Meaning {
     pub op: Op,
+    /// That of a second result.
+    pub second: Option<Op>,
     pub from: Type,
     pub to: Type,
     /// What a comparison returns.
@@ -15,7 +17,8 @@ pub struct Meaning {
 /// `None` for a helper that is no operator, or whose types have more than 64 bits.
 pub fn meaning(helper: Helper) -> Option<Meaning> {
     use {FloatCond::*, Op::*};
-    let plain = |op, from, to| Some(Meaning { op, from, to, if_true: 0, if_false: 0 });
+    let plain =
+        |op, from, to| Some(Meaning { op, second: None, from, to, if_true: 0, if_false: 0 });
     let Some(name) = helper.name().strip_prefix("__") else {
         let name = helper.name();
         let (stem, ty) = name.strip_suffix('f').map_or((name, Type::F64), |it| (it, Type::F32));
@@ -30,10 +33,13 @@ pub fn meaning(helper: Helper) -> Option<Meaning> {
         };
         return plain(op, ty, ty);
     };
+    if let Some(name) = name.strip_prefix("aeabi_") {
+        return meaning_on_arm(name);
+    }
     let (stem, last) = strip_mode(name.trim_end_matches(['2', '3']))?;
     let on_one_type = |op| plain(op, last, last);
     let comparison = |cond, if_true, if_false| {
-        Some(Meaning { op: FCmp(cond), from: last, to: Type::I32, if_true, if_false })
+        Some(Meaning { op: FCmp(cond), second: None, from: last, to: Type::I32, if_true, if_false })
     };
     match (stem, last.is_float()) {
         ("mul", false) => on_one_type(Mul),
@@ -64,6 +70,25 @@ pub fn meaning(helper: Helper) -> Option<Meaning> {
             plain(op, first, last)
         }
     }
+}
+
+/// Of those that only Arm's run-time ABI has.
+fn meaning_on_arm(name: &str) -> Option<Meaning> {
+    use {FloatCond::*, Op::*};
+    let division = |op, second, ty| (op, Some(second), ty, ty);
+    let (op, second, from, to) = match name {
+        "uidivmod" => division(UDiv, URem, Type::I32),
+        "idivmod" => division(SDiv, SRem, Type::I32),
+        "uldivmod" => division(UDiv, URem, Type::I64),
+        "ldivmod" => division(SDiv, SRem, Type::I64),
+        _ => {
+            let (letter, relation) = name.split_once("cmp")?;
+            let conds = [("eq", OEq), ("gt", OGt), ("ge", OGe), ("lt", OLt), ("le", OLe)];
+            let cond = conds.into_iter().find(|it| it.0 == relation)?.1;
+            (FCmp(cond), None, if letter == "f" { Type::F32 } else { Type::F64 }, Type::I32)
+        }
+    };
+    Some(Meaning { op, second, from, to, if_true: 1, if_false: 0 })
 }
 
 fn strip_mode(name: &str) -> Option<(&str, Type)> {

@@ -37,7 +37,8 @@ impl Machine<'_> {
             let power = self.integer_power(site.signature.params[0].ty, arguments)?;
             return Ok(Some(vec![power.into()]));
         }
-        let Some(Meaning { op, from, to, if_true, if_false }) = helper.and_then(|&it| meaning(it))
+        let Some(Meaning { op, second, from, to, if_true, if_false }) =
+            helper.and_then(|&it| meaning(it))
         else {
             return Ok(None);
         };
@@ -52,7 +53,11 @@ impl Machine<'_> {
             let order = if result.bits() == 1 { if_true } else { if_false };
             result.value = Bits { bits: order as u32 as u64, poison: 0xf * result.value.poison };
         }
-        let parts = from_bytes(&to_bytes(&[result], to), results[0].ty);
+        let mut bytes = to_bytes(&[result], to);
+        if let Some(op) = second {
+            bytes.extend(to_bytes(&[self.lane(op, Flags::NONE, to, from, &operands)?], to));
+        }
+        let parts = from_bytes(&bytes, results[0].ty);
         assert_eq!(parts.len(), results.len(), "{helper:?} gives a {to}");
         Ok(Some(parts.into_iter().map(Value::from).collect()))
     }

@@ -92,10 +92,21 @@ impl Expansion {
                 Call(_) => {
                     let Helper(helper) = g.op(g.input(n, 1)) else { panic!("no helper") };
                     let meaning = meaning(helper).expect("an arithmetic helper");
-                    assert!(g.arguments(n).iter().all(|&it| g.ty(it) == meaning.from));
-                    apply(meaning.op, meaning.to, g.arguments(n))
+                    if g.ty(g.arguments(n)[0]) == meaning.from {
+                        apply(meaning.op, meaning.to, g.arguments(n))
+                    } else {
+                        let (a, b) = g.arguments(n).split_at(2);
+                        let pairs = [a, b].map(|pair| apply(FromHalves, Type::F64, pair));
+                        let operands = [pairs[0], pairs[1], Bits::default()];
+                        evaluate(meaning.op, Flags::NONE, meaning.to, meaning.from, &operands)
+                            .unwrap()
+                    }
                 }
-                Result(_) => values[g.input(n, 0).index()],
+                Result(0) => values[g.input(n, 0).index()],
+                Result(_) => {
+                    let pair = values[g.input(n, 0).index()];
+                    Bits { bits: pair.bits >> 32, poison: pair.poison >> 4 }
+                }
                 Return => return values[g.input(n, 1).index()],
                 op => apply(op, g.ty(n), g.inputs(n)),
             };

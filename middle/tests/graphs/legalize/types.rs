@@ -11,6 +11,7 @@ use brine_middle::legalize::types::{
     FloatKind, Lane, Legalizer, Mode, Place, Result, Shape, Value,
 };
 use brine_middle::*;
+use brine_platform::{FloatAbi, Platform};
 
 const I64: Shape = Shape::int(64);
 const F32: Shape = Shape { lane: Lane::Float(FloatKind::Single), lanes: 0 };
@@ -54,6 +55,14 @@ const CASES: &[Case] = &[
     (I64, |l, a, b| l.binary(Op::Mul, a, b), u64::wrapping_mul),
     (I64, |l, a, b| l.binary(Op::URem, a, b), |a, b| a % b),
     (I64, |l, a, b| l.binary(Op::SDiv, a, b), |a, b| (a as i64 / b as i64) as u64),
+    (I64, |l, a, b| l.binary(Op::SRem, a, b), |a, b| (a as i64 % b as i64) as u64),
+    (I64, |l, a, _| l.binary_const(Op::UDiv, a, 1 << 7), |a, _| a >> 7),
+    (I64, |l, a, _| l.binary_const(Op::UDiv, a, 1 << 39), |a, _| a >> 39),
+    (I64, |l, a, _| l.binary_const(Op::URem, a, 1 << 39), |a, _| a % (1 << 39)),
+    (I64, |l, a, _| l.binary_const(Op::SDiv, a, 1 << 7), |a, _| (a as i64 / 128) as u64),
+    (I64, |l, a, _| { let low = l.binary_const(Op::And, a, 0xffff_ffff)?; l.binary_const(Op::SRem, &low, 1000) }, |a, _| (a & 0xffff_ffff) % 1000),
+    (F32, |l, a, b| l.float_compare(FloatCond::OGt as u8, a, b), |a, b| (single(a) > single(b)).into()),
+    (F32, |l, a, b| l.float_compare(FloatCond::ONe as u8, a, b), |a, b| (single(a) != single(b)).into()),
     (I64, |l, a, _| l.integer_to_float(a, FloatKind::Single, false), |a, _| (a as f32).to_bits().into()),
     (I64, |l, a, _| l.integer_to_float(a, FloatKind::Double, true), |a, _| (a as i64 as f64).to_bits()),
     (F32, |l, a, b| l.float(Op::FMul, [a, b]), product),
@@ -93,13 +102,74 @@ fn every_mix_of_types_computes_the_same() {
         for ((f32, f64), vector_bytes) in floats.into_iter().flat_map(|it| [(it, 0), (it, 16)]) {
             let registers = Registers { word, f32, f64, vector_bytes };
             let target = TestTarget(Capabilities { registers, ..TestTarget::minimal(word).0 });
-            (0..).zip(CASES).for_each(|(number, case)| check(target, number, case));
+            (0..).zip(CASES).for_each(|(number, case)| check(target, Runtime::PLAIN, number, case));
+        }
+    }
+}
+
+/// A Cortex-M0, a Cortex-M4F, and RISC-V with more floats than its ABI passes.
+fn small_targets() -> [(TestTarget, Runtime); 4] {
+    let target = |f32, f64| {
+        let registers = Registers { word: Type::I32, f32, f64, vector_bytes: 0 };
+        TestTarget(Capabilities { registers, ..TestTarget::minimal(Type::I32).0 })
+    };
+    let runtime = |name| Runtime::of(Platform::named(name).unwrap());
+    [
+        (target(Soft, Soft), runtime("thumbv6m-none-eabi")),
+        (target(Computed, Held), runtime("thumbv7em-none-eabihf")),
+        (target(Computed, Soft), runtime("riscv32imac-unknown-none-elf")),
+        (target(Computed, Held), runtime("riscv32imafc-unknown-none-elf")),
+    ]
+}
+
+#[test]
+fn each_runtime_computes_the_same() {
+    for (target, runtime) in small_targets() {
+        for (number, case) in (0..).zip(CASES) {
+            check(target, runtime, number, case);
+            let unit = function(target, runtime, case, None).unwrap();
+            let passes_float =
+                |call: &Call| call.signature.params.iter().any(|it| it.ty.is_float());
+            assert!(
+                runtime.float_abi != FloatAbi::Soft || !unit.functions[0].1.has_call(passes_float)
+            );
+        }
+    }
+}
+
+#[test]
+fn helpers_are_not_called_on_constants() {
+    for ((target, runtime), known) in
+        small_targets().into_iter().flat_map(|it| OPERANDS.map(|known| (it, known)))
+    {
+        for (number, case) in CASES.iter().enumerate() {
+            let unit = function(target, runtime, case, Some(known)).unwrap();
+            let g = &unit.functions[0].1;
+            // The C library's functions are left alone, and so are volatile accesses.
+            if !g.nodes().any(|n| matches!(g.op(n), Op::Helper(Helper::Floor) | Op::Slot(_))) {
+                let results = &g.inputs(g.terminator(BlockId::ENTRY))[1..];
+                let bits = results
+                    .iter()
+                    .rev()
+                    .try_fold(0, |high, &it| Some(high << 32 | g.as_const(it)?));
+                assert_eq!(
+                    bits,
+                    Some(case.2(known[0], known[1])),
+                    "case {number} with {runtime:?}"
+                );
+            }
         }
     }
 }
 
 /// A function of two 64-bit integers, which it casts to the case's shape, and whose result is one.
-fn function(TestTarget(has): TestTarget, &(shape, build, _): &Case) -> Result<Unit> {
+/// It ignores them if the operands are `known`.
+fn function(
+    TestTarget(has): TestTarget,
+    runtime: Runtime,
+    &(shape, build, _): &Case,
+    known: Option<[u64; 2]>,
+) -> Result<Unit> {
     let (word, count) = I64.parts(has.registers);
     let signature = Signature::of(&vec![word; 2 * count], &vec![word; count]);
     let function = Function { features: Features(1), ..Function::new(signature.into(), word) };
@@ -107,12 +177,13 @@ fn function(TestTarget(has): TestTarget, &(shape, build, _): &Case) -> Result<Un
         builder: Builder::new(function),
         registers: has.registers,
         alignment: has.alignment,
-        runtime: brine_middle::Runtime::PLAIN,
+        runtime,
         passes_half_as_bits: false,
     };
     let mut operand = |first: usize| {
         let parts = (first..first + count).map(|at| l.builder.param(at)).collect();
-        let bits = l.resize(&Value { shape: I64, parts }, shape.bits(), false)?;
+        let whole = known.map(|known| l.constant(I64, known[first / count] as i64));
+        let bits = l.resize(&whole.unwrap_or(Value { shape: I64, parts }), shape.bits(), false)?;
         l.bitcast(&bits, shape)
     };
     let (a, b) = (operand(0)?, operand(count)?);
@@ -122,10 +193,11 @@ fn function(TestTarget(has): TestTarget, &(shape, build, _): &Case) -> Result<Un
     Ok(unit_returning(l.builder, &bits.parts))
 }
 
-fn check(target: TestTarget, number: usize, case: &Case) {
+fn check(target: TestTarget, runtime: Runtime, number: usize, case: &Case) {
     let (word, context) = (target.word(), format!("case {number} with {:?}", target.0.registers));
-    let compiled =
-        function(target, case).unwrap().optimized_for(target, Phases::Enabled(&|_| true));
+    let compiled = function(target, runtime, case, None)
+        .unwrap()
+        .optimized_for(target, Phases::Enabled(&|_| true));
     let (unit, _) = compiled.unwrap_or_else(|why| panic!("{context}: {why}"));
     let g = &unit.functions[0].1;
     for n in g.nodes() {
