@@ -13,6 +13,7 @@ mod encode;
 mod features;
 mod fuse;
 mod inst;
+mod outline;
 mod registers;
 mod select;
 mod target;

@@ -18,6 +18,16 @@ pub trait Backend: Target {
         symbols: &dyn Symbols,
     ) -> Result<Box<dyn Allocated>>;
 
+    fn can_outline(&self) -> bool;
+
+    /// [Outlines](crate::outline) from those of its functions that have been
+    /// [surveyed](Allocated::survey). Returns the new functions, which `symbol` names by their positions.
+    fn outline(
+        &self,
+        functions: Vec<&mut dyn Allocated>,
+        symbol: &dyn Fn(usize) -> SymbolId,
+    ) -> Vec<Box<dyn Allocated>>;
+
     /// Present if the target has [wider features](brine_middle::VectorTarget::wider_features).
     fn cpu_dispatch(&self) -> Option<CpuDispatch>;
 
@@ -36,13 +46,16 @@ pub struct CpuDispatch {
 }
 
 /// A function that only needs encoding. The text of its `asm!` is known from here on.
-pub trait Allocated: Send {
+pub trait Allocated: Send + std::any::Any {
     /// The text to be assembled, in the order of the code. Numbers that count up from
     /// `first_unique` keep each snippet's names apart from those of all others.
     fn snippets(&self, first_unique: usize) -> Vec<Snippet>;
 
     /// Whether there are any [`snippets`](Self::snippets).
     fn needs_assembler(&self) -> bool;
+
+    /// Measures the function's instructions, which offers them for outlining.
+    fn survey(&mut self);
 
     /// Encodes the function with the code of each of its snippets, and says where that went.
     fn emit(

@@ -19,6 +19,7 @@ use crate::isa::IsaInfo;
 use crate::machine::Reg;
 use crate::source_map::FrameMap;
 
+#[derive(Clone)]
 pub struct Frame {
     pub isa: &'static IsaInfo,
     /// Each saved register with its offset from the CFA, in the order in which they are saved.

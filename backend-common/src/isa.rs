@@ -3,7 +3,9 @@
 //! The shared code is generic over [`Isa`] and the traits that it leads to, so the only dynamic
 //! calls are the driver's, one for each stage of each function.
 
-use brine_middle::{Function, Graph, Schedule, Target};
+use std::any::Any;
+
+use brine_middle::{Function, Graph, Schedule, SymbolId, Target};
 use smallvec::SmallVec;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
@@ -13,11 +15,12 @@ use crate::emit::{AllocatedCode, CodeBuffer, Emission};
 use crate::frame::Frame;
 use crate::frame_slots::{self, SlotLayout};
 use crate::machine::{FunctionData, MachineCode, Reg, ReuseFlags};
+use crate::outline::Survey;
 use crate::registers::{PReg, RegSet, RegisterFile};
 use crate::sections::DwarfTarget;
 
 /// An instruction set, with the stages that are its own, in the order in which they run.
-pub trait Isa: Target + 'static {
+pub trait Isa: Target + Sized + 'static {
     type Inst: ReuseFlags + Send;
 
     const INFO: &'static IsaInfo;
@@ -40,9 +43,15 @@ pub trait Isa: Target + 'static {
     /// jumps.
     fn emit<'a>(emission: Emission<'a, Self::Inst>) -> (Emission<'a, Self::Inst>, CodeBuffer);
 
+    /// [`outline::run`](crate::outline::run), for a target that has what it needs.
+    const OUTLINER: Option<Outliner<Self>> = None;
+
     /// See [`Backend::cpu_dispatch`].
     const CPU_DISPATCH: Option<CpuDispatch> = None;
 }
+
+pub type Outliner<T> =
+    fn(&mut [&mut AllocatedFunction<T>], &dyn Fn(usize) -> SymbolId) -> Vec<AllocatedFunction<T>>;
 
 /// The registers and numbers of an instruction set that the shared stages need.
 pub struct IsaInfo {
@@ -87,7 +96,23 @@ impl<T: Isa> Backend for T {
         let registers = RegisterFile { order, callee_saved: self.callee_saved(&graph.function)? };
         let code = AllocatedCode::new(input, code, &registers)?;
         let frame = T::lay_out_frame(input, &code)?;
-        Ok(Box::new(AllocatedFunction::<T> { code, frame }))
+        Ok(Box::new(AllocatedFunction::<T> { code, frame, survey: None }))
+    }
+
+    fn can_outline(&self) -> bool {
+        T::OUTLINER.is_some()
+    }
+
+    fn outline(
+        &self,
+        functions: Vec<&mut dyn Allocated>,
+        symbol: &dyn Fn(usize) -> SymbolId,
+    ) -> Vec<Box<dyn Allocated>> {
+        let functions = functions.into_iter().map(|function| {
+            (function as &mut dyn Any).downcast_mut().expect("this back end has allocated it")
+        });
+        let outlined = T::OUTLINER.map(|run| run(&mut functions.collect::<Vec<_>>(), symbol));
+        outlined.into_iter().flatten().map(|function| Box::new(function) as _).collect()
     }
 
     fn cpu_dispatch(&self) -> Option<CpuDispatch> {
@@ -99,9 +124,11 @@ impl<T: Isa> Backend for T {
     }
 }
 
-struct AllocatedFunction<T: Isa> {
-    code: AllocatedCode<T::Inst>,
-    frame: Frame,
+/// What [`Backend::allocate`] makes.
+pub struct AllocatedFunction<T: Isa> {
+    pub(crate) code: AllocatedCode<T::Inst>,
+    pub(crate) frame: Frame,
+    pub(crate) survey: Option<Survey>,
 }
 
 impl<T: Isa> Allocated for AllocatedFunction<T> {
@@ -111,6 +138,10 @@ impl<T: Isa> Allocated for AllocatedFunction<T> {
 
     fn needs_assembler(&self) -> bool {
         self.code.needs_assembler()
+    }
+
+    fn survey(&mut self) {
+        self.survey = Survey::new::<T>(&self.code, &self.frame);
     }
 
     fn emit(

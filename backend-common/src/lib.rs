@@ -10,6 +10,7 @@
 //! | clean up | [`machine`] | the same, without dead code and repeated comparisons |
 //! | allocate registers | [`regalloc`] | a location for each operand, and the moves between them |
 //! | lay out the frame | [`frame`] | the saved registers, and the place of each area |
+//! | in a whole program that is to be small, outline | [`outline`] | functions for the runs of instructions that repeat |
 //! | emit | [`emit`], [`source_map`] | a [`compiled::CompiledFunction`] |
 //!
 //! [`sections`] then describes those to unwinders and debuggers. The driver sees only [`backend`].
@@ -26,6 +27,7 @@ pub mod frame_slots;
 pub mod isa;
 mod lists;
 pub mod machine;
+pub mod outline;
 pub mod regalloc;
 pub mod registers;
 pub mod sections;

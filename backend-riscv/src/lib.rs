@@ -13,6 +13,7 @@ mod encode;
 mod features;
 mod inst;
 mod intrinsics;
+mod outline;
 mod registers;
 mod select;
 mod target;

@@ -3,7 +3,7 @@
 use brine_backend_common::compiled::{DwarfRegister, FrameRule};
 use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
 use brine_backend_common::frame::Frame;
-use brine_backend_common::isa::{Input, Isa, IsaInfo};
+use brine_backend_common::isa::{Input, Isa, IsaInfo, Outliner};
 use brine_backend_common::machine::FunctionData;
 use brine_backend_common::registers::{PReg, RegSet};
 use brine_backend_common::sections::DwarfTarget;
@@ -149,6 +149,8 @@ impl<const IS_64: bool> Isa for RiscV<IS_64> {
         dwarf_number,
         frameless_cfa: CFA_ON_ENTRY,
     };
+
+    const OUTLINER: Option<Outliner<Self>> = Some(brine_backend_common::outline::run);
 
     fn select(&self, input: Input) -> Result<MachineCode> {
         select::select(input, self.0)

@@ -35,7 +35,7 @@ mod stages;
 pub use brine_frontend::LLVM_VERSIONS;
 pub use brine_middle::OptLevel;
 pub use error::{Error, Result};
-pub use program::{InputModule, architecture_of_bitcode, crate_name};
+pub use program::{InputModule, architecture_of_bitcode, crate_name, is_compilable_library};
 pub use request::{
     Bisect, CrateRecord, CrateRecords, DebugInfo, Emit, EmitForm, Options, RemarkFilter,
 };

@@ -11,6 +11,11 @@ pub const READ: &str = "read";
 /// The name under which the peepholes that reading applies can be switched off.
 pub const PEEPHOLES: &str = "peepholes";
 
+/// The name under which a whole program's outlining can be switched off.
+pub const OUTLINE: &str = "outline";
+/// The same for the compiler's own small versions of `memcpy` and its like.
+pub const SMALL_HELPERS: &str = "small-helpers";
+
 /// The options that apply to the whole program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
@@ -58,7 +63,7 @@ impl Options {
     }
 
     pub(crate) fn check_phase_names(&self) -> Result<()> {
-        let known = [World::phase_names(), vec![PEEPHOLES]].concat();
+        let known = [World::phase_names(), vec![PEEPHOLES, OUTLINE, SMALL_HELPERS]].concat();
         let forms = self.emit.iter().flat_map(|emit| &emit.forms);
         let emitted = forms.filter_map(|form| match form {
             EmitForm::GraphAfter(phase) if phase != READ => Some(phase),
@@ -181,6 +186,10 @@ pub struct CrateRecord {
     /// were saved earlier do not say.
     #[serde(default)]
     pub is_split: bool,
+    /// Whether a link of this crate is optimised as a whole, with the standard
+    /// library compiled from its bitcode. Links that were saved earlier do not say.
+    #[serde(default)]
+    pub is_whole_program: bool,
 }
 
 /// The values of `-Cdebuginfo`, from least to most.

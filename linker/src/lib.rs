@@ -69,5 +69,5 @@ pub use macho::image::MachOFiles;
 pub use macho::names::COMPACT_UNWIND;
 pub use macho::universal::join as join_universal;
 pub use options::{Dialect, Options, OutputFormat, OutputKind, Strip};
-pub use resolve::Companions;
+pub use resolve::BitcodeRules;
 pub use rust_names::{is_mangled, is_runtime_hook};

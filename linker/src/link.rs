@@ -63,17 +63,11 @@ impl<'a> Link<'a> {
         line: &'a LinkLine,
         toolchain: &Toolchain,
         files: &'a dyn Files,
-        companions: Option<crate::Companions<'_, T>>,
+        rules: Option<crate::BitcodeRules<'_, T>>,
         read_bitcode: impl Fn(&[InputFile<'a>]) -> Vec<Result<(T, Vec<BitcodeSymbol<'a>>)>> + Sync,
     ) -> Result<(Self, Vec<T>)> {
-        let (resolver, kept) = Resolver::load(
-            line.format(),
-            &line.arena,
-            toolchain,
-            files,
-            companions,
-            &read_bitcode,
-        )?;
+        let (resolver, kept) =
+            Resolver::load(line.format(), &line.arena, toolchain, files, rules, &read_bitcode)?;
         let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();
         loaded.sort_by_key(|&(index, _)| resolver.bitcode[index].1);
         let mut bitcode_positions = vec![0; loaded.len()];
@@ -144,6 +138,17 @@ impl<'a> Link<'a> {
             }
             Provider::Shared => Definition::Shared,
             Provider::Nothing => Definition::Undefined,
+        }
+    }
+
+    /// The archive or the object whose machine code defines `name`, or would if something needed it.
+    pub fn native_supplier(&self, name: &str) -> Option<&std::path::Path> {
+        let global =
+            self.resolver.globals.get(name.as_bytes()).filter(|_| !self.is_wrapped(name))?;
+        match global.provider() {
+            Provider::Native(claim) => Some(&self.resolver.objects[claim.file as usize].file.path),
+            Provider::Nothing => Some(self.resolver.archive_path(global.member?)),
+            Provider::Assignment | Provider::Bitcode(_) | Provider::Shared => None,
         }
     }
 

@@ -63,7 +63,11 @@ pub struct Summary {
 
 impl Summary {
     pub(crate) fn new(mut graph: Graph, program: &dyn ProgramFacts) -> Summary {
-        let promises = Promises::infer(&graph, program);
+        let mut promises = Promises::infer(&graph, program);
+        // At the other levels `scalarize` drops such parameters.
+        if graph.function.opt_level.is_for_size() {
+            promises.unused = graph.disown_unused_params();
+        }
         graph.analyses = Default::default();
         graph.shrink();
         Summary { cost: Cost::new(&graph), promises, graph, inner: None }

@@ -20,7 +20,7 @@ use crate::Symbol;
 use crate::registers::{LINK, Reg, STACK, TAIL_TARGET, ZERO};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Inst {
     Constant {
         dst: Reg,
@@ -124,7 +124,7 @@ pub enum Inst {
     Control(Control<Callee, Test>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LookUp {
     /// Its address, from the global offset table.
     Address,
@@ -137,7 +137,7 @@ pub enum LookUp {
 }
 
 /// What all atomic operations have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Atomic {
     pub bytes: u8,
     pub ordering: Ordering,
@@ -145,7 +145,7 @@ pub struct Atomic {
     pub address: Reg,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     Direct(Symbol),
     Indirect(Reg),

@@ -4,7 +4,7 @@ use crate::Symbol;
 use crate::registers::Reg;
 
 /// The width of an operation on general registers. One of 32 bits clears the upper half.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
     W,
     X,
@@ -29,7 +29,7 @@ impl Size {
 }
 
 /// A condition on the flags, numbered as it is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cond {
     Eq,
     Ne,
@@ -70,7 +70,7 @@ impl From<brine_middle::Cond> for Cond {
 }
 
 /// What a conditional branch asks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
     Flags(Cond),
     Zero { size: Size, reg: Reg, is_zero: bool },
@@ -88,7 +88,7 @@ impl Test {
 }
 
 /// The operations that take an [`Operand`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AluOp {
     Add,
     Sub,
@@ -108,7 +108,7 @@ impl AluOp {
 }
 
 /// Numbered as encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shift {
     Lsl,
     Lsr,
@@ -118,7 +118,7 @@ pub enum Shift {
 }
 
 /// The extension of a register's low bytes, numbered as encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extend {
     Uxtb,
     Uxth,
@@ -138,7 +138,7 @@ impl Extend {
 }
 
 /// The second operand of an [`AluOp`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     /// One that the operation can encode.
     Imm(u64),
@@ -154,7 +154,7 @@ impl From<Reg> for Operand {
 }
 
 /// What a bitfield move leaves around the field, numbered as encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fill {
     /// Its sign above, and zeros below.
     Sign,
@@ -164,14 +164,14 @@ pub enum Fill {
 }
 
 /// `width` bits that move from position `from` to position `to`, one of which is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Field {
     pub from: u8,
     pub to: u8,
     pub width: u8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
     Reg(Reg),
     /// The start of the frame's slots.
@@ -183,7 +183,7 @@ pub enum Base {
 }
 
 /// Any offset will do: emission puts what an instruction cannot hold into the scratch register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub base: Base,
     pub offset: i64,
@@ -191,7 +191,7 @@ pub struct Address {
     pub index: Option<Index>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Index {
     pub reg: Reg,
     /// From 32 or 64 bits.
@@ -215,7 +215,7 @@ impl Address {
 }
 
 /// How a load or a store touches memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessMode {
     /// A load extends with zeros.
     Plain,

@@ -20,6 +20,12 @@ pub struct Opcode {
     pub traits: &'static [Trait],
 }
 
+impl std::hash::Hash for Opcode {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.bits.hash(state);
+    }
+}
+
 impl PartialEq for Opcode {
     fn eq(&self, other: &Opcode) -> bool {
         std::ptr::eq(self, other)
@@ -27,7 +33,7 @@ impl PartialEq for Opcode {
 }
 
 /// Where a [`Shape`] is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sizing {
     /// Nowhere.
     Fixed,
@@ -44,7 +50,7 @@ pub enum Sizing {
 }
 
 /// How text writes a register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum View {
     /// There is no result.
     No,
@@ -81,7 +87,7 @@ impl View {
 }
 
 /// What an instruction's number is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Number {
     Absent,
     /// There is none, but the text ends with this.
@@ -95,7 +101,7 @@ pub enum Number {
     At(u8),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Trait {
     /// It also reads its result's register.
     Accumulates,
@@ -105,7 +111,7 @@ pub enum Trait {
 }
 
 /// The lanes that an instruction works on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub lane_bytes: u8,
     /// 8 or 16 for a vector. A scalar has one lane.
@@ -133,7 +139,7 @@ impl From<Size> for Shape {
 }
 
 /// An opcode with its operands.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Operation {
     pub opcode: &'static Opcode,
     pub shape: Shape,

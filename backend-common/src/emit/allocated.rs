@@ -2,6 +2,7 @@
 
 use brine_middle::{Convention, Features, Hardening, NodeId, OptLevel, SymbolId};
 
+use super::Detour;
 use super::second_return::SecondReturns;
 use crate::assembly::{Assembly, Snippet};
 use crate::backend::{Error, Options, Result};
@@ -29,11 +30,15 @@ pub struct AllocatedCode<I> {
     pub align: u32,
     pub personality: Option<SymbolId>,
     pub hardening: Hardening,
-    pub(super) no_unwind_table: bool,
+    pub(crate) no_unwind_table: bool,
     pub(super) second_returns: Option<SecondReturns>,
     pub source: Option<Source>,
     pub options: Options,
     pub isa: &'static IsaInfo,
+    /// The runs of steps that have been [outlined](crate::outline), in order.
+    pub(crate) detours: Vec<Detour<I>>,
+    /// It is the outlined end of other functions, and is entered with their frame.
+    pub(crate) starts_framed: bool,
 }
 
 impl<I: Instruction> AllocatedCode<I> {
@@ -66,7 +71,34 @@ impl<I: Instruction> AllocatedCode<I> {
             source: Source::new(graph, schedule, slots),
             options: *options,
             isa,
+            detours: Vec::new(),
+            starts_framed: false,
         })
+    }
+
+    /// Whether the function is to be small, and nothing in it depends on where its steps lie.
+    pub(crate) fn shares_code(&self) -> bool {
+        self.opt_level.is_for_size()
+            && self.second_returns.is_none()
+            && !self.hardening.marks_branch_targets
+            && !self.data.uses_wide_vectors
+    }
+
+    /// A function that consists of these steps, and is compiled as this one is.
+    pub(crate) fn with_steps(&self, steps: Vec<Step<I, NodeId>>, starts_framed: bool) -> Self {
+        let (function, allocation) = Allocation::of_steps(steps, self.allocation.written);
+        AllocatedCode {
+            function,
+            allocation,
+            data: FunctionData::default(),
+            align: 1,
+            personality: None,
+            second_returns: None,
+            source: None,
+            detours: Vec::new(),
+            starts_framed,
+            ..*self
+        }
     }
 
     /// The code of `block`, in order.

@@ -34,7 +34,7 @@ pub trait Assemble: DerefMut<Target = CodeBuffer> {
 pub struct Label(u32);
 
 impl Label {
-    /// The first labels of a function are those of its blocks.
+    /// The first labels of a function are those of its blocks. Those of their joins may follow.
     pub(super) fn of(block: Block) -> Label {
         Label(block.0)
     }

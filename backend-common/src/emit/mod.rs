@@ -9,6 +9,9 @@ mod listing;
 mod plan;
 mod relax;
 mod second_return;
+mod shared_steps;
+mod tails;
+mod written_out;
 
 use std::ops::DerefMut;
 
@@ -18,7 +21,10 @@ use brine_platform::relocation::RelocationKind;
 pub use allocated::AllocatedCode;
 pub use buffer::{Assemble, CodeBuffer, Label};
 pub use listing::SYMBOL_PLACEHOLDER;
+pub(crate) use plan::Plan;
 pub use relax::{Elastic, Elastics, Settled};
+pub(crate) use shared_steps::Detour;
+pub(crate) use written_out::{WrittenOut, flags_live_before};
 
 use crate::assembly::{Placement, SnippetCode};
 use crate::backend::{Compiled, Symbols};
@@ -29,7 +35,6 @@ use crate::frame::Frame;
 use crate::machine::{Block, Control, ControlOf, Instruction, Unwind};
 use crate::regalloc::{Loc, Move, Step};
 use crate::source_map::{Emitted, Mark};
-use plan::Plan;
 
 /// The kind of indirect branch that may reach a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +86,7 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
     /// Emits the whole function.
     fn blocks(&mut self) {
         let blocks = self.code.function.blocks();
-        let emitted: Vec<Block> = blocks.filter(|&block| self.plan.is_emitted(block)).collect();
+        let emitted: Vec<Block> = blocks.filter(|&block| self.plan.has_code(block)).collect();
         let (arrivals, fetch_align) = (self.arrivals(), self.code.isa.fetch_align);
         for (position, &block) in emitted.iter().enumerate() {
             let plan = self.plan.blocks[block.index()];
@@ -128,6 +133,12 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
             }
             Control::Return if self.is_framed => self.epilogue_and_return(),
             Control::Return => self.assembler().ret(),
+            // Tail merging has made one block of its arms.
+            Control::Branch { taken, otherwise, .. }
+                if self.destination(taken) == self.destination(otherwise) =>
+            {
+                jump(self, taken)
+            }
             Control::Branch { test, or, mut taken, mut otherwise } => {
                 if let Some(or) = or {
                     let label = Label::of(self.destination(taken));
@@ -195,28 +206,40 @@ fn make_frame<'a>(e: &mut impl Emit<'a>) {
 }
 
 fn steps<'a>(e: &mut impl Emit<'a>, block: Block) {
+    if !e.plan.joins.is_empty() {
+        return shared_steps::emit(e, block);
+    }
     e.preview(block);
     for (step, number) in e.code.steps(block).zip(0..) {
         if e.code.source.is_some() {
             let offset = e.assembler().position();
             e.marks.push(Mark { block, step: number, offset });
         }
-        match step {
-            Step::Inst { inst, locs, location } if inst.is_call() => call(e, inst, locs, *location),
-            Step::Inst { inst, locs, .. } => e.instruction(inst, locs),
-            Step::Move(copy) => e.copy(copy),
-            Step::Jump(target) => {
-                let plan = e.plan.blocks[target.index()];
-                if !e.is_framed && plan.enters_framed {
-                    if plan.is_short_exit {
-                        return steps(e, target);
-                    }
-                    make_frame(e);
-                }
-                jump(e, target);
-            }
+        if let Some(exit) = one_step(e, step) {
+            return steps(e, exit);
         }
     }
+}
+
+/// Returns the block that is to be copied here, if the step is a jump to such a one.
+#[inline]
+fn one_step<'a, E: Emit<'a>>(e: &mut E, step: Step<E::Inst, NodeId>) -> Option<Block> {
+    match step {
+        Step::Inst { inst, locs, location } if inst.is_call() => call(e, inst, locs, *location),
+        Step::Inst { inst, locs, .. } => e.instruction(inst, locs),
+        Step::Move(copy) => e.copy(copy),
+        Step::Jump(target) => {
+            let plan = e.plan.blocks[target.index()];
+            if !e.is_framed && plan.enters_framed {
+                if plan.is_short_exit {
+                    return Some(target);
+                }
+                make_frame(e);
+            }
+            jump(e, target);
+        }
+    }
+    None
 }
 
 /// Emits a call, with the moves that it needs if it may return twice.
@@ -323,7 +346,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
 
     /// An empty buffer for the function's code.
     pub fn new_buffer(&self) -> CodeBuffer {
-        CodeBuffer::new(self.plan.blocks.len(), self.code.options.listing)
+        CodeBuffer::new(self.plan.blocks.len() + self.plan.joins.len(), self.code.options.listing)
     }
 
     /// The emitted block that a jump to `block` leads to.
@@ -371,6 +394,16 @@ impl<'a, I: Instruction> Emission<'a, I> {
     fn prefers_reversal(&self, taken: Block, otherwise: Block) -> bool {
         let frequency = |block| self.code.function.frequency(block);
         self.is_next(taken) || (!self.is_next(otherwise) && frequency(otherwise) > frequency(taken))
+    }
+
+    /// The plan, and each step that it emits with the bytes from there to the next. The function
+    /// shares its tails, and `buffer` holds its code, with the jumps resolved.
+    pub(crate) fn into_sizes(self, buffer: &CodeBuffer) -> (Plan, Vec<(Mark, u32)>) {
+        let starts = self.marks.iter().map(|mark| buffer.final_offset(mark.offset));
+        let ends = starts.clone().skip(1).chain([buffer.bytes.len() as u32]);
+        let sizes = starts.zip(ends).map(|(start, end)| end.saturating_sub(start));
+        let sizes = self.marks.iter().copied().zip(sizes).collect();
+        (self.plan, sizes)
     }
 
     /// Completes the function with the bytes in `buffer`, whose jumps are resolved.
@@ -432,6 +465,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
             allocation: &code.allocation,
             frame: frame.map(),
             marks: &marks,
+            shared_from: &|block| plan.first_shared_step(block),
             length: bytes.len() as u32,
         };
         function.source = code.source.as_ref().map(|source| source.map(&emitted));

@@ -7,7 +7,8 @@
 
 use brine_middle::OptLevel;
 
-use super::AllocatedCode;
+use super::tails::{self, Join};
+use super::{AllocatedCode, Label};
 use crate::frame::Frame;
 use crate::machine::{Block, Control, Instruction};
 use crate::regalloc::{Loc, Step};
@@ -19,6 +20,10 @@ const EXIT_COPY_LIMIT: usize = 8;
 
 pub struct Plan {
     pub blocks: Vec<BlockPlan>,
+    /// For each block, where it goes on in another. Empty unless the function shares code.
+    pub joins: Vec<Option<Join>>,
+    /// The same as each host, its step and the block that joins it there, in order.
+    guests: Vec<(Block, u32, Block)>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,24 +39,35 @@ pub struct BlockPlan {
     /// Its code is a lone return, which is better than a jump to it.
     pub is_bare_return: bool,
     pub is_aligned: bool,
+    /// Other blocks with the same code have been merged into it.
+    pub stands_for_others: bool,
 }
 
 impl Plan {
     pub fn new(code: &AllocatedCode<impl Instruction>, frame: &Frame) -> Plan {
         let blocks = code.function.blocks().map(|block| BlockPlan {
             destination: block,
-            enters_framed: block != Block(0),
+            enters_framed: block != Block(0) || code.starts_framed,
             is_framed: true,
             is_short_exit: false,
             is_bare_return: false,
             is_aligned: false,
+            stands_for_others: false,
         });
-        let mut plan = Plan { blocks: blocks.collect() };
+        let mut plan = Plan { blocks: blocks.collect(), joins: Vec::new(), guests: Vec::new() };
         let optimises = code.opt_level != OptLevel::O0;
-        if optimises && frame.is_deferrable && frame.prologue_length > 0 {
+        let shares = code.shares_code();
+        if optimises && !shares && frame.is_deferrable && frame.prologue_length > 0 {
             plan.defer_prologue(code, frame);
         }
         plan.forward_jumps(code);
+        if shares {
+            tails::merge(&mut plan, code, frame);
+            let joins = plan.joins.iter().zip(code.function.blocks());
+            let guests = joins.filter_map(|(join, guest)| join.map(|it| (it.host, it.step, guest)));
+            plan.guests = guests.collect();
+            plan.guests.sort_unstable();
+        }
         if optimises && frame.has_short_return {
             plan.find_bare_returns(code, frame);
         }
@@ -67,6 +83,30 @@ impl Plan {
 
     pub fn is_emitted(&self, block: Block) -> bool {
         self.destination(block) == block
+    }
+
+    /// Whether it is emitted, and does not lie wholly within another block.
+    pub fn has_code(&self, block: Block) -> bool {
+        self.is_emitted(block)
+            && !matches!(self.joins.get(block.index()), Some(Some(Join { own_steps: 0, .. })))
+    }
+
+    /// The blocks that join this one, each after the step at which it does.
+    pub fn guests(&self, host: Block) -> Vec<(u32, Block)> {
+        let from_first = &self.guests[self.guests.partition_point(|it| it.0 < host)..];
+        from_first.iter().take_while(|it| it.0 == host).map(|it| (it.1, it.2)).collect()
+    }
+
+    /// The first of a block's steps that also runs for another block.
+    pub fn first_shared_step(&self, block: Block) -> Option<u32> {
+        let is_shared = self.blocks[block.index()].stands_for_others;
+        if is_shared { Some(0) } else { self.guests(block).first().map(|guest| guest.0) }
+    }
+
+    /// The label of the place where a block joins another. Without steps of its own, it starts there.
+    pub fn label_of_join(&self, block: Block) -> Label {
+        let skipped = if self.has_code(block) { self.blocks.len() as u32 } else { 0 };
+        Label::of(Block(block.0 + skipped))
     }
 
     fn defer_prologue(&mut self, code: &AllocatedCode<impl Instruction>, frame: &Frame) {
@@ -125,9 +165,11 @@ impl Plan {
                 self.blocks[block.index()].destination = target;
             }
         }
-        for block in code.function.blocks() {
-            self.compress(block);
-        }
+        self.compress_all();
+    }
+
+    pub(super) fn compress_all(&mut self) {
+        (0..self.blocks.len() as u32).for_each(|block| _ = self.compress(Block(block)));
     }
 
     /// Follows forwarders from `block`, pointing each straight at the end.

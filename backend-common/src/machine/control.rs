@@ -12,7 +12,7 @@ use crate::registers::RegSet;
 pub type ControlOf<I> = Control<<I as Instruction>::Callee, <I as Instruction>::Test>;
 
 /// Any operands besides the callee and the test are [added](super::Entry::Operand).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Control<Callee, Test> {
     /// Has operands and an effect, but no code.
     Opaque,
@@ -45,7 +45,7 @@ pub enum Control<Callee, Test> {
 }
 
 /// Where a call goes on if it returns, and if it unwinds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Unwind {
     pub normal: Block,
     pub pad: Block,
@@ -72,7 +72,7 @@ impl<Callee, Test> Control<Callee, Test> {
     }
 
     /// Shows `visit` each block that the instruction itself names.
-    pub(super) fn visit_targets(&mut self, visit: impl FnMut(&mut Block)) {
+    pub(crate) fn visit_targets(&mut self, visit: impl FnMut(&mut Block)) {
         match self {
             Control::Assembly { next, .. } => next.iter_mut().for_each(visit),
             Control::Call { unwind: Some(Unwind { normal: first, pad: second, .. }), .. }

@@ -130,7 +130,7 @@ impl fmt::Debug for Reg {
 }
 
 /// What an instruction does with a register, and where the register may be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Read,
     /// Read from a register, or from the value's spill slot.

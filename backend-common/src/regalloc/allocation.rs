@@ -1,8 +1,8 @@
 //! The allocator's result, and the walk over it that an emitter makes.
 
-use super::function::{Function, InstKind, indices};
+use super::function::{Function, InstKind, Operand, OperandKind, indices};
 use crate::machine::Block;
-use crate::registers::{PReg, RegClass, RegSet};
+use crate::registers::{PReg, RegClass, RegSet, VReg};
 
 /// Where a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -28,7 +28,7 @@ impl Loc {
 }
 
 /// A copy of `size` bytes. At least one side is a register, and both are of `class`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
     pub from: Loc,
     pub to: Loc,
@@ -109,6 +109,52 @@ impl Allocation {
         match self.steps(function, block).next() {
             Some(Step::Jump(target)) => Some(target),
             _ => None,
+        }
+    }
+
+    /// A function of one block, which ends in the last of `steps`, with its allocation.
+    pub(crate) fn of_steps<I: Copy, L: Copy>(
+        steps: Vec<Step<I, L>>,
+        written: RegSet,
+    ) -> (Function<I, L>, Allocation) {
+        let (mut function, mut locs, mut items) = (Function::new(), Vec::new(), Vec::new());
+        function.begin_block(1.0, false, &[]);
+        for step in steps {
+            items.push(match step {
+                Step::Inst { inst, locs: own, location } => {
+                    // Only their number matters from here on.
+                    function.push(*inst, &vec![Operand::use_any(VReg(0)); own.len()], *location);
+                    locs.extend_from_slice(own);
+                    Item::Inst(function.body.insts.len() as u32 - 1)
+                }
+                Step::Move(copy) => Item::Move(copy),
+                Step::Jump(_) => unreachable!("there is no other block"),
+            });
+        }
+        let block_starts = vec![0, items.len() as u32];
+        (function, Allocation { written, locs, items, block_starts, ..Allocation::default() })
+    }
+
+    /// The registers that are live before an item, given those after it.
+    pub(crate) fn live_before<I, L>(
+        &self,
+        function: &Function<I, L>,
+        item: Item,
+        after: RegSet,
+    ) -> RegSet {
+        let set = |loc: Loc| loc.as_reg().into_iter().collect::<RegSet>();
+        match item {
+            Item::Move(copy) => (after - set(copy.to)) | set(copy.from),
+            Item::Remat { to, .. } => after - set(to),
+            Item::Inst(index) => {
+                let inst = &function.body.insts[index as usize];
+                let those = |kind| -> RegSet {
+                    let all = indices(&inst.operands).filter(|_| inst.kind != InstKind::Jump);
+                    let those = all.filter(|&at| function.body.operands[at].kind == kind);
+                    those.filter_map(|at| self.locs[at].as_reg()).collect()
+                };
+                (after - inst.clobbers - those(OperandKind::Def)) | those(OperandKind::Use)
+            }
         }
     }
 

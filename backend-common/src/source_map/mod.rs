@@ -113,6 +113,8 @@ pub struct Emitted<'e, I> {
     pub frame: FrameMap,
     /// In the order of the code, with all steps of each block that was emitted, from its first on.
     pub marks: &'e [Mark],
+    /// The step from which a block's code also runs for others, whose variables are elsewhere.
+    pub shared_from: &'e dyn Fn(Block) -> Option<u32>,
     pub length: u32,
 }
 

@@ -28,6 +28,7 @@ pub fn find<I>(assignments: &Assignments, emitted: &Emitted<I>) -> Vec<Residence
         in_force: InForce::new(),
         held: Held::new(),
         doubtful: assignments.lasting.clone(),
+        is_shared: false,
         found: Vec::new(),
     };
     walk.settle(0);
@@ -62,6 +63,8 @@ struct Walk<'w, I> {
     held: Held,
     /// The bindings that may have moved since they were last looked at.
     doubtful: Vec<u32>,
+    /// Whether other blocks run this code too. They have other values in its registers and spills.
+    is_shared: bool,
     found: Vec<Residence>,
 }
 
@@ -87,7 +90,13 @@ impl<I> Walk<'_, I> {
             self.held = entering;
             self.enter(source.map_or(&[], |source| &assignments.on_entry[source.index()]));
             let mut changes = source.map_or(&[][..], |source| assignments.changes_in(source));
+            let shared_from = (self.emitted.shared_from)(block).unwrap_or(u32::MAX);
             for mark in marks {
+                if std::mem::replace(&mut self.is_shared, mark.step >= shared_from)
+                    != self.is_shared
+                {
+                    self.doubtful.extend(self.in_force.iter().chain(&assignments.lasting));
+                }
                 let reached = self.place(mark).map_or(NodeId(0), |place| place.0);
                 while let [(_, before, number), rest @ ..] = changes
                     && *before <= reached
@@ -156,6 +165,8 @@ impl<I> Walk<'_, I> {
         }
         let vreg = match self.anchors[number as usize].0 {
             Anchor::Nothing => return None,
+            Anchor::Fixed(origin @ Origin::FrameAddress(_)) => return Some(origin),
+            _ if self.is_shared => return None,
             Anchor::Fixed(origin) => return Some(origin),
             Anchor::Value(vreg) => vreg,
         };

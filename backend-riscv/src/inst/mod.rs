@@ -13,7 +13,7 @@ use crate::Symbol;
 use crate::registers::{Reg, STACK, ZERO};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Inst {
     /// On RV32 the value is that of a word with its sign.
     Constant {
@@ -83,7 +83,7 @@ pub enum Inst {
 }
 
 /// A real instruction. The operands that its [`Form`] lacks are zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
     pub opcode: Opcode,
     pub dst: Reg,
@@ -151,7 +151,7 @@ impl Address {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LookUp {
     /// Its address, from the global offset table.
     Address,
@@ -164,7 +164,7 @@ pub enum LookUp {
 }
 
 /// A comparison of two whole registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Test {
     pub cond: Cond,
     pub lhs: Reg,
@@ -181,14 +181,14 @@ impl Test {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arm {
     Reg(Reg),
     Constant(i16),
 }
 
 /// What all atomic loops have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Atomic {
     /// Whether the address is that of eight bytes, and not of four.
     pub is_double: bool,
@@ -198,7 +198,7 @@ pub struct Atomic {
     pub mask: Reg,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     Direct(Symbol),
     /// The address, and its role.

@@ -1,7 +1,7 @@
 //! Every instruction that is encoded, as "The RISC-V Instruction Set Manual, Volume I" lists it.
 
 /// Which operands an instruction has, and so how it is encoded and written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     /// No operands.
     Bare,
@@ -60,7 +60,7 @@ const fn atomic(funct5: u32, funct3: u32) -> u32 {
 
 macro_rules! opcodes {
     ($($form:ident { $($variant:ident $name:literal $bits:expr,)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Opcode { $($($variant,)*)* }
 
         const ROWS: &[(&str, Form, u32)] = &[$($(($name, Form::$form, $bits),)*)*];

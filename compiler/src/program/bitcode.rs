@@ -146,6 +146,12 @@ impl<'a> Bitcode<'a> {
         self.header.dwarf_version.map_or(4, |version| version.clamp(2, 5) as u16)
     }
 
+    /// Lists one more global after those of the bitcode, and returns its index.
+    pub(super) fn add_global(&mut self, global: Global<'a>) -> usize {
+        self.header.globals.push(global);
+        self.header.globals.len() - 1
+    }
+
     pub fn globals(&self) -> &[Global<'a>] {
         &self.header.globals
     }

@@ -1,6 +1,7 @@
 //! Gives every global of every module its symbol, following the linker's resolution.
 
 use super::AssembledText;
+use super::clones::{OUTLINED, SMALL_HELPERS};
 use super::linkage::is_definition;
 use super::{Bitcode, Crate, Export, GlobalId, InputModule, ModuleAssembly, Program, Symbol, Unit};
 use crate::error::Cause;
@@ -132,7 +133,18 @@ impl<'a> ProgramBuilder<'a> {
         self.scopes.len() as u64
     }
 
-    pub fn finish(self) -> Program<'a> {
+    /// A whole program gets symbols for the functions that the compiler may make itself. They count
+    /// as part of its first unit.
+    pub fn finish(mut self) -> Program<'a> {
+        if self.is_whole() {
+            let helpers = SMALL_HELPERS.iter().map(|helper| helper.name());
+            for name in helpers.chain([OUTLINED]) {
+                let global = Global::made_function(name);
+                let index = self.0.units[0].module.add_global(global.clone());
+                let symbol = self.add(&global, Some(GlobalId::new(0, index)), false);
+                self.0.units[0].symbols.push(symbol);
+            }
+        }
         self.0
     }
 

@@ -4,11 +4,20 @@
 //! cache. So every symbol has an id set aside for each kind of clone, used or not:
 //!
 //! ```text
-//! ids   0 .. n      n .. 2n
-//!       originals   their inner functions
+//! ids   0 .. n      n .. 2n                 2n ..
+//!       originals   their inner functions   outlined functions
 //! ```
+//!
+//! The last originals of a whole program are the [`SMALL_HELPERS`], and then one that is called
+//! [`OUTLINED`], of which all outlined functions count as clones.
 
-use brine_middle::SymbolId;
+use brine_middle::{Helper, SymbolId};
+
+pub(super) const OUTLINED: &str = "outlined";
+
+/// The helpers of which small firmware may get the compiler's own version.
+pub const SMALL_HELPERS: [Helper; 5] =
+    [Helper::Memcpy, Helper::Memmove, Helper::Memset, Helper::Memcmp, Helper::Bcmp];
 
 /// A function itself, or one kind of clone of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +52,7 @@ impl CloneIds {
         Self { originals: originals as u32 }
     }
 
-    /// The length of a table that has a place for every id, of originals and of clones.
+    /// The length of a table that has a place for every id but those of outlined functions.
     pub fn id_count(self) -> usize {
         self.originals as usize * Variant::ALL.len()
     }
@@ -53,10 +62,26 @@ impl CloneIds {
         SymbolId(original.0 + self.originals * variant as u32)
     }
 
+    /// The id of a whole program's own version of one of the [`SMALL_HELPERS`].
+    pub fn small_helper(self, helper: Helper) -> Option<SymbolId> {
+        let position = SMALL_HELPERS.iter().position(|&it| it == helper)?;
+        Some(SymbolId::new(self.originals as usize - 1 - SMALL_HELPERS.len() + position))
+    }
+
+    pub fn outlined(self, number: usize) -> SymbolId {
+        SymbolId::new(self.id_count() + number)
+    }
+
+    pub fn as_outlined(self, id: SymbolId) -> Option<usize> {
+        id.index().checked_sub(self.id_count())
+    }
+
     #[inline]
     pub fn split(self, id: SymbolId) -> (SymbolId, Variant) {
         if id.0 < self.originals {
             return (id, Variant::Original);
+        } else if self.as_outlined(id).is_some() {
+            return (SymbolId(self.originals - 1), Variant::Original);
         }
         (SymbolId(id.0 % self.originals), Variant::ALL[(id.0 / self.originals) as usize])
     }

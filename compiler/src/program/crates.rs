@@ -18,6 +18,10 @@ pub struct Crate {
     pub folder: Option<PathBuf>,
     /// See [`CrateRecord::is_split`].
     pub is_split: bool,
+    /// See [`CrateRecord::is_whole_program`].
+    pub is_whole_program: bool,
+    /// Its bitcode is what the standard library's objects embed.
+    pub is_standard: bool,
 }
 
 /// The crates in link order, followed by one for the precompiled libraries; and each file's crate.
@@ -38,15 +42,20 @@ pub fn group_by_crate(
         let path = &group[0].path;
         let record =
             records.get(path).cloned().unwrap_or_else(|| assumed_record(path, plugin_options));
+        // The standard library has no record of its own, and is compiled as the program is.
+        let is_standard = is_compilable_library(path);
+        let name = if is_standard { crate_name(path) } else { record.name };
         owners.extend(group.iter().map(|_| crates.len()));
         crates.push(Crate {
-            name: record.name,
+            name,
             opt_level: record.opt_level,
             has_lines: wants_lines && record.debuginfo > DebugInfo::None,
             keeps_dead_code: record.keeps_dead_code,
             disabled_phases: record.disabled_phases,
             folder: record.folder.map(PathBuf::from),
             is_split: record.is_split,
+            is_whole_program: record.is_whole_program,
+            is_standard,
         });
     }
     crates.push(Crate {
@@ -57,6 +66,8 @@ pub fn group_by_crate(
         disabled_phases: Vec::new(),
         folder: None,
         is_split: false,
+        is_whole_program: false,
+        is_standard: true,
     });
     (crates, owners)
 }
@@ -78,7 +89,19 @@ fn assumed_record(path: &Path, plugin_options: &[String]) -> CrateRecord {
         keeps_dead_code: false,
         folder: None,
         is_split: false,
+        is_whole_program: false,
     }
+}
+
+/// Whether the archive is a crate of the standard library that may be compiled with the program.
+///
+/// `compiler_builtins` is not, as under LLVM: calls of its helpers appear only as code is generated,
+/// and one that was compiled like other code could come to call itself.
+pub fn is_compilable_library(archive: &Path) -> bool {
+    let folder = |levels| archive.ancestors().nth(levels).and_then(Path::file_name);
+    archive.extension().is_some_and(|extension| extension == "rlib")
+        && (folder(1), folder(3)) == (Some("lib".as_ref()), Some("rustlib".as_ref()))
+        && crate_name(archive) != "compiler_builtins"
 }
 
 /// The crate that an rlib or an object is named after.

@@ -22,8 +22,8 @@ pub use aliases::{Role, Scaffold};
 pub use bitcode::{Bitcode, OpenError, architecture_of_bitcode};
 pub use body::{Bodies, Body, Contents, work};
 pub use builder::ProgramBuilder;
-pub use clones::{CloneIds, LocalSymbol, Variant};
-pub use crates::{Crate, crate_name, group_by_crate};
+pub use clones::{CloneIds, LocalSymbol, SMALL_HELPERS, Variant};
+pub use crates::{Crate, crate_name, group_by_crate, is_compilable_library};
 pub use debug_info::{Catalogs, DebugIndex};
 pub use module_assembly::{AssembledText, InputModule, ModuleAssembly};
 
@@ -119,10 +119,20 @@ impl<'a> Program<'a> {
 
     /// The processor that assembly text is for.
     pub fn cpu(&self) -> Cpu<'_> {
-        let own = self.units.iter().filter(|unit| unit.owner != self.crates.len() - 1);
+        let own = self.units.iter().filter(|unit| !self.crates[unit.owner].is_standard);
         Bitcode::most_typical(own.map(|unit| &unit.module))
             .and_then(Bitcode::cpu)
             .unwrap_or_default()
+    }
+
+    /// Whether it is optimised as a whole, so that any function's code may depend on any other.
+    pub fn is_whole(&self) -> bool {
+        self.crates[0].is_whole_program
+    }
+
+    /// Whether the crate that is being linked asks for small code.
+    pub fn is_for_size(&self) -> bool {
+        self.crates[0].opt_level.is_for_size()
     }
 
     /// The ids of clones follow all others, so they are settled only once the program is built.
@@ -213,6 +223,9 @@ impl<'a> Program<'a> {
 
     /// Its name in the symbol table.
     pub fn full_name(&self, id: SymbolId) -> Cow<'a, str> {
+        if let Some(number) = self.clone_ids().as_outlined(id) {
+            return format!("{}.{number}", self.symbol(id).name).into();
+        }
         match (self.symbol(id).name, self.clone_ids().split(id).1.suffix()) {
             (name, "") => name.into(),
             (name, suffix) => [name, suffix].concat().into(),

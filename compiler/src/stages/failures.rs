@@ -9,6 +9,10 @@ use std::sync::Mutex;
 /// How many different messages one error lists.
 const MAX_MESSAGES: usize = 5;
 
+const WITHOUT_STANDARD_LIBRARY: &str = "report this to brine's maintainers, and meanwhile have the \
+    standard library's own machine code used: set `lto = false`, and for bare metal an `opt-level` \
+    other than `s` or `z`";
+
 /// The failures of one stage. A stage carries on past them, so that the set is always the same.
 #[derive(Default)]
 pub struct Failures(Mutex<Vec<(SymbolId, Failure)>>);
@@ -45,9 +49,11 @@ impl Failures {
             lines.push(format!("{} more cannot be compiled", failures.len() - seen.len()));
         }
         let error = Error::new(lines.join("\n"));
-        Err(match cause != Cause::Internal && is_foreign(first) {
-            true => error.help(brine_linker::WITHOUT_LTO),
-            false => error.caused_by(cause),
+        Err(match cause {
+            Cause::Internal => error.caused_by(cause),
+            _ if is_foreign(first) => error.help(brine_linker::WITHOUT_LTO),
+            _ if program.crate_of(first).is_standard => error.help(WITHOUT_STANDARD_LIBRARY),
+            _ => error.caused_by(cause),
         })
     }
 }

@@ -28,7 +28,6 @@ pub struct Merged {
     pub bodies: Bodies,
     /// For each symbol, the one that is kept of those that equal it.
     pub representatives: Vec<SymbolId>,
-    pub debug_index: DebugIndex,
 }
 
 pub fn run(
@@ -36,7 +35,7 @@ pub fn run(
     program: &Program,
     roots: Vec<SymbolId>,
     mut bodies: Bodies,
-) -> Merged {
+) -> (Merged, DebugIndex) {
     let _stage = context.stage("merge", 0);
     let hashes = program.symbols().par_iter().zip(&bodies).map(|(symbol, body)| {
         body.as_ref()?.local_hash.filter(|_| !symbol.is_external && !symbol.is_preemptible)
@@ -46,18 +45,7 @@ pub fn run(
         let body = hashes[id.index()].and(bodies[id.index()].as_ref());
         body.into_iter().flat_map(|body| body.references.iter().map(|references| references.0))
     });
-    let keys = keys(&hashes, &references);
-    let mergeable = || (0..hashes.len()).filter(|&index| hashes[index].is_some());
-
-    // The copy lowest in the crate graph stands for all, so that no call comes to point upwards.
-    let mut representatives: Vec<_> = (0..bodies.len()).map(SymbolId::new).collect();
-    let mut by_key: Vec<_> = mergeable().map(|index| (keys[index], SymbolId::new(index))).collect();
-    by_key.par_sort_unstable();
-    for equals in by_key.chunk_by(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
-        let equals = || equals.iter().map(|&(_, symbol)| symbol);
-        let best = equals().min_by_key(|&symbol| Reverse(program.owner(symbol)));
-        equals().for_each(|symbol| representatives[symbol.index()] = best.expect("there are two"));
-    }
+    let representatives = representatives(program, &hashes, &references);
     let representative = |symbol: SymbolId| representatives[symbol.index()];
     let debug_index = DebugIndex::new(program, &bodies, representative);
 
@@ -66,7 +54,28 @@ pub fn run(
         _ => *body = None,
     });
     let roots = roots.into_iter().map(representative).collect();
-    Merged { roots, bodies, representatives, debug_index }
+    (Merged { roots, bodies, representatives }, debug_index)
+}
+
+/// For each symbol, the one that is to stand for it and its equals. One without a local hash has none.
+pub fn representatives(
+    program: &Program,
+    hashes: &[Option<u128>],
+    references: &AdjacencyLists<u32>,
+) -> Vec<SymbolId> {
+    let keys = keys(hashes, references);
+    let mergeable = (0..hashes.len()).filter(|&index| hashes[index].is_some());
+
+    // The copy lowest in the crate graph stands for all, so that no call comes to point upwards.
+    let mut representatives: Vec<_> = (0..hashes.len()).map(SymbolId::new).collect();
+    let mut by_key: Vec<_> = mergeable.map(|index| (keys[index], SymbolId::new(index))).collect();
+    by_key.par_sort_unstable();
+    for equals in by_key.chunk_by(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
+        let equals = || equals.iter().map(|&(_, symbol)| symbol);
+        let best = equals().min_by_key(|&symbol| Reverse(program.owner(symbol)));
+        equals().for_each(|symbol| representatives[symbol.index()] = best.expect("there are two"));
+    }
+    representatives
 }
 
 /// Hashes all that two functions must share, apart from the symbols that they refer to.
@@ -89,7 +98,7 @@ pub fn hash_data(global: &Global, contents: u128) -> Option<u128> {
 }
 
 /// As far as its module can tell.
-fn may_merge(global: &Global) -> bool {
+pub fn may_merge(global: &Global) -> bool {
     let is_placed = global.section.is_some() || global.is_used || global.is_thread_local;
     global.is_unnamed_addr && !global.linkage.is_replaceable() && !is_placed
 }

@@ -7,6 +7,7 @@
 //! | [`load`] | The [`Program`](crate::program::Program), its roots, and the bodies that they reach |
 //! | [`merge`] | One of each set of identical functions or constants |
 //! | [`optimize`] | Each function in the form that callers inline, callees first |
+//! | [`whole_program`] | Where the program is optimised as a whole: further rounds of that, with what all its functions show |
 //! | [`generate`] | Machine code for the functions that are still referred to |
 //! | [`describe`] | One object, with unwind tables and DWARF |
 //!
@@ -20,6 +21,7 @@ mod load;
 mod merge;
 mod optimize;
 pub mod resolve;
+mod whole_program;
 mod worlds;
 
 pub use context::{Context, Garbage};
@@ -31,7 +33,7 @@ use crate::request::CrateRecords;
 use crate::show::Report;
 use brine_linker::{Link, Object, Strip};
 use load::Loaded;
-use merge::Merged;
+use optimize::Round;
 use worlds::Worlds;
 
 /// A link whose symbols are resolved, and whose bitcode is to be compiled.
@@ -58,15 +60,28 @@ pub fn run<'a>(
 
     let Loaded { program, roots, bodies, body_cache } =
         load::run(context, link_options.kind, crates, modules)?;
-    let Merged { roots, bodies, representatives, debug_index } =
-        merge::run(context, &program, roots, bodies);
+    let (mut merged, debug_index) = merge::run(context, &program, roots, bodies);
     let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
-    context.observers.explainer.choose(&program, &bodies, &catalogs);
+    context.observers.explainer.choose(&program, &merged.bodies, &catalogs);
 
     // From here on a function's code depends only on its own content and on what it refers to.
     let worlds = Worlds::new(&program, context.pipeline);
-    let mut facts =
-        optimize::run(context, &program, &worlds, &body_cache, bodies, &roots, garbage)?;
+    let mut facts = if program.is_whole() {
+        whole_program::optimize(context, &program, &worlds, &body_cache, &mut merged, garbage)?
+    } else {
+        let (bodies, roots) = (std::mem::take(&mut merged.bodies), &merged.roots);
+        optimize::run(
+            context,
+            &program,
+            &worlds,
+            &body_cache,
+            bodies,
+            roots,
+            &Round::ONLY,
+            garbage,
+        )?
+    };
+    let merge::Merged { roots, representatives, .. } = merged;
     let generated =
         generate::run(context, &program, &worlds, &catalogs, &mut facts, &roots, report)?;
     context.observers.resolve_sources(&program, &catalogs, &link_options.output, report);

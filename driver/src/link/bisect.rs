@@ -66,7 +66,8 @@ fn functions_by_hash(job: &Job, saved: &SavedLink, folder: &Path) -> Result<Vec<
     let files = saved.files(folder);
     let line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
     let record_of = |path: &Path| saved.crates().get(path).cloned();
-    let (_, modules) = job.resolve(&line, &saved.toolchain(), &files, record_of)?;
+    let is_whole = saved.is_whole_program();
+    let (_, modules) = job.resolve(&line, &saved.toolchain(), &files, record_of, is_whole)?;
     let names = modules.iter().flat_map(InputModule::function_names);
     let mut functions: Vec<_> =
         names.map(|name| (Bisect::hash(name.as_bytes()), name.to_owned())).collect();

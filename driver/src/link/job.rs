@@ -10,7 +10,7 @@ use crate::settings::Settings;
 use crate::{Error, Result};
 use brine_compiler::{
     Compilation, Compiler, CrateRecord, CrateRecords, InputModule, Request, Services, Stage, Store,
-    TRY_LLVM_VAR, crate_name,
+    TRY_LLVM_VAR, crate_name, is_compilable_library,
 };
 use brine_linker::{Image, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library};
 use std::collections::BTreeMap;
@@ -83,17 +83,19 @@ impl Job<'_> {
         toolchain: &Toolchain,
         files: &'a MappedFiles,
         record_of: impl Fn(&Path) -> Option<CrateRecord> + Sync,
+        is_whole_program: bool,
     ) -> Result<Resolved<'a>> {
         let _stage = self.stage("resolve");
         let folder_of = |file: &InputFile| record_of(&file.path)?.folder.map(PathBuf::from);
         let read = |files: &[InputFile<'a>]| self.compiler.read_modules(files, folder_of);
         // Text may act without being named, as by adding to `.init_array`. Cargo would have put it
         // into one object with the code that is named.
-        let companions = brine_linker::Companions {
+        let rules = brine_linker::BitcodeRules {
+            prefers_embedded: if is_whole_program { is_compilable_library } else { |_| false },
             is_split: &|archive| record_of(archive).is_some_and(|record| record.is_split),
             is_companion: InputModule::has_assembly,
         };
-        Ok(Link::resolve(line, toolchain, files, Some(companions), read)?)
+        Ok(Link::resolve(line, toolchain, files, Some(rules), read)?)
     }
 
     /// Compiles, and passes on all that the compiler reports.

@@ -41,7 +41,9 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
         let toolchain = toolchain::find()?;
         // A record that cannot be read is reported below, when all are gathered.
         let record_of = |path: &Path| crate_record::of_input(path).ok().flatten();
-        let resolved = job.stages.catching(|| job.resolve(&line, &toolchain, &files, record_of));
+        let is_whole = crate_record::of_final_crate()?.is_some_and(|it| it.is_whole_program);
+        let resolved =
+            job.stages.catching(|| job.resolve(&line, &toolchain, &files, record_of, is_whole));
         let crates = match &resolved {
             Ok((link, _)) => crate_records(link)?,
             Err(_) => CrateRecords::new(),
@@ -89,8 +91,9 @@ fn relink(job: &Job, saved: &SavedLink, folder: &Path) -> Result<PathBuf> {
     let mut line = LinkLine::parse(&saved.args(), Dialect::Cc, &files)?;
     line.move_outputs(|path| saved::replayed_program(folder, path));
     let crates = saved.crates();
-    let resolved =
-        job.resolve(&line, &saved.toolchain(), &files, |path| crates.get(path).cloned())?;
+    let is_whole = saved.is_whole_program();
+    let record_of = |path: &Path| crates.get(path).cloned();
+    let resolved = job.resolve(&line, &saved.toolchain(), &files, record_of, is_whole)?;
     job.finish(resolved, line.options(), crates, &files)?;
     Ok(line.options().output.clone())
 }

@@ -77,6 +77,10 @@ impl SavedLink {
         Toolchain { library_dirs: self.library_dirs.clone() }
     }
 
+    pub fn is_whole_program(&self) -> bool {
+        self.crates().values().any(|record| record.is_whole_program)
+    }
+
     pub fn crates(&self) -> &CrateRecords {
         &self.crates
     }

@@ -47,7 +47,7 @@ pub fn finish(
         let line = LinkLine::parse(&args, Dialect::Ld, &files)?;
         let toolchain = Toolchain::default();
         let (link, modules) =
-            job.resolve(&line, &toolchain, &files, |path| records.get(path).cloned())?;
+            job.resolve(&line, &toolchain, &files, |path| records.get(path).cloned(), false)?;
         let request =
             Request { link: &link, link_options: line.options(), modules, crates: &records };
         let save =

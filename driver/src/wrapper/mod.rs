@@ -22,8 +22,8 @@ use crate::crate_record;
 use crate::programs::replace_process;
 use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR};
 use crate::{Error, Result, dep_info, platforms};
-use brine_compiler::CrateRecord;
-use brine_platform::{ImageFormat, Platform};
+use brine_compiler::{CrateRecord, OptLevel};
+use brine_platform::{ImageFormat, Platform, System};
 use rustc_args::{RustcArgs, compiler_of};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -170,6 +170,20 @@ fn ask_for_bitcode<'c>(command: &'c mut Command, unit: &RustcArgs) -> &'c mut Co
     command.args(BITCODE_FLAGS).args(is_whole.then_some("-Ccodegen-units=1"))
 }
 
+/// Whether the link gives up quick rebuilds for what only the whole program shows: where the profile
+/// asks for `lto`, and for firmware that is to be small. A library whose users link to its insides is
+/// not a whole program.
+fn is_whole_program(unit: &RustcArgs, platform: Platform) -> bool {
+    let is_small_firmware = match platform.system {
+        System::BareMetal => unit.opt_level().is_for_size(),
+        System::Linux(_) | System::MacOs => false,
+    };
+    (is_small_firmware || unit.is_on("-C", "lto") && unit.opt_level() != OptLevel::O0)
+        && unit.calls_linker()
+        && !["staticlib", "dylib", "proc-macro"].iter().any(|kind| unit.makes(kind))
+        && !unit.is_on("-C", "link-dead-code")
+}
+
 /// Makes brine the linker, and tells it about the crate.
 fn hand_over(
     command: &mut Command,
@@ -205,6 +219,7 @@ fn hand_over(
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
         is_split: unit.codegen("incremental").is_some()
             && session.added_incremental.as_ref().is_some_and(|added| added.covers(&package)),
+        is_whole_program: is_whole_program(unit, platform),
     };
     crate_record::pass_to(&record, command);
     Ok(record)

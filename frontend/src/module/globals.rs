@@ -107,6 +107,33 @@ pub struct Global<'a> {
 }
 
 impl Global<'_> {
+    /// A local function that the compiler makes itself, so that no module has its body.
+    pub fn made_function(name: &'static str) -> Self {
+        Global {
+            name,
+            kind: GlobalKind::Function,
+            is_defined: true,
+            linkage: Linkage::Internal,
+            visibility: Visibility::Default,
+            section: None,
+            comdat: None,
+            align: 1,
+            size: 0,
+            is_thread_local: false,
+            is_constant: false,
+            is_unnamed_addr: true,
+            is_dso_local: true,
+            is_used: false,
+            is_retained: false,
+            is_intrinsic: false,
+            ty: TypeId::default(),
+            operand: None,
+            attributes: AttributeListId::default(),
+            convention: 0,
+            body: None,
+        }
+    }
+
     /// Whether this is one of LLVM's intrinsics or lists, which are no symbols of the program.
     pub fn is_intrinsic(&self) -> bool {
         self.is_intrinsic

@@ -18,7 +18,7 @@ pub const MAX_VALUE_BITS: u32 = 1 << 16;
 const MAX_LANES: u64 = 1 << 12;
 
 /// A checked index into [`Types`]. Equal types have equal ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TypeId(u32);
 
 #[derive(Clone, Copy, Debug)]

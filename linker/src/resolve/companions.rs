@@ -5,8 +5,11 @@ use crate::Result;
 use crate::input::{FileKind, Rank};
 use std::path::Path;
 
-/// Chooses the bitcode members that are loaded as soon as any member of their archive is.
-pub struct Companions<'r, T> {
+/// What the compiler says about archives' members. A *companion* is a bitcode member that is loaded
+/// as soon as any member of its archive is.
+pub struct BitcodeRules<'r, T> {
+    /// Whether the archive's objects give way to the bitcode that they embed.
+    pub prefers_embedded: fn(&Path) -> bool,
     /// Whether the archive's bitcode members stand for what would otherwise be one object.
     pub is_split: &'r dyn Fn(&Path) -> bool,
     /// Is asked about each of those, once it is read.
@@ -21,8 +24,8 @@ impl<'a> Resolver<'a> {
         loader: &mut Loader<'_, 'a, T>,
     ) -> Result<()> {
         let archive = &self.archives[&input];
-        let Some(&Companions { is_companion, .. }) =
-            loader.companions.as_ref().filter(|it| (it.is_split)(archive.path()))
+        let Some(&BitcodeRules { is_companion, .. }) =
+            loader.rules.as_ref().filter(|it| (it.is_split)(archive.path()))
         else {
             return Ok(());
         };

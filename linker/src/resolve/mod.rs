@@ -21,7 +21,7 @@ mod table;
 mod versions;
 mod wrap;
 
-pub use companions::Companions;
+pub use companions::BitcodeRules;
 pub use table::Provider;
 
 use crate::arena::Arena;
@@ -41,6 +41,7 @@ use exports::ExportRules;
 use preload::Preloaded;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::path::Path;
 use table::{Claim, Globals};
 
 pub struct Resolver<'a> {
@@ -48,6 +49,8 @@ pub struct Resolver<'a> {
     format: &'a dyn Format,
     files: &'a dyn Files,
     arena: &'a Arena,
+    /// See [`BitcodeRules::prefers_embedded`].
+    prefers_embedded: fn(&Path) -> bool,
     pub globals: Globals<'a>,
     pub exports: ExportRules<'a>,
     pub script: Script<'a>,
@@ -112,7 +115,7 @@ struct Loader<'r, 'a, T> {
     read_bitcode: ReadBitcode<'r, 'a, T>,
     preloaded: Preloaded<'a, T>,
     kept: Vec<T>,
-    companions: Option<Companions<'r, T>>,
+    rules: Option<BitcodeRules<'r, T>>,
     /// The archives from which a member has been extracted, by position.
     used_archives: FxHashSet<u32>,
 }
@@ -124,7 +127,7 @@ impl<'a> Resolver<'a> {
         arena: &'a Arena,
         toolchain: &Toolchain,
         files: &'a dyn Files,
-        companions: Option<Companions<'_, T>>,
+        rules: Option<BitcodeRules<'_, T>>,
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Result<(Self, Vec<T>)> {
         let (options, order) = (&**format, format.conventions().search_order);
@@ -134,6 +137,7 @@ impl<'a> Resolver<'a> {
             format,
             files,
             arena,
+            prefers_embedded: rules.as_ref().map_or(|_| false, |rules| rules.prefers_embedded),
             globals: Globals::default(),
             exports: ExportRules::read(options, files, &script)?,
             in_effect: vec![false; script.assignments.len()],
@@ -171,7 +175,7 @@ impl<'a> Resolver<'a> {
         let preloaded = resolver.preload(&mut inputs, read_bitcode);
 
         let (kept, used_archives) = Default::default();
-        let mut loader = Loader { read_bitcode, preloaded, kept, companions, used_archives };
+        let mut loader = Loader { read_bitcode, preloaded, kept, rules, used_archives };
         resolver.enter_early_roots();
         for input in inputs {
             resolver.enter_input(input, &mut loader)?;
@@ -183,6 +187,11 @@ impl<'a> Resolver<'a> {
         resolver.enter_assignments();
         resolver.extract_rest(&mut loader)?;
         Ok((resolver, loader.kept))
+    }
+
+    /// The archive that has this member.
+    pub fn archive_path(&self, member: Rank) -> &Path {
+        self.archives[&member.input].path()
     }
 
     /// Enters the object that replaces the bitcode files, and loads what more it needs.
@@ -200,8 +209,8 @@ impl<'a> Resolver<'a> {
         };
         let read_bitcode: ReadBitcode<'_, 'a, ()> =
             &|files| files.iter().cloned().map(refuse).collect();
-        let (preloaded, kept, companions, used_archives) = Default::default();
-        self.extract_rest(&mut Loader { read_bitcode, preloaded, kept, companions, used_archives })
+        let (preloaded, kept, rules, used_archives) = Default::default();
+        self.extract_rest(&mut Loader { read_bitcode, preloaded, kept, rules, used_archives })
     }
 
     fn enter_input<T: Send>(
@@ -343,9 +352,24 @@ impl<'a> Resolver<'a> {
         ranks: &[Rank],
         read_bitcode: ReadBitcode<'_, 'a, T>,
     ) -> Vec<Result<Unit<'a, T>>> {
-        let find =
-            |&rank: &Rank| (self.archives[&rank.input].member(rank.member, self.files), rank);
+        let find = |&rank: &Rank| {
+            let member = self.archives[&rank.input].member(rank.member, self.files);
+            (member.and_then(|member| self.or_embedded(member, rank)), rank)
+        };
         self.read_units(ranks.par_iter().map(find).collect(), read_bitcode)
+    }
+
+    /// The member, or the bitcode in it if that is to be compiled in its place. That defines the same
+    /// names, so each static still exists once.
+    fn or_embedded(&self, member: InputFile<'a>, rank: Rank) -> Result<InputFile<'a>> {
+        if !(self.prefers_embedded)(&member.path)
+            || FileKind::of(member.bytes) != Some(FileKind::Object)
+        {
+            return Ok(member);
+        }
+        let embedded = self.format.read_object(member.clone(), rank, self.arena)?.embedded_bitcode;
+        let embedded = embedded.filter(|bytes| FileKind::of(bytes) == Some(FileKind::Bitcode));
+        Ok(InputFile { bytes: embedded.unwrap_or(member.bytes), ..member })
     }
 
     /// Loads the members for the pending names, and depth first those that they need.

@@ -3,8 +3,8 @@
 //! A library defines a static weakly, as `NAME.DIGEST` (see [`super::sharing`]). Where the program
 //! has the same static from the same crate, it gives its own that name too, and so the library's
 //! code uses the program's. The library's copy of a constructor is dropped, or on macOS the
-//! program's. This can follow compilation because the optimiser never assumes that it sees all
-//! uses of a static.
+//! program's. This can follow compilation because in such a link the optimiser does not assume that
+//! it sees all uses of a static.
 
 use super::constructors::{ENTRY_SUFFIX, disable, hidden};
 use super::sharing::{MARKER, digest_of, home, is_static, name_entries, split_digest};
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 ///
 /// Returns the program's rlibs of which a library holds another build. Their statics stay apart.
 pub fn join(object: &mut Object, link: &mut Link, files: &dyn Files) -> Result<Vec<PathBuf>> {
-    if link.own_definition(MARKER) == Definition::Undefined {
+    if !is_linked(link) {
         return Ok(Vec::new());
     }
     name_entries(object, link.bitcode_files());
@@ -64,6 +64,11 @@ pub fn join(object: &mut Object, link: &mut Link, files: &dyn Files) -> Result<V
         }
     }
     Ok(other_builds)
+}
+
+/// Whether the link has a static library that brine has built.
+pub fn is_linked(link: &Link) -> bool {
+    link.own_definition(MARKER) != Definition::Undefined
 }
 
 /// Of the whole crate, of which the program may have loaded only some members.

@@ -5,7 +5,7 @@ mod constructors;
 mod joining;
 mod sharing;
 
-pub use joining::join;
+pub use joining::{is_linked, join};
 
 use crate::archive::{self, Member};
 use crate::link_line::FormatOptions;

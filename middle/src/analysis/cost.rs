@@ -5,6 +5,10 @@ use crate::analysis::fold;
 use crate::ir::*;
 use serde::{Deserialize, Serialize};
 
+/// In the unit of [`space`]: a call without its arguments, and the making of a symbol's address.
+const CALL_SPACE: u32 = 2;
+const ADDRESS_SPACE: u32 = 2;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cost {
     pub size: u32,
@@ -30,7 +34,11 @@ impl Cost {
             }
         }
         let frame = g.slots().iter().fold(0u64, |sum, slot| sum.saturating_add(slot.size));
-        Cost { size: g.nodes().map(|n| weight(g, n)).sum(), accesses, frame }
+        let size = match g.function.opt_level.is_for_size() {
+            true => g.nodes().map(|n| space(g, n)).sum(),
+            false => g.nodes().map(|n| weight(g, n)).sum(),
+        };
+        Cost { size, accesses, frame }
     }
 }
 
@@ -52,8 +60,41 @@ pub fn call_weight(arguments: usize) -> u32 {
     3 + arguments as u32
 }
 
+/// A node's weight where size is the aim. It also counts what takes room but little time: jumps,
+/// moves, and the making of constants. The unit is one short instruction.
+pub fn space(g: &Graph, n: NodeId) -> u32 {
+    let (op, inputs) = (g.op(n), g.inputs(n));
+    let own = match op {
+        Op::Call(_) | Op::Invoke(..) => {
+            let arguments = g.arguments(n).iter().filter(|&&it| g.op(it) != Op::Undef);
+            return CALL_SPACE + arguments.map(|&it| constant_space(g, it).max(1)).sum::<u32>();
+        }
+        Op::Phi if g.ty(n).is_value() => inputs.len() as u32 / 2,
+        Op::Jump(position) => u32::from(position > 0),
+        Op::Store(_) => 1 + u32::from(g.as_const(inputs[2]).is_some()),
+        Op::Copy(_) | Op::Move(_) | Op::Fill(_) => 4,
+        Op::Select => 2,
+        _ if op.is_hint() || g.is_constant(n) => return 0,
+        _ => weight(g, n),
+    };
+    own + inputs.iter().map(|&input| constant_space(g, input)).sum::<u32>()
+}
+
+/// What it takes to make a value, if that is a constant which no instruction could hold.
+fn constant_space(g: &Graph, n: NodeId) -> u32 {
+    match g.op(g.split_address(n).0) {
+        Op::Address(_) | Op::WeakAddress(_) => ADDRESS_SPACE,
+        Op::Const(bits) if g.ty(n).is_int() => u32::from(g.ty(n).signed(bits).unsigned_abs() > 255),
+        _ => 0,
+    }
+}
+
 /// The size that is left once constant arguments have folded operators and decided branches.
-pub fn size_with_constants(g: &Graph, argument: impl Fn(usize) -> Option<u64>) -> u32 {
+pub fn size_with_constants(
+    g: &Graph,
+    weight: impl Fn(&Graph, NodeId) -> u32,
+    argument: impl Fn(usize) -> Option<u64>,
+) -> u32 {
     let mut values: Vec<Option<u64>> = vec![None; g.node_count()];
     let mut reached = vec![false; g.block_count()];
     let mut size = 0;

@@ -13,6 +13,8 @@ pub struct Promises {
     untouched: ArgSet,
     no_capture: ArgSet,
     ignores_address: ArgSet,
+    /// The parameters that may as well be poison. See [`Graph::disown_unused_params`].
+    pub unused: ArgSet,
 }
 
 impl Promises {
@@ -51,6 +53,7 @@ impl Promises {
             ignores_address: those(&|at, promised| {
                 promised.ignores_address || exposure(at) == Exposure::Unobserved
             }),
+            unused: ArgSet::default(),
         }
     }
 
@@ -68,6 +71,7 @@ impl Promises {
             untouched: ArgSet::default(),
             no_capture: those(|promised| promised.no_capture),
             ignores_address: those(|promised| promised.ignores_address),
+            unused: ArgSet::default(),
         }
     }
 
@@ -78,6 +82,30 @@ impl Promises {
         call.untouched.0 |= self.untouched.0;
         call.no_capture.0 |= self.no_capture.0;
         call.ignores_address.0 |= self.ignores_address.0;
+    }
+}
+
+impl Graph {
+    /// Lists the parameters that no node names, not even a hint, and drops what was promised of them.
+    /// The function then does the same, and is as defined, whatever they are.
+    pub(crate) fn disown_unused_params(&mut self) -> ArgSet {
+        let mut is_named = vec![false; self.function.pointers.len()];
+        for &input in self.nodes().flat_map(|n| self.inputs(n)) {
+            if let Op::Param(position) = self.op(input) {
+                is_named[position as usize] = true;
+            }
+        }
+        let mut unused = ArgSet::default();
+        for (position, param) in self.function.signature.params.iter().enumerate() {
+            // The call itself reads the one, and a convention may return the other.
+            let is_passed =
+                matches!(param.passing, Passing::ByValue { .. } | Passing::ResultAddress);
+            if !is_named[position] && !is_passed {
+                self.function.pointers[position] = PointerFacts::default();
+                unused.insert(position);
+            }
+        }
+        unused
     }
 }
 

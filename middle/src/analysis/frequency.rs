@@ -74,6 +74,16 @@ impl Frequencies {
         Frequencies { frequency: propagate(g, loops, chance), cold }
     }
 
+    /// Makes them weights for code that is to be small, where a spill takes as much room in a rare
+    /// block as in any other. No block is then cold or weighs less than the entry, and one in a loop
+    /// gains this percentage of the entry's weight with each doubling of its frequency.
+    pub(crate) fn flatten(&mut self, percent: u32) {
+        for frequency in &mut self.frequency {
+            *frequency = 1.0 + ((*frequency as u32).max(1).ilog2() * percent) as f32 / 100.0;
+        }
+        self.cold.fill(false);
+    }
+
     pub fn of(&self, block: BlockId) -> f32 {
         self.frequency[block.index()]
     }

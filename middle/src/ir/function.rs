@@ -340,6 +340,9 @@ pub struct Call {
     pub returns_twice: bool,
     /// The callee is private to its module, where no other function calls or names it.
     pub sole_caller: bool,
+    /// How many calls of the callee the whole program has, if it has no other use. Zero if that is
+    /// not known, or is more than [`Call::MAX_COUNTED`].
+    pub all_calls: u8,
     /// The callee is optimised before this function, or in its cycle, so that asking for its
     /// summary has one answer whatever the threads' timing. See `Graph::bind_calls`.
     pub bound: bool,
@@ -348,6 +351,9 @@ pub struct Call {
 }
 
 impl Call {
+    /// Beyond this the count decides little, and each change of it would cost cached functions.
+    pub const MAX_COUNTED: u8 = 8;
+
     pub fn new(signature: Arc<Signature>, effects: Effects) -> Call {
         Call {
             signature,
@@ -362,6 +368,7 @@ impl Call {
             must_tail: false,
             returns_twice: false,
             sole_caller: false,
+            all_calls: 0,
             bound: false,
             depth: 0,
         }

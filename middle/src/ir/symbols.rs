@@ -64,7 +64,9 @@ impl Graph {
             (self.ty(n), self.flags(n), self.block(n), self.inputs(n)).hash(state);
         }
         // Who else calls a callee differs from crate to crate, and only guides the inliner.
-        self.calls.iter().for_each(|call| Call { sole_caller: false, ..call.clone() }.hash(state));
+        for call in &self.calls {
+            Call { sole_caller: false, all_calls: 0, ..call.clone() }.hash(state);
+        }
         (&self.slots, &self.switches, &self.asms).hash(state);
     }
 }

@@ -57,6 +57,7 @@ pub use reduce_strength::ReduceStrength;
 pub use reuse_loads::ReuseLoads;
 pub use rotate::Rotate;
 pub use scalarize::Scalarize;
+pub(crate) use scalarize::narrowed;
 pub use seo::Seo;
 pub use sink::Sink;
 pub use split_slots::SplitSlots;

@@ -16,6 +16,7 @@ pub struct ThreadJumps;
 /// The most instructions in a block that is copied, and in all its copies together.
 const MAX_SIZE: u32 = 10;
 const MAX_GROWTH: u32 = 120;
+const MAX_GROWTH_FOR_SIZE: u32 = 24;
 /// The most blocks that are copied into one edge at a time.
 const MAX_CHAIN: u32 = 8;
 const MAX_CONDITION_DEPTH: u32 = 6;
@@ -72,7 +73,8 @@ fn is_small_join(g: &Graph, block: BlockId, limit: u32) -> bool {
         return false;
     }
     let size: u32 = g.body(block).iter().map(|&n| weight(g, n)).sum();
-    size <= limit && size * g.predecessors(block).len() as u32 <= MAX_GROWTH
+    let growth = if g.function.opt_level.is_for_size() { MAX_GROWTH_FOR_SIZE } else { MAX_GROWTH };
+    size <= limit && size * g.predecessors(block).len() as u32 <= growth
 }
 
 /// Whether a value can be computed before the block's body.

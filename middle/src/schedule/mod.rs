@@ -7,6 +7,10 @@ use crate::analysis::frequency::Frequencies;
 use crate::analysis::loops::Loops;
 use crate::ir::*;
 
+/// How much it counts for a back end that a block runs often, in percent. See [`Frequencies::flatten`].
+const SPEED_AT_S: u32 = 50;
+const SPEED_AT_Z: u32 = 5;
+
 pub struct Schedule {
     pub loops: Loops,
     pub frequencies: Frequencies,
@@ -17,9 +21,14 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(graph: &Graph) -> Schedule {
         let loops = Loops::new(graph);
-        let frequencies = Frequencies::new(graph, &loops);
+        let mut frequencies = Frequencies::new(graph, &loops);
         let order = layout::order_blocks(graph, &loops, &frequencies);
         let placement = placement::place(graph, &loops, &frequencies);
+        match graph.function.opt_level {
+            OptLevel::Size => frequencies.flatten(SPEED_AT_S),
+            OptLevel::MinSize => frequencies.flatten(SPEED_AT_Z),
+            OptLevel::O0 | OptLevel::O1 | OptLevel::O2 | OptLevel::O3 => {}
+        }
         Schedule { loops, frequencies, order, placement }
     }
 

@@ -66,6 +66,7 @@ impl Attributes {
         self.flag(call.must_tail, "must_tail");
         self.flag(call.returns_twice, "returns_twice");
         self.flag(call.sole_caller, "sole_caller");
+        self.valued(call.all_calls != 0, "all_calls", call.all_calls);
         self.flag(call.bound, "bound");
         self.valued(call.depth != 0, "depth", call.depth);
     }

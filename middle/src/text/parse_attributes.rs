@@ -61,6 +61,7 @@ pub(super) fn call(line: &mut Line, arguments: &[Type]) -> Parsed<Call> {
             "returns_twice" => call.returns_twice = true,
             "sole_caller" => call.sole_caller = true,
             "bound" => call.bound = true,
+            "all_calls" => call.all_calls = line.enclosed(Line::integer)?,
             "depth" => call.depth = line.enclosed(Line::integer)?,
             word => shared(line, word, &mut signature, &mut call.effects)?,
         }

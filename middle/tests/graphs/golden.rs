@@ -12,7 +12,7 @@
 use crate::arithmetic::Bits;
 use crate::interpreter::{Argument, Ending, Input, Interpreter, Rules, address_of};
 use crate::refinement;
-use crate::unit::{Phases, Unit};
+use crate::unit::{Phases, Step, Unit};
 use brine_middle::{Type, World};
 use std::fs;
 use std::path::Path;
@@ -22,22 +22,36 @@ const EXPECTED: &str = "; expected:\n";
 
 #[test]
 fn golden_files() {
-    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden")).unwrap();
+    check_all("tests/golden", |before, _, phases| {
+        let is_known = |phase: &&str| *phase == "schedule" || World::phase_names().contains(phase);
+        if !phases.iter().all(is_known) {
+            return Err("it names an unknown phase".into());
+        }
+        before.optimized(Phases::Enabled(&|phase| phases.contains(&phase)))
+    });
+}
+
+/// What a file's functions go through, given its runs and the names that its other comments list.
+type Transform = fn(&Unit, &[Input], &[&str]) -> Result<(Unit, Vec<Step>), String>;
+
+pub fn check_all(folder: &str, transform: Transform) {
+    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
     let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     paths.sort();
-    let failure = |path: &Path| check(path).err().map(|why| format!("{}: {why}", path.display()));
+    let failure =
+        |path: &Path| check(path, transform).err().map(|why| format!("{}: {why}", path.display()));
     let failures: Vec<_> = paths.iter().filter_map(|path| failure(path)).collect();
     assert!(!paths.is_empty() && failures.is_empty(), "{}", failures.join("\n\n"));
 }
 
-fn check(path: &Path) -> Result<(), String> {
+fn check(path: &Path, transform: Transform) -> Result<(), String> {
     let text = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     let (input, expected) = text.split_once(EXPECTED).unwrap_or((&text, ""));
     let directives = |name| input.lines().filter_map(move |line| line.strip_prefix(name));
-    let phases: Vec<&str> = directives("; phases:").flat_map(str::split_whitespace).collect();
-    let is_known = |phase: &&str| *phase == "schedule" || World::phase_names().contains(phase);
-    if !phases.iter().all(is_known) || directives("; run:").next().is_none() {
-        return Err("it names an unknown phase, or runs nothing".into());
+    let listed = directives("; phases:").chain(directives("; closed:"));
+    let listed: Vec<&str> = listed.flat_map(str::split_whitespace).collect();
+    if directives("; run:").next().is_none() {
+        return Err("it runs nothing".into());
     }
     let mut before = Unit::parse(input).map_err(|error| error.to_string())?;
     let globals = directives("; run:")
@@ -47,10 +61,10 @@ fn check(path: &Path) -> Result<(), String> {
     let runs = directives("; run:")
         .map(|run| stated_run(run, &before).map_err(|why| format!("`{}` {why}", run.trim())));
     let inputs: Vec<Input> = runs.collect::<Result<_, _>>()?;
-    let (after, steps) = before.optimized(Phases::Enabled(&|phase| phases.contains(&phase)))?;
+    let (after, steps) = transform(&before, &inputs, &listed)?;
     let trials = refinement::trials(&before, inputs, MAX_STEPS);
     refinement::check(&before, &steps, &after, trials)?;
-    let found = after.text(phases.contains(&"schedule"));
+    let found = after.text(listed.contains(&"schedule"));
     if std::env::var_os("BLESS").is_some() {
         fs::write(path, format!("{}\n\n{EXPECTED}{found}", input.trim_end())).unwrap();
     } else if found != expected {

@@ -14,3 +14,4 @@ mod target;
 mod text;
 mod unit;
 mod vector_loops;
+mod whole_program;

@@ -27,12 +27,15 @@ struct Tally {
     changes: BTreeMap<&'static str, usize>,
 }
 
-#[test]
-fn random_programs_are_only_refined() {
+pub fn seeds() -> std::ops::Range<u64> {
     let seeds = std::env::var("SEEDS").unwrap_or(format!("0..{DEFAULT_SEEDS}"));
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
-    let seeds = first.parse().unwrap()..end.parse().unwrap();
-    let mut tally = Tally::default();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn random_programs_are_only_refined() {
+    let (seeds, mut tally) = (seeds(), Tally::default());
     let failures = seeds.clone().filter_map(|seed| {
         let checked = std::panic::AssertUnwindSafe(|| check(seed, &mut tally));
         let panicked = |_| Err(format!("a panic\n{}", Generator::new(seed).program()));

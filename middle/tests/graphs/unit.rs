@@ -131,7 +131,11 @@ impl Unit {
             let inner = program.inner_symbol(symbol).zip(summary.inner.as_deref());
             let graphs = inner.into_iter().chain([(symbol, summary)]);
             let graphs: Vec<_> = graphs.map(|(symbol, it)| (symbol, it.graph.clone())).collect();
-            if inner.is_some() {
+            if summary.graph.function.opt_level.is_for_size() && inner.is_none() {
+                // Its summary has dropped the promises of unused parameters.
+                let graphs = graphs.clone();
+                steps.borrow_mut().push(Step { phase: "summary", function: symbol, graphs });
+            } else if inner.is_some() {
                 // The recorder has seen the inner function, but not its wrapper. That promises what
                 // holds of the finished inner function, so all from `scalarize` on is one step.
                 let mut steps = steps.borrow_mut();

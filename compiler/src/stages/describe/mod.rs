@@ -37,11 +37,12 @@ pub fn run<'a>(
     let _stage = context.stage("describe", 0);
     let descriptions = descriptions::write(context, program, catalogs, &generated)?;
     let Generated { functions, data, spliced } = generated;
+    let past_functions = functions.last().map_or(0, |code| code.symbol.index() + 1);
     let mut builder = ObjectBuilder {
         program,
         representatives,
         object: empty_object(),
-        indices: vec![None; program.clone_ids().id_count()],
+        indices: vec![None; program.clone_ids().id_count().max(past_functions)],
         helpers: FxHashMap::default(),
         starts: FxHashMap::default(),
         wide_vectors_flag: None,

@@ -39,7 +39,8 @@ impl<'p, 'a> Addresses<'p, 'a> {
 
 impl Symbols for Addresses<'_, '_> {
     fn is_near(&self, symbol: SymbolId) -> bool {
-        LocalSymbol::of(symbol).is_some() || self.is_near[symbol.index()]
+        // What the compiler makes itself lies past the table.
+        self.is_near.get(symbol.index()).is_none_or(|&is_near| is_near)
     }
 
     /// Nothing is known of a definition outside the bitcode.

@@ -6,6 +6,7 @@ mod code;
 mod inline_assembly;
 mod outlined;
 mod scopes;
+mod small;
 
 pub use code::Code;
 pub use inline_assembly::Spliced;
@@ -18,7 +19,7 @@ use super::worlds::Worlds;
 use crate::Result;
 use crate::cache::{Answer, Answers, Hit, Numbering, Query, Question, QuestionLog};
 use crate::error::{Cause, Failure};
-use crate::program::{Catalogs, Contents, LocalSymbol, Program, Variant, reachable};
+use crate::program::{Catalogs, Contents, LocalSymbol, Program, Variant};
 use crate::show::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED, FunctionObserver, Report, Stage};
 use addresses::Addresses;
 use brine_backend_common::backend::{self, Symbols};
@@ -32,7 +33,7 @@ use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
-/// What the image is to hold, in the order of the symbols.
+/// What the image is to hold, in its order.
 pub struct Generated {
     pub functions: Vec<Code>,
     pub data: Vec<(SymbolId, Data)>,
@@ -57,9 +58,9 @@ pub fn run<'a>(
     roots: &[SymbolId],
     report: &mut Report,
 ) -> Result<Generated> {
-    let is_live = live_symbols(program, facts, roots);
+    let is_live = facts.live_symbols(program, roots);
     let is_emitted = |id: SymbolId| is_live[id.index()] && !program.symbol(id).is_external;
-    let tasks = tasks(facts, is_emitted);
+    let mut tasks = tasks(facts, is_emitted);
     let generator = Generator {
         context,
         program,
@@ -70,29 +71,36 @@ pub fn run<'a>(
         is_generated: facts.functions.iter().map(|_| AtomicBool::new(false)).collect(),
     };
     let failures = Failures::default();
+    let model = generator.has_small_helpers().then(|| generator.plainest(&mut tasks)).flatten();
     let generate = |task: Task| failures.note(task.symbol, generator.generate(task));
     let generate_all = |tasks: Vec<_>| -> (Vec<Code>, Vec<Paused>) {
         tasks.into_iter().par_bridge().filter_map(generate).partition_map(|outcome| outcome)
     };
-    // The assembler runs while the functions that cannot need it are compiled.
-    let (early, rest) = tasks.into_iter().partition(|task| task.has_asm);
-    let with_assembly = || {
-        let (functions, paused) = generate_all(early);
-        (
-            functions,
-            inline_assembly::finish(
-                context,
-                program,
-                catalogs,
-                &generator.addresses,
-                paused,
-                &failures,
-            ),
-        )
+    let assemble = |paused| {
+        inline_assembly::finish(context, program, catalogs, &generator.addresses, paused, &failures)
     };
-    let ((mut functions, (resumed, spliced)), (rest, _)) =
-        rayon::join(with_assembly, || generate_all(rest));
-    functions.extend(resumed.into_iter().chain(rest));
+    // The assembler runs while the functions that cannot need it are compiled.
+    let ((mut functions, spliced), rest) = if generator.outlines() {
+        let (_, mut paused) = generate_all(tasks);
+        generator.outline(&mut paused, &failures);
+        let (early, rest): (_, Vec<_>) =
+            paused.into_iter().partition(|function| function.allocated.needs_assembler());
+        let emit = |function: Paused| failures.note(function.symbol, generator.emit(function));
+        rayon::join(|| assemble(early), || rest.into_par_iter().filter_map(emit).collect())
+    } else {
+        let (early, rest) = tasks.into_iter().partition(|task| task.has_asm);
+        let with_assembly = || {
+            let (functions, paused) = generate_all(early);
+            let (mut resumed, spliced) = assemble(paused);
+            resumed.extend(functions);
+            (resumed, spliced)
+        };
+        rayon::join(with_assembly, || generate_all(rest).0)
+    };
+    functions.extend(rest);
+    if let Some(model) = model {
+        generator.add_small_helpers(&mut functions, &model, &failures);
+    }
     failures.into_result(program)?;
     functions.sort_by_cached_key(|code| (program.clone_ids().original(code.symbol), code.symbol));
     generator.count(report);
@@ -106,7 +114,11 @@ pub fn run<'a>(
             Contents::Function(_) => None,
         }
     });
-    Ok(Generated { functions, data: data.collect(), spliced })
+    let mut data: Vec<_> = data.collect();
+    if program.is_whole() && program.is_for_size() {
+        small::pack(program, &mut data);
+    }
+    Ok(Generated { functions, data, spliced })
 }
 
 /// Takes the graphs that need code, and drops the others.
@@ -155,7 +167,9 @@ impl Generator<'_, '_> {
         );
         let mut query = Query::new(context.cache, self, inputs);
         function.symbols.iter().for_each(|&referred| query.add_symbol(referred));
-        let outcome = match query.look_up::<(bool, CompiledFunction)>() {
+        // Where code is outlined, that of each function depends on all the others.
+        let hit = if self.outlines() { None } else { query.look_up::<(bool, CompiledFunction)>() };
+        let outcome = match hit {
             Some(Hit { value: (is_cold, mut compiled), symbols }) => {
                 rename(&mut compiled, |number| symbols[number.index()]);
                 Ok(Either::Left(Code { symbol, is_cold, compiled }))
@@ -166,12 +180,16 @@ impl Generator<'_, '_> {
                         .store(true, Relaxed);
                     let graph =
                         graph.map_or_else(|| function.decode_graph(variant), |graph| *graph);
-                    let mut outcome = self.compile(symbol, graph, log, observer)?;
+                    let function = self.allocate(symbol, graph, log, observer)?;
                     // Code that waits for the assembler is made anew each time. Its text is cached.
-                    if let Either::Left(code) = &mut outcome {
-                        observer.step("cache", || store(query, log, code));
+                    if self.outlines() || function.allocated.needs_assembler() {
+                        return Ok(Either::Right(function));
                     }
-                    Ok(outcome)
+                    let addresses = log.recording(&self.addresses);
+                    let emit = || function.emit(&*program.backend, &[], &addresses, observer).0;
+                    let mut code = observer.step("emit", emit);
+                    observer.step("cache", || store(query, log, &mut code));
+                    Ok(Either::Left(code))
                 })
             }),
         };
@@ -195,13 +213,13 @@ impl Generator<'_, '_> {
         }
     }
 
-    fn compile(
+    fn allocate(
         &self,
         symbol: SymbolId,
         graph: Graph,
         log: &QuestionLog,
         observer: &FunctionObserver,
-    ) -> Result<Either<Code, Paused>, Failure> {
+    ) -> Result<Paused, Failure> {
         let world = self.worlds.of(self.program, symbol, &graph);
         let Lowered { graph, outlined } =
             world.lower(graph, &log.recording(self.facts), observer)?;
@@ -218,12 +236,21 @@ impl Generator<'_, '_> {
             };
             let outlined = outlined.iter().map(|graph| allocate(graph, &Schedule::new(graph)));
             let outlined = outlined.collect::<Result<_, _>>()?;
-            let allocated = allocate(&graph, &schedule)?;
-            let function = Paused { symbol, is_cold, allocated, outlined };
-            Ok(match function.allocated.needs_assembler() {
-                true => Either::Right(function),
-                false => Either::Left(function.emit(backend, &[], &addresses, observer).0),
-            })
+            let mut allocated = allocate(&graph, &schedule)?;
+            // Code with a section of its own may run where the rest is out of reach, or not there.
+            if self.outlines() && self.program.definition(symbol).section.is_none() {
+                allocated.survey();
+            }
+            Ok(Paused { symbol, is_cold, allocated, outlined })
+        })
+    }
+
+    /// Encodes a function that needs no assembler, and is not cached.
+    fn emit(&self, function: Paused) -> Result<Code, Failure> {
+        let Self { context, program, addresses, .. } = self;
+        context.observers.observe(program, function.symbol, "emit", |observer| {
+            Ok(observer
+                .step("emit", || function.emit(&*program.backend, &[], addresses, observer).0))
         })
     }
 
@@ -271,15 +298,4 @@ fn store(query: Query, log: &QuestionLog, Code { is_cold, compiled, .. }: &mut C
 fn rename(compiled: &mut CompiledFunction, mut map: impl FnMut(SymbolId) -> SymbolId) {
     compiled
         .map_symbols(|symbol| if LocalSymbol::of(symbol).is_some() { symbol } else { map(symbol) });
-}
-
-/// For every id, those of clones too: whether the roots still lead to it after optimisation.
-fn live_symbols(program: &Program, facts: &Facts, roots: &[SymbolId]) -> Vec<bool> {
-    reachable(facts.clone_ids.id_count(), roots, |symbol| {
-        let function = facts.function(symbol).filter(|_| !program.symbol(symbol).is_external);
-        let data = facts.body(symbol).filter(|body| body.as_data().is_some());
-        let in_code =
-            function.into_iter().flat_map(|(function, variant)| function.references(variant));
-        in_code.chain(data.into_iter().flat_map(|body| body.references.iter().copied()))
-    })
 }

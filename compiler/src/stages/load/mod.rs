@@ -42,6 +42,7 @@ pub fn run<'a>(
 
     let _stage = context.stage("import", 0);
     import::small_functions(context, &mut program, &mut reader)?;
+    let program = program.finish();
     let (bodies, body_cache) = reader.finish(&program);
-    Ok(Loaded { program: program.finish(), roots, bodies, body_cache })
+    Ok(Loaded { program, roots, bodies, body_cache })
 }

@@ -59,7 +59,8 @@ impl<'r, 'a> Reader<'r, 'a> {
     }
 
     /// Gives the cache what has been read.
-    pub fn finish(self, program: &Program) -> (Bodies, BodyCache<'a>) {
+    pub fn finish(mut self, program: &Program) -> (Bodies, BodyCache<'a>) {
+        self.bodies.resize_with(program.symbols().len(), || None);
         program.units.par_iter().zip(&self.body_cache).for_each(|(Unit { module, .. }, cached)| {
             if let Some(cached) = cached.get() {
                 let records = module.is_parsed().then(|| module.parsed().take_catalog());

@@ -1,8 +1,9 @@
 //! What the optimiser may know of the program: its constants, and the functions that are done.
 
 use super::optimized::Optimized;
+use super::order::is_bound;
 use crate::cache::{Answer, Answers, Question, Recording};
-use crate::program::{Bodies, Body, CloneIds, LocalSymbol, Program, Variant};
+use crate::program::{Bodies, Body, CloneIds, LocalSymbol, Program, Variant, reachable};
 use brine_middle::{Data, OptLevel, ProgramFacts, Summary, SymbolId};
 use rayon::prelude::*;
 use std::sync::OnceLock;
@@ -18,6 +19,9 @@ pub struct Facts<'a> {
     pub clone_ids: CloneIds,
     /// Whether constructors run, so that one can test the CPU.
     pub is_hosted: bool,
+    /// See [`Program::is_whole`].
+    pub is_whole: bool,
+    pub makes_clones: bool,
 }
 
 /// What is asked of a symbol at every mention, kept small so that all of them fit the CPU's cache.
@@ -41,7 +45,7 @@ pub struct Properties {
 }
 
 /// The properties of each symbol.
-pub fn properties(program: &Program, bodies: &Bodies) -> Vec<Properties> {
+pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) -> Vec<Properties> {
     let of = |symbol: SymbolId| {
         let Some(body) = &bodies[symbol.index()] else { return Properties::default() };
         let function = body.as_function();
@@ -52,7 +56,8 @@ pub fn properties(program: &Program, bodies: &Bodies) -> Vec<Properties> {
             is_final: function.is_some() && program.is_final(symbol),
             is_external: program.symbol(symbol).is_external,
             is_unoptimized: function.is_some_and(|function| function.opt_level == OptLevel::O0),
-            is_constant: is_visible_constant(program, bodies, symbol),
+            is_constant: is_visible_constant(program, bodies, symbol)
+                || never_written.get(symbol.index()) == Some(&true),
             has_references: !body.references.is_empty(),
         }
     };
@@ -91,6 +96,23 @@ impl<'a> Facts<'a> {
         Some((self.functions[original.index()].get()?, variant))
     }
 
+    /// Whether a direct call in `user` may rely on the summary of `callee`.
+    pub(super) fn is_bound(&self, user: SymbolId, callee: SymbolId) -> bool {
+        let may_look_up = self.is_whole && self.may_bind[callee.index()];
+        is_bound(self.properties[user.index()], self.properties[callee.index()], may_look_up)
+    }
+
+    /// For every id, those of clones too: whether the roots still lead to it after optimisation.
+    pub fn live_symbols(&self, program: &Program, roots: &[SymbolId]) -> Vec<bool> {
+        reachable(self.clone_ids.id_count(), roots, |symbol| {
+            let function = self.function(symbol).filter(|_| !program.symbol(symbol).is_external);
+            let data = self.body(symbol).filter(|body| body.as_data().is_some());
+            let in_code =
+                function.into_iter().flat_map(|(function, variant)| function.references(variant));
+            in_code.chain(data.into_iter().flat_map(|body| body.references.iter().copied()))
+        })
+    }
+
     fn constant_body(&self, symbol: SymbolId) -> Option<&Body> {
         self.properties.get(symbol.index()).filter(|properties| properties.is_constant)?;
         self.body(symbol)
@@ -124,8 +146,8 @@ impl ProgramFacts for Recording<'_, Facts<'_>> {
     }
 
     fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {
-        let clone_ids = self.unlogged().clone_ids;
-        (clone_ids.original(of) == of).then(|| clone_ids.id(of, Variant::Inner))
+        let &Facts { clone_ids, makes_clones, .. } = self.unlogged();
+        (makes_clones && clone_ids.original(of) == of).then(|| clone_ids.id(of, Variant::Inner))
     }
 }
 

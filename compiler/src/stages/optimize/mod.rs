@@ -21,7 +21,7 @@ use crate::show::{FunctionObserver, OPTIMISE, Stage};
 use brine_middle::SymbolId;
 use brine_platform::System;
 use optimized::Optimized;
-use order::{Cycle, Order, is_bound};
+use order::{Cycle, Order};
 use rayon::prelude::*;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
@@ -29,6 +29,20 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
+/// Which run of this stage it is. Only a [whole program](super::whole_program) has several.
+pub struct Round {
+    pub is_first: bool,
+    /// Only the last one makes clones, since those cannot be optimised again.
+    pub is_last: bool,
+    /// By symbol: the statics that count as constant. It is empty in the first round.
+    pub never_written: Vec<bool>,
+}
+
+impl Round {
+    pub const ONLY: Round = Round { is_first: true, is_last: true, never_written: Vec::new() };
+}
+
+#[expect(clippy::too_many_arguments)]
 pub fn run<'a>(
     context: &Context<'_, 'a>,
     program: &Program<'a>,
@@ -36,12 +50,13 @@ pub fn run<'a>(
     body_cache: &BodyCache<'a>,
     mut bodies: Bodies,
     roots: &[SymbolId],
+    round: &Round,
     garbage: &mut Garbage<'a>,
 ) -> Result<Facts<'a>> {
     let stage = context.stage("order", 0);
     drop_unreachable(&mut bodies, roots);
-    let properties = facts::properties(program, &bodies);
-    let Order { cycles, may_bind } = order::find(&bodies, &properties);
+    let properties = facts::properties(program, &bodies, &round.never_written);
+    let Order { cycles, may_bind } = order::find(&bodies, &properties, program.is_whole());
     let functions = bodies.iter().map(|_| OnceLock::new()).collect();
     let is_hosted = match program.platform.system {
         System::Linux(_) | System::MacOs => true,
@@ -49,6 +64,8 @@ pub fn run<'a>(
     };
     let facts = Facts {
         is_hosted,
+        is_whole: program.is_whole(),
+        makes_clones: round.is_last,
         bodies,
         properties,
         may_bind,
@@ -65,6 +82,7 @@ pub fn run<'a>(
         stage: context.stage(OPTIMISE, work),
         facts: &facts,
         worlds,
+        forgets_callers: program.is_whole() && round.is_first,
         cycles: &cycles,
         waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
         chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
@@ -93,6 +111,8 @@ struct Scheduler<'s, 'a> {
     stage: Stage<'s>,
     facts: &'s Facts<'a>,
     worlds: &'s Worlds<'s>,
+    /// A function that has one call in its module may have others in the program. A later round knows.
+    forgets_callers: bool,
     cycles: &'s [Cycle],
     /// For each cycle, how many of those that it waits for are not done.
     waits_for: Vec<AtomicU32>,
@@ -142,7 +162,10 @@ impl<'a> Scheduler<'_, 'a> {
         let compute = |log: &QuestionLog, observer: &FunctionObserver| {
             let mut graph = graph.map_or_else(|| self.translator.graph(symbol, observer), Ok)?;
             body.fill(&mut graph);
-            graph.bind_calls(|callee| is_bound(&facts.properties, symbol, callee));
+            graph.bind_calls(|callee| facts.is_bound(symbol, callee));
+            if self.forgets_callers {
+                graph.count_calls(|_| None);
+            }
             observer.explain("as read", &graph);
             let world = self.worlds.of(program, symbol, &graph);
             let mut summary = world.optimize(symbol, graph, &log.recording(facts), observer)?;
@@ -164,14 +187,16 @@ impl<'a> Scheduler<'_, 'a> {
     fn query(&self, symbol: SymbolId, body: &Body) -> Query<'_, 'a> {
         let (Translator { context, program, .. }, facts) = (self.translator, self.facts);
         let is_external = program.symbol(symbol).is_external;
-        let inputs = ("optimised", body.digest, is_external, Worlds::inputs(program, symbol));
+        let round = (self.forgets_callers, facts.makes_clones);
+        let inputs =
+            ("optimised", body.digest, is_external, round, Worlds::inputs(program, symbol));
         let mut query = Query::new(context.cache, facts, inputs);
         Variant::ALL
             .iter()
             .for_each(|&variant| query.add_symbol(facts.clone_ids.id(symbol, variant)));
         body.references.iter().for_each(|&referred| query.add_symbol(referred));
         for callee in body.callees() {
-            let is_bound = is_bound(&facts.properties, symbol, callee);
+            let is_bound = facts.is_bound(symbol, callee);
             query.add_input(is_bound);
             if is_bound {
                 query.add_answer(Question::Summary, callee);

@@ -5,6 +5,9 @@
 //! vtables, since a call of one may become direct. But such edges must not make cycles, which take
 //! one thread each and cannot inline freely. So components are found twice: once to drop the address
 //! edges that lie within one, and once on what is left.
+//!
+//! In a whole program, a call up the crate graph is such an edge too. So the panic handler is known
+//! to its callers, unless it may panic itself.
 
 use super::facts::Properties;
 use crate::program::{AdjacencyLists, Bodies};
@@ -33,24 +36,23 @@ pub struct Cycle {
 enum Edge {
     /// To a function that is called, or to a constant.
     Required,
-    /// To a function whose address is taken.
+    /// To a function whose address is taken, or that lies further up the crate graph.
     Address,
     /// To a function that nothing may be learnt from, or an address edge that was dropped.
     Opaque,
 }
 
-/// Whether `user` may learn from the body of `function`. A crate's code must not depend on the
-/// crates that use it, nor on what they imported.
-pub fn is_bound(properties: &[Properties], user: SymbolId, function: SymbolId) -> bool {
-    let [user, function] = [user, function].map(|symbol| properties[symbol.index()]);
+/// Whether `user` may learn from the body of `function`. Unless `may_look_up`, a crate's code must
+/// not depend on the crates that use it, nor on what they imported.
+pub fn is_bound(user: Properties, function: Properties, may_look_up: bool) -> bool {
     function.is_final
-        && function.owner >= user.owner
+        && (function.owner >= user.owner || may_look_up)
         && !(function.is_external && user.is_unoptimized)
 }
 
-pub fn find(bodies: &Bodies, properties: &[Properties]) -> Order {
+pub fn find(bodies: &Bodies, properties: &[Properties], is_whole: bool) -> Order {
     let count = bodies.len();
-    let mut edges = AdjacencyLists::new(count, |user| edges(bodies, properties, user));
+    let mut edges = AdjacencyLists::new(count, |user| edges(bodies, properties, user, is_whole));
     let mut may_bind: Vec<bool> = properties.iter().map(|it| it.is_function).collect();
     let functions = || (0..count as u32).filter(|&id| properties[id as usize].is_function);
 
@@ -104,6 +106,7 @@ fn edges<'e>(
     bodies: &'e Bodies,
     properties: &'e [Properties],
     user: SymbolId,
+    is_whole: bool,
 ) -> impl Iterator<Item = (u32, Edge)> {
     let own = properties[user.index()];
     let body = bodies[user.index()].as_deref().filter(|_| own.is_function || own.is_constant);
@@ -112,9 +115,9 @@ fn edges<'e>(
         let named = properties[target.index()];
         let edge = if !named.is_function {
             (named.is_constant && named.has_references).then_some(Edge::Required)?
-        } else if !is_bound(properties, user, target) {
+        } else if !is_bound(own, named, is_whole) {
             Edge::Opaque
-        } else if function.is_some_and(|function| function.is_called[position]) {
+        } else if named.owner >= own.owner && function.is_some_and(|it| it.is_called[position]) {
             Edge::Required
         } else {
             Edge::Address

@@ -161,6 +161,7 @@ const STRINGS: &[(&str, Verdict)] = &[
     ("alloc-variant-zeroed", PROMISE),
     ("no-trapping-math", PROMISE),
     ("tune-cpu", ADVICE),
+    ("function-inline-cost-multiplier", ADVICE),
     ("min-legal-vector-width", ADVICE),
     ("prefer-vector-width", ADVICE),
     ("stack-protector-buffer-size", Harmless("it means nothing without `ssp`")),

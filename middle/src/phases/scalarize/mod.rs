@@ -12,12 +12,14 @@
 mod plan;
 
 use super::inline::is_often_inlined;
+use crate::analysis::effects::Promises;
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::inlining::inline_calls;
 use crate::rewrite::{Copier, Rewrite};
-use plan::{Fate, Field, Plan, slot_align};
+use crate::whole_program::{Argument, Callers, Narrowed};
+use plan::{Fate, Field, Outcome, Plan, slot_align};
 use rustc_hash::FxHashMap;
 
 pub struct Scalarize;
@@ -31,7 +33,7 @@ impl RWPhase for Scalarize {
         if g.function.inline == Inline::Never || is_often_inlined(g) && !is_recursive() {
             return None;
         }
-        let plan = Plan::new(g, context.costs(g))?;
+        let plan = Plan::new(g, context.costs(g), None)?;
         let inner_symbol = context.program.inner_symbol(symbol)?;
         let function = plan.function(&g.function);
         let wrapper = wrapper(g, &plan, &function, inner_symbol, context);
@@ -44,6 +46,24 @@ impl RWPhase for Scalarize {
         context.wrapper.get_or_init(|| wrapper);
         Some(inner)
     }
+}
+
+/// The same for a function whose calls are all known, and will all be replaced by the wrapper. So
+/// the inner function takes over the symbol.
+pub(crate) fn narrowed(
+    g: &Graph,
+    symbol: SymbolId,
+    callers: &Callers,
+    context: &Context,
+) -> Option<Narrowed> {
+    let plan = Plan::new(g, context.costs(g), Some(callers))?;
+    let function = plan.function(&g.function);
+    let mut wrapper = wrapper(g, &plan, &function, symbol, context);
+    for call in &mut wrapper.calls {
+        Promises::declared(&function).refine(call);
+        call.cold = function.cold;
+    }
+    Some(Narrowed { graph: inner(g, &plan, function, context), wrapper })
 }
 
 fn own_calls(g: &Graph, symbol: SymbolId, signature: &Signature) -> impl Iterator<Item = NodeId> {
@@ -78,7 +98,7 @@ fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: 
         match fate {
             Fate::Kept => arguments.push(param),
             Fate::Read(fields) => arguments.extend(load_fields(&mut b, param, align, fields)),
-            Fate::Dropped | Fate::Written(_) => {}
+            Fate::Dropped | Fate::Constant(_) | Fate::Written(_) => {}
         }
     }
     let call = Call { bound: true, ..Call::new(inner.signature.clone(), inner.effects) };
@@ -89,10 +109,14 @@ fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: 
         store_fields(&mut b, address, g.function.pointers[position].align, fields, &returned);
     }
     let mut returned = returned.into_iter();
-    let results = plan.known_results.iter().map(|known| match known.map(|n| (g.op(n), g.ty(n))) {
-        None => returned.next().expect("one for each that is not known"),
-        Some((Op::Param(position), _)) => b.param(position as usize),
-        Some((constant, ty)) => b.node(constant, ty, &[]),
+    let each = plan.results.iter().zip(&g.function.signature.results);
+    let results = each.map(|(&outcome, result)| match outcome {
+        Outcome::Returned => returned.next().expect("one for each that is returned"),
+        Outcome::Unused => b.undef(result.ty),
+        Outcome::Known(n) => match g.op(n) {
+            Op::Param(position) => b.param(position as usize),
+            constant => b.node(constant, result.ty, &[]),
+        },
     });
     let results: Values = results.collect();
     b.exit(Op::Return, &results);
@@ -109,7 +133,12 @@ fn inner(g: &Graph, plan: &Plan, function: Function, context: &Context) -> Graph
     for ((fate, param), facts) in each {
         params.push(match fate {
             Fate::Kept => *given.split_off_first().expect("one for each that is kept"),
-            Fate::Dropped => b.undef(param.ty),
+            Fate::Constant(Argument::Number(bits)) => b.constant(param.ty, *bits),
+            Fate::Constant(Argument::Address(symbol, offset)) => {
+                let base = b.address(Op::Address(*symbol));
+                b.offset(base, *offset)
+            }
+            Fate::Dropped | Fate::Constant(_) => b.undef(param.ty),
             Fate::Read(fields) | Fate::Written(fields) => {
                 let size = fields.iter().map(Field::end).max().expect("it has a use");
                 let align = slot_align(facts, b.word());
@@ -154,8 +183,9 @@ impl Rewrite for Returns<'_> {
         let results = match self.written {
             Some((slot, fields)) => load_fields(copier.b, slot, Align::BYTE, fields),
             None => {
-                let all = old.inputs(end)[1..].iter().zip(&self.plan.known_results);
-                all.filter(|(_, known)| known.is_none()).map(|(&n, _)| copier.value(n)).collect()
+                let all = old.inputs(end)[1..].iter().zip(&self.plan.results);
+                let returned = all.filter(|it| *it.1 == Outcome::Returned);
+                returned.map(|(&n, _)| copier.value(n)).collect()
             }
         };
         copier.b.exit(Op::Return, &results);

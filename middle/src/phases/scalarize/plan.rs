@@ -2,19 +2,31 @@
 
 use crate::Costs;
 use crate::ir::*;
+use crate::whole_program::{Argument, Callers};
 use std::sync::Arc;
 
 const MAX_FIELDS: usize = 3;
 
 pub struct Plan {
     pub params: Vec<Fate>,
-    /// For each result, the constant or parameter that it always is.
-    pub known_results: Vec<Option<NodeId>>,
+    pub results: Vec<Outcome>,
+}
+
+/// What becomes of a result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Returned,
+    /// It is always this constant or parameter.
+    Known(NodeId),
+    /// No call takes it.
+    Unused,
 }
 
 pub enum Fate {
     Kept,
     Dropped,
+    /// Every call passes this.
+    Constant(Argument),
     /// The fields are passed in its place.
     Read(Vec<Field>),
     /// The address of the result, whose fields are returned.
@@ -44,7 +56,8 @@ struct Uses {
 
 impl Plan {
     /// `None` if the signature is as good as it can be, or is not ours to change.
-    pub fn new(g: &Graph, costs: Costs) -> Option<Plan> {
+    /// `callers` is given if all the calls are known.
+    pub fn new(g: &Graph, costs: Costs, callers: Option<&Callers>) -> Option<Plan> {
         let signature = &g.function.signature;
         if signature.convention != Convention::C
             || signature.fixed_params.is_some()
@@ -55,17 +68,25 @@ impl Plan {
         }
         let [max_params, max_results] =
             [costs.argument_registers, costs.result_registers].map(usize::from);
-        let known_results = known_results(g)?;
-        let uses = find_uses(g, &known_results);
+        let results = outcomes(g, callers)?;
+        let uses = find_uses(g, &results);
         let is_used = |uses: &Uses| uses.is_whole || !uses.accesses.is_empty();
         let mut count = uses.iter().filter(|uses| is_used(uses)).count();
         let each = uses.iter().zip(&signature.params).zip(&g.function.pointers);
-        let fates = each.map(|((uses, param), facts)| {
+        let fates = each.enumerate().map(|(position, ((uses, param), facts))| {
+            let argument = callers.map_or(Argument::Varies, |it| it.arguments[position]);
+            // Each caller gets a copy of the accesses, which vanishes only where it meets a slot.
+            let is_costly = g.function.opt_level.is_for_size()
+                && callers.is_some_and(|it| it.count > 1 && !it.pass_slots[position]);
             // Only these promises allow its bytes to be read earlier, or written later.
-            let fields = (facts.no_alias && !uses.is_whole)
+            let fields = (facts.no_alias && !uses.is_whole && !is_costly)
                 .then(|| fields(uses, facts.dereferenceable.into(), g.function.word));
             match (fields.flatten(), param.passing) {
                 _ if !is_used(uses) => Fate::Dropped,
+                _ if argument != Argument::Varies => {
+                    count -= 1;
+                    Fate::Constant(argument)
+                }
                 (Some(fields), Passing::ResultAddress)
                     if signature.results.is_empty() && fields.len() <= max_results =>
                 {
@@ -81,9 +102,9 @@ impl Plan {
                 _ => Fate::Kept,
             }
         });
-        let plan = Plan { params: fates.collect(), known_results };
+        let plan = Plan { params: fates.collect(), results };
         let changes = plan.params.iter().any(|fate| !matches!(fate, Fate::Kept));
-        (changes || plan.known_results.iter().any(Option::is_some)).then_some(plan)
+        (changes || plan.results.iter().any(|&it| it != Outcome::Returned)).then_some(plan)
     }
 
     /// The position of the result's address, if its fields are returned.
@@ -114,17 +135,21 @@ impl Plan {
                     signature.params.push(unpaired(param));
                     pointers.push(*facts);
                 }
-                Fate::Dropped => {}
+                Fate::Dropped | Fate::Constant(_) => {}
                 Fate::Read(fields) => signature.params.extend(fields.iter().map(plain)),
                 Fate::Written(fields) => signature.results.extend(fields.iter().map(plain)),
             }
             pointers.resize(signature.params.len(), PointerFacts::default());
         }
-        let results = outer.signature.results.iter().zip(&self.known_results);
-        signature.results.extend(results.filter(|it| it.1.is_none()).map(|it| unpaired(it.0)));
+        let results = outer.signature.results.iter().zip(&self.results);
+        let returned = results.filter(|it| *it.1 == Outcome::Returned);
+        signature.results.extend(returned.map(|it| unpaired(it.0)));
         // What was reached through a loaded pointer may now be reached through an argument.
         let arguments = outer.effects.arguments.max(outer.effects.other);
-        let effects = Effects { arguments, ..outer.effects };
+        // And what was reached through an argument may now be reached by a constant address.
+        let has_constants = self.params.iter().any(|fate| matches!(fate, Fate::Constant(_)));
+        let other = if has_constants { arguments } else { outer.effects.other };
+        let effects = Effects { arguments, other, ..outer.effects };
         Function { signature: Arc::new(signature), pointers, effects, ..outer.clone() }
     }
 }
@@ -134,7 +159,19 @@ pub fn slot_align(facts: &PointerFacts, word: Type) -> Align {
     facts.align.max(Align::new(word.bytes().into()))
 }
 
-/// `None` if the function never returns.
+/// `None` if the function never returns, unless all its calls are known.
+fn outcomes(g: &Graph, callers: Option<&Callers>) -> Option<Vec<Outcome>> {
+    let Some(known) = known_results(g) else {
+        return callers.map(|it| vec![Outcome::Unused; it.take_results.len()]);
+    };
+    let outcome = |(position, known): (usize, Option<NodeId>)| match callers {
+        Some(callers) if !callers.take_results[position] => Outcome::Unused,
+        _ => known.map_or(Outcome::Returned, Outcome::Known),
+    };
+    Some(known.into_iter().enumerate().map(outcome).collect())
+}
+
+/// For each result, the constant or parameter that it always is. `None` if the function never returns.
 fn known_results(g: &Graph) -> Option<Vec<Option<NodeId>>> {
     let ends = g.blocks().map(|block| g.terminator(block));
     let mut returns = ends.filter(|&end| g.op(end) == Op::Return).map(|end| &g.inputs(end)[1..]);
@@ -146,7 +183,7 @@ fn known_results(g: &Graph) -> Option<Vec<Option<NodeId>>> {
     Some(known)
 }
 
-fn find_uses(g: &Graph, known_results: &[Option<NodeId>]) -> Vec<Uses> {
+fn find_uses(g: &Graph, results: &[Outcome]) -> Vec<Uses> {
     let mut all = vec![Uses::default(); g.function.signature.params.len()];
     for n in g.nodes().filter(|&n| !g.op(n).is_hint()) {
         let inputs = g.inputs(n);
@@ -156,7 +193,7 @@ fn find_uses(g: &Graph, known_results: &[Option<NodeId>]) -> Vec<Uses> {
             let value = |ty: Type| Some((u64::from(ty.bytes()), Some(ty)));
             let (access, writes) = match (g.op(n), position) {
                 (Op::Offset, 0) if input == base && g.as_const(inputs[1]).is_some() => continue,
-                (Op::Return, _) if known_results[position - 1].is_some() => continue,
+                (Op::Return, _) if results[position - 1] != Outcome::Returned => continue,
                 (Op::Load(_), 1) => (value(g.ty(n)), false),
                 (Op::Store(_), 1) => (value(g.ty(inputs[2])), true),
                 (Op::Copy(_), 1 | 2) | (Op::Fill(_), 1) => {

@@ -61,11 +61,19 @@ impl Copier<'_, '_> {
         self.skip_effect(call);
     }
 
-    /// The description of an old call, with what is known of its callee by now.
-    fn describe_call(&self, n: NodeId, target: NodeId) -> Call {
+    /// The description of an old call, with what is known of its callee by now. `values` are its new
+    /// target and arguments. Those that the callee never looks at become poison.
+    fn describe_call(&mut self, n: NodeId, values: &mut [NodeId]) -> Call {
+        let target = values[0];
         let mut call = self.old.call(self.old.op(n).as_call().expect("a call")).clone();
         let summary = self.old.callee_summary(n, self.program());
         summary.inspect(|summary| summary.promises.refine(&mut call));
+        if let Some(unused) = summary.map(|it| it.promises.unused).filter(|unused| unused.0 != 0) {
+            for (_, value) in values[1..].iter_mut().enumerate().filter(|it| unused.contains(it.0))
+            {
+                *value = self.b.undef(self.b.ty(*value));
+            }
+        }
         if let Some(exits) = self.exits {
             call.effects.may_unwind &= exits.may_unwind || matches!(self.old.op(n), Op::Invoke(..));
             // A caller that lacks the callee's features never had the chance to inline it.
@@ -76,7 +84,7 @@ impl Copier<'_, '_> {
             } else {
                 exits.depth
             };
-            call.sole_caller = exits.hands_on_sole_call;
+            (call.sole_caller, call.all_calls) = (exits.hands_on_sole_call, 0);
             call.must_tail &= exits.must_tail;
         }
         if let (None, Op::Address(callee)) = (self.old.callee(n), self.b.op(target))
@@ -90,8 +98,8 @@ impl Copier<'_, '_> {
 
     /// Copies a Call, or an Invoke without its own landing pad.
     pub fn copy_call(&mut self, n: NodeId) -> Values {
-        let values = self.values(&self.old.inputs(n)[1..]);
-        let call = self.describe_call(n, values[0]);
+        let mut values = self.values(&self.old.inputs(n)[1..]);
+        let call = self.describe_call(n, &mut values);
         let may_return = call.effects.may_return;
         let results = match self.exits.and_then(|exits| exits.unwound) {
             None => self.b.plain_call(call, values[0], &values[1..]),
@@ -132,8 +140,8 @@ impl Copier<'_, '_> {
                 self.switch(block, &table.cases, table.default, rewrite);
             }
             Op::Invoke(_, handler) => {
-                let values = self.values(&inputs[1..]);
-                let call = self.describe_call(n, values[0]);
+                let mut values = self.values(&inputs[1..]);
+                let call = self.describe_call(n, &mut values);
                 let may_return = call.effects.may_return;
                 let invoked = self.b.invoke(call, values[0], &values[1..], self.handler(handler));
                 if may_return {

@@ -77,6 +77,7 @@ impl Generator {
         for (holds, attribute) in [
             (level == 0, " opt(o0)"),
             (level == 1, " opt(size)"),
+            (level == 2, " opt(min_size)"),
             (self.word == Type::I32, " word(i32)"),
             (self.has_vectors, " features(1)"),
             (self.no_builtins, " no_builtins"),

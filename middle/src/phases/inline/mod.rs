@@ -1,7 +1,10 @@
 //! Replaces calls by the optimised bodies of their callees.
 //!
 //! A call is inlined if the callee, less what this call's arguments would remove from it, is within
-//! a limit. The limit follows the opt-level, the source's hints and how often the call runs.
+//! a limit. The limit follows the opt-level, the source's hints and how often the call runs. The
+//! levels `s` and `z` weigh [by size](by_size).
+
+mod by_size;
 
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::cost::{call_weight, size_with_constants, weight};
@@ -118,6 +121,9 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
         }
         _ if callee.inner.is_some() => return Ok(()),
         _ if call.depth > MAX_DEPTH => "callers further down have refused it",
+        _ if g.function.opt_level.is_for_size() => {
+            return by_size::weigh(g, n, call, callee, nodes);
+        }
         _ if cost.size <= call_weight(g.arguments(n).len()) => return Ok(()),
         _ if nodes > MAX_CALLER_NODES => "its caller is huge",
         _ if cost.size > MAX_CALLEE_SIZE => "it is huge",
@@ -149,9 +155,8 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
             true => HOT_SOLE_CALL_LIMIT,
             false => SOLE_CALL_LIMIT,
         },
-        OptLevel::MinSize => 1,
         _ if is_cold => 6,
-        OptLevel::Size | OptLevel::O1 => 12,
+        OptLevel::O1 => 12,
         _ if function.inline == Hint::Hint => HINTED_LIMIT * heat,
         _ => LIMIT * heat,
     };
@@ -165,7 +170,8 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
     let fits = cost.size <= allowed
         || cost.size <= 8 * allowed
             && arguments.iter().any(|&argument| g.as_const(argument).is_some())
-            && size_with_constants(&callee.graph, |position| g.as_const(arguments[position]))
-                <= allowed;
+            && size_with_constants(&callee.graph, weight, |position| {
+                g.as_const(arguments[position])
+            }) <= allowed;
     if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
 }

@@ -1,0 +1,100 @@
+//! What is done for size to a whole program's code and data: outlining, small helpers in place of
+//! those of `compiler_builtins`, and an order of data that needs no padding. None of it is cached.
+
+use super::code::{Code, Paused};
+use super::{Generator, Task};
+use crate::cache::QuestionLog;
+use crate::program::{Program, SMALL_HELPERS, crate_name};
+use crate::request;
+use crate::stages::failures::Failures;
+use brine_backend_common::compiled::RelocTarget;
+use brine_middle::{Data, Function, Helper, SymbolId, small_helper};
+use brine_platform::ImageFormat;
+use std::cmp::Reverse;
+
+impl Generator<'_, '_> {
+    pub(super) fn outlines(&self) -> bool {
+        let has_plain_unwinding = match self.program.platform.image_format() {
+            ImageFormat::Elf => true,
+            ImageFormat::MachO => false,
+        };
+        self.is_small(request::OUTLINE) && self.program.backend.can_outline() && has_plain_unwinding
+    }
+
+    pub(super) fn has_small_helpers(&self) -> bool {
+        self.is_small(request::SMALL_HELPERS)
+    }
+
+    fn is_small(&self, step: &str) -> bool {
+        self.program.is_whole()
+            && self.program.is_for_size()
+            && self.context.options.is_enabled(step)
+    }
+
+    /// Adds the functions that it outlines.
+    pub(super) fn outline(&self, functions: &mut Vec<Paused>, failures: &Failures) {
+        let (Self { context, program, .. }, ids) = (self, self.program.clone_ids());
+        functions.sort_unstable_by_key(|function| function.symbol);
+        let first = ids.outlined(0);
+        let outlined = context.observers.observe(program, first, request::OUTLINE, |observer| {
+            let all = functions.iter_mut().map(|function| &mut *function.allocated).collect();
+            let outline = || program.backend.outline(all, &|number| ids.outlined(number));
+            Ok(observer.step(request::OUTLINE, outline))
+        });
+        let outlined = failures.note(first, outlined).into_iter().flatten().enumerate();
+        functions.extend(outlined.map(|(number, allocated)| Paused {
+            symbol: ids.outlined(number),
+            is_cold: false,
+            allocated,
+            outlined: Vec::new(),
+        }));
+    }
+
+    /// The function that asks the least of the CPU. It decodes the graphs that came from the cache.
+    pub(super) fn plainest(&self, tasks: &mut [Task]) -> Option<Function> {
+        let graphs = tasks.iter_mut().map(|Task { symbol, graph, .. }| {
+            let (function, variant) = self.facts.function(*symbol).expect("it is done");
+            &graph.get_or_insert_with(|| Box::new(function.decode_graph(variant))).function
+        });
+        graphs.min_by_key(|function| function.features.0.count_ones()).cloned()
+    }
+
+    /// Adds a small version of each helper that `functions` call, unless the user has brought one.
+    /// It is compiled as `like` is, and only our own code calls it.
+    pub(super) fn add_small_helpers(
+        &self,
+        functions: &mut Vec<Code>,
+        like: &Function,
+        failures: &Failures,
+    ) {
+        let Self { context, program, .. } = *self;
+        for helper in SMALL_HELPERS {
+            let supplier = context.link.native_supplier(helper.symbol(program.platform));
+            if supplier.is_none_or(|path| crate_name(path) != "compiler_builtins") {
+                continue;
+            }
+            // Any `memcmp` is a `bcmp`.
+            let own = if helper == Helper::Bcmp { Helper::Memcmp } else { helper };
+            let symbol = program.clone_ids().small_helper(own).expect("it is listed");
+            let relocations = functions.iter_mut().flat_map(|it| &mut it.compiled.code.relocations);
+            let calls = relocations.filter(|it| it.target == RelocTarget::Helper(helper));
+            let count = calls.map(|call| call.target = RelocTarget::Symbol(symbol)).count();
+            if count == 0 || functions.iter().any(|code| code.symbol == symbol) {
+                continue;
+            }
+            let code = context.observers.observe(program, symbol, "lower", |observer| {
+                let graph = small_helper(own, like).expect("it is listed");
+                self.allocate(symbol, graph, &QuestionLog::default(), observer)
+            });
+            functions.extend(failures.note(symbol, code.and_then(|function| self.emit(function))));
+        }
+    }
+}
+
+/// Puts the most aligned data first. What has a section of its own keeps its order.
+pub(super) fn pack(program: &Program, data: &mut [(SymbolId, Data)]) {
+    data.sort_by_cached_key(|&(symbol, _)| {
+        let global = program.definition(symbol);
+        global.section.is_none().then_some(Reverse(global.align))
+    });
+}

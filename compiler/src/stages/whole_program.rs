@@ -1,0 +1,158 @@
+//! Optimises a program in rounds, and between them uses what only the whole of it shows.
+//!
+//! A round is the stage [`optimize`]. The step between two rounds makes new [`Bodies`] of its
+//! results: it merges the functions that have become equal, takes a [`Census`], and writes what that
+//! shows into the graphs. Each round therefore has self-contained inputs, and the cache needs no
+//! questions about the whole program. The step itself is not cached.
+
+use super::context::{Context, Garbage};
+use super::failures::Failures;
+use super::merge::{self, Merged};
+use super::optimize::{self, Facts, Round};
+use super::worlds::Worlds;
+use crate::Result;
+use crate::cache::{BodyCache, Digest};
+use crate::error::Failure;
+use crate::program::{AdjacencyLists, Bodies, Body, Program, Variant, reachable};
+use crate::show::FunctionObserver;
+use brine_linker::static_library;
+use brine_middle::whole_program::Census;
+use brine_middle::{Graph, SymbolId};
+use rayon::prelude::*;
+
+const STEP: &str = "narrow";
+
+/// How many rounds follow the first. Each leaves more functions with one call, and soon no more.
+const ROUNDS_FOR_SIZE: u32 = 4;
+const ROUNDS_FOR_SPEED: u32 = 1;
+
+/// The functions and the data that a round has left, by symbol.
+struct Definitions {
+    graphs: Vec<Option<Graph>>,
+    data: Bodies,
+}
+
+/// Takes the bodies out of `merged`, and notes there what more is merged.
+pub fn optimize<'a>(
+    context: &Context<'_, 'a>,
+    program: &Program<'a>,
+    worlds: &Worlds,
+    body_cache: &BodyCache<'a>,
+    Merged { roots, bodies, representatives }: &mut Merged,
+    garbage: &mut Garbage<'a>,
+) -> Result<Facts<'a>> {
+    let last = if program.is_for_size() { ROUNDS_FOR_SIZE } else { ROUNDS_FOR_SPEED };
+    let mut bodies = std::mem::take(bodies);
+    let mut never_written = Vec::new();
+    for number in 0..=last {
+        let round = Round { is_first: number == 0, is_last: number == last, never_written };
+        let facts =
+            optimize::run(context, program, worlds, body_cache, bodies, roots, &round, garbage)?;
+        if round.is_last {
+            return Ok(facts);
+        }
+        let _stage = context.stage(STEP, 0);
+        let mut definitions = Definitions::take(program, facts, roots);
+        if program.is_for_size() {
+            definitions.merge_equals(program, roots, representatives);
+        }
+        let census = definitions.census(context, program, roots);
+        let symbols = (0..definitions.data.len()).map(SymbolId::new);
+        never_written = symbols.map(|symbol| census.is_never_written(symbol)).collect();
+        bodies = definitions.into_bodies(context, program, &census)?;
+    }
+    unreachable!("the last round returns")
+}
+
+impl Definitions {
+    /// Keeps what the roots still lead to. What was imported has been inlined by now, or never will be.
+    fn take(program: &Program, mut facts: Facts, roots: &[SymbolId]) -> Self {
+        let is_live = facts.live_symbols(program, roots);
+        let is_kept = |index: usize| is_live[index] && !program.symbols()[index].is_external;
+        let graphs = facts.functions.par_iter_mut().enumerate().map(|(index, function)| {
+            let function = function.get_mut().filter(|_| is_kept(index))?;
+            let [graph, _] = function.take_graphs();
+            Some(graph.unwrap_or_else(|| function.decode_graph(Variant::Original)))
+        });
+        let graphs = graphs.collect();
+        let data = facts.bodies.into_par_iter().enumerate();
+        let data =
+            data.map(|(index, body)| body.filter(|it| is_kept(index) && it.as_data().is_some()));
+        Self { graphs, data: data.collect() }
+    }
+
+    /// Identical code folding, whatever the functions are called. Only those merge whose addresses
+    /// have no meaning, and no root, since a linker script may place one by its name.
+    fn merge_equals(&mut self, program: &Program, roots: &[SymbolId], all: &mut [SymbolId]) {
+        let hash = |(index, (graph, data)): (usize, (&Option<Graph>, &Option<Box<Body>>))| {
+            let Some(graph) = graph else { return data.as_ref()?.local_hash };
+            let is_mergeable = merge::may_merge(program.definition(SymbolId::new(index)))
+                && graph.function.opt_level.is_for_size();
+            let mut digest = is_mergeable.then(Digest::default)?;
+            graph.hash_structure(&mut digest);
+            Some(digest.finish128())
+        };
+        let mut hashes: Vec<_> =
+            self.graphs.par_iter().zip(&self.data).enumerate().map(hash).collect();
+        roots.iter().for_each(|root| hashes[root.index()] = None);
+        let references = AdjacencyLists::new(hashes.len(), |id| self.references(id).map(|it| it.0));
+        let representatives = merge::representatives(program, &hashes, &references);
+        let representative = |symbol: SymbolId| representatives[symbol.index()];
+
+        self.graphs.par_iter_mut().flatten().for_each(|graph| graph.map_symbols(representative));
+        self.data.par_iter_mut().flatten().for_each(|body| body.map_symbols(representative));
+        all.iter_mut().for_each(|symbol| *symbol = representative(*symbol));
+        let is_live = reachable(hashes.len(), roots, |id| self.references(id));
+        for index in (0..is_live.len()).filter(|&index| !is_live[index]) {
+            (self.graphs[index], self.data[index]) = (None, None);
+        }
+    }
+
+    fn references(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
+        let in_code = self.graphs[symbol.index()].iter().flat_map(Graph::symbols);
+        in_code.chain(self.data[symbol.index()].iter().flat_map(|it| it.references.iter().copied()))
+    }
+
+    fn census(&self, context: &Context, program: &Program, roots: &[SymbolId]) -> Census {
+        // A static library's code may come to use the program's statics.
+        let shares_statics = static_library::is_linked(context.link);
+        let is_open = |&id: &SymbolId| match (&self.graphs[id.index()], &self.data[id.index()]) {
+            (None, None) => true,
+            (_, data) => !program.is_final(id) || shares_statics && data.is_some(),
+        };
+        let open = (0..self.data.len()).map(SymbolId::new).filter(is_open);
+        let in_data = self.data.iter().flatten().flat_map(|body| body.references.iter().copied());
+        Census::new(&self.graphs, open.chain(in_data).chain(roots.iter().copied()))
+    }
+
+    fn into_bodies(self, context: &Context, program: &Program, census: &Census) -> Result<Bodies> {
+        let (target, failures) = (&*program.backend, Failures::default());
+        let narrow = |(index, graph): (usize, Option<Graph>)| {
+            let (symbol, Some(graph)) = (SymbolId::new(index), graph) else { return (None, None) };
+            let narrowed = context.observers.observe(program, symbol, STEP, |observer| {
+                Ok(observer.step(STEP, || census.narrow(symbol, &graph, target)))
+            });
+            match failures.note(symbol, narrowed).flatten() {
+                Some(narrowed) => (Some(narrowed.graph), Some(narrowed.wrapper)),
+                None => (Some(graph), None),
+            }
+        };
+        let (graphs, wrappers): (Vec<_>, Vec<_>) =
+            self.graphs.into_par_iter().enumerate().map(narrow).unzip();
+
+        let apply = |graph: Graph, observer: &FunctionObserver| {
+            let wrapper_of = |callee: SymbolId| wrappers[callee.index()].as_ref();
+            let graph = observer.step(STEP, || census.apply(graph, wrapper_of, target));
+            observer.check(STEP, &graph).map_err(|cause| Failure::internal(STEP, cause))?;
+            Ok(Box::new(Body::of_function(graph, None, context.cache)))
+        };
+        let body = |(index, (graph, data)): (usize, (Option<Graph>, Option<Box<Body>>))| {
+            let (symbol, Some(graph)) = (SymbolId::new(index), graph) else { return data };
+            let body = context.observers.observe(program, symbol, STEP, |it| apply(graph, it));
+            failures.note(symbol, body)
+        };
+        let bodies = graphs.into_par_iter().zip(self.data).enumerate().map(body).collect();
+        failures.into_result(program)?;
+        Ok(bodies)
+    }
+}

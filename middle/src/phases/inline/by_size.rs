@@ -1,0 +1,64 @@
+//! Inlining where size is the aim: a call is inlined if the program is likely to shrink.
+//!
+//! A copy of the callee takes the place of the call and of its arguments. If all the calls of a
+//! function are inlined, its own code goes too, so each call is credited with its share of that. A
+//! function's only call is therefore inlined at any size.
+
+use super::{HOT, MAX_CALLER_NODES, MAX_FRAME, Refusal};
+use crate::analysis::alias::{Object, object_of};
+use crate::analysis::cost::{size_with_constants, space};
+use crate::ir::*;
+use crate::rewrite::inlining::is_only_call;
+use crate::summary::Summary;
+
+/// All in the unit of [`space`]. What a call costs besides its own instructions, in values that must
+/// be kept across it.
+const CALL_BURDEN: u32 = 1;
+/// What a function's prologue and epilogue take.
+const FRAME_SPACE: u32 = 3;
+/// The most that is credited for accesses to the caller's slots, which may vanish with the slots.
+const MAX_SLOT_CREDIT: u32 = 8;
+/// The growth that level `s` allows for a call in a loop.
+const HOT_CREDIT: u32 = 12;
+/// A body beyond this would only make its caller slow to compile, and its branches long.
+const SOLE_CALL_LIMIT: u32 = 2000;
+
+/// `nodes` is what the caller has grown to.
+pub fn weigh(
+    g: &Graph,
+    n: NodeId,
+    call: &Call,
+    callee: &Summary,
+    nodes: usize,
+) -> Result<(), Refusal> {
+    let (cost, arguments) = (&callee.cost, g.arguments(n));
+    let saved = space(g, n) + CALL_BURDEN;
+    if cost.size <= saved {
+        return Ok(());
+    } else if nodes > MAX_CALLER_NODES {
+        return Err(Refusal::Because("its caller is huge"));
+    } else if cost.frame > MAX_FRAME {
+        return Err(Refusal::Because("its stack frame is big"));
+    } else if is_only_call(g, n, call) && cost.size <= SOLE_CALL_LIMIT {
+        return Ok(());
+    }
+    let share = match call.all_calls {
+        0 | 1 => 0,
+        calls => (cost.size + FRAME_SPACE) / u32::from(calls),
+    };
+    let into_slots = arguments
+        .iter()
+        .zip(&cost.accesses)
+        .filter(|&(&argument, _)| matches!(object_of(g, argument), Object::Slot(_)));
+    let accesses = into_slots.map(|(_, accesses)| accesses).sum::<u32>();
+    let is_hot = g.function.opt_level == OptLevel::Size && g.frequencies().of(g.block(n)) >= HOT;
+    let allowed =
+        saved + share + accesses.min(MAX_SLOT_CREDIT) + if is_hot { HOT_CREDIT } else { 0 };
+    let fits = cost.size <= allowed
+        || cost.size <= 16 * allowed
+            && arguments.iter().any(|&argument| g.as_const(argument).is_some())
+            && size_with_constants(&callee.graph, space, |position| {
+                g.as_const(arguments[position])
+            }) <= allowed - share;
+    if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
+}

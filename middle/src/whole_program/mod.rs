@@ -1,0 +1,120 @@
+//! Interprocedural optimisation for a program that is seen whole: constant arguments, unused
+//! arguments and results, and statics that are never written or never read.
+//!
+//! # Method
+//!
+//! A [`Census`] lists what every function does with every symbol. A symbol is *closed* if the census
+//! has seen all its uses: nothing outside the program names it, and its address goes only into
+//! direct calls, or into plain accesses. What the census shows is then written into the graphs:
+//!
+//! 1. [`Census::narrow`] gives a closed function a better signature, as `scalarize` does, but under
+//!    its own symbol. A *wrapper* says how a call of the old signature becomes one of the new.
+//! 2. [`Census::apply`] inlines those wrappers, drops the writes to statics that nothing reads, and
+//!    tells each call how many others its callee has.
+//!
+//! The result is again a program of self-contained graphs, which the ordinary pipeline optimises
+//! further. So no phase asks about the whole program, and a graph's hash covers all that it rests on.
+//!
+//! ```text
+//! fn f(a, b, c) { return a * b }           fn f(a) { return a * 3 }
+//! f(x, 3, y); f(z, 3, w)             =>    f(x); f(z)
+//! ```
+//!
+//! # Why it is a refinement
+//!
+//! Both steps together refine the program, as seen from its open symbols. Between them it is not one.
+//!
+//! - A parameter that every call gives one constant, or poison, is refined by that constant.
+//! - A result that no call takes is not observed.
+//! - A wrapper and its narrowed function do what the old function did. Inlining it changes nothing.
+//! - Only addresses that visibly derive from a closed static have its provenance. So if none of them
+//!   is written through, its bytes never change, and if none is read through, nobody sees a write.
+
+mod census;
+
+pub use census::Census;
+pub(crate) use census::{Argument, Callers};
+
+use crate::ir::*;
+use crate::phase_man::Context;
+use crate::phases::narrowed;
+use crate::rewrite::inlining::inline_calls;
+use crate::rewrite::{Copier, Rewrite, rebuild};
+use crate::{NoProgramFacts, Target};
+use census::globals_addressed;
+use rustc_hash::FxHashMap;
+
+/// A function with a new signature.
+pub struct Narrowed {
+    pub graph: Graph,
+    /// It has the old signature, and calls the new function.
+    pub wrapper: Graph,
+}
+
+impl Census {
+    /// `None` if the function is open, or its signature is as good as it can be.
+    pub fn narrow(&self, symbol: SymbolId, graph: &Graph, target: &dyn Target) -> Option<Narrowed> {
+        narrowed(graph, symbol, self.callers(symbol)?, &Context::new(target, &NoProgramFacts, &()))
+    }
+
+    /// Brings a function, narrowed or not, into line with the others. It must be applied to all.
+    pub fn apply<'w>(
+        &self,
+        mut graph: Graph,
+        wrapper_of: impl Fn(SymbolId) -> Option<&'w Graph>,
+        target: &dyn Target,
+    ) -> Graph {
+        let context = Context::new(target, &NoProgramFacts, &());
+        let is_unseen = self.unseen_writes(&graph);
+        if is_unseen.contains(&true) {
+            graph = rebuild(&graph, &context, |_| Remover { is_unseen }).0;
+        }
+        let calls = graph.nodes().filter(|&n| graph.op(n).as_call().is_some());
+        let wrappers: FxHashMap<_, _> =
+            calls.filter_map(|n| Some((n, wrapper_of(graph.callee(n)?)?))).collect();
+        if !wrappers.is_empty() {
+            graph = inline_calls(&graph, wrappers, &context);
+        }
+        graph.count_calls(|callee| self.callers(callee).map(|callers| callers.count));
+        // A static that it loads from may have become constant, and callees may promise more.
+        graph.unsettled = true;
+        graph
+    }
+
+    /// For each node, whether it writes to a static that nothing reads.
+    fn unseen_writes(&self, g: &Graph) -> Vec<bool> {
+        let globals = globals_addressed(g);
+        let is_unseen = |n: NodeId| {
+            matches!(g.op(n), Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_))
+                && globals[g.input(n, 1).index()].is_some_and(|it| self.is_never_read(it))
+        };
+        g.nodes().map(is_unseen).collect()
+    }
+}
+
+impl Graph {
+    /// Tells each direct call how many calls its callee has in the whole program, if those are all
+    /// its uses. It also lets the inliner judge the call anew.
+    pub fn count_calls(&mut self, count: impl Fn(SymbolId) -> Option<u32>) {
+        for n in self.nodes() {
+            let Some(id) = self.op(n).as_call() else { continue };
+            let count = self.callee(n).and_then(&count).and_then(|count| u8::try_from(count).ok());
+            let call = &mut self.calls[id.index()];
+            call.all_calls = count.filter(|&count| count <= Call::MAX_COUNTED).unwrap_or(0);
+            call.sole_caller = count == Some(1);
+            if call.sole_caller || self.function.opt_level.is_for_size() {
+                call.depth = 0;
+            }
+        }
+    }
+}
+
+struct Remover {
+    is_unseen: Vec<bool>,
+}
+
+impl Rewrite for Remover {
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        if self.is_unseen[n.index()] { copier.skip_effect(n) } else { copier.copy_node(n) }
+    }
+}
