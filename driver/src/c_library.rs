@@ -1,11 +1,12 @@
 //! Finds what a link line leaves to the C compiler: glibc and GCC's start files, or a macOS SDK.
 //!
-//! Other platforms need neither, since Rust brings its own musl.
+//! Rust brings its own musl for static programs. A dynamic one needs a compiler for musl, which also
+//! knows where that system's other libraries are.
 
 use crate::paths::expand;
 use crate::programs::answer;
 use crate::{Error, Result};
-use brine_platform::{Architecture, CLibrary, Platform, System, names_glibc};
+use brine_platform::{Architecture, CLibrary, Platform, System, names_glibc, names_musl};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -56,7 +57,8 @@ impl Search<'_> {
             System::Linux(CLibrary::Glibc) if self.is_native() => self.native_glibc(),
             System::Linux(CLibrary::Glibc) => self.cross_glibc(),
             System::MacOs => Ok(CLibraryPaths { folders: Vec::new(), sysroot: macos_sdk()? }),
-            System::Linux(CLibrary::Musl) | System::BareMetal => Ok(CLibraryPaths::default()),
+            System::Linux(CLibrary::Musl) => Ok(self.musl().unwrap_or_default()),
+            System::BareMetal => Ok(CLibraryPaths::default()),
         }
     }
 
@@ -86,6 +88,12 @@ impl Search<'_> {
             .ok_or_else(|| self.missing())
     }
 
+    /// What the compiler that rustc would link with knows, if that is one for musl.
+    fn musl(&self) -> Option<CLibraryPaths> {
+        let compiler = self.linker.or(self.is_native().then_some(Path::new("cc")))?;
+        self.known_to(&[compiler.into()])
+    }
+
     /// The words that start the compiler with which build scripts compile C for this platform.
     fn c_compiler(&self) -> Option<Vec<OsString>> {
         let mut build = cc::Build::new();
@@ -108,7 +116,9 @@ impl Search<'_> {
             command.args(self.sysroot.map(|folder| format!("--sysroot={}", folder.display())));
             command
         };
-        let machine = answer(command().arg("-dumpmachine")).filter(|it| names_glibc(it))?;
+        let is_musl = self.platform.system == System::Linux(CLibrary::Musl);
+        let names_library = if is_musl { names_musl } else { names_glibc };
+        let machine = answer(command().arg("-dumpmachine")).filter(|it| names_library(it))?;
         Architecture::of_triple(&machine).filter(|&cpu| cpu == self.platform.architecture)?;
         let own = answer(command().arg("-print-sysroot")).map(PathBuf::from);
         let sysroot = own.filter(|folder| folder.parent().is_some());

@@ -13,7 +13,7 @@ mod triple;
 pub use architecture::{Architecture, ArmProfile};
 pub use cpu::Cpu;
 pub use specification::{Refusal, Specification};
-pub use triple::{names_glibc, names_macos};
+pub use triple::{names_glibc, names_macos, names_musl};
 
 /// A target, with all that brine's stages need to know of it before they see any code. What depends
 /// on the CPU's features is decided for each function, by its back end.

@@ -99,6 +99,11 @@ pub fn names_glibc(triple: &str) -> bool {
     matches!(parts[..], [.., "linux"] | [.., "linux", "gnu" | "gnueabihf"])
 }
 
+/// The same for musl.
+pub fn names_musl(triple: &str) -> bool {
+    triple.ends_with("-linux-musl")
+}
+
 #[cfg(test)]
 mod tests {
     use crate::{Platform, SUPPORTED};

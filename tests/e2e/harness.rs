@@ -81,6 +81,12 @@ pub fn has_aarch64_linux() -> bool {
     has_target(AARCH64_LINUX) && has_tool("qemu-aarch64") && has_tool("aarch64-linux-gnu-gcc")
 }
 
+pub const MUSL: &str = "x86_64-unknown-linux-musl";
+
+pub fn has_musl() -> bool {
+    has_target(MUSL) && has_tool("x86_64-linux-musl-gcc")
+}
+
 fn is_present(found: bool, name: &str) -> bool {
     if !found {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs `{name}`");

@@ -24,6 +24,8 @@ mod installing;
 mod kernels;
 mod link_options;
 mod macos;
+#[cfg(target_arch = "x86_64")]
+mod musl;
 mod optimiser;
 mod programs;
 mod progress;

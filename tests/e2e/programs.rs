@@ -23,7 +23,7 @@ fn build_in_place(project: &str, target: &str, mode: &str) -> Ran {
 }
 
 fn launch(target: &str, executable: &Path) -> Command {
-    if target == TARGET {
+    if [TARGET, MUSL].contains(&target) {
         return program(executable);
     }
     let mut emulator = program("qemu-aarch64");
@@ -73,6 +73,15 @@ fn probes_pass_on_aarch64() {
         probes_pass(AARCH64_LINUX, "dev");
         probes_pass(AARCH64_LINUX, "release");
         probes_pass(AARCH64_LINUX, WHOLE_RELEASE);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn probes_pass_with_musl() {
+    if has_musl() {
+        probes_pass(MUSL, "dev");
+        probes_pass(MUSL, WHOLE_RELEASE);
     }
 }
 

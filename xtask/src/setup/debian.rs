@@ -5,6 +5,7 @@ use crate::{Result, process};
 use brine_machines::unpacked_programs;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 /// Starts the emulator of the same name from the unpacked packages.
@@ -45,19 +46,35 @@ pub fn install_emulators(packages: &[&str]) -> Result<()> {
         .args(["--download-only", "-o"])
         .arg(format!("Dir::Cache::archives={}", downloads.display()));
     process::run(&mut download)?;
-    for entry in fs::read_dir(&downloads)? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "deb") {
-            process::run(Command::new("dpkg-deb").arg("--extract").args([&path, &files]))?;
-        }
-    }
-    process::remove_folder(&downloads)?;
+    extract(&downloads, &files)?;
     fs::create_dir_all(&programs)?;
     for (program, _) in EMULATORS.iter().filter(|(_, package)| packages.contains(package)) {
         fs::write(programs.join(program), LAUNCHER)?;
         fs::set_permissions(programs.join(program), Permissions::from_mode(0o755))?;
     }
     Ok(())
+}
+
+/// Puts a package's files under `folder`, without installing it or what it depends on.
+pub fn unpack(package: &str, folder: &Path) -> Result<()> {
+    update(&[package])?;
+    let downloads = folder.join("downloads");
+    fs::create_dir_all(&downloads)?;
+    process::run(
+        Command::new("apt-get").args(["download", "-qq", package]).current_dir(&downloads),
+    )?;
+    extract(&downloads, folder)
+}
+
+/// Unpacks the packages in `downloads`, and removes that.
+fn extract(downloads: &Path, files: &Path) -> Result<()> {
+    for entry in fs::read_dir(downloads)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "deb") {
+            process::run(Command::new("dpkg-deb").arg("--extract").args([&path, files]))?;
+        }
+    }
+    process::remove_folder(downloads)
 }
 
 fn update(packages: &[&str]) -> Result<()> {

@@ -3,6 +3,7 @@
 //! Whatever cannot be had earns a warning, and the tests that lack it are skipped.
 
 mod debian;
+mod musl;
 pub mod targets;
 
 use crate::Result;
@@ -29,6 +30,7 @@ const TOOLS: &[(&str, &str)] = &[
     ("/usr/arm-linux-gnueabihf/lib/libc.a", "libc6-dev-armhf-cross"),
     ("riscv64-linux-gnu-gcc", "gcc-riscv64-linux-gnu"),
     ("/usr/riscv64-linux-gnu/lib/libc.a", "libc6-dev-riscv64-cross"),
+    ("x86_64-linux-musl-gcc", "musl-dev"),
 ];
 
 /// These may conflict with a QEMU from elsewhere, and then go under `target/tools`.
@@ -52,6 +54,7 @@ const TARGETS: &[&str] = &[
     "riscv32i-unknown-none-elf",
     "riscv32imac-unknown-none-elf",
     "riscv64gc-unknown-linux-gnu",
+    musl::TARGET,
     "aarch64-apple-darwin",
     "x86_64-apple-darwin",
 ];
@@ -61,6 +64,7 @@ pub fn run() -> Result<()> {
         debian::install(&missing_packages(TOOLS)),
         debian::install_emulators(&missing_packages(EMULATORS)),
         targets::add(TARGETS),
+        musl::complete_standard_library(),
     ];
     for error in outcomes.into_iter().filter_map(Result::err) {
         eprintln!("warning: {error}");

@@ -1,7 +1,9 @@
 //! The unwind tables are right at every instruction, prologues and epilogues included, as sampling
 //! profilers need. The program single-steps itself, and unwinds to one outer frame at each step.
+//!
+//! That takes glibc: musl's `raise` blocks the signal of the steps.
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(target_arch = "x86_64", not(target_env = "musl")))]
 mod stepping {
     use std::ffi::c_void;
     use std::hint::black_box as bb;
@@ -135,7 +137,7 @@ mod stepping {
 }
 
 fn main() {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(target_env = "musl")))]
     stepping::check();
     println!("ok unwind_anywhere");
 }
