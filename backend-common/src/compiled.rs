@@ -3,7 +3,7 @@
 //! Offsets count bytes from the start of the function's code, or of its read-only data.
 
 use brine_middle::{Handler, Helper, SymbolId};
-use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::{RelocationKind, riscv};
 use serde::{Deserialize, Serialize};
 
 use crate::source_map::EncodedMap;
@@ -33,6 +33,12 @@ pub struct CompiledFunction {
 }
 
 impl CompiledFunction {
+    /// Whether the linker may shorten its instructions. What describes it must then leave each place
+    /// and each distance in the code to a relocation.
+    pub fn may_shrink(&self) -> bool {
+        self.code.relocations.iter().any(|relocation| riscv::allows_relaxation(relocation.kind))
+    }
+
     /// Renames every symbol that it refers to.
     pub fn map_symbols(&mut self, mut map: impl FnMut(SymbolId) -> SymbolId) {
         let blobs = [&mut self.code, &mut self.read_only, &mut self.lookup_tables];

@@ -149,8 +149,12 @@ fn addr2line_sees_through_inlining() {
         ..SourceMap::default()
     };
     let map = map.encode();
-    let list =
-        [0, 0x40].map(|length| Described::Function { symbol_name: "symbol", length, map: &map });
+    let list = [0, 0x40].map(|length| Described::Function {
+        symbol_name: "symbol",
+        length,
+        may_shrink: false,
+        map: &map,
+    });
     let unit = DebugUnit { name: "unit", producer: "brine", version: 4 };
     let sections = write_debug(&TARGET, &unit, &list, &Catalog::new([&records.bytes[..]]));
 

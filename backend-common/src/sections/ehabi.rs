@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use brine_platform::relocation::arm::PREL31;
 
 use super::except_table::write_except_table;
-use super::{Section, SectionKind, SectionTarget, UnwindFunction, without_empty};
+use super::{Section, SectionKind, SectionTarget, Shrinking, UnwindFunction, without_empty};
 use crate::compiled::{DwarfRegister, FrameChange, FrameRule};
 
 /// DWARF's numbers.
@@ -55,7 +55,7 @@ pub(super) fn write_ehabi(functions: &[UnwindFunction]) -> Vec<Section> {
             let routine = personality.expect("a function with landing pads has a personality");
             table.reference(PREL31, SectionTarget::Personality(routine), 0);
             write_words(&mut table, &[further_words(3)], &program);
-            write_except_table(&mut table, compiled);
+            write_except_table(&mut table, compiled, Shrinking(None));
             table.contents.reserve(0, 4);
         }
     }

@@ -5,10 +5,12 @@
 //! their action's type index, and never reads a type table.
 
 use brine_middle::Handler;
+use brine_platform::relocation::Field;
+use brine_platform::relocation::riscv::Immediate;
 use gimli::constants::{DW_EH_PE_omit, DW_EH_PE_uleb128};
 
-use super::Section;
-use crate::compiled::{CallSite, CompiledFunction};
+use super::{Section, Shrinking};
+use crate::compiled::{CallSite, CompiledFunction, Relocation};
 
 /// Two actions, each a signed type index and a zero link: catch (1), then filter (-1).
 const ACTIONS: [u8; 4] = [1, 0, 0x7f, 0];
@@ -22,11 +24,19 @@ fn action(handler: Handler) -> u32 {
     }
 }
 
-pub(super) fn write_except_table(out: &mut Section, function: &CompiledFunction) {
+pub(super) fn write_except_table(
+    out: &mut Section,
+    function: &CompiledFunction,
+    shrinking: Shrinking,
+) {
     let mut table = Section::new(out.kind, 1);
     let mut row = |start: u32, end: u32, pad: u32, action: u32| {
         if start < end {
-            [start, end - start, pad, action].into_iter().for_each(|field| table.uleb(field));
+            for code in [0..start, start..end, 0..pad] {
+                table.measure(shrinking, Field::Rv(Immediate::Uleb128), code.clone());
+                table.uleb(code.end - code.start);
+            }
+            table.uleb(action);
         }
     };
     let continues = |a: &CallSite, b: &CallSite| {
@@ -45,6 +55,12 @@ pub(super) fn write_except_table(out: &mut Section, function: &CompiledFunction)
     // Pads are relative to the function, and there is no type table.
     out.bytes(&[DW_EH_PE_omit.0, DW_EH_PE_omit.0, DW_EH_PE_uleb128.0]);
     out.uleb(table.len());
+    let start = out.len();
+    let moved = |relocation: &Relocation<_>| Relocation {
+        offset: start + relocation.offset,
+        ..*relocation
+    };
+    out.contents.relocations.extend(table.contents.relocations.iter().map(moved));
     out.bytes(&table.contents.bytes);
     if function.call_sites.iter().any(|site| site.handler != Handler::Cleanup) {
         out.bytes(&ACTIONS);

@@ -11,10 +11,11 @@ mod unwind;
 pub use debug::{DebugUnit, Described, write_debug};
 pub use unwind::{UnwindFunction, write_unwind};
 
-use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::{Field, RelocationKind, riscv};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
-use crate::compiled::{Blob, DwarfRegister, FrameRule, Relocation};
+use crate::compiled::{Blob, CompiledFunction, DwarfRegister, FrameRule, Relocation};
 
 /// What the writers need to know about a target.
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +99,16 @@ pub enum SectionTarget {
     Section(SectionKind),
 }
 
+/// A function's position in the writer's list, if it [may shrink](CompiledFunction::may_shrink).
+#[derive(Clone, Copy)]
+struct Shrinking(Option<usize>);
+
+impl Shrinking {
+    fn of(function: &CompiledFunction, position: usize) -> Shrinking {
+        Shrinking(function.may_shrink().then_some(position))
+    }
+}
+
 /// A written section. Empty ones are left out of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
@@ -137,6 +148,17 @@ impl Section {
         let relocation = Relocation { offset: self.len(), kind, target, addend: addend.into() };
         self.contents.relocations.push(relocation);
         self.bytes(if kind == RelocationKind::ABSOLUTE_64 { &[0; 8] } else { &[0; 4] });
+    }
+
+    /// Has the linker correct the `field` that is appended next, which holds the length of `code`,
+    /// if that is in a function that may shrink.
+    fn measure(&mut self, shrinking: Shrinking, field: Field, code: Range<u32>) {
+        let Shrinking(Some(function)) = shrinking else { return };
+        let (offset, target) = (self.len(), SectionTarget::Definition(function));
+        let halves = riscv::difference(field).into_iter().zip([code.end, code.start]);
+        let halves =
+            halves.map(|(kind, at)| Relocation { offset, kind, target, addend: at.into() });
+        self.contents.relocations.extend(halves);
     }
 
     /// Appends what `body` writes, preceded by its length in four bytes.

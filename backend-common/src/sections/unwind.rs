@@ -6,12 +6,14 @@
 //! entry (CIE).
 
 use brine_platform::UnwindFormat;
-use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::riscv::Immediate;
+use brine_platform::relocation::{Field, RelocationKind};
 use gimli::constants::*;
+use std::ops::Range;
 
 use super::ehabi::write_ehabi;
 use super::except_table::write_except_table;
-use super::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
+use super::{DwarfTarget, Section, SectionKind, SectionTarget, Shrinking, without_empty};
 use crate::compiled::{CompiledFunction, DwarfRegister, FrameRule};
 
 /// A function to describe to the unwinder.
@@ -75,10 +77,13 @@ fn write_eh_frame(target: &DwarfTarget, functions: &[(usize, UnwindFunction)]) -
             offset
         });
 
+        let shrinking = Shrinking::of(compiled, index);
         write_entry(&mut frames, |out| {
             out.u32(out.len() - cie);
             out.reference(RelocationKind::RELATIVE_32, SectionTarget::Definition(index), 0);
-            out.u32(compiled.code.bytes.len() as u32);
+            let length = compiled.code.bytes.len() as u32;
+            out.measure(shrinking, Field::Bits32, 0..length);
+            out.u32(length);
             if personality.is_some() {
                 out.uleb(4u8);
                 out.reference(
@@ -86,11 +91,11 @@ fn write_eh_frame(target: &DwarfTarget, functions: &[(usize, UnwindFunction)]) -
                     SectionTarget::Section(tables.kind),
                     tables.len(),
                 );
-                write_except_table(&mut tables, compiled);
+                write_except_table(&mut tables, compiled, shrinking);
             } else {
                 out.uleb(0u8);
             }
-            write_changes(out, target, compiled);
+            write_changes(out, target, compiled, shrinking);
         });
     }
     without_empty([frames, tables, slots])
@@ -114,18 +119,19 @@ fn write_debug_frame(
         write_entry(&mut frames, |out| {
             out.reference(RelocationKind::ABSOLUTE_32, SectionTarget::Section(out.kind), 0);
             out.reference(target.address_relocation(), SectionTarget::Definition(index), 0);
-            let length = compiled.code.bytes.len() as u64;
-            out.bytes(&length.to_le_bytes()[..target.address_size.into()]);
-            write_changes(out, target, compiled);
+            let (length, shrinking) = (compiled.code.bytes.len() as u32, Shrinking::of(compiled, index));
+            out.measure(shrinking, Field::Bits32, 0..length);
+            out.bytes(&u64::from(length).to_le_bytes()[..target.address_size.into()]);
+            write_changes(out, target, compiled, shrinking);
         });
     }
     Some(frames)
 }
 
-fn write_changes(out: &mut Section, target: &DwarfTarget, function: &CompiledFunction) {
+fn write_changes(out: &mut Section, target: &DwarfTarget, function: &CompiledFunction, shrinking: Shrinking) {
     let (mut offset, mut cfa) = (0, Cfa::on_entry(target));
     for change in &function.frame {
-        write_advance(out, (change.offset - offset) / u32::from(target.code_alignment));
+        write_advance(out, target, shrinking, offset..change.offset);
         if let Some(rule) = cfa.resolve(change.rule) {
             write_rule(out, target, rule);
         }
@@ -216,15 +222,22 @@ fn write_cie(
     });
 }
 
-fn write_advance(out: &mut Section, delta: u32) {
-    let [a, b, c, d] = delta.to_le_bytes();
-    match delta {
-        0 => {}
-        1..0x40 => out.bytes(&[DW_CFA_advance_loc.0 | a]),
-        0x40..0x100 => out.bytes(&[DW_CFA_advance_loc1.0, a]),
-        0x100..0x1_0000 => out.bytes(&[DW_CFA_advance_loc2.0, a, b]),
-        _ => out.bytes(&[DW_CFA_advance_loc4.0, a, b, c, d]),
-    }
+fn write_advance(out: &mut Section, target: &DwarfTarget, shrinking: Shrinking, code: Range<u32>) {
+    debug_assert!(shrinking.0.is_none() || target.code_alignment == 1, "the linker counts bytes");
+    let delta = (code.end - code.start) / u32::from(target.code_alignment);
+    let (opcode, field) = match delta {
+        0 => return,
+        1..0x40 => {
+            out.measure(shrinking, Field::Rv(Immediate::Low6), code);
+            return out.bytes(&[DW_CFA_advance_loc.0 | delta as u8]);
+        }
+        0x40..0x100 => (DW_CFA_advance_loc1, Field::Bits8),
+        0x100..0x1_0000 => (DW_CFA_advance_loc2, Field::Bits16),
+        _ => (DW_CFA_advance_loc4, Field::Bits32),
+    };
+    out.bytes(&[opcode.0]);
+    out.measure(shrinking, field, code);
+    out.bytes(&delta.to_le_bytes()[..field.size() as usize]);
 }
 
 fn write_rule(out: &mut Section, target: &DwarfTarget, rule: FrameRule) {

@@ -10,7 +10,7 @@ use gimli::write::{self, AttributeValue, LocationList, RangeList, UnitEntryId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{MAX_DEPTH, UnitWriter, address, expressions};
+use super::{Code, MAX_DEPTH, UnitWriter, address, expressions};
 use crate::lists::Lists;
 use crate::source_map::{Residence, SourceMap};
 
@@ -38,6 +38,7 @@ struct Branch {
 
 /// The tree of one function, built as its rows are met. Branch 0 is the function itself.
 struct Tree<'t> {
+    function: Code,
     map: &'t SourceMap,
     branches: Vec<Branch>,
     scopes: FxHashMap<Instance, usize>,
@@ -51,9 +52,8 @@ impl<'a> UnitWriter<'_, 'a> {
     /// Adds nothing if the function's description is unknown.
     pub(super) fn add_function(
         &mut self,
-        index: usize,
+        function: Code,
         symbol_name: &'a str,
-        length: u32,
         map: &SourceMap,
     ) -> Option<()> {
         let outline = self.outline(map.description)?;
@@ -61,8 +61,9 @@ impl<'a> UnitWriter<'_, 'a> {
         let linkage_name = if symbol_name == routine.name { "" } else { symbol_name };
         let entry = self.declare(&Routine { linkage_name, ..routine });
         self.set_flag(entry, DW_AT_main_subprogram, routine.is_main);
-        let whole = Branch { entry, parent: None, depth: 0, code: [0..length; 1].into() };
+        let whole = Branch { entry, parent: None, depth: 0, code: [0..function.length; 1].into() };
         let mut tree = Tree {
+            function,
             map,
             branches: vec![whole],
             scopes: FxHashMap::default(),
@@ -73,14 +74,14 @@ impl<'a> UnitWriter<'_, 'a> {
         tree.scopes.insert(own, 0);
         self.add_variables(&mut tree, &outline, own, 0);
 
-        self.add_lines(&mut tree, index, length, &routine);
+        self.add_lines(&mut tree, &routine);
         for branch in &tree.branches {
-            self.set_code(branch.entry, index, &branch.code);
+            self.set_code(branch.entry, function, &branch.code);
         }
         if !tree.variables.is_empty() {
             let base = expressions::frame_base(map.frame_base);
             self.set(entry, DW_AT_frame_base, AttributeValue::Exprloc(base));
-            self.locate_variables(&tree, index);
+            self.locate_variables(&tree);
         }
         Some(())
     }
@@ -96,13 +97,12 @@ impl<'a> UnitWriter<'_, 'a> {
         outline.clone()
     }
 
-    fn add_lines(&mut self, tree: &mut Tree, index: usize, length: u32, routine: &Routine) {
-        let rows = &tree.map.lines;
+    fn add_lines(&mut self, tree: &mut Tree, routine: &Routine) {
+        let (rows, function @ Code { index, length, .. }) = (&tree.map.lines, tree.function);
         self.dwarf.unit.line_program.begin_sequence(Some(address(index, 0)));
         // The prologue belongs to the line that declares the function.
         if rows.first().is_none_or(|row| row.offset > 0) {
             self.add_row(
-                0,
                 Point { scope: 0, file: routine.file, line: routine.line, column: 0 },
                 true,
             );
@@ -114,7 +114,8 @@ impl<'a> UnitWriter<'_, 'a> {
                 before.is_none_or(|(_, old)| (old.file, old.line) != (point.file, point.line));
             if before != Some((branch, point)) {
                 self.dwarf.unit.line_program.row().prologue_end = before.is_none();
-                self.add_row(row.offset, point, is_statement);
+                self.advance_to(function, row.offset);
+                self.add_row(point, is_statement);
             }
             before = Some((branch, point));
             tree.cover(
@@ -122,14 +123,26 @@ impl<'a> UnitWriter<'_, 'a> {
                 row.offset..rows.get(position + 1).map_or(length, |next| next.offset),
             );
         }
-        self.dwarf.unit.line_program.end_sequence(length.into());
+        self.advance_to(function, length);
+        let program = &mut self.dwarf.unit.line_program;
+        let end = program.row().address_offset;
+        program.end_sequence(end);
     }
 
-    fn add_row(&mut self, offset: u32, point: Point, is_statement: bool) {
+    fn advance_to(&mut self, function: Code, offset: u32) {
+        let program = &mut self.dwarf.unit.line_program;
+        if function.may_shrink {
+            program.set_address(address(function.index, offset));
+        } else {
+            program.row().address_offset = offset.into();
+        }
+    }
+
+    fn add_row(&mut self, point: Point, is_statement: bool) {
         let file = self.file(point.file);
         let program = &mut self.dwarf.unit.line_program;
         let row = program.row();
-        (row.address_offset, row.is_statement) = (offset.into(), is_statement);
+        row.is_statement = is_statement;
         (row.file, row.line, row.column) = (file, point.line.into(), point.column.into());
         program.generate_row();
     }
@@ -270,7 +283,8 @@ impl<'a> UnitWriter<'_, 'a> {
         entry
     }
 
-    fn locate_variables(&mut self, tree: &Tree, index: usize) {
+    fn locate_variables(&mut self, tree: &Tree) {
+        let Code { index, may_shrink, .. } = tree.function;
         let by_variable = tree.map.residences.chunk_by(|a, b| a.piece.variable == b.piece.variable);
         let instance = |residences: &[Residence]| {
             let variable = residences[0].piece.variable;
@@ -289,6 +303,14 @@ impl<'a> UnitWriter<'_, 'a> {
             let location = match &list[..] {
                 [] => continue,
                 [(code, _)] if *code == all => AttributeValue::Exprloc(list.remove(0).1),
+                _ if may_shrink => {
+                    let list = list.into_iter().map(|(code, data)| {
+                        let (begin, end) = (address(index, code.start), address(index, code.end));
+                        write::Location::StartEnd { begin, end, data }
+                    });
+                    let list = LocationList(list.collect());
+                    AttributeValue::LocationListRef(self.dwarf.unit.locations.add(list))
+                }
                 _ => {
                     let base = write::Location::BaseAddress { address: address(index, 0) };
                     let pairs = list.into_iter().map(|(code, data)| write::Location::OffsetPair {
@@ -304,21 +326,29 @@ impl<'a> UnitWriter<'_, 'a> {
         }
     }
 
-    fn set_code(&mut self, entry: UnitEntryId, function: usize, code: &[Range<u32>]) {
+    fn set_code(&mut self, entry: UnitEntryId, function: Code, code: &[Range<u32>]) {
+        let at = |offset| address(function.index, offset);
         if let [only] = code {
-            self.set(entry, DW_AT_low_pc, AttributeValue::Address(address(function, only.start)));
-            let end = match self.version() {
-                ..4 => AttributeValue::Address(address(function, only.end)),
-                _ => AttributeValue::Udata(only.len() as u64),
+            self.set(entry, DW_AT_low_pc, AttributeValue::Address(at(only.start)));
+            let end = match self.version() < 4 || function.may_shrink {
+                true => AttributeValue::Address(at(only.end)),
+                false => AttributeValue::Udata(only.len() as u64),
             };
             self.set(entry, DW_AT_high_pc, end);
         } else {
-            let base = write::Range::BaseAddress { address: address(function, 0) };
+            let base = write::Range::BaseAddress { address: at(0) };
+            let ends = |code: &Range<u32>| write::Range::StartEnd {
+                begin: at(code.start),
+                end: at(code.end),
+            };
             let pair = |code: &Range<u32>| write::Range::OffsetPair {
                 begin: code.start.into(),
                 end: code.end.into(),
             };
-            let list = RangeList([base].into_iter().chain(code.iter().map(pair)).collect());
+            let list = RangeList(match function.may_shrink {
+                true => code.iter().map(ends).collect(),
+                false => [base].into_iter().chain(code.iter().map(pair)).collect(),
+            });
             let list = self.dwarf.unit.ranges.add(list);
             self.set(entry, DW_AT_ranges, AttributeValue::RangeListRef(list));
         }

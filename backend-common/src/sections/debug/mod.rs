@@ -38,7 +38,7 @@ pub struct DebugUnit<'a> {
 /// A definition to describe.
 #[derive(Clone, Copy, Hash)]
 pub enum Described<'a> {
-    Function { symbol_name: &'a str, length: u32, map: &'a EncodedMap },
+    Function { symbol_name: &'a str, length: u32, may_shrink: bool, map: &'a EncodedMap },
     Static { description: Key, is_thread_local: bool },
 }
 
@@ -65,9 +65,10 @@ pub fn write_debug<'a>(
     for (index, definition) in definitions.iter().enumerate() {
         match *definition {
             Described::Function { length: 0, .. } => {}
-            Described::Function { symbol_name, length, map } => {
-                if writer.add_function(index, symbol_name, length, &map.decode()).is_some() {
-                    code.push((index, length));
+            Described::Function { symbol_name, length, may_shrink, map } => {
+                let function = Code { index, length, may_shrink };
+                if writer.add_function(function, symbol_name, &map.decode()).is_some() {
+                    code.push(function);
                 }
             }
             Described::Static { description, is_thread_local } => {
@@ -79,9 +80,9 @@ pub fn write_debug<'a>(
     }
     writer.complete_types();
     if !code.is_empty() {
-        let range = |&(index, length): &(usize, u32)| Range::StartLength {
-            begin: address(index, 0),
-            length: length.into(),
+        let range = |&Code { index, length, may_shrink }: &Code| match may_shrink {
+            true => Range::StartEnd { begin: address(index, 0), end: address(index, length) },
+            false => Range::StartLength { begin: address(index, 0), length: length.into() },
         };
         let ranges = code.iter().map(range).collect();
         let (root, ranges) = (writer.root(), writer.dwarf.unit.ranges.add(RangeList(ranges)));
@@ -91,6 +92,17 @@ pub fn write_debug<'a>(
     let mut sections = output::sections(writer.dwarf, target, definitions);
     sections.extend((!code.is_empty()).then(|| output::address_ranges(target, &code)));
     sections
+}
+
+/// A function's machine code.
+#[derive(Clone, Copy)]
+struct Code {
+    /// Its position among the definitions.
+    index: usize,
+    length: u32,
+    /// If so, each place in it is written as an address, which the linker fills in. Otherwise the
+    /// shorter offsets and lengths serve.
+    may_shrink: bool,
 }
 
 fn address(definition: usize, offset: u32) -> Address {

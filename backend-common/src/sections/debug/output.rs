@@ -1,13 +1,13 @@
 //! Turns a finished unit into sections with relocations.
 
-use brine_platform::relocation::RelocationKind;
+use brine_platform::relocation::{Field, RelocationKind};
 use gimli::constants::{DW_FORM_block, DW_FORM_exprloc, DW_OP_const4u, DW_OP_const8u};
 use gimli::write::{self, DwarfUnit, EndianVec, RelocateWriter, RelocationTarget};
 use gimli::{LittleEndian, SectionId};
 
-use super::Described;
+use super::{Code, Described};
 use crate::compiled::{Blob, Relocation};
-use crate::sections::{DwarfTarget, Section, SectionKind, SectionTarget, without_empty};
+use crate::sections::{DwarfTarget, Section, SectionKind, SectionTarget, Shrinking, without_empty};
 
 const SECTIONS: [(SectionId, SectionKind); 8] = [
     (SectionId::DebugAbbrev, SectionKind::DebugAbbrev),
@@ -63,9 +63,9 @@ fn use_blocks(abbreviations: &mut [u8]) {
     }
 }
 
-/// The index of the unit's code, given as definitions and their lengths. libdw finds a unit by
+/// The index of the unit's code. libdw finds a unit by
 /// nothing else, and nor does lldb in a `.dSYM`.
-pub fn address_ranges(target: &DwarfTarget, code: &[(usize, u32)]) -> Section {
+pub fn address_ranges(target: &DwarfTarget, code: &[Code]) -> Section {
     let size = usize::from(target.address_size);
     let mut section = Section::new(SectionKind::DebugAranges, 1);
     section.with_length(|section| {
@@ -77,8 +77,9 @@ pub fn address_ranges(target: &DwarfTarget, code: &[(usize, u32)]) -> Section {
         );
         // No segments, and padding up to a whole pair.
         section.bytes(&[target.address_size, 0, 0, 0, 0, 0]);
-        for &(index, length) in code {
+        for &Code { index, length, may_shrink } in code {
             section.reference(target.address_relocation(), SectionTarget::Definition(index), 0);
+            section.measure(Shrinking(may_shrink.then_some(index)), Field::Bits32, 0..length);
             section.bytes(&u64::from(length).to_le_bytes()[..size]);
         }
         section.bytes(&[0; 16][..2 * size]);

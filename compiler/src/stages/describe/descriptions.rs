@@ -84,7 +84,8 @@ fn described<'g>(
 ) -> BTreeMap<u32, Vec<(SymbolId, Described<'g>)>> {
     let functions = functions.iter().filter_map(|&Code { symbol, ref compiled, .. }| {
         let (symbol_name, length) = (program.symbol(symbol).name, compiled.code.bytes.len() as u32);
-        Some((symbol, Described::Function { symbol_name, length, map: compiled.source.as_ref()? }))
+        let (map, may_shrink) = (compiled.source.as_ref()?, compiled.may_shrink());
+        Some((symbol, Described::Function { symbol_name, length, may_shrink, map }))
     });
     let statics = data.iter().filter_map(|&(symbol, _)| {
         let description = index.of_static(symbol)?;

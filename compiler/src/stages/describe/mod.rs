@@ -8,6 +8,7 @@ mod assembled;
 mod cpu_check;
 mod descriptions;
 mod mapping_symbols;
+mod labels;
 mod relocations;
 mod sections;
 
@@ -25,6 +26,7 @@ use brine_linker::{
 };
 use brine_middle::{Data, Helper, SymbolId};
 use brine_platform::relocation::RelocationKind;
+use labels::Labels;
 use rustc_hash::FxHashMap;
 
 pub fn run<'a>(
@@ -46,6 +48,7 @@ pub fn run<'a>(
         helpers: FxHashMap::default(),
         starts: FxHashMap::default(),
         wide_vectors_flag: None,
+        labels: Labels::of(program.platform),
     };
     builder.object.sections.reserve(functions.len() + data.len());
     functions.into_iter().for_each(|code| builder.add_function(code));
@@ -75,6 +78,7 @@ struct ObjectBuilder<'b, 'a> {
     /// The symbol for the first byte of each function whose own symbol may mean something else.
     starts: FxHashMap<SymbolId, u32>,
     wide_vectors_flag: Option<u32>,
+    labels: Option<Labels>,
 }
 
 impl<'a> ObjectBuilder<'_, 'a> {
@@ -107,8 +111,12 @@ impl<'a> ObjectBuilder<'_, 'a> {
             RelocTarget::ReadOnly => tables,
             RelocTarget::LookupTables => lookup_start,
         };
-        let [in_code, in_tables, in_lookup_tables] =
-            [&code, &read_only, &lookup_tables].map(|blob| relocations::of(blob, &mut target));
+        let blobs = [&code, &read_only, &lookup_tables];
+        let mut found = blobs.map(|blob| relocations::of(blob, &mut target));
+        if let Some(labels) = &mut self.labels {
+            labels.add_to_function(&mut self.object, symbol, section, blobs, &mut found);
+        }
+        let [in_code, in_tables, in_lookup_tables] = found;
 
         let global = self.program.definition(symbol);
         self.define(symbol, SymbolKind::Function, code.bytes.len() as u64);
@@ -166,7 +174,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let starts: Vec<_> =
             sections.iter().zip(first..).map(|(s, index)| (s.kind, self.anchor(index))).collect();
         for described::Section { kind, contents } in sections {
-            let relocations = relocations::of(&contents, |target| match target {
+            let mut relocations = relocations::of(&contents, |target| match target {
                 SectionTarget::Definition(position) => self.start_of(definitions[position]),
                 SectionTarget::Personality(routine) => self.index(SymbolId(routine)),
                 SectionTarget::Section(kind) => {
@@ -177,6 +185,14 @@ impl<'a> ObjectBuilder<'_, 'a> {
                         .1
                 }
             });
+            if let Some(labels) = &mut self.labels {
+                labels.add_to_description(
+                    &mut self.object,
+                    definitions,
+                    &contents,
+                    &mut relocations,
+                );
+            }
             self.object.sections.push(sections::of_description(kind, contents, relocations));
         }
     }
