@@ -10,10 +10,7 @@ use brine_platform::{ImageFormat, Platform};
 /// Sections stay whole. Symbols lose the format's prefix, if they have it.
 pub fn read_assembled(bytes: &[u8], platform: Platform) -> Result<Object<'static>> {
     match platform.image_format() {
-        ImageFormat::Elf => match Machine::of(platform.architecture) {
-            Some(machine) => elf::input::assembled::read(bytes, machine),
-            None => Err(crate::Error::new(format!("brine cannot link for `{platform}` yet"))),
-        },
+        ImageFormat::Elf => elf::input::assembled::read(bytes, Machine::of(platform.architecture)),
         ImageFormat::MachO => {
             let cpu = Cpu::of(platform.architecture).expect("macOS runs on it");
             let arena = Arena::default();

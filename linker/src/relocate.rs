@@ -7,7 +7,8 @@ use crate::format::Format;
 use crate::graph::LinkGraph;
 use crate::input::{SectionRef, SymbolPlace, SymbolRef};
 use crate::{Error, Relocation, Result};
-use brine_platform::relocation::{Base, Field, Value};
+use brine_platform::Architecture;
+use brine_platform::relocation::{Base, Field, Value, riscv};
 
 /// A relocation with its plan.
 pub struct Reference {
@@ -25,14 +26,42 @@ pub fn for_each_reference(
     may_relax: bool,
     mut visit: impl FnMut(&Reference) -> Result<()>,
 ) -> Result<()> {
-    let section = graph.section(at);
-    let (bytes, is_code) = (&*section.data, section.flags.is_code());
-    let (architecture, in_executable) = (graph.options.architecture(), !graph.options.is_shared());
-    let mut rewrite: Option<Rewrite> = None;
-    for relocation in section.relocations.iter() {
+    let (planner, mut rewrite) = (Planner::new(graph, at, may_relax), None::<Rewrite>);
+    for relocation in graph.section(at).relocations.iter() {
         if rewrite.is_some_and(|rewrite| rewrite.covers(relocation.offset)) {
             continue;
         }
+        let reference = planner.plan(relocation)?;
+        rewrite = reference.plan.rewrite;
+        visit(&reference)?;
+    }
+    Ok(())
+}
+
+/// Plans the relocations of one loaded section.
+pub struct Planner<'p, F> {
+    graph: &'p LinkGraph<'p, F>,
+    at: SectionRef,
+    bytes: &'p [u8],
+    is_code: bool,
+    architecture: Architecture,
+    in_executable: bool,
+    may_relax: bool,
+}
+
+impl<'p, F: Format> Planner<'p, F> {
+    #[inline]
+    pub fn new(graph: &'p LinkGraph<'p, F>, at: SectionRef, may_relax: bool) -> Self {
+        let section = graph.section(at);
+        let (bytes, is_code) = (&*section.data, section.flags.is_code());
+        let (architecture, in_executable) =
+            (graph.options.architecture(), !graph.options.is_shared());
+        Self { graph, at, bytes, is_code, architecture, in_executable, may_relax }
+    }
+
+    #[inline(always)]
+    pub fn plan(&self, relocation: Relocation) -> Result<Reference> {
+        let Self { graph, at, bytes, is_code, architecture, in_executable, may_relax } = *self;
         let bad = || bad_relocation(graph, at, relocation);
         let target = graph.target(at.object, relocation.symbol).ok_or_else(bad)?;
         let (symbol, reach) = (graph.symbol(target), graph.reach(target));
@@ -43,10 +72,8 @@ pub fn for_each_reference(
             .and_then(|plan| graph.options.adjust_plan(plan, site))
             .filter(|plan| plan.offset.saturating_add(plan.field.size()) <= bytes.len() as u64)
             .ok_or_else(bad)?;
-        rewrite = plan.rewrite;
-        visit(&Reference { relocation, target, reach, plan })?;
+        Ok(Reference { relocation, target, reach, plan })
     }
-    Ok(())
 }
 
 /// Carries out `plan` in `out`, the copy of a section that starts at the address `start`. `value`
@@ -67,7 +94,7 @@ pub fn apply(
     }
     let (field, place) = (&mut out[plan.offset as usize..], start.wrapping_add(plan.offset));
     if plan.is_difference() {
-        store_difference(plan, field, value);
+        store_difference(plan.value, plan.field, field, value);
         return Ok(());
     }
     let value = value.wrapping_sub(match plan.base {
@@ -98,14 +125,19 @@ pub fn store_wrapped(
 
 /// The halves wrap around, since only their difference need fit.
 #[cold]
-fn store_difference(plan: &Plan, field: &mut [u8], mut value: u64) {
-    let size = plan.field.size() as usize;
-    if plan.value == Value::Subtrahend {
-        let mut minuend = [0; 8];
-        minuend[..size].copy_from_slice(&field[..size]);
-        value = u64::from_le_bytes(minuend).wrapping_sub(value);
-    }
-    field[..size].copy_from_slice(&value.to_le_bytes()[..size]);
+fn store_difference(half: Value, field: Field, bytes: &mut [u8], value: u64) {
+    let mut held = [0; 8];
+    held[..field.size() as usize].copy_from_slice(&bytes[..field.size() as usize]);
+    let held = match field {
+        Field::Rv(riscv::Immediate::Uleb128) => riscv::load_uleb128(bytes),
+        _ => u64::from_le_bytes(held),
+    };
+    let value = match half {
+        Value::Subtrahend => held.wrapping_sub(value),
+        Value::Summand => held.wrapping_add(value),
+        _ => value,
+    };
+    field.store(bytes, value);
 }
 
 /// Applies the relocations of a section that is not loaded, such as debug information, to its copy
@@ -126,7 +158,9 @@ pub fn apply_unloaded(
         let bytes = out.get_mut(relocation.offset as usize..);
         let bytes = bytes.filter(|bytes| bytes.len() as u64 >= field.size()).ok_or_else(bad)?;
         let value = value(relocation, target).ok_or_else(bad)?;
-        if !field.store(bytes, value) && !store_wrapped(graph, field, bytes, value) {
+        if relocation.kind.value.is_half_of_difference() {
+            store_difference(relocation.kind.value, field, bytes, value);
+        } else if !field.store(bytes, value) && !store_wrapped(graph, field, bytes, value) {
             return Err(misfit(relocation, target, value));
         }
     }

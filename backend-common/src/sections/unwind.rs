@@ -119,7 +119,8 @@ fn write_debug_frame(
         write_entry(&mut frames, |out| {
             out.reference(RelocationKind::ABSOLUTE_32, SectionTarget::Section(out.kind), 0);
             out.reference(target.address_relocation(), SectionTarget::Definition(index), 0);
-            let (length, shrinking) = (compiled.code.bytes.len() as u32, Shrinking::of(compiled, index));
+            let (length, shrinking) =
+                (compiled.code.bytes.len() as u32, Shrinking::of(compiled, index));
             out.measure(shrinking, Field::Bits32, 0..length);
             out.bytes(&u64::from(length).to_le_bytes()[..target.address_size.into()]);
             write_changes(out, target, compiled, shrinking);
@@ -128,7 +129,12 @@ fn write_debug_frame(
     Some(frames)
 }
 
-fn write_changes(out: &mut Section, target: &DwarfTarget, function: &CompiledFunction, shrinking: Shrinking) {
+fn write_changes(
+    out: &mut Section,
+    target: &DwarfTarget,
+    function: &CompiledFunction,
+    shrinking: Shrinking,
+) {
     let (mut offset, mut cfa) = (0, Cfa::on_entry(target));
     for change in &function.frame {
         write_advance(out, target, shrinking, offset..change.offset);

@@ -4,6 +4,7 @@
 
 pub mod aarch64;
 pub mod arm;
+pub mod riscv;
 pub mod x86_64;
 
 use crate::Relocation;
@@ -48,7 +49,8 @@ pub fn facts(architecture: Architecture) -> &'static Facts {
         Architecture::X86_64 => &x86_64::FACTS,
         Architecture::AArch64 => &aarch64::FACTS,
         Architecture::Arm => &arm::FACTS,
-        Architecture::RiscV32 | Architecture::RiscV64 => unreachable!("no link line names RISC-V"),
+        Architecture::RiscV32 => &riscv::FACTS_32,
+        Architecture::RiscV64 => &riscv::FACTS_64,
     }
 }
 
@@ -68,7 +70,8 @@ pub fn plan(architecture: Architecture, relocation: Relocation, site: Site<'_>) 
         Architecture::X86_64 => x86_64::relax(kind, plain, site),
         Architecture::AArch64 => aarch64::relax(kind, plain, site),
         Architecture::Arm => arm::relax(plain, site),
-        Architecture::RiscV32 | Architecture::RiscV64 => None,
+        Architecture::RiscV32 => riscv::relax(kind, plain, site, true),
+        Architecture::RiscV64 => riscv::relax(kind, plain, site, false),
     }
 }
 
@@ -126,7 +129,7 @@ impl Plan {
     /// Whether it is half of `A - B`.
     #[inline]
     pub fn is_difference(&self) -> bool {
-        matches!(self.value, Value::Minuend | Value::Subtrahend)
+        self.value.is_half_of_difference()
     }
 
     /// Whether the field would have to change if the image moved together with its target.

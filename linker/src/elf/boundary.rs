@@ -1,5 +1,8 @@
 //! Symbols that the linker defines, if nothing else does, at the edges of parts of the image.
 
+/// What RISC-V's start-up code loads into `gp`.
+pub const GLOBAL_POINTER: &[u8] = b"__global_pointer$";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Boundary<'a> {
     /// Of the output section with this name.
@@ -11,6 +14,8 @@ pub enum Boundary<'a> {
     DataEnd,
     ImageEnd,
     Got,
+    /// As far into the small data as a negative offset of twelve bits reaches.
+    GlobalPointer,
     Dynamic,
     FrameIndex,
     /// Of the resolvers that a static executable runs itself.
@@ -28,6 +33,7 @@ impl<'a> Boundary<'a> {
             b"edata" | b"_edata" | b"__bss_start" => Self::DataEnd,
             b"end" | b"_end" => Self::ImageEnd,
             b"_GLOBAL_OFFSET_TABLE_" => Self::Got,
+            GLOBAL_POINTER => Self::GlobalPointer,
             b"_DYNAMIC" => Self::Dynamic,
             b"__GNU_EH_FRAME_HDR" => Self::FrameIndex,
             b"__rela_iplt_start" | b"__rel_iplt_start" => Self::ResolversStart,

@@ -82,6 +82,8 @@ impl Format for ElfOptions {
                 let asked = self.contents.section_boundary_visibility;
                 (ImagePart::Sections(section), Some(asked.unwrap_or(Visibility::Protected)))
             }
+            // Only the program has one.
+            Boundary::GlobalPointer if self.is_shared() => return None,
             Boundary::Dynamic => (ImagePart::Dynamic, None),
             _ => (ImagePart::Standard, None),
         };

@@ -111,6 +111,8 @@ pub struct LayoutOptions {
 pub struct ContentOptions {
     pub format: Option<OutputFormat>,
     pub no_relax: bool,
+    /// `--[no-]relax-gp`
+    pub relax_global_pointer: Option<bool>,
     pub fix_cortex_a53_843419: bool,
     /// `--pic-veneer`
     pub relative_thunks: bool,

@@ -332,8 +332,9 @@ impl InputSymbol<'_> {
             || self.is_mapping())
     }
 
-    /// Whether it is one of Arm's `$x`, `$a`, `$t` and `$d`, which mark where code and data begin.
+    /// Whether it is one of `$x`, `$a`, `$t` and `$d`, which mark where code and data begin. RISC-V's
+    /// `$x` may go on with a list of extensions.
     pub fn is_mapping(&self) -> bool {
-        matches!(self.name, [b'$', b'x' | b'a' | b't' | b'd', rest @ ..] if matches!(rest, [] | [b'.', ..]))
+        matches!(self.name, [b'$', b'x' | b'a' | b't' | b'd', rest @ ..] if matches!(rest, [] | [b'.', ..] | [b'r', b'v', ..]))
     }
 }

@@ -85,6 +85,24 @@ impl Relocations<'_> {
         }
     }
 
+    /// Keeps the order of those at one offset.
+    pub fn sort(&mut self) {
+        if !self.iter().is_sorted_by_key(|relocation| relocation.offset) {
+            let mut list: Vec<_> = self.iter().collect();
+            list.sort_by_key(|relocation| relocation.offset);
+            *self = Self::Decoded(list.into());
+        }
+    }
+
+    /// Those at `offset`, once they are sorted.
+    pub fn at(&self, offset: u64) -> impl Iterator<Item = Relocation> {
+        let first = match self {
+            Self::Mapped(list, _) => list.partition_point(|rela| rela.r_offset.get(Le) < offset),
+            Self::Decoded(list) => list.partition_point(|relocation| relocation.offset < offset),
+        };
+        (first..self.len()).map(|index| self.get(index)).take_while(move |it| it.offset == offset)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Relocation> {
         (0..self.len()).map(|index| self.get(index))
     }

@@ -129,7 +129,12 @@ impl<'a> Specifier<'a> {
             Family::ThreadZeros => b"__DATA,__thread_bss,thread_local_zerofill",
             Family::Constructors => b"__DATA,__mod_init_func",
             Family::Destructors => b"__DATA,__mod_term_func",
-            Family::UnwindIndex | Family::UnwindRecords | Family::Other => section.name,
+            Family::SmallReadOnly
+            | Family::SmallData
+            | Family::SmallZeros
+            | Family::UnwindIndex
+            | Family::UnwindRecords
+            | Family::Other => section.name,
         }
     }
 }

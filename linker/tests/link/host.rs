@@ -56,7 +56,7 @@ pub fn link(args: &[OsString], dialect: Dialect) -> Result<Reports> {
         Architecture::X86_64 => &TOOLCHAIN,
         Architecture::AArch64 => &cross_toolchain("aarch64-linux-gnu"),
         Architecture::Arm => &cross_toolchain("arm-linux-gnueabihf"),
-        Architecture::RiscV32 | Architecture::RiscV64 => &TOOLCHAIN,
+        Architecture::RiscV32 | Architecture::RiscV64 => &cross_toolchain("riscv64-linux-gnu"),
     };
     let (link, _) = Link::resolve::<()>(&line, toolchain, &Disk, None, |files| {
         files.iter().map(|file| Err(Error::new(format!("{file} is bitcode")))).collect()

@@ -12,6 +12,7 @@ mod libraries;
 mod mixes;
 mod option_lists;
 mod options;
+mod riscv;
 mod rust_programs;
 mod sandbox;
 mod scripts;

@@ -73,6 +73,13 @@ pub enum Value {
     Unknown,
 }
 
+impl Value {
+    #[inline]
+    pub fn is_half_of_difference(self) -> bool {
+        matches!(self, Self::Minuend | Self::Subtrahend | Self::Summand)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum GotKind {
     Address,

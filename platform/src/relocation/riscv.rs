@@ -2,8 +2,8 @@
 //!
 //! The linker may shorten an instruction whose relocation is followed, at the same offset, by
 //! [`RELAX`] or [`RELAX_COMPRESSED`]. Every distance across such an instruction needs a relocation
-//! too. In compiled code the addend may name the place: a function plus an offset into it means the
-//! same instruction afterwards.
+//! too, with a symbol at each end: symbols move with their instructions, and addends stay as they
+//! are. So the compiler gives a label to each place that a back end names by its offset.
 
 use super::{Base, Field, GotKind, RelocationKind, Value};
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,10 @@ pub const RELAX: RelocationKind = absolute(Value::Nothing, Immediate::Relax);
 pub const RELAX_COMPRESSED: RelocationKind = absolute(Value::Nothing, Immediate::RelaxCompressed);
 /// As many bytes of `nop` as the addend says, of which only those stay that align what follows.
 pub const ALIGN: RelocationKind = absolute(Value::Nothing, Immediate::Align);
+
+/// What is subtracted from a thread local's offset in its block, so that twelve signed bits reach
+/// more of the block. `__tls_get_addr` adds it again.
+pub const BLOCK_OFFSET_BIAS: u64 = 0x800;
 
 /// The two relocations that store `A - B` in `field`, in order: that of `A`, and that of `B`.
 pub const fn difference(field: Field) -> [RelocationKind; 2] {
@@ -88,12 +92,9 @@ pub enum Immediate {
     /// Likewise, of the value that belongs to an `auipc`.
     PairedLow12,
     PairedStoreLow12,
-    /// Likewise, but they must be the whole value.
-    Offset12,
-    StoreOffset12,
-    /// The distance from the global pointer, in the same two formats.
-    GlobalOffset12,
-    StoreGlobalOffset12,
+    /// As `PairedLow12`, in the load and the addition that reach a thread local's descriptor.
+    DescriptorLoad,
+    DescriptorAdd,
     /// The low six bits of a byte, as in `DW_CFA_advance_loc`.
     Low6,
     /// An unsigned LEB128 number, which keeps its length.
@@ -151,11 +152,7 @@ impl Immediate {
             Self::Jump => is_signed(value, 21),
             Self::Branch => is_signed(value, 13),
             Self::CompressedBranch => is_signed(value, 9),
-            Self::CompressedJump
-            | Self::Offset12
-            | Self::StoreOffset12
-            | Self::GlobalOffset12
-            | Self::StoreGlobalOffset12 => is_signed(value, 12),
+            Self::CompressedJump => is_signed(value, 12),
             _ => true,
         };
         is_in_range && value.is_multiple_of(self.alignment())
@@ -170,13 +167,10 @@ impl Immediate {
             Self::Branch => (B_FORMAT, value),
             Self::CompressedJump => (CJ_FORMAT, value),
             Self::CompressedBranch => (CB_FORMAT, value),
-            Self::Low12 | Self::PairedLow12 | Self::Offset12 | Self::GlobalOffset12 => {
+            Self::Low12 | Self::PairedLow12 | Self::DescriptorLoad | Self::DescriptorAdd => {
                 (I_FORMAT, value)
             }
-            Self::StoreLow12
-            | Self::PairedStoreLow12
-            | Self::StoreOffset12
-            | Self::StoreGlobalOffset12 => (S_FORMAT, value),
+            Self::StoreLow12 | Self::PairedStoreLow12 => (S_FORMAT, value),
             Self::Low6 => (ADVANCE_LOC, value),
             Self::Uleb128
             | Self::ThreadAdd
@@ -210,6 +204,12 @@ impl Immediate {
 /// The low twelve bits count as signed, so the high bits are rounded to the nearest.
 fn rounded(value: u64) -> u64 {
     value.wrapping_add(0x800)
+}
+
+/// The number at the start of `bytes`, less any bits beyond the 64th.
+pub fn load_uleb128(bytes: &[u8]) -> u64 {
+    let length = bytes.iter().position(|&byte| byte < 0x80).map_or(0, |last| last + 1);
+    bytes[..length].iter().rfold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f))
 }
 
 fn store_uleb128(bytes: &mut [u8], mut value: u64) -> bool {

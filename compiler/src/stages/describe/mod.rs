@@ -7,8 +7,8 @@
 mod assembled;
 mod cpu_check;
 mod descriptions;
-mod mapping_symbols;
 mod labels;
+mod mapping_symbols;
 mod relocations;
 mod sections;
 

@@ -26,6 +26,7 @@ pub static MACHINE: Machine = Machine {
     loader_relocation,
     // The thread pointer points at two words of the system's, which the block follows.
     thread_pointer_offset: |_, align| 16_u64.next_multiple_of(align).wrapping_neg(),
+    block_offset_bias: 0,
     got_base_is_in_plt_got: false,
     plt_header_size: PLT_HEADER_SIZE,
     plt_entry_size: PLT_ENTRY_SIZE,

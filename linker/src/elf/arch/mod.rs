@@ -3,6 +3,7 @@
 
 mod aarch64;
 pub mod arm;
+mod riscv;
 mod x86_64;
 
 use super::attributes::AttributeRules;
@@ -44,6 +45,8 @@ pub struct Machine {
     /// Given the size and the alignment of the executable's thread-local block: what leads, with
     /// wrapping, from its start to the thread pointer.
     pub thread_pointer_offset: fn(u64, u64) -> u64,
+    /// How far into a module's block the offsets that `__tls_get_addr` takes begin.
+    pub block_offset_bias: u64,
     /// Whether `_GLOBAL_OFFSET_TABLE_` is the start of `.got.plt`, and not that of `.got`.
     pub got_base_is_in_plt_got: bool,
     pub plt_header_size: u64,
@@ -78,18 +81,18 @@ impl std::fmt::Debug for Machine {
 }
 
 impl Machine {
-    /// `None` if the linker cannot link for it yet.
-    pub fn of(architecture: Architecture) -> Option<&'static Self> {
+    pub fn of(architecture: Architecture) -> &'static Self {
         match architecture {
-            Architecture::X86_64 => Some(&x86_64::MACHINE),
-            Architecture::AArch64 => Some(&aarch64::MACHINE),
-            Architecture::Arm => Some(&arm::MACHINE),
-            Architecture::RiscV32 | Architecture::RiscV64 => None,
+            Architecture::X86_64 => &x86_64::MACHINE,
+            Architecture::AArch64 => &aarch64::MACHINE,
+            Architecture::Arm => &arm::MACHINE,
+            Architecture::RiscV32 => &riscv::MACHINE_32,
+            Architecture::RiscV64 => &riscv::MACHINE_64,
         }
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        Architecture::ALL.into_iter().filter_map(Self::of)
+        Architecture::ALL.into_iter().map(Self::of)
     }
 
     /// That of an ELF file, if it is one of ours.
@@ -167,6 +170,7 @@ mod tests {
                 let is_alias = matches!(
                     (machine.number, number),
                     (elf::EM_X86_64, elf::R_X86_64_GOTPLT64)
+                        | (elf::EM_RISCV, elf::R_RISCV_CALL)
                         | (elf::EM_ARM, elf::R_ARM_PC24 | elf::R_ARM_PLT32 | elf::R_ARM_V4BX)
                 );
                 if !is_alias {

@@ -24,6 +24,7 @@ pub static MACHINE: Machine = Machine {
     loader_relocation,
     // The block ends at the thread pointer.
     thread_pointer_offset: |size, align| size.next_multiple_of(align),
+    block_offset_bias: 0,
     got_base_is_in_plt_got: true,
     plt_header_size: PLT_HEADER_SIZE,
     plt_entry_size: PLT_ENTRY_SIZE,

@@ -196,9 +196,8 @@ impl ElfImage<'_> {
             _ if word.is_import => 0,
             Content::Address => address(),
             Content::ThreadOffset if !is_shared => address().wrapping_sub(tls.thread_pointer),
-            Content::ThreadOffset | Content::BlockOffset | Content::Descriptor => {
-                address().wrapping_sub(tls.start)
-            }
+            Content::BlockOffset => address().wrapping_sub(self.block_base()),
+            Content::ThreadOffset | Content::Descriptor => address().wrapping_sub(tls.start),
             Content::Module if !is_shared => EXECUTABLE_MODULE,
             Content::BlockBase if !is_shared => tls.thread_pointer.wrapping_sub(tls.start),
             Content::Module | Content::BlockBase | Content::DescriptorArgument => 0,

@@ -18,6 +18,7 @@ mod notes;
 mod packed;
 mod relocate;
 mod reports;
+mod riscv;
 mod scan;
 mod sections;
 mod symtab;
@@ -40,6 +41,7 @@ use indirection::Indirection;
 use layout::Layout;
 use packed::PackedRelocations;
 pub use reports::Report;
+use riscv::Relaxation;
 use sections::Groups;
 use symtab::SymbolTable;
 use tables::Table;
@@ -80,6 +82,7 @@ impl<'a> ElfImage<'a> {
         let is_allowed =
             !graph.options.contents.no_relax && graph.options.layout.section_starts.is_empty();
         let may_relax = is_allowed && graph.may_relax();
+        let mut relaxation = Relaxation::new(&mut graph)?;
         let mut indirection = Indirection::plan(&mut graph, may_relax)?;
         if is_arm {
             arm::adapt(&mut graph, &summary.attributes, !indirection.plt.is_empty())?;
@@ -114,27 +117,30 @@ impl<'a> ElfImage<'a> {
         image.layout = Layout::new(&mut image.graph, &mut groups, &tables, merged)?;
         loop {
             image.layout.make_sections(&mut image.graph, &groups, &tables)?;
-            image.settle_addresses()?;
+            image.settle_addresses(&mut relaxation)?;
             if !image.layout.spill(&mut image.graph, &mut groups) {
                 break;
             }
         }
         if let Some(ram) = image.graph.script.flipped_memory {
             image.layout.flip(&mut image.graph, ram)?;
-            image.settle_addresses()?;
+            image.settle_addresses(&mut relaxation)?;
         }
+        relaxation.finish(&mut image);
         image.add_marks()?;
         image.layout.finish(&image.graph)?;
         Ok(image)
     }
 
-    /// Assigns addresses until the tables whose sizes depend on them have enough room.
-    fn settle_addresses(&mut self) -> Result<()> {
-        self.assign_addresses()?;
-        while self.grow_packed_relocations() | self.grow_unwind_index() {
+    /// Assigns addresses until the code and the tables whose sizes depend on them have settled.
+    fn settle_addresses(&mut self, relaxation: &mut Relaxation) -> Result<()> {
+        loop {
             self.assign_addresses()?;
+            relaxation.settle(self)?;
+            if !(self.grow_packed_relocations() | self.grow_unwind_index()) {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     #[inline]

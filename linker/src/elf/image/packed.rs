@@ -31,12 +31,14 @@ impl PackedRelocations {
             return Self::default();
         }
         // Only even addresses can be packed, and `SUBALIGN` overrules a section's own alignment.
+        // Relaxation may move a word that lies in code.
         let keeps_alignment = graph.script.rules().all(|rule| rule.input_align.is_none());
         let (words, in_got) = indirection.take_relative(graph, |word| {
             keeps_alignment
                 && surely_moves(graph, word.symbol)
                 && graph.section(word.section).align >= 2
                 && word.offset.is_multiple_of(2)
+                && !graph.section(word.section).flags.is_code()
         });
         let in_sections: Vec<_> = words.iter().map(|word| (word.section, word.offset)).collect();
         let is_empty = in_sections.is_empty() && in_got.is_empty();

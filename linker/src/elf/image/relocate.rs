@@ -41,6 +41,11 @@ impl ElfImage<'_> {
             if self.graph.symbol(reference.target).place == SymbolPlace::Discarded {
                 return Ok(());
             }
+            if let Field::Rv(immediate) = plan.field
+                && !plan.is_difference()
+            {
+                return self.relocate_riscv(at, reference, immediate, out);
+            }
             let thunk = |place| self.thunks.distance(&self.graph, reference, place);
             match apply(plan, out, start, self.value(reference), || self.got_base(), thunk) {
                 Err(_) if plan.needs_thunk => Err(self.cannot_switch(at, reference)),
@@ -65,12 +70,17 @@ impl ElfImage<'_> {
         })
     }
 
+    /// What a thread-local's offset in its block is measured from.
+    pub(super) fn block_base(&self) -> u64 {
+        self.layout.tls.start.wrapping_add(self.graph.options.machine.block_offset_bias)
+    }
+
     fn got_base(&self) -> u64 {
         self.layout.got_base(self.graph.options.machine).address
     }
 
     #[inline]
-    fn value(&self, reference: &Reference) -> u64 {
+    pub(super) fn value(&self, reference: &Reference) -> u64 {
         let Reference { target, ref plan, .. } = *reference;
         let address = || self.address(target, plan.addend);
         let without_addend = match plan.value {
@@ -79,7 +89,7 @@ impl ElfImage<'_> {
                 return address();
             }
             Value::ThreadOffset => return address().wrapping_sub(self.layout.tls.thread_pointer),
-            Value::BlockOffset => return address().wrapping_sub(self.layout.tls.start),
+            Value::BlockOffset => return address().wrapping_sub(self.block_base()),
             Value::Size => match self.graph.imports.get(&target) {
                 Some(&import) => self.graph.import(import).size,
                 None => self.graph.symbol(target).size,
@@ -109,13 +119,15 @@ impl ElfImage<'_> {
             let Placement { address, section: home } = self.placement(target, relocation.addend);
             Some(match (value, base) {
                 (Value::Unknown, _) => return None,
+                // A length stays right even in code that is gone.
+                _ if value.is_half_of_difference() => address,
                 _ if home == elf::SHN_UNDEF && field.size() < word => section.tombstone(),
                 _ if home == elf::SHN_UNDEF => tombstone,
                 (Value::Address | Value::Nothing, Base::Zero) => address,
                 (Value::Address, Base::Place) => {
                     address.wrapping_sub(self.layout.address(at) + relocation.offset)
                 }
-                (Value::BlockOffset, _) => address.wrapping_sub(self.layout.tls.start),
+                (Value::BlockOffset, _) => address.wrapping_sub(self.block_base()),
                 (Value::Size, _) => {
                     graph.symbol(target).size.wrapping_add_signed(relocation.addend)
                 }
@@ -135,7 +147,7 @@ impl ElfImage<'_> {
     }
 
     #[cold]
-    fn misfit(
+    pub(super) fn misfit(
         &self,
         at: SectionRef,
         offset: u64,

@@ -146,6 +146,9 @@ impl Scanner {
 
         match plan.value {
             Value::Address => return self.visit_address(graph, at, reference),
+            _ if plan.is_difference() && symbol.place == SymbolPlace::Imported => {
+                return self.visit_address(graph, at, reference);
+            }
             Value::Callee if reach == Reach::Loader => {
                 self.has_odd_branches |= plan.needs_thunk;
                 self.need(target, Need::Stub);

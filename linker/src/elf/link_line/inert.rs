@@ -29,7 +29,7 @@ const OPTIONS: &[&str] = &[
     "vs-diagnostics", "error-limit=", "verbose", "v", "V", "print-icf-sections",
     "no-print-icf-sections", "no-print-map-discarded",
     // Other processors.
-    "relax-gp", "no-relax-gp", "no-toc-optimize", "no-pcrel-optimize", "no-power10-stubs",
+    "no-toc-optimize", "no-pcrel-optimize", "no-power10-stubs",
 ];
 
 /// The same for `-z`.

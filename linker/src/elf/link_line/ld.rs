@@ -166,6 +166,8 @@ impl Parser {
             "gc-sections" => self.common.collect_garbage = true,
             "no-gc-sections" => self.common.collect_garbage = false,
             "relax" => self.contents.no_relax = false,
+            "relax-gp" => self.contents.relax_global_pointer = Some(true),
+            "no-relax-gp" => self.contents.relax_global_pointer = Some(false),
             "no-relax" => self.contents.no_relax = true,
             "strip-debug" | "S" => self.common.strip = Strip::Debug,
             "strip-all" | "s" => self.common.strip = Strip::All,

@@ -40,7 +40,7 @@ fn machine_of(inputs: &[Input], files: &dyn Files) -> Result<&'static Machine> {
     };
     let found = contents.clone().find_map(Machine::of_file);
     let found = found.or_else(|| contents.clone().find_map(of_archive));
-    let of_bitcode = |bytes| files.architecture_of_bitcode(bytes).and_then(Machine::of);
+    let of_bitcode = |bytes| files.architecture_of_bitcode(bytes).map(Machine::of);
     if let Some(machine) = found.or_else(|| contents.clone().find_map(of_bitcode)) {
         return Ok(machine);
     }

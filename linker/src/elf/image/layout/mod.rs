@@ -16,12 +16,13 @@
 //! segments    groups the sections for the loader, and lays out the file
 //! ```
 //!
-//! Addresses and sizes depend on each other, so four fixed points are nested. From the innermost:
+//! Addresses and sizes depend on each other, so five fixed points are nested. From the innermost:
 //!
 //! | Repeated while | It ends because |
 //! |---|---|
 //! | an expression that reads ahead has changed, or the segment headers need more room | the passes are counted, and a value that never settles is an error |
 //! | an island of thunks has grown | islands never shrink |
+//! | RISC-V's relaxation has changed an instruction | one that has grown never shrinks again |
 //! | the packed relocations or Arm's unwind index need more room | those tables never shrink |
 //! | an input has spilled, upon which the sections are arranged anew | inputs only move to later patterns |
 //!
@@ -29,8 +30,8 @@
 //!
 //! # Invariants
 //!
-//! - What is live, and what each relocation needs, is settled beforehand. Relaxation changes no
-//!   length, so an input section's size is fixed, and only islands and tables grow.
+//! - What is live, and what each relocation needs, is settled beforehand. Islands and tables only
+//!   grow, and an input section's size changes only on RISC-V.
 //! - Each live input section is in exactly one output section. Its members lie in ascending order
 //!   and do not overlap, which lets the writer cut the file into slices for its threads.
 //! - A pass may see addresses that are not final, so it only records its first fault. The last

@@ -100,6 +100,10 @@ impl<'a> Layout<'a> {
             Boundary::DataEnd => end_of(Region::Data),
             Boundary::ImageEnd => end_of(Region::LargeZeros),
             Boundary::Got => Some(self.got_base(options.machine)),
+            Boundary::GlobalPointer => {
+                let data = [&b".sdata"[..], b".sbss", b".data", b".bss"].into_iter();
+                Some(data.filter_map(|name| self.extent(graph, name)).next()?.0.plus(0x800))
+            }
             Boundary::Dynamic => table(Table::Dynamic),
             Boundary::FrameIndex => table(Table::FrameIndex),
             // With a dynamic section, resolvers run along with the other relocations.
