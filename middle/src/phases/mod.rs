@@ -66,7 +66,7 @@ pub use thread_jumps::ThreadJumps;
 pub use unroll::Unroll;
 pub use unroll_partly::UnrollPartly;
 pub use unswitch::Unswitch;
-pub use vectorize::Vectorize;
+pub use vectorize::{Superword, Vectorize};
 pub use version::Version;
 
 use crate::phase_man::Phase;
@@ -99,6 +99,7 @@ pub const ALL: &[&dyn Phase] = &[
     &IfConvert,
     &ClosedForms,
     &Version,
+    &Superword,
     &Vectorize,
     &Rotate,
     &LookupTables,

@@ -96,9 +96,12 @@ fn full() -> Pipeline {
         After(&FormSwitches, vec![Run(&FoldBranches)]),
         Repeat(3, vec![Run(&IfConvert)]),
         Run(&ClosedForms),
-        // These two count iterations from the top of a loop, so they precede `rotate`.
+        // This and `vectorize` count iterations from the top of a loop, so they precede `rotate`.
         Run(&Version),
-        Run(&Vectorize),
+        // It needs the bounds checks gone, and leaves alone the loops that the next does better.
+        Run(&Superword),
+        // A short loop has become a few vectors, which an array may now be split into.
+        After(&Vectorize, vec![Run(&SplitSlots)]),
         // A vector loop is better off with selects than with a table.
         After(&LookupTables, vec![Run(&IfConvert)]),
         // Rotation makes a loop's first loads sure to run, so that they can be hoisted.

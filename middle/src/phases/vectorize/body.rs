@@ -11,10 +11,10 @@
 
 use super::Refusal;
 use super::memory::{Layout, Memory, Stream, object_in_loop};
+use super::operators::{has_vector_form, lane_operator};
 use crate::analysis::alias::Object;
 use crate::analysis::induction::Test;
 use crate::analysis::loops::Loop;
-use crate::analysis::range::range_of;
 use crate::builder::Builder;
 use crate::ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -45,6 +45,8 @@ pub enum Leaf {
     Loaded { stream: usize, field: usize },
     /// One of [`Body::carried`], at the start of the iteration.
     Carried(usize),
+    /// A pack of the [superword vectoriser](super::superword).
+    Packed(usize),
 }
 
 /// One of the header's phis that is no counter.
@@ -146,19 +148,6 @@ fn accesses(it: &Loop, tests: &[Test], carried: &[NodeId]) -> Result<Vec<NodeId>
     Ok(pinned().filter(|n| g.ty(*n) == Type::MEMORY || needed.contains(n)).collect())
 }
 
-/// What an operator gives the absolute value of, which a Select may spell out.
-fn as_magnitude(g: &Graph, op: Op, inputs: &[NodeId]) -> Option<NodeId> {
-    match (op, inputs) {
-        (Op::Abs, &[x]) => Some(x),
-        (Op::Select, &[is_negative, negated, x]) if g.op(negated) == Op::Sub => {
-            let (zero, subtracted) = g.operands(negated);
-            let is_sign_test = g.as_op_const(is_negative, Op::Cmp(Cond::SLt)) == Some((x, 0));
-            (is_sign_test && subtracted == x && g.as_const(zero) == Some(0)).then_some(x)
-        }
-        _ => None,
-    }
-}
-
 struct Converter<'a> {
     it: &'a Loop<'a>,
     tests: &'a [Test],
@@ -218,29 +207,11 @@ impl Converter<'_> {
     fn operator(&mut self, n: NodeId) -> Result<NodeId, Refusal> {
         let g = self.it.g;
         let (op, ty) = (g.op(n), g.ty(n));
-        if !super::widen::has_vector_form(op) {
+        if !has_vector_form(op) {
             return Err(NO_VECTOR_FORM);
         }
         let inputs = g.inputs(n).iter().map(|&input| self.value(input));
         let inputs: Values = inputs.collect::<Result<_, _>>()?;
-        // `|a - b|` of unsigned numbers needs no bit for the sign.
-        if let Some(x) = as_magnitude(&self.b, op, &inputs).filter(|&x| self.b.op(x) == Op::Sub) {
-            let (a, b) = self.b.operands(x);
-            if [a, b].iter().all(|&x| range_of(&self.b, x).bounds().1 < ty.sign_bit()) {
-                let [above, below] =
-                    [[a, b], [b, a]].map(|it| self.b.verbatim(Op::USubSat, ty, &it));
-                return Ok(self.b.verbatim(Op::Or, ty, &[above, below]));
-            }
-        }
-        // A mask has all bits set, so it needs no shift.
-        if let (Op::Shl, Op::ZExt, &[extended, by]) = (op, self.b.op(inputs[0]), &inputs[..])
-            && let Some(by) = self.b.as_const(by).filter(|&by| by < ty.bits().into())
-            && self.b.ty(self.b.input(extended, 0)) == Type::I1
-        {
-            let condition = self.b.input(extended, 0);
-            let [bit, zero] = [1 << by, 0].map(|bits| self.b.constant(ty, bits));
-            return Ok(self.b.verbatim(Op::Select, ty, &[condition, bit, zero]));
-        }
         // Few instruction sets convert lanes of 64 bits, and an index hardly ever needs them.
         if let Op::SignedToFloat | Op::UnsignedToFloat = op
             && let Some(&Leaf::Linear(counter, step @ 1..MAX_SMALL)) = self.leaves.get(&inputs[0])
@@ -250,21 +221,7 @@ impl Converter<'_> {
             let low = self.b.resize(inputs[0], Type::I32);
             return Ok(self.b.verbatim(Op::SignedToFloat, ty, &[low]));
         }
-        if let Op::SDiv | Op::SRem = op {
-            return self.signed_division(op, inputs[0], inputs[1]);
-        }
-        Ok(self.b.node(op, ty, &inputs))
-    }
-
-    /// Divides the magnitude by a positive constant, and gives the result the dividend's sign.
-    fn signed_division(&mut self, op: Op, x: NodeId, divisor: NodeId) -> Result<NodeId, Refusal> {
-        let b = &mut self.b;
-        b.as_signed_const(divisor).filter(|&it| it > 0).ok_or(NO_VECTOR_FORM)?;
-        let magnitude = b.node(Op::Abs, b.ty(x), &[x]);
-        let result = b.binary(if op == Op::SDiv { Op::UDiv } else { Op::URem }, magnitude, divisor);
-        let zero = b.constant(b.ty(x), 0);
-        let (is_negative, negated) = (b.cmp(Cond::SLt, x, zero), b.binary(Op::Sub, zero, result));
-        Ok(b.select(is_negative, negated, result))
+        lane_operator(&mut self.b, op, ty, &inputs).ok_or(NO_VECTOR_FORM)
     }
 
     /// The integer whose bytes are those of a stream's fields.

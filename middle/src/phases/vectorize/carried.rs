@@ -94,6 +94,30 @@ impl Total {
             _ => 0,
         }
     }
+
+    /// The total, of type `ty`, of an accumulator's lanes.
+    pub fn reduced(&self, b: &mut Builder, ty: Type, lanes: NodeId) -> NodeId {
+        // One instruction gathers the signs of a register.
+        let lanes = if ty == Type::I1 { b.cmp_const(Cond::SLt, lanes, 0) } else { lanes };
+        b.node(Op::Reduce(self.reduction), ty, &[lanes])
+    }
+}
+
+/// What combines a vector's lanes as `op` does scalars of this type.
+pub fn reduction_of(op: Op, ty: Type) -> Option<Reduction> {
+    Some(match op {
+        Op::And => Reduction::And,
+        Op::Or => Reduction::Or,
+        _ if ty == Type::I1 => return None,
+        Op::Add => Reduction::Add,
+        Op::Mul => Reduction::Mul,
+        Op::Xor => Reduction::Xor,
+        Op::UMin => Reduction::UMin,
+        Op::UMax => Reduction::UMax,
+        Op::SMin => Reduction::SMin,
+        Op::SMax => Reduction::SMax,
+        _ => return None,
+    })
 }
 
 /// The role of each of [`Body::carried`].
@@ -130,19 +154,7 @@ pub fn roles(body: &Body) -> Result<Vec<Role>, Refusal> {
             Chain { g, depends: &depends, totals, leaf: carried.leaf, op: None, steps: 0 };
         let terms = chain.terms(carried.next).ok_or(RECURRENT)?;
         let op = chain.op.unwrap_or(Op::Or);
-        let reduction = match op {
-            Op::And => Reduction::And,
-            Op::Or => Reduction::Or,
-            _ if ty == Type::I1 => return Err(RECURRENT),
-            Op::Add => Reduction::Add,
-            Op::Mul => Reduction::Mul,
-            Op::Xor => Reduction::Xor,
-            Op::UMin => Reduction::UMin,
-            Op::UMax => Reduction::UMax,
-            Op::SMin => Reduction::SMin,
-            Op::SMax => Reduction::SMax,
-            _ => return Err(RECURRENT),
-        };
+        let reduction = reduction_of(op, ty).ok_or(RECURRENT)?;
         Ok(Role::Total(Total { op, reduction, terms }))
     });
     roles.collect()

@@ -42,11 +42,15 @@ mod carried;
 mod emit;
 mod finish;
 mod memory;
+mod operators;
 mod plan;
 mod ranges;
 mod sums;
+mod superword;
 mod vector_loop;
 mod widen;
+
+pub use superword::Superword;
 
 use crate::analysis::loops::Loop;
 use crate::builder::Variable;

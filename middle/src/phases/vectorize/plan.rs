@@ -13,6 +13,7 @@ use crate::analysis::loops::Loop;
 use crate::ir::*;
 use crate::legalize::vectors::{VectorTarget, lower_vectors};
 use crate::phase_man::Context;
+use crate::rewrite::LoopPhase;
 use rustc_hash::FxHashSet;
 use std::fmt;
 
@@ -63,6 +64,8 @@ pub struct Stage {
     pub shape: Shape,
     /// The fewest iterations for which it is entered.
     pub threshold: u32,
+    /// See [`Candidate::cost`].
+    cost: f32,
     /// It needs features that the function lacks, so it is called, and only if the CPU has them.
     pub is_wide: bool,
 }
@@ -199,9 +202,39 @@ impl Candidate {
         let iterations = self.shape.iterations() * u32::from(copies);
         let repeats = trips.is_none_or(|trips| trips >= 2 * iterations);
         let shape = Shape { copies, repeats, ..self.shape };
+        let cost = self.cost(copies);
         let code = if copies == 1 && repeats { self.code } else { source.build(shape) };
-        Stage { code, shape, threshold: shape.iterations(), is_wide: false }
+        Stage { code, shape, threshold: shape.iterations(), cost, is_wide: false }
     }
+}
+
+/// What chooses a function's vector instructions, if vectorising it is possible at all.
+pub fn vector_target(g: &Graph, context: &Context) -> Result<&'static dyn VectorTarget, Refusal> {
+    let capabilities = context.target.capabilities(g.function.features);
+    let target = context.target.vectors().filter(|_| capabilities.registers.vector_bytes != 0);
+    let target = target.ok_or("the target has no vector registers")?;
+    match capabilities.alignment.vector {
+        Align::BYTE => Ok(target),
+        _ => Err("the target cannot load a vector from any address"),
+    }
+}
+
+/// The instructions of one scalar iteration.
+fn scalar_size(it: &Loop) -> u32 {
+    let g = it.g;
+    let arms = |&block: &BlockId| g.successors(block).iter().filter(|&&to| it.contains(to)).count();
+    let branches = it.blocks.iter().filter(|block| arms(block) > 1).count();
+    repeated_nodes(it).map(|n| scalar_cost(g, n)).sum::<u32>() + BRANCH_COST * branches as u32
+}
+
+/// The instructions that vectorising a loop would save in each of its iterations.
+pub fn saving_per_iteration(it: &Loop, context: &Context) -> Option<f32> {
+    let plan = context.observer.will_run(super::Vectorize::NAME).then(|| Plan::new(it, context))?;
+    let cost = match plan.ok()?.method {
+        Method::Vectors(stages) => stages[0].cost,
+        Method::Skip | Method::Fill { .. } | Method::Copy { .. } => 0.0,
+    };
+    Some(scalar_size(it) as f32 - cost)
 }
 
 fn stages(
@@ -212,18 +245,10 @@ fn stages(
     context: &Context,
 ) -> Result<Vec<Stage>, Refusal> {
     let (g, features) = (it.g, it.g.function.features);
-    let capabilities = context.target.capabilities(features);
-    let target = context.target.vectors().filter(|_| capabilities.registers.vector_bytes != 0);
-    let target = target.ok_or("the target has no vector registers")?;
-    if capabilities.alignment.vector != Align::BYTE {
-        return Err("the target cannot load a vector from any address");
-    }
+    let target = vector_target(g, context)?;
     let source = Source { g, body, roles, ranges: Ranges::new(&body.scratch), target };
     let most = trips.map_or(u16::MAX, |trips| 1 << trips.ilog2()).min(body.memory.max_lanes);
-    let arms = |&block: &BlockId| g.successors(block).iter().filter(|&&to| it.contains(to)).count();
-    let branches = it.blocks.iter().filter(|block| arms(block) > 1).count();
-    let scalar =
-        repeated_nodes(it).map(|n| scalar_cost(g, n)).sum::<u32>() + BRANCH_COST * branches as u32;
+    let scalar = scalar_size(it);
     let candidate = |features, most_bytes, to_beat: f32| {
         candidate(&source, features, most_bytes, most, context)
             .filter(|it| it.cost(it.copies(trips)) <= target.worthwhile_share(features) * to_beat)
@@ -232,7 +257,7 @@ fn stages(
     let plain = candidate(features, u32::MAX, scalar as f32);
     let best = plain.as_ref().map_or(scalar as f32, |it| it.cost(it.copies(trips)));
     let may_call = context.may_outline()
-        && roles.len() <= capabilities.costs.result_registers.into()
+        && roles.len() <= context.costs(g).result_registers.into()
         && !g.function.no_builtins;
     let wider = target.wider_features(features).filter(|_| may_call);
     let mut stages = Vec::new();
@@ -309,7 +334,7 @@ fn repeated_nodes<'g>(it: &Loop<'g>) -> impl Iterator<Item = NodeId> + use<'g> {
 }
 
 /// In the time of a simple instruction.
-fn scalar_cost(g: &Graph, n: NodeId) -> u32 {
+pub fn scalar_cost(g: &Graph, n: NodeId) -> u32 {
     match g.op(n) {
         Op::FDiv | Op::Sqrt | Op::Round(_) | Op::CountOnes => 8,
         op if op.is_division() => 4,
@@ -321,7 +346,7 @@ fn scalar_cost(g: &Graph, n: NodeId) -> u32 {
     }
 }
 
-fn lowered_cost(g: &Graph, n: NodeId, target: &dyn VectorTarget) -> u32 {
+pub fn lowered_cost(g: &Graph, n: NodeId, target: &dyn VectorTarget) -> u32 {
     match g.op(n) {
         Op::Vendor(id) => target.cost(id),
         _ => scalar_cost(g, n),

@@ -33,15 +33,15 @@ pub fn shuffle(
     b.node(Op::Shuffle, ty, &[sources[0], sources[1], indices])
 }
 
-pub struct Gatherer<'w, 'a> {
-    pub w: &'w mut Widener<'a>,
+pub struct Gatherer<'w, 'a, 'p> {
+    pub w: &'w mut Widener<'a, 'p>,
     pub target: &'static dyn VectorTarget,
     pub total: &'w Total,
     /// The accumulator's type.
     pub ty: Type,
 }
 
-impl Gatherer<'_, '_> {
+impl Gatherer<'_, '_, '_> {
     /// The accumulator after it has taken in all the terms.
     pub fn gather(&mut self, accumulator: NodeId) -> NodeId {
         let (op, mut groups) = (self.total.op, [None; 2]);

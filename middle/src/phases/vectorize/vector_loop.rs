@@ -111,7 +111,8 @@ impl Source<'_> {
                 let current = advance(b, op, start, done, step);
                 b.binary_const(op, current, skipped.wrapping_mul(step) as u64)
             };
-            let mut w = Widener::new(&mut b, body, &self.ranges, shape.lanes);
+            let mut w =
+                Widener::new(&mut b, &body.scratch, &body.leaves, &self.ranges, shape.lanes);
             for (&(n, leaf), &fixed) in leaves.iter().zip(&fixed) {
                 let value = match leaf {
                     Leaf::Linear(_, step) if step != 0 => {
@@ -217,13 +218,11 @@ impl Source<'_> {
     fn results(&self, b: &mut Builder, state: &[NodeId], shape: Shape) -> Values {
         let roles = self.roles.iter().zip(&self.body.carried).zip(state);
         let results = roles.map(|((role, carried), &lanes)| match role {
-            // One instruction gathers the signs of a register.
-            Role::Total(total) if self.body.scratch.ty(carried.leaf) == Type::I1 => {
-                let mask = b.cmp_const(Cond::SLt, lanes, 0);
-                let holds = b.node(Op::Reduce(total.reduction), Type::I1, &[mask]);
-                b.resize(holds, Type::I8)
+            Role::Total(total) => {
+                let ty = self.body.scratch.ty(carried.leaf);
+                let reduced = total.reduced(b, ty, lanes);
+                b.resize(reduced, passed_type(ty))
             }
-            Role::Total(total) => b.node(Op::Reduce(total.reduction), b.ty(lanes).lane(), &[lanes]),
             Role::Extreme(extreme) => {
                 let halves = (0..shape.lanes.ilog2()).rev().map(|log| 1 << log);
                 let one = halves.fold(lanes, |lanes, half: u16| {

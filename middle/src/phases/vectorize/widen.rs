@@ -14,7 +14,7 @@
 //! product or a bitwise operation depend only on the low bits of its operands. Any other operator
 //! gets the exact values of its operands.
 
-use super::body::{Body, Leaf};
+use super::body::Leaf;
 use super::ranges::{Ranges, lane_holding};
 use crate::builder::{Builder, LaneBits};
 use crate::ir::*;
@@ -23,28 +23,13 @@ use rustc_hash::FxHashMap;
 /// The width of a value that is as cheap to make in one width as in another.
 const ANY: u32 = 0;
 
-pub fn has_vector_form(op: Op) -> bool {
-    use Op::*;
-    match op {
-        Offset | Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | RotateLeft | FunnelLeft
-        | FunnelRight | UMin | UMax | SMin | SMax | Abs | CountOnes | LeadingZeros
-        | TrailingZeros | SwapBytes | Cmp(_) | Select | Trunc | ZExt | SExt | Bitcast => true,
-        UDiv | URem | SDiv | SRem => true,
-        Overflows(checked) => matches!(checked, Checked::UAdd | Checked::SAdd | Checked::SSub),
-        FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign | MulAdd | FNeg | FAbs | Sqrt
-        | Round(_) | FCmp(_) | FloatToFloat | FloatToSigned | FloatToUnsigned | SignedToFloat
-        | UnsignedToFloat => true,
-        _ => false,
-    }
-}
-
 fn int(bits: u32) -> Type {
     Type::int(bits).expect("a lane is as wide as some integer")
 }
 
 /// Makes the vectors for one group of `lanes` iterations.
-pub struct Widener<'a> {
-    pub b: &'a mut Builder<'static>,
+pub struct Widener<'a, 'p> {
+    pub b: &'a mut Builder<'p>,
     pub g: &'a Graph,
     pub ranges: &'a Ranges,
     pub lanes: u16,
@@ -52,7 +37,7 @@ pub struct Widener<'a> {
     pub leaves: FxHashMap<NodeId, NodeId>,
     /// The most bits in any lane so far.
     pub widest: u32,
-    body: &'a Body,
+    kinds: &'a FxHashMap<NodeId, Leaf>,
     widths: FxHashMap<(NodeId, u32), u32>,
     made: FxHashMap<(NodeId, u32), NodeId>,
 }
@@ -63,15 +48,16 @@ struct Ordered {
     is_signed: bool,
 }
 
-impl<'a> Widener<'a> {
+impl<'a, 'p> Widener<'a, 'p> {
     pub fn new(
-        b: &'a mut Builder<'static>,
-        body: &'a Body,
+        b: &'a mut Builder<'p>,
+        g: &'a Graph,
+        kinds: &'a FxHashMap<NodeId, Leaf>,
         ranges: &'a Ranges,
         lanes: u16,
     ) -> Self {
         let (leaves, widths, made) = Default::default();
-        Widener { b, g: &body.scratch, ranges, lanes, leaves, widest: 8, body, widths, made }
+        Widener { b, g, ranges, lanes, leaves, widest: 8, kinds, widths, made }
     }
 
     /// The vector of a scalar's own type.
@@ -136,7 +122,7 @@ impl<'a> Widener<'a> {
     }
 
     fn is_uniform_or_linear(&self, n: NodeId) -> bool {
-        self.g.is_constant(n) || matches!(self.body.leaves.get(&n), Some(Leaf::Linear(..)))
+        self.g.is_constant(n) || matches!(self.kinds.get(&n), Some(Leaf::Linear(..)))
     }
 
     /// The width of the comparison that a mask comes from.
@@ -247,7 +233,7 @@ impl<'a> Widener<'a> {
     }
 
     fn uniform_or_linear(&mut self, n: NodeId, ty: Type) -> NodeId {
-        let (first, step) = match (self.g.op(n), self.body.leaves.get(&n)) {
+        let (first, step) = match (self.g.op(n), self.kinds.get(&n)) {
             (Op::Const(bits), _) => return self.b.constant(ty, bits),
             (_, Some(&Leaf::Linear(_, step))) => (self.leaves[&n], step),
             _ => return self.b.undef(ty),
@@ -277,7 +263,7 @@ impl<'a> Widener<'a> {
             _ if self.is_uniform_or_linear(n) => {
                 self.uniform_or_linear(n, self.g.ty(n).vector(self.lanes))
             }
-            _ if self.body.leaves.contains_key(&n) => self.leaves[&n],
+            _ if self.kinds.contains_key(&n) => self.leaves[&n],
             0 => self.float_or_mask(n),
             _ => self.integer(n, demand),
         };

@@ -1,0 +1,232 @@
+//! Keeps the trees whose vectors take fewer instructions than the scalars that they make needless.
+//!
+//! As for loops, the operators are built and legalised to count their instructions. Each instruction
+//! counts as often as it is expected to run.
+
+use super::super::body::Leaf;
+use super::super::plan::{lowered_cost, saving_per_iteration, scalar_cost};
+use super::super::ranges::Ranges;
+use super::emit::Vectors;
+use super::packs::{Forest, Kind, Pack, PackId, Tree};
+use super::seeds::Role;
+use crate::builder::Builder;
+use crate::ir::*;
+use crate::legalize::vectors::{VectorTarget, lower_vectors};
+use crate::phase_man::Context;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The instructions that moving one scalar into a lane, or out of one, takes.
+const LANE_MOVE: f32 = 1.5;
+
+pub fn keep_profitable(
+    forest: &mut Forest,
+    ranges: &Ranges,
+    target: &'static dyn VectorTarget,
+    context: &Context,
+) {
+    let mut components = BTreeMap::<usize, Vec<&Tree>>::new();
+    forest.trees.iter().for_each(|tree| components.entry(tree.component).or_default().push(tree));
+    components.retain(|_, trees| {
+        let packs = forest.packs_of(trees.iter().copied());
+        Component { forest, ranges, target, context, trees, packs }.is_profitable()
+    });
+    let kept: Vec<usize> = components.into_keys().collect();
+    forest.trees.retain(|tree| kept.binary_search(&tree.component).is_ok());
+}
+
+struct Component<'a> {
+    forest: &'a Forest<'a>,
+    ranges: &'a Ranges,
+    target: &'static dyn VectorTarget,
+    context: &'a Context<'a>,
+    trees: &'a [&'a Tree],
+    packs: Vec<PackId>,
+}
+
+/// Where the value of a pack is wanted: for a store or a phi, or as the terms of a tree's total.
+enum Root<'a> {
+    Vector(PackId),
+    Total(&'a Tree),
+}
+
+impl<'a> Component<'a> {
+    fn is_profitable(&self) -> bool {
+        let (g, uses) = (self.forest.g, &self.forest.uses);
+        let share = self.target.worthwhile_share(g.function.features);
+        let (saved, extractions) = self.saved_scalars();
+        let mut spent = extractions + self.packs().map(|pack| self.leaf_cost(pack)).sum::<f32>();
+        let mut roots = BTreeMap::<BlockId, Vec<Root>>::new();
+        for &tree in self.trees {
+            let (place, root) = (tree.seed.place(), tree.roots[0]);
+            let here = roots.entry(g.block(place)).or_default();
+            match tree.seed.role {
+                Role::Stored(_) => {
+                    spent += uses.frequency(place);
+                    here.push(Root::Vector(root));
+                }
+                Role::Summed { .. } => here.push(Root::Total(tree)),
+                Role::Carried => {}
+            }
+        }
+        for pack in self.packs().filter(|pack| matches!(pack.kind, Kind::Phi)) {
+            for (from, &operand) in g.predecessors(g.block(pack.lanes[0])).zip(&pack.operands) {
+                roots.entry(from).or_default().push(Root::Vector(operand));
+            }
+        }
+        let often = |block: &BlockId| g.frequencies().of(*block);
+        let hottest = roots.keys().copied().max_by(|a, b| often(a).total_cmp(&often(b)));
+        let Some(hottest) = hottest.filter(|&block| !g.frequencies().is_cold(block)) else {
+            return false;
+        };
+        for (block, roots) in &roots {
+            if spent > share * saved {
+                return false;
+            }
+            spent += self.operator_cost(roots) * often(block);
+        }
+        // A vector loop may be better still, and cannot be made of one that has vectors already.
+        let header = g.loops().header(hottest);
+        let in_loop = || g.innermost_loops().find(|it| Some(it.header) == header);
+        let to_beat = || header.and_then(|_| saving_per_iteration(&in_loop()?, self.context));
+        let gain = (saved - spent) / often(&hottest);
+        spent <= share * saved && gain >= 2.0 && to_beat().is_none_or(|saving| gain > saving)
+    }
+
+    fn packs(&self) -> impl Iterator<Item = &'a Pack> {
+        self.packs.iter().map(|&pack| &self.forest.packs[pack])
+    }
+
+    /// The cost of the scalars that die, and that of taking those that are still needed out of their
+    /// vectors.
+    fn saved_scalars(&self) -> (f32, f32) {
+        let (g, uses) = (self.forest.g, &self.forest.uses);
+        // Each scalar that a vector stands for, with its pack if it can be extracted from that.
+        let mut replaced = BTreeMap::<NodeId, Option<&Pack>>::new();
+        let mut gathered = FxHashSet::default();
+        for pack in self.packs() {
+            match pack.kind {
+                Kind::Operator(_) | Kind::Phi => {
+                    replaced.extend(pack.computed(g).map(|lane| (lane, Some(pack))))
+                }
+                Kind::Load { .. } => replaced.extend(pack.lanes.iter().map(|&lane| (lane, None))),
+                Kind::Fields { whole, .. } => {
+                    for &lane in &pack.lanes {
+                        let steps = std::iter::successors(Some(lane), |&n| Some(g.input(n, 0)));
+                        for n in steps.take_while(|&n| n != whole && !g.is_pinned(n)) {
+                            replaced.entry(n).or_insert(None);
+                        }
+                    }
+                    gathered.insert(whole);
+                }
+                Kind::Splat | Kind::Gather => gathered.extend(pack.lanes.iter().copied()),
+                Kind::Constants(_) => {}
+            }
+        }
+        let (mut saved, mut extractions, mut dead) = (0.0, 0.0, FxHashSet::default());
+        for tree in self.trees {
+            if let Role::Stored(nodes) | Role::Summed { partial: nodes, .. } = &tree.seed.role {
+                saved += uses.frequency(nodes[0]) * nodes.len() as f32;
+                dead.extend(nodes.iter().copied());
+            }
+            if let Role::Summed { rest, .. } = &tree.seed.role {
+                saved -= uses.frequency(tree.seed.place()) * rest.len() as f32;
+                gathered.extend(rest.iter().copied());
+            }
+        }
+        dead.extend(replaced.keys().filter(|&&n| g.op(n) == Op::Phi));
+        for (&n, &pack) in replaced.iter().rev() {
+            let others = || uses.of(n).iter().filter(|it| !dead.contains(&it.user));
+            let can_extract = pack.is_some_and(|pack| {
+                let (block, last) = pack.latest(g);
+                let comes_later = |user: NodeId| user > last || g.op(user) == Op::Phi;
+                g.op(n) == Op::Phi || g.block(n) == block && others().all(|it| comes_later(it.user))
+            });
+            let wanted = match gathered.contains(&n) {
+                true => uses.frequency(n),
+                false => others().map(|it| it.frequency).sum::<f32>().min(uses.frequency(n)),
+            };
+            if can_extract || wanted == 0.0 {
+                saved += uses.frequency(n) * scalar_cost(g, n) as f32;
+                extractions += LANE_MOVE * wanted;
+                dead.insert(n);
+            }
+        }
+        (saved, extractions)
+    }
+
+    /// What filling a leaf's vector costs.
+    fn leaf_cost(&self, pack: &Pack) -> f32 {
+        let (g, uses) = (self.forest.g, &self.forest.uses);
+        let often = pack.lanes.iter().map(|&lane| uses.frequency(lane)).fold(0.0, f32::max);
+        let each = match pack.kind {
+            Kind::Load { .. } if pack.lanes.is_sorted_by(|&a, &b| offset(g, a) < offset(g, b)) => {
+                1.0
+            }
+            Kind::Load { .. } | Kind::Fields { .. } => 1.0 + LANE_MOVE,
+            Kind::Splat if pack.operands.is_empty() => LANE_MOVE,
+            Kind::Gather => LANE_MOVE * pack.lanes.len() as f32,
+            _ => 0.0,
+        };
+        each * often
+    }
+
+    /// The instructions between the leaves and these roots.
+    fn operator_cost(&self, roots: &[Root]) -> f32 {
+        let (forest, outer) = (self.forest, &self.forest.g.function);
+        let signature = Arc::new(Signature::of(&[outer.word; 2], &[]));
+        let function =
+            Function { features: outer.features, ..Function::new(signature, outer.word) };
+        let mut b = Builder::new(function);
+        let (from, to) = (b.param(0), b.param(1));
+        let mut vectors = Vectors { forest, ranges: self.ranges, target: self.target, b: &mut b };
+        let mut leaf = |b: &mut Builder, n: NodeId, leaf: Leaf, lanes: u16| {
+            let lanes = if matches!(leaf, Leaf::Linear(..)) { 1 } else { lanes };
+            let address = b.offset(from, 1024 * n.index() as i64);
+            match forest.scratch.ty(n) {
+                Type::I1 => {
+                    let bytes = b.load(Type::I8.vector(lanes), address, Align::BYTE);
+                    b.cmp_const(Cond::SLt, bytes, 0)
+                }
+                ty => b.load(ty.vector(lanes), address, Align::BYTE),
+            }
+        };
+        let results = roots.iter().map(|root| match *root {
+            Root::Vector(pack) => vectors.of(pack, &mut leaf),
+            Root::Total(tree) => vectors.total(tree, &mut leaf),
+        });
+        let results: Values = results.collect();
+        for (at, result) in (0..).zip(results) {
+            let address = b.offset(to, 1024 * at);
+            let result = if b.ty(result) == Type::I1 { b.resize(result, Type::I8) } else { result };
+            b.store(address, result, Align::BYTE);
+        }
+        b.exit(Op::Return, &[]);
+        let mut graph = b.finish();
+        if lower_vectors(&mut graph, self.context).is_err() {
+            return f32::INFINITY;
+        }
+        // A splat has been paid for as a leaf.
+        let mut is_uniform = vec![false; graph.node_count()];
+        let mut cost = 0;
+        for n in graph.nodes() {
+            is_uniform[n.index()] = match graph.op(n) {
+                Op::Load(_) => self.is_splat(offset(&graph, n) / 1024),
+                _ => !graph.is_pinned(n) && graph.inputs(n).iter().all(|it| is_uniform[it.index()]),
+            };
+            if !graph.is_pinned(n) && !is_uniform[n.index()] {
+                cost += lowered_cost(&graph, n, self.target);
+            }
+        }
+        cost as f32
+    }
+
+    fn is_splat(&self, leaf: i64) -> bool {
+        matches!(self.forest.leaves.get(&NodeId::new(leaf as usize)), Some(Leaf::Linear(..)))
+    }
+}
+
+pub fn offset(g: &Graph, load: NodeId) -> i64 {
+    g.split_address(g.input(load, 1)).1
+}
