@@ -25,7 +25,7 @@ mod world;
 
 pub use builder::{Builder, Flow, Invoked, Label};
 pub use ir::*;
-pub use legalize::vectors::{Lowering, Pick, VectorTarget};
+pub use legalize::vectors::{Extension, Lowering, Pick, VectorTarget};
 pub use phase_man::{Observer, PhaseError, Pipeline, Remark, RemarkKind};
 pub use pipeline::PipelineError;
 pub use schedule::Schedule;

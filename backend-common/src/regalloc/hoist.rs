@@ -9,7 +9,7 @@ use crate::machine::Block;
 use crate::registers::VReg;
 
 /// How much more often a definition must run than the place that it moves to.
-const MIN_GAIN: f32 = 1.5;
+pub const MIN_HOISTING_GAIN: f32 = 1.5;
 
 /// No loop has registers for more constants than this.
 const MAX_PER_BLOCK: usize = 32;
@@ -63,7 +63,7 @@ fn definition<I, L>(function: &Function<I, L>, inst: u32) -> (VReg, &I) {
 /// The instructions to move, each after the block that it goes to the end of.
 fn find_moves<I, L>(function: &Function<I, L>) -> Vec<(Block, u32)> {
     let body = &function.body;
-    let threshold = MIN_GAIN * function.frequency(Block(0));
+    let threshold = MIN_HOISTING_GAIN * function.frequency(Block(0));
     let cfg = std::cell::LazyCell::new(|| Cfg::new(body));
     let mut moves = Vec::new();
     for block in body.block_ids().filter(|&block| function.frequency(block) > threshold) {
@@ -83,7 +83,7 @@ fn best_preheader(cfg: &Cfg, block: Block) -> Option<Block> {
     for preheader in nest.around(block).filter_map(|id| nest.loops[id].preheader) {
         // A loop with a side entry is not dominated by its preheader.
         if dominators.subtree(preheader).contains(&dominators.subtree(block).start)
-            && cfg.weight(preheader) * MIN_GAIN < cfg.weight(best)
+            && cfg.weight(preheader) * MIN_HOISTING_GAIN < cfg.weight(best)
         {
             best = preheader;
         }

@@ -101,6 +101,7 @@ mod webs;
 
 pub(crate) use allocation::Item;
 pub use allocation::{Allocation, Loc, Move, Step};
+pub(crate) use hoist::MIN_HOISTING_GAIN;
 
 use crate::registers::RegisterFile;
 use function::{Body, Function};

@@ -220,6 +220,11 @@ impl<'a, I: Instruction> Selection<'a, I> {
             && frequencies.of(self.schedule.block(node)) * 1.5 < frequencies.of(self.block)
     }
 
+    /// Whether the current block runs often enough for the allocator to move its constants out.
+    pub fn hoists_constants(&self) -> bool {
+        self.schedule.frequencies.of(self.block) > crate::regalloc::MIN_HOISTING_GAIN
+    }
+
     /// Whether `node` is a load with no other use, whose memory has not been written since.
     pub fn is_foldable_load(&self, node: NodeId) -> bool {
         matches!(self.graph.op(node), Op::Load(_))

@@ -9,7 +9,7 @@ use super::Emitter;
 use crate::Symbol;
 use crate::inst::{
     Address, AluOp, AtomicUpdate, Base, BitOp, Cond, Encoding, Form, Inst, Length, Opcode, RegImm,
-    RegMem, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
+    RegMem, ShiftOp, Signedness, Size, Source, TableInst, UnaryOp, scalar_opcodes as opcodes,
 };
 use crate::registers::{Reg, X86Reg};
 
@@ -101,6 +101,9 @@ impl Emitter<'_> {
                 self.move_vector(length, dst, moved);
                 self.assembler.bind(done);
             }
+            Inst::UnsignedToFloat { is_double, has_avx, dst, src, temporary } => {
+                self.unsigned_to_float(is_double, has_avx, dst, src, temporary);
+            }
 
             Inst::Table(table) | Inst::OrderedTable(table) => self.table(table),
             Inst::Bytes { text, bytes, .. } => a.raw(text, bytes),
@@ -172,6 +175,26 @@ impl Emitter<'_> {
             }
         }
         self.assembler.table(&inst);
+    }
+
+    /// A large value is halved and doubled. The bit that drops out is kept, to round correctly.
+    fn unsigned_to_float(&mut self, is_double: bool, has_avx: bool, dst: Reg, src: Reg, half: Reg) {
+        let pair = if is_double { &opcodes::CVTSI2SD } else { &opcodes::CVTSI2SS };
+        let convert = |src: Reg| TableInst::new(&pair[1], Length::L128, has_avx, src).dst(dst);
+        let (even, done) = (self.assembler.new_label(), self.assembler.new_label());
+        self.table(convert(src));
+        let a = &mut self.assembler;
+        a.test(Size::B64, src.into(), src.into());
+        a.jump_if(Cond::NoSign, done);
+        a.mov(Size::B64, half, src);
+        a.shift(ShiftOp::Shr, Size::B64, half.into(), Some(1));
+        a.jump_if(Cond::AboveOrEqual, even);
+        a.alu(AluOp::Or, Size::B64, half, 1);
+        a.bind(even);
+        self.table(convert(half));
+        let add = TableInst::new(&opcodes::ADD[usize::from(is_double)], Length::L128, has_avx, dst);
+        self.table(add.dst(dst).first(dst));
+        self.assembler.bind(done);
     }
 
     fn zero_extend(&mut self, from: Size, dst: Reg, src: RegMem) {

@@ -208,6 +208,14 @@ pub enum Inst {
         if_true: Reg,
         if_false: Reg,
     },
+    /// Converts a 64-bit integer as a signed one, and branches to do it again if it is too large.
+    UnsignedToFloat {
+        is_double: bool,
+        has_avx: bool,
+        dst: Reg,
+        src: Reg,
+        temporary: Reg,
+    },
 
     /// Removed when its results are unused.
     Table(TableInst),
@@ -337,6 +345,7 @@ impl Instruction for Inst {
             | Inst::SpreadCarry { .. }
             | Inst::Select { .. }
             | Inst::SelectVector { .. }
+            | Inst::UnsignedToFloat { .. }
             | Inst::ThreadLocalCall { .. } => false,
             _ => true,
         }

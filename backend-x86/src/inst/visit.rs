@@ -153,6 +153,11 @@ impl Inst {
                 v.reg(if_true, Role::Read);
                 v.reg(dst, Role::PreferEither);
             }
+            Inst::UnsignedToFloat { dst, src, temporary, .. } => {
+                v.reg(src, Role::Read);
+                v.reg(dst, Role::Write);
+                v.reg(temporary, Role::WriteEarly);
+            }
             Inst::Table(inst) | Inst::OrderedTable(inst) => v.table(inst),
             Inst::Exchange { old, address, src, .. } => {
                 v.overwriting(old, src, |v| v.address(address, Role::Read));

@@ -20,6 +20,13 @@ impl Selector<'_> {
         let (node, is_negated) = strip_negation(graph, node);
         let cond = match graph.op(node) {
             _ if involves_vectors(graph, node) => self.test_boolean(node),
+            // A comparison of registers can share its flags with the next one.
+            Op::Cmp(cond) if graph.use_count(node) > 1 && self.compares_with_load(node) => {
+                let (a, b) = graph.operands(node);
+                let (lhs, rhs) = (self.reg(a).into(), self.reg(b).into());
+                self.emit(Inst::Compare { size: self.size(a), lhs, rhs });
+                machine_cond(cond, graph.ty(a))
+            }
             Op::Cmp(cond) => self.compare(cond, graph.operands(node)),
             Op::FCmp(cond) if super::float::has_one_flag(cond) => self.compare_floats(node),
             Op::Overflows(checked) if self.is_in_this_block(node) => {
@@ -33,6 +40,12 @@ impl Selector<'_> {
             },
         };
         if is_negated { cond.negated() } else { cond }
+    }
+
+    fn compares_with_load(&self, node: NodeId) -> bool {
+        let (graph, inputs) = (self.graph, self.graph.inputs(node));
+        inputs.iter().any(|&input| matches!(graph.op(input), Op::Load(_)))
+            && inputs.iter().all(|&input| !graph.is_constant(input))
     }
 
     fn test_boolean(&mut self, node: NodeId) -> Cond {

@@ -4,6 +4,7 @@ use brine_backend_common::select::{Memory, Select};
 use brine_middle::{FloatCond, NodeId, Op, Rounding, Type};
 
 use super::Selector;
+use crate::features::Feature;
 use crate::inst::scalar_opcodes::{self as opcodes, Pair};
 use crate::inst::{AluOp, Cond, Inst, Length, Opcode, RegMem, ShiftOp, Signedness, Size};
 use crate::registers::{Reg, X86Reg};
@@ -280,14 +281,10 @@ impl Selector<'_> {
         if self.significant_bits(x) < 64 {
             return self.signed_to_float(ty, SIZE, x);
         }
-        // A large value is halved and doubled. The bit that drops out is kept, to round correctly.
-        let (half, odd) = (self.shift(ShiftOp::Shr, SIZE, x, 1), self.lowest_bit(x));
-        let half = self.alu(AluOp::Or, SIZE, half, odd);
-        self.test_register(SIZE, x);
-        let in_range = self.cmov(Cond::Sign, SIZE, half, x);
-        let converted = self.signed_to_float(ty, SIZE, in_range);
-        let doubled = self.binary(sized(&opcodes::ADD, ty), converted, converted);
-        self.select_vector(Cond::Sign, doubled, converted)
+        let (dst, temporary) = (self.register_for(ty), self.general());
+        let (is_double, has_avx) = (ty == Type::F64, self.has(Feature::Avx));
+        self.emit(Inst::UnsignedToFloat { is_double, has_avx, dst, src: x, temporary });
+        dst
     }
 
     pub(super) fn bitcast(&mut self, node: NodeId) -> Reg {

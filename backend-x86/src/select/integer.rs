@@ -246,6 +246,16 @@ impl Selector<'_> {
         let cond = first_wins(self.graph.op(node));
         let cond = super::condition::machine_cond(cond, self.graph.ty(node));
         let (mut x, mut y) = (self.reg(a), self.reg(b));
+        // The sum that made `x` may have left its sign in the flags.
+        if self.graph.as_const(b) == Some(0) && matches!(cond, Cond::Less | Cond::Greater) {
+            self.test_register(size, x);
+            return self.cmov(
+                if cond == Cond::Less { Cond::Sign } else { Cond::NoSign },
+                size,
+                x,
+                y,
+            );
+        }
         // A `cmov` that reads only the carry takes one micro-operation instead of two.
         let cond = if cond == Cond::Above {
             self.emit(Inst::Compare { size, lhs: x.into(), rhs: y.into() });

@@ -30,6 +30,9 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
         (FCmp(cond), &[a, b]) => compare_floats(l, cond, ty, a, b),
         (Select, &[mask, a, b]) => float_extreme(l, mask, a, b).or_else(|| blend(l, mask, a, b)),
         (CountOnes, &[x]) => count_ones(l, x),
+        (LeadingZeros, &[x]) if ty.lane() == Type::I32 => {
+            l.emit(vplzcntd, ty, inputs).or_else(|| Some(leading_zeros(l, x)))
+        }
         (MaskToBits, &[mask]) => sign_bits(l, ty, mask),
         (MulAdd, &[a, b, c]) => multiply_add(l, a, b, c),
         (FMin | FMax, &[a, b]) => {
@@ -239,7 +242,11 @@ pub fn rotate(l: &mut Lowering, x: NodeId, by: NodeId) -> Option<NodeId> {
 fn as_low_halves(l: &mut Lowering, x: NodeId) -> Option<NodeId> {
     let is_small = match inputs_of(l, x, &[psrlq_by]) {
         Some(inputs) => l.as_const(inputs[1]) >= Some(32),
-        None => inputs_of(l, x, &[pmovzxbq, pmovzxwq, pmovzxdq]).is_some(),
+        None => {
+            let is_zero = |n| l.as_splat_const(l.without_bitcast(n)) == Some(0);
+            inputs_of(l, x, &[pmovzxbq, pmovzxwq, pmovzxdq]).is_some()
+                || inputs_of(l, x, &[punpckldq, punpckhdq]).is_some_and(|it| is_zero(it[1]))
+        }
     };
     let is_small_constant =
         l.as_const_lanes(x).is_some_and(|lanes| lanes.iter().flatten().all(|bits| bits >> 32 == 0));
@@ -421,6 +428,25 @@ fn count_ones(l: &mut Lowering, x: NodeId) -> Option<NodeId> {
             l.emit(psadbw, ty, &[bytes, zeros])
         }
     }
+}
+
+/// Reads the position of the highest bit off the exponent of the lane as a float.
+fn leading_zeros(l: &mut Lowering, x: NodeId) -> NodeId {
+    /// The biased exponent of 2^31.
+    const TOP: u64 = 127 + 31;
+    let ty = l.ty(x);
+    // With a zero among the bits that follow, rounding cannot carry into the highest.
+    let lower = l.binary_const(Op::LShr, x, 8);
+    let kept = l.not(lower);
+    let sparse = l.binary(Op::And, x, kept);
+    let float = l.node(Op::SignedToFloat, ty.with_lane(Type::F32), &[sparse]);
+    let bits = l.as_integers(float);
+    let (exponent, top, all) = (l.binary_const(Op::LShr, bits, 23), l.like(x, TOP), l.like(x, 32));
+    // The sign of a negative lane takes the count down to zero, and a lane of zero has no exponent.
+    let [exponent, top, all] = [exponent, top, all].map(|it| l.as_lanes(it, Type::I16));
+    let count = l.binary(Op::USubSat, top, exponent);
+    let count = l.binary(Op::SMin, count, all);
+    l.b.bitcast(count, ty)
 }
 
 fn blend(l: &mut Lowering, mask: NodeId, a: NodeId, b: NodeId) -> Option<NodeId> {

@@ -21,7 +21,9 @@ mod shortcuts;
 mod shuffle;
 mod special;
 
-use brine_middle::{Align, Builder, Graph, Lowering, NodeId, Op, Pick, Type, Values, VectorTarget};
+use brine_middle::{
+    Align, Builder, Extension, Graph, Lowering, NodeId, Op, Pick, Type, Values, VectorTarget,
+};
 
 use crate::X86;
 use crate::features::{Feature, Features};
@@ -180,6 +182,13 @@ impl VectorTarget for X86 {
         lanes::concat(l, low, high)
     }
 
+    fn extension(&self, features: brine_middle::Features) -> Extension {
+        match Features::from(features).has(Feature::Sse41) {
+            true => Extension::FromMemory,
+            false => Extension::Interleaved,
+        }
+    }
+
     fn masked_load(
         &self,
         b: &mut Builder,
@@ -201,6 +210,10 @@ impl VectorTarget for X86 {
     /// Many processors slow their clocks for 512-bit instructions.
     fn preferred_bytes(&self, features: brine_middle::Features) -> u32 {
         Features::from(features).vector_bytes().min(32)
+    }
+
+    fn register_count(&self) -> usize {
+        16
     }
 
     fn wider_features(&self, features: brine_middle::Features) -> Option<brine_middle::Features> {
@@ -230,6 +243,15 @@ impl VectorTarget for X86 {
 
     fn multiply_pairs(&self, b: &mut Builder, x: NodeId, y: NodeId) -> Option<NodeId> {
         shortcuts::on_registers(b, Instruction::pmaddwd, Type::I32, [x, y])
+    }
+
+    fn pack_saturated(
+        &self,
+        b: &mut Builder,
+        pair: [NodeId; 2],
+        is_signed: bool,
+    ) -> Option<NodeId> {
+        shortcuts::pack_saturated(b, pair, is_signed)
     }
 
     fn expands_effect(&self, id: u16) -> bool {

@@ -49,12 +49,16 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<Option<Reg>> {
 }
 
 fn constant(s: &mut Selector, node: NodeId) -> Reg {
+    pooled_constant(s, &constant_bytes(s, node))
+}
+
+fn constant_bytes(s: &Selector, node: NodeId) -> SmallVec<[u8; 64]> {
     let ty = s.graph.ty(node);
     let lanes = s.graph.as_const_lanes(node).expect("a constant vector");
     let bytes = lanes.iter().flat_map(|bits| {
         bits.unwrap_or(0).to_le_bytes().into_iter().take(ty.lane().bytes() as usize)
     });
-    pooled_constant(s, &bytes.collect::<SmallVec<[u8; 64]>>())
+    bytes.collect()
 }
 
 pub fn pooled_constant(s: &mut Selector, bytes: &[u8]) -> Reg {
@@ -182,8 +186,20 @@ fn as_foldable_load(
 fn operand(s: &mut Selector, node: NodeId, bytes: u32, may_be_unaligned: bool) -> RegMem {
     match as_foldable_load(s, node, bytes, may_be_unaligned) {
         Some(load) => s.address(s.graph.input(load, 1)).into(),
+        None if is_read_in_place(s, node, bytes) => s.pooled(&constant_bytes(s, node)).into(),
         None => register(s, node).into(),
     }
+}
+
+/// Whether an operand is a constant that would not be hoisted, and so needs no register.
+fn is_read_in_place(s: &Selector, node: NodeId, bytes: u32) -> bool {
+    let (graph, ty) = (s.graph, s.graph.ty(node));
+    ty.is_vector()
+        && ty.bytes() >= bytes.max(16)
+        && matches!(graph.op(node), Op::Vector | Op::Splat)
+        && graph.is_constant(node)
+        && graph.as_splat_const(node) != Some(0)
+        && !s.hoists_constants()
 }
 
 /// An instruction with its register operands, which are in the order of the manual.

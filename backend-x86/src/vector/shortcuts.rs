@@ -70,3 +70,21 @@ pub fn on_registers(
     let exists = instruction.exists(Length::holding(bytes), b.function.features.into());
     exists.then(|| b.verbatim(Vendor::Instruction(instruction).op(), lane.filling(bytes), &inputs))
 }
+
+/// The instructions pack within each 16 bytes, so the pieces of a wider register are then sorted.
+pub fn pack_saturated(b: &mut Builder, pair: [NodeId; 2], is_signed: bool) -> Option<NodeId> {
+    let (instruction, lane) = match b.ty(pair[0]).lane() {
+        Type::I16 => (if is_signed { packsswb } else { packuswb }, Type::I8),
+        Type::I32 => (if is_signed { packssdw } else { packusdw }, Type::I16),
+        _ => return None,
+    };
+    let packed = on_registers(b, instruction, lane, pair)?;
+    let ty = b.ty(packed);
+    if ty.bytes() == 16 {
+        return Some(packed);
+    }
+    let pieces = b.bitcast(packed, Type::I64.vector(4));
+    let order = b.constant_lanes(Type::I32.vector(4), &[0, 2, 1, 3].map(Some));
+    let sorted = b.node(Op::Shuffle, b.ty(pieces), &[pieces, pieces, order]);
+    Some(b.bitcast(sorted, ty))
+}

@@ -178,6 +178,15 @@ impl<'g> Induction<'g> {
         })
     }
 
+    /// As [`constant_passes`](Self::constant_passes), or else the distance from `x + i` to `x + j`,
+    /// which a counter that steps by one covers unless it starts beyond its bound.
+    pub fn most_passes(self, test: &Test, limit: u32) -> Option<u32> {
+        self.constant_passes(test, limit).or_else(|| {
+            let unequal = test.is_exact().then_some(Test { cond: Cond::Ne, ..*test })?;
+            self.constant_passes(&unequal, limit)
+        })
+    }
+
     /// A value in the first iteration, as a constant and the invariant, if any, that it is added to.
     fn first_value(self, mut n: NodeId) -> Option<(Option<NodeId>, u64)> {
         let g = self.g;

@@ -208,6 +208,11 @@ pub fn derive_range(g: &Graph, n: NodeId, of: impl Fn(NodeId) -> Range) -> Range
             };
             let span = a.span.checked_add(b.span).filter(|&span| span <= max);
             let wrapping = span.map_or(full, |span| Range { ty, low: low & max, span });
+            // No object lies at address zero, or ends there.
+            let is_in_object =
+                g.flags(n).has(Flags::IN_BOUNDS) && !(a.contains(0) && b.contains(0));
+            let wrapping =
+                if is_in_object { wrapping.intersect(between(1, max)) } else { wrapping };
             match op {
                 _ if !no_wrap => wrapping,
                 Op::Sub => wrapping.intersect(between(0, a.bounds().1)),

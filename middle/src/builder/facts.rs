@@ -4,6 +4,7 @@
 //! never changes a floating node, which other places share.
 
 use super::Builder;
+use crate::analysis::fold;
 use crate::analysis::range::{Outcomes, Range, derive_range};
 use crate::ir::*;
 
@@ -270,7 +271,20 @@ impl Builder<'_> {
         {
             return Some(decided);
         }
-        self.range_here(a).compare(cond, self.range_here(b))
+        let decided = self.range_here(a).compare(cond, self.range_here(b));
+        decided.or_else(|| self.compare_sums(cond, a, b))
+    }
+
+    /// Decides `x + i cond x + j`, if the range of `x` keeps the two from wrapping apart.
+    fn compare_sums(&self, cond: Cond, a: NodeId, b: NodeId) -> Option<bool> {
+        let [(x, i), (y, j)] = [a, b].map(|n| self.as_op_const(n, Op::Add).unwrap_or((n, 0)));
+        let ty = Some(self.ty(x)).filter(|_| x == y && !cond.is_equality())?;
+        let distance = ty.signed(j.wrapping_sub(i));
+        let shift = if cond.is_signed() { ty.sign_bit() } else { 0 };
+        let (low, high) = self.range_here(x).plus(i.wrapping_add(shift)).bounds();
+        let fits = |end: u64| end.checked_add_signed(distance).is_some_and(|it| it <= ty.mask());
+        (fits(low) && fits(high))
+            .then(|| fold::compare(cond.signed(), ty, 0, distance as u64 & ty.mask()))
     }
 
     /// How `a` may compare with `b`: by facts about the two, through a third value, or because one

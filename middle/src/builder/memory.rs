@@ -293,6 +293,11 @@ impl Builder<'_> {
                 self.op(written),
                 MemoryRange::written_by(self, written).and_then(|outer| source.within(&outer)),
             ) {
+                (Op::Store(_), Some(0))
+                    if size == Some(self.ty(self.input(written, 2)).bytes().into()) =>
+                {
+                    return self.store(to, self.input(written, 2), align);
+                }
                 (Op::Fill(_), Some(_)) => (op, from) = (Op::Fill(align), self.input(written, 2)),
                 (Op::Copy(earlier), Some(start)) => {
                     let original = self.offset(self.input(written, 2), start as i64);

@@ -137,6 +137,10 @@ impl Builder<'_> {
             (And | Mul, Some(0)) => Some(b),
             (And, Some(ones)) if ones == ty.mask() => Some(a),
             (Or, Some(ones)) if ones == ty.mask() => Some(b),
+            (UMax, Some(0)) => Some(a),
+            (UMin, Some(greatest)) if greatest == ty.mask() => Some(a),
+            (SMin, Some(greatest)) if greatest == ty.mask() >> 1 => Some(a),
+            (SMax, Some(least)) if least == ty.sign_bit() => Some(a),
             (Mul, Some(factor)) if factor.is_power_of_two() => {
                 Some(self.binary_const(Shl, a, factor.ilog2().into()))
             }

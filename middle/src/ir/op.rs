@@ -54,7 +54,7 @@ pub enum Op {
     SDiv,
     URem,
     SRem,
-    /// `[scalar]`: the same, with arbitrary bytes in place of poison. It is pinned so that it is never
+    /// `[value]`: the same, with arbitrary bytes in place of poison. It is pinned so that it is never
     /// computed twice, since all its uses must see the same bytes.
     Freeze,
 

@@ -258,7 +258,7 @@ impl Column {
 }
 
 /// `entries[number]`, for constants of one type.
-fn load_entry(b: &mut Builder, entries: &[NodeId], number: NodeId) -> NodeId {
+pub(super) fn load_entry(b: &mut Builder, entries: &[NodeId], number: NodeId) -> NodeId {
     let (table, ty) = (b.node(Op::Table, b.word(), entries), b.ty(entries[0]));
     let bytes = b.binary_const(Op::Mul, number, ty.bytes().into());
     let address = b.binary(Op::Offset, table, bytes);

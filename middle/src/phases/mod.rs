@@ -4,6 +4,8 @@ mod build_in_place;
 mod carry_loads;
 mod cleanup;
 mod closed_forms;
+mod counters;
+mod crc_tables;
 mod dead_stores;
 mod delete_loops;
 mod fill_in_place;
@@ -38,6 +40,8 @@ pub use build_in_place::BuildInPlace;
 pub use carry_loads::CarryLoads;
 pub use cleanup::Cleanup;
 pub use closed_forms::ClosedForms;
+pub use counters::Counters;
+pub use crc_tables::CrcTables;
 pub use dead_stores::DeadStores;
 pub use delete_loops::DeleteLoops;
 pub use fill_in_place::FillInPlace;
@@ -91,12 +95,14 @@ pub const ALL: &[&dyn Phase] = &[
     &Cleanup,
     &Scalarize,
     &Powers,
+    &Counters,
     &Unswitch,
     &Promote,
     &ForwardStores,
     &CarryLoads,
     &FormSwitches,
     &IfConvert,
+    &CrcTables,
     &ClosedForms,
     &Version,
     &Superword,

@@ -105,7 +105,20 @@ fn reductions(it: &Loop, max_scale: u64) -> Vec<Change> {
             (Some(scale), Some(counter)) if is_address && is_scale(scale as u64) && cost > 0 => {
                 changes.push(Change::Indexed { address: root, counter, scale })
             }
-            _ if cost > 1 && variables < MAX_VARIABLES => changes.push(Change::OwnVariable(root)),
+            _ if variables == MAX_VARIABLES => {}
+            _ if cost > 1 => changes.push(Change::OwnVariable(root)),
+            // An index that no addressing mode scales. Several addresses may share it.
+            (Some(_), _) if cost == 1 && is_address && g.op(root) == Op::Offset => {
+                let index = g.input(root, 1);
+                let own = if g.use_count(index) == 1 { root } else { index };
+                let is_new = |it: &Change| !matches!(it, Change::OwnVariable(n) if *n == own);
+                if g.op(index) == Op::Shl
+                    && !induction.is_invariant(index)
+                    && changes.iter().all(is_new)
+                {
+                    changes.push(Change::OwnVariable(own));
+                }
+            }
             _ => {}
         }
     }

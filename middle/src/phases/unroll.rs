@@ -31,7 +31,7 @@ impl LoopPhase for Unroll {
         let (g, induction) = (it.g, it.induction());
         let blocks = it.blocks.iter().filter(|&&block| it.always_runs(block));
         let tests = blocks.filter_map(|&block| induction.test(block));
-        let passes = tests.filter_map(|test| induction.constant_passes(&test, MAX_TRIPS)).min();
+        let passes = tests.filter_map(|test| induction.most_passes(&test, MAX_TRIPS)).min();
         let passes = passes.or_else(|| evaluated_passes(it)).ok_or(Declined::Idle)?;
         let size = it.size();
         let limit = match g.function.opt_level {

@@ -59,7 +59,8 @@ impl LoopPhase for UnrollPartly {
             || it.variables().any(|phi| waits_long(g, phi, g.input(phi, 1), 3))
             || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some())
             // Such a loop is what is left behind a vector loop.
-            || can_vectorize(it, context);
+            || it.variables().any(|phi| g.op(g.input(phi, 0)) == Op::Phi)
+                && can_vectorize(it, context);
         let factor = (MAX_GROUP_SIZE / size).clamp(1, MAX_FACTOR);
         if is_idle { Err(Declined::Idle) } else { Ok(Plan { tests, factor: 1 << factor.ilog2() }) }
     }

@@ -86,6 +86,8 @@ fn full() -> Pipeline {
     let lowering = vec![
         // Loop phases pass over a loop that calls.
         Run(&Powers),
+        // Its ranges decide bounds checks, whose arms then fold.
+        After(&Counters, vec![Run(&FoldBranches)]),
         // These leave a loop with one path and with its totals in variables, for `vectorize`. A
         // promoted place may have had a variable already, which `seo` finds to be the same.
         Repeat(2, vec![Run(&Unswitch)]),
@@ -95,6 +97,7 @@ fn full() -> Pipeline {
         // Before selects take its chains apart. The new Switch has arms that are alike.
         After(&FormSwitches, vec![Run(&FoldBranches)]),
         Repeat(3, vec![Run(&IfConvert)]),
+        Run(&CrcTables),
         Run(&ClosedForms),
         // This and `vectorize` count iterations from the top of a loop, so they precede `rotate`.
         Run(&Version),

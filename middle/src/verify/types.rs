@@ -119,7 +119,7 @@ fn is_value(graph: &Graph, n: NodeId, ty: Type, inputs: &[Type]) -> bool {
         (Const(bits), []) => !ty.is_vector() && bits <= ty.mask(),
         (Undef, []) | (Vendor(_), _) => true,
         (Address(_) | WeakAddress(_) | Helper(_) | Slot(_) | ThreadLocal(_), []) => ty == word,
-        (Freeze, _) => !ty.is_vector() && inputs == [ty],
+        (Freeze, _) => inputs == [ty],
         (Table, &[entry, ..]) => {
             let is_entry = |&input: &NodeId| {
                 let is_address = matches!(graph.op(graph.split_address(input).0), Address(_));

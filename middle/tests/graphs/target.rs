@@ -153,6 +153,14 @@ impl VectorTarget for Vectors {
         Instruction::Concat.build(l, l.b.ty(low).filling(32), &[low, high]).expect("it is listed")
     }
 
+    fn extension(&self, features: Features) -> Extension {
+        match (features.0 & WIDE != 0, features.0 & EAGER != 0) {
+            (true, _) => Extension::FromMemory,
+            (_, true) => Extension::Interleaved,
+            _ => Extension::OfHalves,
+        }
+    }
+
     fn preferred_bytes(&self, features: Features) -> u32 {
         if features.0 & WIDE != 0 { 32 } else { 16 }
     }

@@ -54,6 +54,14 @@ impl Lowering<'_, '_> {
             (SAddSat, &[a, b]) => self.saturate_signed(Add, a, b),
             (SSubSat, &[a, b]) => self.saturate_signed(Sub, a, b),
             (Mul, &[a, b]) if bits == 8 => self.multiply_bytes(a, b),
+            (UMulHigh, &[a, b]) if bits == 32 && self.b.word() == Type::I64 => {
+                self.high_products(a, b)
+            }
+            (SignedToFloat | UnsignedToFloat, &[x])
+                if (from.lane(), ty.lane()) == (Type::I64, Type::F64) =>
+            {
+                self.words_to_doubles(x, op == SignedToFloat)
+            }
             (Shl | LShr, &[x, by]) if bits == 8 => {
                 let by = self.as_splat_const(by)? % 8;
                 let words = self.as_lanes(x, Type::I16);
@@ -170,6 +178,35 @@ impl Lowering<'_, '_> {
         let odd = self.binary(Op::Mul, a, b);
         let both = self.binary(Op::Or, even, odd);
         self.b.bitcast(both, ty)
+    }
+
+    /// Multiplies the even and the odd 32-bit lanes apart, in 64-bit lanes.
+    fn high_products(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let ty = self.ty(a);
+        let pairs = [a, b].map(|x| self.as_lanes(x, Type::I64));
+        let [even, odd] = [(Op::And, u32::MAX.into()), (Op::LShr, 32)].map(|(op, constant)| {
+            let [a, b] = pairs.map(|x| self.binary_const(op, x, constant));
+            let products = self.binary(Op::Mul, a, b);
+            self.b.bitcast(products, ty)
+        });
+        self.shuffle(even, odd, |lane| {
+            Some(lane | 1).map(|high| high + lane % 2 * usize::from(ty.lanes()))
+        })
+    }
+
+    /// Each half of a word becomes the last bits of a double's mantissa, below 2^52 or 2^84. Taking
+    /// those away is exact, so only the sum of the halves is rounded.
+    fn words_to_doubles(&mut self, x: NodeId, is_signed: bool) -> NodeId {
+        let [low_base, high_base] = [2f64.powi(52), 2f64.powi(84)];
+        // Flipping the sign bit adds its weight.
+        let (flipped, weight) = if is_signed { (1 << 31, 2f64.powi(63)) } else { (0, 0.0) };
+        let (low, high) =
+            (self.binary_const(Op::And, x, u32::MAX.into()), self.binary_const(Op::LShr, x, 32));
+        let low = self.binary_const(Op::Or, low, low_base.to_bits());
+        let high = self.binary_const(Op::Xor, high, high_base.to_bits() | flipped);
+        let [low, high] = [low, high].map(|half| self.as_lanes(half, Type::F64));
+        let high = self.binary_const(Op::FSub, high, (high_base + weight + low_base).to_bits());
+        self.binary(Op::FAdd, high, low)
     }
 
     fn funnel(&mut self, is_left: bool, high: NodeId, low: NodeId, by: NodeId) -> NodeId {

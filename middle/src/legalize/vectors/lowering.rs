@@ -6,6 +6,17 @@ use crate::ir::*;
 /// A lane of a shuffle: an index into its two inputs, or `None` if any value will do.
 pub type Pick = Option<u8>;
 
+/// How lanes are best extended, where the result takes several registers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extension {
+    /// From either half of a register.
+    OfHalves,
+    /// By an instruction that loads just the lanes that it needs.
+    FromMemory,
+    /// By interleaving with zeros or signs, which doubles their width each time.
+    Interleaved,
+}
+
 /// Builds vector operations from `Vendor` nodes. A register has 16 bytes or a power of two above.
 pub trait VectorTarget: Sync {
     /// One or a few instructions for a node of [`Lowering::old`] together with some of its inputs.
@@ -30,6 +41,10 @@ pub trait VectorTarget: Sync {
 
     fn concat(&self, _: &mut Lowering, _low: NodeId, _high: NodeId) -> NodeId {
         unreachable!("no register holds two others")
+    }
+
+    fn extension(&self, _features: Features) -> Extension {
+        Extension::OfHalves
     }
 
     /// For the front end: loads the lanes that `mask` enables, if that needs no access for each.
@@ -64,6 +79,11 @@ pub trait VectorTarget: Sync {
         16
     }
 
+    /// For the vectoriser.
+    fn register_count(&self) -> usize {
+        32
+    }
+
     /// For the vectoriser: these features with those of wider vectors, if most CPUs have them and the
     /// user has not ruled them out.
     fn wider_features(&self, _features: Features) -> Option<Features> {
@@ -89,6 +109,12 @@ pub trait VectorTarget: Sync {
     /// For the vectoriser: 32-bit lanes, each with the sum of the two products of its signed halves
     /// in two registers, if few instructions do that.
     fn multiply_pairs(&self, _: &mut Builder, _a: NodeId, _b: NodeId) -> Option<NodeId> {
+        None
+    }
+
+    /// For the vectoriser: one register with the signed lanes of two, each clamped to a signed or an
+    /// unsigned lane of half the width, if that is no slower than truncating them.
+    fn pack_saturated(&self, _: &mut Builder, _: [NodeId; 2], _is_signed: bool) -> Option<NodeId> {
         None
     }
 

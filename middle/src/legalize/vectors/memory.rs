@@ -48,6 +48,26 @@ impl Parts<'_, '_> {
         self.bundle(value)
     }
 
+    /// An old `ZExt` or `SExt` of a load, with a load of its own for each register.
+    pub(super) fn load_extended(
+        &mut self,
+        state: NodeId,
+        extension: NodeId,
+        address: NodeId,
+        align: Align,
+    ) -> NodeId {
+        let old = self.l.old;
+        let (wide, narrow) = (old.ty(extension), old.ty(old.input(extension, 0)).lane());
+        let value = self.build(wide.lane(), wide.lanes().into(), |this, ty, range| {
+            let place = this.further(Place { address, align }, narrow.bytes() * range.start as u32);
+            let register = narrow.filling((narrow.bytes() * u32::from(ty.lanes())).max(16));
+            let bytes = narrow.bytes() * range.len() as u32;
+            let loaded = this.load_register(Some(state), register, place, bytes);
+            this.l.node(old.op(extension), ty, &[loaded])
+        });
+        self.bundle(value)
+    }
+
     fn load_whole(
         &mut self,
         state: Option<NodeId>,

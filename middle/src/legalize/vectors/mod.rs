@@ -25,13 +25,14 @@ mod memory;
 mod parts;
 mod rearrange;
 
-pub use lowering::{Lowering, Pick, VectorTarget};
+pub use lowering::{Extension, Lowering, Pick, VectorTarget};
 
 use crate::Registers;
 use crate::ir::*;
 use crate::phase_man::{Context, Phase, PhaseError};
 use crate::rewrite::{Copier, Rewrite, rebuild};
 use parts::{Parts, Value};
+use rustc_hash::FxHashMap;
 
 /// One round is nearly always enough. But the builder may forward a vector from a store to a load
 /// while it copies, and so make operations that are yet to be lowered.
@@ -83,7 +84,7 @@ pub fn lower_vectors(graph: &mut Graph, context: &Context) -> Result<bool, Phase
                     involves_vectors(old, n).then(|| parts.pure_node(n))
                 }
             }));
-            machine
+            Lowerer { machine, extensions: machine.extended_loads(copier.old) }
         });
     }
     Err(error("vector operations keep appearing".into()))
@@ -172,6 +173,19 @@ impl Machine {
         Ok(())
     }
 
+    /// Each load that is only extended, to several registers, with its extension.
+    fn extended_loads(self, g: &Graph) -> FxHashMap<NodeId, NodeId> {
+        let is_wanted = self.target.extension(g.function.features) == Extension::FromMemory
+            && g.function.opt_level != OptLevel::O0;
+        let extensions = g.nodes().filter(|&n| {
+            is_wanted
+                && matches!(g.op(n), Op::ZExt | Op::SExt)
+                && g.ty(n).bytes() > self.register_bytes()
+        });
+        let pairs = extensions.map(|n| (g.input(n, 0), n));
+        pairs.filter(|&(x, _)| matches!(g.op(x), Op::Load(_)) && g.use_count(x) == 1).collect()
+    }
+
     fn parts<'a, 'p>(self, copier: &'a mut Copier<'_, 'p>) -> Parts<'a, 'p> {
         let old = copier.old;
         let (b, copies) = copier.builder_and_copies();
@@ -195,6 +209,34 @@ impl Machine {
         inputs.iter().zip(declared).for_each(|(&input, value)| copier.replace_copy(input, value));
         copy(copier, &mut self);
         inputs.iter().zip(registers).for_each(|(&input, value)| copier.replace_copy(input, value));
+    }
+}
+
+struct Lowerer {
+    machine: Machine,
+    /// See [`Machine::extended_loads`].
+    extensions: FxHashMap<NodeId, NodeId>,
+}
+
+impl Rewrite for Lowerer {
+    const KEEPS_WRITES: bool = true;
+
+    fn node(&mut self, copier: &mut Copier, n: NodeId) {
+        let old = copier.old;
+        let (Op::Load(align), Some(&extension)) = (old.op(n), self.extensions.get(&n)) else {
+            return self.machine.node(copier, n);
+        };
+        let (state, address) = (copier.state(old.input(n, 0)), copier.value(old.input(n, 1)));
+        let extended = self.machine.parts(copier).load_extended(state, extension, address, align);
+        copier.define(extension, extended);
+    }
+
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        self.machine.terminator(copier, block);
+    }
+
+    fn arrive(&mut self, copier: &mut Copier, block: BlockId, arguments: Values) -> Values {
+        self.machine.arrive(copier, block, arguments)
     }
 }
 

@@ -3,7 +3,7 @@
 //! A vector takes the smallest register that holds it, or else as many of the widest as it needs.
 //! The lanes that are left over in the last one hold arbitrary values.
 
-use super::{Lowering, Machine, is_mask};
+use super::{Extension, Lowering, Machine, is_mask};
 use crate::builder::{Builder, LaneBits, LaneSources};
 use crate::ir::*;
 use std::ops::Range;
@@ -51,6 +51,8 @@ impl<'a, 'p> Parts<'a, 'p> {
             (Op::Extract, &[vector, index]) => return self.extract(vector, self.l.copy_of(index)),
             (Op::MaskToBits, &[mask]) => return self.mask_to_bits(mask, ty),
             (Op::Reduce(reduction), &[x]) => return self.reduce(reduction, x),
+            // No rule concludes anything from the poison of a target's instructions.
+            (Op::Freeze, &[x]) => return self.l.copy_of(x),
             (Op::Bitcast, &[x]) => return self.bitcast(x, ty),
             _ if is_mask(ty) => self.mask_node(n),
             (Op::Select, &[mask, a, b]) if old.ty(mask).is_vector() => {
@@ -208,6 +210,15 @@ impl<'a, 'p> Parts<'a, 'p> {
             UnsignedToFloat if from.bits() < 32 => (ZExt, SignedToFloat),
             FloatToSigned | FloatToUnsigned if lane.bits() < 32 => (FloatToSigned, Trunc),
             _ if from.bits() == lane.bits() => return self.lane_wise(op, lane, &[x]),
+            ZExt | SExt
+                if lane.bytes() * x.lanes as u32 > 16
+                    && self.machine.target.extension(self.l.function.features)
+                        == Extension::Interleaved =>
+            {
+                let doubled = self.doubled(op, x);
+                let is_done = self.lane_type(&doubled) == lane;
+                return if is_done { doubled } else { self.convert(op, doubled, lane) };
+            }
             _ if from.bits() < lane.bits() => {
                 return self.build(lane, x.lanes, |this, ty, range| {
                     let (part, start) = this.locate(&x, range.start);
@@ -238,6 +249,18 @@ impl<'a, 'p> Parts<'a, 'p> {
         };
         let words = self.convert(first, x, Type::I32);
         self.convert(second, words, lane)
+    }
+
+    /// Extends lanes to twice their width, in registers of 16 bytes.
+    fn doubled(&mut self, op: Op, x: Value) -> Value {
+        let wide = Type::int(2 * self.lane_type(&x).bits()).expect("it is being extended");
+        self.build(wide, x.lanes, |this, _, range| {
+            let ((part, start), l) = (this.locate(&x, range.start), &mut this.l);
+            let upper = if op == Op::ZExt { l.like(part, 0) } else { l.is_negative(part) };
+            let lanes = usize::from(l.ty(part).lanes());
+            let pairs = l.shuffle(part, upper, |at| Some(start + at / 2 + at % 2 * lanes));
+            l.as_lanes(pairs, wide)
+        })
     }
 
     /// One register with the low half of each lane of two. Instructions do that within each 16 bytes,

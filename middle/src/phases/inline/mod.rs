@@ -27,11 +27,14 @@ const SOLE_CALL_LIMIT: u32 = 120;
 const HOT_SOLE_CALL_LIMIT: u32 = 400;
 /// A call is hot if it runs this often in each run of its caller. A rare arm of a loop is not.
 const HOT: f32 = 2.0;
+/// Most iterations of a loop make such a call.
+const VERY_HOT: f32 = 6.0;
 /// Beyond this, no argument is hoped to fold enough of a callee.
 const MAX_CALLEE_SIZE: u32 = 1000;
 /// Calls that came with an inlined body are looked at again only this often, which ends recursion.
 /// Further up, inlining them makes programs bigger and no faster.
 const MAX_DEPTH: u8 = 1;
+const MAX_ITERATOR_DEPTH: u8 = 4;
 /// A bigger frame would burden every call of the caller, and every level of its recursion.
 const MAX_FRAME: u64 = 2048;
 /// The limit for a callee that is the only reader of a slot bigger than that, such as the element of
@@ -120,7 +123,9 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
             "it or its caller is not optimised"
         }
         _ if callee.inner.is_some() => return Ok(()),
-        _ if call.depth > MAX_DEPTH => "callers further down have refused it",
+        _ if call.depth > MAX_DEPTH && !is_inner_iterator(g, n, call) => {
+            "callers further down have refused it"
+        }
         _ if g.function.opt_level.is_for_size() => {
             return by_size::weigh(g, n, call, callee, nodes);
         }
@@ -131,6 +136,15 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
         _ => return weigh(g, n, call, callee),
     };
     Err(Refusal::Because(why))
+}
+
+/// Whether a call that was refused where it ran once now runs in a loop, on a local value. That is
+/// how the `fold` behind a `sum` of an iterator arrives.
+fn is_inner_iterator(g: &Graph, n: NodeId, call: &Call) -> bool {
+    call.depth <= MAX_ITERATOR_DEPTH
+        && !g.function.opt_level.is_for_size()
+        && g.arguments(n).iter().any(|&argument| matches!(g.op(argument), Op::Slot(_)))
+        && g.frequencies().of(g.block(n)) >= VERY_HOT
 }
 
 fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refusal> {

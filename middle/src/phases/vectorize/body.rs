@@ -63,11 +63,19 @@ pub fn is_lane(ty: Type, word: Type) -> bool {
 
 /// A phi's own type, or `I1` for a boolean that is kept in a wider integer.
 pub fn carried_type(g: &Graph, phi: NodeId) -> Type {
-    let is_boolean = |&n: &NodeId| match g.op(n) {
-        Op::ZExt => g.ty(g.input(n, 0)) == Type::I1,
-        _ => g.as_const(n).is_some_and(|bits| bits <= 1),
-    };
-    if g.ty(phi).is_int() && g.inputs(phi).iter().all(is_boolean) { Type::I1 } else { g.ty(phi) }
+    fn is_boolean(g: &Graph, n: NodeId, phi: NodeId, depth: u32) -> bool {
+        let all = |inputs: &[NodeId]| {
+            let is_one = |&input: &NodeId| input == phi || is_boolean(g, input, phi, depth - 1);
+            depth > 0 && inputs.len() <= 8 && inputs.iter().all(is_one)
+        };
+        match g.op(n) {
+            Op::ZExt => g.ty(g.input(n, 0)) == Type::I1,
+            Op::Phi => all(g.inputs(n)),
+            Op::Select => all(&g.inputs(n)[1..]),
+            _ => g.as_const(n).is_some_and(|bits| bits <= 1),
+        }
+    }
+    if g.ty(phi).is_int() && is_boolean(g, phi, phi, 3) { Type::I1 } else { g.ty(phi) }
 }
 
 impl Body {

@@ -41,6 +41,8 @@ pub struct Stream {
     pub step: i64,
     /// Ascending and disjoint. The first is at offset zero.
     pub fields: SmallVec<[Field; 4]>,
+    /// It stores pairs that are computed in narrow lanes, which one shuffle interleaves.
+    is_zipped: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +86,7 @@ impl Stream {
             0 => Layout::Fixed,
             _ if step == size.into() => Layout::Contiguous,
             _ if step > MAX_DENSE_STEP || used < step && !may_touch_gaps => Layout::Scattered,
+            _ if self.is_zipped && is_array => Layout::Interleaved,
             // Shuffles of whole 32-bit lanes are cheap everywhere.
             2 | 4 | 8 if step <= word.bytes().into() && (size < 4 || !is_array) => {
                 Layout::Packed(Type::int(8 * step as u32).expect("one of the three"))
@@ -175,6 +178,12 @@ impl Memory {
         if memory.streams.iter().any(|s| !s.is_store && !s.is_safe_to_load(it.g.function.word)) {
             return Err("it loads under a condition");
         }
+        let loads = memory.streams.iter().filter(|stream| !stream.is_store);
+        let widest_load = loads.map(|stream| stream.step.unsigned_abs()).max().unwrap_or(0);
+        for stream in memory.streams.iter_mut().filter(|stream| stream.is_store) {
+            stream.is_zipped =
+                stream.fields.len() == 2 && widest_load <= stream.fields[0].ty.bytes().into();
+        }
         memory.order_within_bases(&singles)?;
         memory.checks = checks_between_bases(it, &singles)?;
         Ok(memory)
@@ -202,7 +211,7 @@ impl Memory {
         }
         let Extent { is_store, base, start: offset, step, .. } = extent;
         let fields = smallvec::smallvec![Field { offset: 0, ty, is_certain }];
-        self.streams.push(Stream { is_store, base, offset, step, fields });
+        self.streams.push(Stream { is_store, base, offset, step, fields, is_zipped: false });
         (self.streams.len() - 1, 0)
     }
 

@@ -32,16 +32,15 @@
 //! # Why it is a refinement
 //!
 //! Each lane computes what one iteration does, without its flags. Integer reductions are reordered,
-//! which wrapping arithmetic allows; floats never are. [`memory`] argues the accesses.
-//!
-//! One case falls short of `docs/ir.md`: if a term of a minimum or a maximum has poison, the order
-//! decides which of the total's other bytes stay defined. The machine's result is the same in any order.
+//! which wrapping arithmetic allows, and the terms of a minimum or a maximum are frozen first. Floats are
+//! never reordered. [`memory`] argues the accesses.
 
 mod body;
 mod carried;
 mod emit;
 mod finish;
 mod memory;
+mod narrow;
 mod operators;
 mod plan;
 mod ranges;

@@ -38,6 +38,10 @@ pub fn lane_operator(b: &mut Builder, op: Op, ty: Type, inputs: &[NodeId]) -> Op
         let [bit, zero] = [1 << by, 0].map(|bits| b.constant(ty, bits));
         return Some(b.verbatim(Op::Select, ty, &[condition, bit, zero]));
     }
+    if let Some((x, low, high)) = as_clamp(b, op, inputs) {
+        let limited = b.binary(Op::SMin, x, high);
+        return Some(b.binary(Op::SMax, limited, low));
+    }
     match op {
         Op::SDiv | Op::SRem => signed_division(b, op, inputs[0], inputs[1]),
         _ => Some(b.node(op, ty, inputs)),
@@ -55,6 +59,15 @@ fn as_magnitude(g: &Graph, op: Op, inputs: &[NodeId]) -> Option<NodeId> {
         }
         _ => None,
     }
+}
+
+/// Matches `x < low ? low : min(x, high)` with constant limits in order, as `clamp` spells it.
+fn as_clamp(g: &Graph, op: Op, inputs: &[NodeId]) -> Option<(NodeId, NodeId, NodeId)> {
+    let (Op::Select, &[is_below, low, rest]) = (op, inputs) else { return None };
+    let (x, bound) = g.as_op_const(is_below, Op::Cmp(Cond::SLt))?;
+    let (same, high) = (g.op(rest) == Op::SMin).then(|| g.operands(rest))?;
+    let is_ordered = g.as_signed_const(low)? <= g.as_signed_const(high)?;
+    (same == x && g.as_const(low) == Some(bound) && is_ordered).then_some((x, low, high))
 }
 
 /// Divides the magnitude by a positive constant, and gives the result the dividend's sign.

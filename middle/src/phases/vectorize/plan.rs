@@ -317,8 +317,24 @@ fn candidate(
     let it = lowered.innermost_loops().next().expect("it repeats");
     let each = repeated_nodes(&it).map(|n| lowered_cost(&lowered, n, source.target));
     // The counter's step, its test and the branch are no part of the body.
-    let size = each.sum::<u32>().saturating_sub(3);
+    let size = each.sum::<u32>().saturating_sub(3) + spill_cost(&it, source.target);
     Some(Candidate { code, shape, size })
+}
+
+/// The loads and stores that a lack of registers adds. All of a body's loads come first, and its
+/// constants stay in registers if they can.
+fn spill_cost(it: &Loop, target: &dyn VectorTarget) -> u32 {
+    /// Registers for the values in between.
+    const WORKING: usize = 4;
+    let g = it.g;
+    let vectors = || it.nodes.iter().copied().filter(|&n| g.ty(n).is_vector());
+    let loads = vectors().filter(|&n| matches!(g.op(n), Op::Load(_))).count();
+    let operands = vectors().flat_map(|n| g.inputs(n)).copied();
+    let uses: Vec<_> = operands.filter(|&n| g.ty(n).is_vector() && g.is_constant(n)).collect();
+    let constants = uses.iter().collect::<FxHashSet<_>>().len();
+    let room = target.register_count() - WORKING;
+    let homeless = (loads + constants).saturating_sub(room).min(constants);
+    (2 * loads.saturating_sub(room) + uses.len() * homeless / constants.max(1)) as u32
 }
 
 /// A loop's nodes, without those that only the code after it needs.

@@ -13,7 +13,6 @@ use super::carried::{Term, Total};
 use super::widen::Widener;
 use crate::builder::{Builder, LaneBits};
 use crate::ir::*;
-use crate::legalize::vectors::VectorTarget;
 
 /// The register in which a total of this type is gathered.
 pub fn accumulator_type(total: Type, register_bytes: u32) -> Type {
@@ -35,7 +34,6 @@ pub fn shuffle(
 
 pub struct Gatherer<'w, 'a, 'p> {
     pub w: &'w mut Widener<'a, 'p>,
-    pub target: &'static dyn VectorTarget,
     pub total: &'w Total,
     /// The accumulator's type.
     pub ty: Type,
@@ -74,6 +72,9 @@ impl Gatherer<'_, '_, '_> {
         narrow.flatten().unwrap_or_else(|| {
             let lanes = self.w.whole(value);
             let lanes = self.where_counted(term, lanes, neutral);
+            // Among terms with poison, the order would decide which bytes of the least stay defined.
+            let chooses = matches!(self.total.op, Op::UMin | Op::UMax | Op::SMin | Op::SMax);
+            let lanes = if chooses { self.w.b.freeze(lanes) } else { lanes };
             self.folded(lanes, neutral)
         })
     }
@@ -129,7 +130,7 @@ impl Gatherer<'_, '_, '_> {
         let [a, b] = [a, b].map(|x| self.where_counted(term, x, 0));
         let mut sums = Values::new();
         for (a, b) in self.registers(a, 0).into_iter().zip(self.registers(b, 0)) {
-            sums.push(self.target.multiply_pairs(self.w.b, a, b)?);
+            sums.push(self.w.target.multiply_pairs(self.w.b, a, b)?);
         }
         Some(self.summed(sums, ranges.greatest(product).saturating_mul(2)))
     }
@@ -179,7 +180,7 @@ impl Gatherer<'_, '_, '_> {
             if greatest <= 0xff {
                 let sums = registers.iter().map(|&x| {
                     let bytes = self.as_lanes(x, Type::I8);
-                    let sum = self.target.sum_bytes(self.w.b, bytes)?;
+                    let sum = self.w.target.sum_bytes(self.w.b, bytes)?;
                     Some(self.as_lanes(sum, self.ty.lane()))
                 });
                 if let Some(sums) = sums.collect() {

@@ -99,20 +99,33 @@ impl Source<'_> {
                 }
             });
         }
+        let neutral = state.clone();
         let header = b.label();
         if shape.repeats {
             b.jump(header, &state);
             state = b.enter_loop(header).expect("just jumped to");
         }
         let (done, mut widest) = (state[0], 8);
+        // The copies' terms meet each other first, so that the next iteration waits for one step only.
+        let before = state.clone();
+        let gathering = || (1..).zip(self.roles).filter(|it| !matches!(it.1, Role::Previous));
+        if shape.copies > 1 {
+            gathering().for_each(|(at, _)| state[at] = neutral[at]);
+        }
         for copy in 0..shape.copies {
             let skipped = i64::from(copy * shape.lanes);
             let at = |b: &mut Builder, op: Op, start: NodeId, step: i64| {
                 let current = advance(b, op, start, done, step);
                 b.binary_const(op, current, skipped.wrapping_mul(step) as u64)
             };
-            let mut w =
-                Widener::new(&mut b, &body.scratch, &body.leaves, &self.ranges, shape.lanes);
+            let mut w = Widener::new(
+                &mut b,
+                &body.scratch,
+                &body.leaves,
+                &self.ranges,
+                self.target,
+                shape.lanes,
+            );
             for (&(n, leaf), &fixed) in leaves.iter().zip(&fixed) {
                 let value = match leaf {
                     Leaf::Linear(_, step) if step != 0 => {
@@ -138,6 +151,13 @@ impl Source<'_> {
                     store(&mut b, stream, values, address, shape.lanes);
                 }
             }
+        }
+        for (at, role) in gathering().filter(|_| shape.copies > 1) {
+            state[at] = match role {
+                Role::Total(total) => b.binary(total.op, before[at], state[at]),
+                Role::Extreme(extreme) => extreme.choose(&mut b, state[at], before[at]),
+                Role::Previous => state[at],
+            };
         }
         if shape.repeats {
             state[0] = b.binary_const(Op::Add, done, shape.iterations().into());
@@ -203,9 +223,7 @@ impl Source<'_> {
         for (at, (_, role)) in carried() {
             let ty = w.b.ty(state[at]);
             state[at] = match role {
-                Role::Total(total) => {
-                    Gatherer { w, target: self.target, total, ty }.gather(state[at])
-                }
+                Role::Total(total) => Gatherer { w, total, ty }.gather(state[at]),
                 Role::Extreme(extreme) => {
                     let term = w.whole(extreme.term);
                     extreme.choose(w.b, term, state[at])

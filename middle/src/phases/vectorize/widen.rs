@@ -18,6 +18,7 @@ use super::body::Leaf;
 use super::ranges::{Ranges, lane_holding};
 use crate::builder::{Builder, LaneBits};
 use crate::ir::*;
+use crate::legalize::vectors::VectorTarget;
 use rustc_hash::FxHashMap;
 
 /// The width of a value that is as cheap to make in one width as in another.
@@ -32,6 +33,7 @@ pub struct Widener<'a, 'p> {
     pub b: &'a mut Builder<'p>,
     pub g: &'a Graph,
     pub ranges: &'a Ranges,
+    pub target: &'static dyn VectorTarget,
     pub lanes: u16,
     /// The vector of each leaf. For a linear one, its scalar value in the first lane.
     pub leaves: FxHashMap<NodeId, NodeId>,
@@ -54,10 +56,11 @@ impl<'a, 'p> Widener<'a, 'p> {
         g: &'a Graph,
         kinds: &'a FxHashMap<NodeId, Leaf>,
         ranges: &'a Ranges,
+        target: &'static dyn VectorTarget,
         lanes: u16,
     ) -> Self {
         let (leaves, widths, made) = Default::default();
-        Widener { b, g, ranges, lanes, leaves, widest: 8, kinds, widths, made }
+        Widener { b, g, ranges, target, lanes, leaves, widest: 8, kinds, widths, made }
     }
 
     /// The vector of a scalar's own type.
@@ -204,10 +207,13 @@ impl<'a, 'p> Widener<'a, 'p> {
             _ => {
                 let x = self.computed(n, demand);
                 let own = self.b.ty(x).lane_bits();
-                match own >= demand || self.ranges.unsigned_bits(n) <= own {
+                let resized = match own >= demand || self.ranges.unsigned_bits(n) <= own {
                     true => self.b.resize(x, ty),
                     false => self.b.resize_signed(x, ty),
-                }
+                };
+                // The builder may have found a narrow instruction for the whole.
+                let is_truncated = own > width && self.b.op(resized) == Trunc;
+                is_truncated.then(|| self.narrowed(n, own, width)).flatten().unwrap_or(resized)
             }
         }
     }
@@ -360,23 +366,35 @@ impl<'a, 'p> Widener<'a, 'p> {
         let (most, by) = (u128::from(greatest), u128::from(divisor));
         let factor = |shift: u32| (1u128 << shift).div_ceil(by);
         let is_exact = |&shift: &u32| (factor(shift) * by - (1 << shift)) * most < 1 << shift;
-        let high_half = (16..32).find(is_exact).filter(|&shift| factor(shift) >> 16 == 0);
-        if let Some(shift) = high_half.filter(|_| ty.lane() == Type::I16) {
-            let high = self.b.binary_const(Op::UMulHigh, x, factor(shift) as u64);
-            return self.b.binary_const(Op::LShr, high, (shift - 16).into());
-        }
+        let bits = ty.lane_bits();
         let product_bits = |shift| u128::BITS - (factor(shift) * most).leading_zeros();
-        match (0..64).find(is_exact).filter(|&it| product_bits(it) <= self.b.word().bits()) {
-            None => self.b.binary_const(Op::UDiv, x, divisor),
-            Some(shift) => {
-                let width = lane_holding(product_bits(shift).max(shift + 1)).max(ty.lane_bits());
-                self.widest = self.widest.max(width);
-                let wide = self.b.resize(x, int(width).vector(self.lanes));
-                let product = self.b.binary_const(Op::Mul, wide, factor(shift) as u64);
-                let quotient = self.b.binary_const(Op::LShr, product, shift.into());
-                self.b.resize(quotient, ty)
-            }
+        let Some(shift) = (0..=64).find(is_exact).filter(|_| bits <= 32) else {
+            return self.b.binary_const(Op::UDiv, x, divisor);
+        };
+        if product_bits(shift).max(shift + 1) <= bits {
+            let product = self.b.binary_const(Op::Mul, x, factor(shift) as u64);
+            return self.b.binary_const(Op::LShr, product, shift.into());
         }
+        let shift = (shift.max(bits)..=64).find(is_exact).expect("a greater shift errs less");
+        if factor(shift) >> bits == 0 {
+            let high = self.b.binary_const(Op::UMulHigh, x, factor(shift) as u64);
+            return self.b.binary_const(Op::LShr, high, (shift - bits).into());
+        }
+        let twos = divisor.trailing_zeros();
+        if twos > 0 || divisor == 1 {
+            let halved = self.b.binary_const(Op::LShr, x, twos.into());
+            return if divisor >> twos == 1 {
+                halved
+            } else {
+                self.quotient(halved, greatest >> twos, divisor >> twos)
+            };
+        }
+        // The factor's top bit stands for one more `x`, which is added without overflow.
+        let high = self.b.binary_const(Op::UMulHigh, x, factor(shift) as u64);
+        let rest = self.b.binary(Op::Sub, x, high);
+        let half = self.b.binary_const(Op::LShr, rest, 1);
+        let sum = self.b.binary(Op::Add, half, high);
+        self.b.binary_const(Op::LShr, sum, (shift - bits - 1).into())
     }
 
     fn float_or_mask(&mut self, n: NodeId) -> NodeId {
@@ -387,6 +405,16 @@ impl<'a, 'p> Widener<'a, 'p> {
             (Cmp(cond), &[a, b]) if g.ty(a) != Type::I1 => {
                 let Ordered { width, is_signed } = self.compared(cond, a, b);
                 let [a, b] = [a, b].map(|x| self.exact(x, width, is_signed));
+                // A sum can flip the sign bit for nothing, and more targets compare with a sign.
+                if let Some(((x, added), bound)) =
+                    self.b.as_op_splat(a, Add).zip(self.b.as_splat_const(b))
+                    && !is_signed
+                    && !cond.is_equality()
+                {
+                    let sign = self.b.ty(a).sign_bit();
+                    let flipped = self.b.binary_const(Add, x, added ^ sign);
+                    return self.b.cmp_const(cond.signed(), flipped, bound ^ sign);
+                }
                 self.b.cmp(if is_signed { cond.signed() } else { cond.unsigned() }, a, b)
             }
             (Trunc, &[x]) => {

@@ -38,7 +38,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 42] = [
+const SHAPES: [(Shape, &[Kind]); 45] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -76,6 +76,9 @@ const SHAPES: [(Shape, &[Kind]); 42] = [
     (Generator::total_in_memory, &[Kind::Exclusive, Kind::Result]),
     (Generator::prefix_sum, &[Kind::Exclusive]),
     (Generator::power, &[]),
+    (Generator::narrow_counter, &[]),
+    (Generator::redundancy_check, &[]),
+    (Generator::like_fields, &[Kind::Exclusive, Kind::Shared]),
     (Generator::inclusive_range, &[]),
     (Generator::best_element, &[]),
     (Generator::ring_index, &[]),

@@ -58,6 +58,81 @@ impl Generator {
         });
     }
 
+    /// A loop whose counter, and numbers near it, are compared and extended.
+    pub(super) fn narrow_counter(&mut self, _: u32) {
+        let (ty, word) = (self.random.pick(&[Type::I8, Type::I8, Type::I16]), self.word);
+        let (first, mask) = self.random.pick(&[(0, 15), (1, 15), (3, 15), (120, 127), (250, 255)]);
+        self.summing_loop([ty, word], [first, mask], &mut |this, counter, total| {
+            let [a, b] = [(); 2].map(|()| {
+                let added = this.random.pick(&[0, 0, 1, 2, 9, -1, -2, -4i64]) as u64 & ty.mask();
+                this.hidden(ty, format!("add {counter}, {ty} {added}"))
+            });
+            let cond = this.random.pick(&super::CONDITIONS);
+            let other = if this.random.one_in(2) { b } else { this.operand(ty) };
+            let test = this.hidden(Type::I1, format!("cmp.{cond} {a}, {other}"));
+            let sum = this.either(&test, Some(word), &mut |this, holds| {
+                let index = this.convert(a.clone(), ty, word);
+                Some(this.hidden(
+                    word,
+                    format!("{} {total}, {index}", if holds { "add" } else { "xor" }),
+                ))
+            });
+            sum.expect("it has a type")
+        });
+    }
+
+    /// A loop with about eight steps of a CRC, of which one may be amiss.
+    pub(super) fn redundancy_check(&mut self, _: u32) {
+        let ty = self.main_type;
+        let (shift, bit) = self.random.pick(&[("lshr", 1), ("shl", ty.sign_bit())]);
+        let (constant, form) = (self.random.next() & ty.mask(), self.random.below(3));
+        self.summing_loop([ty, ty], [0, 3], &mut |this, counter, total| {
+            let mut x = this.hidden(ty, format!("xor {total}, {counter}"));
+            for _ in 0..this.random.pick(&[7, 8, 8, 9, 16]) {
+                let [bit, constant] =
+                    [bit, constant].map(|it| if this.random.one_in(60) { 2 } else { it });
+                let fell = this.hidden(ty, format!("and {x}, {ty} {bit}"));
+                let cond = if form == 0 || this.random.one_in(60) { "eq" } else { "ne" };
+                let test = this.hidden(Type::I1, format!("cmp.{cond} {fell}, {ty} 0"));
+                let shifted = this.hidden(ty, format!("{shift} {x}, {ty} 1"));
+                let flipped = this.hidden(ty, format!("xor {shifted}, {ty} {constant}"));
+                let chosen = this.hidden(ty, format!("select {test}, {ty} {constant}, {ty} 0"));
+                let steps = [
+                    format!("select {test}, {shifted}, {flipped}"),
+                    format!("select {test}, {flipped}, {shifted}"),
+                    format!("xor {shifted}, {chosen}"),
+                ];
+                x = this.hidden(ty, steps[form as usize].clone());
+            }
+            x
+        });
+    }
+
+    /// Does the same to neighbouring fields, with other accesses in between.
+    pub(super) fn like_fields(&mut self, _: u32) {
+        let (ty, from, to) = (Type::I32, self.pointer(), self.writable_pointer());
+        let (factor, is_eager) = (self.operand(ty), !self.random.one_in(3));
+        let mut pending = Vec::new();
+        for offset in [0, 4, 8, 12] {
+            let source = self.field(&from, offset);
+            let loaded = self.load(&source, ty);
+            let sum = self.hidden(ty, format!("add {loaded}, {factor}"));
+            let shifted = self.hidden(ty, format!("lshr {sum}, {ty} 3"));
+            pending.push((
+                self.field(&to, offset),
+                self.hidden(ty, format!("xor {shifted}, {loaded}")),
+            ));
+            if self.random.one_in(8) {
+                self.access(0);
+            }
+            for (address, value) in
+                pending.drain(..if is_eager && offset < 12 { 0 } else { pending.len() })
+            {
+                self.store(&address, &value, ty);
+            }
+        }
+    }
+
     /// A loop that updates a fixed place, perhaps under a condition or beside another access.
     pub(super) fn total_in_memory(&mut self, _: u32) {
         let (ty, object) = (self.main_type, self.writable_pointer());

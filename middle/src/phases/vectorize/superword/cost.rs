@@ -91,7 +91,7 @@ impl<'a> Component<'a> {
         let in_loop = || g.innermost_loops().find(|it| Some(it.header) == header);
         let to_beat = || header.and_then(|_| saving_per_iteration(&in_loop()?, self.context));
         let gain = (saved - spent) / often(&hottest);
-        spent <= share * saved && gain >= 2.0 && to_beat().is_none_or(|saving| gain > saving)
+        spent + often(&hottest) <= share * saved && to_beat().is_none_or(|saving| gain > saving)
     }
 
     fn packs(&self) -> impl Iterator<Item = &'a Pack> {

@@ -30,7 +30,8 @@ impl<F: FnMut(&mut Builder, NodeId, Leaf, u16) -> NodeId> Leaves for F {}
 impl<'p> Vectors<'_, 'p> {
     fn widener(&mut self, pack: PackId, leaves: &mut impl Leaves) -> Widener<'_, 'p> {
         let (forest, lanes) = (self.forest, self.forest.packs[pack].lanes.len() as u16);
-        let mut w = Widener::new(self.b, &forest.scratch, &forest.leaves, self.ranges, lanes);
+        let mut w =
+            Widener::new(self.b, &forest.scratch, &forest.leaves, self.ranges, self.target, lanes);
         for (n, leaf) in leaves_of(forest, pack) {
             let vector = leaves(w.b, n, leaf, lanes);
             w.leaves.insert(n, vector);
@@ -58,7 +59,7 @@ impl<'p> Vectors<'_, 'p> {
             total.terms =
                 vec![Term { value, is_subtracted: false, conditions: Default::default() }];
             let w = &mut self.widener(root, leaves);
-            lanes = Gatherer { w, target, total: &total, ty }.gather(lanes);
+            lanes = Gatherer { w, total: &total, ty }.gather(lanes);
         }
         total.reduced(self.b, scalar, lanes)
     }

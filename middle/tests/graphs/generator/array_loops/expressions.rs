@@ -132,6 +132,13 @@ impl ArrayLoop {
                 format!("{} {a}", self.random.pick(&ops))
             }
             8 => self.saturating(ty, &a, depth),
+            9 if self.random.one_in(2) => {
+                let (low, high) =
+                    self.random.pick(&[(-128i64, 127), (0, 255), (-32768, 32767), (9, 3)]);
+                let [low, high] = [low, high].map(|it| format!("{ty} {}", it as u64 & ty.mask()));
+                let is_below = self.node(Type::I1, format!("cmp.slt {a}, {low}"));
+                format!("select {is_below}, {low}, {}", self.node(ty, format!("smin {a}, {high}")))
+            }
             _ => {
                 let ops = "add,add,add nuw,sub,sub,mul,mul,and,and,or,xor,umin,umax,smin,smax";
                 let op = self.random.pick(&Vec::from_iter(ops.split(',')));

@@ -4,6 +4,7 @@
 //! check, and an invariant. It returns its variables from whichever exit it takes.
 
 mod expressions;
+mod rows;
 
 use super::Random;
 use crate::arithmetic::Bits;
@@ -51,13 +52,25 @@ struct Variable {
 
 impl ArrayLoop {
     pub fn new(seed: u64) -> ArrayLoop {
+        let mut it = ArrayLoop::without_function(seed);
+        it.arrays = (0..ARRAYS).map(|_| it.array()).collect();
+        if it.may_overlap && !it.random.one_in(4) {
+            it.arrays = vec![it.arrays[0].clone(); ARRAYS];
+        }
+        let longest = it.arrays.iter().map(|array| array.step.unsigned_abs()).max().unwrap_or(0);
+        it.most_trips = ((ARRAY_SIZE - 2 * MARGIN) / longest.max(1)).min(100);
+        it.function();
+        it
+    }
+
+    fn without_function(seed: u64) -> ArrayLoop {
         let mut random = Random::new(seed);
         let word = random.pick(&[Type::I64, Type::I64, Type::I32]);
         let float =
             random.pick(&[Type::F32, if word == Type::I64 { Type::F64 } else { Type::F32 }]);
         let all = [Type::I8, Type::I8, Type::I16, Type::I32, word, float];
         let types = (0..=random.below(3)).map(|_| random.pick(&all)).collect();
-        let mut it = ArrayLoop {
+        ArrayLoop {
             text: String::new(),
             traits: Vec::new(),
             may_overlap: random.one_in(3),
@@ -70,15 +83,7 @@ impl ArrayLoop {
             block: "head".into(),
             memory: "%memory".into(),
             values: Vec::new(),
-        };
-        it.arrays = (0..ARRAYS).map(|_| it.array()).collect();
-        if it.may_overlap && !it.random.one_in(4) {
-            it.arrays = vec![it.arrays[0].clone(); ARRAYS];
         }
-        let longest = it.arrays.iter().map(|array| array.step.unsigned_abs()).max().unwrap_or(0);
-        it.most_trips = ((ARRAY_SIZE - 2 * MARGIN) / longest.max(1)).min(100);
-        it.function();
-        it
     }
 
     pub fn inputs(&mut self, unit: &mut Unit, count: usize) -> Vec<Input> {
