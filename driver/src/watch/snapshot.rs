@@ -113,8 +113,10 @@ impl Snapshot {
 
     fn add_tree(&mut self, root: &Path, selection: &Selection, ignored: &Ignored) {
         let is_package = *selection != Selection::Everything;
-        let untracked = if is_package { ignored_by_git(root) } else { BTreeSet::new() };
-        let mut seen = BTreeSet::new();
+        let ask_git = || if is_package { ignored_by_git(root) } else { BTreeSet::new() };
+        // This answer keeps the walk out of large folders.
+        let untracked = ask_git();
+        let (mut seen, mut files, mut folders) = (BTreeSet::new(), Vec::new(), Vec::new());
         let mut pending = vec![root.to_owned()];
         while let Some(folder) = pending.pop() {
             // Links can lead in a circle.
@@ -128,9 +130,7 @@ impl Snapshot {
                     continue;
                 }
                 if !path.is_dir() {
-                    if selection.takes(&path) {
-                        self.add_file(path);
-                    }
+                    files.extend(selection.takes(&path).then_some(path));
                 } else if !(is_output(&path)
                     || ignored.covers(&path)
                     || (is_package && path.join(MANIFEST).exists()))
@@ -138,8 +138,15 @@ impl Snapshot {
                     pending.push(path);
                 }
             }
-            self.listed.insert(folder);
+            folders.push(folder);
         }
+        // Only this one covers what has appeared since.
+        let untracked = ask_git();
+        let is_tracked = |path: &PathBuf| {
+            !path.ancestors().take_while(|above| *above != root).any(|it| untracked.contains(it))
+        };
+        files.into_iter().filter(is_tracked).for_each(|path| self.add_file(path));
+        self.listed.extend(folders.into_iter().filter(is_tracked));
     }
 }
 
