@@ -40,7 +40,8 @@ impl<'f> Libraries<'f> {
         else {
             return Ok(());
         };
-        for name in unit.crate_name().into_iter().chain([&*left_to_rustc::package_name()]) {
+        let package = left_to_rustc::package_name();
+        for name in BTreeSet::from_iter(unit.crate_name().into_iter().chain([&*package])) {
             let folder = self.folder_for(name);
             let note = folder.join(digest(file));
             _ = fs::remove_file(&note);
