@@ -176,7 +176,14 @@ impl PackedBytes {
     pub fn unpack(self, bytes: &[u8], out: &mut [u8]) {
         let mut bits = Bits::new(bytes, self.position);
         let field = if self.width == 6 { Field::Char6 } else { Field::Fixed(self.width) };
-        out.fill_with(|| bits.field(field) as u8);
+        // An included file may be large, so its bytes go seven at a time.
+        let in_runs = if self.width == 8 { out.len() - out.len() % 7 } else { 0 };
+        let (runs, rest) = out.split_at_mut(in_runs);
+        for run in runs.chunks_exact_mut(7) {
+            run.copy_from_slice(&bits.peek().to_le_bytes()[..7]);
+            bits.position += 56;
+        }
+        rest.fill_with(|| bits.field(field) as u8);
     }
 }
 

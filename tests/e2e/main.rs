@@ -29,6 +29,7 @@ mod musl;
 mod optimiser;
 mod programs;
 mod progress;
+mod random;
 mod rustc_codegen;
 mod saved_links;
 mod stand_in;

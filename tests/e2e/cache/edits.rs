@@ -1,8 +1,9 @@
 //! A seeded sequence of edits. After each, the program must print what a model of it computes, and
 //! have the bytes that the same bitcode gives without a cache.
 
-use super::{Random, SavedLink, count};
+use super::{SavedLink, count};
 use crate::harness::*;
+use crate::random::Random;
 use std::fs;
 
 /// One file of the library. Its `apply` calls that of the file before it.

@@ -1,7 +1,8 @@
 //! What may befall a cache costs time, and never changes the program.
 
-use super::{Random, SavedLink, WORDS};
+use super::{SavedLink, WORDS};
 use crate::harness::*;
+use crate::random::Random;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Stdio;

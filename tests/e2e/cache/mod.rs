@@ -4,6 +4,7 @@ mod edits;
 mod mishaps;
 
 use crate::harness::*;
+use crate::random::Random;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -106,6 +107,25 @@ fn release_is_incremental_unless_the_user_says_otherwise() {
 }
 
 #[test]
+fn a_large_constant_is_neither_stored_nor_multiplied() {
+    const SIZE: u64 = 24 << 20;
+    let main = r#"static DATA: &[u8] = include_bytes!("data");
+        fn main() { println!("{}", DATA.iter().step_by(1001).map(|&it| it as u64).sum::<u64>()); }"#;
+    let (project, mut random) = (Project::new(main), Random(1));
+    let data: Vec<_> = (0..1 << 16).map(|_| random.below(256) as u8).collect();
+    let data = data.repeat(SIZE as usize >> 16);
+    let sum: u64 = data.iter().step_by(1001).map(|&byte| u64::from(byte)).sum();
+    fs::write(project.path("src/data"), data).unwrap();
+    project.brine("run --timings").succeeds().prints(&format!("{sum}\n"));
+    let timings: serde_json::Value =
+        serde_json::from_str(&project.read("target/brine/timings.json")).unwrap();
+    // The mapped bitcode, the object and the image each hold it once.
+    assert!(timings["peak_memory_bytes"].as_u64().unwrap() < 3 * SIZE + (80 << 20), "{timings}");
+    let files = fs::read_dir(project.path("target/brine/cache")).unwrap();
+    assert!(files.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < SIZE / 4);
+}
+
+#[test]
 fn the_command_shows_and_clears_it() {
     let project = Project::new(HELLO);
     let cache = |line| project.command(&*BRINE, line);
@@ -158,19 +178,5 @@ impl SavedLink {
 impl Replayed {
     fn compiled_nothing(&self) -> bool {
         self.0.stderr.lines().any(|line| line.split_whitespace().eq(["functions", "compiled", "0"]))
-    }
-}
-
-/// A linear congruential generator, of which only the high bits are used.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: u64) -> u64 {
-        self.0 = self.0.wrapping_add(1).wrapping_mul(0xd134_2543_de82_ef95);
-        ((self.0 >> 32) * limit) >> 32
-    }
-
-    fn pick<'i, T>(&mut self, items: &'i mut [T]) -> &'i mut T {
-        &mut items[self.below(items.len() as u64) as usize]
     }
 }

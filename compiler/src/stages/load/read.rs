@@ -15,6 +15,10 @@ use rayon::prelude::*;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+/// Larger data is read from the bitcode each time. The cache would only hold another copy of it, for
+/// each edit of its module.
+const MAX_CACHED_DATA: usize = 1 << 20;
+
 /// Holds what has been read so far.
 pub struct Reader<'r, 'a> {
     context: &'r Context<'r, 'a>,
@@ -178,7 +182,10 @@ impl Walk<'_, '_> {
                     }
                     body => Some(self.failures.note(symbol, body)?),
                 };
-                cached.add(context.cache, global, &body);
+                let data = body.as_ref().and_then(Body::as_data);
+                if data.is_none_or(|data| data.bytes.len() <= MAX_CACHED_DATA) {
+                    cached.add(context.cache, global, &body);
+                }
                 Box::new(body?)
             }
         };
