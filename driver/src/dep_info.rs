@@ -5,6 +5,9 @@
 use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 
+/// Starts the line that rustc writes for `env!`.
+const VARIABLE: &str = "# env-dep:";
+
 /// A file that cannot be read lists nothing.
 pub fn sources(dep_info: &Path) -> Vec<PathBuf> {
     let text = std::fs::read_to_string(dep_info).unwrap_or_default();
@@ -19,18 +22,34 @@ pub fn sources(dep_info: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The variables that `env!` and `option_env!` asked for.
+pub fn variables(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.lines().filter_map(|line| line.strip_prefix(VARIABLE));
+    lines.map(|line| line.split_once('=').map_or(line, |(name, _)| name))
+}
+
+/// How a path is written in this line of a dep-info file.
+pub fn escape_for(line: &str) -> fn(&str) -> String {
+    if line.starts_with(VARIABLE) { escape_value } else { escape_path }
+}
+
+fn escape_path(path: &str) -> String {
+    path.replace(' ', "\\ ")
+}
+
+fn escape_value(value: &str) -> String {
+    value.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r")
+}
+
 /// Has cargo build the crate again when one of these files or variables changes.
 pub fn extend(dep_info: &Path, files: &[PathBuf], variables: &[&str]) -> Result<()> {
     let mut text =
         std::fs::read_to_string(dep_info).map_err(|cause| Error::io("read", dep_info, cause))?;
-    let words = files.iter().map(|file| format!(" {}", file.to_string_lossy().replace(' ', "\\ ")));
+    let words = files.iter().map(|file| format!(" {}", escape_path(&file.to_string_lossy())));
     text.insert_str(text.find('\n').unwrap_or(text.len()), &words.collect::<String>());
     for name in variables {
-        // This is the line that rustc writes for `env!`.
-        let escaped =
-            |value: String| value.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r");
-        let value = std::env::var(name).map(|value| format!("={}", escaped(value)));
-        text += &format!("\n# env-dep:{name}{}\n", value.unwrap_or_default());
+        let value = std::env::var(name).map(|value| format!("={}", escape_value(&value)));
+        text += &format!("\n{VARIABLE}{name}{}\n", value.unwrap_or_default());
     }
     // The file may be a hard link into a compiler cache.
     std::fs::remove_file(dep_info)

@@ -14,6 +14,7 @@ pub fn serve_if_called() {
     let outcome = Session::inherited().and_then(|session| match role {
         Role::Rustc => wrapper::rustc(args, session),
         Role::Rustdoc => wrapper::rustdoc(args, session),
+        Role::Check => wrapper::check(args),
         Role::Linker => linker(args, session).map(|()| Default::default()),
     });
     exit_with(outcome)

@@ -5,6 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// The list lies beside the crate's dep-info file.
+pub const EXTENSION: &str = "link-inputs";
 const LIST_VAR: &str = "BRINE_LINK_INPUTS";
 
 /// Has the links that `command` starts add their inputs to the file `list`.

@@ -18,10 +18,12 @@ pub enum Role {
     Rustc,
     Rustdoc,
     Linker,
+    /// rustc's wrapper under `check` and `clippy`, which only consults the store.
+    Check,
 }
 
 impl Role {
-    pub const ALL: [Self; 3] = [Self::Rustc, Self::Rustdoc, Self::Linker];
+    pub const ALL: [Self; 4] = [Self::Rustc, Self::Rustdoc, Self::Linker, Self::Check];
 
     pub fn program_name(self) -> &'static str {
         match self {
@@ -29,6 +31,7 @@ impl Role {
             Self::Rustdoc => "brine-rustdoc",
             // rustc knows no such linker, so it speaks the target's default dialect.
             Self::Linker => "brine-linker",
+            Self::Check => "brine-check",
         }
     }
 

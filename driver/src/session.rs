@@ -3,6 +3,7 @@
 //! Under plain cargo there is no command, and the wrapper makes a session for its own crate's link.
 
 use crate::c_library::CLibraryPaths;
+use crate::cache::CacheSettings;
 use crate::settings::Settings;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 const SESSION_VAR: &str = "BRINE_SESSION";
+const CHECK_SESSION_VAR: &str = "BRINE_CHECK_SESSION";
 
 /// Holds a digest of the flags that the wrapper adds. Every crate depends on it.
 pub const FLAGS_KEY_VAR: &str = "BRINE_FLAGS";
@@ -49,6 +51,24 @@ pub struct Session {
     pub c_libraries: BTreeMap<String, CLibraryPaths>,
     /// Where the command listens for reports.
     pub socket: PathBuf,
+}
+
+/// What `check` and `clippy` tell their wrapper.
+#[derive(Serialize, Deserialize)]
+pub struct CheckSession {
+    pub cache: CacheSettings,
+    pub user_wrapper: Option<PathBuf>,
+}
+
+impl CheckSession {
+    pub fn inherited() -> Option<Self> {
+        serde_json::from_str(&std::env::var(CHECK_SESSION_VAR).ok()?).ok()
+    }
+
+    /// Fails if a path is not Unicode.
+    pub fn as_variable(&self) -> Option<(&'static str, String)> {
+        Some((CHECK_SESSION_VAR, serde_json::to_string(self).ok()?))
+    }
 }
 
 /// The packages that plain cargo would not build incrementally, though brine's cargo does.

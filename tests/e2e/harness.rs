@@ -44,12 +44,14 @@ pub fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
-/// A command with none of the [`UNSET`] variables.
+/// A command with none of the [`UNSET`] variables. The user's cache folder is out of its reach, so each
+/// project has a cache of its own, in its target folder.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for name in UNSET {
         command.env_remove(name);
     }
+    command.env("XDG_CACHE_HOME", "/dev/null");
     command
 }
 

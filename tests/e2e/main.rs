@@ -33,6 +33,7 @@ mod random;
 mod rustc_codegen;
 mod saved_links;
 mod stand_in;
+mod store;
 mod symbols;
 mod watch;
 mod whole_program;

@@ -25,6 +25,7 @@ fn build_with(brine: &Path, stage: &str) -> Result<PathBuf> {
     process::remove_folder(&target_dir)?;
     let mut build = Command::new(brine);
     build.args(["build", "--release", "--locked", "--package", "cargo-brine", "--target-dir"]);
+    build.env("BRINE_CACHE_SIZE", "0");
     let built = process::executables(build.arg(target_dir).current_dir(root()))?;
     let kept = folder.join(stage).join("cargo-brine");
     fs::create_dir_all(folder.join(stage))?;

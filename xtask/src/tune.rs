@@ -36,7 +36,8 @@ fn train(brine: &Path, target_dir: &Path) -> Result<()> {
             // Threads would lose each other's counts.
             build.args(["build", "--locked", "--threads", "1", "--profile", profile]);
             build.arg("--target-dir").arg(target_dir).current_dir(root().join("tests/workloads"));
-            build.env_remove("BRINE_CACHE_DIR").env("BRINE_CACHE_SIZE", cache_size);
+            build.env("BRINE_CACHE_DIR", target_dir.join("cache"));
+            build.env("BRINE_CACHE_SIZE", cache_size);
             process::executables_quietly(&mut build)?;
         }
     }

@@ -22,7 +22,8 @@ fn brine_installs_from_its_archive() {
         install -D brine-*/cargo-brine bin/cargo-brine; rm -r brine-*
         cargo new --quiet --vcs none app",
     );
-    let run = r#"cd app; PATH="$PWD/../bin:$PATH" cargo brine run --release --target-dir target"#;
+    let run = r#"cd app; export BRINE_CACHE_DIR=cache
+        PATH="$PWD/../bin:$PATH" cargo brine run --release --target-dir target"#;
     assert_eq!(shell(run), "Hello, world!\n");
 }
 

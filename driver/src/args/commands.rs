@@ -219,7 +219,7 @@ pub const COMMANDS: &[Description] = &[
         name: "cache",
         operands: "[clear]",
         choices: &["clear"],
-        summary: "Show the cache of compiled functions, or empty it",
+        summary: "Show the cache, its hits and its misses, or empty it",
         details: "BRINE_CACHE_DIR moves the cache, and BRINE_CACHE_SIZE limits it.",
         examples: &["cache", "cache clear"],
         cargo_options: CargoOptions::Only(&["--manifest-path", "--target-dir", "--config"]),

@@ -1,6 +1,8 @@
-//! The cache's files. The user chooses the folder, so only those with our endings are touched.
+//! The cache's files. The user chooses the folder, so only those with our endings are touched,
+//! and what is in the folder of [crates].
 
 use super::pack::{Pack, PackWriter};
+use super::{crates, log};
 use std::cmp::Reverse;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind::NotFound};
@@ -18,19 +20,36 @@ pub struct Listed {
 
 /// What `cargo brine cache` shows.
 pub struct Contents {
-    pub bytes: u64,
+    /// The compiler's entries.
     pub entries: usize,
+    pub entry_bytes: u64,
+    /// rustc's results.
+    pub crates: usize,
+    pub crate_bytes: u64,
+}
+
+impl Contents {
+    pub fn bytes(&self) -> u64 {
+        self.entry_bytes + self.crate_bytes
+    }
 }
 
 pub fn contents(folder: &Path) -> io::Result<Contents> {
-    let bytes = packs(folder)?.iter().map(|pack| pack.size).sum();
-    Ok(Contents { bytes, entries: open_packs(folder).iter().map(Pack::entry_count).sum() })
+    let crates = crates::list(folder);
+    Ok(Contents {
+        entry_bytes: packs(folder)?.iter().map(|pack| pack.size).sum(),
+        entries: open_packs(folder).iter().map(Pack::entry_count).sum(),
+        crates: crates.len(),
+        crate_bytes: crates.iter().map(|stored| stored.size).sum(),
+    })
 }
 
 /// Links that are running keep what they have mapped.
 pub fn clear(folder: &Path) -> io::Result<()> {
     remove_abandoned(folder)?;
-    remove(&packs(folder)?)
+    remove(&packs(folder)?)?;
+    remove(&list(folder, log::EXTENSION)?)?;
+    crates::clear(folder)
 }
 
 /// The largest first.
@@ -88,8 +107,8 @@ pub fn remove_abandoned(folder: &Path) -> io::Result<()> {
     remove(&partial)
 }
 
-pub fn remove(files: &[Listed]) -> io::Result<()> {
-    files.iter().try_for_each(|file| match fs::remove_file(&file.path) {
+pub fn remove<'l>(files: impl IntoIterator<Item = &'l Listed>) -> io::Result<()> {
+    files.into_iter().try_for_each(|file| match fs::remove_file(&file.path) {
         Err(cause) if cause.kind() == NotFound => Ok(()),
         outcome => outcome,
     })

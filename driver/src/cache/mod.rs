@@ -1,25 +1,29 @@
-//! The store in which the compiler's cache is kept: a folder of [packs](pack).
+//! The cache on disk: the compiler's entries in [packs](pack), and rustc's results on [shelves](shelf).
 //!
 //! A link maps the packs that exist when it starts, and writes what it computes into one more, which
 //! appears under its name only when it is whole. So links need no locks, and a kill leaves nothing
 //! half done. Whatever goes wrong is a miss.
 
+mod crates;
 mod folder;
+pub mod log;
 mod pack;
 mod settings;
+mod shelf;
 #[cfg(test)]
 mod tests;
 mod upkeep;
 
 pub use folder::{clear, contents};
 pub use settings::CacheSettings;
+pub use shelf::{Entry, Shelf};
 
+use crate::digests;
 use brine_compiler::{Key, Store};
 use pack::{Pack, PackWriter};
-use std::io::{self, Read};
+use std::io;
 use std::ops::ControlFlow;
 use std::sync::Mutex;
-use xxhash_rust::xxh3::Xxh3;
 
 /// Worker threads share it by reference.
 pub struct PackStore {
@@ -34,7 +38,7 @@ impl PackStore {
     /// `None` if the cache is off.
     pub fn open(settings: &CacheSettings) -> Option<Self> {
         let is_on = settings.limit > 0;
-        Some(Self::open_as(is_on.then(executable_digest)?.ok()?, settings.clone()))
+        Some(Self::open_as(is_on.then(digests::of_executable)?.ok()?, settings.clone()))
     }
 
     fn open_as(compiler_id: u128, settings: CacheSettings) -> Self {
@@ -75,21 +79,6 @@ impl Store for PackStore {
             && let Err(cause) = writer.add(entry, pack::now())
         {
             *added = Some(Err(cause));
-        }
-    }
-}
-
-/// A hash of this build of brine, wherever and whenever it was installed.
-pub fn executable_digest() -> io::Result<u128> {
-    // Linux's link leads to the running file even if a new one has taken its name.
-    let path =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let (mut file, mut hasher, mut buffer) =
-        (std::fs::File::open(path)?, Xxh3::new(), vec![0; 1 << 17]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hasher.digest128()),
-            length => hasher.update(&buffer[..length]),
         }
     }
 }

@@ -27,13 +27,19 @@ const MAGIC: u64 = u64::from_le_bytes(*b"brine\0\0\x01");
 const WORD: usize = 8;
 const HEADER: usize = 3 * WORD;
 const RECORD: usize = 4 * WORD;
+/// Beside its value an entry has a record, up to four buckets, and a stamp.
+const OVERHEAD: u64 = (RECORD + 5 * WORD) as u64;
 /// How many stamps are read and written back at once.
 const STAMP_RUN: usize = 4096;
 
 pub type Stamp = u64;
 
 pub fn now() -> Stamp {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+    stamp_of(SystemTime::now())
+}
+
+pub fn stamp_of(time: SystemTime) -> Stamp {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
 }
 
 #[derive(Clone, Copy)]
@@ -49,9 +55,9 @@ impl<'e> Entry<'e> {
         Self { key, value, checksum }
     }
 
-    /// The most that it adds to a pack: it has up to four buckets, and a stamp.
+    /// The most that it adds to a pack.
     pub fn size(&self) -> u64 {
-        (self.value.len() + RECORD + 5 * WORD) as u64
+        self.value.len() as u64 + OVERHEAD
     }
 }
 
@@ -115,6 +121,15 @@ impl Pack {
         let key = Key(u128::from(high) << 64 | u128::from(low));
         let entry = Entry::new(key, self.bytes.get(start as usize..end as usize)?);
         (entry.checksum == checksum).then_some(entry)
+    }
+
+    /// The [size](Entry::size) of each entry, without reading its value.
+    pub fn sizes(&self) -> impl Iterator<Item = u64> {
+        let records = self.bytes[self.records..self.buckets].chunks_exact(RECORD);
+        records.scan(HEADER as u64, |start, record| {
+            let end = word(record, 2).min(self.records as u64);
+            Some(end.saturating_sub(std::mem::replace(start, end)) + OVERHEAD)
+        })
     }
 
     pub fn stamps(&self) -> io::Result<Vec<Stamp>> {

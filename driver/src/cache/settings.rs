@@ -3,11 +3,12 @@
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 const FOLDER_VAR: &str = "BRINE_CACHE_DIR";
 const LIMIT_VAR: &str = "BRINE_CACHE_SIZE";
-const DEFAULT_LIMIT: u64 = 2_000_000_000;
+const DEFAULT_LIMIT: u64 = 10_000_000_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CacheSettings {
@@ -22,6 +23,15 @@ impl CacheSettings {
         variable(FOLDER_VAR).map(|folder| cwd.join(folder))
     }
 
+    /// The folder that the environment names, or else the user's, or else `cache` in the folder
+    /// that `target` gives, which is brine's own within the project's target folder.
+    pub fn find(cwd: &Path, target: impl FnOnce() -> Result<PathBuf>) -> Result<Self> {
+        Self::new(match Self::chosen_folder(cwd).or_else(users_folder) {
+            Some(folder) => folder,
+            None => target()?.join("cache"),
+        })
+    }
+
     /// Takes the limit from the environment.
     pub fn new(folder: PathBuf) -> Result<Self> {
         let limit = variable(LIMIT_VAR).map_or(Ok(DEFAULT_LIMIT), |text| {
@@ -32,6 +42,23 @@ impl CacheSettings {
         })?;
         Ok(Self { folder, limit })
     }
+}
+
+/// Brine's folder among the user's caches, if it is there or can be made, and is the user's own.
+/// Under `sudo` the home may be another's, who could not remove what was left there.
+fn users_folder() -> Option<PathBuf> {
+    let absolute = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let in_home = if cfg!(target_vendor = "apple") { "Library/Caches" } else { ".cache" };
+    let home = || absolute("HOME").filter(|home| home.is_dir());
+    let folder = absolute("XDG_CACHE_HOME").or_else(|| Some(home()?.join(in_home)))?.join("brine");
+    let nearest = folder.ancestors().find_map(|above| above.metadata().ok())?;
+    let is_open_to_all = nearest.mode() & 0o002 != 0 && !folder.exists();
+    if nearest.uid() != rustix::process::geteuid().as_raw() && !is_open_to_all {
+        return None;
+    }
+    // It will hold the code of all the user's projects.
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK).is_ok().then_some(folder)
 }
 
 fn variable(name: &str) -> Option<OsString> {

@@ -74,13 +74,13 @@ fn the_least_recently_used_entries_go_first() {
     link(folder.path(), limit, |cache| put(cache, 0..100));
     link(folder.path(), limit, |cache| assert_eq!(found(cache, 40..60), 20));
     link(folder.path(), limit, |cache| put(cache, 100..160));
-    assert!(contents(folder.path()).unwrap().bytes <= limit);
+    assert!(contents(folder.path()).unwrap().bytes() <= limit);
     link(folder.path(), limit, |cache| {
         assert_eq!(found(cache, 40..60) + found(cache, 100..160), 80);
         assert!(found(cache, 0..40) + found(cache, 60..100) < 10);
     });
     link(folder.path(), limit, |cache| put(cache, 1000..2000));
-    assert!(contents(folder.path()).unwrap().bytes <= limit);
+    assert!(contents(folder.path()).unwrap().bytes() <= limit);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! One run of cargo, with brine as its rustc wrapper and linker.
 
 mod bottom_row;
+pub mod check;
 mod display;
 pub mod folders;
 pub mod messages;
@@ -76,7 +77,7 @@ impl Cargo {
         }
         let folders = Folders::of_workspace(&workspace, &config, args);
         let mut settings = args.settings(&folders.target)?;
-        settings.cache = Some(cache_settings(args, || Ok(folders.target.clone()))?);
+        settings.cache = Some(CacheSettings::find(&args.cwd, || Ok(folders.target.clone()))?);
         if let Some(filter) = &mut settings.compiler.remarks {
             filter.folder = workspace.root().into();
         }
@@ -196,17 +197,6 @@ impl Cargo {
         }
         Ok(timings)
     }
-}
-
-/// `target` gives brine's target folder. It is not asked if the user has chosen the cache's.
-pub fn cache_settings(
-    args: &Args,
-    target: impl FnOnce() -> Result<PathBuf>,
-) -> Result<CacheSettings> {
-    CacheSettings::new(match CacheSettings::chosen_folder(&args.cwd) {
-        Some(folder) => folder,
-        None => target()?.join("cache"),
-    })
 }
 
 /// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.

@@ -25,8 +25,8 @@ Options:
   -V, --version      Print the version
 
 Environment:
-  BRINE_CACHE_DIR    The cache's folder [default: target/brine/cache]
-  BRINE_CACHE_SIZE   Its limit, such as 500M; 0 turns it off [default: 2G]
+  BRINE_CACHE_DIR    The cache's folder [default: ~/.cache/brine]
+  BRINE_CACHE_SIZE   Its limit, such as 500M; 0 turns it off [default: 10G]
 
 Examples:
   cargo brine run --release -- input.txt

@@ -7,6 +7,7 @@
 use crate::args::commands::COMMANDS;
 use crate::args::options::Definition;
 use crate::args::{ALWAYS_TAKEN, Args, Subcommand, did_you_mean, first_operand, misspelt_option};
+use crate::cargo::{Workspace, check};
 use crate::config::Sources;
 use crate::config::enabled::{self, RUSTDOC_KEY, WRAPPER_KEY};
 use crate::paths::current_dir;
@@ -78,6 +79,11 @@ pub fn run(words: &[OsString]) -> Result<ExitStatus> {
         check_exists(&name, &leading)?;
         eprintln!("note: cargo runs `{name}`, with brine as its rustc wrapper");
         stand_in(&mut cargo, &configuration(&leading)?)?;
+    } else if let Some(subcommand) = Subcommand::named(&name).filter(|it| it.is_cargos_own())
+        && let Ok(args) = Args::parse(subcommand, &[&leading, &rest[1..]].concat(), current_dir()?)
+        && let Ok(workspace) = Workspace::find(&args)
+    {
+        check::use_store(&mut cargo, &args, &workspace)?;
     }
     Err(replace_process(cargo.args(leading).args(rest)))
 }

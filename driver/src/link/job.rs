@@ -4,13 +4,13 @@ use super::crash::StageTracker;
 use super::files::MappedFiles;
 use super::host::Machine;
 use super::{macos, output, threads};
-use crate::cache::PackStore;
+use crate::cache::{PackStore, log};
 use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Error, Result};
 use brine_compiler::{
-    Compilation, Compiler, CrateRecord, CrateRecords, InputModule, Request, Services, Stage, Store,
-    TRY_LLVM_VAR, crate_name, is_compilable_library,
+    Compilation, Compiler, CrateRecord, CrateRecords, FUNCTIONS_COMPILED, FUNCTIONS_REUSED,
+    InputModule, Request, Services, Stage, Store, TRY_LLVM_VAR, crate_name, is_compilable_library,
 };
 use brine_linker::{Image, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library};
 use std::collections::BTreeMap;
@@ -107,6 +107,11 @@ impl Job<'_> {
         let folder = self.settings.emit_folder.as_ref().map(|folder| folder.join(output));
         let emitted = std::mem::take(&mut report.emitted);
         let written = folder.map_or(Ok(()), |folder| self.write_emitted(emitted, &folder));
+        if let Some(cache) = &self.settings.cache {
+            let count = |name| report.counts.iter().find(|it| it.0 == name).map_or(0, |it| it.1);
+            let [reused, compiled] = [FUNCTIONS_REUSED, FUNCTIONS_COMPILED].map(count);
+            log::add(cache, &log::Event::Link { reused, compiled });
+        }
         self.reporter.add(report);
         let object = object?;
         written.map(|()| object)

@@ -6,7 +6,6 @@ use super::libraries::Libraries;
 use super::toolchain::Toolchain;
 use super::workspace::WorkspaceFacts;
 use crate::c_library::{CLibraryPaths, Search};
-use crate::cache::CacheSettings;
 use crate::cargo::{Display, Monitor, Profiles};
 use crate::config::enabled::{self, MARKER_VAR, RUSTDOC_KEY};
 use crate::programs::own_executable;
@@ -14,7 +13,7 @@ use crate::role::Role;
 use crate::session::{AddedIncremental, Session};
 use crate::settings::Settings;
 use crate::wrapper::rustc_args::RustcArgs;
-use crate::wrapper::{self, TargetCrate, diagnostics, left_to_rustc};
+use crate::wrapper::{self, TargetCrate, diagnostics, left_to_rustc, store};
 use crate::{Result, dep_info, platforms};
 use brine_platform::Platform;
 use std::ffi::OsString;
@@ -60,7 +59,8 @@ impl Build {
         unit: &RustcArgs,
         reason: &str,
     ) -> Result<ExitStatus> {
-        let status = wrapper::run(rustc)?;
+        let cache = self.folder.cache(&self.caller.args.cwd)?;
+        let status = store::run_plainly(rustc, unit, Some(&cache))?;
         // Cargo shows the words of a package from a registry only if it was asked for by name.
         if unit.is_local() || std::env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
             diagnostics::build_warning(&format!("rustc, not brine, generates the code {reason}"));
@@ -158,8 +158,7 @@ impl Build {
         platform: Platform,
         monitor: Option<&Monitor>,
     ) -> Result<Session> {
-        let cache = CacheSettings::chosen_folder(&self.caller.args.cwd);
-        let cache = CacheSettings::new(cache.unwrap_or_else(|| self.folder.cache()))?;
+        let cache = self.folder.cache(&self.caller.args.cwd)?;
         let target = unit.target().unwrap_or(platform.name).to_owned();
         Ok(Session {
             settings: Settings { cache: Some(cache), ..Settings::default() },

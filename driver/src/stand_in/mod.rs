@@ -22,13 +22,13 @@ mod workspace;
 pub use recognize::{Tool, recognize};
 pub use toolchain::OLDEST_RUST;
 
-use crate::cache;
 use crate::config::enabled;
 use crate::programs::replace_process;
 use crate::wrapper::rustc_args::{RustcArgs, compiler_of};
-use crate::wrapper::{self, diagnostics, ownership};
-use crate::{Error, Result};
+use crate::wrapper::{self, diagnostics, ownership, store};
+use crate::{Error, Result, digests};
 use build::Build;
+use build_folder::BuildFolder;
 use caller::Caller;
 use std::ffi::OsString;
 use std::io::Write;
@@ -55,10 +55,15 @@ fn rustc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
         _ = std::io::stdout().write_all(version_line()?.as_bytes());
         return Ok(status);
     }
-    let Some(out_dir) = unit.out_dir().filter(|_| ownership::is_code_for_cargo(unit)) else {
+    let is_code = ownership::is_code_for_cargo(unit);
+    let Some(out_dir) = unit.out_dir().filter(|_| is_code || store::serves(unit)) else {
         return Err(replace_process(&mut plain));
     };
     let compile = || {
+        if !is_code {
+            let cache = BuildFolder::around(out_dir, unit.target())?.cache(&caller.args.cwd)?;
+            return store::run_plainly(&mut plain, unit, Some(&cache));
+        }
         let build = Build::find(caller, unit, out_dir, compiler_of(args))?;
         match build.platform(unit) {
             Ok(platform) => build.compile(args, unit, platform, user_wrapper),
@@ -70,7 +75,7 @@ fn rustc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
 
 /// Names this build of brine by its content, so that installing the same one again rebuilds nothing.
 fn version_line() -> Result<String> {
-    let digest = cache::executable_digest()
+    let digest = digests::of_executable()
         .map_err(|cause| Error::new(format!("cannot read brine's own executable: {cause}")))?;
     Ok(format!("code generator: brine {} {digest:032x}\n", env!("CARGO_PKG_VERSION")))
 }

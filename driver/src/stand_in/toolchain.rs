@@ -1,6 +1,7 @@
 //! Which rustc cargo uses, and whether brine can read what it writes.
 
-use super::build_folder::{BuildFolder, stamp};
+use super::build_folder::BuildFolder;
+use crate::memo::Stamp;
 use crate::programs::{answer, locate};
 use crate::{Error, Result};
 use brine_compiler::{LLVM_VERSIONS, TRY_LLVM_VAR};
@@ -25,8 +26,8 @@ impl Toolchain {
         let cargo = std::env::var_os("CARGO");
         let files = [locate(rustc), cargo.map(Into::into)];
         let question = (&files, std::env::var_os("RUSTUP_TOOLCHAIN"));
-        let state = files.each_ref().map(|file| stamp(file.as_ref()?));
-        folder.remember(question, state, || {
+        let state = files.each_ref().map(|file| Stamp::of(file.as_ref()?));
+        folder.memo().remember(question, state, || {
             let version = answer(Command::new(rustc).arg("-vV")).unwrap_or_default();
             Self::parse(&version).ok_or_else(|| Error::io("run", rustc, "it gives no version"))
         })

@@ -3,10 +3,11 @@
 //! Cargo rebuilds nothing for a change of `rustc-codegen`, so the listed crates and the programs are
 //! made to depend on the manifest. `libraries.rs` sees to a crate that has just been listed.
 
-use super::build_folder::{BuildFolder, stamp};
+use super::build_folder::BuildFolder;
 use super::caller::Caller;
 use crate::Result;
 use crate::cargo::Workspace;
+use crate::memo::Stamp;
 use crate::wrapper::left_to_rustc;
 use crate::wrapper::rustc_args::RustcArgs;
 use serde::{Deserialize, Serialize};
@@ -31,7 +32,8 @@ impl WorkspaceFacts {
         let start = args.options.manifest_path.as_deref().and_then(Path::parent);
         let start = start.unwrap_or(&args.cwd);
         let start = start.canonicalize().unwrap_or(start.into());
-        let stamps: Vec<_> = start.ancestors().map(|up| stamp(&up.join("Cargo.toml"))).collect();
+        let stamps: Vec<_> =
+            start.ancestors().map(|up| Stamp::of(&up.join("Cargo.toml"))).collect();
         let ask = || {
             let Ok(workspace) = Workspace::find(args) else { return Ok(Self::default()) };
             let rustc_codegen = workspace.rustc_codegen()?;
@@ -42,13 +44,9 @@ impl WorkspaceFacts {
                 rustc_codegen,
             })
         };
-        let facts = folder.remember(&start, &stamps, ask)?;
         // `package.workspace` may name a root that is not above the package.
-        let is_apart = facts.root.as_ref().is_some_and(|root| !start.starts_with(root));
-        match facts.manifest().filter(|_| is_apart) {
-            Some(file) => folder.remember((&start, &file), (&stamps, stamp(&file)), ask),
-            None => Ok(facts),
-        }
+        let state = |facts: &Self| (&stamps, facts.manifest().and_then(|file| Stamp::of(&file)));
+        folder.memo().remember_while(&start, state, ask)
     }
 
     pub fn manifest(&self) -> Option<PathBuf> {

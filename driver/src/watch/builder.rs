@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::args::Args;
-use crate::cargo::{Cargo, Workspace};
+use crate::cargo::{Cargo, Workspace, check};
 use crate::paths::normal;
 use crate::programs::cargo_program;
 use std::path::PathBuf;
@@ -57,8 +57,9 @@ impl Builder {
     pub fn command(&self, args: &Args) -> Result<Command> {
         match self {
             Self::Brine(cargo) => cargo.command(args),
-            Self::Plain { target, .. } => {
+            Self::Plain { workspace, target } => {
                 let mut cargo = Command::new(cargo_program());
+                check::use_store(&mut cargo, args, workspace)?;
                 cargo.current_dir(&args.cwd).arg(args.cargo_command()).args(&args.cargo);
                 cargo.arg("--target-dir").arg(target).args(&args.trailing);
                 Ok(cargo)

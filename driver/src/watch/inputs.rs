@@ -5,6 +5,7 @@ use super::builder::Builder;
 use super::snapshot::{Input, Inputs, Selection};
 use crate::dep_info;
 use crate::paths::normal;
+use crate::script_output::ScriptOutput;
 use cargo_metadata::{Artifact, BuildScript, PackageId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -63,8 +64,8 @@ pub fn suspects(
 
 /// When the last build script to run ended.
 pub fn end_of_scripts(outcome: &Outcome) -> Option<SystemTime> {
-    let ends = outcome.scripts.iter().map(|script| script_output(script).metadata()?.modified());
-    ends.flatten().max()
+    let outputs = outcome.scripts.iter().map(|script| ScriptOutput::path(script.out_dir.as_ref()));
+    outputs.flat_map(|output| output.metadata()?.modified()).max()
 }
 
 fn is_local(package: &PackageId) -> bool {
@@ -87,23 +88,12 @@ fn dep_info_files(artifact: &Artifact) -> Vec<PathBuf> {
     [beside.clone()].into_iter().chain(unprefixed).filter(|path| path.is_file()).take(1).collect()
 }
 
-/// What the script printed. Since 1.100 cargo keeps that in a folder of its own.
-fn script_output(script: &BuildScript) -> PathBuf {
-    let [new, old] = ["run/stdout", "output"].map(|name| script.out_dir.with_file_name(name));
-    if new.exists() { new.into() } else { old.into() }
-}
-
 /// What makes cargo run a script again: the paths that it named, or else its whole package.
 fn of_script(script: &BuildScript, package: &Path) -> Vec<Input> {
-    let output = std::fs::read(script_output(script)).unwrap_or_default();
-    let output = String::from_utf8_lossy(&output);
-    let instructions = output.lines().filter_map(|line| line.trim().strip_prefix("cargo:"));
-    let conditions: Vec<_> = instructions
-        .filter_map(|instruction| instruction.trim_start_matches(':').strip_prefix("rerun-if-"))
-        .collect();
-    if conditions.is_empty() {
+    let output = ScriptOutput::read(script.out_dir.as_ref());
+    let Some(output) = output.filter(|output| output.after("rerun-if-").next().is_some()) else {
         return vec![Input::Tree(package.to_owned(), Selection::Package)];
-    }
-    let paths = conditions.iter().filter_map(|condition| condition.strip_prefix("changed="));
+    };
+    let paths = output.after("rerun-if-changed=");
     paths.map(|path| Input::Tree(normal(&package.join(path)), Selection::Everything)).collect()
 }

@@ -66,9 +66,9 @@ pub fn relay(line: &[u8]) {
     }
 }
 
-/// Whether the line says that the dep-info file is written.
-pub fn announces_dep_info(line: &[u8]) -> bool {
-    parse(line).emit == "dep-info"
+/// Whether the line says that a file of this kind, such as `dep-info`, is written.
+pub fn announces(line: &[u8], kind: &str) -> bool {
+    parse(line).emit == kind
 }
 
 fn link_failure(diagnostic: &Message) -> Option<String> {
@@ -95,6 +95,6 @@ fn parse(line: &[u8]) -> Message {
     serde_json::from_slice(line).unwrap_or_default()
 }
 
-fn write_line(line: &[u8]) {
+pub fn write_line(line: &[u8]) {
     _ = std::io::stderr().write_all(&[line, b"\n"].concat());
 }

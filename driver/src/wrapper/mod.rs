@@ -13,6 +13,7 @@ mod macos;
 pub mod options;
 pub mod ownership;
 pub mod rustc_args;
+pub mod store;
 mod target_crate;
 
 pub use ownership::TELLTALE_VARS;
@@ -20,7 +21,9 @@ pub use target_crate::TargetCrate;
 
 use crate::crate_record;
 use crate::programs::replace_process;
-use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR};
+use crate::session::{
+    CheckSession, FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR,
+};
 use crate::{Error, Result, dep_info, platforms};
 use brine_compiler::{CrateRecord, OptLevel};
 use brine_platform::{ImageFormat, Platform, System};
@@ -71,6 +74,21 @@ pub fn rustc(mut args: Vec<OsString>, session: Option<Session>) -> Result<ExitSt
     Ok(outcome.unwrap_or_else(|error| diagnostics::fail(&error)))
 }
 
+/// Does what plain cargo's rustc would, but for the store.
+pub fn check(args: Vec<OsString>) -> Result<ExitStatus> {
+    if args.is_empty() {
+        return Err(Error::new("the wrapper was given no compiler"));
+    }
+    let (unit, session) = (RustcArgs::read(&args)?, CheckSession::inherited());
+    let session = session.filter(|_| !ownership::is_already_wrapped(&unit));
+    let user_wrapper = session.as_ref().and_then(|session| session.user_wrapper.as_deref());
+    let mut rustc = compiler(&args, &unit, user_wrapper);
+    match session.filter(|_| store::serves(&unit)) {
+        Some(session) => store::run_plainly(&mut rustc, &unit, Some(&session.cache)),
+        None => Err(replace_process(&mut rustc)),
+    }
+}
+
 /// The command that runs `args`, which start with the compiler.
 pub fn compiler(args: &[OsString], unit: &RustcArgs, user_wrapper: Option<&Path>) -> Command {
     let mut words = user_wrapper.map(Path::as_os_str).into_iter().chain(args.iter().map(|a| &**a));
@@ -102,7 +120,9 @@ fn build_for_target(
 
 fn build_for_host(args: &[OsString], unit: &RustcArgs, session: &Session) -> Result<ExitStatus> {
     let mut rustc = compiler(args, unit, session.user_wrapper.as_deref());
-    depend_on(unit, run(rustc.args(&session.host_flags))?, &[], &[FLAGS_KEY_VAR])
+    rustc.args(&session.host_flags);
+    let status = store::run_plainly(&mut rustc, unit, session.settings.cache.as_ref())?;
+    depend_on(unit, status, &[], &[FLAGS_KEY_VAR])
 }
 
 /// Has cargo build the crate again when one of these files or variables changes, if this run has

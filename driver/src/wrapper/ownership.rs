@@ -16,7 +16,7 @@ const BUILD_SCRIPT_VAR: &str = "CARGO_CFG_TARGET_ARCH";
 /// Cargo sets this for rustc, and for no build script.
 const CRATE_VAR: &str = "CARGO_CRATE_NAME";
 /// Cargo sets this for all that it runs on behalf of a package.
-const PACKAGE_VAR: &str = "CARGO_MANIFEST_DIR";
+pub const PACKAGE_VAR: &str = "CARGO_MANIFEST_DIR";
 
 /// The command keeps these from its cargo, so that they say what lies between that and the wrapper.
 pub const TELLTALE_VARS: [&str; 3] = [BUILD_SCRIPT_VAR, CRATE_VAR, PACKAGE_VAR];
@@ -51,13 +51,25 @@ fn folder_for_target(unit: &RustcArgs, session: &Session) -> PathBuf {
 
 /// Whether a cargo, and not a build script's probe, started the run to generate code.
 pub fn is_code_for_cargo(unit: &RustcArgs) -> bool {
-    // A build script can give the variable another value, but cargo always passes `-Cmetadata`.
-    let is_from_cargo = std::env::var(CRATE_VAR)
-        .is_ok_and(|name| Some(&*name) == unit.crate_name() || unit.codegen("metadata").is_some());
-    is_from_cargo && unit.emits_link()
+    is_from_cargo(unit) && unit.emits_link()
 }
 
-pub fn is_profile_folder(folder: &Path) -> bool {
+pub fn is_from_cargo(unit: &RustcArgs) -> bool {
+    // A build script can give the variable another value, but cargo always passes `-Cmetadata`.
+    std::env::var(CRATE_VAR)
+        .is_ok_and(|name| Some(&*name) == unit.crate_name() || unit.codegen("metadata").is_some())
+}
+
+/// The build folder, such as `target`, and the profile's folder in it, below which `inside` lies.
+/// How far below depends on cargo's version.
+pub fn folders_around<'p>(inside: &'p Path, target: Option<&str>) -> Option<[&'p Path; 2]> {
+    let profile = inside.ancestors().find(|folder| is_profile_folder(folder))?;
+    let above = profile.parent()?;
+    let is_for_target = target.is_some_and(|target| above.ends_with(short_name(target)));
+    Some([above.parent().filter(|_| is_for_target).unwrap_or(above), profile])
+}
+
+fn is_profile_folder(folder: &Path) -> bool {
     PROFILE_FILES.iter().any(|name| folder.join(name).exists())
 }
 

@@ -203,9 +203,13 @@ impl RustcArgs {
 
 /// The compiler among a wrapper's arguments. A workspace's wrapper, such as clippy, may stand before it.
 pub fn compiler_of(args: &[OsString]) -> &Path {
-    let programs =
-        args.iter().take_while(|arg| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]));
-    programs.last().map_or("rustc".as_ref(), Path::new)
+    programs_of(args).last().map_or("rustc".as_ref(), Path::new)
+}
+
+/// The compiler, after any wrappers that stand before it.
+pub fn programs_of(args: &[OsString]) -> &[OsString] {
+    let is_program = |arg: &&OsString| !matches!(arg.as_encoded_bytes(), [b'-' | b'@', ..]);
+    &args[..args.iter().take_while(is_program).count()]
 }
 
 /// The arguments, with the lines of each `@file` in its place.

@@ -2,16 +2,15 @@
 
 use super::left_to_rustc::{self, Reason};
 use super::rustc_args::{RustcArgs, compiler_of};
-use super::{ask_for_bitcode, compiler, depend_on, diagnostics, hand_over, options};
+use super::{ask_for_bitcode, compiler, depend_on, diagnostics, hand_over, options, store};
 use crate::role::STATIC_LIBRARY;
 use crate::session::{RUSTC_VAR, Session};
 use crate::{Error, Result, crate_record, link_inputs};
 use brine_compiler::DebugInfo;
 use brine_platform::{ImageFormat, Platform};
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 
 pub struct TargetCrate<'a> {
     pub args: &'a [OsString],
@@ -42,7 +41,7 @@ impl TargetCrate<'_> {
         if status.success() && self.unit.makes("staticlib") {
             self.finish_static_library(&rustc)?;
         }
-        let inputs = link_inputs::take(&self.output("", "link-inputs"));
+        let inputs = link_inputs::take(&self.output("", link_inputs::EXTENSION));
         if status.success() {
             left_to_rustc::announce(self.unit, reason)?;
             self.warn_of_split_debuginfo();
@@ -79,28 +78,24 @@ impl TargetCrate<'_> {
             crate_record::write_beside(&record, &self.output("lib", "rlib"))?;
         }
         rustc.env(RUSTC_VAR, compiler_of(self.args));
-        link_inputs::request(&mut rustc, &self.output("", "link-inputs"));
+        link_inputs::request(&mut rustc, &self.output("", link_inputs::EXTENSION));
         Ok(rustc)
     }
 
     /// Cargo starts dependents as soon as rustc announces a crate's metadata. So the words of a
     /// run that may have to be repeated are held back until it ends.
     fn attempt(&self, rustc: &mut Command, is_for_bitcode: bool) -> Result<Attempt> {
-        let program = PathBuf::from(rustc.get_program());
-        let failed = |cause| Error::io("run", &program, cause);
-        let mut child = rustc.stderr(Stdio::piped()).spawn().map_err(failed)?;
-        let stderr = BufReader::new(child.stderr.take().expect("it is piped"));
         let (mut suspected, mut held) = (None, Vec::new());
-        for line in stderr.split(b'\n').map_while(|line| line.ok()) {
-            if is_for_bitcode && diagnostics::announces_dep_info(&line) {
+        let cache = self.session.settings.cache.as_ref();
+        let status = store::run(rustc, self.unit, cache, &mut |line| {
+            if is_for_bitcode && diagnostics::announces(&line, "dep-info") {
                 suspected = Reason::suspected(self.unit, self.platform);
             }
             match suspected {
                 Some(_) => held.push(line),
                 None => diagnostics::relay(&line),
             }
-        }
-        let status = child.wait().map_err(failed)?;
+        })?;
         if let Some(reason) =
             suspected.filter(|r| r.is_confirmed(self.unit, status.success(), &held))
         {

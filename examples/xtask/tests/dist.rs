@@ -11,6 +11,7 @@ fn run_xtask_on(source: &str) -> (TempDir, Output) {
     fs::create_dir(project.path().join("src")).unwrap();
     fs::write(project.path().join("src/main.rs"), source).unwrap();
     let mut xtask = Command::new(env!("CARGO_BIN_EXE_example-xtask"));
+    xtask.env("BRINE_CACHE_DIR", "cache");
     let output = xtask.args(["--target-dir", "out"]).current_dir(&project).output().unwrap();
     (project, output)
 }

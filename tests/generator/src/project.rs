@@ -208,6 +208,7 @@ impl Project {
     fn brine(&self, program: Command, action: &str, level: &str) -> Command {
         let mut command = self.command(program, action, level);
         command.args(["--verify", "--target", &self.target]);
+        command.env("BRINE_CACHE_DIR", self.folder.join("target/cache"));
         command.envs(self.rustflags.iter().map(|flags| ("RUSTFLAGS", flags)));
         if let Some(machine) = self.machine(&self.target) {
             machine.set_runner(&mut command);

@@ -122,6 +122,7 @@ impl Project {
         self.home.join(kind.name())
     }
 
+    /// It goes with the target folder, so a clean build starts with nothing.
     pub fn cache_dir(&self, kind: Kind) -> PathBuf {
         self.target_dir(kind).join("brine/cache")
     }
@@ -140,7 +141,7 @@ impl Project {
         // Neither the user's flags nor a compiler cache may tilt the comparison.
         build.current_dir(&self.source).env("RUSTC_WRAPPER", "").env("CARGO_ENCODED_RUSTFLAGS", "");
         build.envs((kind.tool == Tool::StandIn).then_some(("RUSTC_WRAPPER", &self.brine)));
-        build.env_remove("BRINE_CACHE_DIR").env_remove("BRINE_CACHE_SIZE");
+        build.env("BRINE_CACHE_DIR", self.cache_dir(kind)).env_remove("BRINE_CACHE_SIZE");
         build.env_remove("CARGO_INCREMENTAL");
         build.envs(kind.incremental.map(|on| ("CARGO_INCREMENTAL", u8::from(on).to_string())));
         if let Some(target) = &self.target {

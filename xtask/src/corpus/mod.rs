@@ -160,6 +160,7 @@ impl Trial<'_> {
         // With a wrapper, cargo writes to the paths of its own half, which would then be built again.
         let folder = if self.tool.wrapper.is_some() { "build/stand-in" } else { "build" };
         command.arg(self.home.with_file_name(folder));
+        command.env("BRINE_CACHE_DIR", self.home.with_file_name("build/cache"));
         if let Some(brine) = &self.tool.wrapper {
             command.env("RUSTC_WRAPPER", brine).env("RUSTDOC", brine);
         }

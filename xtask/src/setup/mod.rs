@@ -4,6 +4,7 @@
 
 mod debian;
 mod musl;
+mod sccache;
 pub mod targets;
 
 use crate::Result;
@@ -21,6 +22,8 @@ const TOOLS: &[(&str, &str)] = &[
     ("lldb-22", "lldb-22"),
     ("gdb-multiarch", "gdb-multiarch"),
     ("valgrind", "valgrind"),
+    ("git", "git"),
+    ("redis-server", "redis-server"),
     ("qemu-aarch64", "qemu-user"),
     ("qemu-x86_64", "qemu-user"),
     ("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu"),
@@ -65,6 +68,7 @@ pub fn run() -> Result<()> {
         debian::install_emulators(&missing_packages(EMULATORS)),
         targets::add(TARGETS),
         musl::complete_standard_library(),
+        sccache::install(),
     ];
     for error in outcomes.into_iter().filter_map(Result::err) {
         eprintln!("warning: {error}");
