@@ -59,6 +59,8 @@ pub struct Section<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SectionKind {
     Code,
+    /// What assembly text asks for with `"awx"`, or with `"ax"` under a name such as `.data.NAME`.
+    WritableCode,
     /// Never written, not even by the loader: also `.eh_frame` and `.gcc_except_table`.
     ReadOnly,
     /// Read-only constants of this many bytes each, without relocations. Equal ones are merged.

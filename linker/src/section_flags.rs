@@ -59,6 +59,7 @@ impl SectionFlags {
     pub fn of(section: &Section<'_>) -> Self {
         let mut flags = match section.kind {
             SectionKind::Code => Self::LOADED_CODE,
+            SectionKind::WritableCode => Self::LOADED_CODE | Self::WRITABLE,
             SectionKind::ReadOnly => Self::LOADED,
             SectionKind::Constants(_) => Self::LOADED | Self::MERGEABLE,
             SectionKind::Data => Self::LOADED_DATA,
@@ -74,15 +75,15 @@ impl SectionFlags {
         }
     }
 
-    /// The way back, on which merging is given up. No kind stands for writable code.
-    pub fn kind(self) -> Option<SectionKind> {
-        Some(match (self.is_code(), self.is_writable()) {
+    /// The way back, on which merging is given up.
+    pub fn kind(self) -> SectionKind {
+        match (self.is_code(), self.is_writable()) {
             _ if !self.is_loaded() => SectionKind::Debug,
             _ if self.is_thread_local() => SectionKind::ThreadLocal,
             (false, false) => SectionKind::ReadOnly,
             (false, true) => SectionKind::Data,
             (true, false) => SectionKind::Code,
-            (true, true) => return None,
-        })
+            (true, true) => SectionKind::WritableCode,
+        }
     }
 }

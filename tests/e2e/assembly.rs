@@ -109,6 +109,15 @@ fn a_comdat_group_is_shared_with_c_by_a_program_and_by_a_static_library() {
 }
 
 #[test]
+fn code_may_be_writable() {
+    let main = r#"std::arch::global_asm!(".pushsection patched, \"awx\"",
+            ".globl answer", "answer: mov eax, 1", "ret", ".popsection");
+        unsafe extern "C" { fn answer() -> u32; }
+        fn main() { unsafe { (answer as *mut u8).add(1).write_volatile(42); println!("{}", answer()) } }"#;
+    Project::new(main).brine("run").succeeds().prints("42\n");
+}
+
+#[test]
 fn a_cdylib_exports_a_naked_function() {
     let project = Project::new(HELLO);
     project.append("Cargo.toml", "[lib]\ncrate-type = ['cdylib']\n");
@@ -367,7 +376,6 @@ fn what_asm_cannot_do_is_refused_by_name() {
         ),
         (r#"asm!(".data", ".text", "nop")"#.into(), "ends in another section"),
         (r#"asm!(".cfi_endproc", "nop", ".cfi_startproc")"#.into(), "`.cfi_endproc`"),
-        (r#"asm!(".pushsection patched, \"awx\"", ".popsection")"#.into(), "section `patched`"),
         (format!("asm!({template:?}, {operands})"), "more than sixteen vector operands"),
     ];
     let helper = "pub fn answer() {}";

@@ -13,6 +13,7 @@ const PARSERS: &[(&str, &str, &str)] = &[
     ("scripts", "brine-linker", "link"),
     ("layouts", "brine-linker", "link"),
     ("objects", "brine-linker", "link"),
+    ("arm_objects", "brine-linker", "link"),
 ];
 
 /// An allocation beyond this fails, which ends the test.

@@ -98,11 +98,11 @@ fn read_section<'a>(
         Contents::Zeros(size) => size,
     };
     check_extent(name, size, source.align)?;
+    let flags = SectionFlags::of(source);
     // Rewriting a thread-local access takes the relocation that follows it along.
-    if source.kind == SectionKind::Code && !relocations.is_sorted_by_key(|r| r.offset) {
+    if flags.is_code() && !relocations.is_sorted_by_key(|r| r.offset) {
         relocations.to_mut().sort_by_key(|r| r.offset);
     }
-    let flags = SectionFlags::of(source);
     let mut section = InputSection {
         name,
         flags,

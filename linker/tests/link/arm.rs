@@ -136,6 +136,25 @@ fn relocations_agree_with_lld() {
     }
 }
 
+#[test]
+fn a_relocation_may_hold_its_addend() {
+    let Some(sandbox) = sandbox().filter(|_| has_tool("yaml2obj-22")) else { return };
+    let object = "--- !ELF
+FileHeader: {Class: ELFCLASS32, Data: ELFDATA2LSB, Type: ET_REL, Machine: EM_ARM}
+Sections:
+- {Name: .text, Type: SHT_PROGBITS, Flags: [SHF_ALLOC, SHF_EXECINSTR], AddressAlign: 4, Content: 00f000b840f2000000000000}
+- {Name: .rela.text, Type: SHT_RELA, Info: .text, Relocations: [
+    {Offset: 0, Symbol: _start, Type: R_ARM_THM_JUMP24, Addend: 4},
+    {Offset: 4, Symbol: _start, Type: R_ARM_THM_MOVW_ABS_NC, Addend: 0x12344},
+    {Offset: 8, Symbol: _start, Type: R_ARM_ABS32, Addend: -8}]}
+Symbols: [{Name: _start, Type: STT_FUNC, Section: .text, Binding: STB_GLOBAL, Value: 1}]
+";
+    sandbox.write("main.yaml", object);
+    sandbox.run("yaml2obj-22 main.yaml -o main.o");
+    link_with_both(&sandbox, "SECTIONS { .text 0x1000 : { *(.text) } }", "--oformat=binary");
+    assert_same_words(&sandbox);
+}
+
 /// Each function adds a bit of its own to `r0`, and the others must come through unchanged.
 #[test]
 fn branches_go_through_veneers_to_far_code_and_the_other_instruction_set() {

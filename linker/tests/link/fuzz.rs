@@ -1,6 +1,6 @@
 //! Damaged arguments, scripts and files are linked or refused, and never cause a panic.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, has_tool};
 use crate::scripts;
 use brine_generator::fuzz::{Form, fuzz};
 use brine_linker::{Dialect, Error, Files, Image, Link, LinkLine, Object, Result, Toolchain};
@@ -94,6 +94,29 @@ fn fuzz_objects() {
     let mut kinds = KINDS.into_iter().cycle();
     fuzz(Form::Bytes, &names.map(|name| files.0[name].clone()), 1000, |sample, bytes| {
         files.link_with(names[sample], bytes, &line_of(kinds.next().unwrap()))
+    });
+}
+
+#[test]
+fn fuzz_arm_objects() {
+    if !has_tool("llvm-mc-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let source = ".syntax unified; .thumb; .globl _start; .weak absent; .type _start, %function
+        _start: .fnstart; .personality arm; bl arm; b.w arm; beq.w absent; ldr.w r0, _start
+        movw r0, :lower16:(datum - .); .word datum(got_prel), local(gottpoff); .handlerdata; .fnend
+        .section .far, \"ax\"; .arm; .type arm, %function
+        arm: .fnstart; b _start; bl _start; adr r0, arm; .cantunwind; .fnend
+        .data; datum: .word _start + 4; .section .tdata, \"awT\"; local: .word 1";
+    sandbox.write("main.s", source);
+    sandbox
+        .run("llvm-mc-22 -triple=armv7a --arm-add-build-attributes -filetype=obj main.s -o main.o");
+    let mut files = Memory::of([("main.o", sandbox.read("main.o"))]);
+    let kinds = ["-pie -q", "--section-start=.far=0x20000000 -M", "--gc-sections --oformat=ihex"];
+    let mut kinds = kinds.into_iter().cycle();
+    fuzz(Form::Bytes, &[sandbox.read("main.o")], 500, |_, bytes| {
+        files.link_with("main.o", bytes, &format!("-flavor gnu main.o {}", kinds.next().unwrap()))
     });
 }
 

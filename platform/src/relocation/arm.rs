@@ -137,7 +137,7 @@ impl Immediate {
     }
 
     /// How far ahead of the instruction `pc` is, if the field is an offset from `pc`.
-    fn lead(self) -> i32 {
+    pub fn lead(self) -> i32 {
         use Immediate::*;
         match self {
             Prel31 | ThumbMovw | ThumbMovt | ArmMovw | ArmMovt => 0,

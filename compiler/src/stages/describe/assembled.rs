@@ -43,7 +43,7 @@ impl ObjectBuilder<'_, '_> {
                 section.name = match section.kind {
                     SectionKind::Code => ".text",
                     SectionKind::ReadOnly | SectionKind::Constants(_) => ".rodata",
-                    SectionKind::Data => ".data",
+                    SectionKind::Data | SectionKind::WritableCode => ".data",
                     SectionKind::ThreadLocal => ".tdata",
                     SectionKind::Debug | SectionKind::DebugStrings => ".discarded",
                 }

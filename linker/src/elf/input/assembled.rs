@@ -86,7 +86,6 @@ pub fn read(bytes: &[u8], machine: &Machine) -> Result<Object<'static>> {
 fn convert_section(section: &InputSection<'_>) -> Result<Section<'static>> {
     let name = text(section.name)?;
     let refusal = |what: &str| Error::new(format!("brine does not support {what} `{name}`"));
-    let kind = section.flags.kind().ok_or_else(|| refusal("the writable code section"))?;
     let relocations: Vec<_> = section.relocations.iter().collect();
     if let Some(unknown) = relocations.iter().find(|it| it.kind == RelocationKind::UNKNOWN) {
         let number = section.relocations.type_at(unknown.offset).unwrap_or_default();
@@ -94,7 +93,7 @@ fn convert_section(section: &InputSection<'_>) -> Result<Section<'static>> {
     }
     Ok(Section {
         name: name.into(),
-        kind,
+        kind: section.flags.kind(),
         align: section.align,
         contents: match section.flags.intersects(SectionFlags::ZEROS) {
             true => Contents::Zeros(section.size),

@@ -19,7 +19,11 @@ pub fn read<'a>(
         let kind = machine.kinds.get(number);
         let addend = match addend {
             _ if kind == RelocationKind::UNKNOWN => number.into(),
-            Some(addend) => addend.into(),
+            // An Arm object may use RELA too. Its addends allow for `pc`, which here the field does.
+            Some(addend) => match kind.field {
+                Field::Arm(immediate) => addend.wrapping_add(immediate.lead()).into(),
+                _ => addend.into(),
+            },
             // A field outside the section is an error once it is to be filled.
             None => contents
                 .get(offset as usize..)
