@@ -79,6 +79,13 @@ impl<'a> Script<'a> {
         !self.classes.is_empty()
     }
 
+    /// Whether a description would take an input section of this name from any file.
+    pub fn would_take(&self, rule: &SectionRule<'a>, section: &str) -> bool {
+        let patterns = rule.patterns().map(|id| self.pattern(id)).filter(|it| it.file == "*");
+        let mut globs = patterns.flat_map(|pattern| &pattern.sections);
+        globs.any(|glob| glob::matches(glob.name.as_bytes(), section.as_bytes()))
+    }
+
     /// The first pattern that takes a section.
     pub fn choose(&self, file: &InputFile<'_>, section: &[u8], flags: u32) -> Option<PatternId> {
         self.priority.iter().copied().find(|&id| self.pattern(id).takes(file, section, flags))

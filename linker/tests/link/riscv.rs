@@ -121,7 +121,7 @@ fn bytes_symbols_and_descriptions_agree_with_lld() {
                 false => source.replace("c.beqz", "beqz").replace("c.j", "j"),
             };
             assemble(&sandbox, "main", bits, &format!("-g -mattr={features}"), &source);
-            let line = format!("%/main.o -T %/test.ld --no-eh-frame-hdr {options}");
+            let line = format!("%/main.o -T %/test.ld {options}");
             sandbox.ld(&format!("{line} -o %/ours")).unwrap();
             sandbox.run(&format!("ld.lld-22 {line} -X -o theirs"));
             for tool in [

@@ -38,7 +38,7 @@ fn symbol_values(sandbox: &Sandbox, image: &str) -> Vec<String> {
 }
 
 #[test]
-fn symbols_bytes_and_memory_usage_agree_with_lld() {
+fn symbols_sizes_bytes_and_memory_usage_agree_with_lld() {
     let Some(sandbox) = prepared() else { return };
     for script in names() {
         let line = format!("{INPUTS} -T {script} --print-memory-usage");
@@ -46,6 +46,8 @@ fn symbols_bytes_and_memory_usage_agree_with_lld() {
         let reports = sandbox.ld(&format!("{line} -o %/ours")).unwrap_or_else(|e| panic!("{e}"));
         sandbox.readelf("--all --lint ours");
         assert_eq!(symbol_values(&sandbox, "ours"), symbol_values(&sandbox, "theirs"), "{script}");
+        let sizes = |image| sandbox.run(&format!("llvm-size-22 {image}")).replace(image, "");
+        assert_eq!(sizes("ours"), sizes("theirs"), "{script}");
         // lld repeats a region for each of its aliases.
         let usage = usage.split_inclusive('\n').take(3).collect::<String>();
         assert_eq!(reports.shown, usage, "{script}");

@@ -33,6 +33,8 @@ pub(super) fn parse(
     parser.common.output = "a.out".into();
     parser.common.symbols.init = Some("_init".into());
     parser.common.symbols.fini = Some("_fini".into());
+    // A C compiler asks for the index of unwind records. `ld` alone makes none.
+    parser.contents.no_frame_index = dialect == Dialect::Ld;
     let mut args = args.iter().map(String::as_str);
     while let Some(arg) = args.next() {
         let Some(body) = arg.strip_prefix('-') else {

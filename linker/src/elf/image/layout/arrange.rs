@@ -135,6 +135,10 @@ impl<'a> Layout<'a> {
             }
             section.close(graph, &self.tables);
             if section.members.is_empty() {
+                // lld always has a `.bss`. Tools such as `size` take a read-only stack for code.
+                if script.would_take(rule, ".bss") {
+                    inherited_flags = SectionFlags::WRITABLE;
+                }
                 section.flags = SectionFlags::LOADED | inherited_flags;
             } else if section.flags.is_loaded() {
                 inherited_flags = section.flags & SectionFlags::WRITABLE;

@@ -9,7 +9,7 @@
 use super::arrange::Item;
 use crate::elf::ElfGraph;
 use crate::elf::image::sections::{OutputSection, Region};
-use crate::script::{Action, Command, Script};
+use crate::script::{Action, Command, Script, SectionType};
 use object::elf;
 
 const NOT_LOADED: u32 = 1 << 10;
@@ -90,7 +90,12 @@ fn position(graph: &ElfGraph<'_>, items: &[Item<'_>], own: u32) -> usize {
     let past_symbols =
         |start: usize| start + items[start..].iter().take_while(|it| is_symbol(script, it)).count();
     match preceding {
-        _ if preceding == ranks.len() => items.len(),
+        // The last section goes after everything else in the script.
+        _ if preceding == ranks.len()
+            && !items[ranks[preceding - 1].0 + 1..].iter().any(|it| is_never_empty(script, it)) =>
+        {
+            items.len()
+        }
         // A first assignment to `.` is the image's start, and nothing goes before that.
         0 => match past_symbols(0) {
             first if items[first].as_section().is_some() => first,
@@ -99,6 +104,18 @@ fn position(graph: &ElfGraph<'_>, items: &[Item<'_>], own: u32) -> usize {
         // Symbols that are assigned right after a section mark its end.
         _ => past_symbols(ranks[preceding - 1].0 + 1),
     }
+}
+
+/// lld makes a `.bss` and a `.got` of its own, so a section that takes either always has an input.
+fn is_never_empty(script: &Script<'_>, item: &Item<'_>) -> bool {
+    let command = match item {
+        Item::Section(section) => section.command,
+        Item::Command(command) => Some(*command),
+    };
+    command.and_then(|command| script.rule(command)).is_some_and(|rule| {
+        rule.kind != SectionType::Discard
+            && (script.would_take(rule, ".bss") || script.would_take(rule, ".got"))
+    })
 }
 
 /// Whether this only assigns a symbol, or is nothing at all.
