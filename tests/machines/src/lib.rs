@@ -24,17 +24,18 @@ pub struct Machine {
 pub enum System {
     /// QEMU's user mode, with Debian's libraries for the target under `root`.
     Linux { root: &'static str },
-    /// A board that starts from `flash`. Programs print and exit by semihosting.
-    Board { flash: Range<u32>, ram: Range<u32> },
+    /// A board that starts from `flash`. Programs print and exit by semihosting. The timer is
+    /// SysTick or RISC-V's machine timer.
+    Board { flash: Range<u32>, ram: Range<u32>, timer_megahertz: u32 },
 }
 
-const MICROBIT: System = board(0, 0x2000_0000);
-const MPS2: System = board(0, 0x2100_0000);
-const MPS2_SECURE: System = board(0x1000_0000, 0x8000_0000);
-const VIRT: System = board(0x8000_0000, 0x8040_0000);
+const MICROBIT: System = board(0, 0x2000_0000, 16);
+const MPS2: System = board(0, 0x2100_0000, 25);
+const MPS2_SECURE: System = board(0x1000_0000, 0x8000_0000, 20);
+const VIRT: System = board(0x8000_0000, 0x8040_0000, 10);
 
-const fn board(flash: u32, ram: u32) -> System {
-    System::Board { flash: flash..flash + (4 << 20), ram: ram..ram + (16 << 20) }
+const fn board(flash: u32, ram: u32, timer_megahertz: u32) -> System {
+    System::Board { flash: flash..flash + (4 << 20), ram: ram..ram + (16 << 20), timer_megahertz }
 }
 
 macro_rules! cortex_m {
@@ -167,9 +168,11 @@ impl Machine {
         format!("CARGO_TARGET_{}_{key}", self.target.to_uppercase().replace(['-', '.'], "_"))
     }
 
-    /// A board's regions `FLASH` and `RAM`, as a linker script declares them.
+    /// A board's regions `FLASH` and `RAM`, as a linker script declares them. They leave out the
+    /// end of RAM, where `virt` has its device tree.
     pub fn memory_script(&self) -> Option<String> {
-        let System::Board { flash, ram } = &self.system else { return None };
+        let System::Board { flash, ram, .. } = &self.system else { return None };
+        let ram = &(ram.start..ram.end - (2 << 20));
         let region = |name, range: &Range<u32>| {
             format!("  {name} : ORIGIN = {:#x}, LENGTH = {:#x}\n", range.start, range.len())
         };

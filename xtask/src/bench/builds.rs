@@ -113,7 +113,7 @@ pub fn time_build(build: &mut Command) -> Result<Cost> {
     Ok(timed(|| process::executables_quietly(build))?.1)
 }
 
-fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Cost)> {
+pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Cost)> {
     let (started, cpu_before) = (Instant::now(), children_cpu_seconds());
     let result = work()?;
     let (wall, cpu) = (started.elapsed().as_secs_f64(), children_cpu_seconds() - cpu_before);

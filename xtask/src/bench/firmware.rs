@@ -1,4 +1,4 @@
-//! The size of firmware: the bytes of code and data that a device has to store.
+//! The size of firmware for AArch64 and x86-64: the bytes of code and data that a device has to store.
 
 use super::project::{Kind, Project};
 use super::table::Table;
@@ -49,8 +49,31 @@ fn size(project: &Project, kind: Kind, flags: &[&str], level: &str) -> Result<f6
     build.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTFLAGS").args(flags);
     build.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", level);
     let program = process::executables_quietly(&mut build)?.pop().ok_or("no firmware was built")?;
-    let report = process::output(Command::new("llvm-size-22").arg(program))?;
-    let report = String::from_utf8(report)?;
-    let text_and_data = report.lines().nth(1).unwrap_or_default().split_whitespace().take(2);
-    Ok(text_and_data.map(str::parse::<f64>).sum::<Result<_, _>>()?)
+    Ok(Footprint::of(&program)?.flash)
+}
+
+/// The bytes that an image takes on a device.
+pub struct Footprint {
+    pub flash: f64,
+    /// In RAM. A script's section for the stack or the heap does not count.
+    pub statics: f64,
+}
+
+impl Footprint {
+    pub fn of(image: &Path) -> Result<Self> {
+        let report = |format| -> Result<_> {
+            let mut size = Command::new("llvm-size-22");
+            Ok(String::from_utf8(process::output(size.args(["--format", format]).arg(image))?)?)
+        };
+        let (totals, sections) = (report("berkeley")?, report("sysv")?);
+        let text_and_data = totals.lines().nth(1).unwrap_or_default().split_whitespace().take(2);
+        let statics = sections.lines().filter_map(|line| {
+            let mut words = line.split_whitespace();
+            [".data", ".bss", ".uninit"].contains(&words.next()?).then(|| words.next())?
+        });
+        Ok(Self {
+            flash: text_and_data.map(str::parse::<f64>).sum::<Result<_, _>>()?,
+            statics: statics.map(str::parse::<f64>).sum::<Result<_, _>>()?,
+        })
+    }
 }

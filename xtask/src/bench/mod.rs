@@ -10,6 +10,7 @@ mod firmware;
 mod inputs;
 mod kernels;
 mod links;
+mod microcontrollers;
 mod options;
 mod project;
 mod rebuilds;
@@ -48,7 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
     .for_target(&options.target);
     let cores = std::thread::available_parallelism()?;
     println!("{}, {cores} cores", process::toolchain()?.lines().next().unwrap_or_default());
-    if let Some(target) = &options.target {
+    if let Some(target) = options.target.as_ref().filter(|_| sections.run) {
         println!("For {target}. Run times are emulated, by QEMU.");
     }
 
@@ -79,7 +80,12 @@ pub fn run(options: &Options) -> Result<()> {
         links::compare(&projects, options)?;
     }
     if sections.firmware && has_release {
-        firmware::compare(&bench, &workloads.brine)?;
+        for board in options.boards() {
+            microcontrollers::compare(board, &bench, &workloads.brine)?;
+        }
+        if options.target.is_none() {
+            firmware::compare(&bench, &workloads.brine)?;
+        }
     }
     if sections.stand_in {
         let workloads = options.names_workloads().then_some(&workloads);

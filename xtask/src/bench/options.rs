@@ -1,8 +1,9 @@
 //! The command line of `cargo xtask bench`.
 
-use super::WORKLOADS;
+use super::{WORKLOADS, microcontrollers};
 use crate::Result;
 use crate::published::Published;
+use brine_machines::Machine;
 use clap::builder::RangedU64ValueParser;
 
 const BUILD_SET: [&str; 3] = ["ripgrep@14.1.1", "jaq@2.3.0", "just@1.40.0"];
@@ -15,7 +16,7 @@ pub struct Options {
     /// Measure only this profile
     #[arg(long = "profile", value_name = "PROFILE", default_values = ["release", "dev"])]
     pub profiles: Vec<Profile>,
-    /// Have --build and --run build for this Linux, and run under QEMU
+    /// Have --build and --run build for this Linux, or --firmware for this board, and run under QEMU
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// Take cargo's clean build times from the last measurement
@@ -55,7 +56,7 @@ pub struct Sections {
     /// Linking alone, beside lld, and mold and wild if installed
     #[arg(long)]
     pub link: bool,
-    /// The size of firmware at opt-level s and z
+    /// Firmware: its flash and RAM, the instructions that it executes, and the work of compiling it
     #[arg(long)]
     pub firmware: bool,
     /// Clean builds and rebuilds by plain cargo with brine as its wrapper, over `cargo brine build`
@@ -107,9 +108,14 @@ impl Options {
     pub fn sections(&self) -> Result<Sections> {
         let (named, none) = (self.sections, Sections::default());
         let crossing = Sections { build: true, run: true, ..none };
+        let firmware = Sections { firmware: true, ..none };
         match self.target {
+            Some(_) if !self.boards().is_empty() => match named == none || named == firmware {
+                true => Ok(firmware),
+                false => Err("a board's `--target` goes only with `--firmware`".into()),
+            },
             Some(_) if (Sections { build: true, run: true, ..named }) != crossing => {
-                Err("`--target` goes only with `--build` and `--run`".into())
+                Err("this `--target` goes only with `--build` and `--run`".into())
             }
             _ if named != none => Ok(named),
             Some(_) => Ok(crossing),
@@ -123,6 +129,13 @@ impl Options {
                 ..crossing
             }),
         }
+    }
+
+    /// Those for which `--firmware` builds.
+    pub fn boards(&self) -> Vec<&'static Machine> {
+        let targets =
+            self.target.as_deref().map_or(microcontrollers::TARGETS.into(), |it| vec![it]);
+        targets.into_iter().filter_map(Machine::of).filter(|machine| machine.is_board()).collect()
     }
 
     pub fn crates(&self) -> Vec<Published> {

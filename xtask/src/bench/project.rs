@@ -51,6 +51,21 @@ pub struct OwnWork {
     pub counts: BTreeMap<String, f64>,
 }
 
+impl OwnWork {
+    pub fn read(target_dir: &Path) -> Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(target_dir.join("brine/timings.json"))?)?)
+    }
+}
+
+impl Tool {
+    /// The value of `CARGO_ENCODED_RUSTFLAGS`.
+    pub fn rustflags(self) -> String {
+        let floor =
+            ["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Clto=off", "-Clinker=true"];
+        if self == Self::Floor { floor.join("\x1f") } else { String::new() }
+    }
+}
+
 impl Kind {
     pub const RELEASE: Self = Self::new(Tool::Cargo, Profile::Release);
     pub const DEBUG: Self = Self::new(Tool::Cargo, Profile::Dev);
@@ -139,7 +154,8 @@ impl Project {
         build.args([verb, "--quiet", "--locked", "--target-dir"]).arg(self.target_dir(kind));
         build.args((kind.profile == Profile::Release).then_some("--release"));
         // Neither the user's flags nor a compiler cache may tilt the comparison.
-        build.current_dir(&self.source).env("RUSTC_WRAPPER", "").env("CARGO_ENCODED_RUSTFLAGS", "");
+        build.current_dir(&self.source).env("RUSTC_WRAPPER", "");
+        build.env("CARGO_ENCODED_RUSTFLAGS", kind.tool.rustflags());
         build.envs((kind.tool == Tool::StandIn).then_some(("RUSTC_WRAPPER", &self.brine)));
         build.env("BRINE_CACHE_DIR", self.cache_dir(kind)).env_remove("BRINE_CACHE_SIZE");
         build.env_remove("CARGO_INCREMENTAL");
@@ -150,12 +166,6 @@ impl Project {
         } else if kind.tool == Tool::Floor {
             // Naming the target keeps the flags away from build scripts and proc macros.
             build.arg("--target").arg(process::host()?);
-        }
-        if kind.tool == Tool::Floor {
-            build.env(
-                "CARGO_ENCODED_RUSTFLAGS",
-                ["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Clinker=true"].join("\x1f"),
-            );
         }
         Ok(build)
     }
@@ -181,7 +191,7 @@ impl Project {
 
     /// That of brine's last build with `--timings`.
     pub fn own_work(&self, kind: Kind) -> Result<OwnWork> {
-        Ok(serde_json::from_slice(&fs::read(self.target_dir(kind).join("brine/timings.json"))?)?)
+        OwnWork::read(&self.target_dir(kind))
     }
 }
 

@@ -4,7 +4,7 @@
 
 use super::options::Profile;
 use super::project::{Kind, Project, Tool};
-use super::table::Table;
+use super::table::{Table, geometric_mean};
 use super::{WORKLOADS, inputs};
 use crate::{Result, process};
 use std::path::{Path, PathBuf};
@@ -102,7 +102,7 @@ fn tabulate(
 
 /// Ends a table of two times and their ratio.
 fn print_mean(table: &mut Table, ratios: &[f64]) {
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let mean = geometric_mean(&ratios);
     table.row("geometric mean", [String::new(), String::new(), format!("{mean:.2}")]);
 }
 

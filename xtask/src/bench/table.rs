@@ -29,3 +29,7 @@ impl Table {
         self.row(name, figures.into_iter().map(cell));
     }
 }
+
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}

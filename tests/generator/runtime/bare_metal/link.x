@@ -25,8 +25,6 @@ SECTIONS
     journal_end = .;
     . += 1M;
     stack_top = .;
-    /* What is left of RAM is for `fenced`. */
-    . += 4K;
   } > RAM
 
   /DISCARD/ : { *(.ARM.exidx .ARM.exidx.* .ARM.extab .ARM.extab.* .eh_frame) }

@@ -4,7 +4,7 @@
 mod disassembly;
 
 use super::project::{Kind, Project};
-use super::table::Table;
+use super::table::{Table, geometric_mean};
 use crate::{Result, process};
 use disassembly::Disassembly;
 use std::path::PathBuf;
@@ -74,7 +74,7 @@ fn print_ratios(kernels: &[Kernel], ratios: &[Option<Vec<f64>>], rounds: usize) 
         };
         row(&format!("{group}: geometric mean"), 2, &|ratios| {
             let members = members(ratios);
-            (members.iter().map(|ratio| ratio.ln()).sum::<f64>() / members.len() as f64).exp()
+            geometric_mean(&members)
         });
         row(&format!("{group}: worst"), 2, &|it| members(it).into_iter().fold(0.0, f64::max));
         for limit in [1.3, 1.5] {
