@@ -5,7 +5,7 @@ use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
 use brine_backend_common::frame::Frame;
 use brine_backend_common::isa::{Input, Isa, IsaInfo, Outliner};
 use brine_backend_common::machine::FunctionData;
-use brine_backend_common::registers::{PReg, RegSet};
+use brine_backend_common::registers::{PReg, RegClass, RegSet};
 use brine_backend_common::sections::DwarfTarget;
 use brine_middle::{
     Align, Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Function,
@@ -132,7 +132,10 @@ impl Isa for AArch64 {
     }
 
     fn callee_saved(&self, function: &Function) -> Result<RegSet> {
-        Ok(convention::preserved_by(&function.signature))
+        let preserved = convention::preserved_by(&function.signature);
+        // An `asm!` may list vector registers as changed even where touching one would fault.
+        let has_vectors = Feature::Neon.is_in(function.features);
+        Ok(if has_vectors { preserved } else { preserved & RegSet::class(RegClass::Int) })
     }
 
     fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> {
