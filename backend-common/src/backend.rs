@@ -77,6 +77,8 @@ pub struct Options {
     pub verify: bool,
     /// Whether to make an assembly listing.
     pub listing: bool,
+    /// Whether to say how the function uses the stack.
+    pub notes_stack: bool,
 }
 
 impl Options {

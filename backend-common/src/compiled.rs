@@ -30,6 +30,20 @@ pub struct CompiledFunction {
     pub personality: Option<SymbolId>,
     /// Absent without debug information.
     pub source: Option<EncodedMap>,
+    /// Present if [`Options::notes_stack`](crate::backend::Options::notes_stack) asks for it.
+    pub stack: Option<Box<StackUse>>,
+}
+
+/// How a function uses the stack.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StackUse {
+    /// The most that it has there, its return address included.
+    pub bytes: u64,
+    pub is_handler: bool,
+    pub calls: Vec<std::ops::Range<u32>>,
+    pub tail_calls: Vec<std::ops::Range<u32>>,
+    /// Each `asm!` that may use the stack.
+    pub assembly: Vec<std::ops::Range<u32>>,
 }
 
 impl CompiledFunction {

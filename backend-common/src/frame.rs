@@ -84,6 +84,11 @@ impl Frame {
         i64::from(self.saved_size) + self.size as i64
     }
 
+    /// The most bytes that can lie between the CFA and the stack pointer.
+    pub(crate) fn most_bytes(&self) -> u64 {
+        self.depth() as u64 + self.far_size + self.realign.unwrap_or(0)
+    }
+
     /// If not, only the frame pointer leads back to the caller's frame.
     pub fn has_fixed_depth(&self) -> bool {
         self.realign.is_none() && self.far_size == 0

@@ -30,6 +30,9 @@ pub struct Options {
     pub remarks: Option<RemarkFilter>,
     /// The name of a function whose way through the phases is to be reported.
     pub explain: Option<String>,
+    /// Whether the link is to report how deep the stack can get.
+    #[serde(default)]
+    pub stack_usage: bool,
     /// Major versions of LLVM whose bitcode is to be read although brine does not know them.
     pub tried_llvm_versions: Vec<String>,
 }

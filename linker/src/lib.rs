@@ -22,6 +22,7 @@ pub mod static_library;
 // The formats.
 mod elf;
 mod macho;
+mod stack_usage;
 
 // The stages that they share.
 mod diagnosis;
@@ -71,3 +72,4 @@ pub use macho::universal::join as join_universal;
 pub use options::{Dialect, Options, OutputFormat, OutputKind, Strip};
 pub use resolve::BitcodeRules;
 pub use rust_names::{is_mangled, is_runtime_hook};
+pub use stack_usage::{StackFrame, StackFrames};

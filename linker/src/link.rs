@@ -215,7 +215,9 @@ impl<'a> Link<'a> {
             FormatOptions::Elf(options) => {
                 let marker = self.resolver.globals.get(GCC_LTO_MARKER);
                 let has_gcc_lto = marker.is_some_and(|marker| marker.member.is_some());
-                let image = ElfImage::plan(self.into_graph(&**options, compiled)?);
+                let number = self.resolver.objects.len() as u32;
+                let frames = compiled.stack_frames.as_ref().map(|frames| (number, frames));
+                let image = ElfImage::plan(self.into_graph(&**options, compiled)?, frames);
                 let blame = |error| if has_gcc_lto { blame_gcc_lto(error) } else { error };
                 Ok(Image::Elf(image.map_err(blame)?.into()))
             }

@@ -17,6 +17,8 @@ pub struct Object<'a> {
     /// The sections that assembly text has put into COMDAT groups, of which no two have the same
     /// signature. Their symbols are weak.
     pub group_members: Vec<GroupMember>,
+    /// Present if the link is to report its use of the stack.
+    pub stack_frames: Option<crate::StackFrames>,
 }
 
 #[derive(Clone, Debug)]

@@ -5,23 +5,23 @@ use std::process::Command;
 
 const FIRMWARE_TARGETS: [&str; 2] = ["aarch64-unknown-none", "aarch64-unknown-none-softfloat"];
 const BOARD: &str = "-machine virt -cpu cortex-a53 -nic none";
-const REPORT: &str = "booted with the sensor at 2100\r\ntick 1\r\ntick 2\r\ntick 3\r\n\
+pub const REPORT: &str = "booted with the sensor at 2100\r\ntick 1\r\ntick 2\r\ntick 3\r\n\
                       readings [2175, 2250, 2325], mean 72 F\r\n";
 
 /// A command that finds the emulators where `cargo xtask setup` has unpacked them, and is stopped
 /// if the firmware hangs.
-fn emulating(project: &Project, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
+pub fn emulating(project: &Project, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
     let mut command = project.command("timeout", "120");
     command.arg(program).args(line.split_whitespace());
     command.env("PATH", path_after(&checkout("target/tools/bin")));
     command
 }
 
-fn has_emulator(name: &str) -> bool {
+pub fn has_emulator(name: &str) -> bool {
     checkout("target/tools/bin").join(name).exists() || has_tool(name)
 }
 
-fn example(name: &str) -> Project {
+pub fn example(name: &str) -> Project {
     Project::copy_of(&checkout("examples").join(name), name)
 }
 

@@ -32,6 +32,7 @@ mod progress;
 mod random;
 mod rustc_codegen;
 mod saved_links;
+mod stack_usage;
 mod stand_in;
 mod store;
 mod symbols;

@@ -118,7 +118,7 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
             }
             Control::Call { callee, unwind, .. } => {
                 let start = self.assembler().position();
-                self.go_to(true, callee);
+                transfer(self, true, callee);
                 if let Some(Unwind { normal, pad, handler }) = unwind {
                     let (end, landing_pad) = (self.assembler().position(), self.destination(pad).0);
                     self.function.call_sites.push(CallSite { start, end, landing_pad, handler });
@@ -129,7 +129,7 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
                 if self.is_framed {
                     self.epilogue();
                 }
-                self.go_to(false, callee)
+                transfer(self, false, callee)
             }
             Control::Return if self.is_framed => self.epilogue_and_return(),
             Control::Return => self.assembler().ret(),
@@ -255,6 +255,16 @@ fn call<'a, E: Emit<'a>>(e: &mut E, inst: &E::Inst, locs: &[Loc], node: NodeId) 
     after.into_iter().for_each(|copy| e.copy(copy));
 }
 
+/// A call if `links`, and else a jump out of the function.
+fn transfer<'a, E: Emit<'a>>(e: &mut E, links: bool, callee: <E::Inst as Instruction>::Callee) {
+    let start = e.assembler().position();
+    e.go_to(links, callee);
+    let code = start..e.assembler().position();
+    if let Some(stack) = &mut e.function.stack {
+        (if links { &mut stack.calls } else { &mut stack.tail_calls }).push(code);
+    }
+}
+
 fn jump<'a>(e: &mut impl Emit<'a>, target: Block) {
     if e.is_next(target) {
         return;
@@ -292,6 +302,9 @@ fn splice<'a>(e: &mut impl Emit<'a>, index: u32, locs: &[Loc]) {
     let length = snippet.bytes.len().next_multiple_of(code.isa.dwarf.code_alignment.into());
     assembler.bytes.resize(offset as usize + length, 0);
 
+    if let Some(stack) = e.function.stack.as_mut().filter(|_| assembly.uses_stack) {
+        stack.assembly.push(offset..offset + snippet.bytes.len() as u32);
+    }
     let labels = assembly.labels.iter().map(|&block| e.destination(block).0).collect();
     e.placements.push(Placement { offset, labels });
     // Positions within spliced bytes keep their distances when jumps are resized.
@@ -328,7 +341,10 @@ impl<'a, I: Instruction> Emission<'a, I> {
             code,
             frame,
             plan: Plan::new(code, frame),
-            function: CompiledFunction::default(),
+            function: CompiledFunction {
+                stack: code.options.notes_stack.then(Box::default),
+                ..CompiledFunction::default()
+            },
             assembled,
             placements: Vec::new(),
             marks: Vec::new(),
@@ -439,6 +455,17 @@ impl<'a, I: Instruction> Emission<'a, I> {
             settle(&mut site.start);
             settle(&mut site.end);
             locate(&mut site.landing_pad);
+        }
+        if let Some(stack) = &mut function.stack {
+            (stack.bytes, stack.is_handler) = (frame.most_bytes(), code.convention.is_interrupt());
+            for range in stack.calls.iter_mut().chain(&mut stack.tail_calls) {
+                settle(&mut range.start);
+                settle(&mut range.end);
+            }
+            for range in &mut stack.assembly {
+                let start = buffer.final_offset(range.start);
+                *range = start..start + range.len() as u32;
+            }
         }
         for Placement { offset, labels } in &mut placements {
             settle(offset);

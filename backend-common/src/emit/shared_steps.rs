@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Assemble, Emit, Label, jump, one_step};
+use super::{Assemble, Emit, Label, jump, one_step, transfer};
 use crate::machine::{Block, Control, Instruction};
 use crate::source_map::Mark;
 
@@ -42,8 +42,8 @@ pub(super) fn emit<'a>(e: &mut impl Emit<'a>, block: Block) {
         };
         match *detour.transfer.as_control().expect("it is a call or a jump") {
             _ if number != detour.at => {}
-            Control::Call { callee, .. } => e.go_to(true, callee),
-            Control::TailCall(callee) => e.go_to(false, callee),
+            Control::Call { callee, .. } => transfer(e, true, callee),
+            Control::TailCall(callee) => transfer(e, false, callee),
             _ => unreachable!("it is a call or a jump"),
         }
         detours = &detours[usize::from(number + 1 == detour.steps.end)..];

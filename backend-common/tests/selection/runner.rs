@@ -58,6 +58,7 @@ fn check(path: &Path, backend: fn(Platform) -> &'static dyn Backend) -> Result<(
         relaxes: platform.relaxes_code(),
         verify: true,
         listing: true,
+        notes_stack: false,
     };
     let mut names = Names { all: Vec::new(), imported: header("; imported:").unwrap_or("") };
     let functions =

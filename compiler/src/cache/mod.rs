@@ -39,6 +39,8 @@ impl<'s> Cache<'s> {
             emit: _,
             remarks: _,
             explain: _,
+            // The key of each function's code has it.
+            stack_usage: _,
             // This only decides whether a module is accepted, which is never cached.
             tried_llvm_versions: _,
         } = options;

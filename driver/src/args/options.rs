@@ -45,6 +45,7 @@ pub struct CompilerOptions {
     /// The kinds. An empty name stands for the usual ones.
     pub remarks: Vec<String>,
     pub pipeline: Option<String>,
+    pub stack_usage: bool,
     pub verify: bool,
     pub emit_forms: Vec<String>,
     pub emit_filter: Option<String>,
@@ -183,6 +184,8 @@ pub const OPTIONS: &[Definition] = {
             .help(
                 "Say what was optimised in the workspace, and why not: vectorize, inline, all...",
             ),
+        brines(Compiling, &["--stack-usage"], |o, _| o.compiler.stack_usage = true)
+            .help("Print how deep firmware's stack can get, from its entry and each handler"),
         brines(Compiling, &["--pipeline"], |o, v| o.compiler.pipeline = Some(v.text()))
             .taking("PHASES")
             .help("Run these phases, such as `inline,fix(split-slots,fold-branches)`"),

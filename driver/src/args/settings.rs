@@ -19,6 +19,7 @@ impl Args {
             pipeline: typed.pipeline.clone(),
             remarks: self.remarks()?,
             explain: self.explained(),
+            stack_usage: typed.stack_usage,
             // Each link adds those that its environment names.
             tried_llvm_versions: Vec::new(),
         };

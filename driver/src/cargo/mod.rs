@@ -242,8 +242,8 @@ fn link_key(executable: &Path, settings: &Settings) -> Result<String> {
     let identity = executable.metadata().and_then(|file| Ok((file.len(), file.modified()?)));
     let identity = identity.map_err(|cause| Error::io("read", executable, cause))?;
     // Whoever asks for a link's by-products wants them now, even if the program is up to date.
-    let occasion =
-        (settings.compiler.shows_work() || settings.save_links.is_some()).then(SystemTime::now);
+    let has_reports = settings.compiler.shows_work() || settings.compiler.stack_usage;
+    let occasion = (has_reports || settings.save_links.is_some()).then(SystemTime::now);
     Ok(digest((identity, format!("{settings:?}"), occasion)))
 }
 

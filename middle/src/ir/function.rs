@@ -172,6 +172,16 @@ pub enum Convention {
     SupervisorInterrupt,
 }
 
+impl Convention {
+    /// Whether only the processor calls such a function.
+    pub fn is_interrupt(self) -> bool {
+        match self {
+            Self::C | Self::PreserveMost | Self::Win64 => false,
+            Self::Interrupt | Self::MachineInterrupt | Self::SupervisorInterrupt => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Param {
     pub ty: Type,

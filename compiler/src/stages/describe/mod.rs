@@ -11,6 +11,7 @@ mod labels;
 mod mapping_symbols;
 mod relocations;
 mod sections;
+mod stack;
 
 pub use sections::possible_names as possible_section_names;
 
@@ -50,6 +51,8 @@ pub fn run<'a>(
         wide_vectors_flag: None,
         labels: Labels::of(program.platform),
     };
+    builder.object.stack_frames =
+        context.options.stack_usage.then(|| stack::frames(program)).transpose()?;
     builder.object.sections.reserve(functions.len() + data.len());
     functions.into_iter().for_each(|code| builder.add_function(code));
     data.into_iter().for_each(|(symbol, data)| builder.add_data(symbol, data));
@@ -86,6 +89,9 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let (code, read_only, lookup_tables) =
             (compiled.code, compiled.read_only, compiled.lookup_tables);
         let section = self.object.sections.len() as u32;
+        if let Some((all, own)) = self.object.stack_frames.as_mut().zip(compiled.stack) {
+            all.frames.push(stack::frame(section, *own));
+        }
         // References within a function must not follow its name to another image, nor get its mode.
         let has_mode = self.program.platform.function_address_bits() != 0;
         let start = if self.program.symbol(symbol).is_preemptible || has_mode {

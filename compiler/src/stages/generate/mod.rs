@@ -210,6 +210,7 @@ impl Generator<'_, '_> {
             relaxes: self.program.platform.relaxes_code(),
             verify: self.context.options.verifies(),
             listing: false,
+            notes_stack: self.context.options.stack_usage,
         }
     }
 

@@ -32,7 +32,7 @@ use super::class::Class;
 use super::options::BuildId;
 use crate::prune::{frames, prune};
 use crate::thunks::Thunks;
-use crate::{Error, Result};
+use crate::{Error, Result, StackFrames, stack_usage};
 use attributes::AttributeSections;
 use brine_platform::Architecture;
 use dynamic::DynamicSection;
@@ -64,14 +64,20 @@ pub struct ElfImage<'a> {
     layout: Layout<'a>,
     thunks: Thunks,
     warnings: Vec<Error>,
+    stack_usage: Option<String>,
 }
 
 impl<'a> ElfImage<'a> {
-    pub(crate) fn plan(mut graph: ElfGraph<'a>) -> Result<Self> {
+    /// `stack_frames`, after the number of their object, ask for a report on the stack.
+    pub(crate) fn plan(
+        mut graph: ElfGraph<'a>,
+        stack_frames: Option<(u32, &StackFrames)>,
+    ) -> Result<Self> {
         notes::add(&mut graph);
         symtab::localise_unretained(&mut graph);
         let attribute_sections = AttributeSections::take(&mut graph);
         let (descriptions, merged) = prune(&mut graph)?;
+        let stack_usage = stack_frames.map(|(at, frames)| stack_usage::report(&graph, at, frames));
         let summary = attribute_sections.merge(&graph)?;
         let machine = graph.options.machine;
         let is_arm = machine.architecture == Architecture::Arm;
@@ -107,6 +113,7 @@ impl<'a> ElfImage<'a> {
             indirection,
             packed,
             warnings,
+            stack_usage,
             dynamic_symbols,
             dynamic,
             symtab,

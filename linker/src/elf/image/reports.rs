@@ -35,6 +35,7 @@ impl<'a> ElfImage<'a> {
         add(options.reports.print_map, None, &map);
         add(options.reports.cross_references && !has_map, None, &|| self.cross_references());
         add(options.reports.print_memory_usage, None, &|| self.memory_usage());
+        reports.extend(self.stack_usage.clone().map(|text| Report { path: None, text }));
         reports
     }
 

@@ -1,0 +1,279 @@
+//! What an instruction does to the stack pointer and to the flow of control.
+//!
+//! The encodings are those of the "Armv7-M Architecture Reference Manual", chapter A5, of Arm's manual
+//! for the A profile, chapter C4, and of "The RISC-V Instruction Set Manual", volume I.
+
+use brine_platform::Architecture;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub length: u8,
+    pub effect: Effect,
+    pub is_conditional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    None,
+    /// The stack, by this many bytes, which may be fewer than none.
+    Grows(i64),
+    SetsStack,
+    /// A call if it links. The distance is from the instruction's start.
+    Direct {
+        links: bool,
+        distance: i64,
+    },
+    /// `is_return` holds if the register is one for return addresses.
+    Indirect {
+        links: bool,
+        register: u8,
+        is_return: bool,
+    },
+    /// A jump through a table, within the function.
+    Table,
+    /// A return or a trap.
+    Ends,
+    /// Thumb's `it`, which makes this many instructions conditional.
+    IfThen(u8),
+    /// RISC-V's `lui` or `auipc`, into this register.
+    UpperPart(u8),
+}
+
+/// Decodes the first instruction, unless the bytes are too few.
+pub type Decode = fn(&[u8]) -> Option<Instruction>;
+
+pub fn decoder(architecture: Architecture) -> Option<Decode> {
+    match architecture {
+        Architecture::Arm => Some(thumb),
+        Architecture::AArch64 => Some(aarch64),
+        Architecture::RiscV32 => Some(|bytes| riscv(bytes, false)),
+        Architecture::RiscV64 => Some(|bytes| riscv(bytes, true)),
+        Architecture::X86_64 => None,
+    }
+}
+
+fn half(bytes: &[u8], at: usize) -> Option<u32> {
+    Some(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?).into())
+}
+
+/// Bits `low` to `high` of a word, both included.
+fn bits(word: u32, high: u32, low: u32) -> u32 {
+    word >> low & (u32::MAX >> (31 - (high - low)))
+}
+
+/// The signed number whose bits, from the highest on, are these fields of a word, and then `zeros`.
+fn signed(word: u32, fields: &[(u32, u32)], zeros: u32) -> i64 {
+    let (value, width) = fields.iter().fold((0, 0), |(value, width), &(high, low)| {
+        (value << (high - low + 1) | i64::from(bits(word, high, low)), width + high - low + 1)
+    });
+    value << (64 - width) >> (64 - width - zeros)
+}
+
+fn jump(distance: i64) -> Effect {
+    Effect::Direct { links: false, distance }
+}
+
+fn through(register: u32, links: bool, is_return: bool) -> Effect {
+    Effect::Indirect { links, register: register as u8, is_return: is_return && !links }
+}
+
+const ARM_STACK: u32 = 13;
+const ARM_LINK: u32 = 14;
+const ARM_PC: u32 = 15;
+
+fn thumb(bytes: &[u8]) -> Option<Instruction> {
+    let first = half(bytes, 0)?;
+    if first < 0xE800 {
+        let is_conditional = matches!(first, 0xD000..0xDE00) || first & 0xF500 == 0xB100;
+        return Some(Instruction { length: 2, effect: narrow_thumb(first), is_conditional });
+    }
+    let word = first << 16 | half(bytes, 2)?;
+    let effect = wide_thumb(word);
+    let is_conditional = matches!(effect, Effect::Direct { .. }) && word & 0x5000 == 0;
+    Some(Instruction { length: 4, effect, is_conditional })
+}
+
+/// A write to the stack pointer that is computed from this register.
+fn arm_stack_from(register: u32) -> Effect {
+    if matches!(register, 7 | 11) { Effect::None } else { Effect::SetsStack }
+}
+
+fn narrow_thumb(h: u32) -> Effect {
+    let words = |count: u32| 4 * i64::from(count);
+    let (to, from) = (bits(h, 7, 7) << 3 | bits(h, 2, 0), bits(h, 6, 3));
+    match h {
+        0x4400..0x4500 if to == ARM_PC => Effect::Table,
+        0x4400..0x4500 if to == ARM_STACK => Effect::SetsStack,
+        0x4600..0x4700 if to == ARM_PC => through(from, false, from == ARM_LINK),
+        0x4600..0x4700 if to == ARM_STACK => arm_stack_from(from),
+        0x4700..0x4800 => through(from, bits(h, 7, 7) == 1, from == ARM_LINK),
+        0xB000..0xB080 => Effect::Grows(-words(bits(h, 6, 0))),
+        0xB080..0xB100 => Effect::Grows(words(bits(h, 6, 0))),
+        0xB400..0xB600 => Effect::Grows(words(bits(h, 8, 0).count_ones())),
+        0xBC00..0xBD00 => Effect::Grows(-words(bits(h, 7, 0).count_ones())),
+        0xBD00..0xBE00 | 0xDE00..0xDF00 => Effect::Ends,
+        0xBF00..0xC000 if h & 15 != 0 => Effect::IfThen(4 - h.trailing_zeros() as u8),
+        0xD000..0xDE00 => jump(4 + signed(h, &[(7, 0)], 1)),
+        0xE000.. => jump(4 + signed(h, &[(10, 0)], 1)),
+        _ if h & 0xF500 == 0xB100 => jump((4 + (bits(h, 9, 9) << 6 | bits(h, 7, 3) << 1)).into()),
+        _ => Effect::None,
+    }
+}
+
+fn wide_thumb(w: u32) -> Effect {
+    let is = |mask: u32, pattern: u32| w & mask == pattern;
+    let (byte, registers) = (i64::from(bits(w, 7, 0)), 4 * i64::from(bits(w, 15, 0).count_ones()));
+    let (loaded, result) = (bits(w, 15, 12), bits(w, 11, 8));
+    let plain = bits(w, 26, 26) << 11 | bits(w, 14, 12) << 8 | bits(w, 7, 0);
+    // The forms that repeat a byte are no size of a frame.
+    let modified = match plain {
+        ..0x100 => Some(plain),
+        0x400.. => Some((0x80 | plain & 0x7F).rotate_right(plain >> 7)),
+        _ => None,
+    };
+    let by = |sign: i64, bytes: Option<u32>| {
+        bytes.map_or(Effect::SetsStack, |bytes| Effect::Grows(sign * i64::from(bytes)))
+    };
+    match () {
+        // `push`, `pop`, `strd`, `ldrd`, `vpush`, `vpop`, `str` and `ldr`, where they move `sp`.
+        _ if is(0xFFFF_0000, 0xE92D_0000) => Effect::Grows(registers),
+        _ if is(0xFFFF_8000, 0xE8BD_8000) || is(0xFFFF_FF00, 0xF85D_FB00) => Effect::Ends,
+        _ if is(0xFFFF_0000, 0xE8BD_0000) => Effect::Grows(-registers),
+        _ if is(0xFFFF_0000, 0xE96D_0000) || is(0xFFBF_0E00, 0xED2D_0A00) => {
+            Effect::Grows(4 * byte)
+        }
+        _ if is(0xFFFF_0000, 0xE8FD_0000) || is(0xFFBF_0E00, 0xECBD_0A00) => {
+            Effect::Grows(-4 * byte)
+        }
+        _ if is(0xFFFF_0F00, 0xF84D_0D00) => Effect::Grows(byte),
+        _ if is(0xFFFF_0F00, 0xF85D_0B00) => Effect::Grows(-byte),
+        _ if is(0xFF70_0000, 0xF850_0000) && loaded == ARM_PC => through(ARM_PC, false, false),
+        _ if is(0xFF70_0000, 0xF850_0000) && loaded == ARM_STACK => Effect::SetsStack,
+        _ if is(0xFFF0_FFE0, 0xE8D0_F000) => Effect::Table,
+        // `sub.w`, `subw`, `add.w` and `addw` of `sp`, and then any other arithmetic into it.
+        _ if is(0xFBEF_8F00, 0xF1AD_0D00) => by(1, modified),
+        _ if is(0xFBFF_8F00, 0xF2AD_0D00) => by(1, Some(plain)),
+        _ if is(0xFBEF_8F00, 0xF10D_0D00) => by(-1, modified),
+        _ if is(0xFBFF_8F00, 0xF20D_0D00) => by(-1, Some(plain)),
+        _ if is(0xF800_8000, 0xF000_0000) && result == ARM_STACK => arm_stack_from(bits(w, 19, 16)),
+        _ if is(0xFE00_0000, 0xEA00_0000) && result == ARM_STACK => Effect::SetsStack,
+        // `msr msp` and `udf.w`.
+        _ if is(0xFFF0_FFFF, 0xF380_8808) => Effect::SetsStack,
+        _ if is(0xFFF0_F000, 0xF7F0_A000) => Effect::Ends,
+        _ if is(0xF800_9000, 0xF000_9000) => {
+            // The two bits below the sign are stored as whether they equal it.
+            let w = if bits(w, 26, 26) == 0 { w ^ 0x2800 } else { w };
+            let distance = 4 + signed(w, &[(26, 26), (13, 13), (11, 11), (25, 16), (10, 0)], 1);
+            Effect::Direct { links: bits(w, 14, 14) == 1, distance }
+        }
+        _ if is(0xF800_D000, 0xF000_8000) && bits(w, 25, 23) != 7 => {
+            jump(4 + signed(w, &[(26, 26), (11, 11), (13, 13), (21, 16), (10, 0)], 1))
+        }
+        _ => Effect::None,
+    }
+}
+
+fn aarch64(bytes: &[u8]) -> Option<Instruction> {
+    const STACK: u32 = 31;
+    const FRAME: u32 = 29;
+    let w = u32::from_le_bytes(*bytes.first_chunk()?);
+    let is = |mask: u32, pattern: u32| w & mask == pattern;
+    let (base, result) = (bits(w, 9, 5), bits(w, 4, 0));
+    let branch = match () {
+        _ if is(0xFF00_0000, 0x5400_0000) || is(0x7E00_0000, 0x3400_0000) => Some((23, 5)),
+        _ if is(0x7E00_0000, 0x3600_0000) => Some((18, 5)),
+        _ => None,
+    };
+    let effect = match branch {
+        Some(field) => jump(signed(w, &[field], 2)),
+        _ if is(0x7C00_0000, 0x1400_0000) => {
+            Effect::Direct { links: w >> 31 == 1, distance: signed(w, &[(25, 0)], 2) }
+        }
+        // `br` and `blr`; then `ret` and `eret`, `brk` and `udf`.
+        _ if is(0xFEDF_0000, 0xD61F_0000) => through(base, bits(w, 21, 21) == 1, false),
+        _ if is(0xFE00_0000, 0xD600_0000) || is(0xFFE0_001F, 0xD420_0000) || w >> 16 == 0 => {
+            Effect::Ends
+        }
+        // `add` and `sub` of a number.
+        _ if is(0x3F80_0000, 0x1100_0000) && result == STACK => {
+            let bytes = i64::from(bits(w, 21, 10) << (12 * bits(w, 22, 22)));
+            match base {
+                STACK => Effect::Grows(if bits(w, 30, 30) == 1 { bytes } else { -bytes }),
+                FRAME => Effect::None,
+                _ => Effect::SetsStack,
+            }
+        }
+        // Those of a register, and `and` of a number.
+        _ if is(0x3FE0_001F, 0x0B20_001F) || is(0x7F80_001F, 0x1200_001F) => Effect::SetsStack,
+        // Loads and stores that write their base back: pairs, and then single ones.
+        _ if is(0x3A80_0000, 0x2880_0000) && base == STACK => {
+            let scale = if bits(w, 26, 26) == 1 { 2 + (w >> 30) } else { 2 + (w >> 31) };
+            Effect::Grows(-signed(w, &[(21, 15)], scale))
+        }
+        _ if is(0x3B20_0400, 0x3800_0400) && base == STACK => {
+            Effect::Grows(-signed(w, &[(20, 12)], 0))
+        }
+        _ => Effect::None,
+    };
+    Some(Instruction { length: 4, effect, is_conditional: branch.is_some() })
+}
+
+const RISCV_STACK: u32 = 2;
+const RISCV_FRAME: u32 = 8;
+
+/// `ra`, and `t0`, which millicode returns by.
+fn is_riscv_link(register: u32) -> bool {
+    matches!(register, 1 | 5)
+}
+
+fn riscv(bytes: &[u8], is_64: bool) -> Option<Instruction> {
+    let first = half(bytes, 0)?;
+    if first & 3 != 3 {
+        let effect = compressed_riscv(first, is_64);
+        return Some(Instruction { length: 2, effect, is_conditional: first & 0xC003 == 0xC001 });
+    }
+    let w = half(bytes, 2)? << 16 | first;
+    let (opcode, result, base) = (bits(w, 6, 0), bits(w, 11, 7), bits(w, 19, 15));
+    let is_addi = opcode == 0x13 && bits(w, 14, 12) == 0;
+    let effect = match opcode {
+        0x6F => {
+            let distance = signed(w, &[(31, 31), (19, 12), (20, 20), (30, 21)], 1);
+            Effect::Direct { links: result != 0, distance }
+        }
+        0x67 => through(base, result != 0, is_riscv_link(base)),
+        0x63 => jump(signed(w, &[(31, 31), (7, 7), (30, 25), (11, 8)], 1)),
+        // `mret`, `sret` and `unimp`.
+        0x73 if matches!(w, 0x3020_0073 | 0x1020_0073 | 0xC000_1073) => Effect::Ends,
+        0x03 | 0x13 | 0x17 | 0x1B | 0x33 | 0x37 | 0x3B | 0x73 if result == RISCV_STACK => {
+            match base {
+                RISCV_STACK if is_addi => Effect::Grows(-signed(w, &[(31, 20)], 0)),
+                RISCV_FRAME if is_addi => Effect::None,
+                _ => Effect::SetsStack,
+            }
+        }
+        0x17 | 0x37 => Effect::UpperPart(result as u8),
+        _ => Effect::None,
+    };
+    Some(Instruction { length: 4, effect, is_conditional: opcode == 0x63 })
+}
+
+fn compressed_riscv(h: u32, is_64: bool) -> Effect {
+    let (result, source, is_upper) = (bits(h, 11, 7), bits(h, 6, 2), bits(h, 12, 12) == 1);
+    let far = [(12, 12), (8, 8), (10, 9), (6, 6), (7, 7), (2, 2), (11, 11), (5, 3)];
+    // By the quadrant, and the number within it.
+    match (h & 3, bits(h, 15, 13)) {
+        _ if h == 0 => Effect::Ends,
+        (1, 0) if result == RISCV_STACK => Effect::Grows(-signed(h, &[(12, 12), (6, 2)], 0)),
+        (1, 1) if !is_64 => Effect::Direct { links: true, distance: signed(h, &far, 1) },
+        (1, 3) if result == RISCV_STACK => {
+            Effect::Grows(-signed(h, &[(12, 12), (4, 3), (5, 5), (2, 2), (6, 6)], 4))
+        }
+        (1, 5) => jump(signed(h, &far, 1)),
+        (1, 6 | 7) => jump(signed(h, &[(12, 12), (6, 5), (2, 2), (11, 10), (4, 3)], 1)),
+        (2, 4) if source == 0 && result != 0 => through(result, is_upper, is_riscv_link(result)),
+        (2, 4) if result == RISCV_STACK && source == RISCV_FRAME && !is_upper => Effect::None,
+        (1, 2) | (2, 2 | 4) if result == RISCV_STACK => Effect::SetsStack,
+        (2, 3) if is_64 && result == RISCV_STACK => Effect::SetsStack,
+        _ => Effect::None,
+    }
+}

@@ -1,0 +1,87 @@
+//! `--stack-usage`, held against a painted stack in QEMU.
+
+use crate::cross::{emulating, example, has_emulator};
+use crate::harness::*;
+use brine_machines::Machine;
+
+const AARCH64: &str = "aarch64-unknown-none-softfloat";
+const AARCH64_MEMORY: &str =
+    "MEMORY { FLASH : ORIGIN = 0x40200000, LENGTH = 1M RAM : ORIGIN = 0x40400000, LENGTH = 1M }";
+const AARCH64_RUNNER: &str = "qemu-system-aarch64 -machine virt -cpu cortex-a53 -nic none \
+                              -nodefaults -display none -semihosting -kernel";
+/// What a bound may have in excess: padding, and the paths of a division that the run does not take.
+const SLACK: u64 = 64;
+/// What a Cortex-M4 pushes besides, if its floating-point unit is in use.
+const FLOAT_CONTEXT: u64 = 72;
+
+/// The bytes that the report's first heading of this kind gives as an upper bound.
+fn bound(report: &Ran, kind: &str) -> u64 {
+    let text = format!("{}{}", report.stdout, report.stderr);
+    let heading = text.lines().find(|line| line.starts_with(kind));
+    let bytes = heading.and_then(|line| line.split_once(": at most ")?.1.parse().ok());
+    bytes.unwrap_or_else(|| panic!("no {kind} has a bound: {report}"))
+}
+
+fn the_bounds_hold_and_are_tight(target: &str) {
+    let (memory, runner) = match Machine::of(target) {
+        Some(machine) => (machine.memory_script().unwrap(), machine.runner()),
+        None => (AARCH64_MEMORY.into(), AARCH64_RUNNER.into()),
+    };
+    let (emulator, options) = runner.split_once(' ').unwrap();
+    if !has_target(target) || !has_emulator(emulator) {
+        return;
+    }
+    let project = Project::copy("stack");
+    project.write("memory.x", &memory);
+    project.write(".cargo/config.toml", "build.rustflags = ['-Clink-arg=-Tlink.x']");
+    let build = |line| project.brine(&format!("build --stack-usage --target {target} {line}"));
+    for (line, folder) in [
+        ("", "debug"),
+        ("--release", "release"),
+        ("--release --config profile.release.opt-level=3", "release"),
+    ] {
+        let report = build(line).succeeds().says("  stack::main\n").says("  stack::handler\n");
+        let (entry, handler) = (bound(&report, "entry"), bound(&report, "handler"));
+        let image = format!("{options} target/brine/{target}/{folder}/stack");
+        let printed = emulating(&project, emulator, &image).succeeds().stderr;
+        let depths: Vec<_> =
+            printed.lines().map(|it| u64::from_str_radix(it, 16).unwrap()).collect();
+        let holds = depths[0] <= entry && depths[0] < depths[1] && depths[1] <= entry + handler;
+        // In dev, the deepest paths are those of checks that never fail.
+        let is_tight = folder == "debug"
+            || entry <= depths[0] + SLACK
+                && entry + handler <= depths[1] + 2 * SLACK + FLOAT_CONTEXT;
+        assert!(holds && is_tight, "the depths are {depths:?} with `{line}`: {report}");
+    }
+    build("--release --features unbounded")
+        .succeeds()
+        .says("entry start: at least ")
+        .says("  stack::outer\n")
+        .says("recursion, in\n          stack::unbounded::recursive\n")
+        .says("a call through a pointer, in\n          stack::unbounded::indirect\n")
+        .says("a computed stack pointer, in\n          stack::cpu::switch_stack\n")
+        .says("  stack::unbounded::pointed_to");
+}
+
+#[test]
+fn on_riscv() {
+    the_bounds_hold_and_are_tight("riscv32imac-unknown-none-elf");
+}
+
+#[test]
+fn on_aarch64() {
+    the_bounds_hold_and_are_tight(AARCH64);
+}
+
+#[test]
+fn an_x86_kernel_gets_a_report() {
+    if has_target("x86_64-unknown-none") {
+        let report = example("kernel").brine("build --release --stack-usage").succeeds();
+        report.says("kernel::main\n").says("a call through a pointer, in\n");
+    }
+}
+
+#[test]
+fn a_program_for_linux_is_refused() {
+    Project::new(HELLO).brine("build --stack-usage").fails().says("a bare-metal target");
+}
