@@ -11,7 +11,9 @@ pub const READ: &str = "read";
 /// The name under which the peepholes that reading applies can be switched off.
 pub const PEEPHOLES: &str = "peepholes";
 
-/// The name under which a whole program's outlining can be switched off.
+/// The same for the step between a whole program's rounds, and so for all rounds but the first.
+pub const NARROW: &str = "narrow";
+/// The same for a whole program's outlining.
 pub const OUTLINE: &str = "outline";
 /// The same for the compiler's own small versions of `memcpy` and its like.
 pub const SMALL_HELPERS: &str = "small-helpers";
@@ -66,7 +68,8 @@ impl Options {
     }
 
     pub(crate) fn check_phase_names(&self) -> Result<()> {
-        let known = [World::phase_names(), vec![PEEPHOLES, OUTLINE, SMALL_HELPERS]].concat();
+        let known =
+            [World::phase_names(), vec![PEEPHOLES, NARROW, OUTLINE, SMALL_HELPERS]].concat();
         let forms = self.emit.iter().flat_map(|emit| &emit.forms);
         let emitted = forms.filter_map(|form| match form {
             EmitForm::GraphAfter(phase) if phase != READ => Some(phase),

@@ -97,7 +97,7 @@ impl Reporter {
         }
         self.with_report(|report| {
             step_times.iter().for_each(|step| report.add_phase(step.name, step.time, step.runs));
-            counts.iter().for_each(|&(name, amount)| report.add_count(name, amount));
+            counts.iter().for_each(|(name, amount)| report.add_count(name, *amount));
             report.explanation = explanation;
         });
     }

@@ -26,6 +26,14 @@ impl<'a> World<'a> {
         World { opt_level, target, phase_man: PhaseMan::at(opt_level) }
     }
 
+    /// If `is_thorough`, repeats the phases until all are quiet, where that would else cost too much.
+    pub fn thorough(mut self, is_thorough: bool) -> Self {
+        if is_thorough {
+            self.phase_man.make_thorough();
+        }
+        self
+    }
+
     /// Runs this pipeline, if any, in place of the opt-level's own, except at level 0.
     pub fn with_pipeline(mut self, pipeline: Option<&Pipeline>) -> Self {
         if let Some(pipeline) = pipeline.filter(|_| self.opt_level != OptLevel::O0) {

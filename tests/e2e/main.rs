@@ -23,6 +23,7 @@ mod harness;
 mod installing;
 mod kernels;
 mod link_options;
+mod lto;
 mod macos;
 #[cfg(target_arch = "x86_64")]
 mod musl;

@@ -47,8 +47,11 @@ struct Key<I> {
     features: Features,
     flags_are_live_after: bool,
     /// For an exit, the frame that it takes apart.
-    frame: Option<(Vec<(Reg, i32)>, u64, Option<u32>)>,
+    frame: Option<FrameShape>,
 }
+
+/// The saved registers, the size, and the depth of the frame pointer.
+type FrameShape = (Vec<(Reg, i32)>, u64, Option<u32>);
 
 /// No instruction holds a float.
 impl<I: PartialEq> Eq for Key<I> {}

@@ -21,7 +21,7 @@ pub const FUNCTIONS_REUSED: &str = "functions reused";
 pub struct Report {
     /// A step may be listed several times.
     pub step_times: Vec<StepTime>,
-    pub counts: Vec<(&'static str, u64)>,
+    pub counts: Vec<(String, u64)>,
     /// The text of each file that `--emit` asks for, by the file's name.
     pub emitted: BTreeMap<String, String>,
     /// One line each, in the order of the source.

@@ -13,7 +13,9 @@ use crate::services::Services;
 use brine_backend_common::backend::Compiled;
 use brine_middle::{Graph, Observer, Remark, RemarkKind, Schedule, SymbolId, World};
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -29,6 +31,8 @@ pub struct Observers<'s> {
     emitted: EmittedFiles,
     times: Pool<Vec<StepTime>>,
     skipped_runs: AtomicU64,
+    /// How often each phase has kept a group from its fixed point.
+    limits_reached: Mutex<BTreeMap<&'static str, u64>>,
 }
 
 /// Time spent in a phase or another step, summed over functions.
@@ -64,6 +68,7 @@ impl<'s> Observers<'s> {
             emitted: EmittedFiles::default(),
             times: Pool::default(),
             skipped_runs: AtomicU64::new(0),
+            limits_reached: Mutex::default(),
         }
     }
 
@@ -112,8 +117,11 @@ impl<'s> Observers<'s> {
         report.step_times = self.times.into_values().flatten().collect();
         let phases = World::phase_names();
         let of_phases = report.step_times.iter().filter(|step| phases.contains(&step.name));
-        report.counts.push(("phase runs", of_phases.map(|step| step.runs).sum()));
-        report.counts.push(("phase runs skipped", self.skipped_runs.into_inner()));
+        report.counts.push(("phase runs".into(), of_phases.map(|step| step.runs).sum()));
+        report.counts.push(("phase runs skipped".into(), self.skipped_runs.into_inner()));
+        for (phase, count) in self.limits_reached.into_inner().expect("no holder panics") {
+            report.counts.push((format!("safety limit in {phase}"), count));
+        }
         report.emitted = self.emitted.into_files();
     }
 }
@@ -229,6 +237,10 @@ impl Observer for FunctionObserver<'_, '_> {
 
     fn skipped(&self, _: &'static str) {
         self.skipped_runs.set(self.skipped_runs.get() + 1);
+    }
+
+    fn reached_limit(&self, phase: &'static str) {
+        *self.all.limits_reached.lock().expect("no holder panics").entry(phase).or_default() += 1;
     }
 
     fn wants_remarks(&self) -> bool {

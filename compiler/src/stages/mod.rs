@@ -88,7 +88,7 @@ pub fn run<'a>(
     let object = describe::run(context, &program, &catalogs, &representatives, generated)?;
 
     let parsed = program.units.iter().filter(|unit| unit.module.is_parsed());
-    report.counts.push(("modules parsed", parsed.count() as u64));
+    report.counts.push(("modules parsed".into(), parsed.count() as u64));
     drop((worlds, catalogs));
     garbage.add((program, body_cache, debug_index, facts));
     Ok(object)

@@ -14,13 +14,12 @@ use crate::Result;
 use crate::cache::{BodyCache, Digest};
 use crate::error::Failure;
 use crate::program::{AdjacencyLists, Bodies, Body, Program, Variant, reachable};
+use crate::request::NARROW;
 use crate::show::FunctionObserver;
-use brine_linker::static_library;
-use brine_middle::whole_program::Census;
+use brine_linker::{is_mangled, static_library};
+use brine_middle::whole_program::{Census, Implementations};
 use brine_middle::{Graph, SymbolId};
 use rayon::prelude::*;
-
-const STEP: &str = "narrow";
 
 /// How many rounds follow the first. Each leaves more functions with one call, and soon no more.
 const ROUNDS_FOR_SIZE: u32 = 4;
@@ -41,7 +40,11 @@ pub fn optimize<'a>(
     Merged { roots, bodies, representatives }: &mut Merged,
     garbage: &mut Garbage<'a>,
 ) -> Result<Facts<'a>> {
-    let last = if program.is_for_size() { ROUNDS_FOR_SIZE } else { ROUNDS_FOR_SPEED };
+    let last = match program.is_for_size() {
+        _ if !context.options.is_enabled(NARROW) => 0,
+        true => ROUNDS_FOR_SIZE,
+        false => ROUNDS_FOR_SPEED,
+    };
     let mut bodies = std::mem::take(bodies);
     let mut never_written = Vec::new();
     for number in 0..=last {
@@ -51,15 +54,21 @@ pub fn optimize<'a>(
         if round.is_last {
             return Ok(facts);
         }
-        let _stage = context.stage(STEP, 0);
+        let _stage = context.stage(NARROW, 0);
         let mut definitions = Definitions::take(program, facts, roots);
         if program.is_for_size() {
             definitions.merge_equals(program, roots, representatives);
         }
         let census = definitions.census(context, program, roots);
-        let symbols = (0..definitions.data.len()).map(SymbolId::new);
-        never_written = symbols.map(|symbol| census.is_never_written(symbol)).collect();
-        bodies = definitions.into_bodies(context, program, &census)?;
+        // A static that counts as constant may since have had its address passed to a reader.
+        never_written = round.never_written;
+        never_written.resize(definitions.data.len(), false);
+        for (index, is_never_written) in never_written.iter_mut().enumerate() {
+            *is_never_written |= census.is_never_written(SymbolId::new(index));
+        }
+        let implementations =
+            if round.is_first { definitions.implementations(program) } else { Default::default() };
+        bodies = definitions.into_bodies(context, program, &census, &implementations)?;
     }
     unreachable!("the last round returns")
 }
@@ -116,21 +125,44 @@ impl Definitions {
     fn census(&self, context: &Context, program: &Program, roots: &[SymbolId]) -> Census {
         // A static library's code may come to use the program's statics.
         let shares_statics = static_library::is_linked(context.link);
+        // A static gets a name of the user's choice so that others can find it: a debugger, a probe
+        // that reads a log, or a tool that patches the image.
+        let is_named = |id: SymbolId| {
+            let global = program.definition(id);
+            !(global.linkage.is_local() && global.is_unnamed_addr || is_mangled(global.name))
+        };
         let is_open = |&id: &SymbolId| match (&self.graphs[id.index()], &self.data[id.index()]) {
             (None, None) => true,
-            (_, data) => !program.is_final(id) || shares_statics && data.is_some(),
+            (_, data) => {
+                !program.is_final(id) || data.is_some() && (shares_statics || is_named(id))
+            }
         };
         let open = (0..self.data.len()).map(SymbolId::new).filter(is_open);
         let in_data = self.data.iter().flatten().flat_map(|body| body.references.iter().copied());
         Census::new(&self.graphs, open.chain(in_data).chain(roots.iter().copied()))
     }
 
-    fn into_bodies(self, context: &Context, program: &Program, census: &Census) -> Result<Bodies> {
+    fn implementations(&self, program: &Program) -> Implementations {
+        let constants = self.data.iter().enumerate().filter_map(|(index, body)| {
+            body.as_ref()?
+                .as_data()
+                .filter(|_| program.definition(SymbolId::new(index)).is_constant)
+        });
+        Implementations::new(constants, &self.graphs)
+    }
+
+    fn into_bodies(
+        self,
+        context: &Context,
+        program: &Program,
+        census: &Census,
+        implementations: &Implementations,
+    ) -> Result<Bodies> {
         let (target, failures) = (&*program.backend, Failures::default());
         let narrow = |(index, graph): (usize, Option<Graph>)| {
             let (symbol, Some(graph)) = (SymbolId::new(index), graph) else { return (None, None) };
-            let narrowed = context.observers.observe(program, symbol, STEP, |observer| {
-                Ok(observer.step(STEP, || census.narrow(symbol, &graph, target)))
+            let narrowed = context.observers.observe(program, symbol, NARROW, |observer| {
+                Ok(observer.step(NARROW, || census.narrow(symbol, &graph, target)))
             });
             match failures.note(symbol, narrowed).flatten() {
                 Some(narrowed) => (Some(narrowed.graph), Some(narrowed.wrapper)),
@@ -142,13 +174,15 @@ impl Definitions {
 
         let apply = |graph: Graph, observer: &FunctionObserver| {
             let wrapper_of = |callee: SymbolId| wrappers[callee.index()].as_ref();
-            let graph = observer.step(STEP, || census.apply(graph, wrapper_of, target));
-            observer.check(STEP, &graph).map_err(|cause| Failure::internal(STEP, cause))?;
+            let graph = observer.step(NARROW, || {
+                implementations.guard(census.apply(graph, wrapper_of, target), target)
+            });
+            observer.check(NARROW, &graph).map_err(|cause| Failure::internal(NARROW, cause))?;
             Ok(Box::new(Body::of_function(graph, None, context.cache)))
         };
         let body = |(index, (graph, data)): (usize, (Option<Graph>, Option<Box<Body>>))| {
             let (symbol, Some(graph)) = (SymbolId::new(index), graph) else { return data };
-            let body = context.observers.observe(program, symbol, STEP, |it| apply(graph, it));
+            let body = context.observers.observe(program, symbol, NARROW, |it| apply(graph, it));
             failures.note(symbol, body)
         };
         let bodies = graphs.into_par_iter().zip(self.data).enumerate().map(body).collect();

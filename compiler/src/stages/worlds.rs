@@ -12,7 +12,11 @@ pub struct Worlds<'w> {
 
 impl<'w> Worlds<'w> {
     pub fn new(program: &'w Program, pipeline: Option<&Pipeline>) -> Self {
-        let world = |level| World::new(level, &*program.backend).with_pipeline(pipeline);
+        let world = |level| {
+            World::new(level, &*program.backend)
+                .thorough(program.is_whole())
+                .with_pipeline(pipeline)
+        };
         let of_crates = program.crates.iter().map(|owner| world(owner.opt_level)).collect();
         Self { of_crates, unoptimized: world(OptLevel::O0) }
     }
@@ -27,6 +31,6 @@ impl<'w> Worlds<'w> {
     /// For a cache key: all that decides, besides a function's graph, how its world treats it.
     pub fn inputs<'p>(program: &'p Program, symbol: SymbolId) -> impl Hash + use<'p> {
         let owner = program.crate_of(symbol);
-        (program.platform, owner.opt_level, &owner.disabled_phases)
+        (program.platform, program.is_whole(), owner.opt_level, &owner.disabled_phases)
     }
 }

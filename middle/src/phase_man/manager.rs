@@ -22,6 +22,28 @@ pub enum Step<'p> {
 impl Step<'_> {
     /// A group has one bit of a word for each of its steps.
     pub const MAX_IN_GROUP: usize = u64::BITS as usize;
+    /// A group that may sweep this often is meant to become quiet, and is reported if it does not.
+    pub const SAFETY_LIMIT: u32 = 16;
+
+    /// Has each group in it go on to its fixed point.
+    fn lift_limits(&mut self) {
+        let steps = match self {
+            Step::Run(_) => return,
+            Step::After(_, steps) => steps,
+            Step::Repeat(max_sweeps, steps) => {
+                *max_sweeps = Self::SAFETY_LIMIT;
+                steps
+            }
+        };
+        steps.iter_mut().for_each(Step::lift_limits);
+    }
+
+    fn first_name(&self) -> &'static str {
+        match self {
+            Step::Run(phase) | Step::After(phase, _) => phase.name(),
+            Step::Repeat(_, steps) => steps.first().map_or("", Step::first_name),
+        }
+    }
 }
 
 /// The steps that a function goes through.
@@ -53,6 +75,11 @@ impl PhaseMan {
             own.optimization = chosen.optimization.clone();
             own.lowering = chosen.lowering.clone().or(own.lowering.take());
         }
+    }
+
+    /// Takes ordinary functions to a true fixed point.
+    pub(crate) fn make_thorough(&mut self) {
+        self.ordinary.optimization.iter_mut().for_each(Step::lift_limits);
     }
 
     pub(crate) fn optimize(&self, graph: &mut Graph, context: &Context) -> Result<(), PhaseError> {
@@ -107,7 +134,7 @@ fn repeat(
 ) -> Result<bool, PhaseError> {
     assert!(steps.len() <= Step::MAX_IN_GROUP);
     let mut stale = u64::MAX;
-    let mut changed = false;
+    let mut last_to_change = None;
     for _ in 0..max_sweeps {
         let mut is_quiet = true;
         for (position, step) in steps.iter().enumerate() {
@@ -120,14 +147,17 @@ fn repeat(
             if run_step(step, graph, context)? {
                 // A nested group has already reached its own fixed point.
                 stale = if matches!(step, Step::Repeat(..)) { !bit } else { u64::MAX };
-                (changed, is_quiet) = (true, false);
+                (last_to_change, is_quiet) = (Some(step), false);
             }
         }
         if is_quiet {
-            break;
+            return Ok(last_to_change.is_some());
         }
     }
-    Ok(changed)
+    if let Some(step) = last_to_change.filter(|_| max_sweeps >= Step::SAFETY_LIMIT) {
+        context.observer.reached_limit(step.first_name());
+    }
+    Ok(last_to_change.is_some())
 }
 
 fn report_skipped(step: &Step, context: &Context) {

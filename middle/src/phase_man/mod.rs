@@ -163,6 +163,10 @@ pub trait Observer {
     /// A sweep has passed over a phase, because nothing has changed since it was last quiet.
     fn skipped(&self, _phase: &'static str) {}
 
+    /// A group has reached its [safety limit](Step::SAFETY_LIMIT), and this phase was the last to
+    /// change the graph.
+    fn reached_limit(&self, _phase: &'static str) {}
+
     fn wants_remarks(&self) -> bool {
         false
     }

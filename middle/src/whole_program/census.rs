@@ -5,6 +5,7 @@
 
 use crate::analysis::alias::{Object, object_of};
 use crate::ir::*;
+use crate::phases::has_fixed_signature;
 
 pub struct Census {
     /// By symbol.
@@ -60,7 +61,7 @@ impl Census {
     /// else: by data, by assembly, or from outside the program.
     pub fn new(graphs: &[Option<Graph>], open: impl IntoIterator<Item = SymbolId>) -> Census {
         let usage = |graph: &Option<Graph>| Usage {
-            callers: graph.as_ref().map(|graph| Callers::none(&graph.function.signature)),
+            callers: graph.as_ref().map(Callers::none),
             ..Usage::default()
         };
         let mut census = Census { usages: graphs.iter().map(usage).collect() };
@@ -119,7 +120,8 @@ impl Census {
                 let usage = &mut self.usages[global.index()];
                 match (g.op(n), position) {
                     (Op::Offset, 0) => {}
-                    (Op::Load(_), 1) | (Op::Copy(_) | Op::Move(_), 2) => usage.is_read = true,
+                    (Op::Load(_) | Op::AtomicLoad(_, Width::Bytes(_)), 1)
+                    | (Op::Copy(_) | Op::Move(_), 2) => usage.is_read = true,
                     (Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_), 1) => {
                         usage.is_written = true
                     }
@@ -165,15 +167,14 @@ impl Census {
 }
 
 impl Callers {
-    fn none(signature: &Signature) -> Callers {
-        let receives = |param: &Param| match param.passing {
-            // It is the address of a new copy.
-            Passing::ByValue { .. } => Argument::Varies,
-            _ => Argument::Poison,
-        };
+    fn none(g: &Graph) -> Callers {
+        // A parameter that stays keeps its promises. If it is `no_alias`, the callees that it is
+        // handed on to must not come to reach its object by a constant address.
+        let receives = if has_fixed_signature(g) { Argument::Varies } else { Argument::Poison };
+        let signature = &g.function.signature;
         Callers {
             count: 0,
-            arguments: signature.params.iter().map(receives).collect(),
+            arguments: vec![receives; signature.params.len()],
             pass_slots: vec![true; signature.params.len()],
             take_results: vec![false; signature.results.len()],
         }

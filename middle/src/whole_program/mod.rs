@@ -1,11 +1,12 @@
 //! Interprocedural optimisation for a program that is seen whole: constant arguments, unused
-//! arguments and results, and statics that are never written or never read.
+//! arguments and results, statics that are never written or never read, and methods that have one
+//! [implementation](Implementations).
 //!
 //! # Method
 //!
 //! A [`Census`] lists what every function does with every symbol. A symbol is *closed* if the census
 //! has seen all its uses: nothing outside the program names it, and its address goes only into
-//! direct calls, or into plain accesses. What the census shows is then written into the graphs:
+//! direct calls, plain accesses or atomic loads. What the census shows is then written into the graphs:
 //!
 //! 1. [`Census::narrow`] gives a closed function a better signature, as `scalarize` does, but under
 //!    its own symbol. A *wrapper* says how a call of the old signature becomes one of the new.
@@ -24,16 +25,20 @@
 //!
 //! Both steps together refine the program, as seen from its open symbols. Between them it is not one.
 //!
-//! - A parameter that every call gives one constant, or poison, is refined by that constant.
+//! - A parameter that every call gives one constant, or poison, is refined by that constant. Each
+//!   function that handed it on has lost its own parameter too, and with it any `no_alias` promise.
 //! - A result that no call takes is not observed.
 //! - A wrapper and its narrowed function do what the old function did. Inlining it changes nothing.
 //! - Only addresses that visibly derive from a closed static have its provenance. So if none of them
 //!   is written through, its bytes never change, and if none is read through, nobody sees a write.
+//! - An atomic load of bytes that never change reads no store, so it synchronises with nothing.
 
 mod census;
+mod implementations;
 
 pub use census::Census;
 pub(crate) use census::{Argument, Callers};
+pub use implementations::Implementations;
 
 use crate::ir::*;
 use crate::phase_man::Context;
@@ -65,9 +70,9 @@ impl Census {
         target: &dyn Target,
     ) -> Graph {
         let context = Context::new(target, &NoProgramFacts, &());
-        let is_unseen = self.unseen_writes(&graph);
-        if is_unseen.contains(&true) {
-            graph = rebuild(&graph, &context, |_| Remover { is_unseen }).0;
+        let is_idle = self.idle_effects(&graph);
+        if is_idle.contains(&true) {
+            graph = rebuild(&graph, &context, |_| Remover { is_idle }).0;
         }
         let calls = graph.nodes().filter(|&n| graph.op(n).as_call().is_some());
         let wrappers: FxHashMap<_, _> =
@@ -81,14 +86,19 @@ impl Census {
         graph
     }
 
-    /// For each node, whether it writes to a static that nothing reads.
-    fn unseen_writes(&self, g: &Graph) -> Vec<bool> {
+    /// For each node, whether it is a write to a static that nothing reads, or an atomic load from
+    /// one that nothing writes.
+    fn idle_effects(&self, g: &Graph) -> Vec<bool> {
         let globals = globals_addressed(g);
-        let is_unseen = |n: NodeId| {
-            matches!(g.op(n), Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_))
-                && globals[g.input(n, 1).index()].is_some_and(|it| self.is_never_read(it))
+        let global = |n: NodeId| globals[g.input(n, 1).index()];
+        let is_idle = |n: NodeId| match g.op(n) {
+            Op::Store(_) | Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
+                global(n).is_some_and(|it| self.is_never_read(it))
+            }
+            Op::AtomicLoad(..) => global(n).is_some_and(|it| self.is_never_written(it)),
+            _ => false,
         };
-        g.nodes().map(is_unseen).collect()
+        g.nodes().map(is_idle).collect()
     }
 }
 
@@ -110,11 +120,20 @@ impl Graph {
 }
 
 struct Remover {
-    is_unseen: Vec<bool>,
+    is_idle: Vec<bool>,
 }
 
 impl Rewrite for Remover {
     fn node(&mut self, copier: &mut Copier, n: NodeId) {
-        if self.is_unseen[n.index()] { copier.skip_effect(n) } else { copier.copy_node(n) }
+        let old = copier.old;
+        match old.op(n) {
+            _ if !self.is_idle[n.index()] => copier.copy_node(n),
+            Op::AtomicLoad(..) => {
+                let (ty, address) = (old.result_types(n)[0], copier.value(old.input(n, 1)));
+                let value = copier.b.load(ty, address, Align::new(ty.bytes().into()));
+                copier.set_results(n, [value].into_iter().collect());
+            }
+            _ => copier.skip_effect(n),
+        }
     }
 }

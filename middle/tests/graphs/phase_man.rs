@@ -33,6 +33,10 @@ impl Observer for Log {
         phase != "off"
     }
 
+    fn reached_limit(&self, phase: &'static str) {
+        *self.0.borrow_mut() += &format!(" limit in {phase}");
+    }
+
     fn after_phase(
         &self,
         phase: &'static str,
@@ -81,6 +85,13 @@ fn a_nested_group_runs_again_only_after_another_change() {
 fn sweeps_are_capped_and_phases_can_be_switched_off() {
     let (a, off) = (scripted("a", "+++++++"), scripted("off", "+"));
     assert_eq!(runs(Repeat(3, vec![Run(&a), Run(&off)])), ("aaa".into(), true));
+}
+
+#[test]
+fn the_phase_that_keeps_a_group_from_its_fixed_point_is_named() {
+    let (a, b) = (scripted("a", "+"), scripted("b", "++++++++++++++++++++"));
+    let log = runs(Repeat(Step::SAFETY_LIMIT, vec![Run(&a), Run(&b)])).0;
+    assert_eq!(log, "ab".repeat(Step::SAFETY_LIMIT as usize) + " limit in b");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::interpreter::Input;
 use crate::refinement;
 use crate::target::TestTarget;
 use crate::unit::{Phases, Step, Unit};
-use brine_middle::whole_program::Census;
+use brine_middle::whole_program::{Census, Implementations};
 use brine_middle::*;
 
 /// The program after one step between two rounds, and whether that has changed a signature.
@@ -23,6 +23,7 @@ fn narrowed(unit: &Unit, inputs: &[Input], closed: &[&str]) -> Result<(Unit, boo
     let in_data = unit.constants.iter().flat_map(|it| &it.1.pointers).map(|it| it.symbol);
     let roots = inputs.iter().map(|input| input.function);
     let census = Census::new(&graphs, outside.chain(in_data).chain(roots));
+    let implementations = Implementations::new(unit.constants.iter().map(|it| &it.1), &graphs);
 
     let (mut wrappers, mut unit) = (vec![None; graphs.len()], unit.clone());
     for (symbol, graph) in &mut unit.functions {
@@ -32,6 +33,7 @@ fn narrowed(unit: &Unit, inputs: &[Input], closed: &[&str]) -> Result<(Unit, boo
     }
     for (_, graph) in &mut unit.functions {
         *graph = census.apply(graph.clone(), |callee| wrappers[callee.index()].as_ref(), &target);
+        *graph = implementations.guard(graph.clone(), &target);
         verify(graph)?;
     }
     Ok((unit, wrappers.iter().any(Option::is_some)))
@@ -59,8 +61,9 @@ fn random_programs_are_only_refined() {
     let (seeds, mut changed) = (crate::random::seeds(), 0);
     for seed in seeds.clone() {
         let mut generator = Generator::new(seed);
-        // With its address in a constant, `@g` would be open.
-        let text = generator.program().replace("@table @g\n", "@table @f\n");
+        // With its address in a constant `@g` is open, and is what a call through that is guessed to be.
+        let listed = if seed % 4 == 0 { "@table @g\n" } else { "@table @f\n" };
+        let text = generator.program().replace("@table @g\n", listed);
         let checked = check(&text, &mut generator);
         changed += usize::from(checked.unwrap_or_else(|why| panic!("seed {seed}: {why}\n{text}")));
     }

@@ -39,7 +39,7 @@ pub fn run<'a>(
 ) -> Result<Object<'a>> {
     let _stage = context.stage("describe", 0);
     let descriptions = descriptions::write(context, program, catalogs, &generated)?;
-    let Generated { functions, data, spliced } = generated;
+    let Generated { functions, data, never_written, spliced } = generated;
     let past_functions = functions.last().map_or(0, |code| code.symbol.index() + 1);
     let mut builder = ObjectBuilder {
         program,
@@ -55,7 +55,9 @@ pub fn run<'a>(
         context.options.stack_usage.then(|| stack::frames(program)).transpose()?;
     builder.object.sections.reserve(functions.len() + data.len());
     functions.into_iter().for_each(|code| builder.add_function(code));
-    data.into_iter().for_each(|(symbol, data)| builder.add_data(symbol, data));
+    for (symbol, data) in data {
+        builder.add_data(symbol, data, never_written.get(symbol.index()) == Some(&true));
+    }
     for description in descriptions {
         builder.add_description(&description.definitions, description.sections);
     }
@@ -146,7 +148,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
         }
     }
 
-    fn add_data(&mut self, symbol: SymbolId, data: Data) {
+    fn add_data(&mut self, symbol: SymbolId, data: Data, is_never_written: bool) {
         let pointers = data.pointers.iter().map(|pointer| Relocation {
             offset: pointer.offset,
             kind: match pointer.is_relative {
@@ -168,6 +170,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
         self.object.sections.push(sections::of_data(
             global,
             self.program,
+            global.is_constant || is_never_written,
             is_large,
             data,
             relocations,

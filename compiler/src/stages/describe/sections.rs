@@ -62,6 +62,7 @@ pub fn of_lookup_tables<'a>(
 pub fn of_data<'a>(
     global: &Global,
     program: &Program,
+    is_constant: bool,
     is_large: bool,
     data: Data,
     relocations: Vec<Relocation>,
@@ -70,7 +71,7 @@ pub fn of_data<'a>(
     let (prefix, kind) = match (global.is_thread_local, is_zero) {
         (true, true) => (".tbss", SectionKind::ThreadLocal),
         (true, false) => (".tdata", SectionKind::ThreadLocal),
-        _ if global.is_constant => read_only(program, !relocations.is_empty()),
+        _ if is_constant => read_only(program, !relocations.is_empty()),
         (false, true) => (".bss", SectionKind::Data),
         (false, false) => (".data", SectionKind::Data),
     };

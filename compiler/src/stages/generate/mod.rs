@@ -30,6 +30,7 @@ use code::Paused;
 use rayon::iter::Either;
 use rayon::prelude::*;
 use std::cmp::Reverse;
+use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -37,6 +38,8 @@ use std::time::Instant;
 pub struct Generated {
     pub functions: Vec<Code>,
     pub data: Vec<(SymbolId, Data)>,
+    /// See [`Facts::never_written`].
+    pub never_written: Vec<bool>,
     pub spliced: Spliced,
 }
 
@@ -110,7 +113,7 @@ pub fn run<'a>(
         facts.bodies.par_iter_mut().enumerate().map(|(id, body)| (SymbolId::new(id), body));
     let data = bodies.filter(|&(id, _)| is_emitted(id)).filter_map(|(id, body)| {
         match &mut body.as_mut()?.contents {
-            Contents::Data(data) => Some((id, std::mem::take(data))),
+            Contents::Data(data) => Some((id, take(data))),
             Contents::Function(_) => None,
         }
     });
@@ -118,7 +121,7 @@ pub fn run<'a>(
     if program.is_whole() && program.is_for_size() {
         small::pack(program, &mut data);
     }
-    Ok(Generated { functions, data, spliced })
+    Ok(Generated { functions, data, never_written: take(&mut facts.never_written), spliced })
 }
 
 /// Takes the graphs that need code, and drops the others.
@@ -266,12 +269,13 @@ impl Generator<'_, '_> {
             generated += u64::from(is_generated);
             *(if is_optimized || is_generated { &mut compiled } else { &mut reused }) += 1;
         }
-        report.counts.extend([
+        let counts = [
             ("functions optimised", optimized),
             ("functions generated", generated),
             (FUNCTIONS_COMPILED, compiled),
             (FUNCTIONS_REUSED, reused),
-        ]);
+        ];
+        report.counts.extend(counts.map(|(name, count)| (name.into(), count)));
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Facts<'a> {
     /// See [`Program::is_whole`].
     pub is_whole: bool,
     pub makes_clones: bool,
+    /// By symbol: the statics that count as constant. Only a whole program has any entries.
+    pub never_written: Vec<bool>,
 }
 
 /// What is asked of a symbol at every mention, kept small so that all of them fit the CPU's cache.

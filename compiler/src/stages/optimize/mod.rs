@@ -66,6 +66,7 @@ pub fn run<'a>(
         is_hosted,
         is_whole: program.is_whole(),
         makes_clones: round.is_last,
+        never_written: round.never_written.clone(),
         bodies,
         properties,
         may_bind,

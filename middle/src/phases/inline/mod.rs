@@ -51,7 +51,7 @@ impl RWPhase for Inline {
 }
 
 /// Whether most callers take a function of this size whole.
-pub(super) fn is_often_inlined(g: &Graph) -> bool {
+pub(crate) fn is_often_inlined(g: &Graph) -> bool {
     let limit = match g.function.inline {
         Hint::Always => return true,
         Hint::Hint => 2 * HINTED_LIMIT,

@@ -11,6 +11,8 @@
 
 mod plan;
 
+pub(crate) use plan::has_fixed_signature;
+
 use super::inline::is_often_inlined;
 use crate::analysis::effects::Promises;
 use crate::builder::Builder;

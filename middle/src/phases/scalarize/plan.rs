@@ -59,11 +59,7 @@ impl Plan {
     /// `callers` is given if all the calls are known.
     pub fn new(g: &Graph, costs: Costs, callers: Option<&Callers>) -> Option<Plan> {
         let signature = &g.function.signature;
-        if signature.convention != Convention::C
-            || signature.fixed_params.is_some()
-            || g.has_call(|call| call.must_tail)
-            || signature.params.iter().any(|it| matches!(it.passing, Passing::ByValue { .. }))
-        {
+        if has_fixed_signature(g) {
             return None;
         }
         let [max_params, max_results] =
@@ -152,6 +148,15 @@ impl Plan {
         let effects = Effects { arguments, other, ..outer.effects };
         Function { signature: Arc::new(signature), pointers, effects, ..outer.clone() }
     }
+}
+
+/// Whether the function's signature is not ours to change, whoever calls it.
+pub fn has_fixed_signature(g: &Graph) -> bool {
+    let signature = &g.function.signature;
+    signature.convention != Convention::C
+        || signature.fixed_params.is_some()
+        || g.has_call(|call| call.must_tail)
+        || signature.params.iter().any(|it| matches!(it.passing, Passing::ByValue { .. }))
 }
 
 /// The alignment of the slot that stands for a pointer parameter in the inner function.

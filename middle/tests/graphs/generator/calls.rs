@@ -23,7 +23,7 @@ impl Generator {
         };
         let is_own = callee.name == self.own_interface().name;
         let target = match self.random.one_in(12) && !is_own {
-            true => self.listed(2),
+            true => self.listed(3),
             false => format!("@{}", callee.name),
         };
         let privacy = if is_own { "" } else { " sole_caller" };

@@ -92,7 +92,9 @@ impl Generator {
         self.random.taste = None;
         let table: Vec<_> = (0..OBJECT_SIZE).map(|_| self.number(Type::I8).to_string()).collect();
         let table = table.join(" ");
-        format!("; constant: table {table}\n; constant: list @data @table @g\n{callee}{caller}")
+        format!(
+            "; constant: table {table}\n; constant: list @data @table @table @g\n{callee}{caller}"
+        )
     }
 
     fn promise(&mut self, may_be_result: bool) -> Promise {

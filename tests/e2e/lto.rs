@@ -1,0 +1,133 @@
+//! Programs that are optimised as a whole, with the standard library compiled from its bitcode.
+
+use crate::cross::{REPORT, emulating, example, has_emulator};
+use crate::harness::*;
+
+const MAIN: &str = r#"use std::hint::black_box;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+struct Noisy(&'static str);
+impl Drop for Noisy { fn drop(&mut self) { print!("{} ", self.0) } }
+thread_local!(static LOCAL: Noisy = const { Noisy("local") });
+#[inline(never)] fn traced() -> String { black_box(std::backtrace::Backtrace::force_capture().to_string()) }
+fn main() {
+    std::panic::set_hook(Box::new(|info| print!("line {} ", info.location().unwrap().line())));
+    let thread = std::thread::spawn(|| { let _held = Noisy("held"); LOCAL.with(|_| helper::check(black_box(0))) });
+    print!("{} ", thread.join().unwrap_err().downcast::<String>().unwrap());
+    let trace = traced();
+    assert!(trace.contains("app::traced") && trace.contains("main.rs:6:"), "{trace}");
+    assert!(trace.contains("app::main") && trace.contains("main.rs:11:"), "{trace}");
+    let shapes: [&dyn helper::Shape; 2] = black_box([&helper::Square(3), &helper::Square(4)]);
+    print!("{} {} ", shapes.iter().map(|it| it.area(2, 0.5)).sum::<f64>(), std::env::args().count());
+    unsafe {
+        UNREAD_BY_RUST = 7;
+        UNREAD_BY_ANYONE = 8;
+        std::arch::asm!("call by_assembly", clobber_abi("C"));
+        println!("{} {} {} {}", outer(Big([5; 4]), &mut *&raw mut CELL), CALLED.load(SeqCst), { SET_EARLY }, IDLE.load(SeqCst));
+    }
+    finish()
+}
+#[inline(never)] fn finish() { black_box(()) }
+#[unsafe(no_mangle)] static mut UNREAD_BY_RUST: u32 = 0;
+static mut UNREAD_BY_ANYONE: u32 = 0;
+static IDLE: AtomicU32 = AtomicU32::new(4);
+static CALLED: AtomicU32 = AtomicU32::new(0);
+#[unsafe(no_mangle)] extern "C" fn by_assembly() { CALLED.fetch_add(1, SeqCst); }
+static mut SET_EARLY: u8 = 0;
+extern "C" fn early() { unsafe { SET_EARLY = 9 } }
+#[used] #[unsafe(link_section = ".init_array")] static EARLY: extern "C" fn() = early;
+static mut CELL: u64 = 0;
+#[repr(C)] struct Big([u64; 4]);
+#[inline(never)] extern "C" fn outer(big: Big, cell: &mut u64) -> u64 { *cell = big.0[3]; inner(cell); *cell }
+#[inline(never)] fn inner(cell: &mut u64) { *cell += 1 }
+#[test] #[should_panic = "no 0"] fn panics() { helper::check(0) }
+#[test] fn passes() { helper::check(1) }"#;
+const HELPER: &str = r#"pub fn check(number: u8) { assert!(number > 0, "no {number}") }
+pub trait Shape { fn area(&self, times: u8, scale: f64) -> f64; }
+pub struct Square(pub u8);
+impl Shape for Square { fn area(&self, times: u8, scale: f64) -> f64 { f64::from(self.0 * self.0 * times) * scale } }"#;
+const OUTPUT: &str = "line 1 held local no 0 25 1 6 1 9 4\n";
+
+fn with_profile(project: Project, profile: &str) -> Project {
+    project.append("Cargo.toml", &format!("[profile.release]\n{profile}\n"));
+    project
+}
+
+/// Panics, threads, backtraces, and symbols that others than Rust's code use.
+#[cfg(target_arch = "x86_64")]
+fn behaves(profile: &str) -> Project {
+    let project =
+        with_profile(Project::with_helper(MAIN, HELPER), &format!("debug = true\n{profile}"));
+    project.brine("run --release").succeeds().prints(OUTPUT);
+    let app = project.built("release/app");
+    let symbols = command("nm").arg(&app).succeeds();
+    symbols.omits("UNREAD_BY_ANYONE").omits("IDLE");
+    if has_tool("gdb") {
+        let commands = ["break main.rs:22", "run", "p app::UNREAD_BY_RUST", "bt 1"];
+        let mut gdb = program("gdb");
+        gdb.args(["-batch", "-nx"]).args(commands.iter().flat_map(|it| ["-ex", it])).arg(app);
+        gdb.succeeds().says("$1 = 7\n").says("#0  app::main () at ");
+    }
+    project
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_program_and_its_tests_behave_with_fat_lto() {
+    behaves("lto = true").brine("test --release").succeeds().says("2 passed");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_small_program_behaves_with_thin_lto() {
+    behaves("lto = 'thin'\nopt-level = 'z'");
+}
+
+#[test]
+fn c_uses_both_kinds_of_library() {
+    let project = with_profile(Project::copy("cdylib"), "lto = true");
+    let manifest = project.read("Cargo.toml");
+    for (kind, file) in [("cdylib", "libplugin.so"), ("staticlib", "libplugin.a")] {
+        project.write("Cargo.toml", &manifest.replace("cdylib", kind));
+        project.brine("build --release").succeeds();
+        project.command("cc", "host.c -o host").arg(project.built("release").join(file)).succeeds();
+        program(project.path("host")).succeeds().prints("7 501 102 42 -1\n");
+    }
+}
+
+/// What the rounds have shown must not outlast an edit to another function.
+#[test]
+fn a_warm_cache_gives_the_bytes_of_none() {
+    let main = |edit| {
+        format!(
+            r#"static mut STEP: u32 = 2;
+            #[inline(never)] fn scale(x: u32, factor: u32) -> u32 {{ x * factor + unsafe {{ STEP }} }}
+            fn main() {{
+                let mut sum = scale(std::hint::black_box(1), 10);
+                {edit}
+                std::process::exit(sum as i32)
+            }}"#
+        )
+    };
+    let project = with_profile(Project::new(""), "lto = true\nopt-level = 's'\npanic = 'abort'");
+    for (edit, status) in
+        [("", 12), ("sum += scale(1, 20); unsafe { STEP = 3 } sum += scale(0, 0);", 37)]
+    {
+        project.write("src/main.rs", &main(edit));
+        project.brine("run --release").exits_with(status);
+    }
+    let warm = std::fs::read(project.built("release/app")).unwrap();
+    project.write("src/main.rs", &project.read("src/main.rs"));
+    project.brine("build --release --threads 1").env("BRINE_CACHE_SIZE", "0").succeeds();
+    assert!(warm == std::fs::read(project.built("release/app")).unwrap());
+}
+
+#[test]
+fn small_firmware_is_outlined_and_still_takes_its_interrupts() {
+    if has_emulator("qemu-system-aarch64") && has_target("aarch64-unknown-none") {
+        let project = example("firmware");
+        let line = "run --verify --release --config profile.release.opt-level='z'";
+        emulating(&project, &*BRINE, line).succeeds().prints(REPORT);
+        let image = "target/brine/aarch64-unknown-none/release/firmware";
+        project.command("nm", image).succeeds().says(" outlined.0\n");
+    }
+}
