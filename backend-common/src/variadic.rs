@@ -33,6 +33,21 @@ pub fn unnamed_arguments(b: &Builder, list: NodeId) -> Option<(Range<usize>, Nod
     (first <= last && b.ty(list) == b.function.word).then(|| (first..last, b.param(last)))
 }
 
+/// Builds a `va_start` of a list that is just the address of the next argument. The registers are
+/// saved right below the arguments on the stack, where the frame must have room for them.
+pub fn start_below_stack_arguments(b: &mut Builder, list: NodeId) -> Option<()> {
+    let (in_registers, on_stack) = unnamed_arguments(b, list)?;
+    let (word, bytes) = (b.word(), i64::from(b.word().bytes()));
+    // The area lies outside the object that the parameter points to, so the address is made anew.
+    let start = b.binary_const(Op::Add, on_stack, (-bytes * in_registers.len() as i64) as u64);
+    let start = b.node(Op::FromExposed, word, &[start]);
+    for (number, position) in (0..).zip(in_registers) {
+        store(b, start, number * bytes, b.param(position));
+    }
+    b.store(list, start, Align::new(bytes as u64));
+    Some(())
+}
+
 /// Stores a field of a list, or a register in its save area.
 pub fn store(b: &mut Builder, base: NodeId, offset: i64, value: NodeId) {
     let address = b.offset(base, offset);

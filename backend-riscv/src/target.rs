@@ -7,6 +7,7 @@ use brine_backend_common::isa::{Input, Isa, IsaInfo, Outliner};
 use brine_backend_common::machine::FunctionData;
 use brine_backend_common::registers::{PReg, RegSet};
 use brine_backend_common::sections::DwarfTarget;
+use brine_backend_common::variadic::start_below_stack_arguments;
 use brine_middle::{
     Align, Builder, Capabilities, Costs, Features, FloatOperations, FloatSupport, Function,
     IntegerOperations, NodeId, Registers, RequiredAlignment, Runtime, Signature, Target, Type,
@@ -77,7 +78,7 @@ impl<const IS_64: bool> Target for RiscV<IS_64> {
         _: &[Type],
     ) -> Option<Values> {
         match (name.trim_end_matches(".p0"), arguments) {
-            ("llvm.va_start", &[list]) => variadic::start(builder, list)?,
+            ("llvm.va_start", &[list]) => start_below_stack_arguments(builder, list)?,
             ("llvm.va_copy", &[to, from]) => variadic::copy(builder, to, from)?,
             _ => return None,
         }

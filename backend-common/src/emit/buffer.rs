@@ -130,6 +130,10 @@ impl CodeBuffer {
         self.labels[label.0 as usize] = Some(self.position());
     }
 
+    pub fn is_bound(&self, label: Label) -> bool {
+        self.labels[label.0 as usize].is_some()
+    }
+
     /// A new label for the current position.
     pub fn here(&mut self) -> Label {
         let label = self.new_label();

@@ -133,6 +133,8 @@ pub struct FunctionData {
     pub makes_calls: bool,
     /// Whether it uses parts of vector registers that must be cleared before other code runs.
     pub uses_wide_vectors: bool,
+    /// Registers that an epilogue may overwrite as it returns, if the target has a use for that.
+    pub spare_at_return: RegSet,
 }
 
 pub struct JumpTable {

@@ -208,6 +208,13 @@ impl<'a, I: Instruction> Selection<'a, I> {
         !self.graph.is_constant(node) && self.schedule.block(node) == self.block
     }
 
+    /// Whether all that has been selected into `block` has run before the current position.
+    pub fn is_dominated_by(&self, block: Block) -> bool {
+        // A block that selection has added dominates none of the graph's.
+        let is_own = block.index() < self.graph.block_count();
+        block == self.machine_block || is_own && self.graph.dominates(BlockId(block.0), self.block)
+    }
+
     /// Whether `node` is an `op` that has no other use, so that looking through it removes it.
     pub fn is_sole(&self, node: NodeId, op: Op) -> bool {
         self.graph.op(node) == op && self.graph.use_count(node) == 1 && !self.is_hoisted(node)

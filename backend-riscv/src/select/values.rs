@@ -3,9 +3,9 @@
 //! A constant, an address or an extension may take two instructions, so each is made once and used
 //! again wherever that dominates. If registers are short, the allocator remakes the constants.
 
-use brine_backend_common::machine::{Block, Entry};
+use brine_backend_common::machine::Entry;
 use brine_backend_common::select::{Memory, Select};
-use brine_middle::{BlockId, NodeId, Op, OptLevel, Type};
+use brine_middle::{NodeId, Op, OptLevel, Type};
 
 use super::Selector;
 use crate::Symbol;
@@ -96,12 +96,7 @@ impl Selector<'_> {
     /// The register in which this was made, if that is valid here.
     pub(super) fn recall(&self, what: Made) -> Option<Reg> {
         let &(reg, block) = self.made.get(&what)?;
-        // A block that selection has added dominates none of the graph's.
-        let dominates = |block: Block| {
-            block.index() < self.graph.block_count()
-                && self.graph.dominates(BlockId(block.0), self.block)
-        };
-        (block == self.machine_block || dominates(block)).then_some(reg)
+        self.is_dominated_by(block).then_some(reg)
     }
 
     pub(super) fn remembered(&mut self, what: Made, make: impl FnOnce(&mut Self) -> Reg) -> Reg {

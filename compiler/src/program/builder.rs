@@ -41,7 +41,7 @@ impl<'a> ProgramBuilder<'a> {
         let platform = common_platform(link, &modules)?;
         let mut program = Self(Program {
             platform,
-            backend: backend(platform)?,
+            backend: backend(platform),
             output,
             crates,
             units: Vec::new(),
@@ -260,15 +260,14 @@ impl<'a> ProgramBuilder<'a> {
 }
 
 /// The back end of each architecture.
-fn backend(platform: Platform) -> Result<Box<dyn Backend>> {
-    let lacking = || Error::new(format!("brine cannot generate code for `{platform}` yet"));
-    Ok(match platform.architecture {
+fn backend(platform: Platform) -> Box<dyn Backend> {
+    match platform.architecture {
         Architecture::X86_64 => Box::new(brine_backend_x86::X86),
-        Architecture::Arm => return Err(lacking()),
+        Architecture::Arm => Box::new(brine_backend_arm::Arm { platform }),
         Architecture::AArch64 => Box::new(brine_backend_aarch64::AArch64 { abi: platform.abi() }),
         Architecture::RiscV32 => Box::new(brine_backend_riscv::RiscV32::new(platform)),
         Architecture::RiscV64 => Box::new(brine_backend_riscv::RiscV64::new(platform)),
-    })
+    }
 }
 
 /// The platform that all the modules are for. There is at least one.

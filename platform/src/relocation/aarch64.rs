@@ -23,7 +23,7 @@ pub const fn page(value: Value) -> RelocationKind {
     RelocationKind::new(value, Base::Page, Field::A64(Immediate::Adrp))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Immediate {
     /// `bl` and `b`, which may go through a thunk.
     Call26,

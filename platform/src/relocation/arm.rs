@@ -53,7 +53,7 @@ pub const fn literal(immediate: Immediate) -> RelocationKind {
     RelocationKind::new(Value::Address, Base::Word, Field::Arm(immediate))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Immediate {
     /// The low 31 bits of a word.
     Prel31,

@@ -12,7 +12,7 @@ pub mod x86_64;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RelocationKind {
     pub value: Value,
     pub base: Base,
@@ -47,7 +47,7 @@ impl RelocationKind {
 }
 
 /// What goes into the field, before the addend is added and the base subtracted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Value {
     Address,
     /// The address of the function or of a stub that jumps to it.
@@ -92,7 +92,7 @@ pub enum GotKind {
     TlsDescriptor,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Base {
     Zero,
     /// The address of the field.
@@ -105,7 +105,7 @@ pub enum Base {
     GotPage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Field {
     Bits64,
     Signed32,

@@ -71,7 +71,7 @@ pub const fn relative(value: Value, immediate: Immediate) -> RelocationKind {
     RelocationKind::new(value, Base::Place, Field::Rv(immediate))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Immediate {
     /// `auipc` and the `jalr` after it.
     CallPair,

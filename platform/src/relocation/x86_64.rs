@@ -4,7 +4,7 @@ use super::{Base, Field, GotKind, RelocationKind, Value};
 use serde::{Deserialize, Serialize};
 
 /// What stands before the opcode of an instruction, and so says where the instruction starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Prefix {
     None,
     Rex,

@@ -1,0 +1,182 @@
+//! Addressing modes, and the addresses of symbols and thread locals.
+//!
+//! An address that only the linker knows is a literal. Where the image may move, the literal is a
+//! distance from the code.
+
+use brine_backend_common::backend::{ImageKind, TlsModel};
+use brine_backend_common::select::Select;
+use brine_middle::{Align, Helper, NodeId, Op, SymbolId};
+use brine_platform::relocation::{RelocationKind, arm};
+
+use super::{Made, Selector};
+use crate::encode::has_offset;
+use crate::features::Feature;
+use crate::inst::opcodes::READ_THREAD;
+use crate::inst::{Address, AluOp, Base, Inst, Literal};
+use crate::registers::{Reg, STACK};
+use crate::{Error, Result, Symbol};
+
+/// The room that is expected for spills and outgoing arguments, between `sp` and the slots.
+const BELOW_SLOTS: i32 = 96;
+
+impl Selector<'_> {
+    fn slot_address(&self, node: NodeId) -> Option<Address> {
+        let (base, offset) = self.graph.split_address(node);
+        let Op::Slot(slot) = self.graph.op(base) else { return None };
+        Some(Address::in_frame(
+            Base::Slots,
+            (self.slots.offset(slot) as i32).wrapping_add(offset as i32),
+        ))
+    }
+
+    /// The address `node` in a register, if it lies in a slot or a symbol.
+    pub(super) fn constant_address(&mut self, node: NodeId) -> Option<Reg> {
+        if let Some(address) = self.slot_address(node) {
+            return Some(self.materialise(address));
+        }
+        let is_fixed = self.options.image == ImageKind::FixedExecutable;
+        let is_static = is_fixed && self.is_bare_metal;
+        let (base, offset) = self.graph.split_address(node);
+        let (symbol, is_near, start) = match self.graph.op(base) {
+            Op::Address(id) => (Symbol::Symbol(id), is_static || self.symbols.is_near(id), 0),
+            Op::WeakAddress(id) => (Symbol::Symbol(id), is_static, 0),
+            Op::Helper(helper) => (Symbol::Helper(helper), is_static, 0),
+            Op::Table => (Symbol::LookupTables, true, self.lookup_table(base)),
+            _ => return None,
+        };
+        if !is_near {
+            let entry = Literal::Linked { kind: RelocationKind::GOT_32, symbol, addend: 0 };
+            return (node == base).then(|| self.compute(|dst| Inst::LookUp { dst, entry }));
+        }
+        let kind = if is_fixed { RelocationKind::ABSOLUTE_32 } else { RelocationKind::RELATIVE_32 };
+        Some(self.literal(Literal::Linked {
+            kind,
+            symbol,
+            addend: (offset as i32).wrapping_add(start as i32),
+        }))
+    }
+
+    /// The operand for the block at `node`. Its offset may be any.
+    pub(super) fn based_address(&mut self, node: NodeId, align: Align) -> Address {
+        let graph = self.graph;
+        if let Some(address) = self.slot_address(node) {
+            return address;
+        }
+        // Reading a variable's old value once the new one exists would cost a copy.
+        let is_sum = matches!(graph.op(node), Op::Add | Op::Offset) && !self.uses(node).feeds_phi;
+        let offset = is_sum.then(|| graph.as_signed_const(graph.input(node, 1))).flatten();
+        let reach = match (self.is_thumb2, graph.is_constant(node)) {
+            (true, false) => -255..4096,
+            (false, false) => 0..256,
+            (_, true) => 0..128,
+        };
+        let (base, offset) =
+            match (graph.as_const(node), offset.filter(|offset| reach.contains(offset))) {
+                // The registers of one device share a base.
+                (Some(value), _) => {
+                    let offset = value as u32 & (32 * align.bytes().min(4) as u32 - 1);
+                    (self.integer(value as u32 - offset), offset.into())
+                }
+                (_, Some(offset)) => (self.reg(graph.input(node, 0)), offset),
+                _ => (self.reg(node), 0),
+            };
+        Address { is_aligned: align.bytes() >= 4, ..Address::at(base, offset as i32) }
+    }
+
+    /// The operand for one access at `node`, which may have an index unless it is a float's.
+    pub(super) fn address(&mut self, node: NodeId, align: Align, is_general: bool) -> Address {
+        let graph = self.graph;
+        let may_index = is_general
+            && matches!(graph.op(node), Op::Add | Op::Offset)
+            && !graph.is_constant(node)
+            && graph.as_const(graph.input(node, 1)).is_none()
+            && graph.use_count(node) <= 2
+            && !self.uses(node).feeds_phi
+            && !self.is_hoisted(node);
+        if !may_index {
+            return self.based_address(node, align);
+        }
+        let (base, index) = self.foldable_last(graph.operands(node));
+        let is_worthwhile =
+            !self.is_for_size() || graph.use_count(index) == 1 && graph.use_count(node) == 1;
+        let (index, shift) = match graph.as_op_const(index, Op::Shl) {
+            Some((x, count @ 1..=3))
+                if self.is_thumb2 && is_worthwhile && !self.is_hoisted(index) =>
+            {
+                (x, count)
+            }
+            _ => (index, 0),
+        };
+        let base = self.reg(base);
+        Address { index: Some((self.reg(index), shift as u8)), ..Address::at(base, 0) }
+    }
+
+    /// The same address in a form that an access of `bytes` to `reg` has. Where one in the frame turns
+    /// out to be too far after all, emission finds a way.
+    pub(super) fn within_reach(&mut self, address: Address, reg: Reg, bytes: u8) -> Address {
+        let is_in_frame = !matches!(address.base, Base::Reg(base) if base != STACK);
+        let margin = if address.base == Base::Slots { BELOW_SLOTS } else { 0 };
+        let fits =
+            |is_on_stack, offset| has_offset(self.is_thumb2, reg, bytes, is_on_stack, offset);
+        if address.index.is_some() || fits(is_in_frame, address.offset.saturating_add(margin)) {
+            return address;
+        }
+        if !is_in_frame && !self.is_thumb2 {
+            return Address {
+                index: Some((self.integer(address.offset as u32), 0)),
+                offset: 0,
+                ..address
+            };
+        }
+        let near = address.offset & (32 * i32::from(bytes.min(4)) - 1);
+        let near = if fits(false, near) { near } else { 0 };
+        let base = self.materialise(address.plus(-near));
+        Address { base: Base::Reg(base), offset: near, ..address }
+    }
+
+    pub(super) fn materialise(&mut self, address: Address) -> Reg {
+        match address.base {
+            Base::Reg(base) if base.is_virtual() => {
+                self.alu_constant(AluOp::Add, base, address.offset as u32)
+            }
+            _ => {
+                let address = Address::in_frame(address.base, address.offset);
+                self.remembered(Made::Address(address), |s| {
+                    s.compute(|dst| Inst::Address { dst, address })
+                })
+            }
+        }
+    }
+
+    /// The alignment of an access at `node`. Of slots and symbols more may be known than was promised.
+    pub(super) fn alignment(&self, node: NodeId, promised: Align) -> Align {
+        let (base, offset) = self.graph.split_address(node);
+        let (known, offset) = match (self.slot_address(node), self.graph.op(base)) {
+            (Some(address), _) => (4, address.offset.into()),
+            (_, Op::Address(symbol)) => (self.symbols.alignment(symbol).max(1), offset),
+            _ => return promised,
+        };
+        promised.max(Align::new(known.into()).at_offset(offset as u64))
+    }
+
+    /// The address of the running thread's instance of `id`.
+    pub(super) fn thread_local(&mut self, id: SymbolId) -> Result<Reg> {
+        if !self.has(Feature::Application) {
+            return Err(Error::unsupported("a thread local on Cortex-M"));
+        }
+        let word = |kind| Literal::Linked { kind, symbol: Symbol::Symbol(id), addend: 0 };
+        let offset = match self.tls_model(id) {
+            TlsModel::LocalExec => self.literal(word(arm::TLS_LOCAL_EXEC)),
+            TlsModel::InitialExec => {
+                self.compute(|dst| Inst::LookUp { dst, entry: word(arm::TLS_INITIAL_EXEC) })
+            }
+            TlsModel::GeneralDynamic => {
+                let index = self.literal(word(arm::TLS_GENERAL_DYNAMIC));
+                return Ok(self.helper(Helper::TlsGetAddr, &[index])[0]);
+            }
+            TlsModel::MachODescriptor => unreachable!("Arm has only ELF"),
+        };
+        let thread = self.operate(&READ_THREAD, &[], 0);
+        Ok(self.alu(AluOp::Add, thread, offset))
+    }
+}
