@@ -37,7 +37,10 @@ pub const fn saved(class: RegClass) -> RegSet {
 /// The general registers that compiled code may change.
 pub const GENERAL: RegSet = span(RegClass::Int, 5, 31).with(LINK.physical());
 
-/// The registers to allocate. Most compressed instructions reach only 8 to 15, so those come first.
+/// The only general registers that most compressed instructions can name.
+pub const COMPRESSIBLE: RegSet = span(RegClass::Int, 8, 15);
+
+/// The registers to allocate. Those that compressed instructions can name come first.
 /// Of the ones that pass arguments the last come first, to leave the others free for calls.
 pub fn allocation_order(is_reserved: impl Fn(u8) -> bool) -> SmallVec<[PReg; PReg::COUNT]> {
     let general = (10..16).rev().chain([17, 16, 7]).chain(28..32).chain([8, 9]).chain(18..28);

@@ -42,6 +42,14 @@ pub trait Instruction: Copy + std::fmt::Debug + PartialEq {
     /// What a conditional branch asks.
     type Test: Copy;
 
+    /// The registers that the target's short instructions can name, if they cannot name all.
+    const SHORT_REGISTERS: RegSet = RegSet::EMPTY;
+
+    /// Whether it is likely to be shorter if its operands are in [`Self::SHORT_REGISTERS`].
+    fn has_short_form(&self) -> bool {
+        false
+    }
+
     fn from_control(control: ControlOf<Self>) -> Self;
 
     fn as_control(&self) -> Option<&ControlOf<Self>>;

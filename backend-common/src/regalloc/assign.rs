@@ -169,7 +169,7 @@ impl<'a> Assigner<'a> {
         self.registers.callee_saved - self.occupancy.touched
     }
 
-    fn free(&self, id: BundleId) -> RegSet {
+    pub fn free(&self, id: BundleId) -> RegSet {
         self.occupancy.free(self.candidates(id), self.bundles.spans(id).iter().copied())
     }
 
@@ -237,6 +237,11 @@ impl<'a> Assigner<'a> {
             self.favourites[web.index()].iter().for_each(|f| vote(f.0, weight / 2.0));
         }
         votes
+    }
+
+    /// The register of the web's costliest bundle so far, or else the one that it wishes for.
+    pub fn favourite(&self, web: WebId) -> Option<PReg> {
+        self.favourites[web.index()].map(|favourite| favourite.0)
     }
 
     /// The register that the bundle's hints favour most, among `regs`.

@@ -26,7 +26,8 @@
 //! 5. `assign` takes bundles from a priority queue, long ones first. A bundle gets a free register if
 //!    there is one, and prefers that which saves the most moves. Otherwise `evict` may take one from
 //!    bundles of less weight (gain for their length), which return to the queue. Otherwise `split`
-//!    cuts the bundle, and its pieces join the queue.
+//!    cuts the bundle, and its pieces join the queue. Where size matters, `short_forms` then has
+//!    bundles trade registers so that more instructions are short.
 //! 6. `resolve` turns the bundles into a location for each operand, and finds the moves between them.
 //!    `parallel_move` orders the moves of each gap, and `dead_moves` drops those that nothing reads.
 //! 7. `checker` proves the result right, in debug builds and under `--verify`.
@@ -91,6 +92,7 @@ mod occupancy;
 mod parallel_move;
 mod region;
 mod resolve;
+mod short_forms;
 mod spill_slots;
 mod split;
 #[cfg(test)]
@@ -147,6 +149,7 @@ fn allocate_body(body: &mut Body, registers: &RegisterFile) -> Result<Allocation
     let uses = uses::collect(&cfg, &liveness, &ties, &webs, &mut occupancy);
     let mut assigner = assign::Assigner::new(&cfg, &webs, registers, occupancy);
     assigner.run(&uses)?;
+    assigner.seek_short_forms();
     let resolver = resolve::Resolver::new(&cfg, &liveness, &webs, &assigner.bundles);
     let mut allocation = resolver.run(&ties, &assigner.occupancy, registers);
     if assigner.has_split {

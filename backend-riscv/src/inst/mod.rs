@@ -10,7 +10,7 @@ pub use brine_backend_common::machine::Role;
 pub use opcodes::{Form, Opcode};
 
 use crate::Symbol;
-use crate::registers::{Reg, STACK, ZERO};
+use crate::registers::{COMPRESSIBLE, Reg, STACK, ZERO};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
@@ -226,6 +226,27 @@ impl ReuseFlags for Inst {
 impl Instruction for Inst {
     type Callee = Callee;
     type Test = Test;
+
+    const SHORT_REGISTERS: RegSet = COMPRESSIBLE;
+
+    /// Moves, sums, shifts to the left and accesses to the frame are compressed with any register.
+    fn has_short_form(&self) -> bool {
+        use Opcode::*;
+        match *self {
+            Inst::Address { address, .. } => address.base == Base::Slots,
+            Inst::Load { opcode, address, .. } | Inst::Store { opcode, address, .. } => {
+                matches!((opcode, address.base), (Lw | Sw | Ld | Sd, Base::Reg(base)) if base.is_virtual())
+                    && (0..128).contains(&address.offset)
+            }
+            Inst::Compute(Operation { opcode, .. }, role) => {
+                role != Role::Write && !matches!(opcode, Add | Addi | Addiw | Slli)
+            }
+            Inst::Select { test, .. } | Inst::Control(Control::Branch { test, .. }) => {
+                test.cond.is_equality() && test.rhs == ZERO
+            }
+            _ => false,
+        }
+    }
 
     fn from_control(control: ControlOf<Inst>) -> Inst {
         Inst::Control(control)

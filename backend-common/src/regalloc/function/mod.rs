@@ -48,6 +48,9 @@ pub(crate) struct Body {
     pub operands: Vec<Operand>,
     pub successors: Vec<Block>,
     pub vregs: Vec<VRegData>,
+    /// See [`Function::seek_short_forms`]. The list is parallel to [`Function::target_insts`].
+    pub short_registers: RegSet,
+    pub has_short_form: Vec<bool>,
 }
 
 pub(crate) struct BlockData {
@@ -208,6 +211,14 @@ impl<I, L> Function<I, L> {
             distinct.dedup();
             self.set_successors(&distinct);
         }
+    }
+
+    /// Asks, once the function is complete, that the operands of the instructions that have a short
+    /// form be in `registers` where that costs nothing.
+    pub fn seek_short_forms(&mut self, registers: RegSet, has_short_form: impl Fn(&I) -> bool) {
+        self.body.short_registers = registers;
+        self.body.has_short_form =
+            self.target_insts.iter().map(|it| has_short_form(&it.0)).collect();
     }
 
     pub fn blocks(&self) -> impl ExactSizeIterator<Item = Block> + DoubleEndedIterator + use<I, L> {

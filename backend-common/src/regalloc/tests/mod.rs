@@ -41,7 +41,11 @@ fn random_functions_pass_the_checker() {
     for seed in 0..seeds {
         let machine = Machine::new(6 + (seed % 5) as u8 * 2, (seed % 3) as u8 + 1);
         let blocks = 1 + seed as usize % 23;
-        machine.allocate(&mut random::function(seed, &machine, blocks));
+        let mut function = random::function(seed, &machine, blocks);
+        if seed % 2 == 1 {
+            function.seek_short_forms((1..4).map(PReg::int).collect(), |_| true);
+        }
+        machine.allocate(&mut function);
     }
 }
 
