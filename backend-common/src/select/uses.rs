@@ -12,6 +12,8 @@ pub struct Uses {
     pub is_zero_extended: bool,
     /// For a call, all that is asked of its result is whether it is zero.
     pub is_only_tested: bool,
+    /// How many branches have it as their condition.
+    pub branches: u8,
 }
 
 impl Uses {
@@ -23,6 +25,10 @@ impl Uses {
                 Op::Result(_) => all[graph.input(node, 0).index()].has_result = true,
                 Op::SExt => all[graph.input(node, 0).index()].is_sign_extended = true,
                 Op::ZExt => all[graph.input(node, 0).index()].is_zero_extended = true,
+                Op::If(_) => {
+                    let branches = &mut all[graph.input(node, 0).index()].branches;
+                    *branches = branches.saturating_add(1);
+                }
                 Op::Phi => {
                     let entries = usize::from(graph.is_loop_header(graph.block(node)));
                     for input in &graph.inputs(node)[entries..] {

@@ -25,7 +25,9 @@ impl Selector<'_> {
         let (node, is_negated) = strip_negation(graph, node);
         let is_near = self.is_in_this_block(node) || self.defined(node).is_none();
         let test = match graph.op(node) {
-            Op::Cmp(cond) if is_near => self.compare(cond, graph.operands(node)),
+            Op::Cmp(cond) if is_near || self.is_worth_repeating(node) => {
+                self.compare(cond, graph.operands(node))
+            }
             Op::FCmp(_) if is_near => {
                 let (boolean, is_negated) = self.float_test(node);
                 Test::new(if is_negated { Cond::Eq } else { Cond::Ne }, boolean, ZERO)
@@ -36,6 +38,15 @@ impl Selector<'_> {
             _ => Test::new(Cond::Ne, self.extended(node, false), ZERO),
         };
         if is_negated { test.negated() } else { test }
+    }
+
+    /// Whether each branch on a comparison from another block should make it again. A branch compares
+    /// for nothing, so that spares the instructions of the boolean.
+    fn is_worth_repeating(&self, node: NodeId) -> bool {
+        let Op::Cmp(cond) = self.graph.op(node) else { return false };
+        u32::from(self.uses(node).branches) == self.graph.use_count(node)
+            && !self.is_hoisted(node)
+            && self.cheaper_extension(cond, self.graph.operands(node)).1 == 0
     }
 
     pub(super) fn compare(&mut self, cond: Cond, (a, b): (NodeId, NodeId)) -> Test {
