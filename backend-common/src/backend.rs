@@ -28,10 +28,20 @@ pub trait Backend: Target {
         symbol: &dyn Fn(usize) -> SymbolId,
     ) -> Vec<Box<dyn Allocated>>;
 
+    /// The code for a [`RelocTarget::Routine`](crate::compiled::RelocTarget::Routine).
+    fn routine(&self, number: u8) -> Routine;
+
     /// Present if the target has [wider features](brine_middle::VectorTarget::wider_features).
     fn cpu_dispatch(&self) -> Option<CpuDispatch>;
 
     fn dwarf(&self) -> &'static DwarfTarget;
+}
+
+/// Code of the back end's own, of which the functions that have been [surveyed](Allocated::survey)
+/// share one copy. It takes no more stack than the frame of its caller says.
+pub struct Routine {
+    pub name: String,
+    pub code: Blob,
 }
 
 /// What it takes to choose code for wider vectors at run time.

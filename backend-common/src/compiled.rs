@@ -50,7 +50,7 @@ impl CompiledFunction {
     /// Whether the linker may shorten its instructions. What describes it must then leave each place
     /// and each distance in the code to a relocation.
     pub fn may_shrink(&self) -> bool {
-        self.code.relocations.iter().any(|relocation| riscv::allows_relaxation(relocation.kind))
+        self.code.relocations.iter().any(|relocation| riscv::may_shrink(relocation.kind))
     }
 
     /// Renames every symbol that it refers to.
@@ -105,6 +105,8 @@ pub struct Relocation<T = RelocTarget> {
 pub enum RelocTarget {
     Symbol(SymbolId),
     Helper(Helper),
+    /// The back end's [routine](crate::backend::Routine) with this number.
+    Routine(u8),
     /// The start of this function's code.
     Code,
     /// The start of this function's read-only data.

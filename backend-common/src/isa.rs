@@ -9,7 +9,9 @@ use brine_middle::{Function, Graph, Schedule, SymbolId, Target};
 use smallvec::SmallVec;
 
 use crate::assembly::{Placement, Snippet, SnippetCode};
-use crate::backend::{Allocated, Backend, Compiled, CpuDispatch, Options, Result, Symbols};
+use crate::backend::{
+    Allocated, Backend, Compiled, CpuDispatch, Options, Result, Routine, Symbols,
+};
 use crate::compiled::{DwarfRegister, FrameRule};
 use crate::emit::{AllocatedCode, CodeBuffer, Emission};
 use crate::frame::Frame;
@@ -45,6 +47,9 @@ pub trait Isa: Target + Sized + 'static {
 
     /// [`outline::run`](crate::outline::run), for a target that has what it needs.
     const OUTLINER: Option<Outliner<Self>> = None;
+
+    /// See [`Backend::routine`].
+    const ROUTINES: Option<fn(u8) -> Routine> = None;
 
     /// See [`Backend::cpu_dispatch`].
     const CPU_DISPATCH: Option<CpuDispatch> = None;
@@ -115,6 +120,10 @@ impl<T: Isa> Backend for T {
         outlined.into_iter().flatten().map(|function| Box::new(function) as _).collect()
     }
 
+    fn routine(&self, number: u8) -> Routine {
+        T::ROUTINES.expect("only a back end that has routines names one")(number)
+    }
+
     fn cpu_dispatch(&self) -> Option<CpuDispatch> {
         T::CPU_DISPATCH
     }
@@ -141,6 +150,7 @@ impl<T: Isa> Allocated for AllocatedFunction<T> {
     }
 
     fn survey(&mut self) {
+        self.code.may_use_routines = true;
         self.survey = Survey::new::<T>(&self.code, &self.frame);
     }
 

@@ -82,6 +82,11 @@ impl Feature {
     }
 }
 
+/// One feature, with those that it implies.
+pub fn only(feature: Feature) -> Features {
+    Features(FEATURES.closure(feature.bit()))
+}
+
 /// The features of `cpu`, changed by a list such as `+zbb,-c`. Later entries win.
 pub fn parse(cpu: &str, changes: &str) -> Result<Features, String> {
     let known = CPUS.iter().find(|row| cpu.starts_with(row.0)).map_or("", |row| row.1);

@@ -1,5 +1,6 @@
 //! What the other stages need to know about RISC-V.
 
+use brine_backend_common::backend::Routine;
 use brine_backend_common::compiled::{DwarfRegister, FrameRule};
 use brine_backend_common::emit::{AllocatedCode, CodeBuffer, Emission};
 use brine_backend_common::frame::Frame;
@@ -136,7 +137,7 @@ impl<const IS_64: bool> Isa for RiscV<IS_64> {
         stack_pointer: STACK,
         frame_pointer: FRAME,
         exception: ARGUMENTS[0],
-        // Padding would not survive the linker's relaxation.
+        // Small cores gain too little from aligned loops.
         fetch_align: 2,
         dwarf: DwarfTarget {
             address_size: if IS_64 { 8 } else { 4 },
@@ -150,6 +151,8 @@ impl<const IS_64: bool> Isa for RiscV<IS_64> {
         dwarf_number,
         frameless_cfa: CFA_ON_ENTRY,
     };
+
+    const ROUTINES: Option<fn(u8) -> Routine> = Some(|number| emit::routine(number, IS_64));
 
     const OUTLINER: Option<Outliner<Self>> = Some(brine_backend_common::outline::run);
 

@@ -39,6 +39,8 @@ pub struct AllocatedCode<I> {
     pub(crate) detours: Vec<Detour<I>>,
     /// It is the outlined end of other functions, and is entered with their frame.
     pub(crate) starts_framed: bool,
+    /// Whether it may call the back end's [routines](crate::backend::Routine).
+    pub may_use_routines: bool,
 }
 
 impl<I: Instruction> AllocatedCode<I> {
@@ -50,6 +52,9 @@ impl<I: Instruction> AllocatedCode<I> {
         let Input { graph, schedule, slots, options, isa, .. } = input;
         let attributes = &graph.function;
         let (mut function, data) = code.into_allocator_input(attributes.word.bytes());
+        if attributes.opt_level.is_for_size() {
+            function.seek_short_forms(I::SHORT_REGISTERS, I::has_short_form);
+        }
         let mut allocation = regalloc::allocate(&mut function, registers, options.verify)
             .map_err(|error| Error(error.to_string()))?;
         let second_returns = SecondReturns::new(graph, &mut allocation, registers.order);
@@ -73,6 +78,7 @@ impl<I: Instruction> AllocatedCode<I> {
             isa,
             detours: Vec::new(),
             starts_framed: false,
+            may_use_routines: false,
         })
     }
 

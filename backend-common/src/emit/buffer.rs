@@ -7,7 +7,7 @@
 use brine_platform::relocation::RelocationKind;
 use std::ops::DerefMut;
 
-use crate::compiled::{RelocTarget, Relocation};
+use crate::compiled::{Blob, RelocTarget, Relocation};
 use crate::machine::Block;
 
 /// What the shared walk over the blocks asks of a target's assembler.
@@ -79,6 +79,11 @@ impl CodeBuffer {
             shifts: Vec::new(),
             align: 1,
         }
+    }
+
+    /// The code, which has had no placeholder.
+    pub fn into_blob(self) -> Blob {
+        Blob { bytes: self.bytes, align: self.align, relocations: self.relocations }
     }
 
     /// The kinds of the relocations between these positions.

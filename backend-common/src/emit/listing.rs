@@ -18,6 +18,7 @@ pub fn text(lines: &[(u32, String)], function: &CompiledFunction, symbols: &dyn 
             let name = match relocations[position].target {
                 RelocTarget::Symbol(symbol) => symbols.name(symbol),
                 RelocTarget::Helper(helper) => helper.name().to_owned(),
+                RelocTarget::Routine(number) => format!(".Lroutine.{number}"),
                 RelocTarget::Code => ".Lcode".to_owned(),
                 RelocTarget::ReadOnly => ".Ldata".to_owned(),
                 RelocTarget::LookupTables => ".Lswitch.table".to_owned(),

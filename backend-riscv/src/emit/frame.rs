@@ -17,12 +17,13 @@ use brine_backend_common::compiled::FrameRule;
 use brine_backend_common::emit::{AllocatedCode, Assemble, Emit};
 use brine_backend_common::frame::Frame;
 use brine_backend_common::isa::Input;
-use brine_backend_common::registers::RegSet;
-use brine_middle::{Cond, FramePointer};
+use brine_backend_common::registers::{PReg, RegSet};
+use brine_middle::{Cond, FramePointer, OptLevel};
 
 use super::Emitter;
+use super::millicode::{Millicode, ORDER};
 use crate::convention::interrupt_return;
-use crate::features::Feature;
+use crate::features::{Feature, is_reserved};
 use crate::inst::{Address, Base, Inst, Opcode, Test, is_immediate};
 use crate::registers::{FRAME, LINK, Reg, SCRATCH, SECOND_SCRATCH, STACK, ZERO};
 use crate::target::dwarf_number;
@@ -56,6 +57,14 @@ pub fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> 
     }
     if is_handler {
         changed |= RegSet::of(&[SCRATCH.physical(), SECOND_SCRATCH.physical()]);
+    }
+    // With a register or two more, millicode can do the saving.
+    if code.opt_level == OptLevel::MinSize && code.options.relaxes && !is_handler {
+        let order = ORDER.map(PReg::int);
+        let count = order.iter().rposition(|&reg| changed.contains(reg)).map_or(0, |last| last + 1);
+        if count > 2 && !order.iter().any(|reg| is_reserved(code.features, reg.number())) {
+            changed |= RegSet::of(&order[..count]);
+        }
     }
     let mut saved: Vec<(Reg, i32)> = changed.iter().map(|reg| (reg.into(), 0)).collect();
     saved.sort_by_key(|&(reg, _)| ![LINK, FRAME].contains(&reg));
@@ -123,13 +132,30 @@ impl Emitter<'_> {
         }
     }
 
+    /// The millicode for this frame, if a jump to it is shorter than the instructions that it spares:
+    /// one for each register, the one that moves `sp`, and `more`.
+    fn millicode(&self, more: u32) -> Option<Millicode> {
+        let (code, mode) = (self.code, self.a.mode);
+        let may_use = code.may_use_routines && code.opt_level == OptLevel::MinSize;
+        let millicode =
+            Millicode::of(self.frame, mode).filter(|_| may_use && code.options.relaxes)?;
+        let spares_step =
+            millicode.depth() == self.frame.depth() || millicode.depth() == self.first_step();
+        let spared = millicode.count + u32::from(spares_step) + more;
+        (spared * mode.instruction_align() > 4).then_some(millicode)
+    }
+
     pub(super) fn make_frame(&mut self) {
-        let (frame, first) = (self.frame, self.first_step());
+        let (frame, millicode) = (self.frame, self.millicode(0));
+        let first = millicode.map_or(self.first_step(), Millicode::depth);
+        match millicode {
+            Some(millicode) => millicode.save(&mut self.a),
+            None => self.a.add_constant(STACK, STACK, -first),
+        }
         if first > 0 {
-            self.a.add_constant(STACK, STACK, -first);
             self.rule(FrameRule::CfaOffset(first as u32));
         }
-        for &(reg, offset) in &frame.saved {
+        for &(reg, offset) in frame.saved.iter().filter(|_| millicode.is_none()) {
             let opcode = Opcode::store(reg.is_general(), saved_bytes(self.code, reg));
             self.a.access(opcode, reg, STACK, first + i64::from(offset));
         }
@@ -177,8 +203,19 @@ impl Emitter<'_> {
         self.rule_without_pointer(FrameRule::Cfa(dwarf_number(STACK), first as u32));
     }
 
-    pub(super) fn remove_frame(&mut self) {
-        let (frame, first) = (self.frame, self.first_step());
+    pub(super) fn remove_frame_and_return(&mut self) {
+        if let Some(millicode) = self.millicode(1) {
+            self.release(millicode.depth());
+            millicode.restore_and_return(&mut self.a);
+            return self.describe_frame(false);
+        }
+        self.remove_frame();
+        self.a.ret();
+    }
+
+    /// Removes all but the `first` bytes of the frame.
+    fn release(&mut self, first: i64) {
+        let frame = self.frame;
         match frame.pointer_depth.filter(|_| !frame.has_fixed_depth()) {
             Some(depth) => self.a.add_constant(STACK, FRAME, i64::from(depth) - first),
             None => self.a.add_constant(STACK, STACK, frame.depth() - first),
@@ -186,6 +223,11 @@ impl Emitter<'_> {
         if frame.has_pointer() || frame.depth() != first {
             self.rule(FrameRule::Cfa(dwarf_number(STACK), first as u32));
         }
+    }
+
+    pub(super) fn remove_frame(&mut self) {
+        let (frame, first) = (self.frame, self.first_step());
+        self.release(first);
         for &(reg, offset) in &frame.saved {
             let opcode = Opcode::load(reg.is_general(), saved_bytes(self.code, reg), true);
             self.a.access(opcode, reg, STACK, first + i64::from(offset));

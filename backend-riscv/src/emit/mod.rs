@@ -3,6 +3,7 @@
 mod atomic;
 mod frame;
 mod instructions;
+mod millicode;
 mod symbols;
 
 use brine_backend_common::deref_to_field;
@@ -12,6 +13,7 @@ use brine_backend_common::regalloc::{Loc, Move};
 use brine_backend_common::registers::RegClass;
 
 pub use frame::{lay_out_frame, may_need_pointer};
+pub use millicode::routine;
 pub use symbols::is_absolute;
 
 use crate::convention::interrupt_return;
@@ -73,8 +75,7 @@ impl<'a> Emit<'a> for Emitter<'a> {
         if !self.code.is_for_speed && self.frame.prologue_length > 0 {
             self.exit = Some(self.a.here());
         }
-        self.remove_frame();
-        self.a.ret();
+        self.remove_frame_and_return();
     }
 
     fn mark_branch_target(&mut self, _: Arrival) {
@@ -105,7 +106,7 @@ impl<'a> Emit<'a> for Emitter<'a> {
     fn go_to(&mut self, links: bool, callee: Callee) {
         let link = if links { LINK } else { ZERO };
         match callee {
-            Callee::Direct(symbol) => self.a.go_to_symbol(link, symbol),
+            Callee::Direct(symbol) => self.a.go_to_symbol(link, symbol, 0),
             Callee::Indirect(target, _) => self.a.immediate(Opcode::Jalr, link, target, 0),
         }
     }

@@ -128,11 +128,19 @@ impl Assemble for Assembler {
     }
 
     fn align(&mut self, bytes: u32) {
-        if bytes > self.mode.instruction_align() {
-            self.list(|| format!(".balign {bytes}"));
-            self.placeholder(Placeholder::Align(bytes));
-            self.buffer.align = self.buffer.align.max(bytes);
+        let most = bytes.saturating_sub(self.mode.instruction_align());
+        if most == 0 {
+            return;
         }
+        self.list(|| format!(".balign {bytes}"));
+        self.buffer.align = self.buffer.align.max(bytes);
+        if !self.mode.relaxes {
+            return self.placeholder(Placeholder::Align(bytes));
+        }
+        // Only the linker knows how much is needed, and takes out the rest.
+        self.relocate(riscv::ALIGN, Symbol::Code, most.into());
+        self.may_shrink = true;
+        pad(&mut self.bytes, most);
     }
 }
 
@@ -162,9 +170,6 @@ impl Assembler {
     /// Replaces the placeholders. Fails with the mode to try instead, if this one does not do.
     pub fn finish(self) -> Result<CodeBuffer, Mode> {
         let Assembler { mut buffer, mode, elastics, may_shrink } = self;
-        if mode.relaxes && buffer.align > mode.instruction_align() {
-            return Err(Mode { relaxes: false, ..mode });
-        }
         let mut entry_bytes = mode.entry_bytes;
         elastics.resolve(&mut buffer, |buffer, Settled { elastic, offset, size, target }| {
             let mut writer = Writer { buffer, target, is_relocated: may_shrink };
@@ -182,7 +187,7 @@ impl Assembler {
                     entry_bytes = entry_bytes.max(jump_size(distance, true));
                     writer.jump(size, None);
                 }
-                Placeholder::Align(_) => writer.pad(size),
+                Placeholder::Align(_) => pad(&mut writer.buffer.bytes, size),
             }
         });
         if entry_bytes > mode.entry_bytes { Err(Mode { entry_bytes, ..mode }) } else { Ok(buffer) }
@@ -240,12 +245,11 @@ impl Writer<'_> {
             relocations.extend(mark.map(|mark| relocation(mark, 0)));
         }
     }
+}
 
-    /// With `nop`, after a `c.nop` if need be. Only assembly can have left an odd byte to fill.
-    fn pad(&mut self, size: u32) {
-        let bytes = &mut self.buffer.bytes;
-        bytes.extend_from_slice(&[0][..size as usize & 1]);
-        bytes.extend_from_slice(&[1, 0][..size as usize & 2]);
-        (0..size / 4).for_each(|_| bytes.extend([0x13, 0, 0, 0]));
-    }
+/// With `nop`, after a `c.nop` if need be. Only assembly can have left an odd byte to fill.
+fn pad(bytes: &mut Vec<u8>, size: u32) {
+    bytes.extend_from_slice(&[0][..size as usize & 1]);
+    bytes.extend_from_slice(&[1, 0][..size as usize & 2]);
+    (0..size / 4).for_each(|_| bytes.extend([0x13, 0, 0, 0]));
 }

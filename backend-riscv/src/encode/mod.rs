@@ -201,13 +201,13 @@ impl Assembler {
     }
 
     /// A jump to a symbol that leaves the return address in `link`, which may be [`ZERO`].
-    pub fn go_to_symbol(&mut self, link: Reg, symbol: Symbol) {
+    pub fn go_to_symbol(&mut self, link: Reg, symbol: Symbol, addend: i64) {
         self.list(|| match link {
             ZERO => format!("tail {SYMBOL_PLACEHOLDER}"),
             crate::registers::LINK => format!("call {SYMBOL_PLACEHOLDER}"),
             _ => format!("call {}, {SYMBOL_PLACEHOLDER}", name(link)),
         });
-        self.relocate_relaxably(riscv::CALL, symbol, 0);
+        self.relocate_relaxably(riscv::CALL, symbol, addend);
         let base = if link == ZERO { SCRATCH } else { link };
         self.word(Opcode::Auipc.on(base, &[]).encode());
         self.word(Opcode::Jalr.on(link, &[base]).encode());

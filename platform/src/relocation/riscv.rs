@@ -61,6 +61,12 @@ pub fn allows_relaxation(kind: RelocationKind) -> bool {
     matches!(kind.field, Field::Rv(Immediate::Relax | Immediate::RelaxCompressed))
 }
 
+/// Whether the linker may remove bytes where it stands.
+#[inline]
+pub fn may_shrink(kind: RelocationKind) -> bool {
+    kind == ALIGN || allows_relaxation(kind)
+}
+
 /// Some bits of the value itself.
 pub const fn absolute(value: Value, immediate: Immediate) -> RelocationKind {
     RelocationKind::new(value, Base::Zero, Field::Rv(immediate))

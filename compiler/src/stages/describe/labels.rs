@@ -38,14 +38,16 @@ impl Labels {
         blobs: [&Blob; 3],
         relocations: &mut [Vec<Relocation>; 3],
     ) {
-        let may_shrink = blobs[0].relocations.iter().any(|it| riscv::allows_relaxation(it.kind));
+        let may_shrink = blobs[0].relocations.iter().any(|it| riscv::may_shrink(it.kind));
         if may_shrink {
             self.shrinking.insert(function, section);
         }
         let sources = blobs.into_iter().flat_map(|blob| &blob.relocations);
         for (source, relocation) in sources.zip(relocations.iter_mut().flatten()) {
             let is_low_part = matches!(source.kind, riscv::PCREL_LO12_I | riscv::PCREL_LO12_S);
-            if source.target == RelocTarget::Code && (may_shrink || is_low_part) {
+            // The addend of padding is its length.
+            let is_place = source.target == RelocTarget::Code && source.kind != riscv::ALIGN;
+            if is_place && (may_shrink || is_low_part) {
                 self.replace_addend(object, section, relocation);
             }
         }

@@ -10,6 +10,7 @@ mod descriptions;
 mod labels;
 mod mapping_symbols;
 mod relocations;
+mod routines;
 mod sections;
 mod stack;
 
@@ -49,6 +50,7 @@ pub fn run<'a>(
         helpers: FxHashMap::default(),
         starts: FxHashMap::default(),
         wide_vectors_flag: None,
+        routines: Vec::new(),
         labels: Labels::of(program.platform),
     };
     builder.object.stack_frames =
@@ -61,6 +63,7 @@ pub fn run<'a>(
     for description in descriptions {
         builder.add_description(&description.definitions, description.sections);
     }
+    builder.add_routines();
     builder.add_cpu_check();
     builder.add_assembly(spliced);
     builder.add_exports();
@@ -83,6 +86,8 @@ struct ObjectBuilder<'b, 'a> {
     /// The symbol for the first byte of each function whose own symbol may mean something else.
     starts: FxHashMap<SymbolId, u32>,
     wide_vectors_flag: Option<u32>,
+    /// The number and the symbol of each routine that has been named.
+    routines: Vec<(u8, u32)>,
     labels: Option<Labels>,
 }
 
@@ -115,6 +120,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
             }
             RelocTarget::Symbol(symbol) => self.index(symbol),
             RelocTarget::Helper(helper) => self.helper(helper, unit),
+            RelocTarget::Routine(number) => self.routine(number),
             RelocTarget::Code => start,
             RelocTarget::ReadOnly => tables,
             RelocTarget::LookupTables => lookup_start,

@@ -135,6 +135,10 @@ pub fn of_cpu_check<'a>(code: Blob<()>, relocations: Vec<Relocation>) -> Section
     of_blob(".text.startup.__brine_check_cpu".into(), SectionKind::Code, code, relocations)
 }
 
+pub fn of_routine<'a>(name: &str, code: Blob, relocations: Vec<Relocation>) -> Section<'a> {
+    of_blob(format!(".text.{name}").into(), SectionKind::Code, code, relocations)
+}
+
 /// A pointer to a function that the loader calls before `main`.
 pub fn of_constructor<'a>(platform: Platform, pointer: Relocation) -> Section<'a> {
     let mut word = Blob::<()>::default();

@@ -56,7 +56,7 @@ fn append_one(
         let moved_by = match relocation.target {
             RelocTarget::Code => start,
             RelocTarget::ReadOnly => constants,
-            RelocTarget::Symbol(_) | RelocTarget::Helper(_) => 0,
+            RelocTarget::Symbol(_) | RelocTarget::Helper(_) | RelocTarget::Routine(_) => 0,
             RelocTarget::LookupTables => unreachable!("a vector loop has no switch"),
         };
         let (offset, addend) = (relocation.offset + start, relocation.addend + i64::from(moved_by));

@@ -77,7 +77,7 @@ impl ElasticObject {
         let code = code.filter(|(it, _)| {
             it.state == State::Live && it.flags.is_code() && it.flags.is_loaded()
         });
-        let is_mark = |it: Relocation| it.kind == riscv::ALIGN || riscv::allows_relaxation(it.kind);
+        let is_mark = |it: Relocation| riscv::may_shrink(it.kind);
         if !code.clone().any(|(section, _)| section.relocations.iter().any(is_mark)) {
             return Ok(Self::default());
         }
