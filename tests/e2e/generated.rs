@@ -1,6 +1,6 @@
 //! Brief runs of the generators. `cargo xtask generate` runs more.
 
-use crate::harness::{AARCH64_LINUX, BRINE, has_aarch64_linux, has_tool};
+use crate::harness::{AARCH64_LINUX, BRINE, RISCV_LINUX, has_aarch64_linux, has_machine, has_tool};
 use brine_generator::{Case, Chain, Loop, Program, Project, Signature, compare};
 
 fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
@@ -53,5 +53,23 @@ fn both_agree_on_aarch64() {
     if has_aarch64_linux() {
         agree::<Program>(Some(AARCH64_LINUX), 20, &["0", "3"]);
         agree::<Signature>(Some(AARCH64_LINUX), 30, &["3"]);
+    }
+}
+
+#[test]
+fn both_agree_on_risc_v() {
+    for (target, flags, levels) in [
+        ("riscv32i-unknown-none-elf", "", &["0", "z"][..]),
+        ("riscv32imac-unknown-none-elf", "", &["3", "z"]),
+        (RISCV_LINUX, "-Ctarget-feature=+zba,+zbb,+zbs", &["3"]),
+    ] {
+        if has_machine(target) {
+            let folder = tempfile::tempdir().unwrap();
+            let project = Project::new(&BRINE, folder.path(), Some(target)).unwrap();
+            let project = project.with_rustflags(flags);
+            let outcome = compare::<Program>(&project, 0..12, levels)
+                .and_then(|()| compare::<Signature>(&project, 0..20, &levels[..1]));
+            outcome.unwrap_or_else(|difference| panic!("for {target}: {difference}"));
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Scratch projects, and assertions about the commands run in them.
 
+use brine_machines::Machine;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,6 +11,7 @@ use tempfile::TempDir;
 
 pub const TARGET: &str = "x86_64-unknown-linux-gnu";
 pub const AARCH64_LINUX: &str = "aarch64-unknown-linux-gnu";
+pub const RISCV_LINUX: &str = "riscv64gc-unknown-linux-gnu";
 pub const HELLO: &str = r#"fn main() { println!("hello"); }"#;
 
 /// Variables of the surrounding build or terminal that would change what a test sees.
@@ -79,8 +81,17 @@ pub fn has_target(target: &str) -> bool {
     is_present(Path::new(folder.stdout.trim_end()).exists(), target)
 }
 
+/// Whether programs for this target can be built, linked with C, and run in QEMU.
+pub fn has_machine(target: &str) -> bool {
+    let machine = Machine::of(target).expect("the target has a machine");
+    let is_unpacked = brine_machines::unpacked_programs().join(machine.qemu_name()).exists();
+    has_target(target)
+        && (is_unpacked || has_tool(machine.qemu_name()))
+        && has_tool(machine.gcc_name())
+}
+
 pub fn has_aarch64_linux() -> bool {
-    has_target(AARCH64_LINUX) && has_tool("qemu-aarch64") && has_tool("aarch64-linux-gnu-gcc")
+    has_machine(AARCH64_LINUX)
 }
 
 pub const MUSL: &str = "x86_64-unknown-linux-musl";

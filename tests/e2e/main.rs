@@ -31,6 +31,7 @@ mod optimiser;
 mod programs;
 mod progress;
 mod random;
+mod riscv;
 mod rustc_codegen;
 mod saved_links;
 mod stack_usage;

@@ -1,6 +1,8 @@
 //! Programs of every kind do what they do when rustc builds them.
 
 use crate::harness::*;
+use brine_machines::Machine;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -23,12 +25,11 @@ fn build_in_place(project: &str, target: &str, mode: &str) -> Ran {
 }
 
 fn launch(target: &str, executable: &Path) -> Command {
-    if [TARGET, MUSL].contains(&target) {
-        return program(executable);
-    }
-    let mut emulator = program("qemu-aarch64");
-    emulator.args(["-L", "/usr/aarch64-linux-gnu"]).arg(executable);
-    emulator
+    let runner = Machine::of(target).map(Machine::runner).unwrap_or_default();
+    let mut words = runner.split_whitespace().map(OsStr::new).chain([executable.as_os_str()]);
+    let mut command = program(words.next().unwrap());
+    command.args(words);
+    command
 }
 
 /// Every file in `probes/src/bin` is a probe, which passes by ending with the line `ok NAME`.
@@ -73,6 +74,14 @@ fn probes_pass_on_aarch64() {
         probes_pass(AARCH64_LINUX, "dev");
         probes_pass(AARCH64_LINUX, "release");
         probes_pass(AARCH64_LINUX, WHOLE_RELEASE);
+    }
+}
+
+#[test]
+fn probes_pass_on_risc_v() {
+    if has_machine(RISCV_LINUX) {
+        probes_pass(RISCV_LINUX, "dev");
+        probes_pass(RISCV_LINUX, WHOLE_RELEASE);
     }
 }
 

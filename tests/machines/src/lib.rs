@@ -152,9 +152,16 @@ impl Machine {
         qemu
     }
 
-    /// Has `cargo run` and `cargo test`, or brine's, start programs on this machine.
+    /// Has `cargo run` and `cargo test`, or brine's, start programs on this machine. Its CPU gets
+    /// back the extensions that the command's `RUSTFLAGS` turn on.
     pub fn set_runner(&self, cargo: &mut Command) {
-        cargo.env(self.cargo_variable("RUNNER"), self.runner()).env("PATH", search_path());
+        let own = cargo.get_envs().find(|(name, _)| *name == "RUSTFLAGS");
+        let flags = own.map_or(std::env::var_os("RUSTFLAGS"), |(_, value)| value.map(Into::into));
+        let flags = flags.unwrap_or_default().to_string_lossy().into_owned();
+        let added = flags.split([' ', ',', '=']).filter_map(|word| word.strip_prefix('+'));
+        let runner =
+            added.fold(self.runner(), |line, name| line.replace(&format!(",{name}=off"), ""));
+        cargo.env(self.cargo_variable("RUNNER"), runner).env("PATH", search_path());
     }
 
     /// Has plain cargo link for this machine. For a board, rustc has a linker of its own.

@@ -1,0 +1,100 @@
+//! Firmware that shows what is particular to RISC-V. It ends with the number of a check that fails.
+#![no_std]
+#![no_main]
+
+use core::arch::{asm, global_asm};
+use core::hint::black_box;
+
+global_asm!(
+    ".section .start, \"ax\"
+    .globl _start, kept, kept_end
+    .option push
+    .option relax
+    _start:
+        .option push
+        .option norelax
+        la gp, __global_pointer$
+        .option pop
+        la sp, stack_top
+        call {main}
+    .option norelax
+    kept: tail {main}
+    kept_end:
+    .option pop",
+    main = sym main,
+);
+
+unsafe extern "C" {
+    static kept: u8;
+    static kept_end: u8;
+    static tables_start: u8;
+    static tables_end: u8;
+}
+
+static mut TOTAL: u32 = 0;
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn count(amount: u32) -> u32 {
+    unsafe {
+        TOTAL += black_box(amount);
+        TOTAL
+    }
+}
+
+/// Keeps several values across calls.
+macro_rules! keeping {
+    ($(#[$attribute:meta])* $name:ident) => {
+        $(#[$attribute])*
+        #[unsafe(no_mangle)]
+        #[inline(never)]
+        extern "C" fn $name(a: u32, b: u32, c: u32, d: u32, e: u32) -> u32 {
+            count(a) * b + count(b) * c + count(c) * d + count(d) * e + count(e) * a
+        }
+    };
+}
+keeping!(in_flash);
+keeping!(#[unsafe(link_section = ".ram_text")] in_ram);
+
+#[inline(never)]
+fn weight(kind: u8) -> u32 {
+    match kind {
+        0 => 17,
+        1 => 9234,
+        2 => 5,
+        3 => 7711,
+        4 => 12,
+        5 => 100_000,
+        _ => 3,
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn main() -> ! {
+    let [a, b, c, d, e] = black_box([1, 2, 3, 4, 5]);
+    count(0);
+    let aligned: usize;
+    unsafe { asm!(".balign 64", "auipc {}, 0", out(reg) aligned) };
+    let constant = black_box(&[1_u64, 2]).as_ptr().addr();
+    let tables = (&raw const tables_start).addr()..(&raw const tables_end).addr();
+    let checks = [
+        in_flash(a, b, c, d, e) == 100,
+        in_ram(a, b, c, d, e) == 325,
+        weight(black_box(3)) == 7711,
+        tables.contains(&constant) && tables.len() >= 16 + 6 * 4,
+        (&raw const kept_end).addr() - (&raw const kept).addr() == 8,
+        aligned % 64 == 0,
+    ];
+    exit(checks.iter().position(|holds| !holds).map_or(0, |at| at + 1))
+}
+
+/// Through the test device of QEMU's board.
+fn exit(status: usize) -> ! {
+    let command = if status == 0 { 0x5555 } else { 0x3333 | status << 16 };
+    unsafe { asm!("sw {}, 0({})", "2: j 2b", in(reg) command, in(reg) 0x10_0000, options(noreturn)) }
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    exit(99)
+}
