@@ -368,6 +368,7 @@ pub fn function(
         },
         hardening: hardening(module, set)?,
         no_unwind_table: set.has(Flag::NoUnwind) && !set.has(Flag::UnwindTable),
+        has_own_section: global.section.is_some(),
         no_builtins: set.string("no-builtins").is_some() || module.defines_memory_functions(),
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),

@@ -26,6 +26,8 @@ pub struct Function {
     pub probe_stack: bool,
     /// Nothing unwinds through it, and nobody has asked that it be possible to walk past its frame.
     pub no_unwind_table: bool,
+    /// The source gives it a section, as for code that must run from RAM.
+    pub has_own_section: bool,
     /// The least alignment that the source asks for.
     pub align: Align,
     /// Needed only where there is an Invoke.
@@ -51,6 +53,7 @@ impl Function {
             no_red_zone: false,
             probe_stack: true,
             no_unwind_table: false,
+            has_own_section: false,
             align: Align::BYTE,
             personality: None,
             description: None,

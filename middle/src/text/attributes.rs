@@ -44,6 +44,7 @@ impl Attributes {
         self.flag(function.no_red_zone, "no_red_zone");
         self.flag(!function.probe_stack, "no_probes");
         self.flag(function.no_unwind_table, "no_unwind_table");
+        self.flag(function.has_own_section, "own_section");
         self.valued(function.align != Align::BYTE, "align", function.align.bytes());
     }
 

@@ -127,7 +127,12 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
             "callers further down have refused it"
         }
         _ if g.function.opt_level.is_for_size() => {
-            return by_size::weigh(g, n, call, callee, nodes);
+            // Code in RAM counts on inlining to stay out of the flash, and LLVM inlines more at `s`.
+            let is_wanted = g.function.has_own_section
+                && nodes <= MAX_CALLER_NODES
+                && cost.frame <= MAX_FRAME
+                && weigh(g, n, call, callee).is_ok();
+            return if is_wanted { Ok(()) } else { by_size::weigh(g, n, call, callee, nodes) };
         }
         _ if cost.size <= call_weight(g.arguments(n).len()) => return Ok(()),
         _ if nodes > MAX_CALLER_NODES => "its caller is huge",
