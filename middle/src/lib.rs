@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod builder;
 pub mod debug;
 pub mod encoding;
+mod fast_memcpy;
 pub mod ir;
 pub mod legalize;
 pub mod phase_man;
@@ -24,6 +25,7 @@ pub mod whole_program;
 mod world;
 
 pub use builder::{Builder, Flow, Invoked, Label};
+pub use fast_memcpy::fast_memcpy;
 pub use ir::*;
 pub use legalize::vectors::{Extension, Lowering, Pick, VectorTarget};
 pub use phase_man::{Observer, PhaseError, Pipeline, Remark, RemarkKind};

@@ -21,19 +21,28 @@ pub fn small_helper(helper: Helper, like: &Function) -> Option<Graph> {
     // RV64 wants an `int` extended, and no other target minds.
     signature.results[0].passing =
         if result == word { Passing::Plain } else { Passing::SignExtended };
-    let mut b = Builder::new(Function {
+    let mut b = helper_builder(like, OptLevel::MinSize, signature);
+    let params = [0, 1, 2].map(|position| b.param(position));
+    body(&mut b, params);
+    Some(b.finish())
+}
+
+/// Starts a helper that is compiled as `like` is.
+pub(crate) fn helper_builder(
+    like: &Function,
+    opt_level: OptLevel,
+    signature: Signature,
+) -> Builder<'static> {
+    Builder::new(Function {
         effects: Effects { may_unwind: false, ..Effects::ANY },
-        opt_level: OptLevel::MinSize,
+        opt_level,
         features: like.features,
         hardening: like.hardening,
         no_builtins: true,
         no_red_zone: like.no_red_zone,
         no_unwind_table: like.no_unwind_table,
-        ..Function::new(Arc::new(signature), word)
-    });
-    let params = [0, 1, 2].map(|position| b.param(position));
-    body(&mut b, params);
-    Some(b.finish())
+        ..Function::new(Arc::new(signature), like.word)
+    })
 }
 
 /// Copies upwards. Each word or byte is read before it is written, so `to` may lie below `from`.
@@ -149,6 +158,6 @@ fn repeat(
     x
 }
 
-fn arms(b: &mut Builder, condition: NodeId) -> [BlockId; 2] {
+pub(crate) fn arms(b: &mut Builder, condition: NodeId) -> [BlockId; 2] {
     b.branch(condition, Likelihood::Unknown).map(|arm| arm.expect("the parameters decide it"))
 }

@@ -1,8 +1,8 @@
 //! The back end's own [routines](brine_backend_common::backend::Routine), each added when it is first named.
 
-use super::{ObjectBuilder, relocations, sections, undefined};
+use super::{ObjectBuilder, relocations, sections, stack, undefined};
 use brine_backend_common::backend::Routine;
-use brine_backend_common::compiled::RelocTarget;
+use brine_backend_common::compiled::{RelocTarget, StackUse};
 use brine_linker::{Binding, Symbol, SymbolKind, SymbolValue};
 
 impl ObjectBuilder<'_, '_> {
@@ -28,6 +28,9 @@ impl ObjectBuilder<'_, '_> {
             });
             let (section, size) = (self.object.sections.len() as u32, code.bytes.len() as u64);
             self.add_mapping_symbols(section, size as u32, &[]);
+            if let Some(all) = &mut self.object.stack_frames {
+                all.frames.push(stack::frame(section, StackUse::default()));
+            }
             self.object.sections.push(sections::of_routine(&name, code, relocations));
             self.object.symbols[index as usize] = Symbol {
                 name: name.into(),

@@ -64,7 +64,7 @@ pub fn run<'a>(
     let is_live = facts.live_symbols(program, roots);
     let is_emitted = |id: SymbolId| is_live[id.index()] && !program.symbol(id).is_external;
     let mut tasks = tasks(facts, is_emitted);
-    let generator = Generator {
+    let mut generator = Generator {
         context,
         program,
         facts,
@@ -72,7 +72,9 @@ pub fn run<'a>(
         stage: context.stage("generate", tasks.iter().map(|task| task.work).sum()),
         addresses: Addresses::new(program, context.link, &is_live),
         is_generated: facts.functions.iter().map(|_| AtomicBool::new(false)).collect(),
+        omits_unwind_tables: false,
     };
+    generator.omits_unwind_tables = generator.finds_unwind_tables_idle(&mut tasks);
     let failures = Failures::default();
     let model = generator.has_small_helpers().then(|| generator.plainest(&mut tasks)).flatten();
     let generate = |task: Task| failures.note(task.symbol, generator.generate(task));
@@ -154,6 +156,7 @@ struct Generator<'g, 'a> {
     addresses: Addresses<'g, 'a>,
     /// For each function, whether the back end has had to run for it or for a clone of it.
     is_generated: Vec<AtomicBool>,
+    omits_unwind_tables: bool,
 }
 
 impl Generator<'_, '_> {
@@ -167,6 +170,7 @@ impl Generator<'_, '_> {
             variant,
             Worlds::inputs(program, symbol),
             self.options(symbol),
+            self.omits_unwind_tables,
         );
         let mut query = Query::new(context.cache, self, inputs);
         function.symbols.iter().for_each(|&referred| query.add_symbol(referred));
@@ -220,10 +224,11 @@ impl Generator<'_, '_> {
     fn allocate(
         &self,
         symbol: SymbolId,
-        graph: Graph,
+        mut graph: Graph,
         log: &QuestionLog,
         observer: &FunctionObserver,
     ) -> Result<Paused, Failure> {
+        graph.function.no_unwind_table |= self.omits_unwind_tables;
         let world = self.worlds.of(self.program, symbol, &graph);
         let Lowered { graph, outlined } =
             world.lower(graph, &log.recording(self.facts), observer)?;

@@ -8,8 +8,8 @@ use crate::program::{Program, SMALL_HELPERS, crate_name};
 use crate::request;
 use crate::stages::failures::Failures;
 use brine_backend_common::compiled::RelocTarget;
-use brine_middle::{Data, Function, Helper, SymbolId, small_helper};
-use brine_platform::ImageFormat;
+use brine_middle::{Align, Data, Function, Helper, SymbolId, fast_memcpy, small_helper};
+use brine_platform::{ImageFormat, System};
 use std::cmp::Reverse;
 
 impl Generator<'_, '_> {
@@ -23,6 +23,24 @@ impl Generator<'_, '_> {
 
     pub(super) fn has_small_helpers(&self) -> bool {
         self.is_small(request::SMALL_HELPERS)
+            || self.is_whole_firmware() && self.context.options.is_enabled(request::SMALL_HELPERS)
+    }
+
+    fn is_whole_firmware(&self) -> bool {
+        self.program.is_whole() && self.program.platform.system == System::BareMetal
+    }
+
+    /// The standard library asks for unwind tables on some targets whose programs have none. A walk of
+    /// the stack would stop at the program's first frame, so they only fill the flash.
+    pub(super) fn finds_unwind_tables_idle(&self, tasks: &mut [Task]) -> bool {
+        let own = tasks.iter_mut().filter(|task| !self.program.crate_of(task.symbol).is_standard);
+        self.is_whole_firmware() && { own }.all(|task| self.function_of(task).no_unwind_table)
+    }
+
+    /// It decodes a graph that came from the cache.
+    fn function_of<'t>(&self, Task { symbol, graph, .. }: &'t mut Task) -> &'t Function {
+        let (function, variant) = self.facts.function(*symbol).expect("it is done");
+        &graph.get_or_insert_with(|| Box::new(function.decode_graph(variant))).function
     }
 
     fn is_small(&self, step: &str) -> bool {
@@ -50,17 +68,14 @@ impl Generator<'_, '_> {
         }));
     }
 
-    /// The function that asks the least of the CPU. It decodes the graphs that came from the cache.
+    /// The function that asks the least of the CPU.
     pub(super) fn plainest(&self, tasks: &mut [Task]) -> Option<Function> {
-        let graphs = tasks.iter_mut().map(|Task { symbol, graph, .. }| {
-            let (function, variant) = self.facts.function(*symbol).expect("it is done");
-            &graph.get_or_insert_with(|| Box::new(function.decode_graph(variant))).function
-        });
-        graphs.min_by_key(|function| function.features.0.count_ones()).cloned()
+        let functions = tasks.iter_mut().map(|task| self.function_of(task));
+        functions.min_by_key(|function| function.features.0.count_ones()).cloned()
     }
 
     /// Adds a small version of each helper that `functions` call, unless the user has brought one.
-    /// It is compiled as `like` is, and only our own code calls it.
+    /// For speed, only `memcpy` gets one. It is compiled as `like` is, and only our own code calls it.
     pub(super) fn add_small_helpers(
         &self,
         functions: &mut Vec<Code>,
@@ -68,7 +83,8 @@ impl Generator<'_, '_> {
         failures: &Failures,
     ) {
         let Self { context, program, .. } = *self;
-        for helper in SMALL_HELPERS {
+        let is_for_size = program.is_for_size();
+        for helper in SMALL_HELPERS.into_iter().filter(|&it| is_for_size || it == Helper::Memcpy) {
             let supplier = context.link.native_supplier(helper.symbol(program.platform));
             if supplier.is_none_or(|path| crate_name(path) != "compiler_builtins") {
                 continue;
@@ -83,7 +99,11 @@ impl Generator<'_, '_> {
                 continue;
             }
             let code = context.observers.observe(program, symbol, "lower", |observer| {
-                let graph = small_helper(own, like).expect("it is listed");
+                let alignment = program.backend.capabilities(like.features).alignment;
+                let graph = match is_for_size {
+                    true => small_helper(own, like).expect("it is listed"),
+                    false => fast_memcpy(like, alignment.integer == Align::BYTE),
+                };
                 self.allocate(symbol, graph, &QuestionLog::default(), observer)
             });
             functions.extend(failures.note(symbol, code.and_then(|function| self.emit(function))));
