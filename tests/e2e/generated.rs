@@ -4,10 +4,14 @@ use crate::harness::{AARCH64_LINUX, BRINE, RISCV_LINUX, has_aarch64_linux, has_m
 use brine_generator::{Case, Chain, Loop, Program, Project, Signature, compare};
 
 fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
+    agree_with_flags::<C>(target, "", cases, levels);
+}
+
+fn agree_with_flags<C: Case>(target: Option<&str>, flags: &str, cases: u64, levels: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
-    let project = Project::new(&BRINE, folder.path(), target).unwrap();
+    let project = Project::new(&BRINE, folder.path(), target).unwrap().with_rustflags(flags);
     if let Err(difference) = compare::<C>(&project, 0..cases, levels) {
-        panic!("{difference}");
+        panic!("for {target:?} with `{flags}`: {difference}");
     }
 }
 
@@ -64,12 +68,8 @@ fn both_agree_on_risc_v() {
         (RISCV_LINUX, "-Ctarget-feature=+zba,+zbb,+zbs", &["3"]),
     ] {
         if has_machine(target) {
-            let folder = tempfile::tempdir().unwrap();
-            let project = Project::new(&BRINE, folder.path(), Some(target)).unwrap();
-            let project = project.with_rustflags(flags);
-            let outcome = compare::<Program>(&project, 0..12, levels)
-                .and_then(|()| compare::<Signature>(&project, 0..20, &levels[..1]));
-            outcome.unwrap_or_else(|difference| panic!("for {target}: {difference}"));
+            agree_with_flags::<Program>(Some(target), flags, 12, levels);
+            agree_with_flags::<Signature>(Some(target), flags, 20, &levels[..1]);
         }
     }
 }

@@ -15,6 +15,6 @@ SECTIONS
     *(.data .data.* .bss .bss.*)
   } > RAM
   .rodata : { *(.rodata .rodata.*) } > FLASH
+  .eh_frame : { *(.eh_frame) } > FLASH
   stack_top = ORIGIN(RAM) + LENGTH(RAM);
-  /DISCARD/ : { *(.eh_frame) }
 }

@@ -19,7 +19,7 @@ global_asm!(
         call {main}
     .option norelax
     kept: tail {main}
-    kept_end:
+    kept_end: unimp
     .option pop",
     main = sym main,
 );
@@ -42,6 +42,15 @@ extern "C" fn count(amount: u32) -> u32 {
     }
 }
 
+/// It is too big for several copies to be worth their size.
+#[inline]
+fn stir(x: u32) -> u32 {
+    let x = (x ^ x >> 15).wrapping_mul(0x2c1b_3c6d);
+    let x = (x ^ x >> 12).wrapping_mul(0x297a_2d39);
+    let x = (x ^ x >> 13).wrapping_mul(0x85eb_ca6b);
+    x ^ x >> 16
+}
+
 /// Keeps several values across calls.
 macro_rules! keeping {
     ($(#[$attribute:meta])* $name:ident) => {
@@ -49,7 +58,8 @@ macro_rules! keeping {
         #[unsafe(no_mangle)]
         #[inline(never)]
         extern "C" fn $name(a: u32, b: u32, c: u32, d: u32, e: u32) -> u32 {
-            count(a) * b + count(b) * c + count(c) * d + count(d) * e + count(e) * a
+            let sum = count(a) * b + count(b) * c + count(c) * d + count(d) * e + count(e) * a;
+            sum ^ stir(a) ^ stir(black_box(1))
         }
     };
 }
@@ -69,6 +79,16 @@ fn weight(kind: u8) -> u32 {
     }
 }
 
+/// Whether `memcpy` writes just the bytes that it should, with these offsets.
+#[inline(never)]
+fn copies(to: usize, from: usize, length: usize) -> bool {
+    let source: [u8; 80] = core::array::from_fn(|at| at as u8 + 1);
+    let mut target = [0; 80];
+    target[to..][..length].copy_from_slice(&black_box(&source)[from..][..length]);
+    let expected = |at: usize| if (to..to + length).contains(&at) { source[at - to + from] } else { 0 };
+    black_box(&target).iter().enumerate().all(|(at, &byte)| byte == expected(at))
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn main() -> ! {
     let [a, b, c, d, e] = black_box([1, 2, 3, 4, 5]);
@@ -84,6 +104,7 @@ extern "C" fn main() -> ! {
         tables.contains(&constant) && tables.len() >= 16 + 6 * 4,
         (&raw const kept_end).addr() - (&raw const kept).addr() == 8,
         aligned % 64 == 0,
+        (0..8).all(|to| (0..8).all(|from| (0..70).all(|length| copies(to, from, length)))),
     ];
     exit(checks.iter().position(|holds| !holds).map_or(0, |at| at + 1))
 }
@@ -95,6 +116,7 @@ fn exit(status: usize) -> ! {
 }
 
 #[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
+fn panic(info: &core::panic::PanicInfo) -> ! {
+    black_box(info);
     exit(99)
 }
