@@ -215,6 +215,12 @@ fn steps<'a>(e: &mut impl Emit<'a>, block: Block) {
             let offset = e.assembler().position();
             e.marks.push(Mark { block, step: number, offset });
         }
+        if let Step::Jump(target) = step
+            && e.plan.blocks[block.index()].copies_successor
+            && !e.is_next(target)
+        {
+            return steps(e, e.destination(target));
+        }
         if let Some(exit) = one_step(e, step) {
             return steps(e, exit);
         }

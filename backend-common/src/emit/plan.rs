@@ -17,6 +17,8 @@ use crate::regalloc::{Loc, Step};
 const PROLOGUE_BUDGET: usize = 48;
 /// The most instructions in a returning block that is copied for a path without a frame.
 const EXIT_COPY_LIMIT: usize = 8;
+/// The most instructions at the end of a loop that are copied in place of a jump to them.
+const LATCH_COPY_LIMIT: usize = 5;
 
 pub struct Plan {
     pub blocks: Vec<BlockPlan>,
@@ -38,6 +40,8 @@ pub struct BlockPlan {
     pub is_short_exit: bool,
     /// Its code is a lone return, which is better than a jump to it.
     pub is_bare_return: bool,
+    /// It jumps to the last instructions of a loop, and had better have a copy of them.
+    pub copies_successor: bool,
     pub is_aligned: bool,
     /// Other blocks with the same code have been merged into it.
     pub stands_for_others: bool,
@@ -51,6 +55,7 @@ impl Plan {
             is_framed: true,
             is_short_exit: false,
             is_bare_return: false,
+            copies_successor: false,
             is_aligned: false,
             stands_for_others: false,
         });
@@ -73,6 +78,7 @@ impl Plan {
         }
         if optimises && code.is_for_speed {
             plan.align_loops(code);
+            plan.copy_latches(code);
         }
         plan
     }
@@ -182,6 +188,48 @@ impl Plan {
             block = std::mem::replace(&mut self.blocks[block.index()].destination, end);
         }
         end
+    }
+
+    /// Tail duplication: an arm of a loop would otherwise jump forwards only to branch back.
+    fn copy_latches(&mut self, code: &AllocatedCode<impl Instruction>) {
+        let function = &code.function;
+        // The instructions from the start of a block to its branch back, if those are few.
+        let mut distances: Vec<Option<usize>> = vec![None; self.blocks.len()];
+        for block in function.blocks().rev() {
+            let (plan, frequency) = (self.blocks[block.index()], function.frequency(block));
+            if !self.is_emitted(block) || function.is_cold(block) || frequency <= 1.0 {
+                continue;
+            }
+            let mut steps = code.steps(block);
+            let rest = match steps.next_back() {
+                Some(Step::Jump(target)) => {
+                    let target = self.destination(target);
+                    let rest = distances[target.index()].filter(|_| {
+                        self.blocks[target.index()].enters_framed == plan.is_framed
+                            && 8.0 * frequency >= function.frequency(target)
+                    });
+                    self.blocks[block.index()].copies_successor = rest.is_some();
+                    rest
+                }
+                Some(Step::Inst { inst, .. }) => match inst.as_control() {
+                    Some(Control::Branch { taken, otherwise, .. }) => [*taken, *otherwise]
+                        .iter()
+                        .any(|&to| self.destination(to) <= block)
+                        .then_some(1),
+                    _ => None,
+                },
+                _ => None,
+            };
+            let rest = rest.filter(|_| plan.enters_framed == plan.is_framed);
+            distances[block.index()] = rest.and_then(|rest| {
+                steps.try_fold(rest, |count, step| match step {
+                    Step::Inst { inst, .. } if inst.is_call() || inst.as_control().is_some() => {
+                        None
+                    }
+                    _ => (count < LATCH_COPY_LIMIT).then_some(count + 1),
+                })
+            });
+        }
     }
 
     /// Aligns the targets of frequent backward jumps, unless the padding would run as often.

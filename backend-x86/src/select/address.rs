@@ -13,11 +13,13 @@ use crate::registers::Reg;
 /// Offsets stay below this, which leaves room for those of a frame, a symbol or a copy.
 const OFFSET_LIMIT: i64 = 1 << 24;
 
-/// `base + (index << shift) + offset`, over nodes.
+/// `base + (index * factor << shift) + offset`, over nodes.
 #[derive(Clone, Copy)]
 pub(super) struct Sum {
     base: NodeId,
     pub index: Option<NodeId>,
+    /// 1, or else 3, 5 or 9, which take a `lea` of their own.
+    factor: u8,
     pub shift: u8,
     pub offset: i32,
 }
@@ -33,7 +35,7 @@ impl Selector<'_> {
                 || self.graph.use_count(rest) <= 2 && !self.is_hoisted(rest));
         let sum = match is_cheaper_folded {
             true => self.split_addition(rest, offset),
-            false => Sum { base: rest, index: None, shift: 0, offset },
+            false => Sum { base: rest, index: None, factor: 1, shift: 0, offset },
         };
         match self.graph.op(sum.base) {
             Op::ThreadLocal(symbol)
@@ -52,13 +54,19 @@ impl Selector<'_> {
             Some(offset) if self.is_sole(a, Op::Add) || self.is_sole(a, Op::Offset) => {
                 self.split_addition(a, offset)
             }
-            Some(offset) => Sum { base: a, index: None, shift: 0, offset },
+            Some(offset) => Sum { base: a, index: None, factor: 1, shift: 0, offset },
             None => self.split_addition(node, 0),
         }
     }
 
     pub(super) fn sum_address(&mut self, sum: Sum) -> Address {
-        let index = sum.index.map(|index| self.reg(index));
+        let index = sum.index.map(|index| match (self.reg(index), sum.factor) {
+            (index, 1) => index,
+            (x, factor) => {
+                let shift = (factor - 1).ilog2() as u8;
+                self.lea(Size::B64, Address { index: Some(x), shift, ..Address::at(x, 0) })
+            }
+        });
         let start = match self.fixed_base(sum.base) {
             Some(start) if index.is_none() || start.base.allows_index() => start,
             _ => Address::at(self.reg(sum.base), 0),
@@ -92,7 +100,8 @@ impl Selector<'_> {
 
     fn split_addition(&self, node: NodeId, mut offset: i32) -> Sum {
         let (mut base, mut index) = self.graph.operands(node);
-        if self.as_scaled(base).is_some() || self.fixed_base(index).is_some() {
+        let is_product = self.as_scaled(base).is_some() || self.as_twice_scaled(base).is_some();
+        if is_product || self.fixed_base(index).is_some() {
             (base, index) = (index, base);
         }
         // A sum that is needed anyway costs nothing, whereas its input might not live on.
@@ -102,9 +111,12 @@ impl Selector<'_> {
         };
         let base = peel(base, 0);
         let index = peel(index, 0);
+        if let Some((index, factor, shift)) = self.as_twice_scaled(index) {
+            return Sum { base, index: Some(index), factor, shift, offset };
+        }
         let (index, shift) = self.as_scaled(index).unwrap_or((index, 0));
         let index = peel(index, shift);
-        Sum { base, index: Some(index), shift, offset }
+        Sum { base, index: Some(index), factor: 1, shift, offset }
     }
 
     /// Moves the constant part of `node << shift` into `offset`, and returns the rest of `node`.
@@ -130,6 +142,14 @@ impl Selector<'_> {
             (_, Some((x, factor @ (2 | 4 | 8)))) => Some((x, factor.ilog2() as u8)),
             _ => None,
         }
+    }
+
+    /// Matches a multiplication that nothing else needs, by 3, 5 or 9 and by 2, 4 or 8.
+    fn as_twice_scaled(&self, node: NodeId) -> Option<(NodeId, u8, u8)> {
+        let (x, by) = self.graph.as_op_const(node, Op::Mul)?;
+        let shift = Some(by.trailing_zeros()).filter(|shift| (1..=3).contains(shift))?;
+        let is_cheap = matches!(by >> shift, 3 | 5 | 9) && self.is_sole(node, Op::Mul);
+        is_cheap.then_some((x, (by >> shift) as u8, shift as u8))
     }
 
     /// The address of the running thread's instance of `id`.

@@ -2,6 +2,7 @@
 
 use brine_middle::{Cond, Graph, Lowering, NodeId, Op, Reduction, Type};
 
+use super::bit_moves::moved_bits;
 use super::instructions::Instruction::{self, *};
 use super::lower::{by_lanes, by_precision, by_wide_lanes, lane_shift, rotate};
 use super::{Emit, inputs_of, vendor_intrinsic};
@@ -13,7 +14,7 @@ pub fn combine(l: &mut Lowering, node: NodeId) -> Option<NodeId> {
         Sub => average(l, node).or_else(|| horizontal(l, node)),
         Add | FAdd | FSub | SAddSat | SSubSat => horizontal(l, node),
         Mul => signed_product(l, node),
-        Or | Xor => rotation(l, node),
+        Or | Xor => rotation(l, node).or_else(|| moved_bits(l, node)),
         Shl | LShr | AShr => shift_by_scalar(l, node).or_else(|| clamped_shift(l, node)),
         Select => guarded_shift(l, node),
         Shuffle => subtract_and_add(l, node),

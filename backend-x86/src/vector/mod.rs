@@ -9,6 +9,7 @@
 //! Each becomes a `Vendor` node, as the [`intrinsics`] of the source do. What is left for [`select`]
 //! is to give these their operands.
 
+mod bit_moves;
 mod combine;
 mod evex;
 mod gather;
@@ -236,9 +237,8 @@ impl VectorTarget for X86 {
         }
     }
 
-    fn sum_bytes(&self, b: &mut Builder, bytes: NodeId) -> Option<NodeId> {
-        let zeros = b.constant(b.ty(bytes), 0);
-        shortcuts::on_registers(b, Instruction::psadbw, Type::I64, [bytes, zeros])
+    fn sum_distances(&self, b: &mut Builder, bytes: [NodeId; 2]) -> Option<NodeId> {
+        shortcuts::on_registers(b, Instruction::psadbw, Type::I64, bytes)
     }
 
     fn multiply_pairs(&self, b: &mut Builder, x: NodeId, y: NodeId) -> Option<NodeId> {

@@ -100,6 +100,7 @@ impl Shuffle<'_, '_, '_> {
                     Self::move_chunks,
                     Self::permute_qwords,
                     Self::look_up_units,
+                    Self::move_chunks_last,
                     Self::move_chunks_first,
                 ]
             };
@@ -637,6 +638,30 @@ impl Shuffle<'_, '_, '_> {
             let second = sources.get(1).copied().unwrap_or_else(|| self.zero());
             self.emit(double, &[sources[0], table, second])
         })
+    }
+
+    /// Both chunks come from one chunk of each source, as when two registers are zipped. Each is made
+    /// in that chunk, and the same is made in the other, which the other half of a zip then shares.
+    fn move_chunks_last(&mut self) -> Option<NodeId> {
+        let chunk_of =
+            |byte: &Unit| if let Unit::From(_, from) = byte { Some(from / 16) } else { None };
+        let chunk = chunk_of(&self.bytes[0])?;
+        if self.bytes.len() != 32
+            || !self.l.has(Feature::Avx2)
+            || sources(&self.bytes).len() != 2
+            || self.bytes.iter().any(|byte| chunk_of(byte) != Some(chunk))
+        {
+            return None;
+        }
+        let [low, high] = [0, 16].map(|start| {
+            let in_both = |at: usize| match self.bytes[start + at % 16] {
+                Unit::From(source, from) => Unit::From(source, at / 16 * 16 + from % 16),
+                other => other,
+            };
+            let bytes: Units = (0..32).map(in_both).collect();
+            self.then(&bytes)
+        });
+        self.then(&[Unit::From(low?, chunk), Unit::From(high?, chunk)])
     }
 
     /// Brings the one or two chunks that each chunk of the result needs into line with it.

@@ -25,6 +25,7 @@ enum Coldness {
 }
 
 const STAYING_IN_LOOP: f32 = 12.0;
+const RARE_IN_TEXT: f32 = 0.2;
 const MAX_TRIPS: f32 = 32.0;
 
 impl Frequencies {
@@ -97,6 +98,8 @@ impl Frequencies {
 /// The least coldness on any way from each block to the function's end.
 fn coldness_of_blocks(g: &Graph) -> Vec<Coldness> {
     let mut coldness = vec![Coldness::Warm; g.block_count()];
+    // A cold call before a loop, such as a vector's first allocation, says nothing about the loop.
+    let mut leads_to_loop = vec![false; g.block_count()];
     for block in g.blocks().rev() {
         let terminator = g.terminator(block);
         let onward = match (g.op(terminator), g.successors(block)) {
@@ -108,18 +111,39 @@ fn coldness_of_blocks(g: &Graph) -> Vec<Coldness> {
         };
         let mut calls =
             g.body(block).iter().chain([&terminator]).filter_map(|&n| g.op(n).as_call());
-        coldness[block.index()] =
-            if calls.any(|call| g.call(call).cold) { onward.max(Coldness::Rare) } else { onward };
+        let is_rare = !leads_to_loop[block.index()] && calls.any(|call| g.call(call).cold);
+        coldness[block.index()] = if is_rare { onward.max(Coldness::Rare) } else { onward };
+        if block != BlockId::ENTRY && coldness[block.index()] == Coldness::Warm {
+            leads_to_loop[g.idom(block).index()] |=
+                leads_to_loop[block.index()] || g.is_loop_header(block);
+        }
     }
     coldness
 }
 
-/// Two values are more often unequal than equal, and arithmetic seldom overflows.
+/// Two values are more often unequal than equal, and arithmetic seldom overflows. Text is mostly
+/// ASCII, and any one character is rare in it.
 fn bias(g: &Graph, terminator: NodeId, successor: usize) -> f32 {
+    /// Smaller constants are mostly the tags of enums.
+    const CHARACTERS: std::ops::Range<u64> = 9..128;
     let Op::If(_) = g.op(terminator) else { return 1.0 };
-    match (g.op(g.input(terminator, 0)), successor) {
-        (Op::Cmp(Cond::Eq), 0) | (Op::Cmp(Cond::Ne), 1) => 0.75,
-        (Op::Overflows(_), 0) => 0.1,
+    let condition = g.input(terminator, 0);
+    let Op::Cmp(cond) = g.op(condition) else {
+        return if matches!(g.op(condition), Op::Overflows(_)) && successor == 0 {
+            0.1
+        } else {
+            1.0
+        };
+    };
+    let (x, other) = g.operands(condition);
+    let cond = if successor == 0 { cond } else { cond.negated() };
+    match (cond, g.ty(x), g.as_const(other)) {
+        (Cond::Eq, Type::I8 | Type::I32, Some(bits)) if CHARACTERS.contains(&bits) => RARE_IN_TEXT,
+        (Cond::Eq, ..) => 0.75,
+        (Cond::SLt, Type::I8, Some(0))
+        | (Cond::SLe, Type::I8, Some(0xff))
+        | (Cond::UGe, Type::I8 | Type::I32, Some(128))
+        | (Cond::UGt, Type::I8 | Type::I32, Some(127)) => RARE_IN_TEXT,
         _ => 1.0,
     }
 }

@@ -146,6 +146,10 @@ impl Builder<'_> {
             (Op::Shl | Op::LShr | Op::AShr | Op::Mul | Op::UDiv, Some(_)) if c == 0 && lossless => {
                 self.cmp_const(cond, x, 0)
             }
+            (Op::SRem, Some(by)) if c == 0 && by.is_power_of_two() => {
+                let low = self.binary_const(Op::And, x, by - 1);
+                self.cmp_const(cond, low, 0)
+            }
             (Op::Trunc, _) if lossless => self.cmp_const(cond, x, c),
             (Op::SwapBytes, _) => self.cmp_const(cond, x, c.swap_bytes() >> (64 - ty.bits())),
             (Op::And, Some(bit)) if bit == c && bit.is_power_of_two() => {
@@ -254,12 +258,16 @@ impl Builder<'_> {
         } else {
             return None;
         };
-        let distance = self.binary_const(Op::Add, x, union.low().wrapping_neg());
-        Some(self.cmp_const(
-            if op == Op::And { Cond::UGt } else { Cond::ULe },
-            distance,
-            union.span(),
-        ))
+        // The shorter of the range and the rest is tested, since other code may count from its start.
+        let (ty, is_within) = (union.ty(), op == Op::Or);
+        let (low, span, is_within) = match union.span() {
+            span if span > ty.mask() / 2 && span < ty.mask() => {
+                (union.high().wrapping_add(1), ty.mask() - span - 1, !is_within)
+            }
+            span => (union.low(), span, is_within),
+        };
+        let distance = self.binary_const(Op::Add, x, low.wrapping_neg());
+        Some(self.cmp_const(if is_within { Cond::ULe } else { Cond::UGt }, distance, span))
     }
 
     /// The `I1` that an integer is the extension of.

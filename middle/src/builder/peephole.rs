@@ -439,6 +439,12 @@ impl Builder<'_> {
                 possible if possible & c == 0 => Some(self.constant(ty, 0)),
                 possible if possible & !c == 0 && self.has_zeros(a, !c) => Some(a),
                 _ => {
+                    // `(4 * i + 1) & 3` is 1.
+                    if let Some((x, added)) = self.as_op_const(a, Op::Add)
+                        && possible_bits(self, x).trailing_zeros() > c.ilog2()
+                    {
+                        return Some(self.constant(ty, added & c));
+                    }
                     let needed = self.demand(a, c);
                     (needed != a).then(|| self.binary_const(op, needed, c))
                 }

@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! groups = iterations that are sure to pass every test / 4
-//! while groups != 0 { body; body; body; body; groups -= 1 }
+//! while done != groups { body; body; body; body; done += 1 }
 //! the original loop
 //! ```
 //!
@@ -13,9 +13,10 @@
 use super::vectorize::can_vectorize;
 use crate::analysis::induction::Test;
 use crate::analysis::loops::Loop;
+use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
-use crate::rewrite::counting::Counting;
+use crate::rewrite::counting::{Counting, advance};
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
 pub struct UnrollPartly;
@@ -40,29 +41,12 @@ impl LoopPhase for UnrollPartly {
     const DONE: &'static str = "partly unrolled";
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
-        let (g, induction) = (it.g, it.induction());
-        if it.nodes.len() > 3 * MAX_GROUP_SIZE as usize || !it.has_only_plain_accesses() {
-            return Err(Declined::Idle);
-        }
-        let counted = |exit| induction.test(g.idom(exit)).filter(Test::approaches);
-        let tests: Vec<Test> =
-            it.exits().map(counted).collect::<Option<_>>().ok_or(Declined::Idle)?;
-        let size = it.size().saturating_sub(TEST_SIZE * tests.len() as u32).max(1);
-        let is_slow = |&n: &NodeId| {
-            g.ty(n).is_vector()
-                || g.op(n).is_division()
-                || matches!(g.op(n), Op::Copy(_) | Op::Move(_) | Op::Fill(_) | Op::Switch(_))
+        // Such a loop is what is left behind a vector loop.
+        let is_remainder = || {
+            it.variables().any(|phi| it.g.op(it.g.input(phi, 0)) == Op::Phi)
+                && can_vectorize(it, context)
         };
-        let is_idle = tests.is_empty()
-            || 2 * size > MAX_GROUP_SIZE
-            || it.nodes.iter().any(is_slow)
-            || it.variables().any(|phi| waits_long(g, phi, g.input(phi, 1), 3))
-            || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some())
-            // Such a loop is what is left behind a vector loop.
-            || it.variables().any(|phi| g.op(g.input(phi, 0)) == Op::Phi)
-                && can_vectorize(it, context);
-        let factor = (MAX_GROUP_SIZE / size).clamp(1, MAX_FACTOR);
-        if is_idle { Err(Declined::Idle) } else { Ok(Plan { tests, factor: 1 << factor.ilog2() }) }
+        Plan::new(it).filter(|_| !is_vector_loop(it) && !is_remainder()).ok_or(Declined::Idle)
     }
 
     fn apply(&self, g: &Graph, plans: &Plans<Plan>, context: &Context) -> Graph {
@@ -74,10 +58,41 @@ impl LoopPhase for UnrollPartly {
     }
 }
 
+/// Whether a loop is one that `vectorize` has made, and has unrolled as far as it wants.
+fn is_vector_loop(it: &Loop) -> bool {
+    let counts_lanes = |phi: NodeId| {
+        it.g.as_const(it.g.input(phi, 0)) == Some(0) && it.induction().step(phi) > Some(1)
+    };
+    it.nodes.iter().any(|&n| it.g.ty(n).is_vector()) && it.variables().any(counts_lanes)
+}
+
+impl Plan {
+    fn new(it: &Loop) -> Option<Plan> {
+        let (g, induction) = (it.g, it.induction());
+        if it.nodes.len() > 3 * MAX_GROUP_SIZE as usize || !it.has_only_plain_accesses() {
+            return None;
+        }
+        let counted = |exit| induction.test(g.idom(exit)).filter(Test::approaches);
+        let tests: Vec<Test> = it.exits().map(counted).collect::<Option<_>>()?;
+        let size = it.size().saturating_sub(TEST_SIZE * tests.len() as u32).max(1);
+        let is_slow = |&n: &NodeId| {
+            g.op(n).is_division()
+                || matches!(g.op(n), Op::Copy(_) | Op::Move(_) | Op::Fill(_) | Op::Switch(_))
+        };
+        let is_idle = tests.is_empty()
+            || 2 * size > MAX_GROUP_SIZE
+            || it.nodes.iter().any(is_slow)
+            || it.variables().any(|phi| waits_long(g, phi, g.input(phi, 1), 3))
+            || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some());
+        let factor = (MAX_GROUP_SIZE / size).clamp(1, MAX_FACTOR);
+        (!is_idle).then(|| Plan { tests, factor: 1 << factor.ilog2() })
+    }
+}
+
 /// Whether `n` follows from the phi through an operation of several cycles. The processor then
 /// has time to spare for the loop's tests.
 fn waits_long(g: &Graph, phi: NodeId, n: NodeId, depth: u32) -> bool {
-    let is_long = g.op(n) == Op::Mul || g.ty(n).is_float();
+    let is_long = g.op(n) == Op::Mul || g.ty(n).lane().is_float();
     !g.is_pinned(n)
         && g.inputs(n).iter().any(|&input| match input == phi {
             true => is_long,
@@ -103,33 +118,47 @@ fn unroll(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
     let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
     let b = &mut *copier.b;
     let count = counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("it has a test");
+    let factor = i64::from(plan.factor);
     let groups = b.binary_const(Op::UDiv, count, plan.factor.into());
-    let (again, done) = (b.label(), b.label());
-    let go_on = |b: &mut crate::Builder, groups: NodeId, values: &[NodeId]| {
-        let is_left = b.cmp_const(Cond::Ne, groups, 0);
+    // Counters follow from the groups that are done. That shows their lowest bits, as `key[i % 4]`
+    // needs them, and their last values.
+    let after = |b: &mut Builder, done: NodeId, values: &[NodeId]| -> Values {
+        let variables = it.variables().zip(initial).zip(values);
+        let value = |((phi, &start), &value)| {
+            let step = it.induction().step(phi).filter(|_| it.g.op(it.g.input(phi, 1)) == Op::Add);
+            step.map_or(value, |step| advance(b, Op::Add, start, done, step.wrapping_mul(factor)))
+        };
+        variables.map(value).collect()
+    };
+    let (again, finished) = (b.label(), b.label());
+    let go_on = |b: &mut Builder, done: NodeId, values: &[NodeId]| {
+        let is_left = b.cmp(Cond::Ne, done, groups);
         let [more, none] = b.branch(is_left, Likelihood::Unknown);
         if let Some(arm) = more {
             b.resume_in(arm);
-            b.jump(again, &[&[groups], values].concat());
+            b.jump(again, &[&[done], values].concat());
         }
         if let Some(arm) = none {
             b.resume_in(arm);
-            b.jump(done, values);
+            b.jump(finished, values);
         }
     };
-    go_on(b, groups, initial);
+    let zero = b.constant(b.word(), 0);
+    go_on(b, zero, initial);
     if let Some(values) = b.enter_loop_with(again, it.has_effects()) {
-        copier.jump(it.header, &values[1..]);
+        let first = after(b, values[0], &values[1..]);
+        copier.jump(it.header, &first);
         for _ in 0..plan.factor {
             copier.peel(it.blocks, &mut Untested(it, &plan.tests));
         }
         if let Some(next) = copier.b.enter(copier.label(it.header)) {
-            let groups = copier.b.binary_const(Op::Sub, values[0], 1);
-            go_on(copier.b, groups, &next);
+            let done = copier.b.binary_const(Op::Add, values[0], 1);
+            go_on(copier.b, done, &next);
         }
     }
-    if let Some(values) = copier.b.enter(done) {
-        copier.jump(it.header, &values);
+    if let Some(values) = copier.b.enter(finished) {
+        let last = after(copier.b, groups, &values);
+        copier.jump(it.header, &last);
     }
 }
 

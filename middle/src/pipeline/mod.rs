@@ -102,15 +102,17 @@ fn full() -> Pipeline {
         // This and `vectorize` count iterations from the top of a loop, so they precede `rotate`.
         Run(&Version),
         // It needs the bounds checks gone, and leaves alone the loops that the next does better.
-        Run(&Superword),
-        // A short loop has become a few vectors, which an array may now be split into.
-        After(&Vectorize, vec![Run(&SplitSlots)]),
+        // A row of fields may have become one place to promote.
+        After(&Superword, vec![Run(&Promote)]),
+        // A short loop has become a few vectors, which an array may now be split into or which may
+        // be promoted. Where the count is constant, so is the remainder.
+        After(&Vectorize, vec![Run(&Unroll), Run(&SplitSlots), Run(&Promote)]),
         // A vector loop is better off with selects than with a table.
         After(&LookupTables, vec![Run(&IfConvert)]),
         // Rotation makes a loop's first loads sure to run, so that they can be hoisted.
         After(&Rotate, vec![Run(&ReuseLoads)]),
         // For the loops that have stayed scalar. It makes long sums, which the next one reorders.
-        Run(&UnrollPartly),
+        After(&UnrollPartly, vec![Run(&Unroll)]),
         Run(&Reassociate),
         // It hides which object an address is in, so no analysis of memory may follow.
         Repeat(2, vec![Run(&ReduceStrength)]),

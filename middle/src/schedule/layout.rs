@@ -1,23 +1,58 @@
 //! Orders blocks so that likely branches fall through.
 //!
-//! A block is ready once its forward predecessors are placed, cold ones apart. The likeliest ready
-//! successor comes next. A loop is finished before any of its exits, and cold blocks come last.
+//! A block is ready once its forward predecessors are placed, rarer ones apart. The likeliest ready
+//! successor comes next. A loop is finished before any of its exits. The rare arms of loops follow
+//! all the usual blocks, and cold blocks come last.
 
 use crate::analysis::frequency::Frequencies;
 use crate::analysis::loops::Loops;
 use crate::ir::*;
 use std::collections::BinaryHeap;
 
+/// An arm with at most this share of its branch is placed aside. Going there and back takes two jumps,
+/// where passing over it would take one.
+const RARE_SHARE: f32 = 0.2;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Warmth {
+    Cold,
+    Rare,
+    Usual,
+}
+
+fn warmth_of_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Vec<Warmth> {
+    let mut warmth = vec![Warmth::Usual; g.block_count()];
+    let is_for_speed = matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3);
+    for block in g.blocks().skip(1) {
+        let before = g.predecessors(block).filter(|&from| from < block);
+        let inherited = before.map(|from| warmth[from.index()]).max().expect("it is reached");
+        let is_rare_arm = || {
+            let branch = g.idom(block);
+            g.successors(branch).len() == 2
+                && loops.header(block).is_some_and(|it| loops.header(branch) == Some(it))
+                && frequencies.of(block) <= RARE_SHARE * frequencies.of(branch)
+        };
+        warmth[block.index()] = match inherited {
+            _ if frequencies.is_cold(block) => Warmth::Cold,
+            Warmth::Usual if is_for_speed && is_rare_arm() => Warmth::Rare,
+            _ => inherited.max(Warmth::Rare),
+        };
+    }
+    warmth
+}
+
 pub(super) fn order_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Vec<BlockId> {
+    let warmth = warmth_of_blocks(g, loops, frequencies);
+    let warmth = |block: BlockId| warmth[block.index()];
     let is_cold = |block| frequencies.is_cold(block);
-    let holds_up = |from: BlockId, to: BlockId| from < to && (is_cold(to) || !is_cold(from));
+    let holds_up = |from: BlockId, to: BlockId| from < to && warmth(from) >= warmth(to);
     let mut waiting: Vec<usize> = g
         .blocks()
         .map(|to| g.predecessors(to).filter(|&from| holds_up(from, to)).count())
         .collect();
     let mut order = Vec::with_capacity(g.block_count());
-    // Hot before cold, then the deepest loop, then the block that became ready last.
-    let mut ready = BinaryHeap::from([(true, 0, 0, BlockId::ENTRY)]);
+    // The warmest, then the deepest loop, then the block that became ready last.
+    let mut ready = BinaryHeap::from([(Warmth::Usual, 0, 0, BlockId::ENTRY)]);
     let mut clock = 0;
     let mut successors = Vec::new();
     while let Some((.., block)) = ready.pop() {
@@ -30,7 +65,7 @@ pub(super) fn order_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) 
                 clock += 1;
                 let depth =
                     if is_cold(to) { 0 } else { loops.depth(to) - u32::from(g.is_loop_header(to)) };
-                ready.push((!is_cold(to), depth, clock, to));
+                ready.push((warmth(to), depth, clock, to));
             }
         }
     }

@@ -100,9 +100,9 @@ pub trait VectorTarget: Sync {
         0.8
     }
 
-    /// For the vectoriser: 64-bit lanes, each with the sum of its bytes in a register, if one
-    /// instruction does that.
-    fn sum_bytes(&self, _: &mut Builder, _bytes: NodeId) -> Option<NodeId> {
+    /// For the vectoriser: 64-bit lanes, each with the sum of the distances between its bytes in two
+    /// registers, if one instruction does that.
+    fn sum_distances(&self, _: &mut Builder, _bytes: [NodeId; 2]) -> Option<NodeId> {
         None
     }
 

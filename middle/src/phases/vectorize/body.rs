@@ -21,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 pub const NO_VECTOR_FORM: Refusal = "an operation has no vector form";
+pub const CONDITIONAL_STORE: Refusal = "it stores under a condition";
 const MAX_SWITCH_CASES: usize = 32;
 /// A small counter starts below this, and moves by less. So it fits a signed lane of 32 bits.
 pub const MAX_SMALL: i64 = 1 << 30;
@@ -32,6 +33,8 @@ pub struct Body {
     pub memory: Memory,
     /// For each stream of stores, the value of each field, or of the whole step if it is packed.
     pub stored: Vec<Values>,
+    /// The streams of stores that need a mask, each with its condition.
+    pub masked: FxHashMap<usize, NodeId>,
     pub carried: Vec<CarriedValue>,
     /// Linear values, with their steps, that must be tested to be [small](MAX_SMALL).
     pub small_counters: Vec<(NodeId, i64)>,
@@ -94,6 +97,7 @@ impl Body {
             leaves: FxHashMap::default(),
             copies: FxHashMap::default(),
             fields: FxHashMap::default(),
+            masked: FxHashMap::default(),
             small_counters: Vec::new(),
         };
         let mut starts = Values::new();
@@ -121,8 +125,8 @@ impl Body {
                     smallvec::smallvec![converter.packed(stream, &stored[number], whole)];
             }
         }
-        let Converter { b: scratch, leaves, small_counters, .. } = converter;
-        Ok(Body { scratch, leaves, memory, stored, carried, small_counters })
+        let Converter { b: scratch, leaves, masked, small_counters, .. } = converter;
+        Ok(Body { scratch, leaves, memory, stored, masked, carried, small_counters })
     }
 }
 
@@ -165,6 +169,7 @@ struct Converter<'a> {
     copies: FxHashMap<NodeId, NodeId>,
     /// The leaf of each field that is loaded.
     fields: FxHashMap<(usize, usize), NodeId>,
+    masked: FxHashMap<usize, NodeId>,
     small_counters: Vec<(NodeId, i64)>,
 }
 
@@ -269,9 +274,16 @@ impl Converter<'_> {
         let g = self.it.g;
         let sources = g.predecessors(join).skip(usize::from(join == self.it.header));
         let top = sources.clone().reduce(|a, b| g.common_dominator(a, b)).expect("it is reached");
-        // The commonest value needs no condition.
-        let count = |value: &&NodeId| values.iter().filter(|other| other == value).count();
-        let usual = *values.iter().max_by_key(count).expect("it is reached");
+        // One value needs no condition: that of a switch's default, or else the commonest.
+        let is_default =
+            |from: BlockId| match (g.op(g.head(from)), g.op(g.terminator(g.idom(from)))) {
+                (Op::Proj(arm), Op::Switch(table)) => g.switch(table).default == Some(arm),
+                _ => false,
+            };
+        let rank = |&(from, value): &(BlockId, &NodeId)| {
+            (is_default(from), values.iter().filter(|&other| other == value).count())
+        };
+        let usual = *sources.clone().zip(values).max_by_key(rank).expect("it is reached").1;
         let mut reaches = FxHashMap::default();
         let mut merged = usual;
         for (at, &value) in values.iter().enumerate() {
@@ -342,40 +354,58 @@ impl Converter<'_> {
 
     /// What a field of a stream of stores holds when the iteration ends.
     fn stored_value(&mut self, stream: usize, field: usize) -> Result<NodeId, Refusal> {
-        let (it, g) = (self.it, self.it.g);
+        let g = self.it.g;
         let ty = self.memory.streams[stream].fields[field].ty;
         let loaded = self.memory.loaded_field(stream, field);
         let old = match loaded {
             Some((stream, field)) => self.loaded(stream, field)?,
             None => self.b.undef(ty),
         };
-        // At the end of each block: the value, and whether every path has stored it.
-        let mut states = FxHashMap::<BlockId, (NodeId, bool)>::default();
-        let merged = |this: &mut Self, states: &FxHashMap<_, (NodeId, bool)>, join: BlockId| {
+        let old = self.b.bitcast(old, ty);
+        let value = self.at_end(stream, field, old, |this, store| {
+            let value = this.value(g.input(store, 2))?;
+            Ok(this.b.bitcast(value, ty))
+        })?;
+        let is_read = loaded.is_some_and(|at| self.memory.streams[at.0].fields[at.1].is_certain);
+        if is_read && self.may_write_back(stream) {
+            return Ok(value);
+        }
+        let never = self.b.bool(false);
+        let is_stored = self.at_end(stream, field, never, |this, _| Ok(this.b.bool(true)))?;
+        if self.b.as_const(is_stored) != Some(1) {
+            if self.memory.streams[stream].step != ty.bytes().into() {
+                return Err(CONDITIONAL_STORE);
+            }
+            self.masked.insert(stream, is_stored);
+        }
+        Ok(value)
+    }
+
+    /// Follows a value through an iteration. It starts as `initial`, and each store to a field sets it.
+    fn at_end(
+        &mut self,
+        stream: usize,
+        field: usize,
+        initial: NodeId,
+        mut set: impl FnMut(&mut Self, NodeId) -> Result<NodeId, Refusal>,
+    ) -> Result<NodeId, Refusal> {
+        let (it, g) = (self.it, self.it.g);
+        let mut states = FxHashMap::<BlockId, NodeId>::default();
+        let merged = |this: &mut Self, states: &FxHashMap<_, NodeId>, join: BlockId| {
             let sources = g.predecessors(join).skip(usize::from(join == it.header));
-            let values: Values = sources.clone().map(|from| states[&from].0).collect();
-            Ok((this.merge(join, &values)?, sources.clone().all(|from| states[&from].1)))
+            this.merge(join, &sources.map(|from| states[&from]).collect::<Values>())
         };
         for &block in it.blocks {
-            let mut state = match block == it.header {
-                true => (self.b.bitcast(old, ty), false),
-                false => merged(self, &states, block)?,
-            };
+            let mut state =
+                if block == it.header { initial } else { merged(self, &states, block)? };
             for &(n, ..) in self.memory.accesses.iter().filter(|access| {
                 (access.1, access.2) == (stream, field) && g.block(access.0) == block
             }) {
-                let value = self.value(g.input(n, 2))?;
-                state = (self.b.bitcast(value, ty), true);
+                state = set(self, n)?;
             }
             states.insert(block, state);
         }
-        let (value, is_certain) = merged(self, &states, it.header)?;
-        let is_read = loaded.is_some_and(|at| self.memory.streams[at.0].fields[at.1].is_certain);
-        if is_certain || is_read && self.may_write_back(stream) {
-            Ok(value)
-        } else {
-            Err("it stores under a condition")
-        }
+        merged(self, &states, it.header)
     }
 
     /// Whether bytes that the loop reads may be stored again as they are, which `docs/ir.md` allows

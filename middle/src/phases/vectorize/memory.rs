@@ -41,7 +41,7 @@ pub struct Stream {
     pub step: i64,
     /// Ascending and disjoint. The first is at offset zero.
     pub fields: SmallVec<[Field; 4]>,
-    /// It stores pairs that are computed in narrow lanes, which one shuffle interleaves.
+    /// It stores fields that are computed in narrow lanes, and shuffles can zip them in pairs.
     is_zipped: bool,
 }
 
@@ -181,8 +181,8 @@ impl Memory {
         let loads = memory.streams.iter().filter(|stream| !stream.is_store);
         let widest_load = loads.map(|stream| stream.step.unsigned_abs()).max().unwrap_or(0);
         for stream in memory.streams.iter_mut().filter(|stream| stream.is_store) {
-            stream.is_zipped =
-                stream.fields.len() == 2 && widest_load <= stream.fields[0].ty.bytes().into();
+            stream.is_zipped = stream.fields.len().is_power_of_two()
+                && widest_load <= stream.fields[0].ty.bytes().into();
         }
         memory.order_within_bases(&singles)?;
         memory.checks = checks_between_bases(it, &singles)?;

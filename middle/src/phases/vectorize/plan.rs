@@ -1,7 +1,7 @@
 //! Decides whether a loop is vectorised, and with which vector loops.
 
 use super::Refusal;
-use super::body::{Body, Leaf};
+use super::body::{Body, CONDITIONAL_STORE, Leaf};
 use super::carried::{self, Role};
 use super::finish::Finish;
 use super::memory::{Check, Layout, Stream};
@@ -148,7 +148,7 @@ fn counted_exits(it: &Loop) -> Result<Vec<Test>, Refusal> {
 fn as_idiom(it: &Loop, body: &Body) -> Option<Method> {
     let (g, streams) = (&*body.scratch, &body.memory.streams);
     let is_run = |it: &Stream| it.step > 0 && it.layout(g.function.word) == Layout::Contiguous;
-    if !body.carried.is_empty() || !streams.iter().all(is_run) {
+    if !body.carried.is_empty() || !body.masked.is_empty() || !streams.iter().all(is_run) {
         return None;
     }
     let Some(&value) = body.stored.iter().flatten().next() else { return Some(Method::Skip) };
@@ -203,7 +203,8 @@ impl Candidate {
         let repeats = trips.is_none_or(|trips| trips >= 2 * iterations);
         let shape = Shape { copies, repeats, ..self.shape };
         let cost = self.cost(copies);
-        let code = if copies == 1 && repeats { self.code } else { source.build(shape) };
+        let code = if copies == 1 && repeats { Some(self.code) } else { source.build(shape) };
+        let code = code.expect("copies need the instructions that the first has");
         Stage { code, shape, threshold: shape.iterations(), cost, is_wide: false }
     }
 }
@@ -283,7 +284,11 @@ fn stages(
         let remainder = remainder.filter(|it| it.shape.iterations() < iterations);
         stages.extend(remainder.map(|it| it.into_stage(&source, 1, Some(iterations - 1))));
     }
-    if stages.is_empty() { Err("vectors would take no fewer instructions") } else { Ok(stages) }
+    match (stages.is_empty(), body.masked.is_empty()) {
+        (false, _) => Ok(stages),
+        (true, false) => Err(CONDITIONAL_STORE),
+        (true, true) => Err("vectors would take no fewer instructions"),
+    }
 }
 
 /// Fills a register with the narrowest values in memory, unless the widest would then take too many.
@@ -306,11 +311,11 @@ fn candidate(
     let narrowest = elements.chain(carried).map(Type::bytes).min().unwrap_or(4);
     let lanes = ((register_bytes / narrowest) as u16).min(most_lanes);
     let mut shape = Shape { features, register_bytes, lanes, copies: 1, repeats: true };
-    let mut code = source.build(shape);
+    let mut code = source.build(shape)?;
     let fitting = (8 * MAX_REGISTERS * register_bytes / code.widest) as u16;
     if fitting < lanes {
         shape.lanes = fitting;
-        code = source.build(shape);
+        code = source.build(shape)?;
     }
     let mut lowered = code.graph.clone();
     lower_vectors(&mut lowered, context).ok()?;

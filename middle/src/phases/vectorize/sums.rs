@@ -67,8 +67,9 @@ impl Gatherer<'_, '_, '_> {
             let bytes = self.as_lanes(lanes, Type::I8);
             return self.folded(bytes, neutral);
         }
-        let narrow = (self.total.op == Op::Add)
-            .then(|| self.products(term).or_else(|| self.narrow_sum(term)));
+        let narrow = (self.total.op == Op::Add).then(|| {
+            self.products(term).or_else(|| self.distances(term)).or_else(|| self.narrow_sum(term))
+        });
         narrow.flatten().unwrap_or_else(|| {
             let lanes = self.w.whole(value);
             let lanes = self.where_counted(term, lanes, neutral);
@@ -135,6 +136,38 @@ impl Gatherer<'_, '_, '_> {
         Some(self.summed(sums, ranges.greatest(product).saturating_mul(2)))
     }
 
+    /// Distances between bytes, as [`lane_operator`](super::operators::lane_operator) spells them.
+    fn distances(&mut self, term: &Term) -> Option<NodeId> {
+        let (g, ranges) = (self.w.g, self.w.ranges);
+        let mut either = term.value;
+        let keeps_byte = |n: NodeId| match g.op(n) {
+            Op::ZExt | Op::Trunc => g.ty(n) != Type::I1,
+            _ => g.as_op_const(n, Op::And).is_some_and(|it| it.1 & 0xff == 0xff),
+        };
+        while keeps_byte(either) {
+            either = g.input(either, 0);
+        }
+        let (Op::Or, &[above, below]) = (g.op(either), g.inputs(either)) else { return None };
+        let (Op::USubSat, &[a, b]) = (g.op(above), g.inputs(above)) else { return None };
+        if g.op(below) != Op::USubSat
+            || g.inputs(below) != [b, a]
+            || ranges.greatest(a).max(ranges.greatest(b)) > 0xff
+            || self.ty.lane() == Type::I8
+        {
+            return None;
+        }
+        let [a, b] = [a, b].map(|x| self.w.exact(x, 8, false));
+        let [a, b] = [a, b].map(|x| self.where_counted(term, x, 0));
+        let pairs = self.registers(a, 0).into_iter().zip(self.registers(b, 0));
+        let sums = pairs.map(|(a, b)| self.sum_distances([a, b])).collect::<Option<_>>()?;
+        Some(self.combined(sums))
+    }
+
+    fn sum_distances(&mut self, bytes: [NodeId; 2]) -> Option<NodeId> {
+        let sums = self.w.target.sum_distances(self.w.b, bytes)?;
+        Some(self.as_lanes(sums, self.ty.lane()))
+    }
+
     /// A term that is at hand in narrower lanes than the total's.
     fn narrow_sum(&mut self, term: &Term) -> Option<NodeId> {
         let (value, ranges) = (term.value, self.w.ranges);
@@ -180,8 +213,8 @@ impl Gatherer<'_, '_, '_> {
             if greatest <= 0xff {
                 let sums = registers.iter().map(|&x| {
                     let bytes = self.as_lanes(x, Type::I8);
-                    let sum = self.w.target.sum_bytes(self.w.b, bytes)?;
-                    Some(self.as_lanes(sum, self.ty.lane()))
+                    let zeros = self.w.b.constant(self.w.b.ty(bytes), 0);
+                    self.sum_distances([bytes, zeros])
                 });
                 if let Some(sums) = sums.collect() {
                     return self.combined(sums);

@@ -56,7 +56,8 @@ pub fn passed_type(ty: Type) -> Type {
 }
 
 impl Source<'_> {
-    pub fn build(&self, shape: Shape) -> VectorLoop {
+    /// Fails if the target lacks a masked store that the loop needs.
+    pub fn build(&self, shape: Shape) -> Option<VectorLoop> {
         let (g, body) = (self.g, self.body);
         let inputs = self.inputs();
         let mut b = Builder::new(self.function(&inputs, shape.features));
@@ -126,11 +127,12 @@ impl Source<'_> {
                 self.target,
                 shape.lanes,
             );
+            w.skipped = copy * shape.lanes;
             for (&(n, leaf), &fixed) in leaves.iter().zip(&fixed) {
                 let value = match leaf {
                     Leaf::Linear(_, step) if step != 0 => {
                         let op = if w.g.ty(n) == w.b.word() { Op::Offset } else { Op::Add };
-                        at(w.b, op, fixed, step)
+                        advance(w.b, op, fixed, done, step)
                     }
                     Leaf::Loaded { stream, field } if fixed == NodeId::NONE => {
                         let address = at(w.b, Op::Offset, starts[stream], streams[stream].step);
@@ -144,11 +146,16 @@ impl Source<'_> {
             let stored: Vec<Values> = { body.stored.iter() }
                 .map(|values| values.iter().map(|&value| w.whole(value)).collect())
                 .collect();
+            let masks: Vec<_> =
+                (0..streams.len()).map(|at| body.masked.get(&at).map(|&it| w.whole(it))).collect();
             widest = w.widest;
-            for ((stream, &start), values) in streams.iter().zip(&starts).zip(&stored) {
-                if stream.is_store {
-                    let address = at(&mut b, Op::Offset, start, stream.step);
-                    store(&mut b, stream, values, address, shape.lanes);
+            for (number, stream) in streams.iter().enumerate().filter(|it| it.1.is_store) {
+                let address = at(&mut b, Op::Offset, starts[number], stream.step);
+                match masks[number] {
+                    Some(mask) => {
+                        self.store_masked(&mut b, address, mask, stored[number][0], shape)?
+                    }
+                    None => store(&mut b, stream, &stored[number], address, shape.lanes),
                 }
             }
         }
@@ -170,7 +177,24 @@ impl Source<'_> {
         }
         let results = self.results(&mut b, &state[1..], shape);
         b.exit(Op::Return, &results);
-        VectorLoop { graph: b.finish(), inputs, widest }
+        Some(VectorLoop { graph: b.finish(), inputs, widest })
+    }
+
+    fn store_masked(
+        &self,
+        b: &mut Builder,
+        address: NodeId,
+        mask: NodeId,
+        value: NodeId,
+        shape: Shape,
+    ) -> Option<()> {
+        let lane = b.ty(value).lane();
+        let each = lane.filling(shape.register_bytes).lanes().min(shape.lanes);
+        (0..u64::from(shape.lanes)).step_by(each.into()).try_for_each(|start| {
+            let [mask, value] = [mask, value].map(|x| shuffle(b, [x; 2], each, |at| start + at));
+            let address = b.offset(address, start as i64 * i64::from(lane.bytes()));
+            self.target.masked_store(b, address, mask, value).then_some(())
+        })
     }
 
     fn inputs(&self) -> Vec<NodeId> {
@@ -304,9 +328,16 @@ fn load(b: &mut Builder, stream: &Stream, field: usize, address: NodeId, lanes: 
     }
     let run = Run::new(stream, layout, lanes);
     let address = b.offset(address, run.offset);
-    let (all, none) = (b.load(run.ty(), address, Align::BYTE), b.undef(run.ty()));
-    let within = u64::from(field.offset / run.element.bytes());
-    let chosen = shuffle(b, [all, none], lanes, |lane| run.place(lane) * run.count + within);
+    let mut all = b.load(run.ty(), address, Align::BYTE);
+    let (mut count, mut within) = (run.count, u64::from(field.offset / run.element.bytes()));
+    // Of four fields, first the pair is taken that holds this one. Its neighbour shares that step.
+    if count == 4 && run.element.bytes() == 4 && b.word() == Type::I64 {
+        let pairs = b.bitcast(all, Type::I64.vector(2 * lanes));
+        let wanted = shuffle(b, [pairs; 2], lanes, |lane| 2 * lane + within / 2);
+        (all, count, within) = (b.bitcast(wanted, run.element.vector(2 * lanes)), 2, within % 2);
+    }
+    let none = b.undef(b.ty(all));
+    let chosen = shuffle(b, [all, none], lanes, |lane| run.place(lane) * count + within);
     if layout == Layout::Interleaved { b.bitcast(chosen, field.ty.vector(lanes)) } else { chosen }
 }
 
@@ -323,9 +354,20 @@ fn store(b: &mut Builder, stream: &Stream, values: &[NodeId], address: NodeId, l
         }
         return;
     }
-    let run = Run::new(stream, layout, lanes);
+    let mut run = Run::new(stream, layout, lanes);
     let mut joined: Values =
         values.iter().map(|&value| b.bitcast(value, run.element.vector(lanes))).collect();
+    // Neighbouring fields are zipped into lanes of twice the width, as every target can do.
+    while run.count >= 4 && run.count.is_power_of_two() && run.element.bits() < b.word().bits() {
+        run.element = Type::int(2 * run.element.bits()).expect("it is at most a word");
+        run.count /= 2;
+        let zip = |pair: &[NodeId]| {
+            let zipped =
+                shuffle(b, [pair[0], pair[1]], 2 * lanes, |at| at / 2 + at % 2 * run.lanes);
+            b.bitcast(zipped, run.element.vector(lanes))
+        };
+        joined = joined.chunks(2).map(zip).collect();
+    }
     while joined.len() > 2 {
         let (ty, none) = (b.ty(joined[0]), b.undef(b.ty(joined[0])));
         let pairs = joined.chunks(2).map(|pair| [pair[0], pair.get(1).copied().unwrap_or(none)]);

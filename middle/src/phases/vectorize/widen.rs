@@ -35,8 +35,10 @@ pub struct Widener<'a, 'p> {
     pub ranges: &'a Ranges,
     pub target: &'static dyn VectorTarget,
     pub lanes: u16,
-    /// The vector of each leaf. For a linear one, its scalar value in the first lane.
+    /// The vector of each leaf. For a linear one, its scalar value `skipped` iterations before the
+    /// first lane, so that the copies of a body share one splat.
     pub leaves: FxHashMap<NodeId, NodeId>,
+    pub skipped: u16,
     /// The most bits in any lane so far.
     pub widest: u32,
     kinds: &'a FxHashMap<NodeId, Leaf>,
@@ -60,7 +62,7 @@ impl<'a, 'p> Widener<'a, 'p> {
         lanes: u16,
     ) -> Self {
         let (leaves, widths, made) = Default::default();
-        Widener { b, g, ranges, target, lanes, leaves, widest: 8, kinds, widths, made }
+        Widener { b, g, ranges, target, lanes, leaves, skipped: 0, widest: 8, kinds, widths, made }
     }
 
     /// The vector of a scalar's own type.
@@ -196,6 +198,10 @@ impl<'a, 'p> Widener<'a, 'p> {
         match (g.op(n), g.inputs(n)) {
             _ if self.is_uniform_or_linear(n) => self.uniform_or_linear(n, ty),
             (Trunc, &[x]) => self.low_bits(x, demand, width),
+            (ZExt, &[x]) if g.ty(x) == Type::I1 && g.op(x) == Trunc => {
+                let x = self.low_bits(g.input(x, 0), 8, width);
+                self.b.binary_const(And, x, 1)
+            }
             (op @ (ZExt | SExt), &[x]) if g.ty(x) == Type::I1 => {
                 let mask = self.whole(x);
                 self.b.node(op, ty, &[mask])
@@ -249,7 +255,8 @@ impl<'a, 'p> Widener<'a, 'p> {
         if step == 0 {
             return everywhere;
         }
-        let steps = (0..u64::from(self.lanes)).map(|lane| Some(lane.wrapping_mul(step as u64)));
+        let iterations = (self.skipped..self.skipped + self.lanes).map(u64::from);
+        let steps = iterations.map(|iteration| Some(iteration.wrapping_mul(step as u64)));
         let steps = self.b.constant_lanes(ty, &steps.collect::<LaneBits>());
         self.add(everywhere, steps)
     }

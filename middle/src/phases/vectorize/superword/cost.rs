@@ -19,6 +19,8 @@ use std::sync::Arc;
 
 /// The instructions that moving one scalar into a lane, or out of one, takes.
 const LANE_MOVE: f32 = 1.5;
+/// The instructions that could run while an iteration waits one more step for the one before it.
+const WAITING: u32 = 8;
 
 pub fn keep_profitable(
     forest: &mut Forest,
@@ -209,8 +211,16 @@ impl<'a> Component<'a> {
         }
         // A splat has been paid for as a leaf.
         let mut is_uniform = vec![false; graph.node_count()];
+        // The steps from a phi to each node that follows from one.
+        let mut steps: Vec<Option<u32>> = vec![None; graph.node_count()];
         let mut cost = 0;
         for n in graph.nodes() {
+            let before = graph.inputs(n).iter().filter_map(|it| steps[it.index()]).max();
+            steps[n.index()] = match graph.op(n) {
+                Op::Load(_) => self.is_phi(offset(&graph, n) / 1024).then_some(0),
+                _ if graph.is_pinned(n) => None,
+                _ => before.map(|it| it + lowered_cost(&graph, n, self.target).min(1)),
+            };
             is_uniform[n.index()] = match graph.op(n) {
                 Op::Load(_) => self.is_splat(offset(&graph, n) / 1024),
                 _ => !graph.is_pinned(n) && graph.inputs(n).iter().all(|it| is_uniform[it.index()]),
@@ -219,7 +229,27 @@ impl<'a> Component<'a> {
                 cost += lowered_cost(&graph, n, self.target);
             }
         }
-        cost as f32
+        let longest = steps.into_iter().flatten().max().unwrap_or(0);
+        let is_carried = matches!(roots, [Root::Vector(_), ..]) && longest > 0;
+        let waits = if is_carried { longest.saturating_sub(self.scalar_steps()) } else { 0 };
+        (cost + WAITING * waits) as f32
+    }
+
+    /// The most operators on a path from a phi.
+    fn scalar_steps(&self) -> u32 {
+        let scratch = &self.forest.scratch;
+        let mut steps: Vec<Option<u32>> = vec![None; scratch.node_count()];
+        for n in scratch.nodes() {
+            let before = scratch.inputs(n).iter().filter_map(|it| *steps.get(it.index())?).max();
+            steps[n.index()] =
+                if self.is_phi(n.index() as i64) { Some(0) } else { before.map(|it| it + 1) };
+        }
+        self.packs().filter_map(|pack| steps[pack.expression.index()]).max().unwrap_or(0)
+    }
+
+    fn is_phi(&self, leaf: i64) -> bool {
+        let leaf = self.forest.leaves.get(&NodeId::new(leaf as usize));
+        matches!(leaf, Some(&Leaf::Packed(pack)) if matches!(self.forest.packs[pack].kind, Kind::Phi))
     }
 
     fn is_splat(&self, leaf: i64) -> bool {
