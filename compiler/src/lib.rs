@@ -43,7 +43,7 @@ pub use services::{
     AssemblyError, AssemblyText, Complaint, HOST_SECTION, Host, Key, Progress, Services, Store,
 };
 pub use show::{Explanation, FUNCTIONS_COMPILED, FUNCTIONS_REUSED, Report, Stage, StepTime};
-pub use stages::{Garbage, Request, TRY_LLVM_VAR};
+pub use stages::{Garbage, Reach, Request, TRY_LLVM_VAR, TestReach};
 
 use brine_linker::{BitcodeSymbol, InputFile, Object};
 use brine_middle::Pipeline;

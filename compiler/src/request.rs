@@ -196,6 +196,9 @@ pub struct CrateRecord {
     /// library compiled from its bitcode. Links that were saved earlier do not say.
     #[serde(default)]
     pub is_whole_program: bool,
+    /// Whether it is a program of tests. Links that were saved earlier do not say.
+    #[serde(default)]
+    pub is_test: bool,
 }
 
 /// The values of `-Cdebuginfo`, from least to most.

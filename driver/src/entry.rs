@@ -1,5 +1,6 @@
 //! How a process of brine's starts and ends: it takes the [role](Role) that it was called in.
 
+use crate::affected::runner;
 use crate::report::Reporter;
 use crate::role::{FAILURE, Role, STATIC_LIBRARY};
 use crate::session::Session;
@@ -10,9 +11,10 @@ use std::ffi::OsString;
 pub fn serve_if_called() {
     let mut args = std::env::args_os();
     let Some(role) = args.next().and_then(|name| Role::of_program(name.as_ref())) else { return };
-    let args = args.collect();
+    let mut args = args.collect();
     let outcome = Session::inherited().and_then(|session| match role {
         Role::Rustc => wrapper::rustc(args, session),
+        Role::Rustdoc if !runner::spare_doctests(&mut args) => Ok(Default::default()),
         Role::Rustdoc => wrapper::rustdoc(args, session),
         Role::Check => wrapper::check(args),
         Role::Linker => linker(args, session).map(|()| Default::default()),

@@ -14,6 +14,7 @@
 //!
 //! For the same reason, run that xtask with `--release`.
 
+mod affected;
 mod api;
 mod args;
 mod c_library;
@@ -26,6 +27,7 @@ mod dep_info;
 mod digests;
 mod entry;
 mod error;
+mod last_build;
 mod link;
 mod link_inputs;
 mod memo;
@@ -39,6 +41,7 @@ mod script_output;
 mod session;
 mod settings;
 mod stand_in;
+mod test_records;
 mod watch;
 mod wrapper;
 

@@ -100,6 +100,11 @@ impl<'a> Link<'a> {
         embedded.collect()
     }
 
+    /// The contents of the native objects that have been loaded.
+    pub fn native_objects(&self) -> Vec<&'a [u8]> {
+        self.resolver.objects.iter().map(|object| object.file.bytes).collect()
+    }
+
     /// What a reference to `name` means.
     pub fn definition(&self, name: &str) -> Definition {
         if self.is_wrapped(name) { Definition::Wrapper } else { self.own_definition(name) }

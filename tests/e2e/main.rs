@@ -1,5 +1,6 @@
 //! End-to-end tests: an optimised `cargo-brine`, run as a user runs it, with its verifiers on.
 
+mod affected;
 mod assembly;
 mod bad_input;
 mod bitcode;

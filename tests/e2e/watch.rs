@@ -101,6 +101,27 @@ fn is_alive(process: &str) -> bool {
 }
 
 #[test]
+fn the_affected_tests_and_those_that_failed_run_before_the_rest() {
+    let source = |[first, last]: [u32; 2]| {
+        format!(
+            "fn main() {{}} #[test] fn a() {{ assert!({first} > 0); }} #[test] fn z() {{ assert!({last} > 0); }}"
+        )
+    };
+    let project = Project::new(&source([1, 1]));
+    let mut watch = Watch::start(project.brine("watch test --no-fail-fast"));
+    watch.says("Ended with exit status: 0");
+    for comment in ["", "// A comment."] {
+        save(&project, "src/main.rs", &(source([1, 0]) + comment));
+        assert_eq!(watch.says("running "), "1 test", "{}", watch.log);
+        watch.says("test z ... FAILED");
+        watch.says("Testing what no edit has affected");
+        watch.says("running 1 test");
+        watch.says("test a ... ok");
+        watch.says("Ended with exit status: 101");
+    }
+}
+
+#[test]
 fn the_new_layout_shows_what_a_build_script_and_a_dependency_read() {
     let project = Project::with_helper(&printing("helper::WORD"), "");
     project.write("helper/src/lib.rs", r#"pub const WORD: &str = include_str!("../../word");"#);

@@ -1,6 +1,7 @@
 //! What is known of a definition once it has been read: enough to merge it, to order it and to find
 //! its code in the cache, all without its graph.
 
+use super::Program;
 use crate::cache::{Cache, Digest, digest};
 use brine_middle::debug::Key;
 use brine_middle::{Data, Graph, Inline, Op, OptLevel, SymbolId};
@@ -146,6 +147,18 @@ impl Body {
             graph.set_assembly_scope(scope);
         }
     }
+}
+
+/// Whether the data looks like a panic's `Location`: a pointer to a file's name, which ends in a zero
+/// byte, that name's length, a line and a column.
+pub fn is_location(program: &Program, bodies: &Bodies, data: &Data) -> bool {
+    let word = program.platform.architecture.word_bytes() as usize;
+    let [file] = data.pointers[..] else { return false };
+    let length = data.bytes.get(word..2 * word).unwrap_or_default();
+    let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
+    let name = bodies[file.symbol.index()].as_ref().and_then(|name| name.as_data());
+    (file.offset, data.size) == (0, 2 * word as u64 + 8)
+        && name.is_some_and(|name| name.size.checked_sub(1) == Some(length))
 }
 
 /// An estimate of the time that a function takes to compile.

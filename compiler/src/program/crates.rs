@@ -90,6 +90,7 @@ fn assumed_record(path: &Path, plugin_options: &[String]) -> CrateRecord {
         folder: None,
         is_split: false,
         is_whole_program: false,
+        is_test: false,
     }
 }
 

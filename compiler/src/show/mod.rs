@@ -27,4 +27,6 @@ pub struct Report {
     /// One line each, in the order of the source.
     pub remarks: Vec<String>,
     pub explanation: Explanation,
+    /// Of a program of tests.
+    pub tests: Option<crate::TestReach>,
 }

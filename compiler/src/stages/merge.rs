@@ -116,7 +116,7 @@ fn hash_name(name: &str, digest: &mut Digest) {
 }
 
 /// `references` lists the symbols that each one with a local hash refers to.
-fn keys(hashes: &[Option<u128>], references: &AdjacencyLists<u32>) -> Vec<u128> {
+pub fn keys(hashes: &[Option<u128>], references: &AdjacencyLists<u32>) -> Vec<u128> {
     let has_hash = |symbol: &u32| hashes[*symbol as usize].is_some();
     let mut keys: Vec<u128> =
         hashes.iter().zip(0..).map(|(hash, own)| hash.unwrap_or(own)).collect();
@@ -151,7 +151,8 @@ fn key_cycle(cycle: &[u32], keys: &mut [u128], refined: impl Fn(&[u128], u32) ->
             return;
         }
     }
-    cycle.iter().for_each(|&member| keys[member as usize] = member.into());
+    let whole = combine(cycle.iter().map(|&member| keys[member as usize]));
+    cycle.iter().for_each(|&member| keys[member as usize] = combine([member.into(), whole]));
 }
 
 fn combine(keys: impl IntoIterator<Item = u128>) -> u128 {

@@ -5,6 +5,7 @@
 //! |---|---|
 //! | [`resolve`] | Each module's symbols, for the linker. It runs before the others, as the linker finds files. |
 //! | [`load`] | The [`Program`](crate::program::Program), its roots, and the bodies that they reach |
+//! | [`test_reach`] | In a program of tests, a hash of what each can reach |
 //! | [`merge`] | One of each set of identical functions or constants |
 //! | [`optimize`] | Each function in the form that callers inline, callees first |
 //! | [`whole_program`] | Where the program is optimised as a whole: further rounds of that, with what all its functions show |
@@ -21,11 +22,13 @@ mod load;
 mod merge;
 mod optimize;
 pub mod resolve;
+mod test_reach;
 mod whole_program;
 mod worlds;
 
 pub use context::{Context, Garbage};
 pub use resolve::TRY_LLVM_VAR;
+pub use test_reach::{Reach, TestReach};
 
 use crate::Result;
 use crate::program::{Catalogs, InputModule, group_by_crate};
@@ -55,11 +58,16 @@ pub fn run<'a>(
         return Ok(describe::empty_object());
     }
     let wants_lines = link_options.strip == Strip::Nothing || context.options.needs_lines();
+    let is_test = crates.values().any(|record| record.is_test);
     let crates =
         group_by_crate(link.bitcode_files(), crates, &link_options.plugin_options, wants_lines);
 
     let Loaded { program, roots, bodies, body_cache } =
         load::run(context, link_options.kind, crates, modules)?;
+    if is_test {
+        let _stage = context.stage("tests", 0);
+        report.tests = Some(test_reach::find(&program, link, &roots, &bodies));
+    }
     let (mut merged, debug_index) = merge::run(context, &program, roots, bodies);
     let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
     context.observers.explainer.choose(&program, &merged.bodies, &catalogs);

@@ -59,6 +59,7 @@ fn build(bitcode: &[u8], host: &MemoryHost, store: Option<&dyn Store>) -> (Vec<u
         keeps_dead_code: false,
         folder: None,
         is_split: false,
+        is_test: false,
         is_whole_program: false,
     };
     let (options, crates) = (Options::default(), [("app.o".into(), record)].into());

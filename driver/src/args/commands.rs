@@ -1,6 +1,6 @@
 //! The commands. Parsing, help, completions and suggestions all read this one table.
 
-use super::options::Group::{self, Compiling, Debugging, Saving, Watching};
+use super::options::Group::{self, Compiling, Debugging, Saving, Testing, Watching};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subcommand {
@@ -95,7 +95,8 @@ pub const COMMANDS: &[Description] = &[
         name: "test",
         alias: Some("t"),
         summary: "Build and run the tests, doctests included",
-        examples: &["test --workspace", "test parser -- --nocapture"],
+        examples: &["test --workspace", "test --affected", "test parser -- --nocapture"],
+        groups: &[Testing, Compiling, Debugging],
         cargo_options: CargoOptions::Of("test"),
         ..BUILDING
     },

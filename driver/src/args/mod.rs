@@ -177,6 +177,10 @@ impl Args {
         runs && !self.options.no_run
     }
 
+    pub fn goes_on_after_failure(&self) -> bool {
+        self.cargo.iter().any(|word| word == "--no-fail-fast")
+    }
+
     /// The options in `cargo`, with clusters taken apart.
     pub fn cargo_options(&self) -> Vec<OptionUse<'_>> {
         let (mut all, mut rest) = (Vec::new(), &self.cargo[..]);

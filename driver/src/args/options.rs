@@ -31,6 +31,7 @@ pub struct Options {
     pub selects_extra_targets: bool,
     pub doc: bool,
     pub no_run: bool,
+    pub affected: bool,
     pub global: bool,
     /// The chips that a UF2 image is for.
     pub family: Option<String>,
@@ -69,6 +70,7 @@ pub struct WatchOptions {
 pub enum Group {
     Watching,
     Saving,
+    Testing,
     Compiling,
     Debugging,
 }
@@ -155,7 +157,7 @@ const fn cargos(names: &'static [&'static str], store: Store) -> Definition {
 }
 
 pub const OPTIONS: &[Definition] = {
-    use Group::{Compiling, Debugging, Saving, Watching};
+    use Group::{Compiling, Debugging, Saving, Testing, Watching};
     &[
         brines(Watching, &["--watch"], |o, v| o.watch.paths.push(v.path()))
             .taking("PATH")
@@ -173,6 +175,8 @@ pub const OPTIONS: &[Definition] = {
         brines(Saving, &["--family"], |o, v| o.family = Some(v.text()))
             .taking("CHIP")
             .help("What a UF2 file is for: a name such as rp2040, a family's number, or none"),
+        brines(Testing, &["--affected"], |o, _| o.affected = true)
+            .help("Run only the tests whose code or data has changed since they passed"),
         brines(Compiling, &["--timings"], |o, _| o.timings = true)
             .passed_on(true)
             .help("Print the time of each stage and phase"),

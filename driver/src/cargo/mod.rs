@@ -27,12 +27,13 @@ use crate::role::Role;
 use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
 use crate::wrapper::{BITCODE_FLAGS, TELLTALE_VARS};
-use crate::{Error, Result, os};
+use crate::{Error, Result, last_build, os};
 use brine_platform::{UNIVERSAL, UNIVERSAL_PARTS};
 use folders::{Folders, digest};
 use messages::Products;
 use readiness::{Needs, Runner};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -131,11 +132,7 @@ impl Cargo {
 
     pub fn command(&self, args: &Args) -> Result<Command> {
         let mut cargo = cargo_command(args, &self.folders, &self.config, &self.defaults);
-        for (target, words) in &self.emulators {
-            // A JSON array of strings is a TOML array too.
-            let words = serde_json::Value::from(&words[..]);
-            cargo.arg("--config").arg(format!("target.{target:?}.runner={words}"));
-        }
+        cargo.args(self.emulators.iter().map(|(target, words)| runner_option(target, &words[..])));
         cargo.args(&args.trailing);
         let Session { host_flags, rustc_codegen, .. } = &self.session;
         cargo
@@ -154,6 +151,16 @@ impl Cargo {
     /// Brine, under the name that makes it rustc's wrapper.
     pub fn wrapper(&self) -> PathBuf {
         self.tools.join(Role::Rustc.program_name())
+    }
+
+    /// The file that changes whenever one of the user's own crates is built.
+    pub fn last_build(&self) -> PathBuf {
+        last_build::file(&self.session)
+    }
+
+    /// The options that have cargo start every program through these words.
+    pub fn runner_options(&self, words: &[&str]) -> Vec<OsString> {
+        self.config.targets.iter().map(|target| runner_option(&target.name, words)).collect()
     }
 
     /// Whether programs are started through another, such as an emulator.
@@ -197,6 +204,11 @@ impl Cargo {
         }
         Ok(timings)
     }
+}
+
+fn runner_option(target: &str, words: impl Into<serde_json::Value>) -> OsString {
+    // A JSON array of strings is a TOML array too.
+    format!("--config=target.{target:?}.runner={}", words.into()).into()
 }
 
 /// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.

@@ -57,6 +57,7 @@ pub fn of_command(subcommand: Subcommand, repeated: Subcommand) -> String {
     for &group in *groups {
         text += match group {
             Group::Watching => "\nOptions of watch:\n",
+            Group::Testing => "\nOptions of test:\n",
             Group::Saving => "\nOptions of image:\n",
             Group::Compiling => "\nOptions of brine:\n",
             Group::Debugging => "\nOptions for finding a miscompile:\n",

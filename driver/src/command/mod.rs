@@ -14,7 +14,7 @@ mod replay;
 use crate::args::commands::CargoOptions;
 use crate::args::{Args, Subcommand, first_operand};
 use crate::paths::current_dir;
-use crate::{Result, cargo, watch};
+use crate::{Result, affected, cargo, watch};
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitStatus;
@@ -27,6 +27,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
     match words.first().and_then(|word| word.to_str()) {
         Some(completions::REQUEST) => return print(&completions::candidates(&words[1..])),
         Some(watch::launch::REQUEST) => return print(&watch::launch::describe(&words[1..])),
+        Some(affected::runner::REQUEST) => return affected::runner::serve(&words[1..]),
         Some(word) if word.starts_with('+') => {
             return pass_on::to_toolchain(&word[1..], &words[1..]);
         }
@@ -82,9 +83,8 @@ fn carry_out(subcommand: Subcommand, args: Args) -> Result<ExitStatus> {
     let done = |()| ExitStatus::default();
     match subcommand {
         Subcommand::Build | Subcommand::Rustc => build::run(&args),
-        Subcommand::Run | Subcommand::Test | Subcommand::Bench | Subcommand::Nextest => {
-            cargo::run(&args)
-        }
+        Subcommand::Run | Subcommand::Bench | Subcommand::Nextest => cargo::run(&args),
+        Subcommand::Test => affected::test(&args),
         Subcommand::Check | Subcommand::Clippy => unreachable!("they are passed on"),
         Subcommand::Install => pass_on::install(&args),
         Subcommand::Clean => clean::run(&args),

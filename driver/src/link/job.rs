@@ -7,10 +7,11 @@ use super::{macos, output, threads};
 use crate::cache::{PackStore, log};
 use crate::report::Reporter;
 use crate::settings::Settings;
-use crate::{Error, Result};
+use crate::{Error, Result, digests, test_records};
 use brine_compiler::{
     Compilation, Compiler, CrateRecord, CrateRecords, FUNCTIONS_COMPILED, FUNCTIONS_REUSED,
-    InputModule, Request, Services, Stage, Store, TRY_LLVM_VAR, crate_name, is_compilable_library,
+    InputModule, Request, Services, Stage, Store, TRY_LLVM_VAR, TestReach, crate_name,
+    is_compilable_library,
 };
 use brine_linker::{Image, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library};
 use std::collections::BTreeMap;
@@ -35,6 +36,11 @@ pub enum Afterwards {
 
 /// A link, and a module for each of its bitcode files.
 pub type Resolved<'a> = (Link<'a>, Vec<InputModule<'a>>);
+
+pub struct Compiled<'a> {
+    pub object: Object<'a>,
+    tests: Option<TestReach>,
+}
 
 /// Does `work` on the link's threads, with the cache open. What a failed link has cached is kept too.
 pub fn run<T: Send>(
@@ -99,7 +105,7 @@ impl Job<'_> {
     }
 
     /// Compiles, and passes on all that the compiler reports.
-    pub fn compile<'a>(&'a self, request: Request<'_, 'a>) -> Result<Object<'a>> {
+    pub fn compile<'a>(&'a self, request: Request<'_, 'a>) -> Result<Compiled<'a>> {
         let output = request.link_options.output.file_name().unwrap_or_default();
         let Compilation { object, mut report, garbage } = self.compiler.compile(request);
         self.release(garbage);
@@ -112,9 +118,10 @@ impl Job<'_> {
             let [reused, compiled] = [FUNCTIONS_REUSED, FUNCTIONS_COMPILED].map(count);
             log::add(cache, &log::Event::Link { reused, compiled });
         }
+        let tests = report.tests.take();
         self.reporter.add(report);
         let object = object?;
-        written.map(|()| object)
+        written.map(|()| Compiled { object, tests })
     }
 
     /// Compiles, links and writes the image.
@@ -125,7 +132,7 @@ impl Job<'_> {
         crates: &CrateRecords,
         files: &MappedFiles,
     ) -> Result<()> {
-        let mut object =
+        let Compiled { mut object, tests } =
             self.compile(Request { link: &link, link_options: options, modules, crates })?;
         let _stage = self.stage("link");
         // The program and the static libraries in it get one copy of each static.
@@ -141,6 +148,9 @@ impl Job<'_> {
         match &image {
             Image::Elf(image) => output::write(image, options, self.reporter)?,
             Image::MachO(files) => macos::write(files, &options.output)?,
+        }
+        if let Some(tests) = tests {
+            test_records::note_link(&options.output, tests, digest_of_other_inputs(files));
         }
         self.release(image);
         self.release(object);
@@ -172,4 +182,15 @@ impl Job<'_> {
         self.reporter.show(format!("{:>12} into {}", "Emitted", folder.display()));
         Ok(())
     }
+}
+
+/// Of the shared libraries and the scripts. The compiler has seen what is used of objects and archives.
+fn digest_of_other_inputs(files: &MappedFiles) -> digests::Digest {
+    let mut others = files.mapped();
+    others
+        .retain(|path, _| path.extension().is_none_or(|it| it != "o" && it != "a" && it != "rlib"));
+    // rustc's temporary files have other names each time.
+    let mut all: Vec<_> = others.into_values().map(digests::of).collect();
+    all.sort_unstable();
+    digests::of(all)
 }

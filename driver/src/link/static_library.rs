@@ -52,7 +52,7 @@ pub fn finish(
             Request { link: &link, link_options: line.options(), modules, crates: &records };
         let save =
             |folder: &Path| SavedLink::new(&args, &toolchain, &records).save(folder, path, &files);
-        let object = saving(job, save, || job.compile(request))?;
+        let object = saving(job, save, || job.compile(request))?.object;
 
         let _stage = job.stage("link");
         let library = static_library::write(object, &link, first.crate_stem(), native)?;

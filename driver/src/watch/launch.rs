@@ -38,15 +38,13 @@ pub fn is_possible(args: &Args, cargo: &Cargo) -> bool {
 impl Launch {
     /// `None` if cargo fails, and has said why.
     pub(super) fn ask(args: &Args, cargo: &Cargo, control: &mut Control) -> Result<Option<Self>> {
-        // A JSON array of strings is a TOML array too.
-        let runner = serde_json::json!([own_executable()?.to_string_lossy(), "brine", REQUEST]);
-        let runners = cargo.config.targets.iter();
-        let runners = runners.map(|target| format!("target.{:?}.runner={runner}", target.name));
-        let settings = runners.chain(["term.quiet=true".into(), "term.verbose=false".into()]);
+        let runner = [&own_executable()?.to_string_lossy(), "brine", REQUEST];
+        let settings = ["term.quiet=true", "term.verbose=false"];
         let mut asking = args.clone();
         asking.cargo.retain(|word| word != "--timings");
         asking.withhold("--message-format");
         asking.cargo.push("--message-format=json".into());
+        asking.cargo.extend(cargo.runner_options(&runner));
         asking.cargo.extend(settings.map(|setting| format!("--config={setting}").into()));
 
         let (mut launch, mut said) = (None, Vec::new());

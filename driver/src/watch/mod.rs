@@ -20,6 +20,8 @@ mod manifests;
 mod printer;
 mod snapshot;
 
+use crate::affected::TestRun;
+use crate::affected::runner::Selection;
 use crate::args::{Args, Subcommand};
 use crate::cargo::print_status;
 use crate::{Error, Result, os};
@@ -33,7 +35,7 @@ use std::io::{IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 /// How often a wait looks up, for a signal, a key or the program's end.
@@ -100,6 +102,11 @@ struct Control {
 /// The program or the tests of the last good build. The fields are dropped in this order.
 struct Running {
     group: Group,
+    /// The tests that no edit has affected, which come next.
+    rest: Option<Command>,
+    /// How the affected tests ended, once the rest have started.
+    first_status: Option<ExitStatus>,
+    tests: Option<TestRun>,
     /// Doctests are linked as they run.
     _builder: Builder,
 }
@@ -166,8 +173,21 @@ impl Watch<'_> {
     /// Replaces the running program, unless cargo cannot say how to start the new one.
     fn start(&mut self, builder: Builder) -> Result<bool> {
         let (args, control) = (self.args, &mut self.control);
-        let (command, launch) = match builder.as_brine() {
-            Some(cargo) if launch::is_possible(args, cargo) => {
+        let tested = builder.as_brine().filter(|_| args.subcommand == Subcommand::Test);
+        let tests = tested.map(|cargo| TestRun::new(args, cargo)).transpose()?.flatten();
+        let mut rest = None;
+        let (command, launch) = match (builder.as_brine(), &tests) {
+            (Some(cargo), Some(run)) => {
+                let command = |selection| run.command(args, cargo, selection);
+                // Doctests alone have no order.
+                if args.options.affected || args.options.doc {
+                    (command(Selection::Affected)?, None)
+                } else {
+                    rest = Some(command(Selection::Rest)?);
+                    (command(Selection::First)?, None)
+                }
+            }
+            (Some(cargo), None) if launch::is_possible(args, cargo) => {
                 let Some(launch) = Launch::ask(args, cargo, control)? else { return Ok(false) };
                 (launch.command(args), Some(launch).filter(|_| !cargo.config.quiet))
             }
@@ -177,8 +197,31 @@ impl Watch<'_> {
         control.keys.release();
         launch.inspect(|launch| print_status("Running", &launch.to_string(), args));
         let group = Group::start(command, control.grace)?;
-        control.running = Some(Running { group, _builder: builder });
+        control.running =
+            Some(Running { group, rest, first_status: None, tests, _builder: builder });
         Ok(true)
+    }
+
+    /// When the program has ended: starts the rest of the tests, or else says so.
+    fn go_on(&mut self, mut status: ExitStatus) {
+        let (args, grace) = (self.args, self.control.grace);
+        let Some(running) = &mut self.control.running else { return };
+        let goes_on = status.success() || args.goes_on_after_failure();
+        if let Some(rest) = running.rest.take().filter(|_| goes_on) {
+            print_status("Testing", "what no edit has affected, and the doctests", args);
+            match Group::start(rest, grace) {
+                Ok(group) => {
+                    (running.group, running.first_status) = (group, Some(status));
+                    return;
+                }
+                Err(error) => report(&error),
+            }
+        }
+        if let Some(tests) = running.tests.as_ref().filter(|_| args.options.affected) {
+            tests.report_left_out(args);
+        }
+        status = running.first_status.filter(|first| !first.success()).unwrap_or(status);
+        self.say("Ended", &format!("with {status}"));
     }
 
     /// Waits until there is cause for another round, or to quit.
@@ -194,7 +237,7 @@ impl Watch<'_> {
             let deleted = self.sentinel.take_if(|file| !file.exists());
             self.changes.extend(deleted.and_then(|file| first_missing(&file)));
             if let Some(status) = self.control.running.as_mut().and_then(|r| r.group.just_ended()) {
-                self.say("Ended", &format!("with {status}"));
+                self.go_on(status);
             }
             self.control.running.take_if(|running| running.group.is_gone());
         }

@@ -24,7 +24,7 @@ use crate::programs::replace_process;
 use crate::session::{
     CheckSession, FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR,
 };
-use crate::{Error, Result, dep_info, platforms};
+use crate::{Error, Result, dep_info, last_build, platforms};
 use brine_compiler::{CrateRecord, OptLevel};
 use brine_platform::{ImageFormat, Platform, System};
 use rustc_args::{RustcArgs, compiler_of};
@@ -67,6 +67,9 @@ pub fn rustc(mut args: Vec<OsString>, session: Option<Session>) -> Result<ExitSt
     else {
         return Err(replace_process(&mut compiler(&args, &unit, user_wrapper)));
     };
+    if unit.is_local() {
+        last_build::note(session);
+    }
     let outcome = match unit.target() {
         Some(target) => build_for_target(&args, &unit, target, session),
         None => build_for_host(&args, &unit, session),
@@ -239,6 +242,8 @@ fn hand_over(
         folder: std::env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.into())),
         is_split: unit.codegen("incremental").is_some()
             && session.added_incremental.as_ref().is_some_and(|added| added.covers(&package)),
+        // A test with `harness = false` has no crate type.
+        is_test: name != DOCTEST && (unit.is_test || unit.crate_types().next().is_none()),
         is_whole_program: is_whole_program(unit, platform),
     };
     crate_record::pass_to(&record, command);

@@ -3,7 +3,9 @@
 use super::optimized::Optimized;
 use super::order::is_bound;
 use crate::cache::{Answer, Answers, Question, Recording};
-use crate::program::{Bodies, Body, CloneIds, LocalSymbol, Program, Variant, reachable};
+use crate::program::{
+    Bodies, Body, CloneIds, LocalSymbol, Program, Variant, is_location, reachable,
+};
 use brine_middle::{Data, OptLevel, ProgramFacts, Summary, SymbolId};
 use rayon::prelude::*;
 use std::sync::OnceLock;
@@ -69,20 +71,12 @@ pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) ->
 /// Whether the symbol's contents are known, and the optimiser may look at them.
 ///
 /// A panic's `Location` is kept from it: one inserted line changes all those after it, and as mere
-/// addresses they are bound at link time. It is a pointer to a file's name, which ends in a zero
-/// byte, that name's length, a line and a column. What only looks like one is merely not folded.
+/// addresses they are bound at link time. What only looks like one is merely not folded.
 fn is_visible_constant(program: &Program, bodies: &Bodies, symbol: SymbolId) -> bool {
-    let data = |symbol: SymbolId| bodies[symbol.index()].as_ref()?.as_data();
-    let is_location = |location: &Data| {
-        let word = program.platform.architecture.word_bytes() as usize;
-        let [file] = location.pointers[..] else { return false };
-        let length = location.bytes.get(word..2 * word).unwrap_or_default();
-        let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
-        (file.offset, location.size) == (0, 2 * word as u64 + 8)
-            && data(file.symbol).is_some_and(|name| name.size.checked_sub(1) == Some(length))
-    };
-    data(symbol).is_some_and(|data| {
-        program.definition(symbol).is_constant && program.is_final(symbol) && !is_location(data)
+    bodies[symbol.index()].as_deref().and_then(Body::as_data).is_some_and(|data| {
+        program.definition(symbol).is_constant
+            && program.is_final(symbol)
+            && !is_location(program, bodies, data)
     })
 }
 

@@ -1,0 +1,177 @@
+//! For each test of a harness, a hash of all the code and data that it can reach.
+//!
+//! rustc's `main` hands the test library a table of descriptors, each of which points to a test's
+//! name and its function. A test's hash is that function's [key](super::merge), as in a Merkle tree.
+//! What the other roots reach, such as the allocator, constructors and whatever C code may call,
+//! counts for every test. So do assembly text and native objects.
+//!
+//! An inserted line changes the `Location` of every later panic. That counts only for a test that
+//! could read one, since for any other it changes no more than the message of a failure.
+
+use super::merge;
+use crate::cache::{Digest, digest};
+use crate::program::{AdjacencyLists, Bodies, Body, Program, is_location};
+use brine_frontend::Linkage;
+use brine_linker::Link;
+use brine_middle::{Data, OptLevel, SymbolId, scc};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// What a test program can reach.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TestReach {
+    /// What counts for every test.
+    pub shared: Reach,
+    /// Each under its name, and under any message that its attributes give. `None` without Rust's own
+    /// harness, and then `shared` covers the whole program.
+    pub tests: Option<Vec<(String, Reach)>>,
+}
+
+#[derive(Clone, Copy, Default, Hash, Serialize, Deserialize)]
+pub struct Reach {
+    pub digest: u128,
+    /// Whether it may start a program or load a library.
+    pub starts_programs: bool,
+}
+
+/// Bits that hold for a symbol if they hold for any that it reaches.
+const STARTS_PROGRAMS: u8 = 1;
+const READS_LINES: u8 = 2;
+
+const STARTING_FUNCTIONS: &[&str] =
+    &["dlmopen", "dlopen", "exec", "fexecve", "fork", "popen", "posix_spawn", "system", "vfork"];
+/// Code at opt-level 0 reads a `Location` only through the methods of these types.
+const TYPES_WITH_LINES: &[&str] = &["Location", "PanicHookInfo", "PanicInfo"];
+
+pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies) -> TestReach {
+    // What is imported from the standard library is known by its name.
+    let body = |id: SymbolId| bodies[id.index()].as_deref().filter(|_| !program.is_precompiled(id));
+    let harness = (0..bodies.len())
+        .map(SymbolId::new)
+        .find(|&id| body(id).is_some_and(|it| is_harness(program, bodies, it)));
+    let named = harness.and_then(body).into_iter().flat_map(|harness| &harness.references);
+    let table = named.copied().find(|&id| body(id).is_some());
+    // These two change with the number of tests.
+    let own_body = |id: SymbolId| body(id).filter(|_| ![harness, table].contains(&Some(id)));
+    let references = AdjacencyLists::new(bodies.len(), |id| {
+        own_body(id).into_iter().flat_map(|body| body.references.iter().map(|it| it.0))
+    });
+    let descriptors = table.and_then(body).map_or(&[][..], |table| &table.references);
+    let abilities = abilities(program, bodies, &references, roots.iter().chain(descriptors));
+
+    let keys = |with_lines: bool| {
+        let local_hash = |id: SymbolId| {
+            abilities[id.index()]?;
+            let Some(body) = own_body(id) else { return Some(digest(name(program, id))) };
+            let is_hidden = |data| !with_lines && is_location(program, bodies, data);
+            let contents = (!body.as_data().is_some_and(is_hidden)).then_some(body.digest);
+            Some(digest((name(program, id), &program.definition(id).section, contents)))
+        };
+        let hashes: Vec<_> =
+            (0..bodies.len()).into_par_iter().map(SymbolId::new).map(local_hash).collect();
+        merge::keys(&hashes, &references)
+    };
+    let of_all = |symbols: &[SymbolId]| {
+        symbols.iter().fold(0, |all, id| all | abilities[id.index()].unwrap_or(0))
+    };
+    let of_roots = of_all(roots);
+    let needs_lines = (of_roots | of_all(descriptors)) & READS_LINES != 0;
+    let (plain, with_lines) = rayon::join(|| keys(false), || needs_lines.then(|| keys(true)));
+    let reach = |symbols: &[SymbolId], more: u128| {
+        let abilities = of_all(symbols) | of_roots;
+        let keys = with_lines.as_ref().filter(|_| abilities & READS_LINES != 0).unwrap_or(&plain);
+        let digest = digest((Vec::from_iter(symbols.iter().map(|id| keys[id.index()])), more));
+        Reach { digest, starts_programs: abilities & STARTS_PROGRAMS != 0 }
+    };
+
+    let mut tests = Vec::new();
+    for descriptor in descriptors.iter().filter_map(|&id| body(id)) {
+        let Some(data) = descriptor.as_data() else { continue };
+        let own = reach(&descriptor.references, digest(without_position(data, program)));
+        let texts = descriptor.references.iter().filter_map(|&id| body(id)?.as_data());
+        let texts = texts.filter_map(|text| str::from_utf8(&text.bytes).ok());
+        tests.extend(texts.filter(|text| !text.ends_with(".rs")).map(|text| (text.into(), own)));
+    }
+    let native = link.native_objects();
+    let mut others: Vec<_> = native.into_par_iter().map(Digest::of_bytes).collect();
+    others.extend(
+        program.assemblies.iter().map(|it| digest(program.units[it.unit].module.assembly())),
+    );
+    others.sort_unstable();
+    // The order of the roots follows that of the modules, which an edit may change.
+    let mut roots = roots.to_vec();
+    roots.sort_by_key(|id| plain[id.index()]);
+    TestReach { shared: reach(&roots, digest(others)), tests: harness.map(|_| tests) }
+}
+
+/// A private constant is named after its position, or after its contents.
+fn name<'a>(program: &Program<'a>, id: SymbolId) -> Option<&'a str> {
+    let symbol = program.symbol(id);
+    let is_private = |at| program.global(at).linkage == Linkage::Private;
+    (!symbol.defined_at.is_some_and(is_private)).then_some(symbol.name)
+}
+
+/// Whether the function does nothing but call the test library, with a table unless there is no test.
+fn is_harness(program: &Program, bodies: &Bodies, function: &Body) -> bool {
+    let is_library = |id: SymbolId| {
+        let symbol = program.symbol(id);
+        symbol.is_external && symbol.name.contains("4test") && symbol.name.contains("test_main")
+    };
+    let is_table = |id: SymbolId| bodies[id.index()].as_deref().and_then(Body::as_data).is_some();
+    match function.references[..] {
+        [only] => is_library(only),
+        [a, b] => is_library(a) && is_table(b) || is_table(a) && is_library(b),
+        _ => false,
+    }
+}
+
+/// For each symbol that `roots` lead to, what it or anything that it reaches may do.
+fn abilities<'r>(
+    program: &Program,
+    bodies: &Bodies,
+    references: &AdjacencyLists<u32>,
+    roots: impl Iterator<Item = &'r SymbolId>,
+) -> Vec<Option<u8>> {
+    let own = |id: SymbolId| {
+        let (symbol, body) = (program.symbol(id), bodies[id.index()].as_deref());
+        let function = body.and_then(Body::as_function).filter(|_| !program.is_precompiled(id));
+        if function.is_none() && !symbol.is_external {
+            return 0;
+        }
+        let starts = symbol.is_external
+            && (symbol.name.contains("Command")
+                || STARTING_FUNCTIONS.iter().any(|start| symbol.name.starts_with(start)));
+        let reads = function.is_some_and(|function| function.opt_level != OptLevel::O0)
+            || TYPES_WITH_LINES.iter().any(|name| symbol.name.contains(name));
+        u8::from(starts) * STARTS_PROGRAMS + u8::from(reads) * READS_LINES
+    };
+    let own: Vec<u8> = (0..bodies.len()).into_par_iter().map(SymbolId::new).map(own).collect();
+    let mut all = vec![None; bodies.len()];
+    let join_component = |members: &[u32]| {
+        let mut joined = 0;
+        for &member in members {
+            let beneath = references[member].iter().filter_map(|&it| all[it as usize]);
+            joined = beneath.fold(joined | own[member as usize], |a, b: u8| a | b);
+        }
+        members.iter().for_each(|&member| all[member as usize] = Some(joined));
+    };
+    let successors = |symbol| references[symbol].iter().copied();
+    scc::visit(bodies.len(), roots.map(|root| root.0), successors, join_component);
+    all
+}
+
+/// A descriptor's words, which say whether the test is ignored or should panic. Four of them are the
+/// line and the column at which the test's name starts and ends. They are left out if it is clear which.
+fn without_position(descriptor: &Data, program: &Program) -> Vec<u64> {
+    let words = descriptor.bytes.chunks(program.platform.architecture.word_bytes() as usize);
+    let number = |word: &[u8]| word.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
+    let mut words: Vec<_> = words.map(number).collect();
+    let is_position = |at: &usize| match words[*at..] {
+        [line @ 1..0x8000_0000, start, same, end, ..] => line == same && (1..end).contains(&start),
+        _ => false,
+    };
+    if let [at] = Vec::from_iter((0..words.len()).filter(is_position))[..] {
+        words[at..at + 4].fill(0);
+    }
+    words
+}
