@@ -206,7 +206,7 @@ impl Plan {
                     let target = self.destination(target);
                     let rest = distances[target.index()].filter(|_| {
                         self.blocks[target.index()].enters_framed == plan.is_framed
-                            && 8.0 * frequency >= function.frequency(target)
+                            && 16.0 * frequency >= function.frequency(target)
                     });
                     self.blocks[block.index()].copies_successor = rest.is_some();
                     rest

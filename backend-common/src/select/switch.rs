@@ -88,11 +88,17 @@ fn dispatch<'a, S: Branches<'a>>(s: &mut S, mut subject: Subject, ranges: &[Rang
         true => ENTRIES_PER_RANGE_FOR_SIZE,
         false => ENTRIES_PER_RANGE,
     };
+    // Two branches take less time than one through a table.
+    let is_two_tests =
+        ranges.len() == 4 && subject.default.is_none() && !function.opt_level.is_for_size();
     if fits_word && targets.len() <= BIT_TEST_LIMIT && ranges.len() > targets.len() + 1 {
         test_bits(s, subject, ranges, &targets);
     } else if ranges.len() <= CHAIN_LIMIT {
         compare_in_turn(s, subject, ranges);
-    } else if may_use_table && span < (ranges.len() as u64 * entries).min(S::MOST_TABLE_ENTRIES) {
+    } else if may_use_table
+        && !is_two_tests
+        && span < (ranges.len() as u64 * entries).min(S::MOST_TABLE_ENTRIES)
+    {
         jump_through_table(s, subject, ranges);
     } else {
         halve(s, subject, ranges);

@@ -30,7 +30,7 @@ const MAX_TRIPS: f32 = 32.0;
 
 impl Frequencies {
     pub fn new(g: &Graph, loops: &Loops) -> Frequencies {
-        let coldness = coldness_of_blocks(g);
+        let (coldness, leads_to_loop) = coldness_of_blocks(g);
         let mut cold = vec![false; g.block_count()];
         // For a Proj, the chance that its branch takes it. Other blocks get all that is sent to them.
         let mut chance = vec![1.0; g.block_count()];
@@ -49,7 +49,11 @@ impl Frequencies {
                     (g.op(terminator), number),
                     (Op::If(Likelihood::Likely), 1) | (Op::If(Likelihood::Unlikely), 0)
                 );
-                coldness[successors[number].index()].max(if unlikely {
+                // A loop may be unlikely to end in any one iteration, and yet hand most of its work to
+                // another, as that of `retain` does.
+                let to = successors[number];
+                let hands_over = leads_to_loop[to.index()] && loops.is_exit(block, to);
+                coldness[to.index()].max(if unlikely && !hands_over {
                     Coldness::Rare
                 } else {
                     Coldness::Warm
@@ -95,8 +99,9 @@ impl Frequencies {
     }
 }
 
-/// The least coldness on any way from each block to the function's end.
-fn coldness_of_blocks(g: &Graph) -> Vec<Coldness> {
+/// The least coldness on any way from each block to the function's end, and whether the block
+/// dominates a warm loop.
+fn coldness_of_blocks(g: &Graph) -> (Vec<Coldness>, Vec<bool>) {
     let mut coldness = vec![Coldness::Warm; g.block_count()];
     // A cold call before a loop, such as a vector's first allocation, says nothing about the loop.
     let mut leads_to_loop = vec![false; g.block_count()];
@@ -118,7 +123,7 @@ fn coldness_of_blocks(g: &Graph) -> Vec<Coldness> {
                 leads_to_loop[block.index()] || g.is_loop_header(block);
         }
     }
-    coldness
+    (coldness, leads_to_loop)
 }
 
 /// Two values are more often unequal than equal, and arithmetic seldom overflows. Text is mostly

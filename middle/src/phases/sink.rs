@@ -4,6 +4,9 @@
 //! interpreter. That node can only be placed before the Switch, where every iteration computes it,
 //! and where it takes a register. Copies are placed where they are used.
 //!
+//! The step of a loop's variable is copied into the arms of any branch. Before the branch it would
+//! need a second register, and then a move on the way to the next iteration.
+//!
 //! A copy differs from the others by a `Freeze` of an input, pinned at the start of its arm.
 //! Freezing is always a refinement. Any later rebuild may merge the copies again, so this phase
 //! comes last, and the `Freeze`s go with all the others.
@@ -29,7 +32,7 @@ impl RWPhase for Sink {
     const NAME: &'static str = "sink";
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
-        g.blocks().find(|&block| is_dispatch(g, block))?;
+        g.blocks().find(|&block| is_dispatch(g, block) || has_shared_step(g, block))?;
         let sunk = choose(g);
         if sunk.is_empty() {
             return None;
@@ -53,6 +56,24 @@ fn is_dispatch(g: &Graph, block: BlockId) -> bool {
         && matches!(g.op(g.terminator(block)), Op::Switch(_))
         && g.loops().depth(block) > 0
         && !g.frequencies().is_cold(block)
+}
+
+/// Whether the block is a loop's header with a variable whose next value has several uses.
+fn has_shared_step(g: &Graph, block: BlockId) -> bool {
+    let is_shared = |&n: &NodeId| is_step(g, n, block) && g.use_count(n) > 1;
+    let is_stepped = |&next: &NodeId| match g.op(next) {
+        Op::Phi => g.inputs(next).iter().any(is_shared),
+        _ => is_shared(&next),
+    };
+    g.is_loop_header(block) && g.phis(block).iter().flat_map(|&phi| g.inputs(phi)).any(is_stepped)
+}
+
+/// Whether a node adds a constant to a variable of the loop.
+fn is_step(g: &Graph, n: NodeId, header: BlockId) -> bool {
+    matches!(g.op(n), Op::Add | Op::Offset) && {
+        let (variable, step) = g.operands(n);
+        g.op(variable) == Op::Phi && g.block(variable) == header && g.as_const(step).is_some()
+    }
 }
 
 /// What is known of a floating node's uses.
@@ -116,8 +137,15 @@ fn choose(g: &Graph) -> FxHashMap<BlockId, Vec<NodeId>> {
 
 /// An invariant is better off before the loop.
 fn can_sink(g: &Graph, n: NodeId, block: BlockId) -> bool {
-    is_dispatch(g, block)
-        && g.loops().header(block).is_some_and(|header| g.block(n) >= header)
+    let is_worth_it = |header: BlockId| match is_dispatch(g, block) {
+        true => g.block(n) >= header,
+        false => {
+            is_step(g, n, header)
+                && matches!(g.op(g.terminator(block)), Op::If(_))
+                && !g.frequencies().is_cold(block)
+        }
+    };
+    g.loops().header(block).is_some_and(is_worth_it)
         && g.inputs(n).iter().chain([&n]).all(|&it| !g.ty(it).is_vector())
 }
 

@@ -19,6 +19,8 @@ use std::sync::Arc;
 
 /// The instructions that moving one scalar into a lane, or out of one, takes.
 const LANE_MOVE: f32 = 1.5;
+/// The instructions that count and branch. A vector loop saves them, but so does unrolling.
+const LOOP_COST: f32 = 2.0;
 /// The instructions that could run while an iteration waits one more step for the one before it.
 const WAITING: u32 = 8;
 
@@ -93,7 +95,8 @@ impl<'a> Component<'a> {
         let in_loop = || g.innermost_loops().find(|it| Some(it.header) == header);
         let to_beat = || header.and_then(|_| saving_per_iteration(&in_loop()?, self.context));
         let gain = (saved - spent) / often(&hottest);
-        spent + often(&hottest) <= share * saved && to_beat().is_none_or(|saving| gain > saving)
+        spent + often(&hottest) <= share * saved
+            && to_beat().is_none_or(|saving| gain + LOOP_COST > saving)
     }
 
     fn packs(&self) -> impl Iterator<Item = &'a Pack> {
@@ -115,7 +118,8 @@ impl<'a> Component<'a> {
                 Kind::Load { .. } => replaced.extend(pack.lanes.iter().map(|&lane| (lane, None))),
                 Kind::Fields { whole, .. } => {
                     for &lane in &pack.lanes {
-                        let steps = std::iter::successors(Some(lane), |&n| Some(g.input(n, 0)));
+                        let steps =
+                            std::iter::successors(Some(lane), |&n| g.inputs(n).first().copied());
                         for n in steps.take_while(|&n| n != whole && !g.is_pinned(n)) {
                             replaced.entry(n).or_insert(None);
                         }
