@@ -233,6 +233,10 @@ impl Assemble for Assembler {
         self.emit(Real::Trap);
     }
 
+    fn end_spliced(&mut self) {
+        self.catch_up();
+    }
+
     fn align(&mut self, bytes: u32) {
         if bytes > 2 {
             self.push(Item::Align(bytes));

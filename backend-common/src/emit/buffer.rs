@@ -27,6 +27,9 @@ pub trait Assemble: DerefMut<Target = CodeBuffer> {
 
     /// Pads to a multiple of `bytes`, a power of two that the function's alignment must cover.
     fn align(&mut self, bytes: u32);
+
+    /// A piece of inline assembly has been appended to the buffer. A label may follow it.
+    fn end_spliced(&mut self) {}
 }
 
 /// A place that jumps go to.

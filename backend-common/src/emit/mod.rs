@@ -307,6 +307,7 @@ fn splice<'a>(e: &mut impl Emit<'a>, index: u32, locs: &[Loc]) {
     // The text may end in data, after which instructions must be aligned again.
     let length = snippet.bytes.len().next_multiple_of(code.isa.dwarf.code_alignment.into());
     assembler.bytes.resize(offset as usize + length, 0);
+    assembler.end_spliced();
 
     if let Some(stack) = e.function.stack.as_mut().filter(|_| assembly.uses_stack) {
         stack.assembly.push(offset..offset + snippet.bytes.len() as u32);
