@@ -61,20 +61,22 @@ pub fn write_debug<'a>(
     let directory = directories.next().unwrap_or_default();
 
     let mut writer = UnitWriter::new(target, unit, directory, descriptions);
+    // Statics come first, as with LLVM: defmt takes the last namespace that began for a static's own.
+    for (index, definition) in definitions.iter().enumerate() {
+        if let Described::Static { description, is_thread_local } = *definition {
+            let is_reachable = !is_thread_local || target.thread_offset.is_some();
+            let location = expressions::of_static(index, is_thread_local);
+            writer.add_static(description, is_reachable.then_some(location));
+        }
+    }
     let mut code = Vec::new();
     for (index, definition) in definitions.iter().enumerate() {
-        match *definition {
-            Described::Function { length: 0, .. } => {}
-            Described::Function { symbol_name, length, may_shrink, map } => {
-                let function = Code { index, length, may_shrink };
-                if writer.add_function(function, symbol_name, &map.decode()).is_some() {
-                    code.push(function);
-                }
-            }
-            Described::Static { description, is_thread_local } => {
-                let is_reachable = !is_thread_local || target.thread_offset.is_some();
-                let location = expressions::of_static(index, is_thread_local);
-                writer.add_static(description, is_reachable.then_some(location));
+        if let Described::Function { symbol_name, length: length @ 1.., may_shrink, map } =
+            *definition
+        {
+            let function = Code { index, length, may_shrink };
+            if writer.add_function(function, symbol_name, &map.decode()).is_some() {
+                code.push(function);
             }
         }
     }
@@ -248,9 +250,12 @@ impl<'w, 'a> UnitWriter<'w, 'a> {
     }
 
     fn set_text(&mut self, entry: UnitEntryId, name: DwAt, text: &'a str) {
+        // probe-rs reads a function's name only from `.debug_str`, and defmt a namespace's.
+        let may_be_inline =
+            ![DW_TAG_subprogram, DW_TAG_namespace].contains(&self.dwarf.unit.get(entry).tag());
         let value = match text.len() {
             0 => return,
-            1..=MAX_INLINE_STRING => AttributeValue::String(text.into()),
+            1..=MAX_INLINE_STRING if may_be_inline => AttributeValue::String(text.into()),
             _ => AttributeValue::StringRef(
                 *self.strings.entry(text).or_insert_with(|| self.dwarf.strings.add(text)),
             ),
