@@ -59,10 +59,11 @@ pub fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> 
         changed |= RegSet::of(&[SCRATCH.physical(), SECOND_SCRATCH.physical()]);
     }
     // With a register or two more, millicode can do the saving.
-    if code.opt_level == OptLevel::MinSize && code.options.relaxes && !is_handler {
+    if code.opt_level.is_for_size() && code.options.relaxes && !is_handler {
         let order = ORDER.map(PReg::int);
         let count = order.iter().rposition(|&reg| changed.contains(reg)).map_or(0, |last| last + 1);
-        if count > 2 && !order.iter().any(|reg| is_reserved(code.features, reg.number())) {
+        let is_enough = count as u32 >= fewest_shared_saves(code).max(3);
+        if is_enough && !order.iter().any(|reg| is_reserved(code.features, reg.number())) {
             changed |= RegSet::of(&order[..count]);
         }
     }
@@ -101,6 +102,11 @@ pub fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> 
     })
 }
 
+/// Millicode takes more instructions, which level `s` accepts only beside many saves.
+fn fewest_shared_saves(code: &AllocatedCode<Inst>) -> u32 {
+    if code.opt_level == OptLevel::MinSize { 1 } else { 4 }
+}
+
 /// How much of a register is saved.
 fn saved_bytes(code: &AllocatedCode<Inst>, reg: Reg) -> u32 {
     match reg.is_general() {
@@ -136,9 +142,9 @@ impl Emitter<'_> {
     /// one for each register, the one that moves `sp`, and `more`.
     fn millicode(&self, more: u32) -> Option<Millicode> {
         let (code, mode) = (self.code, self.a.mode);
-        let may_use = code.may_use_routines && code.opt_level == OptLevel::MinSize;
-        let millicode =
-            Millicode::of(self.frame, mode).filter(|_| may_use && code.options.relaxes)?;
+        let may_use = code.may_use_routines && code.opt_level.is_for_size() && code.options.relaxes;
+        let millicode = Millicode::of(self.frame, mode)
+            .filter(|it| may_use && it.count >= fewest_shared_saves(code))?;
         let spares_step =
             millicode.depth() == self.frame.depth() || millicode.depth() == self.first_step();
         let spared = millicode.count + u32::from(spares_step) + more;

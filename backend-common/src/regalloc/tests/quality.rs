@@ -271,3 +271,15 @@ fn a_huge_function_is_allocated() {
     let allocation = allocate_body(&mut b.function.body, &b.machine.registers()).unwrap();
     assert!(allocation.spill_size as usize <= 8 * (values.len() + 1));
 }
+
+#[test]
+fn the_busier_value_gets_the_register_of_short_forms() {
+    let mut b = Builder::new(6, 0);
+    let (idle, busy) = (b.def(), b.def());
+    b.read(&[busy, busy, busy, idle]);
+    b.branch(&[]);
+    let short = PReg::int(0);
+    b.function.seek_short_forms(RegSet::of(&[short]), |&inst| inst == "read");
+    let is_short = |step: &Step<&str, ()>| matches!(step, Step::Inst { inst: &"read", locs, .. } if locs[0].reg() == short);
+    assert_eq!(b.finish().count(is_short), [3]);
+}

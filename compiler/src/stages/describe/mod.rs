@@ -41,7 +41,7 @@ pub fn run<'a>(
     let _stage = context.stage("describe", 0);
     let descriptions = descriptions::write(context, program, catalogs, &generated)?;
     let Generated { functions, data, never_written, spliced } = generated;
-    let past_functions = functions.last().map_or(0, |code| code.symbol.index() + 1);
+    let past_functions = functions.iter().map(|code| code.symbol.index() + 1).max().unwrap_or(0);
     let mut builder = ObjectBuilder {
         program,
         representatives,

@@ -4,6 +4,7 @@
 mod addresses;
 mod code;
 mod inline_assembly;
+mod neighbours;
 mod outlined;
 mod scopes;
 mod small;
@@ -108,6 +109,9 @@ pub fn run<'a>(
     }
     failures.into_result(program)?;
     functions.sort_by_cached_key(|code| (program.clone_ids().original(code.symbol), code.symbol));
+    if program.is_whole() && program.is_for_size() && program.platform.relaxes_code() {
+        neighbours::arrange(program, &mut functions);
+    }
     generator.count(report);
     drop(generator);
 
