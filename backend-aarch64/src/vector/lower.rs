@@ -70,6 +70,14 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
             }
             counts
         }
+        (UMulHigh | SMulHigh, _) if ty.lane_bits() < 64 => {
+            let opcode = if op == UMulHigh { &UMULL } else { &SMULL };
+            let halves = [super::Vendor::Low(opcode), opcode.into()].map(|half| {
+                let products = l.emit(half, with_lane_bits(2 * ty.lane_bits()), inputs);
+                l.b.bitcast(products, ty)
+            });
+            l.emit(&UZP2, ty, &halves)
+        }
         (Xor, &[x, ones]) if l.as_splat_const(ones) == Some(ty.mask()) => l.emit(&NOT, ty, &[x]),
         _ => fused(l, op, ty, inputs)
             .or_else(|| Some(l.emit(integer_opcode(op, ty)?, ty, inputs)))?,

@@ -28,6 +28,7 @@ const MAX_FACTOR: u32 = 4;
 const TEST_SIZE: u32 = 2;
 /// A loop that is known to have fewer iterations is left alone.
 const MIN_TRIPS: u32 = 16;
+const MAX_CONSTANT_TRIPS: u32 = 256;
 
 pub struct Plan {
     tests: Vec<Test>,
@@ -84,7 +85,11 @@ impl Plan {
             || it.nodes.iter().any(is_slow)
             || it.variables().any(|phi| waits_long(g, phi, g.input(phi, 1), 3))
             || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some());
-        let factor = (MAX_GROUP_SIZE / size).clamp(1, MAX_FACTOR);
+        // With a constant count there is no loop for the remainder, which leaves room for more.
+        let is_constant =
+            |test: &Test| induction.constant_passes(test, MAX_CONSTANT_TRIPS).is_some();
+        let room = if tests.iter().any(is_constant) { 2 * MAX_GROUP_SIZE } else { MAX_GROUP_SIZE };
+        let factor = (room / size).clamp(1, MAX_FACTOR);
         (!is_idle).then(|| Plan { tests, factor: 1 << factor.ilog2() })
     }
 }

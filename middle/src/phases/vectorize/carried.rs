@@ -6,6 +6,7 @@ use crate::builder::Builder;
 use crate::ir::*;
 use smallvec::SmallVec;
 
+pub const ORDER_MATTERS: Refusal = "it accumulates floats, whose order matters";
 const MAX_TERMS: usize = 32;
 
 pub enum Role {
@@ -13,8 +14,17 @@ pub enum Role {
     /// lane may gather its own.
     Total(Total),
     Extreme(Extreme),
+    /// A sum of floats. Its terms are computed in vectors, and added one by one in their own order.
+    Ordered(NodeId),
     /// A first-order recurrence: it holds what the previous iteration computed from other values.
     Previous,
+}
+
+impl Role {
+    /// Whether the vector loop goes on from the value that it is given. Otherwise it starts afresh.
+    pub fn is_continued(&self) -> bool {
+        matches!(self, Role::Ordered(_) | Role::Previous)
+    }
 }
 
 pub struct Total {
@@ -145,10 +155,15 @@ pub fn roles(body: &Body) -> Result<Vec<Role>, Refusal> {
         if !needs_itself(&number) {
             return Ok(Role::Previous);
         } else if ty.is_float() {
+            if let (Op::FAdd, &[a, b]) = (g.op(carried.next), g.inputs(carried.next)) {
+                let (so_far, term) = if a == carried.leaf { (a, b) } else { (b, a) };
+                let is_plain = so_far == carried.leaf && depends[term.index()] & totals == 0;
+                return is_plain.then_some(Role::Ordered(term)).ok_or(ORDER_MATTERS);
+            }
             let extreme = Extreme::new(g, carried.leaf, carried.next).filter(|it| {
                 depends[it.term.index()] & totals == 0 && body.stored.iter().all(Values::is_empty)
             });
-            return extreme.map(Role::Extreme).ok_or("it accumulates floats, whose order matters");
+            return extreme.map(Role::Extreme).ok_or(ORDER_MATTERS);
         }
         let mut chain =
             Chain { g, depends: &depends, totals, leaf: carried.leaf, op: None, steps: 0 };

@@ -196,7 +196,7 @@ impl Emitter<'_, '_, '_> {
                     Some(op) => b.binary(op, *value, result),
                     None => extreme.choose(b, result, *value),
                 },
-                Role::Previous => result,
+                Role::Ordered(_) | Role::Previous => result,
             };
         }
     }

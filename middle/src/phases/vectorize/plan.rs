@@ -27,6 +27,8 @@ pub const MAX_KNOWN_TRIPS: u32 = 256;
 const MAX_REGISTERS: u32 = 4;
 /// The instructions that a branch on data costs on average, since it is sometimes mispredicted.
 const BRANCH_COST: u32 = 2;
+/// The instructions that can run while one float is added to a sum. Vectors cannot hurry a shorter loop.
+const FLOAT_SUM_COST: u32 = 12;
 /// The instructions that calling the wide loop costs, with its setting up and its last steps.
 const CALL_COST: f32 = 40.0;
 
@@ -250,6 +252,9 @@ fn stages(
     let source = Source { g, body, roles, ranges: Ranges::new(&body.scratch), target };
     let most = trips.map_or(u16::MAX, |trips| 1 << trips.ilog2()).min(body.memory.max_lanes);
     let scalar = scalar_size(it);
+    if scalar <= FLOAT_SUM_COST && roles.iter().any(|role| matches!(role, Role::Ordered(_))) {
+        return Err(carried::ORDER_MATTERS);
+    }
     let candidate = |features, most_bytes, to_beat: f32| {
         candidate(&source, features, most_bytes, most, context)
             .filter(|it| it.cost(it.copies(trips)) <= target.worthwhile_share(features) * to_beat)

@@ -2,7 +2,7 @@
 //!
 //! It takes a count, which is a multiple of [`Shape::iterations`] other than zero, and the values of
 //! [`VectorLoop::inputs`] in the first iteration. It returns one value for each carried one: the
-//! total or the extreme of the terms that it has seen, or the last iteration's value.
+//! total or the extreme of the terms that it has seen, or the value after the last iteration.
 
 use super::body::{Body, Leaf, carried_type};
 use super::carried::Role;
@@ -93,6 +93,7 @@ impl Source<'_> {
                     b.constant(accumulator, total.neutral(accumulator.lane()))
                 }
                 Role::Extreme(extreme) => b.constant(ty.vector(shape.lanes), extreme.neutral(ty)),
+                Role::Ordered(_) => input(&mut b, carried.phi),
                 Role::Previous => {
                     let first = input(&mut b, carried.phi);
                     let first = b.resize(first, ty);
@@ -109,7 +110,7 @@ impl Source<'_> {
         let (done, mut widest) = (state[0], 8);
         // The copies' terms meet each other first, so that the next iteration waits for one step only.
         let before = state.clone();
-        let gathering = || (1..).zip(self.roles).filter(|it| !matches!(it.1, Role::Previous));
+        let gathering = || (1..).zip(self.roles).filter(|it| !it.1.is_continued());
         if shape.copies > 1 {
             gathering().for_each(|(at, _)| state[at] = neutral[at]);
         }
@@ -163,7 +164,7 @@ impl Source<'_> {
             state[at] = match role {
                 Role::Total(total) => b.binary(total.op, before[at], state[at]),
                 Role::Extreme(extreme) => extreme.choose(&mut b, state[at], before[at]),
-                Role::Previous => state[at],
+                Role::Ordered(_) | Role::Previous => state[at],
             };
         }
         if shape.repeats {
@@ -205,7 +206,7 @@ impl Source<'_> {
             _ => None,
         }));
         let roles = body.carried.iter().zip(self.roles);
-        inputs.extend(roles.filter(|it| matches!(it.1, Role::Previous)).map(|it| it.0.phi));
+        inputs.extend(roles.filter(|it| it.1.is_continued()).map(|it| it.0.phi));
         inputs.sort_unstable();
         inputs.dedup();
         inputs
@@ -252,6 +253,13 @@ impl Source<'_> {
                     let term = w.whole(extreme.term);
                     extreme.choose(w.b, term, state[at])
                 }
+                &Role::Ordered(term) => {
+                    let terms = w.whole(term);
+                    (0..w.lanes.into()).fold(state[at], |sum, lane| {
+                        let term = w.b.extract(terms, lane);
+                        w.b.binary(Op::FAdd, sum, term)
+                    })
+                }
                 Role::Previous => state[at],
             };
         }
@@ -274,6 +282,7 @@ impl Source<'_> {
                 });
                 b.extract(one, 0)
             }
+            Role::Ordered(_) => lanes,
             Role::Previous => {
                 let last = b.extract(lanes, usize::from(shape.lanes) - 1);
                 if b.ty(last) == Type::I1 { b.resize(last, Type::I8) } else { last }

@@ -328,6 +328,10 @@ impl ArrayLoop {
             let latest = self.expression(ty, 1);
             self.values.push((old, ty));
             latest
+        } else if ty.is_float() && self.random.one_in(2) {
+            self.traits.push("ordered");
+            let term = self.expression(ty, 3);
+            self.node(ty, format!("fadd {old}, {term}"))
         } else if ty.is_float() {
             self.traits.push("extreme");
             let term = self.expression(ty, 1);
