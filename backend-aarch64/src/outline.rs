@@ -20,7 +20,7 @@ impl Outline for AArch64 {
     }
 
     fn transfer_sizes(_: &AllocatedCode<Inst>) -> TransferSizes {
-        TransferSizes { call: 4, jump: 4, ret: 4, overhead: 0 }
+        TransferSizes { call: 4, jump: 4, ret: 4, onward: 0, overhead: 0 }
     }
 
     fn detached(mut inst: Inst, _: &AllocatedCode<Inst>, frame: &Frame) -> Option<Inst> {

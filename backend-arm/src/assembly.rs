@@ -1,7 +1,7 @@
 //! The constraints of inline assembly, and how its text names registers.
 //!
 //! A function whose assembly [names floats](names_floats) is given only even registers. So a value
-//! that is to be in an odd one travels in another, and is moved by text around the template.
+//! that is to be in an odd one, or past `d15`, travels in another, and is moved by text around the template.
 
 use brine_backend_common::assembly::{Class, Dialect, Syntax};
 use brine_middle::{InlineAsm, Type};
@@ -35,7 +35,7 @@ fn singles(name: &str) -> Option<std::ops::Range<u8>> {
         "q" => 4,
         _ => return None,
     };
-    let number = number.parse::<u8>().ok().filter(|&number| number < 32)?;
+    let number = number.parse::<u8>().ok().filter(|&number| number < 32.min(64 / count))?;
     Some(number * count..(number + 1) * count)
 }
 
@@ -53,7 +53,7 @@ impl Dialect for Arm {
         match name.strip_prefix('r').map(str::parse) {
             _ if name == "lr" => Some(LINK),
             Some(Ok(number @ (..=12 | 14))) => Some(Reg::general(number)),
-            _ => singles(name).filter(|it| it.start < 32).map(|it| Reg::vector(it.start)),
+            _ => singles(name).map(|it| Reg::vector(it.start)),
         }
     }
 
@@ -63,7 +63,7 @@ impl Dialect for Arm {
     }
 
     fn is_allocatable(reg: Reg) -> bool {
-        reg.is_general() || reg.number().is_multiple_of(2)
+        reg.is_general() || reg.number() < 32 && reg.number().is_multiple_of(2)
     }
 
     fn overlapped(name: &str) -> impl Iterator<Item = Reg> {
@@ -71,8 +71,9 @@ impl Dialect for Arm {
         last.filter(|(own, even)| own != even).map(|(_, even)| Reg::vector(even)).into_iter()
     }
 
-    fn move_text(_: Type, to: Reg, from: Reg) -> String {
-        format!("\nvMov.f32 {}, {}\n", name(to, 4), name(from, 4))
+    fn move_text(ty: Type, to: Reg, from: Reg) -> String {
+        let bytes = ty.bytes().max(4);
+        format!("\nvMov.f{} {}, {}\n", 8 * bytes, name(to, bytes), name(from, bytes))
     }
 
     fn syntax(_: &InlineAsm) -> Syntax {

@@ -20,8 +20,10 @@ impl Outline for Arm {
         Callee::direct(Symbol::Symbol(symbol))
     }
 
-    fn transfer_sizes(_: &AllocatedCode<Inst>) -> TransferSizes {
-        TransferSizes { call: 4, jump: 4, ret: 2, overhead: 2 }
+    fn transfer_sizes(code: &AllocatedCode<Inst>) -> TransferSizes {
+        // Armv6-M goes on to a callee by way of a literal.
+        let onward = if Feature::Baseline.is_in(code.features) { 0 } else { 4 };
+        TransferSizes { call: 4, jump: 4, ret: 2, onward, overhead: 1 }
     }
 
     fn detached(mut inst: Inst, code: &AllocatedCode<Inst>, frame: &Frame) -> Option<Inst> {
@@ -39,7 +41,7 @@ impl Outline for Arm {
             Inst::Control(Control::TailCall(callee)) => callee.may_return = false,
             // Armv6-M's jump to a function takes a register, and to its own outlined end `lr`.
             Inst::Control(Control::Call {
-                callee: Callee { target: Target::Direct(_), .. },
+                callee: Callee { target: Target::Direct(_), spare: None, .. },
                 ..
             }) if !Feature::Baseline.is_in(code.features) => return None,
             Inst::Control(Control::Return)

@@ -38,6 +38,8 @@ pub const CALLER_SAVED: RegSet = span(RegClass::Int, 0, 3)
     .with(LINK.physical())
     .union(span(RegClass::Vector, 0, 15));
 
+pub const LOW: RegSet = span(RegClass::Int, 0, 7);
+
 pub fn is_low(reg: Reg) -> bool {
     reg.is_general() && reg.number() < 8
 }
@@ -66,7 +68,8 @@ pub fn has_doubles(graph: &Graph) -> bool {
             || graph.asms().iter().any(|asm| assembly::names_floats(asm)))
 }
 
-/// The registers to allocate, the low ones first.
+/// The registers to allocate, the low ones first. Arguments most often want `r0`, so other values
+/// start from `r3`.
 pub fn allocation_order(graph: &Graph, slots_align: u64) -> SmallVec<[PReg; PReg::COUNT]> {
     let features = graph.function.features;
     let high: &[u8] = if Feature::Thumb2.is_in(features) { &[12, 14, 8, 9, 10, 11] } else { &[] };
@@ -74,7 +77,10 @@ pub fn allocation_order(graph: &Graph, slots_align: u64) -> SmallVec<[PReg; PReg
         true => reserves_frame_pointer(graph, slots_align),
         false => number == 9 && Feature::ReserveR9.is_in(features),
     };
-    let general = (0..8).chain(high.iter().copied()).filter(|&number| !is_reserved(number));
+    let general = [3, 2, 1, 0, 4, 5, 6, 7]
+        .into_iter()
+        .chain(high.iter().copied())
+        .filter(|&number| !is_reserved(number));
     let floats = if Feature::FloatRegisters.is_in(features) { 0..32 } else { 0..0 };
     let floats = floats.step_by(if has_doubles(graph) { 2 } else { 1 });
     general.map(PReg::int).chain(floats.map(PReg::vector)).collect()

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use crate::features::{self, Feature};
 use crate::inst::Inst;
-use crate::registers::{CALLEE_SAVED, LINK, Reg, STACK, allocation_order};
+use crate::registers::{CALLEE_SAVED, IP, LINK, LOW, Reg, STACK, allocation_order};
 use crate::{MachineCode, Result, emit, intrinsics, select};
 
 /// A little-endian Arm target, which runs Thumb code.
@@ -34,8 +34,14 @@ impl Target for Arm {
 
     fn features(&self, cpu: &str, changes: &str) -> std::result::Result<Features, String> {
         let profile = self.platform.arm_profile.expect("the platform is an Arm one");
-        let features = features::parse(profile, cpu, changes)?;
-        if self.platform.float_abi != FloatAbi::Soft && !Feature::FloatRegisters.is_in(features) {
+        // Some functions that rustc makes up state no features, but the convention holds for them too.
+        let is_hard = self.platform.float_abi != FloatAbi::Soft;
+        let features = features::parse(
+            profile,
+            cpu,
+            &[if is_hard { "+fpregs," } else { "" }, changes].concat(),
+        )?;
+        if is_hard && !Feature::FloatRegisters.is_in(features) {
             return Err(format!("`{}` without floating-point registers", self.platform));
         }
         Ok(features)
@@ -138,8 +144,15 @@ impl Isa for Arm {
         allocation_order(input.graph, input.slots.align)
     }
 
-    fn callee_saved(&self, _: &Function) -> Result<RegSet> {
-        Ok(CALLEE_SAVED)
+    /// Where size matters, `ip` counts as one so that the low registers are taken first.
+    fn callee_saved(&self, function: &Function) -> Result<RegSet> {
+        Ok(CALLEE_SAVED | Self::saved_for_free(function))
+    }
+
+    /// Where time matters, each register that is pushed takes two cycles.
+    fn saved_for_free(function: &Function) -> RegSet {
+        let in_short_push = (CALLEE_SAVED & LOW).with(IP.physical()).with(LINK.physical());
+        if function.opt_level.is_for_size() { in_short_push } else { RegSet::EMPTY }
     }
 
     fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> {

@@ -39,6 +39,11 @@ pub trait Isa: Target + Sized + 'static {
     /// The registers that the function must leave as it found them.
     fn callee_saved(&self, function: &Function) -> Result<RegSet>;
 
+    /// See [`RegisterFile::saved_for_free`].
+    fn saved_for_free(_function: &Function) -> RegSet {
+        RegSet::EMPTY
+    }
+
     fn lay_out_frame(input: Input, code: &AllocatedCode<Self::Inst>) -> Result<Frame>;
 
     /// Calls [`Emit::blocks`](crate::emit::Emit::blocks) on the target's emitter, and resolves the
@@ -98,7 +103,9 @@ impl<T: Isa> Backend for T {
         code.reuse_flags();
         T::prepare_allocation(&mut code, &graph.function);
         let order = &T::allocation_order(input, &code.data);
-        let registers = RegisterFile { order, callee_saved: self.callee_saved(&graph.function)? };
+        let (callee_saved, saved_for_free) =
+            (self.callee_saved(&graph.function)?, T::saved_for_free(&graph.function));
+        let registers = RegisterFile { order, callee_saved, saved_for_free };
         let code = AllocatedCode::new(input, code, &registers)?;
         let frame = T::lay_out_frame(input, &code)?;
         Ok(Box::new(AllocatedFunction::<T> { code, frame, survey: None }))

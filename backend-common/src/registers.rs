@@ -184,4 +184,6 @@ pub struct RegisterFile<'a> {
     pub order: &'a [PReg],
     /// The registers that the prologue must save if the function writes them.
     pub callee_saved: RegSet,
+    /// Those of them whose first use costs nothing, as where one `push` saves them all.
+    pub saved_for_free: RegSet,
 }

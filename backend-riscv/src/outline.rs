@@ -25,7 +25,7 @@ impl<const IS_64: bool> Outline for RiscV<IS_64> {
     fn transfer_sizes(code: &AllocatedCode<Inst>) -> TransferSizes {
         let far = if code.options.relaxes { 4 } else { 8 };
         let ret = if Feature::Zca.is_in(code.features) { 2 } else { 4 };
-        TransferSizes { call: far, jump: far, ret, overhead: 0 }
+        TransferSizes { call: far, jump: far, ret, onward: 0, overhead: 0 }
     }
 
     fn relaxed_away(inst: &Inst, code: &AllocatedCode<Inst>) -> u32 {

@@ -1,6 +1,8 @@
 //! Brief runs of the generators. `cargo xtask generate` runs more.
 
-use crate::harness::{AARCH64_LINUX, BRINE, RISCV_LINUX, has_aarch64_linux, has_machine, has_tool};
+use crate::harness::{
+    AARCH64_LINUX, ARM_LINUX, BRINE, RISCV_LINUX, has_aarch64_linux, has_machine, has_tool,
+};
 use brine_generator::{Case, Chain, Loop, Program, Project, Signature, compare};
 
 fn agree<C: Case>(target: Option<&str>, cases: u64, levels: &[&str]) {
@@ -61,9 +63,12 @@ fn both_agree_on_aarch64() {
 }
 
 #[test]
-fn both_agree_on_risc_v() {
+fn both_agree_on_arm_and_risc_v() {
     for (target, flags, levels) in [
-        ("riscv32i-unknown-none-elf", "", &["0", "z"][..]),
+        ("thumbv6m-none-eabi", "", &["3", "z"][..]),
+        ("thumbv7em-none-eabihf", "", &["z", "0"]),
+        (ARM_LINUX, "", &["3"]),
+        ("riscv32i-unknown-none-elf", "", &["0", "z"]),
         ("riscv32imac-unknown-none-elf", "", &["3", "z"]),
         (RISCV_LINUX, "-Ctarget-feature=+zba,+zbb,+zbs", &["3"]),
     ] {

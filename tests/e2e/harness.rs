@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 pub const TARGET: &str = "x86_64-unknown-linux-gnu";
 pub const AARCH64_LINUX: &str = "aarch64-unknown-linux-gnu";
+pub const ARM_LINUX: &str = "armv7-unknown-linux-gnueabihf";
 pub const RISCV_LINUX: &str = "riscv64gc-unknown-linux-gnu";
 pub const HELLO: &str = r#"fn main() { println!("hello"); }"#;
 

@@ -78,6 +78,14 @@ fn probes_pass_on_aarch64() {
 }
 
 #[test]
+fn probes_pass_on_arm() {
+    if has_machine(ARM_LINUX) {
+        probes_pass(ARM_LINUX, "dev");
+        probes_pass(ARM_LINUX, WHOLE_RELEASE);
+    }
+}
+
+#[test]
 fn probes_pass_on_risc_v() {
     if has_machine(RISCV_LINUX) {
         probes_pass(RISCV_LINUX, "dev");

@@ -95,7 +95,7 @@ pub fn settle(lines: &mut [Line], buffer: &CodeBuffer, mode: Mode) -> Option<Lay
 /// Its size, or for padding and for the load of a literal the most that it may be.
 fn most_bytes(line: &Line, mode: Mode) -> u32 {
     match &line.item {
-        Item::Nothing => 0,
+        Item::Nothing | Item::Unreachable => 0,
         Item::Real(real) => real.encode(line.cond.is_some()).size(),
         Item::Constant(..) => unreachable!("it has been expanded"),
         Item::Literal(_, literal) => {

@@ -2,13 +2,15 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `combine` | Makes one instruction of two, such as `ldrd` of two loads |
 //! | `shorten` | Finds where the flags are dead, and uses that for 16-bit forms. Forms IT blocks. |
 //! | `layout` | Places the literal pools, and sizes the `jumps` |
 //! | `write` | Appends the bytes, the relocations and the listing |
 //!
 //! Until then each line is one placeholder byte in the [`CodeBuffer`], so that labels, unwind rules
-//! and source lines can refer to it by its position. Lines never change their order.
+//! and source lines can refer to it by its position.
 
+mod combine;
 mod jumps;
 mod layout;
 mod shorten;
@@ -30,6 +32,8 @@ use jumps::{Jump, Table};
 pub struct Mode {
     pub features: Features,
     pub is_for_speed: bool,
+    /// If not, each instruction stays where its source line is.
+    pub combines: bool,
     /// Whether each entry of a jump table leads to a jump of its own, since some target is far.
     pub has_far_tables: bool,
 }
@@ -44,6 +48,8 @@ impl Mode {
 enum Item {
     /// What is left of a line that another has absorbed.
     Nothing,
+    /// No code. Nothing gets here, so a pool may follow.
+    Unreachable,
     Real(Real),
     /// A number for a general register. How it is made depends on whether the flags are live.
     Constant(Reg, u32),
@@ -69,8 +75,8 @@ struct Line {
     position: u32,
     /// Its condition, if it is in an IT block.
     cond: Option<Cond>,
-    /// Whether anything but the line before it leads here.
-    is_target: bool,
+    /// How many ways lead here, besides that from the line before.
+    entries: u32,
 }
 
 impl Line {
@@ -84,7 +90,10 @@ impl Line {
             && match self.item {
                 Item::Real(real) => real.never_goes_on(),
                 Item::Jump(jump) => jump.cond.is_none(),
-                _ => matches!(self.item, Item::ToSymbol { links: false, .. } | Item::Table(_)),
+                _ => matches!(
+                    self.item,
+                    Item::ToSymbol { links: false, .. } | Item::Table(_) | Item::Unreachable
+                ),
             }
     }
 }
@@ -120,18 +129,13 @@ impl Assembler {
         let position = self.lines.last().map_or(0, Line::end);
         if position < self.position() {
             let item = Item::Raw(self.position() - position);
-            self.lines.push(Line { item, position, cond: None, is_target: false });
+            self.lines.push(Line { item, position, cond: None, entries: 0 });
         }
     }
 
     fn push(&mut self, item: Item) {
         self.catch_up();
-        self.lines.push(Line {
-            item,
-            position: self.position(),
-            cond: self.cond,
-            is_target: false,
-        });
+        self.lines.push(Line { item, position: self.position(), cond: self.cond, entries: 0 });
         self.bytes.push(0);
     }
 
@@ -140,7 +144,7 @@ impl Assembler {
     }
 
     pub fn alu(&mut self, alu: Alu) {
-        self.emit(Real::Alu(alu));
+        self.emit(Real::Alu(alu.in_place()));
     }
 
     /// Sets a general register, and leaves the flags alone if they are live.
@@ -156,10 +160,10 @@ impl Assembler {
         self.push(Item::ToSymbol { links, symbol });
     }
 
-    pub fn ends_in_call(&mut self) -> bool {
-        self.catch_up();
-        let last = self.lines.last().map(|line| &line.item);
-        matches!(last, Some(Item::ToSymbol { links: true, .. }))
+    /// Says that nothing gets here, and returns whether a call is the reason.
+    pub fn unreachable(&mut self) -> bool {
+        self.push(Item::Unreachable);
+        matches!(self.lines[..], [.., Line { item: Item::ToSymbol { links: true, .. }, .. }, _])
     }
 
     /// Jumps to the label with the number in `index`, which Thumb-1 overwrites.
@@ -194,7 +198,7 @@ impl Assembler {
         }
         for label in labels {
             let number = line_of(&self.lines, &self.buffer, label);
-            self.lines.get_mut(number).into_iter().for_each(|line| line.is_target = true);
+            self.lines.get_mut(number).into_iter().for_each(|line| line.entries += 1);
         }
     }
 
@@ -202,7 +206,10 @@ impl Assembler {
     pub fn finish(mut self) -> Option<CodeBuffer> {
         self.catch_up();
         self.mark_targets();
-        let Assembler { mut buffer, mode, lines, .. } = self;
+        let Assembler { mut buffer, mode, mut lines, .. } = self;
+        if mode.combines {
+            combine::run(&mut lines, &buffer, mode);
+        }
         let mut lines = shorten::run(lines, &buffer, mode);
         let layout = layout::settle(&mut lines, &buffer, mode)?;
         write::write(&lines, &layout, &mut buffer, mode);

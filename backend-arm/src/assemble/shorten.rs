@@ -15,8 +15,18 @@ use crate::features::Feature;
 use crate::inst::{Alu, AluOp, Cond, Flags, Literal, Operand, Shift};
 use crate::registers::{NONE, Reg, is_low};
 
+/// The most lines that a constant is moved over.
+const MOST_PASSED: usize = 3;
+
 pub fn run(mut lines: Vec<Line>, buffer: &CodeBuffer, mode: Mode) -> Vec<Line> {
-    let live_after = flags_live_after(&lines, buffer);
+    let mut live_after = flags_live_after(&lines, buffer);
+    for at in 0..lines.len() {
+        if live_after[at]
+            && let Some(start) = hoist_constant(&mut lines[..=at])
+        {
+            live_after[start] = false;
+        }
+    }
     if mode.has(Feature::Baseline) {
         (1..lines.len())
             .filter(|&at| !live_after[at])
@@ -33,9 +43,9 @@ pub fn run(mut lines: Vec<Line>, buffer: &CodeBuffer, mode: Mode) -> Vec<Line> {
             item => smallvec![item],
         };
         for (item, is_first) in items.into_iter().zip([true, false]) {
-            let (position, cond, is_target) =
-                (line.position, line.cond, line.is_target && is_first);
-            add(&mut settled, Line { item, position, cond, is_target });
+            let (position, cond, entries) =
+                (line.position, line.cond, line.entries * u32::from(is_first));
+            add(&mut settled, Line { item, position, cond, entries });
         }
     }
     settled
@@ -62,13 +72,36 @@ fn flags_live_after(lines: &[Line], buffer: &CodeBuffer) -> Vec<bool> {
     after
 }
 
+/// Moves a small constant from the last line to before the one that set the flags, where it may be a
+/// `movs`. Returns its new line.
+fn hoist_constant(lines: &mut [Line]) -> Option<usize> {
+    let last = lines.len() - 1;
+    let Line { item: Item::Constant(dst, ..=255), cond: None, entries: 0, .. } = lines[last] else {
+        return None;
+    };
+    let mut start = last;
+    loop {
+        start = start.checked_sub(1).filter(|&start| last - start <= MOST_PASSED)?;
+        let line = &lines[start];
+        line.effects().filter(|effects| !effects.uses(dst) && line.cond.is_none())?;
+        match line.item {
+            Item::Real(Real::Alu(Alu { op: AluOp::Adc | AluOp::Sbc, .. })) => return None,
+            Item::Real(real) if real.ends_flags() => break,
+            _ if line.entries > 0 => return None,
+            _ => {}
+        }
+    }
+    for at in (start..last).rev() {
+        let [earlier, later] = &mut lines[at..=at + 1] else { unreachable!() };
+        std::mem::swap(&mut earlier.item, &mut later.item);
+    }
+    Some(start)
+}
+
 /// Moves a comparison with zero into the branch on it, which may then be a `cbz`.
 fn test_zero(lines: &mut [Line]) {
-    if let [
-        first @ Line { cond: None, .. },
-        Line { item: Item::Jump(jump), is_target: false, .. },
-        ..,
-    ] = lines
+    if let [first @ Line { cond: None, .. }, Line { item: Item::Jump(jump), entries: 0, .. }, ..] =
+        lines
         && let Item::Real(Real::Alu(alu)) = first.item
         && alu == Alu::compare(alu.lhs, Operand::Imm(0))
         && is_low(alu.lhs)
@@ -118,21 +151,19 @@ fn constant(dst: Reg, value: u32, may_set: bool, mode: Mode) -> SmallVec<[Item; 
 /// Appends a line. A conditional one joins the IT block before it if it can, or else opens one.
 fn add(lines: &mut Vec<Line>, mut line: Line) {
     let Some(own) = line.cond.filter(|_| !matches!(line.item, Item::Nothing)) else {
-        return lines.push(Line { cond: None, ..line });
+        return lines.push(line);
     };
-    let members = lines.iter().rev().take_while(|it| it.cond.is_some()).count();
-    let opening = lines.len().checked_sub(members + 1).map(|at| &mut lines[at].item);
-    match opening {
+    match lines.iter_mut().rfind(|it| it.cond.is_none()).map(|it| &mut it.item) {
         Some(Item::Real(Real::IfThen { cond, count: count @ ..4, negated }))
-            if !line.is_target && [own, own.negated()].contains(cond) =>
+            if line.entries == 0 && [own, own.negated()].contains(cond) =>
         {
             *negated |= u8::from(*cond != own) << *count;
             *count += 1;
         }
         _ => {
             let item = Item::Real(Real::IfThen { cond: own, count: 1, negated: 0 });
-            let is_target = std::mem::take(&mut line.is_target);
-            lines.push(Line { item, position: line.position, cond: None, is_target });
+            let entries = std::mem::take(&mut line.entries);
+            lines.push(Line { item, position: line.position, cond: None, entries });
         }
     }
     lines.push(line);

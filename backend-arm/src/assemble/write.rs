@@ -33,7 +33,7 @@ pub fn write(lines: &[Line], layout: &Layout, buffer: &mut CodeBuffer, mode: Mod
             w.list(|| text);
         }
         match &line.item {
-            Item::Nothing => {}
+            Item::Nothing | Item::Unreachable => {}
             Item::Real(real) => w.put(real.encode(line.cond.is_some()), || real.text(line.cond)),
             Item::Constant(..) => unreachable!("it has been expanded"),
             Item::Literal(reg, _) => {
@@ -156,9 +156,10 @@ impl Writer<'_> {
             ),
             true => Short((0x4800 | target << 8 | distance as u32 >> 2) as u16),
         };
-        let stem = if reg.is_general() { "ldr" } else { "vldr" };
+        let (stem, width) =
+            if reg.is_general() { ("ldr", if is_long { ".w" } else { "" }) } else { ("vldr", "") };
         self.put(encoding, || {
-            format!("{stem}{} {}, .LP{number}", Cond::suffix(cond), name(reg, bytes))
+            format!("{stem}{}{width} {}, .LP{number}", Cond::suffix(cond), name(reg, bytes))
         });
         if literal.is_relative() {
             debug_assert!(cond.is_none());
@@ -168,9 +169,8 @@ impl Writer<'_> {
 
     fn pool(&mut self, pool: &Pool) {
         if pool.is_skipped {
-            let distance = pool.end - self.offset();
             self.relative(Short(0xe000), Immediate::ThumbJump11, pool.end, || {
-                format!("b .+{distance}")
+                format!("b .LS{:x}", pool.end)
             });
         }
         self.pad(4);
@@ -194,6 +194,9 @@ impl Writer<'_> {
                 }
             }
         }
+        if pool.is_skipped {
+            self.list(|| format!(".LS{:x}:", pool.end));
+        }
     }
 
     fn data(&mut self, bytes: &[u8], text: impl FnOnce() -> String) {
@@ -212,7 +215,8 @@ impl Writer<'_> {
             return self.put(Short(0xb100 | bits | u16::from(reg.number())), text);
         }
         tested.into_iter().for_each(|reg| self.real(Real::Alu(Alu::compare(reg, Operand::Imm(0)))));
-        let text = |cond| move || format!("b{} {label}", Cond::suffix(cond));
+        let width = if matches!(form, Form::WideConditional | Form::Wide) { ".w" } else { "" };
+        let text = |cond| move || format!("b{}{width} {label}", Cond::suffix(cond));
         match (cond, form) {
             (Some(it), Form::Conditional) => {
                 return self.relative(conditional(it), Immediate::ThumbJump8, target, text(cond));
@@ -222,8 +226,8 @@ impl Writer<'_> {
                 return self.relative(word, Immediate::ThumbJump19, target, text(cond));
             }
             (Some(it), _) => {
-                let (opposite, distance) = (it.negated(), end - self.offset());
-                let text = || format!("b{} .+{distance}", Cond::suffix(Some(opposite)));
+                let opposite = it.negated();
+                let text = || format!("b{} .LS{end:x}", Cond::suffix(Some(opposite)));
                 self.relative(conditional(opposite), Immediate::ThumbJump8, end, text);
             }
             (None, _) => {}
@@ -238,6 +242,7 @@ impl Writer<'_> {
             Form::ThroughStack => self.jump_through_stack(label, end),
             _ => self.relative(Short(0xe000), Immediate::ThumbJump11, target, text(None)),
         }
+        if cond.is_some() { self.list(|| format!(".LS{end:x}:")); }
     }
 
     fn jump_through_stack(&mut self, label: Label, end: u32) {

@@ -5,6 +5,7 @@ use brine_backend_common::emit::{Assemble, Label};
 use brine_middle::Update;
 
 use super::Emitter;
+use crate::features::Feature;
 use crate::inst::opcodes::*;
 use crate::inst::{Alu, AluOp, Atomic, Cond, Exclusive, Flags, Operand};
 use crate::registers::{NONE, Reg};
@@ -72,7 +73,7 @@ impl Emitter<'_> {
                     Update::Xor => AluOp::Eor,
                     _ => AluOp::And,
                 };
-                let lhs = if self.has(crate::features::Feature::Thumb2) { old } else { new };
+                let lhs = if self.has(Feature::Thumb2) { old } else { new };
                 self.mov(lhs, old, 4);
                 self.a.alu(alu(op, lhs, src));
                 if update == Update::Nand {

@@ -8,7 +8,7 @@ use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit};
 use brine_backend_common::machine::{Control, ControlOf, Instruction};
 use brine_backend_common::regalloc::{Loc, Move};
-use brine_platform::relocation::RelocationKind;
+use brine_middle::OptLevel;
 
 pub use frame::lay_out_frame;
 
@@ -22,8 +22,12 @@ use crate::registers::{LINK, PC, Reg, STACK};
 pub fn function(mut emission: Emission<Inst>) -> (Emission<Inst>, CodeBuffer) {
     let code = emission.code;
     for has_far_tables in [false, true] {
-        let mode =
-            Mode { features: code.features, is_for_speed: code.is_for_speed, has_far_tables };
+        let mode = Mode {
+            features: code.features,
+            is_for_speed: code.is_for_speed,
+            combines: code.opt_level != OptLevel::O0,
+            has_far_tables,
+        };
         let mut emitter = Emitter { a: Assembler::new(emission.new_buffer(), mode), emission };
         emitter.blocks();
         match emitter.a.finish() {
@@ -69,7 +73,7 @@ impl Emitter<'_> {
                 return self.epilogue_and_return();
             }
             // Nothing in a firmware looks at what follows a call that never returns.
-            Control::Unreachable if !self.has(Feature::Application) && self.a.ends_in_call() => {
+            Control::Unreachable if self.a.unreachable() && !self.has(Feature::Application) => {
                 return;
             }
             _ => {}
@@ -82,7 +86,7 @@ impl Emitter<'_> {
         if self.a.has_saved_link {
             return self.a.go_to_symbol(true, symbol);
         }
-        let address = Literal::Linked { kind: RelocationKind::ABSOLUTE_32, symbol, addend: 0 };
+        let address = Literal::near(&self.code.options, symbol, 0);
         if let Some(target) = spare {
             self.a.literal(target, address);
             return self.a.emit(Real::Exchange { links: false, target });

@@ -4,12 +4,12 @@ use super::immediates::{five_bits, modified, twelve_bits};
 use super::number;
 use crate::inst::AluOp::*;
 use crate::inst::Operand::{Imm, Reg, Shifted, ShiftedBy};
-use crate::inst::{Alu, Flags, Shift};
+use crate::inst::{Alu, Flags, Role, Shift};
 use crate::registers::{NONE, STACK, is_low};
 
 impl Alu {
     /// The same with its result as its first input, if that is so in either order.
-    pub(super) fn in_place(self) -> Alu {
+    pub fn in_place(self) -> Alu {
         match self.rhs {
             Reg(rhs) if rhs == self.dst && self.lhs != NONE && self.op.is_commutative() => {
                 Alu { lhs: rhs, rhs: Reg(self.lhs), ..self }
@@ -52,8 +52,7 @@ fn comparison(Alu { op, lhs, rhs, .. }: Alu) -> Option<u32> {
     }
 }
 
-fn keeping_flags(alu: Alu) -> Option<u32> {
-    let Alu { op, dst, lhs, rhs, .. } = alu.in_place();
+fn keeping_flags(Alu { op, dst, lhs, rhs, .. }: Alu) -> Option<u32> {
     match (op, lhs, rhs) {
         (Orr, NONE, Reg(src)) => Some(0x4600 | any_two(number(dst), number(src))),
         (Add, _, Reg(rhs)) if lhs == dst => Some(0x4400 | any_two(number(dst), number(rhs))),
@@ -70,8 +69,8 @@ fn keeping_flags(alu: Alu) -> Option<u32> {
 /// The forms that set the flags, except in an IT block.
 fn on_low_registers(alu: Alu, is_conditional: bool) -> Option<u32> {
     let mut are_low = true;
-    { alu }.visit(crate::inst::Role::Write, |reg, _| are_low &= *reg == NONE || is_low(*reg));
-    let Alu { op, dst, lhs, rhs, .. } = if alu.op == Add { alu } else { alu.in_place() };
+    { alu }.visit(Role::Write, |reg, _| are_low &= *reg == NONE || is_low(*reg));
+    let Alu { op, dst, lhs, rhs, .. } = alu;
     let (d, n, subtracts) = (number(dst), number(lhs), u32::from(op == Sub));
     Some(match (op, lhs, rhs) {
         _ if !are_low => return None,

@@ -4,6 +4,8 @@
 mod alu;
 pub mod immediates;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use memory::has_offset;
@@ -13,7 +15,6 @@ use crate::registers::{PC, Reg, is_low};
 
 /// One instruction of the processor, on physical registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(dead_code, reason = "nothing combines transfers")]
 pub enum Real {
     /// Its flags are either kept or set.
     Alu(Alu),

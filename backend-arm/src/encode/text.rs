@@ -70,9 +70,7 @@ fn immediate(value: u32) -> String {
     if value < 4096 { format!("#{value}") } else { format!("#{value:#x}") }
 }
 
-fn alu(it: Alu) -> (String, String) {
-    let Alu { op, flags, dst, lhs, rhs } =
-        if it.op == Add && it.flags == Flags::Set { it } else { it.in_place() };
+fn alu(Alu { op, flags, dst, lhs, rhs }: Alu) -> (String, String) {
     let second = match rhs {
         Operand::Imm(value) => immediate(value),
         Operand::Reg(reg) => r(reg),
@@ -94,6 +92,8 @@ fn alu(it: Alu) -> (String, String) {
             (lower(shift), format!("{}, #{count}", r(reg)))
         }
         (Orr, NONE, Operand::ShiftedBy(_, shift, _)) => (lower(shift), second),
+        // An assembler might take `movw` instead.
+        (Orr, NONE, Operand::Imm(256..)) if flags == Flags::Keep => ("mov.w".into(), second),
         (Orr, NONE, _) => ("mov".into(), second),
         (Orn, NONE, _) => ("mvn".into(), second),
         _ => (lower(op), format!("{}, {second}", r(lhs))),

@@ -15,7 +15,8 @@ pub use operands::{
 pub use table::{Opcode, Operation, Place, Trait};
 
 use crate::Symbol;
-use crate::registers::{NONE, Reg, STACK};
+use crate::encode::has_offset;
+use crate::registers::{LOW, NONE, Reg, STACK};
 
 /// One machine instruction, or a short sequence that the allocator must not separate.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
@@ -141,6 +142,37 @@ fn two_address_role(is_required: bool, is_symmetric: bool) -> Role {
 impl Instruction for Inst {
     type Callee = Callee;
     type Test = Cond;
+
+    const SHORT_REGISTERS: RegSet = LOW;
+
+    /// Moves and comparisons of two registers are short with any.
+    fn has_short_form(&self) -> bool {
+        match *self {
+            Inst::Constant { dst, value } => {
+                dst.is_general() && !matches!(value, Literal::Number(256..=0xffff))
+            }
+            Inst::Transfer(Transfer { direction, bytes, reg, address, .. }) => {
+                let has_offset =
+                    || has_offset(false, reg, bytes, self.addresses_frame(), address.offset);
+                reg.is_general()
+                    && address.index.map_or_else(
+                        || direction != Direction::LoadSigned && has_offset(),
+                        |it| it.1 == 0,
+                    )
+            }
+            Inst::Alu { mut alu, .. } | Inst::Guarded { mut alu, .. } => {
+                let low =
+                    |reg: &mut Reg, _| *reg = if *reg == NONE { NONE } else { Reg::general(0) };
+                alu.visit(Role::Write, low);
+                Alu { flags: Flags::Set, ..alu }.is_short() && alu != Alu::compare(alu.lhs, alu.lhs)
+            }
+            Inst::Table(operation) => operation.opcode.short.is_some(),
+            Inst::Select { chosen, otherwise, .. } => {
+                [chosen, otherwise].iter().any(|it| matches!(it, Operand::Imm(_)))
+            }
+            _ => matches!(self, Inst::Address { .. } | Inst::LookUp { .. } | Inst::CopyWords(_)),
+        }
+    }
 
     fn from_control(control: ControlOf<Inst>) -> Inst {
         Inst::Control(control)

@@ -28,6 +28,9 @@ macro_rules! opcodes {
             traits: &[$(Trait::$trait),*],
         };)*
 
+        #[cfg(test)]
+        pub const ALL: &[&Opcode] = &[$(&$name),*];
+
     };
 }
 
@@ -48,6 +51,8 @@ opcodes! {
     MLS "mls" 0xfb00_0010 => 1 [RD, RN, RM, RT];
     UMULL "umull" 0xfba0_0000 => 2 [RT, RD, RN, RM];
     SMULL "smull" 0xfb80_0000 => 2 [RT, RD, RN, RM];
+    UMLAL "umlal" 0xfbe0_0000 => 2 [RT, RD, RN, RM] Accumulates;
+    SMLAL "smlal" 0xfbc0_0000 => 2 [RT, RD, RN, RM] Accumulates;
     UDIV "udiv" 0xfbb0_f0f0 => 1 [RD, RN, RM];
     SDIV "sdiv" 0xfb90_f0f0 => 1 [RD, RN, RM];
 

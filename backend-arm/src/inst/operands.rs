@@ -1,5 +1,6 @@
 //! The parts that instructions are made of, before and after allocation.
 
+use brine_backend_common::backend::{ImageKind, Options};
 use brine_backend_common::machine::Role;
 use brine_middle as middle;
 use brine_platform::relocation::RelocationKind;
@@ -266,6 +267,13 @@ pub enum Literal {
 }
 
 impl Literal {
+    /// The address of a symbol in the same image.
+    pub fn near(options: &Options, symbol: Symbol, addend: i32) -> Literal {
+        let is_fixed = options.image == ImageKind::FixedExecutable;
+        let kind = if is_fixed { RelocationKind::ABSOLUTE_32 } else { RelocationKind::RELATIVE_32 };
+        Literal::Linked { kind, symbol, addend }
+    }
+
     pub fn bytes(self) -> u32 {
         if matches!(self, Literal::Double(_)) { 8 } else { 4 }
     }

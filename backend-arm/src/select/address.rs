@@ -5,8 +5,9 @@
 
 use brine_backend_common::backend::{ImageKind, TlsModel};
 use brine_backend_common::select::Select;
-use brine_middle::{Align, Helper, NodeId, Op, SymbolId};
+use brine_middle::{Align, BlockId, Graph, Helper, NodeId, Op, SymbolId};
 use brine_platform::relocation::{RelocationKind, arm};
+use rustc_hash::FxHashMap;
 
 use super::{Made, Selector};
 use crate::encode::has_offset;
@@ -18,6 +19,22 @@ use crate::{Error, Result, Symbol};
 
 /// The room that is expected for spills and outgoing arguments, between `sp` and the slots.
 const BELOW_SLOTS: i32 = 96;
+
+/// How many accesses in a block go to the same 32 bytes, counted from the same base.
+pub type FarFields = FxHashMap<(BlockId, NodeId, i64), u32>;
+
+pub fn far_fields(graph: &Graph) -> FarFields {
+    let mut counts = FarFields::default();
+    for access in graph.nodes().filter(|&node| matches!(graph.op(node), Op::Load(_) | Op::Store(_)))
+    {
+        if let Some((base, offset @ 32..256)) =
+            graph.as_op_const(graph.input(access, 1), Op::Offset)
+        {
+            *counts.entry((graph.block(access), base, offset as i64 / 32)).or_default() += 1;
+        }
+    }
+    counts
+}
 
 impl Selector<'_> {
     fn slot_address(&self, node: NodeId) -> Option<Address> {
@@ -34,8 +51,7 @@ impl Selector<'_> {
         if let Some(address) = self.slot_address(node) {
             return Some(self.materialise(address));
         }
-        let is_fixed = self.options.image == ImageKind::FixedExecutable;
-        let is_static = is_fixed && self.is_bare_metal;
+        let is_static = self.is_bare_metal && self.options.image == ImageKind::FixedExecutable;
         let (base, offset) = self.graph.split_address(node);
         let (symbol, is_near, start) = match self.graph.op(base) {
             Op::Address(id) => (Symbol::Symbol(id), is_static || self.symbols.is_near(id), 0),
@@ -48,12 +64,11 @@ impl Selector<'_> {
             let entry = Literal::Linked { kind: RelocationKind::GOT_32, symbol, addend: 0 };
             return (node == base).then(|| self.compute(|dst| Inst::LookUp { dst, entry }));
         }
-        let kind = if is_fixed { RelocationKind::ABSOLUTE_32 } else { RelocationKind::RELATIVE_32 };
-        Some(self.literal(Literal::Linked {
-            kind,
+        Some(self.literal(Literal::near(
+            self.options,
             symbol,
-            addend: (offset as i32).wrapping_add(start as i32),
-        }))
+            (offset as i32).wrapping_add(start as i32),
+        )))
     }
 
     /// The operand for the block at `node`. Its offset may be any.
@@ -77,10 +92,25 @@ impl Selector<'_> {
                     let offset = value as u32 & (32 * align.bytes().min(4) as u32 - 1);
                     (self.integer(value as u32 - offset), offset.into())
                 }
+                (_, Some(offset @ 32..)) if self.has_neighbours(node, offset, align) => {
+                    let (base, far) = (self.reg(graph.input(node, 0)), offset & !31);
+                    let what = Made::Displaced { base, by: far as u32, block: self.block };
+                    (
+                        self.remembered(what, |s| s.alu_constant(AluOp::Add, base, far as u32)),
+                        offset - far,
+                    )
+                }
                 (_, Some(offset)) => (self.reg(graph.input(node, 0)), offset),
                 _ => (self.reg(node), 0),
             };
         Address { is_aligned: align.bytes() >= 4, ..Address::at(base, offset as i32) }
+    }
+
+    /// Whether Thumb-1 cannot reach the field at `node`, nor enough others nearby to give them a base.
+    fn has_neighbours(&self, node: NodeId, offset: i64, align: Align) -> bool {
+        let key = (self.block, self.graph.input(node, 0), offset / 32);
+        offset >= 32 * align.bytes().min(4) as i64
+            && self.far_fields.get(&key).is_some_and(|&count| count >= 3)
     }
 
     /// The operand for one access at `node`, which may have an index unless it is a float's.

@@ -139,6 +139,7 @@ impl Selector<'_> {
             success = self.choose(Cond::Ne, Operand::Imm(0), success.into());
         }
         self.define_result(node, words as u32, success);
+        self.exchanges.extend((words == 1).then_some((node, (written[0], inputs[0]))));
     }
 
     fn barrier_if(&mut self, is_needed: bool) {

@@ -8,7 +8,7 @@ use super::Selector;
 use crate::convention::GENERAL;
 use crate::encode::immediates::modified;
 use crate::inst::AluOp::{self, *};
-use crate::inst::{Alu, Flags, Inst, Opcode, Operand, Shift};
+use crate::inst::{Alu, Flags, Inst, Opcode, Operand, Operation, Shift};
 use crate::registers::{NONE, Reg};
 
 impl Selector<'_> {
@@ -153,7 +153,7 @@ impl Selector<'_> {
         dst: Reg,
         opcode: &'static Opcode,
         inputs: &[Reg],
-        complete: impl FnOnce(crate::inst::Operation) -> crate::inst::Operation,
+        complete: impl FnOnce(Operation) -> Operation,
     ) -> Reg {
         let mut operation = opcode.on(&[dst]);
         operation.regs[1..=inputs.len()].copy_from_slice(inputs);

@@ -59,7 +59,10 @@ impl<'a> Calls<'a> for Selector<'a> {
     }
 
     fn helper_callee(helper: Helper) -> Callee {
-        Callee::direct(Symbol::Helper(helper))
+        use Helper::*;
+        let has_spare =
+            matches!(helper, Memcpy | Memmove | Memset | UDiv32 | SDiv32 | UDivRem32 | SDivRem32);
+        Callee { spare: has_spare.then_some(GENERAL[3]), ..Callee::direct(Symbol::Helper(helper)) }
     }
 
     /// An integer is extended on the stack as in a register.

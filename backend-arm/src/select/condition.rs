@@ -7,7 +7,7 @@ use brine_middle::{self as middle, Checked, NodeId, Op};
 
 use super::Selector;
 use crate::inst::AluOp::*;
-use crate::inst::{Alu, AluOp, Cond, Flags, Inst, Operand, Shift};
+use crate::inst::{Alu, AluOp, Cond, Flags, Inst, Literal, Operand, Shift};
 use crate::registers::{NONE, Reg};
 
 impl Selector<'_> {
@@ -29,6 +29,12 @@ impl Selector<'_> {
                 self.alu_with_flags(op, high, rest);
                 cond.into()
             }
+            (Op::Result(1), _)
+                if let Some(&(old, expected)) = self.exchanges.get(&graph.input(node, 0)) =>
+            {
+                self.alu_with_flags(Sub, old, expected);
+                Cond::Eq
+            }
             _ => self.test_bits(node, 1),
         };
         if is_negated { cond.negated() } else { cond }
@@ -47,6 +53,21 @@ impl Selector<'_> {
             (node, mask) = (x, mask.unbounded_shl(count as u32));
         }
         let x = self.reg(node);
+        if self.is_sole(node, Op::And)
+            && u32::MAX.unbounded_shr(32 - self.significant_bits(x)) & !mask == 0
+        {
+            let inputs @ (a, b) = self.foldable_last(graph.operands(node));
+            // The bits that `x` is known to lack must be absent from one of its own inputs.
+            let is_clean = |input| {
+                self.defined(input)
+                    .is_some_and(|it| self.significant_bits(it) <= self.significant_bits(x))
+            };
+            if graph.as_const(b).is_none() && (is_clean(a) || is_clean(b)) && graph.op(b) != Op::Xor
+            {
+                self.binary_with_flags(And, inputs);
+                return Cond::Ne;
+            }
+        }
         self.test_mask(x, mask)
     }
 
@@ -88,7 +109,9 @@ impl Selector<'_> {
                 Some((a, u32::MAX.into(), cond == Ne))
             }
             (Eq | Ne, Some(0), Some((x, mask))) => Some((x, mask, cond == Ne)),
-            (Eq | Ne, Some(0), _) if ty.bits() < 32 => Some((a, ty.mask(), cond == Ne)),
+            (Eq | Ne, Some(0), _) if ty.bits() < 32 || self.is_sole(a, Op::And) => {
+                Some((a, ty.mask(), cond == Ne))
+            }
             (SLt | SGe, Some(0), _) => Some((a, sign, cond == SLt)),
             (SGt | SLe, Some(value), _) if value == ty.mask() => Some((a, sign, cond == SLe)),
             _ => None,
@@ -223,12 +246,8 @@ impl Selector<'_> {
                 }
             }
             _ => {
-                let zero = (!self.is_thumb2).then(|| {
-                    self.compute(|dst| Inst::Constant {
-                        dst,
-                        value: crate::inst::Literal::Number(0),
-                    })
-                });
+                let zero = (!self.is_thumb2)
+                    .then(|| self.compute(|dst| Inst::Constant { dst, value: Literal::Number(0) }));
                 match (self.flags(node), zero) {
                     (Cond::Hs, Some(zero)) => self.alu(Adc, zero, zero),
                     (Cond::Lo, _) => {

@@ -9,8 +9,8 @@ use brine_middle::{self as middle, Helper, NodeId, Op};
 use super::Selector;
 use crate::features::Feature;
 use crate::inst::AluOp::{self, *};
-use crate::inst::opcodes::{MLA, MLS, SDIV, SMULL, UDIV, UMULL};
-use crate::inst::{Cond, Inst, Operand, Shift};
+use crate::inst::opcodes::{MLA, MLS, SDIV, SMLAL, SMULL, UDIV, UMLAL, UMULL};
+use crate::inst::{Cond, Inst, Operand, Operation, Shift};
 use crate::registers::Reg;
 
 impl Selector<'_> {
@@ -18,7 +18,9 @@ impl Selector<'_> {
         let graph = self.graph;
         let (a, b) = self.foldable_last(graph.operands(node));
         let with_carry = if graph.is_constant(node) { None } else { self.as_sum_with_carry(node) };
-        if let Some(sum) = with_carry.and_then(|sum| self.with_carry(Adc, sum)) {
+        if let Some(sum) = with_carry
+            .and_then(|sum| self.long_accumulation(&sum).or_else(|| self.with_carry(Adc, sum)))
+        {
             return sum;
         }
         if let Some(value) = graph.as_signed_const(b) {
@@ -33,6 +35,43 @@ impl Selector<'_> {
             }
         }
         self.binary(Add, (a, b))
+    }
+
+    /// Matches the high word of a sum of two words and a long product, and computes both words.
+    fn long_accumulation(&mut self, &WithCarry { x, y, carry }: &WithCarry) -> Option<Reg> {
+        let graph = self.graph;
+        let either_way = |(a, b): (NodeId, NodeId)| [(a, b), (b, a)];
+        let terms = match graph.op(carry) {
+            _ if !self.is_thumb2 || self.bits(x) != 32 => return None,
+            Op::Overflows(_) => graph.operands(carry),
+            Op::Cmp(middle::Cond::ULt) if graph.op(graph.input(carry, 0)) == Op::Add => {
+                let (sum, term) = graph.operands(carry);
+                graph.inputs(sum).contains(&term).then(|| graph.operands(sum))?
+            }
+            _ => return None,
+        };
+        // Where both terms are products, the one that comes later is the one to fold.
+        let mut highs = either_way((x, y?));
+        highs.sort_by_key(|&(_, product)| std::cmp::Reverse(product));
+        let (low, high, product) = highs.into_iter().find_map(|(high, product)| {
+            let is_high =
+                self.is_sole(product, Op::UMulHigh) || self.is_sole(product, Op::SMulHigh);
+            let factors = is_high.then(|| either_way(graph.operands(product)))?;
+            let is_low =
+                |node| graph.op(node) == Op::Mul && factors.contains(&graph.operands(node));
+            let (low, _) = either_way(terms).into_iter().find(|&(_, other)| is_low(other))?;
+            Some((low, high, product))
+        })?;
+        let (a, b) = graph.operands(product);
+        let [low, high, a, b] = [low, high, a, b].map(|node| self.reg(node));
+        let opcode = if graph.op(product) == Op::SMulHigh { &SMLAL } else { &UMLAL };
+        let sum = [self.general(), self.general()];
+        self.emit(Inst::Table(Operation {
+            accumulators: [low, high],
+            ..opcode.on(&[sum[0], sum[1], a, b])
+        }));
+        self.offer(Op::Add, terms, sum[0]);
+        Some(sum[1])
     }
 
     /// `None` if the carry does not come in the flag, after all.
@@ -78,6 +117,7 @@ impl Selector<'_> {
         self.is_thumb2
             && self.is_sole(node, Op::Mul)
             && self.by_product(node).is_none()
+            && self.graph.as_op_const(node, Op::Mul).is_none_or(|_| !self.is_for_size())
             && factor.is_none_or(|factor| !factor.wrapping_sub(1).is_power_of_two())
     }
 

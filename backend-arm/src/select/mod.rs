@@ -31,6 +31,7 @@ use crate::inst::opcodes::PLD;
 use crate::inst::{Inst, Place};
 use crate::registers::{Reg, has_doubles};
 use crate::{Arm, Error, MachineCode, Result, convention, intrinsics};
+use address::FarFields;
 use values::Made;
 
 pub fn select(input: Input, is_bare_metal: bool) -> Result<MachineCode> {
@@ -41,15 +42,18 @@ pub fn select(input: Input, is_bare_metal: bool) -> Result<MachineCode> {
     let layout = convention::lay_out(&function.signature)?;
     let spare = convention::GENERAL.into_iter().filter(|reg| !layout.results.contains(reg));
     let spare_at_return = spare.map(Reg::physical).collect();
+    let is_thumb2 = Feature::Thumb2.is_in(function.features);
     let mut selector = Selector {
         selection: Selection::new(input, layout),
         is_bare_metal,
-        is_thumb2: Feature::Thumb2.is_in(function.features),
+        is_thumb2,
+        far_fields: if is_thumb2 { FarFields::default() } else { address::far_fields(input.graph) },
         has_doubles: has_doubles(input.graph),
         signed_bits: FxHashMap::default(),
         made: FxHashMap::default(),
         received_doubles: [None; 8],
         halves: FxHashMap::default(),
+        exchanges: FxHashMap::default(),
     };
     selector.code.data.spare_at_return = spare_at_return;
     select_function(&mut selector)?;
@@ -62,6 +66,8 @@ pub struct Selector<'a> {
     is_bare_metal: bool,
     is_thumb2: bool,
     has_doubles: bool,
+    /// Empty with Thumb-2.
+    far_fields: FarFields,
     /// The registers that hold a number of so many bits, with copies of its sign above.
     signed_bits: FxHashMap<Reg, u32>,
     /// Where constants and extensions were last made, so that they can be used again.
@@ -70,6 +76,8 @@ pub struct Selector<'a> {
     received_doubles: [Option<Reg>; 8],
     /// The singles that have arrived as part of such a register, and whether as its upper half.
     halves: FxHashMap<Reg, (Reg, bool)>,
+    /// What each CompareExchange of a word has found, and what it expected.
+    exchanges: FxHashMap<NodeId, (Reg, Reg)>,
 }
 
 deref_to_field!(Selector<'a>, selection: Selection<'a, Inst>);

@@ -5,7 +5,7 @@
 
 use brine_backend_common::machine::Entry;
 use brine_backend_common::select::{Select, bit_length};
-use brine_middle::{NodeId, Op, OptLevel, Type};
+use brine_middle::{BlockId, NodeId, Op, OptLevel, Type};
 
 use super::Selector;
 use crate::inst::opcodes::*;
@@ -18,7 +18,17 @@ pub enum Made {
     Constant(Literal),
     Float(Literal),
     Address(Address),
-    Extension { reg: Reg, is_signed: bool, bits: u32 },
+    /// It cannot be made again, so it serves only one block.
+    Displaced {
+        base: Reg,
+        by: u32,
+        block: BlockId,
+    },
+    Extension {
+        reg: Reg,
+        is_signed: bool,
+        bits: u32,
+    },
 }
 
 impl<'a> Select<'a> for Selector<'a> {

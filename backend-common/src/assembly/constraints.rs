@@ -13,6 +13,8 @@ pub struct Constraints {
     pub outputs: SmallVec<[Output; 4]>,
     pub inputs: SmallVec<[Input; 4]>,
     pub clobbers: Vec<Reg>,
+    /// Those that overlap an output which is not early, and so may hold an input.
+    pub late_clobbers: Vec<Reg>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,8 +37,12 @@ impl Constraints {
     /// Those of `asm`, which is given this many inputs.
     pub fn parse<D: Dialect>(asm: &InlineAsm, inputs: usize) -> Result<Self> {
         let text = &asm.constraints;
-        let mut constraints =
-            Constraints { outputs: SmallVec::new(), inputs: SmallVec::new(), clobbers: Vec::new() };
+        let mut constraints = Constraints {
+            outputs: SmallVec::new(),
+            inputs: SmallVec::new(),
+            clobbers: Vec::new(),
+            late_clobbers: Vec::new(),
+        };
         for item in text.split(',').filter(|item| !item.is_empty()) {
             let refusal = || Error::unsupported(format!("the assembly constraint `{item}`"));
             constraints.add::<D>(item).ok_or_else(refusal)?;
@@ -74,6 +80,7 @@ impl Constraints {
         let fixed = operands.iter().filter_map(|(class, times)| Some((class.as_fixed()?, *times)));
         let clobbered = self.clobbers.iter().map(|&reg| (reg, ENTRY | EXIT));
         let mut taken: Vec<(Reg, u8)> = fixed.chain(clobbered).collect();
+        taken.extend(self.late_clobbers.iter().map(|&reg| (reg, EXIT)));
         // Those that can share with nothing choose first.
         operands.sort_by_key(|&(_, times)| times != ENTRY | EXIT);
         for (class, times) in operands {
@@ -91,7 +98,9 @@ impl Constraints {
 
     fn add<D: Dialect>(&mut self, item: &str) -> Option<()> {
         if let Some(name) = in_braces(item.trim_start_matches(['=', '&', '~'])) {
-            self.clobbers.extend(D::overlapped(name));
+            let is_late = item.starts_with("={");
+            if is_late { &mut self.late_clobbers } else { &mut self.clobbers }
+                .extend(D::overlapped(name));
         }
         let class = |code| match in_braces(code) {
             Some(name) => D::register(name).map(Class::Fixed),
@@ -132,12 +141,16 @@ impl Output {
     }
 }
 
-/// A clobber is an unused output that no input shares unless it names the register. Returns its
+/// A clobber is an unused output that no input shares, unless it `is_late` or the input names it. Returns its
 /// role, unless one of `operands` writes the register already.
-pub fn clobber_role(operands: &[(Reg, Role)], fixed: Reg) -> Option<Role> {
+pub fn clobber_role(operands: &[(Reg, Role)], fixed: Reg, is_late: bool) -> Option<Role> {
     let has = |role| operands.iter().any(|operand| operand.1 == role);
     let (late, early) = (Role::WriteFixed(fixed), Role::WriteFixedEarly(fixed));
-    (!has(late) && !has(early)).then_some(if has(Role::ReadFixed(fixed)) { late } else { early })
+    (!has(late) && !has(early)).then_some(if is_late || has(Role::ReadFixed(fixed)) {
+        late
+    } else {
+        early
+    })
 }
 
 fn in_braces(code: &str) -> Option<&str> {

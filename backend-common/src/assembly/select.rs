@@ -136,8 +136,10 @@ impl Operands {
             operands.results.extend(is_used.then_some((number, reg)));
         }
         D::check_operands(&operands.added)?;
-        for &clobber in constraints.clobbers.iter().filter(|&&reg| D::is_allocatable(reg)) {
-            if let Some(role) = clobber_role(&operands.added, clobber) {
+        let early = constraints.clobbers.iter().map(|&reg| (reg, false));
+        let clobbers = early.chain(constraints.late_clobbers.iter().map(|&reg| (reg, true)));
+        for (clobber, is_late) in clobbers.filter(|it| D::is_allocatable(it.0)) {
+            if let Some(role) = clobber_role(&operands.added, clobber, is_late) {
                 let reg = if clobber.is_general() { s.general() } else { s.vector(word.bytes()) };
                 operands.added.push((reg, role));
             }

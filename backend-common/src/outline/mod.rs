@@ -77,6 +77,8 @@ pub struct TransferSizes {
     pub call: u32,
     pub jump: u32,
     pub ret: u32,
+    /// How much longer the jump to a callee is than the call that it replaces.
+    pub onward: u32,
     /// What a function's own alignment and unwind tables add to it, on average.
     pub overhead: u32,
 }

@@ -111,7 +111,11 @@ fn weigh(text: &Text, starts: &[usize], length: usize, is_taken: &[bool]) -> Opt
     starts.dedup_by(|later, earlier| *later < *earlier + length);
 
     let first = *starts.first()?;
-    let ret = if ending == Ending::Plain { sizes(first).ret } else { 0 };
+    let ret = match ending {
+        Ending::Plain => sizes(first).ret,
+        Ending::Call => sizes(first).onward,
+        Ending::Exit => 0,
+    };
     let saved: u32 = starts.iter().map(|&start| bytes(start) - transfer(start)).sum();
     let saved = saved.checked_sub(bytes(first) + ret + sizes(first).overhead)?;
     (saved > 0).then_some((saved, Repeat { starts, length, ending }))

@@ -166,7 +166,7 @@ impl<'a> Assigner<'a> {
 
     /// The callee-saved registers that nothing has used yet.
     pub fn unsaved(&self) -> RegSet {
-        self.registers.callee_saved - self.occupancy.touched
+        self.registers.callee_saved - self.registers.saved_for_free - self.occupancy.touched
     }
 
     pub fn free(&self, id: BundleId) -> RegSet {

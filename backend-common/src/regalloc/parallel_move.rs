@@ -49,6 +49,8 @@ pub struct Sequencer<'a> {
     /// By class and purpose: the slot, and the size of the class's largest value.
     spares: [[Option<(Loc, u8)>; 2]; 2],
     pending: Vec<Pending>,
+    /// Where the moves of the current gap start.
+    start: usize,
 }
 
 impl<'a> Sequencer<'a> {
@@ -65,6 +67,7 @@ impl<'a> Sequencer<'a> {
             written,
             spares: [[None; 2]; 2],
             pending: Vec::new(),
+            start: 0,
         }
     }
 
@@ -75,6 +78,7 @@ impl<'a> Sequencer<'a> {
         taken: RegSet,
         out: &mut Vec<Item>,
     ) {
+        self.start = out.len();
         let mut pending = std::mem::take(&mut self.pending);
         pending.extend(transfers.map(|transfer| Pending {
             transfer,
@@ -149,7 +153,11 @@ impl<'a> Sequencer<'a> {
                 self.scratch(class, RegSet::EMPTY).expect("each class has a usable register");
             let (borrowed, (spare, full)) =
                 (Loc::Reg(borrowed), self.spare(class, Spare::BorrowedRegister));
-            out.push(item(Source::Loc(borrowed), spare, full));
+            // The move before may have borrowed it too, and it need not be restored in between.
+            let is_restoration = |last: &mut Item| matches!(*last, Item::Move(it) if (it.from, it.to) == (spare, borrowed));
+            if out.len() <= self.start || out.pop_if(is_restoration).is_none() {
+                out.push(item(Source::Loc(borrowed), spare, full));
+            }
             out.extend(through(borrowed));
             out.push(item(Source::Loc(spare), borrowed, full));
         }

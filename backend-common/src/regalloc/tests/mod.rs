@@ -23,7 +23,11 @@ impl Machine {
     }
 
     fn registers(&self) -> RegisterFile<'_> {
-        RegisterFile { order: &self.order, callee_saved: self.callee_saved }
+        RegisterFile {
+            order: &self.order,
+            callee_saved: self.callee_saved,
+            saved_for_free: RegSet::EMPTY,
+        }
     }
 
     fn caller_saved(&self) -> RegSet {

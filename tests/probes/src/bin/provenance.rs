@@ -5,7 +5,7 @@ use std::ptr;
 const RAM: usize = 0x2000_0000;
 
 extern "C" {
-    fn mmap(at: usize, size: usize, protection: i32, flags: i32, fd: i32, offset: i64) -> usize;
+    fn mmap(at: usize, size: usize, protection: i32, flags: i32, fd: i32, offset: isize) -> usize;
 }
 
 #[inline(never)]
