@@ -5,6 +5,8 @@
 
 mod builds;
 mod chart;
+mod checkouts;
+mod edit_loop;
 mod experiments;
 mod firmware;
 mod inputs;
@@ -14,7 +16,6 @@ mod microcontrollers;
 mod options;
 mod project;
 mod rebuilds;
-mod restore;
 mod rounds;
 mod runs;
 mod scale;
@@ -26,6 +27,7 @@ mod variables;
 
 pub use options::Options;
 
+use crate::published::Published;
 use crate::{Result, process, root};
 use options::Profile;
 use project::Project;
@@ -94,8 +96,14 @@ pub fn run(options: &Options) -> Result<()> {
     if sections.variables && has_release {
         variables::compare(&projects)?;
     }
-    if sections.restore && has_release {
-        restore::measure(&projects)?;
+    if sections.checkout {
+        checkouts::compare(&projects, options)?;
+    }
+    if sections.edit_loop {
+        let large = Published::parse(edit_loop::LARGE_PROJECT).filter(|_| !options.names_any());
+        let large = large.map(|it| Project::unpack(&it, &bench, &workloads.brine)).transpose()?;
+        let programs = if large.is_some() { large.as_slice() } else { &projects };
+        edit_loop::compare(programs, rebuilds::ripgrep_among(&projects), options)?;
     }
     if sections.scale {
         scale::measure(&bench, &workloads.brine, options)?;

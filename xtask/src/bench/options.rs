@@ -33,7 +33,7 @@ pub struct Options {
 }
 
 #[derive(clap::Args, Clone, Copy, Default, PartialEq)]
-#[command(next_help_heading = "Sections (if none is named, all but the last four)")]
+#[command(next_help_heading = "Sections (if none is named, all but the last five)")]
 pub struct Sections {
     /// Clean builds, and brine's own work in them
     #[arg(long)]
@@ -65,9 +65,12 @@ pub struct Sections {
     /// How many variables optimised code can show a debugger
     #[arg(long)]
     pub variables: bool,
-    /// A second checkout with restored caches. Needs sccache
+    /// Filling an empty cache, and a second checkout, beside mbx if installed
     #[arg(long)]
-    pub restore: bool,
+    pub checkout: bool,
+    /// Dev rebuilds of a project of 400 crates, and of twelve test programs
+    #[arg(long)]
+    pub edit_loop: bool,
     /// Time and memory at a usual size and at ten times that
     #[arg(long)]
     pub scale: bool,
@@ -144,6 +147,10 @@ impl Options {
             Subject::Workloads => None,
         });
         if self.subjects.is_empty() { build_set().collect() } else { named.collect() }
+    }
+
+    pub fn names_any(&self) -> bool {
+        !self.subjects.is_empty()
     }
 
     pub fn names_workloads(&self) -> bool {

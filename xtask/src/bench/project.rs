@@ -119,6 +119,27 @@ impl Project {
         Self { home, target: target.clone(), ..self }
     }
 
+    /// A new checkout in `home`, with target folders of its own.
+    pub fn copy_to(&self, home: &Path) -> Result<Self> {
+        let source = home.join("source");
+        process::remove_folder(home)?;
+        fs::create_dir_all(home)?;
+        process::run(Command::new("cp").arg("-R").args([&self.source, &source]))?;
+        Ok(Self { source, home: home.into(), ..self.clone() })
+    }
+
+    /// The root file of the project's first binary.
+    pub fn main_file(&self) -> Result<PathBuf> {
+        let mut cargo = process::cargo();
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(&self.source);
+        let metadata: serde_json::Value = serde_json::from_slice(&process::output(&mut cargo)?)?;
+        let packages = metadata["packages"].as_array().into_iter().flatten();
+        let mut targets = packages.filter_map(|package| package["targets"].as_array()).flatten();
+        let binary = targets.find(|target| target["kind"][0] == "bin");
+        let path = binary.and_then(|binary| binary["src_path"].as_str());
+        Ok(path.ok_or(format!("{} has no binary", self.name))?.into())
+    }
+
     /// Starts one of the project's programs.
     pub fn launch(&self, program: &Path) -> Command {
         self.machine().map_or_else(|| Command::new(program), |machine| machine.run(program))

@@ -17,21 +17,20 @@ const PROJECT: &str = "ripgrep-14.1.1";
 /// The printer, and the facade through which the program uses it.
 const MEMBERS: [&str; 2] = ["grep-printer@0.2.2", "grep@0.3.2"];
 
-struct Edit {
+pub struct Edit {
     name: &'static str,
-    file: &'static str,
+    pub file: &'static str,
     /// The start of the function that gets the new line.
-    function: &'static str,
+    pub function: &'static str,
 }
 
-const EDITS: [Edit; 2] = [
-    Edit { name: "edit in the binary crate", file: "crates/core/main.rs", function: "fn search(" },
-    Edit {
-        name: "edit in a library crate",
-        file: "grep-printer/src/standard.rs",
-        function: "fn sink_fast(",
-    },
-];
+const BINARY_EDIT: Edit =
+    Edit { name: "edit in the binary crate", file: "crates/core/main.rs", function: "fn search(" };
+pub const LIBRARY_EDIT: Edit = Edit {
+    name: "edit in a library crate",
+    file: "grep-printer/src/standard.rs",
+    function: "fn sink_fast(",
+};
 
 const KINDS: [(&str, Kind); 6] = [
     ("release", Kind::RELEASE),
@@ -46,7 +45,7 @@ const KINDS: [(&str, Kind); 6] = [
 type Times = [f64; KINDS.len()];
 
 pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
-    let Some(ripgrep) = projects.iter().find(|p| p.home.ends_with(PROJECT)) else { return Ok(()) };
+    let Some(ripgrep) = ripgrep_among(projects) else { return Ok(()) };
     let project = as_workspace(ripgrep)?;
     let is_chosen = |kind: Kind| kind == Kind::DEBUG || options.profiles.contains(&kind.profile);
     for (_, kind) in KINDS.into_iter().filter(|&(_, kind)| is_chosen(kind)) {
@@ -54,7 +53,7 @@ pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
     }
 
     let (mut rows, mut idle) = (Vec::new(), [f64::NAN; KINDS.len()]);
-    for edit in &EDITS {
+    for edit in [BINARY_EDIT, LIBRARY_EDIT] {
         eprintln!("{:>12} an {}", "Timing", edit.name);
         let mut times = [f64::NAN; KINDS.len()];
         for round in 1..=options.rounds {
@@ -74,8 +73,12 @@ pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
     Ok(())
 }
 
+pub fn ripgrep_among(projects: &[Project]) -> Option<&Project> {
+    projects.iter().find(|project| project.home.ends_with(PROJECT))
+}
+
 /// Shares the target folders, in which the other dependencies are built already.
-fn as_workspace(ripgrep: &Project) -> Result<Project> {
+pub fn as_workspace(ripgrep: &Project) -> Result<Project> {
     let source = ripgrep.home.join("workspace");
     process::remove_folder(&source)?;
     process::run(Command::new("cp").arg("-R").args([&ripgrep.source, &source]))?;
