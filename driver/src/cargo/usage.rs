@@ -4,10 +4,15 @@
 
 use crate::args::{Args, Subcommand, did_you_mean, own_options};
 use crate::programs::cargo_program;
+use std::ffi::OsString;
 use std::process::{Command, ExitStatus, Stdio};
 
 /// How cargo and nextest exit if they do not understand their command line.
 const USAGE_ERRORS: [i32; 2] = [1, 2];
+
+/// Every command of cargo's that builds takes these.
+const USUAL: &[&str] =
+    &["--locked", "--message-format=json", "--offline", "--quiet", "--release", "-q"];
 
 pub struct Misuse {
     /// Without the leading `error: `.
@@ -18,7 +23,11 @@ pub struct Misuse {
 /// `typed` is the command that the user gave, such as `watch`.
 pub fn check(typed: Subcommand, args: &Args) -> Result<(), Misuse> {
     // The commonest lines need not wait for a process.
-    if matches!(&*args.cargo, []) || args.cargo == ["--release"] {
+    let is_usual = |word: &OsString| {
+        let is_for_tests = args.subcommand == Subcommand::Test && word == "--no-run";
+        args.subcommand != Subcommand::Nextest && USUAL.iter().any(|it| word == it) || is_for_tests
+    };
+    if args.cargo.iter().all(is_usual) {
         return Ok(());
     }
     let mut cargo = Command::new(cargo_program());
