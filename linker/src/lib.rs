@@ -52,7 +52,7 @@ mod put;
 mod rust_names;
 
 pub use self::object::{
-    Binding, Contents, GroupMember, Object, Part, Relocation, Section, SectionKind, Symbol,
+    Binding, Contents, GroupMember, Object, Part, Rebase, Relocation, Section, SectionKind, Symbol,
     SymbolKind, SymbolValue, Visibility,
 };
 pub use assembled::read_assembled;

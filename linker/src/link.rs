@@ -214,6 +214,28 @@ impl<'a> Link<'a> {
         kept.any(|pattern| pattern.matches(&self.bitcode_files[bitcode_file], section.as_bytes()))
     }
 
+    /// Whether the compiled object may hold several definitions in one section, and have
+    /// [rebases](Object::rebases). That is so for a program in ELF, unless something asks to place or to
+    /// list its sections one by one.
+    pub fn takes_joined_sections(&self) -> bool {
+        let FormatOptions::Elf(options) = &self.line.options else { return false };
+        let (layout, reports) = (&options.layout, &options.reports);
+        let places_them = !self.resolver.script.patterns.is_empty()
+            || self.resolver.script.has_sections
+            || layout.sort_order.is_some()
+            || !layout.symbol_order.is_empty();
+        let lists_them = reports.map_file.is_some()
+            || reports.print_map
+            || reports.garbage_file.is_some()
+            || reports.print_garbage
+            || options.contents.emit_relocations;
+        !(options.is_shared()
+            || options.symbols.entry.is_some()
+            || places_them
+            || lists_them
+            || crate::static_library::is_linked(self))
+    }
+
     /// Links with `compiled` in the place of the first bitcode file.
     pub fn finish(self, compiled: &'a Object<'a>) -> Result<Image<'a>> {
         match &self.line.options {

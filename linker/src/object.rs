@@ -2,6 +2,7 @@
 
 use brine_platform::relocation::RelocationKind;
 use brine_platform::relocation::arm::PREL31;
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
@@ -17,8 +18,23 @@ pub struct Object<'a> {
     /// The sections that assembly text has put into COMDAT groups, of which no two have the same
     /// signature. Their symbols are weak.
     pub group_members: Vec<GroupMember>,
+    /// In the order of their sections. Only for a link that [takes them](crate::Link::takes_joined_sections).
+    pub rebases: Vec<Rebase<'a>>,
     /// Present if the link is to report its use of the stack.
     pub stack_frames: Option<crate::StackFrames>,
+}
+
+/// Many relocations of a section that is not loaded, in a sixth of the room: each adds one symbol's
+/// address to the number that its field holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rebase<'a> {
+    pub section: u32,
+    pub symbol: u32,
+    /// Whether the fields have 64 bits, and not 32.
+    pub is_wide: bool,
+    /// Where they are in the section, as little-endian numbers of 32 bits.
+    #[serde(borrow, with = "serde_bytes")]
+    pub offsets: Cow<'a, [u8]>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,16 +57,18 @@ pub struct Part {
     pub bitcode_file: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Section<'a> {
     /// `.text.NAME` joins the code, `.rodata.NAME` the constants and so on, whatever the format
     /// calls those. Names need not be unique, and a plain `.text` does as well, unless a script
     /// asks for more. `.eh_frame`, `.init_array*` and `.debug_*` have their usual meaning, as do
     /// `.ARM.exidx`, of which each code section has its own, and `.ARM.attributes`.
+    #[serde(borrow)]
     pub name: Cow<'a, str>,
     pub kind: SectionKind,
     /// In bytes, a power of two.
     pub align: u64,
+    #[serde(borrow)]
     pub contents: Contents<'a>,
     /// Keeps the section even if nothing refers to it (`#[used]`).
     pub retain: bool,
@@ -58,7 +76,7 @@ pub struct Section<'a> {
     pub relocations: Vec<Relocation>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SectionKind {
     Code,
     /// What assembly text asks for with `"awx"`, or with `"ax"` under a name such as `.data.NAME`.
@@ -77,14 +95,14 @@ pub enum SectionKind {
     DebugStrings,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Contents<'a> {
-    Bytes(Cow<'a, [u8]>),
+    Bytes(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>),
     /// This many zero bytes.
     Zeros(u64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: u64,
     pub kind: RelocationKind,
@@ -93,9 +111,10 @@ pub struct Relocation {
     pub addend: i64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Symbol<'a> {
     /// A local symbol with an empty name serves relocations and stays out of the symbol table.
+    #[serde(borrow)]
     pub name: Cow<'a, str>,
     pub binding: Binding,
     pub visibility: Visibility,
@@ -104,7 +123,7 @@ pub struct Symbol<'a> {
     pub size: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Binding {
     Local,
     Global,
@@ -112,7 +131,7 @@ pub enum Binding {
 }
 
 /// Ordered from the least restrictive to the most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Visibility {
     #[default]
     Default,
@@ -121,7 +140,7 @@ pub enum Visibility {
 }
 
 /// Where references disagree about a symbol that nothing defines, the last of these holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SymbolKind {
     #[default]
     Unknown,
@@ -136,7 +155,7 @@ pub enum SymbolKind {
     Resolver,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SymbolValue {
     Undefined,
     /// `section` is an index into [`Object::sections`].
@@ -175,7 +194,10 @@ impl Object<'_> {
         });
         let symbols = self.symbols.into_iter();
         let symbols = symbols.map(|it| Symbol { name: it.name.into_owned().into(), ..it });
-        Object { sections: sections.collect(), symbols: symbols.collect(), ..self }
+        let rebases = self.rebases.into_iter();
+        let rebases = rebases.map(|it| Rebase { offsets: it.offsets.into_owned().into(), ..it });
+        let (sections, symbols) = (sections.collect(), symbols.collect());
+        Object { sections, symbols, rebases: rebases.collect(), ..self }
     }
 
     /// If `section` is an `.ARM.exidx`: the code that its first entry describes.

@@ -57,6 +57,11 @@ impl<'s> CachedBodies<'s> {
         }
     }
 
+    /// It covers all that the bodies depend on.
+    pub fn key(&self) -> Key {
+        self.key
+    }
+
     /// What an earlier compilation gave to [`add`](Self::add) for this global.
     pub fn get<T: Deserialize<'s>>(&self, global: u32) -> Option<T> {
         self.earlier[global as usize].map(decode)

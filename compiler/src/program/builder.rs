@@ -71,7 +71,7 @@ impl<'a> ProgramBuilder<'a> {
                 let aliased = program.define_for_assembly(&module, text, &mut symbols);
                 assemblies.push((unit, text, aliased));
             }
-            program.0.units.push(Unit { module, owner, symbols });
+            program.0.units.push(Unit { module, owner, symbols, is_apart: false });
         }
         assemblies.iter().for_each(|&(unit, text, _)| program.apply_renamings(unit, text));
         program.resolve_references(0);
@@ -97,7 +97,7 @@ impl<'a> ProgramBuilder<'a> {
             }
         }
         let owner = self.crates.len() - 1;
-        self.0.units.push(Unit { module, owner, symbols });
+        self.0.units.push(Unit { module, owner, symbols, is_apart: false });
         self.resolve_references(unit);
         unit
     }
@@ -125,6 +125,12 @@ impl<'a> ProgramBuilder<'a> {
     pub fn mark_replaceable(&mut self, symbol: SymbolId) {
         let symbol = &mut self.0.symbols[symbol.index()];
         (symbol.is_replaceable, symbol.is_preemptible) = (true, true);
+    }
+
+    /// `is_apart` is by unit.
+    pub fn set_apart(&mut self, is_apart: &[bool], opaque: &[SymbolId]) {
+        self.0.units.iter_mut().zip(is_apart).for_each(|(unit, &is)| unit.is_apart = is);
+        opaque.iter().for_each(|symbol| self.0.symbols[symbol.index()].is_opaque = true);
     }
 
     /// A new scope for the `asm!` of a unit.

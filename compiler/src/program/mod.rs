@@ -61,6 +61,8 @@ pub struct Unit<'a> {
     pub owner: usize,
     /// One for each of the module's globals.
     pub symbols: Vec<SymbolId>,
+    /// Whether it is compiled apart from all others, as `stages/load/apart.rs` describes.
+    pub is_apart: bool,
 }
 
 /// A global of a unit, by their indices.
@@ -84,6 +86,8 @@ pub struct Symbol<'a> {
     /// That other definition may behave differently, so nothing is learnt from this one.
     pub is_replaceable: bool,
     pub is_thread_local: bool,
+    /// It is named across the border of a unit that is apart.
+    pub is_opaque: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -190,6 +194,19 @@ impl<'a> Program<'a> {
         &self.units[self.defined_at(id).unit as usize]
     }
 
+    /// The unit's own definitions that have been read, in the order of its globals.
+    pub fn bodies_in<'b>(
+        &self,
+        unit: usize,
+        bodies: &'b Bodies,
+    ) -> impl Iterator<Item = (SymbolId, &'b Body)> {
+        self.units[unit].symbols.iter().enumerate().filter_map(move |(global, &id)| {
+            let body = bodies.get(id.index())?.as_deref()?;
+            (self.symbols[id.index()].defined_at == Some(GlobalId::new(unit, global)))
+                .then_some((id, body))
+        })
+    }
+
     /// The position of its crate.
     pub fn owner(&self, id: SymbolId) -> usize {
         self.unit(id).owner
@@ -204,9 +221,12 @@ impl<'a> Program<'a> {
         self.owner(id) == self.crates.len() - 1
     }
 
-    /// Whether its body says what the symbol will be when the program runs.
+    /// Whether its body says what the symbol will be when the program runs, and may be relied on.
     pub fn is_final(&self, id: SymbolId) -> bool {
-        !self.definition(id).linkage.is_replaceable() && !self.symbol(id).is_replaceable
+        let Symbol { is_replaceable, is_opaque, is_external, .. } = self.symbol(id);
+        !(self.definition(id).linkage.is_replaceable()
+            || is_replaceable
+            || is_opaque && !is_external)
     }
 
     /// Whether it is a variable that the medium and large code models allow to lie anywhere.
@@ -264,6 +284,7 @@ impl<'a> Symbol<'a> {
             is_preemptible: false,
             is_replaceable: false,
             is_thread_local: false,
+            is_opaque: false,
         }
     }
 }

@@ -38,7 +38,15 @@ pub fn run(
 ) -> (Merged, DebugIndex) {
     let _stage = context.stage("merge", 0);
     let hashes = program.symbols().par_iter().zip(&bodies).map(|(symbol, body)| {
-        body.as_ref()?.local_hash.filter(|_| !symbol.is_external && !symbol.is_preemptible)
+        let is_fixed = symbol.is_external || symbol.is_preemptible || symbol.is_opaque;
+        let (hash, unit) =
+            (body.as_ref()?.local_hash.filter(|_| !is_fixed)?, symbol.defined_at?.unit);
+        // In a unit that is apart, a symbol merges only with those of the same unit.
+        Some(if program.units[unit as usize].is_apart {
+            combine([hash, unit.into()])
+        } else {
+            hash
+        })
     });
     let hashes: Vec<_> = hashes.collect();
     let references = AdjacencyLists::new(bodies.len(), |id| {

@@ -6,17 +6,19 @@
 //! | [`resolve`] | Each module's symbols, for the linker. It runs before the others, as the linker finds files. |
 //! | [`load`] | The [`Program`](crate::program::Program), its roots, and the bodies that they reach |
 //! | [`test_reach`] | In a program of tests, a hash of what each can reach |
+//! | [`finished`] | The objects of unchanged modules at opt-level 0, which skip the stages up to `describe` |
 //! | [`merge`] | One of each set of identical functions or constants |
 //! | [`optimize`] | Each function in the form that callers inline, callees first |
 //! | [`whole_program`] | Where the program is optimised as a whole: further rounds of that, with what all its functions show |
 //! | [`generate`] | Machine code for the functions that are still referred to |
 //! | [`describe`] | One object, with unwind tables and DWARF |
 //!
-//! `resolve`, `load`, `optimize`, `generate` and `describe` ask the cache first.
+//! `resolve`, `load`, `finished`, `optimize`, `generate` and `describe` ask the cache first.
 
 mod context;
 mod describe;
 mod failures;
+mod finished;
 mod generate;
 mod load;
 mod merge;
@@ -62,12 +64,13 @@ pub fn run<'a>(
     let crates =
         group_by_crate(link.bitcode_files(), crates, &link_options.plugin_options, wants_lines);
 
-    let Loaded { program, roots, bodies, body_cache } =
+    let Loaded { program, mut roots, mut bodies, body_cache } =
         load::run(context, link_options.kind, crates, modules)?;
     if is_test {
         let _stage = context.stage("tests", 0);
         report.tests = Some(test_reach::find(&program, link, &roots, &bodies));
     }
+    let finished = finished::look_up(context, &program, &body_cache, &mut roots, &mut bodies);
     let (mut merged, debug_index) = merge::run(context, &program, roots, bodies);
     let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
     context.observers.explainer.choose(&program, &merged.bodies, &catalogs);
@@ -93,7 +96,9 @@ pub fn run<'a>(
     let generated =
         generate::run(context, &program, &worlds, &catalogs, &mut facts, &roots, report)?;
     context.observers.resolve_sources(&program, &catalogs, &link_options.output, report);
-    let object = describe::run(context, &program, &catalogs, &representatives, generated)?;
+    finished.count(report);
+    let object =
+        describe::run(context, &program, &catalogs, &representatives, generated, finished)?;
 
     let parsed = program.units.iter().filter(|unit| unit.module.is_parsed());
     report.counts.push(("modules parsed".into(), parsed.count() as u64));

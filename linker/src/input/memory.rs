@@ -24,7 +24,11 @@ pub fn borrow<'a>(source: &'a Object<'a>, rank: Rank, strip: Strip) -> Result<In
     });
     let count = source.sections.len();
     let symbols = source.symbols.iter().map(|it| read_symbol(it, it.name.as_bytes(), count));
-    let empty = InputObject { parts: &source.parts, ..InputObject::new(file, rank) };
+    let empty = InputObject {
+        parts: &source.parts,
+        rebases: &source.rebases,
+        ..InputObject::new(file, rank)
+    };
     let mut object = fill(empty, sections, symbols)?;
     for (section, index) in object.sections.iter_mut().zip(0..) {
         if section.family == Family::UnwindIndex

@@ -16,7 +16,7 @@ use crate::error::demangle;
 use crate::hashed::Hashed;
 use crate::script::PatternId;
 use crate::section_flags::SectionFlags;
-use crate::{Binding, Error, InputFile, Part, Relocation, Result, SymbolKind, Visibility};
+use crate::{Binding, Error, InputFile, Part, Rebase, Relocation, Result, SymbolKind, Visibility};
 use std::borrow::Cow;
 use std::fmt;
 
@@ -43,6 +43,8 @@ pub struct InputObject<'a> {
     pub file: InputFile<'a>,
     /// As [`crate::Object::parts`].
     pub parts: &'a [Part],
+    /// As [`crate::Object::rebases`].
+    pub rebases: &'a [Rebase<'a>],
     pub rank: Rank,
     pub sections: Vec<InputSection<'a>>,
     pub symbols: Vec<InputSymbol<'a>>,
@@ -188,6 +190,7 @@ impl<'a> InputObject<'a> {
         Self {
             file,
             parts: &[],
+            rebases: &[],
             rank,
             sections: Vec::new(),
             symbols: Vec::new(),

@@ -35,17 +35,18 @@ enum Run<'r> {
     Debug(&'r [(SymbolId, Described<'r>)]),
 }
 
+/// `modules` are the digests of all the program's. Without them the cache is not used.
 pub fn write(
     context: &Context,
     program: &Program,
     catalogs: &Catalogs,
     generated: &Generated,
+    modules: Option<&FxHashSet<u128>>,
 ) -> Result<Vec<Description>> {
     let described = described(program, catalogs.index, generated);
     let debug = described.values().flat_map(|all| all.chunks(MAX_DEFINITIONS)).map(Run::Debug);
     let unwind = generated.functions.chunks(MAX_DEFINITIONS).map(Run::Unwind);
     let runs: Vec<_> = debug.chain(unwind).collect();
-    let modules = program.units.iter().map(|unit| unit.module.digest).collect();
     let failures = Failures::default();
     let describe = |run| {
         let definitions: Vec<_> = match run {
@@ -54,7 +55,7 @@ pub fn write(
         };
         let written = context.services.host.guarded(|| match run {
             Run::Unwind(run) => unwind_tables(program, run),
-            Run::Debug(run) => debug_unit(program, run, &modules, catalogs, context.cache),
+            Run::Debug(run) => debug_unit(program, run, modules, catalogs, context.cache),
         });
         let written = written.map_err(|cause| Failure::internal("describe", cause));
         Some(Description { sections: failures.note(definitions[0], written)?, definitions })
@@ -109,11 +110,10 @@ struct Dependencies {
     merged: u128,
 }
 
-/// `modules` are the digests of all the program's.
 fn debug_unit(
     program: &Program,
     run: &[(SymbolId, Described)],
-    modules: &FxHashSet<u128>,
+    modules: Option<&FxHashSet<u128>>,
     catalogs: &Catalogs,
     cache: &Cache,
 ) -> Vec<Section> {
@@ -123,6 +123,9 @@ fn debug_unit(
         producer: PRODUCER,
         version: program.unit(first).module.dwarf_version(),
     };
+    let lookup = catalogs.lookup_from(first);
+    let write = || write_debug(program.backend.dwarf(), &unit, &definitions, &lookup);
+    let Some(modules) = modules else { return write() };
     let key = cache.key(("dwarf", program.unit(first).module.digest, unit, &definitions));
     let merged = |functions: &[Key]| {
         digest(functions.iter().map(|&key| catalogs.index.merged_into(key)).collect::<Vec<_>>())
@@ -135,8 +138,7 @@ fn debug_unit(
     if let Some(sections) = cache.find_map(key, if_valid) {
         return sections;
     }
-    let lookup = catalogs.lookup_from(first);
-    let sections = write_debug(program.backend.dwarf(), &unit, &definitions, &lookup);
+    let sections = write();
     let (units, functions) = (lookup.units.take(), lookup.functions.take());
     let modules = units.iter().map(|&unit| program.units[unit as usize].module.digest).collect();
     cache.put(key, &(Dependencies { modules, merged: merged(&functions), functions }, &sections));

@@ -2,11 +2,12 @@
 //!
 //! With one object, local symbols need no unique names and references need no look-up. Every
 //! definition has a section of its own, named as LLVM would name it, so that the linker can drop
-//! and place them singly.
+//! and place them singly. The exception is a module that is compiled apart (`finishing.rs`).
 
 mod assembled;
 mod cpu_check;
 mod descriptions;
+mod finishing;
 mod labels;
 mod mapping_symbols;
 mod relocations;
@@ -17,6 +18,7 @@ mod stack;
 pub use sections::possible_names as possible_section_names;
 
 use super::context::Context;
+use super::finished::Modules;
 use super::generate::{Code, Generated};
 use crate::Result;
 use crate::program::{Catalogs, LocalSymbol, Program};
@@ -36,23 +38,17 @@ pub fn run<'a>(
     program: &Program<'a>,
     catalogs: &Catalogs,
     representatives: &[SymbolId],
-    generated: Generated,
+    mut generated: Generated,
+    apart: Modules<'a>,
 ) -> Result<Object<'a>> {
     let _stage = context.stage("describe", 0);
-    let descriptions = descriptions::write(context, program, catalogs, &generated)?;
+    let finished = finishing::finish_missing(context, program, catalogs, apart, &mut generated)?;
+    let modules = program.units.iter().map(|unit| unit.module.digest).collect();
+    let descriptions = descriptions::write(context, program, catalogs, &generated, Some(&modules))?;
     let Generated { functions, data, never_written, spliced } = generated;
-    let past_functions = functions.iter().map(|code| code.symbol.index() + 1).max().unwrap_or(0);
-    let mut builder = ObjectBuilder {
-        program,
-        representatives,
-        object: empty_object(),
-        indices: vec![None; program.clone_ids().id_count().max(past_functions)],
-        helpers: FxHashMap::default(),
-        starts: FxHashMap::default(),
-        wide_vectors_flag: None,
-        routines: Vec::new(),
-        labels: Labels::of(program.platform),
-    };
+    let mut builder = ObjectBuilder::new(program, representatives);
+    builder.object.symbols.reserve(finished.iter().map(|(_, it)| it.symbols.len()).sum());
+    finished.into_iter().for_each(|(unit, finished)| builder.add_finished(unit, finished));
     builder.object.stack_frames =
         context.options.stack_usage.then(|| stack::frames(program)).transpose()?;
     builder.object.sections.reserve(functions.len() + data.len());
@@ -81,7 +77,7 @@ struct ObjectBuilder<'b, 'a> {
     representatives: &'b [SymbolId],
     object: Object<'a>,
     /// Where each of the program's symbols stands among the object's, once it is mentioned.
-    indices: Vec<Option<u32>>,
+    indices: FxHashMap<SymbolId, u32>,
     helpers: FxHashMap<&'a str, u32>,
     /// The symbol for the first byte of each function whose own symbol may mean something else.
     starts: FxHashMap<SymbolId, u32>,
@@ -91,7 +87,21 @@ struct ObjectBuilder<'b, 'a> {
     labels: Option<Labels>,
 }
 
-impl<'a> ObjectBuilder<'_, 'a> {
+impl<'b, 'a> ObjectBuilder<'b, 'a> {
+    fn new(program: &'b Program<'a>, representatives: &'b [SymbolId]) -> Self {
+        Self {
+            program,
+            representatives,
+            object: empty_object(),
+            indices: FxHashMap::default(),
+            helpers: FxHashMap::default(),
+            starts: FxHashMap::default(),
+            wide_vectors_flag: None,
+            routines: Vec::new(),
+            labels: Labels::of(program.platform),
+        }
+    }
+
     fn add_function(&mut self, Code { symbol, is_cold, compiled }: Code) {
         let (code, read_only, lookup_tables) =
             (compiled.code, compiled.read_only, compiled.lookup_tables);
@@ -256,7 +266,7 @@ impl<'a> ObjectBuilder<'_, 'a> {
     }
 
     fn index(&mut self, id: SymbolId) -> u32 {
-        if let Some(index) = self.indices[id.index()] {
+        if let Some(&index) = self.indices.get(&id) {
             return index;
         }
         let symbol = self.program.symbol(id);
@@ -264,7 +274,8 @@ impl<'a> ObjectBuilder<'_, 'a> {
         let kind =
             if symbol.is_thread_local { SymbolKind::ThreadLocal } else { SymbolKind::Unknown };
         let index = self.push(Symbol { kind, ..undefined(symbol.name, binding) });
-        *self.indices[id.index()].insert(index)
+        self.indices.insert(id, index);
+        index
     }
 
     fn helper(&mut self, helper: Helper, unit: usize) -> u32 {

@@ -199,6 +199,6 @@ fn unique_name<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {
     [prefix, separator, global.name].concat().into()
 }
 
-fn is_within(name: &str, family: &str) -> bool {
+pub fn is_within(name: &str, family: &str) -> bool {
     name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

@@ -9,6 +9,7 @@ mod outlined;
 mod scopes;
 mod small;
 
+pub use addresses::Addresses;
 pub use code::Code;
 pub use inline_assembly::Spliced;
 pub use scopes::BoundBatch;
@@ -22,7 +23,6 @@ use crate::cache::{Answer, Answers, Hit, Numbering, Query, Question, QuestionLog
 use crate::error::{Cause, Failure};
 use crate::program::{Catalogs, Contents, LocalSymbol, Program, Variant};
 use crate::show::{FUNCTIONS_COMPILED, FUNCTIONS_REUSED, FunctionObserver, Report, Stage};
-use addresses::Addresses;
 use brine_backend_common::backend::{self, Symbols};
 use brine_backend_common::compiled::CompiledFunction;
 use brine_linker::OutputKind;
@@ -36,6 +36,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 /// What the image is to hold, in its order.
+#[derive(Default)]
 pub struct Generated {
     pub functions: Vec<Code>,
     pub data: Vec<(SymbolId, Data)>,

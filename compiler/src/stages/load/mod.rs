@@ -3,6 +3,7 @@
 //! The two go together, because reading finds more of the program: a name in an `asm!` becomes an
 //! export, and a call into the standard library adds that library's module.
 
+mod apart;
 mod import;
 pub mod read;
 mod roots;
@@ -42,6 +43,7 @@ pub fn run<'a>(
 
     let _stage = context.stage("import", 0);
     import::small_functions(context, &mut program, &mut reader)?;
+    apart::choose(&mut program, context.link, &roots, &reader.bodies);
     let program = program.finish();
     let (bodies, body_cache) = reader.finish(&program);
     Ok(Loaded { program, roots, bodies, body_cache })

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Larger data is read from the bitcode each time. The cache would only hold another copy of it, for
 /// each edit of its module.
-const MAX_CACHED_DATA: usize = 1 << 20;
+pub const MAX_CACHED_DATA: usize = 1 << 20;
 
 /// Holds what has been read so far.
 pub struct Reader<'r, 'a> {

@@ -56,7 +56,9 @@ pub fn run<'a>(
     let stage = context.stage("order", 0);
     drop_unreachable(&mut bodies, roots);
     let properties = facts::properties(program, &bodies, &round.never_written);
-    let Order { cycles, may_bind } = order::find(&bodies, &properties, program.is_whole());
+    let Order { cycles, mut may_bind } = order::find(&bodies, &properties, program.is_whole());
+    // The bodies that name these may have been dropped, so the order may not know of them.
+    may_bind.iter_mut().zip(program.symbols()).for_each(|(may, symbol)| *may &= !symbol.is_opaque);
     let functions = bodies.iter().map(|_| OnceLock::new()).collect();
     let is_hosted = match program.platform.system {
         System::Linux(_) | System::MacOs => true,

@@ -134,9 +134,38 @@ impl ElfImage<'_> {
                 _ => return None,
             })
         };
+        self.rebase(at, out, [section.tombstone(), tombstone])?;
         apply_unloaded(graph, at, out, value, |relocation, target, value| {
             self.misfit(at, relocation.offset, target, relocation.kind.field, value)
         })
+    }
+
+    /// `tombstones` are for the narrow and the wide fields that name a section which is gone.
+    fn rebase(&self, at: SectionRef, out: &mut [u8], tombstones: [u64; 2]) -> Result<()> {
+        let all = self.graph.objects[at.object as usize].rebases;
+        let from_first = &all[all.partition_point(|rebase| rebase.section < at.index)..];
+        for rebase in from_first.iter().take_while(|rebase| rebase.section == at.index) {
+            let target = SymbolRef { object: at.object, index: rebase.symbol };
+            let (Placement { address, section }, is_wide) =
+                (self.placement(target, 0), rebase.is_wide);
+            let new = |old: u64| match section {
+                elf::SHN_UNDEF => tombstones[usize::from(is_wide)],
+                _ => old.wrapping_add(address),
+            };
+            for &offset in rebase.offsets.as_chunks().0 {
+                let offset = u32::from_le_bytes(offset);
+                let field = &mut out[offset as usize..];
+                if is_wide && let Some(field) = field.first_chunk_mut() {
+                    *field = new(u64::from_le_bytes(*field)).to_le_bytes();
+                } else if let Some(field) = field.first_chunk_mut() {
+                    let value = new(u32::from_le_bytes(*field).into());
+                    let misfit =
+                        |_| self.misfit(at, offset.into(), target, Field::Unsigned32, value);
+                    *field = u32::try_from(value).map_err(misfit)?.to_le_bytes();
+                }
+            }
+        }
+        Ok(())
     }
 
     #[cold]

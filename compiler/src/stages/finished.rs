@@ -1,0 +1,124 @@
+//! Finds the finished object of each module that is [compiled apart](super::load::apart).
+//!
+//! After an edit in a dev build, nearly all modules are as they were. Those that are found here pass
+//! through no later stage: their bodies are dropped, and `describe` adds their sections to the program's
+//! object without copying them. The others are compiled as ever, and `describe` finishes them.
+
+use super::context::Context;
+use super::generate::Addresses;
+use super::worlds::Worlds;
+use crate::cache::{BodyCache, Digest};
+use crate::program::{Bodies, Program, reachable};
+use crate::services::Key;
+use crate::show::{FUNCTIONS_REUSED, Report};
+use brine_backend_common::backend::Symbols;
+use brine_linker::{Rebase, Section, Symbol};
+use brine_middle::SymbolId;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+
+/// A module's part of the program's [`Object`](brine_linker::Object), numbered from zero.
+#[derive(Serialize, Deserialize)]
+pub struct Finished<'a> {
+    #[serde(borrow)]
+    pub sections: Vec<Section<'a>>,
+    #[serde(borrow)]
+    pub symbols: Vec<Symbol<'a>>,
+    #[serde(borrow)]
+    pub rebases: Vec<Rebase<'a>>,
+    /// For each symbol that other modules know too, the index of its global in this module.
+    pub globals: Vec<Option<u32>>,
+}
+
+pub enum State<'a> {
+    Found(Finished<'a>),
+    /// It is to be kept under this key.
+    Missing(Key),
+}
+
+#[derive(Default)]
+pub struct Modules<'a> {
+    /// By unit, of those that are apart and have something that is needed.
+    pub states: BTreeMap<usize, State<'a>>,
+    /// By symbol: whether `main` leads to it. The linker's garbage collection would keep those, so they
+    /// can share a section.
+    pub is_certain: Vec<bool>,
+    /// How many functions those that were found have.
+    reused: u64,
+}
+
+impl Modules<'_> {
+    /// Adds to the counts that `generate` has made.
+    pub fn count(&self, report: &mut Report) {
+        let reused = report.counts.iter_mut().filter(|(name, _)| name == FUNCTIONS_REUSED);
+        reused.for_each(|(_, count)| *count += self.reused);
+        let missing = self.states.values().filter(|state| matches!(state, State::Missing(_)));
+        report.counts.push(("modules finished".into(), missing.count() as u64));
+    }
+}
+
+/// Drops the bodies of the modules that it finds. What they name is then kept by `roots`.
+pub fn look_up<'a>(
+    context: &Context<'_, 'a>,
+    program: &Program,
+    body_cache: &BodyCache,
+    roots: &mut Vec<SymbolId>,
+    bodies: &mut Bodies,
+) -> Modules<'a> {
+    if !program.units.iter().any(|unit| unit.is_apart) {
+        return Modules::default();
+    }
+    let _stage = context.stage("reuse", 0);
+    let is_opaque: Vec<_> = program.symbols().iter().map(|symbol| symbol.is_opaque).collect();
+    let addresses = Addresses::new(program, context.link, &is_opaque);
+    let main = Vec::from_iter(program.named("main").filter(|main| roots.contains(main)));
+    let is_certain = reachable(bodies.len(), &main, |id| {
+        let body = bodies[id.index()].as_ref().filter(|_| !program.symbol(id).is_external);
+        body.into_iter().flat_map(|body| body.references.iter().copied())
+    });
+
+    let look_up = |unit: usize| {
+        let (first, _) = program.bodies_in(unit, bodies).next()?;
+        let (mut needed, mut functions) = (Digest::default(), 0);
+        for (id, body) in program.bodies_in(unit, bodies) {
+            let symbol = program.symbol(id);
+            let flags = [
+                is_certain[id.index()],
+                symbol.is_opaque,
+                symbol.is_preemptible,
+                symbol.is_replaceable,
+            ];
+            (program.defined_at(id).global, flags.map(u8::from)).hash(&mut needed);
+            // The module's own bitcode decides the answers about any other symbol.
+            for &named in body.references.iter().filter(|named| is_opaque[named.index()]) {
+                needed.write_u32(
+                    addresses.alignment(named) << 1 | u32::from(addresses.is_near(named)),
+                );
+            }
+            functions += u64::from(body.as_function().is_some());
+        }
+        let read_as = body_cache[unit].get().expect("a body has been read").key();
+        let settings =
+            (Worlds::inputs(program, first), program.output as u8, &program.crate_of(first).name);
+        let key = context.cache.key(("finished", read_as, settings, needed.finish128()));
+        Some(match context.cache.get(key) {
+            Some(finished) => (unit, State::Found(finished), functions),
+            None => (unit, State::Missing(key), 0),
+        })
+    };
+    let units = (0..program.units.len()).into_par_iter().with_max_len(1);
+    let outcomes: Vec<_> =
+        units.filter(|&it| program.units[it].is_apart).filter_map(look_up).collect();
+
+    let mut is_found = vec![false; program.units.len()];
+    outcomes.iter().for_each(|(unit, state, _)| is_found[*unit] = matches!(state, State::Found(_)));
+    bodies.par_iter_mut().zip(program.symbols()).for_each(|(body, symbol)| {
+        body.take_if(|_| symbol.defined_at.is_some_and(|at| is_found[at.unit as usize]));
+    });
+    roots.extend((0..).map(SymbolId).zip(&is_opaque).filter(|it| *it.1).map(|it| it.0));
+    let reused = outcomes.iter().map(|(.., functions)| functions).sum();
+    let states = outcomes.into_iter().map(|(unit, state, _)| (unit, state)).collect();
+    Modules { states, is_certain, reused }
+}
