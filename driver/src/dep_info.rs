@@ -28,12 +28,21 @@ pub fn variables(text: &str) -> impl Iterator<Item = &str> {
     lines.map(|line| line.split_once('=').map_or(line, |(name, _)| name))
 }
 
-/// How a path is written in this line of a dep-info file.
-pub fn escape_for(line: &str) -> fn(&str) -> String {
-    if line.starts_with(VARIABLE) { escape_value } else { escape_path }
+/// The text with other values for its variables.
+pub fn with_values(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+    let line = |line: &str| match variables(line).next() {
+        Some(name) => variable_line(name, value_of(name)),
+        None => line.into(),
+    };
+    text.split_inclusive('\n').map(line).collect()
 }
 
-fn escape_path(path: &str) -> String {
+fn variable_line(name: &str, value: Option<String>) -> String {
+    let value = value.map(|value| format!("={}", escape_value(&value)));
+    format!("{VARIABLE}{name}{}\n", value.unwrap_or_default())
+}
+
+pub fn escape_path(path: &str) -> String {
     path.replace(' ', "\\ ")
 }
 
@@ -48,8 +57,7 @@ pub fn extend(dep_info: &Path, files: &[PathBuf], variables: &[&str]) -> Result<
     let words = files.iter().map(|file| format!(" {}", escape_path(&file.to_string_lossy())));
     text.insert_str(text.find('\n').unwrap_or(text.len()), &words.collect::<String>());
     for name in variables {
-        let value = std::env::var(name).map(|value| format!("={}", escape_value(&value)));
-        text += &format!("\n{VARIABLE}{name}{}\n", value.unwrap_or_default());
+        text += &format!("\n{}", variable_line(name, std::env::var(name).ok()));
     }
     // The file may be a hard link into a compiler cache.
     std::fs::remove_file(dep_info)

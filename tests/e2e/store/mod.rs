@@ -5,6 +5,7 @@
 mod changes;
 mod mishaps;
 mod sccache;
+mod traps;
 
 use crate::harness::*;
 use std::fs;

@@ -1,7 +1,7 @@
 //! One run of rustc, as far as the store must understand it: its options, variables and outputs.
 
-use super::Miss;
 use super::relocation::{Relocation, nominal_name};
+use super::{Miss, tokens};
 use crate::link_inputs;
 use crate::memo::Memo;
 use crate::wrapper::ownership::folders_around;
@@ -50,6 +50,8 @@ pub struct Call {
     pub stem: String,
     /// The compiled files. Other crates are compiled against the first.
     pub outputs: Vec<PathBuf>,
+    /// The option that gives generated sources [another path](Self::choose_remapping).
+    pub remapping: Option<String>,
     out_dir: PathBuf,
     pub memo: Memo,
 }
@@ -82,7 +84,8 @@ impl Call {
         });
         let outputs: Vec<_> = metadata.into_iter().chain(code).map(|it| out_dir.join(it)).collect();
         (!outputs.is_empty() && build_dir.parent().is_some()).then_some(())?;
-        Some(Self {
+        let call = Self {
+            remapping: None,
             programs,
             options: pair_up(arguments),
             generated: generated.filter(|folder| folder.starts_with(build_dir)),
@@ -93,7 +96,8 @@ impl Call {
             memo: Memo(profile.join(".brine-memo")),
             out_dir,
             unit,
-        })
+        };
+        Some(Self { remapping: call.choose_remapping(), ..call })
     }
 
     /// Fails if an option may read or write what the store does not know of.
@@ -144,15 +148,31 @@ impl Call {
         named.map(|(name, path)| (name.rsplit(':').next().unwrap_or(name), path.as_ref()))
     }
 
+    /// Whether the user's options may give a path in the build folder another name. No search of the
+    /// results could then find it.
+    pub fn renames_build_dir(&self) -> bool {
+        let mut mapped = self.values("--remap-path-prefix").filter_map(|it| it.rsplit_once('='));
+        mapped.any(|(from, _)| {
+            Path::new(&self.build_dir).starts_with(from)
+                || Path::new(from).starts_with(&self.build_dir)
+        })
+    }
+
     /// rustc writes the path of each source file into its results. This option gives those that a
     /// build script made a path that is the same in every checkout, unless the user has one for them.
-    pub fn remapping(&self) -> Option<String> {
+    fn choose_remapping(&self) -> Option<String> {
         let generated = self.generated.as_ref()?;
-        let mut mapped = self.values("--remap-path-prefix").filter_map(|it| it.rsplit_once('='));
+        let files = walkdir::WalkDir::new(generated).min_depth(1).into_iter().flatten();
+        let mut files: Vec<_> = files.map(walkdir::DirEntry::into_path).collect();
+        let has_files = !files.is_empty();
+        files.retain(|file| file.extension().is_some_and(|it| it == "rs" || it == "in"));
+        let uses_own_path =
+            |text: String| tokens::split(&text).windows(2).any(|it| it == ["file", "!"]);
         // Reports of coverage open the files by those paths.
-        let is_wanted = generated.read_dir().is_ok_and(|mut files| files.next().is_some())
-            && !mapped.any(|(from, _)| generated.starts_with(from))
-            && !self.unit.is_on("-C", "instrument-coverage");
+        let is_wanted = has_files
+            && !self.renames_build_dir()
+            && !self.unit.is_on("-C", "instrument-coverage")
+            && !tokens::texts_with(&files, &["file!"]).any(uses_own_path);
         let within = generated.strip_prefix(&self.build_dir).ok().filter(|_| is_wanted)?;
         let nominal = Path::new(nominal_name(self.build_dir.as_ref())).join(within);
         Some(format!("--remap-path-prefix={}={}", generated.display(), nominal.display()))

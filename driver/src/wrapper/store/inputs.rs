@@ -20,7 +20,7 @@ const OF_SESSION: &str = "
     _ ALACRITTY_* BRINE_* CARGO_BUILD_BUILD_DIR CARGO_BUILD_TARGET_DIR CARGO_MAKEFLAGS
     CARGO_TARGET_DIR CARGO_TERM_* COLUMNS DBUS_SESSION_BUS_ADDRESS GNOME_TERMINAL_* GPG_TTY
     INVOCATION_ID ITERM_* JOURNAL_STREAM KITTY_* KONSOLE_* LINES MAKEFLAGS MFLAGS OLDPWD PWD SHLVL
-    SSH_* STY TERM_SESSION_ID TMUX* VSCODE_* WEZTERM_* WINDOW WINDOWID XDG_SESSION_* ZELLIJ*";
+    SSH_AGENT_PID SSH_AUTH_SOCK SSH_CLIENT SSH_CONNECTION SSH_TTY STY TERM_SESSION_ID TMUX* VSCODE_* WEZTERM_* WINDOW WINDOWID XDG_SESSION_* ZELLIJ*";
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Input {
@@ -42,8 +42,6 @@ pub enum Input {
     File(String),
     /// Its path, which ties an entry to one checkout.
     BuildFolder,
-    /// All that the build script wrote.
-    Generated,
 }
 
 impl Input {
@@ -62,7 +60,6 @@ impl Input {
             Self::Dependency(name) => format!("the dependency `{name}` differs"),
             Self::File(path) => format!("`{path}` differs"),
             Self::BuildFolder => "it holds the path of another target folder".into(),
-            Self::Generated => "what the build script wrote differs".into(),
         }
     }
 
@@ -85,7 +82,6 @@ impl Input {
             }
             Self::File(path) => digests::of_file(call.local(path).as_ref()).ok(),
             Self::BuildFolder => Some(digests::of(&call.build_dir)),
-            Self::Generated => digest_of_tree(call.generated.as_ref()?, call).ok(),
             Self::Brine
             | Self::Toolchain
             | Self::Options
@@ -111,10 +107,8 @@ impl Inputs {
 
     /// Adds an input as it is now.
     pub fn add(&mut self, input: Input, call: &Call) -> Result<(), Miss> {
-        let state = input.state(call).ok_or_else(|| match &input {
-            Input::File(path) => format!("`{path}` cannot be read"),
-            _ => "what the build script wrote cannot be read".into(),
-        })?;
+        let state =
+            input.state(call).ok_or_else(|| input.describe_change() + " and cannot be read")?;
         self.insert(input, state);
         Ok(())
     }

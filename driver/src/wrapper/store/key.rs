@@ -1,6 +1,6 @@
 //! Gathers a run's inputs: those that are known before it, and those that it turns out to have read.
 
-use super::call::Call;
+use super::call::{Call, lists};
 use super::inputs::{
     Input, Inputs, digest_of_files, digest_of_tree, holds_build_dir, is_of_session,
 };
@@ -21,6 +21,10 @@ use std::time::SystemTime;
 const HARMLESS_LINK_ARGUMENTS: &[&str] =
     &["--sysroot=", "-fuse-ld=", "-Wl,--no-rosegment", "-Wl,-S", "-Wl,-s", "-Wl,-x", "-Wl,-z"];
 
+/// Those of the C toolchain, which [`Input::Linker`] stands for.
+const STANDARD_LIBRARIES: &str = "System c dl gcc gcc_eh gcc_s iconv m pthread rt unwind util";
+const LINKS_MORE: &str = "it is linked with native libraries or further arguments";
+
 pub struct Key {
     pub inputs: Inputs,
     /// Why the crate must be compiled all the same. Those above it can still be stored, since their
@@ -28,20 +32,17 @@ pub struct Key {
     pub obstacle: Option<Miss>,
     /// What the proc macros that the crate can call may read.
     reach: Reach,
-    /// The dependencies through which come macros that read more than some variables.
-    carriers: Vec<String>,
 }
 
 impl Key {
     pub fn of(call: &Call) -> Result<Self, Miss> {
         call.check_options()?;
-        let (mut inputs, mut reach, mut carriers) = (Inputs::default(), Reach::default(), vec![]);
+        let (mut inputs, mut reach) = (Inputs::default(), Reach::default());
         for (name, file) in call.externs() {
             let Note { offer, .. } = Note::of(file).ok_or_else(|| {
                 format!("the dependency `{name}` is local, or was built without the cache")
             })?;
             inputs.insert(Input::Dependency(name.into()), offer.identity);
-            carriers.extend(offer.reach.is_wide().then(|| name.into()));
             reach.join(offer.reach);
         }
         let toolchain = Toolchain::of(call)?;
@@ -68,7 +69,7 @@ impl Key {
         if let Some(generated) = &call.generated {
             add_script(&mut inputs, generated, call)?;
         }
-        Ok(Self { inputs, obstacle: obstacle(call, &reach), reach, carriers })
+        Ok(Self { inputs, obstacle: obstacle(call, &reach), reach })
     }
 
     /// Once rustc has written the dep-info and the first output: the further inputs, and what the
@@ -90,13 +91,19 @@ impl Key {
         }
         self.add_variables(&mut found, dep_info::variables(&text).collect(), &sources, call)?;
 
-        let reach = match call.unit.makes("proc-macro") {
+        let mut reach = match call.unit.makes("proc-macro") {
             true => {
                 macros::reach_of(call, &sources).ok_or("a dependency's sources cannot be found")?
             }
-            false if macros::passes_on(&sources, &self.carriers) => self.reach.clone(),
-            false => Reach { variables: self.reach.variables.clone(), ..Reach::default() },
+            false => self.reach.clone(),
         };
+        if macros::includes_in_assembly(&sources) {
+            let name = call.describe();
+            reach.obstacle = Some(format!("the assembly of `{name}` may include any file"));
+        }
+        if call.renames_build_dir() && found.name_build_dir(call) {
+            found.add(Input::BuildFolder, call)?;
+        }
         // The output itself tells two runs apart that differed for no reason in the key. So the
         // environment, which would make all above miss whenever this crate does, can be left out.
         let output = digests::of_file(&call.outputs[0]).map_err(|cause| cause.to_string())?;
@@ -119,7 +126,9 @@ impl Key {
         if self.reach.reads_any_variable {
             // The crate may hand a macro the name of one that the environment's digest leaves out.
             let names = call.variables.keys().filter_map(|name| name.to_str());
-            doubtful.extend(names.filter(|it| is_of_session(it) || holds_build_dir(it, call)));
+            doubtful.extend(
+                names.filter(|&it| it != "_" && is_of_session(it) || holds_build_dir(it, call)),
+            );
         }
         let used = tokens::variables_used_as_values(sources, &doubtful);
         for name in asked.iter().chain(&used) {
@@ -128,16 +137,14 @@ impl Key {
         let mut values = used.iter().copied().chain(self.reach.variables.iter().map(|it| &**it));
         if values.any(|name| holds_build_dir(name, call)) {
             found.add(Input::BuildFolder, call)?;
-            // The assembler's `.include` and `.incbin` are in no dep-info.
-            call.generated.iter().try_for_each(|_| found.add(Input::Generated, call))?;
         }
         Ok(())
     }
 }
 
 fn obstacle(call: &Call, reach: &Reach) -> Option<Miss> {
-    if let Some(name) = &reach.unbounded_macro {
-        return Some(format!("the proc macro `{name}` may read what nobody has declared"));
+    if reach.obstacle.is_some() {
+        return reach.obstacle.clone();
     }
     if !call.links() {
         return None;
@@ -151,7 +158,15 @@ fn obstacle(call: &Call, reach: &Reach) -> Option<Miss> {
     let links_more = call.values("-l").next().is_some()
         || library_folders(call).next().is_some()
         || !arguments.all(is_harmless);
-    links_more.then(|| "it is linked with native libraries or further arguments".into())
+    links_more.then(|| LINKS_MORE.into())
+}
+
+/// A dependency may have named a library, which the linker then found in a folder of its own.
+/// `line` is what `--print=link-args` wrote.
+pub fn check_link_line(line: &str) -> Result<(), Miss> {
+    let mut libraries = line.split("\" \"").filter_map(|word| word.strip_prefix("-l"));
+    let is_usual = |name: &str| lists(STANDARD_LIBRARIES, name.trim_end().trim_end_matches('"'));
+    libraries.all(is_usual).then_some(()).ok_or(LINKS_MORE.into())
 }
 
 /// The variables that rustc reads for itself, and that can change its results.
@@ -165,7 +180,7 @@ fn steers_rustc(name: &str) -> bool {
 fn digest_of_options(call: &Call) -> Digest {
     let options = call.options.iter().filter(|(name, _)| name != "--diagnostic-width");
     let options: Vec<_> = options.map(|(name, value)| (name, call.portable(value))).collect();
-    let remapping = call.remapping().map(|option| call.portable(&option));
+    let remapping = call.remapping.as_ref().map(|option| call.portable(option));
     digests::of((options, remapping, std::env::current_dir().ok()))
 }
 

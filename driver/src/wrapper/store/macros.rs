@@ -8,11 +8,13 @@
 //! | none of them, as serde's and thiserror's | hold nothing more |
 //! | `env::var("NAME")` | hold that variable |
 //! | `env::var(name)`, or anything else of `env` | hold the environment |
-//! | `fs::`, `process::`, a socket, `SystemTime` or an `extern` block | do not exist: they are compiled |
+//! | `fs::`, `process::`, a socket, the clock, `RandomState` or an `extern` block | do not exist: they are compiled |
 //!
-//! A mistake for the worse only costs time.
+//! Whether a crate passes a macro on cannot be told from its words, so all the crates above a macro count
+//! as able to call it. A mistake for the worse only costs time.
 
-use super::call::Call;
+use super::Miss;
+use super::call::{Call, lists};
 use super::inputs::is_of_session;
 use super::note;
 use super::tokens::{self, as_literal};
@@ -23,30 +25,33 @@ use std::path::PathBuf;
 
 /// Code that reaches out has one of these, so a file with none need not be split into tokens.
 const SIGNS: &str = "
-    env fs process extern Stream Socket SystemTime exists is_file is_dir is_symlink read_dir read_link
-    canonicalize metadata";
+    env fs process extern Stream Socket SystemTime UNIX_EPOCH Instant RandomState exists is_file is_dir
+    is_symlink read_dir read_link canonicalize metadata available_parallelism";
+/// These lead to the clock, to random numbers, to the network or to the machine.
+const OPEN_ITEMS: &str = "
+    Instant RandomState SystemTime TcpListener TcpStream ToSocketAddrs UNIX_EPOCH UdpSocket UnixDatagram
+    UnixStream available_parallelism";
+/// The methods of a path that look at the file system.
+const OPEN_METHODS: &str = "
+    canonicalize exists is_dir is_file is_symlink metadata read_dir read_link symlink_metadata try_exists";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reach {
     pub variables: BTreeSet<String>,
     pub reads_any_variable: bool,
-    /// The name of a macro that may read anything.
-    pub unbounded_macro: Option<String>,
+    /// Why anything at all may be read.
+    pub obstacle: Option<Miss>,
 }
 
 impl Reach {
     pub fn join(&mut self, other: Self) {
         self.variables.extend(other.variables);
         self.reads_any_variable |= other.reads_any_variable;
-        self.unbounded_macro = self.unbounded_macro.take().or(other.unbounded_macro);
-    }
-
-    pub fn is_wide(&self) -> bool {
-        self.reads_any_variable || self.unbounded_macro.is_some()
+        self.obstacle = self.obstacle.take().or(other.obstacle);
     }
 
     fn add_code(&mut self, tokens: &[&str], macro_name: &str) {
-        let mut named = Vec::new();
+        let (mut named, mut is_open) = (Vec::new(), false);
         for at in 0..tokens.len() {
             match tokens[at..] {
                 ["env", "::", "var" | "var_os", "(", name, ")", ..]
@@ -56,21 +61,22 @@ impl Reach {
                 }
                 ["env", "::", "VarError" | "consts", ..]
                 | ["process", "::", "abort" | "exit", ..] => {}
-                ["env", "::" | "as", ..] => self.reads_any_variable = true,
-                ["fs" | "process", "::" | "as", ..]
-                | ["SystemTime" | "TcpStream" | "UdpSocket" | "UnixStream", ..]
-                | [
-                    "." | "::",
-                    "exists" | "try_exists" | "is_file" | "is_dir" | "is_symlink",
-                    "(",
-                    ..,
-                ]
-                | ["." | "::", "read_dir" | "read_link" | "canonicalize" | "metadata", "(", ..]
+                ["env", "::", "vars" | "vars_os", ..]
+                | ["fs" | "process", "::" | "as", ..]
                 | ["extern", "{", ..]
-                | ["extern", _, "{", ..] => self.unbounded_macro = Some(macro_name.into()),
+                | ["extern", _, "{", ..] => is_open = true,
+                ["env", "::" | "as", ..] => self.reads_any_variable = true,
+                [item, ..] if lists(OPEN_ITEMS, item) => is_open = true,
+                ["::", method, ..] | [".", method, "(", ..] if lists(OPEN_METHODS, method) => {
+                    is_open = true;
+                }
                 [token, ..] => named.extend(as_literal(token)),
                 [] => {}
             }
+        }
+        if is_open {
+            self.obstacle =
+                Some(format!("the proc macro `{macro_name}` may read what nobody has declared"));
         }
         // The environment's digest does not tell these apart.
         if self.reads_any_variable {
@@ -92,60 +98,21 @@ pub fn reach_of(call: &Call, sources: &[PathBuf]) -> Option<Reach> {
     let (mut reach, signs) = (Reach::default(), Vec::from_iter(SIGNS.split_ascii_whitespace()));
     for text in tokens::texts_with(&files, &signs) {
         reach.add_code(&tokens::split(&text), call.unit.crate_name()?);
-        if reach.unbounded_macro.is_some() {
+        if reach.obstacle.is_some() {
             break;
         }
     }
     Some(reach)
 }
 
-/// Whether a crate may let those above it call the macros that it gets through `dependencies`.
-/// That takes a public import, also where a `macro_rules!` of its own expands to such a call.
-pub fn passes_on(sources: &[PathBuf], dependencies: &[String]) -> bool {
-    if dependencies.is_empty() {
-        return false;
-    }
-    let texts: Vec<_> = tokens::texts_with(sources, &["use", "extern"]).collect();
-    let tokens: Vec<_> = texts.iter().flat_map(|text| tokens::split(text)).collect();
-    exports_any(&tokens, dependencies.iter().map(|name| &**name).collect())
-}
-
-/// Follows private imports, through which a public one may reach the same items under other names.
-fn exports_any<'t>(tokens: &[&'t str], mut names: BTreeSet<&'t str>) -> bool {
-    let starts = (0..tokens.len())
-        .filter(|&at| matches!(tokens[at..], ["use", ..] | ["extern", "crate", ..]));
-    let mut imports: Vec<_> = starts
-        .map(|at| {
-            let words = tokens[at + 1..].split(|&token| token == ";").next().unwrap_or_default();
-            let before = &tokens[..at];
-            // These two bring in names that the import does not show.
-            let is_open =
-                words.contains(&"*") || (tokens[at] == "extern" && before.ends_with(&["]"]));
-            (before.ends_with(&["pub"]) || is_open, words)
-        })
-        .collect();
-    // A macro of the crate's own may put the import together from pieces.
-    if imports.iter().any(|&(is_public, words)| {
-        is_public && words.first() == Some(&"$") && words.get(1) != Some(&"crate")
-    }) {
-        return true;
-    }
-    while let Some(at) =
-        imports.iter().position(|(_, words)| words.iter().any(|it| names.contains(it)))
-    {
-        let (is_public, words) = imports.swap_remove(at);
-        if is_public {
-            return true;
-        }
-        let is_name = |word: &&&str| word.starts_with(|c: char| c.is_alphabetic() || c == '_');
-        names.extend(
-            words
-                .iter()
-                .filter(is_name)
-                .filter(|it| !["as", "crate", "self", "super"].contains(it)),
-        );
-    }
-    false
+/// The assembler's `.include` and `.incbin` are in no dep-info. A macro of the crate's may hand them to
+/// those above it.
+pub fn includes_in_assembly(sources: &[PathBuf]) -> bool {
+    let is_directive = |token: &&str| {
+        token.starts_with('"') && (token.contains(".incbin") || token.contains(".include "))
+    };
+    let mut texts = tokens::texts_with(sources, &[".incbin", ".include "]);
+    texts.any(|text| tokens::split(&text).iter().any(is_directive))
 }
 
 #[cfg(test)]
@@ -157,7 +124,7 @@ mod tests {
         reach.add_code(&tokens::split(code), "m");
         let is_signed = SIGNS.split_ascii_whitespace().any(|sign| code.contains(sign));
         assert!(is_signed || reach == Reach::default(), "{code}");
-        (Vec::from_iter(reach.variables), reach.reads_any_variable, reach.unbounded_macro.is_some())
+        (Vec::from_iter(reach.variables), reach.reads_any_variable, reach.obstacle.is_some())
     }
 
     #[test]
@@ -182,25 +149,15 @@ mod tests {
             "path.exists()",
             "use std::{process::Command};",
             "SystemTime::now()",
+            "UNIX_EPOCH.elapsed()",
+            "RandomState::new()",
+            "paths.any(Path::exists)",
+            "path.symlink_metadata()",
+            "env::vars()",
             r#"unsafe extern "C" { fn getenv(); }"#,
             "#[cfg(test)] mod tests {} fn f<'a>(_: &'a str) { fs::read('\\''); }",
         ] {
             assert!(reach(code).2, "{code}");
         }
-    }
-
-    #[test]
-    fn only_a_public_import_passes_a_macro_on() {
-        let passes = |code| exports_any(&tokens::split(code), ["m"].into());
-        for code in [
-            "pub use m::Derive;",
-            "pub extern crate m;",
-            "use m as a; use self::a as b; pub use crate::b::Derive;",
-            "#[macro_use] extern crate m; pub use some_macro;",
-            "macro_rules! export { ($it:path) => { pub use $it; } }",
-        ] {
-            assert!(passes(code), "{code}");
-        }
-        assert!(!passes("use m::Derive; pub(crate) use m::other; pub use crate::own::Type;"));
     }
 }

@@ -26,7 +26,7 @@ use super::ownership::{self, PACKAGE_VAR};
 use super::rustc_args::RustcArgs;
 use crate::cache::log::{self, CrateEvent, Event};
 use crate::cache::{CacheSettings, Entry, Shelf};
-use crate::{Error, Result, link_inputs};
+use crate::{Error, Result, dep_info, link_inputs};
 use call::Call;
 use inputs::{Input, Inputs};
 use key::Key;
@@ -55,6 +55,7 @@ struct Record {
     offer: Offer,
     /// The build folder that the texts name.
     build_dir: String,
+    /// Without the values of variables, which may be secrets.
     dep_info: String,
     link_inputs: Option<String>,
     stdout: String,
@@ -97,7 +98,7 @@ pub fn run(
         return Ok(spawn(rustc, each_line)?.0);
     };
     // With the store off too, so that the store changes no byte of a program.
-    rustc.args(call.remapping());
+    rustc.args(&call.remapping);
     call.remove_outputs();
     let Some(cache) = cache.filter(|cache| cache.limit > 0) else {
         return Ok(spawn(rustc, each_line)?.0);
@@ -171,7 +172,9 @@ impl Run<'_> {
         shelf.restore(&entry, &call.outputs)?;
         let mut record = entry.description;
         let moved = Relocation { from: &record.build_dir, to: &call.build_dir };
-        fs::write(call.beside("d"), moved.in_dep_info(&record.dep_info))?;
+        let value_of = |name: &str| Some(call.variable(name)?.to_str()?.to_owned());
+        let dep_info = dep_info::with_values(&moved.in_dep_info(&record.dep_info), value_of);
+        fs::write(call.beside("d"), dep_info)?;
         if let Some(list) = &record.link_inputs {
             fs::write(call.beside(link_inputs::EXTENSION), moved.in_text(list))?;
         }
@@ -189,6 +192,8 @@ impl Run<'_> {
         each_line: EachLine,
     ) -> Result<(ExitStatus, Result<Record, Miss>)> {
         let (call, started) = (self.call, SystemTime::now());
+        let link_line = call.links().then(|| call.beside("link-line"));
+        rustc.args(link_line.iter().map(|file| format!("--print=link-args={}", file.display())));
         let (mut learnt, mut stderr) = (None, Vec::new());
         let (status, stdout) = spawn(rustc, &mut |line| {
             if diagnostics::announces(&line, "metadata") {
@@ -208,6 +213,14 @@ impl Run<'_> {
                 return Err("an input changed while it was compiled".into());
             }
             Note::write(call, &offer, &call.outputs);
+            if let Some(obstacle) =
+                offer.reach.obstacle.clone().filter(|_| !call.unit.makes("proc-macro"))
+            {
+                return Err(obstacle);
+            }
+            if let Some(file) = &link_line {
+                key::check_link_line(&fs::read_to_string(file).map_err(|it| it.to_string())?)?;
+            }
             let may_hold_path = [&self.key.inputs, &found].iter().any(|it| it.name_build_dir(call));
             if may_hold_path && relocation::is_in_any(&call.outputs, &call.build_dir) {
                 found.add(Input::BuildFolder, call)?;
@@ -218,13 +231,15 @@ impl Run<'_> {
                 found,
                 offer,
                 build_dir: call.build_dir.clone(),
-                dep_info: read("d").map_err(|cause| cause.to_string())?,
+                dep_info: dep_info::with_values(&read("d").map_err(|it| it.to_string())?, |_| None),
                 link_inputs: read(link_inputs::EXTENSION).ok(),
                 stdout: String::from_utf8_lossy(&stdout).into_owned(),
                 stderr,
             })
         };
-        Ok((status, record()))
+        let record = record();
+        link_line.iter().for_each(|file| _ = fs::remove_file(file));
+        Ok((status, record))
     }
 }
 

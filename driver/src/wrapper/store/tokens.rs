@@ -13,17 +13,17 @@ pub fn texts_with(files: &[PathBuf], words: &[&str]) -> impl Iterator<Item = Str
     texts.filter(move |text| finders.iter().any(|word| word.find(text.as_bytes()).is_some()))
 }
 
-/// Those of `names` that the code has as a string other than in the path of an included file, as in
+/// Those of `names` that the code has as a word, even within a string, other than in the path of an included file, as in
 /// `include!(concat!(env!("OUT_DIR"), "/tables.rs"))`.
 pub fn variables_used_as_values<'n>(files: &[PathBuf], names: &[&'n str]) -> BTreeSet<&'n str> {
-    let quoted: Vec<_> = names.iter().map(|name| format!("\"{name}\"")).collect();
     let mut used = BTreeSet::new();
-    for text in texts_with(files, &Vec::from_iter(quoted.iter().map(|it| &**it))) {
+    for text in texts_with(files, names) {
         let mut tokens = split(&text);
         tokens.retain(|token| !["core", "std", "::", "!", "concat", "(", "{"].contains(token));
         for (at, &token) in tokens.iter().enumerate() {
             if !matches!(tokens[..at], [.., "include" | "include_bytes" | "include_str", "env"]) {
-                used.extend(names.iter().find(|name| as_literal(token) == Some(name)));
+                let words = token.split(|c| !is_in_word(c));
+                used.extend(words.filter_map(|word| names.iter().find(|name| **name == word)));
             }
         }
     }
@@ -58,7 +58,6 @@ pub fn split(text: &str) -> Vec<&str> {
 
 /// The token that a text starts with, unless that is a comment, and the rest.
 fn first_token(text: &str) -> (Option<&str>, &str) {
-    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
     let first = text.chars().next().unwrap_or_default();
     let length = match text.as_bytes() {
         [b'/', b'/', ..] => return (None, text.split_once('\n').map_or("", |(_, rest)| rest)),
@@ -83,6 +82,10 @@ fn first_token(text: &str) -> (Option<&str>, &str) {
         _ => first.len_utf8(),
     };
     (Some(&text[..length]), &text[length..])
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
 }
 
 fn quoted_length(text: &[u8]) -> usize {

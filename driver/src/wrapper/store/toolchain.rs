@@ -37,6 +37,10 @@ impl Toolchain {
         files.extend(files_in(libraries, |_| true));
         files.extend(files_in(&libraries.join("self-contained"), |_| true));
         let unreadable = |cause| format!("the toolchain cannot be read: {cause}");
+        let is_same = |other: PathBuf| Stamp::of(&other) == Stamp::of(compiler);
+        let is_rustc =
+            is_same(sysroot.join("bin/rustc")) || is_same(compiler.with_file_name("rustup"));
+        let is_wrapped = !is_rustc || wrappers.iter().any(|program| !program.ends_with("sccache"));
         let digest = digests::of((
             &facts,
             &files,
@@ -44,13 +48,32 @@ impl Toolchain {
             digest_of_files(&programs, call, digests::of_file).map_err(unreadable)?,
             // With the standard library's source at hand, rustc names those files.
             sysroot.join("lib/rustlib/src/rust").exists(),
+            is_wrapped.then(|| behaviour(compiler, wrappers, call)),
         ));
-        let is_same = |other: PathBuf| Stamp::of(&other) == Stamp::of(compiler);
-        let is_rustc =
-            is_same(sysroot.join("bin/rustc")) || is_same(compiler.with_file_name("rustup"));
-        let is_wrapped = !is_rustc || wrappers.iter().any(|program| !program.ends_with("sccache"));
         Ok(Self { digest, is_wrapped })
     }
+}
+
+/// A script may take its flags or its compiler from anywhere. So once in each run of cargo, the compiler
+/// is asked for its version and its settings, and the wrappers get `echo` for one, which shows their flags.
+fn behaviour(compiler: &Path, wrappers: &[PathBuf], call: &Call) -> Digest {
+    let ask = |programs: &[&Path], question: &str| {
+        let mut command = Command::new(programs[0]);
+        answer(command.args(&programs[1..]).arg(question)).map(|text| call.portable(&text))
+    };
+    let ask_all = || {
+        let echoing = Vec::from_iter(wrappers.iter().map(|it| &**it).chain([Path::new("echo")]));
+        let questions = [
+            (&[compiler][..], "--version"),
+            (&[compiler], "--print=cfg"),
+            (&echoing, "--print=cfg"),
+        ];
+        Ok::<_, ()>(digests::of(questions.map(|(programs, question)| ask(programs, question))))
+    };
+    let cargo = std::os::unix::process::parent_id();
+    // In a container the number may come again, but the time of its entry does not.
+    let run = (cargo, Stamp::of(format!("/proc/{cargo}").as_ref()));
+    call.memo.remember(("behaviour", compiler, wrappers), run, ask_all).unwrap_or_default()
 }
 
 /// The sysroot and the folder of the target's libraries, one a line, and what `native` means here.

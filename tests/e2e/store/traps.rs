@@ -1,0 +1,141 @@
+//! Inputs that rustc does not report. Each case builds one checkout, changes such an input, and builds
+//! another.
+
+use super::Home;
+use crate::harness::*;
+
+const PROC_MACRO: &str = "[lib]\nproc-macro = true\n";
+
+impl Home {
+    /// A home whose program prints `user::value()`.
+    fn with_user(manifest: &str, source: &str) -> Self {
+        let home = Self::new();
+        home.0.write("app/Cargo.toml", &home.0.read("app/Cargo.toml").replace("top", "user"));
+        home.0.write("app/src/main.rs", r#"fn main() { print!("{}", user::value()); }"#);
+        home.publish("user", manifest, source);
+        home
+    }
+
+    fn publish(&self, name: &str, manifest: &str, source: &str) {
+        let package = format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n");
+        self.0.write(&format!("vendor/{name}/Cargo.toml"), &(package + manifest));
+        self.0.write(&format!("vendor/{name}/.cargo-checksum.json"), r#"{"files":{}}"#);
+        self.0.write(&format!("vendor/{name}/src/lib.rs"), source);
+    }
+
+    /// `prepare` is given each checkout's name, which its program must print.
+    #[track_caller]
+    fn each_checkout_prints_its_name(&self, prepare: impl Fn(&str, &mut std::process::Command)) {
+        for name in ["old", "new"] {
+            let mut run = self.brine(name, "run -q");
+            prepare(name, &mut run);
+            run.succeeds().prints(name);
+        }
+    }
+}
+
+#[test]
+fn a_macro_that_another_crate_passes_on() {
+    let home = Home::with_user(
+        "[dependencies]\nfacade = '1'",
+        "pub fn value() -> &'static str { facade::page!() }",
+    );
+    let export = "macro_rules! export { ($vis:vis) => { $vis use page::page; } } export!(pub);";
+    home.publish("facade", "[dependencies]\npage = '1'", export);
+    home.each_checkout_prints_its_name(|name, _| home.0.write("page.txt", name));
+}
+
+#[test]
+fn a_variable_of_the_terminal_that_a_crate_names_to_a_macro() {
+    let home = Home::with_user(
+        "[dependencies]\nsetting = '1'",
+        "pub fn value() -> &'static str { setting::setting!(TMUX_PANE) }",
+    );
+    let source = r#"use proc_macro::TokenStream;
+        #[proc_macro] pub fn setting(name: TokenStream) -> TokenStream {
+            format!("{:?}", std::env::var(name.to_string()).unwrap()).parse().unwrap()
+        }"#;
+    home.publish("setting", PROC_MACRO, source);
+    home.each_checkout_prints_its_name(|name, run| _ = run.env("TMUX_PANE", name));
+}
+
+#[test]
+fn a_file_that_assembly_includes() {
+    let source = r#"std::arch::global_asm!(concat!(".section .rodata\n.globl data\ndata: .incbin \"",
+            env!("CARGO_MANIFEST_DIR"), "/blob\"\n.text"));
+        extern "C" { static data: [u8; 3]; }
+        pub fn value() -> String { String::from_utf8_lossy(unsafe { &data }).into() }"#;
+    let home = Home::with_user("", source);
+    home.0.append("app/Cargo.toml", "metadata.brine.rustc-codegen = ['user']\n");
+    home.each_checkout_prints_its_name(|name, _| home.0.write("vendor/user/blob", name));
+}
+
+#[test]
+fn a_library_of_the_system_that_a_build_script_is_linked_with() {
+    let home = Home::with_user(
+        "[build-dependencies]\nbinding = '1'",
+        r#"pub fn value() -> &'static str { env!("AGE") }"#,
+    );
+    home.publish(
+        "binding",
+        "",
+        r#"#[link(name = "native")] extern "C" { pub fn native() -> i32; }"#,
+    );
+    let script = r#"fn main() {
+        println!("cargo::rustc-env=AGE={}", ["old", "new"][unsafe { binding::native() } as usize]);
+    }"#;
+    home.0.write("vendor/user/build.rs", script);
+    let linker =
+        home.0.script("linker", &format!("exec cc \"$@\" -L'{}'", home.0.path("native").display()));
+    home.each_checkout_prints_its_name(|name, run| {
+        home.set_native_result((name == "new").into());
+        run.arg(format!("--config=target.{TARGET}.linker='{}'", linker.display()));
+    });
+}
+
+#[test]
+fn flags_that_a_wrapper_takes_from_a_file() {
+    let source = r#"pub fn value() -> &'static str { if cfg!(new) { "new" } else { "old" } }"#;
+    let home = Home::with_user("", source);
+    let flags = format!("$(cat '{}')", home.0.path("flags").display());
+    for (variable, program) in [("RUSTC_WRAPPER", ""), ("RUSTC", "rustc")] {
+        let script = home.0.script(variable, &format!("exec {program} \"$@\" {flags}"));
+        home.each_checkout_prints_its_name(|name, run| {
+            home.check_out(name);
+            home.0.write("flags", &format!("--cfg {name}"));
+            run.env(variable, &script);
+        });
+    }
+}
+
+#[test]
+fn generated_code_that_asks_for_its_own_path() {
+    let home = Home::with_user("", r#"include!(concat!(env!("OUT_DIR"), "/code.rs"));"#);
+    let script = r#"fn main() {
+        let path = std::env::var("OUT_DIR").unwrap() + "/code.rs";
+        let code = std::env::var("PLACE").unwrap();
+        std::fs::write(path, format!("pub fn value() -> &'static str {{ {code} }}")).unwrap();
+    }"#;
+    home.0.write("vendor/user/build.rs", script);
+    let remapping = format!("--remap-path-prefix={}=~", home.0.root.display());
+    for (place, flags) in [("file!()", ""), ("std::panic::Location::caller().file()", &remapping)] {
+        for name in ["old", "new"] {
+            let checkout = home.check_out(name).display().to_string();
+            let expected = if flags.is_empty() { checkout } else { format!("~/{name}") };
+            let mut run = home.brine(name, "run -q");
+            run.env("PLACE", place).env("RUSTFLAGS", flags);
+            run.succeeds().says(&format!("{expected}/target/brine/"));
+        }
+    }
+}
+
+#[test]
+fn the_value_of_a_variable_is_not_kept() {
+    let home = Home::with_user("", r#"pub fn value() -> bool { option_env!("TOKEN").is_some() }"#);
+    for checkout in ["old", "new", "new"] {
+        home.brine(checkout, "run -q").env("TOKEN", "a \\ secret").succeeds().prints("true");
+    }
+    home.last_build_had(1, 0);
+    home.0.command("grep", "-r --include=manifest secret caches").exits_with(1);
+    home.brine("new", "run -q").succeeds().prints("false");
+}
