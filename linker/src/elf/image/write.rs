@@ -1,5 +1,6 @@
 //! Writes the image. The buffer is cut into one slice per input section and table, and these are
-//! filled in parallel.
+//! filled in parallel. Sections that are not loaded, which in a dev build are most of the file, can
+//! bypass it: each piece is made in a small buffer and handed to the caller at once.
 
 use super::ElfImage;
 use super::sections::OutputSection;
@@ -11,32 +12,62 @@ use crate::put::Put;
 use crate::{Error, OutputFormat, Result};
 use object::elf;
 use rayon::prelude::*;
+use std::ops::Range;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 /// A note's three words and its owner, "GNU".
 pub const NOTE_HEADER_SIZE: usize = 16;
 
 /// Small sections are written in runs of about this size.
-const BYTES_PER_TASK: u64 = 32 << 10;
+const BYTES_PER_TASK: u64 = 128 << 10;
 
 /// Consecutive members of an output section, with the padding around them.
 struct Task<'i> {
     section: &'i OutputSection<'i>,
     members: &'i [SectionRef],
     address: u64,
+    file_offset: u64,
     out: &'i mut [u8],
+}
+
+/// Takes a part of the file, with its offset there. It is called from several threads.
+pub type Sink<'s> = &'s (dyn Fn(u64, &[u8]) + Sync);
+
+impl Task<'_> {
+    /// Whether no later step changes its bytes.
+    fn is_final(&self) -> bool {
+        !self.section.flags.is_loaded() && self.section.numbers.is_empty()
+    }
 }
 
 impl ElfImage<'_> {
     /// The file, in the format that the options or the script ask for.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.size()];
-        self.write(&mut bytes)?;
+        self.write(&mut bytes, None)?;
         self.compress(&mut bytes);
-        match self.graph.options.contents.format.or(self.graph.script.format).unwrap_or_default() {
+        match self.format() {
             OutputFormat::Elf => Ok(bytes),
             format => self.memory_image(&bytes).to_bytes(format),
         }
+    }
+
+    /// The same file, in parts and in any order.
+    pub fn write_to(&self, sink: Sink) -> Result<()> {
+        if self.format() != OutputFormat::Elf
+            || !self.graph.options.contents.compressions.is_empty()
+        {
+            return self.to_bytes().map(|bytes| sink(0, &bytes));
+        }
+        // The pages that are never touched cost nothing.
+        let mut buffer = vec![0; self.size()];
+        let rest = self.write(&mut buffer, Some(sink))?;
+        rest.into_iter().for_each(|range| sink(range.start as u64, &buffer[range]));
+        Ok(())
+    }
+
+    fn format(&self) -> OutputFormat {
+        self.graph.options.contents.format.or(self.graph.script.format).unwrap_or_default()
     }
 
     fn memory_image<'i>(&'i self, file: &'i [u8]) -> MemoryImage<'i> {
@@ -63,11 +94,31 @@ impl ElfImage<'_> {
         self.graph.entry.map_or(0, |entry| self.address(entry, 0))
     }
 
-    fn write(&self, buffer: &mut [u8]) -> Result<()> {
+    /// The tasks that are final go to `sink`, if there is one. Returns the rest of the file.
+    fn write(&self, buffer: &mut [u8], sink: Option<Sink>) -> Result<Vec<Range<usize>>> {
         self.write_headers(buffer);
-        let tasks = self.tasks(buffer).into_par_iter().with_max_len(1);
-        let results: Vec<_> = tasks.map(|task| self.run(task)).collect();
-        results.into_iter().collect::<Result<()>>()?;
+        let size = buffer.len();
+        let tasks = self.tasks(buffer);
+        let (mut rest, mut position) = (Vec::new(), 0);
+        for task in tasks.iter().filter(|task| task.is_final()) {
+            rest.push(position..task.file_offset as usize);
+            position = task.file_offset as usize + task.out.len();
+        }
+        rest.push(position..size);
+        rest.retain(|range| !range.is_empty());
+
+        let has_id = matches!(self.graph.options.contents.build_id, BuildId::Hash(_));
+        let run = |Task { section, members, address, file_offset, out }: Task, is_final| {
+            let sink = sink.filter(|_| is_final);
+            let mut own = vec![0; if sink.is_some() { out.len() } else { 0 }];
+            let out = if sink.is_some() { &mut own[..] } else { out };
+            self.run(Task { section, members, address, file_offset, out })?;
+            sink.inspect(|sink| sink(file_offset, out));
+            Ok((has_id && is_final).then(|| xxh3_128(out).to_le_bytes()))
+        };
+        let tasks = tasks.into_par_iter().with_max_len(1).map(|task| (task.is_final(), task));
+        let results: Vec<_> = tasks.map(|(is_final, task)| run(task, is_final)).collect();
+        let hashes = results.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
         for section in self.layout.sections.iter().filter(|section| section.is_in_file()) {
             for (offset, bytes) in &section.numbers {
                 (&mut buffer[(section.file_offset + offset) as usize..]).bytes(bytes);
@@ -75,8 +126,8 @@ impl ElfImage<'_> {
         }
         self.write_implicit_addends(buffer);
         self.write_islands(buffer)?;
-        self.write_build_id(buffer);
-        Ok(())
+        self.write_build_id(buffer, hashes, &rest);
+        Ok(rest)
     }
 
     fn tasks<'i>(&'i self, buffer: &'i mut [u8]) -> Vec<Task<'i>> {
@@ -97,15 +148,16 @@ impl ElfImage<'_> {
                 let count = remaining.partition_point(|at| offset(at) < start + BYTES_PER_TASK);
                 let (members, later) = remaining.split_at(count);
                 let end = later.first().map_or(section.size, offset);
-                let out = take(section.file_offset + start, end - start);
-                tasks.push(Task { section, members, address: section.address + start, out });
+                let (address, file_offset) = (section.address + start, section.file_offset + start);
+                let out = take(file_offset, end - start);
+                tasks.push(Task { section, members, address, file_offset, out });
                 (start, remaining) = (end, later);
             }
         }
         tasks
     }
 
-    fn run(&self, Task { section: output, members, address, out }: Task<'_>) -> Result<()> {
+    fn run(&self, Task { section: output, members, address, out, .. }: Task<'_>) -> Result<()> {
         let facts = self.graph.options.machine.facts();
         let fill = output.fill.or(match output.name {
             _ if !output.flags.is_code() => None,
@@ -177,8 +229,9 @@ impl ElfImage<'_> {
         Ok(())
     }
 
-    /// The id is a hash of the hashes of the file's parts, taken while the note is still zero.
-    fn write_build_id(&self, buffer: &mut [u8]) {
+    /// The id is a hash of the hashes of the file's parts, taken while the note is still zero. `parts` has
+    /// those of all but the `rest`.
+    fn write_build_id(&self, buffer: &mut [u8], mut parts: Vec<[u8; 16]>, rest: &[Range<usize>]) {
         const PART_SIZE: usize = 256 << 10;
         let note = self.layout.tables.get(Table::BuildId);
         let Some(note) = note.filter(|&at| self.layout.holder(at).is_in_file()) else { return };
@@ -187,7 +240,9 @@ impl ElfImage<'_> {
             BuildId::Given(id) => id.clone(),
             BuildId::Hash(length) => {
                 let hash = |part| xxh3_128(part).to_le_bytes();
-                let parts: Vec<_> = buffer.par_chunks(PART_SIZE).map(hash).collect();
+                for range in rest {
+                    parts.par_extend(buffer[range.clone()].par_chunks(PART_SIZE).map(hash));
+                }
                 let word = |seed| xxh3_64_with_seed(parts.as_flattened(), seed).to_le_bytes();
                 (0..).flat_map(word).take(*length).collect()
             }
