@@ -87,14 +87,16 @@ impl<'s> Compiler<'s> {
     /// Lists the symbols of bitcode files for the linker, which calls this as it resolves them.
     ///
     /// `folder_of` says where rustc ran. It is asked only about modules that have assembly text,
-    /// which may include files from there.
+    /// which may include files from there. `version_of` may give a number that no file with other bytes
+    /// has ever had, which spares hashing them again.
     pub fn read_modules<'a>(
         &'a self,
         files: &[InputFile<'a>],
         folder_of: impl Fn(&InputFile) -> Option<PathBuf>,
+        version_of: impl Fn(&InputFile) -> Option<u128> + Sync,
     ) -> Vec<brine_linker::Result<(InputModule<'a>, Vec<BitcodeSymbol<'a>>)>> {
         let (host, cache) = (self.services.host, &self.cache);
-        let open = |file| stages::resolve::open(file, self.options, cache);
+        let open = |file| stages::resolve::open(file, version_of(file), self.options, cache);
         let opened: Vec<_> = files.par_iter().map(open).collect();
         let texts = stages::resolve::assemble(files, &opened, folder_of, host, cache);
         let modules = opened.into_par_iter().zip(texts).map(|(bitcode, text)| {

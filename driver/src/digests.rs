@@ -1,9 +1,10 @@
 //! Content hashes of 128 bits, wide enough that equal hashes are taken for equal contents.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::hash::Hash;
 use std::io::{self, Read};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3;
 
 pub type Digest = u128;
@@ -29,8 +30,22 @@ pub fn of_file(path: &Path) -> io::Result<Digest> {
 
 /// A hash of this build of brine, wherever and whenever it was installed.
 pub fn of_executable() -> io::Result<Digest> {
+    of_file(&running_file()?)
+}
+
+pub fn running_file() -> io::Result<PathBuf> {
     // Linux's link leads to the running file even if a new one has taken its name.
-    let path =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    of_file(&path)
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+/// Tells this state of a file from every other, without reading it. `None` if it has changed so lately
+/// that a further write might leave its times as they are.
+pub fn of_version(file: &Metadata) -> Option<Digest> {
+    /// Longer than the coarsest clock of a file system.
+    const SETTLING_SECONDS: i64 = 3;
+    let now = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() as i64;
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    // A file system without real times gives all files the same.
+    let is_settled = (1 << 30..now - SETTLING_SECONDS).contains(&file.ctime());
+    is_settled.then(|| of((file.dev(), file.ino(), file.len(), times)))
 }

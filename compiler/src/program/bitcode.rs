@@ -1,7 +1,7 @@
 //! A bitcode file, which is parsed only if the cache lacks something that is in it.
 
 use crate::assembly::syntax::linker_name;
-use crate::cache::{Cache, Digest};
+use crate::cache::Cache;
 use brine_backend_common::backend::CodeModel;
 use brine_frontend::{Global, Module};
 use brine_platform::{Architecture, Cpu, Platform};
@@ -76,8 +76,8 @@ impl<'a> Bitcode<'a> {
         brine_linker::is_from_clang(self.bytes)
     }
 
-    pub fn open(bytes: &'a [u8], cache: &Cache<'a>) -> Result<Self, OpenError> {
-        let digest = Digest::of_bytes(bytes);
+    /// `digest` is the hash of the bytes.
+    pub fn open(bytes: &'a [u8], digest: u128, cache: &Cache<'a>) -> Result<Self, OpenError> {
         let key = cache.key(("header", digest));
         if let Some(header) = cache.get::<Header>(key) {
             let platform = header.platform()?;

@@ -4,7 +4,7 @@
 //! through no later stage: their bodies are dropped, and `describe` adds their sections to the program's
 //! object without copying them. The others are compiled as ever, and `describe` finishes them.
 
-use super::context::Context;
+use super::context::{Context, Garbage};
 use super::generate::Addresses;
 use super::worlds::Worlds;
 use crate::cache::{BodyCache, Digest};
@@ -66,6 +66,7 @@ pub fn look_up<'a>(
     body_cache: &BodyCache,
     roots: &mut Vec<SymbolId>,
     bodies: &mut Bodies,
+    garbage: &mut Garbage,
 ) -> Modules<'a> {
     if !program.units.iter().any(|unit| unit.is_apart) {
         return Modules::default();
@@ -73,6 +74,11 @@ pub fn look_up<'a>(
     let _stage = context.stage("reuse", 0);
     let is_opaque: Vec<_> = program.symbols().iter().map(|symbol| symbol.is_opaque).collect();
     let addresses = Addresses::new(program, context.link, &is_opaque);
+    let answer = |(id, &is_opaque): (usize, &bool)| {
+        let id = SymbolId::new(id);
+        is_opaque.then(|| addresses.alignment(id) << 1 | u32::from(addresses.is_near(id)))
+    };
+    let answers: Vec<_> = is_opaque.par_iter().enumerate().map(answer).collect();
     let main = Vec::from_iter(program.named("main").filter(|main| roots.contains(main)));
     let is_certain = reachable(bodies.len(), &main, |id| {
         let body = bodies[id.index()].as_ref().filter(|_| !program.symbol(id).is_external);
@@ -92,11 +98,8 @@ pub fn look_up<'a>(
             ];
             (program.defined_at(id).global, flags.map(u8::from)).hash(&mut needed);
             // The module's own bitcode decides the answers about any other symbol.
-            for &named in body.references.iter().filter(|named| is_opaque[named.index()]) {
-                needed.write_u32(
-                    addresses.alignment(named) << 1 | u32::from(addresses.is_near(named)),
-                );
-            }
+            let named = body.references.iter().filter_map(|named| answers[named.index()]);
+            named.for_each(|answer| needed.write_u32(answer));
             functions += u64::from(body.as_function().is_some());
         }
         let read_as = body_cache[unit].get().expect("a body has been read").key();
@@ -114,9 +117,10 @@ pub fn look_up<'a>(
 
     let mut is_found = vec![false; program.units.len()];
     outcomes.iter().for_each(|(unit, state, _)| is_found[*unit] = matches!(state, State::Found(_)));
-    bodies.par_iter_mut().zip(program.symbols()).for_each(|(body, symbol)| {
-        body.take_if(|_| symbol.defined_at.is_some_and(|at| is_found[at.unit as usize]));
+    let found = bodies.iter_mut().zip(program.symbols()).filter_map(|(body, symbol)| {
+        body.take_if(|_| symbol.defined_at.is_some_and(|at| is_found[at.unit as usize]))
     });
+    garbage.add(found.collect::<Vec<_>>());
     roots.extend((0..).map(SymbolId).zip(&is_opaque).filter(|it| *it.1).map(|it| it.0));
     let reused = outcomes.iter().map(|(.., functions)| functions).sum();
     let states = outcomes.into_iter().map(|(unit, state, _)| (unit, state)).collect();

@@ -70,7 +70,8 @@ pub fn run<'a>(
         let _stage = context.stage("tests", 0);
         report.tests = Some(test_reach::find(&program, link, &roots, &bodies));
     }
-    let finished = finished::look_up(context, &program, &body_cache, &mut roots, &mut bodies);
+    let finished =
+        finished::look_up(context, &program, &body_cache, &mut roots, &mut bodies, garbage);
     let (mut merged, debug_index) = merge::run(context, &program, roots, bodies);
     let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
     context.observers.explainer.choose(&program, &merged.bodies, &catalogs);

@@ -2,7 +2,7 @@
 //! define symbols too.
 
 use crate::assembly::{Assembler, Source};
-use crate::cache::Cache;
+use crate::cache::{Cache, Digest};
 use crate::error::Cause;
 use crate::program::{AssembledText, Bitcode, OpenError, Scaffold, crate_name};
 use crate::request::Options;
@@ -15,13 +15,20 @@ use std::path::PathBuf;
 /// The variable from which the driver takes [`Options::tried_llvm_versions`].
 pub const TRY_LLVM_VAR: &str = "BRINE_TRY_LLVM";
 
-pub fn open<'a>(file: &InputFile<'a>, options: &Options, cache: &Cache<'a>) -> Result<Bitcode<'a>> {
+pub fn open<'a>(
+    file: &InputFile<'a>,
+    version: Option<u128>,
+    options: &Options,
+    cache: &Cache<'a>,
+) -> Result<Bitcode<'a>> {
     let unreadable = |error: brine_frontend::Error| {
         Error::new(error.to_string()).help(Cause::from(error.kind()).advice()).at(file)
     };
     let producer = brine_frontend::producer(file.bytes).map_err(unreadable)?;
     check_producer(&producer, options).map_err(|error| error.at(file))?;
-    Bitcode::open(file.bytes, cache).map_err(|error| match error {
+    let hash = || Digest::of_bytes(file.bytes);
+    let digest = version.map_or_else(hash, |it| cache.get_or_put(cache.key(("digest", it)), hash));
+    Bitcode::open(file.bytes, digest, cache).map_err(|error| match error {
         OpenError::Unreadable(error) => unreadable(error),
         OpenError::UnknownTarget(target) => {
             let names: Vec<_> = SUPPORTED.iter().map(|platform| platform.name).collect();

@@ -67,7 +67,7 @@ fn build(bitcode: &[u8], host: &MemoryHost, store: Option<&dyn Store>) -> (Vec<u
     let services = Services { host, store, progress: &(), crash_hook: None };
     let compiler = Compiler::new(&options, services).unwrap();
     let (link, modules) = Link::resolve(&line, &Toolchain::default(), &files, None, |files| {
-        compiler.read_modules(files, |_| None)
+        compiler.read_modules(files, |_| None, |_| None)
     })
     .unwrap();
     let request = Request { link: &link, link_options: line.options(), modules, crates: &crates };

@@ -37,8 +37,21 @@ pub struct PackStore {
 impl PackStore {
     /// `None` if the cache is off.
     pub fn open(settings: &CacheSettings) -> Option<Self> {
-        let is_on = settings.limit > 0;
-        Some(Self::open_as(is_on.then(digests::of_executable)?.ok()?, settings.clone()))
+        let store = (settings.limit > 0).then(|| Self::open_as(0, settings.clone()))?;
+        Some(Self { compiler_id: store.digest_of_executable().ok()?, ..store })
+    }
+
+    /// Reading the executable would take a twentieth of a small rebuild's link.
+    fn digest_of_executable(&self) -> io::Result<u128> {
+        let key = digests::of_version(&digests::running_file()?.metadata()?).map(Key);
+        let mut known =
+            key.iter().flat_map(|&key| self.packs.iter().flat_map(move |pack| pack.find(key)));
+        if let Some(bytes) = known.find_map(|bytes| bytes.try_into().ok()) {
+            return Ok(u128::from_le_bytes(bytes));
+        }
+        let digest = digests::of_executable()?;
+        key.inspect(|&key| self.put(key, &digest.to_le_bytes()));
+        Ok(digest)
     }
 
     fn open_as(compiler_id: u128, settings: CacheSettings) -> Self {

@@ -1,11 +1,13 @@
 //! The linker's inputs, mapped into memory.
 
+use crate::digests::{self, Digest};
 use brine_platform::Architecture;
 use memmap2::Mmap;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 type Bytes = Box<dyn AsRef<[u8]> + Send + Sync>;
 
@@ -14,20 +16,30 @@ pub struct MappedFiles {
     /// In a replayed link, the only files there are, each with the path of its copy.
     copies: Option<BTreeMap<PathBuf, PathBuf>>,
     mapped: boxcar::Vec<(PathBuf, Bytes)>,
+    /// For each rlib, by the address at which it is mapped: its length and its [version](digests::of_version).
+    versions: Mutex<BTreeMap<usize, (usize, Digest)>>,
 }
 
 impl MappedFiles {
     pub fn on_disk() -> Self {
-        Self { copies: None, mapped: boxcar::Vec::new() }
+        Self { copies: None, mapped: boxcar::Vec::new(), versions: Mutex::default() }
     }
 
     pub fn copied(copies: BTreeMap<PathBuf, PathBuf>) -> Self {
-        Self { copies: Some(copies), mapped: boxcar::Vec::new() }
+        Self { copies: Some(copies), ..Self::on_disk() }
     }
 
     /// Every file that has been read so far.
     pub fn mapped(&self) -> BTreeMap<PathBuf, &[u8]> {
         self.mapped.iter().map(|(_, (path, bytes))| (path.clone(), (**bytes).as_ref())).collect()
+    }
+
+    /// If the bytes lie in an rlib: a number that other bytes never have, found without reading them.
+    pub fn version_of(&self, bytes: &[u8]) -> Option<Digest> {
+        let (address, versions) =
+            (bytes.as_ptr().addr(), self.versions.lock().expect("no holder panics"));
+        let (start, &(length, version)) = versions.range(..=address).next_back()?;
+        (address - start < length).then(|| digests::of((version, address - start, bytes.len())))
     }
 
     /// The files that have been read so far, without those in any of `folders`.
@@ -59,14 +71,23 @@ impl brine_linker::Files for MappedFiles {
     fn map(&self, path: &Path) -> io::Result<&[u8]> {
         let mut file = File::open(self.locate(path).ok_or(io::ErrorKind::NotFound)?)?;
         // A device or a pipe, such as `/dev/null` for an empty list, cannot be mapped.
-        if !file.metadata()?.is_file() {
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             return Ok(self.record(path, Box::new(bytes)));
         }
         // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
         // rewrite them, so nothing changes an input while the link runs.
-        Ok(self.record(path, Box::new(unsafe { Mmap::map(&file)? })))
+        let bytes = self.record(path, Box::new(unsafe { Mmap::map(&file)? }));
+        // rustc links an object that has not changed under a new name, which gives it a new version.
+        if path.extension().is_some_and(|extension| extension == "rlib")
+            && let Some(version) = digests::of_version(&metadata)
+        {
+            let mut versions = self.versions.lock().expect("no holder panics");
+            versions.insert(bytes.as_ptr().addr(), (bytes.len(), version));
+        }
+        Ok(bytes)
     }
 
     fn architecture_of_bitcode(&self, bytes: &[u8]) -> Option<Architecture> {

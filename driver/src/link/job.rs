@@ -93,7 +93,9 @@ impl Job<'_> {
     ) -> Result<Resolved<'a>> {
         let _stage = self.stage("resolve");
         let folder_of = |file: &InputFile| record_of(&file.path)?.folder.map(PathBuf::from);
-        let read = |files: &[InputFile<'a>]| self.compiler.read_modules(files, folder_of);
+        let version_of = |file: &InputFile| files.version_of(file.bytes);
+        let read =
+            |files: &[InputFile<'a>]| self.compiler.read_modules(files, folder_of, version_of);
         // Text may act without being named, as by adding to `.init_array`. Cargo would have put it
         // into one object with the code that is named.
         let rules = brine_linker::BitcodeRules {

@@ -69,7 +69,7 @@ fn no_room_for_the_cache() {
     let mut replay = project.command(project.script("limited", &limited), "");
     replay.arg(&*BRINE).arg("replay").arg(&link.folder).env("BRINE_CACHE_DIR", "cache");
     link.check(replay.succeeds().says("cannot write the cache"));
-    assert!(files(&project).is_empty());
+    assert!(files(&project).iter().all(|file| file.extension().unwrap() == "brine-log"));
 
     project.write("file", "text");
     let mut replay = link.replay(&project);

@@ -55,6 +55,26 @@ fn unchanged_modules_are_not_parsed() {
 }
 
 #[test]
+fn a_dev_rebuild_finishes_only_the_modules_that_changed() {
+    // Only the linker's garbage collection saves this from its undefined symbol.
+    let unused = r#"#[unsafe(no_mangle)] pub extern "C" fn unused() {
+        unsafe extern "C" { safe fn missing(); }
+        missing()
+    }
+    pub fn shout(text: &str) -> String { text.to_uppercase() }"#;
+    let project = Project::with_helper(FIRST_SORTED, &[SORTED, unused].concat());
+    project.brine("run --timings").succeeds().prints("SALT\n");
+    assert!(count(&project, "modules finished") > 20);
+    project.write("src/main.rs", &FIRST_SORTED.replace("[0]", "[1]"));
+    project.brine("run --timings").succeeds().prints("THE\n");
+    assert_eq!(count(&project, "modules finished"), 1);
+    assert!(reused_share(&project) > 0.99);
+    // The library has not changed, but more of it is needed.
+    project.write("src/main.rs", &FIRST_SORTED.replace("\"the salt\"", "&helper::shout(\"a\")"));
+    project.brine("run").succeeds().prints("A\n");
+}
+
+#[test]
 fn programs_share_their_libraries_code() {
     let project = Project::with_helper(FIRST_SORTED, SORTED);
     project.write("src/bin/other.rs", r#"fn main() { dbg!(helper::sorted("a b").len()); }"#);

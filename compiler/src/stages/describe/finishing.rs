@@ -1,7 +1,7 @@
 //! Makes the [`Finished`] object of a module, and adds such objects to the program's.
 //!
 //! Finishing does once what every link would repeat. Definitions that are certain to be needed are
-//! joined into one section of each kind. The relocations of DWARF, which are nine in ten, are applied
+//! joined into one section of each kind, and calls among them need no relocation. The relocations of DWARF, which are nine in ten, are applied
 //! as if every section were at address 0, which leaves the linker one addition for each. Strings are not
 //! merged with those of other modules, since writing them twice is quicker.
 
@@ -16,7 +16,7 @@ use brine_linker::{
     SymbolValue,
 };
 use brine_middle::SymbolId;
-use brine_platform::relocation::{RelocationKind, Value};
+use brine_platform::relocation::{Base, RelocationKind, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -91,11 +91,21 @@ fn finish<'a>(
             globals[index as usize].get_or_insert(global);
         }
     }
-    Ok(condense(builder.object, &may_join, &globals))
+    let is_bound = builder.indices.keys().all(|&id| {
+        let symbol = program.symbol(id);
+        !symbol.is_preemptible || symbol.defined_at.is_none_or(|at| at.unit as usize != unit)
+    });
+    Ok(condense(builder.object, &may_join, &globals, is_bound))
 }
 
 /// Joins sections, and keeps only the symbols that have a name or that a relocation still needs.
-fn condense<'a>(object: Object<'a>, may_join: &[bool], globals: &[Option<u32>]) -> Finished<'a> {
+/// `is_bound` says that no name which the object defines can come to mean another definition.
+fn condense<'a>(
+    object: Object<'a>,
+    may_join: &[bool],
+    globals: &[Option<u32>],
+    is_bound: bool,
+) -> Finished<'a> {
     let (mut sections, places) = join(object.sections, may_join);
     let moved = |value| match value {
         SymbolValue::Section { section, offset } => {
@@ -133,6 +143,19 @@ fn condense<'a>(object: Object<'a>, may_join: &[bool], globals: &[Option<u32>]) 
             let old = relocation.symbol as usize;
             let Relocation { offset: at, kind: how, addend, .. } = *relocation;
             match moved(object.symbols[old].value) {
+                // A call within one section has its distance already.
+                SymbolValue::Section { section, offset }
+                    if is_bound
+                        && section == index
+                        && (how.value, how.base) == (Value::Callee, Base::Place) =>
+                {
+                    let distance = offset.wrapping_add_signed(addend).wrapping_sub(at);
+                    if let Contents::Bytes(bytes) = contents
+                        && how.field.store(&mut bytes.to_mut()[at as usize..], distance)
+                    {
+                        return false;
+                    }
+                }
                 SymbolValue::Section { section, offset } if how.value == Value::Address => {
                     let (addend, width) = (addend.wrapping_add_unsigned(offset), plain_width(how));
                     if let (SectionKind::Debug, Contents::Bytes(bytes), Some(width)) =

@@ -7,6 +7,7 @@
 //! since it would otherwise cost all this inlining in silence.
 
 use super::read::Reader;
+use crate::cache::Digest;
 use crate::error::Cause;
 use crate::program::{
     Bitcode, Bodies, Body, GlobalId, OpenError, Program, ProgramBuilder, Unit, reachable,
@@ -102,7 +103,7 @@ fn open<'a>(context: &Context<'_, 'a>, bitcode: &'a [u8]) -> Result<Option<Bitco
         return Ok(None);
     }
     let open = || {
-        let module = Bitcode::open(bitcode, cache)?;
+        let module = Bitcode::open(bitcode, Digest::of_bytes(bitcode), cache)?;
         let key = cache.key(("summary is readable", module.digest));
         if cache.get::<bool>(key).is_none() {
             module.parsed().summary()?;

@@ -152,19 +152,32 @@ struct Walk<'w, 'a> {
 
 impl Walk<'_, '_> {
     fn follow<'s>(&'s self, scope: &rayon::Scope<'s>, symbols: &[SymbolId]) {
-        for &symbol in symbols {
-            let claimed = &self.claimed[symbol.index()];
-            if !claimed.load(Relaxed) && !claimed.swap(true, Relaxed) {
-                scope.spawn(move |scope| {
-                    if let Some(body) = self.try_read(symbol) {
-                        self.follow(
-                            scope,
-                            &self.read[symbol.index()].get_or_init(|| body).references,
-                        );
-                    }
-                });
+        symbols.iter().filter(|&&it| self.claim(it)).for_each(|&it| self.spawn(scope, vec![it]));
+    }
+
+    fn claim(&self, symbol: SymbolId) -> bool {
+        let claimed = &self.claimed[symbol.index()];
+        !claimed.load(Relaxed) && !claimed.swap(true, Relaxed)
+    }
+
+    /// Reads symbols that have been claimed. A body from the cache takes less time than a task does,
+    /// so those are shared out in batches.
+    fn spawn<'s>(&'s self, scope: &rayon::Scope<'s>, mut pending: Vec<SymbolId>) {
+        const BATCH: usize = 64;
+        scope.spawn(move |scope| {
+            while let Some(symbol) = pending.pop() {
+                let Some(body) = self.try_read(symbol) else { continue };
+                let body = self.read[symbol.index()].get_or_init(|| body);
+                if self.translator.program.unit(symbol).module.is_parsed() {
+                    self.follow(scope, &body.references);
+                    continue;
+                }
+                pending.extend(body.references.iter().filter(|&&it| self.claim(it)));
+                if pending.len() >= 2 * BATCH {
+                    self.spawn(scope, pending.drain(..BATCH).collect());
+                }
             }
-        }
+        });
     }
 
     fn try_read(&self, symbol: SymbolId) -> Option<Box<Body>> {
