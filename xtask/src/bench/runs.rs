@@ -102,7 +102,7 @@ fn tabulate(
 
 /// Ends a table of two times and their ratio.
 fn print_mean(table: &mut Table, ratios: &[f64]) {
-    let mean = geometric_mean(&ratios);
+    let mean = geometric_mean(ratios);
     table.row("geometric mean", [String::new(), String::new(), format!("{mean:.2}")]);
 }
 
