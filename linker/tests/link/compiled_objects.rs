@@ -41,6 +41,8 @@ fn compile() -> Object<'static> {
     Object {
         parts: Vec::new(),
         group_members: Vec::new(),
+        rebases: Vec::new(),
+        stack_frames: None,
         name: "crate `demo`".into(),
         sections: vec![
             // mov rdi, [rip + counter@GOTPCREL]; jmp late
