@@ -35,6 +35,7 @@ mod random;
 mod riscv;
 mod rustc_codegen;
 mod saved_links;
+mod small_targets;
 mod stack_usage;
 mod stand_in;
 mod store;
