@@ -4,6 +4,7 @@ mod affected;
 mod assembly;
 mod bad_input;
 mod bitcode;
+mod boards;
 mod cache;
 mod code_options;
 mod command_line;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 pub fn run(flags: &[OsString]) -> Result<()> {
     setup::run()?;
-    for project in ["tests/firmware", "tests/probes", "tests/workloads"] {
+    for project in ["examples/cortex-m", "tests/firmware", "tests/probes", "tests/workloads"] {
         let mut fetch = process::cargo();
         process::run(fetch.args(["fetch", "--locked"]).current_dir(root().join(project)))?;
     }

@@ -20,6 +20,10 @@ defmt::timestamp!("{=u32}", {
 
 #[board::entry]
 fn main() -> ! {
+    report()
+}
+
+fn report() -> ! {
     defmt::trace!("no arguments");
     defmt::debug!("{=u8} {=i64} {=f32} {=bool}", black_box(7), black_box(-1 << 40), 0.25, true);
     defmt::info!("{}", [Event::Idle, Event::Moved { x: -3, y: 4 }, Event::Key(Some('é'))]);
