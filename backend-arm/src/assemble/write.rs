@@ -242,7 +242,9 @@ impl Writer<'_> {
             Form::ThroughStack => self.jump_through_stack(label, end),
             _ => self.relative(Short(0xe000), Immediate::ThumbJump11, target, text(None)),
         }
-        if cond.is_some() { self.list(|| format!(".LS{end:x}:")); }
+        if cond.is_some() {
+            self.list(|| format!(".LS{end:x}:"));
+        }
     }
 
     fn jump_through_stack(&mut self, label: Label, end: u32) {
