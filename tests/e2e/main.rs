@@ -1,6 +1,7 @@
 //! End-to-end tests: an optimised `cargo-brine`, run as a user runs it, with its verifiers on.
 
 mod affected;
+mod arm;
 mod assembly;
 mod bad_input;
 mod bitcode;

@@ -20,6 +20,7 @@ use brine_backend_common::emit::{CodeBuffer, Label};
 use rustc_hash::FxHashMap;
 
 use super::{Item, Line, Mode, line_of};
+use crate::encode::Real;
 use crate::features::Feature;
 use crate::inst::Literal;
 use crate::registers::{Reg, is_low};
@@ -96,7 +97,12 @@ pub fn settle(lines: &mut [Line], buffer: &CodeBuffer, mode: Mode) -> Option<Lay
 fn most_bytes(line: &Line, mode: Mode) -> u32 {
     match &line.item {
         Item::Nothing | Item::Unreachable => 0,
-        Item::Real(real) => real.encode(line.cond.is_some()).size(),
+        Item::Real(real) => {
+            let size = real.encode(line.cond.is_some()).size();
+            let is_shared = size == 2 || matches!(real, Real::Table(_) | Real::MoveWide(..));
+            assert!(is_shared || mode.has(Feature::Thumb2), "Thumb-1 lacks {real:?}");
+            size
+        }
         Item::Constant(..) => unreachable!("it has been expanded"),
         Item::Literal(_, literal) => {
             2 + 2 * u32::from(mode.has(Feature::Thumb2)) + 2 * u32::from(literal.is_relative())

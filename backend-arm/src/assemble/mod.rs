@@ -25,7 +25,7 @@ use crate::encode::Real;
 use crate::features::Feature;
 use crate::inst::{Alu, Cond, Literal};
 use crate::registers::{LINK, Reg};
-use jumps::{Jump, Table};
+use jumps::{Form, Jump, Table};
 
 /// How one function is encoded.
 #[derive(Clone, Copy)]
@@ -202,8 +202,9 @@ impl Assembler {
         }
     }
 
-    /// Replaces the placeholders. `None` if the function needs [far tables](Mode::has_far_tables).
-    pub fn finish(mut self) -> Option<CodeBuffer> {
+    /// Replaces the placeholders, and says how many bytes of the stack its jumps borrow. `None` if
+    /// the function needs [far tables](Mode::has_far_tables).
+    pub fn finish(mut self) -> Option<(CodeBuffer, u64)> {
         self.catch_up();
         self.mark_targets();
         let Assembler { mut buffer, mode, mut lines, .. } = self;
@@ -213,7 +214,9 @@ impl Assembler {
         let mut lines = shorten::run(lines, &buffer, mode);
         let layout = layout::settle(&mut lines, &buffer, mode)?;
         write::write(&lines, &layout, &mut buffer, mode);
-        Some(buffer)
+        let pushes =
+            |line: &Line| matches!(line.item, Item::Jump(Jump { form: Form::ThroughStack, .. }));
+        Some((buffer, if lines.iter().any(pushes) { 8 } else { 0 }))
     }
 }
 

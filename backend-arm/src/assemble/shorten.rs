@@ -38,7 +38,7 @@ pub fn run(mut lines: Vec<Line>, buffer: &CodeBuffer, mode: Mode) -> Vec<Line> {
         let items = match line.item {
             Item::Constant(dst, value) => constant(dst, value, may_set, mode),
             Item::Real(Real::Alu(alu)) => {
-                smallvec![Item::Real(Real::Alu(with_flags(alu, may_set, mode)))]
+                smallvec![Item::Real(Real::Alu(with_flags(alu, may_set)))]
             }
             item => smallvec![item],
         };
@@ -111,12 +111,10 @@ fn test_zero(lines: &mut [Line]) {
     }
 }
 
-fn with_flags(alu: Alu, may_set: bool, mode: Mode) -> Alu {
+fn with_flags(alu: Alu, may_set: bool) -> Alu {
     let [setting, keeping] = [Flags::Set, Flags::Keep].map(|flags| Alu { flags, ..alu });
     let sets = alu.flags == Flags::Set || may_set && alu.as_copy().is_none() && setting.is_short();
-    let alu = if sets { setting } else { keeping };
-    assert!(mode.has(Feature::Thumb2) || alu.is_short(), "Thumb-1 lacks {alu:?}");
-    alu
+    if sets { setting } else { keeping }
 }
 
 /// The shortest way to a number. A literal takes one instruction, but six bytes or more.

@@ -41,9 +41,9 @@ impl Emitter<'_> {
 
     fn load_exclusive(&mut self, atomic: Atomic, value: &[Reg], address: Reg) {
         let opcodes = if atomic.acquires {
-            &[&LDAEXB, &LDAEXH, &LDAEX][..]
+            [&LDAEXB, &LDAEXH, &LDAEX, &LDAEXD]
         } else {
-            &[&LDREXB, &LDREXH, &LDREX, &LDREXD]
+            [&LDREXB, &LDREXH, &LDREX, &LDREXD]
         };
         self.operate(opcodes[atomic.bytes.ilog2() as usize].on(&[value, &[address]].concat()));
     }
@@ -51,9 +51,9 @@ impl Emitter<'_> {
     /// `regs` are the one for the status, and then the value.
     fn store_exclusive(&mut self, atomic: Atomic, regs: &[Reg], address: Reg, again: Label) {
         let opcodes = if atomic.releases {
-            &[&STLEXB, &STLEXH, &STLEX][..]
+            [&STLEXB, &STLEXH, &STLEX, &STLEXD]
         } else {
-            &[&STREXB, &STREXH, &STREX, &STREXD]
+            [&STREXB, &STREXH, &STREX, &STREXD]
         };
         self.operate(opcodes[atomic.bytes.ilog2() as usize].on(&[regs, &[address]].concat()));
         self.a.alu(Alu::compare(regs[0], Operand::Imm(0)));

@@ -290,6 +290,7 @@ impl<'a> Emitter<'a> {
                 if list.without(LINK).0 != 0 {
                     self.a.emit(Real::Pop(list.without(LINK)));
                 }
+                self.borrow_stack(4);
                 self.a.emit(Real::Push(List(1)));
                 self.access(Transfer::new(Direction::Load, 4, r0, Address::at(STACK, 4)));
                 self.mov(LINK, r0, 4);

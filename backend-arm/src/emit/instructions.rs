@@ -134,6 +134,7 @@ impl Emitter<'_> {
             self.mov(borrowed, IP, 4);
         } else {
             self.a.emit(Real::Push(List(0).with(borrowed)));
+            self.borrow_stack(4);
             self.rule(FrameRule::StackMoved(4));
             through(self, borrowed, 4);
             self.a.emit(Real::Pop(List(0).with(borrowed)));

@@ -8,6 +8,7 @@ use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit};
 use brine_backend_common::machine::{Control, ControlOf, Instruction};
 use brine_backend_common::regalloc::{Loc, Move};
+use brine_backend_common::registers::RegSet;
 use brine_middle::OptLevel;
 
 pub use frame::lay_out_frame;
@@ -31,7 +32,10 @@ pub fn function(mut emission: Emission<Inst>) -> (Emission<Inst>, CodeBuffer) {
         let mut emitter = Emitter { a: Assembler::new(emission.new_buffer(), mode), emission };
         emitter.blocks();
         match emitter.a.finish() {
-            Some(buffer) => return (emitter.emission, buffer),
+            Some((buffer, borrowed)) => {
+                emitter.emission.borrow_stack(borrowed);
+                return (emitter.emission, buffer);
+            }
             None => emission = emitter.emission.restarted(),
         }
     }
@@ -69,7 +73,10 @@ impl Emitter<'_> {
                     && self.a.has_saved_link
                     && self.frame.depth() % 8 == 0 =>
             {
-                self.go_to(true, callee);
+                self.control(
+                    Control::Call { callee, clobbers: RegSet::EMPTY, unwind: None },
+                    added,
+                );
                 return self.epilogue_and_return();
             }
             // Nothing in a firmware looks at what follows a call that never returns.
@@ -92,6 +99,7 @@ impl Emitter<'_> {
             return self.a.emit(Real::Exchange { links: false, target });
         }
         let r0 = Reg::general(0);
+        self.borrow_stack(8);
         self.a.emit(Real::Push(List(0b11)));
         self.a.literal(r0, address);
         self.a.emit(Real::Transfer(Transfer::new(Direction::Store, 4, r0, Address::at(STACK, 4))));

@@ -101,7 +101,7 @@ fn assembler(profile: ArmProfile) -> Assembler {
 
 /// Has LLVM assemble the listing, compares each line's bytes, and returns the listing.
 fn check(a: Assembler, triple: &str) -> String {
-    let mut ours = a.finish().expect("the tables reach");
+    let mut ours = a.finish().expect("the tables reach").0;
     let listing = ours.settled_listing.take().unwrap();
     let text = listing.iter().map(|line| line.1.as_str()).collect::<Vec<_>>().join("\n");
     let folder = tempfile::tempdir().unwrap();

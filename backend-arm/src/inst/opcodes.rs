@@ -80,6 +80,8 @@ opcodes! {
     LDAEXB "ldaexb" 0xe8d0_0fcf => 1 [RT, Pointer] HasEffect;
     LDAEXH "ldaexh" 0xe8d0_0fdf => 1 [RT, Pointer] HasEffect;
     LDAEX "ldaex" 0xe8d0_0fef => 1 [RT, Pointer] HasEffect;
+    LDAEXD "ldaexd" 0xe8d0_00ff => 2 [RT, RD, Pointer] HasEffect;
+    STLEXD "stlexd" 0xe8c0_00f0 => 1 [RM, RT, RD, Pointer] HasEffect;
     STLEXB "stlexb" 0xe8c0_0fc0 => 1 [RM, RT, Pointer] HasEffect;
     STLEXH "stlexh" 0xe8c0_0fd0 => 1 [RM, RT, Pointer] HasEffect;
     STLEX "stlex" 0xe8c0_0fe0 => 1 [RM, RT, Pointer] HasEffect;

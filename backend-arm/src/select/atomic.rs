@@ -54,7 +54,7 @@ impl Selector<'_> {
         } else if bytes == 8 && !self.has(Feature::Application) {
             return Err(Error::unsupported("a 64-bit atomic operation on Cortex-M"));
         }
-        let is_ordered = self.has(Feature::AcquireRelease) && bytes <= 4;
+        let is_ordered = self.has(Feature::AcquireRelease);
         let atomic =
             Atomic { bytes, acquires: acquires && is_ordered, releases: releases && is_ordered };
         self.barrier_if(releases && !is_ordered);

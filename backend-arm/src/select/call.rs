@@ -6,7 +6,7 @@
 use brine_backend_common::convention::{CallingConvention, SignatureLayout};
 use brine_backend_common::registers::RegSet;
 use brine_backend_common::select::{Bindings, Calls, Memory, Select};
-use brine_middle::{Helper, NodeId, Op, Param, Passing, Signature, Type};
+use brine_middle::{Graph, Helper, NodeId, Op, Param, Passing, Signature, Type};
 
 use super::Selector;
 use crate::convention::{self, GENERAL};
@@ -14,6 +14,14 @@ use crate::features::Feature;
 use crate::inst::{Address, Callee, Inst, Role, Target};
 use crate::registers::{CALLER_SAVED, IP, NONE, Reg};
 use crate::{Result, Symbol};
+
+/// Whether `node` is a guaranteed tail call whose arguments leave no low register for its target.
+pub fn needs_high_register(graph: &Graph, node: NodeId) -> bool {
+    let call = graph.op(node).as_call().map(|id| graph.call(id)).filter(|call| call.must_tail);
+    let layout = call.and_then(|call| convention::lay_out(&call.signature).ok());
+    layout.is_some_and(|layout| layout.used_registers[0] == GENERAL.len())
+        && !matches!(graph.op(graph.input(node, 1)), Op::Address(_))
+}
 
 impl<'a> Calls<'a> for Selector<'a> {
     const HELPERS: &'static CallingConvention = &convention::AAPCS;

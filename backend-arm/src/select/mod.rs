@@ -43,6 +43,11 @@ pub fn select(input: Input, is_bare_metal: bool) -> Result<MachineCode> {
     let spare = convention::GENERAL.into_iter().filter(|reg| !layout.results.contains(reg));
     let spare_at_return = spare.map(Reg::physical).collect();
     let is_thumb2 = Feature::Thumb2.is_in(function.features);
+    if !is_thumb2 && input.graph.nodes().any(|node| call::needs_high_register(input.graph, node)) {
+        return Err(Error::unsupported(
+            "`become` of a function pointer with four words of arguments, without Thumb-2",
+        ));
+    }
     let mut selector = Selector {
         selection: Selection::new(input, layout),
         is_bare_metal,

@@ -367,6 +367,13 @@ impl<'a, I: Instruction> Emission<'a, I> {
         Emission::new(self.code, self.frame, self.assembled)
     }
 
+    /// Says that some instructions push this many bytes below the frame for a moment.
+    pub fn borrow_stack(&mut self, bytes: u64) {
+        if let Some(stack) = &mut self.function.stack {
+            stack.bytes = stack.bytes.max(bytes);
+        }
+    }
+
     /// An empty buffer for the function's code.
     pub fn new_buffer(&self) -> CodeBuffer {
         CodeBuffer::new(self.plan.blocks.len() + self.plan.joins.len(), self.code.options.listing)
@@ -464,7 +471,8 @@ impl<'a, I: Instruction> Emission<'a, I> {
             locate(&mut site.landing_pad);
         }
         if let Some(stack) = &mut function.stack {
-            (stack.bytes, stack.is_handler) = (frame.most_bytes(), code.convention.is_interrupt());
+            stack.bytes += frame.most_bytes();
+            stack.is_handler = code.convention.is_interrupt();
             for range in stack.calls.iter_mut().chain(&mut stack.tail_calls) {
                 settle(&mut range.start);
                 settle(&mut range.end);

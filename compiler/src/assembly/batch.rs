@@ -13,8 +13,8 @@
 //! ```
 
 use super::syntax::{
-    Moded, SnippetSections, SnippetTail, host_section, moded, snippet_sections, snippet_tail,
-    unprefixed,
+    Moded, SnippetSections, SnippetTail, host_section, implied_align, moded, snippet_sections,
+    snippet_tail, unprefixed,
 };
 use super::text::{possible_symbols, renamed};
 use super::{Assembler, Source, erase, frames};
@@ -54,7 +54,7 @@ pub struct AssembledBatch {
     pub snippets: Vec<Option<usize>>,
     /// For each such section, its unwind rules.
     frames: Vec<Option<Vec<FrameChange>>>,
-    tail: SnippetTail,
+    platform: Platform,
 }
 
 /// In an error, a complaint's `text` is the unique number of a snippet.
@@ -229,7 +229,7 @@ impl AssembledBatch {
             }
         }
         let frames = frames::take(&mut object, &snippets, dwarf)?;
-        Ok(Self { object, snippets, frames, tail: snippet_tail(platform) })
+        Ok(Self { object, snippets, frames, platform })
     }
 
     /// Each snippet's unique number and its code.
@@ -239,10 +239,11 @@ impl AssembledBatch {
             let (unique, Contents::Bytes(bytes)) = (unique?, &section.contents) else {
                 return None;
             };
-            let without_tail = bytes.strip_suffix(self.tail.bytes_if_needless);
+            let without_tail = bytes.strip_suffix(snippet_tail(self.platform).bytes_if_needless);
             let bytes = without_tail.unwrap_or(&bytes[..bytes.len().saturating_sub(4)]);
             let frame = frame.as_deref().unwrap_or_default();
-            Some((unique, SnippetCode { bytes, align: section.align as u32, frame }))
+            let align = implied_align(bytes, self.platform).max(section.align as u32);
+            Some((unique, SnippetCode { bytes, align, frame }))
         })
     }
 }

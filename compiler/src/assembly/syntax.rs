@@ -82,7 +82,7 @@ pub fn moded<'a>(snippet: &'a Snippet, platform: Platform, base: Cpu, label: &st
             true if !own.features.is_empty() && !own.enables("thumb-mode") => {
                 in_arm_state(&snippet.text, label)
             }
-            _ => plain(".thumb".into()),
+            _ => in_thumb_state(&snippet.text, label),
         },
         Architecture::RiscV32 | Architecture::RiscV64 => {
             let is_extension = |name: &&str| {
@@ -101,14 +101,51 @@ fn in_arm_state<'a>(text: &str, label: &str) -> Moded<'a> {
     // `bx pc; nop`, and `sub pc, pc, #3`.
     const ENTER: &str = ".thumb\n.p2align 2\n.inst.n 0x4778, 0x46c0\n.arm";
     const LEAVE: &str = ".inst 0xe24ff003\n.thumb\n";
+    let (text, exits) = with_local_exits(text, label, ".arm", LEAVE);
+    Moded { before: ENTER.into(), text: text.into(), after: format!(".arm\n{LEAVE}{exits}") }
+}
+
+/// No relocation fits `cbz`, and LLVM's assembler makes a `nop` of one whose target is elsewhere.
+fn in_thumb_state<'a>(text: &'a str, label: &str) -> Moded<'a> {
+    let tests_zero = |word: &str| ["cbz", "cbnz"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    if !text.split(|c: char| !c.is_ascii_alphanumeric()).any(tests_zero) {
+        return Moded { before: ".thumb".into(), text: text.into(), after: String::new() };
+    }
+    let (text, after) = with_local_exits(text, label, ".thumb", "");
+    Moded { before: ".thumb".into(), text: text.into(), after }
+}
+
+/// Has `text` reach each `label` operand by way of code that follows it, and returns both. That code
+/// starts in `state`, and runs `leave` before it jumps.
+fn with_local_exits(text: &str, label: &str, state: &str, leave: &str) -> (String, String) {
     let exits: BTreeSet<_> = possible_symbols(text).filter(|it| as_label(it).is_some()).collect();
-    let (mut text, mut after) = (text.to_owned(), format!(".arm\n{LEAVE}"));
+    let (mut text, mut after) = (text.to_owned(), String::new());
     for (number, exit) in exits.into_iter().enumerate() {
         text = renamed(&text, exit, &format!("{label}exit{number}"));
-        after +=
-            &format!("b.N @past{number}\n.arm\n@exit{number}: {LEAVE}b.W {exit}\n@past{number}:\n");
+        after += &format!(
+            "b.N @past{number}\n{state}\n@exit{number}: {leave}b.W {exit}\n@past{number}:\n"
+        );
     }
-    Moded { before: ENTER.into(), text: text.into(), after }
+    (text, after)
+}
+
+/// The alignment that a snippet's bytes rely on, though their section does not say so.
+///
+/// Thumb's `adr` and its loads of literals round `pc` down to a word. Every halfword is taken for the
+/// start of an instruction, since data may lie between those. A false match only costs a `nop`.
+pub fn implied_align(bytes: &[u8], platform: Platform) -> u32 {
+    let rounds_pc = |half: &[u8; 2]| match u16::from_le_bytes(*half) {
+        0x4800..=0x4fff | 0xa000..=0xa7ff | 0xf20f | 0xf60f | 0xf2af | 0xf6af => true,
+        half @ (0xe800..=0xe9ff | 0xec00..=0xedff | 0xf800..=0xf9ff | 0xfc00..=0xfdff) => {
+            half & 15 == 15
+        }
+        _ => false,
+    };
+    match platform.architecture {
+        Architecture::Arm if bytes.as_chunks().0.iter().any(rounds_pc) => 4,
+        Architecture::Arm | Architecture::X86_64 | Architecture::AArch64 => 1,
+        Architecture::RiscV32 | Architecture::RiscV64 => 1,
+    }
 }
 
 /// What follows each snippet of a batch, as `batch.rs` describes.
