@@ -166,7 +166,10 @@ impl<T: Isa> Allocated for AllocatedFunction<T> {
         assembled: &[SnippetCode],
         symbols: &dyn Symbols,
     ) -> (Compiled, Vec<Placement>) {
-        let (emission, buffer) = T::emit(Emission::new(&self.code, &self.frame, assembled));
+        let (mut emission, mut buffer) = T::emit(Emission::new(&self.code, &self.frame, assembled));
+        if emission.plan_relays(&buffer) {
+            (emission, buffer) = T::emit(emission.restarted());
+        }
         emission.finish(buffer, symbols)
     }
 }

@@ -110,6 +110,14 @@ impl<'a> Link<'a> {
         if self.is_wrapped(name) { Definition::Wrapper } else { self.own_definition(name) }
     }
 
+    /// The symbol for which a script makes `name` just another name, or else `name`.
+    pub fn original_name<'n>(&self, name: &'n str) -> &'n str
+    where
+        'a: 'n,
+    {
+        self.resolver.original_name(name).unwrap_or(name)
+    }
+
     pub fn is_wrapped(&self, name: &str) -> bool {
         self.resolver
             .options

@@ -16,6 +16,7 @@ mod pipeline;
 pub mod rewrite;
 pub mod scc;
 mod schedule;
+mod small_divisions;
 mod small_helpers;
 mod summary;
 mod target;

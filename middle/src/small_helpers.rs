@@ -5,10 +5,16 @@
 
 use crate::builder::Builder;
 use crate::ir::*;
+use crate::small_divisions::Division;
 use std::sync::Arc;
 
 /// The helper's body, compiled as `like` is, if there is a small one.
 pub fn small_helper(helper: Helper, like: &Function) -> Option<Graph> {
+    if let Some(division) = Division::of(helper) {
+        let mut b = helper_builder(like, OptLevel::MinSize, division.signature());
+        division.build(&mut b);
+        return Some(b.finish());
+    }
     let word = like.word;
     let (second, result, body): (_, _, fn(&mut Builder, [NodeId; 3])) = match helper {
         Helper::Memcpy => (word, word, copy),

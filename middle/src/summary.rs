@@ -11,6 +11,11 @@ pub trait ProgramFacts {
     /// A function that has been optimised. Asked only for the callees of bound calls.
     fn summary(&self, symbol: SymbolId) -> Option<&Summary>;
 
+    /// A power of two that the symbol's address is a multiple of.
+    fn alignment(&self, _symbol: SymbolId) -> u32 {
+        1
+    }
+
     /// The symbol for a function's [`inner`](Summary::inner) one. Without it, the function keeps
     /// its signature.
     fn inner_symbol(&self, _of: SymbolId) -> Option<SymbolId> {

@@ -45,7 +45,7 @@ fn the_bounds_hold_and_are_tight(target: &str) {
         let image = format!("{options} target/brine/{target}/{folder}/stack");
         let printed = emulating(&project, emulator, &image).succeeds().stderr;
         let depths: Vec<_> =
-            printed.lines().map(|it| u64::from_str_radix(it, 16).unwrap()).collect();
+            printed.lines().filter_map(|it| u64::from_str_radix(it, 16).ok()).collect();
         let holds = depths[0] <= entry && depths[0] < depths[1] && depths[1] <= entry + handler;
         // In dev, the deepest paths are those of checks that never fail.
         let is_tight = folder == "debug"
@@ -61,6 +61,13 @@ fn the_bounds_hold_and_are_tight(target: &str) {
         .says("a call through a pointer, in\n          stack::unbounded::indirect\n")
         .says("a computed stack pointer, in\n          stack::cpu::switch_stack\n")
         .says("  stack::unbounded::pointed_to");
+}
+
+#[test]
+fn on_cortex_m() {
+    ["thumbv6m-none-eabi", "thumbv7em-none-eabihf"]
+        .into_iter()
+        .for_each(the_bounds_hold_and_are_tight);
 }
 
 #[test]

@@ -235,6 +235,10 @@ impl Assemble for Assembler {
         self.push(Item::Jump(Jump::new(Some(cond), target, self.has_saved_link)));
     }
 
+    fn reach(&self, cond: Option<&Cond>) -> u32 {
+        if cond.is_some() { 248 } else { 2040 }
+    }
+
     fn ret(&mut self) {
         self.emit(Real::Exchange { links: false, target: LINK });
     }

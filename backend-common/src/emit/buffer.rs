@@ -21,6 +21,12 @@ pub trait Assemble: DerefMut<Target = CodeBuffer> {
 
     fn jump_if(&mut self, test: Self::Test, target: Label);
 
+    /// About how many bytes the shortest form of a jump reaches, with this test or with none. It need
+    /// not be said where a longer form is rare.
+    fn reach(&self, _test: Option<&Self::Test>) -> u32 {
+        u32::MAX
+    }
+
     fn ret(&mut self);
 
     fn trap(&mut self);
@@ -33,13 +39,17 @@ pub trait Assemble: DerefMut<Target = CodeBuffer> {
 }
 
 /// A place that jumps go to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label(u32);
 
 impl Label {
     /// The first labels of a function are those of its blocks. Those of their joins may follow.
     pub(super) fn of(block: Block) -> Label {
         Label(block.0)
+    }
+
+    pub(super) fn numbered(number: usize) -> Label {
+        Label(number as u32)
     }
 }
 

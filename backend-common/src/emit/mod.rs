@@ -8,6 +8,7 @@ mod buffer;
 mod listing;
 mod plan;
 mod relax;
+mod relays;
 mod second_return;
 mod shared_steps;
 mod tails;
@@ -35,6 +36,7 @@ use crate::frame::Frame;
 use crate::machine::{Block, Control, ControlOf, Instruction, Unwind};
 use crate::regalloc::{Loc, Move, Step};
 use crate::source_map::{Emitted, Mark};
+use relays::Relays;
 
 /// The kind of indirect branch that may reach a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,7 +151,8 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
                     (taken, otherwise) = (otherwise, taken);
                 }
                 let label = Label::of(self.destination(taken));
-                jump_on(self.assembler(), test, !is_reversed, label);
+                let test = if is_reversed { negated(self.assembler(), test) } else { test };
+                relays::jump(self, Some(test), label);
                 jump(self, otherwise);
             }
             Control::JumpTable(table) => self.jump_through_table(table, added),
@@ -278,13 +281,13 @@ fn jump<'a>(e: &mut impl Emit<'a>, target: Block) {
     let target = e.destination(target);
     match e.plan.blocks[target.index()].is_bare_return {
         true => e.assembler().ret(),
-        false => e.assembler().jump(Label::of(target)),
+        false => relays::jump(e, None, Label::of(target)),
     }
 }
 
-/// Jumps if `test` has this outcome.
-fn jump_on<A: Assemble>(assembler: &mut A, test: A::Test, outcome: bool, target: Label) {
-    assembler.jump_if(if outcome { test } else { A::negated(test) }, target);
+/// The assembler only says whose test it is.
+fn negated<A: Assemble>(_: &A, test: A::Test) -> A::Test {
+    A::negated(test)
 }
 
 /// Splices in the code of a piece of assembly. Those are met in the order in which
@@ -329,6 +332,7 @@ pub struct Emission<'a, I> {
     assembled: &'a [SnippetCode<'a>],
     placements: Vec<Placement>,
     marks: Vec<Mark>,
+    relays: Relays,
     /// Whether the frame exists at the current position.
     is_framed: bool,
     /// Whether the unwind rules there find the CFA, and the saved registers, as in the complete frame.
@@ -355,6 +359,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
             assembled,
             placements: Vec::new(),
             marks: Vec::new(),
+            relays: Relays::default(),
             is_framed: false,
             describes_cfa: false,
             describes_saves: false,
@@ -364,7 +369,13 @@ impl<'a, I: Instruction> Emission<'a, I> {
 
     /// Forgets what was emitted, for a target that must encode the function again.
     pub fn restarted(self) -> Self {
-        Emission::new(self.code, self.frame, self.assembled)
+        let relays = self.relays.restarted();
+        Emission { relays, ..Emission::new(self.code, self.frame, self.assembled) }
+    }
+
+    /// Whether the function, whose code `buffer` holds, would be smaller if it were encoded again.
+    pub(crate) fn plan_relays(&mut self, buffer: &CodeBuffer) -> bool {
+        !self.plan.joins.is_empty() && self.relays.plan(buffer)
     }
 
     /// Says that some instructions push this many bytes below the frame for a moment.
@@ -376,7 +387,10 @@ impl<'a, I: Instruction> Emission<'a, I> {
 
     /// An empty buffer for the function's code.
     pub fn new_buffer(&self) -> CodeBuffer {
-        CodeBuffer::new(self.plan.blocks.len() + self.plan.joins.len(), self.code.options.listing)
+        CodeBuffer::new(
+            self.plan.label_count() + self.relays.label_count(),
+            self.code.options.listing,
+        )
     }
 
     /// The emitted block that a jump to `block` leads to.

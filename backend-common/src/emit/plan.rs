@@ -109,6 +109,11 @@ impl Plan {
         if is_shared { Some(0) } else { self.guests(block).first().map(|guest| guest.0) }
     }
 
+    /// How many labels the blocks and their joins take.
+    pub fn label_count(&self) -> usize {
+        self.blocks.len() + self.joins.len()
+    }
+
     /// The label of the place where a block joins another. Without steps of its own, it starts there.
     pub fn label_of_join(&self, block: Block) -> Label {
         let skipped = if self.has_code(block) { self.blocks.len() as u32 } else { 0 };

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Assemble, Emit, Label, jump, one_step, transfer};
+use super::{Emit, jump, one_step, relays, transfer};
 use crate::machine::{Block, Control, Instruction};
 use crate::source_map::Mark;
 
@@ -51,9 +51,6 @@ pub(super) fn emit<'a>(e: &mut impl Emit<'a>, block: Block) {
     match join {
         None => {}
         Some(join) if join.step == 0 && join.host != Block(0) => jump(e, join.host),
-        Some(_) => {
-            let label: Label = e.plan.label_of_join(block);
-            e.assembler().jump(label);
-        }
+        Some(_) => relays::jump(e, None, e.plan.label_of_join(block)),
     }
 }

@@ -126,7 +126,8 @@ impl<I: Instruction> Ending<I> {
         let shared = &self.steps[own_steps..];
         let step = (host.steps.len() - shared.len()) as u32;
         let weights = shared[..shared.len() - 1].iter().map(|it| 1 + usize::from(it.is_call()));
-        let pays = weights.sum::<usize>() + self.last_weight > 1;
+        // A block that goes as a whole needs no jump, since what led to it leads into the host.
+        let pays = own_steps == 0 || weights.sum::<usize>() + self.last_weight > 1;
         let is_emitted = plan.joins[host.block.index()].is_none_or(|its| step < its.own_steps);
         (pays && is_emitted).then_some(Join { own_steps: own_steps as u32, host: host.block, step })
     }

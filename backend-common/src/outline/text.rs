@@ -106,13 +106,19 @@ impl Text {
                     Some(_) => Ending::Call,
                     None => Ending::Plain,
                 };
+                // The padding and the literals that may follow a call would stay behind.
+                let bytes = bytes
+                    .saturating_sub(all[at].as_inst().map_or(0, |it| T::relaxed_away(it, code)));
+                let bytes = if ending == Ending::Call {
+                    bytes.min(T::transfer_sizes(code).call)
+                } else {
+                    bytes
+                };
                 let place = Place {
                     function: index,
                     block,
                     step: mark.step,
-                    bytes: bytes.saturating_sub(
-                        all[at].as_inst().map_or(0, |it| T::relaxed_away(it, code)),
-                    ),
+                    bytes,
                     ending: (!flags_are_live[at + 1]).then_some(ending),
                     may_jump,
                     may_call,

@@ -119,6 +119,15 @@ impl Assemble for Assembler {
         self.placeholder(Placeholder::Branch(test, target, may_compress));
     }
 
+    fn reach(&self, test: Option<&Test>) -> u32 {
+        match (test, self.mode.compresses()) {
+            (Some(test), true) if test.canonical().compressed().is_some() => 250,
+            (Some(_), _) => 4090,
+            (None, true) => 2040,
+            (None, false) => u32::MAX,
+        }
+    }
+
     fn ret(&mut self) {
         self.emit(self.mode.exit.on(ZERO, &[]));
     }

@@ -53,6 +53,10 @@ impl Assemble for Assembler {
         self.placeholder(Kind::Jump(Some(cond), target), SHORT_JUMP);
     }
 
+    fn reach(&self, _: Option<&Cond>) -> u32 {
+        124
+    }
+
     fn ret(&mut self) {
         self.raw("ret", &[0xC3]);
     }

@@ -77,7 +77,29 @@ impl<'a> ProgramBuilder<'a> {
         program.resolve_references(0);
         let bind = |(unit, text, aliased)| ModuleAssembly::bind(&program, unit, text, aliased);
         program.0.assemblies = assemblies.into_iter().map(bind).collect();
+        if output != OutputKind::Shared && !program.assemblies.is_empty() {
+            program.align_labels(link);
+        }
         Ok(program)
+    }
+
+    /// Notes the alignment of the symbols that a module's assembly text defines, under their own names
+    /// or under those that a script gives them. Start-up code tests that of its vector table.
+    fn align_labels(&mut self, link: &Link) {
+        for index in 0..self.symbols.len() {
+            let symbol = self.symbols[index];
+            // A label that is local to one text may have the name of another's.
+            let is_global = || self.named(symbol.name) == Some(SymbolId::new(index));
+            if symbol.is_external
+                && is_global()
+                && let name = link.original_name(symbol.name)
+                && let Definition::Bitcode(unit) = link.definition(name)
+                && let Some(assembly) = self.assembly_of(unit)
+                && !link.is_wrapped(symbol.name)
+            {
+                self.0.symbols[index].label_align_bits = assembly.text.align_bits_of(name);
+            }
+        }
     }
 
     /// Adds the bitcode of a native object, whose machine code defines all its public names.

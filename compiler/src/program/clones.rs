@@ -16,8 +16,15 @@ use brine_middle::{Helper, SymbolId};
 pub(super) const OUTLINED: &str = "outlined";
 
 /// The helpers of which small firmware may get the compiler's own version.
-pub const SMALL_HELPERS: [Helper; 5] =
-    [Helper::Memcpy, Helper::Memmove, Helper::Memset, Helper::Memcmp, Helper::Bcmp];
+#[rustfmt::skip]
+pub const SMALL_HELPERS: [Helper; 17] = {
+    use Helper::*;
+    [
+        Memcpy, Memmove, Memset, Memcmp, Bcmp,
+        UDiv32, SDiv32, URem32, SRem32, UDivRem32, SDivRem32,
+        UDiv64, SDiv64, URem64, SRem64, UDivRem64, SDivRem64,
+    ]
+};
 
 /// A function itself, or one kind of clone of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

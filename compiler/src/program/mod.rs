@@ -28,7 +28,7 @@ pub use debug_info::{Catalogs, DebugIndex};
 pub use module_assembly::{AssembledText, InputModule, ModuleAssembly};
 
 use brine_backend_common::backend::{Backend, CodeModel};
-use brine_frontend::Global;
+use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Binding, OutputKind, Visibility};
 use brine_middle::SymbolId;
 use brine_platform::{Architecture, Cpu, Platform, System};
@@ -88,6 +88,8 @@ pub struct Symbol<'a> {
     pub is_thread_local: bool,
     /// It is named across the border of a unit that is apart.
     pub is_opaque: bool,
+    /// The logarithm of its alignment, as far as that is known from the assembly text that defines it.
+    label_align_bits: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -229,6 +231,19 @@ impl<'a> Program<'a> {
             || is_opaque && !is_external)
     }
 
+    /// A power of two that the symbol's address is a multiple of.
+    pub fn alignment(&self, id: SymbolId) -> u32 {
+        let symbol = self.symbol(id);
+        let is_odd = |global: &Global| {
+            global.kind == GlobalKind::Function && self.platform.function_address_bits() != 0
+        };
+        match symbol.defined_at.filter(|_| !symbol.is_external).map(|at| self.global(at)) {
+            Some(global) if is_odd(global) => 1,
+            Some(global) => global.align.max(1),
+            None => 1 << symbol.label_align_bits,
+        }
+    }
+
     /// Whether it is a variable that the medium and large code models allow to lie anywhere.
     pub fn is_large_data(&self, id: SymbolId) -> bool {
         /// As in gcc and LLVM.
@@ -285,6 +300,7 @@ impl<'a> Symbol<'a> {
             is_replaceable: false,
             is_thread_local: false,
             is_opaque: false,
+            label_align_bits: 0,
         }
     }
 }

@@ -105,6 +105,21 @@ impl AssembledText {
         self.renamings.iter().find(|renaming| renaming.old == name)
     }
 
+    /// The logarithm of the alignment of a symbol that the text defines and exports. It is known only at
+    /// the start of a section, since the linker may shorten code.
+    pub fn align_bits_of(&self, name: &str) -> u8 {
+        let mut symbols = self.object.symbols.iter();
+        match symbols.find(|it| it.name == name && it.binding == Binding::Global).map(|it| it.value)
+        {
+            Some(SymbolValue::Section { section, offset: 0 })
+                if matches!(self.roles[section as usize], Role::Own) =>
+            {
+                self.object.sections[section as usize].align.max(1).trailing_zeros() as u8
+            }
+            _ => 0,
+        }
+    }
+
     /// The indices of the globals that have a stand-in.
     pub fn stand_ins(&self) -> impl Iterator<Item = usize> {
         self.roles.iter().filter_map(|role| match *role {

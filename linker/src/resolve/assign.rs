@@ -60,12 +60,8 @@ impl<'a> Resolver<'a> {
         winners[self.meaning(name)? as usize]
     }
 
-    /// Makes the assigned symbols, and records what the script's names mean.
-    pub(super) fn assign_symbols(
-        &self,
-        graph: &mut LinkGraph<'a, impl Format>,
-        winners: &mut [Option<SymbolRef>],
-    ) {
+    /// Their indices, in order and by name.
+    fn assignments_in_effect(&self) -> (Vec<usize>, ByName<'a>) {
         let assignments = &self.script.assignments;
         let holds = |&index: &usize| {
             let global = self.globals.get(assignments[index].name.as_bytes());
@@ -77,7 +73,26 @@ impl<'a> Resolver<'a> {
         for &index in &in_effect {
             by_name.entry(assignments[index].name).or_default().push(index);
         }
+        (in_effect, by_name)
+    }
 
+    /// The symbol for which an assigned `name` is just another name.
+    pub fn original_name(&self, name: &str) -> Option<&'a str> {
+        self.globals
+            .get(name.as_bytes())
+            .filter(|it| matches!(it.provider(), Provider::Assignment))?;
+        let by_name = self.assignments_in_effect().1;
+        self.original(by_name.get_key_value(name)?.0, &by_name)
+    }
+
+    /// Makes the assigned symbols, and records what the script's names mean.
+    pub(super) fn assign_symbols(
+        &self,
+        graph: &mut LinkGraph<'a, impl Format>,
+        winners: &mut [Option<SymbolRef>],
+    ) {
+        let assignments = &self.script.assignments;
+        let (in_effect, by_name) = self.assignments_in_effect();
         graph.script_symbols.assigned = vec![None; assignments.len()];
         for &index in &in_effect {
             let id = self.global_id(assignments[index].name);

@@ -435,6 +435,11 @@ impl Builder<'_> {
             (Op::Xor, _) => None,
             // `a | c` is `c`, if `a` can have no other bit.
             (Op::Or, _) => (possible_bits(self, a) & !c == 0).then(|| self.constant(ty, c)),
+            // The bits below a symbol's alignment are zero, and an address is never poison.
+            (_, Op::Address(symbol)) => match u64::from(self.program.alignment(symbol)) - 1 {
+                zeros if c & !zeros == 0 => Some(self.constant(ty, 0)),
+                zeros => (c | zeros == ty.mask()).then_some(a),
+            },
             _ => match possible_bits(self, a) {
                 possible if possible & c == 0 => Some(self.constant(ty, 0)),
                 possible if possible & !c == 0 && self.has_zeros(a, !c) => Some(a),

@@ -27,6 +27,7 @@ mod rotate;
 mod scalarize;
 mod seo;
 mod sink;
+mod sparse_copies;
 mod split_slots;
 mod tail_recursion;
 mod thread_jumps;
@@ -65,6 +66,7 @@ pub use scalarize::Scalarize;
 pub(crate) use scalarize::{has_fixed_signature, narrowed};
 pub use seo::Seo;
 pub use sink::Sink;
+pub use sparse_copies::SparseCopies;
 pub use split_slots::SplitSlots;
 pub use tail_recursion::TailRecursion;
 pub use thread_jumps::ThreadJumps;
@@ -96,6 +98,7 @@ pub const ALL: &[&dyn Phase] = &[
     &Cleanup,
     &Scalarize,
     &Powers,
+    &SparseCopies,
     &Counters,
     &Unswitch,
     &Promote,

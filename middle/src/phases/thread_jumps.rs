@@ -16,7 +16,7 @@ pub struct ThreadJumps;
 /// The most instructions in a block that is copied, and in all its copies together.
 const MAX_SIZE: u32 = 10;
 const MAX_GROWTH: u32 = 120;
-const MAX_GROWTH_FOR_SIZE: u32 = 24;
+const MAX_GROWTH_FOR_SIZE: u32 = 8;
 /// The most blocks that are copied into one edge at a time.
 const MAX_CHAIN: u32 = 8;
 const MAX_CONDITION_DEPTH: u32 = 6;

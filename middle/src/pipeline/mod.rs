@@ -125,8 +125,13 @@ fn full() -> Pipeline {
 
 /// Copies a loop only to unroll it completely, which often leaves less code.
 fn compact() -> Pipeline {
-    let lowering =
-        vec![Run(&Powers), Run(&LookupTables), Repeat(3, vec![Run(&IfConvert)]), Run(&Cleanup)];
+    let lowering = vec![
+        Run(&Powers),
+        Run(&SparseCopies),
+        Run(&LookupTables),
+        Repeat(3, vec![Run(&IfConvert)]),
+        Run(&Cleanup),
+    ];
     Pipeline { optimization: vec![Repeat(3, simplify())], lowering: Some(lowering) }
 }
 

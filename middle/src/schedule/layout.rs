@@ -74,14 +74,15 @@ pub(super) fn order_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) 
     order
 }
 
-/// Moves each loop's exit test to its bottom, so that an iteration takes one branch and not two.
+/// Moves each loop's exit test to its bottom, so that an iteration takes one branch and not two. That
+/// costs a jump into the loop, which level `z` saves.
 fn rotate_loops(g: &Graph, loops: &Loops, frequencies: &Frequencies, order: &mut [BlockId]) {
     // Going backwards, inner loops come first, and leave the start of the outer one where it is.
     for start in (0..order.len()).rev() {
         let header = order[start];
         if !g.is_loop_header(header)
             || frequencies.is_cold(header)
-            || g.function.opt_level == OptLevel::O0
+            || matches!(g.function.opt_level, OptLevel::O0 | OptLevel::MinSize)
         {
             continue;
         }

@@ -3,7 +3,6 @@
 //! Constant arguments are found optimistically, as in interprocedural constant propagation: a
 //! parameter that is only handed on, even round a recursion, passes on what is known of it.
 
-use crate::analysis::alias::{Object, object_of};
 use crate::ir::*;
 use crate::phases::has_fixed_signature;
 
@@ -27,8 +26,6 @@ struct Usage {
 pub(crate) struct Callers {
     pub count: u32,
     pub arguments: Vec<Argument>,
-    /// For each parameter, whether every call passes an address in one of its caller's slots.
-    pub pass_slots: Vec<bool>,
     /// For each result, whether any call takes it.
     pub take_results: Vec<bool>,
 }
@@ -175,7 +172,6 @@ impl Callers {
         Callers {
             count: 0,
             arguments: vec![receives; signature.params.len()],
-            pass_slots: vec![true; signature.params.len()],
             take_results: vec![false; signature.results.len()],
         }
     }
@@ -184,7 +180,6 @@ impl Callers {
     fn add(&mut self, g: &Graph, call: NodeId, mut hand_on: impl FnMut(usize, usize)) {
         self.count += 1;
         for (position, &argument) in g.arguments(call).iter().enumerate() {
-            self.pass_slots[position] &= matches!(object_of(g, argument), Object::Slot(_));
             let (base, offset) = g.split_address(argument);
             let passed = match g.op(base) {
                 Op::Address(symbol) => Argument::Address(symbol, offset),

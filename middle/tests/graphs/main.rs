@@ -10,6 +10,7 @@ mod legalize;
 mod phase_man;
 mod random;
 mod refinement;
+mod small_helpers;
 mod target;
 mod text;
 mod unit;

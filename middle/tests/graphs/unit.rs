@@ -205,6 +205,10 @@ impl ProgramFacts for Finished<'_> {
         }
     }
 
+    fn alignment(&self, _: SymbolId) -> u32 {
+        16
+    }
+
     fn inner_symbol(&self, of: SymbolId) -> Option<SymbolId> {
         Some(SymbolId::new(of.index() + self.summaries.len()))
     }

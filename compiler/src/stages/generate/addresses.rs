@@ -3,7 +3,6 @@
 use crate::cache::{Question, Recording};
 use crate::program::{LocalSymbol, Program};
 use brine_backend_common::backend::Symbols;
-use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Definition, Link, OutputKind};
 use brine_middle::SymbolId;
 
@@ -43,19 +42,8 @@ impl Symbols for Addresses<'_, '_> {
         self.is_near.get(symbol.index()).is_none_or(|&is_near| is_near)
     }
 
-    /// Nothing is known of a definition outside the bitcode.
     fn alignment(&self, id: SymbolId) -> u32 {
-        if LocalSymbol::of(id).is_some() {
-            return 1;
-        }
-        let symbol = self.program.symbol(id);
-        let is_odd = |global: &Global| {
-            global.kind == GlobalKind::Function
-                && self.program.platform.function_address_bits() != 0
-        };
-        let global =
-            symbol.defined_at.filter(|_| !symbol.is_external).map(|at| self.program.global(at));
-        global.filter(|global| !is_odd(global)).map_or(1, |global| global.align)
+        if LocalSymbol::of(id).is_some() { 1 } else { self.program.alignment(id) }
     }
 
     fn name(&self, symbol: SymbolId) -> String {

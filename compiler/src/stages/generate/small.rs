@@ -9,7 +9,7 @@ use crate::request;
 use crate::stages::failures::Failures;
 use brine_backend_common::compiled::RelocTarget;
 use brine_middle::{Align, Data, Function, Helper, SymbolId, fast_memcpy, small_helper};
-use brine_platform::{ImageFormat, System};
+use brine_platform::{Architecture, ImageFormat, System};
 use std::cmp::Reverse;
 
 impl Generator<'_, '_> {
@@ -89,8 +89,13 @@ impl Generator<'_, '_> {
             if supplier.is_none_or(|path| crate_name(path) != "compiler_builtins") {
                 continue;
             }
-            // Any `memcmp` is a `bcmp`.
-            let own = if helper == Helper::Bcmp { Helper::Memcmp } else { helper };
+            // Any `memcmp` is a `bcmp`, and Arm's callers may ignore a remainder.
+            let own = match (helper, program.platform.architecture) {
+                (Helper::Bcmp, _) => Helper::Memcmp,
+                (Helper::UDiv32, Architecture::Arm) => Helper::UDivRem32,
+                (Helper::SDiv32, Architecture::Arm) => Helper::SDivRem32,
+                _ => helper,
+            };
             let symbol = program.clone_ids().small_helper(own).expect("it is listed");
             let relocations = functions.iter_mut().flat_map(|it| &mut it.compiled.code.relocations);
             let calls = relocations.filter(|it| it.target == RelocTarget::Helper(helper));

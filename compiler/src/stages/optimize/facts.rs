@@ -46,12 +46,17 @@ pub struct Properties {
     /// It is data that the optimiser may look at.
     pub is_constant: bool,
     pub has_references: bool,
+    /// The logarithm of [`Program::alignment`].
+    pub align_bits: u8,
 }
 
 /// The properties of each symbol.
 pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) -> Vec<Properties> {
     let of = |symbol: SymbolId| {
-        let Some(body) = &bodies[symbol.index()] else { return Properties::default() };
+        let align_bits = program.alignment(symbol).trailing_zeros() as u8;
+        let Some(body) = &bodies[symbol.index()] else {
+            return Properties { align_bits, ..Properties::default() };
+        };
         let function = body.as_function();
         Properties {
             owner: program.owner(symbol) as u32,
@@ -63,6 +68,7 @@ pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) ->
             is_constant: is_visible_constant(program, bodies, symbol)
                 || never_written.get(symbol.index()) == Some(&true),
             has_references: !body.references.is_empty(),
+            align_bits,
         }
     };
     (0..bodies.len()).into_par_iter().map(SymbolId::new).map(of).collect()
@@ -114,6 +120,11 @@ impl<'a> Facts<'a> {
         self.body(symbol)
     }
 
+    /// Nothing is said of a clone.
+    fn alignment(&self, symbol: SymbolId) -> u32 {
+        self.properties.get(symbol.index()).map_or(1, |it| 1 << it.align_bits)
+    }
+
     fn may_bind(&self, symbol: SymbolId) -> bool {
         self.may_bind[self.clone_ids.original(symbol).index()]
     }
@@ -131,6 +142,10 @@ impl ProgramFacts for Recording<'_, Facts<'_>> {
 
     fn may_bind(&self, symbol: SymbolId) -> bool {
         self.ask(Question::MayBind, symbol).may_bind(symbol)
+    }
+
+    fn alignment(&self, symbol: SymbolId) -> u32 {
+        self.ask(Question::Alignment, symbol).alignment(symbol)
     }
 
     fn wide_vectors_flag(&self) -> Option<SymbolId> {
@@ -158,7 +173,10 @@ impl Answers for Facts<'_> {
                 symbols: &function.symbols,
             }),
             Question::MayBind => Some(self.may_bind(symbol).into()),
-            Question::IsNear | Question::Alignment => unreachable!("only a back end asks that"),
+            Question::Alignment => {
+                Some(Answer { digest: self.alignment(symbol).into(), symbols: &[] })
+            }
+            Question::IsNear => unreachable!("only a back end asks that"),
         };
         answer.unwrap_or_default()
     }

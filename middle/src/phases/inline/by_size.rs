@@ -12,8 +12,8 @@ use crate::rewrite::inlining::is_only_call;
 use crate::summary::Summary;
 
 /// All in the unit of [`space`]. What a call costs besides its own instructions, in values that must
-/// be kept across it.
-const CALL_BURDEN: u32 = 1;
+/// be kept across it and in checks that the caller's facts would decide.
+const CALL_BURDEN: u32 = 4;
 /// What a function's prologue and epilogue take.
 const FRAME_SPACE: u32 = 3;
 /// The most that is credited for accesses to the caller's slots, which may vanish with the slots.

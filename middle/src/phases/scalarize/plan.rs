@@ -71,11 +71,8 @@ impl Plan {
         let each = uses.iter().zip(&signature.params).zip(&g.function.pointers);
         let fates = each.enumerate().map(|(position, ((uses, param), facts))| {
             let argument = callers.map_or(Argument::Varies, |it| it.arguments[position]);
-            // Each caller gets a copy of the accesses, which vanishes only where it meets a slot.
-            let is_costly = g.function.opt_level.is_for_size()
-                && callers.is_some_and(|it| it.count > 1 && !it.pass_slots[position]);
             // Only these promises allow its bytes to be read earlier, or written later.
-            let fields = (facts.no_alias && !uses.is_whole && !is_costly)
+            let fields = (facts.no_alias && !uses.is_whole)
                 .then(|| fields(uses, facts.dereferenceable.into(), g.function.word));
             match (fields.flatten(), param.passing) {
                 _ if !is_used(uses) => Fate::Dropped,

@@ -92,8 +92,10 @@ impl Generator {
         self.random.taste = None;
         let table: Vec<_> = (0..OBJECT_SIZE).map(|_| self.number(Type::I8).to_string()).collect();
         let table = table.join(" ");
+        let sparse = format!("{}9{}", "0 ".repeat(13), " 0".repeat(18));
         format!(
-            "; constant: table {table}\n; constant: list @data @table @table @g\n{callee}{caller}"
+            "; constant: table {table}\n; constant: sparse {sparse}\n\
+             ; constant: list @data @table @table @g\n{callee}{caller}"
         )
     }
 

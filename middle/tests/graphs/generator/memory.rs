@@ -138,6 +138,11 @@ impl Generator {
 
     /// A copy, move, fill or comparison.
     pub(super) fn bulk_access(&mut self, _: u32) {
+        if self.random.one_in(4) {
+            let to = self.writable_pointer();
+            let to = self.address_in(&to, OBJECT_SIZE);
+            self.copy(&to, &Pointer::new("@sparse", 16), OBJECT_SIZE);
+        }
         let size = self.random.pick(&[OBJECT_SIZE, OBJECT_SIZE, 24, 16, 16, 12, 8, 3]);
         let (to, from) = (self.writable_pointer(), self.pointer());
         let (to, from) = (self.address_in(&to, size), self.address_in(&from, size));
