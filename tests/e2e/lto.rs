@@ -83,6 +83,22 @@ fn a_small_program_behaves_with_thin_lto() {
 }
 
 #[test]
+fn a_program_whose_panics_abort_has_no_landing_pads() {
+    let main = r#"#[inline(never)] fn fails() { panic!("no {}", std::env::args().count()) }
+        fn main() { std::thread::spawn(|| println!("ran")).join().unwrap(); fails() }"#;
+    let project = with_profile(Project::new(main), "lto = true\nopt-level = 'z'\npanic = 'abort'");
+    project.brine("build --release").succeeds();
+    let ran = command(project.built("release/app")).env("RUST_BACKTRACE", "1").finishes();
+    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&ran.status), Some(6), "{ran}");
+    ran.prints("ran\n").says("no 1").says("app::fails");
+    command("readelf")
+        .arg("-SW")
+        .arg(project.built("release/app"))
+        .succeeds()
+        .omits("except_table");
+}
+
+#[test]
 fn c_uses_both_kinds_of_library() {
     let project = with_profile(Project::copy("cdylib"), "lto = true");
     let manifest = project.read("Cargo.toml");

@@ -119,11 +119,14 @@ pub trait Emit<'a>: DerefMut<Target = Emission<'a, Self::Inst>> + Sized {
                 next.into_iter().for_each(|next| jump(self, next));
             }
             Control::Call { callee, unwind, .. } => {
-                let start = self.assembler().position();
+                let (start, follows_plain_call) =
+                    (self.assembler().position(), self.has_made_plain_call);
                 transfer(self, true, callee);
                 if let Some(Unwind { normal, pad, handler }) = unwind {
                     let (end, landing_pad) = (self.assembler().position(), self.destination(pad).0);
                     self.function.call_sites.push(CallSite { start, end, landing_pad, handler });
+                    self.follows_plain_call.push(follows_plain_call);
+                    self.has_made_plain_call = false;
                     jump(self, normal);
                 }
             }
@@ -268,6 +271,7 @@ fn call<'a, E: Emit<'a>>(e: &mut E, inst: &E::Inst, locs: &[Loc], node: NodeId) 
 fn transfer<'a, E: Emit<'a>>(e: &mut E, links: bool, callee: <E::Inst as Instruction>::Callee) {
     let start = e.assembler().position();
     e.go_to(links, callee);
+    e.has_made_plain_call |= links;
     let code = start..e.assembler().position();
     if let Some(stack) = &mut e.function.stack {
         (if links { &mut stack.calls } else { &mut stack.tail_calls }).push(code);
@@ -333,6 +337,10 @@ pub struct Emission<'a, I> {
     placements: Vec<Placement>,
     marks: Vec<Mark>,
     relays: Relays,
+    /// For each call site, whether a call without a landing pad lies between it and the one before.
+    follows_plain_call: Vec<bool>,
+    /// The same for the current position.
+    has_made_plain_call: bool,
     /// Whether the frame exists at the current position.
     is_framed: bool,
     /// Whether the unwind rules there find the CFA, and the saved registers, as in the complete frame.
@@ -360,6 +368,8 @@ impl<'a, I: Instruction> Emission<'a, I> {
             placements: Vec::new(),
             marks: Vec::new(),
             relays: Relays::default(),
+            follows_plain_call: Vec::new(),
+            has_made_plain_call: false,
             is_framed: false,
             describes_cfa: false,
             describes_saves: false,
@@ -457,7 +467,15 @@ impl<'a, I: Instruction> Emission<'a, I> {
         symbols: &dyn Symbols,
     ) -> (Compiled, Vec<Placement>) {
         let Emission {
-            code, frame, plan, mut function, assembled, mut placements, mut marks, ..
+            code,
+            frame,
+            plan,
+            mut function,
+            assembled,
+            mut placements,
+            mut marks,
+            follows_plain_call,
+            ..
         } = self;
         let (bytes, mut lines) = (std::mem::take(&mut buffer.bytes), buffer.listing.take());
         let mut relocations = std::mem::take(&mut buffer.relocations);
@@ -531,6 +549,12 @@ impl<'a, I: Instruction> Emission<'a, I> {
         function.code = Blob { bytes, align, relocations };
         let listing =
             settled_lines.or(lines).map(|lines| listing::text(&lines, &function, symbols));
+        // Only a call unwinds, so a site may take in the code before it. The table then has fewer rows.
+        let mut covered = 0;
+        for (site, follows_plain_call) in function.call_sites.iter_mut().zip(follows_plain_call) {
+            site.start = if follows_plain_call { site.start } else { covered };
+            covered = site.end;
+        }
         (Compiled { function, listing }, placements)
     }
 }

@@ -90,12 +90,13 @@ struct Homes {
 impl Homes {
     fn new(webs: &Webs, bundles: &Bundles) -> Homes {
         let mut whole = vec![None; webs.webs.len()];
-        let mut pieces = Vec::new();
+        let (mut pieces, mut uses) = (Vec::new(), vec![0; webs.webs.len()]);
         for id in bundles.ids() {
             let (web, Some(reg)) = (bundles[id].web, bundles[id].reg) else { continue };
             if bundles.spans(id) == webs.spans(web) {
                 whole[web.index()] = Some(reg);
             } else {
+                uses[web.index()] += bundles.uses(id).len() as u32;
                 pieces.extend(bundles.spans(id).iter().map(|&span| (web.index(), (span, reg))));
             }
         }
@@ -106,7 +107,7 @@ impl Homes {
             let held: u32 = pieces[web.index()].iter().map(|(span, _)| length(span)).sum();
             !webs[web].is_remat && held < webs.spans(web).iter().map(length).sum()
         });
-        let spill_area = SpillArea::new(webs, spilled);
+        let spill_area = SpillArea::new(webs, spilled, &uses);
         Homes { whole, pieces, spill_area }
     }
 

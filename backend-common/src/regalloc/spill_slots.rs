@@ -1,10 +1,13 @@
-//! The spill area. Webs of one size that are never live together share a slot.
+//! The spill area. Webs of one size that are never live together share a slot, and the
+//! busiest slots come first, where short instructions reach them.
 
 use super::webs::{WebId, Webs};
 use crate::spans::SpanSet;
 
 /// How many slots a web tries before it opens a new one.
 const MAX_PROBES: usize = 24;
+/// This many slots are within the reach of short instructions in any order.
+const FEW_SLOTS: usize = 12;
 
 #[derive(Default)]
 pub struct SpillArea {
@@ -14,13 +17,15 @@ pub struct SpillArea {
 }
 
 impl SpillArea {
-    pub fn new(webs: &Webs, spilled: impl Iterator<Item = WebId>) -> SpillArea {
+    /// `uses` has the number of each web's uses.
+    pub fn new(webs: &Webs, spilled: impl Iterator<Item = WebId>, uses: &[u32]) -> SpillArea {
         // The largest first, so that no padding is needed.
         let mut spilled: Vec<WebId> = spilled.collect();
         spilled.sort_by_key(|&web| (std::cmp::Reverse(webs[web].size), webs.spans(web)[0].start));
         let offsets = vec![0; if spilled.is_empty() { 0 } else { webs.webs.len() }];
         let mut area = SpillArea { size: 0, align: 1, offsets };
         for same_size in spilled.chunk_by(|&a, &b| webs[a].size == webs[b].size) {
+            // Each with the uses of its webs, and where those are live.
             let mut slots: Vec<(u32, SpanSet)> = Vec::new();
             let mut cursor = 0;
             for &web in same_size {
@@ -30,11 +35,21 @@ impl SpillArea {
                 let slot = probes.find(|&slot| !slots[slot].1.overlaps(spans.clone()));
                 cursor = slot.unwrap_or(cursor + MAX_PROBES);
                 let slot = slot.unwrap_or_else(|| {
-                    slots.push((area.add(webs[web].size), SpanSet::default()));
+                    slots.push((0, SpanSet::default()));
                     slots.len() - 1
                 });
                 slots[slot].1.extend(spans);
-                area.offsets[web.index()] = slots[slot].0;
+                slots[slot].0 += uses[web.index()];
+                area.offsets[web.index()] = slot as u32;
+            }
+            let mut order: Vec<_> = (0..slots.len()).collect();
+            if slots.len() > FEW_SLOTS {
+                order.sort_by_key(|&slot| std::cmp::Reverse(slots[slot].0));
+            }
+            let mut offsets = vec![0; slots.len()];
+            order.into_iter().for_each(|slot| offsets[slot] = area.add(webs[same_size[0]].size));
+            for web in same_size {
+                area.offsets[web.index()] = offsets[area.offsets[web.index()] as usize];
             }
         }
         area

@@ -136,6 +136,12 @@ impl<'a> Program<'a> {
         self.crates[0].is_whole_program
     }
 
+    /// Whether the standard library is compiled with the program, and its panics abort. The program's
+    /// own crates then have no landing pads, and stop any foreign exception where it enters them.
+    pub fn never_unwinds(&self) -> bool {
+        self.is_whole() && self.crates.iter().any(|it| it.is_standard && it.name == "panic_abort")
+    }
+
     /// Whether the crate that is being linked asks for small code.
     pub fn is_for_size(&self) -> bool {
         self.crates[0].opt_level.is_for_size()

@@ -103,6 +103,13 @@ impl Census {
 }
 
 impl Graph {
+    /// Promises that none of the function's calls unwinds, so that its landing pads go.
+    pub fn rule_out_unwinding(&mut self) {
+        self.function.effects.may_unwind = false;
+        self.calls.iter_mut().for_each(|call| call.effects.may_unwind = false);
+        self.unsettled = true;
+    }
+
     /// Tells each direct call how many calls its callee has in the whole program, if those are all
     /// its uses. It also lets the inliner judge the call anew.
     pub fn count_calls(&mut self, count: impl Fn(SymbolId) -> Option<u32>) {

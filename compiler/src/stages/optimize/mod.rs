@@ -86,6 +86,7 @@ pub fn run<'a>(
         facts: &facts,
         worlds,
         forgets_callers: program.is_whole() && round.is_first,
+        never_unwinds: program.never_unwinds(),
         cycles: &cycles,
         waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
         chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
@@ -116,6 +117,8 @@ struct Scheduler<'s, 'a> {
     worlds: &'s Worlds<'s>,
     /// A function that has one call in its module may have others in the program. A later round knows.
     forgets_callers: bool,
+    /// See [`Program::never_unwinds`].
+    never_unwinds: bool,
     cycles: &'s [Cycle],
     /// For each cycle, how many of those that it waits for are not done.
     waits_for: Vec<AtomicU32>,
@@ -169,6 +172,9 @@ impl<'a> Scheduler<'_, 'a> {
             if self.forgets_callers {
                 graph.count_calls(|_| None);
             }
+            if self.drops_landing_pads(symbol) {
+                graph.rule_out_unwinding();
+            }
             observer.explain("as read", &graph);
             let world = self.worlds.of(program, symbol, &graph);
             let mut summary = world.optimize(symbol, graph, &log.recording(facts), observer)?;
@@ -187,10 +193,18 @@ impl<'a> Scheduler<'_, 'a> {
         })
     }
 
+    /// The standard library's bitcode has them whatever the program's panics do. This leaves what
+    /// rustc would have made of its source with `panic = "abort"`.
+    fn drops_landing_pads(&self, symbol: SymbolId) -> bool {
+        self.never_unwinds
+            && self.forgets_callers
+            && self.translator.program.crate_of(symbol).is_standard
+    }
+
     fn query(&self, symbol: SymbolId, body: &Body) -> Query<'_, 'a> {
         let (Translator { context, program, .. }, facts) = (self.translator, self.facts);
         let is_external = program.symbol(symbol).is_external;
-        let round = (self.forgets_callers, facts.makes_clones);
+        let round = (self.forgets_callers, facts.makes_clones, self.drops_landing_pads(symbol));
         let inputs =
             ("optimised", body.digest, is_external, round, Worlds::inputs(program, symbol));
         let mut query = Query::new(context.cache, facts, inputs);
