@@ -98,6 +98,39 @@ fn a_program_whose_panics_abort_has_no_landing_pads() {
         .omits("except_table");
 }
 
+/// Its panic unwinds through the standard library's frames, and through calls that are outlined.
+fn small_program_that_unwinds() -> Project {
+    let main = r#"struct Noisy(u8);
+    impl Drop for Noisy { fn drop(&mut self) { print!("{} ", self.0) } }
+    impl std::fmt::Display for Noisy {
+        fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result { let _inner = Noisy(1); panic!() }
+    }
+    fn main() {
+        let formats = || { let _outer = Noisy(3); format!("{:>9}", Noisy(2)) };
+        println!("{}", std::thread::spawn(formats).join().is_err());
+    }"#;
+    with_profile(Project::new(main), "lto = true\nopt-level = 'z'")
+}
+const UNWOUND: &str = "1 2 3 true\n";
+
+#[test]
+fn a_small_program_unwinds_on_aarch64() {
+    if has_aarch64_linux() {
+        let line = format!("run --release --target {AARCH64_LINUX}");
+        small_program_that_unwinds().brine(&line).succeeds().prints(UNWOUND);
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_small_program_unwinds_on_macos() {
+    let project = small_program_that_unwinds();
+    for mac in crate::macos::Mac::all() {
+        mac.brine(&project, "build --release").succeeds();
+        mac.run(&mac.built(&project, "release/app")).succeeds().prints(UNWOUND);
+    }
+}
+
 #[test]
 fn c_uses_both_kinds_of_library() {
     let project = with_profile(Project::copy("cdylib"), "lto = true");
