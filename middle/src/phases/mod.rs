@@ -27,6 +27,7 @@ mod rotate;
 mod scalarize;
 mod seo;
 mod sink;
+mod sink_stores;
 mod sparse_copies;
 mod split_slots;
 mod tail_recursion;
@@ -66,6 +67,7 @@ pub use scalarize::Scalarize;
 pub(crate) use scalarize::{has_fixed_signature, narrowed};
 pub use seo::Seo;
 pub use sink::Sink;
+pub use sink_stores::SinkStores;
 pub use sparse_copies::SparseCopies;
 pub use split_slots::SplitSlots;
 pub use tail_recursion::TailRecursion;
@@ -99,6 +101,7 @@ pub const ALL: &[&dyn Phase] = &[
     &Scalarize,
     &Powers,
     &SparseCopies,
+    &SinkStores,
     &Counters,
     &Unswitch,
     &Promote,

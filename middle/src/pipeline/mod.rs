@@ -20,7 +20,8 @@ impl PhaseMan {
     pub(crate) fn at(level: OptLevel) -> PhaseMan {
         let [ordinary, cold, huge] = match level {
             OptLevel::O0 => [unoptimized(), unoptimized(), unoptimized()],
-            OptLevel::O1 | OptLevel::Size | OptLevel::MinSize => [compact(), compact(), bounded()],
+            OptLevel::O1 => [compact(), compact(), bounded()],
+            OptLevel::Size | OptLevel::MinSize => [small(), small(), bounded()],
             OptLevel::O2 | OptLevel::O3 => [full(), compact(), bounded()],
         };
         let legalization = vec![Repeat(8, LEGALIZATION.iter().map(|&phase| Run(phase)).collect())];
@@ -133,6 +134,13 @@ fn compact() -> Pipeline {
         Run(&Cleanup),
     ];
     Pipeline { optimization: vec![Repeat(3, simplify())], lowering: Some(lowering) }
+}
+
+fn small() -> Pipeline {
+    let mut pipeline = compact();
+    // It leaves the empty arms that `lookup-tables` wants.
+    pipeline.lowering.get_or_insert_default().insert(0, Repeat(2, vec![Run(&SinkStores)]));
+    pipeline
 }
 
 /// The order of [`simplify`], with no loop phases and a small, fixed number of rebuilds.

@@ -77,6 +77,8 @@ impl Generator {
 
     /// An If or a Switch, whose arms join again.
     pub(super) fn choice(&mut self, depth: u32) {
+        let object = self.random.one_in(3).then(|| self.writable_pointer());
+        let stored_to = object.map(|object| self.address_in(&object, 8));
         let arms = self.branch(4);
         let (before, join, types) = (self.scope.clone(), self.fresh("b"), self.phi_types());
         let (mut ends, mut passed) = (Vec::new(), vec![Vec::new(); types.len()]);
@@ -84,6 +86,10 @@ impl Generator {
         for arm in arms {
             self.begin(arm, &[]);
             self.block_of_statements(depth);
+            if let Some(address) = stored_to.as_ref().filter(|_| !self.random.one_in(6)) {
+                let value = self.operand(self.main_type);
+                self.store(address, &value, self.main_type);
+            }
             passed.iter_mut().zip(&types).for_each(|(list, &ty)| list.push(self.operand(ty)));
             self.line(format!("jump -> {join}"));
             ends.push(std::mem::replace(&mut self.scope, before.clone()));
