@@ -28,11 +28,11 @@ async fn sensor(name: char, period: u64) {
 
 #[embassy_executor::main(entry = "board::entry")]
 async fn main(spawner: Spawner) {
-    spawner.spawn(sensor('a', 30).unwrap());
-    spawner.spawn(sensor('b', 70).unwrap());
+    spawner.spawn(sensor('a', 3).unwrap());
+    spawner.spawn(sensor('b', 7).unwrap());
     board::start_ticks();
     while let Either::First((name, value)) =
-        select(READINGS.receive(), Timer::after_ticks(100)).await
+        select(READINGS.receive(), Timer::after_ticks(10)).await
     {
         println!("{name} reads {value}");
     }
