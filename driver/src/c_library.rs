@@ -189,6 +189,17 @@ fn macos_sdk() -> Result<Option<PathBuf>> {
     })
 }
 
+/// Where a compiler for firmware has the libraries that suit the CPU which `link_args` name. If it is
+/// not installed there are none, and only a link that needs one fails.
+pub fn firmware_folders<'a>(
+    compiler: &str,
+    link_args: impl Iterator<Item = &'a str>,
+) -> Vec<PathBuf> {
+    let choices = link_args
+        .filter(|arg| ["-m", "--target=", "--sysroot="].iter().any(|it| arg.starts_with(it)));
+    search_folders(Command::new(compiler).args(choices)).unwrap_or_default()
+}
+
 fn search_folders(compiler: &mut Command) -> Option<Vec<PathBuf>> {
     let text = answer(compiler.arg("-print-search-dirs"))?;
     let list = text.lines().find_map(|line| line.strip_prefix("libraries: ="))?;

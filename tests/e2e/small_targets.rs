@@ -220,6 +220,30 @@ fn an_archive_of_c_links_with_its_data_helpers_and_callbacks() {
 }
 
 #[test]
+fn a_c_compiler_as_the_linker_has_its_options_read_and_its_libraries_found() {
+    if !has_machine(V6M) {
+        return;
+    }
+    let project = freestanding(
+        r#"unsafe extern "C" { fn wrapped() -> u32; }
+        unsafe fn checks() { check!(unsafe { wrapped() } == 7) }"#,
+    );
+    project.write("m0/c.c", "int seven(void) { return 7; }");
+    Machine::of(V6M).unwrap().gcc().args(["-c", "m0/c.c"]).current_dir(&project.root).succeeds();
+    project.command("llvm-ar-22", "rc m0/libc_nano.a c.o").succeeds();
+    let answer = r#"[ "$*" = "-mcpu=cortex-m0 -print-search-dirs" ] && echo "libraries: =$PWD/m0""#;
+    let compiler = project.script("arm-none-eabi-gcc", answer);
+    let options = "-mcpu=cortex-m0 --specs=nano.specs -Wl,--defsym,wrapped=seven -lc";
+    let flags: String = options.split(' ').map(|option| format!(" -Clink-arg={option}")).collect();
+    let flags = format!("-Clinker={}{flags}", compiler.display());
+    let mut build = project.brine(&format!("build --target={V6M}"));
+    build.env("RUSTFLAGS", &flags).fails().says("-nostartfiles");
+    passes(&project, V6M, &format!("{flags} -Clink-arg=-nostartfiles"), "qemu-arm");
+    let sections = inspect(&project, V6M, "readelf", "--sections --wide");
+    assert!(sections.is_none_or(|sections| !sections.contains(".note")));
+}
+
+#[test]
 fn what_only_llvm_can_do_for_a_microcontroller_is_refused_by_name() {
     if has_target(V6M) {
         let project = freestanding("unsafe fn checks() {}");

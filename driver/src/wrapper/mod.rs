@@ -224,6 +224,15 @@ fn hand_over(
         command.arg(option("-Clinker", &session.linker)).env(TARGET_VAR, target);
         command.args(sysroot.map(|folder| option("-Clink-arg=--sysroot", folder)));
         command.args(unit.names_flip_link().then_some("-Clink-arg=--flip-stack"));
+        if let Some(compiler) = unit.linking_compiler()
+            && platform.system == System::BareMetal
+        {
+            // The link arguments are then that compiler's, and may name its libraries.
+            command.args(["-Clinker-flavor=gcc", "-Clink-arg=--bare-metal"]);
+            for folder in crate::c_library::firmware_folders(compiler, unit.link_args()) {
+                command.arg("-Clink-arg=-L").arg(option("-Clink-arg", &folder));
+            }
+        }
         session.pass_to(command)?;
         match platform.image_format() {
             ImageFormat::Elf => {}

@@ -84,10 +84,14 @@ impl RustcArgs {
         pairs.filter(move |(name, _)| name.replace('_', "-") == key).map(|(_, value)| value)
     }
 
+    pub fn link_args(&self) -> impl Iterator<Item = &str> {
+        let several = self.all_keyed("-C", "link-args").flat_map(str::split_whitespace);
+        self.all_keyed("-C", "link-arg").chain(several)
+    }
+
     /// The folder that a linker argument names with `--sysroot`.
     pub fn linker_sysroot(&self) -> Option<PathBuf> {
-        let several = self.all_keyed("-C", "link-args").flat_map(str::split_whitespace);
-        let words: Vec<_> = self.all_keyed("-C", "link-arg").chain(several).collect();
+        let words: Vec<_> = self.link_args().collect();
         let at = words.iter().rposition(|word| word.contains("--sysroot"))?;
         let (_, attached) = words[at].split_once("--sysroot")?;
         attached.strip_prefix(['=', ',']).or(words.get(at + 1).copied()).map(PathBuf::from)
@@ -101,6 +105,20 @@ impl RustcArgs {
     pub fn names_flip_link(&self) -> bool {
         let linker = self.codegen("linker").map(std::path::Path::new);
         linker.and_then(|path| path.file_stem()).is_some_and(|name| name == "flip-link")
+    }
+
+    /// The project's linker, if rustc would take it for a C compiler.
+    pub fn linking_compiler(&self) -> Option<&str> {
+        self.codegen("linker").filter(|path| match self.codegen("linker-flavor") {
+            Some(flavor) => flavor == "gcc" || flavor.ends_with("-cc"),
+            None => {
+                let stem = std::path::Path::new(path).file_stem().unwrap_or_default();
+                let stem = stem.to_string_lossy();
+                // A version may follow the name.
+                let name = stem.rsplit('-').find(|word| word.parse::<u32>().is_err());
+                matches!(name, Some("gcc" | "g++" | "clang" | "clang++"))
+            }
+        })
     }
 
     /// Whether a `-C` or `-Z` option is given, and not switched off.

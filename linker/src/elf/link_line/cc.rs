@@ -1,8 +1,11 @@
 //! Rewrites a C compiler's link line as the `ld` arguments that gcc would pass.
 
-use crate::Result;
 use crate::arguments::{missing_value, unknown_option};
 use crate::options::InputName;
+use crate::{Error, Result};
+
+/// brine's own option, which says that the compiler is one for firmware, such as `arm-none-eabi-gcc`.
+pub(super) const BARE_METAL: &str = "--bare-metal";
 
 #[derive(Default)]
 struct Driver {
@@ -15,10 +18,13 @@ struct Driver {
     no_default_libraries: bool,
     no_libc: bool,
     threads: bool,
+    /// newlib's `nano.specs` and `nosys.specs`.
+    small_newlib: bool,
+    no_system_calls: bool,
 }
 
 /// Also returns an input that no argument of `ld`'s can name.
-pub(super) fn to_ld(args: &[String]) -> Result<(Vec<String>, Option<InputName>)> {
+pub(super) fn to_ld(args: &[String], is_bare: bool) -> Result<(Vec<String>, Option<InputName>)> {
     let mut driver = Driver::default();
     // gcc passes some options on before the inputs, and scripts after them.
     let (mut early, mut middle, mut late): (Vec<&str>, Vec<&str>, Vec<&str>) = Default::default();
@@ -39,6 +45,13 @@ pub(super) fn to_ld(args: &[String]) -> Result<(Vec<String>, Option<InputName>)>
             "-nostdlib" => (driver.no_start_files, driver.no_default_libraries) = (true, true),
             "-nolibc" => driver.no_libc = true,
             "-pthread" => driver.threads = true,
+            BARE_METAL => {}
+            "-specs=nano.specs" | "--specs=nano.specs" if is_bare => driver.small_newlib = true,
+            "-specs=nosys.specs" | "--specs=nosys.specs" if is_bare => {
+                driver.no_system_calls = true
+            }
+            // These choose the folders of the libraries, which the line names already.
+            _ if is_bare && arg.starts_with("-mabi=") => {}
             "-rdynamic" | "-export-dynamic" => early.push("--export-dynamic"),
             "-s" | "-t" | "-n" | "-N" => early.push(arg),
             "-gz" | "-gz=zlib" => early.push("--compress-debug-sections=zlib"),
@@ -70,6 +83,11 @@ pub(super) fn to_ld(args: &[String]) -> Result<(Vec<String>, Option<InputName>)>
         }
     }
 
+    if is_bare {
+        let prefixes = prefixes.into_iter().flat_map(|dir| ["-L", dir]);
+        let given = early.into_iter().chain(middle).chain(prefixes).chain(late);
+        return Ok((driver.bare_metal_line(given)?, None));
+    }
     driver.threads |= features.is_parallel();
     let mut line: Vec<&str> = vec!["--build-id", "--fix-cortex-a53-843419"];
     line.extend(driver.output_options());
@@ -174,6 +192,31 @@ impl Features<'_> {
 }
 
 impl Driver {
+    /// Such a compiler adds little to the `given` arguments, and no note that would take up flash.
+    fn bare_metal_line<'a>(&self, given: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
+        if !self.no_start_files {
+            return Err(Error::new("brine links no start files of a C compiler into firmware")
+                .help(
+                    "add `-Clink-arg=-nostartfiles` to the rustflags, and name any that you need",
+                ));
+        }
+        let mut line = Vec::new();
+        line.extend(self.output_options().iter().filter(|_| self.shared || self.static_pie));
+        line.extend(given);
+        if !self.no_default_libraries {
+            line.extend(["--no-whole-archive", "-lgcc"]);
+            line.extend((!self.no_libc).then_some("-lc"));
+            line.extend(self.no_system_calls.then_some("-lnosys"));
+        }
+        let choose = |arg: &str| match arg {
+            "-lc" | "-lg" | "-lrdimon" | "-lstdc++" | "-lsupc++" if self.small_newlib => {
+                format!("{arg}_nano")
+            }
+            _ => arg.to_owned(),
+        };
+        Ok(line.into_iter().map(choose).collect())
+    }
+
     fn output_options(&self) -> &'static [&'static str] {
         if self.shared {
             &["-shared"]

@@ -20,7 +20,9 @@ pub fn parse(args: &[String], dialect: Dialect, files: &dyn Files) -> Result<Elf
     match dialect {
         Dialect::Ld => ld::parse(args, dialect, None, files),
         Dialect::Cc => {
-            let (args, implied) = cc::to_ld(args)?;
+            let is_bare = args.iter().any(|arg| arg == cc::BARE_METAL);
+            let dialect = if is_bare { Dialect::Ld } else { dialect };
+            let (args, implied) = cc::to_ld(args, is_bare)?;
             ld::parse(&expand_response_files(args, files)?, dialect, implied, files)
         }
     }
