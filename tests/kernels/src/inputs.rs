@@ -14,11 +14,9 @@ pub struct Inputs {
     pub u16s: Vec<u16>,
     pub u32s: Vec<u32>,
     pub u64s: Vec<u64>,
-    #[allow(dead_code, reason = "a type need not have a kernel in each build")]
     pub i8s: Vec<i8>,
     pub i16s: Vec<i16>,
     pub i32s: Vec<i32>,
-    #[allow(dead_code, reason = "a type need not have a kernel in each build")]
     pub i64s: Vec<i64>,
     /// Between -1 and 1, as are `f64s`.
     pub f32s: Vec<f32>,
