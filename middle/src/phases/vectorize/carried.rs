@@ -147,7 +147,8 @@ pub fn roles(body: &Body) -> Result<Vec<Role>, Refusal> {
     }
     let needs_itself = |&number: &usize| depends[body.carried[number].next.index()] != 0;
     let totals = (0..body.carried.len()).filter(needs_itself).fold(0, |all, it| all | 1 << it);
-    if body.stored.iter().flatten().any(|value| depends[value.index()] & totals != 0) {
+    let mut written = body.stored.iter().flatten().chain(body.masked.values());
+    if written.any(|value| depends[value.index()] & totals != 0) {
         return Err(RECURRENT);
     }
     let roles = body.carried.iter().enumerate().map(|(number, carried)| {

@@ -58,7 +58,11 @@ pub fn before_loop(
         return;
     }
     for check in &plan.checks {
-        let is_safe = emitter.are_apart(check, count, lanes);
+        let mut is_safe = emitter.are_apart(check, count, lanes);
+        // The address of a store that never runs may be poison.
+        if !plan.masked.is_empty() {
+            is_safe = emitter.copier.b.freeze(is_safe);
+        }
         if !emitter.go_on_if(is_safe, Likelihood::Unknown) {
             return;
         }

@@ -83,6 +83,12 @@ impl LoopPhase for Vectorize {
             copier.allow_repeats(|block| {
                 plans.around(g, block).is_some_and(|it| it.1.finish.is_some())
             });
+            // A masked store is a vendor effect, which can reach only what has escaped.
+            for (it, plan) in g.blocks().filter_map(|block| plans.at(block)) {
+                for &base in &plan.masked {
+                    copier.b.escapes.let_escape(memory::object_in_loop(it, base));
+                }
+            }
             Vectorizer { plans, context, finals: FxHashMap::default() }
         };
         rebuild(g, context, prepare).0

@@ -38,6 +38,8 @@ pub struct Plan {
     /// The header's phis that are no counters.
     pub carried: Vec<(NodeId, Role)>,
     pub checks: Vec<Check>,
+    /// The base addresses of the stores that need a mask.
+    pub masked: Values,
     /// See [`Body::small_counters`].
     pub small_counters: Vec<(NodeId, i64)>,
     /// Whether the last iteration must be left to the scalar loop.
@@ -119,8 +121,9 @@ impl Plan {
             None => Method::Vectors(stages(it, trips, &body, &roles, context)?),
         };
         let carried = body.carried.iter().map(|carried| carried.phi).zip(roles).collect();
+        let masked = body.masked.keys().map(|&stream| body.memory.streams[stream].base).collect();
         let (checks, small_counters) = (body.memory.checks, body.small_counters);
-        Ok(Plan { tests, finish, carried, spares_last, checks, small_counters, method })
+        Ok(Plan { tests, finish, carried, spares_last, checks, masked, small_counters, method })
     }
 
     pub fn suits_every_cpu(&self) -> bool {

@@ -164,6 +164,7 @@ impl<'g> Forest<'g> {
             }
             pack.computed(self.g).for_each(|lane| _ = self.owners.remove(&lane));
         }
+        self.leaves.retain(|_, leaf| !matches!(*leaf, Leaf::Packed(pack) if pack >= start));
     }
 
     /// Whether a pack is the one that computes this scalar.
