@@ -280,6 +280,6 @@ fn the_busier_value_gets_the_register_of_short_forms() {
     b.branch(&[]);
     let short = PReg::int(0);
     b.function.seek_short_forms(RegSet::of(&[short]), |&inst| inst == "read");
-    let is_short = |step: &Step<&str, ()>| matches!(step, Step::Inst { inst: &"read", locs, .. } if locs[0].reg() == short);
+    let is_short = |step: &Step<&str, ()>| matches!(step, Step::Inst { inst, locs, .. } if **inst == "read" && locs[0].reg() == short);
     assert_eq!(b.finish().count(is_short), [3]);
 }
