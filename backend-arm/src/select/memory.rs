@@ -165,7 +165,7 @@ impl<'a> BlockMoves<'a> for Selector<'a> {
         let most_words = at_once * if self.is_for_size() { 2 } else { 8 };
         let is_aligned = [to, from].iter().all(|&side| self.alignment(side, promised).bytes() >= 4);
         let fits = |length: &u64| {
-            length % 4 == 0 && (FEWEST_WORDS_AT_ONCE..=most_words).contains(&(length / 4))
+            length.is_multiple_of(4) && (FEWEST_WORDS_AT_ONCE..=most_words).contains(&(length / 4))
         };
         let Some(length) = self.graph.as_const(length).filter(|it| fits(it) && is_aligned) else {
             return false;
