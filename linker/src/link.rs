@@ -100,9 +100,9 @@ impl<'a> Link<'a> {
         embedded.collect()
     }
 
-    /// The contents of the native objects that have been loaded.
-    pub fn native_objects(&self) -> Vec<&'a [u8]> {
-        self.resolver.objects.iter().map(|object| object.file.bytes).collect()
+    /// Those that have been loaded.
+    pub fn native_objects(&self) -> impl Iterator<Item = &InputFile<'a>> {
+        self.resolver.objects.iter().map(|object| &object.file)
     }
 
     /// What a reference to `name` means.

@@ -22,6 +22,14 @@ pub struct Body {
     /// A hash of what it must share with a definition to be merged with it, unless it must stay apart.
     pub local_hash: Option<u128>,
     pub description: Option<Key>,
+    pub naming: Naming,
+}
+
+/// What the search for a test's reach needs to know of a definition's name and section.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Naming {
+    pub digest: u64,
+    pub reads_lines: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +83,14 @@ impl Body {
             work: work(&graph),
             graph: Mutex::new(Some(Box::new(graph))),
         };
-        Self { contents: Contents::Function(function), references, digest, local_hash, description }
+        Self {
+            contents: Contents::Function(function),
+            references,
+            digest,
+            local_hash,
+            description,
+            naming: Naming::default(),
+        }
     }
 
     pub fn of_data(mut data: Data) -> Self {
@@ -87,6 +102,7 @@ impl Body {
             references,
             local_hash: None,
             description: None,
+            naming: Naming::default(),
         }
     }
 

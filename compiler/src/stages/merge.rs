@@ -17,7 +17,7 @@ use brine_middle::{Graph, OptLevel, SymbolId, scc};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::fmt::Write;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
 /// A cycle whose members take more rounds than this to tell apart is not merged.
 const MAX_ROUNDS: usize = 8;
@@ -163,10 +163,11 @@ fn key_cycle(cycle: &[u32], keys: &mut [u128], refined: impl Fn(&[u128], u32) ->
     cycle.iter().for_each(|&member| keys[member as usize] = combine([member.into(), whole]));
 }
 
-fn combine(keys: impl IntoIterator<Item = u128>) -> u128 {
-    let mut digest = Digest::default();
-    keys.into_iter().for_each(|key| digest.write_u128(key));
-    digest.finish128()
+/// It is called for every symbol, so it allocates nothing.
+pub fn combine(keys: impl IntoIterator<Item = u128>) -> u128 {
+    let pair =
+        |hash: u128, key: u128| Digest::of_bytes([hash, key].map(u128::to_le_bytes).as_flattened());
+    keys.into_iter().fold(0, pair)
 }
 
 #[cfg(test)]

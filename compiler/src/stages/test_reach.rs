@@ -10,8 +10,10 @@
 
 use super::merge;
 use crate::cache::{Digest, digest};
-use crate::program::{AdjacencyLists, Bodies, Body, Program, is_location};
-use brine_frontend::Linkage;
+use crate::program::{
+    AdjacencyLists, Bodies, Body, Naming, Program, Symbol, is_compilable_library, is_location,
+};
+use brine_frontend::{Global, Linkage};
 use brine_linker::Link;
 use brine_middle::{Data, OptLevel, SymbolId, scc};
 use rayon::prelude::*;
@@ -62,10 +64,10 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
     let keys = |with_lines: bool| {
         let local_hash = |id: SymbolId| {
             abilities[id.index()]?;
-            let Some(body) = own_body(id) else { return Some(digest(name(program, id))) };
+            let Some(body) = own_body(id) else { return Some(digest(program.symbol(id).name)) };
             let is_hidden = |data| !with_lines && is_location(program, bodies, data);
-            let contents = (!body.as_data().is_some_and(is_hidden)).then_some(body.digest);
-            Some(digest((name(program, id), &program.definition(id).section, contents)))
+            let contents = if body.as_data().is_some_and(is_hidden) { 0 } else { body.digest };
+            Some(merge::combine([body.naming.digest.into(), contents]))
         };
         let hashes: Vec<_> =
             (0..bodies.len()).into_par_iter().map(SymbolId::new).map(local_hash).collect();
@@ -92,8 +94,9 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
         let texts = texts.filter_map(|text| str::from_utf8(&text.bytes).ok());
         tests.extend(texts.filter(|text| !text.ends_with(".rs")).map(|text| (text.into(), own)));
     }
-    let native = link.native_objects();
-    let mut others: Vec<_> = native.into_par_iter().map(Digest::of_bytes).collect();
+    // Cargo gives a program another name if the standard library is another.
+    let native = link.native_objects().filter(|file| !is_compilable_library(&file.path));
+    let mut others: Vec<_> = native.map(|file| Digest::of_bytes(file.bytes)).collect();
     others.extend(
         program.assemblies.iter().map(|it| digest(program.units[it.unit].module.assembly())),
     );
@@ -104,11 +107,15 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
     TestReach { shared: reach(&roots, digest(others)), tests: harness.map(|_| tests) }
 }
 
-/// A private constant is named after its position, or after its contents.
-fn name<'a>(program: &Program<'a>, id: SymbolId) -> Option<&'a str> {
-    let symbol = program.symbol(id);
-    let is_private = |at| program.global(at).linkage == Linkage::Private;
-    (!symbol.defined_at.is_some_and(is_private)).then_some(symbol.name)
+/// For a definition that is being read. The cache keeps it, which spares each link a look at every name.
+pub fn naming(global: &Global) -> Naming {
+    // A private constant is named after its position, or after its contents.
+    let name = (global.linkage != Linkage::Private).then_some(global.name);
+    Naming { digest: digest((name, &global.section)) as u64, reads_lines: reads_lines(global.name) }
+}
+
+fn reads_lines(name: &str) -> bool {
+    TYPES_WITH_LINES.iter().any(|part| name.contains(part))
 }
 
 /// Whether the function does nothing but call the test library, with a table unless there is no test.
@@ -133,16 +140,17 @@ fn abilities<'r>(
     roots: impl Iterator<Item = &'r SymbolId>,
 ) -> Vec<Option<u8>> {
     let own = |id: SymbolId| {
-        let (symbol, body) = (program.symbol(id), bodies[id.index()].as_deref());
-        let function = body.and_then(Body::as_function).filter(|_| !program.is_precompiled(id));
-        if function.is_none() && !symbol.is_external {
-            return 0;
-        }
-        let starts = symbol.is_external
-            && (symbol.name.contains("Command")
-                || STARTING_FUNCTIONS.iter().any(|start| symbol.name.starts_with(start)));
-        let reads = function.is_some_and(|function| function.opt_level != OptLevel::O0)
-            || TYPES_WITH_LINES.iter().any(|name| symbol.name.contains(name));
+        let Symbol { name, is_external, .. } = program.symbol(id);
+        let starts = is_external
+            && (name.contains("Command")
+                || STARTING_FUNCTIONS.iter().any(|it| name.starts_with(it)));
+        let reads = match bodies[id.index()].as_deref() {
+            _ if is_external => reads_lines(name),
+            Some(body) => body.as_function().is_some_and(|function| {
+                function.opt_level != OptLevel::O0 || body.naming.reads_lines
+            }),
+            None => false,
+        };
         u8::from(starts) * STARTS_PROGRAMS + u8::from(reads) * READS_LINES
     };
     let own: Vec<u8> = (0..bodies.len()).into_par_iter().map(SymbolId::new).map(own).collect();

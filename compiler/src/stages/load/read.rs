@@ -8,7 +8,7 @@ use crate::request::{PEEPHOLES, READ};
 use crate::show::FunctionObserver;
 use crate::stages::context::Context;
 use crate::stages::failures::Failures;
-use crate::stages::merge;
+use crate::stages::{merge, test_reach};
 use brine_frontend::GlobalKind;
 use brine_middle::{Graph, OptLevel, SymbolId};
 use rayon::prelude::*;
@@ -195,6 +195,8 @@ impl Walk<'_, '_> {
                     }
                     body => Some(self.failures.note(symbol, body)?),
                 };
+                let naming = test_reach::naming(program.definition(symbol));
+                let body = body.map(|body| Body { naming, ..body });
                 let data = body.as_ref().and_then(Body::as_data);
                 if data.is_none_or(|data| data.bytes.len() <= MAX_CACHED_DATA) {
                     cached.add(context.cache, global, &body);
