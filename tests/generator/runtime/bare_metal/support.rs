@@ -185,7 +185,9 @@ unsafe extern "C" fn checkpoint(is_child: bool) -> bool {
         save = sym save, restore = sym restore,
         inout("r0") is_child as usize => is_second_return,
         out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
-        out("q4") _, out("q5") _, out("q6") _, out("q7") _,
+        // Without NEON, LLVM ignores a clobber of `q4`.
+        out("d8") _, out("d9") _, out("d10") _, out("d11") _,
+        out("d12") _, out("d13") _, out("d14") _, out("d15") _,
         clobber_abi("C"),
     );
     #[cfg(not(target_arch = "arm"))]
