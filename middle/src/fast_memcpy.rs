@@ -3,9 +3,10 @@
 //! That of `compiler_builtins` moves one word in each turn of its loops, and has a long way to them.
 //! This one moves four. It copies bytes until the destination is aligned, then words, then bytes again.
 //!
-//! Where the source is then misaligned and the CPU minds, it loads the aligned words around it and
-//! shifts each two together. Those words may reach past the source, but each holds one of its bytes, so
-//! no load can fault. The graph is never inlined, so no phase learns the source's bounds.
+//! No access is misaligned, since a device's memory may mind that even where the CPU does not. Where
+//! the source is then misaligned, it loads the aligned words around it and shifts each two together.
+//! Those words may reach past the source, but each holds one of its bytes, so no load can fault. The
+//! graph is never inlined, so no phase learns the source's bounds.
 
 use crate::builder::Builder;
 use crate::ir::*;
@@ -20,22 +21,22 @@ type Cursor = [NodeId; 3];
 /// Makes what to store of a loaded value and the waiting bytes, and the bytes that wait then.
 type Merge<'m> = &'m dyn Fn(&mut Builder, NodeId, NodeId) -> (NodeId, NodeId);
 
-/// The body, compiled as `like` is, for a CPU that can or cannot load a word at any address.
-pub fn fast_memcpy(like: &Function, loads_misaligned: bool) -> Graph {
+/// The body, compiled as `like` is.
+pub fn fast_memcpy(like: &Function) -> Graph {
     let (word, bytes) = (like.word, u64::from(like.word.bytes()));
     let mut builder = helper_builder(like, OptLevel::O3, Signature::of(&[word; 3], &[word]));
     let b = &mut builder;
     let [to, from, length] = [0, 1, 2].map(|position| b.param(position));
     let (end, none, tail) = (b.binary(Op::Offset, to, length), b.constant(word, 0), b.label());
     let plain: Merge = &|_, value, waiting| (value, waiting);
-    let byte = |b: &mut Builder, at| copy(b, at, Type::I8, Align::BYTE, 1, plain);
-    let words = |b: &mut Builder, at: Cursor, align: Align, merge: Merge| {
+    let byte = |b: &mut Builder, at| copy(b, at, Type::I8, 1, plain);
+    let words = |b: &mut Builder, at: Cursor, merge: Merge| {
         [BLOCK, 1].into_iter().fold(at, |at, count| {
             let left = b.binary(Op::Sub, end, at[0]);
             let whole = b.binary_const(Op::And, left, !(count * bytes - 1) & word.mask());
             let last = b.binary(Op::Offset, at[0], whole);
             let is_left = |b: &mut Builder, to| b.cmp(Cond::Ne, to, last);
-            repeat(b, at, is_left, |b, at| copy(b, at, word, align, count, merge))
+            repeat(b, at, is_left, |b, at| copy(b, at, word, count, merge))
         })
     };
 
@@ -47,27 +48,24 @@ pub fn fast_memcpy(like: &Function, loads_misaligned: bool) -> Graph {
         b.cmp_const(Cond::Ne, excess, 0)
     };
     let at = repeat(b, [to, from, none], is_misaligned, byte);
-    if !loads_misaligned {
-        let needs_shifts = is_misaligned(b, at[1]);
-        let [misaligned, aligned] = arms(b, needs_shifts);
-        b.resume_in(misaligned);
-        let excess = b.binary_const(Op::And, at[1], bytes - 1);
-        let down = b.binary_const(Op::Shl, excess, 3);
-        let (bits, back) = (b.constant(word, 8 * bytes), b.binary(Op::Sub, none, excess));
-        let (up, first) = (b.binary(Op::Sub, bits, down), b.binary(Op::Offset, at[1], back));
-        let loaded = b.load(word, first, Align::new(bytes));
-        let start =
-            [at[0], b.binary_const(Op::Offset, first, bytes), b.binary(Op::LShr, loaded, down)];
-        let reached = words(b, start, Align::new(bytes), &|b, value, waiting| {
-            let raised = b.binary(Op::Shl, value, up);
-            (b.binary(Op::Or, waiting, raised), b.binary(Op::LShr, value, down))
-        });
-        let done = b.binary(Op::Sub, reached[0], to);
-        let source = b.binary(Op::Offset, from, done);
-        b.jump(tail, &[reached[0], source]);
-        b.resume_in(aligned);
-    }
-    let reached = words(b, at, Align::new(if loads_misaligned { 1 } else { bytes }), plain);
+    let needs_shifts = is_misaligned(b, at[1]);
+    let [misaligned, aligned] = arms(b, needs_shifts);
+    b.resume_in(misaligned);
+    let excess = b.binary_const(Op::And, at[1], bytes - 1);
+    let down = b.binary_const(Op::Shl, excess, 3);
+    let (bits, back) = (b.constant(word, 8 * bytes), b.binary(Op::Sub, none, excess));
+    let (up, first) = (b.binary(Op::Sub, bits, down), b.binary(Op::Offset, at[1], back));
+    let loaded = b.load(word, first, Align::new(bytes));
+    let start = [at[0], b.binary_const(Op::Offset, first, bytes), b.binary(Op::LShr, loaded, down)];
+    let reached = words(b, start, &|b, value, waiting| {
+        let raised = b.binary(Op::Shl, value, up);
+        (b.binary(Op::Or, waiting, raised), b.binary(Op::LShr, value, down))
+    });
+    let done = b.binary(Op::Sub, reached[0], to);
+    let source = b.binary(Op::Offset, from, done);
+    b.jump(tail, &[reached[0], source]);
+    b.resume_in(aligned);
+    let reached = words(b, at, plain);
     b.jump(tail, &reached[..2]);
     b.resume_in(short);
     b.jump(tail, &[to, from]);
@@ -78,12 +76,12 @@ pub fn fast_memcpy(like: &Function, loads_misaligned: bool) -> Graph {
     builder.finish()
 }
 
-/// Copies `count` values, from a source with this alignment to a destination with the type's own.
-fn copy(b: &mut Builder, at: Cursor, ty: Type, align: Align, count: u64, merge: Merge) -> Cursor {
+/// Copies `count` aligned values.
+fn copy(b: &mut Builder, at: Cursor, ty: Type, count: u64, merge: Merge) -> Cursor {
     let ([to, from, mut waiting], size) = (at, u64::from(ty.bytes()));
     for offset in (0..count).map(|number| number * size) {
         let [to, from] = [to, from].map(|base| b.binary_const(Op::Offset, base, offset));
-        let loaded = b.load(ty, from, align);
+        let loaded = b.load(ty, from, Align::new(size));
         let (stored, left) = merge(b, loaded, waiting);
         waiting = left;
         b.store(to, stored, Align::new(size));

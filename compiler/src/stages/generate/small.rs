@@ -8,7 +8,7 @@ use crate::program::{Program, SMALL_HELPERS, crate_name};
 use crate::request;
 use crate::stages::failures::Failures;
 use brine_backend_common::compiled::RelocTarget;
-use brine_middle::{Align, Data, Function, Helper, SymbolId, fast_memcpy, small_helper};
+use brine_middle::{Data, Function, Helper, SymbolId, fast_memcpy, small_helper};
 use brine_platform::{Architecture, ImageFormat, System};
 use std::cmp::Reverse;
 
@@ -68,10 +68,13 @@ impl Generator<'_, '_> {
         }));
     }
 
-    /// The function that asks the least of the CPU.
+    /// The function that asks the least of the CPU. Those of the standard library come last, since they
+    /// lack the program's restrictions, such as a reserved register.
     pub(super) fn plainest(&self, tasks: &mut [Task]) -> Option<Function> {
-        let functions = tasks.iter_mut().map(|task| self.function_of(task));
-        functions.min_by_key(|function| function.features.0.count_ones()).cloned()
+        let is_standard = |task: &Task| self.program.crate_of(task.symbol).is_standard;
+        let functions = tasks.iter_mut().map(|task| (is_standard(task), self.function_of(task)));
+        let plainest = functions.min_by_key(|&(is_last, it)| (is_last, it.features.0.count_ones()));
+        plainest.map(|(_, function)| function.clone())
     }
 
     /// Adds a small version of each helper that `functions` call, unless the user has brought one.
@@ -104,10 +107,9 @@ impl Generator<'_, '_> {
                 continue;
             }
             let code = context.observers.observe(program, symbol, "lower", |observer| {
-                let alignment = program.backend.capabilities(like.features).alignment;
                 let graph = match is_for_size {
                     true => small_helper(own, like).expect("it is listed"),
-                    false => fast_memcpy(like, alignment.integer == Align::BYTE),
+                    false => fast_memcpy(like),
                 };
                 self.allocate(symbol, graph, &QuestionLog::default(), observer)
             });
