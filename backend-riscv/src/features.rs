@@ -24,6 +24,8 @@ feature_table! {
     B "b" [Zba Zbb Zbs],
     /// Misaligned loads and stores are fast.
     Unaligned "unaligned-scalar-mem" [],
+    /// Stands for an explicit `-relax`.
+    NoRelax "no-relax" [],
     Zbkc "zbkc" [],
     Zbc "zbc" [],
     Zbkb "zbkb" [],
@@ -46,7 +48,7 @@ const UNTRACKED: Untracked = Untracked {
     harmless: &[
         ("32bit 64bit i", "the target has it anyway"),
         ("forced-atomics", "atomic loads and stores are always plain ones between fences"),
-        ("relax save-restore", "the back end decides that for itself, with the same results"),
+        ("save-restore", "the back end decides that for itself, with the same results"),
         ("no-trailing-seq-cst-fence", "the fence that it would spare is never wrong"),
         (
             "h q v supm za* zcd zce zcf zcl* zcm* zf* zi* zk zkn zkr zks zkt ztso zv* sd* sh* sm* \
@@ -92,8 +94,13 @@ pub fn parse(cpu: &str, changes: &str) -> Result<Features, String> {
     let known = CPUS.iter().find(|row| cpu.starts_with(row.0)).map_or("", |row| row.1);
     let mut set = 0;
     for change in features::changes(known).chain(features::changes(changes)) {
-        // Whoever turns compression off means all of it.
-        let change = if change == "-c" { "-zca" } else { change };
+        let change = match change {
+            // Whoever turns compression off means all of it.
+            "-c" => "-zca",
+            "-relax" => "+no-relax",
+            "+relax" => "-no-relax",
+            other => other,
+        };
         let (sign, name) = change.split_at(1);
         match (sign, FEATURES.apply(set, change), reservation(name)) {
             (_, Some(changed), _) => set = changed,

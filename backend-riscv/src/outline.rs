@@ -8,6 +8,7 @@ use brine_backend_common::registers::RegSet;
 use brine_middle::SymbolId;
 
 use crate::Symbol;
+use crate::emit::relaxes;
 use crate::features::Feature;
 use crate::inst::{Base, Callee, Inst};
 use crate::registers::{LINK, Reg};
@@ -23,7 +24,7 @@ impl<const IS_64: bool> Outline for RiscV<IS_64> {
     }
 
     fn transfer_sizes(code: &AllocatedCode<Inst>) -> TransferSizes {
-        let far = if code.options.relaxes { 4 } else { 8 };
+        let far = if relaxes(code) { 4 } else { 8 };
         let ret = if Feature::Zca.is_in(code.features) { 2 } else { 4 };
         TransferSizes { call: far, jump: far, ret, onward: 0, overhead: 0 }
     }
@@ -33,7 +34,7 @@ impl<const IS_64: bool> Outline for RiscV<IS_64> {
             Inst::Control(
                 Control::Call { callee: Callee::Direct(_), .. }
                 | Control::TailCall(Callee::Direct(_)),
-            ) if code.options.relaxes => 4,
+            ) if relaxes(code) => 4,
             _ => 0,
         }
     }

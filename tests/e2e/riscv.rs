@@ -76,9 +76,7 @@ fn small_firmware_is_relaxed_and_keeps_its_lines() {
 #[test]
 fn fast_firmware_has_its_own_memcpy_and_no_idle_unwind_tables() {
     let line = "--config profile.release.opt-level=3 --config profile.release.lto=true";
-    for (flags, has_tables) in
-        [("", false), ("-Ctarget-feature=+unaligned-scalar-mem -Cforce-unwind-tables=yes", true)]
-    {
+    for (flags, has_tables) in [("", false), ("-Cforce-unwind-tables=yes", true)] {
         let Some(project) = run_firmware(line, flags) else { return };
         let symbols = project.command("llvm-nm-22", IMAGE).succeeds().says("t memcpy\n").stdout;
         let panics = symbols.lines().find(|line| line.contains("panic_fmt")).expect(&symbols);
@@ -87,4 +85,20 @@ fn fast_firmware_has_its_own_memcpy_and_no_idle_unwind_tables() {
         let is_described = loaded.is_some_and(|it| it.contains(&format!("pc={}", &panics[..8])));
         assert_eq!(is_described, has_tables, "{frames}");
     }
+}
+
+#[test]
+fn position_independent_firmware_counts_from_its_code() {
+    let Some(project) = run_firmware("", "-Crelocation-model=pic") else { return };
+    let mut count =
+        project.command("llvm-objdump-22", &format!("--disassemble-symbols=count {IMAGE}"));
+    count.succeeds().says("auipc").omits("lui").omits("gp");
+}
+
+#[test]
+fn relaxation_can_be_turned_off() {
+    let Some(project) = run_firmware("", "-Ctarget-feature=-relax") else { return };
+    let mut code = project
+        .command("llvm-objdump-22", &format!("--disassemble-symbols=count,in_flash {IMAGE}"));
+    code.succeeds().says("auipc").omits("gp").omits("__brine_");
 }

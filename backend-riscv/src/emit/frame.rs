@@ -20,8 +20,8 @@ use brine_backend_common::isa::Input;
 use brine_backend_common::registers::{PReg, RegSet};
 use brine_middle::{Cond, FramePointer, OptLevel};
 
-use super::Emitter;
 use super::millicode::{Millicode, ORDER};
+use super::{Emitter, relaxes};
 use crate::convention::interrupt_return;
 use crate::features::{Feature, is_reserved};
 use crate::inst::{Address, Base, Inst, Opcode, Test, is_immediate};
@@ -59,7 +59,7 @@ pub fn lay_out_frame(input: Input, code: &AllocatedCode<Inst>) -> Result<Frame> 
         changed |= RegSet::of(&[SCRATCH.physical(), SECOND_SCRATCH.physical()]);
     }
     // With a register or two more, millicode can do the saving.
-    if code.opt_level.is_for_size() && code.options.relaxes && !is_handler {
+    if code.opt_level.is_for_size() && relaxes(code) && !is_handler {
         let order = ORDER.map(PReg::int);
         let count = order.iter().rposition(|&reg| changed.contains(reg)).map_or(0, |last| last + 1);
         let is_enough = count as u32 >= fewest_shared_saves(code).max(3);
@@ -142,7 +142,7 @@ impl Emitter<'_> {
     /// one for each register, the one that moves `sp`, and `more`.
     fn millicode(&self, more: u32) -> Option<Millicode> {
         let (code, mode) = (self.code, self.a.mode);
-        let may_use = code.may_use_routines && code.opt_level.is_for_size() && code.options.relaxes;
+        let may_use = code.may_use_routines && code.opt_level.is_for_size() && relaxes(code);
         let millicode = Millicode::of(self.frame, mode)
             .filter(|it| may_use && it.count >= fewest_shared_saves(code))?;
         let spares_step =

@@ -86,7 +86,8 @@ impl Millicode {
 pub fn routine(number: u8, is_64: bool) -> Routine {
     let features =
         if number & IS_COMPRESSED != 0 { features::only(Feature::Zca) } else { Features(0) };
-    let mode = Mode { is_64, features, relaxes: true, entry_bytes: 4, exit: Opcode::Ret };
+    let mode =
+        Mode { is_64, features, relaxes: true, may_move: false, entry_bytes: 4, exit: Opcode::Ret };
     let (groups, word) = (u32::from(number % RESTORES), mode.word_bytes());
     let [before, count] = [groups - 1, groups].map(|it| Millicode { mode, count: 0 }.held_by(it));
     let (this, mut a) =

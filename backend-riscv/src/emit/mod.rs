@@ -6,8 +6,11 @@ mod instructions;
 mod millicode;
 mod symbols;
 
+use brine_backend_common::backend::ImageKind;
 use brine_backend_common::deref_to_field;
-use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit, Label};
+use brine_backend_common::emit::{
+    AllocatedCode, Arrival, Assemble, CodeBuffer, Emission, Emit, Label,
+};
 use brine_backend_common::machine::Instruction;
 use brine_backend_common::regalloc::{Loc, Move};
 use brine_backend_common::registers::RegClass;
@@ -27,7 +30,8 @@ pub fn function(mut emission: Emission<Inst>) -> (Emission<Inst>, CodeBuffer) {
     let mut mode = Mode {
         is_64: code.isa.dwarf.address_size == 8,
         features: code.features,
-        relaxes: code.options.relaxes,
+        relaxes: relaxes(code),
+        may_move: code.options.image != ImageKind::FixedExecutable,
         entry_bytes: if Feature::Zca.is_in(code.features) { 2 } else { 4 },
         exit: interrupt_return(code.convention).unwrap_or(Opcode::Ret),
     };
@@ -42,6 +46,11 @@ pub fn function(mut emission: Emission<Inst>) -> (Emission<Inst>, CodeBuffer) {
             Err(better) => (emission, mode) = (emitter.emission.restarted(), better),
         }
     }
+}
+
+/// Whether the function is marked for the linker to shorten.
+pub fn relaxes(code: &AllocatedCode<Inst>) -> bool {
+    code.options.relaxes && !Feature::NoRelax.is_in(code.features)
 }
 
 struct Emitter<'a> {

@@ -28,6 +28,8 @@ pub struct Mode {
     pub features: Features,
     /// Whether calls and addresses are marked for the linker to shorten.
     pub relaxes: bool,
+    /// Whether the code may run elsewhere than it is linked for, so that `gp` cannot stand in for `auipc`.
+    pub may_move: bool,
     /// The size of each jump in a jump table: 2, 4 or 8.
     pub entry_bytes: u32,
     /// What returns from the function.
@@ -215,7 +217,7 @@ impl Assembler {
 
     fn relocate_relaxably(&mut self, kind: RelocationKind, symbol: Symbol, addend: i64) {
         self.relocate(kind, symbol, addend);
-        if self.mode.relaxes {
+        if self.mode.relaxes && (kind == riscv::CALL || !self.mode.may_move) {
             self.buffer.relocate(self.mode.relaxation_mark(), Symbol::Code, 0);
             self.may_shrink = true;
         }

@@ -84,7 +84,7 @@ fn exists(opcode: Opcode, is_64: bool) -> bool {
 
 fn assembler(is_64: bool, changes: &str) -> Assembler {
     let features = features::parse("", changes).unwrap();
-    let mode = Mode { is_64, features, relaxes: false, entry_bytes: 2, exit: Ret };
+    let mode = Mode { is_64, features, relaxes: false, may_move: false, entry_bytes: 2, exit: Ret };
     Assembler::new(CodeBuffer::new(0, true), mode)
 }
 

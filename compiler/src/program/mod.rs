@@ -108,18 +108,18 @@ impl<'a> Program<'a> {
 
     /// The kind of image that the code must suit. A static library is linked as if it were shared, but
     /// nothing loads a microcontroller's firmware, and its scripts have no place for a table of offsets.
+    /// Position-independent firmware is linked as if it were not, and may be copied elsewhere to run.
     pub fn code_output(&self) -> OutputKind {
         let is_firmware = self.platform.system == System::BareMetal
             && match self.platform.architecture {
                 Architecture::Arm | Architecture::RiscV32 | Architecture::RiscV64 => true,
                 Architecture::X86_64 | Architecture::AArch64 => false,
             };
-        let is_fixed = |unit: &Unit| !unit.module.is_position_independent();
-        match self.output {
-            OutputKind::Shared if is_firmware && self.units.first().is_some_and(is_fixed) => {
-                OutputKind::Executable
-            }
-            output => output,
+        let unit = self.units.first().filter(|_| is_firmware);
+        match (self.output, unit.map(|unit| unit.module.is_position_independent())) {
+            (OutputKind::Shared, Some(false)) => OutputKind::Executable,
+            (OutputKind::Executable, Some(true)) => OutputKind::Pie,
+            (output, _) => output,
         }
     }
 

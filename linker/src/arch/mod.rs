@@ -4,6 +4,7 @@
 
 pub mod aarch64;
 pub mod arm;
+pub mod instructions;
 pub mod riscv;
 pub mod x86_64;
 

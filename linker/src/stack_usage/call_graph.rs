@@ -1,9 +1,9 @@
 //! The functions of a link, with their frames, their calls, and how each may be entered.
 
 use super::call_frames::{described_frames, may_call_indirectly};
-use super::instructions::decoder;
 use super::walk::{Exit, walk};
 use super::{Gap, StackFrame, StackFrames};
+use crate::arch::instructions::decoder;
 use crate::elf::ElfGraph;
 use crate::error::demangle;
 use crate::input::{Family, SectionRef, SymbolPlace};

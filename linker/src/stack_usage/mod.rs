@@ -8,7 +8,6 @@
 
 mod call_frames;
 mod call_graph;
-mod instructions;
 mod walk;
 
 use crate::elf::ElfGraph;

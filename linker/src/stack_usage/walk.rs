@@ -5,8 +5,8 @@
 //! gives bytes back.
 
 use super::Gap;
-use super::instructions::{Decode, Effect, Instruction};
 use crate::Relocation;
+use crate::arch::instructions::{Decode, Effect, Instruction};
 use std::ops::Range;
 
 /// An instruction that is reached with more on the stack this often is in a loop that grows it.

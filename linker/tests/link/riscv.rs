@@ -153,17 +153,20 @@ fn addresses_shrink_as_far_as_all_their_parts_allow() {
         1: auipc a0, %pcrel_hi(second); lw a1, %pcrel_lo(1b)(a0); sw a1, %pcrel_lo(1b)(a0)
         lui a0, %hi(edge); lw a1, %lo(edge)(a0); lw a2, %lo(edge + 4)(a0)
         .data; first: .word 0; second: .zero 4088; edge: .zero 8";
-    let script = "small = 0x7fc; medium = 0x1f000; SECTIONS { .text 0x20000000 : { *(.text*) }
+    let script =
+        "small = 0x7fc; alias = body; medium = 0x1f000; SECTIONS { .text 0x20000000 : { *(.text*) }
         .data 0x80000010 : { PROVIDE(__global_pointer$ = . + 0x800); *(.data) } }";
     sandbox.write("test.ld", script);
     let link = |start: &str, options: &str| {
-        let source =
-            format!(".globl _start; _start: {body}\n.section .text.start, \"ax\"; {start}");
+        let source = format!(
+            ".macro load; .option push; .option norelax; la gp, __global_pointer$; .option pop; .endm
+            .globl _start, body; body: {body}
+            .section .text.start, \"ax\"; _start: {start}"
+        );
         assemble(&sandbox, "main", 32, "-mattr=+c,+relax", &source);
         sandbox.ld(&format!("%/main.o -T %/test.ld {options} -o %/a.out")).unwrap();
         instructions(&sandbox, "a.out")
     };
-    let load = "li gp, 0; .option push; .option norelax; la gp, __global_pointer$; .option pop";
     let expected = [
         "lw a0, 0x7fc(zero)",
         "c.lui a0, 0x1f",
@@ -175,14 +178,28 @@ fn addresses_shrink_as_far_as_all_their_parts_allow() {
         "lw a1, 0xc(a0)",
         "lw a2, 0x10(a0)",
     ];
-    assert_eq!(link(load, "")[..expected.len()], expected);
+    assert_eq!(link("li gp, 0; load; j body", "")[..expected.len()], expected);
 
-    let restore = format!("{load}; .section .text.switch, \"ax\"; lw gp, 8(sp)");
+    let restores = "j 1f; lw gp, 8(sp); ret; 1: load; j body";
     for (start, options, uses_it) in [
-        ("la a0, __global_pointer$", "", false),
-        (load, "--no-relax-gp", false),
-        (&restore, "", false),
-        (&restore, "--relax-gp", true),
+        ("load; 1: bnez a0, 1b; la t0, alias; jr t0", "", true),
+        ("la a0, __global_pointer$; j body", "", false),
+        ("load; j body", "--no-relax-gp", false),
+        (restores, "", false),
+        (restores, "--relax-gp", true),
+        ("la a0, first; load; ret", "", false),
+        ("call body; load; j body", "", false),
+        // A second hart takes another path, or is given an address to start at.
+        ("bnez a0, 1f; load; 1: j body", "", false),
+        ("bnez a0, 1f; load; j body; 1: j body", "", false),
+        ("load; la a0, alias; sw a0, 0(a1); call body; 1: j 1b", "", false),
+        ("load; j next; .section .text.next, \"ax\"; next: j body", "", false),
+        (
+            "load; j next; .section .text.next, \"ax\"; next: j body; .globl main; main = body",
+            "",
+            true,
+        ),
+        ("load; j body; .section .rodata; .word body", "", false),
     ] {
         let code = link(start, options);
         assert_eq!(code.iter().any(|it| it.contains("(gp)")), uses_it, "{start} {options}");

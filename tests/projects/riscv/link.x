@@ -12,7 +12,7 @@ SECTIONS
     *(.rodata..Lswitch.table.*) *(.rodata.cst*)
     tables_end = .;
     __global_pointer$ = . + 0x800;
-    *(.data .data.* .bss .bss.*)
+    *(.got .data .data.* .bss .bss.*)
   } > RAM
   .rodata : { *(.rodata .rodata.*) } > FLASH
   .eh_frame : { *(.eh_frame) } > FLASH

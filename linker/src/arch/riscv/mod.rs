@@ -97,19 +97,10 @@ pub fn relax(kind: RelocationKind, plain: Plan, site: Site<'_>, is_32: bool) -> 
     }
 }
 
-/// The offsets of the instructions in `code` that change `gp`. Data among them may be taken for one.
-pub fn global_pointer_writes(code: &[u8]) -> impl Iterator<Item = u64> {
-    let mut offset = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let start = offset;
-            let half = u32::from(u16::from_le_bytes(*code.get(start..)?.first_chunk()?));
-            offset += if half & 3 == 3 { 4 } else { 2 };
-            if rd(half) == register::GP && writes_rd(half) {
-                return Some(start as u64);
-            }
-        }
-    })
+/// Whether the first instruction of `code` changes `gp`.
+pub fn writes_global_pointer(code: &[u8]) -> bool {
+    let half = code.first_chunk().map(|&bytes| u32::from(u16::from_le_bytes(bytes)));
+    half.is_some_and(|half| rd(half) == register::GP && writes_rd(half))
 }
 
 /// Whether the instruction that starts with these 16 bits writes the integer register in bits 7 to 11.

@@ -16,9 +16,9 @@ global_asm!(
         la gp, __global_pointer$
         .option pop
         la sp, stack_top
-        call {main}
+        tail {main}
     .option norelax
-    kept: tail {main}
+    kept: tail kept
     kept_end: unimp
     .option pop",
     main = sym main,

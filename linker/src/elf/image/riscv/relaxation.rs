@@ -29,13 +29,14 @@
 //! l: 14  ret
 //! ```
 
+use super::global_pointer::GlobalPointer;
 use super::sequences::{Content, ElasticObject, ElasticSection, Site};
-use super::{ElfImage, as_word, global_pointer};
+use super::{ElfImage, as_word};
 use crate::Result;
 use crate::arch::riscv::shorter::{Form, Origin, Role, Values};
 use crate::arch::riscv::{COMPRESSED_NOP, NOP};
 use crate::elf::ElfGraph;
-use crate::input::{Relocations, State, SymbolRef};
+use crate::input::{Relocations, State};
 use crate::thunks::PlacedCode as _;
 use brine_platform::Architecture;
 use brine_platform::relocation::RelocationKind;
@@ -49,7 +50,7 @@ const MOST_SHRINKING_ROUNDS: usize = 16;
 #[derive(Default)]
 pub struct Relaxation {
     objects: Vec<ElasticObject>,
-    global_pointer: Option<SymbolRef>,
+    global_pointer: Option<GlobalPointer>,
 }
 
 impl Relaxation {
@@ -72,7 +73,7 @@ impl Relaxation {
         let objects: Vec<_> = objects.map(|object| ElasticObject::find(graph, object)).collect();
         let mut objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         objects.retain(|object| !object.sections.is_empty());
-        let global_pointer = if objects.is_empty() { None } else { global_pointer::find(graph) };
+        let global_pointer = if objects.is_empty() { None } else { GlobalPointer::find(graph) };
         objects.iter_mut().for_each(|object| object.resize(graph));
         Ok(Self { objects, global_pointer })
     }
@@ -80,7 +81,8 @@ impl Relaxation {
     /// Chooses the forms, and leaves the image with addresses that suit them. It has some already.
     pub fn settle(&mut self, image: &mut ElfImage<'_>) -> Result<()> {
         for round in 0.. {
-            let (global_pointer, may_shrink) = (self.global_pointer, round < MOST_SHRINKING_ROUNDS);
+            let (global_pointer, may_shrink) =
+                (self.global_pointer.as_ref(), round < MOST_SHRINKING_ROUNDS);
             let objects = self.objects.par_iter_mut();
             let changed: Vec<_> =
                 objects.map(|it| it.choose(image, global_pointer, may_shrink)).collect();
@@ -99,7 +101,8 @@ impl Relaxation {
     pub fn finish(self, image: &mut ElfImage<'_>) {
         for object in &self.objects {
             for elastic in &object.sections {
-                let (data, relocations) = object.rewritten(elastic, image, self.global_pointer);
+                let (data, relocations) =
+                    object.rewritten(elastic, image, self.global_pointer.as_ref());
                 let section = image.graph.section_mut(elastic.at);
                 (section.data, section.relocations) = (data.into(), relocations);
             }
@@ -118,7 +121,7 @@ impl ElasticObject {
     fn choose(
         &mut self,
         image: &ElfImage<'_>,
-        global_pointer: Option<SymbolRef>,
+        global_pointer: Option<&GlobalPointer>,
         may_shrink: bool,
     ) -> bool {
         let mut fitting = vec![Form::SHORTER.map(Some); self.sequences.len()];
@@ -177,7 +180,7 @@ impl ElasticObject {
         &self,
         elastic: &ElasticSection,
         image: &ElfImage<'_>,
-        global_pointer: Option<SymbolRef>,
+        global_pointer: Option<&GlobalPointer>,
     ) -> (Vec<u8>, Relocations<'static>) {
         let section = image.graph.section(elastic.at);
         let mut relocations: Vec<_> = section.relocations.iter().collect();
@@ -228,7 +231,7 @@ impl ElasticSection {
         &self,
         site: &Site,
         image: &ElfImage<'_>,
-        global_pointer: Option<SymbolRef>,
+        global_pointer: Option<&GlobalPointer>,
     ) -> Values {
         let Content::Instruction { candidate, target, addend, .. } = site.content else {
             unreachable!("padding refers to nothing")
@@ -246,8 +249,8 @@ impl ElasticSection {
             }),
             // What loads `gp` cannot use it.
             from_global_pointer: global_pointer
-                .filter(|&symbol| symbol != target)
-                .map(|symbol| from(image.address(symbol, 0))),
+                .filter(|it| it.symbol != target && it.serves(self.at))
+                .map(|it| from(image.address(it.symbol, 0))),
         }
     }
 }
