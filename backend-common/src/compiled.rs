@@ -100,6 +100,13 @@ pub struct Relocation<T = RelocTarget> {
     pub addend: i64,
 }
 
+impl Relocation {
+    /// Whether its addend is a place in the function's code. That of RISC-V's padding is a length.
+    pub fn is_to_own_code(&self) -> bool {
+        self.target == RelocTarget::Code && self.kind != riscv::ALIGN
+    }
+}
+
 /// What a function's code or data refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RelocTarget {

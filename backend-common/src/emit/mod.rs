@@ -486,7 +486,7 @@ impl<'a, I: Instruction> Emission<'a, I> {
         let locate = |block: &mut u32| *block = offset_of(Block(*block));
         for relocation in &mut relocations {
             settle(&mut relocation.offset);
-            if relocation.target == RelocTarget::Code {
+            if relocation.is_to_own_code() {
                 relocation.addend = buffer.final_offset(relocation.addend as u32).into();
             }
         }

@@ -4,7 +4,7 @@
 //! low part by a symbol too.
 
 use super::undefined;
-use brine_backend_common::compiled::{Blob, RelocTarget};
+use brine_backend_common::compiled::Blob;
 use brine_backend_common::sections::SectionTarget;
 use brine_linker::{Binding, Object, Relocation, Symbol, SymbolValue};
 use brine_middle::SymbolId;
@@ -45,9 +45,7 @@ impl Labels {
         let sources = blobs.into_iter().flat_map(|blob| &blob.relocations);
         for (source, relocation) in sources.zip(relocations.iter_mut().flatten()) {
             let is_low_part = matches!(source.kind, riscv::PCREL_LO12_I | riscv::PCREL_LO12_S);
-            // The addend of padding is its length.
-            let is_place = source.target == RelocTarget::Code && source.kind != riscv::ALIGN;
-            if is_place && (may_shrink || is_low_part) {
+            if source.is_to_own_code() && (may_shrink || is_low_part) {
                 self.replace_addend(object, section, relocation);
             }
         }

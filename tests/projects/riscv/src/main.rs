@@ -64,7 +64,10 @@ macro_rules! keeping {
     };
 }
 keeping!(in_flash);
-keeping!(#[unsafe(link_section = ".ram_text")] in_ram);
+keeping!(
+    #[unsafe(link_section = ".ram_text")]
+    in_ram
+);
 
 #[inline(never)]
 fn weight(kind: u8) -> u32 {
@@ -79,13 +82,24 @@ fn weight(kind: u8) -> u32 {
     }
 }
 
+/// The branch grows after the padding's length is written down.
+#[inline(never)]
+fn padded(skips: bool) -> usize {
+    let mut address = 1;
+    if !skips {
+        unsafe { asm!(".balign 32", "auipc {}, 0", out(reg) address) };
+    }
+    address
+}
+
 /// Whether `memcpy` writes just the bytes that it should, with these offsets.
 #[inline(never)]
 fn copies(to: usize, from: usize, length: usize) -> bool {
     let source: [u8; 80] = core::array::from_fn(|at| at as u8 + 1);
     let mut target = [0; 80];
     target[to..][..length].copy_from_slice(&black_box(&source)[from..][..length]);
-    let expected = |at: usize| if (to..to + length).contains(&at) { source[at - to + from] } else { 0 };
+    let expected =
+        |at: usize| if (to..to + length).contains(&at) { source[at - to + from] } else { 0 };
     black_box(&target).iter().enumerate().all(|(at, &byte)| byte == expected(at))
 }
 
@@ -93,6 +107,7 @@ fn copies(to: usize, from: usize, length: usize) -> bool {
 extern "C" fn main() -> ! {
     let [a, b, c, d, e] = black_box([1, 2, 3, 4, 5]);
     count(0);
+    black_box([stir(b), stir(c), stir(d), stir(e), stir(b + c), stir(d + e)]);
     let aligned: usize;
     unsafe { asm!(".balign 64", "auipc {}, 0", out(reg) aligned) };
     let constant = black_box(&[1_u64, 2]).as_ptr().addr();
@@ -103,7 +118,7 @@ extern "C" fn main() -> ! {
         weight(black_box(3)) == 7711,
         tables.contains(&constant) && tables.len() >= 16 + 6 * 4,
         (&raw const kept_end).addr() - (&raw const kept).addr() == 8,
-        aligned % 64 == 0,
+        aligned % 64 == 0 && padded(black_box(false)) % 32 == 0,
         (0..8).all(|to| (0..8).all(|from| (0..70).all(|length| copies(to, from, length)))),
     ];
     exit(checks.iter().position(|holds| !holds).map_or(0, |at| at + 1))
@@ -112,7 +127,9 @@ extern "C" fn main() -> ! {
 /// Through the test device of QEMU's board.
 fn exit(status: usize) -> ! {
     let command = if status == 0 { 0x5555 } else { 0x3333 | status << 16 };
-    unsafe { asm!("sw {}, 0({})", "2: j 2b", in(reg) command, in(reg) 0x10_0000, options(noreturn)) }
+    unsafe {
+        asm!("sw {}, 0({})", "2: j 2b", in(reg) command, in(reg) 0x10_0000, options(noreturn))
+    }
 }
 
 #[panic_handler]
