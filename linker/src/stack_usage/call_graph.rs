@@ -210,7 +210,15 @@ impl Builder<'_, '_> {
             let mut within = later.iter().take_while(|it| it.offset < range.end);
             match within.find(|it| matches!(it.kind.value, Value::Callee | Value::Got(_))) {
                 Some(relocation) => self.add_call(index, held, relocation),
-                None => self.functions[index].gaps.push(Gap::IndirectCall),
+                None => match self.loaded_literal(section, range, &relocations) {
+                    Some(relocation) => {
+                        // Without a spare register the address goes through the stack, as in a thunk.
+                        let function = &mut self.functions[index];
+                        function.bytes = function.bytes.max(held + self.thunk);
+                        self.add_call(index, held, relocation)
+                    }
+                    None => self.functions[index].gaps.push(Gap::IndirectCall),
+                },
             }
         }
         for range in frame.assembly.iter().filter(|range| !range.is_empty()) {
@@ -226,6 +234,23 @@ impl Builder<'_, '_> {
                 self.add_call(index, frame.bytes, relocation);
             }
         }
+    }
+
+    /// Armv6-M has no jump that reaches another function, so the compiler's code for one loads the
+    /// address from a literal pool. This finds that literal's relocation, of those in the section.
+    fn loaded_literal<'r>(
+        &self,
+        section: SectionRef,
+        jump: Range<u64>,
+        relocations: &'r [Relocation],
+    ) -> Option<&'r Relocation> {
+        let code = &self.graph.section(section).data;
+        jump.step_by(2).filter(|_| self.architecture() == Architecture::Arm).find_map(|at| {
+            // `ldr` of a low register, from a number of words after that of `pc`.
+            let &[words, 0x48..0x50] = code.get(at as usize..)?.first_chunk()? else { return None };
+            let literal = ((at + 4) & !3) + 4 * u64::from(words);
+            relocations.get(relocations.binary_search_by_key(&literal, |it| it.offset).ok()?)
+        })
     }
 
     fn add_foreign(&mut self, index: usize) {
@@ -330,9 +355,13 @@ impl Builder<'_, '_> {
             let is_only_kept = !is_named[index]
                 && function.code.start == 0
                 && !is_named[self.by_section[&function.section].clone()].contains(&true);
+            // Start-up code in Rust may install the assembly that traps enter.
+            let is_trap_entry = roles[index] == Role::PointedTo
+                && !function.is_compiled
+                && graph.section(function.section).family == Family::Other;
             function.role = match () {
                 _ if entry == Some(index) => Role::Entry,
-                _ if is_handler || is_only_kept => Role::Handler,
+                _ if is_handler || is_only_kept || is_trap_entry => Role::Handler,
                 _ => roles[index],
             };
         }

@@ -21,7 +21,7 @@ unsafe extern "C" {
 
 extern "C" fn main() -> ! {
     for raises in [false, true] {
-        shallow();
+        repeats();
         outer(black_box(raises));
         print(depth());
     }
@@ -30,9 +30,20 @@ extern "C" fn main() -> ! {
     exit(0)
 }
 
+/// At `z` its equal calls are outlined, and on Armv6-M the outlined code loads their address.
 #[inline(never)]
-fn shallow() {
-    black_box(&mut [0u8; 300]);
+fn repeats() {
+    shallow(11, 22, 33, 44);
+    shallow(11, 22, 33, 44);
+    shallow(11, 22, 33, 44);
+    shallow(11, 22, 33, 44);
+    shallow(11, 22, 33, 44);
+    shallow(1, 2, 3, 4);
+}
+
+#[inline(never)]
+fn shallow(a: u8, b: u8, c: u8, d: u8) {
+    black_box(&mut [a ^ b ^ c ^ d; 300]);
 }
 
 #[inline(never)]
