@@ -197,6 +197,18 @@ impl<'a> Link<'a> {
         names.filter_map(|name| std::str::from_utf8(name).ok()).collect()
     }
 
+    /// Names, other than Rust's mangled ones, that bitcode defines in place of an archive's member.
+    /// The archive's other members may call those, and may be loaded only once the bitcode is compiled.
+    pub fn overriding_archives(&self) -> Vec<&'a str> {
+        let overriding = self.resolver.globals.iter().filter(|global| {
+            let Provider::Bitcode(claim) = global.provider() else { return false };
+            let file = &self.bitcode_files[self.bitcode_positions[claim.file as usize]];
+            global.offers > u8::from(file.member.is_some())
+        });
+        let names = overriding.filter_map(|global| std::str::from_utf8(global.name).ok());
+        names.filter(|name| !crate::is_mangled(name)).collect()
+    }
+
     /// Names whose winning definition is in a native object.
     pub fn native_definitions(&self) -> Vec<&'a str> {
         let globals = self.resolver.globals.iter();

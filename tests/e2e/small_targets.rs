@@ -243,6 +243,24 @@ fn a_c_compiler_as_the_linker_has_its_options_read_and_its_libraries_found() {
     assert!(sections.is_none_or(|sections| !sections.contains(".note")));
 }
 
+/// rp2040-hal does this, to use the routines in the chip's ROM.
+#[test]
+fn a_crate_may_replace_a_helper_that_only_other_helpers_call() {
+    let checks = "unsafe fn checks() {
+        check!(black_box(f64::from_bits(3)) * black_box(2.0) == f64::from_bits(6));
+        check!(unsafe { (&raw const helper::CALLS).read_volatile() } > 0);
+    }";
+    let helper = r#"#![no_std]
+        pub static mut CALLS: u32 = 0;
+        #[unsafe(no_mangle)] extern "C" fn __clzsi2(mut x: u32) -> u32 {
+            unsafe { CALLS += 1 };
+            let mut zeros = 32;
+            while core::hint::black_box(x) != 0 { (x, zeros) = (x >> 1, zeros - 1) }
+            zeros
+        }"#;
+    passes(&Project::with_helper(&[FREESTANDING, checks].concat(), helper), V6M, "", "qemu-arm");
+}
+
 #[test]
 fn what_only_llvm_can_do_for_a_microcontroller_is_refused_by_name() {
     if has_target(V6M) {

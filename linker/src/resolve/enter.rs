@@ -85,6 +85,7 @@ impl<'a> Resolver<'a> {
 
     /// Records that an archive's member defines a global, and says whether that is awaited.
     pub(super) fn offer(&mut self, id: u32, member: Rank) -> bool {
+        self.globals[id].offers = self.globals[id].offers.saturating_add(1);
         let global = &mut self.globals[id];
         if global.member.is_some() || global.is_defined() || global.import().is_some() {
             return false;

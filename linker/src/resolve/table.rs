@@ -25,6 +25,8 @@ pub struct Global<'a> {
     /// The earliest archive member and shared library that offer it.
     pub member: Option<Rank>,
     pub shared: Option<SharedRef>,
+    /// How many archive members offer it, up to 255.
+    pub offers: u8,
     /// How an input has spelled it with a version: `name@@V`, or the name itself if that is `f@V`.
     pub versioned_name: Option<&'a [u8]>,
     /// The kind that references give it.

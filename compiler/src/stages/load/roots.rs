@@ -17,6 +17,8 @@ pub fn find<'a>(program: &mut ProgramBuilder<'a>, link: &Link<'a>) -> Vec<Symbol
     let mut names = link.needed_from_bitcode();
     // Any function may turn out to call a helper, and a program may bring its own.
     names.extend(Helper::ALL.iter().map(|helper| helper.symbol(program.platform)));
+    // So it may for the helpers that only other helpers call.
+    names.extend(link.overriding_archives());
     // The unwind tables of `compiler_builtins` name it, and that is loaded only for those calls.
     names.extend(program.is_whole().then_some("rust_eh_personality"));
     let exports = names.into_iter().filter_map(|name| program.as_export(name)).collect();
