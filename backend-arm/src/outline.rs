@@ -38,7 +38,6 @@ impl Outline for Arm {
             Inst::Constant {
                 value: Literal::Linked { symbol: Symbol::LookupTables, .. }, ..
             } => return None,
-            Inst::Control(Control::TailCall(callee)) => callee.may_return = false,
             // Armv6-M's jump to a function takes a register, and to its own outlined end `lr`.
             Inst::Control(Control::Call {
                 callee: Callee { target: Target::Direct(_), spare: None, .. },

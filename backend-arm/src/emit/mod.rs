@@ -8,7 +8,6 @@ use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{Arrival, Assemble, CodeBuffer, Emission, Emit};
 use brine_backend_common::machine::{Control, ControlOf, Instruction};
 use brine_backend_common::regalloc::{Loc, Move};
-use brine_backend_common::registers::RegSet;
 use brine_middle::OptLevel;
 
 pub use frame::lay_out_frame;
@@ -66,18 +65,6 @@ impl Emitter<'_> {
                 self.a
                     .entered
                     .extend(assembly.labels.iter().map(|&block| emission.label_of(block)));
-            }
-            // Only a 32-bit `pop` restores `lr`, so that a call and a return are shorter.
-            Control::TailCall(callee @ Callee { may_return: true, .. })
-                if !self.code.is_for_speed
-                    && self.a.has_saved_link
-                    && self.frame.depth() % 8 == 0 =>
-            {
-                self.control(
-                    Control::Call { callee, clobbers: RegSet::EMPTY, unwind: None },
-                    added,
-                );
-                return self.epilogue_and_return();
             }
             // Nothing in a firmware looks at what follows a call that never returns.
             Control::Unreachable if self.a.unreachable() && !self.has(Feature::Application) => {

@@ -112,13 +112,11 @@ pub struct Callee {
     pub target: Target,
     /// A low register that passes no argument, on a core that needs one to jump to a function.
     pub spare: Option<Reg>,
-    /// Whether a tail call may be made as a call and a return instead.
-    pub may_return: bool,
 }
 
 impl Callee {
     pub fn direct(symbol: Symbol) -> Callee {
-        Callee { target: Target::Direct(symbol), spare: None, may_return: false }
+        Callee { target: Target::Direct(symbol), spare: None }
     }
 }
 

@@ -59,11 +59,7 @@ impl<'a> Calls<'a> for Selector<'a> {
             }
             _ => Target::Indirect(self.reg(target), Role::Read),
         };
-        Callee {
-            target,
-            spare: spare.filter(|_| !has_far_jumps),
-            may_return: is_tail_call && !call.must_tail,
-        }
+        Callee { target, spare: spare.filter(|_| !has_far_jumps) }
     }
 
     fn helper_callee(helper: Helper) -> Callee {
