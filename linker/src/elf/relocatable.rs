@@ -16,7 +16,8 @@ use brine_platform::relocation::RelocationKind;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::write::{self, SectionId, SymbolId, SymbolSection};
 use object::{
-    BinaryFormat, LittleEndian as Le, Object as _, RelocationFlags, SymbolFlags, SymbolScope, elf,
+    Architecture, BinaryFormat, LittleEndian as Le, Object as _, ObjectSection as _,
+    RelocationFlags, SymbolFlags, SymbolScope, elf,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
@@ -51,8 +52,7 @@ pub fn write(
     let indices: BTreeSet<(u32, u32)> = indices.collect();
     // Without this, GNU ld makes the stack executable.
     file.add_section(Vec::new(), b".note.GNU-stack".into(), object::SectionKind::Other);
-    let symbols = source.symbols.iter().map(|symbol| add_symbol(&mut file, symbol, &sections));
-    let symbols = symbols.collect::<Result<Vec<_>>>()?;
+    let symbols = add_symbols(&mut file, &source.symbols, &sections)?;
     for group in groups {
         let index_of = |&code: &u32| indices.range((code, 0)..(code + 1, 0)).map(|pair| pair.1);
         let mut members = BTreeSet::from_iter(group.sections.iter().flat_map(index_of));
@@ -99,7 +99,28 @@ pub fn write(
         let pairs = indices.iter().map(|pair| [pair.0, pair.1].map(|it| sections[it as usize]));
         link_indices(&mut bytes, pairs, sections.iter().copied().chain(attributes).collect())?;
     }
+    if matches!(model.architecture(), Architecture::Riscv32 | Architecture::Riscv64) {
+        drop_symbols_of_marks(&mut bytes)?;
+    }
     Ok(bytes)
+}
+
+/// RISC-V's marks for relaxation must name the null symbol, which the `object` crate cannot. GNU ld
+/// would otherwise align the symbol, and not the place of the mark.
+fn drop_symbols_of_marks(file: &mut [u8]) -> Result<()> {
+    let written = object::File::parse(&*file).map_err(unwritable)?;
+    let word = if written.is_64() { 8 } else { 4 };
+    let tables = written.sections().filter(|it| it.name().is_ok_and(|it| it.starts_with(".rela")));
+    let tables: Vec<_> = tables.filter_map(|it| it.file_range()).collect();
+    for (start, size) in tables {
+        for entry in file[start as usize..][..size as usize].chunks_exact_mut(3 * word) {
+            // The type is the first byte of `r_info`, and the symbol is among the others.
+            if let elf::R_RISCV_ALIGN | elf::R_RISCV_RELAX = entry[word].into() {
+                entry[word + 1..2 * word].fill(0);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// An object may have only one section of build attributes, and assembly text brings its own.
@@ -191,6 +212,28 @@ fn add_section<'a>(
         Contents::Zeros(size) => _ = section.append_bss(*size, align),
     }
     id
+}
+
+/// A name that assembly text defines and Rust declares gets one entry. GNU ld would move it once for
+/// each when it relaxes.
+fn add_symbols(
+    file: &mut write::Object,
+    symbols: &[Symbol],
+    sections: &[SectionId],
+) -> Result<Vec<SymbolId>> {
+    let is_undefined = |symbol: &Symbol| matches!(symbol.value, SymbolValue::Undefined);
+    let (mut ids, mut defined) = (vec![None; symbols.len()], BTreeMap::new());
+    for (symbol, id) in symbols.iter().zip(&mut ids).filter(|it| !is_undefined(it.0)) {
+        let added = *id.insert(add_symbol(file, symbol, sections)?);
+        if symbol.binding != Binding::Local {
+            defined.insert(&symbol.name, added);
+        }
+    }
+    let id_of = |(symbol, id): (&Symbol, Option<SymbolId>)| {
+        let known = id.or_else(|| defined.get(&symbol.name).copied());
+        known.map_or_else(|| add_symbol(file, symbol, sections), Ok)
+    };
+    symbols.iter().zip(ids).map(id_of).collect()
 }
 
 fn add_symbol(
