@@ -13,7 +13,7 @@ use crate::services::Key;
 use crate::show::{FUNCTIONS_REUSED, Report};
 use brine_backend_common::backend::Symbols;
 use brine_linker::{Rebase, Section, Symbol};
-use brine_middle::SymbolId;
+use brine_middle::{OptLevel, SymbolId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -42,7 +42,7 @@ pub enum State<'a> {
 pub struct Modules<'a> {
     /// By unit, of those that are apart and have something that is needed.
     pub states: BTreeMap<usize, State<'a>>,
-    /// By symbol: whether `main` leads to it. The linker's garbage collection would keep those, so they
+    /// By symbol: whether `main` leads to it through unoptimised code. The linker's garbage collection would keep those, so they
     /// can share a section.
     pub is_certain: Vec<bool>,
     /// How many functions those that were found have.
@@ -82,6 +82,8 @@ pub fn look_up<'a>(
     let main = Vec::from_iter(program.named("main").filter(|main| roots.contains(main)));
     let is_certain = reachable(bodies.len(), &main, |id| {
         let body = bodies[id.index()].as_ref().filter(|_| !program.symbol(id).is_external);
+        // The optimiser may remove a call, and the linker then the callee with its undefined symbols.
+        let body = body.filter(|it| it.as_function().is_none_or(|it| it.opt_level == OptLevel::O0));
         body.into_iter().flat_map(|body| body.references.iter().copied())
     });
 

@@ -75,6 +75,19 @@ fn a_dev_rebuild_finishes_only_the_modules_that_changed() {
 }
 
 #[test]
+fn a_dev_link_drops_what_only_an_optimised_away_call_needs() {
+    let main = r#"fn never() { unsafe extern "C" { safe fn missing(); } missing() }
+        fn main() { println!("{}", helper::low(std::env::args().count() as u32)); }
+        #[unsafe(no_mangle)] extern "C" fn too_many() { never() }"#;
+    let helper = r#"unsafe extern "C" { safe fn too_many(); }
+        #[inline] fn mask(x: u32) -> u32 { x & 3 }
+        #[inline(never)] pub fn low(x: u32) -> u32 { if mask(x) > 4 { too_many() } mask(x) }"#;
+    let project = Project::with_helper(main, helper);
+    project.append("Cargo.toml", "[profile.dev.package.helper]\nopt-level = 3\n");
+    project.brine("run").succeeds().prints("1\n");
+}
+
+#[test]
 fn programs_share_their_libraries_code() {
     let project = Project::with_helper(FIRST_SORTED, SORTED);
     project.write("src/bin/other.rs", r#"fn main() { dbg!(helper::sorted("a b").len()); }"#);
