@@ -105,6 +105,16 @@ impl<'a> Link<'a> {
         self.resolver.objects.iter().map(|object| &object.file)
     }
 
+    /// The names of the global symbols that loaded native objects define or refer to, if their file is chosen.
+    pub fn native_names(
+        &self,
+        is_chosen: impl Fn(&InputFile) -> bool,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        let objects = self.resolver.objects.iter().filter(move |object| is_chosen(&object.file));
+        let symbols = objects.flat_map(|object| &object.symbols);
+        symbols.filter(|symbol| symbol.binding != crate::Binding::Local).map(|symbol| symbol.name)
+    }
+
     /// What a reference to `name` means.
     pub fn definition(&self, name: &str) -> Definition {
         if self.is_wrapped(name) { Definition::Wrapper } else { self.own_definition(name) }

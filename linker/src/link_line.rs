@@ -15,6 +15,7 @@ pub struct LinkLine {
     pub(crate) options: FormatOptions,
     /// For the links that are made from this line.
     pub(crate) arena: Arena,
+    settings: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -43,7 +44,13 @@ impl LinkLine {
             }
             _ => FormatOptions::Elf(elf::link_line::parse(&args, dialect, files)?.into()),
         };
-        Ok(Self { options, arena: Arena::default() })
+        let settings = args.into_iter().filter(|arg| !arg.contains('/')).collect();
+        Ok(Self { options, arena: Arena::default(), settings })
+    }
+
+    /// The arguments that hold no path. The paths of rustc's temporary files differ from link to link.
+    pub fn settings(&self) -> &[String] {
+        &self.settings
     }
 
     pub(crate) fn format(&self) -> &dyn Format {

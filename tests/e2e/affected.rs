@@ -120,6 +120,74 @@ fn what_a_test_depends_on_besides_functions_counts_too() {
 }
 
 #[test]
+fn what_the_code_does_not_show_counts_too() {
+    if !has_tool("cc") {
+        return;
+    }
+    let project = Project::with_helper(
+        r#"fn main() { std::process::exit(0) }"#,
+        "pub fn run(path: &str) -> bool { std::process::Command::new(path).status().unwrap().success() }",
+    );
+    project.append("helper/Cargo.toml", "[lib]\ncrate-type = ['dylib']\n");
+    project.write("run.c", "#include <stdlib.h>\nint run(const char *it) { return system(it); }");
+    project.command("cc", "-c -fPIC run.c").succeeds();
+    project.write("blob", "A");
+    project.write(
+        "build.rs",
+        r#"fn main() {
+            println!("cargo:rustc-link-arg-tests=-Wl,--defsym=ANSWER=42");
+            println!("cargo:rustc-link-arg-tests={}/run.o", env!("CARGO_MANIFEST_DIR"));
+            println!("cargo:rerun-if-changed=blob");
+        }"#,
+    );
+    project.write(
+        "tests/text.rs",
+        r#"std::arch::global_asm!(".pushsection .rodata\n.globl BLOB\nBLOB: .incbin \"blob\"\n.popsection");
+        unsafe extern "C" { safe static BLOB: u8; }
+        #[test] fn included() { assert_eq!(BLOB, b'A') }"#,
+    );
+    project.write(
+        "tests/shared.rs",
+        r#"#[test] fn through_dylib() { assert!(helper::run(env!("CARGO_BIN_EXE_app"))) }"#,
+    );
+    project.write(
+        "tests/rest.rs",
+        r#"unsafe extern "C" { static ANSWER: u8; safe fn run(command: *const u8) -> i32; }
+        #[repr(C)] struct Table { data: &'static [u8; 4], mask: usize, seed: u64 }
+        static TABLE: Table = Table { data: &[1, 2, 3, 0], mask: 3, seed: 7 };
+        #[test] fn like_a_location() { assert_eq!(TABLE.seed, 7) }
+        #[test] fn defined() { assert_eq!(&raw const ANSWER as usize % 4096, 42) }
+        #[test] fn through_c() { assert_eq!(run(concat!(env!("CARGO_BIN_EXE_app"), "\0").as_ptr()), 0) }"#,
+    );
+    affected(&project).exits(0);
+    let mut failing = BTreeSet::new();
+    for (file, old, new, broken) in [
+        ("src/main.rs", "0", "1", &["through_c", "through_dylib"][..]),
+        ("tests/rest.rs", "seed: 7", "seed: 8", &["like_a_location"]),
+        ("blob", "A", "B", &["included"]),
+        ("build.rs", "42", "43", &["defined"]),
+    ] {
+        project.write(file, &project.read(file).replace(old, new));
+        failing.extend(broken.iter().map(|&name| name.to_owned()));
+        let ran = affected(&project);
+        assert_eq!(outcomes(&ran)[1], failing, "{ran}");
+    }
+}
+
+#[test]
+fn a_test_that_failed_in_a_full_run_is_affected() {
+    let source = r#"fn main() {}
+        #[test] fn reads() { assert!(!std::path::Path::new("flag").exists()) }
+        #[test] fn edited() { std::hint::black_box(1); }"#;
+    let project = Project::new(source);
+    project.brine("test").succeeds();
+    project.write("flag", "");
+    project.write("src/main.rs", &source.replace('1', "2"));
+    project.brine("test").fails();
+    affected(&project).says("test reads ... FAILED");
+}
+
+#[test]
 fn doctests_always_run_and_a_runner_is_refused() {
     let project = Project::new(HELLO);
     project.write("src/lib.rs", "/// ```\n/// assert!(true);\n/// ```\npub fn f() {}");

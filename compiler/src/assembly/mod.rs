@@ -48,11 +48,14 @@ impl<'a> Source<'a> {
         Self { texts: texts.collect(), folder }
     }
 
-    /// Whether it may have an `.include` or an `.incbin`.
     fn reads_files(&self) -> bool {
-        let mut pieces = self.texts.iter().flat_map(|text| &text.pieces);
-        pieces.any(|piece| piece.to_ascii_lowercase().contains(".inc"))
+        self.texts.iter().flat_map(|text| &text.pieces).any(|piece| includes_files(piece))
     }
+}
+
+/// Whether the text may have an `.include` or an `.incbin`.
+pub fn includes_files(text: &str) -> bool {
+    text.to_ascii_lowercase().contains(".inc")
 }
 
 impl Assembler<'_> {

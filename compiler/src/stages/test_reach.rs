@@ -3,18 +3,19 @@
 //! rustc's `main` hands the test library a table of descriptors, each of which points to a test's
 //! name and its function. A test's hash is that function's [key](super::merge), as in a Merkle tree.
 //! What the other roots reach, such as the allocator, constructors and whatever C code may call,
-//! counts for every test. So do assembly text and native objects.
+//! counts for every test. So do assembly text, native objects and the linker's options.
 //!
 //! An inserted line changes the `Location` of every later panic. That counts only for a test that
 //! could read one, since for any other it changes no more than the message of a failure.
 
 use super::merge;
+use crate::assembly::includes_files;
 use crate::cache::{Digest, digest};
 use crate::program::{
     AdjacencyLists, Bodies, Body, Naming, Program, Symbol, is_compilable_library, is_location,
 };
 use brine_frontend::{Global, Linkage};
-use brine_linker::Link;
+use brine_linker::{Definition, Link, is_mangled};
 use brine_middle::{Data, OptLevel, SymbolId, scc};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,8 @@ pub struct TestReach {
 #[derive(Clone, Copy, Default, Hash, Serialize, Deserialize)]
 pub struct Reach {
     pub digest: u128,
-    /// Whether it may start a program or load a library.
+    /// Whether it may start a program or load a library, or has assembly text that includes a file. The
+    /// digest covers none of those.
     pub starts_programs: bool,
 }
 
@@ -59,13 +61,13 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
         own_body(id).into_iter().flat_map(|body| body.references.iter().map(|it| it.0))
     });
     let descriptors = table.and_then(body).map_or(&[][..], |table| &table.references);
-    let abilities = abilities(program, bodies, &references, roots.iter().chain(descriptors));
+    let abilities = abilities(program, link, bodies, &references, roots.iter().chain(descriptors));
 
     let keys = |with_lines: bool| {
         let local_hash = |id: SymbolId| {
             abilities[id.index()]?;
             let Some(body) = own_body(id) else { return Some(digest(program.symbol(id).name)) };
-            let is_hidden = |data| !with_lines && is_location(program, bodies, data);
+            let is_hidden = |data| !with_lines && is_in_source(program, bodies, data);
             let contents = if body.as_data().is_some_and(is_hidden) { 0 } else { body.digest };
             Some(merge::combine([body.naming.digest.into(), contents]))
         };
@@ -97,21 +99,36 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
     // Cargo gives a program another name if the standard library is another.
     let native = link.native_objects().filter(|file| !is_compilable_library(&file.path));
     let mut others: Vec<_> = native.map(|file| Digest::of_bytes(file.bytes)).collect();
-    others.extend(
-        program.assemblies.iter().map(|it| digest(program.units[it.unit].module.assembly())),
-    );
+    let texts = || program.assemblies.iter().map(|it| program.units[it.unit].module.assembly());
+    others.extend(texts().map(digest));
     others.sort_unstable();
     // The order of the roots follows that of the modules, which an edit may change.
     let mut roots = roots.to_vec();
     roots.sort_by_key(|id| plain[id.index()]);
-    TestReach { shared: reach(&roots, digest(others)), tests: harness.map(|_| tests) }
+    let mut shared = reach(&roots, digest((others, link.line().settings())));
+    shared.starts_programs |= texts().any(includes_files);
+    TestReach { shared, tests: harness.map(|_| tests) }
+}
+
+/// Whether the data is a `Location` in a Rust file. Its shape alone is also that of a table with a mask.
+fn is_in_source(program: &Program, bodies: &Bodies, data: &Data) -> bool {
+    let file = || bodies[data.pointers[0].symbol.index()].as_deref().and_then(Body::as_data);
+    // The zero that ends the name may be left out of its bytes.
+    let is_source =
+        |file: &Data| file.bytes.strip_suffix(b"\0").unwrap_or(&file.bytes).ends_with(b".rs");
+    is_location(program, bodies, data) && file().is_some_and(is_source)
+}
+
+fn starts_programs(name: &[u8]) -> bool {
+    STARTING_FUNCTIONS.iter().any(|it| name.starts_with(it.as_bytes()))
 }
 
 /// For a definition that is being read. The cache keeps it, which spares each link a look at every name.
 pub fn naming(global: &Global) -> Naming {
     // A private constant is named after its position, or after its contents.
     let name = (global.linkage != Linkage::Private).then_some(global.name);
-    Naming { digest: digest((name, &global.section)) as u64, reads_lines: reads_lines(global.name) }
+    let placing = (&global.section, global.align, global.is_thread_local, global.is_constant);
+    Naming { digest: digest((name, placing)) as u64, reads_lines: reads_lines(global.name) }
 }
 
 fn reads_lines(name: &str) -> bool {
@@ -135,15 +152,29 @@ fn is_harness(program: &Program, bodies: &Bodies, function: &Body) -> bool {
 /// For each symbol that `roots` lead to, what it or anything that it reaches may do.
 fn abilities<'r>(
     program: &Program,
+    link: &Link,
     bodies: &Bodies,
     references: &AdjacencyLists<u32>,
     roots: impl Iterator<Item = &'r SymbolId>,
 ) -> Vec<Option<u8>> {
+    // Calls within machine code are not followed.
+    let native_starts =
+        link.native_names(|it| !is_compilable_library(&it.path)).any(starts_programs);
+    let may_lead_to_start = |name| match link.definition(name) {
+        Definition::Native(_) => {
+            native_starts && !link.native_supplier(name).is_some_and(is_compilable_library)
+        }
+        Definition::Shared => is_mangled(name),
+        _ => false,
+    };
     let own = |id: SymbolId| {
         let Symbol { name, is_external, .. } = program.symbol(id);
         let starts = is_external
             && (name.contains("Command")
-                || STARTING_FUNCTIONS.iter().any(|it| name.starts_with(it)));
+                || starts_programs(name.as_bytes())
+                || may_lead_to_start(name));
+        let function = bodies[id.index()].as_deref().and_then(Body::as_function);
+        let includes = function.is_some_and(|it| it.templates.iter().any(|it| includes_files(it)));
         let reads = match bodies[id.index()].as_deref() {
             _ if is_external => reads_lines(name),
             Some(body) => body.as_function().is_some_and(|function| {
@@ -151,7 +182,7 @@ fn abilities<'r>(
             }),
             None => false,
         };
-        u8::from(starts) * STARTS_PROGRAMS + u8::from(reads) * READS_LINES
+        u8::from(starts || includes) * STARTS_PROGRAMS + u8::from(reads) * READS_LINES
     };
     let own: Vec<u8> = (0..bodies.len()).into_par_iter().map(SymbolId::new).map(own).collect();
     let mut all = vec![None; bodies.len()];

@@ -87,8 +87,8 @@ impl TestRun {
             let mut history = History::of(&program);
             if index < passed {
                 history.0.extend(tests);
-            } else if tests.iter().all(|(name, &digest)| history.has_passed(name, digest)) {
-                // No edit explains a failure, so any of them may be the one.
+            } else {
+                // Any of them may have failed, even one that no edit has affected.
                 history.0.clear();
             }
             history.save(&program);
