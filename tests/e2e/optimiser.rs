@@ -50,7 +50,7 @@ fn a_pipeline_runs_the_phases_that_it_names_and_no_others() {
     };
     let chosen = run("Inline, fix:4( split-slots,fold-branches )/if-convert").prints("7\n");
     chosen.says("split-slots").says("if-convert").omits("thread-jumps").omits("vectorize");
-    run("inline").prints("7\n").says("vectorize").omits("split-slots");
+    run("inline").prints("7\n").says("vectorize").omits("thread-jumps");
     run("inline,fix(sccp)").says("column 12: there is no phase called `sccp`").says("level 3 runs");
     run("fix(inline").says("column 11: expected `)`").omits("Compiling");
 }

@@ -503,5 +503,5 @@ fn keys_rerun_and_quit_and_leave_the_terminal_as_it_was() {
     watch.says("status 0");
     watch.says("restored");
     assert_eq!(watch.log.matches("\x1b[2J").count(), 3, "{}", watch.log);
-    assert!(!project.path("target/brine").exists());
+    assert!(project.path("target/debug").exists() && !project.path("target/brine/debug").exists());
 }

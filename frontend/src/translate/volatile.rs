@@ -3,7 +3,8 @@
 //! - A load of an aggregate reads each member on its own, so `[u32; 100]` is a hundred reads of
 //!   32 bits. rustc makes `read_volatile` such a load, or a load of one integer of the same size.
 //! - A copy or a fill of a known size uses the widest accesses that fit, so a struct of four bytes
-//!   is one write. rustc makes `write_volatile` such a copy.
+//!   is one write. On a 32-bit target, a longer one has no misaligned access. rustc makes
+//!   `write_volatile` such a copy.
 //!
 //! Each byte is accessed once, in ascending order. Long runs are loops, and a *bulky* value, which
 //! would be too many nodes, waits in a slot until it is stored. Only a copy or a fill of an unknown
@@ -169,7 +170,12 @@ impl Translator<'_, '_> {
         let narrower = [Type::I64, Type::I32, Type::I16, Type::I8];
         let word = self.layout.word().bits();
         let mut done = 0;
-        for ty in [widest].into_iter().chain(narrower.into_iter().filter(|ty| ty.bits() <= word)) {
+        // A microcontroller faults on a misaligned access to a device. LLVM mostly copies a long value
+        // member by member, so it makes none.
+        let align = places[0].align.min(places[1].align).bytes();
+        let most = if word == 32 && size > 4 { align } else { u64::MAX };
+        let types = [widest].into_iter().chain(narrower.into_iter().filter(|ty| ty.bits() <= word));
+        for ty in types.filter(|ty| u64::from(ty.bytes()) <= most) {
             let stride = u64::from(ty.bytes());
             let count @ 1.. = (size - done) / stride else { continue };
             let start = self.places_at(places, done);

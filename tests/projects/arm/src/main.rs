@@ -64,6 +64,23 @@ fn is_zero(x: u32) -> bool {
     false
 }
 
+/// Writes six halfwords between two words, while a misaligned access would fault.
+#[inline(never)]
+fn write_halfwords(x: u16) -> [u32; 4] {
+    const CONFIGURATION: *mut u32 = 0xe000_ed14_usize as _;
+    let mut words = [0u32; 4];
+    let to = black_box(words.as_mut_ptr().cast::<u16>().wrapping_add(1).cast::<[u16; 6]>());
+    unsafe {
+        let before = CONFIGURATION.read_volatile();
+        CONFIGURATION.write_volatile(before | 8);
+        asm!("dsb", "isb");
+        to.write_volatile([x, 1, 2, 3, 4, x]);
+        CONFIGURATION.write_volatile(before);
+        asm!("dsb", "isb");
+    }
+    words
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn reset() -> ! {
     #[cfg(target_abi = "eabihf")]
@@ -81,6 +98,7 @@ fn check() {
     assert!(own_literal::<1>() == 0x1122_3344 && own_literal::<2>() == 0x1122_3344);
     #[cfg(target_has_atomic = "32")]
     assert!(is_zero(black_box(0)) && !is_zero(black_box(1)));
+    assert!(write_halfwords(black_box(9)) == [0x9_0000, 0x2_0001, 0x4_0003, 9]);
     let words = black_box(core::array::from_fn(|at| at as u32 * 77));
     let floats = black_box(core::array::from_fn(|at| at as f32));
     let (mut to_words, mut to_floats) = ([0; 1100], [0.0; 300]);
