@@ -244,13 +244,38 @@ impl<'a> Link<'a> {
         kept.any(|pattern| pattern.matches(&self.bitcode_files[bitcode_file], section.as_bytes()))
     }
 
+    /// Whether any script chooses sections by patterns.
+    pub fn has_patterns(&self) -> bool {
+        !self.resolver.script.patterns.is_empty()
+    }
+
+    /// Whether a script places a section of this name, compiled from this bitcode file, apart from the
+    /// ordinary ones of its `family`, such as `.text`.
+    pub fn places_apart(&self, bitcode_file: usize, section: &str, family: &str) -> bool {
+        self.resolver.script.singles_out(&self.bitcode_files[bitcode_file], section, family)
+    }
+
+    /// Whether a script places any function of this archive apart from ordinary code, loaded or not.
+    pub fn places_code_apart(&self, archive: &std::path::Path) -> bool {
+        let resolver = &self.resolver;
+        self.has_patterns()
+            && resolver.globals.iter().any(|global| {
+                let member = global.member.filter(|&it| resolver.archive_path(it) == archive);
+                // A member that cannot be read is reported if it is ever needed.
+                member.and_then(|it| resolver.member_file(it).ok()).is_some_and(|file| {
+                    let section = format!(".text.{}", String::from_utf8_lossy(global.name));
+                    resolver.script.singles_out(&file, &section, ".text")
+                })
+            })
+    }
+
     /// Whether the compiled object may hold several definitions in one section, and have
     /// [rebases](Object::rebases). That is so for a program in ELF, unless something asks to place or to
     /// list its sections one by one.
     pub fn takes_joined_sections(&self) -> bool {
         let FormatOptions::Elf(options) = &self.line.options else { return false };
         let (layout, reports) = (&options.layout, &options.reports);
-        let places_them = !self.resolver.script.patterns.is_empty()
+        let places_them = self.has_patterns()
             || self.resolver.script.has_sections
             || layout.sort_order.is_some()
             || !layout.symbol_order.is_empty();

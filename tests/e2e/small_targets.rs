@@ -269,3 +269,60 @@ fn what_only_llvm_can_do_for_a_microcontroller_is_refused_by_name() {
         build.env("RUSTFLAGS", "-Crelocation-model=ropi").fails().says("-Crelocation-model");
     }
 }
+
+#[test]
+fn what_a_script_places_in_ram_stays_there_and_calls_nothing_in_flash() {
+    if !has_target(V7EM_HARD) {
+        return;
+    }
+    let main = r#"
+        unsafe fn checks() { unsafe {
+            use helper::*;
+            let r = black_box(0x4000_0000 as *mut u32);
+            check!(in_ram_erase(r) + in_ram_write(r) + in_ram_lock(r) + status(r) + in_ram_status(r) == 1);
+            check!(in_ram_copy(r, black_box(9)) + sectioned(r) == COMMANDS[black_box(1) & 3]);
+            MAILBOX = 5;
+        } }"#;
+    let helper = r#"#![no_std]
+        pub static mut COMMANDS: [u32; 4] = [6, 32, 2, 5];
+        pub static mut MAILBOX: u32 = 0;
+        macro_rules! unlocking { ($(#[$how:meta] $name:ident $n:literal)*) => { $(
+            #[$how] pub unsafe fn $name(r: *mut u32) -> u32 { unsafe {
+                r.write_volatile(0x45670123); r.add(1).write_volatile(0xcdef89ab);
+                r.add(2).write_volatile(0x12345678); r.add(3).write_volatile(0x0badf00d);
+                r.add($n).read_volatile()
+            } }
+        )* } }
+        unlocking!(#[inline(never)] in_ram_erase 1 #[inline(never)] in_ram_write 2 #[inline(never)] in_ram_lock 3);
+        #[inline(never)] pub unsafe fn status(r: *mut u32) -> u32 { unsafe { r.read_volatile() } }
+        #[inline(never)] pub unsafe fn in_ram_status(r: *mut u32) -> u32 { unsafe { r.read_volatile() } }
+        #[inline(never)] pub unsafe fn in_ram_copy(r: *mut u32, n: usize) -> u32 { unsafe { r.copy_to_nonoverlapping(r.add(32), n); 0 } }
+        #[unsafe(link_section = ".ram")] pub unsafe fn sectioned(r: *mut u32) -> u32 { unsafe { in_ram_lock(r) + 1 } }"#;
+    let project = Project::with_helper(&[FREESTANDING, main].concat(), helper);
+    let build = |patterns: &str| {
+        let script = format!(
+            "SECTIONS {{ .ram 0x20000000 : {{ *(.ram) {patterns} }} .data : {{ *(.data .data.* .bss .bss.*) }}
+            .text 0x1000 : {{ *(.text .text.*) }} .rodata : {{ *(.rodata .rodata.*) }}
+            /DISCARD/ : {{ *(.ARM.exidx*) }} }}"
+        );
+        let name = format!("{}.x", patterns.len());
+        project.write(&name, &script);
+        let flags = format!("-Clink-arg=-T{name}");
+        let settings = [("RUSTFLAGS", &*flags), ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "z")];
+        project.brine(&format!("build --release --target={V7EM_HARD}")).envs(settings).succeeds();
+        inspect(&project, V7EM_HARD, "llvm-objdump-22", "-dC -j .ram")
+    };
+    let Some(unplaced) = build("") else { return };
+    assert!(unplaced.contains("<helper::sectioned"), "{unplaced}");
+
+    let code =
+        build("*(.text.*in_ram_*) *libcompiler_builtins*:*(.text.*) *(.bss.*MAILBOX*)").unwrap();
+    assert!(code.contains("<helper::in_ram_status") && code.contains("memcpy"), "{code}");
+    assert!(!code.contains("outlined") && !code.contains("_veneer>"), "{code}");
+    let symbols = inspect(&project, V7EM_HARD, "llvm-nm-22", "-C").unwrap();
+    let words: Vec<_> = symbols.split(' ').collect();
+    for name in ["helper::COMMANDS", "helper::MAILBOX", "memcpy"] {
+        let is_in_ram = |row: &[&str]| row[2].starts_with(name) && row[0].starts_with("2000");
+        assert!(words.windows(3).any(is_in_ram), "{name}: {symbols}");
+    }
+}

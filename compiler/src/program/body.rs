@@ -49,6 +49,9 @@ pub struct Function {
     /// Theirs, which is known only when the whole program has been read.
     #[serde(skip)]
     scope: u64,
+    /// Whether a script places it apart, which its module cannot tell.
+    #[serde(skip)]
+    is_placed: bool,
     pub work: u64,
     /// Absent if the body comes from the cache.
     #[serde(skip)]
@@ -80,6 +83,7 @@ impl Body {
                 && function.effects.may_return,
             templates,
             scope: 0,
+            is_placed: false,
             work: work(&graph),
             graph: Mutex::new(Some(Box::new(graph))),
         };
@@ -149,16 +153,27 @@ impl Body {
         }
     }
 
+    /// Makes it as if it had a section of its own: it merges with nothing, and a function has other
+    /// keys in the cache.
+    pub fn set_placed(&mut self) {
+        self.local_hash = None;
+        if let Contents::Function(function) = &mut self.contents {
+            function.is_placed = true;
+            self.digest = digest((self.digest, "placed"));
+        }
+    }
+
     /// The graph, if this compilation has read it. Its symbols are still to be [filled in](Self::fill).
     pub fn take_graph(&self) -> Option<Graph> {
         self.as_function()?.graph.lock().expect("no holder panics").take().map(|graph| *graph)
     }
 
     /// Makes the function's graph refer to what [`Body::references`] has come to be, and gives
-    /// it its scope.
+    /// it its scope and its placement.
     pub fn fill(&self, graph: &mut Graph) {
         let mut references = self.references.iter();
         graph.map_symbols(|_| *references.next().expect("a function is always read alike"));
+        graph.function.has_own_section |= self.as_function().is_some_and(|it| it.is_placed);
         if let Some(&Function { scope: scope @ 1.., .. }) = self.as_function() {
             graph.set_assembly_scope(scope);
         }

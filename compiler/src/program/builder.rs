@@ -149,6 +149,11 @@ impl<'a> ProgramBuilder<'a> {
         (symbol.is_replaceable, symbol.is_preemptible) = (true, true);
     }
 
+    /// Notes that a script places the symbol apart from the ordinary ones.
+    pub fn mark_placed(&mut self, symbol: SymbolId) {
+        self.0.symbols[symbol.index()].is_placed_by_script = true;
+    }
+
     /// `is_apart` is by unit.
     pub fn set_apart(&mut self, is_apart: &[bool], opaque: &[SymbolId]) {
         self.0.units.iter_mut().zip(is_apart).for_each(|(unit, &is)| unit.is_apart = is);

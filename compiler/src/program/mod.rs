@@ -88,6 +88,8 @@ pub struct Symbol<'a> {
     pub is_thread_local: bool,
     /// It is named across the border of a unit that is apart.
     pub is_opaque: bool,
+    /// See [`Program::is_placed`].
+    is_placed_by_script: bool,
     /// The logarithm of its alignment, as far as that is known from the assembly text that defines it.
     label_align_bits: u8,
 }
@@ -237,6 +239,13 @@ impl<'a> Program<'a> {
             || is_opaque && !is_external)
     }
 
+    /// Whether it has a section of its own, or a script places it apart by its name or its file. Such
+    /// code may run while the rest is out of reach, and such data may be shared with other programs.
+    pub fn is_placed(&self, id: SymbolId) -> bool {
+        self.definition(id).section.is_some()
+            || self.symbols[self.clone_ids().original(id).index()].is_placed_by_script
+    }
+
     /// A power of two that the symbol's address is a multiple of.
     pub fn alignment(&self, id: SymbolId) -> u32 {
         let symbol = self.symbol(id);
@@ -306,6 +315,7 @@ impl<'a> Symbol<'a> {
             is_replaceable: false,
             is_thread_local: false,
             is_opaque: false,
+            is_placed_by_script: false,
             label_align_bits: 0,
         }
     }

@@ -91,11 +91,13 @@ impl Definitions {
     }
 
     /// Identical code folding, whatever the functions are called. Only those merge whose addresses
-    /// have no meaning, and no root, since a linker script may place one by its name.
+    /// have no meaning, and none that is a root or is placed apart.
     fn merge_equals(&mut self, program: &Program, roots: &[SymbolId], all: &mut [SymbolId]) {
         let hash = |(index, (graph, data)): (usize, (&Option<Graph>, &Option<Box<Body>>))| {
             let Some(graph) = graph else { return data.as_ref()?.local_hash };
-            let is_mergeable = merge::may_merge(program.definition(SymbolId::new(index)))
+            let symbol = SymbolId::new(index);
+            let is_mergeable = merge::may_merge(program.definition(symbol))
+                && !program.is_placed(symbol)
                 && graph.function.opt_level.is_for_size();
             let mut digest = is_mergeable.then(Digest::default)?;
             graph.hash_structure(&mut digest);
@@ -134,7 +136,9 @@ impl Definitions {
         let is_open = |&id: &SymbolId| match (&self.graphs[id.index()], &self.data[id.index()]) {
             (None, None) => true,
             (_, data) => {
-                !program.is_final(id) || data.is_some() && (shares_statics || is_named(id))
+                !program.is_final(id)
+                    || program.is_placed(id)
+                    || data.is_some() && (shares_statics || is_named(id))
             }
         };
         let open = (0..self.data.len()).map(SymbolId::new).filter(is_open);

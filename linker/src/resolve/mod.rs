@@ -194,6 +194,10 @@ impl<'a> Resolver<'a> {
         self.archives[&member.input].path()
     }
 
+    pub fn member_file(&self, member: Rank) -> Result<InputFile<'a>> {
+        self.archives[&member.input].member(member.member, self.files)
+    }
+
     /// Enters the object that replaces the bitcode files, and loads what more it needs.
     pub fn add_compiled(&mut self, mut object: InputObject<'a>) -> Result<()> {
         self.drop_displaced();

@@ -90,6 +90,22 @@ impl<'a> Script<'a> {
     pub fn choose(&self, file: &InputFile<'_>, section: &[u8], flags: u32) -> Option<PatternId> {
         self.priority.iter().copied().find(|&id| self.pattern(id).takes(file, section, flags))
     }
+
+    /// Whether a section may be taken by another pattern than most of its `family` are, such as `.text`,
+    /// because of its name or its file.
+    pub fn singles_out(&self, file: &InputFile<'_>, section: &str, family: &str) -> bool {
+        let any_file = InputFile { path: "\0.o".into(), member: None, bytes: &[] };
+        let any_section = [family, ".\0"].concat();
+        for pattern in self.priority.iter().map(|&id| self.pattern(id)) {
+            let matches = pattern.matches(file, section.as_bytes());
+            if matches != pattern.matches(&any_file, any_section.as_bytes()) {
+                return true;
+            } else if matches && pattern.with_flags | pattern.without_flags == 0 {
+                break;
+            }
+        }
+        false
+    }
 }
 
 impl Pattern<'_> {

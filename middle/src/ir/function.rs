@@ -26,7 +26,7 @@ pub struct Function {
     pub probe_stack: bool,
     /// Nothing unwinds through it, and nobody has asked that it be possible to walk past its frame.
     pub no_unwind_table: bool,
-    /// The source gives it a section, as for code that must run from RAM.
+    /// The source gives it a section, or a linker script places it apart, as for code that must run from RAM.
     pub has_own_section: bool,
     /// The least alignment that the source asks for.
     pub align: Align,

@@ -15,7 +15,7 @@ mod routines;
 mod sections;
 mod stack;
 
-pub use sections::possible_names as possible_section_names;
+pub use sections::possible_sections;
 
 use super::context::Context;
 use super::finished::Modules;
@@ -29,6 +29,7 @@ use brine_linker::{
     Binding, Object, Part, Relocation, Symbol, SymbolKind, SymbolValue, Visibility,
 };
 use brine_middle::{Data, Helper, SymbolId};
+use brine_platform::System;
 use brine_platform::relocation::RelocationKind;
 use labels::Labels;
 use rustc_hash::FxHashMap;
@@ -183,10 +184,12 @@ impl<'b, 'a> ObjectBuilder<'b, 'a> {
         self.define(symbol, kind, data.size);
         let is_large = self.program.is_large_data(symbol)
             && sections::has_large_sections(self.program.platform);
+        // Firmware makes a static mutable to have it in RAM, where it can be read while the flash is busy.
+        let may_move = self.program.platform.system != System::BareMetal;
         self.object.sections.push(sections::of_data(
             global,
             self.program,
-            global.is_constant || is_never_written,
+            global.is_constant || is_never_written && may_move,
             is_large,
             data,
             relocations,

@@ -26,6 +26,8 @@ impl ObjectBuilder<'_, '_> {
                 RelocTarget::Code => index,
                 other => unreachable!("a routine names {other:?}"),
             });
+            // Like all shared code, it counts as part of the first unit.
+            self.note_unit(0);
             let (section, size) = (self.object.sections.len() as u32, code.bytes.len() as u64);
             self.add_mapping_symbols(section, size as u32, &[]);
             if let Some(all) = &mut self.object.stack_frames {

@@ -176,15 +176,17 @@ fn constants_name<'a>(program: &Program, size: u64) -> Option<Cow<'a, str>> {
         .then(|| format!(".rodata.cst{size}").into())
 }
 
-/// The names that a definition's section may get, before its contents are known.
-pub fn possible_names<'a>(global: &Global) -> impl Iterator<Item = Cow<'a, str>> {
+/// The names that a definition's section may get, before its contents are known, each after its family.
+pub fn possible_sections<'a>(
+    global: &Global,
+) -> impl Iterator<Item = (&'static str, Cow<'a, str>)> {
     let prefixes: &[&str] = match global.kind {
         GlobalKind::Function => &[".text", ".text.unlikely"],
         _ if global.is_thread_local => &[".tdata", ".tbss"],
         _ if global.is_constant => &[".rodata", ".data.rel.ro", ".lrodata"],
         _ => &[".data", ".bss", ".ldata", ".lbss"],
     };
-    prefixes.iter().map(|prefix| name_of(global, prefix))
+    prefixes.iter().map(|&prefix| (prefix, name_of(global, prefix)))
 }
 
 fn name_of<'a>(global: &Global, prefix: &str) -> Cow<'a, str> {

@@ -251,8 +251,8 @@ impl Generator<'_, '_> {
             let outlined = outlined.iter().map(|graph| allocate(graph, &Schedule::new(graph)));
             let outlined = outlined.collect::<Result<_, _>>()?;
             let mut allocated = allocate(&graph, &schedule)?;
-            // Code with a section of its own may run where the rest is out of reach, or not there.
-            if self.outlines() && self.program.definition(symbol).section.is_none() {
+            // Code that is placed apart may run where the rest is out of reach, or not there.
+            if self.outlines() && !self.program.is_placed(symbol) {
                 allocated.survey();
             }
             Ok(Paused { symbol, is_cold, allocated, outlined })

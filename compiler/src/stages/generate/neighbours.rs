@@ -37,9 +37,9 @@ struct Chain {
     outer: FxHashMap<usize, Vec<Call>>,
 }
 
-/// What has a section of its own keeps its order.
+/// What is placed apart keeps its order.
 pub fn arrange(program: &Program, functions: &mut [Code]) {
-    let is_free = |code: &Code| program.definition(code.symbol).section.is_none();
+    let is_free = |code: &Code| !program.is_placed(code.symbol);
     let free = functions.iter().enumerate().filter(|(_, code)| is_free(code));
     let positions: FxHashMap<_, _> = free.map(|(at, code)| (code.symbol, at)).collect();
     let (mut sizes, mut calls) = (Vec::new(), Vec::new());

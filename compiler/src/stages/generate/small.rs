@@ -18,7 +18,15 @@ impl Generator<'_, '_> {
             ImageFormat::Elf => true,
             ImageFormat::MachO => false,
         };
-        self.is_small(request::OUTLINE) && self.program.backend.can_outline() && has_plain_unwinding
+        self.is_small(request::OUTLINE)
+            && self.program.backend.can_outline()
+            && has_plain_unwinding
+            && self.has_place_for_shared_code()
+    }
+
+    /// What the compiler makes counts as part of the first unit, which a script may place apart.
+    fn has_place_for_shared_code(&self) -> bool {
+        !self.context.link.places_apart(0, ".text.outlined", ".text")
     }
 
     pub(super) fn has_small_helpers(&self) -> bool {
@@ -87,9 +95,19 @@ impl Generator<'_, '_> {
     ) {
         let Self { context, program, .. } = *self;
         let is_for_size = program.is_for_size();
-        for helper in SMALL_HELPERS.into_iter().filter(|&it| is_for_size || it == Helper::Memcpy) {
+        let builtins = |helper: Helper| {
             let supplier = context.link.native_supplier(helper.symbol(program.platform));
-            if supplier.is_none_or(|path| crate_name(path) != "compiler_builtins") {
+            supplier.filter(|path| crate_name(path) == "compiler_builtins")
+        };
+        // A script that places any of the library, as in RAM, counts on calls going there.
+        let library = SMALL_HELPERS.into_iter().find_map(builtins);
+        if library.is_none_or(|path| context.link.places_code_apart(path))
+            || !self.has_place_for_shared_code()
+        {
+            return;
+        }
+        for helper in SMALL_HELPERS.into_iter().filter(|&it| is_for_size || it == Helper::Memcpy) {
+            if builtins(helper).is_none() {
                 continue;
             }
             // Any `memcmp` is a `bcmp`, and Arm's callers may ignore a remainder.
@@ -118,10 +136,9 @@ impl Generator<'_, '_> {
     }
 }
 
-/// Puts the most aligned data first. What has a section of its own keeps its order.
+/// Puts the most aligned data first. What is placed apart keeps its order.
 pub(super) fn pack(program: &Program, data: &mut [(SymbolId, Data)]) {
     data.sort_by_cached_key(|&(symbol, _)| {
-        let global = program.definition(symbol);
-        global.section.is_none().then_some(Reverse(global.align))
+        (!program.is_placed(symbol)).then_some(Reverse(program.definition(symbol).align))
     });
 }

@@ -5,6 +5,7 @@
 
 mod apart;
 mod import;
+mod placement;
 pub mod read;
 mod roots;
 pub mod scopes;
@@ -39,6 +40,7 @@ pub fn run<'a>(
     reader.read_reachable(&program, &roots)?;
     roots::add_named_in_templates(&mut program, &mut roots, &mut reader)?;
     scopes::assign(&mut program, &mut reader.bodies)?;
+    placement::mark(&mut program, context.link, &mut reader.bodies);
     drop(stage);
 
     let _stage = context.stage("import", 0);

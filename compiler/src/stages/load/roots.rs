@@ -6,7 +6,7 @@ use crate::assembly::syntax::unprefixed;
 use crate::assembly::text::possible_symbols;
 use crate::program::linkage::is_definition;
 use crate::program::{Export, ModuleAssembly, Program, ProgramBuilder};
-use crate::stages::describe::possible_section_names;
+use crate::stages::describe::possible_sections;
 use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Binding, Link, OutputKind, is_mangled, is_runtime_hook};
 use brine_middle::{Helper, SymbolId};
@@ -33,7 +33,7 @@ pub fn find<'a>(program: &mut ProgramBuilder<'a>, link: &Link<'a>) -> Vec<Symbol
         let script_keeps = |global: &Global| {
             may_keep
                 && !global.linkage.is_local()
-                && possible_section_names(global).any(|name| link.keeps(index, &name))
+                && possible_sections(global).any(|(_, name)| link.keeps(index, &name))
         };
         let keeps_all = program.crates[unit.owner].keeps_dead_code;
         let is_root = |global: &Global| {

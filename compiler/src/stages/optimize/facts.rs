@@ -41,6 +41,8 @@ pub struct Properties {
     pub is_final: bool,
     /// Its body comes from a precompiled library, which also has its machine code.
     pub is_external: bool,
+    /// See [`Program::is_placed`].
+    pub is_placed: bool,
     /// It is a function at opt-level 0.
     pub is_unoptimized: bool,
     /// It is data that the optimiser may look at.
@@ -64,6 +66,7 @@ pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) ->
             is_function: function.is_some(),
             is_final: function.is_some() && program.is_final(symbol),
             is_external: program.symbol(symbol).is_external,
+            is_placed: program.is_placed(symbol),
             is_unoptimized: function.is_some_and(|function| function.opt_level == OptLevel::O0),
             is_constant: is_visible_constant(program, bodies, symbol)
                 || never_written.get(symbol.index()) == Some(&true),

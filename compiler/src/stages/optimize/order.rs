@@ -43,11 +43,13 @@ enum Edge {
 }
 
 /// Whether `user` may learn from the body of `function`. Unless `may_look_up`, a crate's code must
-/// not depend on the crates that use it, nor on what they imported.
+/// not depend on the crates that use it, nor on what they imported. Code that is placed apart stays
+/// out of other crates, as it does when LLVM compiles each by itself.
 pub fn is_bound(user: Properties, function: Properties, may_look_up: bool) -> bool {
     function.is_final
         && (function.owner >= user.owner || may_look_up)
         && !(function.is_external && user.is_unoptimized)
+        && (!function.is_placed || function.owner == user.owner)
 }
 
 pub fn find(bodies: &Bodies, properties: &[Properties], is_whole: bool) -> Order {

@@ -123,6 +123,9 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
             "it or its caller is not optimised"
         }
         _ if callee.inner.is_some() => return Ok(()),
+        Hint::Default if function.has_own_section && !g.function.has_own_section => {
+            "it has a place of its own in memory"
+        }
         _ if call.depth > MAX_DEPTH && !is_inner_iterator(g, n, call) => {
             "callers further down have refused it"
         }
