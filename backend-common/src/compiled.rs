@@ -42,7 +42,9 @@ pub struct StackUse {
     pub is_handler: bool,
     pub calls: Vec<std::ops::Range<u32>>,
     pub tail_calls: Vec<std::ops::Range<u32>>,
-    /// Each `asm!` that may use the stack.
+    /// Whether it has a return of its own.
+    pub has_return: bool,
+    /// Each `asm!`.
     pub assembly: Vec<std::ops::Range<u32>>,
 }
 

@@ -80,6 +80,67 @@ fn on_aarch64() {
     the_bounds_hold_and_are_tight(AARCH64);
 }
 
+/// Builds each piece of assembly as a program's start, and looks for its text in the report.
+/// `deep` holds 400 bytes while it calls `leaf`, which holds 8 on Arm. `stop` never returns.
+fn reports_on_assembly(target: &str, prelude: &str, cases: &[(&str, &str)]) {
+    if !has_target(target) {
+        return;
+    }
+    let project = Project::copy("stack");
+    project.write("memory.x", &Machine::of(target).unwrap().memory_script().unwrap());
+    project.write(".cargo/config.toml", "build.rustflags = ['-Clink-arg=-Tlink.x']");
+    for (code, text) in cases {
+        let program = format!(
+            r#"#![no_std]
+            #![no_main]
+            core::arch::global_asm!("{prelude}; .section .start, \"ax\"; .global start; start: {code}", options(raw));
+            #[unsafe(no_mangle)] extern "C" fn leaf() {{}}
+            #[unsafe(no_mangle)] extern "C" fn stop() -> ! {{ loop {{}} }}
+            #[cfg(target_arch = "riscv32")]
+            #[unsafe(no_mangle)] extern "C" fn leap() -> ! {{
+                unsafe {{ core::arch::asm!("jr a0", options(nostack, noreturn)) }}
+            }}
+            #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! {{ loop {{}} }}"#
+        );
+        project.write("src/main.rs", &program);
+        project
+            .brine(&format!("build --release --stack-usage --target {target}"))
+            .succeeds()
+            .says(text);
+    }
+}
+
+#[test]
+fn riscv_assembly_is_followed_or_named() {
+    let prelude = ".section .text.deep; deep: addi sp, sp, -400; call leaf; addi sp, sp, 400; ret";
+    let cases = [
+        (
+            "la t0, trap; csrw mtvec, t0; 1: j 1b; trap: call deep; mret",
+            "handler trap: at most 400",
+        ),
+        ("call leaf; .global warm; warm: call deep; call stop", "entry start: at most 400"),
+        ("la t0, deep; li a0, 0; li a1, 0; jr t0", "a call through a pointer, in\n          start"),
+        ("la t0, deep; csrw mepc, t0; mret", "a return from start-up code, in\n          start"),
+        ("li sp, 4096; add sp, sp, t0; call stop", "a computed stack pointer, in\n          start"),
+        (
+            "call save; call stop; .global save; save: addi sp, sp, -48; ret",
+            "leaves bytes on the stack, in\n          save",
+        ),
+        ("call leaf", "off its section, in\n          start"),
+        ("call leap", "a call through a pointer, in\n          leap"),
+    ];
+    reports_on_assembly("riscv32imac-unknown-none-elf", prelude, &cases);
+}
+
+#[test]
+fn the_arms_of_a_thumb_1_switch_start_with_their_functions_frame() {
+    let prelude =
+        ".section .text.deep; .thumb_func; deep: sub sp, #400; bl leaf; add sp, #400; bx lr";
+    let code = "bl choose; bl stop; .type choose, %function; choose: push {r4, lr}; bl leaf; \
+                .byte 1, 1; bl deep; pop {r4, pc}; .size choose, . - choose";
+    reports_on_assembly("thumbv7em-none-eabihf", prelude, &[(code, "entry start: at most 416")]);
+}
+
 #[test]
 fn an_x86_kernel_gets_a_report() {
     if has_target("x86_64-unknown-none") {

@@ -316,7 +316,7 @@ fn splice<'a>(e: &mut impl Emit<'a>, index: u32, locs: &[Loc]) {
     assembler.bytes.resize(offset as usize + length, 0);
     assembler.end_spliced();
 
-    if let Some(stack) = e.function.stack.as_mut().filter(|_| assembly.uses_stack) {
+    if let Some(stack) = &mut e.function.stack {
         stack.assembly.push(offset..offset + snippet.bytes.len() as u32);
     }
     let labels = assembly.labels.iter().map(|&block| e.destination(block).0).collect();
@@ -504,6 +504,9 @@ impl<'a, I: Instruction> Emission<'a, I> {
         }
         if let Some(stack) = &mut function.stack {
             stack.bytes += frame.most_bytes();
+            stack.has_return = code.function.blocks().flat_map(|block| code.steps(block)).any(|step| {
+                matches!(step, Step::Inst { inst, .. } if matches!(inst.as_control(), Some(Control::Return)))
+            });
             stack.is_handler = code.convention.is_interrupt();
             for range in stack.calls.iter_mut().chain(&mut stack.tail_calls) {
                 settle(&mut range.start);

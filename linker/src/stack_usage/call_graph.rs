@@ -1,7 +1,8 @@
 //! The functions of a link, with their frames, their calls, and how each may be entered.
 
 use super::call_frames::{described_frames, may_call_indirectly};
-use super::walk::{Exit, walk};
+use super::returns::{Ending, Onward, settle};
+use super::walk::{Exit, Held, Named, Text, Walked, walk};
 use super::{Gap, StackFrame, StackFrames};
 use crate::arch::instructions::decoder;
 use crate::elf::ElfGraph;
@@ -18,11 +19,14 @@ pub struct CallGraph {
     pub functions: Vec<Function>,
 }
 
-/// The code from one symbol to the next.
+/// The code from one symbol to the next, or that code as it is entered at a label within it.
 pub struct Function {
     pub name: String,
     section: SectionRef,
     code: Range<u64>,
+    /// See [`Text::is_sized`].
+    is_sized: bool,
+    pub ending: Ending,
     pub is_compiled: bool,
     pub role: Role,
     /// The most that it has on the stack by itself.
@@ -30,6 +34,25 @@ pub struct Function {
     /// Each callee, after what the function has on the stack at the call.
     pub calls: Vec<(u64, usize)>,
     pub gaps: Vec<Gap>,
+}
+
+impl Function {
+    fn new(name: String, section: SectionRef, code: Range<u64>) -> Function {
+        let (ending, calls, gaps) = Default::default();
+        let (is_sized, is_compiled) = (false, false);
+        Function {
+            name,
+            section,
+            code,
+            is_sized,
+            ending,
+            is_compiled,
+            role: Role::Called,
+            bytes: 0,
+            calls,
+            gaps,
+        }
+    }
 }
 
 /// How a function is entered, besides by direct calls. The first that applies counts.
@@ -62,23 +85,37 @@ struct Builder<'b, 'a> {
     mappings: FxHashMap<SectionRef, Vec<(u64, bool)>>,
     /// The relocations that have turned out to be calls, by their offsets.
     called_by: FxHashSet<(SectionRef, u64)>,
+    /// The offsets whose address assembly takes without a relocation.
+    taken: Vec<(SectionRef, u64)>,
+    /// The local labels that start no function.
+    inner_labels: FxHashMap<(SectionRef, u64), String>,
 }
 
 impl CallGraph {
     pub fn new(graph: &ElfGraph, compiled: u32, frames: &StackFrames) -> CallGraph {
-        let (functions, by_section, mappings, called_by) = Default::default();
-        let mut builder =
-            Builder { graph, thunk: frames.thunk, functions, by_section, mappings, called_by };
+        let (functions, by_section, mappings, called_by, taken, inner_labels) = Default::default();
+        let mut builder = Builder {
+            graph,
+            thunk: frames.thunk,
+            functions,
+            by_section,
+            mappings,
+            called_by,
+            taken,
+            inner_labels,
+        };
         let at = |frame: &StackFrame| SectionRef { object: compiled, index: frame.section };
         let frames: FxHashMap<_, _> = frames.frames.iter().map(|it| (at(it), it)).collect();
         builder.find_functions(&frames);
         for index in 0..builder.functions.len() {
             match frames.get(&builder.functions[index].section) {
                 Some(frame) => builder.add_compiled(index, frame),
-                None => builder.add_foreign(index),
+                None => builder.add_foreign(index, builder.functions[index].code.start),
             }
         }
         builder.assign_roles(&frames);
+        let entry = builder.functions.iter().position(|it| it.role == Role::Entry);
+        settle(&mut builder.functions, entry);
         CallGraph { functions: builder.functions }
     }
 }
@@ -96,12 +133,16 @@ impl Builder<'_, '_> {
     fn find_functions(&mut self, frames: &FxHashMap<SectionRef, &StackFrame>) {
         let graph = self.graph;
         let mut labels = FxHashMap::<SectionRef, Vec<_>>::default();
+        let mut sized = FxHashSet::default();
         for (contents, object) in graph.objects.iter().zip(0..) {
             for symbol in &contents.symbols {
                 let SymbolPlace::Section(index) = symbol.place else { continue };
                 let (at, offset) = (SectionRef { object, index }, self.code_offset(symbol.value));
                 let is_function = symbol.kind == SymbolKind::Function;
                 let is_global = symbol.binding != Binding::Local;
+                if is_function && symbol.size > 0 {
+                    sized.insert((at, offset));
+                }
                 if symbol.is_mapping() {
                     self.mappings
                         .entry(at)
@@ -110,6 +151,8 @@ impl Builder<'_, '_> {
                 } else if symbol.is_named() && (offset == 0 || is_function || is_global) {
                     let rank = (offset, Reverse((is_function, is_global)));
                     labels.entry(at).or_default().push((rank, symbol.name));
+                } else if symbol.is_named() {
+                    self.inner_labels.insert((at, offset), demangle(symbol.name).to_string());
                 }
             }
         }
@@ -128,14 +171,9 @@ impl Builder<'_, '_> {
             let ends = starts.iter().skip(1).map(|start| start.0).chain([section.size]);
             let first = self.functions.len();
             self.functions.extend(starts.iter().zip(ends).map(|(&(start, name), end)| Function {
-                name: demangle(name).to_string(),
-                section: at,
-                code: start..end,
                 is_compiled,
-                role: Role::Called,
-                bytes: 0,
-                calls: Vec::new(),
-                gaps: Vec::new(),
+                is_sized: sized.contains(&(at, start)),
+                ..Function::new(demangle(name).to_string(), at, start..end)
             }));
             self.by_section.insert(at, first..self.functions.len());
         }
@@ -176,9 +214,23 @@ impl Builder<'_, '_> {
     }
 
     fn add_call(&mut self, caller: usize, held: u64, relocation: &Relocation) {
+        let callee = self.follow(caller, held, Exit::Relocated(*relocation));
+        self.functions[caller].calls.extend(callee.map(|it| (held, it)));
+    }
+
+    /// The function that a call or a jump leads to. Notes the thunk on the way, or the gap.
+    fn follow(&mut self, caller: usize, held: u64, exit: Exit) -> Option<usize> {
         let section = self.functions[caller].section;
+        let relocation = match exit {
+            Exit::Relocated(relocation) => relocation,
+            Exit::Offset(offset) => {
+                let callee = self.function_at(section, offset);
+                self.functions[caller].gaps.extend(callee.is_none().then_some(Gap::RunsOn));
+                return callee;
+            }
+        };
         self.called_by.insert((section, relocation.offset));
-        match self.destination(section, relocation) {
+        match self.destination(section, &relocation) {
             Destination::Function(callee, _) => {
                 // Nothing has an address yet, but a script places other sections far away, in RAM.
                 let is_ordinary = |at| self.graph.section(at).name.starts_with(b".text");
@@ -186,11 +238,16 @@ impl Builder<'_, '_> {
                     !(is_ordinary(section) && is_ordinary(self.functions[callee].section));
                 let caller = &mut self.functions[caller];
                 caller.bytes = caller.bytes.max(held + if may_be_far { self.thunk } else { 0 });
-                caller.calls.push((held, callee));
+                return Some(callee);
             }
             Destination::OutsideImage => self.functions[caller].gaps.push(Gap::OutsideImage),
-            Destination::NoCode => {}
+            Destination::NoCode => {
+                let target = self.graph.target(section.object, relocation.symbol);
+                let is_data = target.and_then(|it| self.graph.section_of(it)).is_some();
+                self.functions[caller].gaps.extend(is_data.then_some(Gap::RunsOn));
+            }
         }
+        None
     }
 
     /// Whether a relocation leads back into the function that has it.
@@ -203,28 +260,32 @@ impl Builder<'_, '_> {
         let Function { section, ref code, .. } = self.functions[index];
         let relocations = self.relocations(section, code);
         self.functions[index].bytes = frame.bytes;
-        let widened = |range: &Range<u32>| u64::from(range.start)..u64::from(range.end);
-        let calls = frame.calls.iter().map(|range| (frame.bytes, widened(range)));
-        for (held, range) in calls.chain(frame.tail_calls.iter().map(|range| (0, widened(range)))) {
+        self.functions[index].ending.may_return = frame.has_return;
+        let calls = frame.calls.iter().map(|range| (false, range));
+        for (is_tail, range) in calls.chain(frame.tail_calls.iter().map(|range| (true, range))) {
+            let (held, range) = (if is_tail { 0 } else { frame.bytes }, widened(range));
             let later = &relocations[relocations.partition_point(|it| it.offset < range.start)..];
             let mut within = later.iter().take_while(|it| it.offset < range.end);
-            match within.find(|it| matches!(it.kind.value, Value::Callee | Value::Got(_))) {
-                Some(relocation) => self.add_call(index, held, relocation),
-                None => match self.loaded_literal(section, range, &relocations) {
-                    Some(relocation) => {
-                        // Without a spare register the address goes through the stack, as in a thunk.
-                        let function = &mut self.functions[index];
-                        function.bytes = function.bytes.max(held + self.thunk);
-                        self.add_call(index, held, relocation)
-                    }
-                    None => self.functions[index].gaps.push(Gap::IndirectCall),
-                },
+            let named = within.find(|it| matches!(it.kind.value, Value::Callee | Value::Got(_)));
+            let found = named.or_else(|| self.loaded_literal(section, range, &relocations));
+            let function = &mut self.functions[index];
+            let Some(relocation) = found else {
+                function.gaps.push(Gap::IndirectCall);
+                function.ending.may_return |= is_tail;
+                continue;
+            };
+            if named.is_none() {
+                // Without a spare register the address goes through the stack, as in a thunk.
+                function.bytes = function.bytes.max(held + self.thunk);
+            }
+            if is_tail {
+                self.add_jump(index, Held::default(), Exit::Relocated(*relocation))
+            } else {
+                self.add_call(index, held, relocation)
             }
         }
         for range in frame.assembly.iter().filter(|range| !range.is_empty()) {
-            if self.add_instructions(index, frame.bytes, widened(range)).is_none() {
-                self.functions[index].gaps.push(Gap::Assembly);
-            }
+            self.add_inline_assembly(index, frame.bytes, widened(range));
         }
         // An instruction may expand to a call too.
         for relocation in relocations.iter().filter(|it| it.kind.value == Value::Callee) {
@@ -234,6 +295,35 @@ impl Builder<'_, '_> {
                 self.add_call(index, frame.bytes, relocation);
             }
         }
+    }
+
+    fn add_jump(&mut self, index: usize, held: Held, exit: Exit) {
+        let to = self.follow(index, held.most, exit);
+        let ending = &mut self.functions[index].ending;
+        ending.may_return |= to.is_none();
+        ending.onward.extend(to.map(|_| Onward { held, to, after: None }));
+    }
+
+    /// An `asm!` ends as deep as it began, by running past its end or by a jump to a label of its function.
+    fn add_inline_assembly(&mut self, index: usize, frame: u64, code: Range<u64>) {
+        let Some(walked) = self.add_instructions(index, frame, code.start, code) else {
+            return self.functions[index].gaps.push(Gap::Assembly);
+        };
+        let mut ends = Vec::from_iter(walked.overruns.iter().map(|it| it.held));
+        for (held, exit) in walked.jumps {
+            match exit {
+                Exit::Relocated(relocation) if !self.is_inner(index, &relocation) => {
+                    self.add_jump(index, Held { most: frame + held.most, ..held }, exit)
+                }
+                _ => ends.push(held),
+            }
+        }
+        let gaps = [
+            (walked.may_return, Gap::IndirectCall),
+            (walked.overruns.iter().any(|it| !it.is_at_end), Gap::RunsOn),
+            (ends.iter().any(|held| held.left > 0), Gap::LeavesBytes),
+        ];
+        self.functions[index].gaps.extend(gaps.iter().filter(|it| it.0).map(|it| it.1));
     }
 
     /// Armv6-M has no jump that reaches another function, so the compiler's code for one loads the
@@ -253,12 +343,21 @@ impl Builder<'_, '_> {
         })
     }
 
-    fn add_foreign(&mut self, index: usize) {
+    fn add_foreign(&mut self, index: usize, entry: u64) {
         let Function { section, ref code, .. } = self.functions[index];
         let code = code.clone();
-        if let Some(at_end) = self.add_instructions(index, 0, code.clone()) {
-            let next = self.function_at(section, code.end);
-            return self.functions[index].calls.extend(at_end.zip(next));
+        if let Some(walked) = self.add_instructions(index, 0, entry, code.clone()) {
+            walked.jumps.into_iter().for_each(|(held, exit)| self.add_jump(index, held, exit));
+            for overrun in walked.overruns {
+                let to = self.function_at(section, code.end).filter(|_| overrun.is_at_end);
+                let after =
+                    overrun.after.and_then(|call| self.follow(index, overrun.held.most, call));
+                self.functions[index].ending.onward.push(Onward { held: overrun.held, to, after });
+            }
+            let ending = &mut self.functions[index].ending;
+            ending.may_return |= walked.may_return;
+            ending.pops_more = walked.pops_more;
+            return;
         }
         let object = &self.graph.objects[section.object as usize];
         // Calls between the functions of one section have no relocations.
@@ -280,49 +379,103 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Follows the instructions in `code`, which start with `held` bytes on the stack. Returns what
-    /// is on the stack if they run past their end, or `None` if they cannot be read.
+    /// Follows the instructions in `code` from `entry`, with `held` bytes on the stack, and adds their
+    /// calls and gaps. The ways out are left to the caller. `None` if they cannot be read.
     fn add_instructions(
         &mut self,
         index: usize,
         held: u64,
+        entry: u64,
         code: Range<u64>,
-    ) -> Option<Option<u64>> {
+    ) -> Option<Walked> {
         let (section, decode) = (self.functions[index].section, decoder(self.architecture())?);
         let relocations = self.relocations(section, &code);
-        // The first that names code, of those in the instruction at an offset.
-        let leading = |offset: u64| {
+        let owner = self.function_at(section, entry);
+        let named = |offset: u64| {
             let later = &relocations[relocations.partition_point(|it| it.offset < offset)..];
-            let own = later.iter().take_while(|it| it.offset == offset);
-            own.map(|it| (*it, self.destination(section, it))).find_map(|(it, to)| match to {
-                Destination::Function(to, offset) if to == index => Some((it, Some(offset))),
-                Destination::Function(..) | Destination::OutsideImage => Some((it, None)),
-                Destination::NoCode => (it.kind.value == Value::Callee).then_some((it, None)),
-            })
+            let mut own = later.iter().take_while(|it| it.offset == offset);
+            let Some(&it) = own.find(|it| it.kind.value != Value::Nothing) else {
+                return Named::Nothing;
+            };
+            match self.destination(section, &it) {
+                Destination::Function(to, offset) if Some(to) == owner => {
+                    Named::Code(it, Some(offset))
+                }
+                Destination::NoCode if it.kind.value != Value::Callee => Named::Data,
+                _ => Named::Code(it, None),
+            }
         };
         let marks = self.mappings.get(&section).map_or(&[][..], Vec::as_slice);
-        let walked = walk(&self.graph.section(section).data, code, marks, decode, leading);
+        let Function { is_sized, is_compiled, .. } = self.functions[index];
+        let (bytes, is_sized) = (&self.graph.section(section).data, is_sized && !is_compiled);
+        let walked = walk(&Text { bytes, code, entry, marks, decode, is_sized, named: &named });
         let function = &mut self.functions[index];
         function.bytes = function.bytes.max(held + walked.bytes);
-        function.gaps.extend(walked.gaps);
-        for (depth, exit) in walked.exits {
-            match exit {
-                Exit::Relocated(relocation) => self.add_call(index, held + depth, &relocation),
-                Exit::Offset(offset) => {
-                    let callee = self.function_at(section, offset);
-                    self.functions[index].calls.extend(callee.map(|it| (held + depth, it)));
-                }
-            }
+        // C's start-up function returns, if `main` does.
+        function.gaps.extend(walked.gaps.iter().filter(|&&gap| !(is_sized && gap == Gap::Returns)));
+        self.called_by.extend(walked.spent.iter().map(|&offset| (section, offset)));
+        for &address in &walked.addresses {
+            self.taken.push((section, self.code_offset(address)));
         }
-        Some(walked.at_end)
+        for &(depth, exit) in &walked.calls {
+            let callee = self.follow(index, held + depth.most, exit);
+            self.functions[index].calls.extend(callee.map(|it| (held + depth.most, it)));
+        }
+        Some(walked)
+    }
+
+    fn is_data(&self, section: SectionRef, offset: u64) -> bool {
+        let marks = self.mappings.get(&section).map_or(&[][..], Vec::as_slice);
+        marks[..marks.partition_point(|mark| mark.0 <= offset)].last().is_some_and(|mark| mark.1)
+    }
+
+    /// Adds a function for the assembly at a label within `owner` whose address is taken.
+    fn add_inner_entry(
+        &mut self,
+        owner: usize,
+        offset: u64,
+        role: Role,
+        frame: Option<&StackFrame>,
+    ) {
+        let Function { section, ref name, ref code, ref gaps, is_sized, .. } =
+            self.functions[owner];
+        let label = self.inner_labels.get(&(section, offset));
+        // The arms of a compiler's `switch` are counted with their function.
+        let is_arm =
+            is_sized && frame.is_none() && label.is_none() && gaps.contains(&Gap::IndirectCall);
+        let code = match frame {
+            Some(frame) => frame.assembly.iter().map(widened).find(|it| it.contains(&offset)),
+            None => Some(code.clone()),
+        };
+        let Some(code) = code.filter(|_| !is_arm && !self.is_data(section, offset)) else { return };
+        let name = label
+            .cloned()
+            .unwrap_or_else(|| format!("{name}+{:#x}", offset - self.functions[owner].code.start));
+        self.functions.push(Function { role, ..Function::new(name, section, code) });
+        self.add_foreign(self.functions.len() - 1, offset);
     }
 
     fn assign_roles(&mut self, frames: &FxHashMap<SectionRef, &StackFrame>) {
         let graph = self.graph;
         let mut roles = vec![Role::Called; self.functions.len()];
         let mut is_named = vec![false; self.functions.len()];
-        for &(_, callee) in self.functions.iter().flat_map(|function| &function.calls) {
-            is_named[callee] = true;
+        for function in &self.functions {
+            let onward = function
+                .ending
+                .onward
+                .iter()
+                .filter_map(|way| way.to.filter(|_| way.after.is_none()));
+            function
+                .calls
+                .iter()
+                .map(|call| call.1)
+                .chain(onward)
+                .for_each(|to| is_named[to] = true);
+        }
+        // Each function whose address is taken, with the offset in its section.
+        let mut taken = Vec::new();
+        for &(section, offset) in &self.taken {
+            taken.extend(self.function_at(section, offset).map(|to| (to, offset, Role::Handler)));
         }
         for &at in graph.live.iter().filter(|&&at| graph.section(at).flags.is_loaded()) {
             let section = graph.section(at);
@@ -338,18 +491,36 @@ impl Builder<'_, '_> {
             };
             for relocation in section.relocations.iter() {
                 if let Destination::Function(to, offset) = self.destination(at, &relocation)
-                    && offset == self.functions[to].code.start
-                    && self.function_at(at, relocation.offset) != Some(to)
-                    && !self.is_part_of_call(at, &relocation, to)
+                    && !self.called_by.contains(&(at, relocation.offset))
+                    && !(relocation.kind.value == Value::Callee && section.flags.is_code())
                 {
-                    (roles[to], is_named[to]) = (roles[to].min(role), true);
+                    let is_own = self.function_at(at, relocation.offset) == Some(to);
+                    match (is_own, offset == self.functions[to].code.start) {
+                        (true, true) => {}
+                        (true, false) => taken.push((to, offset, Role::Handler)),
+                        (false, _) => taken.push((to, offset, role)),
+                    }
                 }
             }
         }
+        taken.sort_unstable();
+        taken.dedup_by_key(|it| (it.0, it.1));
+        taken.retain(|&(to, offset, role)| {
+            let is_start = offset == self.functions[to].code.start;
+            if is_start {
+                (roles[to], is_named[to]) = (role, true);
+            }
+            !is_start
+        });
         let entry = graph.entry.and_then(|entry| {
             self.function_at(graph.section_of(entry)?, self.code_offset(graph.symbol(entry).value))
         });
+        // Outside Cortex-M, a vector table is code, which may have labels among its entries.
+        let has_tables = self.architecture() != Architecture::Arm;
+        let mut follows_handler = false;
         for (index, function) in self.functions.iter_mut().enumerate() {
+            let is_vector =
+                has_tables && follows_handler && function.code.start > 0 && !is_named[index];
             let is_handler = frames.get(&function.section).is_some_and(|frame| frame.is_handler);
             // A section is kept whole, with whatever unused functions it has.
             let is_only_kept = !is_named[index]
@@ -361,18 +532,21 @@ impl Builder<'_, '_> {
                 && graph.section(function.section).family == Family::Other;
             function.role = match () {
                 _ if entry == Some(index) => Role::Entry,
-                _ if is_handler || is_only_kept || is_trap_entry => Role::Handler,
+                _ if is_handler || is_only_kept || is_trap_entry || is_vector => Role::Handler,
                 _ => roles[index],
             };
+            follows_handler =
+                function.role == Role::Handler || follows_handler && function.code.start > 0;
+        }
+        for (owner, offset, role) in taken {
+            let section = self.functions[owner].section;
+            let role =
+                if graph.section(section).family == Family::Other { Role::Handler } else { role };
+            self.add_inner_entry(owner, offset, role, frames.get(&section).copied());
         }
     }
+}
 
-    /// Whether a relocation is that of a call, or makes the upper part of the address for one.
-    fn is_part_of_call(&self, at: SectionRef, relocation: &Relocation, callee: usize) -> bool {
-        let is_in_foreign_caller = self.function_at(at, relocation.offset).is_some_and(|caller| {
-            let caller = &self.functions[caller];
-            !caller.is_compiled && caller.calls.iter().any(|call| call.1 == callee)
-        });
-        is_in_foreign_caller || self.called_by.contains(&(at, relocation.offset))
-    }
+fn widened(range: &Range<u32>) -> Range<u64> {
+    u64::from(range.start)..u64::from(range.end)
 }

@@ -8,6 +8,7 @@
 
 mod call_frames;
 mod call_graph;
+mod returns;
 mod walk;
 
 use crate::elf::ElfGraph;
@@ -39,16 +40,26 @@ pub struct StackFrame {
     pub calls: Vec<Range<u32>>,
     /// These are made once the frame is gone.
     pub tail_calls: Vec<Range<u32>>,
-    /// Each `asm!` that may use the stack.
+    /// Whether it has a return of its own.
+    pub has_return: bool,
+    /// Each `asm!`.
     pub assembly: Vec<Range<u32>>,
 }
 
 /// Why a function may need more than is counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Gap {
     Recursion,
     IndirectCall,
+    /// With nothing on the stack, to a value that is not its own. Start-up code may do so.
     SetsStack,
+    MovesStack,
+    LeavesBytes,
+    RunsOn,
+    /// A gap only where nothing has called the code.
+    Returns,
+    /// A return from an exception, which is a gap only in what the entry leads to.
+    Resumes,
     GrowsInLoop,
     Assembly,
     Undescribed,
@@ -60,7 +71,10 @@ impl Gap {
         match self {
             Gap::Recursion => "recursion",
             Gap::IndirectCall => "a call through a pointer",
-            Gap::SetsStack => "a computed stack pointer",
+            Gap::SetsStack | Gap::MovesStack => "a computed stack pointer",
+            Gap::LeavesBytes => "a return that leaves bytes on the stack",
+            Gap::RunsOn => "code that runs into data or off its section",
+            Gap::Returns | Gap::Resumes => "a return from start-up code",
             Gap::GrowsInLoop => "a loop that grows the stack",
             Gap::Assembly => "assembly",
             Gap::Undescribed => "machine code whose frame or calls are not described",
@@ -106,7 +120,7 @@ pub fn report(graph: &ElfGraph, compiled: u32, frames: &StackFrames) -> String {
                 _ = writeln!(text, "{own:8}  {}", functions[at].name);
             }
             for (gap, names) in gaps {
-                _ = writeln!(text, "  not counted: {}, in", gap.text());
+                _ = writeln!(text, "  not counted: {gap}, in");
                 names.iter().for_each(|name| _ = writeln!(text, "{:10}{name}", ""));
             }
         }
@@ -154,18 +168,24 @@ fn depths(functions: &mut [Function]) -> Vec<Depth> {
 }
 
 /// The gaps in all that `root` leads to, with the names of their functions.
-fn gaps(functions: &[Function], root: usize) -> BTreeMap<Gap, Vec<&str>> {
+fn gaps(functions: &[Function], root: usize) -> BTreeMap<&'static str, Vec<&str>> {
     let mut gaps = BTreeMap::<_, Vec<_>>::new();
     let mut is_met = vec![[false; 2]; functions.len()];
     // The start-up code, which sets the stack pointer, is what runs before any compiled function.
-    let mut pending = vec![(root, functions[root].role == Role::Entry)];
+    let is_entry = functions[root].role == Role::Entry;
+    let mut pending = vec![(root, is_entry)];
     while let Some((at, is_start_up)) = pending.pop() {
         let function = &functions[at];
         if std::mem::replace(&mut is_met[at][usize::from(is_start_up)], true) {
             continue;
         }
-        for &gap in function.gaps.iter().filter(|&&gap| !(is_start_up && gap == Gap::SetsStack)) {
-            gaps.entry(gap).or_default().push(&*function.name);
+        let counts = |gap: &&Gap| match gap {
+            Gap::SetsStack => !is_start_up,
+            Gap::Resumes => is_entry,
+            _ => true,
+        };
+        for gap in function.gaps.iter().filter(counts) {
+            gaps.entry(gap.text()).or_default().push(&*function.name);
         }
         let stays = |callee: usize| is_start_up && !functions[callee].is_compiled;
         pending.extend(function.calls.iter().map(|&(_, callee)| (callee, stays(callee))));

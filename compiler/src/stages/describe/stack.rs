@@ -29,6 +29,6 @@ pub fn frames(program: &Program) -> Result<StackFrames> {
 }
 
 pub fn frame(section: u32, stack: StackUse) -> StackFrame {
-    let StackUse { bytes, is_handler, calls, tail_calls, assembly } = stack;
-    StackFrame { section, bytes, is_handler, calls, tail_calls, assembly }
+    let StackUse { bytes, is_handler, calls, tail_calls, has_return, assembly } = stack;
+    StackFrame { section, bytes, is_handler, calls, tail_calls, has_return, assembly }
 }

@@ -171,6 +171,7 @@ fn find_stretches(
             Effect::Direct { links: false, .. }
                 | Effect::Indirect { links: false, .. }
                 | Effect::Ends
+                | Effect::Resumes
         );
         if may_leave && is_spoilt {
             return None;
