@@ -79,10 +79,12 @@ fn fast_firmware_has_its_own_memcpy_and_no_idle_unwind_tables() {
     for (flags, has_tables) in [("", false), ("-Cforce-unwind-tables=yes", true)] {
         let Some(project) = run_firmware(line, flags) else { return };
         let symbols = project.command("llvm-nm-22", IMAGE).succeeds().says("t memcpy\n").stdout;
-        let panics = symbols.lines().find(|line| line.contains("panic_fmt")).expect(&symbols);
+        // The official `core` asks for tables, but one that is built from source does not.
+        let name = if has_tables { " main" } else { "panic_fmt" };
+        let symbol = symbols.lines().find(|line| line.contains(name)).expect(&symbols);
         let frames = project.command("readelf", &format!("--debug-dump=frames {IMAGE}")).succeeds();
         let loaded = frames.stdout.split("Contents of the ").find(|it| it.starts_with(".eh_frame"));
-        let is_described = loaded.is_some_and(|it| it.contains(&format!("pc={}", &panics[..8])));
+        let is_described = loaded.is_some_and(|it| it.contains(&format!("pc={}", &symbol[..8])));
         assert_eq!(is_described, has_tables, "{frames}");
     }
 }
