@@ -13,6 +13,7 @@ pub mod legalize;
 pub mod phase_man;
 mod phases;
 mod pipeline;
+pub mod profile;
 pub mod rewrite;
 pub mod scc;
 mod schedule;

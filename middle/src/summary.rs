@@ -73,9 +73,10 @@ impl Summary {
         if graph.function.opt_level.is_for_size() {
             promises.unused = graph.disown_unused_params();
         }
+        let cost = Cost::new(&graph);
         graph.analyses = Default::default();
         graph.shrink();
-        Summary { cost: Cost::new(&graph), promises, graph, inner: None }
+        Summary { cost, promises, graph, inner: None }
     }
 
     /// Drops what was inferred from the body, for a function whose calls go to another compiler's

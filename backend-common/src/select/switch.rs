@@ -1,5 +1,6 @@
 //! Switches. Neighbouring cases with one target become a range. A few ranges are compared in turn,
-//! narrow sets of them are tested as bits, dense ones index a table, and the rest are halved.
+//! narrow sets of them are tested as bits, dense ones index a table, and the rest are halved. A
+//! case that a profile has seen taken most of the time is compared before all that.
 
 use brine_middle::{Cond, NodeId, Switch};
 use rustc_hash::FxHashMap;
@@ -59,7 +60,20 @@ pub fn switch<'a>(s: &mut impl Branches<'a>, node: NodeId, switch: &Switch) {
     let greatest = u64::MAX >> (64 - bits);
     ranges.retain(|range| range.low <= greatest);
     ranges.iter_mut().for_each(|range| range.high = range.high.min(greatest));
-    dispatch(s, Subject { value, bits, least: 0, greatest, default }, &ranges);
+    let subject = Subject { value, bits, least: 0, greatest, default };
+    if ranges.len() > CHAIN_LIMIT
+        && let Some(usual) = usual_successor(switch).map(block)
+        && let [only] = ranges.iter().filter(|it| it.target == usual).collect::<Vec<_>>()[..]
+    {
+        leave_if_within(s, subject, *only);
+    }
+    dispatch(s, subject, &ranges);
+}
+
+/// The successor that a profile has seen taken more than twice as often as all others together.
+fn usual_successor(switch: &Switch) -> Option<u32> {
+    let total: f32 = switch.shares.iter().map(|share| share.value()).sum();
+    Some(switch.shares.iter().position(|share| 3.0 * share.value() > 2.0 * total)? as u32)
 }
 
 fn dispatch<'a, S: Branches<'a>>(s: &mut S, mut subject: Subject, ranges: &[Range]) {
@@ -111,18 +125,20 @@ fn compare_in_turn<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Ra
     // Of equally likely targets the first is laid out next, so the last test can fall through to it.
     ranges.sort_by(|a, b| frequency(b).total_cmp(&frequency(a)).then(b.target.cmp(&a.target)));
     let rest = subject.default.unwrap_or_else(|| ranges.pop().expect("there is a range").target);
-    for range in ranges {
-        let (value, cond, constant) = if range.low == range.high {
-            (subject.value, Cond::Eq, range.low)
-        } else if range.high == subject.greatest {
-            (subject.value, Cond::UGe, range.low)
-        } else {
-            let low = if range.low == subject.least { 0 } else { range.low };
-            (distance_from(s, subject, low), Cond::ULe, range.high - low)
-        };
-        leave_if(s, range.target, |s| s.test_constant(value, subject.bits, cond, constant));
-    }
+    ranges.into_iter().for_each(|range| leave_if_within(s, subject, range));
     s.push(Entry::Jump(rest));
+}
+
+fn leave_if_within<'a>(s: &mut impl Branches<'a>, subject: Subject, range: Range) {
+    let (value, cond, constant) = if range.low == range.high {
+        (subject.value, Cond::Eq, range.low)
+    } else if range.high == subject.greatest {
+        (subject.value, Cond::UGe, range.low)
+    } else {
+        let low = if range.low == subject.least { 0 } else { range.low };
+        (distance_from(s, subject, low), Cond::ULe, range.high - low)
+    };
+    leave_if(s, range.target, |s| s.test_constant(value, subject.bits, cond, constant));
 }
 
 fn test_bits<'a>(s: &mut impl Branches<'a>, subject: Subject, ranges: &[Range], targets: &[Block]) {

@@ -349,6 +349,7 @@ pub fn function(
     }
     pointers.resize(signature.params.len(), PointerFacts::default());
     Ok(Function {
+        heat: None,
         pointers,
         effects: lists.effects(),
         inline: inline(set),

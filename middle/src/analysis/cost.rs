@@ -12,6 +12,8 @@ const ADDRESS_SPACE: u32 = 2;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cost {
     pub size: u32,
+    /// The same without cold blocks, if a profile has seen the function.
+    pub warm_size: u32,
     /// For each parameter, the accesses through it that vanish if it points to a slot.
     pub accesses: Vec<u32>,
     /// The bytes of stack that its slots take, before any sharing.
@@ -38,7 +40,9 @@ impl Cost {
             true => g.nodes().map(|n| space(g, n)).sum(),
             false => g.nodes().map(|n| weight(g, n)).sum(),
         };
-        Cost { size, accesses, frame }
+        let warm = || g.nodes().filter(|&n| !g.frequencies().is_cold(g.block(n)));
+        let warm_size = g.function.heat.map_or(size, |_| warm().map(|n| weight(g, n)).sum());
+        Cost { size, warm_size, accesses, frame }
     }
 }
 

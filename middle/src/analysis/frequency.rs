@@ -3,7 +3,7 @@
 //! A branch avoids paths that end in a panic or call a cold function, follows the source's hints,
 //! and tends to stay in its loop. Probabilities then flow forwards, and a loop multiplies what
 //! enters it by the trip count that its exits imply (Wu and Larus, "Static Branch Frequency and
-//! Program Profile Analysis", 1994).
+//! Program Profile Analysis", 1994). What a profile has measured of a branch replaces those guesses.
 
 use super::loops::Loops;
 use crate::ir::*;
@@ -27,6 +27,10 @@ enum Coldness {
 const STAYING_IN_LOOP: f32 = 12.0;
 const RARE_IN_TEXT: f32 = 0.2;
 const MAX_TRIPS: f32 = 32.0;
+/// Where there is a profile. More would be lost in the rounding of the probabilities.
+const MAX_MEASURED_TRIPS: f32 = 4096.0;
+/// An arm that looks cold is so, unless a profile has seen it take this share of its branch.
+const WARM_SHARE: f32 = 1.0 / 64.0;
 
 impl Frequencies {
     pub fn new(g: &Graph, loops: &Loops) -> Frequencies {
@@ -60,6 +64,14 @@ impl Frequencies {
                 })
             };
             let warmest = (0..successors.len()).map(coldness_of).min().unwrap_or(Coldness::Warm);
+            if let Some(shares) = measured_shares(g, terminator) {
+                for (number, (&to, share)) in successors.iter().zip(shares).enumerate() {
+                    let looks_cold = coldness_of(number) > warmest && share < WARM_SHARE;
+                    chance[to.index()] = share;
+                    cold[to.index()] = cold[block.index()] || share == 0.0 || looks_cold;
+                }
+                continue;
+            }
             let mut total = 0.0;
             for (number, &to) in successors.iter().enumerate() {
                 let is_pad = number == 1 && matches!(g.op(terminator), Op::Invoke(..));
@@ -96,6 +108,19 @@ impl Frequencies {
     /// Whether the block is reached only by branches that are hardly ever taken.
     pub fn is_cold(&self, block: BlockId) -> bool {
         self.cold[block.index()]
+    }
+}
+
+/// The probability of each successor, if a profile has seen the branch.
+fn measured_shares(g: &Graph, terminator: NodeId) -> Option<Vec<f32>> {
+    match g.op(terminator) {
+        Op::If(Likelihood::Measured(odds)) => Some(vec![odds.chance(), odds.inverse().chance()]),
+        Op::Switch(id) => {
+            let shares = g.switch(id).shares.iter().map(|share| share.value());
+            let total: f32 = shares.clone().sum();
+            (total > 0.0).then(|| shares.map(|share| share / total).collect())
+        }
+        _ => None,
     }
 }
 
@@ -172,12 +197,13 @@ fn propagate(g: &Graph, loops: &Loops, mut gain: Vec<f32>) -> Vec<f32> {
         members.extend(around.take(MAX_NESTING).map(|header| (header, block)));
     }
     members.sort_unstable();
+    let max_trips = if g.function.heat.is_some() { MAX_MEASURED_TRIPS } else { MAX_TRIPS };
     for body in members.chunk_by(|a, b| a.0 == b.0).rev() {
         let header = body[0].0;
         frequency[header.index()] = 1.0;
         body[1..].iter().for_each(|&(_, block)| flow(&mut frequency, &gain, block));
         let again: f32 = g.predecessors(header).skip(1).map(|latch| frequency[latch.index()]).sum();
-        gain[header.index()] = 1.0 / (1.0 - again).max(1.0 / MAX_TRIPS);
+        gain[header.index()] = 1.0 / (1.0 - again).max(1.0 / max_trips);
     }
     frequency[0] = 1.0;
     g.blocks().skip(1).for_each(|block| flow(&mut frequency, &gain, block));

@@ -157,6 +157,18 @@ impl Builder<'_> {
         cases: &[(u64, u32)],
         default: Option<u32>,
     ) -> SmallVec<[(u32, BlockId); 4]> {
+        self.weighted_multiway(value, cases, default, &[])
+    }
+
+    /// As [`multiway`](Self::multiway), where a profile says how often each key is taken. The weights
+    /// of one key add up.
+    pub fn weighted_multiway(
+        &mut self,
+        value: NodeId,
+        cases: &[(u64, u32)],
+        default: Option<u32>,
+        weights: &[(u32, f32)],
+    ) -> SmallVec<[(u32, BlockId); 4]> {
         let mut cases: Vec<(u64, u32)> = cases.to_vec();
         let value = self.strip_switch_value(value, &mut cases);
         let range = self.range_here(value);
@@ -169,6 +181,7 @@ impl Builder<'_> {
             cases.iter().map(|&(_, key)| key).chain(default).collect();
         keys.sort_unstable();
         keys.dedup();
+        let weights = weights_of(&keys, weights);
         match keys[..] {
             [] => {
                 self.exit(Op::Unreachable, &[]);
@@ -185,7 +198,12 @@ impl Builder<'_> {
                 if let Some((case, key)) = choices.into_iter().flatten().min() {
                     let other = if key == first { second } else { first };
                     let equal = self.cmp_const(Cond::Eq, value, case);
-                    let arms = self.branch(equal, Likelihood::Unknown);
+                    let likelihood = match weights[..] {
+                        [a, b] if key == first => Likelihood::Measured(Ratio::of(a, b)),
+                        [a, b] => Likelihood::Measured(Ratio::of(b, a)),
+                        _ => Likelihood::Unknown,
+                    };
+                    let arms = self.branch(equal, likelihood);
                     if let (Some(arm), None, &[a, b]) = (arms[1], default, &cases[..]) {
                         let remaining = if a.0 == case { b.0 } else { a.0 };
                         self.learn_range(arm, value, Range::single(self.ty(value), remaining));
@@ -208,7 +226,9 @@ impl Builder<'_> {
             bounds[arm as usize] = (bounds[arm as usize].0.min(case), case);
         }
         let id = SwitchId::new(self.graph.switches.len());
-        self.graph.switches.push(Switch { cases, default });
+        let most = weights.iter().copied().fold(0.0, f64::max);
+        let shares = weights.iter().map(|&weight| Ratio::of(weight, most)).collect();
+        self.graph.switches.push(Switch { cases, default, shares });
         let node = self.terminate(Op::Switch(id), Type::CONTROL, &[value]);
         let arms = (0..).zip(keys).zip(bounds).map(|((number, key), (low, high))| {
             let arm = self.projection(node, number);
@@ -422,4 +442,16 @@ impl Builder<'_> {
         self.graph.nodes[node.index()].set_inputs(first, inputs.len());
         self.graph.inputs.extend_from_slice(inputs);
     }
+}
+
+/// The total weight of each of the sorted `keys`. It is empty if none of them has any.
+fn weights_of(keys: &[u32], weights: &[(u32, f32)]) -> Vec<f64> {
+    let mut totals = Vec::new();
+    for &(key, weight) in weights.iter().filter(|it| it.1 > 0.0) {
+        if let Ok(position) = keys.binary_search(&key) {
+            totals.resize(keys.len(), 0.0);
+            totals[position] += f64::from(weight);
+        }
+    }
+    totals
 }

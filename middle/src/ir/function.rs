@@ -1,6 +1,6 @@
 //! What is known of a function from outside, and the descriptions that its nodes refer to.
 
-use super::{Align, LocationId, SymbolId, Type};
+use super::{Align, LocationId, Ratio, SymbolId, Type};
 use crate::debug::Key;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -14,6 +14,8 @@ pub struct Function {
     pub effects: Effects,
     pub inline: Inline,
     pub cold: bool,
+    /// How often a profile has seen it called, over the least count that is hot.
+    pub heat: Option<Ratio>,
     pub opt_level: OptLevel,
     /// The target's pointer type.
     pub word: Type,
@@ -44,6 +46,7 @@ impl Function {
             effects: Effects::ANY,
             inline: Inline::Default,
             cold: false,
+            heat: None,
             opt_level: OptLevel::O3,
             word,
             features: Features::default(),
@@ -345,6 +348,8 @@ pub struct Call {
     pub untouched: ArgSet,
     pub inline: Inline,
     pub cold: bool,
+    /// As [`Function::heat`].
+    pub heat: Option<Ratio>,
     /// A guaranteed tail call: the function's frame is gone when the callee starts, and the callee
     /// returns in its place. So all that may follow it is the return of its results.
     pub must_tail: bool,
@@ -378,6 +383,7 @@ impl Call {
             untouched: ArgSet::default(),
             inline: Inline::Default,
             cold: false,
+            heat: None,
             must_tail: false,
             returns_twice: false,
             sole_caller: false,
@@ -395,12 +401,25 @@ pub struct Slot {
 }
 
 /// Which successor a Switch takes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Switch {
     /// Values, zero-extended and ascending, with their successors' numbers.
     pub cases: Vec<(u64, u32)>,
     /// `None` if the value is always one of the cases.
     pub default: Option<u32>,
+    /// For each successor, how often a profile has seen it taken beside the others. Empty without one.
+    pub shares: Vec<Ratio>,
+}
+
+impl Switch {
+    /// The shares as [`weighted_multiway`](crate::Builder::weighted_multiway) takes them, for a new
+    /// branch that has a key for each successor that it keeps.
+    pub(crate) fn weights(&self, key: impl Fn(u32) -> Option<u32>) -> Vec<(u32, f32)> {
+        (0..)
+            .zip(&self.shares)
+            .filter_map(|(arm, share)| Some((key(arm)?, share.value())))
+            .collect()
+    }
 }
 
 /// Inline assembly as LLVM describes it. The back end reads the constraints.

@@ -14,6 +14,7 @@ mod index;
 mod modifiers;
 mod node;
 mod op;
+mod ratio;
 mod symbols;
 mod types;
 
@@ -25,6 +26,7 @@ pub use ids::*;
 pub use modifiers::*;
 pub(crate) use node::Node;
 pub use op::*;
+pub use ratio::Ratio;
 pub use types::*;
 
 /// A short list of values, such as a call's results.

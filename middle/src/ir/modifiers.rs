@@ -1,5 +1,6 @@
 //! What tells the variants of one operator apart: promises, conditions, orderings and the like.
 
+use super::Ratio;
 use serde::{Deserialize, Serialize};
 
 /// What an operator promises. A broken promise makes its result poison.
@@ -35,12 +36,14 @@ impl std::ops::BitAnd for Flags {
     }
 }
 
-/// What the source says of an If's condition being true.
+/// What the source or a profile says of an If's condition being true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Likelihood {
     Unknown,
     Likely,
     Unlikely,
+    /// How often it was true, over how often it was false.
+    Measured(Ratio),
 }
 
 impl Likelihood {
@@ -49,6 +52,17 @@ impl Likelihood {
             Likelihood::Unknown => Likelihood::Unknown,
             Likelihood::Likely => Likelihood::Unlikely,
             Likelihood::Unlikely => Likelihood::Likely,
+            Likelihood::Measured(odds) => Likelihood::Measured(odds.inverse()),
+        }
+    }
+
+    /// Whether the branch goes one way so often that a processor will predict it.
+    pub fn is_lopsided(self) -> bool {
+        const ODDS: f32 = 32.0;
+        match self {
+            Likelihood::Unknown => false,
+            Likelihood::Likely | Likelihood::Unlikely => true,
+            Likelihood::Measured(odds) => odds.max(odds.inverse()).value() >= ODDS,
         }
     }
 }

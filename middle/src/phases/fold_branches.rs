@@ -177,6 +177,7 @@ impl Rewrite for Folder {
                     block,
                     &cases,
                     table.default.and_then(|arm| arms[arm as usize]),
+                    &table.weights(|arm| arms[arm as usize]),
                     &mut (),
                 );
             }

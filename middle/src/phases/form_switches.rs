@@ -26,7 +26,9 @@ struct Link {
 impl Link {
     fn at(g: &Graph, block: BlockId) -> Option<Link> {
         let branch = g.terminator(block);
-        let Op::If(Likelihood::Unknown) = g.op(branch) else { return None };
+        let Op::If(Likelihood::Unknown | Likelihood::Measured(_)) = g.op(branch) else {
+            return None;
+        };
         let (condition, arms) = (g.input(branch, 0), g.successors(block));
         let (equal, unequal) = match g.op(condition) {
             Op::Cmp(Cond::Eq) => (arms[0], arms[1]),
@@ -81,7 +83,14 @@ impl Rewrite for Former {
         cases.sort_by_key(|case| case.0);
         cases.dedup_by_key(|case| case.0);
         let (value, default) = (copier.value(chain[0].value), chain[chain.len() - 1].unequal);
-        for (to, arm) in copier.b.multiway(value, &cases, Some(default.0)) {
+        let (old, arms) = (copier.old, chain.iter().map(|it| it.equal).chain([default]));
+        let is_measured = matches!(old.op(old.terminator(block)), Op::If(Likelihood::Measured(_)));
+        let weight = |arm: BlockId| match old.frequencies().is_cold(arm) {
+            true => (arm.0, 0.0),
+            false => (arm.0, old.frequencies().of(arm)),
+        };
+        let weights: Vec<_> = arms.filter(|_| is_measured).map(weight).collect();
+        for (to, arm) in copier.b.weighted_multiway(value, &cases, Some(default.0), &weights) {
             copier.follow(Some(arm), block, BlockId(to), &[], &mut ());
         }
     }

@@ -32,8 +32,7 @@ enum Shape {
 fn cheap_shape(g: &Graph, costs: Costs, block: BlockId) -> Option<Shape> {
     // The most instructions that may then run on both paths, the Selects included.
     let budget = u32::from(costs.branch);
-    // A branch with a hint is one that the processor will predict.
-    let is_open = |block| g.op(g.terminator(block)) == Op::If(Likelihood::Unknown);
+    let is_open = |block| matches!(g.op(g.terminator(block)), Op::If(it) if !it.is_lopsided());
     if !is_open(block) {
         return None;
     } else if let Some(pairs) = as_diamond(g, block) {

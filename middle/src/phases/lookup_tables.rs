@@ -285,7 +285,8 @@ impl Rewrite for Converter {
         let key = |arm: u32| if plan.is_converted[arm as usize] { CONVERTED } else { arm };
         let cases: Vec<_> = switch.cases.iter().map(|&(case, arm)| (case, key(arm))).collect();
         let value = copier.value(old.input(old.terminator(block), 0));
-        for (key, arm) in copier.b.multiway(value, &cases, switch.default.map(key)) {
+        let (default, weights) = (switch.default.map(key), switch.weights(|arm| Some(key(arm))));
+        for (key, arm) in copier.b.weighted_multiway(value, &cases, default, &weights) {
             if key == CONVERTED {
                 copier.b.resume_in(arm);
                 let values = plan.look_up(copier, value);

@@ -108,7 +108,7 @@ fn can_merge(g: &Graph, sites: &[Site], context: &Context) -> bool {
     let description = |site: &Site| {
         let handler =
             if let Op::Invoke(_, handler) = g.op(site.call) { Some(handler) } else { None };
-        (g.op(site.call).as_call().map(|call| g.call(call)), handler)
+        (g.op(site.call).as_call().map(|call| Call { heat: None, ..g.call(call).clone() }), handler)
     };
     let is_alike = |site: &Site| {
         description(site) == description(first)
@@ -180,7 +180,9 @@ impl Group<'_> {
         let Some(values) = copier.b.enter(self.label) else { return };
         let (arguments, earlier) = values.split_at(old.arguments(site.call).len());
         let target = copier.value(old.input(site.call, 1));
-        let call = old.call(old.op(site.call).as_call().expect("a call")).clone();
+        let call = old.call(old.op(site.call).as_call().expect("a call"));
+        // One site's heat says little of them all.
+        let call = Call { heat: None, ..call.clone() };
         let outcomes = match old.op(site.call) {
             Op::Invoke(_, handler) => {
                 let invoked = copier.b.invoke(call, target, arguments, handler);

@@ -40,6 +40,7 @@ impl LoopPhase for UnrollPartly {
     type Plan = Plan;
     const NAME: &'static str = "unroll-partly";
     const DONE: &'static str = "partly unrolled";
+    const MIN_MEASURED_TRIPS: f32 = 6.0;
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
         // Such a loop is what is left behind a vector loop.

@@ -59,7 +59,10 @@ impl Rewrite for Unswitcher<'_> {
         let likelihood = match [0, 1].map(|arm| g.frequencies().is_cold(g.successors(block)[arm])) {
             [false, true] => Likelihood::Likely,
             [true, false] => Likelihood::Unlikely,
-            _ => Likelihood::Unknown,
+            _ => match g.op(g.terminator(block)) {
+                Op::If(measured @ Likelihood::Measured(_)) => measured,
+                _ => Likelihood::Unknown,
+            },
         };
         let mut condition = copier.value(g.input(g.terminator(block), 0));
         if !it.is_sure_to_reach(block) {

@@ -72,7 +72,21 @@ impl Ladder {
             if arm == 0 { condition } else { copier.b.not(condition) }
         });
         let both = copier.b.binary(Op::And, a, b);
-        let [goes_on, leaves] = copier.b.branch(both, Likelihood::Unknown);
+        let odds = [(block, self.onward[0]), (second, self.onward[1])].map(|(block, arm)| {
+            let Op::If(Likelihood::Measured(odds)) = old.op(old.terminator(block)) else {
+                return None;
+            };
+            Some(if arm == 0 { odds } else { odds.inverse() })
+        });
+        let likelihood = match odds {
+            [Some(a), Some(b)] => {
+                let leaving = a.inverse().chance() + a.chance() * b.inverse().chance();
+                Likelihood::Measured(Ratio::of((a.chance() * b.chance()).into(), leaving.into()))
+            }
+            [Some(Ratio::ZERO), None] => Likelihood::Measured(Ratio::ZERO),
+            _ => Likelihood::Unknown,
+        };
+        let [goes_on, leaves] = copier.b.branch(both, likelihood);
         copier.follow(goes_on, second, old.successors(second)[self.onward[1]], &[], &mut ());
         if let Some(leaves) = leaves {
             // The arm itself is passed by, since its hints hold for only one of the two tests.

@@ -41,6 +41,7 @@ pub fn inline_graph(b: &mut Builder, callee: &Graph, arguments: &[NodeId]) -> Va
         may_unwind: false,
         call_site,
         depth: 0,
+        heat: None,
         hands_on_sole_call: false,
         must_tail: false,
     };
@@ -141,6 +142,7 @@ fn splice(
         may_unwind: call.effects.may_unwind,
         call_site,
         depth: call.depth,
+        heat: call.heat,
         hands_on_sole_call,
         must_tail: call.must_tail,
     };

@@ -46,6 +46,8 @@ pub trait LoopPhase: Sync + Send {
     const DONE: &'static str;
     /// Whether loops that hardly ever run are offered too.
     const WANTS_COLD: bool = false;
+    /// A loop is not offered if a profile shows that its header runs less often for each entry.
+    const MIN_MEASURED_TRIPS: f32 = 0.0;
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Self::Plan, Declined>;
 
@@ -68,7 +70,11 @@ impl<P: LoopPhase> RWPhase for P {
                 continue;
             }
             let (place, done) = (it.place(), P::DONE);
-            match self.plan(&it, context) {
+            let often = |block| g.frequencies().of(block);
+            let is_short = g.function.heat.is_some()
+                && often(it.header) < P::MIN_MEASURED_TRIPS * often(g.idom(it.header));
+            let short = Declined::Because("the profile shows too few iterations");
+            match if is_short { Err(short) } else { self.plan(&it, context) } {
                 Ok(plan) => {
                     if context.observer.wants_remarks() {
                         let details = P::details(&plan);

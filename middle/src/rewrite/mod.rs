@@ -3,6 +3,7 @@
 mod copier;
 pub(crate) mod counting;
 pub(crate) mod diamonds;
+pub(crate) mod guessing;
 pub(crate) mod inlining;
 mod loops;
 

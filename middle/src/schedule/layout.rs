@@ -1,8 +1,8 @@
 //! Orders blocks so that likely branches fall through.
 //!
 //! A block is ready once its forward predecessors are placed, rarer ones apart. The likeliest ready
-//! successor comes next. A loop is finished before any of its exits. The rare arms of loops follow
-//! all the usual blocks, and cold blocks come last.
+//! successor comes next. A loop is finished before any of its exits. The rare arms of loops, and
+//! those that a profile shows, follow all the usual blocks. Cold blocks come last.
 
 use crate::analysis::frequency::Frequencies;
 use crate::analysis::loops::Loops;
@@ -28,8 +28,12 @@ fn warmth_of_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Vec<
         let inherited = before.map(|from| warmth[from.index()]).max().expect("it is reached");
         let is_rare_arm = || {
             let branch = g.idom(block);
+            // Outside loops, a guess is not worth the longer jumps.
+            let is_known = loops.header(block).is_some()
+                || matches!(g.op(g.terminator(branch)), Op::If(Likelihood::Measured(_)));
             g.successors(branch).len() == 2
-                && loops.header(block).is_some_and(|it| loops.header(branch) == Some(it))
+                && is_known
+                && loops.header(block) == loops.header(branch)
                 && frequencies.of(block) <= RARE_SHARE * frequencies.of(branch)
         };
         warmth[block.index()] = match inherited {

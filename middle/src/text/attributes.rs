@@ -21,11 +21,21 @@ impl Attributes {
         }
     }
 
+    pub fn ratios(&mut self, word: &str, ratios: &[Ratio]) {
+        let text = |ratio: &Ratio| match *ratio {
+            Ratio::ZERO => "never".into(),
+            _ if ratio.inverse() == Ratio::ZERO => "always".into(),
+            _ => ratio.steps().to_string(),
+        };
+        self.valued(!ratios.is_empty(), word, list(ratios.iter().map(text)));
+    }
+
     pub fn function(&mut self, function: &Function) {
         self.signature(&function.signature);
         self.effects(function.effects);
         self.valued(function.inline != Inline::Default, "inline", words(function.inline));
         self.flag(function.cold, "cold");
+        self.ratios("heat", function.heat.as_slice());
         self.valued(function.opt_level != OptLevel::O3, "opt", words(function.opt_level));
         self.valued(function.word != Type::I64, "word", function.word);
         self.valued(
@@ -64,6 +74,7 @@ impl Attributes {
         }
         self.valued(call.inline != Inline::Default, "inline", words(call.inline));
         self.flag(call.cold, "cold");
+        self.ratios("heat", call.heat.as_slice());
         self.flag(call.must_tail, "must_tail");
         self.flag(call.returns_twice, "returns_twice");
         self.flag(call.sole_caller, "sole_caller");

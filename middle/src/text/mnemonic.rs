@@ -30,7 +30,7 @@ pub(super) fn mnemonic(op: Op) -> String {
         Op::Prefetch { write, locality } => {
             format!("{base}.{}.{locality}", if write { "write" } else { "read" })
         }
-        Op::If(Likelihood::Unknown)
+        Op::If(Likelihood::Unknown | Likelihood::Measured(_))
         | Op::Jump(_)
         | Op::Switch(_)
         | Op::Call(_)

@@ -26,6 +26,9 @@
 //! that could float but does not is marked `pinned`. Constants stand where they are used: `i32 7`,
 //! `f32 0x3f800000`, `i8 undef`, `@symbol`, `weak @symbol`, `&memcpy` for a helper and `$0` for a
 //! slot. A comment runs from `;` to the end of the line. Source locations are left out.
+//!
+//! A profile adds `odds(8)` to an If, `shares(0, -4, never)` to a Switch, and `heat(12)` to a call and to
+//! the function. The numbers are the steps of a [`Ratio`](crate::Ratio).
 
 mod attributes;
 mod mnemonic;

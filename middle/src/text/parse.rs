@@ -248,6 +248,15 @@ impl<'t, 's> Parser<'t, 's> {
             target = Some(to);
         } else if op.is_terminator() && line.eat("->") {
             self.branch(line, block, n, op)?;
+            match op {
+                Op::If(Likelihood::Unknown) if line.eat("odds") => {
+                    op = Op::If(Likelihood::Measured(line.enclosed(Line::ratio)?));
+                }
+                Op::Switch(id) if line.eat("shares") => {
+                    self.graph.switches[id.index()].shares = line.tuple(Line::ratio)?;
+                }
+                _ => {}
+            }
         }
         line.end()?;
         let home = if is_pinned { block } else { self.graph.earliest_block(&inputs) };
@@ -324,7 +333,7 @@ impl<'t, 's> Parser<'t, 's> {
                 graph.calls.push(attributes::call(line, &arguments)?);
             }
             Op::Asm(_) | Op::AsmGoto(_) => graph.asms.push(Arc::new(attributes::asm(line)?)),
-            Op::Switch(_) => graph.switches.push(Switch { cases: Vec::new(), default: None }),
+            Op::Switch(_) => graph.switches.push(Switch::default()),
             _ => {}
         }
         Ok(op)

@@ -17,6 +17,7 @@ pub(super) fn function(
         match line.name().map_err(|_| line.expected("`{`"))? {
             "inline" => function.inline = inline(line)?,
             "cold" => function.cold = true,
+            "heat" => function.heat = Some(line.enclosed(Line::ratio)?),
             "opt" => {
                 use OptLevel::*;
                 function.opt_level =
@@ -58,6 +59,7 @@ pub(super) fn call(line: &mut Line, arguments: &[Type]) -> Parsed<Call> {
             "untouched" => call.untouched = positions(line)?,
             "inline" => call.inline = inline(line)?,
             "cold" => call.cold = true,
+            "heat" => call.heat = Some(line.enclosed(Line::ratio)?),
             "must_tail" => call.must_tail = true,
             "returns_twice" => call.returns_twice = true,
             "sole_caller" => call.sole_caller = true,

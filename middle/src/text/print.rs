@@ -125,6 +125,11 @@ impl<'a> Printer<'a> {
         if op.is_terminator() && !graph.successors(graph.block(n)).is_empty() {
             text.0 += &format!(" -> {}", self.successors(n));
         }
+        match op {
+            Op::If(Likelihood::Measured(odds)) => text.ratios("odds", &[odds]),
+            Op::Switch(id) => text.ratios("shares", &graph.switch(id).shares),
+            _ => {}
+        }
         text.0
     }
 

@@ -95,6 +95,14 @@ impl<'t> Line<'t> {
         })
     }
 
+    pub fn ratio(&mut self) -> Parsed<Ratio> {
+        self.token("a ratio", |token| match token {
+            "never" => Some(Ratio::ZERO),
+            "always" => Some(Ratio::ZERO.inverse()),
+            _ => Ratio::from_steps(token.parse().ok()?),
+        })
+    }
+
     pub fn align(&mut self) -> Parsed<Align> {
         self.token("a power of two", align)
     }

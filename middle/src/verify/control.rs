@@ -81,13 +81,14 @@ fn check_exits(graph: &Graph, block: BlockId) -> Checked {
         Op::If(_) | Op::Invoke(..) => 2,
         Op::AsmGoto(_) => successors.len().max(1),
         Op::Switch(id) => {
-            let Switch { cases, default } = graph.switch(id);
+            let Switch { cases, default, shares } = graph.switch(id);
             require!(end, cases.is_sorted_by(|a, b| a.0 < b.0), "its cases do not ascend");
             let mut arms: Vec<u32> = cases.iter().map(|case| case.1).chain(*default).collect();
             arms.sort_unstable();
             arms.dedup();
             let is_dense = arms.last().is_some_and(|&last| last as usize + 1 == arms.len());
             require!(end, is_dense, "a successor is never taken");
+            require!(end, [0, arms.len()].contains(&shares.len()), "each successor needs a share");
             arms.len()
         }
         _ => 0,

@@ -1,23 +1,15 @@
 //! Guarded devirtualisation: a call through a vtable's slot becomes direct, and so can be inlined, if
 //! only one function in the program's tables fits that slot.
 //!
-//! ```text
-//! m = load vtable + 24            if m == @Circle::area { @Circle::area(x) }
-//! m(x)                      =>    else { m(x) }
-//! ```
-//!
 //! Bitcode does not say which constants are vtables, nor of which trait. So a function *fits* a call
 //! if any constant holds it at the offset of the call's load, and it has the call's signature.
 //!
-//! That is only a guess, and the test makes it a refinement: both arms make the call that was made
-//! before. The branch is defined, since a call of a poison address is not.
+//! That is only a guess, so the call is [guarded](crate::rewrite::guessing).
 
-use crate::builder::{Builder, Label};
+use crate::Target;
 use crate::ir::*;
-use crate::phase_man::Context;
 use crate::phases::is_often_inlined;
-use crate::rewrite::{Copier, Rewrite, rebuild};
-use crate::{NoProgramFacts, Target};
+use crate::rewrite::guessing::{Guess, guard_calls};
 use rustc_hash::FxHashMap;
 
 /// The words of a vtable before its methods: the destructor, the size and the alignment.
@@ -56,85 +48,24 @@ impl Implementations {
 
     /// Gives the function's calls their direct arms, if it is optimised for speed.
     pub fn guard(&self, g: Graph, target: &dyn Target) -> Graph {
-        if !matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3) || g.function.cold {
+        if g.function.cold {
             return g;
         }
-        let guesses: FxHashMap<_, _> =
-            g.nodes().filter_map(|n| Some((n, self.guess(&g, n)?))).collect();
-        if guesses.is_empty() {
-            return g;
-        }
-        rebuild(&g, &Context::new(target, &NoProgramFacts, &()), |_| Guard { guesses }).0
+        let guess = |callee| Guess { callee, likelihood: Likelihood::Likely, heats: [None; 2] };
+        let guesses =
+            g.nodes().filter_map(|n| Some((n, vec![guess(self.guess(&g, n)?)]))).collect();
+        guard_calls(g, guesses, target)
     }
 
     fn guess(&self, g: &Graph, n: NodeId) -> Option<SymbolId> {
         let (call, pointer) = (g.call(g.op(n).as_call()?), g.input(n, 1));
-        let is_ordinary = call.effects.may_return && !(call.must_tail || call.returns_twice);
-        if !(is_ordinary && matches!(g.op(pointer), Op::Load(_))) {
+        // Where a profile has seen the call, it has made the guesses.
+        if !Guess::is_allowed(g, n) || call.heat.is_some() || !matches!(g.op(pointer), Op::Load(_))
+        {
             return None;
         }
         let offset = u64::try_from(g.split_address(g.input(pointer, 1)).1).ok()?;
         let guess = self.0.get(&method(offset, &call.signature));
         guess.copied().filter(|_| !g.frequencies().is_cold(g.block(n)))
     }
-}
-
-struct Guard {
-    guesses: FxHashMap<NodeId, SymbolId>,
-}
-
-impl Rewrite for Guard {
-    fn node(&mut self, copier: &mut Copier, n: NodeId) {
-        match self.guesses.get(&n) {
-            None => copier.copy_node(n),
-            Some(&guess) => {
-                let results = call_either(copier, n, guess, None);
-                copier.set_results(n, results);
-            }
-        }
-    }
-
-    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
-        let (old, n) = (copier.old, copier.old.terminator(block));
-        match (old.op(n), self.guesses.get(&n), old.successors(block)) {
-            (Op::Invoke(_, handler), Some(&guess), &[normal, pad]) => {
-                let results = call_either(copier, n, guess, Some((copier.label(pad), handler)));
-                copier.jump(normal, &results);
-            }
-            _ => copier.copy_terminator(block, self),
-        }
-    }
-}
-
-/// Makes the old call `n` in two arms, and returns the results of their join.
-fn call_either(
-    copier: &mut Copier,
-    n: NodeId,
-    guess: SymbolId,
-    unwound: Option<(Label, Handler)>,
-) -> Values {
-    let old = copier.old;
-    let call = Call { depth: 0, ..old.call(old.op(n).as_call().expect("a call")).clone() };
-    let (pointer, arguments) = (copier.value(old.input(n, 1)), copier.values(old.arguments(n)));
-    let b: &mut Builder = copier.b;
-    let (known, returned) = (b.address(Op::Address(guess)), b.label());
-    let is_known = b.cmp(Cond::Eq, pointer, known);
-    for (arm, callee) in b.branch(is_known, Likelihood::Likely).into_iter().zip([known, pointer]) {
-        let Some(arm) = arm else { continue };
-        b.resume_in(arm);
-        let results = match unwound {
-            None => b.plain_call(call.clone(), callee, &arguments),
-            Some((outer_pad, handler)) => {
-                let invoked = b.invoke(call.clone(), callee, &arguments, handler);
-                if let Some((pad, exception)) = invoked.unwind {
-                    b.resume_in(pad);
-                    b.jump(outer_pad, &[exception]);
-                }
-                b.resume_in(invoked.normal);
-                invoked.results
-            }
-        };
-        b.jump(returned, &results);
-    }
-    b.enter(returned).expect("one arm at least is taken")
 }

@@ -48,7 +48,8 @@ fn check(path: &Path, transform: Transform) -> Result<(), String> {
     let text = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     let (input, expected) = text.split_once(EXPECTED).unwrap_or((&text, ""));
     let directives = |name| input.lines().filter_map(move |line| line.strip_prefix(name));
-    let listed = directives("; phases:").chain(directives("; closed:"));
+    let listed =
+        directives("; phases:").chain(directives("; closed:")).chain(directives("; counts:"));
     let listed: Vec<&str> = listed.flat_map(str::split_whitespace).collect();
     if directives("; run:").next().is_none() {
         return Err("it runs nothing".into());

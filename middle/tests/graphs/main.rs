@@ -8,6 +8,7 @@ mod helpers;
 mod interpreter;
 mod legalize;
 mod phase_man;
+mod profile;
 mod random;
 mod refinement;
 mod small_helpers;

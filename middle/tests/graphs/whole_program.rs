@@ -40,10 +40,10 @@ fn narrowed(unit: &Unit, inputs: &[Input], closed: &[&str]) -> Result<(Unit, boo
 }
 
 /// The step that leads to `after`, for each function that is run.
-fn steps(after: &Unit, inputs: &[Input]) -> Vec<Step> {
+pub fn steps(phase: &'static str, after: &Unit, inputs: &[Input]) -> Vec<Step> {
     let mut roots: Vec<_> = inputs.iter().map(|input| input.function).collect();
     roots.dedup();
-    let step = |function| Step { phase: "narrow", function, graphs: after.functions.clone() };
+    let step = |function| Step { phase, function, graphs: after.functions.clone() };
     roots.into_iter().map(step).collect()
 }
 
@@ -51,7 +51,7 @@ fn steps(after: &Unit, inputs: &[Input]) -> Vec<Step> {
 fn golden_files() {
     golden::check_all("tests/whole_program", |before, inputs, closed| {
         let (after, _) = narrowed(before, inputs, closed)?;
-        let steps = steps(&after, inputs);
+        let steps = steps("narrow", &after, inputs);
         Ok((after, steps))
     });
 }
@@ -78,7 +78,7 @@ fn check(text: &str, generator: &mut Generator) -> Result<bool, String> {
     let trials = refinement::trials(&unit, inputs.clone(), 1500);
     let (narrow, is_changed) = narrowed(&unit, &inputs, &[])?;
     let (optimized, later) = narrow.optimized(Phases::Enabled(&|_| true))?;
-    let steps: Vec<_> = steps(&narrow, &inputs).into_iter().chain(later).collect();
+    let steps: Vec<_> = steps("narrow", &narrow, &inputs).into_iter().chain(later).collect();
     refinement::check(&unit, &steps, &optimized, trials)?;
     Ok(is_changed)
 }

@@ -2,8 +2,10 @@
 //!
 //! A call is inlined if the callee, less what this call's arguments would remove from it, is within
 //! a limit. The limit follows the opt-level, the source's hints and how often the call runs. The
-//! levels `s` and `z` weigh [by size](by_size).
+//! levels `s` and `z` weigh [by size](by_size). A call that a profile has found hot may also go
+//! [by its heat](by_heat).
 
+mod by_heat;
 mod by_size;
 
 use crate::analysis::alias::{Object, object_of};
@@ -126,6 +128,7 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
         Hint::Default if function.has_own_section && !g.function.has_own_section => {
             "it has a place of its own in memory"
         }
+        _ if by_heat::is_wanted(g, call, is_only_call(g, n, call), callee, nodes) => return Ok(()),
         _ if call.depth > MAX_DEPTH && !is_inner_iterator(g, n, call) => {
             "callers further down have refused it"
         }
@@ -160,6 +163,7 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
     let arguments = g.arguments(n);
     let is_cold = g.frequencies().is_cold(g.block(n))
         || call.cold
+        || call.heat == Some(Ratio::ZERO)
         || function.cold
         || !callee.promises.effects.may_return;
     let is_hot = g.frequencies().of(g.block(n)) >= HOT;

@@ -69,6 +69,7 @@ impl LoopPhase for Vectorize {
     type Plan = Plan;
     const NAME: &'static str = "vectorize";
     const DONE: &'static str = "vectorised";
+    const MIN_MEASURED_TRIPS: f32 = 3.0;
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
         Plan::new(it, context).map_err(Declined::Because)

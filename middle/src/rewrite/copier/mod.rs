@@ -97,6 +97,8 @@ pub struct Exits {
     pub may_unwind: bool,
     pub call_site: LocationId,
     pub depth: u8,
+    /// The call's. Those of the callee get its share of their own.
+    pub heat: Option<Ratio>,
     /// The callee is a wrapper, and this was its only call.
     pub hands_on_sole_call: bool,
     /// The call was a guaranteed tail call, so those of the callee still are.

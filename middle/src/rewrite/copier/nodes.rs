@@ -86,6 +86,10 @@ impl Copier<'_, '_> {
             };
             (call.sole_caller, call.all_calls) = (exits.hands_on_sole_call, 0);
             call.must_tail &= exits.must_tail;
+            call.heat = match (call.heat, exits.heat, self.old.function.heat) {
+                (Some(own), Some(site), Some(all_sites)) => Some(own.scaled(site, all_sites)),
+                (own, site, _) => own.or(site),
+            };
         }
         if let (None, Op::Address(callee)) = (self.old.callee(n), self.b.op(target))
             && self.b.function.opt_level != OptLevel::O0
@@ -137,7 +141,7 @@ impl Copier<'_, '_> {
             }
             Op::Switch(table) => {
                 let table = old.switch(table);
-                self.switch(block, &table.cases, table.default, rewrite);
+                self.switch(block, &table.cases, table.default, &table.weights(Some), rewrite);
             }
             Op::Invoke(_, handler) => {
                 let mut values = self.values(&inputs[1..]);
@@ -199,10 +203,11 @@ impl Copier<'_, '_> {
         block: BlockId,
         cases: &[(u64, u32)],
         default: Option<u32>,
+        weights: &[(u32, f32)],
         rewrite: &mut impl Rewrite,
     ) {
         let value = self.value(self.old.input(self.old.terminator(block), 0));
-        for (number, arm) in self.b.multiway(value, cases, default) {
+        for (number, arm) in self.b.weighted_multiway(value, cases, default, weights) {
             self.follow(
                 Some(arm),
                 block,
