@@ -3,7 +3,7 @@
 //! ```text
 //! let compiler = Compiler::new(&options, services)?;
 //! let (link, modules) = Link::resolve(.., |files| compiler.read_modules(files, ..))?;
-//! let compiled = compiler.compile(Request { link: &link, modules, .. });
+//! let compiled = compiler.compile(Request { link: &link, modules, .. }, None);
 //! link.finish(&compiled.object?)
 //! ```
 //!
@@ -12,6 +12,7 @@
 //! | `stages` | The pipeline, which `stages/mod.rs` shows on one screen |
 //! | `program` | What the stages work on: crates, modules, symbols and bodies |
 //! | `cache` | What they remember between compilations, and under which keys |
+//! | `profile` | What programs have counted, and its text |
 //! | `show` | What they tell the user: progress, times, `--emit`, `--remarks` and `explain` |
 //! | `assembly` | The text of `asm!` and `global_asm!`, on its way to the assembler and back |
 //!
@@ -26,6 +27,7 @@ mod assembly;
 mod cache;
 mod error;
 mod pool;
+mod profile;
 mod program;
 mod request;
 mod services;
@@ -35,6 +37,7 @@ mod stages;
 pub use brine_frontend::LLVM_VERSIONS;
 pub use brine_middle::OptLevel;
 pub use error::{Error, Result};
+pub use profile::{Counters, Damage, Fit, Profile, Profiling};
 pub use program::{InputModule, architecture_of_bitcode, crate_name, is_compilable_library};
 pub use request::{
     Bisect, CrateRecord, CrateRecords, DebugInfo, Emit, EmitForm, Options, RemarkFilter,
@@ -108,7 +111,11 @@ impl<'s> Compiler<'s> {
         modules.collect()
     }
 
-    pub fn compile<'a>(&'a self, request: Request<'_, 'a>) -> Compilation<'a> {
+    pub fn compile<'a>(
+        &'a self,
+        request: Request<'_, 'a>,
+        profiling: Option<Profiling>,
+    ) -> Compilation<'a> {
         let (observers, mut garbage) =
             (Observers::new(self.options, self.services), Garbage::default());
         let context = stages::Context {
@@ -117,6 +124,7 @@ impl<'s> Compiler<'s> {
             services: self.services,
             cache: &self.cache,
             link: request.link,
+            profiling,
             observers: &observers,
         };
         let mut report = Report::default();

@@ -1,6 +1,7 @@
 //! How a process of brine's starts and ends: it takes the [role](Role) that it was called in.
 
 use crate::affected::runner;
+use crate::pgo::Pgo;
 use crate::report::Reporter;
 use crate::role::{FAILURE, Role, STATIC_LIBRARY};
 use crate::session::Session;
@@ -39,7 +40,8 @@ fn linker(args: Vec<OsString>, session: Option<Session>) -> Result<()> {
     // Doctests are linked while tests report their results, which progress lines would break up.
     let shown_name = name.filter(|name| name != wrapper::DOCTEST).unwrap_or_default();
     let reporter = Reporter::new(session.as_ref().map(|s| s.socket.as_path()), &shown_name);
-    let settings = session.map(|session| session.settings).unwrap_or_default();
+    let mut settings = session.map(|session| session.settings).unwrap_or_default();
+    settings.pgo = Pgo::of_this_link()?;
     let outcome = match &*args {
         [option, archive, folders @ ..] if option == STATIC_LIBRARY => {
             link::finish_static_library(archive.as_ref(), folders, &settings, &reporter)

@@ -33,6 +33,7 @@ mod link_inputs;
 mod memo;
 mod os;
 mod paths;
+mod pgo;
 mod platforms;
 mod programs;
 mod report;

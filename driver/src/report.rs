@@ -26,6 +26,8 @@ pub enum Event {
         total: u64,
     },
     Warning(String),
+    /// A line like cargo's: its verb, and the rest.
+    Note(String, String),
     /// Lines that the user has asked for.
     Remarks(Vec<String>),
     /// Lines that the user asked the linker to print.
@@ -111,6 +113,10 @@ impl Reporter {
     /// Shows a warning to the user even though the link succeeds.
     pub fn warn(&self, message: impl Into<String>) {
         self.send(&Event::Warning(message.into()));
+    }
+
+    pub fn note(&self, verb: &str, text: String) {
+        self.send(&Event::Note(verb.into(), text));
     }
 
     pub fn show(&self, text: String) {

@@ -4,6 +4,7 @@
 
 use crate::c_library::CLibraryPaths;
 use crate::cache::CacheSettings;
+use crate::pgo::Pgo;
 use crate::settings::Settings;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,7 @@ pub struct Session {
     /// The rustdocflags that it withholds from a proc macro's doctests for the same reason.
     pub host_doc_flags: Vec<String>,
     pub added_incremental: Option<AddedIncremental>,
+    pub pgo: Option<Pgo>,
     /// The crates that the user leaves to rustc, with `_` for each `-`.
     pub rustc_codegen: Vec<String>,
     /// By target.

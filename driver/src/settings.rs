@@ -1,6 +1,7 @@
 //! What the user asked of the compiler and linker, as it reaches the linker process.
 
 use crate::cache::CacheSettings;
+use crate::pgo::Pgo;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -15,4 +16,7 @@ pub struct Settings {
     /// Save each link in a folder of its own under this one, for `cargo brine replay`.
     pub save_links: Option<PathBuf>,
     pub cache: Option<CacheSettings>,
+    /// Each link sets its own.
+    #[serde(skip)]
+    pub pgo: Option<Pgo>,
 }

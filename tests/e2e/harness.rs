@@ -19,6 +19,7 @@ pub const HELLO: &str = r#"fn main() { println!("hello"); }"#;
 const UNSET: &[&str] = &[
     "BRINE_CACHE_DIR",
     "BRINE_CACHE_SIZE",
+    "BRINE_NO_PGO",
     "CARGO_BUILD_BUILD_DIR",
     "CARGO_ENCODED_RUSTFLAGS",
     "CARGO_INCREMENTAL",

@@ -31,6 +31,7 @@ mod macos;
 #[cfg(target_arch = "x86_64")]
 mod musl;
 mod optimiser;
+mod profiles;
 mod programs;
 mod progress;
 mod random;

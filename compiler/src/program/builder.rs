@@ -166,16 +166,25 @@ impl<'a> ProgramBuilder<'a> {
         self.scopes.len() as u64
     }
 
-    /// A whole program gets symbols for the functions that the compiler may make itself. They count
-    /// as part of its first unit.
+    /// A symbol for what the compiler makes itself. It counts as part of the first unit.
+    pub fn add_made(&mut self, global: Global<'a>) -> SymbolId {
+        let index = self.0.units[0].module.add_global(global.clone());
+        let symbol = self.add(&global, Some(GlobalId::new(0, index)), false);
+        self.0.units[0].symbols.push(symbol);
+        symbol
+    }
+
+    /// A symbol by which such code names a function that the linker is to find.
+    pub fn add_external(&mut self, name: &'static str) -> SymbolId {
+        self.add(&Global::made_function(name), None, true)
+    }
+
+    /// A whole program gets symbols for the functions that the compiler may make itself.
     pub fn finish(mut self) -> Program<'a> {
         if self.is_whole() {
             let helpers = SMALL_HELPERS.iter().map(|helper| helper.name());
             for name in helpers.chain([OUTLINED]) {
-                let global = Global::made_function(name);
-                let index = self.0.units[0].module.add_global(global.clone());
-                let symbol = self.add(&global, Some(GlobalId::new(0, index)), false);
-                self.0.units[0].symbols.push(symbol);
+                self.add_made(Global::made_function(name));
             }
         }
         self.0

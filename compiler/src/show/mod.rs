@@ -29,4 +29,8 @@ pub struct Report {
     pub explanation: Explanation,
     /// Of a program of tests.
     pub tests: Option<crate::TestReach>,
+    /// Of a program that counts.
+    pub counters: Option<crate::Counters>,
+    /// Of a program that was given a profile.
+    pub fit: Option<crate::Fit>,
 }

@@ -1,6 +1,7 @@
 //! What every stage is given.
 
 use crate::cache::Cache;
+use crate::profile::Profiling;
 use crate::request::Options;
 use crate::services::Services;
 use crate::show::{Observers, Stage};
@@ -14,10 +15,15 @@ pub struct Context<'c, 'a> {
     pub services: Services<'a>,
     pub cache: &'a Cache<'a>,
     pub link: &'c Link<'a>,
+    pub profiling: Option<Profiling<'c>>,
     pub observers: &'c Observers<'a>,
 }
 
 impl<'a> Context<'_, 'a> {
+    pub fn is_counting(&self) -> bool {
+        matches!(self.profiling, Some(Profiling::Count { .. }))
+    }
+
     pub fn stage(&self, name: &'static str, total: u64) -> Stage<'a> {
         Stage::start(self.services.progress, name, total)
     }

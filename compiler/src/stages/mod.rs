@@ -8,6 +8,7 @@
 //! | [`test_reach`] | In a program of tests, a hash of what each can reach |
 //! | [`finished`] | The objects of unchanged modules at opt-level 0, which skip the stages up to `describe` |
 //! | [`merge`] | One of each set of identical functions or constants |
+//! | [`profile`] | Only for profiles: a first round of the next stage, and then counters or counts in each function |
 //! | [`optimize`] | Each function in the form that callers inline, callees first |
 //! | [`whole_program`] | Where the program is optimised as a whole: further rounds of that, with what all its functions show |
 //! | [`generate`] | Machine code for the functions that are still referred to |
@@ -23,6 +24,7 @@ mod generate;
 mod load;
 mod merge;
 mod optimize;
+mod profile;
 pub mod resolve;
 mod test_reach;
 mod whole_program;
@@ -64,7 +66,7 @@ pub fn run<'a>(
     let crates =
         group_by_crate(link.bitcode_files(), crates, &link_options.plugin_options, wants_lines);
 
-    let Loaded { program, mut roots, mut bodies, body_cache } =
+    let Loaded { program, mut roots, mut bodies, body_cache, runtime } =
         load::run(context, link_options.kind, crates, modules)?;
     if is_test {
         let _stage = context.stage("tests", 0);
@@ -78,6 +80,8 @@ pub fn run<'a>(
 
     // From here on a function's code depends only on its own content and on what it refers to.
     let worlds = Worlds::new(&program, context.pipeline);
+    let profile = profile::Step { context, program: &program, runtime };
+    let ranks = profile.run(&worlds, &body_cache, &mut merged, report, garbage)?;
     let mut facts = if program.is_whole() {
         whole_program::optimize(context, &program, &worlds, &body_cache, &mut merged, garbage)?
     } else {
@@ -94,8 +98,9 @@ pub fn run<'a>(
         )?
     };
     let merge::Merged { roots, representatives, .. } = merged;
-    let generated =
+    let mut generated =
         generate::run(context, &program, &worlds, &catalogs, &mut facts, &roots, report)?;
+    ranks.arrange(&program, &mut generated.functions);
     context.observers.resolve_sources(&program, &catalogs, &link_options.output, report);
     finished.count(report);
     let object =

@@ -71,7 +71,7 @@ fn build(bitcode: &[u8], host: &MemoryHost, store: Option<&dyn Store>) -> (Vec<u
     })
     .unwrap();
     let request = Request { link: &link, link_options: line.options(), modules, crates: &crates };
-    let compilation = compiler.compile(request);
+    let compilation = compiler.compile(request, None);
 
     let counts = compilation.report.counts;
     let object = compilation.object.unwrap();

@@ -15,6 +15,7 @@ pub enum Subcommand {
     Clippy,
     Clean,
     Watch,
+    Pgo,
     Image,
     Explain,
     Enable,
@@ -174,6 +175,18 @@ pub const COMMANDS: &[Description] = &[
             "watch --watch templates --ignore '*.log' run",
         ],
         groups: &[Watching, Compiling, Debugging],
+        ..BUILDING
+    },
+    Description {
+        subcommand: Subcommand::Pgo,
+        name: "pgo",
+        operands: "COMMAND",
+        choices: &["run", "test", "bench"],
+        summary: "Run programs that count what they do, for optimised builds to learn from",
+        details: "COMMAND is run, test or bench, with any of its options. It builds in release, unless \
+                  you give --profile.\nThe counts are added to brine.pgo, beside the workspace's Cargo.toml.",
+        examples: &["pgo run -- typical-input.txt", "pgo test --workspace", "pgo bench"],
+        cargo_options: CargoOptions::Of("run"),
         ..BUILDING
     },
     Description {

@@ -42,20 +42,8 @@ impl Args {
     /// Reads what follows `watch`. The result is the command to repeat, which is `build` unless the
     /// first operand names another.
     pub fn parse_watched(mut words: Vec<OsString>, cwd: PathBuf) -> Result<Self> {
-        let choices = Subcommand::Watch.description().choices;
-        let subcommand = match first_operand(&words).map(|at| words.remove(at)) {
-            None => Subcommand::Build,
-            Some(word) => {
-                let word = word.to_string_lossy();
-                let named = Subcommand::named(&word);
-                named.filter(|named| choices.contains(&named.name())).ok_or_else(|| {
-                    let advice = did_you_mean(&word, choices.iter().copied());
-                    let advice = misspelt_option(&words).or(advice);
-                    Error::new(format!("`watch` cannot repeat `{word}`"))
-                        .help(advice.unwrap_or(format!("choose from {}", choices.join(", "))))
-                })?
-            }
-        };
+        let subcommand =
+            take_inner_command(Subcommand::Watch, &mut words)?.unwrap_or(Subcommand::Build);
         let args = Self::parse_for(Subcommand::Watch, subcommand, &words, cwd)?;
         let runs =
             args.nextest_verb().is_some_and(|at| args.cargo[at] == "run" || args.cargo[at] == "r");
@@ -63,6 +51,19 @@ impl Args {
             return Err(Error::new("of nextest's commands, `watch` repeats only `run`")
                 .help("write `cargo brine watch nextest run`"));
         }
+        Ok(args)
+    }
+
+    /// Reads what follows `pgo`. The result is the command that runs the programs.
+    pub fn parse_counted(mut words: Vec<OsString>, cwd: PathBuf) -> Result<Self> {
+        let subcommand = take_inner_command(Subcommand::Pgo, &mut words)?;
+        let mut args =
+            Self::parse_for(Subcommand::Pgo, subcommand.unwrap_or(Subcommand::Run), &words, cwd)?;
+        if subcommand.is_none() && !args.options.help {
+            return Err(Error::new("`pgo` needs a command that runs programs")
+                .help("write `cargo brine pgo run`, `pgo test` or `pgo bench`"));
+        }
+        args.options.counts = true;
         Ok(args)
     }
 
@@ -177,6 +178,14 @@ impl Args {
         runs && !self.options.no_run
     }
 
+    /// Chooses the release profile, unless the user has chosen one.
+    pub fn default_to_release(&mut self) {
+        if !self.options.release && self.options.profile.is_none() {
+            self.options.release = true;
+            self.cargo.push("--release".into());
+        }
+    }
+
     pub fn goes_on_after_failure(&self) -> bool {
         self.cargo.iter().any(|word| word == "--no-fail-fast")
     }
@@ -206,6 +215,19 @@ impl Args {
             !(std::mem::replace(&mut is_value, word == option) || word == option || is_attached)
         });
     }
+}
+
+/// Takes out the first operand, which names the command that `outer` is to carry out.
+fn take_inner_command(outer: Subcommand, words: &mut Vec<OsString>) -> Result<Option<Subcommand>> {
+    let Some(word) = first_operand(words).map(|at| words.remove(at)) else { return Ok(None) };
+    let (word, choices) = (word.to_string_lossy(), outer.description().choices);
+    let named = Subcommand::named(&word).filter(|named| choices.contains(&named.name()));
+    named.map(Some).ok_or_else(|| {
+        let advice = misspelt_option(words).or(did_you_mean(&word, choices.iter().copied()));
+        let verb = if outer == Subcommand::Watch { "repeat" } else { "count with" };
+        Error::new(format!("`{}` cannot {verb} `{word}`", outer.name()))
+            .help(advice.unwrap_or(format!("choose from {}", choices.join(", "))))
+    })
 }
 
 /// The place of the first word that is neither an option nor its value, unless `--` comes first.

@@ -32,6 +32,9 @@ pub struct Options {
     pub doc: bool,
     pub no_run: bool,
     pub affected: bool,
+    /// Whether the command is run by `pgo`.
+    pub counts: bool,
+    pub no_pgo: bool,
     pub global: bool,
     /// The chips that a UF2 image is for.
     pub family: Option<String>,
@@ -188,6 +191,8 @@ pub const OPTIONS: &[Definition] = {
             .help(
                 "Say what was optimised in the workspace, and why not: vectorize, inline, all...",
             ),
+        brines(Compiling, &["--no-pgo"], |o, _| o.no_pgo = true)
+            .help("Leave out the profile in brine.pgo"),
         brines(Compiling, &["--stack-usage"], |o, _| o.compiler.stack_usage = true)
             .help("Print how deep firmware's stack can get, from its entry and each handler"),
         brines(Compiling, &["--pipeline"], |o, v| o.compiler.pipeline = Some(v.text()))

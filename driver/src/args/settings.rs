@@ -30,6 +30,7 @@ impl Args {
             emit_folder: compiler.emit.is_some().then(emit_folder),
             save_links: typed.save_links.clone(),
             cache: None,
+            pgo: None,
             compiler,
         })
     }

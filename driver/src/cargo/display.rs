@@ -76,11 +76,16 @@ impl Display {
     }
 
     pub fn warn(&mut self, message: &str) {
+        self.note(&format!("warning: {message}"));
+    }
+
+    /// Only `--quiet` hides it.
+    pub fn note(&mut self, line: &str) {
         match self.mode {
             Mode::Quiet => {}
-            Mode::Warnings | Mode::Lines => print_line(&format!("warning: {message}")),
+            Mode::Warnings | Mode::Lines => print_line(line),
             // The cursor's line may hold cargo's bar.
-            Mode::Bar => print_line(&format!("\r\x1b[Kwarning: {message}")),
+            Mode::Bar => print_line(&format!("\r\x1b[K{line}")),
         }
     }
 

@@ -20,6 +20,7 @@ const PARENTS_TAG_COMMENT: &str = "# This folder holds the output of builds.\n";
 const CACHE_TAG_FILE: &str = "CACHEDIR.TAG";
 
 const TOOLS: &str = ".tools";
+const PGO: &str = "pgo";
 /// Besides a folder for each target, what a copy of brine's folder may hold that has lost its tag.
 const OWN_NAMES: &[&str] = &[
     TOOLS,
@@ -28,6 +29,7 @@ const OWN_NAMES: &[&str] = &[
     "debug",
     "emit",
     "explain",
+    PGO,
     "release",
     "timings.json",
     "tmp",
@@ -50,12 +52,24 @@ impl Folders {
         let plain_build = plain_build.filter(|&folder| is_set || folder != plain_target);
         let target = Self::target(workspace, args);
         let build = plain_build.map_or(target.clone(), |folder| normal(folder).join("brine"));
+        if args.options.counts {
+            // Programs that count go to a folder of their own. The crates are shared with ordinary builds,
+            // unless cargo is too old to have a build folder.
+            let (target, has_build_dir) = (target.join(PGO), workspace.cargo_folders().1.is_some());
+            let build = if has_build_dir { build } else { target.clone() };
+            return Self { target, build, sets_build_dir: has_build_dir };
+        }
         Self { target, build, sets_build_dir: plain_build.is_some() }
     }
 
     pub fn target(workspace: &Workspace, args: &Args) -> PathBuf {
         normal(&args.options.target_dir.clone().unwrap_or(workspace.cargo_folders().0.into()))
             .join("brine")
+    }
+
+    /// Where programs count.
+    pub fn counters(&self) -> PathBuf {
+        self.target.join("counters")
     }
 
     pub fn create(&self) -> Result<()> {

@@ -22,12 +22,13 @@ pub use workspace::Workspace;
 use crate::args::{Args, Subcommand};
 use crate::cache::CacheSettings;
 use crate::config::UserConfig;
+use crate::pgo::{self, Pgo};
 use crate::programs::{cargo_program, own_executable};
 use crate::role::Role;
 use crate::session::{FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session};
 use crate::settings::Settings;
 use crate::wrapper::{BITCODE_FLAGS, TELLTALE_VARS};
-use crate::{Error, Result, last_build, os};
+use crate::{Error, Result, last_build, os, platforms};
 use brine_platform::{UNIVERSAL, UNIVERSAL_PARTS};
 use folders::{Folders, digest};
 use messages::Products;
@@ -63,6 +64,7 @@ pub struct Cargo {
     tools: PathBuf,
     session: Session,
     link_key: String,
+    pgo_key: String,
     /// The targets that QEMU runs, with the words that start it.
     emulators: Vec<(String, Vec<String>)>,
     monitor: Monitor,
@@ -77,14 +79,29 @@ impl Cargo {
                 .help(format!("name one of its parts: {first} or {second}")));
         }
         let folders = Folders::of_workspace(&workspace, &config, args);
-        let mut settings = args.settings(&folders.target)?;
-        settings.cache = Some(CacheSettings::find(&args.cwd, || Ok(folders.target.clone()))?);
+        // Under `pgo` it differs from the folder of the programs.
+        let home = Folders {
+            target: Folders::target(&workspace, args),
+            build: folders.build.clone(),
+            ..folders
+        };
+        let mut settings = args.settings(&home.target)?;
+        settings.cache = Some(CacheSettings::find(&args.cwd, || Ok(home.target.clone()))?);
         if let Some(filter) = &mut settings.compiler.remarks {
             filter.folder = workspace.root().into();
         }
         let (mut c_libraries, mut emulators) = (BTreeMap::new(), Vec::new());
         for target in &config.targets {
             let needs = Needs::of(target, &config, workspace.root())?;
+            if args.options.counts
+                && !pgo::serves(platforms::find(&target.argument, &config.rustc)?)
+            {
+                return Err(Error::new(format!(
+                    "`pgo` does not support the target `{}`",
+                    target.name
+                ))
+                .help("a program counts in a file, so it needs an operating system"));
+            }
             let (c_library, runner) = needs.check(args.runs_programs())?;
             c_libraries.insert(target.argument.clone(), c_library);
             if let Some(Runner::Emulator(words)) = runner {
@@ -92,14 +109,16 @@ impl Cargo {
             }
         }
         let executable = own_executable()?;
-        let tools = folders.install_tools(executable, &config.host_flags)?;
+        let tools = home.install_tools(executable, &config.host_flags)?;
         let mut display = Display::new(config.quiet, config.allows_bars);
         let rustc_codegen = workspace.rustc_codegen()?;
         for warning in workspace.warnings_for_unknown(&rustc_codegen, &config.sources) {
             display.warn(&warning);
         }
         let monitor = Monitor::start(display)?;
-        let link_key = digest((link_key(executable, &settings)?, &c_libraries));
+        let (pgo, pgo_key) = choose_pgo(args, workspace.root(), &folders)?;
+        let counting_key = args.options.counts.then_some(&pgo_key);
+        let link_key = digest((link_key(executable, &settings)?, &c_libraries, counting_key));
         let profiles = Profiles::read(&config.sources, workspace.root());
         let defaults = profiles.cargo_options();
         let session = Session {
@@ -113,6 +132,7 @@ impl Cargo {
             host_doc_flags: config.host_doc_flags.clone(),
             added_incremental: profiles
                 .added_incremental(&profiles::requested(args), &workspace.names(None)),
+            pgo,
             c_libraries,
             rustc_codegen,
             socket: monitor.socket(),
@@ -125,6 +145,7 @@ impl Cargo {
             tools,
             session,
             link_key,
+            pgo_key,
             emulators,
             monitor,
         })
@@ -140,6 +161,7 @@ impl Cargo {
             .env("RUSTDOC", self.tools.join(Role::Rustdoc.program_name()))
             .env(FLAGS_KEY_VAR, digest((CRATE_FORMAT, BITCODE_FLAGS, host_flags, rustc_codegen)))
             .env(LINK_KEY_VAR, &self.link_key)
+            .env(pgo::KEY_VAR, &self.pgo_key)
             .env(LINES_KEY_VAR, self.session.settings.compiler.needs_lines().to_string());
         for name in TELLTALE_VARS {
             cargo.env_remove(name);
@@ -204,6 +226,25 @@ impl Cargo {
         }
         Ok(timings)
     }
+}
+
+/// What the links do about profiles, and a key that changes whenever they must do it again.
+fn choose_pgo(args: &Args, root: &Path, folders: &Folders) -> Result<(Option<Pgo>, String)> {
+    if args.options.counts {
+        // Only a link makes a program's file, so a new folder needs new links.
+        let (folder, now) = (folders.counters(), digest(SystemTime::now()));
+        let birth = folder.join("birth");
+        let key = std::fs::read_to_string(&birth).or_else(|_| {
+            std::fs::create_dir_all(&folder)
+                .and_then(|()| std::fs::write(&birth, &now))
+                .map(|()| now)
+        });
+        let key = key.map_err(|cause| Error::io("write", &birth, cause))?;
+        return Ok((Some(Pgo::Count(folder.to_string_lossy().into())), digest((folder, key))));
+    }
+    let pgo = Pgo::find(root).filter(|_| !args.options.no_pgo);
+    let key = digest(pgo.as_ref().map(|_| std::fs::read(root.join(pgo::FILE_NAME)).ok()));
+    Ok((pgo, key))
 }
 
 fn runner_option(target: &str, words: impl Into<serde_json::Value>) -> OsString {

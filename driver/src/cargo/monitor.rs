@@ -83,6 +83,7 @@ impl Shared {
                 Event::Started { name } => display.start(link, name),
                 Event::Progress { stage, done, total } => display.update(link, stage, done, total),
                 Event::Warning(message) => display.warn(&message),
+                Event::Note(verb, text) => display.note(&format!("{verb:>12} {text}")),
                 Event::Text(text) => display.show(&text),
                 Event::Remarks(lines) => display.remark(lines),
                 Event::Finished(finished) => {

@@ -42,10 +42,7 @@ pub fn explain(mut args: Args) -> Result<ExitStatus> {
         Error::new("`explain` needs the name of a function")
             .help("for example: cargo brine explain my_crate::parse")
     })?;
-    if !args.options.release && args.options.profile.is_none() {
-        args.options.release = true;
-        args.cargo.push("--release".into());
-    }
+    args.default_to_release();
     let cargo = Cargo::prepare(&args)?;
     let status = crate::cargo::supervise(&mut cargo.command(&args)?, None)?;
     if !status.success() {

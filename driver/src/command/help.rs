@@ -27,6 +27,7 @@ Options:
 Environment:
   BRINE_CACHE_DIR    The cache's folder [default: ~/.cache/brine]
   BRINE_CACHE_SIZE   Its limit, such as 500M; 0 turns it off [default: 10G]
+  BRINE_NO_PGO       Set to 1, it is --no-pgo, also under plain cargo
 
 Examples:
   cargo brine run --release -- input.txt

@@ -9,6 +9,7 @@ mod enable;
 mod help;
 mod image;
 mod pass_on;
+mod pgo;
 mod replay;
 
 use crate::args::commands::CargoOptions;
@@ -58,6 +59,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitStatus> {
 
     let args = match subcommand {
         Subcommand::Watch => Args::parse_watched(words, current_dir()?)?,
+        Subcommand::Pgo => Args::parse_counted(words, current_dir()?)?,
         _ => Args::parse(subcommand, &words, current_dir()?)?,
     };
     // Its other commands lack the options that brine adds.
@@ -89,6 +91,7 @@ fn carry_out(subcommand: Subcommand, args: Args) -> Result<ExitStatus> {
         Subcommand::Install => pass_on::install(&args),
         Subcommand::Clean => clean::run(&args),
         Subcommand::Watch => watch::run(args),
+        Subcommand::Pgo => pgo::run(args),
         Subcommand::Image => image::run(&args).map(done),
         Subcommand::Explain => build::explain(args),
         Subcommand::Enable => enable::enable(&args).map(done),

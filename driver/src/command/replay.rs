@@ -14,6 +14,7 @@ pub fn run(args: &Args) -> Result<()> {
     let folder = args.cwd.join(folder);
     let mut settings = args.settings(&folder)?;
     settings.cache = CacheSettings::chosen_folder(&args.cwd).map(CacheSettings::new).transpose()?;
+    settings.pgo = link::saved_pgo(&folder)?.filter(|_| !args.options.no_pgo);
     if let [_dashes, test @ ..] = &*args.trailing {
         if settings.compiler.bisect.is_some() {
             return Err(Error::new("a search with `--` chooses its own `--bisect`").help(see_help));

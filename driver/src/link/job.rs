@@ -5,12 +5,13 @@ use super::files::MappedFiles;
 use super::host::Machine;
 use super::{macos, output, threads};
 use crate::cache::{PackStore, log};
+use crate::pgo::{self, Pgo};
 use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Error, Result, digests, test_records};
 use brine_compiler::{
     Compilation, Compiler, CrateRecord, CrateRecords, FUNCTIONS_COMPILED, FUNCTIONS_REUSED,
-    InputModule, Request, Services, Stage, Store, TRY_LLVM_VAR, TestReach, crate_name,
+    InputModule, Profiling, Request, Services, Stage, Store, TRY_LLVM_VAR, TestReach, crate_name,
     is_compilable_library,
 };
 use brine_linker::{Image, InputFile, Link, LinkLine, Object, Options, Toolchain, static_library};
@@ -109,7 +110,17 @@ impl Job<'_> {
     /// Compiles, and passes on all that the compiler reports.
     pub fn compile<'a>(&'a self, request: Request<'_, 'a>) -> Result<Compiled<'a>> {
         let output = request.link_options.output.file_name().unwrap_or_default();
-        let Compilation { object, mut report, garbage } = self.compiler.compile(request);
+        let profile;
+        let profiling = match &self.settings.pgo {
+            None => None,
+            Some(Pgo::Count(folder)) => Some(Profiling::Count { folder }),
+            Some(Pgo::Use(path)) => {
+                let suspect = |_: &Error| self.reporter.suspect(std::slice::from_ref(path));
+                profile = pgo::read(path).inspect_err(suspect)?;
+                Some(Profiling::Use(&profile))
+            }
+        };
+        let Compilation { object, mut report, garbage } = self.compiler.compile(request, profiling);
         self.release(garbage);
         // What was emitted before a failure is what explains it.
         let folder = self.settings.emit_folder.as_ref().map(|folder| folder.join(output));
@@ -119,6 +130,11 @@ impl Job<'_> {
             let count = |name| report.counts.iter().find(|it| it.0 == name).map_or(0, |it| it.1);
             let [reused, compiled] = [FUNCTIONS_REUSED, FUNCTIONS_COMPILED].map(count);
             log::add(cache, &log::Event::Link { reused, compiled });
+        }
+        match (&self.settings.pgo, &report.counters, &report.fit) {
+            (Some(Pgo::Count(folder)), Some(it), _) => pgo::counters::install(it, folder.as_ref())?,
+            (Some(Pgo::Use(path)), _, Some(fit)) => pgo::announce(fit, path, self.reporter),
+            _ => {}
         }
         let tests = report.tests.take();
         self.reporter.add(report);

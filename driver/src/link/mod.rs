@@ -19,6 +19,7 @@ pub use macos::join as join_universal;
 pub use output::write_data;
 pub use static_library::finish as finish_static_library;
 
+use crate::pgo::Pgo;
 use crate::report::Reporter;
 use crate::settings::Settings;
 use crate::{Result, crate_record};
@@ -49,7 +50,11 @@ pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Res
             Err(_) => CrateRecords::new(),
         };
         let save = |folder: &Path| {
-            SavedLink::new(&args, &toolchain, &crates).save(folder, &line.options().output, &files)
+            SavedLink::new(&args, &toolchain, &crates, settings.pgo.clone()).save(
+                folder,
+                &line.options().output,
+                &files,
+            )
         };
         let outcome = saving(job, save, || job.finish(resolved?, line.options(), &crates, &files));
         let inputs = files.outside(&toolchain.library_dirs);
@@ -75,6 +80,11 @@ fn saving<T>(
 ) -> Result<T> {
     job.settings.save_links.as_deref().map(&save).transpose()?;
     job.stages.catching(rest).map_err(|error| crash::save_replay(error, save))
+}
+
+/// What the link that was saved in `folder` did about profiles.
+pub fn saved_pgo(folder: &Path) -> Result<Option<Pgo>> {
+    Ok(SavedLink::load(folder)?.pgo(folder))
 }
 
 /// Repeats the link that was saved in `folder`, and prints the path of the program.

@@ -1,6 +1,7 @@
 //! A link saved for replay: a folder with `link.json` and a copy of every file that was read.
 
 use super::files::MappedFiles;
+use crate::pgo::{self, Pgo};
 use crate::{Error, Result};
 use brine_compiler::CrateRecords;
 use brine_linker::Toolchain;
@@ -23,17 +24,26 @@ pub struct SavedLink {
     crates: CrateRecords,
     /// The path of each input's copy within the folder, by the path that the link used.
     files: BTreeMap<PathBuf, PathBuf>,
+    /// A profile's path is that of its copy within the folder. Links that were saved earlier have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pgo: Option<Pgo>,
 }
 
 impl SavedLink {
     /// `args` have been parsed as a link line, so they are text.
-    pub fn new(args: &[OsString], toolchain: &Toolchain, crates: &CrateRecords) -> Self {
+    pub fn new(
+        args: &[OsString],
+        toolchain: &Toolchain,
+        crates: &CrateRecords,
+        pgo: Option<Pgo>,
+    ) -> Self {
         Self {
             version: VERSION,
             args: args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
             library_dirs: toolchain.library_dirs.clone(),
             crates: crates.clone(),
             files: BTreeMap::new(),
+            pgo,
         }
     }
 
@@ -50,6 +60,11 @@ impl SavedLink {
             let copy = Path::new(INPUTS).join(format!("{number}-{}", file_name(&path).display()));
             write(&copy, bytes)?;
             self.files.insert(path, copy);
+        }
+        if let Some(Pgo::Use(path)) = &mut self.pgo {
+            let bytes = fs::read(&path).map_err(|cause| Error::io("read", path, cause))?;
+            *path = Path::new(INPUTS).join(pgo::FILE_NAME);
+            write(path, &bytes)?;
         }
         let manifest = serde_json::to_vec_pretty(&self);
         write(MANIFEST.as_ref(), &manifest.map_err(|cause| Error::io("write", &folder, cause))?)?;
@@ -83,6 +98,14 @@ impl SavedLink {
 
     pub fn crates(&self) -> &CrateRecords {
         &self.crates
+    }
+
+    /// A program that counts does so within the folder, and so never into a workspace's profile.
+    pub fn pgo(&self, folder: &Path) -> Option<Pgo> {
+        Some(match self.pgo.as_ref()? {
+            Pgo::Count(_) => Pgo::Count(folder.join(INPUTS).to_string_lossy().into()),
+            Pgo::Use(copy) => Pgo::Use(folder.join(copy)),
+        })
     }
 
     pub fn files(&self, folder: &Path) -> MappedFiles {

@@ -50,8 +50,10 @@ pub fn finish(
             job.resolve(&line, &toolchain, &files, |path| records.get(path).cloned(), false)?;
         let request =
             Request { link: &link, link_options: line.options(), modules, crates: &records };
-        let save =
-            |folder: &Path| SavedLink::new(&args, &toolchain, &records).save(folder, path, &files);
+        let save = |folder: &Path| {
+            SavedLink::new(&args, &toolchain, &records, settings.pgo.clone())
+                .save(folder, path, &files)
+        };
         let object = saving(job, save, || job.compile(request))?.object;
 
         let _stage = job.stage("link");

@@ -14,7 +14,7 @@ use crate::session::{AddedIncremental, Session};
 use crate::settings::Settings;
 use crate::wrapper::rustc_args::RustcArgs;
 use crate::wrapper::{self, TargetCrate, diagnostics, left_to_rustc, store};
-use crate::{Result, dep_info, platforms};
+use crate::{Result, dep_info, pgo, platforms};
 use brine_platform::Platform;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -78,6 +78,10 @@ impl Build {
         let monitor = unit.makes_machine_code().then(start_monitor).transpose()?;
         let mut session =
             Session { user_wrapper, ..self.session(unit, platform, monitor.as_ref())? };
+        let uses_profile =
+            pgo::may_use(unit, platform) && unit.is_local() && !serves_the_build(unit);
+        let profiled = self.workspace.root.as_ref().filter(|_| uses_profile);
+        session.pgo = profiled.and_then(|root| pgo::Pgo::find(root));
         let mut args = args.to_vec();
         session.added_incremental = self.added_incremental(unit);
         if session.added_incremental.is_some() {
@@ -111,6 +115,10 @@ impl Build {
             files.push(own_executable()?.into());
             self.workspace.warnings.iter().for_each(|text| diagnostics::build_warning(text));
             self.warn_of_bypassed(&inputs);
+        }
+        if let Some((root, folder)) = profiled.zip(unit.output("", "profile")) {
+            files.push(pgo::sentinel(root, folder)?);
+            variables.push(pgo::OFF_VAR);
         }
         if self.has_unwrapped_doctests(unit) {
             diagnostics::build_warning(
@@ -170,6 +178,7 @@ impl Build {
             host_flags: Vec::new(),
             host_doc_flags: Vec::new(),
             added_incremental: None,
+            pgo: None,
             rustc_codegen: self.workspace.rustc_codegen.clone(),
             c_libraries: [(target, self.c_library(unit, platform)?)].into(),
             socket: monitor.map(Monitor::socket).unwrap_or_default(),

@@ -24,7 +24,7 @@ use crate::programs::replace_process;
 use crate::session::{
     CheckSession, FLAGS_KEY_VAR, LINES_KEY_VAR, LINK_KEY_VAR, Session, TARGET_VAR,
 };
-use crate::{Error, Result, dep_info, last_build, platforms};
+use crate::{Error, Result, dep_info, last_build, pgo, platforms};
 use brine_compiler::{CrateRecord, OptLevel};
 use brine_platform::{ImageFormat, Platform, System};
 use rustc_args::{RustcArgs, compiler_of};
@@ -118,6 +118,7 @@ fn build_for_target(
     let mut keys = vec![FLAGS_KEY_VAR];
     keys.extend(session.is_in_workspace().then_some(LINES_KEY_VAR));
     keys.extend(unit.makes_machine_code().then_some(LINK_KEY_VAR));
+    keys.extend(pgo::may_use(unit, platform).then_some(pgo::KEY_VAR));
     depend_on(unit, status, &[], &keys)
 }
 
@@ -234,6 +235,7 @@ fn hand_over(
             }
         }
         session.pass_to(command)?;
+        pgo::Pgo::pass_to(session.pgo.as_ref(), command, unit, platform);
         match platform.image_format() {
             ImageFormat::Elf => {}
             ImageFormat::MachO => {

@@ -11,6 +11,7 @@ mod roots;
 pub mod scopes;
 
 use super::context::Context;
+use super::profile::Runtime;
 use crate::Result;
 use crate::cache::BodyCache;
 use crate::program::{Bodies, Crate, InputModule, Program, ProgramBuilder};
@@ -24,6 +25,8 @@ pub struct Loaded<'a> {
     pub roots: Vec<SymbolId>,
     pub bodies: Bodies,
     pub body_cache: BodyCache<'a>,
+    /// Of a program that is to count.
+    pub runtime: Option<Runtime>,
 }
 
 /// `owners` has the position in `crates` of each module.
@@ -35,7 +38,7 @@ pub fn run<'a>(
 ) -> Result<Loaded<'a>> {
     let stage = context.stage("read", 0);
     let mut program = ProgramBuilder::new(context.link, output, crates, owners, modules)?;
-    let mut roots = roots::find(&mut program, context.link);
+    let mut roots = roots::find(&mut program, context);
     let mut reader = Reader::new(context);
     reader.read_reachable(&program, &roots)?;
     roots::add_named_in_templates(&mut program, &mut roots, &mut reader)?;
@@ -45,8 +48,12 @@ pub fn run<'a>(
 
     let _stage = context.stage("import", 0);
     import::small_functions(context, &mut program, &mut reader)?;
-    apart::choose(&mut program, context.link, &roots, &reader.bodies);
+    // The runtime counts as part of the first unit, which must then be compiled with the others.
+    let runtime = context.is_counting().then(|| Runtime::declare(&mut program));
+    if runtime.is_none() {
+        apart::choose(&mut program, context.link, &roots, &reader.bodies);
+    }
     let program = program.finish();
     let (bodies, body_cache) = reader.finish(&program);
-    Ok(Loaded { program, roots, bodies, body_cache })
+    Ok(Loaded { program, roots, bodies, body_cache, runtime })
 }

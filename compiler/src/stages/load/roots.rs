@@ -6,17 +6,21 @@ use crate::assembly::syntax::unprefixed;
 use crate::assembly::text::possible_symbols;
 use crate::program::linkage::is_definition;
 use crate::program::{Export, ModuleAssembly, Program, ProgramBuilder};
+use crate::stages::context::Context;
 use crate::stages::describe::possible_sections;
+use crate::stages::profile::LIBRARY_CALLS;
 use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Binding, Link, OutputKind, is_mangled, is_runtime_hook};
 use brine_middle::{Helper, SymbolId};
 use rustc_hash::FxHashSet;
 
 /// Lists the roots, and enters those that are needed by name in the program's exports.
-pub fn find<'a>(program: &mut ProgramBuilder<'a>, link: &Link<'a>) -> Vec<SymbolId> {
+pub fn find<'a>(program: &mut ProgramBuilder<'a>, context: &Context<'_, 'a>) -> Vec<SymbolId> {
+    let link = context.link;
     let mut names = link.needed_from_bitcode();
     // Any function may turn out to call a helper, and a program may bring its own.
     names.extend(Helper::ALL.iter().map(|helper| helper.symbol(program.platform)));
+    names.extend(LIBRARY_CALLS.into_iter().filter(|_| context.is_counting()));
     // So it may for the helpers that only other helpers call.
     names.extend(link.overriding_archives());
     // The unwind tables of `compiler_builtins` name it, and that is loaded only for those calls.

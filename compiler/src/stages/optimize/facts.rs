@@ -21,8 +21,8 @@ pub struct Facts<'a> {
     pub clone_ids: CloneIds,
     /// Whether constructors run, so that one can test the CPU.
     pub is_hosted: bool,
-    /// See [`Program::is_whole`].
-    pub is_whole: bool,
+    /// Whether a crate may learn from those that use it, as in a [whole program](Program::is_whole).
+    pub looks_up: bool,
     pub makes_clones: bool,
     /// By symbol: the statics that count as constant. Only a whole program has any entries.
     pub never_written: Vec<bool>,
@@ -103,7 +103,7 @@ impl<'a> Facts<'a> {
 
     /// Whether a direct call in `user` may rely on the summary of `callee`.
     pub(super) fn is_bound(&self, user: SymbolId, callee: SymbolId) -> bool {
-        let may_look_up = self.is_whole && self.may_bind[callee.index()];
+        let may_look_up = self.looks_up && self.may_bind[callee.index()];
         is_bound(self.properties[user.index()], self.properties[callee.index()], may_look_up)
     }
 

@@ -29,7 +29,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
-/// Which run of this stage it is. Only a [whole program](super::whole_program) has several.
+/// Which run of this stage it is. A [whole program](super::whole_program) has several, and a
+/// [profile](super::profile) adds one before them.
 pub struct Round {
     pub is_first: bool,
     /// Only the last one makes clones, since those cannot be optimised again.
@@ -56,7 +57,9 @@ pub fn run<'a>(
     let stage = context.stage("order", 0);
     drop_unreachable(&mut bodies, roots);
     let properties = facts::properties(program, &bodies, &round.never_written);
-    let Order { cycles, mut may_bind } = order::find(&bodies, &properties, program.is_whole());
+    // A profile finds the targets of calls in any crate, and its last round may inline them.
+    let looks_up = program.is_whole() || context.profiling.is_some() && round.is_last;
+    let Order { cycles, mut may_bind } = order::find(&bodies, &properties, looks_up);
     // The bodies that name these may have been dropped, so the order may not know of them.
     may_bind.iter_mut().zip(program.symbols()).for_each(|(may, symbol)| *may &= !symbol.is_opaque);
     let functions = bodies.iter().map(|_| OnceLock::new()).collect();
@@ -66,7 +69,7 @@ pub fn run<'a>(
     };
     let facts = Facts {
         is_hosted,
-        is_whole: program.is_whole(),
+        looks_up,
         makes_clones: round.is_last,
         never_written: round.never_written.clone(),
         bodies,
@@ -85,7 +88,7 @@ pub fn run<'a>(
         stage: context.stage(OPTIMISE, work),
         facts: &facts,
         worlds,
-        forgets_callers: program.is_whole() && round.is_first,
+        forgets_callers: round.is_first && (program.is_whole() || !round.is_last),
         never_unwinds: program.never_unwinds(),
         cycles: &cycles,
         waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),

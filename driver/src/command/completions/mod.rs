@@ -82,7 +82,9 @@ fn commands(chosen: &[&str]) -> Vec<Candidate> {
 fn options(chosen: &[&str]) -> Vec<Candidate> {
     let named = |at: usize| Subcommand::named(chosen.get(at)?);
     let help = match named(0) {
-        Some(watch @ Subcommand::Watch) => help::of_command(watch, named(1).unwrap_or(watch)),
+        Some(outer @ (Subcommand::Watch | Subcommand::Pgo)) => {
+            help::of_command(outer, named(1).unwrap_or(outer))
+        }
         Some(subcommand) => help::of_command(subcommand, subcommand),
         None => help::overview(),
     };
