@@ -97,6 +97,7 @@ mod tests {
             "test -p brine-tests -- --nocapture",
             "bench --stand-in --profile dev jaq fd-find@10.2.0",
             "corpus --quick --stand-in",
+            "corpus --quick --pgo",
             "generate --levels 0,3i programs",
             "fuzz --seconds 1 graphs",
         ] {

@@ -45,7 +45,7 @@ fn train(brine: &Path, target_dir: &Path) -> Result<()> {
 }
 
 /// The `llvm-profdata` of rustc's own LLVM, whose formats no other version need read or write.
-fn profile_merger() -> Result<PathBuf> {
+pub fn profile_merger() -> Result<PathBuf> {
     let libraries = process::output(Command::new("rustc").args(["--print", "target-libdir"]))?;
     let bundled = Path::new(str::from_utf8(&libraries)?.trim_end()).join("../bin/llvm-profdata");
     let version = process::toolchain_field("LLVM version")?;

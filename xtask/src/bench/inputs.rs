@@ -8,6 +8,10 @@ pub const TEXT: &str = "text.txt";
 pub const JSON: &str = "records.json";
 pub const COUNT: &str = "count.json";
 
+/// The seeds of the inputs that are timed, and of those that train a profile.
+pub const TIMED: u64 = 1;
+pub const TRAINING: u64 = 2;
+
 /// The text is one block over and over, which a search cannot tell and is quick to make.
 const TEXT_BLOCK_LINES: usize = 60_000;
 const TEXT_BLOCKS: usize = 32;
@@ -15,10 +19,10 @@ const JSON_RECORDS: usize = 100_000;
 const STEPS: usize = 1_000_000;
 
 /// Each size is divided by `shrinkage`.
-pub fn generate(folder: &Path, shrinkage: usize) -> Result<()> {
+pub fn generate(folder: &Path, shrinkage: usize, seed: u64) -> Result<()> {
     fs::create_dir_all(folder)?;
     fs::write(folder.join(COUNT), (STEPS / shrinkage).to_string())?;
-    let mut rng = Rng(1);
+    let mut rng = Rng(seed);
     let vocabulary: Vec<_> = (0..5000).map(|_| rng.new_word()).collect();
     let word = |rng: &mut Rng| {
         // Nested draws make a few words far more common than the rest.

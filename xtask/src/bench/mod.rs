@@ -22,6 +22,7 @@ mod scale;
 mod shapes;
 mod stand_in;
 mod table;
+mod thorough;
 mod threads;
 mod variables;
 
@@ -107,6 +108,10 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if sections.scale {
         scale::measure(&bench, &workloads.brine, options)?;
+    }
+    if sections.thorough && has_release {
+        let workloads = options.runs_workloads(Profile::Release).then_some(&workloads);
+        thorough::compare(workloads.into_iter().chain(&projects), &bench, options.rounds)?;
     }
     Ok(())
 }

@@ -33,7 +33,7 @@ pub struct Options {
 }
 
 #[derive(clap::Args, Clone, Copy, Default, PartialEq)]
-#[command(next_help_heading = "Sections (if none is named, all but the last five)")]
+#[command(next_help_heading = "Sections (if none is named, all but the last six)")]
 pub struct Sections {
     /// Clean builds, and brine's own work in them
     #[arg(long)]
@@ -74,6 +74,9 @@ pub struct Sections {
     /// Time and memory at a usual size and at ten times that
     #[arg(long)]
     pub scale: bool,
+    /// Run times with `lto` and with a profile, beside fat LTO and LLVM's own profile
+    #[arg(long)]
+    pub thorough: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

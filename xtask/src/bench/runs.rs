@@ -2,13 +2,13 @@
 //!
 //! The two take turns, so that a noisy spell slows both, and the best time of each counts.
 
+use super::builds::{Cost, timed};
 use super::options::Profile;
 use super::project::{Kind, Project, Tool};
 use super::table::{Table, geometric_mean};
 use super::{WORKLOADS, inputs};
 use crate::{Result, process};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 /// The project, the case's name and its arguments, run in the folder of inputs.
 const CASES: &[(&str, &str, &[&str])] = &[
@@ -32,10 +32,10 @@ const CASES: &[(&str, &str, &[&str])] = &[
 /// Unoptimised programs get inputs this many times smaller.
 const DEV_SHRINKAGE: usize = 32;
 
-struct Case<'p> {
+pub struct Case<'p> {
     project: &'p Project,
-    name: String,
-    args: Vec<String>,
+    pub name: String,
+    pub args: Vec<String>,
 }
 
 pub fn compare<'p>(
@@ -45,16 +45,19 @@ pub fn compare<'p>(
     rounds: usize,
 ) -> Result<()> {
     let [by_cargo, by_brine] = [Tool::Cargo, Tool::Brine].map(|tool| Kind::new(tool, profile));
-    let has_cases = |p: &&Project| p.name == WORKLOADS || CASES.iter().any(|c| c.0 == p.name);
     let mut built = Vec::new();
-    for project in projects.filter(has_cases) {
+    for project in projects.filter(|project| has_cases(project)) {
         let programs = [program(project, by_cargo)?, program(project, by_brine)?];
         built.push((cases(project, &programs[0])?, programs));
     }
     if built.is_empty() {
         return Ok(());
     }
-    inputs::generate(folder, if profile == Profile::Dev { DEV_SHRINKAGE } else { 1 })?;
+    inputs::generate(
+        folder,
+        if profile == Profile::Dev { DEV_SHRINKAGE } else { 1 },
+        inputs::TIMED,
+    )?;
 
     tabulate(&built, [by_cargo.name(), by_brine.name()], folder, rounds)
 }
@@ -81,7 +84,7 @@ fn tabulate(
     let (mut ratios, mut wrong) = (Vec::new(), 0);
     for (cases, [cargo, brine]) in built {
         for case in cases {
-            match best_times(case, [cargo, brine], folder, rounds) {
+            match best_times(case, [cargo, brine], folder, rounds, |cost| cost.wall) {
                 Ok([cargo, brine]) => {
                     table.figures(&case.name, [(cargo, 3), (brine, 3), (brine / cargo, 2)]);
                     ratios.push(brine / cargo);
@@ -111,7 +114,11 @@ pub fn program(project: &Project, kind: Kind) -> Result<PathBuf> {
     Ok(first.ok_or(format!("{} has no program", project.name))?)
 }
 
-fn cases<'p>(project: &'p Project, program: &Path) -> Result<Vec<Case<'p>>> {
+pub fn has_cases(project: &Project) -> bool {
+    project.name == WORKLOADS || CASES.iter().any(|case| case.0 == project.name)
+}
+
+pub fn cases<'p>(project: &'p Project, program: &Path) -> Result<Vec<Case<'p>>> {
     if project.name == WORKLOADS {
         let list = String::from_utf8(process::output(project.launch(program).arg("--list"))?)?;
         return Ok(list
@@ -129,15 +136,21 @@ fn cases<'p>(project: &'p Project, program: &Path) -> Result<Vec<Case<'p>>> {
         .collect())
 }
 
-/// Fails unless every run of both programs prints the same.
-fn best_times(case: &Case, programs: [&Path; 2], folder: &Path, rounds: usize) -> Result<[f64; 2]> {
-    let (mut best, mut expected) = ([f64::INFINITY; 2], None);
+/// Fails unless every run of all programs prints the same.
+pub fn best_times<const N: usize>(
+    case: &Case,
+    programs: [&PathBuf; N],
+    folder: &Path,
+    rounds: usize,
+    seconds: fn(&Cost) -> f64,
+) -> Result<[f64; N]> {
+    let (mut best, mut expected) = ([f64::INFINITY; N], None);
     for _ in 0..rounds {
         for (program, best) in programs.iter().zip(&mut best) {
-            let started = Instant::now();
-            let output =
-                process::output(case.project.launch(program).args(&case.args).current_dir(folder))?;
-            *best = best.min(started.elapsed().as_secs_f64());
+            let mut run = case.project.launch(program);
+            let (output, cost) =
+                timed(|| process::output(run.args(&case.args).current_dir(folder)))?;
+            *best = best.min(seconds(&cost));
             if *expected.get_or_insert_with(|| output.clone()) != output {
                 return Err("the outputs differ".into());
             }

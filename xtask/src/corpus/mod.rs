@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const PROFILES: [&str; 2] = ["dev", "release"];
+/// The name of brine's half under `--pgo`.
+const PGO: &str = "brine-pgo";
 /// For building and running one crate's tests, since a miscompiled test may never end.
 const TIME_LIMIT: &str = "45m";
 
@@ -40,9 +42,12 @@ pub struct Options {
     /// Run brine's half as plain cargo, with brine as its rustc wrapper and its rustdoc
     #[arg(long, conflicts_with = "target")]
     stand_in: bool,
+    /// In release, have brine's half count a first run of the tests, and build the second with that profile
+    #[arg(long, conflicts_with = "stand_in")]
+    pgo: bool,
 }
 
-pub fn run(Options { names, quick, lazy, profiles, target, stand_in }: Options) -> Result<()> {
+pub fn run(Options { names, quick, lazy, profiles, target, stand_in, pgo }: Options) -> Result<()> {
     let mut subjects = if quick { Subject::quick_set() } else { Vec::new() };
     for name in &names {
         subjects.push(Subject::named(name)?);
@@ -50,6 +55,8 @@ pub fn run(Options { names, quick, lazy, profiles, target, stand_in }: Options) 
     if subjects.is_empty() {
         subjects = Subject::all();
     }
+    // The others are not run by `cargo test`.
+    subjects.retain(|subject| !pgo || matches!(subject, Subject::Tests { .. }));
     let folder = root().join("target/corpus");
     let toolchain = process::toolchain()?;
     let host = process::host()?;
@@ -60,6 +67,7 @@ pub fn run(Options { names, quick, lazy, profiles, target, stand_in }: Options) 
     let plain = || PathBuf::from(process::cargo().get_program());
     let brine = match stand_in {
         true => Tool { name: "stand-in", program: plain(), wrapper: Some(program), stamp, target },
+        false if pgo => Tool { name: PGO, program, wrapper: None, stamp, target },
         false => Tool { name: "brine", program, wrapper: None, stamp, target },
     };
     let cargo = Tool {
@@ -82,7 +90,7 @@ pub fn run(Options { names, quick, lazy, profiles, target, stand_in }: Options) 
             }
             Subject::Library(suite) => suite.unpack(&home, version)?,
         }
-        for profile in &profiles {
+        for profile in profiles.iter().filter(|&profile| !pgo || profile == "release") {
             let log = |tool| Trial { tool, home: &home, profile }.log_of(subject);
             let title = format!("{} ({profile})", subject.folder_name());
             let brine_log = log(&brine)?;
@@ -135,6 +143,7 @@ impl Trial<'_> {
         log.write_all(stamp.as_bytes())?;
         match subject {
             Subject::Tests { .. } => {
+                self.train(flags, &path)?;
                 let mut test = self.command("test", &log)?;
                 let status =
                     test.arg("--no-fail-fast").args(flags).stdout(log.try_clone()?).status()?;
@@ -150,6 +159,27 @@ impl Trial<'_> {
         }
         fs::rename(&partial, &path)?;
         Ok(path)
+    }
+
+    /// Under `--pgo`, leaves a fresh profile of the subject's own tests. Otherwise it leaves none.
+    fn train(&self, flags: &[&str], log: &Path) -> Result<()> {
+        let (profile, log) = (self.home.join("source/brine.pgo"), log.with_extension("training"));
+        if profile.exists() {
+            fs::remove_file(&profile)?;
+        }
+        if self.tool.name == PGO {
+            let output = File::create(&log)?;
+            // Tests that fail here are judged in the second run.
+            self.command("pgo", &output)?
+                .args(["test", "--no-fail-fast"])
+                .args(flags)
+                .stdout(output)
+                .status()?;
+            if !profile.exists() {
+                return Err(format!("the tests have left no profile; see {}", log.display()).into());
+            }
+        }
+        Ok(())
     }
 
     /// The subjects share a target folder, since many have the same dependencies.
