@@ -29,10 +29,26 @@ struct Linked {
     reach: TestReach,
 }
 
+impl Linked {
+    fn of(program: &Path) -> Option<Self> {
+        read::<Self>(program, REACH).filter(|linked| Some(linked.program) == stamp(program))
+    }
+}
+
+fn stamp(program: &Path) -> Option<(u64, (i64, i64))> {
+    Stamp::of(program).map(|stamp| (stamp.size, stamp.modified))
+}
+
+/// Whether one test may end the program before the others have run. Its status then says nothing of them.
+pub fn may_end_early(program: &Path) -> bool {
+    let Some(Linked { reach, .. }) = Linked::of(program) else { return false };
+    reach.tests.iter().flatten().any(|(_, test)| test.exits)
+}
+
 /// For the linker, once it has written `program`.
 pub fn note_link(program: &Path, reach: TestReach, other_inputs: Digest) {
-    if let Some(Stamp { size, modified, .. }) = Stamp::of(program) {
-        let linked = Linked { program: (size, modified), other_inputs, reach };
+    if let Some(stamp) = stamp(program) {
+        let linked = Linked { program: stamp, other_inputs, reach };
         _ = replace_with_json(&program.with_extension(REACH), &linked);
     }
 }
@@ -43,10 +59,8 @@ pub fn note_link(program: &Path, reach: TestReach, other_inputs: Digest) {
 pub fn current(program: &Path, last_build: &Path, options: impl Hash) -> Tests {
     let now = || digests::of(SystemTime::now());
     let last_build = digests::of_file(last_build).unwrap_or_else(|_| now());
-    let stamp = Stamp::of(program).map(|stamp| (stamp.size, stamp.modified));
-    let linked = read::<Linked>(program, REACH).filter(|linked| Some(linked.program) == stamp);
-    let Some(Linked { other_inputs, reach, .. }) = linked else {
-        return [(WHOLE_PROGRAM.into(), digests::of((stamp, last_build, options)))].into();
+    let Some(Linked { other_inputs, reach, .. }) = Linked::of(program) else {
+        return [(WHOLE_PROGRAM.into(), digests::of((stamp(program), last_build, options)))].into();
     };
     let state = |reach: Reach| (reach.digest, reach.starts_programs.then_some(last_build));
     let shared = digests::of((state(reach.shared), other_inputs, options));

@@ -115,6 +115,13 @@ impl<'a> Link<'a> {
         symbols.filter(|symbol| symbol.binding != crate::Binding::Local).map(|symbol| symbol.name)
     }
 
+    /// The name by which the loader knows the shared library that supplies `name`, if one does.
+    pub fn shared_supplier(&self, name: &[u8]) -> Option<&[u8]> {
+        let global = self.resolver.globals.get(name)?;
+        let import = global.import().filter(|_| matches!(global.provider(), Provider::Shared))?;
+        Some(&self.resolver.libraries[import.library as usize].soname)
+    }
+
     /// What a reference to `name` means.
     pub fn definition(&self, name: &str) -> Definition {
         if self.is_wrapped(name) { Definition::Wrapper } else { self.own_definition(name) }

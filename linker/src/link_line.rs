@@ -44,11 +44,11 @@ impl LinkLine {
             }
             _ => FormatOptions::Elf(elf::link_line::parse(&args, dialect, files)?.into()),
         };
-        let settings = args.into_iter().filter(|arg| !arg.contains('/')).collect();
+        let settings = args.iter().filter_map(|arg| lasting_form(arg)).collect();
         Ok(Self { options, arena: Arena::default(), settings })
     }
 
-    /// The arguments that hold no path. The paths of rustc's temporary files differ from link to link.
+    /// The arguments, less the names of rustc's temporary files, which differ from link to link.
     pub fn settings(&self) -> &[String] {
         &self.settings
     }
@@ -87,4 +87,11 @@ impl LinkLine {
         };
         paths.into_iter().for_each(|path| *path = new_path(path));
     }
+}
+
+/// `None` for a codegen unit. rustc's temporary folder is `rustc` and six random characters.
+fn lasting_form(arg: &str) -> Option<String> {
+    let is_temporary = |name: &str| name.strip_prefix("rustc").is_some_and(|rest| rest.len() == 6);
+    let names = arg.split('/').map(|name| if is_temporary(name) { "rustc" } else { name });
+    (!arg.ends_with(".rcgu.o")).then(|| names.collect::<Vec<_>>().join("/"))
 }

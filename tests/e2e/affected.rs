@@ -175,6 +175,53 @@ fn what_the_code_does_not_show_counts_too() {
 }
 
 #[test]
+fn what_a_shared_library_starts_and_a_path_among_the_link_arguments_count() {
+    if !has_tool("cc") {
+        return;
+    }
+    let project = Project::new("fn main() { std::process::exit(0) }");
+    project.write("run.c", "#include <stdlib.h>\nint run(const char *it) { return system(it); }");
+    project.write("other.c", "int run(const char *it) { return 9; }");
+    for (source, folder) in [("run.c", "one"), ("other.c", "two")] {
+        project.write(&format!("{folder}/librun.so"), "");
+        project.command("cc", &format!("-shared -fPIC {source} -o {folder}/librun.so")).succeeds();
+    }
+    project.write(
+        "build.rs",
+        r#"fn main() {
+            let root = env!("CARGO_MANIFEST_DIR");
+            println!("cargo:rustc-link-arg-tests=-L{root}/one");
+            println!("cargo:rustc-link-arg-tests=-lrun");
+            println!("cargo:rustc-link-arg-tests=-Wl,-rpath,{root}/one/.");
+            println!("cargo:rerun-if-changed=build.rs");
+        }"#,
+    );
+    project.write(
+        "tests/all.rs",
+        r#"unsafe extern "C" { safe fn run(command: *const u8) -> i32; }
+        #[test] fn starts() { assert_eq!(run(concat!(env!("CARGO_BIN_EXE_app"), "\0").as_ptr()), 0) }
+        #[test] fn other() {}"#,
+    );
+    affected(&project).exits(0);
+    project.write("src/main.rs", "fn main() { std::process::exit(1) }");
+    let starts = BTreeSet::from(["starts".to_owned()]);
+    assert_eq!(outcomes(&affected(&project)), [starts.clone(), starts.clone()]);
+    project.write("build.rs", &project.read("build.rs").replace("one/.", "two/."));
+    assert_eq!(outcomes(&affected(&project))[0].len(), 2);
+}
+
+#[test]
+fn the_tests_after_one_that_exits_have_not_passed() {
+    let source = "fn main() {} #[test] fn a() { std::process::exit(0) } #[test] fn b() { panic!() }";
+    for first in ["test", "test --affected"] {
+        let project = Project::new(source);
+        project.brine(first).env("RUST_TEST_THREADS", "1").succeeds();
+        project.write("src/main.rs", &source.replace("std::process::exit(0)", ""));
+        affected(&project).says("test b ... FAILED");
+    }
+}
+
+#[test]
 fn a_test_that_failed_in_a_full_run_is_affected() {
     let source = r#"fn main() {}
         #[test] fn reads() { assert!(!std::path::Path::new("flag").exists()) }

@@ -15,7 +15,7 @@ use crate::program::{
     AdjacencyLists, Bodies, Body, Naming, Program, Symbol, is_compilable_library, is_location,
 };
 use brine_frontend::{Global, Linkage};
-use brine_linker::{Definition, Link, is_mangled};
+use brine_linker::{Definition, Link};
 use brine_middle::{Data, OptLevel, SymbolId, scc};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -36,14 +36,24 @@ pub struct Reach {
     /// Whether it may start a program or load a library, or has assembly text that includes a file. The
     /// digest covers none of those.
     pub starts_programs: bool,
+    /// Whether it may end the process, perhaps with success and before other tests have run.
+    pub exits: bool,
 }
 
 /// Bits that hold for a symbol if they hold for any that it reaches.
 const STARTS_PROGRAMS: u8 = 1;
 const READS_LINES: u8 = 2;
+const EXITS: u8 = 4;
 
-const STARTING_FUNCTIONS: &[&str] =
-    &["dlmopen", "dlopen", "exec", "fexecve", "fork", "popen", "posix_spawn", "system", "vfork"];
+const STARTING_FUNCTIONS: &[&str] = &[
+    "dlmopen", "dlopen", "exec", "fexecve", "fork", "popen", "posix_spawn", "system", "vfork", "wordexp",
+];
+const EXITING_FUNCTIONS: &[&str] =
+    &["_Exit", "_exit", "daemon", "exec", "exit", "fexecve", "pthread_exit", "quick_exit"];
+/// The shared libraries whose functions do these things only as their names say.
+const C_RUNTIME: &[&str] = &[
+    "ld-", "libSystem.", "libc.", "libdl.", "libgcc_s.", "libm.", "libpthread.", "librt.", "libutil.",
+];
 /// Code at opt-level 0 reads a `Location` only through the methods of these types.
 const TYPES_WITH_LINES: &[&str] = &["Location", "PanicHookInfo", "PanicInfo"];
 
@@ -85,7 +95,8 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
         let abilities = of_all(symbols) | of_roots;
         let keys = with_lines.as_ref().filter(|_| abilities & READS_LINES != 0).unwrap_or(&plain);
         let digest = digest((Vec::from_iter(symbols.iter().map(|id| keys[id.index()])), more));
-        Reach { digest, starts_programs: abilities & STARTS_PROGRAMS != 0 }
+        let has = |ability| abilities & ability != 0;
+        Reach { digest, starts_programs: has(STARTS_PROGRAMS), exits: has(EXITS) }
     };
 
     let mut tests = Vec::new();
@@ -119,8 +130,16 @@ fn is_in_source(program: &Program, bodies: &Bodies, data: &Data) -> bool {
     is_location(program, bodies, data) && file().is_some_and(is_source)
 }
 
-fn starts_programs(name: &[u8]) -> bool {
-    STARTING_FUNCTIONS.iter().any(|it| name.starts_with(it.as_bytes()))
+/// What a function outside the bitcode may do, as far as its name and its shared library tell.
+fn abilities_by_name(link: &Link, name: &[u8]) -> u8 {
+    let is_in =
+        |starts: &[&str], name: &[u8]| starts.iter().any(|it| name.starts_with(it.as_bytes()));
+    let library = link.shared_supplier(name).and_then(|path| path.rsplit(|&c| c == b'/').next());
+    if library.is_some_and(|library| !is_in(C_RUNTIME, library)) {
+        return STARTS_PROGRAMS | EXITS;
+    }
+    u8::from(is_in(STARTING_FUNCTIONS, name)) * STARTS_PROGRAMS
+        + u8::from(is_in(EXITING_FUNCTIONS, name)) * EXITS
 }
 
 /// For a definition that is being read. The cache keeps it, which spares each link a look at every name.
@@ -158,21 +177,20 @@ fn abilities<'r>(
     roots: impl Iterator<Item = &'r SymbolId>,
 ) -> Vec<Option<u8>> {
     // Calls within machine code are not followed.
-    let native_starts =
-        link.native_names(|it| !is_compilable_library(&it.path)).any(starts_programs);
-    let may_lead_to_start = |name| match link.definition(name) {
-        Definition::Native(_) => {
-            native_starts && !link.native_supplier(name).is_some_and(is_compilable_library)
-        }
-        Definition::Shared => is_mangled(name),
-        _ => false,
+    let native_names = link.native_names(|it| !is_compilable_library(&it.path));
+    let of_native = native_names.fold(0, |all, name| all | abilities_by_name(link, name));
+    let of_external = |name: &str| {
+        let is_foreign = matches!(link.definition(name), Definition::Native(_))
+            && !link.native_supplier(name).is_some_and(is_compilable_library);
+        let exits = name.contains("7process") && (name.contains("4exec") || name.contains("exit"));
+        abilities_by_name(link, name.as_bytes())
+            | u8::from(is_foreign) * of_native
+            | u8::from(name.contains("Command")) * STARTS_PROGRAMS
+            | u8::from(exits) * EXITS
     };
     let own = |id: SymbolId| {
         let Symbol { name, is_external, .. } = program.symbol(id);
-        let starts = is_external
-            && (name.contains("Command")
-                || starts_programs(name.as_bytes())
-                || may_lead_to_start(name));
+        let outside = if is_external { of_external(name) } else { 0 };
         let function = bodies[id.index()].as_deref().and_then(Body::as_function);
         let includes = function.is_some_and(|it| it.templates.iter().any(|it| includes_files(it)));
         let reads = match bodies[id.index()].as_deref() {
@@ -182,7 +200,7 @@ fn abilities<'r>(
             }),
             None => false,
         };
-        u8::from(starts || includes) * STARTS_PROGRAMS + u8::from(reads) * READS_LINES
+        outside | u8::from(includes) * STARTS_PROGRAMS | u8::from(reads) * READS_LINES
     };
     let own: Vec<u8> = (0..bodies.len()).into_par_iter().map(SymbolId::new).map(own).collect();
     let mut all = vec![None; bodies.len()];

@@ -89,6 +89,14 @@ pub fn failed(output: &str) -> Option<Vec<&str>> {
     is_whole.then_some(names)
 }
 
+/// Whether the last summary in the output accounts for this many tests.
+pub fn has_run(output: &str, count: usize) -> bool {
+    let Some((_, summary)) = output.rsplit_once("\ntest result: ") else { return false };
+    // Those that passed, failed, were ignored and were measured.
+    let counts = summary.split(' ').flat_map(str::parse::<usize>).take(4);
+    counts.sum::<usize>() == count
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

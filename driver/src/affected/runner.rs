@@ -88,7 +88,8 @@ pub fn serve(words: &[OsString]) -> Result<ExitStatus> {
     }
     if request.selection == Selection::All || !arguments.runs_tests() {
         let runs_all = arguments.runs_tests() && (is_whole || !arguments.has_filter());
-        let tests = if runs_all { current } else { Tests::new() };
+        let is_proof = runs_all && !test_records::may_end_early(program);
+        let tests = if is_proof { current } else { Tests::new() };
         // Without the note, its tests only count as affected for longer.
         _ = Note { program: program.into(), tests }.leave_in(&request.notes);
         return Err(replace_process(&mut unchanged));
@@ -123,7 +124,11 @@ pub fn serve(words: &[OsString]) -> Result<ExitStatus> {
     chosen.iter().for_each(|name| _ = history.0.remove(name));
     history.save(program);
     let (status, output) = run(command, is_whole, &arguments)?;
-    let failed = if status.success() { Some(Vec::new()) } else { harness::failed(&output) };
+    let failed = match status.success() {
+        // A test that calls `exit(0)` keeps the rest from running.
+        true => (is_whole || harness::has_run(&output, chosen.len())).then(Vec::new),
+        false => harness::failed(&output),
+    };
     // With that option the harness stops at the first failure.
     if let Some(failed) = failed.filter(|it| it.is_empty() || !arguments.has("--fail-fast")) {
         chosen.retain(|name| !failed.contains(&&**name));

@@ -59,7 +59,7 @@ pub struct Resolver<'a> {
     /// In the order of loading, as is `bitcode`.
     pub objects: Vec<InputObject<'a>>,
     pub bitcode: Vec<(InputFile<'a>, Rank)>,
-    libraries: Vec<SharedLibrary<'a>>,
+    pub libraries: Vec<SharedLibrary<'a>>,
     /// By position on the link line.
     archives: FxHashMap<u32, Archive<'a>>,
     extracted: FxHashSet<Rank>,

@@ -94,12 +94,13 @@ fn a_library_of_the_system_that_a_build_script_is_linked_with() {
 }
 
 #[test]
-fn flags_that_a_wrapper_takes_from_a_file() {
+fn flags_that_a_wrapper_takes_from_a_file_for_one_crate() {
     let source = r#"pub fn value() -> &'static str { if cfg!(new) { "new" } else { "old" } }"#;
     let home = Home::with_user("", source);
     let flags = format!("$(cat '{}')", home.0.path("flags").display());
     for (variable, program) in [("RUSTC_WRAPPER", ""), ("RUSTC", "rustc")] {
-        let script = home.0.script(variable, &format!("exec {program} \"$@\" {flags}"));
+        let choice = format!("[ \"$CARGO_CRATE_NAME\" = user ] && FLAGS={flags}");
+        let script = home.0.script(variable, &format!("{choice}\nexec {program} \"$@\" $FLAGS"));
         home.each_checkout_prints_its_name(|name, run| {
             home.check_out(name);
             home.0.write("flags", &format!("--cfg {name}"));
@@ -110,7 +111,10 @@ fn flags_that_a_wrapper_takes_from_a_file() {
 
 #[test]
 fn generated_code_that_asks_for_its_own_path() {
-    let home = Home::with_user("", r#"include!(concat!(env!("OUT_DIR"), "/code.rs"));"#);
+    let source = r#"include!(concat!(env!("OUT_DIR"), "/code.rs"));
+        #[track_caller] fn place() -> &'static str { std::panic::Location::caller().file() }"#;
+    let home = Home::with_user("[dependencies]\nhere = '1'\n", source);
+    home.publish("here", "", "#[macro_export] macro_rules! here { () => { file!() } }");
     let script = r#"fn main() {
         let path = std::env::var("OUT_DIR").unwrap() + "/code.rs";
         let code = std::env::var("PLACE").unwrap();
@@ -118,7 +122,7 @@ fn generated_code_that_asks_for_its_own_path() {
     }"#;
     home.0.write("vendor/user/build.rs", script);
     let remapping = format!("--remap-path-prefix={}=~", home.0.root.display());
-    for (place, flags) in [("file!()", ""), ("std::panic::Location::caller().file()", &remapping)] {
+    for (place, flags) in [("here::here ! ()", ""), ("place()", &remapping)] {
         for name in ["old", "new"] {
             let checkout = home.check_out(name).display().to_string();
             let expected = if flags.is_empty() { checkout } else { format!("~/{name}") };

@@ -1,10 +1,10 @@
 //! One run of rustc, as far as the store must understand it: its options, variables and outputs.
 
 use super::relocation::{Relocation, nominal_name};
-use super::{Miss, tokens};
+use super::{Miss, generated};
 use crate::link_inputs;
 use crate::memo::Memo;
-use crate::wrapper::ownership::folders_around;
+use crate::wrapper::ownership::{PACKAGE_VAR, folders_around};
 use crate::wrapper::rustc_args::{RustcArgs, expand, programs_of};
 use std::collections::BTreeMap;
 use std::env::consts::DLL_SUFFIX;
@@ -159,20 +159,17 @@ impl Call {
     }
 
     /// rustc writes the path of each source file into its results. This option gives those that a
-    /// build script made a path that is the same in every checkout, unless the user has one for them.
+    /// build script made a path that is the same in every checkout, unless the user has one for them
+    /// or their code could tell.
     fn choose_remapping(&self) -> Option<String> {
         let generated = self.generated.as_ref()?;
-        let files = walkdir::WalkDir::new(generated).min_depth(1).into_iter().flatten();
-        let mut files: Vec<_> = files.map(walkdir::DirEntry::into_path).collect();
-        let has_files = !files.is_empty();
-        files.retain(|file| file.extension().is_some_and(|it| it == "rs" || it == "in"));
-        let uses_own_path =
-            |text: String| tokens::split(&text).windows(2).any(|it| it == ["file", "!"]);
+        let package = Path::new(self.variable(PACKAGE_VAR)?);
+        let has_files = generated.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         // Reports of coverage open the files by those paths.
         let is_wanted = has_files
             && !self.renames_build_dir()
             && !self.unit.is_on("-C", "instrument-coverage")
-            && !tokens::texts_with(&files, &["file!"]).any(uses_own_path);
+            && !generated::may_ask_for_path(generated, package);
         let within = generated.strip_prefix(&self.build_dir).ok().filter(|_| is_wanted)?;
         let nominal = Path::new(nominal_name(self.build_dir.as_ref())).join(within);
         Some(format!("--remap-path-prefix={}={}", generated.display(), nominal.display()))

@@ -13,11 +13,13 @@
 //! The rule is that a hit is never staler than a clean build. Whatever goes wrong is a miss.
 
 mod call;
+mod generated;
 mod inputs;
 mod key;
 mod macros;
 mod note;
 mod relocation;
+mod scripts;
 mod tokens;
 mod toolchain;
 

@@ -3,12 +3,13 @@
 use super::Miss;
 use super::call::Call;
 use super::inputs::digest_of_files;
+use super::scripts::reads_no_file;
 use crate::digests::{self, Digest};
 use crate::memo::Stamp;
 use crate::programs::{answer, locate, own_executable};
 use crate::role::Role;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -20,7 +21,7 @@ const LINKER_VARIABLES: &[&str] =
 
 pub struct Toolchain {
     pub digest: Digest,
-    /// Whether a program that brine does not know stands before rustc, and may act on any variable.
+    /// Whether a script stands before rustc, and may act on any variable.
     pub is_wrapped: bool,
 }
 
@@ -38,9 +39,18 @@ impl Toolchain {
         files.extend(files_in(&libraries.join("self-contained"), |_| true));
         let unreadable = |cause| format!("the toolchain cannot be read: {cause}");
         let is_same = |other: PathBuf| Stamp::of(&other) == Stamp::of(compiler);
-        let is_rustc =
-            is_same(sysroot.join("bin/rustc")) || is_same(compiler.with_file_name("rustup"));
-        let is_wrapped = !is_rustc || wrappers.iter().any(|program| !program.ends_with("sccache"));
+        let real = compiler.canonicalize().unwrap_or_default();
+        let is_rustc = is_same(compiler.with_file_name("rustup"))
+            || is_same(sysroot.join("bin/rustc"))
+            || real.ends_with("rustc")
+                && !files_in(&real.with_file_name("../lib"), is_compilers).is_empty();
+        let mut others = Vec::from_iter(wrappers.iter().filter(|it| !it.ends_with("sccache")));
+        others.extend((!is_rustc).then_some(compiler));
+        let is_plain = |program| fs::read_to_string(program).is_ok_and(|it| reads_no_file(&it));
+        if let Some(program) = others.iter().find(|&&program| !is_plain(program)) {
+            return Err(format!("`{}` may take flags for it from a file", program.display()));
+        }
+        let is_wrapped = !others.is_empty();
         let digest = digests::of((
             &facts,
             &files,
@@ -54,7 +64,7 @@ impl Toolchain {
     }
 }
 
-/// A script may take its flags or its compiler from anywhere. So once in each run of cargo, the compiler
+/// The compiler that a script starts may be any. So once in each run of cargo, the compiler
 /// is asked for its version and its settings, and the wrappers get `echo` for one, which shows their flags.
 fn behaviour(compiler: &Path, wrappers: &[PathBuf], call: &Call) -> Digest {
     let ask = |programs: &[&Path], question: &str| {
