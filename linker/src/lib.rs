@@ -70,6 +70,6 @@ pub use macho::image::MachOFiles;
 pub use macho::names::COMPACT_UNWIND;
 pub use macho::universal::join as join_universal;
 pub use options::{Dialect, Options, OutputFormat, OutputKind, Strip};
-pub use resolve::BitcodeRules;
+pub use resolve::{BitcodeRules, NameId, Names};
 pub use rust_names::{is_mangled, is_runtime_hook};
 pub use stack_usage::{StackFrame, StackFrames};

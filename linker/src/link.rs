@@ -9,7 +9,7 @@ use crate::input::{Family, Rank, SymbolPlace, memory, without_default_version};
 use crate::link_line::FormatOptions;
 use crate::macho;
 use crate::macho::image::MachOFiles;
-use crate::resolve::{Provider, Resolver};
+use crate::resolve::{NameId, Names, Provider, Resolver};
 use crate::script::versions::Scope;
 use crate::{BitcodeSymbol, Files, InputFile, LinkLine, Object, Result, Toolchain};
 
@@ -21,6 +21,8 @@ pub struct Link<'a> {
     bitcode_files: Vec<InputFile<'a>>,
     /// Where each bitcode file, numbered in the order of loading, stands in `bitcode_files`.
     bitcode_positions: Vec<usize>,
+    /// For each of `bitcode_files`.
+    bitcode_names: Vec<Vec<Option<NameId>>>,
 }
 
 /// A loaded native object.
@@ -66,18 +68,20 @@ impl<'a> Link<'a> {
         rules: Option<crate::BitcodeRules<'_, T>>,
         read_bitcode: impl Fn(&[InputFile<'a>]) -> Vec<Result<(T, Vec<BitcodeSymbol<'a>>)>> + Sync,
     ) -> Result<(Self, Vec<T>)> {
-        let (resolver, kept) =
+        let (mut resolver, kept) =
             Resolver::load(line.format(), &line.arena, toolchain, files, rules, &read_bitcode)?;
         let mut loaded: Vec<_> = kept.into_iter().enumerate().collect();
         loaded.sort_by_key(|&(index, _)| resolver.bitcode[index].1);
         let mut bitcode_positions = vec![0; loaded.len()];
         let mut bitcode_files = Vec::with_capacity(loaded.len());
+        let mut bitcode_names = Vec::with_capacity(loaded.len());
         for (position, &(index, _)) in loaded.iter().enumerate() {
             bitcode_positions[index] = position;
             bitcode_files.push(resolver.bitcode[index].0.clone());
+            bitcode_names.push(std::mem::take(&mut resolver.bitcode_names[index]));
         }
         let kept = loaded.into_iter().map(|(_, kept)| kept).collect();
-        Ok((Self { line, resolver, bitcode_files, bitcode_positions }, kept))
+        Ok((Self { line, resolver, bitcode_files, bitcode_positions, bitcode_names }, kept))
     }
 
     pub fn line(&self) -> &'a LinkLine {
@@ -87,6 +91,15 @@ impl<'a> Link<'a> {
     /// The bitcode files that were loaded, in link order.
     pub fn bitcode_files(&self) -> &[InputFile<'a>] {
         &self.bitcode_files
+    }
+
+    pub fn names(&self) -> Names<'a> {
+        self.resolver.globals.names()
+    }
+
+    /// For each symbol that was listed for a bitcode file, its name's number, unless that has a version.
+    pub fn names_in_bitcode(&self, file: usize) -> &[Option<NameId>] {
+        &self.bitcode_names[file]
     }
 
     /// The loaded native objects that hold bitcode too, in link order.
@@ -157,10 +170,13 @@ impl<'a> Link<'a> {
     /// Where `name` itself is defined, whatever references to it mean.
     pub fn own_definition(&self, name: &str) -> Definition {
         let name = without_default_version(name.as_bytes());
-        let Some(global) = self.resolver.globals.get(name) else {
-            return Definition::Undefined;
-        };
-        match global.provider() {
+        let id = self.resolver.globals.id(name);
+        id.map_or(Definition::Undefined, |id| self.definition_of_numbered(NameId(id)))
+    }
+
+    /// As [`Self::own_definition`].
+    pub fn definition_of_numbered(&self, name: NameId) -> Definition {
+        match self.resolver.globals[name.0].provider() {
             Provider::Assignment => Definition::Linker,
             Provider::Native(claim) => Definition::Native(NativeId(claim.file)),
             Provider::Bitcode(claim) => {

@@ -1,7 +1,8 @@
-//! Caches the bodies that have been read from each module, so that an unchanged one is not parsed.
+//! Caches the bodies that have been read from each module, so that an unchanged one is not parsed, and
+//! their [outlines](crate::program::Outline), so that most need not even be decoded.
 //!
-//! Each compilation reads only what it reaches, and adds one entry with what was new. So a module
-//! may have several entries. In them a symbol is the index of a global of the module.
+//! Each compilation reads only what it reaches, and adds one entry of each kind with what was new. So a
+//! module may have several entries. In them a symbol is the index of a global of the module.
 
 use super::{Cache, decode};
 use crate::services::Key;
@@ -13,46 +14,51 @@ use serde_bytes::Bytes;
 use std::hash::Hash;
 use std::sync::{Mutex, OnceLock};
 
-/// For each module of the program. It is loaded when the first of its definitions is wanted.
+/// For each module of the program. It is made when the first of its definitions is wanted.
 pub type BodyCache<'s> = Vec<OnceLock<CachedBodies<'s>>>;
 
 pub struct CachedBodies<'s> {
     key: Key,
     /// For each global, the index of the first global that stands for the same symbol.
     pub canonical: Vec<SymbolId>,
-    /// For each global, its encoded body, if an earlier compilation has read it.
-    earlier: Vec<Option<&'s [u8]>>,
-    added: Mutex<Vec<(u32, Vec<u8>)>>,
-    /// The debug records that the earlier bodies refer to.
-    earlier_records: Vec<&'s [u8]>,
+    /// It is loaded when the first body is wanted.
+    earlier: OnceLock<Earlier<'s>>,
+    added: Added,
+    added_outlines: Added,
     added_records: OnceLock<Vec<u8>>,
 }
+
+/// What earlier compilations have read.
+struct Earlier<'s> {
+    /// For each global, its encoded body.
+    bodies: Vec<Option<&'s [u8]>>,
+    /// The debug records that those refer to.
+    records: Vec<&'s [u8]>,
+}
+
+/// Encodings, each after the index of its global.
+type Added = Mutex<Vec<(u32, Vec<u8>)>>;
+type Listed<'e> = Vec<(u32, &'e Bytes)>;
 
 #[derive(Serialize, Deserialize)]
 struct Entry<'e> {
     #[serde(borrow)]
-    bodies: Vec<(u32, &'e Bytes)>,
+    bodies: Listed<'e>,
     records: &'e Bytes,
 }
 
 impl<'s> CachedBodies<'s> {
     /// `symbols` has the symbol of each global. `inputs` is all else that reading depends on.
-    pub fn load(cache: &Cache<'s>, symbols: &[SymbolId], inputs: impl Hash) -> Self {
+    pub fn new(cache: &Cache<'s>, symbols: &[SymbolId], inputs: impl Hash) -> Self {
         let mut first = FxHashMap::with_capacity_and_hasher(symbols.len(), Default::default());
         let canonical = symbols.iter().zip(0..).map(|(&id, at)| *first.entry(id).or_insert(at));
         let canonical: Vec<u32> = canonical.collect();
-        let key = cache.key(("bodies", &canonical, inputs));
-        let (mut earlier, mut earlier_records) = (vec![None; symbols.len()], Vec::new());
-        cache.for_each(key, |Entry { bodies, records }| {
-            bodies.into_iter().for_each(|(global, body)| earlier[global as usize] = Some(&**body));
-            earlier_records.push(&**records);
-        });
         Self {
-            key,
+            key: cache.key(("bodies", &canonical, inputs)),
             canonical: canonical.into_iter().map(SymbolId).collect(),
-            earlier,
+            earlier: OnceLock::new(),
             added: Mutex::default(),
-            earlier_records,
+            added_outlines: Mutex::default(),
             added_records: OnceLock::new(),
         }
     }
@@ -63,8 +69,16 @@ impl<'s> CachedBodies<'s> {
     }
 
     /// What an earlier compilation gave to [`add`](Self::add) for this global.
-    pub fn get<T: Deserialize<'s>>(&self, global: u32) -> Option<T> {
-        self.earlier[global as usize].map(decode)
+    pub fn get<T: Deserialize<'s>>(&self, cache: &Cache<'s>, global: u32) -> Option<T> {
+        let earlier = self.earlier.get_or_init(|| {
+            let mut all = Earlier { bodies: vec![None; self.canonical.len()], records: Vec::new() };
+            cache.for_each(self.key, |Entry { bodies, records }| {
+                bodies.into_iter().for_each(|(at, body)| all.bodies[at as usize] = Some(&**body));
+                all.records.push(&**records);
+            });
+            all
+        });
+        earlier.bodies[global as usize].map(decode)
     }
 
     pub fn add(&self, cache: &Cache, global: u32, body: &impl Serialize) {
@@ -74,19 +88,40 @@ impl<'s> CachedBodies<'s> {
         }
     }
 
+    /// What earlier compilations gave to [`add_outline`](Self::add_outline).
+    pub fn outlines(&self, cache: &Cache<'s>) -> Listed<'s> {
+        let mut all = Listed::new();
+        cache.for_each(self.key_of_outlines(cache), |more: Listed<'s>| all.extend(more));
+        all
+    }
+
+    pub fn add_outline(&self, global: u32, outline: Vec<u8>) {
+        self.added_outlines.lock().expect("no holder panics").push((global, outline));
+    }
+
+    fn key_of_outlines(&self, cache: &Cache) -> Key {
+        cache.key(("outlines", self.key))
+    }
+
     /// `records` are the debug records that reading the added bodies has made.
     pub fn save(&self, cache: &Cache, records: Vec<u8>) {
         let records = Bytes::new(self.added_records.get_or_init(|| records));
-        let added = std::mem::take(&mut *self.added.lock().expect("no holder panics"));
-        if !added.is_empty() {
-            let bodies = added.iter().map(|(global, body)| (*global, Bytes::new(body))).collect();
-            cache.put(self.key, &Entry { bodies, records });
-        }
+        drain(&self.added, |bodies| cache.put(self.key, &Entry { bodies, records }));
+        drain(&self.added_outlines, |all| cache.put(self.key_of_outlines(cache), &all));
     }
 
     /// The debug records of all the bodies, once they are [saved](Self::save).
     pub fn catalog(&self) -> Catalog<'_> {
-        let added = self.added_records.get().map(Vec::as_slice);
-        Catalog::new(self.earlier_records.iter().copied().chain(added))
+        let earlier = self.earlier.get().into_iter().flat_map(|it| it.records.iter().copied());
+        Catalog::new(earlier.chain(self.added_records.get().map(Vec::as_slice)))
+    }
+}
+
+/// Gives `keep` what has been added, in the order of the globals, unless that is nothing.
+fn drain(added: &Added, keep: impl FnOnce(Listed)) {
+    let mut added = std::mem::take(&mut *added.lock().expect("no holder panics"));
+    added.sort_unstable_by_key(|&(global, _)| global);
+    if !added.is_empty() {
+        keep(added.iter().map(|(global, bytes)| (*global, Bytes::new(bytes))).collect());
     }
 }

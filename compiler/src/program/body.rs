@@ -183,13 +183,18 @@ impl Body {
 /// Whether the data looks like a panic's `Location`: a pointer to a file's name, which ends in a zero
 /// byte, that name's length, a line and a column.
 pub fn is_location(program: &Program, bodies: &Bodies, data: &Data) -> bool {
+    let Some(length) = name_length_of_location(program, data) else { return false };
+    let name = bodies[data.pointers[0].symbol.index()].as_ref().and_then(|name| name.as_data());
+    name.is_some_and(|name| name.size.checked_sub(1) == Some(length))
+}
+
+/// `None` unless the data has the shape of a `Location`.
+pub fn name_length_of_location(program: &Program, data: &Data) -> Option<u64> {
     let word = program.platform.architecture.word_bytes() as usize;
-    let [file] = data.pointers[..] else { return false };
+    let [file] = data.pointers[..] else { return None };
     let length = data.bytes.get(word..2 * word).unwrap_or_default();
     let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
-    let name = bodies[file.symbol.index()].as_ref().and_then(|name| name.as_data());
-    (file.offset, data.size) == (0, 2 * word as u64 + 8)
-        && name.is_some_and(|name| name.size.checked_sub(1) == Some(length))
+    ((file.offset, data.size) == (0, 2 * word as u64 + 8)).then_some(length)
 }
 
 /// An estimate of the time that a function takes to compile.

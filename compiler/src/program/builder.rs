@@ -3,16 +3,16 @@
 use super::AssembledText;
 use super::clones::{OUTLINED, SMALL_HELPERS};
 use super::linkage::is_definition;
+use super::names::NameTable;
 use super::{Bitcode, Crate, Export, GlobalId, InputModule, ModuleAssembly, Program, Symbol, Unit};
 use crate::error::Cause;
 use crate::{Error, Result};
 use brine_backend_common::backend::Backend;
 use brine_frontend::{Global, GlobalKind, Linkage};
-use brine_linker::{Definition, Link, OutputKind};
+use brine_linker::{Definition, Link, NameId, OutputKind};
 use brine_middle::SymbolId;
 use brine_platform::{Architecture, Platform};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use std::ops::Deref;
 
 /// The symbol of an intrinsic, which is no part of the program, or of a global not yet numbered.
@@ -49,20 +49,29 @@ impl<'a> ProgramBuilder<'a> {
             assemblies: Vec::new(),
             scopes: Vec::new(),
             symbols: Vec::new(),
-            names: FxHashMap::default(),
+            names: NameTable::new(link.names()),
         });
-        let prevailing = modules.par_iter().enumerate().map(|(position, module)| {
-            let wins =
-                |global: &Global| link.own_definition(global.name) == Definition::Bitcode(position);
-            let prevails =
-                |g| is_definition(g) && !g.is_intrinsic() && (g.linkage.is_local() || wins(g));
-            module.bitcode.globals().iter().map(prevails).collect()
+        let resolved = modules.par_iter().enumerate().map(|(position, module)| {
+            let numbers = module.name_numbers(link.names_in_bitcode(position));
+            let prevails = |(global, &number): (&Global, &Option<NameId>)| {
+                let winner = || match number {
+                    Some(number) => link.definition_of_numbered(number),
+                    None => link.own_definition(global.name),
+                };
+                is_definition(global)
+                    && !global.is_intrinsic()
+                    && (global.linkage.is_local() || winner() == Definition::Bitcode(position))
+            };
+            let globals = module.bitcode.globals().iter().zip(&numbers);
+            (globals.map(prevails).collect(), numbers)
         });
-        let prevailing: Vec<Vec<bool>> = prevailing.collect();
+        let (prevailing, numbers): (Vec<Vec<bool>>, Vec<_>) = resolved.unzip();
+        program.0.symbols.reserve(prevailing.iter().map(Vec::len).sum());
         let mut assemblies = Vec::new();
         for (unit, (module, owner)) in modules.into_iter().zip(owners).enumerate() {
             let InputModule { bitcode: module, assembly } = module;
-            let mut symbols = program.define(&module, &prevailing[unit]).map_err(|alias| {
+            let symbols = program.define(&module, &prevailing[unit], &numbers[unit]);
+            let mut symbols = symbols.map_err(|alias| {
                 let name = &program.crates[owner].name;
                 Error::new(format!("in crate `{name}`: brine does not support the alias `{alias}`"))
                     .caused_by(Cause::Unsupported)
@@ -74,7 +83,7 @@ impl<'a> ProgramBuilder<'a> {
             program.0.units.push(Unit { module, owner, symbols, is_apart: false });
         }
         assemblies.iter().for_each(|&(unit, text, _)| program.apply_renamings(unit, text));
-        program.resolve_references(0);
+        program.resolve_references(0, |unit, global| numbers[unit][global]);
         let bind = |(unit, text, aliased)| ModuleAssembly::bind(&program, unit, text, aliased);
         program.0.assemblies = assemblies.into_iter().map(bind).collect();
         if output != OutputKind::Shared && !program.assemblies.is_empty() {
@@ -120,7 +129,7 @@ impl<'a> ProgramBuilder<'a> {
         }
         let owner = self.crates.len() - 1;
         self.0.units.push(Unit { module, owner, symbols, is_apart: false });
-        self.resolve_references(unit);
+        self.resolve_references(unit, |_, _| None);
         unit
     }
 
@@ -154,10 +163,10 @@ impl<'a> ProgramBuilder<'a> {
         self.0.symbols[symbol.index()].is_placed_by_script = true;
     }
 
-    /// `is_apart` is by unit.
-    pub fn set_apart(&mut self, is_apart: &[bool], opaque: &[SymbolId]) {
+    /// `is_apart` is by unit, and `is_opaque` by symbol.
+    pub fn set_apart(&mut self, is_apart: &[bool], is_opaque: impl Iterator<Item = bool>) {
         self.0.units.iter_mut().zip(is_apart).for_each(|(unit, &is)| unit.is_apart = is);
-        opaque.iter().for_each(|symbol| self.0.symbols[symbol.index()].is_opaque = true);
+        self.0.symbols.iter_mut().zip(is_opaque).for_each(|(symbol, is)| symbol.is_opaque = is);
     }
 
     /// A new scope for the `asm!` of a unit.
@@ -196,6 +205,7 @@ impl<'a> ProgramBuilder<'a> {
         &mut self,
         module: &Bitcode<'a>,
         prevails: &[bool],
+        numbers: &[Option<NameId>],
     ) -> Result<Vec<SymbolId>, &'a str> {
         let (unit, globals) = (self.units.len(), module.globals());
         let mut symbols = vec![NO_SYMBOL; globals.len()];
@@ -216,7 +226,7 @@ impl<'a> ProgramBuilder<'a> {
                 _ => self.add(global, defined_at, false),
             };
             if !is_local {
-                self.0.names.insert(name, (symbols[index], defined_at));
+                *self.0.names.entry(name, numbers[index]) = Some((symbols[index], defined_at));
             }
         }
         Ok(symbols)
@@ -244,9 +254,14 @@ impl<'a> ProgramBuilder<'a> {
         text.stand_ins().map(symbol_of).collect()
     }
 
-    /// Finds a symbol for each global that still lacks one, in the units from `first` on.
-    fn resolve_references(&mut self, first: usize) {
-        let names = &self.0.names;
+    /// Finds a symbol for each global that still lacks one, in the units from `first` on. `number`
+    /// may know that of a global's name.
+    fn resolve_references(
+        &mut self,
+        first: usize,
+        number: impl Fn(usize, usize) -> Option<NameId> + Sync,
+    ) {
+        let (names, number) = (&self.0.names, &number);
         let units = self.0.units.par_iter_mut().enumerate().skip(first);
         // What the bitcode defines can be looked up by all threads. The rest may need a new number.
         let external = units.flat_map_iter(|(unit, Unit { module, symbols, .. })| {
@@ -254,7 +269,7 @@ impl<'a> ProgramBuilder<'a> {
             let open =
                 globals.filter(|(_, (g, symbol))| **symbol == NO_SYMBOL && !g.is_intrinsic());
             open.filter_map(move |(index, (global, symbol))| {
-                let Some(&(id, Some(_))) = names.get(global.name) else {
+                let Some((id, Some(_))) = names.get(global.name, number(unit, index)) else {
                     return Some((unit, index));
                 };
                 *symbol = id;
@@ -263,7 +278,7 @@ impl<'a> ProgramBuilder<'a> {
         });
         for (unit, index) in external.collect::<Vec<_>>() {
             let global = &self.units[unit].module.globals()[index];
-            self.refer(GlobalId::new(unit, index), global.name, false);
+            self.refer(GlobalId::new(unit, index), global.name, number(unit, index), false);
         }
     }
 
@@ -272,15 +287,15 @@ impl<'a> ProgramBuilder<'a> {
         for index in 0..self.units[unit].symbols.len() {
             if let Some(renaming) = assembly.renaming(self.global(GlobalId::new(unit, index)).name)
             {
-                self.refer(GlobalId::new(unit, index), &renaming.new, renaming.is_weak);
+                self.refer(GlobalId::new(unit, index), &renaming.new, None, renaming.is_weak);
             }
         }
     }
 
     /// Has a global stand for the symbol `name`, which is external if it is new.
-    fn refer(&mut self, from: GlobalId, name: &'a str, is_weak: bool) {
+    fn refer(&mut self, from: GlobalId, name: &'a str, number: Option<NameId>, is_weak: bool) {
         let Global { linkage, is_thread_local, .. } = *self.global(from);
-        let (id, _) = *self.0.names.entry(name).or_insert_with(|| {
+        let (id, _) = *self.0.names.entry(name, number).get_or_insert_with(|| {
             let symbol = Symbol::new(name, None, true);
             self.0.symbols.push(Symbol { is_weak_reference: true, is_thread_local, ..symbol });
             (SymbolId::new(self.0.symbols.len() - 1), None)

@@ -16,6 +16,8 @@ mod crates;
 mod debug_info;
 pub mod linkage;
 mod module_assembly;
+mod names;
+mod outline;
 
 pub use adjacency::{AdjacencyLists, reachable};
 pub use aliases::{Role, Scaffold};
@@ -26,13 +28,14 @@ pub use clones::{CloneIds, LocalSymbol, SMALL_HELPERS, Variant};
 pub use crates::{Crate, crate_name, group_by_crate, is_compilable_library};
 pub use debug_info::{Catalogs, DebugIndex};
 pub use module_assembly::{AssembledText, InputModule, ModuleAssembly};
+pub use outline::{Kind, Needed, Outline, References};
 
 use brine_backend_common::backend::{Backend, CodeModel};
 use brine_frontend::{Global, GlobalKind};
 use brine_linker::{Binding, OutputKind, Visibility};
 use brine_middle::SymbolId;
 use brine_platform::{Architecture, Cpu, Platform, System};
-use rustc_hash::FxHashMap;
+use names::NameTable;
 use std::borrow::Cow;
 
 pub struct Program<'a> {
@@ -50,8 +53,7 @@ pub struct Program<'a> {
     /// The unit that each [scope](brine_middle::InlineAsm::scope) stands for, from the first on.
     scopes: Vec<usize>,
     symbols: Vec<Symbol<'a>>,
-    /// Each name that is not local, with its winning definition if that is in the bitcode.
-    names: FxHashMap<&'a str, (SymbolId, Option<GlobalId>)>,
+    names: NameTable<'a>,
 }
 
 /// A module, as part of the program.
@@ -166,12 +168,12 @@ impl<'a> Program<'a> {
 
     /// The symbol that a name which is not local stands for, if any module knows the name.
     pub fn named(&self, name: &str) -> Option<SymbolId> {
-        self.names.get(name).map(|&(symbol, _)| symbol)
+        self.names.get(name, None).map(|(symbol, _)| symbol)
     }
 
     /// The name as its winning definition states it, if that is in the bitcode.
     pub fn as_export(&self, name: &str) -> Option<Export<'a>> {
-        let &(symbol, defined_at) = self.names.get(name)?;
+        let (symbol, defined_at) = self.names.get(name, None)?;
         let global = self.global(defined_at?);
         let binding = if linkage::is_weak(global) { Binding::Weak } else { Binding::Global };
         Some(Export { name: global.name, symbol, binding, visibility: linkage::visibility(global) })
@@ -192,6 +194,7 @@ impl<'a> Program<'a> {
     }
 
     /// Where a symbol that has a body is defined. The methods below also need such a symbol.
+    #[inline]
     pub fn defined_at(&self, id: SymbolId) -> GlobalId {
         self.symbol(id).defined_at.expect("a symbol with a body has a definition")
     }
@@ -202,19 +205,6 @@ impl<'a> Program<'a> {
 
     pub fn unit(&self, id: SymbolId) -> &Unit<'a> {
         &self.units[self.defined_at(id).unit as usize]
-    }
-
-    /// The unit's own definitions that have been read, in the order of its globals.
-    pub fn bodies_in<'b>(
-        &self,
-        unit: usize,
-        bodies: &'b Bodies,
-    ) -> impl Iterator<Item = (SymbolId, &'b Body)> {
-        self.units[unit].symbols.iter().enumerate().filter_map(move |(global, &id)| {
-            let body = bodies.get(id.index())?.as_deref()?;
-            (self.symbols[id.index()].defined_at == Some(GlobalId::new(unit, global)))
-                .then_some((id, body))
-        })
     }
 
     /// The position of its crate.

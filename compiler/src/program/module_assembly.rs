@@ -6,8 +6,8 @@
 use super::aliases::{Renaming, Role, Scaffold};
 use super::linkage::{is_definition, is_weak, visibility};
 use super::{Bitcode, Program, Unit};
-use brine_frontend::GlobalKind;
-use brine_linker::{Binding, BitcodeSymbol, Object, Symbol, SymbolValue};
+use brine_frontend::{Global, GlobalKind};
+use brine_linker::{Binding, BitcodeSymbol, NameId, Object, Symbol, SymbolValue};
 use brine_middle::SymbolId;
 use rustc_hash::FxHashMap;
 
@@ -52,8 +52,7 @@ impl<'a> InputModule<'a> {
 
     /// What the module and its text together define and need.
     pub(crate) fn linker_symbols(&self) -> Vec<BitcodeSymbol<'a>> {
-        let globals = self.bitcode.globals().iter();
-        let visible = globals.filter(|global| !global.linkage.is_local() && !global.is_intrinsic());
+        let visible = self.bitcode.globals().iter().filter(|global| is_visible(global));
         let symbols = visible.map(|global| BitcodeSymbol {
             name: global.name,
             defined: is_definition(global),
@@ -66,6 +65,17 @@ impl<'a> InputModule<'a> {
         }
         symbols
     }
+
+    /// The number of each global's name, as far as those of the [`Self::linker_symbols`] tell it.
+    pub(super) fn name_numbers(&self, listed: &[Option<NameId>]) -> Vec<Option<NameId>> {
+        let mut listed = if self.has_assembly() { &[] } else { listed }.iter();
+        let number = |global| is_visible(global).then(|| *listed.next()?).flatten();
+        self.bitcode.globals().iter().map(number).collect()
+    }
+}
+
+fn is_visible(global: &Global) -> bool {
+    !global.linkage.is_local() && !global.is_intrinsic()
 }
 
 impl AssembledText {

@@ -66,14 +66,14 @@ pub fn run<'a>(
     let crates =
         group_by_crate(link.bitcode_files(), crates, &link_options.plugin_options, wants_lines);
 
-    let Loaded { program, mut roots, mut bodies, body_cache, runtime } =
+    let Loaded { program, mut roots, mut reader, runtime } =
         load::run(context, link_options.kind, crates, modules)?;
     if is_test {
         let _stage = context.stage("tests", 0);
-        report.tests = Some(test_reach::find(&program, link, &roots, &bodies));
+        report.tests = Some(test_reach::find(&program, link, &roots, &mut reader)?);
     }
-    let finished =
-        finished::look_up(context, &program, &body_cache, &mut roots, &mut bodies, garbage);
+    let finished = finished::look_up(context, &program, &reader, &mut roots);
+    let (bodies, body_cache) = reader.finish(&program, &finished.is_found, garbage)?;
     let (mut merged, debug_index) = merge::run(context, &program, roots, bodies);
     let catalogs = Catalogs::new(&program, &debug_index, &body_cache);
     context.observers.explainer.choose(&program, &merged.bodies, &catalogs);

@@ -8,15 +8,17 @@
 //! An inserted line changes the `Location` of every later panic. That counts only for a test that
 //! could read one, since for any other it changes no more than the message of a failure.
 
+use super::load::read::Reader;
 use super::merge;
+use crate::Result;
 use crate::assembly::includes_files;
 use crate::cache::{Digest, digest};
 use crate::program::{
-    AdjacencyLists, Bodies, Body, Naming, Program, Symbol, is_compilable_library, is_location,
+    AdjacencyLists, Kind, Naming, Needed, Program, References, Symbol, is_compilable_library,
 };
 use brine_frontend::{Global, Linkage};
 use brine_linker::{Definition, Link};
-use brine_middle::{Data, OptLevel, SymbolId, scc};
+use brine_middle::{Data, SymbolId, scc};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -46,43 +48,90 @@ const READS_LINES: u8 = 2;
 const EXITS: u8 = 4;
 
 const STARTING_FUNCTIONS: &[&str] = &[
-    "dlmopen", "dlopen", "exec", "fexecve", "fork", "popen", "posix_spawn", "system", "vfork", "wordexp",
+    "dlmopen",
+    "dlopen",
+    "exec",
+    "fexecve",
+    "fork",
+    "popen",
+    "posix_spawn",
+    "system",
+    "vfork",
+    "wordexp",
 ];
 const EXITING_FUNCTIONS: &[&str] =
     &["_Exit", "_exit", "daemon", "exec", "exit", "fexecve", "pthread_exit", "quick_exit"];
 /// The shared libraries whose functions do these things only as their names say.
 const C_RUNTIME: &[&str] = &[
-    "ld-", "libSystem.", "libc.", "libdl.", "libgcc_s.", "libm.", "libpthread.", "librt.", "libutil.",
+    "ld-",
+    "libSystem.",
+    "libc.",
+    "libdl.",
+    "libgcc_s.",
+    "libm.",
+    "libpthread.",
+    "librt.",
+    "libutil.",
 ];
 /// Code at opt-level 0 reads a `Location` only through the methods of these types.
 const TYPES_WITH_LINES: &[&str] = &["Location", "PanicHookInfo", "PanicInfo"];
 
-pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies) -> TestReach {
-    // What is imported from the standard library is known by its name.
-    let body = |id: SymbolId| bodies[id.index()].as_deref().filter(|_| !program.is_precompiled(id));
-    let harness = (0..bodies.len())
-        .map(SymbolId::new)
-        .find(|&id| body(id).is_some_and(|it| is_harness(program, bodies, it)));
-    let named = harness.and_then(body).into_iter().flat_map(|harness| &harness.references);
-    let table = named.copied().find(|&id| body(id).is_some());
+pub fn find<'a>(
+    program: &Program<'a>,
+    link: &Link,
+    roots: &[SymbolId],
+    reader: &mut Reader<'_, 'a>,
+) -> Result<TestReach> {
+    let needed = reader.needed(program);
+    let is_library =
+        |it: &Symbol| it.is_external && it.name.contains("4test") && it.name.contains("test_main");
+    let library = (0..).map(SymbolId).zip(program.symbols()).filter(|(_, it)| is_library(it));
+    let library: Vec<_> = library.map(|(id, _)| id).collect();
+    let symbols = (0..needed.bodies.len()).map(SymbolId::new);
+    let harness = symbols.into_iter().find(|&id| is_harness(needed, &library, id));
+    let table = harness.and_then(|it| needed.references(it).find(|id| !library.contains(id)));
+    let descriptors = Vec::from_iter(table.into_iter().flat_map(|it| needed.references(it)));
+    let named = descriptors.iter().flat_map(|&it| needed.references(it).chain([it]));
+    let mut named: Vec<_> = named.filter(|&id| is_data(needed, id)).collect();
+    named.sort_unstable();
+    named.dedup();
+    reader.read_outlined(program, &named)?;
+
     // These two change with the number of tests.
-    let own_body = |id: SymbolId| body(id).filter(|_| ![harness, table].contains(&Some(id)));
-    let references = AdjacencyLists::new(bodies.len(), |id| {
-        own_body(id).into_iter().flat_map(|body| body.references.iter().map(|it| it.0))
+    let mut reach = search(reader.needed(program), link, roots, &descriptors, [harness, table]);
+    reach.tests.take_if(|_| harness.is_none());
+    Ok(reach)
+}
+
+/// The symbols that are `ignored` count by their names alone.
+fn search(
+    needed: Needed,
+    link: &Link,
+    roots: &[SymbolId],
+    descriptors: &[SymbolId],
+    ignored: [Option<SymbolId>; 2],
+) -> TestReach {
+    let (program, count) = (needed.program, needed.bodies.len());
+    // What is imported from the standard library is known by its name.
+    let is_imported = |id: SymbolId| needed.body(id).is_some() && program.is_precompiled(id);
+    let is_own = |id: SymbolId| !is_imported(id) && !ignored.contains(&Some(id));
+    let body = |id: SymbolId| needed.body(id).filter(|_| !is_imported(id));
+    let references = AdjacencyLists::new(count, |id| {
+        if is_own(id) { needed.references(id) } else { References::none() }.map(|it| it.0)
     });
-    let descriptors = table.and_then(body).map_or(&[][..], |table| &table.references);
-    let abilities = abilities(program, link, bodies, &references, roots.iter().chain(descriptors));
+    let abilities = abilities(needed, link, &references, roots.iter().chain(descriptors));
 
     let keys = |with_lines: bool| {
         let local_hash = |id: SymbolId| {
             abilities[id.index()]?;
-            let Some(body) = own_body(id) else { return Some(digest(program.symbol(id).name)) };
-            let is_hidden = |data| !with_lines && is_in_source(program, bodies, data);
-            let contents = if body.as_data().is_some_and(is_hidden) { 0 } else { body.digest };
-            Some(merge::combine([body.naming.digest.into(), contents]))
+            let Some(own) = needed.fingerprint(id).filter(|_| is_own(id)) else {
+                return Some(digest(program.symbol(id).name));
+            };
+            let is_hidden = !with_lines && is_in_source(needed, id, own.kind);
+            Some(merge::combine([own.name.into(), if is_hidden { 0 } else { own.contents }]))
         };
         let hashes: Vec<_> =
-            (0..bodies.len()).into_par_iter().map(SymbolId::new).map(local_hash).collect();
+            (0..count).into_par_iter().map(SymbolId::new).map(local_hash).collect();
         merge::keys(&hashes, &references)
     };
     let of_all = |symbols: &[SymbolId]| {
@@ -118,16 +167,18 @@ pub fn find(program: &Program, link: &Link, roots: &[SymbolId], bodies: &Bodies)
     roots.sort_by_key(|id| plain[id.index()]);
     let mut shared = reach(&roots, digest((others, link.line().settings())));
     shared.starts_programs |= texts().any(includes_files);
-    TestReach { shared, tests: harness.map(|_| tests) }
+    TestReach { shared, tests: Some(tests) }
 }
 
 /// Whether the data is a `Location` in a Rust file. Its shape alone is also that of a table with a mask.
-fn is_in_source(program: &Program, bodies: &Bodies, data: &Data) -> bool {
-    let file = || bodies[data.pointers[0].symbol.index()].as_deref().and_then(Body::as_data);
-    // The zero that ends the name may be left out of its bytes.
-    let is_source =
-        |file: &Data| file.bytes.strip_suffix(b"\0").unwrap_or(&file.bytes).ends_with(b".rs");
-    is_location(program, bodies, data) && file().is_some_and(is_source)
+fn is_in_source(needed: Needed, id: SymbolId, kind: Kind) -> bool {
+    let Kind::Location { name_length: length } = kind else { return false };
+    let file = needed.references(id).next().and_then(|file| needed.fingerprint(file));
+    file.is_some_and(|file| file.kind == Kind::SourceName { length })
+}
+
+fn is_data(needed: Needed, id: SymbolId) -> bool {
+    needed.fingerprint(id).is_some_and(|it| !it.is_function())
 }
 
 /// What a function outside the bitcode may do, as far as its name and its shared library tell.
@@ -155,27 +206,26 @@ fn reads_lines(name: &str) -> bool {
 }
 
 /// Whether the function does nothing but call the test library, with a table unless there is no test.
-fn is_harness(program: &Program, bodies: &Bodies, function: &Body) -> bool {
-    let is_library = |id: SymbolId| {
-        let symbol = program.symbol(id);
-        symbol.is_external && symbol.name.contains("4test") && symbol.name.contains("test_main")
-    };
-    let is_table = |id: SymbolId| bodies[id.index()].as_deref().and_then(Body::as_data).is_some();
-    match function.references[..] {
-        [only] => is_library(only),
-        [a, b] => is_library(a) && is_table(b) || is_table(a) && is_library(b),
+fn is_harness(needed: Needed, library: &[SymbolId], function: SymbolId) -> bool {
+    let (mut named, is_library) = (needed.references(function), |id| library.contains(&id));
+    let has_shape = match [named.next(), named.next(), named.next()] {
+        [Some(only), None, _] => is_library(only),
+        [Some(a), Some(b), None] => {
+            is_library(a) && is_data(needed, b) || is_library(b) && is_data(needed, a)
+        }
         _ => false,
-    }
+    };
+    has_shape && !needed.program.is_precompiled(function)
 }
 
 /// For each symbol that `roots` lead to, what it or anything that it reaches may do.
 fn abilities<'r>(
-    program: &Program,
+    needed: Needed,
     link: &Link,
-    bodies: &Bodies,
     references: &AdjacencyLists<u32>,
     roots: impl Iterator<Item = &'r SymbolId>,
 ) -> Vec<Option<u8>> {
+    let (program, bodies) = (needed.program, needed.bodies);
     // Calls within machine code are not followed.
     let native_names = link.native_names(|it| !is_compilable_library(&it.path));
     let of_native = native_names.fold(0, |all, name| all | abilities_by_name(link, name));
@@ -191,14 +241,13 @@ fn abilities<'r>(
     let own = |id: SymbolId| {
         let Symbol { name, is_external, .. } = program.symbol(id);
         let outside = if is_external { of_external(name) } else { 0 };
-        let function = bodies[id.index()].as_deref().and_then(Body::as_function);
+        let function = needed.body(id).and_then(|body| body.as_function());
         let includes = function.is_some_and(|it| it.templates.iter().any(|it| includes_files(it)));
-        let reads = match bodies[id.index()].as_deref() {
-            _ if is_external => reads_lines(name),
-            Some(body) => body.as_function().is_some_and(|function| {
-                function.opt_level != OptLevel::O0 || body.naming.reads_lines
-            }),
-            None => false,
+        let reads = match is_external {
+            true => reads_lines(name),
+            false => needed
+                .fingerprint(id)
+                .is_some_and(|it| it.kind == Kind::Function { reads_lines: true }),
         };
         outside | u8::from(includes) * STARTS_PROGRAMS | u8::from(reads) * READS_LINES
     };

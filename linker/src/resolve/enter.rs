@@ -2,10 +2,10 @@
 
 use super::copies::is_copy;
 use super::table::{Claim, Strength};
-use super::{Origin, Resolver, Unit, duplicate};
+use super::{Listed, NameId, Origin, Resolver, Unit, duplicate};
 use crate::input::shared::{SharedLibrary, SharedRef, SharedReference};
 use crate::input::{InputObject, Rank, State, SymbolPlace, Target};
-use crate::{Binding, BitcodeSymbol, InputFile, Result, Visibility};
+use crate::{Binding, InputFile, Result, Visibility};
 
 impl<'a> Resolver<'a> {
     /// Records a reference.
@@ -131,9 +131,9 @@ impl<'a> Resolver<'a> {
         let earlier = self.pending.len();
         match unit {
             Unit::Native(object) => self.enter_object(object, Origin::Input)?,
-            Unit::Bitcode { file, rank, kept, symbols, ids } => {
+            Unit::Bitcode { file, rank, kept, symbols } => {
                 all_kept.push(kept);
-                self.enter_bitcode(file, rank, &symbols, &ids)?;
+                self.enter_bitcode(file, rank, &symbols)?;
             }
         }
         self.pending[earlier..].reverse();
@@ -149,15 +149,17 @@ impl<'a> Resolver<'a> {
         &mut self,
         file: InputFile<'a>,
         rank: Rank,
-        symbols: &[BitcodeSymbol<'a>],
-        ids: &[u32],
+        symbols: &[Listed<'a>],
     ) -> Result<()> {
         let (index, order) = (self.bitcode.len() as u32, self.loaded());
         let is_excluded = self.exports.excludes(&file);
         self.first_bitcode.get_or_insert(order);
         self.bitcode.push((file, rank));
-        for (symbol, &id) in symbols.iter().zip(ids) {
-            if symbol.has_version() {
+        let numbers = symbols.iter().map(|it| it.id.filter(|_| !it.has_version).map(NameId));
+        self.bitcode_names.push(numbers.collect());
+        for &Listed { symbol, has_version, id, .. } in symbols {
+            let id = id.expect("the names are interned");
+            if has_version {
                 self.note_version(id, symbol.name.as_bytes());
             }
             if !symbol.defined {

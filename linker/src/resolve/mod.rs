@@ -22,7 +22,7 @@ mod versions;
 mod wrap;
 
 pub use companions::BitcodeRules;
-pub use table::Provider;
+pub use table::{NameId, Names, Provider};
 
 use crate::arena::Arena;
 use crate::diagnosis::blame_bitcode;
@@ -59,6 +59,8 @@ pub struct Resolver<'a> {
     /// In the order of loading, as is `bitcode`.
     pub objects: Vec<InputObject<'a>>,
     pub bitcode: Vec<(InputFile<'a>, Rank)>,
+    /// For each of `bitcode`, the number of each symbol's name, unless that has a version.
+    pub bitcode_names: Vec<Vec<Option<NameId>>>,
     pub libraries: Vec<SharedLibrary<'a>>,
     /// By position on the link line.
     archives: FxHashMap<u32, Archive<'a>>,
@@ -93,14 +95,33 @@ enum Origin {
 /// An object of either form, read but not yet entered.
 enum Unit<'a, T> {
     Native(InputObject<'a>),
-    /// `ids` are the globals of `symbols`, once those are interned.
-    Bitcode {
-        file: InputFile<'a>,
-        rank: Rank,
-        kept: T,
-        symbols: Vec<BitcodeSymbol<'a>>,
-        ids: Vec<u32>,
-    },
+    Bitcode { file: InputFile<'a>, rank: Rank, kept: T, symbols: Vec<Listed<'a>> },
+}
+
+/// A symbol of a bitcode file.
+struct Listed<'a> {
+    symbol: BitcodeSymbol<'a>,
+    has_version: bool,
+    hash: u32,
+    /// Its global, once that is known.
+    id: Option<u32>,
+}
+
+impl<'a> Listed<'a> {
+    /// This reads the name, which then need not be read again on the one thread that enters it.
+    fn new(symbol: BitcodeSymbol<'a>, globals: &Globals<'a>) -> Self {
+        let (name, has_version) = (Hashed::new(symbol.name.as_bytes()), symbol.has_version());
+        let id = globals.id_of_hashed(name).filter(|_| !has_version);
+        Self { symbol, has_version, hash: name.hash, id }
+    }
+
+    fn intern(&mut self, globals: &mut Globals<'a>) -> u32 {
+        let bytes = self.symbol.name.as_bytes();
+        *self.id.get_or_insert_with(|| match self.has_version {
+            true => globals.intern(without_default_version(bytes)),
+            false => globals.intern_hashed(Hashed { hash: self.hash, bytes }),
+        })
+    }
 }
 
 /// `ids` are the globals of the names on offer, once those are interned.
@@ -144,6 +165,7 @@ impl<'a> Resolver<'a> {
             script,
             objects: Vec::new(),
             bitcode: Vec::new(),
+            bitcode_names: Vec::new(),
             libraries: Vec::new(),
             archives: FxHashMap::default(),
             extracted: FxHashSet::default(),
@@ -186,6 +208,7 @@ impl<'a> Resolver<'a> {
         resolver.extract_pending(&mut loader)?;
         resolver.enter_assignments();
         resolver.extract_rest(&mut loader)?;
+        resolver.globals.settle();
         Ok((resolver, loader.kept))
     }
 
@@ -341,11 +364,14 @@ impl<'a> Resolver<'a> {
             || read_bitcode(&bitcode),
             || files.into_par_iter().map(read_other).collect(),
         );
-        let mut units =
-            results.into_iter().zip(bitcode).zip(ranks).map(|((result, file), rank)| {
+        let units =
+            results.into_par_iter().zip(bitcode).zip(ranks).map(|((result, file), rank)| {
                 let (kept, symbols) = result.map_err(|error| blame_bitcode(&file, error))?;
-                Ok(Unit::Bitcode { file, rank, kept, symbols, ids: Vec::new() })
+                let symbols =
+                    symbols.into_iter().map(|it| Listed::new(it, &self.globals)).collect();
+                Ok(Unit::Bitcode { file, rank, kept, symbols })
             });
+        let mut units = units.collect::<Vec<_>>().into_iter();
         let or_next =
             |other: Option<_>| other.or_else(|| units.next()).expect("a result for each file");
         others.into_iter().map(or_next).collect()
@@ -450,11 +476,11 @@ impl<'a, T> Unit<'a, T> {
     fn intern(&mut self, globals: &mut Globals<'a>, mut visit: impl FnMut(u32, bool, bool)) {
         match self {
             Self::Native(object) => intern_object(object, globals, visit),
-            Self::Bitcode { symbols, ids, .. } => ids.extend(symbols.iter().map(|symbol| {
-                let id = globals.intern(without_default_version(symbol.name.as_bytes()));
-                visit(id, symbol.defined, symbol.weak);
-                id
-            })),
+            Self::Bitcode { symbols, .. } => {
+                for listed in symbols {
+                    visit(listed.intern(globals), listed.symbol.defined, listed.symbol.weak);
+                }
+            }
         }
     }
 
@@ -465,7 +491,8 @@ impl<'a, T> Unit<'a, T> {
                 .map(|symbol| symbol.name)
                 .collect(),
             Self::Bitcode { symbols, .. } => {
-                symbols.iter().filter(|s| s.defined).map(|s| s.name.as_bytes()).collect()
+                let symbols = symbols.iter().map(|listed| listed.symbol);
+                symbols.filter(|s| s.defined).map(|s| s.name.as_bytes()).collect()
             }
         }
     }

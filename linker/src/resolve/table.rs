@@ -8,12 +8,39 @@ use crate::{SymbolKind, Visibility};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Globals<'a> {
+    /// Those that were known when the inputs had been loaded.
+    settled: Names<'a>,
     ids: FxHashMap<Hashed<'a>, u32>,
     /// In order of first mention, which hashing does not affect.
     entries: Vec<Global<'a>>,
+}
+
+/// The global names of a link's inputs, numbered from zero. A clone shares them.
+#[derive(Clone, Default)]
+pub struct Names<'a>(Arc<FxHashMap<Hashed<'a>, u32>>);
+
+#[derive(Clone, Copy)]
+pub struct NameId(pub(crate) u32);
+
+impl Names<'_> {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn find(&self, name: &str) -> Option<NameId> {
+        self.0.get(&Hashed::new(name.as_bytes())).copied().map(NameId)
+    }
+}
+
+impl NameId {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 #[derive(Default)]
@@ -156,6 +183,9 @@ impl<'a> Globals<'a> {
     }
 
     pub fn intern_hashed(&mut self, name: Hashed<'a>) -> u32 {
+        if let Some(&id) = self.settled.0.get(&name) {
+            return id;
+        }
         *self.ids.entry(name).or_insert_with(|| {
             self.entries.push(Global { name: name.bytes, ..Global::default() });
             self.entries.len() as u32 - 1
@@ -163,7 +193,20 @@ impl<'a> Globals<'a> {
     }
 
     pub fn id(&self, name: &[u8]) -> Option<u32> {
-        self.ids.get(&Hashed::new(name)).copied()
+        self.id_of_hashed(Hashed::new(name))
+    }
+
+    pub fn id_of_hashed(&self, name: Hashed<'_>) -> Option<u32> {
+        self.settled.0.get(&name).or_else(|| self.ids.get(&name)).copied()
+    }
+
+    /// Makes the names so far available as [`Self::names`]. It is called once.
+    pub fn settle(&mut self) {
+        self.settled = Names(Arc::new(std::mem::take(&mut self.ids)));
+    }
+
+    pub fn names(&self) -> Names<'a> {
+        self.settled.clone()
     }
 
     pub fn get(&self, name: &[u8]) -> Option<&Global<'a>> {

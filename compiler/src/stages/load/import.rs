@@ -77,7 +77,7 @@ pub fn small_functions<'a>(
         callers = reader.read_reachable(program, &wanted)?;
         imported.extend(callers.iter().filter(|&&symbol| program.is_precompiled(symbol)));
     }
-    drop_unbindable(program, link, &mut reader.bodies, &imported);
+    drop_unbindable(program, link, reader, &imported);
     Ok(())
 }
 
@@ -160,17 +160,23 @@ fn is_small(module: &Module, function: u32) -> bool {
 }
 
 /// Forgets the imported bodies that name, or would need a copy of, something that cannot be had.
-fn drop_unbindable(program: &Program, link: &Link, bodies: &mut Bodies, imported: &[SymbolId]) {
+fn drop_unbindable<'a>(
+    program: &Program<'a>,
+    link: &Link,
+    reader: &mut Reader<'_, 'a>,
+    imported: &[SymbolId],
+) {
+    let needed = reader.needed(program);
     let mut users: FxHashMap<SymbolId, Vec<SymbolId>> = FxHashMap::default();
     let mut unbindable = Vec::new();
     for &user in imported {
-        for &named in bodies[user.index()].iter().flat_map(|body| &body.references) {
+        for named in needed.references(user) {
             let symbol = program.symbol(named);
             let is_available = if symbol.is_external {
                 symbol.is_weak_reference || link.definition(symbol.name) != Definition::Undefined
             } else {
                 users.entry(named).or_default().push(user);
-                bodies[named.index()].is_some()
+                needed.contains(named)
             };
             if !is_available {
                 unbindable.push(user);
@@ -178,8 +184,8 @@ fn drop_unbindable(program: &Program, link: &Link, bodies: &mut Bodies, imported
         }
     }
     let users_of = |symbol| users.get(&symbol).into_iter().flatten().copied();
-    let is_dropped = reachable(bodies.len(), &unbindable, users_of);
+    let is_dropped = reachable(reader.bodies.len(), &unbindable, users_of);
     for symbol in imported.iter().filter(|symbol| is_dropped[symbol.index()]) {
-        bodies[symbol.index()] = None;
+        reader.bodies[symbol.index()] = None;
     }
 }

@@ -13,33 +13,31 @@ pub mod scopes;
 use super::context::Context;
 use super::profile::Runtime;
 use crate::Result;
-use crate::cache::BodyCache;
-use crate::program::{Bodies, Crate, InputModule, Program, ProgramBuilder};
+use crate::program::{Crate, InputModule, Program, ProgramBuilder};
 use brine_linker::OutputKind;
 use brine_middle::SymbolId;
 use read::Reader;
 
-pub struct Loaded<'a> {
+pub struct Loaded<'r, 'a> {
     pub program: Program<'a>,
     /// What must exist whether or not the bitcode refers to it.
     pub roots: Vec<SymbolId>,
-    pub bodies: Bodies,
-    pub body_cache: BodyCache<'a>,
+    pub reader: Reader<'r, 'a>,
     /// Of a program that is to count.
     pub runtime: Option<Runtime>,
 }
 
 /// `owners` has the position in `crates` of each module.
-pub fn run<'a>(
-    context: &Context<'_, 'a>,
+pub fn run<'r, 'a>(
+    context: &'r Context<'r, 'a>,
     output: OutputKind,
     (crates, owners): (Vec<Crate>, Vec<usize>),
     modules: Vec<InputModule<'a>>,
-) -> Result<Loaded<'a>> {
+) -> Result<Loaded<'r, 'a>> {
     let stage = context.stage("read", 0);
     let mut program = ProgramBuilder::new(context.link, output, crates, owners, modules)?;
     let mut roots = roots::find(&mut program, context);
-    let mut reader = Reader::new(context);
+    let mut reader = Reader::new(context, &program);
     reader.read_reachable(&program, &roots)?;
     roots::add_named_in_templates(&mut program, &mut roots, &mut reader)?;
     scopes::assign(&mut program, &mut reader.bodies)?;
@@ -51,9 +49,7 @@ pub fn run<'a>(
     // The runtime counts as part of the first unit, which must then be compiled with the others.
     let runtime = context.is_counting().then(|| Runtime::declare(&mut program));
     if runtime.is_none() {
-        apart::choose(&mut program, context.link, &roots, &reader.bodies);
+        apart::choose(&mut program, context.link, &roots, &reader);
     }
-    let program = program.finish();
-    let (bodies, body_cache) = reader.finish(&program);
-    Ok(Loaded { program, roots, bodies, body_cache, runtime })
+    Ok(Loaded { program: program.finish(), roots, reader, runtime })
 }

@@ -1,19 +1,23 @@
 //! Reads the definitions that some roots lead to, in parallel and each symbol once.
+//!
+//! Where the cache has an [`Outline`] of a definition, that is followed in place of the body. The body
+//! is read at the end, unless its module has turned out to be finished.
 
+use super::apart;
 use crate::Result;
 use crate::cache::{BodyCache, CachedBodies};
 use crate::error::{Cause, Failure};
-use crate::program::{Bodies, Body, Program, Symbol, Unit};
+use crate::program::{Bodies, Body, GlobalId, Needed, Outline, Program, Symbol, Unit};
 use crate::request::{PEEPHOLES, READ};
 use crate::show::FunctionObserver;
-use crate::stages::context::Context;
+use crate::stages::context::{Context, Garbage};
 use crate::stages::failures::Failures;
 use crate::stages::{merge, test_reach};
 use brine_frontend::GlobalKind;
 use brine_middle::{Graph, OptLevel, SymbolId};
 use rayon::prelude::*;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 /// Larger data is read from the bitcode each time. The cache would only hold another copy of it, for
 /// each edit of its module.
@@ -23,55 +27,132 @@ pub const MAX_CACHED_DATA: usize = 1 << 20;
 pub struct Reader<'r, 'a> {
     context: &'r Context<'r, 'a>,
     pub bodies: Bodies,
-    body_cache: BodyCache<'a>,
+    pub body_cache: BodyCache<'a>,
+    /// By symbol: the outlines that the cache has, and those of them that are needed. Both are empty if
+    /// no unit may be apart.
+    cached_outlines: Vec<Option<Outline<'a>>>,
+    outlines: Vec<Option<Outline<'a>>>,
+    /// By unit: whether the cache keeps its outlines.
+    is_outlined: Vec<bool>,
 }
 
 impl<'r, 'a> Reader<'r, 'a> {
-    pub fn new(context: &'r Context<'r, 'a>) -> Self {
-        Self { context, bodies: Bodies::new(), body_cache: BodyCache::new() }
+    pub fn new(context: &'r Context<'r, 'a>, program: &Program<'a>) -> Self {
+        let units = 0..program.units.len();
+        let is_outlined =
+            |unit| context.cache.is_on() && apart::may_qualify(program, context.link, unit);
+        let is_outlined: Vec<_> = units.clone().map(is_outlined).collect();
+        let body_cache = units.clone().map(|_| OnceLock::new()).collect();
+        let translator = Translator { context, program, body_cache: &body_cache };
+        let outlined = units.into_par_iter().filter(|&unit| is_outlined[unit]);
+        let listed: Vec<_> =
+            outlined.map(|unit| (unit, translator.cached(unit).outlines(context.cache))).collect();
+
+        let mut cached_outlines =
+            vec![None; if listed.is_empty() { 0 } else { program.symbols().len() }];
+        for (unit, listed) in listed {
+            for (global, bytes) in listed {
+                let defined_at = GlobalId::new(unit, global as usize);
+                let symbol = program.units[unit].symbols[global as usize].index();
+                // Another module's definition may win in this link.
+                if program.symbols()[symbol].defined_at == Some(defined_at) {
+                    cached_outlines[symbol] = Some(Outline { bytes, defined_at });
+                }
+            }
+        }
+        let (bodies, outlines) = (Bodies::new(), vec![None; cached_outlines.len()]);
+        Self { context, bodies, body_cache, cached_outlines, outlines, is_outlined }
     }
 
-    /// Reads what `roots` lead to and has not been read yet, and lists it. What cannot be read of
+    pub fn needed<'n>(&'n self, program: &'n Program<'a>) -> Needed<'n, 'a> {
+        Needed { program, bodies: &self.bodies, outlines: &self.outlines }
+    }
+
+    /// Finds what `roots` lead to, and lists the bodies that it has had to read. What cannot be read of
     /// the precompiled libraries is left out, unless it has a form that brine does not know.
     pub fn read_reachable(
         &mut self,
         program: &Program<'a>,
         roots: &[SymbolId],
     ) -> Result<Vec<SymbolId>> {
+        if roots.is_empty() && self.bodies.len() == program.symbols().len() {
+            return Ok(Vec::new());
+        }
         self.bodies.resize_with(program.symbols().len(), || None);
         self.body_cache.resize_with(program.units.len(), OnceLock::new);
-        let symbols = program.symbols().iter().zip(&self.bodies);
+        let needed = self.needed(program);
+        let symbols = program.symbols().iter().zip((0..).map(SymbolId));
         let is_settled =
-            symbols.map(|(symbol, body)| symbol.defined_at.is_none() || body.is_some());
+            symbols.map(|(symbol, id)| symbol.defined_at.is_none() || needed.contains(id));
         let walk = Walk {
-            translator: Translator { context: self.context, program, body_cache: &self.body_cache },
+            source: self.source(program),
             claimed: is_settled.map(AtomicBool::new).collect(),
-            read: self.bodies.iter().map(|_| OnceLock::new()).collect(),
-            failures: Failures::default(),
+            read: Mutex::default(),
         };
         rayon::scope(|scope| walk.follow(scope, roots));
-        walk.failures.into_result(program)?;
+        let Walk { source, claimed, read } = walk;
+        source.failures.into_result(program)?;
 
         let mut added = Vec::new();
-        for (index, body) in walk.read.into_iter().enumerate() {
-            if let Some(body) = body.into_inner() {
-                self.bodies[index] = Some(body);
-                added.push(SymbolId::new(index));
-            }
+        for (symbol, body) in read.into_inner().expect("no holder panics").into_iter().flatten() {
+            self.bodies[symbol.index()] = Some(body);
+            added.push(symbol);
+        }
+        added.sort_unstable();
+        let outlines = self.outlines.iter_mut().zip(&self.cached_outlines).zip(claimed);
+        for ((outline, cached), is_claimed) in outlines {
+            *outline = cached.filter(|_| is_claimed.into_inner());
         }
         Ok(added)
     }
 
-    /// Gives the cache what has been read.
-    pub fn finish(mut self, program: &Program) -> (Bodies, BodyCache<'a>) {
+    /// Reads the bodies of those of these symbols of which there is only an outline.
+    pub fn read_outlined(&mut self, program: &Program<'a>, symbols: &[SymbolId]) -> Result<()> {
+        let (needed, source) = (self.needed(program), self.source(program));
+        let outlined =
+            symbols.par_iter().filter(|&&it| needed.contains(it) && needed.body(it).is_none());
+        let read: Vec<_> = outlined.map(|&symbol| (symbol, source.try_read(symbol))).collect();
+        source.failures.into_result(program)?;
+        read.into_iter().for_each(|(symbol, body)| self.bodies[symbol.index()] = body);
+        Ok(())
+    }
+
+    fn source<'s>(&'s self, program: &'s Program<'a>) -> Source<'s, 'a> {
+        Source {
+            translator: Translator { context: self.context, program, body_cache: &self.body_cache },
+            outlines: &self.cached_outlines,
+            is_outlined: &self.is_outlined,
+            failures: Failures::default(),
+        }
+    }
+
+    /// Returns the bodies of all needed definitions but those in the units that are finished, and gives
+    /// the cache what has been read.
+    pub fn finish(
+        mut self,
+        program: &Program<'a>,
+        is_finished: &[bool],
+        garbage: &mut Garbage<'a>,
+    ) -> Result<(Bodies, BodyCache<'a>)> {
+        let _stage = self.context.stage("read", 0);
         self.bodies.resize_with(program.symbols().len(), || None);
+        let is_wanted = |at: GlobalId| is_finished.get(at.unit as usize) != Some(&true);
+        let outlines = self.outlines.iter().zip((0..).map(SymbolId));
+        let wanted = outlines.filter(|(it, _)| it.is_some_and(|it| is_wanted(it.defined_at)));
+        let wanted: Vec<_> = wanted.map(|(_, symbol)| symbol).collect();
+        self.read_outlined(program, &wanted)?;
+        let bodies = self.bodies.iter_mut().zip(program.symbols());
+        let unwanted =
+            bodies.filter_map(|(body, it)| body.take_if(|_| !it.defined_at.is_none_or(is_wanted)));
+        garbage.add(unwanted.collect::<Vec<_>>());
+
         program.units.par_iter().zip(&self.body_cache).for_each(|(Unit { module, .. }, cached)| {
             if let Some(cached) = cached.get() {
                 let records = module.is_parsed().then(|| module.parsed().take_catalog());
                 cached.save(self.context.cache, records.unwrap_or_default());
             }
         });
-        (self.bodies, self.body_cache)
+        Ok((self.bodies, self.body_cache))
     }
 }
 
@@ -124,7 +205,7 @@ impl<'t, 'a> Translator<'t, 'a> {
         let is_optimized =
             program.is_precompiled(symbol) || options.optimizes(program.symbol(symbol).name);
         brine_frontend::Context {
-            symbols: &self.cached(symbol).canonical,
+            symbols: &self.cached(program.defined_at(symbol).unit as usize).canonical,
             target: &*program.backend,
             opt_level: if is_optimized { owner.opt_level } else { OptLevel::O0 },
             describes: owner.has_lines,
@@ -132,60 +213,83 @@ impl<'t, 'a> Translator<'t, 'a> {
         }
     }
 
-    /// The cached bodies of the symbol's module.
-    fn cached(self, symbol: SymbolId) -> &'t CachedBodies<'a> {
-        self.body_cache[self.program.defined_at(symbol).unit as usize].get_or_init(|| {
-            let (unit, owner) = (self.program.unit(symbol), self.program.crate_of(symbol));
-            let inputs = (unit.module.digest, owner.opt_level, owner.has_lines);
-            CachedBodies::load(self.context.cache, &unit.symbols, inputs)
+    fn cached(self, unit: usize) -> &'t CachedBodies<'a> {
+        self.body_cache[unit].get_or_init(|| {
+            let Unit { module, owner, symbols, .. } = &self.program.units[unit];
+            let owner = &self.program.crates[*owner];
+            let inputs = (module.digest, owner.opt_level, owner.has_lines);
+            CachedBodies::new(self.context.cache, symbols, inputs)
         })
     }
 }
 
 /// A parallel walk over references, in which the first thread to claim a symbol reads it.
 struct Walk<'w, 'a> {
-    translator: Translator<'w, 'a>,
+    source: Source<'w, 'a>,
     claimed: Vec<AtomicBool>,
-    read: Vec<OnceLock<Box<Body>>>,
-    failures: Failures,
+    /// By task.
+    read: Mutex<Vec<Vec<(SymbolId, Box<Body>)>>>,
 }
 
 impl Walk<'_, '_> {
+    /// A body may take long to read, so each has a task of its own.
     fn follow<'s>(&'s self, scope: &rayon::Scope<'s>, symbols: &[SymbolId]) {
         symbols.iter().filter(|&&it| self.claim(it)).for_each(|&it| self.spawn(scope, vec![it]));
     }
 
+    #[inline]
     fn claim(&self, symbol: SymbolId) -> bool {
         let claimed = &self.claimed[symbol.index()];
         !claimed.load(Relaxed) && !claimed.swap(true, Relaxed)
     }
 
-    /// Reads symbols that have been claimed. A body from the cache takes less time than a task does,
-    /// so those are shared out in batches.
+    /// Reads symbols that have been claimed. What the cache has takes less time than a task does, so
+    /// that is shared out in batches.
     fn spawn<'s>(&'s self, scope: &rayon::Scope<'s>, mut pending: Vec<SymbolId>) {
         const BATCH: usize = 64;
         scope.spawn(move |scope| {
+            let (program, mut read) = (self.source.translator.program, Vec::new());
             while let Some(symbol) = pending.pop() {
-                let Some(body) = self.try_read(symbol) else { continue };
-                let body = self.read[symbol.index()].get_or_init(|| body);
-                if self.translator.program.unit(symbol).module.is_parsed() {
-                    self.follow(scope, &body.references);
-                    continue;
+                if let Some(outline) = self.source.outline(symbol) {
+                    pending.extend(outline.references(program).filter(|&it| self.claim(it)));
+                } else if let Some(body) = self.source.try_read(symbol) {
+                    if program.unit(symbol).module.is_parsed() {
+                        self.follow(scope, &body.references);
+                    } else {
+                        pending.extend(body.references.iter().filter(|&&it| self.claim(it)));
+                    }
+                    read.push((symbol, body));
                 }
-                pending.extend(body.references.iter().filter(|&&it| self.claim(it)));
                 if pending.len() >= 2 * BATCH {
                     self.spawn(scope, pending.drain(..BATCH).collect());
                 }
             }
+            self.read.lock().expect("no holder panics").push(read);
         });
+    }
+}
+
+/// Gives bodies from the cache or else from the bitcode, with the program's symbols in them.
+struct Source<'s, 'a> {
+    translator: Translator<'s, 'a>,
+    outlines: &'s [Option<Outline<'a>>],
+    is_outlined: &'s [bool],
+    failures: Failures,
+}
+
+impl<'a> Source<'_, 'a> {
+    #[inline]
+    fn outline(&self, symbol: SymbolId) -> Option<Outline<'a>> {
+        *self.outlines.get(symbol.index())?
     }
 
     fn try_read(&self, symbol: SymbolId) -> Option<Box<Body>> {
         let Translator { context, program, .. } = self.translator;
-        let (cached, global) = (self.translator.cached(symbol), program.defined_at(symbol).global);
+        let GlobalId { unit, global } = program.defined_at(symbol);
+        let cached = self.translator.cached(unit as usize);
         let is_precompiled = program.is_precompiled(symbol);
         // A cached `None` says that a precompiled definition cannot be read.
-        let mut body = match cached.get::<Option<Box<Body>>>(global) {
+        let mut body = match cached.get::<Option<Box<Body>>>(context.cache, global) {
             Some(body) if body.is_some() || is_precompiled => body?,
             _ => {
                 let read = |observer: &FunctionObserver| self.translator.body(symbol, observer);
@@ -204,6 +308,12 @@ impl Walk<'_, '_> {
                 Box::new(body?)
             }
         };
+        if self.is_outlined.get(unit as usize) == Some(&true)
+            && self.outline(symbol).is_none()
+            && apart::is_plain(program.definition(symbol), &body)
+        {
+            cached.add_outline(global, Outline::encode(program, &body));
+        }
         let symbols = &program.unit(symbol).symbols;
         body.map_symbols(|global| symbols[global.index()]);
         (!is_precompiled || is_worth_importing(program.symbol(symbol), &body)).then_some(body)
