@@ -1,4 +1,4 @@
-//! Answers that one crate's wrapper leaves for the next, in a folder within cargo's build folder.
+//! Answers that one process leaves for the next, in a folder within cargo's build or target folder.
 
 use crate::Result;
 use crate::digests::{self, Digest};
@@ -44,6 +44,13 @@ impl Memo {
         _ = replace_with_json(&file, &(state(&answer), &answer));
         Ok(answer)
     }
+}
+
+/// Equal only for the same state of a file, or for none. It never repeats for one that has just changed,
+/// so it may be taken after the file has been read.
+pub fn version_of(path: &Path) -> Option<Digest> {
+    let version = digests::of_version(&path.metadata().ok()?);
+    Some(version.unwrap_or_else(|| digests::of(std::time::SystemTime::now())))
 }
 
 /// Another brine may answer differently.

@@ -212,7 +212,8 @@ fn what_a_shared_library_starts_and_a_path_among_the_link_arguments_count() {
 
 #[test]
 fn the_tests_after_one_that_exits_have_not_passed() {
-    let source = "fn main() {} #[test] fn a() { std::process::exit(0) } #[test] fn b() { panic!() }";
+    let source =
+        "fn main() {} #[test] fn a() { std::process::exit(0) } #[test] fn b() { panic!() }";
     for first in ["test", "test --affected"] {
         let project = Project::new(source);
         project.brine(first).env("RUST_TEST_THREADS", "1").succeeds();

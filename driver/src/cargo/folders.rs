@@ -19,7 +19,7 @@ const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 const PARENTS_TAG_COMMENT: &str = "# This folder holds the output of builds.\n";
 const CACHE_TAG_FILE: &str = "CACHEDIR.TAG";
 
-const TOOLS: &str = ".tools";
+pub const TOOLS: &str = ".tools";
 const PGO: &str = "pgo";
 /// Besides a folder for each target, what a copy of brine's folder may hold that has lost its tag.
 const OWN_NAMES: &[&str] = &[

@@ -8,6 +8,7 @@ pub mod messages;
 mod monitor;
 mod profiles;
 pub mod readiness;
+mod remembered;
 mod timings;
 mod universal;
 pub mod usage;
@@ -21,7 +22,7 @@ pub use workspace::Workspace;
 
 use crate::args::{Args, Subcommand};
 use crate::cache::CacheSettings;
-use crate::config::UserConfig;
+use crate::config::{Sources, UserConfig};
 use crate::pgo::{self, Pgo};
 use crate::programs::{cargo_program, own_executable};
 use crate::role::Role;
@@ -252,11 +253,16 @@ fn runner_option(target: &str, words: impl Into<serde_json::Value>) -> OsString 
     format!("--config=target.{target:?}.runner={}", words.into()).into()
 }
 
-/// Both halves wait for a process, so they run side by side. Cargo's own complaint comes first.
+/// Both halves may wait for a process, so they run side by side. Cargo's own complaint comes first.
 pub fn discover(args: &Args) -> Result<(Workspace, UserConfig)> {
+    let sources = Sources::read_what_is_whole(args);
+    let memo = remembered::memo(args, &sources);
     std::thread::scope(|scope| {
-        let config = scope.spawn(|| UserConfig::load(args));
-        let workspace = Workspace::find(args);
+        let config = scope.spawn(|| UserConfig::load(args, memo.as_ref()));
+        let workspace = match &memo {
+            Some(memo) => Workspace::recall(memo, args, &sources),
+            None => Workspace::find(args),
+        };
         Ok((workspace?, config.join().expect("reading the configuration does not panic")?))
     })
 }

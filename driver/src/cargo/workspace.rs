@@ -2,6 +2,7 @@
 
 use crate::args::Args;
 use crate::config::Sources;
+use crate::memo::Memo;
 use crate::programs::cargo_program;
 use crate::{Error, Result};
 use cargo_metadata::{Metadata, MetadataCommand};
@@ -44,6 +45,11 @@ impl Workspace {
         }
         let metadata = MetadataCommand::parse(String::from_utf8_lossy(&output.stdout));
         metadata.map(Self).map_err(|cause| Error::new(cause.to_string()))
+    }
+
+    /// As [`Self::find`], but cargo is asked only if its answer may have changed.
+    pub fn recall(memo: &Memo, args: &Args, sources: &Sources) -> Result<Self> {
+        super::remembered::metadata(memo, args, sources, || Ok(Self::find(args)?.0)).map(Self)
     }
 
     pub fn root(&self) -> &Path {

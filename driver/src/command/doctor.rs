@@ -30,7 +30,7 @@ pub fn run(args: &Args) -> Result<()> {
             Error::new(format!("`doctor` does not take `{word}`")).help(args.subcommand.see_help())
         );
     }
-    let config = UserConfig::load(args)?;
+    let config = UserConfig::load(args, None)?;
     print(VERSION)?;
     let mut findings = Findings { problems: 0, is_needed: true };
     findings.show(rust_version(&config));
@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
         let names = SUPPORTED.iter().map(|platform| platform.name.to_owned());
         others.options.targets = names.filter(is_other).collect();
         findings.is_needed = false;
-        findings.show_targets(&UserConfig::load(&others)?, args)?;
+        findings.show_targets(&UserConfig::load(&others, None)?, args)?;
     }
     match findings.problems {
         0 => Ok(()),

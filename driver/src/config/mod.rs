@@ -8,7 +8,8 @@ pub use sources::{Sources, cargo_home, file_in, find};
 pub use target::TargetConfig;
 
 use crate::args::Args;
-use crate::programs::{answer, cargo_program};
+use crate::memo::{Memo, version_of};
+use crate::programs::{answer, cargo_program, locate};
 use crate::role::Role;
 use crate::session::Session;
 use crate::{Error, Result};
@@ -39,13 +40,23 @@ pub struct UserConfig {
 }
 
 impl UserConfig {
-    pub fn load(args: &Args) -> Result<Self> {
+    pub fn load(args: &Args, memo: Option<&Memo>) -> Result<Self> {
         let sources = Sources::read(args)?;
         let (outer_wrapper, outer_rustdoc) =
             Session::inherited()?.map(|s| (s.user_wrapper, s.user_rustdoc)).unwrap_or_default();
         let tool = |name, outer| tool(name, outer, &sources);
-        let rustc = tool("rustc", None).unwrap_or("rustc".into());
-        let host = host(&rustc, &args.cwd)?;
+        let chosen = tool("rustc", None);
+        // Once cargo has started brine, the toolchain is settled, and with it the host.
+        let is_settled = chosen.is_none() && cargo_program().is_absolute();
+        let rustc = chosen.unwrap_or("rustc".into());
+        let host = match memo.filter(|_| is_settled) {
+            Some(memo) => {
+                let programs = [&cargo_program(), &rustc].map(|it| Some(version_of(&locate(it)?)));
+                let state = (programs, std::env::var_os("RUSTUP_TOOLCHAIN"));
+                memo.remember("host", state, || host(&rustc, &args.cwd))?
+            }
+            None => host(&rustc, &args.cwd)?,
+        };
 
         let named = args.options.targets.iter().map(|name| locate_target(&args.cwd, name));
         let mut named: Vec<_> = named.collect();

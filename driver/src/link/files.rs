@@ -6,6 +6,7 @@ use memmap2::Mmap;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -16,7 +17,7 @@ pub struct MappedFiles {
     /// In a replayed link, the only files there are, each with the path of its copy.
     copies: Option<BTreeMap<PathBuf, PathBuf>>,
     mapped: boxcar::Vec<(PathBuf, Bytes)>,
-    /// For each rlib, by the address at which it is mapped: its length and its [version](digests::of_version).
+    /// For each rlib and codegen unit, by the address at which it is mapped: its length and its [version](digests::of_version).
     versions: Mutex<BTreeMap<usize, (usize, Digest)>>,
 }
 
@@ -34,7 +35,7 @@ impl MappedFiles {
         self.mapped.iter().map(|(_, (path, bytes))| (path.clone(), (**bytes).as_ref())).collect()
     }
 
-    /// If the bytes lie in an rlib: a number that other bytes never have, found without reading them.
+    /// If the bytes lie in an rlib or a codegen unit: a number that other bytes never have, found without reading them.
     pub fn version_of(&self, bytes: &[u8]) -> Option<Digest> {
         let (address, versions) =
             (bytes.as_ptr().addr(), self.versions.lock().expect("no holder panics"));
@@ -45,11 +46,15 @@ impl MappedFiles {
     /// The files that have been read so far, without those in any of `folders`.
     pub fn outside(&self, folders: &[PathBuf]) -> Vec<PathBuf> {
         let folders: Vec<_> = folders.iter().flat_map(|folder| folder.canonicalize()).collect();
-        let is_inside = |path: &Path| {
-            let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-            folder.is_some_and(|folder| folders.contains(&folder))
+        let mut paths: Vec<_> = self.mapped.iter().map(|(_, (path, _))| path).collect();
+        paths.sort_unstable_by_key(|path| path.as_os_str());
+        paths.dedup_by_key(|path| path.as_os_str());
+        let is_outside = |neighbours: &&[&PathBuf]| {
+            let folder = neighbours[0].parent().and_then(|folder| folder.canonicalize().ok());
+            folder.is_none_or(|folder| !folders.contains(&folder))
         };
-        self.mapped().into_keys().filter(|path| !is_inside(path) && path.is_file()).collect()
+        let outside = paths.chunk_by(|a, b| a.parent() == b.parent()).filter(is_outside).flatten();
+        outside.filter(|path| path.is_file()).map(|&path| path.clone()).collect()
     }
 
     fn record(&self, path: &Path, bytes: Bytes) -> &[u8] {
@@ -80,10 +85,16 @@ impl brine_linker::Files for MappedFiles {
         // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
         // rewrite them, so nothing changes an input while the link runs.
         let bytes = self.record(path, Box::new(unsafe { Mmap::map(&file)? }));
-        // rustc links an object that has not changed under a new name, which gives it a new version.
-        if path.extension().is_some_and(|extension| extension == "rlib")
-            && let Some(version) = digests::of_version(&metadata)
-        {
+        let version = match path.as_os_str().as_encoded_bytes() {
+            name if name.ends_with(b".rlib") => digests::of_version(&metadata),
+            // rustc links a unit that has not changed under a new name. A restored copy of the target
+            // folder may have any times, but only whole seconds.
+            name if name.ends_with(b".rcgu.o") && metadata.mtime_nsec() != 0 => {
+                digests::of_written_version(&metadata)
+            }
+            _ => None,
+        };
+        if let Some(version) = version {
             let mut versions = self.versions.lock().expect("no holder panics");
             versions.insert(bytes.as_ptr().addr(), (bytes.len(), version));
         }

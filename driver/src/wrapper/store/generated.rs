@@ -117,7 +117,11 @@ mod tests {
             ("fn f() { Location::caller(); }", true),
         ] {
             std::fs::write(generated.path().join("code.txt"), code).unwrap();
-            assert_eq!(super::may_ask_for_path(generated.path(), package.path()), may_ask, "{code}");
+            assert_eq!(
+                super::may_ask_for_path(generated.path(), package.path()),
+                may_ask,
+                "{code}"
+            );
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Writes the image. The buffer is cut into one slice per input section and table, and these are
-//! filled in parallel. Sections that are not loaded, which in a dev build are most of the file, can
-//! bypass it: each piece is made in a small buffer and handed to the caller at once.
+//! filled in parallel. Most of the file can bypass it: each piece is made in a small buffer and handed to
+//! the caller at once, which spares the machine a fresh page for every page of the image.
 
 use super::ElfImage;
 use super::sections::OutputSection;
@@ -32,13 +32,6 @@ struct Task<'i> {
 
 /// Takes a part of the file, with its offset there. It is called from several threads.
 pub type Sink<'s> = &'s (dyn Fn(u64, &[u8]) + Sync);
-
-impl Task<'_> {
-    /// Whether no later step changes its bytes.
-    fn is_final(&self) -> bool {
-        !self.section.flags.is_loaded() && self.section.numbers.is_empty()
-    }
-}
 
 impl ElfImage<'_> {
     /// The file, in the format that the options or the script ask for.
@@ -94,13 +87,22 @@ impl ElfImage<'_> {
         self.graph.entry.map_or(0, |entry| self.address(entry, 0))
     }
 
+    /// Whether no step after its tasks changes the section's bytes.
+    fn is_final(&self, section: &OutputSection) -> bool {
+        let note = self.layout.tables.get(Table::BuildId);
+        section.numbers.is_empty()
+            && note.is_none_or(|note| !std::ptr::eq(self.layout.holder(note), section))
+            && (!section.flags.is_loaded()
+                || self.graph.options.machine.has_addends && section.islands().next().is_none())
+    }
+
     /// The tasks that are final go to `sink`, if there is one. Returns the rest of the file.
     fn write(&self, buffer: &mut [u8], sink: Option<Sink>) -> Result<Vec<Range<usize>>> {
         self.write_headers(buffer);
         let size = buffer.len();
         let tasks = self.tasks(buffer);
         let (mut rest, mut position) = (Vec::new(), 0);
-        for task in tasks.iter().filter(|task| task.is_final()) {
+        for task in tasks.iter().filter(|task| self.is_final(task.section)) {
             rest.push(position..task.file_offset as usize);
             position = task.file_offset as usize + task.out.len();
         }
@@ -116,7 +118,8 @@ impl ElfImage<'_> {
             sink.inspect(|sink| sink(file_offset, out));
             Ok((has_id && is_final).then(|| xxh3_128(out).to_le_bytes()))
         };
-        let tasks = tasks.into_par_iter().with_max_len(1).map(|task| (task.is_final(), task));
+        let tasks =
+            tasks.into_par_iter().with_max_len(1).map(|task| (self.is_final(task.section), task));
         let results: Vec<_> = tasks.map(|(is_final, task)| run(task, is_final)).collect();
         let hashes = results.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
         for section in self.layout.sections.iter().filter(|section| section.is_in_file()) {
