@@ -1,7 +1,7 @@
 //! Which binding each variable has at each node: the one that all paths to the node agree on.
 //!
 //! In optimised code a variable's slot may serve others before and after. So its home there counts
-//! from the end of a run of writes to the slot, until the slot's next marker.
+//! from the end of a run of writes to the slot, until the slot's next marker or until it gives up its bytes.
 
 use std::ops::Range;
 
@@ -72,7 +72,7 @@ impl Assignments {
         });
         let mut changes = g.bindings.changes.clone();
         changes.retain(|change| last_block(&change.binding).is_some());
-        add_slot_changes(g, &in_slots, &mut changes);
+        add_slot_changes(g, slots, &in_slots, &mut changes);
         changes.sort_by_key(|change| (change.block, change.before));
 
         let mut all = lasting.clone();
@@ -198,7 +198,7 @@ fn last_blocks(g: &Graph, schedule: &Schedule) -> Vec<Option<BlockId>> {
     within
 }
 
-fn add_slot_changes(g: &Graph, homes: &[Binding], changes: &mut Vec<Change>) {
+fn add_slot_changes(g: &Graph, slots: &SlotLayout, homes: &[Binding], changes: &mut Vec<Change>) {
     if homes.is_empty() {
         return;
     }
@@ -258,4 +258,5 @@ fn add_slot_changes(g: &Graph, homes: &[Binding], changes: &mut Vec<Change>) {
             }
         }
     }
+    slots.releases.iter().for_each(|it| add(it.slot, it.block, it.before, false));
 }
