@@ -17,8 +17,8 @@ pub fn candidates(graph: &Graph) -> Vec<NodeId> {
     {
         return Vec::new();
     }
-    let mut calls: Vec<NodeId> =
-        graph.blocks().filter_map(|block| forwarded_call(graph, block)).collect();
+    let last_call = |block| forwarded_call(graph, block).or_else(|| handover(graph, block));
+    let mut calls: Vec<NodeId> = graph.blocks().filter_map(last_call).collect();
     if calls.is_empty() || graph.has_call(|call| call.returns_twice) {
         return Vec::new();
     }
@@ -34,6 +34,21 @@ pub fn guaranteed(graph: &Graph, schedule: &Schedule, block: BlockId) -> Option<
     let must_tail =
         |&node: &NodeId| matches!(graph.op(node), Op::Call(id) if graph.call(id).must_tail);
     schedule.nodes(block).iter().copied().find(must_tail)
+}
+
+/// The call with which `block` hands control on for good, as start-up code does to `main`. The frame
+/// would lie under all that follows, which matters where size is the aim. A panic keeps its callers'
+/// frames, for the backtrace.
+fn handover(graph: &Graph, block: BlockId) -> Option<NodeId> {
+    let function = &graph.function;
+    let is_last_stage = function.opt_level.is_for_size()
+        && !function.effects.may_return
+        && !function.cold
+        && graph.op(graph.terminator(block)) == Op::Unreachable;
+    let node = is_last_stage.then(|| final_call(graph, block))??;
+    let call = graph.call(graph.op(node).as_call()?);
+    (!call.cold && !call.effects.may_unwind && call.signature.convention == Convention::C)
+        .then_some(node)
 }
 
 /// The call in `block` after which the function only returns what that returns.
