@@ -2,7 +2,8 @@
 //!
 //! A copy of the callee takes the place of the call and of its arguments. If all the calls of a
 //! function are inlined, its own code goes too, so each call is credited with its share of that. A
-//! function's only call is therefore inlined at any size.
+//! function's only call is therefore inlined at any size. A call is also credited for a large slot that
+//! inlining would remove, since a microcontroller has less RAM than flash.
 
 use super::{HOT, MAX_CALLER_NODES, MAX_FRAME, Refusal};
 use crate::analysis::alias::{Object, object_of};
@@ -18,6 +19,9 @@ const CALL_BURDEN: u32 = 4;
 const FRAME_SPACE: u32 = 3;
 /// The most that is credited for accesses to the caller's slots, which may vanish with the slots.
 const MAX_SLOT_CREDIT: u32 = 8;
+/// The bytes of stack that are worth one unit of code, and the least that are worth any.
+const STACK_PER_UNIT: u64 = 8;
+const MIN_STACK_SAVED: u64 = 128;
 /// The growth that level `s` allows for a call in a loop.
 const HOT_CREDIT: u32 = 12;
 /// A body beyond this would only make its caller slow to compile, and its branches long.
@@ -50,7 +54,16 @@ pub fn weigh(
         .iter()
         .zip(&cost.accesses)
         .filter(|&(&argument, _)| matches!(object_of(g, argument), Object::Slot(_)));
-    let accesses = into_slots.map(|(_, accesses)| accesses).sum::<u32>();
+    let accesses = into_slots.clone().map(|(_, accesses)| accesses).sum::<u32>();
+    // A slot that only this call uses, such as an ignored result, vanishes with the writes to it.
+    let vanishing = into_slots.map(|(&argument, &accesses)| match g.op(argument) {
+        Op::Slot(slot) if g.use_count(argument) == 1 && accesses > 0 => {
+            g.slots()[slot.index()].size
+        }
+        _ => 0,
+    });
+    let stack = vanishing.filter(|&size| size >= MIN_STACK_SAVED).max().unwrap_or(0);
+    let share = share + (stack.min(MAX_FRAME) / STACK_PER_UNIT) as u32;
     let is_hot = g.function.opt_level == OptLevel::Size && g.frequencies().of(g.block(n)) >= HOT;
     let allowed =
         saved + share + accesses.min(MAX_SLOT_CREDIT) + if is_hot { HOT_CREDIT } else { 0 };
