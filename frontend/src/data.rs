@@ -12,6 +12,8 @@ use crate::module::{ParsedModule, lists};
 
 /// Zeros at the end of a variable do not count.
 const MAX_BYTES: u64 = 1 << 31;
+/// Fewer undefined bytes are mostly padding, which is as quick to copy as to leave out.
+const MIN_UNDEFINED: u64 = 16;
 
 pub fn read(module: &ParsedModule, index: usize, context: &Context) -> Result<Data> {
     let global = &module.globals()[index];
@@ -50,6 +52,13 @@ impl Writer<'_, '_> {
         let lane = &types[types.scalar(ty)];
         match constant {
             _ if info.size == 0 => {}
+            Constant::Undefined if info.size >= MIN_UNDEFINED => {
+                let (runs, end) = (&mut self.data.undefined, offset + info.size);
+                match runs.last_mut() {
+                    Some(last) if last.end == offset => last.end = end,
+                    _ => runs.push(offset..end),
+                }
+            }
             Constant::Zero | Constant::Undefined => {}
             _ if types.lanes(ty).is_some() && u64::from(lane.bits) != 8 * lane.size => {
                 return Err(unsupported!("a variable of type `{}`", types.name(ty)));

@@ -101,7 +101,12 @@ impl Body {
         let pointers = data.pointers.iter_mut();
         let references = pointers.map(|p| std::mem::replace(&mut p.symbol, SymbolId(0))).collect();
         Self {
-            digest: digest((data.size, Digest::of_bytes(&data.bytes), &data.pointers)),
+            digest: digest((
+                data.size,
+                Digest::of_bytes(&data.bytes),
+                &data.pointers,
+                &data.undefined,
+            )),
             contents: Contents::Data(data),
             references,
             local_hash: None,

@@ -3,8 +3,8 @@
 //! # Method
 //!
 //! An address is followed up its Offsets to the *object* that it has provenance for. Two accesses at
-//! constant offsets from one base are compared by those offsets. Otherwise they are compared by their
-//! objects:
+//! constant offsets from one base are compared by those offsets. So are they if one adds an
+//! unsigned index and starts above the other. Otherwise they are compared by their objects:
 //!
 //! | | slot | `no_alias` parameter | other parameter | global | unknown |
 //! |---|---|---|---|---|---|
@@ -119,6 +119,16 @@ impl MemoryRange {
     fn ends_before(&self, other: &MemoryRange, word: Type) -> bool {
         let distance = word.signed(other.offset.wrapping_sub(self.offset) as u64);
         self.size.is_some_and(|size| i128::from(size) <= distance.into())
+    }
+
+    /// Whether `element` is at an unsigned index from this place's base, and beyond its end even if
+    /// that is zero. So the length of an `ArrayVec` is not among its elements.
+    fn lies_below_array(&self, g: &Graph, element: &MemoryRange) -> bool {
+        element.base != NodeId::NONE
+            && g.op(element.base) == Op::Offset
+            && g.input(element.base, 0) == self.base
+            && g.flags(element.base).has(Flags::UPWARDS)
+            && self.ends_before(element, g.function.word)
     }
 }
 
@@ -235,6 +245,8 @@ impl Escapes {
             !a.ends_before(b, g.function.word) && !b.ends_before(a, g.function.word)
         } else {
             self.objects_may_overlap(g, a.object, b.object)
+                && !a.lies_below_array(g, b)
+                && !b.lies_below_array(g, a)
         }
     }
 

@@ -8,6 +8,7 @@ use super::{Builder, ENTRY_MEMORY};
 use crate::analysis::alias::{MemoryRange, Object, is_frozen};
 use crate::ir::*;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// How many effects one access looks past.
 const LOOK_BACK: u32 = 48;
@@ -279,6 +280,12 @@ impl Builder<'_> {
             };
             return self.store(to, value, align);
         }
+        // Whatever the target holds is a refinement of poison, as in an empty `ArrayVec`.
+        if !is_fill && let Some(part) = size.and_then(|size| self.defined_part(from, size)) {
+            let [to, from] = [to, from].map(|base| self.offset(base, part.start as i64));
+            let length = self.constant(self.word(), part.end - part.start);
+            return self.bulk(Op::Copy(align.at_offset(part.start)), to, from, length);
+        }
         if !is_fill && !self.in_source_order {
             let (target, source) =
                 (MemoryRange::new(self, to, size), MemoryRange::new(self, from, size));
@@ -315,6 +322,15 @@ impl Builder<'_> {
             }
         }
         self.memory = self.pin(op, Type::MEMORY, &[self.memory, to, from, length]);
+    }
+
+    /// The part of `size` bytes that is worth copying, if they are constant and have poison at an end.
+    fn defined_part(&self, address: NodeId, size: u64) -> Option<Range<u64>> {
+        let (base, offset) = self.split_address(address);
+        let Op::Address(symbol) = self.op(base) else { return None };
+        let start = u64::try_from(offset).ok().filter(|_| !self.in_source_order)?;
+        let part = self.program.constant(symbol)?.defined_part(start..start.checked_add(size)?);
+        (part.end - part.start < size).then(|| part.start - start..part.end - start)
     }
 
     /// A call without a landing pad. Returns its Results.

@@ -209,7 +209,7 @@ impl Builder<'_> {
         match op {
             Op::Add => self.simplify_add(a, b, flags).or_else(|| self.simplify_add(b, a, flags)),
             Op::Sub => self.simplify_sub(a, b),
-            Op::Offset => self.simplify_offset(a, b),
+            Op::Offset => self.simplify_offset(a, b, flags),
             Op::URem => self.simplify_remainder(a, b),
             // `(x - x % n) / n` is `x / n`, as in the length of `chunks_exact`.
             Op::UDiv if self.op(a) == Op::Sub => {
@@ -392,11 +392,14 @@ impl Builder<'_> {
     }
 
     /// Moves a constant to the outside of an address, where alias analysis and selectors look for it.
-    fn simplify_offset(&mut self, pointer: NodeId, bytes: NodeId) -> Option<NodeId> {
+    fn simplify_offset(&mut self, pointer: NodeId, bytes: NodeId, flags: Flags) -> Option<NodeId> {
         if self.as_const(pointer) == Some(0) {
             // Such a pointer reaches no object, and an integer serves as well.
             return Some(bytes);
         }
+        // Two steps upwards within an object are that in either order.
+        let is_upwards = flags.has(Flags::UPWARDS) && self.is_field_address(pointer);
+        let kept = if is_upwards { Flags::UPWARDS } else { Flags::NONE };
         let (pointer, bytes, constant) =
             match (self.as_op_const(pointer, Op::Offset), self.as_op_const(bytes, Op::Add)) {
                 (Some((base, constant)), _) => (base, bytes, constant),
@@ -408,8 +411,15 @@ impl Builder<'_> {
                     (pointer, self.binary_const(Op::Shl, index, scale), constant << scale)
                 }
             };
-        let indexed = self.binary(Op::Offset, pointer, bytes);
-        Some(self.binary_const(Op::Offset, indexed, constant))
+        let indexed = self.flagged(Op::Offset, self.word(), &[pointer, bytes], kept);
+        Some(self.flagged_const(Op::Offset, indexed, constant, kept))
+    }
+
+    /// Whether the node adds a positive constant to a pointer, and stays within its object.
+    fn is_field_address(&self, n: NodeId) -> bool {
+        let (base, offset @ 1..) = self.split_address(n) else { return false };
+        self.flags(n).has(Flags::IN_BOUNDS)
+            || matches!(self.op(base), Op::Slot(it) if offset as u64 <= self.slots()[it.index()].size)
     }
 
     fn simplify_logic_const(&mut self, op: Op, a: NodeId, c: u64) -> Option<NodeId> {

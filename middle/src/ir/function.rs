@@ -3,6 +3,7 @@
 use super::{Align, LocationId, Ratio, SymbolId, Type};
 use crate::debug::Key;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A function's interface and attributes.
@@ -459,6 +460,23 @@ pub struct Data {
     pub bytes: Vec<u8>,
     /// Ascending by offset. The bytes beneath them are zero.
     pub pointers: Vec<DataPointer>,
+    /// Long runs of bytes that are poison, ascending and apart. An image has zeros there.
+    pub undefined: Vec<Range<u64>>,
+}
+
+impl Data {
+    /// What is left of some bytes without the poison at their two ends.
+    pub fn defined_part(&self, mut bytes: Range<u64>) -> Range<u64> {
+        let run_at = |at: u64| {
+            let runs = &self.undefined;
+            runs.get(runs.partition_point(|run| run.end <= at)).filter(|run| run.start <= at)
+        };
+        bytes.start = run_at(bytes.start).map_or(bytes.start, |run| run.end.min(bytes.end));
+        if !bytes.is_empty() {
+            bytes.end = run_at(bytes.end - 1).map_or(bytes.end, |run| run.start);
+        }
+        bytes
+    }
 }
 
 /// A word of [`Data`] that holds an address.

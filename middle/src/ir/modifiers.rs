@@ -16,6 +16,9 @@ impl Flags {
     /// An Offset stays within its pointer's object, or goes just past its end.
     pub const IN_BOUNDS: Flags = Flags(8);
 
+    /// An Offset that leads upwards within its object, as the index of an array does.
+    pub const UPWARDS: Flags = Flags(Flags::NO_UNSIGNED_WRAP.0 | Flags::IN_BOUNDS.0);
+
     #[inline]
     pub fn has(self, flags: Flags) -> bool {
         self.0 & flags.0 == flags.0

@@ -1,5 +1,5 @@
 //! Dead store elimination: removes writes that nothing reads before they are overwritten or their
-//! slot ends.
+//! slot ends, and copies of a slot that is never written.
 //!
 //! Blocks are visited backwards with a short list of places whose contents no longer matter.
 
@@ -53,6 +53,13 @@ fn covers(outer: &MemoryRange, inner: &MemoryRange) -> bool {
     }
 }
 
+/// Whether a copy is the only use of the slot that it reads, which therefore holds poison.
+fn is_never_written(g: &Graph, copy: NodeId, source: &MemoryRange) -> bool {
+    matches!(g.op(source.base), Op::Slot(_))
+        && g.use_count(source.base) == 1
+        && g.use_count(g.input(copy, 2)) == 1
+}
+
 /// Updates the list from after `n` to before it. Returns whether `n` is a dead write.
 fn step_back(g: &Graph, escapes: &Escapes, n: NodeId, unwanted: &mut Unwanted) -> bool {
     let overwritten = match g.op(n) {
@@ -67,6 +74,9 @@ fn step_back(g: &Graph, escapes: &Escapes, n: NodeId, unwanted: &mut Unwanted) -
                 return true;
             }
             let read = MemoryRange::read_by(g, n);
+            if written.is_some() && read.is_some_and(|read| is_never_written(g, n, &read)) {
+                return true;
+            }
             let is_read =
                 |place: &MemoryRange| read.is_some_and(|read| escapes.may_overlap(g, place, &read));
             unwanted.retain(|place| !is_read(place));

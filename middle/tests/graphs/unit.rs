@@ -35,7 +35,8 @@ pub enum Phases<'a> {
 }
 
 impl Unit {
-    /// A comment `; constant: NAME ITEM...` defines constant data. An item is a byte or `@symbol`.
+    /// A comment `; constant: NAME ITEM...` defines constant data. An item is a byte, `?` for
+    /// a poison one, or `@symbol`.
     /// Loops are also built for wider vectors if there is a byte `has_wide_vectors`.
     pub fn parse(text: &str) -> Result<Unit, ParseError> {
         let mut names: Vec<String> = Vec::new();
@@ -174,6 +175,12 @@ fn constant(
     let name = symbol(items.next()?);
     for item in items {
         match item.strip_prefix('@').map(&mut *symbol) {
+            None if item == "?" => {
+                let at = data.size;
+                let start = data.undefined.pop_if(|run| run.end == at).map_or(at, |run| run.start);
+                data.undefined.push(start..at + 1);
+                data.bytes.push(0);
+            }
             None => data.bytes.push(item.parse().ok()?),
             Some(symbol) => {
                 let (offset, is_relative, weak) = (data.size, false, false);

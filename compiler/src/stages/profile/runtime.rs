@@ -69,7 +69,7 @@ impl Runtime {
         like: &Function,
         cache: &Cache,
     ) -> [(SymbolId, Body); 4] {
-        let data = |size, bytes: &str| Data { size, bytes: bytes.into(), pointers: Vec::new() };
+        let data = |size, bytes: &str| Data { size, bytes: bytes.into(), ..Data::default() };
         let pointer = DataPointer {
             offset: 0,
             symbol: self.start,

@@ -119,7 +119,11 @@ impl Memory {
                 memory.add(0, bytes, State::InUse);
                 continue;
             };
-            memory.add(0, data.bytes.iter().copied().map(plain).collect(), State::Constant);
+            let mut bytes: Vec<Byte> = data.bytes.iter().copied().map(plain).collect();
+            for at in data.undefined.iter().cloned().flatten() {
+                bytes[at as usize].is_poison = rules != Rules::Machine;
+            }
+            memory.add(0, bytes, State::Constant);
         }
         for (symbol, data) in &unit.constants {
             for pointer in &data.pointers {
