@@ -6,6 +6,7 @@
 //! | `i * rows + j` | a variable of its own, to which each iteration adds `rows` |
 //! | the address `a + (k + i) * 8` | `(a + k * 8) + i * 8`, which an addressing mode computes |
 //! | the test `i < n`, if nothing else uses `i` | a comparison of a pointer with its last value |
+//! | `i`, if it is used only after the loop, as by `position` | the distance that a pointer has gone |
 
 use crate::analysis::alias::object_of;
 use crate::analysis::induction::Test;
@@ -37,6 +38,11 @@ pub enum Change {
         test: Test,
         pointer: NodeId,
     },
+    /// The phi `counter` is to follow from the phi `leader`, which takes the same steps.
+    Follower {
+        counter: NodeId,
+        leader: NodeId,
+    },
 }
 
 impl Change {
@@ -45,6 +51,7 @@ impl Change {
         match *self {
             Change::OwnVariable(_) => None,
             Change::Indexed { counter, .. } => Some(counter),
+            Change::Follower { leader, .. } => Some(leader),
             Change::Test { pointer, .. } if g.op(pointer) == Op::Phi => Some(pointer),
             Change::Test { pointer, .. } => Some(g.input(pointer, 0)),
         }
@@ -62,7 +69,7 @@ impl LoopPhase for ReduceStrength {
         }
         let mut changes = reductions(it, context.costs(it.g).max_index_scale.into());
         if changes.is_empty() {
-            changes.push(elimination(it).ok_or(Declined::Idle)?);
+            changes.push(elimination(it).or_else(|| follower(it)).ok_or(Declined::Idle)?);
         }
         Ok(changes)
     }
@@ -187,13 +194,37 @@ fn elimination(it: &Loop) -> Option<Change> {
     Some(Change::Test { test, pointer })
 }
 
+/// Finds a counter that the loop only steps, beside a variable with the same step that it needs.
+/// Their difference never changes.
+fn follower(it: &Loop) -> Option<Change> {
+    let (g, induction) = (it.g, it.induction());
+    let is_needed = |phi: NodeId| {
+        let mut derived = FxHashSet::from_iter([phi]);
+        let uses = |derived: &FxHashSet<_>, n| g.inputs(n).iter().any(|it| derived.contains(it));
+        for &n in it.nodes.iter().filter(|&&n| !g.is_pinned(n)) {
+            derived.extend(uses(&derived, n).then_some(n));
+        }
+        let mut others = it.nodes.iter().filter(|&&n| n != phi && g.is_pinned(n));
+        others.any(|&n| !g.op(n).is_hint() && uses(&derived, n))
+    };
+    let steps = it.variables().filter_map(|phi| Some((phi, induction.step(phi)?)));
+    steps.clone().filter(|&(phi, _)| g.op(g.input(phi, 1)) == Op::Add).find_map(
+        |(counter, step)| {
+            let is_alike =
+                |&(phi, its): &_| phi != counter && (g.ty(phi), its) == (g.ty(counter), step);
+            let (leader, _) = steps.clone().filter(is_alike).find(|&(phi, _)| is_needed(phi))?;
+            (step != 0 && !is_needed(counter)).then_some(Change::Follower { counter, leader })
+        },
+    )
+}
+
 /// What the edge into a loop has built for a change.
 enum Prepared {
     Variable {
         variable: Variable,
         step: NodeId,
     },
-    /// The base of an address, or the last value of a pointer.
+    /// The base of an address, the last value of a pointer, or a leader's lead.
     Invariant(NodeId),
 }
 
@@ -251,6 +282,11 @@ impl Rewrite for Reducer<'_> {
                     let condition = copier.b.cmp(cond, pointer, last);
                     copier.define(g.input(g.terminator(block), 0), condition);
                 }
+                (&Change::Follower { counter, leader }, &Prepared::Invariant(lead)) => {
+                    let leader = copier.value(leader);
+                    let value = copier.b.binary(Op::Sub, leader, lead);
+                    copier.define(counter, value);
+                }
                 _ => unreachable!("prepared for another change"),
             }
         }
@@ -270,6 +306,10 @@ fn prepare(copier: &mut Copier, it: &Loop, counting: &Counting, change: &Change)
         Change::Indexed { address, counter, scale } => {
             let [first, start] = [address, counter].map(|n| counting.first(copier, n));
             Prepared::Invariant(advance(copier.b, Op::Offset, first, start, -scale))
+        }
+        Change::Follower { counter, leader } => {
+            let [behind, ahead] = [counter, leader].map(|n| counting.first(copier, n));
+            Prepared::Invariant(copier.b.binary(Op::Sub, ahead, behind))
         }
         Change::Test { ref test, pointer } => {
             let (first, passes) = (counting.first(copier, pointer), counting.passes(copier, test));

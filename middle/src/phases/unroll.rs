@@ -17,6 +17,8 @@ pub struct Unroll;
 
 const MAX_TRIPS: u32 = 64;
 const MAX_EVALUATED_TRIPS: u32 = 16;
+/// Beyond this, a loop that may end early is not unrolled for the sake of a slot.
+const MAX_UNCERTAIN_TRIPS: u32 = 16;
 /// The most instructions in all the copies of a loop, and in those of one that indexes a slot.
 const MAX_SIZE: u32 = 160;
 const MAX_SIZE_FOR_SLOTS: u32 = 480;
@@ -36,6 +38,7 @@ impl LoopPhase for Unroll {
         let size = it.size();
         let limit = match g.function.opt_level {
             OptLevel::Size | OptLevel::MinSize | OptLevel::O1 => size + 4,
+            _ if passes > MAX_UNCERTAIN_TRIPS && may_end_early(it) => MAX_SIZE,
             _ if it.nodes.iter().any(|&n| indexes_slot(it, n)) => MAX_SIZE_FOR_SLOTS,
             _ => MAX_SIZE,
         };
@@ -56,41 +59,68 @@ impl LoopPhase for Unroll {
     }
 }
 
-/// Runs the part of the loop that depends only on constants, such as the halving of the exponent
-/// in `pow`, until that takes an exit.
-fn evaluated_passes(it: &Loop) -> Option<u32> {
-    type Known = SmallVec<[(NodeId, u64); 4]>;
-    fn value(g: &Graph, n: NodeId, known: &Known, depth: u32) -> Option<u64> {
-        match g.op(n) {
-            Op::Const(bits) => Some(bits),
-            Op::Phi => known.iter().find(|it| it.0 == n).map(|it| it.1),
-            _ if depth == 0 || g.is_pinned(n) => None,
-            _ => fold::evaluate_node(g, n, |input| value(g, input, known, depth - 1)),
-        }
+/// The phis whose values are constants in one iteration.
+type Known = SmallVec<[(NodeId, u64); 4]>;
+
+fn value(g: &Graph, n: NodeId, known: &Known, depth: u32) -> Option<u64> {
+    match g.op(n) {
+        Op::Const(bits) => Some(bits),
+        Op::Phi => known.iter().find(|it| it.0 == n).map(|it| it.1),
+        _ if depth == 0 || g.is_pinned(n) => None,
+        _ => fold::evaluate_node(g, n, |input| value(g, input, known, depth - 1)),
     }
+}
+
+/// Runs the part of the loop that depends only on constants, such as the halving of the exponent
+/// in `pow`, until no path comes round.
+fn evaluated_passes(it: &Loop) -> Option<u32> {
     let g = it.g;
+    // The phis of a block that get one constant on all the edges from the blocks that have run.
+    let merged = |block: BlockId, reached: &[BlockId], known: &Known| -> Known {
+        let agreed = |&phi: &NodeId| {
+            let edges = g.predecessors(block).zip(g.inputs(phi));
+            let taken = edges.filter(|(from, _)| reached.binary_search(from).is_ok());
+            let mut values = taken.map(|(_, &input)| value(g, input, known, 3));
+            let first = values.next()??;
+            values.all(|other| other == Some(first)).then_some((phi, first))
+        };
+        g.phis(block).iter().filter_map(agreed).collect()
+    };
     let initial = |phi| Some((phi, g.as_const(g.input(phi, 0))?));
-    let mut known: Known =
-        it.variables().filter(|&phi| g.inputs(phi).len() == 2).filter_map(initial).collect();
+    let mut known: Known = it.variables().filter_map(initial).collect();
     for passes in 0..=MAX_EVALUATED_TRIPS {
+        known.first()?;
+        let mut reached: SmallVec<[BlockId; 16]> = SmallVec::from_slice(&[it.header]);
         let mut is_decided = false;
-        for block in it.exits().map(|exit| g.idom(exit)).take_while(|_| !known.is_empty()) {
-            let branch = g.terminator(block);
-            if let Op::If(_) = g.op(branch)
-                && let Some(holds) = value(g, g.input(branch, 0), &known, 3)
-                && it.always_runs(block)
+        for &block in &it.blocks[1..] {
+            let source = g.predecessors(block).find(|it| reached.binary_search(it).is_ok());
+            let Some(from) = source else { continue };
+            if let Op::If(_) = g.op(g.terminator(from))
+                && let Some(holds) = value(g, g.input(g.terminator(from), 0), &known, 3)
             {
-                if !it.contains(g.successors(block)[usize::from(holds == 0)]) {
-                    return Some(passes);
-                }
                 is_decided = true;
+                if g.successors(from)[usize::from(holds == 0)] != block {
+                    continue;
+                }
             }
+            known.extend(merged(block, &reached, &known));
+            reached.push(block);
+        }
+        if !g.predecessors(it.header).any(|from| reached.binary_search(&from).is_ok()) {
+            return Some(passes);
         }
         is_decided.then_some(())?;
-        let next = |&(phi, _): &(NodeId, u64)| Some((phi, value(g, g.input(phi, 1), &known, 3)?));
-        known = known.iter().filter_map(next).collect();
+        known = merged(it.header, &reached, &known);
     }
     None
+}
+
+/// Whether the loop may well be left before its count runs out. Each element of a split array would
+/// then need a phi behind all those exits.
+fn may_end_early(it: &Loop) -> bool {
+    let (g, induction) = (it.g, it.induction());
+    let passes = |exit| induction.most_passes(&induction.test(g.idom(exit))?, MAX_TRIPS);
+    it.exits().any(|exit| !g.frequencies().is_cold(exit) && passes(exit).is_none())
 }
 
 fn indexes_slot(it: &Loop, n: NodeId) -> bool {

@@ -71,7 +71,12 @@ fn is_vector_loop(it: &Loop) -> bool {
 impl Plan {
     fn new(it: &Loop) -> Option<Plan> {
         let (g, induction) = (it.g, it.induction());
-        if it.nodes.len() > 3 * MAX_GROUP_SIZE as usize || !it.has_only_plain_accesses() {
+        let is_quick = |n: NodeId| match g.op(n) {
+            Op::VolatileLoad(..) | Op::VolatileStore(_) => true,
+            Op::AtomicLoad(order, _) | Op::AtomicStore(order) => order == Ordering::Relaxed,
+            _ => g.always_continues(n),
+        };
+        if it.nodes.len() > 3 * MAX_GROUP_SIZE as usize || !it.accesses().all(is_quick) {
             return None;
         }
         let counted = |exit| induction.test(g.idom(exit)).filter(Test::approaches);

@@ -163,7 +163,11 @@ impl Emitter<'_, '_, '_> {
         let (ahead, behind) = (b.binary(Op::Sub, to, from), b.binary(Op::Sub, from, to));
         let clears =
             [(ahead, from_length), (behind, to_length)].map(|it| b.cmp(Cond::UGe, it.0, it.1));
-        b.binary(Op::And, clears[0], clears[1])
+        match self.plan.method {
+            // A Move serves a lower target however near it is.
+            Method::Copy { .. } => clears[0],
+            _ => b.binary(Op::And, clears[0], clears[1]),
+        }
     }
 
     fn stays_small(&mut self, counter: NodeId, step: i64, count: NodeId) -> NodeId {
