@@ -14,6 +14,8 @@ use crate::small_helpers::{arms, helper_builder};
 
 /// The words that one turn of the main loops moves.
 const BLOCK: u64 = 4;
+/// A copy of fewer words than this goes by bytes.
+const SHORT_WORDS: u64 = 3;
 
 /// The destination, the source, and the bytes that are loaded but not yet stored.
 type Cursor = [NodeId; 3];
@@ -24,7 +26,8 @@ type Merge<'m> = &'m dyn Fn(&mut Builder, NodeId, NodeId) -> (NodeId, NodeId);
 /// The body, compiled as `like` is.
 pub fn fast_memcpy(like: &Function) -> Graph {
     let (word, bytes) = (like.word, u64::from(like.word.bytes()));
-    let mut builder = helper_builder(like, OptLevel::O3, Signature::of(&[word; 3], &[word]));
+    // A higher level would unroll the loops that do the few odd bytes.
+    let mut builder = helper_builder(like, OptLevel::O1, Signature::of(&[word; 3], &[word]));
     let b = &mut builder;
     let [to, from, length] = [0, 1, 2].map(|position| b.param(position));
     let (end, none, tail) = (b.binary(Op::Offset, to, length), b.constant(word, 0), b.label());
@@ -40,8 +43,10 @@ pub fn fast_memcpy(like: &Function) -> Graph {
         })
     };
 
-    let is_long = b.cmp_const(Cond::UGe, length, 2 * bytes);
+    let is_long = b.cmp_const(Cond::UGe, length, SHORT_WORDS * bytes);
     let [long, short] = arms(b, is_long);
+    b.resume_in(short);
+    copy_short(b, to, from, length);
     b.resume_in(long);
     let is_misaligned = |b: &mut Builder, address| {
         let excess = b.binary_const(Op::And, address, bytes - 1);
@@ -67,13 +72,24 @@ pub fn fast_memcpy(like: &Function) -> Graph {
     b.resume_in(aligned);
     let reached = words(b, at, plain);
     b.jump(tail, &reached[..2]);
-    b.resume_in(short);
-    b.jump(tail, &[to, from]);
 
-    let rest = b.enter(tail).expect("all arms lead here");
+    let rest = b.enter(tail).expect("both arms lead here");
     repeat(b, [rest[0], rest[1], none], |b, to| b.cmp(Cond::Ne, to, end), byte);
     b.exit(Op::Return, &[to]);
     builder.finish()
+}
+
+/// Copies bytes downwards and returns. That takes so few registers that it needs no frame.
+fn copy_short(b: &mut Builder, to: NodeId, from: NodeId, length: NodeId) {
+    let is_left = |b: &mut Builder, index| b.cmp_const(Cond::SGe, index, 0);
+    let last = b.binary_const(Op::Sub, length, 1);
+    repeat(b, [last; 3], is_left, |b, [index, ..]| {
+        let [to, from] = [to, from].map(|base| b.binary(Op::Offset, base, index));
+        let byte = b.load(Type::I8, from, Align::BYTE);
+        b.store(to, byte, Align::BYTE);
+        [b.binary_const(Op::Sub, index, 1); 3]
+    });
+    b.exit(Op::Return, &[to]);
 }
 
 /// Copies `count` aligned values.

@@ -4,10 +4,12 @@ use crate::program::Program;
 use brine_middle::{Graph, OptLevel, Pipeline, SymbolId, World};
 use std::hash::Hash;
 
-/// A world for each crate, and one for the functions that stay at level 0 wherever they are.
+/// A world for each crate, and one each for the functions that stay at levels 0 and 1 wherever they
+/// are.
 pub struct Worlds<'w> {
     of_crates: Vec<World<'w>>,
     unoptimized: World<'w>,
+    compact: World<'w>,
 }
 
 impl<'w> Worlds<'w> {
@@ -18,12 +20,13 @@ impl<'w> Worlds<'w> {
                 .with_pipeline(pipeline)
         };
         let of_crates = program.crates.iter().map(|owner| world(owner.opt_level)).collect();
-        Self { of_crates, unoptimized: world(OptLevel::O0) }
+        Self { of_crates, unoptimized: world(OptLevel::O0), compact: world(OptLevel::O1) }
     }
 
     pub fn of(&self, program: &Program, symbol: SymbolId, graph: &Graph) -> &World<'w> {
         match graph.function.opt_level {
             OptLevel::O0 => &self.unoptimized,
+            OptLevel::O1 => &self.compact,
             _ => &self.of_crates[program.owner(symbol)],
         }
     }
