@@ -15,6 +15,7 @@
 //!
 //! [`sections`] then describes those to unwinders and debuggers. The driver sees only [`backend`].
 
+pub mod arm_condition;
 pub mod assembly;
 pub mod backend;
 mod bits;

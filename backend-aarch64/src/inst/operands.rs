@@ -1,5 +1,7 @@
 //! The parts of instructions: sizes, conditions, second operands and addresses.
 
+pub use brine_backend_common::arm_condition::Cond;
+
 use crate::Symbol;
 use crate::registers::Reg;
 
@@ -25,47 +27,6 @@ impl Size {
 
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
-    }
-}
-
-/// A condition on the flags, numbered as it is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Cond {
-    Eq,
-    Ne,
-    /// Unsigned "higher or same": the carry is set.
-    Hs,
-    Lo,
-    /// Negative.
-    Mi,
-    Pl,
-    /// Overflow, or unordered floats.
-    Vs,
-    Vc,
-    Hi,
-    Ls,
-    Ge,
-    Lt,
-    Gt,
-    Le,
-}
-
-impl Cond {
-    pub const ALL: [Cond; 14] = {
-        use Cond::*;
-        [Eq, Ne, Hs, Lo, Mi, Pl, Vs, Vc, Hi, Ls, Ge, Lt, Gt, Le]
-    };
-
-    pub fn negated(self) -> Cond {
-        Cond::ALL[self as usize ^ 1]
-    }
-}
-
-impl From<brine_middle::Cond> for Cond {
-    /// The condition that follows `cmp`.
-    fn from(cond: brine_middle::Cond) -> Cond {
-        use Cond::*;
-        [Eq, Ne, Lo, Ls, Hi, Hs, Lt, Le, Gt, Ge][cond as usize]
     }
 }
 

@@ -84,10 +84,7 @@ impl Selector<'_> {
         Ok(self.operate(opcode, shape, &inputs))
     }
 
-    /// A NaN sets the carry and overflow flags, so that each order has one condition that it
-    /// passes and one that it fails.
     pub(super) fn compare_floats(&mut self, cond: FloatCond, (a, b): (NodeId, NodeId)) -> Cond {
-        use FloatCond::*;
         let (shape, x) = (Shape::scalar(self.graph.ty(a).bytes()), self.reg(a));
         if self.graph.as_const(b) == Some(0) {
             self.operate(&FCMP_ZERO, shape, &[x]);
@@ -95,26 +92,12 @@ impl Selector<'_> {
             let y = self.reg(b);
             self.operate(&FCMP, shape, &[x, y]);
         }
-        match cond {
-            OEq => Cond::Eq,
-            OGt => Cond::Gt,
-            OGe => Cond::Ge,
-            OLt => Cond::Mi,
-            OLe => Cond::Ls,
-            Ordered => Cond::Vc,
-            Unordered => Cond::Vs,
-            UGt => Cond::Hi,
-            UGe => Cond::Pl,
-            ULt => Cond::Lt,
-            ULe => Cond::Le,
-            UNe => Cond::Ne,
-            ONe | UEq => {
-                let is_less = self.set_if(Cond::Mi);
-                let differs = self.choose(&CSINC, Size::W, Cond::Le, [is_less, ZERO]);
-                self.compare_constant(Size::W, differs, 0);
-                if cond == ONe { Cond::Ne } else { Cond::Eq }
-            }
-        }
+        Cond::of_floats(cond).unwrap_or_else(|| {
+            let is_less = self.set_if(Cond::Mi);
+            let differs = self.choose(&CSINC, Size::W, Cond::Le, [is_less, ZERO]);
+            self.compare_constant(Size::W, differs, 0);
+            if cond == FloatCond::ONe { Cond::Ne } else { Cond::Eq }
+        })
     }
 
     /// Chooses between two floats, or two vectors.

@@ -68,10 +68,6 @@ impl Selector<'_> {
     fn size(&self, node: NodeId) -> Size {
         Size::holding(self.bits(node))
     }
-
-    fn bits(&self, node: NodeId) -> u32 {
-        self.graph.ty(node).bits()
-    }
 }
 
 impl<'a> Patterns<'a> for Selector<'a> {

@@ -14,13 +14,6 @@ fn r(reg: Reg) -> String {
     name(reg, 4)
 }
 
-impl Cond {
-    /// What it adds to a mnemonic.
-    pub fn suffix(cond: Option<Cond>) -> String {
-        cond.map_or(String::new(), lower)
-    }
-}
-
 impl Real {
     /// `cond` is what it has in an IT block.
     pub fn text(self, cond: Option<Cond>) -> String {

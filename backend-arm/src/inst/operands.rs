@@ -1,50 +1,12 @@
 //! The parts that instructions are made of, before and after allocation.
 
+pub use brine_backend_common::arm_condition::Cond;
 use brine_backend_common::backend::{ImageKind, Options};
 use brine_backend_common::machine::Role;
-use brine_middle as middle;
 use brine_platform::relocation::RelocationKind;
 
 use crate::Symbol;
 use crate::registers::{NONE, Reg};
-
-/// A condition on the flags, numbered as it is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Cond {
-    Eq,
-    Ne,
-    Hs,
-    Lo,
-    Mi,
-    Pl,
-    Vs,
-    Vc,
-    Hi,
-    Ls,
-    Ge,
-    Lt,
-    Gt,
-    Le,
-}
-
-impl Cond {
-    pub const ALL: [Cond; 14] = {
-        use Cond::*;
-        [Eq, Ne, Hs, Lo, Mi, Pl, Vs, Vc, Hi, Ls, Ge, Lt, Gt, Le]
-    };
-
-    pub fn negated(self) -> Cond {
-        Cond::ALL[self as usize ^ 1]
-    }
-}
-
-impl From<middle::Cond> for Cond {
-    /// What holds after a `cmp`.
-    fn from(cond: middle::Cond) -> Cond {
-        use Cond::*;
-        [Eq, Ne, Lo, Ls, Hi, Hs, Lt, Le, Gt, Ge][cond as usize]
-    }
-}
 
 /// Numbered as they are encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -37,8 +37,7 @@ pub fn far_fields(graph: &Graph) -> FarFields {
 }
 
 impl Selector<'_> {
-    fn slot_address(&self, node: NodeId) -> Option<Address> {
-        let (base, offset) = self.graph.split_address(node);
+    fn slot_address(&self, (base, offset): (NodeId, i64)) -> Option<Address> {
         let Op::Slot(slot) = self.graph.op(base) else { return None };
         Some(Address::in_frame(
             Base::Slots,
@@ -48,11 +47,14 @@ impl Selector<'_> {
 
     /// The address `node` in a register, if it lies in a slot or a symbol.
     pub(super) fn constant_address(&mut self, node: NodeId) -> Option<Reg> {
-        if let Some(address) = self.slot_address(node) {
+        self.constant_sum(self.graph.split_address(node))
+    }
+
+    fn constant_sum(&mut self, (base, offset): (NodeId, i64)) -> Option<Reg> {
+        if let Some(address) = self.slot_address((base, offset)) {
             return Some(self.materialise(address));
         }
         let is_static = self.is_bare_metal && self.options.image == ImageKind::FixedExecutable;
-        let (base, offset) = self.graph.split_address(node);
         let (symbol, is_near, start) = match self.graph.op(base) {
             Op::Address(id) => (Symbol::Symbol(id), is_static || self.symbols.is_near(id), 0),
             Op::WeakAddress(id) => (Symbol::Symbol(id), is_static, 0),
@@ -62,7 +64,7 @@ impl Selector<'_> {
         };
         if !is_near {
             let entry = Literal::Linked { kind: RelocationKind::GOT_32, symbol, addend: 0 };
-            return (node == base).then(|| self.compute(|dst| Inst::LookUp { dst, entry }));
+            return (offset == 0).then(|| self.compute(|dst| Inst::LookUp { dst, entry }));
         }
         Some(self.literal(Literal::near(
             self.options,
@@ -74,7 +76,7 @@ impl Selector<'_> {
     /// The operand for the block at `node`. Its offset may be any.
     pub(super) fn based_address(&mut self, node: NodeId, align: Align) -> Address {
         let graph = self.graph;
-        if let Some(address) = self.slot_address(node) {
+        if let Some(address) = self.slot_address(graph.split_address(node)) {
             return address;
         }
         // Reading a variable's old value once the new one exists would cost a copy.
@@ -116,6 +118,9 @@ impl Selector<'_> {
     /// The operand for one access at `node`, which may have an index unless it is a float's.
     pub(super) fn address(&mut self, node: NodeId, align: Align, is_general: bool) -> Address {
         let graph = self.graph;
+        if is_general && let Some(address) = self.element_of_constant(node) {
+            return address;
+        }
         let may_index = is_general
             && matches!(graph.op(node), Op::Add | Op::Offset)
             && !graph.is_constant(node)
@@ -127,8 +132,25 @@ impl Selector<'_> {
             return self.based_address(node, align);
         }
         let (base, index) = self.foldable_last(graph.operands(node));
+        let base = self.reg(base);
+        self.indexed(base, index, node)
+    }
+
+    /// Matches `array + index + offset` for an array in a slot or a symbol. No mode adds all three,
+    /// but the first and the last make another constant.
+    fn element_of_constant(&mut self, node: NodeId) -> Option<Address> {
+        let (graph, (sum, offset)) = (self.graph, self.graph.split_address(node));
+        let is_sole = sum != node && graph.use_count(node) == 1 && self.is_sole(sum, Op::Offset);
+        let (array, index) = (is_sole && self.hoists_constants()).then(|| graph.operands(sum))?;
+        let base = self.constant_sum((array, offset))?;
+        Some(self.indexed(base, index, sum))
+    }
+
+    /// The operand for `sum`, which adds `index` to `base`.
+    fn indexed(&mut self, base: Reg, index: NodeId, sum: NodeId) -> Address {
+        let graph = self.graph;
         let is_worthwhile =
-            !self.is_for_size() || graph.use_count(index) == 1 && graph.use_count(node) == 1;
+            !self.is_for_size() || graph.use_count(index) == 1 && graph.use_count(sum) == 1;
         let (index, shift) = match graph.as_op_const(index, Op::Shl) {
             Some((x, count @ 1..=3))
                 if self.is_thumb2 && is_worthwhile && !self.is_hoisted(index) =>
@@ -137,7 +159,6 @@ impl Selector<'_> {
             }
             _ => (index, 0),
         };
-        let base = self.reg(base);
         Address { index: Some((self.reg(index), shift as u8)), ..Address::at(base, 0) }
     }
 
@@ -181,7 +202,7 @@ impl Selector<'_> {
     /// The alignment of an access at `node`. Of slots and symbols more may be known than was promised.
     pub(super) fn alignment(&self, node: NodeId, promised: Align) -> Align {
         let (base, offset) = self.graph.split_address(node);
-        let (known, offset) = match (self.slot_address(node), self.graph.op(base)) {
+        let (known, offset) = match (self.slot_address((base, offset)), self.graph.op(base)) {
             (Some(address), _) => (4, address.offset.into()),
             (_, Op::Address(symbol)) => (self.symbols.alignment(symbol).max(1), offset),
             _ => return promised,

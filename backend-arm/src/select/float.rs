@@ -114,35 +114,18 @@ impl Selector<'_> {
         }
     }
 
-    /// A NaN sets the carry and overflow flags, so that each order has one condition that it passes
-    /// and one that it fails.
     pub(super) fn compare_floats(&mut self, cond: FloatCond, (a, b): (NodeId, NodeId)) -> Cond {
-        use FloatCond::*;
         let x = self.reg(a);
         let comparison = match self.graph.as_const(b) {
             Some(0) => VCMP_ZERO.on(&[x]),
             _ => VCMP.on(&[x, self.reg(b)]),
         };
         self.emit(Inst::Table(comparison.sized(self.graph.ty(a).bytes())));
-        match cond {
-            OEq => Cond::Eq,
-            OGt => Cond::Gt,
-            OGe => Cond::Ge,
-            OLt => Cond::Mi,
-            OLe => Cond::Ls,
-            Ordered => Cond::Vc,
-            Unordered => Cond::Vs,
-            UGt => Cond::Hi,
-            UGe => Cond::Pl,
-            ULt => Cond::Lt,
-            ULe => Cond::Le,
-            UNe => Cond::Ne,
-            ONe | UEq => {
-                let is_less = self.choose(Cond::Mi, Operand::Imm(1), Operand::Imm(0));
-                let differs = self.choose(Cond::Gt, Operand::Imm(1), is_less.into());
-                self.alu_with_flags(AluOp::Sub, differs, Operand::Imm(0));
-                if cond == ONe { Cond::Ne } else { Cond::Eq }
-            }
-        }
+        Cond::of_floats(cond).unwrap_or_else(|| {
+            let is_less = self.choose(Cond::Mi, Operand::Imm(1), Operand::Imm(0));
+            let differs = self.choose(Cond::Gt, Operand::Imm(1), is_less.into());
+            self.alu_with_flags(AluOp::Sub, differs, Operand::Imm(0));
+            if cond == FloatCond::ONe { Cond::Ne } else { Cond::Eq }
+        })
     }
 }

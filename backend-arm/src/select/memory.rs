@@ -137,8 +137,7 @@ impl<'a> BlockMoves<'a> for Selector<'a> {
         let (copy_pieces, fill_pieces) = match self.graph.function.opt_level {
             OptLevel::MinSize => (3, 4),
             OptLevel::Size => (4, 6),
-            _ if self.is_thumb2 => (8, 16),
-            _ => (5, 16),
+            _ => (12, 16),
         };
         BlockLimits {
             widest_piece: 4,
@@ -162,7 +161,7 @@ impl<'a> BlockMoves<'a> for Selector<'a> {
     fn copy_at_once(&mut self, node: NodeId, promised: Align) -> bool {
         let [to, from, length] = [1, 2, 3].map(|position| self.graph.input(node, position));
         let at_once: u64 = if self.is_thumb2 { 4 } else { 3 };
-        let most_words = at_once * if self.is_for_size() { 2 } else { 8 };
+        let most_words = if self.is_for_size() { 2 * at_once } else { 32 };
         let is_aligned = [to, from].iter().all(|&side| self.alignment(side, promised).bytes() >= 4);
         let fits = |length: &u64| {
             length.is_multiple_of(4) && (FEWEST_WORDS_AT_ONCE..=most_words).contains(&(length / 4))

@@ -92,16 +92,6 @@ impl Selector<'_> {
         feature.is_in(self.graph.function.features)
     }
 
-    fn bits(&self, node: NodeId) -> u32 {
-        self.graph.ty(node).bits()
-    }
-
-    /// Whether the current block is better short than fast.
-    fn is_for_size(&self) -> bool {
-        self.graph.function.opt_level.is_for_size()
-            || self.code.blocks[self.machine_block.index()].cold
-    }
-
     /// Emits a vendor intrinsic, and returns its result if it has one.
     fn intrinsic(&mut self, id: u16, arguments: &[NodeId]) -> Result<Option<Reg>> {
         let (feature, opcode) = intrinsics::numbered(id);

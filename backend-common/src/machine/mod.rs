@@ -71,13 +71,20 @@ pub trait Instruction: Copy + std::fmt::Debug + PartialEq {
     fn as_rematerialisable(&self) -> Option<Reg>;
 
     /// Whether it needs an aligned stack, and may change what is below that.
-    fn is_call(&self) -> bool;
+    fn is_call(&self) -> bool {
+        matches!(self.as_control(), Some(Control::Call { .. }))
+    }
 
     /// Whether it has a memory operand in the frame, or among the incoming arguments.
     fn addresses_frame(&self) -> bool;
 
     /// The registers that it changes besides its results.
-    fn clobbers(&self) -> RegSet;
+    fn clobbers(&self) -> RegSet {
+        match self.as_control() {
+            Some(&Control::Call { clobbers, .. }) => clobbers,
+            _ => RegSet::EMPTY,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -32,6 +32,9 @@ impl<I: Instruction> Selection<'_, I> {
         let (a, b) = graph.operands(node);
         [(a, b), (b, a)].into_iter().find_map(|(sum, other)| {
             let terms = self.is_sole(sum, Op::Add).then(|| graph.operands(sum));
+            // In a chain of wide sums, each carry stays with the two words that it belongs to.
+            let is_whole = |x, carry| self.is_sole(x, Op::Add) && self.as_carry(carry).is_some();
+            let terms = terms.filter(|&(x, y)| !is_whole(x, y) && !is_whole(y, x));
             match (terms, self.as_carry(other)) {
                 (Some((x, y)), Some(carry)) => Some(WithCarry { x, y: Some(y), carry }),
                 (None, Some(carry)) => Some(WithCarry { x: sum, y: None, carry }),

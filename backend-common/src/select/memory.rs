@@ -53,7 +53,7 @@ pub trait BlockMoves<'a>: Memory<'a> {
 
     /// The most bytes that one access at `node` may touch, for all that its alignment allows.
     fn widest_access(&self, _node: NodeId, _promised: Align) -> u32 {
-        u32::MAX
+        self.block_limits().widest_piece
     }
 
     /// Selects the Copy `node` in a way of the target's own, if it has a better one than pieces.
@@ -110,7 +110,19 @@ pub(super) fn copy<'a>(s: &mut impl Calls<'a>, node: NodeId, align: Align) {
     if !may_overlap && s.copy_at_once(node, align) {
         return;
     }
-    let widest = s.widest_access(to, align).min(s.widest_access(from, align));
+    // A block that starts at an odd place in an aligned object has aligned bytes further on.
+    let widest_at = |node: NodeId, done: u32| {
+        let (base, offset) = graph.split_address(node);
+        let known = |node, align, offset| {
+            Align::new(s.widest_access(node, align).into()).at_offset(offset).bytes() as u32
+        };
+        known(node, align, done.into()).max(known(
+            base,
+            Align::BYTE,
+            (offset as u64).wrapping_add(done.into()),
+        ))
+    };
+    let widest = |done| widest_at(to, done).min(widest_at(from, done));
     match limits.cover(graph.as_const(length), widest, limits.copy_pieces) {
         Some(pieces) => {
             let (to, from) = (s.block_address(to), s.block_address(from));
@@ -173,7 +185,7 @@ pub(super) fn fill<'a>(s: &mut impl Calls<'a>, node: NodeId, align: Align) {
     if graph.as_const(length).is_some_and(|length| length <= limits.scalar_fill_bytes) {
         widest = widest.min(graph.function.word.bytes());
     }
-    if let Some(pieces) = limits.cover(graph.as_const(length), widest, limits.fill_pieces) {
+    if let Some(pieces) = limits.cover(graph.as_const(length), |_| widest, limits.fill_pieces) {
         return s.fill_pieces(to, byte, &pieces);
     }
     // A program's own `memset` may repeat the byte by a product, without masking it first.
@@ -206,16 +218,18 @@ pub(super) fn compare_inline<'a, S: BlockMoves<'a>>(s: &mut S, call: NodeId, len
 }
 
 impl BlockLimits {
-    /// The pieces of a block, none wider than `widest`, unless they would be more than `most`.
-    fn cover(&self, length: Option<u64>, widest: u32, most: u64) -> Option<Pieces> {
-        let widest = widest.min(self.widest_piece);
-        let length = length.filter(|&length| length <= most * u64::from(widest))? as u32;
+    /// The pieces of a block, unless they would be more than `most`. `widest` gives the limit for one
+    /// at an offset.
+    fn cover(&self, length: Option<u64>, widest: impl Fn(u32) -> u32, most: u64) -> Option<Pieces> {
+        let widest = |offset| widest(offset).min(self.widest_piece);
+        let at_best = if self.allows_misaligned { widest(0) } else { self.widest_piece };
+        let length = length.filter(|&length| length <= most * u64::from(at_best))? as u32;
         if self.allows_misaligned {
-            return Some(overlapping_pieces(length, widest).collect());
+            return Some(overlapping_pieces(length, at_best).collect());
         }
         let (mut pieces, mut done) = (Pieces::new(), 0);
         while done < length {
-            let size = widest.min(1 << (length - done).ilog2());
+            let size = widest(done).min(1 << (length - done).ilog2());
             pieces.push((done as i32, size));
             done += size;
         }

@@ -215,6 +215,11 @@ impl<'a, I: Instruction> Selection<'a, I> {
         block == self.machine_block || is_own && self.graph.dominates(BlockId(block.0), self.block)
     }
 
+    /// The width of a node's type.
+    pub fn bits(&self, node: NodeId) -> u32 {
+        self.graph.ty(node).bits()
+    }
+
     /// Whether `node` is an `op` that has no other use, so that looking through it removes it.
     pub fn is_sole(&self, node: NodeId, op: Op) -> bool {
         self.graph.op(node) == op && self.graph.use_count(node) == 1 && !self.is_hoisted(node)
@@ -225,6 +230,12 @@ impl<'a, I: Instruction> Selection<'a, I> {
         let frequencies = &self.schedule.frequencies;
         !self.graph.is_constant(node)
             && frequencies.of(self.schedule.block(node)) * 1.5 < frequencies.of(self.block)
+    }
+
+    /// Whether the current block is better short than fast.
+    pub fn is_for_size(&self) -> bool {
+        let block = &self.code.blocks[self.machine_block.index()];
+        self.graph.function.opt_level.is_for_size() || block.cold
     }
 
     /// Whether the current block runs often enough for the allocator to move its constants out.

@@ -358,15 +358,4 @@ impl Instruction for Inst {
             _ => None,
         }
     }
-
-    fn is_call(&self) -> bool {
-        matches!(self, Inst::Control(Control::Call { .. }))
-    }
-
-    fn clobbers(&self) -> RegSet {
-        match self {
-            Inst::Control(Control::Call { clobbers, .. }) => *clobbers,
-            _ => RegSet::EMPTY,
-        }
-    }
 }

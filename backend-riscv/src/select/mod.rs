@@ -74,16 +74,6 @@ impl Selector<'_> {
         feature.is_in(self.graph.function.features)
     }
 
-    fn bits(&self, node: NodeId) -> u32 {
-        self.graph.ty(node).bits()
-    }
-
-    /// Whether the current block is better short than fast.
-    fn is_for_size(&self) -> bool {
-        let block = &self.code.blocks[self.machine_block.index()];
-        self.graph.function.opt_level.is_for_size() || block.cold
-    }
-
     /// Whether a constant costs nothing here, since it is made before the loop.
     fn hoists_constants(&self) -> bool {
         !self.is_for_size() && self.code.blocks[self.machine_block.index()].frequency > 1.5
