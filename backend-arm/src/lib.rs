@@ -8,6 +8,8 @@
 //! | reuse flags | `flags` | the same, with fewer comparisons |
 //! | emit | `emit` | the frame, unwind rules, and a list of real instructions |
 //! | assemble | `assemble`, `encode` | their shortest forms, literal pools, bytes and relocations |
+//!
+//! `parse` reads instructions for the built-in assembler.
 
 mod assemble;
 mod assembly;
@@ -19,6 +21,7 @@ mod flags;
 mod inst;
 mod intrinsics;
 mod outline;
+mod parse;
 mod registers;
 mod select;
 mod target;
@@ -26,6 +29,7 @@ mod target;
 use brine_backend_common::backend::{Error, Result};
 use brine_backend_common::compiled::RelocTarget as Symbol;
 
+pub use parse::Parser;
 pub use target::Arm;
 
 type MachineCode = brine_backend_common::machine::MachineCode<inst::Inst>;

@@ -5,6 +5,8 @@
 //! |---|---|---|
 //! | select instructions | `select`, `convention`, `assembly` | `inst`ructions over virtual `registers` |
 //! | emit | `emit`, `encode` | the frame, bytes, relocations and unwind rules |
+//!
+//! `parse` reads instructions for the built-in assembler.
 
 mod assembly;
 mod convention;
@@ -14,6 +16,7 @@ mod features;
 mod inst;
 mod intrinsics;
 mod outline;
+mod parse;
 mod registers;
 mod select;
 mod target;
@@ -22,6 +25,7 @@ mod variadic;
 use brine_backend_common::backend::{Error, Result};
 use brine_backend_common::compiled::RelocTarget as Symbol;
 
+pub use parse::Parser;
 pub use target::{RiscV32, RiscV64};
 
 type MachineCode = brine_backend_common::machine::MachineCode<inst::Inst>;

@@ -57,7 +57,7 @@ pub use self::object::{
 };
 pub use assembled::read_assembled;
 pub use diagnosis::{WITHOUT_LTO, is_from_clang};
-pub use elf::attributes::arm_attributes;
+pub use elf::attributes::build_attributes;
 pub use elf::flat::convert;
 pub use elf::image::{ElfImage, Report};
 pub use elf::uf2::Uf2Family;

@@ -7,6 +7,7 @@
 mod constraints;
 mod dialect;
 pub mod frame;
+mod parser;
 mod select;
 pub mod template;
 mod text;
@@ -16,6 +17,7 @@ use brine_middle::{Location, SymbolId};
 use crate::compiled::FrameChange;
 
 pub use dialect::{Class, Dialect, Syntax};
+pub use parser::{InstructionParser, Output, Reach, Value};
 pub(crate) use select::select;
 pub use text::{Assembly, Piece};
 

@@ -257,7 +257,7 @@ impl Writer<'_> {
 }
 
 /// With `nop`, after a `c.nop` if need be. Only assembly can have left an odd byte to fill.
-fn pad(bytes: &mut Vec<u8>, size: u32) {
+pub fn pad(bytes: &mut Vec<u8>, size: u32) {
     bytes.extend_from_slice(&[0][..size as usize & 1]);
     bytes.extend_from_slice(&[1, 0][..size as usize & 2]);
     (0..size / 4).for_each(|_| bytes.extend([0x13, 0, 0, 0]));

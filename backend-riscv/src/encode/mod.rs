@@ -10,6 +10,9 @@ pub mod constants;
 #[cfg(test)]
 mod tests;
 
+pub use branches::pad;
+pub use compress::{compress, popular};
+
 use brine_backend_common::deref_to_field;
 use brine_backend_common::emit::{CodeBuffer, Elastics, SYMBOL_PLACEHOLDER};
 use brine_middle::Features;
@@ -134,7 +137,7 @@ impl Assembler {
 
     pub fn emit(&mut self, operation: Operation) {
         self.list(|| operation.text());
-        match compress::compress(operation, self.mode) {
+        match compress(operation, self.mode) {
             Some(half) => self.bytes.extend_from_slice(&half.to_le_bytes()),
             None => self.word(operation.encode()),
         }

@@ -3,9 +3,10 @@
 //! The [`Host`] runs the assembler, which reads exactly the dialect that the text was written for.
 //! Its unit of work is a [`Source`]: the texts that become one object file, and so share symbols,
 //! macros and sections. No text sees another source. A run takes some tens of milliseconds, so it is
-//! given all the sources that the cache lacks.
+//! given all the sources that the cache lacks, and none that the [`built_in`] assembler takes.
 
 pub mod batch;
+mod built_in;
 mod frames;
 pub mod syntax;
 pub mod text;
@@ -61,8 +62,20 @@ pub fn includes_files(text: &str) -> bool {
 impl Assembler<'_> {
     /// Returns an object for each source.
     pub fn assemble(&self, sources: &[Source]) -> Vec<Result<Object<'static>, AssemblyError>> {
+        let built_in = |it: &Source| built_in::assemble(&it.texts, self.platform, self.cpu);
+        let objects: Vec<_> = sources.iter().map(built_in).collect();
+        let declined = sources.iter().zip(&objects).filter(|(_, object)| object.is_none());
+        let mut others = self.by_host(&Vec::from_iter(declined.map(|it| it.0))).into_iter();
+        let complete = |object: Option<_>| {
+            let object = object.map_or_else(|| others.next().expect("one for each source"), Ok);
+            object.map(|object| self.without_host(object))
+        };
+        objects.into_iter().map(complete).collect()
+    }
+
+    fn by_host(&self, sources: &[&Source]) -> Vec<Result<Object<'static>, AssemblyError>> {
         // A key covers all that a source can see, which it could not if that reads files.
-        let key = |source: &Source| {
+        let key = |source: &&Source| {
             let subject = ("assembled", self.platform, self.cpu, self.version, &source.texts);
             (!source.reads_files()).then(|| self.cache.key(subject))
         };
@@ -108,8 +121,12 @@ impl Assembler<'_> {
     }
 
     fn read(&self, file: &[u8]) -> Result<Object<'static>, AssemblyError> {
-        let mut object = read_assembled(file, self.platform)
-            .map_err(|cause| AssemblyError::unsupported(cause.to_string(), None))?;
+        read_assembled(file, self.platform)
+            .map_err(|cause| AssemblyError::unsupported(cause.to_string(), None))
+    }
+
+    /// Takes out the section that the texts started in.
+    fn without_host(&self, mut object: Object<'static>) -> Object<'static> {
         // On Arm, it has an unwind index that is named after it.
         while let Some(section) =
             object.sections.iter().position(|it| it.name.contains(HOST_SECTION))
@@ -123,7 +140,7 @@ impl Assembler<'_> {
                 symbol.name = written.into_owned().into();
             }
         }
-        Ok(object)
+        object
     }
 }
 

@@ -7,11 +7,11 @@
 //!
 //! A processor's [`AttributeRules`] merge those of the inputs into the image's.
 
-use super::arch::arm;
+use super::arch::{arm, riscv};
 use super::options::ElfOptions;
 use crate::put::Put;
 use crate::{Contents, Error, Result, Section, SectionKind};
-use brine_platform::Platform;
+use brine_platform::{Architecture, Cpu, Platform};
 use object::LittleEndian as Le;
 use object::elf::FileHeader32;
 use object::read::elf::AttributesSection;
@@ -68,10 +68,18 @@ pub struct Summary {
     pub warnings: Vec<Error>,
 }
 
-/// The section that describes code compiled for an Arm `platform`.
-pub fn arm_attributes(platform: Platform) -> Option<Section<'static>> {
-    let attributes = arm::attributes::of_target(platform.arm_profile?, platform.float_abi);
-    let rules = &arm::attributes::RULES;
+/// The section that describes compiled code, if the architecture has one.
+pub fn build_attributes(platform: Platform, cpu: Cpu) -> Option<Section<'static>> {
+    let (attributes, rules) = match platform.architecture {
+        Architecture::Arm => (
+            arm::attributes::of_target(platform.arm_profile?, platform.float_abi),
+            &arm::attributes::RULES,
+        ),
+        Architecture::RiscV32 | Architecture::RiscV64 => {
+            (riscv::attributes::of_target(platform.architecture, cpu), &riscv::attributes::RULES)
+        }
+        Architecture::X86_64 | Architecture::AArch64 => return None,
+    };
     Some(Section {
         name: rules.section.into(),
         kind: SectionKind::Debug,

@@ -64,7 +64,7 @@ pub fn run<'a>(
     builder.add_cpu_check();
     builder.add_assembly(spliced);
     builder.add_exports();
-    builder.object.sections.extend(brine_linker::arm_attributes(program.platform));
+    builder.object.sections.extend(brine_linker::build_attributes(program.platform, program.cpu()));
     Ok(builder.object)
 }
 

@@ -3,7 +3,7 @@
 
 mod aarch64;
 pub mod arm;
-mod riscv;
+pub mod riscv;
 mod x86_64;
 
 use super::attributes::AttributeRules;

@@ -2,9 +2,10 @@
 //!
 //! Disassemblers and debuggers choose their instruction set by the image's.
 
-use crate::elf::attributes::{Attribute, AttributeRules, Described, Form, Summary};
+use crate::elf::attributes::{Attribute, AttributeRules, Attributes, Described, Form, Summary};
 use crate::elf::options::ElfOptions;
 use crate::{Error, Result};
+use brine_platform::{Architecture, Cpu};
 use object::elf;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,6 +28,25 @@ const A6S: u64 = 2;
 const A7: u64 = 3;
 
 const ABI_FLAGS: u32 = elf::EF_RISCV_FLOAT_ABI | elf::EF_RISCV_RVE;
+
+/// What compiled code says about itself: the standard extensions among the CPU's features.
+pub fn of_target(architecture: Architecture, cpu: Cpu) -> Attributes {
+    let with_version = |name| {
+        let version = match name {
+            "a" => "2p1",
+            "f" | "d" | "q" => "2p2",
+            "m" | "c" | "zicsr" | "zifencei" | "zicntr" | "zihpm" | "zihintpause" => "2p0",
+            "b" | "v" => "1p0",
+            _ if name.starts_with('z') => "1p0",
+            _ => return None,
+        };
+        Some(format!("_{name}{version}"))
+    };
+    let extensions = String::from_iter(cpu.enabled().filter_map(with_version));
+    let list = Attribute::Text(format!("rv{}i2p1{extensions}", 8 * architecture.word_bytes()));
+    let sorted = merge_extensions([&list].into_iter()).map_or(list, Attribute::Text);
+    Attributes([(STACK_ALIGN, Attribute::Number(16)), (ARCH, sorted)].into())
+}
 
 fn merge(objects: &[Described], options: &ElfOptions) -> Result<Summary> {
     let e_flags = merge_flags(objects, options)?;

@@ -1,6 +1,6 @@
 //! ELF on RISC-V ("RISC-V ELF Specification", in the psABI), for both sizes of word.
 
-mod attributes;
+pub mod attributes;
 
 use super::{LoaderRelocation, Machine};
 use crate::arch::riscv::{NOP, load_word};
