@@ -65,7 +65,8 @@ fn the_example_drives_its_chip_through_a_hal_and_boots_as_a_raw_image() {
 }
 
 fn check_board(target: &str) {
-    if !has_machine(target) || !has_tool("gdb-multiarch") || !has_tool("llvm-dwarfdump-22") {
+    let tools = ["gdb-multiarch", "llvm-dwarfdump-22", "llvm-objcopy-22"];
+    if !has_machine(target) || !tools.into_iter().all(has_tool) {
         return;
     }
     let machine = Machine::of(target).unwrap();
@@ -77,7 +78,11 @@ fn check_board(target: &str) {
     for level in ["0", "'z'"] {
         let options =
             format!("-p checks --target={target} --config=profile.dev.opt-level={level}{programs}");
-        let images = build(&options).succeeds().executables();
+        let saved = tempfile::tempdir().unwrap();
+        let images = build(&options).arg("--save-links").arg(saved.path()).succeeds().executables();
+        if machine.word_bits == 32 && level != "0" {
+            check_links_without_rustc(saved.path());
+        }
         assert_eq!(images.len(), names.len());
         for path in images {
             eprintln!("{} at level {level}", path.display());
@@ -86,11 +91,27 @@ fn check_board(target: &str) {
             let expected = checkout(&format!("tests/firmware/checks/expected/{name}.txt"));
             let printed = if name == "logging" { image.decode() } else { image.run() };
             printed.prints(&fs::read_to_string(expected).unwrap());
+            command("llvm-objcopy-22").arg(&image.path).arg(saved.path().join("copy")).succeeds();
             if name == "boot" {
                 image.check_what_probe_rs_reads();
                 image.check_in_gdb(level == "0");
             }
         }
+    }
+}
+
+/// The built-in assembler takes all the text of the run-time crates.
+fn check_links_without_rustc(saved: &Path) {
+    let links = Vec::from_iter(fs::read_dir(saved).unwrap().map(|entry| entry.unwrap().path()));
+    assert!(!links.is_empty());
+    for link in links {
+        let mut replay = command(&*BRINE);
+        replay
+            .arg("replay")
+            .arg(link)
+            .env("RUSTC", "false")
+            .env("BRINE_CACHE_SIZE", "0")
+            .succeeds();
     }
 }
 

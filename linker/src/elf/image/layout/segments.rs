@@ -256,6 +256,7 @@ impl<'a> Layout<'a> {
             }
         }
         // Tools refuse an offset beyond the file, even for no bytes.
+        end = end.max(offset);
         for &index in &load.sections {
             let section = &mut self.sections[index];
             end =
