@@ -25,6 +25,12 @@ pub fn matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
     }
 }
 
+/// A quick test, which is false only if the pattern matches no name with this start.
+pub fn may_start_with(pattern: &[u8], start: &[u8]) -> bool {
+    let is_special = |byte: &u8| matches!(byte, b'*' | b'?' | b'[' | b'\\');
+    pattern.iter().zip(start).find(|(a, b)| a != b).is_none_or(|(first, _)| is_special(first))
+}
+
 /// What follows the pattern's first element, if that element matches `byte`.
 fn match_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
     let (&first, rest) = pattern.split_first()?;

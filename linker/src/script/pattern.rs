@@ -92,11 +92,14 @@ impl<'a> Script<'a> {
     }
 
     /// Whether a section may be taken by another pattern than most of its `family` are, such as `.text`,
-    /// because of its name or its file.
+    /// because of its name or its file. Its name starts with the family's.
     pub fn singles_out(&self, file: &InputFile<'_>, section: &str, family: &str) -> bool {
         let any_file = InputFile { path: "\0.o".into(), member: None, bytes: &[] };
         let any_section = [family, ".\0"].concat();
-        for pattern in self.priority.iter().map(|&id| self.pattern(id)) {
+        let may_match =
+            |it: &SectionGlob| glob::may_start_with(it.name.as_bytes(), family.as_bytes());
+        let patterns = self.priority.iter().map(|&id| self.pattern(id));
+        for pattern in patterns.filter(|pattern| pattern.sections.iter().any(may_match)) {
             let matches = pattern.matches(file, section.as_bytes());
             if matches != pattern.matches(&any_file, any_section.as_bytes()) {
                 return true;
