@@ -67,7 +67,8 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn new(mut graph: Graph, program: &dyn ProgramFacts) -> Summary {
+    /// Of the graph as it is.
+    pub fn new(mut graph: Graph, program: &dyn ProgramFacts) -> Summary {
         let mut promises = Promises::infer(&graph, program);
         // At the other levels `scalarize` drops such parameters.
         if graph.function.opt_level.is_for_size() {

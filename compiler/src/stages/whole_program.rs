@@ -20,14 +20,22 @@ use brine_linker::{is_mangled, static_library};
 use brine_middle::whole_program::{Census, Implementations};
 use brine_middle::{Graph, SymbolId};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use std::mem::take;
 
-/// How many rounds follow the first. Each leaves more functions with one call, and soon no more.
+/// The most rounds that follow the first. Each leaves more functions with one call, and soon no more.
 const ROUNDS_FOR_SIZE: u32 = 4;
 const ROUNDS_FOR_SPEED: u32 = 1;
+/// From this round on, one that shrinks the program by less than one part in [`LEAST_GAIN`] is the last.
+const MIN_ROUNDS_FOR_SIZE: u32 = 2;
+const LEAST_GAIN: u64 = 25;
+
+/// It is boxed since most symbols have none.
+type MaybeGraph = Option<Box<Graph>>;
 
 /// The functions and the data that a round has left, by symbol.
 struct Definitions {
-    graphs: Vec<Option<Graph>>,
+    graphs: Vec<MaybeGraph>,
     data: Bodies,
 }
 
@@ -45,17 +53,29 @@ pub fn optimize<'a>(
         true => ROUNDS_FOR_SIZE,
         false => ROUNDS_FOR_SPEED,
     };
-    let mut bodies = std::mem::take(bodies);
+    let mut bodies = take(bodies);
     let mut never_written = Vec::new();
+    let defers = last > 0 && program.is_for_size();
+    let mut deferred =
+        if defers { only_for_formatting(program, &bodies, roots) } else { Vec::new() };
+    let mut size_before = u64::MAX;
     for number in 0..=last {
-        let round = Round { is_first: number == 0, is_last: number == last, never_written };
+        let (is_first, is_last, deferred) = (number == 0, number == last, take(&mut deferred));
+        let round = Round { is_first, is_last, never_written, deferred };
         let facts =
             optimize::run(context, program, worlds, body_cache, bodies, roots, &round, garbage)?;
         if round.is_last {
             return Ok(facts);
         }
         let _stage = context.stage(NARROW, 0);
-        let mut definitions = Definitions::take(program, facts, roots);
+        let is_live = facts.live_symbols(program, roots);
+        let size = facts.size(&is_live);
+        if number >= MIN_ROUNDS_FOR_SIZE && size + size / LEAST_GAIN > size_before {
+            return Ok(facts);
+        }
+        size_before = size;
+        let was_constant = Vec::from_iter(facts.properties.iter().map(|it| it.is_constant));
+        let mut definitions = Definitions::take(program, facts, &is_live);
         if program.is_for_size() {
             definitions.merge_equals(program, roots, representatives);
         }
@@ -66,6 +86,7 @@ pub fn optimize<'a>(
         for (index, is_never_written) in never_written.iter_mut().enumerate() {
             *is_never_written |= census.is_never_written(SymbolId::new(index));
         }
+        definitions.mark_quiet(|it| never_written[it.index()] && !was_constant[it.index()]);
         let implementations =
             if round.is_first { definitions.implementations(program) } else { Default::default() };
         bodies = definitions.into_bodies(context, program, &census, &implementations)?;
@@ -73,15 +94,32 @@ pub fn optimize<'a>(
     unreachable!("the last round returns")
 }
 
+/// For each symbol, whether the roots lead to it only through the address of a formatting function.
+///
+/// Every panic has a message, but most firmware never shows it. The first round finds that out, so it
+/// does not optimise such code. What is still needed then is optimised from the second round on.
+fn only_for_formatting(program: &Program, bodies: &Bodies, roots: &[SymbolId]) -> Vec<bool> {
+    // Both manglings write the name `fmt` in this way. A wrong guess only costs time.
+    let formats = |symbol: SymbolId| {
+        bodies[symbol.index()].as_ref().is_some_and(|body| body.as_function().is_some())
+            && program.symbol(symbol).name.contains("3fmt")
+    };
+    let is_needed = reachable(bodies.len(), roots, |symbol| {
+        bodies[symbol.index()].iter().flat_map(|body| {
+            body.callees().chain(body.references.iter().copied().filter(|&it| !formats(it)))
+        })
+    });
+    is_needed.into_iter().map(|is_needed| !is_needed).collect()
+}
+
 impl Definitions {
     /// Keeps what the roots still lead to. What was imported has been inlined by now, or never will be.
-    fn take(program: &Program, mut facts: Facts, roots: &[SymbolId]) -> Self {
-        let is_live = facts.live_symbols(program, roots);
+    fn take(program: &Program, mut facts: Facts, is_live: &[bool]) -> Self {
         let is_kept = |index: usize| is_live[index] && !program.symbols()[index].is_external;
         let graphs = facts.functions.par_iter_mut().enumerate().map(|(index, function)| {
             let function = function.get_mut().filter(|_| is_kept(index))?;
             let [graph, _] = function.take_graphs();
-            Some(graph.unwrap_or_else(|| function.decode_graph(Variant::Original)))
+            Some(Box::new(graph.unwrap_or_else(|| function.decode_graph(Variant::Original))))
         });
         let graphs = graphs.collect();
         let data = facts.bodies.into_par_iter().enumerate();
@@ -93,7 +131,7 @@ impl Definitions {
     /// Identical code folding, whatever the functions are called. Only those merge whose addresses
     /// have no meaning, and none that is a root or is placed apart.
     fn merge_equals(&mut self, program: &Program, roots: &[SymbolId], all: &mut [SymbolId]) {
-        let hash = |(index, (graph, data)): (usize, (&Option<Graph>, &Option<Box<Body>>))| {
+        let hash = |(index, (graph, data)): (usize, (&MaybeGraph, &Option<Box<Body>>))| {
             let Some(graph) = graph else { return data.as_ref()?.local_hash };
             let symbol = SymbolId::new(index);
             let is_mergeable = merge::may_merge(program.definition(symbol))
@@ -119,8 +157,19 @@ impl Definitions {
         }
     }
 
+    /// Spares the next round the functions in which nothing is new. Those that the census changes lose
+    /// the mark again.
+    fn mark_quiet(&mut self, has_become_constant: impl Fn(SymbolId) -> bool + Sync) {
+        self.graphs.par_iter_mut().flatten().for_each(|graph| {
+            // A symbol is named twice only if two have merged.
+            let mut named = FxHashSet::default();
+            let is_quiet = graph.symbols().all(|it| named.insert(it) && !has_become_constant(it));
+            graph.set_quiet(is_quiet);
+        });
+    }
+
     fn references(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
-        let in_code = self.graphs[symbol.index()].iter().flat_map(Graph::symbols);
+        let in_code = self.graphs[symbol.index()].iter().flat_map(|graph| graph.symbols());
         in_code.chain(self.data[symbol.index()].iter().flat_map(|it| it.references.iter().copied()))
     }
 
@@ -163,13 +212,15 @@ impl Definitions {
         implementations: &Implementations,
     ) -> Result<Bodies> {
         let (target, failures) = (&*program.backend, Failures::default());
-        let narrow = |(index, graph): (usize, Option<Graph>)| {
+        let narrow = |(index, graph): (usize, MaybeGraph)| {
             let (symbol, Some(graph)) = (SymbolId::new(index), graph) else { return (None, None) };
             let narrowed = context.observers.observe(program, symbol, NARROW, |observer| {
                 Ok(observer.step(NARROW, || census.narrow(symbol, &graph, target)))
             });
             match failures.note(symbol, narrowed).flatten() {
-                Some(narrowed) => (Some(narrowed.graph), Some(narrowed.wrapper)),
+                Some(narrowed) => {
+                    (Some(Box::new(narrowed.graph)), Some(Box::new(narrowed.wrapper)))
+                }
                 None => (Some(graph), None),
             }
         };
@@ -177,16 +228,16 @@ impl Definitions {
             self.graphs.into_par_iter().enumerate().map(narrow).unzip();
 
         let apply = |graph: Graph, observer: &FunctionObserver| {
-            let wrapper_of = |callee: SymbolId| wrappers[callee.index()].as_ref();
+            let wrapper_of = |callee: SymbolId| wrappers[callee.index()].as_deref();
             let graph = observer.step(NARROW, || {
                 implementations.guard(census.apply(graph, wrapper_of, target), target)
             });
             observer.check(NARROW, &graph).map_err(|cause| Failure::internal(NARROW, cause))?;
             Ok(Box::new(Body::of_function(graph, None, context.cache)))
         };
-        let body = |(index, (graph, data)): (usize, (Option<Graph>, Option<Box<Body>>))| {
+        let body = |(index, (graph, data)): (usize, (MaybeGraph, Option<Box<Body>>))| {
             let (symbol, Some(graph)) = (SymbolId::new(index), graph) else { return data };
-            let body = context.observers.observe(program, symbol, NARROW, |it| apply(graph, it));
+            let body = context.observers.observe(program, symbol, NARROW, |it| apply(*graph, it));
             failures.note(symbol, body)
         };
         let bodies = graphs.into_par_iter().zip(self.data).enumerate().map(body).collect();

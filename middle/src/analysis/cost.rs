@@ -93,12 +93,13 @@ fn constant_space(g: &Graph, n: NodeId) -> u32 {
     }
 }
 
-/// The size that is left once constant arguments have folded operators and decided branches.
-pub fn size_with_constants(
+/// Whether at most `limit` is left once constant arguments have folded operators and decided branches.
+pub fn fits_with_constants(
     g: &Graph,
+    limit: u32,
     weight: impl Fn(&Graph, NodeId) -> u32,
     argument: impl Fn(usize) -> Option<u64>,
-) -> u32 {
+) -> bool {
     let mut values: Vec<Option<u64>> = vec![None; g.node_count()];
     let mut reached = vec![false; g.block_count()];
     let mut size = 0;
@@ -128,6 +129,9 @@ pub fn size_with_constants(
         if values[n.index()].is_none() {
             size += weight(g, n);
         }
+        if size > limit {
+            return false;
+        }
     }
-    size
+    true
 }

@@ -38,6 +38,8 @@ pub struct Graph {
     pub(crate) use_counts: Vec<u32>,
     /// Another plain rebuild is known to simplify it further.
     pub(crate) unsettled: bool,
+    /// See [`Graph::set_quiet`].
+    pub(crate) is_quiet: bool,
     #[serde(skip)]
     pub(crate) analyses: crate::analysis::CachedAnalyses,
 }
@@ -60,6 +62,7 @@ impl Graph {
             successors: Vec::new(),
             use_counts: Vec::new(),
             unsettled: false,
+            is_quiet: false,
             analyses: Default::default(),
         }
     }

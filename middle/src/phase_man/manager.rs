@@ -3,7 +3,8 @@
 //! Every step of a group starts *stale*. A sweep runs the stale ones, and one that changes the graph
 //! makes all stale again, itself included. So a phase is skipped if nothing has changed since it last
 //! found nothing to do. With `a`, `b` and `c`, of which only `b`'s first run changes anything, the
-//! runs are `a b c a b`.
+//! runs are `a b c a b`. A [patient](Phase::is_patient) phase stays stale until a sweep reaches it
+//! without a change.
 
 use super::{Context, Phase, PhaseError};
 use crate::ir::Graph;
@@ -83,7 +84,10 @@ impl PhaseMan {
     }
 
     pub(crate) fn optimize(&self, graph: &mut Graph, context: &Context) -> Result<(), PhaseError> {
-        run_steps(&self.pipeline_for(graph).optimization, graph, context).map(drop)
+        graph.is_quiet = graph.is_quiet && !graph.learns_from_callees(context.program);
+        run_steps(&self.pipeline_for(graph).optimization, graph, context)?;
+        graph.unsettled &= !std::mem::take(&mut graph.is_quiet);
+        Ok(())
     }
 
     pub(crate) fn lower(&self, graph: &mut Graph, context: &Context) -> Result<(), PhaseError> {
@@ -139,7 +143,10 @@ fn repeat(
         let mut is_quiet = true;
         for (position, step) in steps.iter().enumerate() {
             let bit = 1 << position;
-            if stale & bit == 0 {
+            let waits = !is_quiet
+                && max_sweeps == Step::SAFETY_LIMIT
+                && matches!(step, Step::Run(phase) if phase.is_patient());
+            if stale & bit == 0 || waits {
                 report_skipped(step, context);
                 continue;
             }
@@ -169,11 +176,15 @@ fn report_skipped(step: &Step, context: &Context) {
 
 fn run_phase(phase: &dyn Phase, graph: &mut Graph, context: &Context) -> Result<bool, PhaseError> {
     let (name, observer) = (phase.name(), context.observer);
-    if !observer.is_enabled(name) && !phase.is_required() {
+    if graph.is_quiet && !phase.looks_outward() {
+        observer.skipped(name);
+        return Ok(false);
+    } else if !observer.is_enabled(name) && !phase.is_required() {
         return Ok(false);
     }
     let start = observer.is_timing().then(Instant::now);
     let changed = phase.run(graph, context)?;
+    graph.is_quiet &= !changed;
     let took = start.map_or(Duration::ZERO, |start| start.elapsed());
     observer
         .after_phase(name, graph, changed, took)

@@ -112,6 +112,18 @@ pub trait Phase: Sync + Send {
     fn is_required(&self) -> bool {
         false
     }
+
+    /// Whether it may find new work in a [quiet](Graph::set_quiet) graph, since it looks at other
+    /// functions or at the round.
+    fn looks_outward(&self) -> bool {
+        false
+    }
+
+    /// Whether it takes long to find, as it mostly does, that it has nothing to do. On the way to a
+    /// fixed point, it then waits until the phases before it are quiet.
+    fn is_patient(&self) -> bool {
+        false
+    }
 }
 
 /// A phase that first finds what to do without touching the graph, and then builds a new one. It is
@@ -119,6 +131,8 @@ pub trait Phase: Sync + Send {
 pub trait RWPhase: Sync + Send {
     const NAME: &'static str;
     const IS_REQUIRED: bool = false;
+    const LOOKS_OUTWARD: bool = false;
+    const IS_PATIENT: bool = false;
 
     /// `None` if there is nothing to do.
     fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph>;
@@ -135,6 +149,14 @@ impl<P: RWPhase> Phase for P {
 
     fn is_required(&self) -> bool {
         P::IS_REQUIRED
+    }
+
+    fn looks_outward(&self) -> bool {
+        P::LOOKS_OUTWARD
+    }
+
+    fn is_patient(&self) -> bool {
+        P::IS_PATIENT
     }
 }
 

@@ -20,6 +20,7 @@ pub struct MergeCalls;
 
 impl RWPhase for MergeCalls {
     const NAME: &'static str = "merge-calls";
+    const LOOKS_OUTWARD: bool = true;
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
         g.calls.iter().filter(|call| call.sole_caller).nth(1)?;

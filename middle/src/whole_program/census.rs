@@ -56,9 +56,9 @@ type Parameter = (SymbolId, usize);
 impl Census {
     /// `graphs` has each symbol's function, if it is one. `open` lists what is named by anything
     /// else: by data, by assembly, or from outside the program.
-    pub fn new(graphs: &[Option<Graph>], open: impl IntoIterator<Item = SymbolId>) -> Census {
-        let usage = |graph: &Option<Graph>| Usage {
-            callers: graph.as_ref().map(Callers::none),
+    pub fn new(graphs: &[Option<Box<Graph>>], open: impl IntoIterator<Item = SymbolId>) -> Census {
+        let usage = |graph: &Option<Box<Graph>>| Usage {
+            callers: graph.as_deref().map(Callers::none),
             ..Usage::default()
         };
         let mut census = Census { usages: graphs.iter().map(usage).collect() };
@@ -94,7 +94,7 @@ impl Census {
         &mut self,
         symbol: SymbolId,
         g: &Graph,
-        graphs: &[Option<Graph>],
+        graphs: &[Option<Box<Graph>>],
         handed_on: &mut Vec<(Parameter, Parameter)>,
     ) {
         // A debugger is to find such a function, and what it uses, as the source has them.

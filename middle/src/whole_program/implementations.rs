@@ -29,10 +29,15 @@ pub struct Implementations(FxHashMap<Method, SymbolId>);
 
 impl Implementations {
     /// `graphs` has each symbol's function, if it is one.
-    pub fn new<'d>(constants: impl Iterator<Item = &'d Data>, graphs: &[Option<Graph>]) -> Self {
+    pub fn new<'d>(
+        constants: impl Iterator<Item = &'d Data>,
+        graphs: &[Option<Box<Graph>>],
+    ) -> Self {
         let mut found = FxHashMap::<Method, Option<SymbolId>>::default();
         for pointer in constants.flat_map(|data| &data.pointers) {
-            let Some(Graph { function, .. }) = &graphs[pointer.symbol.index()] else { continue };
+            let Some(Graph { function, .. }) = graphs[pointer.symbol.index()].as_deref() else {
+                continue;
+            };
             if pointer.offset >= HEADER_WORDS * u64::from(function.word.bytes()) {
                 let only = found.entry(method(pointer.offset, &function.signature));
                 only.or_insert(Some(pointer.symbol)).take_if(|only| *only != pointer.symbol);

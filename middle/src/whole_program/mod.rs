@@ -45,7 +45,7 @@ use crate::phase_man::Context;
 use crate::phases::narrowed;
 use crate::rewrite::inlining::inline_calls;
 use crate::rewrite::{Copier, Rewrite, rebuild};
-use crate::{NoProgramFacts, Target};
+use crate::{NoProgramFacts, ProgramFacts, Target};
 use census::globals_addressed;
 use rustc_hash::FxHashMap;
 
@@ -103,6 +103,29 @@ impl Census {
 }
 
 impl Graph {
+    /// A graph is *quiet* if it has been through the pipeline, and nothing that it rests on has changed.
+    /// The next round then runs only the phases that look at other functions, until one of them has an
+    /// effect. A rebuild gives a graph that is not quiet. The mark only saves time: any graph is right.
+    pub fn set_quiet(&mut self, is_quiet: bool) {
+        self.is_quiet = is_quiet && !self.unsettled;
+    }
+
+    /// Whether a rebuild would give a call more promises, or spare it an argument.
+    pub(crate) fn learns_from_callees(&self, program: &dyn ProgramFacts) -> bool {
+        self.nodes().any(|n| {
+            let Some(promises) = self.callee_summary(n, program).map(|it| &it.promises) else {
+                return false;
+            };
+            let call = self.call(self.op(n).as_call().expect("it has a callee"));
+            let mut refined = call.clone();
+            promises.refine(&mut refined);
+            let mut arguments = self.arguments(n).iter().enumerate();
+            refined != *call
+                || arguments
+                    .any(|(at, &it)| promises.unused.contains(at) && self.op(it) != Op::Undef)
+        })
+    }
+
     /// Promises that none of the function's calls unwinds, so that its landing pads go.
     pub fn rule_out_unwinding(&mut self) {
         self.function.effects.may_unwind = false;

@@ -17,7 +17,9 @@ use brine_middle::*;
 fn narrowed(unit: &Unit, inputs: &[Input], closed: &[&str]) -> Result<(Unit, bool), String> {
     let target = TestTarget::complete(unit.functions[0].1.function.word);
     let mut graphs = vec![None; unit.names.len()];
-    unit.functions.iter().for_each(|(symbol, graph)| graphs[symbol.index()] = Some(graph.clone()));
+    unit.functions
+        .iter()
+        .for_each(|(symbol, graph)| graphs[symbol.index()] = Some(Box::new(graph.clone())));
     let is_outside = |&at: &usize| graphs[at].is_none() && !closed.contains(&&*unit.names[at]);
     let outside = (0..graphs.len()).filter(is_outside).map(SymbolId::new);
     let in_data = unit.constants.iter().flat_map(|it| &it.1.pointers).map(|it| it.symbol);

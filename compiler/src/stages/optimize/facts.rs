@@ -1,5 +1,6 @@
 //! What the optimiser may know of the program: its constants, and the functions that are done.
 
+use super::Round;
 use super::optimized::Optimized;
 use super::order::is_bound;
 use crate::cache::{Answer, Answers, Question, Recording};
@@ -45,6 +46,8 @@ pub struct Properties {
     pub is_placed: bool,
     /// It is a function at opt-level 0.
     pub is_unoptimized: bool,
+    /// See [`Round::deferred`].
+    pub is_deferred: bool,
     /// It is data that the optimiser may look at.
     pub is_constant: bool,
     pub has_references: bool,
@@ -53,7 +56,7 @@ pub struct Properties {
 }
 
 /// The properties of each symbol.
-pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) -> Vec<Properties> {
+pub fn properties(program: &Program, bodies: &Bodies, round: &Round) -> Vec<Properties> {
     let of = |symbol: SymbolId| {
         let align_bits = program.alignment(symbol).trailing_zeros() as u8;
         let Some(body) = &bodies[symbol.index()] else {
@@ -68,8 +71,9 @@ pub fn properties(program: &Program, bodies: &Bodies, never_written: &[bool]) ->
             is_external: program.symbol(symbol).is_external,
             is_placed: program.is_placed(symbol),
             is_unoptimized: function.is_some_and(|function| function.opt_level == OptLevel::O0),
+            is_deferred: round.deferred.get(symbol.index()) == Some(&true),
             is_constant: is_visible_constant(program, bodies, symbol)
-                || never_written.get(symbol.index()) == Some(&true),
+                || round.never_written.get(symbol.index()) == Some(&true),
             has_references: !body.references.is_empty(),
             align_bits,
         }
@@ -116,6 +120,12 @@ impl<'a> Facts<'a> {
                 function.into_iter().flat_map(|(function, variant)| function.references(variant));
             in_code.chain(data.into_iter().flat_map(|body| body.references.iter().copied()))
         })
+    }
+
+    /// The number of nodes in the functions that are done and live.
+    pub fn size(&self, is_live: &[bool]) -> u64 {
+        let live = self.functions.iter().zip(is_live).filter(|(_, is_live)| **is_live);
+        live.filter_map(|(function, _)| Some(function.get()?.variants[0].work)).sum()
     }
 
     fn constant_body(&self, symbol: SymbolId) -> Option<&Body> {

@@ -18,7 +18,7 @@ use crate::cache::{BodyCache, Query, Question, QuestionLog};
 use crate::error::Failure;
 use crate::program::{AdjacencyLists, Bodies, Body, Program, Variant, reachable};
 use crate::show::{FunctionObserver, OPTIMISE, Stage};
-use brine_middle::SymbolId;
+use brine_middle::{Summary, SymbolId};
 use brine_platform::System;
 use optimized::Optimized;
 use order::{Cycle, Order};
@@ -37,10 +37,13 @@ pub struct Round {
     pub is_last: bool,
     /// By symbol: the statics that count as constant. It is empty in the first round.
     pub never_written: Vec<bool>,
+    /// By symbol: the functions that are left as they are, for a later round. It may be empty.
+    pub deferred: Vec<bool>,
 }
 
 impl Round {
-    pub const ONLY: Round = Round { is_first: true, is_last: true, never_written: Vec::new() };
+    pub const ONLY: Round =
+        Round { is_first: true, is_last: true, never_written: Vec::new(), deferred: Vec::new() };
 }
 
 #[expect(clippy::too_many_arguments)]
@@ -56,7 +59,7 @@ pub fn run<'a>(
 ) -> Result<Facts<'a>> {
     let stage = context.stage("order", 0);
     drop_unreachable(&mut bodies, roots);
-    let properties = facts::properties(program, &bodies, &round.never_written);
+    let properties = facts::properties(program, &bodies, round);
     // A profile finds the targets of calls in any crate, and its last round may inline them.
     let looks_up = program.is_whole() || context.profiling.is_some() && round.is_last;
     let Order { cycles, mut may_bind } = order::find(&bodies, &properties, looks_up);
@@ -180,7 +183,10 @@ impl<'a> Scheduler<'_, 'a> {
             }
             observer.explain("as read", &graph);
             let world = self.worlds.of(program, symbol, &graph);
-            let mut summary = world.optimize(symbol, graph, &log.recording(facts), observer)?;
+            let mut summary = match facts.properties[symbol.index()].is_deferred {
+                true => Summary::new(graph, &log.recording(facts)),
+                false => world.optimize(symbol, graph, &log.recording(facts), observer)?,
+            };
             if program.symbol(symbol).is_external {
                 summary.keep_only_declared_promises();
             }
@@ -207,7 +213,13 @@ impl<'a> Scheduler<'_, 'a> {
     fn query(&self, symbol: SymbolId, body: &Body) -> Query<'_, 'a> {
         let (Translator { context, program, .. }, facts) = (self.translator, self.facts);
         let is_external = program.symbol(symbol).is_external;
-        let round = (self.forgets_callers, facts.makes_clones, self.drops_landing_pads(symbol));
+        let is_deferred = facts.properties[symbol.index()].is_deferred;
+        let round = (
+            self.forgets_callers,
+            facts.makes_clones,
+            self.drops_landing_pads(symbol),
+            is_deferred,
+        );
         let inputs =
             ("optimised", body.digest, is_external, round, Worlds::inputs(program, symbol));
         let mut query = Query::new(context.cache, facts, inputs);

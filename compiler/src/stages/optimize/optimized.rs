@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 /// One from the cache is decoded only if a caller has to be compiled, or if its own machine code
 /// is missing.
 pub struct Optimized<'a> {
-    /// A hash of it that ignores symbol ids.
+    /// A hash of it that ignores symbol ids, for keys. It is zero if the cache is off.
     pub digest: u128,
     /// The distinct symbols that it still refers to.
     pub symbols: Vec<SymbolId>,
@@ -58,11 +58,14 @@ impl<'a> Optimized<'a> {
             });
         });
         let symbols = numbering.symbols;
-        let (digest, variants) = cache.with_encoded(&summary, |summary| {
-            let entry = Entry { digest: Digest::of_bytes(summary), variants, summary };
-            store(&entry, &symbols);
-            (entry.digest, entry.variants)
-        });
+        let (digest, variants) = match cache.is_on() {
+            true => cache.with_encoded(&summary, |summary| {
+                let entry = Entry { digest: Digest::of_bytes(summary), variants, summary };
+                store(&entry, &symbols);
+                (entry.digest, entry.variants)
+            }),
+            false => (0, variants),
+        };
         restore_symbols(&mut summary, &symbols);
         Self { digest, symbols, variants, encoded: None, summary: Box::new(summary).into() }
     }

@@ -47,6 +47,7 @@ enum Edge {
 /// out of other crates, as it does when LLVM compiles each by itself.
 pub fn is_bound(user: Properties, function: Properties, may_look_up: bool) -> bool {
     function.is_final
+        && !function.is_deferred
         && (function.owner >= user.owner || may_look_up)
         && !(function.is_external && user.is_unoptimized)
         && (!function.is_placed || function.owner == user.owner)

@@ -7,7 +7,7 @@
 
 use super::{HOT, MAX_CALLER_NODES, MAX_FRAME, Refusal};
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::cost::{size_with_constants, space};
+use crate::analysis::cost::{fits_with_constants, space};
 use crate::ir::*;
 use crate::rewrite::inlining::is_only_call;
 use crate::summary::Summary;
@@ -70,8 +70,8 @@ pub fn weigh(
     let fits = cost.size <= allowed
         || cost.size <= 16 * allowed
             && arguments.iter().any(|&argument| g.as_const(argument).is_some())
-            && size_with_constants(&callee.graph, space, |position| {
+            && fits_with_constants(&callee.graph, allowed - share, space, |position| {
                 g.as_const(arguments[position])
-            }) <= allowed - share;
+            });
     if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
 }

@@ -9,7 +9,7 @@ mod by_heat;
 mod by_size;
 
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::cost::{call_weight, size_with_constants, weight};
+use crate::analysis::cost::{call_weight, fits_with_constants, weight};
 use crate::ir::{Inline as Hint, *};
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::inlining::{inline_calls, is_only_call};
@@ -45,6 +45,7 @@ const BIG_ARGUMENT_LIMIT: u32 = 400;
 
 impl RWPhase for Inline {
     const NAME: &'static str = "inline";
+    const LOOKS_OUTWARD: bool = true;
 
     fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph> {
         let chosen = choose(graph, context);
@@ -196,8 +197,8 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
     let fits = cost.size <= allowed
         || cost.size <= 8 * allowed
             && arguments.iter().any(|&argument| g.as_const(argument).is_some())
-            && size_with_constants(&callee.graph, weight, |position| {
+            && fits_with_constants(&callee.graph, allowed, weight, |position| {
                 g.as_const(arguments[position])
-            }) <= allowed;
+            });
     if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
 }

@@ -28,6 +28,7 @@ pub struct Scalarize;
 
 impl RWPhase for Scalarize {
     const NAME: &'static str = "scalarize";
+    const LOOKS_OUTWARD: bool = true;
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
         let symbol = context.symbol.filter(|_| context.wrapper.get().is_none())?;

@@ -33,6 +33,7 @@ const MAX_PHIS: usize = 64;
 
 impl RWPhase for Seo {
     const NAME: &'static str = "seo";
+    const IS_PATIENT: bool = true;
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
         let mut headers = g.blocks().filter(|&block| g.is_loop_header(block)).peekable();
