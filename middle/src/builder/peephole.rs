@@ -418,8 +418,10 @@ impl Builder<'_> {
     /// Whether the node adds a positive constant to a pointer, and stays within its object.
     fn is_field_address(&self, n: NodeId) -> bool {
         let (base, offset @ 1..) = self.split_address(n) else { return false };
-        self.flags(n).has(Flags::IN_BOUNDS)
-            || matches!(self.op(base), Op::Slot(it) if offset as u64 <= self.slots()[it.index()].size)
+        // A builder that only evaluates expressions, as that of `seo` does, has no slots.
+        let fits =
+            |it: SlotId| self.slots().get(it.index()).is_some_and(|it| offset as u64 <= it.size);
+        self.flags(n).has(Flags::IN_BOUNDS) || matches!(self.op(base), Op::Slot(it) if fits(it))
     }
 
     fn simplify_logic_const(&mut self, op: Op, a: NodeId, c: u64) -> Option<NodeId> {

@@ -48,7 +48,7 @@ impl Runtime {
                 (GlobalKind::Variable, align, false);
             global
         };
-        let word = program.platform.architecture.word_bytes() as u32;
+        let word = program.platform.architecture.word_bytes();
         let mut constructor = variable("__brine_counting_constructor", word);
         (constructor.section, constructor.is_retained) = (Some(".init_array".into()), true);
         Runtime {
