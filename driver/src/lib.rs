@@ -25,6 +25,7 @@ mod config;
 mod crate_record;
 mod dep_info;
 mod digests;
+mod early_linker;
 mod entry;
 mod error;
 mod last_build;

@@ -104,6 +104,10 @@ impl Reporter {
         });
     }
 
+    pub fn count(&self, name: &str) {
+        self.with_report(|report| report.add_count(name, 1));
+    }
+
     pub fn suspect(&self, files: &[PathBuf]) {
         let files = files.iter().filter_map(|file| std::path::absolute(file).ok());
         // JSON cannot hold any other path, and the whole report would be lost.

@@ -38,7 +38,7 @@ pub fn contents(folder: &Path) -> io::Result<Contents> {
     let crates = crates::list(folder);
     Ok(Contents {
         entry_bytes: packs(folder)?.iter().map(|pack| pack.size).sum(),
-        entries: open_packs(folder).iter().map(Pack::entry_count).sum(),
+        entries: open_packs(folder, Vec::new()).iter().map(Pack::entry_count).sum(),
         crates: crates.len(),
         crate_bytes: crates.iter().map(|stored| stored.size).sum(),
     })
@@ -59,15 +59,19 @@ pub fn packs(folder: &Path) -> io::Result<Vec<Listed>> {
     Ok(packs)
 }
 
-/// Those that can be read, the largest first.
-pub fn open_packs(folder: &Path) -> Vec<Pack> {
-    let open = || -> Vec<_> {
-        packs(folder).iter().flatten().map(|pack| Pack::open(&pack.path)).collect()
+/// Those that can be read, the largest first. Those that are `known` are not opened again.
+pub fn open_packs(folder: &Path, mut known: Vec<Pack>) -> Vec<Pack> {
+    let open = |known: &mut Vec<Pack>| -> Vec<_> {
+        let open = |listed: &Listed| match known.iter().position(|it| it.path() == listed.path) {
+            Some(at) => Ok(known.swap_remove(at)),
+            None => Pack::open(&listed.path),
+        };
+        packs(folder).iter().flatten().map(open).collect()
     };
-    let mut opened = open();
+    let mut opened = open(&mut known);
     // Another link has just merged it into a new one.
     if opened.iter().any(|pack| pack.as_ref().is_err_and(|cause| cause.kind() == NotFound)) {
-        opened = open();
+        opened = open(&mut opened.into_iter().flatten().collect());
     }
     opened.into_iter().flatten().collect()
 }

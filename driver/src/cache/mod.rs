@@ -41,6 +41,28 @@ impl PackStore {
         Some(Self { compiler_id: store.digest_of_executable().ok()?, ..store })
     }
 
+    /// As [`Self::open`], but keeps what has been checked of the packs that are `opened` already.
+    pub fn reopen(opened: Option<Self>, settings: &CacheSettings) -> Option<Self> {
+        let Some(store) = opened.filter(|it| it.settings == *settings) else {
+            return Self::open(settings);
+        };
+        Some(Self { packs: folder::open_packs(&settings.folder, store.packs), ..store })
+    }
+
+    /// Those that have been found or added.
+    pub fn used_keys(&self) -> Vec<Key> {
+        let mut keys: Vec<_> = self.packs.iter().flat_map(Pack::used_keys).collect();
+        if let Some(Ok(writer)) = &*self.added.lock().expect("no holder panics") {
+            keys.extend(writer.keys());
+        }
+        keys
+    }
+
+    /// Reads and checks the values under a key, so that a look-up need not. Returns their size.
+    pub fn check(&self, key: Key) -> usize {
+        self.packs.iter().flat_map(|pack| pack.peek(key)).map(|(_, value)| value.len()).sum()
+    }
+
     /// Reading the executable would take a twentieth of a small rebuild's link.
     fn digest_of_executable(&self) -> io::Result<u128> {
         let key = digests::of_version(&digests::running_file()?.metadata()?).map(Key);
@@ -55,16 +77,16 @@ impl PackStore {
     }
 
     fn open_as(compiler_id: u128, settings: CacheSettings) -> Self {
-        let packs = folder::open_packs(&settings.folder);
+        let packs = folder::open_packs(&settings.folder, Vec::new());
         Self { settings, compiler_id, packs, added: Mutex::default() }
     }
 
     /// Notes what was used, publishes what was added, and keeps the folder within its limit.
     /// An error is a warning for the user.
-    pub fn close(self) -> Result<(), String> {
+    pub fn close(&mut self) -> Result<(), String> {
         // A cache that may only be read is still of use.
         self.packs.iter().for_each(|pack| _ = pack.stamp_used(pack::now()));
-        let added = self.added.into_inner().expect("no holder panics");
+        let added = self.added.get_mut().expect("no holder panics").take();
         let published = added.map_or(Ok(()), |writer| folder::publish(writer?));
         let tidied = upkeep::tidy(&self.settings);
         published.and(tidied).map_err(|cause| {

@@ -68,7 +68,8 @@ pub struct Pack {
     /// Where the records start, and where the buckets do.
     records: usize,
     buckets: usize,
-    /// A bit for each entry that has been found.
+    /// A bit for each entry whose checksum is right, and one for each that has been found.
+    sound: Vec<AtomicU64>,
     used: Vec<AtomicU64>,
 }
 
@@ -90,8 +91,13 @@ impl Pack {
         // SAFETY: brine never shortens a pack, and writes to nothing but its stamps.
         let bytes = unsafe { MmapOptions::new().len(stamps).map(&file)? };
         let (records, buckets) = (values_end, values_end + count * RECORD);
-        let used = (0..count.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self { path: path.to_owned(), bytes, records, buckets, used })
+        let [sound, used] =
+            [(); 2].map(|()| (0..count.div_ceil(64)).map(|_| AtomicU64::new(0)).collect());
+        Ok(Self { path: path.to_owned(), bytes, records, buckets, sound, used })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn entry_count(&self) -> usize {
@@ -100,6 +106,14 @@ impl Pack {
 
     /// The sound values under a key.
     pub fn find(&self, key: Key) -> impl Iterator<Item = &[u8]> {
+        self.peek(key).map(|(number, value)| {
+            set_bit(&self.used, number);
+            value
+        })
+    }
+
+    /// The same with their numbers, but they do not count as used.
+    pub fn peek(&self, key: Key) -> impl Iterator<Item = (usize, &[u8])> {
         let table = &self.bytes[self.buckets..];
         let buckets = probes(key, table.len() / WORD).map(|index| word(table, index));
         let alike =
@@ -107,9 +121,14 @@ impl Pack {
         alike.filter_map(move |bucket| {
             let number = (bucket as u32).wrapping_sub(1) as usize;
             let entry = self.entry(number).filter(|entry| entry.key == key)?;
-            self.used[number / 64].fetch_or(1 << (number % 64), Relaxed);
-            Some(entry.value)
+            Some((number, entry.value))
         })
+    }
+
+    pub fn used_keys(&self) -> impl Iterator<Item = Key> {
+        let words = self.used.iter().zip((0..).step_by(64)).filter(|it| it.0.load(Relaxed) != 0);
+        let numbers = words.flat_map(|(_, first)| first..first + 64);
+        numbers.filter(|&it| has_bit(&self.used, it)).filter_map(|it| Some(self.entry(it)?.key))
     }
 
     /// The entry of this number, unless it is damaged.
@@ -119,8 +138,11 @@ impl Pack {
         let [low, high, end, checksum] = [0, 1, 2, 3].map(|index| word(record, index));
         let start = if number == 0 { HEADER as u64 } else { word(records, 4 * number - 2) };
         let key = Key(u128::from(high) << 64 | u128::from(low));
-        let entry = Entry::new(key, self.bytes.get(start as usize..end as usize)?);
-        (entry.checksum == checksum).then_some(entry)
+        let value = self.bytes.get(start as usize..end as usize)?;
+        if !has_bit(&self.sound, number) {
+            (Entry::new(key, value).checksum == checksum).then(|| set_bit(&self.sound, number))?;
+        }
+        Some(Entry { key, value, checksum })
     }
 
     /// The [size](Entry::size) of each entry, without reading its value.
@@ -149,7 +171,7 @@ impl Pack {
             let mut stamps = vec![0; STAMP_RUN.min(self.entry_count() - first) * WORD];
             file.read_exact_at(&mut stamps, position)?;
             for (index, stamp) in stamps.chunks_exact_mut(WORD).enumerate() {
-                if used[index / 64].load(Relaxed) >> (index % 64) & 1 == 1 {
+                if has_bit(used, index) {
                     stamp.copy_from_slice(&now.to_le_bytes());
                 }
             }
@@ -180,6 +202,10 @@ impl PackWriter {
     /// No less than the size of the finished file, once it has an entry.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.records.iter().map(|&(key, ..)| key)
     }
 
     /// Does nothing if the pack has the same key with the same value.
@@ -215,6 +241,14 @@ impl PackWriter {
         file.as_file().write_all_at(header.as_flattened(), 0)?;
         Ok(Some(file))
     }
+}
+
+fn has_bit(bits: &[AtomicU64], index: usize) -> bool {
+    bits[index / 64].load(Relaxed) >> (index % 64) & 1 == 1
+}
+
+fn set_bit(bits: &[AtomicU64], index: usize) {
+    bits[index / 64].fetch_or(1 << (index % 64), Relaxed);
 }
 
 fn word(bytes: &[u8], index: usize) -> u64 {

@@ -87,8 +87,8 @@ impl brine_linker::Files for MappedFiles {
         let bytes = self.record(path, Box::new(unsafe { Mmap::map(&file)? }));
         let version = match path.as_os_str().as_encoded_bytes() {
             name if name.ends_with(b".rlib") => digests::of_version(&metadata),
-            // rustc links a unit that has not changed under a new name. A restored copy of the target
-            // folder may have any times, but only whole seconds.
+            // rustc links a unit that has not changed under a new name. A time of whole seconds may be
+            // one that an archive has given to all its files.
             name if name.ends_with(b".rcgu.o") && metadata.mtime_nsec() != 0 => {
                 digests::of_written_version(&metadata)
             }

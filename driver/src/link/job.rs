@@ -5,10 +5,11 @@ use super::files::MappedFiles;
 use super::host::Machine;
 use super::{macos, output, threads};
 use crate::cache::{PackStore, log};
+use crate::early_linker::Prepared;
 use crate::pgo::{self, Pgo};
 use crate::report::Reporter;
 use crate::settings::Settings;
-use crate::{Error, Result, digests, test_records};
+use crate::{Error, Result, digests, early_linker, test_records};
 use brine_compiler::{
     Compilation, Compiler, CrateRecord, CrateRecords, FUNCTIONS_COMPILED, FUNCTIONS_REUSED,
     InputModule, Profiling, Request, Services, Stage, Store, TRY_LLVM_VAR, TestReach, crate_name,
@@ -18,6 +19,7 @@ use brine_linker::{Image, InputFile, Link, LinkLine, Object, Options, Toolchain,
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub struct Job<'j> {
     pub settings: &'j Settings,
@@ -25,6 +27,10 @@ pub struct Job<'j> {
     pub stages: &'j StageTracker<'j>,
     compiler: Compiler<'j>,
     afterwards: Afterwards,
+    /// See [`Prepared::file`].
+    blank: Option<fs::File>,
+    /// The size of the image, once it is written.
+    written: &'j OnceLock<u64>,
 }
 
 /// What the process does after a link.
@@ -50,14 +56,26 @@ pub fn run<T: Send>(
     afterwards: Afterwards,
     work: impl FnOnce(&Job) -> Result<T> + Send,
 ) -> Result<T> {
+    run_with(Prepared::default(), settings, reporter, afterwards, work)
+}
+
+/// As [`run`], with what an early linker has ready.
+pub fn run_with<T: Send>(
+    Prepared { store: opened, file: blank }: Prepared,
+    settings: &Settings,
+    reporter: &Reporter,
+    afterwards: Afterwards,
+    work: impl FnOnce(&Job) -> Result<T> + Send,
+) -> Result<T> {
+    opened.iter().for_each(|_| reporter.count("links started early"));
     let mut options = settings.compiler.clone();
     let tried = std::env::var(TRY_LLVM_VAR).unwrap_or_default();
     options.tried_llvm_versions.extend(tried.split_terminator(',').map(|it| it.trim().into()));
-    let stages = &StageTracker::new(reporter);
+    let (stages, written) = (&StageTracker::new(reporter), &OnceLock::new());
     threads::run(settings.threads, || {
         let stage = Stage::start(stages, "cache", 0);
         let cache = settings.cache.as_ref().filter(|_| options.allows_cache());
-        let store = cache.and_then(PackStore::open);
+        let store = cache.and_then(|cache| PackStore::reopen(opened, cache));
         drop(stage);
 
         let crash_hook = stages.crash_hook();
@@ -69,11 +87,17 @@ pub fn run<T: Send>(
         };
         let outcome = stages.catching(|| {
             let compiler = Compiler::new(&options, services)?;
-            work(&Job { settings, reporter, stages, compiler, afterwards })
+            work(&Job { settings, reporter, stages, compiler, afterwards, blank, written })
         });
 
         let _stage = Stage::start(stages, "cache", 0);
-        store.map_or(Ok(()), PackStore::close).unwrap_or_else(|warning| reporter.warn(warning));
+        if let Some(mut store) = store {
+            written.get().inspect(|&&size| early_linker::leave_note(size, &store));
+            store.close().unwrap_or_else(|warning| reporter.warn(warning));
+            if matches!(afterwards, Afterwards::Exit) {
+                std::mem::forget(store);
+            }
+        }
         outcome
     })
 }
@@ -164,9 +188,10 @@ impl Job<'_> {
         }
         let image = link.finish(&object)?;
         match &image {
-            Image::Elf(image) => output::write(image, options, self.reporter)?,
+            Image::Elf(image) => output::write(image, options, self.blank.as_ref(), self.reporter)?,
             Image::MachO(files) => macos::write(files, &options.output)?,
         }
+        _ = self.written.set(options.output.metadata().map_or(0, |file| file.len()));
         if let Some(tests) = tests {
             test_records::note_link(&options.output, tests, digest_of_other_inputs(files));
         }

@@ -19,6 +19,7 @@ pub use macos::join as join_universal;
 pub use output::write_data;
 pub use static_library::finish as finish_static_library;
 
+use crate::early_linker::Prepared;
 use crate::pgo::Pgo;
 use crate::report::Reporter;
 use crate::settings::Settings;
@@ -34,9 +35,14 @@ use std::path::{Path, PathBuf};
 
 /// Compiles and links as rustc's linker arguments ask. Returns the files that were read, other
 /// than the C toolchain's.
-pub fn run(args: Vec<OsString>, settings: &Settings, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+pub fn run(
+    args: Vec<OsString>,
+    settings: &Settings,
+    prepared: Prepared,
+    reporter: &Reporter,
+) -> Result<Vec<PathBuf>> {
     let args = with_flavor(args);
-    job::run(settings, reporter, Afterwards::Exit, |job| {
+    job::run_with(prepared, settings, reporter, Afterwards::Exit, |job| {
         let files = MappedFiles::on_disk();
         let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
         let toolchain = toolchain::find()?;
@@ -110,7 +116,8 @@ fn relink(job: &Job, saved: &SavedLink, folder: &Path) -> Result<PathBuf> {
 
 fn crate_records(link: &Link) -> Result<CrateRecords> {
     let mut records = CrateRecords::new();
-    for file in link.bitcode_files() {
+    for files in link.bitcode_files().chunk_by(|a, b| a.path.as_os_str() == b.path.as_os_str()) {
+        let file = &files[0];
         if !records.contains_key(&file.path) {
             let record = match crate_record::of_input(&file.path)? {
                 // rustdoc's bundle of doctests is an rlib that the wrapper never saw.

@@ -1,22 +1,30 @@
 //! Replaces the output file only once the new one is written, so that a failed link leaves the previous one whole.
 
 use crate::report::Reporter;
-use crate::{Error, Result};
+use crate::{Error, Result, os};
 use brine_linker::{ElfImage, Options, Report};
-use std::fs::{self, Permissions};
+use memmap2::MmapMut;
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tempfile::NamedTempFile;
 
-/// Writes the image, and the reports about it that the options ask for.
-pub fn write(image: &ElfImage, options: &Options, reporter: &Reporter) -> Result<()> {
+/// Writes the image, and the reports about it that the options ask for. `blank` may be a nameless
+/// file that has been made ready for the image.
+pub fn write(
+    image: &ElfImage,
+    options: &Options,
+    blank: Option<&File>,
+    reporter: &Reporter,
+) -> Result<()> {
     let path = &options.output;
     // A device or a pipe takes its bytes only in order.
     let staged = match is_special(path) {
         true => Staged::Bytes(image.to_bytes()?),
-        false => Staged::File(stage(image, path)?),
+        false => Staged::File(stage(image, path, blank)?),
     };
     image.warnings().iter().for_each(|warning| reporter.warn(warning.to_string()));
     for Report { path, text } in image.reports() {
@@ -37,21 +45,27 @@ enum Staged {
 }
 
 /// A mapped file would turn a full disk into a signal, so the parts are written.
-fn stage(image: &ElfImage, path: &Path) -> Result<NamedTempFile> {
-    let file = create_beside(path, 0o777).map_err(|cause| unwritable(path, cause))?;
-    // Writing takes a third less time if the file has its blocks already. Any fault shows again there.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fallocate(
-        file.as_file(),
-        rustix::fs::FallocateFlags::KEEP_SIZE,
-        0,
-        image.size() as u64,
-    );
-    let failure = OnceLock::new();
-    image.write_to(&|offset, bytes| {
+fn stage(image: &ElfImage, path: &Path, blank: Option<&File>) -> Result<NamedTempFile> {
+    let file = blank.and_then(|blank| adopt(blank, path).ok());
+    let file = file.map_or_else(|| create_beside(path, 0o777), Ok);
+    let file = file.map_err(|cause| unwritable(path, cause))?;
+    // The allocator might give memory that it has to clear, where pages that stay untouched cost nothing.
+    let mut buffer = MmapMut::map_anon(image.size()).map_err(|cause| unwritable(path, cause))?;
+    let (failure, end) = (OnceLock::new(), AtomicU64::new(0));
+    os::reserve_blocks(file.as_file(), image.size() as u64);
+    image.write_to(&mut buffer, &|offset, bytes| {
+        end.fetch_max(offset + bytes.len() as u64, Relaxed);
         _ = file.as_file().write_all_at(bytes, offset).map_err(|cause| failure.set(cause));
     })?;
-    failure.into_inner().map_or(Ok(file), |cause| Err(unwritable(path, cause)))
+    let written =
+        failure.into_inner().map_or_else(|| file.as_file().set_len(end.into_inner()), Err);
+    written.map(|()| file).map_err(|cause| unwritable(path, cause))
+}
+
+/// Gives a nameless file a temporary name beside `path`.
+fn adopt(blank: &File, path: &Path) -> io::Result<NamedTempFile> {
+    let name = |name: &Path| os::give_name(blank, name).and_then(|()| blank.try_clone());
+    tempfile::Builder::new().prefix(".brine").make_in(path.parent().unwrap_or(".".as_ref()), name)
 }
 
 pub fn write_program(bytes: &[u8], path: &Path) -> Result<()> {

@@ -3,7 +3,7 @@
 //! The pool has a place for every core. The first worker runs on the token that cargo gave to
 //! rustc, and each other one starts when the jobserver has a token free, which may be never.
 
-use crate::{Error, Result};
+use crate::{Error, Result, os};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 use std::sync::mpsc;
 use std::thread;
@@ -16,7 +16,7 @@ pub fn run<T: Send>(threads: Option<usize>, work: impl FnOnce() -> Result<T> + S
     let fail = |cause: &dyn std::fmt::Display| {
         Error::new(format!("cannot start threads: {cause}")).help("try `--threads 1`")
     };
-    let jobserver = if threads.is_none() { inherited_jobserver() } else { None };
+    let jobserver = if threads.is_none() { os::inherited_jobserver() } else { None };
     let count = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
 
     let mut waiting = Vec::new();
@@ -51,11 +51,4 @@ pub fn run<T: Send>(threads: Option<usize>, work: impl FnOnce() -> Result<T> + S
 
 fn start(worker: ThreadBuilder) -> std::io::Result<()> {
     thread::Builder::new().stack_size(STACK_BYTES).spawn(|| worker.run()).map(drop)
-}
-
-#[allow(unsafe_code)]
-fn inherited_jobserver() -> Option<jobserver::Client> {
-    // SAFETY: the descriptors that the environment names are used only if they are pipes, and this
-    // process has opened no pipe of its own yet.
-    unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
 }

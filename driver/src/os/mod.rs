@@ -10,7 +10,11 @@ pub use terminal::{TerminalModes, terminal_size};
 
 use rustix::process::{self, Pid};
 use rustix::time::{ClockId, clock_gettime};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -49,6 +53,60 @@ pub fn peak_memory() -> u64 {
 pub fn decline_huge_pages() {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
+/// Cargo's. It is asked for before this process opens any pipe of its own.
+pub fn inherited_jobserver() -> Option<jobserver::Client> {
+    // SAFETY: the descriptors that the environment names are used only if they are pipes, and so they
+    // are none of this process's own.
+    unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
+}
+
+/// A file that goes when it is closed, unless it [gets a name](give_name). Only Linux has those.
+#[cfg(target_os = "linux")]
+pub fn create_nameless(folder: &Path, mode: u32) -> Option<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    let mut options = File::options();
+    options.read(true).write(true).mode(mode).custom_flags(libc::O_TMPFILE);
+    options.open(folder).ok().filter(|file| path_of(file).exists())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn create_nameless(_: &Path, _: u32) -> Option<File> {
+    None
+}
+
+/// Fails if the name is taken.
+pub fn give_name(file: &File, name: &Path) -> std::io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, linkat};
+    Ok(linkat(CWD, path_of(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+/// Writing takes a third less time if a file has its blocks already. Any fault shows again then.
+#[cfg(target_os = "linux")]
+pub fn reserve_blocks(file: &File, size: u64) {
+    _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reserve_blocks(_: &File, _: u64) {}
+
+/// It reads as empty afterwards.
+pub fn close_standard_input() -> Option<()> {
+    rustix::stdio::dup2_stdin(File::open("/dev/null").ok()?).ok()
+}
+
+/// Only for a process that has started no thread yet.
+pub fn replace_environment<'v>(variables: impl Iterator<Item = (&'v OsStr, &'v OsStr)>) {
+    // SAFETY: no other thread can be reading the environment.
+    unsafe {
+        std::env::vars_os().for_each(|(name, _)| std::env::remove_var(name));
+        variables.for_each(|(name, value)| std::env::set_var(name, value));
+    }
 }
 
 /// Has the child killed if the thread that starts it dies, since `SIGKILL` cannot be relayed.

@@ -3,6 +3,7 @@
 use super::left_to_rustc::{self, Reason};
 use super::rustc_args::{RustcArgs, compiler_of};
 use super::{ask_for_bitcode, compiler, depend_on, diagnostics, hand_over, options, store};
+use crate::early_linker::{self, EarlyLinker};
 use crate::role::STATIC_LIBRARY;
 use crate::session::{RUSTC_VAR, Session};
 use crate::{Error, Result, crate_record, link_inputs};
@@ -33,6 +34,7 @@ impl TargetCrate<'_> {
         let mut reason = Reason::beforehand(self.unit, self.session);
         let (rustc, status) = loop {
             let mut rustc = self.command(reason)?;
+            let _linker = self.start_linker(&mut rustc);
             match self.attempt(&mut rustc, reason.is_none())? {
                 Ok(status) => break (rustc, status),
                 Err(found) => reason = Some(found),
@@ -48,6 +50,12 @@ impl TargetCrate<'_> {
             depend_on(self.unit, status, &self.account_for(&inputs), &[])?;
         }
         Ok(Built { status, inputs })
+    }
+
+    fn start_linker(&self, rustc: &mut Command) -> Option<EarlyLinker> {
+        let is_edited = self.unit.is_local() && self.unit.calls_linker();
+        let note = is_edited.then(|| self.output("", early_linker::EXTENSION))?;
+        EarlyLinker::start(rustc, &note, self.session)
     }
 
     fn output(&self, prefix: &str, extension: &str) -> PathBuf {

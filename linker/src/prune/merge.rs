@@ -9,7 +9,7 @@ use super::garbage;
 use crate::format::Format;
 use crate::graph::LinkGraph;
 use crate::hashed::Hashed;
-use crate::input::{InputSection, InputSymbol, SectionRef, State, SymbolRef};
+use crate::input::{InputObject, InputSection, InputSymbol, SectionRef, State, SymbolRef};
 use crate::script::PatternId;
 use crate::section_flags::SectionFlags;
 use crate::{Error, Result, SymbolKind};
@@ -73,9 +73,20 @@ fn places_in_use(graph: &LinkGraph<'_, impl Format>) -> Vec<(SectionRef, u64)> {
             .filter(|&at| graph.section(at).flags.intersects(SectionFlags::MERGEABLE))?;
         Some((at, piece_and_distance(graph.symbol(symbol), addend).0))
     };
+    // A program of finished modules has millions of relocations, and few of them lead to such a place.
+    let leads_there = |(contents, object): (&InputObject, u32)| -> Vec<_> {
+        let is_mergeable =
+            |index| graph.target(object, index).is_some_and(|it| place(it, 0).is_some());
+        (0..contents.symbols.len() as u32).map(is_mergeable).collect()
+    };
+    let objects = graph.objects.par_iter().zip(0..graph.objects.len() as u32);
+    let leads_there: Vec<_> = objects.map(leads_there).collect();
     let loaded = graph.live.par_iter().filter(|&&at| graph.section(at).flags.is_loaded());
     let named = loaded.flat_map_iter(|&at| {
+        let leads_there = &leads_there[at.object as usize];
         let relocations = graph.section(at).relocations.iter();
+        let relocations =
+            relocations.filter(|it| leads_there.get(it.symbol as usize) == Some(&true));
         relocations.filter_map(move |it| place(graph.target(at.object, it.symbol)?, it.addend))
     });
     let mut places: Vec<_> = named.collect();

@@ -2,6 +2,7 @@
 
 mod edits;
 mod mishaps;
+mod rebuilds;
 
 use crate::harness::*;
 use crate::random::Random;

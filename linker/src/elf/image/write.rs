@@ -45,16 +45,15 @@ impl ElfImage<'_> {
         }
     }
 
-    /// The same file, in parts and in any order.
-    pub fn write_to(&self, sink: Sink) -> Result<()> {
+    /// The same file, in parts and in any order. `buffer` has [its size](Self::size) and is zero. Few of
+    /// its pages are touched.
+    pub fn write_to(&self, buffer: &mut [u8], sink: Sink) -> Result<()> {
         if self.format() != OutputFormat::Elf
             || !self.graph.options.contents.compressions.is_empty()
         {
             return self.to_bytes().map(|bytes| sink(0, &bytes));
         }
-        // The pages that are never touched cost nothing.
-        let mut buffer = vec![0; self.size()];
-        let rest = self.write(&mut buffer, Some(sink))?;
+        let rest = self.write(buffer, Some(sink))?;
         rest.into_iter().for_each(|range| sink(range.start as u64, &buffer[range]));
         Ok(())
     }

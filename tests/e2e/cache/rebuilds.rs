@@ -1,0 +1,61 @@
+//! What a rebuild does early or remembers changes no result.
+
+use super::{SavedLink, WORDS, count};
+use crate::harness::*;
+use std::fs;
+
+#[test]
+fn a_linker_that_starts_early_gives_the_same_program_and_the_same_errors() {
+    let project = Project::new(WORDS);
+    // Cargo then has a token to spare, however many cores there are.
+    let build = || project.brine("run -j4 --timings");
+    build().succeeds().omits("links started early");
+    // The new program is the smaller, and then the larger.
+    for source in [HELLO, WORDS] {
+        project.write("src/main.rs", source);
+        _ = fs::remove_dir_all(project.path("saved"));
+        build().args(["--save-links", "saved"]).succeeds();
+        assert_eq!(count(&project, "links started early"), 1);
+        let program = fs::read(project.built("debug/app")).unwrap();
+        assert!(program == SavedLink::only_one_in(&project).uncached);
+    }
+
+    project
+        .write("src/main.rs", r#"unsafe extern "C" { safe fn absent(); } fn main() { absent() }"#);
+    build().fails().says("absent").omits("brine died");
+    project.write("src/main.rs", WORDS);
+    let wrapper = project.script("wrapper", "rm -f \"$BRINE_EARLY_LINKER\"\nexec \"$@\"");
+    build().env("RUSTC_WRAPPER", wrapper).succeeds().prints("2\n").omits("links started early");
+}
+
+#[test]
+fn cargo_is_asked_about_the_workspace_only_when_its_answer_may_differ() {
+    let project = Project::new(HELLO);
+    let manifest = project.read("Cargo.toml").replace("[workspace]", "");
+    project.write("Cargo.toml", &(manifest + "\n[workspace]\nmembers = ['crates/*']\n"));
+    let add_member = |name: &str, rest: &str| {
+        let manifest = format!("[package]\nname = '{name}'\nedition = '2024'\n{rest}");
+        project.write(&format!("crates/{name}/Cargo.toml"), &manifest);
+        project.write(&format!("crates/{name}/src/lib.rs"), "");
+    };
+    add_member("first", "");
+    let cargo = project.script("logging-cargo", "echo $1 >> log\nexec cargo \"$@\"");
+    let build = || project.brine("build").env("CARGO", &cargo).finishes();
+    let remember = || {
+        // Files that have just changed are never trusted.
+        std::thread::sleep(std::time::Duration::from_millis(4100));
+        build();
+        project.write("log", "");
+        build();
+        assert_eq!(project.read("log"), "build\n");
+    };
+    build();
+    remember();
+    add_member("second", "[package.metadata.brine]\n");
+    build().says("brine does not read `[package.metadata.brine]`");
+    add_member("second", "");
+    remember();
+    project.write(".cargo/config.toml", "build.build-dir = 'elsewhere'");
+    build();
+    assert!(project.path("elsewhere/brine").exists());
+}
