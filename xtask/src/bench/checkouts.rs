@@ -36,15 +36,19 @@ pub fn compare(projects: &[Project], options: &Options) -> Result<()> {
             let trial = Trial { project, profile, folder: &folder };
             let name = format!("{} ({})", project.name, profile.name());
             eprintln!("{:>12} {name} in two checkouts", "Building");
-            let builders = [Builder::BrineWithoutCache, Builder::Brine];
+            let (builders, unknown) = ([Builder::BrineWithoutCache, Builder::Brine], [f64::NAN; 2]);
             let first = |&builder: &Builder| trial.first(builder);
-            fills.push((name.clone(), median_pair(options.builds, builders, first, |it| it.cpu)?));
+            if options.reuse {
+                first(&Builder::Brine)?;
+            } else {
+                let costs = median_pair(options.builds, builders, first, |it| it.cpu)?;
+                fills.push((name.clone(), costs));
+            }
             let (brine, misses) =
                 (trial.second(Builder::Brine)?, trial.published_crates_compiled()?);
-            let cargo = trial.second(Builder::Cargo)?;
-            let mbx =
-                has_mbx.then(|| trial.first(Builder::Mbx).and_then(|_| trial.second(Builder::Mbx)));
-            let times = [cargo, mbx.transpose()?.unwrap_or([f64::NAN; 2]), brine].concat();
+            let cargo = if options.reuse { unknown } else { trial.second(Builder::Cargo)? };
+            let mbx = if has_mbx { trial.second_with_mbx(options.reuse)? } else { unknown };
+            let times = [cargo, mbx, brine].concat();
             sums.iter_mut().zip(&times).for_each(|(sum, time)| *sum += time);
             seconds.push((name, times, misses));
             process::remove_folder(&folder)?;
@@ -82,6 +86,25 @@ impl Trial<'_> {
         time_build(&mut self.command(&self.project.copy_to(&self.folder.join("first"))?, builder)?)
     }
 
+    /// mbx's cache is put aside as the first checkout leaves it, so that a later run may `reuse` it.
+    fn second_with_mbx(&self, reuse: bool) -> Result<[f64; 2]> {
+        let (cache, kept) = (
+            self.folder.join("mbx"),
+            self.project.home.join(format!("mbx-{}", self.profile.name())),
+        );
+        let copy = |from: &Path, to: &Path| {
+            process::remove_folder(to)?;
+            process::run(Command::new("cp").arg("-a").args([from, to]))
+        };
+        if reuse && kept.exists() {
+            copy(&kept, &cache)?;
+        } else {
+            self.first(Builder::Mbx)?;
+            copy(&cache, &kept)?;
+        }
+        self.second(Builder::Mbx)
+    }
+
     /// The wall time of a new checkout's build, and of the one after an edit there.
     fn second(&self, builder: Builder) -> Result<[f64; 2]> {
         let checkout = self.project.copy_to(&self.folder.join("second"))?;
@@ -105,7 +128,14 @@ impl Trial<'_> {
         for name in ["CARGO_ENCODED_RUSTFLAGS", "CARGO_INCREMENTAL", "RUSTC_WRAPPER", "RUSTFLAGS"] {
             mbx.env_remove(name);
         }
-        mbx.env("MBX_CACHE_DIR", self.folder.join("mbx"));
+        // Without the user's settings it has no remote cache, and uses no network.
+        for (name, _) in std::env::vars_os() {
+            if name.to_string_lossy().starts_with("MBX_") {
+                mbx.env_remove(name);
+            }
+        }
+        let own = ["MBX_CACHE_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"];
+        mbx.envs(own.map(|name| (name, self.folder.join("mbx"))));
         Ok(mbx)
     }
 

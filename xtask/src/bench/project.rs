@@ -175,7 +175,10 @@ impl Project {
         build.args([verb, "--quiet", "--locked", "--target-dir"]).arg(self.target_dir(kind));
         build.args((kind.profile == Profile::Release).then_some("--release"));
         // Neither the user's flags nor a compiler cache may tilt the comparison.
-        build.current_dir(&self.source).env("RUSTC_WRAPPER", "");
+        build.current_dir(&self.source);
+        build.env_remove("RUSTC_WRAPPER").env_remove("CARGO_BUILD_RUSTC_WRAPPER");
+        // With an empty wrapper cargo asks rustc three more questions in each build, so it is a last resort.
+        build.envs(has_configured_wrapper().then_some(("RUSTC_WRAPPER", "")));
         build.env("CARGO_ENCODED_RUSTFLAGS", kind.tool.rustflags());
         build.envs((kind.tool == Tool::StandIn).then_some(("RUSTC_WRAPPER", &self.brine)));
         build.env("BRINE_CACHE_DIR", self.cache_dir(kind)).env_remove("BRINE_CACHE_SIZE");
@@ -214,6 +217,11 @@ impl Project {
     pub fn own_work(&self, kind: Kind) -> Result<OwnWork> {
         OwnWork::read(&self.target_dir(kind))
     }
+}
+
+fn has_configured_wrapper() -> bool {
+    let home = PathBuf::from(std::env::var_os("CARGO_HOME").unwrap_or_default());
+    fs::read_to_string(home.join("config.toml")).is_ok_and(|text| text.contains("rustc-wrapper"))
 }
 
 /// Drops the `[profile]` tables from a manifest as `cargo publish` normalises it.
