@@ -418,10 +418,16 @@ impl Builder<'_> {
     /// Whether the node adds a positive constant to a pointer, and stays within its object.
     fn is_field_address(&self, n: NodeId) -> bool {
         let (base, offset @ 1..) = self.split_address(n) else { return false };
-        // A builder that only evaluates expressions, as that of `seo` does, has no slots.
-        let fits =
-            |it: SlotId| self.slots().get(it.index()).is_some_and(|it| offset as u64 <= it.size);
-        self.flags(n).has(Flags::IN_BOUNDS) || matches!(self.op(base), Op::Slot(it) if fits(it))
+        // A builder of bare expressions has neither table.
+        let size = match self.op(base) {
+            Op::Slot(slot) => self.slots().get(slot.index()).map(|slot| slot.size),
+            Op::Param(position) => {
+                let facts = self.function.pointers.get(position as usize);
+                facts.filter(|facts| facts.no_free).map(|facts| facts.dereferenceable.into())
+            }
+            _ => None,
+        };
+        self.flags(n).has(Flags::IN_BOUNDS) || Some(offset as u64) <= size
     }
 
     fn simplify_logic_const(&mut self, op: Op, a: NodeId, c: u64) -> Option<NodeId> {
