@@ -5,7 +5,7 @@
 //! function's only call is therefore inlined at any size. A call is also credited for a large slot that
 //! inlining would remove, since a microcontroller has less RAM than flash.
 
-use super::{HOT, MAX_CALLER_NODES, MAX_FRAME, Refusal};
+use super::{HOT, LIMIT, MAX_CALLER_NODES, MAX_FRAME, Refusal};
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::cost::{fits_with_constants, space};
 use crate::ir::*;
@@ -37,13 +37,16 @@ pub fn weigh(
 ) -> Result<(), Refusal> {
     let (cost, arguments) = (&callee.cost, g.arguments(n));
     let saved = space(g, n) + CALL_BURDEN;
+    // A handler that is placed in RAM should not take its way of failing with it.
+    let is_failure = g.function.has_own_section && !callee.promises.effects.may_return;
+    let sole_call_limit = if is_failure { LIMIT } else { SOLE_CALL_LIMIT };
     if cost.size <= saved {
         return Ok(());
     } else if nodes > MAX_CALLER_NODES {
         return Err(Refusal::Because("its caller is huge"));
     } else if cost.frame > MAX_FRAME {
         return Err(Refusal::Because("its stack frame is big"));
-    } else if is_only_call(g, n, call) && cost.size <= SOLE_CALL_LIMIT {
+    } else if is_only_call(g, n, call) && cost.size <= sole_call_limit {
         return Ok(());
     }
     let share = match call.all_calls {
