@@ -1,5 +1,6 @@
 //! The nest of loops. Every loop has one entry, so it is named by its header.
 
+use super::alias::{Object, object_of};
 use super::cost::weight;
 use super::induction::Induction;
 use crate::ir::*;
@@ -172,6 +173,25 @@ impl<'g> Loop<'g> {
     /// Whether it only loads, stores, copies, fills and marks slots, which no other code notices.
     pub fn has_only_plain_accesses(&self) -> bool {
         self.accesses().all(|n| self.g.always_continues(n))
+    }
+
+    /// The object that an address is in, on every iteration.
+    pub fn object_of(&self, address: NodeId) -> Object {
+        let (g, mut root) = (self.g, address);
+        while g.op(root) == Op::Offset && g.block(root) >= self.header {
+            root = g.input(root, 0);
+        }
+        // A pointer that is only stepped by Offsets stays in its first object.
+        match g.op(root) {
+            Op::Phi
+                if self.induction().increment(root).is_some()
+                    && g.op(g.input(root, 1)) == Op::Offset =>
+            {
+                object_of(g, g.input(root, 0))
+            }
+            _ if g.block(root) >= self.header => Object::Any,
+            _ => object_of(g, root),
+        }
     }
 
     /// The header's phis, the one for memory apart.

@@ -73,8 +73,11 @@ impl Place {
         let g = it.g;
         let (address, ty) = (g.input(stores[0], 1), g.ty(g.input(stores[0], 2)));
         let bytes = MemoryRange::of_value(g, address, ty);
+        // An iterator's pointer is a phi, of which alias analysis knows nothing.
+        let is_elsewhere =
+            |(other, _)| !g.escapes().objects_may_overlap(g, bytes.object, it.object_of(other));
         let is_harmless = |n: NodeId| {
-            accessed(g, n) == Some((address, ty.bits()))
+            accessed(g, n).is_some_and(|own| own == (address, ty.bits()) || is_elsewhere(own))
                 || g.escapes().access(g, n, &bytes) == Access::None
         };
         if !it.accesses().all(is_harmless) {

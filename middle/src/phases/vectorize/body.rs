@@ -10,7 +10,7 @@
 //! anything but a constant is refused, and [`Memory`] has accepted each load.
 
 use super::Refusal;
-use super::memory::{Layout, Memory, Stream, object_in_loop};
+use super::memory::{Layout, Memory, Stream};
 use super::operators::{has_vector_form, lane_operator};
 use crate::analysis::alias::Object;
 use crate::analysis::induction::Test;
@@ -412,7 +412,7 @@ impl Converter<'_> {
     /// where nothing else can change them.
     fn may_write_back(&self, stream: usize) -> bool {
         let g = self.it.g;
-        match object_in_loop(self.it, self.memory.streams[stream].base) {
+        match self.it.object_of(self.memory.streams[stream].base) {
             object @ Object::Slot(_) => g.escapes().is_private(g, object),
             Object::Param(position) => g.function.pointers[position as usize].writable,
             _ => false,

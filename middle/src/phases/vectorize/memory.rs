@@ -13,7 +13,7 @@
 //! be poison, and nothing uses them. A store never writes a gap. No access states an alignment.
 
 use super::Refusal;
-use crate::analysis::alias::{Object, is_frozen, object_of};
+use crate::analysis::alias::{Object, is_frozen};
 use crate::analysis::loops::Loop;
 use crate::ir::*;
 use smallvec::SmallVec;
@@ -304,7 +304,7 @@ fn checks_between_bases(it: &Loop, singles: &[Extent]) -> Result<Vec<Check>, Ref
     let mut checks = Vec::new();
     for (at, &store) in extents.iter().enumerate().filter(|it| it.1.is_store) {
         for (other_at, &other) in extents.iter().enumerate() {
-            let objects = [store, other].map(|extent| object_in_loop(it, extent.base));
+            let objects = [store, other].map(|extent| it.object_of(extent.base));
             if other.base != store.base
                 && !other.reads_old_bytes
                 && (!other.is_store || other_at > at)
@@ -317,20 +317,4 @@ fn checks_between_bases(it: &Loop, singles: &[Extent]) -> Result<Vec<Check>, Ref
     (checks.len() <= MAX_OVERLAP_CHECKS)
         .then_some(checks)
         .ok_or("too many of its arrays may overlap")
-}
-
-/// The object that an address is in, on every iteration.
-pub fn object_in_loop(it: &Loop, address: NodeId) -> Object {
-    let (g, mut root) = (it.g, address);
-    while g.op(root) == Op::Offset && g.block(root) >= it.header {
-        root = g.input(root, 0);
-    }
-    // A pointer that is only stepped by Offsets stays in its first object.
-    match g.op(root) {
-        Op::Phi if g.block(root) == it.header && g.op(g.input(root, 1)) == Op::Offset => {
-            object_of(g, g.input(root, 0))
-        }
-        _ if g.block(root) >= it.header => Object::Any,
-        _ => object_of(g, root),
-    }
 }

@@ -87,7 +87,7 @@ impl LoopPhase for Vectorize {
             // A masked store is a vendor effect, which can reach only what has escaped.
             for (it, plan) in g.blocks().filter_map(|block| plans.at(block)) {
                 for &base in &plan.masked {
-                    copier.b.escapes.let_escape(memory::object_in_loop(it, base));
+                    copier.b.escapes.let_escape(it.object_of(base));
                 }
             }
             Vectorizer { plans, context, finals: FxHashMap::default() }
