@@ -89,10 +89,12 @@ impl Selector<'_> {
     /// Matches a shift by a constant that Thumb-2 can do on the way into another instruction.
     pub(super) fn as_shifted(&self, node: NodeId) -> Option<(NodeId, Shift, u8)> {
         let (graph, bits) = (self.graph, self.bits(node));
+        let is_clean = |reg| self.significant_bits(reg) <= bits;
         let shift = match graph.op(node) {
             _ if !self.is_thumb2 => return None,
             Op::Shl => Shift::Lsl,
-            // Above a narrow value there are bits that must not move down.
+            Op::LShr if self.defined(graph.input(node, 0)).is_some_and(is_clean) => Shift::Lsr,
+            // Above a narrow value there may be bits that must not move down.
             _ if bits < 32 => return None,
             Op::LShr => Shift::Lsr,
             Op::AShr => Shift::Asr,

@@ -197,10 +197,15 @@ impl<I: Instruction> Selection<'_, I> {
             return seen;
         }
         let ty = graph.ty(phi);
-        let looks_clean = |&input: &NodeId| match graph.op(input) {
-            Op::Const(_) | Op::Load(_) | Op::ZExt => true,
+        let is_narrowed = |&node: &NodeId| {
+            matches!(graph.op(node), Op::Const(_) | Op::Load(_) | Op::ZExt | Op::LShr)
+        };
+        let looks_clean = |input: &NodeId| match graph.op(*input) {
             Op::Trunc | Op::Result(_) | Op::Param(_) | Op::Undef => false,
-            _ => ty == Type::I32,
+            _ if ty == Type::I32 => true,
+            // The step of a CRC.
+            Op::Xor | Op::Or => graph.inputs(*input).iter().all(is_narrowed),
+            _ => is_narrowed(input),
         };
         let is_clean = seen <= ty.bits() && graph.inputs(phi)[1..].iter().all(looks_clean);
         if is_clean { ty.bits() } else { graph.function.word.bits() }
