@@ -56,7 +56,10 @@ impl Frequencies {
                 // A loop may be unlikely to end in any one iteration, and yet hand most of its work to
                 // another, as that of `retain` does.
                 let to = successors[number];
-                let hands_over = leads_to_loop[to.index()] && loops.is_exit(block, to);
+                let mut onward =
+                    g.successors(to).iter().filter(|_| g.successors(to).len() == 1).chain([&to]);
+                let hands_over =
+                    loops.is_exit(block, to) && onward.any(|it| leads_to_loop[it.index()]);
                 coldness[to.index()].max(if unlikely && !hands_over {
                     Coldness::Rare
                 } else {
@@ -169,6 +172,8 @@ fn bias(g: &Graph, terminator: NodeId, successor: usize) -> f32 {
     let cond = if successor == 0 { cond } else { cond.negated() };
     match (cond, g.ty(x), g.as_const(other)) {
         (Cond::Eq, Type::I8 | Type::I32, Some(bits)) if CHARACTERS.contains(&bits) => RARE_IN_TEXT,
+        (Cond::Eq, _, None) if calls_aside(g, g.successors(g.block(terminator))[successor]) => 0.1,
+        (Cond::Eq, _, None) if is_cursor(g, x) || is_cursor(g, other) => 0.15,
         (Cond::Eq, ..) => 0.75,
         (Cond::SLt, Type::I8, Some(0))
         | (Cond::SLe, Type::I8, Some(0xff))
@@ -176,6 +181,26 @@ fn bias(g: &Graph, terminator: NodeId, successor: usize) -> f32 {
         | (Cond::UGt, Type::I8 | Type::I32, Some(127)) => RARE_IN_TEXT,
         _ => 1.0,
     }
+}
+
+/// Whether a word is a loop's variable that steps on one path and starts again on another, as the
+/// position in a ring does.
+fn is_cursor(g: &Graph, n: NodeId) -> bool {
+    let is_step = |&it: &NodeId| {
+        matches!(g.op(it), Op::Add | Op::Offset)
+            && g.input(it, 0) == n
+            && g.as_const(g.input(it, 1)).is_some()
+    };
+    let is_merge = |next: NodeId| g.op(next) == Op::Phi && g.inputs(next).iter().any(is_step);
+    (g.op(n), g.ty(n)) == (Op::Phi, g.function.word)
+        && g.is_loop_header(g.block(n))
+        && is_merge(g.input(n, 1))
+}
+
+/// Whether a block calls a function that its author has kept out of line, as a full vector's growth is.
+fn calls_aside(g: &Graph, block: BlockId) -> bool {
+    let nodes = g.body(block).iter().copied().chain([g.terminator(block)]);
+    nodes.filter_map(|n| g.op(n).as_call()).any(|call| g.call(call).inline == Inline::Never)
 }
 
 /// `gain` is what each block multiplies its inflow by. Loops' trip counts are added to it.

@@ -11,6 +11,7 @@ pub mod induction;
 pub mod loops;
 pub mod range;
 pub mod tail_calls;
+pub mod timing;
 pub mod uses;
 
 use crate::ir::Graph;

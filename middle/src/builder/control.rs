@@ -215,6 +215,13 @@ impl Builder<'_> {
                         .collect();
                 }
             }
+            [_, _, _]
+                if cases.len() + usize::from(default.is_some()) == 3
+                    && !self.in_source_order
+                    && self.is_ordering(value) =>
+            {
+                return self.branch_on_each(value, &cases, default);
+            }
             _ => {}
         }
 
@@ -238,6 +245,28 @@ impl Builder<'_> {
             (key, arm)
         });
         arms.collect()
+    }
+
+    /// As [`multiway`](Self::multiway) for cases whose keys differ, by a test for each. The tests of a
+    /// three-way comparison become plain comparisons, so that its value is not needed.
+    fn branch_on_each(
+        &mut self,
+        value: NodeId,
+        cases: &[(u64, u32)],
+        default: Option<u32>,
+    ) -> SmallVec<[(u32, BlockId); 4]> {
+        // Equality, which is zero, is the rarest outcome.
+        let (last, tested) = default.map_or((cases[0].1, &cases[1..]), |key| (key, cases));
+        let mut arms = SmallVec::new();
+        for &(case, key) in tested.iter().rev() {
+            let equal = self.cmp_const(Cond::Eq, value, case);
+            let [taken, otherwise] = self.branch(equal, Likelihood::Unknown);
+            arms.extend(taken.map(|arm| (key, arm)));
+            let Some(otherwise) = otherwise else { return arms };
+            self.resume_in(otherwise);
+        }
+        arms.push((last, self.suspend()));
+        arms
     }
 
     /// Switches on the operand of an extension or of a constant addition instead.

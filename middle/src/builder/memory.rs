@@ -265,6 +265,7 @@ impl Builder<'_> {
         };
         let is_fill = op == Op::Fill(align);
         let length = self.resize(length, self.word());
+        let length = self.length_here(length);
         let size = self.as_const(length);
         if size == Some(0) || to == from || self.op(from) == Op::Undef {
             return;
@@ -336,10 +337,12 @@ impl Builder<'_> {
     /// A call without a landing pad. Returns its Results.
     pub fn plain_call(&mut self, call: Call, target: NodeId, arguments: &[NodeId]) -> Values {
         if let Op::Helper(helper) = self.op(target) {
-            if let (Helper::Memcmp | Helper::Bcmp, &[a, b, length]) = (helper, arguments)
-                && let Some(order) = self.compare_bytes(a, b, length)
-            {
-                return smallvec::smallvec![order];
+            if let (Helper::Memcmp | Helper::Bcmp, &[a, b, length]) = (helper, arguments) {
+                let length = self.length_here(length);
+                return match self.compare_bytes(a, b, length) {
+                    Some(order) => smallvec::smallvec![order],
+                    None => self.pin_call(call, target, &[a, b, length]),
+                };
             }
             if let Some(meaning) = super::helpers::meaning(helper) {
                 return self.call_for(meaning, call, target, arguments);
@@ -361,6 +364,12 @@ impl Builder<'_> {
             self.graph.nodes[node.index()].let_go_if_unused();
         }
         self.results(self.current_block(), node, &types)
+    }
+
+    /// A length as a constant, where a branch has shown it to be one, as a `match` on a string does.
+    fn length_here(&mut self, length: NodeId) -> NodeId {
+        let known = (!self.in_source_order).then(|| self.range_here(length).as_single());
+        known.flatten().map_or(length, |bytes| self.constant(self.ty(length), bytes))
     }
 
     /// `memcmp` of at most two words, as one or two loads from each side, which may overlap.

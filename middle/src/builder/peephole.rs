@@ -365,6 +365,16 @@ impl Builder<'_> {
             return Some(self.not(b));
         }
         let sum = |n| matches!(self.op(n), Op::Add | Op::Offset).then(|| self.operands(n));
+        // The padding that aligns `b`: `((b + 7) & -8) - b` is `-b & 7`, whose range is plain.
+        if let Some((raised, mask)) = self.as_op_const(a, Op::And)
+            && let Some(low) = sum(raised).filter(|it| it.0 == b).and_then(|it| self.as_const(it.1))
+            && low == !mask & ty.mask()
+            && low & low.wrapping_add(1) == 0
+        {
+            let zero = self.constant(ty, 0);
+            let negated = self.binary(Op::Sub, zero, b);
+            return Some(self.binary_const(Op::And, negated, low));
+        }
         match (sum(a), sum(b)) {
             // A term on both sides cancels: `(b + y) - b` is `y`, and `(x + y) - (x + w)` is `y - w`.
             (Some((x, y)), _) if x == b => Some(y),

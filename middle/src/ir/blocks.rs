@@ -74,6 +74,14 @@ impl Graph {
         phis.map(move |&phi| self.input(phi, position as usize))
     }
 
+    /// Whether the block is the arm of an If that does nothing but start a loop's next iteration.
+    pub fn is_bare_latch(&self, block: BlockId) -> bool {
+        matches!(self.successors(block), &[header] if header < block)
+            && matches!(self.op(self.head(block)), Op::Proj(_))
+            && matches!(self.op(self.terminator(self.idom(block))), Op::If(_))
+            && self.body(block).iter().all(|&n| self.op(n).is_hint())
+    }
+
     #[inline]
     pub fn block_count(&self) -> usize {
         self.blocks.len()

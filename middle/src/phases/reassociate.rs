@@ -5,21 +5,26 @@
 //! | `(x + a) + b`, with invariants `a` and `b` | `(a + b) + x` | one addition leaves the loop |
 //! | `(total + x) + y` | `(x + y) + total` | the next iteration waits for one addition, not two |
 //!
+//! The second holds for any term that comes late because it waits for the iteration before, as in the
+//! rounds of a hash (tree-height reduction).
+//!
 //! These operators wrap, so their order changes no bit, nor which bytes are poison. Flags are
 //! dropped, since a partial sum may overflow that did not exist before. `And` and `Or` are left
 //! alone, because one operand may hide another's poison.
 
 use crate::analysis::loops::Loop;
+use crate::analysis::timing::{Timing, latency};
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, rebuild};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::cell::LazyCell;
 
 pub struct Reassociate;
 
-const MAX_NODES: usize = 200;
+const MAX_NODES: usize = 400;
 const MAX_TERMS: usize = 16;
 
 /// An expression of one operator, with its terms in their new order.
@@ -42,8 +47,8 @@ struct Term {
 enum Rank {
     Invariant,
     Varying,
-    /// The expression's own value in the iteration before.
-    Carried,
+    /// It waits for the iteration before, until this cycle.
+    Late(u32),
 }
 
 impl LoopPhase for Reassociate {
@@ -56,9 +61,19 @@ impl LoopPhase for Reassociate {
             return Err(Declined::Idle);
         }
         let (mut trees, mut inner) = (Vec::new(), Values::new());
+        let timing = LazyCell::new(|| Timing::new(it));
+        let overflows = it.nodes.iter().filter(|&&n| matches!(it.g.op(n), Op::Overflows(_)));
+        let checked: Vec<_> = overflows.map(|&n| it.g.operands(n)).collect();
+        // One instruction gives such a value and its overflow, so it stays as it is.
+        let operator =
+            |n: NodeId| operator(it.g, n).filter(|_| !checked.contains(&it.g.operands(n)));
         for &root in it.nodes.iter().rev() {
-            if let Some(op) = operator(it.g, root).filter(|_| !inner.contains(&root)) {
-                trees.extend(Tree::new(it, root, op, &mut inner));
+            if let Some(op) = operator(root).filter(|_| !inner.contains(&root)) {
+                let tree = Tree::new(it, root, op, |n| operator(n) == Some(op));
+                inner.extend_from_slice(&tree.nodes[1..]);
+                if tree.terms.len() > 2 {
+                    trees.extend(tree.reordered(it, &timing));
+                }
             }
         }
         if trees.is_empty() { Err(Declined::Idle) } else { Ok(trees) }
@@ -88,14 +103,14 @@ fn operator(g: &Graph, n: NodeId) -> Option<Op> {
 }
 
 impl Tree {
-    /// The tree at `root`, if another order is better. Its other nodes are added to `inner`.
-    fn new(it: &Loop, root: NodeId, op: Op, inner: &mut Values) -> Option<Tree> {
+    /// The tree at `root`, with its terms in their old order.
+    fn new(it: &Loop, root: NodeId, op: Op, may_join: impl Fn(NodeId) -> bool) -> Tree {
         let (g, induction) = (it.g, it.induction());
         let (mut terms, mut nodes) = (SmallVec::<[Term; 4]>::new(), Values::new());
         let mut pending: SmallVec<[Term; 4]> =
             smallvec::smallvec![Term { value: root, is_subtracted: false }];
         while let Some(term @ Term { value, is_subtracted }) = pending.pop() {
-            let is_inner = operator(g, value) == Some(op)
+            let is_inner = may_join(value)
                 && g.use_count(value) == 1
                 && !induction.is_invariant(value)
                 && terms.len() + pending.len() < MAX_TERMS;
@@ -111,26 +126,28 @@ impl Tree {
                 terms.push(term);
             }
         }
-        inner.extend_from_slice(&nodes[1..]);
-        let rank = |&Term { value, .. }: &Term| match g.op(value) {
+        Tree { nodes, op, terms }
+    }
+
+    /// The same in another order, if that is better.
+    fn reordered(mut self, it: &Loop, timing: &Timing) -> Option<Tree> {
+        let (g, induction, root) = (it.g, it.induction(), self.nodes[0]);
+        let rank = |&Term { value, .. }: &Term| match value {
             _ if induction.is_invariant(value) => Rank::Invariant,
-            Op::Phi if g.block(value) == it.header && g.inputs(value).contains(&root) => {
-                Rank::Carried
-            }
+            _ if timing.is_late(value) => Rank::Late(timing.ready(value)),
             _ => Rank::Varying,
         };
-        let is_buried =
-            |term: &Term| rank(term) == Rank::Carried && !g.inputs(root).contains(&term.value);
+        self.terms.sort_by_key(|term| (rank(term), term.value));
+        let each = latency(g, root);
+        let cycles = self.terms.iter().map(|term| timing.ready(term.value));
+        let ready = cycles.reduce(|partial, next| partial.max(next) + each)?;
+        let is_sooner = timing.is_late(root) && ready < timing.ready(root);
         // A constant is best left outermost, where an address may absorb it.
         let is_hoistable =
             |term: &&Term| rank(term) == Rank::Invariant && !g.is_constant(term.value);
-        let gains = terms.iter().any(is_buried) || terms.iter().filter(is_hoistable).count() > 1;
+        let gains = is_sooner || self.terms.iter().filter(is_hoistable).count() > 1;
         // Strength reduction does better with a linear value.
-        if !gains || induction.is_linear(root) {
-            return None;
-        }
-        terms.sort_by_key(|term| (rank(term), term.value));
-        Some(Tree { nodes, op, terms })
+        (gains && !induction.is_linear(root)).then_some(self)
     }
 
     /// The new root, if `n` is the old one. For another node it makes as much of the tree as it can,

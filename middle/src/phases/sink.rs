@@ -7,6 +7,9 @@
 //! The step of a loop's variable is copied into the arms of any branch. Before the branch it would
 //! need a second register, and then a move on the way to the next iteration.
 //!
+//! So is what a loop's body shares with the code after the loop. Before the exit test, it would be
+//! computed apart from its uses in the body, and hold a register until then.
+//!
 //! A copy differs from the others by a `Freeze` of an input, pinned at the start of its arm.
 //! Freezing is always a refinement. Any later rebuild may merge the copies again, so this phase
 //! comes last, and the `Freeze`s go with all the others.
@@ -32,7 +35,9 @@ impl RWPhase for Sink {
     const NAME: &'static str = "sink";
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
-        g.blocks().find(|&block| is_dispatch(g, block) || has_shared_step(g, block))?;
+        g.blocks().find(|&block| {
+            is_dispatch(g, block) || has_shared_step(g, block) || is_usual_exit(g, block)
+        })?;
         let sunk = choose(g);
         if sunk.is_empty() {
             return None;
@@ -56,6 +61,15 @@ fn is_dispatch(g: &Graph, block: BlockId) -> bool {
         && matches!(g.op(g.terminator(block)), Op::Switch(_))
         && g.loops().depth(block) > 0
         && !g.frequencies().is_cold(block)
+}
+
+/// Whether the block ends in a test that ends a loop in the usual way, and most of the loop follows.
+fn is_usual_exit(g: &Graph, block: BlockId) -> bool {
+    let is_warm = |to: BlockId| !g.frequencies().is_cold(to);
+    g.is_loop_header(block)
+        && matches!(g.op(g.terminator(block)), Op::If(_))
+        && g.successors(block).iter().any(|&to| g.loops().is_exit(block, to))
+        && g.successors(block).iter().all(|&to| is_warm(to) && !g.is_bare_latch(to))
 }
 
 /// Whether the block is a loop's header with a variable whose next value has several uses.
@@ -119,7 +133,7 @@ fn choose(g: &Graph) -> FxHashMap<BlockId, Vec<NodeId>> {
                 // Back ends repeat a comparison at each of its uses anyway.
                 let size = if matches!(g.op(n), Op::Cmp(_)) { 0 } else { weight(g, n) as usize };
                 let grown = *growth + size * count.min(arms);
-                if nodes.len() < MAX_NODES && grown <= GROWTH_PER_ARM * arms {
+                if nodes.len() < MAX_NODES && grown <= GROWTH_PER_ARM * arms.max(2 * MIN_ARMS) {
                     nodes.push(n);
                     *growth = grown;
                     Uses { latest, is_needed_there: false, count: count.min(arms) }
@@ -139,6 +153,9 @@ fn choose(g: &Graph) -> FxHashMap<BlockId, Vec<NodeId>> {
 fn can_sink(g: &Graph, n: NodeId, block: BlockId) -> bool {
     let is_worth_it = |header: BlockId| match is_dispatch(g, block) {
         true => g.block(n) >= header,
+        false if is_usual_exit(g, block) && !is_step(g, n, header) => {
+            g.block(n) >= header && weight(g, n) > 0
+        }
         false => {
             is_step(g, n, header)
                 && matches!(g.op(g.terminator(block)), Op::If(_))

@@ -60,9 +60,8 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
             continue;
         }
         // Stepping a counter last lets its old and new values share a register.
-        let is_step = matches!(op, Op::Add | Op::Offset) && g.as_const(g.input(n, 1)).is_some();
         let may_wait =
-            !g.is_pinned(n) && (is_step || matches!(op, Op::Cmp(_)) && g.use_count(n) == 1);
+            !g.is_pinned(n) && (is_step(g, n) || matches!(op, Op::Cmp(_)) && g.use_count(n) == 1);
         at_end[n.index()] = op.is_terminator() || may_wait && needed_within[n.index()] != block;
         for &input in g.inputs(n) {
             note_use(&mut blocks, input, block);
@@ -100,6 +99,10 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
     Placement { blocks, nodes, starts }
 }
 
+fn is_step(g: &Graph, n: NodeId) -> bool {
+    matches!(g.op(n), Op::Add | Op::Offset) && g.as_const(g.input(n, 1)).is_some()
+}
+
 /// The least frequent among `latest` and the preheaders of the loops that `n` is invariant in.
 fn best_block(
     g: &Graph,
@@ -115,7 +118,13 @@ fn best_block(
         Op::Trunc | Op::Cmp(_) | Op::Overflows(_) => !g.ty(n).is_vector(),
         _ => false,
     };
-    let mut best = latest;
+    // What a loop hands on is computed before its last test, so that carries and the halves of a product
+    // stay together. A step waits, since the old value may be needed until then.
+    let is_early = g.is_bare_latch(latest)
+        && g.block(n) != latest
+        && !is_step(g, n)
+        && frequencies.of(latest) > 0.8 * frequencies.of(g.idom(latest));
+    let mut best = if is_early { g.idom(latest) } else { latest };
     let mut header = loops.header(latest).filter(|_| !is_free);
     while let Some(left) = header.filter(|&header| g.block(n) < header) {
         let preheader = g.idom(left);
