@@ -91,6 +91,7 @@ impl Target for AArch64 {
                 result_registers: 3,
                 max_index_scale: 8,
                 branch: 6,
+                speculates: true,
                 select: 2,
             },
         }

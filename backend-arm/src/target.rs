@@ -113,6 +113,7 @@ impl Target for Arm {
                 result_registers: 3,
                 max_index_scale: if is_thumb2 { 8 } else { 1 },
                 branch: if is_thumb2 { 3 } else { 1 },
+                speculates: false,
                 select: 3,
             },
         }

@@ -124,6 +124,7 @@ impl<const IS_64: bool> Target for RiscV<IS_64> {
                 result_registers: 3,
                 max_index_scale: 0,
                 branch: 2,
+                speculates: false,
                 select: 2,
             },
         }

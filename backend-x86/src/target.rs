@@ -101,6 +101,7 @@ impl Target for X86 {
                 result_registers: 3,
                 max_index_scale: 8,
                 branch: 6,
+                speculates: true,
                 select: 2,
             },
         }

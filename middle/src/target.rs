@@ -276,6 +276,8 @@ pub struct Costs {
     pub max_index_scale: u8,
     /// How many instructions may run needlessly to spare one unpredictable branch.
     pub branch: u8,
+    /// Whether the processor runs far ahead of a branch that it has guessed.
+    pub speculates: bool,
     /// The instructions that a `Select` of integers takes, its comparison included.
     pub select: u8,
 }

@@ -2,6 +2,9 @@
 
 use brine_middle::{Cond, Graph, NodeId, Op};
 
+use super::Selection;
+use crate::machine::Instruction;
+
 /// A boolean without its complement, and whether it had one.
 pub fn strip_negation(graph: &Graph, node: NodeId) -> (NodeId, bool) {
     match graph.as_op_const(node, Op::Xor) {
@@ -13,7 +16,7 @@ pub fn strip_negation(graph: &Graph, node: NodeId) -> (NodeId, bool) {
 /// Whether a node works on vectors, or is the target's own.
 pub fn involves_vectors(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
-        Op::Vendor(_) | Op::VendorEffect(_) => true,
+        Op::Vendor(_) | Op::VendorEffect(_) | Op::Peek(_) => true,
         Op::VolatileLoad(_, ty) => ty.is_vector(),
         _ => {
             let is_vector = |&node: &NodeId| graph.ty(node).is_vector();
@@ -82,5 +85,29 @@ pub fn first_wins(op: Op) -> Cond {
         Op::SMin => Cond::SLt,
         Op::SMax => Cond::SGt,
         _ => unreachable!("{op:?} is neither"),
+    }
+}
+
+impl<I: Instruction> Selection<'_, I> {
+    /// Matches the least or the greatest of three, of which one follows from the same in the iteration
+    /// before, as in an edit distance. That one is put last, so that iterations wait for one choice, not
+    /// two. No phase could do this, since the order matters to poison.
+    pub fn as_extreme_of_three(&self, node: NodeId) -> Option<[NodeId; 3]> {
+        let (graph, op) = (self.graph, self.graph.op(node));
+        let is_late = |term: NodeId| {
+            let source = graph.as_op_const(term, Op::Add).map_or(term, |it| it.0);
+            let is_carried =
+                graph.op(source) == Op::Phi && graph.is_loop_header(graph.block(source));
+            graph.op(if is_carried { graph.input(source, 1) } else { source }) == op
+        };
+        let (a, b) = graph.operands(node);
+        let (inner, outer) = [(a, b), (b, a)].into_iter().find(|it| self.is_sole(it.0, op))?;
+        match graph.operands(inner) {
+            _ if is_late(outer) => None,
+            (late, other) | (other, late) if is_late(late) && !self.is_sole(late, op) => {
+                Some([other, outer, late])
+            }
+            _ => None,
+        }
     }
 }

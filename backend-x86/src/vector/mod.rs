@@ -213,6 +213,10 @@ impl VectorTarget for X86 {
         Features::from(features).vector_bytes().min(32)
     }
 
+    fn page_bytes(&self) -> Option<u32> {
+        Some(4096)
+    }
+
     fn register_count(&self) -> usize {
         16
     }

@@ -23,6 +23,12 @@ pub fn select(s: &mut Selector, node: NodeId) -> Result<Option<Reg>> {
             let address = s.address(inputs[1]);
             s.load(ty, address)
         }
+        Op::Peek(ty) => {
+            let address = s.address(inputs[1]);
+            let loaded = s.load(ty, address);
+            s.define_result(node, 0, loaded);
+            return Ok(None);
+        }
         Op::VolatileLoad(_, ty) => {
             let (address, dst) = (s.address(inputs[1]), s.register_for(ty));
             s.emit(Inst::OrderedTable(

@@ -282,19 +282,20 @@ impl<'t, 'a> Translator<'t, 'a> {
             description.sole_caller = summary.callers(callee) == Some(&[self.function as u32]);
         }
         let builtin = function.filter(|_| !lists.function().has(Flag::NoBuiltin));
-        let target =
-            match builtin.and_then(|index| self.as_comparison(index, &description.signature)) {
-                Some(helper) => {
-                    description.effects =
-                        ir::Effects { arguments: ir::Access::Read, ..ir::Effects::PURE };
-                    let pointers = ir::ArgSet(0b11);
-                    (description.read_only, description.no_capture) = (pointers, pointers);
-                    (description.ignores_address, description.untouched) =
-                        (pointers, ir::ArgSet(0b100));
-                    self.emit.builder.address(ir::Op::Helper(helper))
-                }
-                None => self.node(call.callee)?,
-            };
+        let name = builtin.and_then(|index| self.name_in_library(index));
+        description.heap = name.and_then(|name| self.as_heap_call(name, &description.signature));
+        let target = match name.and_then(|name| self.as_comparison(name, &description.signature)) {
+            Some(helper) => {
+                description.effects =
+                    ir::Effects { arguments: ir::Access::Read, ..ir::Effects::PURE };
+                let pointers = ir::ArgSet(0b11);
+                (description.read_only, description.no_capture) = (pointers, pointers);
+                (description.ignores_address, description.untouched) =
+                    (pointers, ir::ArgSet(0b100));
+                self.emit.builder.address(ir::Op::Helper(helper))
+            }
+            None => self.node(call.callee)?,
+        };
         let (mut arguments, abi) = (self.arguments(call)?, interface.float_abi);
         if abi != FloatAbi::Hard {
             arguments = soft_abi::pack(&mut self.emit.builder, abi, &arguments)[..].into();
@@ -314,20 +315,31 @@ impl<'t, 'a> Translator<'t, 'a> {
             )
     }
 
-    /// Recognises the C library's `memcmp` and `bcmp`, which the optimiser knows.
-    fn as_comparison(&self, function: usize, signature: &ir::Signature) -> Option<ir::Helper> {
+    /// The name of a callee that may be taken for the C library's function of that name.
+    fn name_in_library(&self, function: usize) -> Option<&str> {
         let global = &self.module.globals()[function];
-        let helper = match global.name {
+        let own = self.module.attributes.function(self.module.globals()[self.function].attributes);
+        (!global.is_defined && own.string("no-builtins").is_none()).then_some(global.name)
+    }
+
+    fn takes_words(&self, signature: &ir::Signature, count: usize, results: &[ir::Type]) -> bool {
+        signature.passes_like(&ir::Signature::of(&vec![self.layout.word(); count], results))
+    }
+
+    /// Recognises `memcmp` and `bcmp`, which the optimiser knows.
+    fn as_comparison(&self, name: &str, signature: &ir::Signature) -> Option<ir::Helper> {
+        let helper = match name {
             "memcmp" => ir::Helper::Memcmp,
             "bcmp" => ir::Helper::Bcmp,
             _ => return None,
         };
-        let has_usual_types =
-            signature.params.iter().map(|param| param.ty).eq([self.layout.word(); 3])
-                && signature.results.iter().map(|result| result.ty).eq([ir::Type::I32]);
-        let own = self.module.attributes.function(self.module.globals()[self.function].attributes);
-        (has_usual_types && !global.is_defined && own.string("no-builtins").is_none())
-            .then_some(helper)
+        self.takes_words(signature, 3, &[ir::Type::I32]).then_some(helper)
+    }
+
+    fn as_heap_call(&self, name: &str, signature: &ir::Signature) -> Option<ir::HeapCall> {
+        let (kind, count) = ir::HeapCall::named(name)?;
+        let address = (kind != ir::HeapCall::Free).then(|| self.layout.word());
+        self.takes_words(signature, count, address.as_slice()).then_some(kind)
     }
 
     fn define_results(

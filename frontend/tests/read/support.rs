@@ -61,6 +61,7 @@ impl Target for PlainTarget {
                 result_registers: 3,
                 max_index_scale: 8,
                 branch: 6,
+                speculates: true,
                 select: 2,
             },
         }

@@ -216,6 +216,20 @@ impl<'g> Loop<'g> {
         frequencies.of(block) >= 0.45 * frequencies.of(self.header)
     }
 
+    /// Whether a counter that steps by several bits is the amount of a shift, as where a buffer of bits
+    /// is refilled. It then soon reaches the width of a word.
+    pub fn fills_a_word(&self) -> bool {
+        let g = self.g;
+        let shifts = self.nodes.iter().filter(|&&n| matches!(g.op(n), Op::Shl | Op::LShr));
+        shifts.map(|&shift| g.input(shift, 1)).any(|mut amount| {
+            while matches!(g.op(amount), Op::And | Op::ZExt | Op::Trunc) {
+                amount = g.input(amount, 0);
+            }
+            g.op(amount) == Op::Phi
+                && self.induction().step(amount).is_some_and(|step| step.unsigned_abs() >= 4)
+        })
+    }
+
     /// The blocks outside that its edges lead to.
     pub fn exits(&self) -> impl Iterator<Item = BlockId> {
         let all = self.blocks.iter().flat_map(|&block| self.g.successors(block));

@@ -357,6 +357,7 @@ pub struct Call {
     /// Like `setjmp`, it may return again later, from within another call. Each value is then what
     /// it was at the first return, and `docs/ir.md` says what memory holds.
     pub returns_twice: bool,
+    pub heap: Option<HeapCall>,
     /// The callee is private to its module, where no other function calls or names it.
     pub sole_caller: bool,
     /// How many calls of the callee the whole program has, if it has no other use. Zero if that is
@@ -367,6 +368,26 @@ pub struct Call {
     pub bound: bool,
     /// How many inlinings have copied this call.
     pub depth: u8,
+}
+
+/// A function of the C library that makes or ends an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum HeapCall {
+    Malloc,
+    Calloc,
+    Free,
+}
+
+impl HeapCall {
+    /// With the number of words that it takes.
+    pub fn named(name: &str) -> Option<(HeapCall, usize)> {
+        match name {
+            "malloc" => Some((HeapCall::Malloc, 1)),
+            "calloc" => Some((HeapCall::Calloc, 2)),
+            "free" => Some((HeapCall::Free, 1)),
+            _ => None,
+        }
+    }
 }
 
 impl Call {
@@ -387,6 +408,7 @@ impl Call {
             heat: None,
             must_tail: false,
             returns_twice: false,
+            heap: None,
             sole_caller: false,
             all_calls: 0,
             bound: false,
@@ -476,6 +498,12 @@ impl Data {
             bytes.end = run_at(bytes.end - 1).map_or(bytes.end, |run| run.start);
         }
         bytes
+    }
+}
+
+impl Data {
+    pub fn is_zero(&self) -> bool {
+        self.pointers.is_empty() && self.bytes.iter().all(|&byte| byte == 0)
     }
 }
 

@@ -261,7 +261,7 @@ impl Graph {
         let word = self.function.word;
         let types: &[Type] = match self.op(effect) {
             Op::Asm(asm) | Op::AsmGoto(asm) => &self.asm(asm).results,
-            Op::VolatileLoad(_, ty) => &[ty],
+            Op::VolatileLoad(_, ty) | Op::Peek(ty) => &[ty],
             Op::AtomicLoad(_, Width::Pair) => &[word, word],
             Op::AtomicLoad(_, Width::Bytes(size)) => {
                 &[Type::int(8 * u32::from(size)).expect("an integer")]

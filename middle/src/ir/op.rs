@@ -85,6 +85,9 @@ pub enum Op {
     VendorEffect(u16),
     /// `[memory, address]`, with one Result of the given type.
     VolatileLoad(Align, Type),
+    /// `[memory, address]`, with one Result: a vector that fills a register, and may lie partly outside
+    /// its object. Each of its pages has a byte of the object, and the bytes outside are poison.
+    Peek(Type),
     /// `[memory, address, value]`
     VolatileStore(Align),
     /// `[memory, address]`, with one Result, or with the low and the high word of a pair.
@@ -310,6 +313,7 @@ impl Op {
                 | Asm(_)
                 | VendorEffect(_)
                 | VolatileLoad(..)
+                | Peek(_)
                 | VolatileStore(_)
                 | AtomicLoad(..)
                 | AtomicStore(_)

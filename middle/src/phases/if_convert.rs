@@ -37,7 +37,8 @@ fn cheap_shape(g: &Graph, costs: Costs, block: BlockId) -> Option<Shape> {
         return None;
     } else if let Some(pairs) = as_diamond(g, block) {
         let is_cheap = selection_cost(g, costs, block, pairs.clone()) <= budget;
-        return (is_cheap && !delays_loop(g, block, pairs)).then_some(Shape::Diamond);
+        let delays = || delays_loop(g, block, pairs) || costs.speculates && delays_load(g, block);
+        return (is_cheap && !delays()).then_some(Shape::Diamond);
     }
     let ladder = Ladder::at(g, block)?;
     let second = ladder.second(g, block);
@@ -66,6 +67,37 @@ fn delays_loop(g: &Graph, block: BlockId, pairs: impl Iterator<Item = (NodeId, N
             && g.is_loop_header(g.block(n))
             && steps(g, n, condition, 6).is_some_and(|steps| steps >= LONG)
     })
+}
+
+/// Whether the branch chooses where the loop's next iteration loads its condition from, as in a binary
+/// search or a merge. A processor that guesses the branch starts that load at once, where a Select
+/// would make each load wait for the one before.
+fn delays_load(g: &Graph, block: BlockId) -> bool {
+    const DEPTH: u32 = 6;
+    /// Whether `n` is computed from a node that is `wanted`, without memory or another iteration.
+    fn derives(g: &Graph, n: NodeId, depth: u32, wanted: &dyn Fn(NodeId) -> bool) -> bool {
+        let is_open = !g.is_pinned(n) || g.op(n) == Op::Phi && !g.is_loop_header(g.block(n));
+        let mut inputs = g.inputs(n).iter().take(3).filter(|_| is_open && depth > 0);
+        wanted(n) || inputs.any(|&input| derives(g, input, depth - 1, wanted))
+    }
+    let Some(header) = g.loops().header(block).filter(|_| !g.function.opt_level.is_for_size())
+    else {
+        return false;
+    };
+    let arms = g.successors(block);
+    let join = g.successors(arms[0])[0];
+    let [left, right] = [0, 1].map(|arm| g.passed_values(arms[arm]));
+    let phis = g.phis(join).iter().filter(|&&phi| g.ty(phi).is_value());
+    let chosen = phis.zip(left.zip(right)).filter(|(_, (a, b))| a != b);
+    let chosen: Values = chosen.map(|(&phi, _)| phi).collect();
+    let is_chosen = |n: NodeId| chosen.contains(&n);
+    let is_steered = |n: NodeId| {
+        (g.op(n), g.block(n)) == (Op::Phi, header)
+            && (is_chosen(n) || g.inputs(n)[1..].iter().any(|&it| derives(g, it, 3, &is_chosen)))
+    };
+    let is_steered_load =
+        |n: NodeId| matches!(g.op(n), Op::Load(_)) && derives(g, g.input(n, 1), DEPTH, &is_steered);
+    derives(g, g.input(g.terminator(block), 0), 3, &is_steered_load)
 }
 
 /// `block` ends in the first If that is to go.

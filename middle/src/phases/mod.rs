@@ -12,6 +12,7 @@ mod fill_in_place;
 mod fold_branches;
 mod form_switches;
 mod forward_stores;
+mod heap_to_stack;
 mod if_convert;
 mod inclusive_ranges;
 mod inline;
@@ -50,6 +51,7 @@ pub use fill_in_place::FillInPlace;
 pub use fold_branches::FoldBranches;
 pub use form_switches::FormSwitches;
 pub use forward_stores::ForwardStores;
+pub use heap_to_stack::HeapToStack;
 pub use if_convert::IfConvert;
 pub use inclusive_ranges::InclusiveRanges;
 pub use inline::Inline;
@@ -75,7 +77,7 @@ pub use thread_jumps::ThreadJumps;
 pub use unroll::Unroll;
 pub use unroll_partly::UnrollPartly;
 pub use unswitch::Unswitch;
-pub use vectorize::{Superword, Vectorize};
+pub use vectorize::{Superword, Vectorize, VectorizeSearch};
 pub use version::Version;
 
 use crate::phase_man::Phase;
@@ -87,6 +89,7 @@ pub const ALL: &[&dyn Phase] = &[
     &SplitSlots,
     &ThreadJumps,
     &FoldBranches,
+    &HeapToStack,
     &ReadInPlace,
     &FillInPlace,
     &BuildInPlace,
@@ -114,6 +117,7 @@ pub const ALL: &[&dyn Phase] = &[
     &Version,
     &Superword,
     &Vectorize,
+    &VectorizeSearch,
     &Rotate,
     &LookupTables,
     &UnrollPartly,

@@ -16,7 +16,7 @@ use crate::analysis::loops::Loop;
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
-use crate::rewrite::counting::{Counting, advance};
+use crate::rewrite::counting::{Counting, Untested, advance};
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
 pub struct UnrollPartly;
@@ -73,6 +73,8 @@ impl Plan {
         let (g, induction) = (it.g, it.induction());
         let is_quick = |n: NodeId| match g.op(n) {
             Op::VolatileLoad(..) | Op::VolatileStore(_) => true,
+            // An addition with a carry is an effect only because it has two results.
+            Op::VendorEffect(_) => true,
             Op::AtomicLoad(order, _) | Op::AtomicStore(order) => order == Ordering::Relaxed,
             _ => g.always_continues(n),
         };
@@ -86,15 +88,17 @@ impl Plan {
             g.op(n).is_division()
                 || matches!(g.op(n), Op::Copy(_) | Op::Move(_) | Op::Fill(_) | Op::Switch(_))
         };
+        let passes =
+            tests.iter().filter_map(|it| induction.constant_passes(it, MAX_CONSTANT_TRIPS));
+        let trips = passes.min();
         let is_idle = tests.is_empty()
             || 2 * size > MAX_GROUP_SIZE
             || it.nodes.iter().any(is_slow)
             || it.variables().any(|phi| waits_long(g, phi, g.input(phi, 1), 3))
-            || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some());
+            || trips.is_some_and(|trips| trips <= MIN_TRIPS)
+            || it.fills_a_word();
         // With a constant count there is no loop for the remainder, which leaves room for more.
-        let is_constant =
-            |test: &Test| induction.constant_passes(test, MAX_CONSTANT_TRIPS).is_some();
-        let room = if tests.iter().any(is_constant) { 2 * MAX_GROUP_SIZE } else { MAX_GROUP_SIZE };
+        let room = if trips.is_some() { 2 * MAX_GROUP_SIZE } else { MAX_GROUP_SIZE };
         let factor = (room / size).clamp(1, MAX_FACTOR);
         (!is_idle).then(|| Plan { tests, factor: 1 << factor.ilog2() })
     }
@@ -125,10 +129,8 @@ impl Rewrite for Unroller<'_> {
 }
 
 fn unroll(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
-    let counting = Counting::new(it, initial);
-    let counts: Values = plan.tests.iter().map(|test| counting.passes(copier, test)).collect();
+    let count = Counting::new(it, initial).sure_passes(copier, &plan.tests);
     let b = &mut *copier.b;
-    let count = counts.into_iter().reduce(|x, y| b.binary(Op::UMin, x, y)).expect("it has a test");
     let factor = i64::from(plan.factor);
     let groups = b.binary_const(Op::UDiv, count, plan.factor.into());
     // Counters follow from the groups that are done. That shows their lowest bits, as `key[i % 4]`
@@ -170,21 +172,5 @@ fn unroll(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
     if let Some(values) = copier.b.enter(finished) {
         let last = after(copier.b, groups, &values);
         copier.jump(it.header, &last);
-    }
-}
-
-/// Copies an iteration that is known to pass the tests.
-struct Untested<'a>(&'a Loop<'a>, &'a [Test]);
-
-impl Rewrite for Untested<'_> {
-    const KEEPS_WRITES: bool = true;
-
-    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
-        let Untested(it, tests) = *self;
-        if tests.iter().all(|test| test.block != block) {
-            return copier.copy_terminator(block, self);
-        }
-        let stays = it.g.successors(block).iter().find(|&&to| it.contains(to));
-        copier.jump(*stays.expect("a test has an arm in the loop"), &[]);
     }
 }

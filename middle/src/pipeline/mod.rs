@@ -53,6 +53,8 @@ fn simplify() -> Vec<Step<'static>> {
                 Run(&FoldBranches),
             ],
         ),
+        // The pointer of a `Box` or a `Vec` is now a value.
+        After(&HeapToStack, vec![Run(&SplitSlots)]),
         // The copies between the slots that could not be split.
         Run(&ReadInPlace),
         Run(&FillInPlace),
@@ -108,6 +110,7 @@ fn full() -> Pipeline {
         // A short loop has become a few vectors, which an array may now be split into or which may
         // be promoted. Where the count is constant, so is the remainder.
         After(&Vectorize, vec![Run(&Unroll), Run(&SplitSlots), Run(&Promote)]),
+        Run(&VectorizeSearch),
         // A vector loop is better off with selects than with a table.
         After(&LookupTables, vec![Run(&IfConvert)]),
         // Rotation makes a loop's first loads sure to run, so that they can be hoisted.

@@ -4,7 +4,7 @@ use crate::Builder;
 use crate::analysis::induction::Test;
 use crate::analysis::loops::Loop;
 use crate::ir::*;
-use crate::rewrite::Copier;
+use crate::rewrite::{Copier, Rewrite};
 use smallvec::SmallVec;
 
 /// The expressions are shallow, since induction analysis has accepted them.
@@ -63,6 +63,12 @@ impl<'g> Counting<'g> {
         if self.it.is_sure_to_reach(test.block) { passes } else { copier.b.freeze(passes) }
     }
 
+    /// A number of iterations that all the tests are sure to let pass. There must be a test.
+    pub fn sure_passes(&self, copier: &mut Copier, tests: &[Test]) -> NodeId {
+        let counts: Values = tests.iter().map(|test| self.passes(copier, test)).collect();
+        counts.into_iter().reduce(|x, y| copier.b.binary(Op::UMin, x, y)).expect("it has a test")
+    }
+
     /// The first pass, and one for each step that fits before the bound, or before zero if the counter
     /// [recedes](Test::recedes). A count that is too large for its type wraps to none.
     fn passes_within_bound(&self, copier: &mut Copier, test: &Test) -> NodeId {
@@ -114,4 +120,20 @@ pub fn advance(b: &mut Builder, op: Op, start: NodeId, iterations: NodeId, step:
     let iterations = b.resize(iterations, b.ty(start));
     let distance = b.binary_const(Op::Mul, iterations, step as u64);
     b.binary(op, start, distance)
+}
+
+/// Copies an iteration that is known to pass the tests.
+pub struct Untested<'a>(pub &'a Loop<'a>, pub &'a [Test]);
+
+impl Rewrite for Untested<'_> {
+    const KEEPS_WRITES: bool = true;
+
+    fn terminator(&mut self, copier: &mut Copier, block: BlockId) {
+        let Untested(it, tests) = *self;
+        if tests.iter().all(|test| test.block != block) {
+            return copier.copy_terminator(block, self);
+        }
+        let stays = it.g.successors(block).iter().find(|&&to| it.contains(to));
+        copier.jump(*stays.expect("a test has an arm in the loop"), &[]);
+    }
 }

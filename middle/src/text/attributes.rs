@@ -77,6 +77,7 @@ impl Attributes {
         self.ratios("heat", call.heat.as_slice());
         self.flag(call.must_tail, "must_tail");
         self.flag(call.returns_twice, "returns_twice");
+        call.heap.inspect(|&kind| self.valued(true, "heap", words(kind)));
         self.flag(call.sole_caller, "sole_caller");
         self.valued(call.all_calls != 0, "all_calls", call.all_calls);
         self.flag(call.bound, "bound");

@@ -19,6 +19,7 @@ pub(super) fn mnemonic(op: Op) -> String {
         | Op::Fill(align)
         | Op::VolatileStore(align) => format!("{base}.{}", align.bytes()),
         Op::VolatileLoad(align, ty) => format!("{base}.{}.{ty}", align.bytes()),
+        Op::Peek(ty) => format!("{base}.{ty}"),
         Op::Invoke(_, handler) => format!("{base}.{}", words(handler)),
         Op::CompareExchange { success, failure, weak } => {
             let weak = if weak { ".weak" } else { "" };
@@ -87,6 +88,7 @@ pub(super) fn operator(name: &str) -> Option<Op> {
         "move" => Op::Move(tokens::align(detail)?),
         "fill" => Op::Fill(tokens::align(detail)?),
         "volatile_store" => Op::VolatileStore(tokens::align(detail)?),
+        "peek" => Op::Peek(tokens::ty(detail)?),
         "volatile_load" => {
             let (align, ty) = detail.split_once('.')?;
             Op::VolatileLoad(tokens::align(align)?, tokens::ty(ty)?)

@@ -62,6 +62,10 @@ pub(super) fn call(line: &mut Line, arguments: &[Type]) -> Parsed<Call> {
             "heat" => call.heat = Some(line.enclosed(Line::ratio)?),
             "must_tail" => call.must_tail = true,
             "returns_twice" => call.returns_twice = true,
+            "heap" => {
+                let kinds = [HeapCall::Malloc, HeapCall::Calloc, HeapCall::Free];
+                call.heap = Some(line.enclosed(|line| line.one_of(&kinds))?);
+            }
             "sole_caller" => call.sole_caller = true,
             "bound" => call.bound = true,
             "all_calls" => call.all_calls = line.enclosed(Line::integer)?,

@@ -78,6 +78,7 @@ fn is_effect(graph: &Graph, n: NodeId, operands: &[Type]) -> bool {
             (Copy(_) | Move(_) | AtomicStore(_), _) => rest == [word; 2],
             (Fill(_), _) => rest == [Type::I8, word],
             (VolatileLoad(_, ty), []) => is_storable(ty),
+            (Peek(ty), []) => is_storable(ty) && ty.is_vector(),
             (AtomicLoad(_, Width::Bytes(size)), []) => Type::int(8 * u32::from(size)).is_some(),
             (AtomicLoad(_, Width::Pair) | Prefetch { .. }, []) => true,
             (CompareExchange { .. }, &[expected, new]) => is_storable(new) && expected == new,

@@ -51,7 +51,8 @@ fn random_programs_are_only_refined() {
     if seeds.count() >= DEFAULT_SEEDS {
         assert!(2 * defined_runs > runs, "most runs are undefined");
         let mut idle = World::phase_names();
-        idle.retain(|phase| !changes.contains_key(phase));
+        // A search needs long arrays, which `vector_loops` has.
+        idle.retain(|&phase| !changes.contains_key(phase) && phase != "vectorize-search");
         assert!(idle.is_empty(), "no program exercises {idle:?}");
     }
 }

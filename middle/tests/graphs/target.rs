@@ -10,6 +10,9 @@ pub const EAGER: u128 = 2;
 /// A feature: vector registers have 32 bytes.
 pub const WIDE: u128 = 4;
 
+/// Small, so that short loops cross pages.
+pub const PAGE_BYTES: u64 = 128;
+
 #[derive(Clone, Copy, Debug)]
 pub struct TestTarget(pub Capabilities);
 
@@ -28,6 +31,7 @@ impl TestTarget {
                 result_registers: 3,
                 max_index_scale: 8,
                 branch: 6,
+                speculates: true,
                 select: 2,
             },
         })
@@ -45,6 +49,7 @@ impl TestTarget {
                 result_registers: 2,
                 max_index_scale: 0,
                 branch: 3,
+                speculates: false,
                 select: 3,
             },
             ..TestTarget::complete(word).0
@@ -163,6 +168,10 @@ impl VectorTarget for Vectors {
 
     fn preferred_bytes(&self, features: Features) -> u32 {
         if features.0 & WIDE != 0 { 32 } else { 16 }
+    }
+
+    fn page_bytes(&self) -> Option<u32> {
+        Some(PAGE_BYTES as u32)
     }
 
     fn wider_features(&self, features: Features) -> Option<Features> {

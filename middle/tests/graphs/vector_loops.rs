@@ -37,6 +37,12 @@ fn random_rows_are_only_refined() {
     try_seeds(&Subject { phase: "superword", generate: ArrayLoop::of_rows, traits });
 }
 
+#[test]
+fn random_searches_are_only_refined() {
+    let traits = "contiguous backwards fixed bounds-check two-exits switch overlong";
+    try_seeds(&Subject { phase: "vectorize-search", generate: ArrayLoop::of_search, traits });
+}
+
 fn try_seeds(subject: &Subject) {
     let seeds = std::env::var("SEEDS").unwrap_or(format!("0..{DEFAULT_SEEDS}"));
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");

@@ -79,6 +79,12 @@ pub trait VectorTarget: Sync {
         16
     }
 
+    /// For the vectoriser: the size of the aligned blocks of memory that can be read as a whole if one
+    /// of their bytes can. With it, the target must select `Peek`.
+    fn page_bytes(&self) -> Option<u32> {
+        None
+    }
+
     /// For the vectoriser.
     fn register_count(&self) -> usize {
         32

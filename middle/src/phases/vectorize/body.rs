@@ -38,6 +38,8 @@ pub struct Body {
     pub carried: Vec<CarriedValue>,
     /// Linear values, with their steps, that must be tested to be [small](MAX_SMALL).
     pub small_counters: Vec<(NodeId, i64)>,
+    /// Whether the iteration takes an exit that is none of the tests.
+    pub leaves_early: NodeId,
 }
 
 #[derive(Clone, Copy)]
@@ -125,8 +127,13 @@ impl Body {
                     smallvec::smallvec![converter.packed(stream, &stored[number], whole)];
             }
         }
+        let (mut leaves_early, mut known) = (converter.b.bool(false), FxHashMap::default());
+        for exit in it.exits().filter(|&exit| tests.iter().all(|test| test.block != g.idom(exit))) {
+            let is_taken = converter.reaches(it.header, exit, &mut known)?;
+            leaves_early = converter.b.binary(Op::Or, leaves_early, is_taken);
+        }
         let Converter { b: scratch, leaves, masked, small_counters, .. } = converter;
-        Ok(Body { scratch, leaves, memory, stored, masked, carried, small_counters })
+        Ok(Body { scratch, leaves, memory, stored, masked, carried, small_counters, leaves_early })
     }
 }
 

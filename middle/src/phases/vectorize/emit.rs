@@ -4,7 +4,6 @@ use super::body::{MAX_SMALL, carried_type};
 use super::carried::Role;
 use super::memory::{Check, Extent, Stream};
 use super::plan::{Method, Plan, Stage};
-use super::vector_loop::passed_type;
 use crate::analysis::loops::Loop;
 use crate::builder::Variable;
 use crate::ir::*;
@@ -57,15 +56,18 @@ pub fn before_loop(
     if !emitter.go_on_if(is_long, Likelihood::Unknown) {
         return;
     }
+    // As one condition, the tests that an outer loop does not change can leave it together.
+    let mut is_safe = emitter.copier.b.bool(true);
     for check in &plan.checks {
-        let mut is_safe = emitter.are_apart(check, count, lanes);
-        // The address of a store that never runs may be poison.
-        if !plan.masked.is_empty() {
-            is_safe = emitter.copier.b.freeze(is_safe);
-        }
-        if !emitter.go_on_if(is_safe, Likelihood::Unknown) {
-            return;
-        }
+        let are_apart = emitter.are_apart(check, count, lanes);
+        is_safe = emitter.copier.b.binary(Op::And, is_safe, are_apart);
+    }
+    // The address of a store that never runs may be poison.
+    if !plan.masked.is_empty() {
+        is_safe = emitter.copier.b.freeze(is_safe);
+    }
+    if !emitter.go_on_if(is_safe, Likelihood::Unknown) {
+        return;
     }
     for &(counter, step) in &plan.small_counters {
         let is_small = emitter.stays_small(counter, step, count);
@@ -272,15 +274,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn run(&mut self, stage: &Stage, count: NodeId) -> Values {
-        let mut arguments: Values = smallvec::smallvec![count];
-        for &input in &stage.code.inputs {
-            let (value, ty) = (self.next(input), self.it.g.ty(input));
-            arguments.push(if ty == Type::I1 {
-                self.copier.b.resize(value, passed_type(ty))
-            } else {
-                value
-            });
-        }
+        let counting = Counting::new(self.it, &self.values);
+        let arguments = stage.code.arguments(self.copier, &counting, count);
         let (b, graph) = (&mut *self.copier.b, &stage.code.graph);
         if !stage.is_wide {
             return inline_graph(b, graph, &arguments);

@@ -44,11 +44,13 @@ mod narrow;
 mod operators;
 mod plan;
 mod ranges;
+mod search;
 mod sums;
 mod superword;
 mod vector_loop;
 mod widen;
 
+pub use search::VectorizeSearch;
 pub use superword::Superword;
 
 use crate::analysis::loops::Loop;

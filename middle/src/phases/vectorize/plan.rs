@@ -17,8 +17,8 @@ use crate::rewrite::LoopPhase;
 use rustc_hash::FxHashSet;
 use std::fmt;
 
-const MAX_NODES: usize = 400;
-const MAX_BLOCKS: usize = 48;
+pub const MAX_NODES: usize = 400;
+pub const MAX_BLOCKS: usize = 48;
 /// A loop that is known to end sooner is left to `unroll`.
 const MIN_TRIPS: u32 = 8;
 /// Constant trip counts are worked out up to this.
@@ -82,19 +82,11 @@ impl fmt::Display for Method {
             Method::Copy { .. } => return f.write_str(": it is a copy"),
             Method::Vectors(stages) => stages,
         };
-        let describe = |stage: &Stage| {
-            format!(
-                "{} lanes in {}-bit registers",
-                stage.shape.lanes,
-                8 * stage.shape.register_bytes
-            )
-        };
         let [plain, wide] =
             [false, true].map(|is_wide| stages.iter().find(|it| it.is_wide == is_wide));
-        plain.iter().try_for_each(|stage| write!(f, ": {}", describe(stage)))?;
+        plain.iter().try_for_each(|stage| write!(f, ": {}", stage.shape))?;
         let joint = if plain.is_some() { ", or" } else { ":" };
-        wide.iter()
-            .try_for_each(|stage| write!(f, "{joint} {} if the CPU has them", describe(stage)))
+        wide.iter().try_for_each(|stage| write!(f, "{joint} {} if the CPU has them", stage.shape))
     }
 }
 
@@ -143,7 +135,9 @@ fn counted_exits(it: &Loop) -> Result<Vec<Test>, Refusal> {
         tests.collect::<Option<_>>().ok_or("it may end on something other than a count")?;
     if tests.is_empty() {
         Err("it never ends")
-    } else if tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some()) {
+    } else if it.fills_a_word()
+        || tests.iter().any(|test| induction.constant_passes(test, MIN_TRIPS).is_some())
+    {
         Err("it has too few iterations")
     } else {
         Ok(tests)
@@ -226,7 +220,7 @@ pub fn vector_target(g: &Graph, context: &Context) -> Result<&'static dyn Vector
 }
 
 /// The instructions of one scalar iteration.
-fn scalar_size(it: &Loop) -> u32 {
+pub fn scalar_size(it: &Loop) -> u32 {
     let g = it.g;
     let arms = |&block: &BlockId| g.successors(block).iter().filter(|&&to| it.contains(to)).count();
     let branches = it.blocks.iter().filter(|block| arms(block) > 1).count();
@@ -325,13 +319,18 @@ fn candidate(
         shape.lanes = fitting;
         code = source.build(shape)?;
     }
+    let size = body_cost(&code, source.target, context)?;
+    Some(Candidate { code, shape, size })
+}
+
+/// The instructions in the body of a vector loop, if the target can do its operations.
+pub fn body_cost(code: &VectorLoop, target: &dyn VectorTarget, context: &Context) -> Option<u32> {
     let mut lowered = code.graph.clone();
     lower_vectors(&mut lowered, context).ok()?;
-    let it = lowered.innermost_loops().next().expect("it repeats");
-    let each = repeated_nodes(&it).map(|n| lowered_cost(&lowered, n, source.target));
+    let it = lowered.innermost_loops().next()?;
+    let each = repeated_nodes(&it).map(|n| lowered_cost(&lowered, n, target));
     // The counter's step, its test and the branch are no part of the body.
-    let size = each.sum::<u32>().saturating_sub(3) + spill_cost(&it, source.target);
-    Some(Candidate { code, shape, size })
+    Some(each.sum::<u32>().saturating_sub(3) + spill_cost(&it, target))
 }
 
 /// The loads and stores that a lack of registers adds. All of a body's loads come first, and its

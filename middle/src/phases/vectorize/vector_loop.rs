@@ -13,7 +13,9 @@ use super::widen::Widener;
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::legalize::vectors::VectorTarget;
-use crate::rewrite::counting::advance;
+use crate::rewrite::Copier;
+use crate::rewrite::counting::{Counting, advance};
+use std::fmt;
 use std::sync::Arc;
 
 pub struct VectorLoop {
@@ -22,6 +24,17 @@ pub struct VectorLoop {
     pub inputs: Vec<NodeId>,
     /// The most bits in any lane.
     pub widest: u32,
+}
+
+impl VectorLoop {
+    /// What it is given for `count` iterations, of which the first is that of `counting`.
+    pub fn arguments(&self, copier: &mut Copier, counting: &Counting, count: NodeId) -> Values {
+        let inputs = self.inputs.iter().map(|&input| {
+            let (value, ty) = (counting.first(copier, input), copier.old.ty(input));
+            if ty == Type::I1 { copier.b.resize(value, passed_type(ty)) } else { value }
+        });
+        std::iter::once(count).chain(inputs).collect()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -41,6 +54,29 @@ impl Shape {
     }
 }
 
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} lanes in {}-bit registers", self.lanes, 8 * self.register_bytes)
+    }
+}
+
+/// What a vector loop has made of its parameters before it starts.
+pub struct Entry {
+    pub inputs: Vec<NodeId>,
+    /// The address of each stream in the first iteration.
+    pub starts: Values,
+    /// Each leaf of the body, with its first value, or with none if that comes later.
+    leaves: Vec<(NodeId, Leaf, Option<NodeId>)>,
+}
+
+impl Entry {
+    /// The parameter that stands for one of the inputs, in its own type.
+    fn input(&self, b: &mut Builder, old: &Graph, n: NodeId) -> NodeId {
+        let param = b.param(1 + self.inputs.iter().position(|&it| it == n).expect("it is listed"));
+        if old.ty(n) == Type::I1 { b.resize(param, Type::I1) } else { param }
+    }
+}
+
 /// What all the vector loops for one scalar loop are made from.
 pub struct Source<'a> {
     pub g: &'a Graph,
@@ -56,34 +92,68 @@ pub fn passed_type(ty: Type) -> Type {
 }
 
 impl Source<'_> {
-    /// Fails if the target lacks a masked store that the loop needs.
-    pub fn build(&self, shape: Shape) -> Option<VectorLoop> {
-        let (g, body) = (self.g, self.body);
-        let inputs = self.inputs();
-        let mut b = Builder::new(self.function(&inputs, shape.features));
-        let input = |b: &mut Builder, old: NodeId| {
-            let param = b.param(1 + inputs.iter().position(|&it| it == old).expect("it is listed"));
-            if g.ty(old) == Type::I1 { b.resize(param, Type::I1) } else { param }
-        };
-        let streams = &body.memory.streams;
-        let starts = streams.iter().map(|stream| {
-            let base = input(&mut b, stream.base);
-            b.offset(base, stream.offset)
-        });
-        let starts: Values = starts.collect();
+    /// Starts a function with these results.
+    pub fn begin(&self, shape: Shape, results: &[Type]) -> (Builder<'static>, Entry) {
+        let (g, body, streams) = (self.g, self.body, &self.body.memory.streams);
+        let mut entry = Entry { inputs: self.inputs(), starts: Values::new(), leaves: Vec::new() };
+        let mut b = Builder::new(self.function(&entry.inputs, results, shape.features));
+        for stream in streams {
+            let base = entry.input(&mut b, g, stream.base);
+            entry.starts.push(b.offset(base, stream.offset));
+        }
         let mut leaves: Vec<(NodeId, Leaf)> = body.leaves.iter().map(|(&n, &it)| (n, it)).collect();
         leaves.sort_unstable_by_key(|leaf| leaf.0);
-        let fixed = leaves.iter().map(|&(n, leaf)| match leaf {
-            Leaf::Linear(old, _) => input(&mut b, old),
-            Leaf::Loaded { stream, .. } if streams[stream].step == 0 => {
-                let ty = body.scratch.ty(n);
-                let scalar = b.load(ty, starts[stream], Align::BYTE);
-                b.node(Op::Splat, ty.vector(shape.lanes), &[scalar])
-            }
-            _ => NodeId::NONE,
-        });
-        let fixed: Vec<NodeId> = fixed.collect();
+        for (n, leaf) in leaves {
+            let first = match leaf {
+                Leaf::Linear(old, _) => Some(entry.input(&mut b, g, old)),
+                Leaf::Loaded { stream, .. } if streams[stream].step == 0 => {
+                    let ty = body.scratch.ty(n);
+                    let scalar = b.load(ty, entry.starts[stream], Align::BYTE);
+                    Some(b.node(Op::Splat, ty.vector(shape.lanes), &[scalar]))
+                }
+                _ => None,
+            };
+            entry.leaves.push((n, leaf, first));
+        }
+        (b, entry)
+    }
 
+    /// Readies the `lanes` iterations that follow the first `done + skipped`. `load` gives the vector of
+    /// a stream's field from the first one's address.
+    pub fn widener<'w, 'p>(
+        &'w self,
+        b: &'w mut Builder<'p>,
+        entry: &Entry,
+        lanes: u16,
+        (done, skipped): (NodeId, u16),
+        load: impl Fn(&mut Builder, &Stream, usize, NodeId) -> NodeId,
+    ) -> Widener<'w, 'p> {
+        let body = self.body;
+        let mut w = Widener::new(b, &body.scratch, &body.leaves, &self.ranges, self.target, lanes);
+        w.skipped = skipped;
+        for &(n, leaf, first) in &entry.leaves {
+            let value = match (leaf, first) {
+                (Leaf::Linear(_, step), Some(first)) if step != 0 => {
+                    let op = if w.g.ty(n) == w.b.word() { Op::Offset } else { Op::Add };
+                    advance(w.b, op, first, done, step)
+                }
+                (Leaf::Loaded { stream, field }, None) => {
+                    let (start, stream) = (entry.starts[stream], &body.memory.streams[stream]);
+                    let address = address_after(w.b, start, stream, (done, skipped));
+                    load(w.b, stream, field, address)
+                }
+                _ => first.unwrap_or(NodeId::NONE),
+            };
+            w.leaves.insert(n, value);
+        }
+        w
+    }
+
+    /// Fails if the target lacks a masked store that the loop needs.
+    pub fn build(&self, shape: Shape) -> Option<VectorLoop> {
+        let (g, body, streams) = (self.g, self.body, &self.body.memory.streams);
+        let results = body.carried.iter().map(|carried| passed_type(carried_type(g, carried.phi)));
+        let (mut b, entry) = self.begin(shape, &results.collect::<Vec<_>>());
         let mut state: Values = smallvec::smallvec![b.constant(b.word(), 0)];
         for (carried, role) in body.carried.iter().zip(self.roles) {
             let ty = body.scratch.ty(carried.leaf);
@@ -93,9 +163,9 @@ impl Source<'_> {
                     b.constant(accumulator, total.neutral(accumulator.lane()))
                 }
                 Role::Extreme(extreme) => b.constant(ty.vector(shape.lanes), extreme.neutral(ty)),
-                Role::Ordered(_) => input(&mut b, carried.phi),
+                Role::Ordered(_) => entry.input(&mut b, g, carried.phi),
                 Role::Previous => {
-                    let first = input(&mut b, carried.phi);
+                    let first = entry.input(&mut b, g, carried.phi);
                     let first = b.resize(first, ty);
                     b.node(Op::Splat, ty.vector(shape.lanes), &[first])
                 }
@@ -115,34 +185,11 @@ impl Source<'_> {
             gathering().for_each(|(at, _)| state[at] = neutral[at]);
         }
         for copy in 0..shape.copies {
-            let skipped = i64::from(copy * shape.lanes);
-            let at = |b: &mut Builder, op: Op, start: NodeId, step: i64| {
-                let current = advance(b, op, start, done, step);
-                b.binary_const(op, current, skipped.wrapping_mul(step) as u64)
+            let place = (done, copy * shape.lanes);
+            let load = |b: &mut Builder, stream: &Stream, field, address| {
+                load(b, stream, field, address, shape.lanes)
             };
-            let mut w = Widener::new(
-                &mut b,
-                &body.scratch,
-                &body.leaves,
-                &self.ranges,
-                self.target,
-                shape.lanes,
-            );
-            w.skipped = copy * shape.lanes;
-            for (&(n, leaf), &fixed) in leaves.iter().zip(&fixed) {
-                let value = match leaf {
-                    Leaf::Linear(_, step) if step != 0 => {
-                        let op = if w.g.ty(n) == w.b.word() { Op::Offset } else { Op::Add };
-                        advance(w.b, op, fixed, done, step)
-                    }
-                    Leaf::Loaded { stream, field } if fixed == NodeId::NONE => {
-                        let address = at(w.b, Op::Offset, starts[stream], streams[stream].step);
-                        load(w.b, &streams[stream], field, address, shape.lanes)
-                    }
-                    _ => fixed,
-                };
-                w.leaves.insert(n, value);
-            }
+            let mut w = self.widener(&mut b, &entry, shape.lanes, place, load);
             self.carry(&mut w, &mut state[1..]);
             let stored: Vec<Values> = { body.stored.iter() }
                 .map(|values| values.iter().map(|&value| w.whole(value)).collect())
@@ -151,7 +198,7 @@ impl Source<'_> {
                 (0..streams.len()).map(|at| body.masked.get(&at).map(|&it| w.whole(it))).collect();
             widest = w.widest;
             for (number, stream) in streams.iter().enumerate().filter(|it| it.1.is_store) {
-                let address = at(&mut b, Op::Offset, starts[number], stream.step);
+                let address = address_after(&mut b, entry.starts[number], stream, place);
                 match masks[number] {
                     Some(mask) => {
                         self.store_masked(&mut b, address, mask, stored[number][0], shape)?
@@ -178,7 +225,7 @@ impl Source<'_> {
         }
         let results = self.results(&mut b, &state[1..], shape);
         b.exit(Op::Return, &results);
-        Some(VectorLoop { graph: b.finish(), inputs, widest })
+        Some(VectorLoop { graph: b.finish(), inputs: entry.inputs, widest })
     }
 
     fn store_masked(
@@ -212,13 +259,11 @@ impl Source<'_> {
         inputs
     }
 
-    fn function(&self, inputs: &[NodeId], features: Features) -> Function {
+    fn function(&self, inputs: &[NodeId], results: &[Type], features: Features) -> Function {
         let (g, outer) = (self.g, &self.g.function);
         let inputs = inputs.iter().map(|&input| passed_type(g.ty(input)));
         let params: Vec<Type> = std::iter::once(outer.word).chain(inputs).collect();
-        let results =
-            self.body.carried.iter().map(|carried| passed_type(carried_type(g, carried.phi)));
-        let signature = Arc::new(Signature::of(&params, &results.collect::<Vec<_>>()));
+        let signature = Arc::new(Signature::of(&params, results));
         let stores = self.body.memory.streams.iter().any(|stream| stream.is_store);
         let arguments = if stores { Access::Write } else { Access::Read };
         Function {
@@ -290,6 +335,17 @@ impl Source<'_> {
         });
         results.collect()
     }
+}
+
+/// The address of a stream after `done + skipped` iterations.
+fn address_after(
+    b: &mut Builder,
+    start: NodeId,
+    stream: &Stream,
+    (done, skipped): (NodeId, u16),
+) -> NodeId {
+    let current = advance(b, Op::Offset, start, done, stream.step);
+    b.binary_const(Op::Offset, current, i64::from(skipped).wrapping_mul(stream.step) as u64)
 }
 
 /// The bytes of `lanes` iterations of a stream, as an array of elements.

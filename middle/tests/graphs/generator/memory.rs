@@ -76,6 +76,28 @@ impl Generator {
         self.effect("slot_end", slot.name);
     }
 
+    /// As `scoped_slot`, on the heap.
+    pub(super) fn allocation(&mut self, depth: u32) {
+        let (word, size, outer) = (self.word, self.word(OBJECT_SIZE), self.scope.pointers.clone());
+        let is_zeroed = self.random.one_in(3);
+        let call = match is_zeroed {
+            true => format!("@calloc, {word} 1, {size} heap(calloc)"),
+            false => format!("@malloc, {size} heap(malloc)"),
+        };
+        self.effect("call", format!("{call} results({word}) nounwind"));
+        let object = Pointer::new(&self.hidden(word, format!("result.0 {}", self.scope.memory)), 8);
+        if !is_zeroed {
+            self.initialize(&object);
+        }
+        self.scope.pointers.push(object.clone());
+        if self.random.one_in(2) {
+            self.block_of_statements(depth);
+        }
+        self.look_at(&object);
+        self.scope.pointers = outer;
+        self.effect("call", format!("@free, {} heap(free) nounwind", object.name));
+    }
+
     /// What an access says of its alignment.
     fn stated_align(&mut self, address: &Pointer, ty: Type) -> u64 {
         address.align.min(self.random.pick(&[1, ty.bytes().next_power_of_two().into(), 16]))

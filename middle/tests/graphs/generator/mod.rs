@@ -38,7 +38,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 45] = [
+const SHAPES: [(Shape, &[Kind]); 46] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -53,6 +53,7 @@ const SHAPES: [(Shape, &[Kind]); 45] = [
     (Generator::ordered_access, &[]),
     (Generator::far_accesses, &[]),
     (Generator::scoped_slot, &[]),
+    (Generator::allocation, &[]),
     (Generator::revived_slot, &[]),
     (Generator::partly_ended_slots, &[]),
     (Generator::carried_slot, &[]),

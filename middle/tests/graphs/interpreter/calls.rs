@@ -68,6 +68,9 @@ impl Machine<'_> {
         if let Some(results) = self.call_arithmetic_helper(target, site, &arguments)? {
             return Ok(Some(results));
         }
+        if let Some(kind) = site.heap {
+            return self.call_heap(kind, &arguments).map(Some);
+        }
         let code = symbol_at(target).and_then(|symbol| self.program.code(symbol));
         let function = code.map(|code| &code.graph.function);
         if function.is_some_and(|function| !site.signature.passes_like(&function.signature)) {
@@ -96,6 +99,23 @@ impl Machine<'_> {
         };
         self.leave(&returned)?;
         Ok(returned)
+    }
+
+    /// An allocation that never fails, or its end. Neither is observed.
+    fn call_heap(&mut self, kind: HeapCall, arguments: &[Value]) -> Run<Vec<Value>> {
+        if kind == HeapCall::Free {
+            let span = self.access(arguments[0][0], 0, Align::BYTE, Use::Free)?;
+            self.require(span.range.start == 0, "it frees the middle of an object")?;
+            self.memory.objects[span.object].state = State::Freed;
+            return Ok(Vec::new());
+        }
+        let size = arguments.iter().map(|factor| factor[0].bits()).product();
+        let align = Align::new(2 * u64::from(self.word.bytes()));
+        let object = self.allocate(size, align, State::InUse)?;
+        if kind == HeapCall::Calloc {
+            self.memory.write(&self.memory.whole(object), std::iter::repeat(Default::default()));
+        }
+        Ok(vec![self.memory.pointer_to(object, self.word).into()])
     }
 
     /// Checks what is promised of a word on entry, and gives it a provenance of its own.

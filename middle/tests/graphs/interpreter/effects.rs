@@ -90,6 +90,7 @@ impl Machine<'_> {
                 self.require(!is_call || !graph.function.no_builtins, "it calls the C library")?;
                 self.write_many(op, align, [1, 2, 3].map(|position| frame.input(n, position)))?;
             }
+            Op::Peek(ty) => frame.results = vec![self.peek(frame.input(n, 1), ty)?],
             _ => frame.results = self.perform_in_order(frame, n)?,
         }
         Ok(true)

@@ -5,10 +5,11 @@
 //! arguments, whose addresses differ from one graph to the next.
 
 use super::outcome::Seen;
-use super::value::{Byte, Bytes, Lane, Tag, from_bytes, to_bytes};
+use super::value::{Byte, Bytes, Lane, Tag, Value, from_bytes, to_bytes};
 use super::{Ending, Machine, Rules, Run, Stop, undefined};
 use crate::arithmetic::JUNK;
 use crate::generator::Random;
+use crate::target::PAGE_BYTES;
 use crate::unit::Unit;
 use brine_middle::{Align, SymbolId, Type};
 use std::ops::Range;
@@ -333,6 +334,25 @@ impl Machine<'_> {
             self.doubt("it uses an object that may not be exposed")?;
         }
         Ok(span)
+    }
+
+    /// A vector that may lie partly outside its object, within that object's pages.
+    pub(super) fn peek(&mut self, address: Lane, ty: Type) -> Run<Value> {
+        self.require(address.value.poison == 0, "an address has poison")?;
+        let mut bytes = Bytes::new();
+        for at in address.bits()..address.bits() + u64::from(ty.bytes()) {
+            let page = at - at % PAGE_BYTES;
+            let object = self.memory.objects.get((page / STRIDE) as usize).filter(|it| {
+                let end = it.base + it.bytes.len() as u64;
+                it.state != State::Freed && page < end && it.base < page + PAGE_BYTES
+            });
+            let Some(object) = object else {
+                return undefined(format!("it peeks at {at:#x}, in a page with no object"));
+            };
+            let inside = object.bytes.get(at.wrapping_sub(object.base) as usize);
+            bytes.push(inside.copied().unwrap_or(self.poison_byte()));
+        }
+        Ok(from_bytes(&bytes, ty))
     }
 
     /// Checks an access against the page and against the promises of all calls in progress.

@@ -5,6 +5,7 @@
 
 mod expressions;
 mod rows;
+mod searches;
 
 use super::Random;
 use crate::arithmetic::Bits;
