@@ -2,7 +2,7 @@
 
 use brine_backend_common::machine::{Control, FlagsContext, Instruction, ReuseFlags};
 
-use crate::inst::{AluOp, Cond, Inst, RegMem, Size, Source};
+use crate::inst::{AluOp, Cond, Inst, RegImm, RegMem, Size, Source};
 use crate::registers::Reg;
 
 impl ReuseFlags for Inst {
@@ -37,6 +37,13 @@ impl ReuseFlags for Inst {
                 reads_only(context.following(), |cond| {
                     matches!(cond, Cond::Below | Cond::AboveOrEqual)
                 })
+            }
+            // In a chain of additions, the carry is still in its flag.
+            (_, Inst::TestBit { src, bit: RegImm::Imm(0), .. }) => {
+                let saved = Inst::Set { cond: Cond::Below, dst: src, rest: None };
+                let is_there = context.between().any(|inst| *inst == saved);
+                context.leaves_dead_code |= is_there;
+                is_there
             }
             (writer, _) => is_same_comparison(writer, later),
         }

@@ -29,13 +29,21 @@ pub trait ReuseFlags: Instruction {
 
 /// What surrounds the later instruction.
 pub struct FlagsContext<'a, I> {
+    between: &'a [(Entry<I>, NodeId)],
     rest_of_block: &'a [(Entry<I>, NodeId)],
     /// See [`MachineCode`].
     pub significant_bits: &'a [u8],
     pub aliases: &'a mut Vec<(Reg, Reg)>,
+    /// To be set if the later instruction may have been the last use of a register.
+    pub leaves_dead_code: bool,
 }
 
 impl<I> FlagsContext<'_, I> {
+    /// The instructions between the two.
+    pub fn between(&self) -> impl Iterator<Item = &I> {
+        self.between.iter().filter_map(|(entry, _)| entry.as_inst())
+    }
+
     /// The instructions that follow it in its block.
     pub fn following(&self) -> impl Iterator<Item = &I> {
         self.rest_of_block.iter().filter_map(|(entry, _)| entry.as_inst())
@@ -45,17 +53,30 @@ impl<I> FlagsContext<'_, I> {
 impl<I: ReuseFlags> MachineCode<I> {
     pub(crate) fn reuse_flags(&mut self) {
         let MachineCode { entries, blocks, significant_bits, aliases, .. } = self;
+        let mut has_dead_code = false;
         for block in blocks {
             let entries = &mut entries[block.entries.clone()];
             let (mut writer, mut candidate) = (None::<usize>, None::<usize>);
             for position in 0..entries.len() {
                 let Entry::Inst(inst) = entries[position].0 else { continue };
                 let (before, rest_of_block) = entries.split_at_mut(position + 1);
-                let mut context = FlagsContext { rest_of_block, significant_bits, aliases };
                 let writes_flags = inst.writes_flags();
-                let mut absorbs = |&at: &usize| match &mut before[at].0 {
-                    Entry::Inst(earlier) => earlier.absorb(inst, &mut context),
-                    _ => false,
+                let mut absorbs = |&at: &usize| {
+                    let Some(((Entry::Inst(earlier), _), between)) =
+                        before[at..position].split_first_mut()
+                    else {
+                        return false;
+                    };
+                    let mut context = FlagsContext {
+                        between,
+                        rest_of_block,
+                        significant_bits,
+                        aliases,
+                        leaves_dead_code: false,
+                    };
+                    let absorbs = earlier.absorb(inst, &mut context);
+                    has_dead_code |= context.leaves_dead_code;
+                    absorbs
                 };
                 let absorber = writer.filter(&mut absorbs);
                 let absorber =
@@ -70,6 +91,9 @@ impl<I: ReuseFlags> MachineCode<I> {
                     candidate = None;
                 }
             }
+        }
+        if has_dead_code {
+            self.remove_dead_code();
         }
     }
 }

@@ -6,6 +6,7 @@ impl<I: Instruction> MachineCode<I> {
     /// One backward sweep suffices, since every use follows its definition.
     pub(crate) fn remove_dead_code(&mut self) {
         let mut is_used = vec![false; self.significant_bits.len()];
+        self.aliases.iter().for_each(|(_, original)| is_used[original.index()] = true);
         let mut flags_are_live = false;
         // Whether the owner of the operands being visited can do without unused results.
         let mut results_are_optional = false;

@@ -75,7 +75,8 @@ impl Ties {
         let best = other.filter(|&other| merit(operands[other].vreg) > merit(operands[input].vreg));
         let source = operands[best.unwrap_or(input)].vreg;
         let can_share = dies(source);
-        chains.source_phi[result.vreg.index()] = chains.source_phi[source.index()];
+        chains.source_phi[result.vreg.index()] =
+            chains.source_phi[source.index()].filter(|_| can_share);
 
         let mut weight = cfg.weight(block) * PREFERENCE;
         if let Constraint::Reuse { .. } = result.constraint {

@@ -41,7 +41,7 @@ impl<I: Instruction> Selection<'_, I> {
     fn computation_of(&self, node: NodeId) -> Option<Computation> {
         use Op::*;
         let op = self.graph.op(node);
-        let has_twin = op.is_division() || matches!(op, Add | Sub | Mul | UMulHigh | SMulHigh);
+        let has_twin = op.is_division() || matches!(op, Add | Sub | Or | Mul | UMulHigh | SMulHigh);
         has_twin.then(|| self.computation(op, self.graph.operands(node)))
     }
 
@@ -55,7 +55,9 @@ impl<I: Instruction> Selection<'_, I> {
         self.by_products.insert(computation, (reg, self.block));
         let earlier = &self.schedule.nodes(self.block)[..self.position];
         let mut recent = earlier.iter().rev().take(WINDOW);
-        if let Some(&twin) = recent.find(|&&node| self.computation_of(node) == Some(computation)) {
+        if let Some(&twin) = recent.find(|&&node| self.computation_of(node) == Some(computation))
+            && !self.nodes[twin.index()].has_by_product
+        {
             self.define(twin, reg);
         }
     }
@@ -63,6 +65,24 @@ impl<I: Instruction> Selection<'_, I> {
     /// The register in which `op` of `inputs` was offered, if that is valid here.
     pub fn offered(&self, op: Op, inputs: (NodeId, NodeId)) -> Option<Reg> {
         self.look_up(self.computation(op, inputs))
+    }
+
+    /// Says that the instruction for `node` is needed for a by-product too, so no twin should replace it.
+    pub fn keep_for_by_product(&mut self, node: NodeId) {
+        self.nodes[node.index()].has_by_product = true;
+    }
+
+    /// Says that `reg` holds a multiple of `x`, for the rest of this block.
+    pub fn offer_multiple(&mut self, x: NodeId, factor: u64, reg: Reg) {
+        if self.machine_block.0 == self.block.0 {
+            let product = Computation(Op::Mul, x, Input::Constant(factor));
+            self.by_products.insert(product, (reg, self.block));
+        }
+    }
+
+    pub fn shared_multiple(&self, x: NodeId, factor: u64) -> Option<Reg> {
+        let found = self.by_products.get(&Computation(Op::Mul, x, Input::Constant(factor)));
+        found.filter(|it| it.1 == self.block).map(|it| it.0)
     }
 
     pub fn by_product(&self, node: NodeId) -> Option<Reg> {
@@ -77,6 +97,12 @@ impl<I: Instruction> Selection<'_, I> {
         let computation = Some(self.computation(op, inputs));
         let later = &self.schedule.nodes(self.block)[self.position..];
         later.iter().take(WINDOW).any(|&node| self.computation_of(node) == computation)
+    }
+
+    /// The nodes of this block that a by-product of the current one can serve.
+    pub(super) fn nearby(&self) -> impl Iterator<Item = NodeId> {
+        let nodes = &self.schedule.nodes(self.block)[self.position.saturating_sub(WINDOW)..];
+        nodes.iter().copied().take(2 * WINDOW)
     }
 
     fn look_up(&self, computation: Computation) -> Option<Reg> {

@@ -149,6 +149,8 @@ struct NodeState {
     epoch: u32,
     /// For a phi, the most significant bits of the inputs seen so far.
     input_bits: u8,
+    /// See [`Selection::keep_for_by_product`].
+    has_by_product: bool,
 }
 
 impl<'a, I: Instruction> Selection<'a, I> {

@@ -62,10 +62,14 @@ impl Selector<'_> {
     pub(super) fn sum_address(&mut self, sum: Sum) -> Address {
         let index = sum.index.map(|index| match (self.reg(index), sum.factor) {
             (index, 1) => index,
-            (x, factor) => {
+            // The fields of one element share it.
+            (x, factor) => self.shared_multiple(index, factor.into()).unwrap_or_else(|| {
                 let shift = (factor - 1).ilog2() as u8;
-                self.lea(Size::B64, Address { index: Some(x), shift, ..Address::at(x, 0) })
-            }
+                let product =
+                    self.lea(Size::B64, Address { index: Some(x), shift, ..Address::at(x, 0) });
+                self.offer_multiple(index, factor.into(), product);
+                product
+            }),
         });
         let start = match self.fixed_base(sum.base) {
             Some(start) if index.is_none() || start.base.allows_index() => start,

@@ -196,7 +196,7 @@ impl Selector<'_> {
         Cond::NotEqual
     }
 
-    fn test_bit(&mut self, value: NodeId, position: NodeId) -> Cond {
+    pub(super) fn test_bit(&mut self, value: NodeId, position: NodeId) -> Cond {
         let size = self.size(value).widened();
         let (src, bit) = (self.reg(value), self.shift_count(size, position).into());
         self.emit(Inst::TestBit { size, src, bit });

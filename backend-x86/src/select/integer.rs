@@ -1,6 +1,6 @@
 //! Addition, multiplication and logic. Narrow values are computed in 32 bits.
 
-use brine_backend_common::select::carry::WithCarry;
+use brine_backend_common::select::carry::{FullAdder, WithCarry};
 use brine_backend_common::select::patterns::first_wins;
 use brine_backend_common::select::{Select, bit_length};
 use brine_middle::{NodeId, Op, Type};
@@ -19,6 +19,9 @@ impl Selector<'_> {
         let (a, b) = self.foldable_last(self.graph.operands(node));
         if self.graph.ty(node) == Type::I1 {
             return self.plain(AluOp::Xor, size, (a, b));
+        }
+        if let Some(sum) = self.full_adder(AluOp::Adc, node) {
+            return sum;
         }
         if let Some(sum) = self.as_sum_with_carry(node) {
             return self.with_carry(AluOp::Adc, size, sum);
@@ -45,12 +48,32 @@ impl Selector<'_> {
         self.alu(op, size, lhs, rhs)
     }
 
+    /// Computes a middle word of a wide sum or difference, and its carry as a by-product.
+    fn full_adder(&mut self, op: AluOp, node: NodeId) -> Option<Reg> {
+        let (graph, size) = (self.graph, self.size(node));
+        let is_word = size >= Size::B32 && graph.op(node) != Op::Offset;
+        let FullAdder { x, y, mut bit, carry } = is_word.then(|| self.as_full_adder(node))??;
+        while graph.op(bit) == Op::ZExt {
+            bit = graph.input(bit, 0);
+        }
+        let (lhs, rhs, src) = (self.reg(x), self.reg_imm(y), self.reg(bit));
+        self.emit(Inst::TestBit { size: Size::B32, src, bit: RegImm::Imm(0) });
+        let result = self.alu(op, size, lhs, rhs);
+        let carried = self.compute(|dst| Inst::Set { cond: Cond::Below, dst, rest: None });
+        self.offer(Op::Or, graph.operands(carry), carried);
+        self.keep_for_by_product(node);
+        Some(result)
+    }
+
     pub(super) fn subtract(&mut self, node: NodeId) -> Reg {
         let graph = self.graph;
         let size = self.size(node).widened();
         let (a, b) = graph.operands(node);
         if graph.ty(node) == Type::I1 {
             return self.plain(AluOp::Xor, size, (a, b));
+        }
+        if let Some(difference) = self.full_adder(AluOp::Sbb, node) {
+            return difference;
         }
         if let Some(difference) = self.as_difference_with_borrow(node) {
             return self.with_carry(AluOp::Sbb, size, difference);
@@ -160,6 +183,17 @@ impl Selector<'_> {
             _ => AluOp::Xor,
         };
         if let Some(value) = graph.as_const(b) {
+            // Without `shrx`, a shift would need its count in one particular register.
+            if (op, value) == (AluOp::And, 1)
+                && self.is_sole(a, Op::LShr)
+                && !graph.is_constant(graph.input(a, 1))
+                && !self.has(Feature::Bmi2)
+                && self.size(a) >= Size::B32
+            {
+                let cond = self.test_bit(graph.input(a, 0), graph.input(a, 1));
+                let bit = self.compute(|dst| Inst::Set { cond, dst, rest: None });
+                return self.clear_above(8, bit);
+            }
             let x = self.reg(a);
             return self.logic_with_constant(op, self.size(node), x, value);
         }
@@ -245,7 +279,12 @@ impl Selector<'_> {
         let size = self.size(node);
         let cond = first_wins(self.graph.op(node));
         let cond = super::condition::machine_cond(cond, self.graph.ty(node));
-        let (mut x, mut y) = (self.reg(a), self.reg(b));
+        if let Some(terms) = self.as_extreme_of_three(node) {
+            let [x, y, late] = terms.map(|term| self.reg(term));
+            let early = self.extreme(cond, size, x, y);
+            return self.extreme(cond, size, early, late);
+        }
+        let (x, y) = (self.reg(a), self.reg(b));
         // The sum that made `x` may have left its sign in the flags.
         if self.graph.as_const(b) == Some(0) && matches!(cond, Cond::Less | Cond::Greater) {
             self.test_register(size, x);
@@ -256,6 +295,11 @@ impl Selector<'_> {
                 y,
             );
         }
+        self.extreme(cond, size, x, y)
+    }
+
+    /// `x` if it compares so with `y`, and else `y`.
+    fn extreme(&mut self, cond: Cond, size: Size, mut x: Reg, mut y: Reg) -> Reg {
         // A `cmov` that reads only the carry takes one micro-operation instead of two.
         let cond = if cond == Cond::Above {
             self.emit(Inst::Compare { size, lhs: x.into(), rhs: y.into() });

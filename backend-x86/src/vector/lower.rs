@@ -26,6 +26,10 @@ pub fn lower(l: &mut Lowering, op: Op, ty: Type, inputs: &[NodeId]) -> Option<No
             rotate(l, high, opposite)
         }
         (Mul, &[a, b]) if ty.lane_bits() >= 32 => multiply(l, a, b),
+        (UMin | UMax, &[a, b]) if ty.lane() == Type::I16 && !l.has(Feature::Sse41) => {
+            let excess = l.binary(USubSat, a, b);
+            Some(if op == UMin { l.binary(Sub, a, excess) } else { l.binary(Add, b, excess) })
+        }
         (Cmp(cond), &[a, b]) => compare(l, cond, a, b),
         (FCmp(cond), &[a, b]) => compare_floats(l, cond, ty, a, b),
         (Select, &[mask, a, b]) => float_extreme(l, mask, a, b).or_else(|| blend(l, mask, a, b)),
