@@ -52,6 +52,16 @@ fn with_profile(project: Project, profile: &str) -> Project {
     project
 }
 
+#[test]
+fn zeros_that_are_never_written_take_no_room_in_the_file() {
+    let main = r#"use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+static ZEROS: [AtomicU8; 1 << 24] = [const { AtomicU8::new(0) }; 1 << 24];
+fn main() { println!("{}", ZEROS[std::env::args().count()].load(Relaxed)) }"#;
+    let project = with_profile(Project::new(main), "lto = true");
+    project.brine("run --release").succeeds().prints("0\n");
+    assert!(project.built("release/app").metadata().unwrap().len() < 1 << 22);
+}
+
 /// Panics, threads, backtraces, and symbols that others than Rust's code use.
 #[cfg(target_arch = "x86_64")]
 fn behaves(profile: &str) -> Project {

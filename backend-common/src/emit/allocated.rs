@@ -58,6 +58,10 @@ impl<I: Instruction> AllocatedCode<I> {
         let mut allocation = regalloc::allocate(&mut function, registers, options.verify)
             .map_err(|error| Error(error.to_string()))?;
         let second_returns = SecondReturns::new(graph, &mut allocation, registers.order);
+        // rustc's bitcode may have folded the two lowest bits of the function's address to zero. LLVM does
+        // not keep that promise at `s` and `z` either, where padding would cost firmware its flash.
+        let assumed_align =
+            if attributes.opt_level.is_for_size() && isa.dwarf.code_alignment > 1 { 1 } else { 4 };
         Ok(AllocatedCode {
             function,
             allocation,
@@ -68,7 +72,7 @@ impl<I: Instruction> AllocatedCode<I> {
             probes_stack: attributes.probe_stack,
             opt_level: attributes.opt_level,
             is_for_speed: !attributes.opt_level.is_for_size() && !attributes.cold,
-            align: attributes.align.bytes() as u32,
+            align: (attributes.align.bytes() as u32).max(assumed_align),
             personality: attributes.personality,
             hardening: attributes.hardening,
             no_unwind_table: attributes.no_unwind_table,

@@ -185,7 +185,8 @@ impl<'b, 'a> ObjectBuilder<'b, 'a> {
         let is_large = self.program.is_large_data(symbol)
             && sections::has_large_sections(self.program.platform);
         // Firmware makes a static mutable to have it in RAM, where it can be read while the flash is busy.
-        let may_move = self.program.platform.system != System::BareMetal;
+        // Zeros take no room in the file unless they are constant.
+        let may_move = self.program.platform.system != System::BareMetal && !data.is_zero();
         self.object.sections.push(sections::of_data(
             global,
             self.program,

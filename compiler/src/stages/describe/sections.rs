@@ -67,7 +67,7 @@ pub fn of_data<'a>(
     data: Data,
     relocations: Vec<Relocation>,
 ) -> Section<'a> {
-    let is_zero = relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0);
+    let is_zero = relocations.is_empty() && data.is_zero();
     let (prefix, kind) = match (global.is_thread_local, is_zero) {
         (true, true) => (".tbss", SectionKind::ThreadLocal),
         (true, false) => (".tdata", SectionKind::ThreadLocal),

@@ -23,6 +23,8 @@ const LANE_MOVE: f32 = 1.5;
 const LOOP_COST: f32 = 2.0;
 /// The instructions that could run while an iteration waits one more step for the one before it.
 const WAITING: u32 = 8;
+/// More than the bytes of any vector.
+const SPACING: i64 = 1024;
 
 pub fn keep_profitable(
     forest: &mut Forest,
@@ -59,7 +61,7 @@ impl<'a> Component<'a> {
     fn is_profitable(&self) -> bool {
         let (g, uses) = (self.forest.g, &self.forest.uses);
         let share = self.target.worthwhile_share(g.function.features);
-        let (saved, extractions) = self.saved_scalars();
+        let Some((saved, extractions)) = self.saved_scalars() else { return false };
         let mut spent = extractions + self.packs().map(|pack| self.leaf_cost(pack)).sum::<f32>();
         let mut roots = BTreeMap::<BlockId, Vec<Root>>::new();
         for &tree in self.trees {
@@ -104,8 +106,8 @@ impl<'a> Component<'a> {
     }
 
     /// The cost of the scalars that die, and that of taking those that are still needed out of their
-    /// vectors.
-    fn saved_scalars(&self) -> (f32, f32) {
+    /// vectors. There is none if a float would be computed both ways, since the two might be different NaNs.
+    fn saved_scalars(&self) -> Option<(f32, f32)> {
         let (g, uses) = (self.forest.g, &self.forest.uses);
         // Each scalar that a vector stands for, with its pack if it can be extracted from that.
         let mut replaced = BTreeMap::<NodeId, Option<&Pack>>::new();
@@ -157,9 +159,11 @@ impl<'a> Component<'a> {
                 saved += uses.frequency(n) * scalar_cost(g, n) as f32;
                 extractions += LANE_MOVE * wanted;
                 dead.insert(n);
+            } else if pack.is_some() && g.ty(n).is_float() {
+                return None;
             }
         }
-        (saved, extractions)
+        Some((saved, extractions))
     }
 
     /// What filling a leaf's vector costs.
@@ -187,9 +191,13 @@ impl<'a> Component<'a> {
         let mut b = Builder::new(function);
         let (from, to) = (b.param(0), b.param(1));
         let mut vectors = Vectors { forest, ranges: self.ranges, target: self.target, b: &mut b };
+        // Each leaf is loaded from a place of its own, by which it is known after legalisation too.
+        let mut leaves = Vec::new();
         let mut leaf = |b: &mut Builder, n: NodeId, leaf: Leaf, lanes: u16| {
             let lanes = if matches!(leaf, Leaf::Linear(..)) { 1 } else { lanes };
-            let address = b.offset(from, 1024 * n.index() as i64);
+            let number = leaves.iter().position(|&it| it == n).unwrap_or(leaves.len());
+            leaves.extend((number == leaves.len()).then_some(n));
+            let address = b.offset(from, SPACING * number as i64);
             match forest.scratch.ty(n) {
                 Type::I1 => {
                     let bytes = b.load(Type::I8.vector(lanes), address, Align::BYTE);
@@ -204,7 +212,7 @@ impl<'a> Component<'a> {
         });
         let results: Values = results.collect();
         for (at, result) in (0..).zip(results) {
-            let address = b.offset(to, 1024 * at);
+            let address = b.offset(to, SPACING * at);
             let result = if b.ty(result) == Type::I1 { b.resize(result, Type::I8) } else { result };
             b.store(address, result, Align::BYTE);
         }
@@ -213,52 +221,71 @@ impl<'a> Component<'a> {
         if lower_vectors(&mut graph, self.context).is_err() {
             return f32::INFINITY;
         }
-        // A splat has been paid for as a leaf.
-        let mut is_uniform = vec![false; graph.node_count()];
-        // The steps from a phi to each node that follows from one.
-        let mut steps: Vec<Option<u32>> = vec![None; graph.node_count()];
-        let mut cost = 0;
-        for n in graph.nodes() {
-            let before = graph.inputs(n).iter().filter_map(|it| steps[it.index()]).max();
-            steps[n.index()] = match graph.op(n) {
-                Op::Load(_) => self.is_phi(offset(&graph, n) / 1024).then_some(0),
-                _ if graph.is_pinned(n) => None,
-                _ => before.map(|it| it + lowered_cost(&graph, n, self.target).min(1)),
-            };
-            is_uniform[n.index()] = match graph.op(n) {
-                Op::Load(_) => self.is_splat(offset(&graph, n) / 1024),
-                _ => !graph.is_pinned(n) && graph.inputs(n).iter().all(|it| is_uniform[it.index()]),
-            };
-            if !graph.is_pinned(n) && !is_uniform[n.index()] {
-                cost += lowered_cost(&graph, n, self.target);
+        let leaf_of = |n: NodeId| match graph.op(n) {
+            Op::Load(_) => Some(leaves[(offset(&graph, n) / SPACING) as usize]),
+            _ => None,
+        };
+        let step = |n: NodeId| {
+            if graph.is_pinned(n) {
+                None
+            } else {
+                Some(lowered_cost(&graph, n, self.target).min(1))
             }
-        }
+        };
+        let steps = steps_from(&graph, |n| leaf_of(n).is_some_and(|it| self.is_phi(it)), step);
         let longest = steps.into_iter().flatten().max().unwrap_or(0);
         let is_carried = matches!(roots, [Root::Vector(_), ..]) && longest > 0;
         let waits = if is_carried { longest.saturating_sub(self.scalar_steps()) } else { 0 };
+        let cost = self.varying_cost(&graph, |n| leaf_of(n).is_some_and(|it| self.is_splat(it)));
         (cost + WAITING * waits) as f32
+    }
+
+    /// The cost of a legalised graph's operators, but for those on splats alone, which have been paid
+    /// for as leaves.
+    fn varying_cost(&self, graph: &Graph, is_splat: impl Fn(NodeId) -> bool) -> u32 {
+        let (mut is_uniform, mut cost) = (vec![false; graph.node_count()], 0);
+        for n in graph.nodes() {
+            if graph.is_pinned(n) {
+                is_uniform[n.index()] = is_splat(n);
+            } else if graph.inputs(n).iter().all(|it| is_uniform[it.index()]) {
+                is_uniform[n.index()] = true;
+            } else {
+                cost += lowered_cost(graph, n, self.target);
+            }
+        }
+        cost
     }
 
     /// The most operators on a path from a phi.
     fn scalar_steps(&self) -> u32 {
-        let scratch = &self.forest.scratch;
-        let mut steps: Vec<Option<u32>> = vec![None; scratch.node_count()];
-        for n in scratch.nodes() {
-            let before = scratch.inputs(n).iter().filter_map(|it| *steps.get(it.index())?).max();
-            steps[n.index()] =
-                if self.is_phi(n.index() as i64) { Some(0) } else { before.map(|it| it + 1) };
-        }
+        let steps = steps_from(&self.forest.scratch, |n| self.is_phi(n), |_| Some(1));
         self.packs().filter_map(|pack| steps[pack.expression.index()]).max().unwrap_or(0)
     }
 
-    fn is_phi(&self, leaf: i64) -> bool {
-        let leaf = self.forest.leaves.get(&NodeId::new(leaf as usize));
+    fn is_phi(&self, leaf: NodeId) -> bool {
+        let leaf = self.forest.leaves.get(&leaf);
         matches!(leaf, Some(&Leaf::Packed(pack)) if matches!(self.forest.packs[pack].kind, Kind::Phi))
     }
 
-    fn is_splat(&self, leaf: i64) -> bool {
-        matches!(self.forest.leaves.get(&NodeId::new(leaf as usize)), Some(Leaf::Linear(..)))
+    fn is_splat(&self, leaf: NodeId) -> bool {
+        matches!(self.forest.leaves.get(&leaf), Some(Leaf::Linear(..)))
     }
+}
+
+/// For each node that follows from a start, the length of the longest path from one. No path goes through
+/// a node that has no `step`.
+fn steps_from(
+    g: &Graph,
+    is_start: impl Fn(NodeId) -> bool,
+    step: impl Fn(NodeId) -> Option<u32>,
+) -> Vec<Option<u32>> {
+    let mut steps: Vec<Option<u32>> = vec![None; g.node_count()];
+    for n in g.nodes() {
+        let before = g.inputs(n).iter().filter_map(|it| *steps.get(it.index())?).max();
+        steps[n.index()] =
+            if is_start(n) { Some(0) } else { before.and_then(|it| Some(it + step(n)?)) };
+    }
+    steps
 }
 
 pub fn offset(g: &Graph, load: NodeId) -> i64 {
