@@ -27,7 +27,7 @@ mod scan;
 
 use super::Refusal;
 use super::body::Body;
-use super::memory::{Layout, object_in_loop};
+use super::memory::Layout;
 use super::plan::{MAX_BLOCKS, MAX_NODES, body_cost, scalar_size, vector_target};
 use super::ranges::Ranges;
 use super::vector_loop::{Shape, Source, VectorLoop};
@@ -94,9 +94,7 @@ impl LoopPhase for VectorizeSearch {
             // A `Peek` is an effect, of the loops around the search too.
             copier.adds_effects_to_loops = true;
             for (it, plan) in g.blocks().filter_map(|block| plans.at(block)) {
-                plan.bases
-                    .iter()
-                    .for_each(|&base| copier.b.escapes.let_escape(object_in_loop(it, base)));
+                plan.bases.iter().for_each(|&base| copier.b.escapes.let_escape(it.object_of(base)));
             }
             Searcher(plans)
         };
