@@ -29,6 +29,16 @@ pub trait Format: Deref<Target = Options> + Sync {
         arena: &'a Arena,
     ) -> Result<InputObject<'a>>;
 
+    /// [`InputObject::embedded_bitcode`], which a format may find without reading the rest.
+    fn embedded_bitcode<'a>(
+        &self,
+        file: InputFile<'a>,
+        rank: Rank,
+        arena: &'a Arena,
+    ) -> Result<Option<&'a [u8]>> {
+        Ok(self.read_object(file, rank, arena)?.embedded_bitcode)
+    }
+
     fn read_library<'a>(
         &self,
         found: &Found<'a>,

@@ -60,6 +60,15 @@ impl Format for ElfOptions {
         input::object::read(file, rank, self)
     }
 
+    fn embedded_bitcode<'a>(
+        &self,
+        file: InputFile<'a>,
+        _: Rank,
+        _: &'a Arena,
+    ) -> Result<Option<&'a [u8]>> {
+        input::object::embedded_bitcode(file.bytes, self.machine).map_err(|error| error.at(&file))
+    }
+
     fn read_library<'a>(
         &self,
         found: &Found<'a>,

@@ -397,7 +397,7 @@ impl<'a> Resolver<'a> {
         {
             return Ok(member);
         }
-        let embedded = self.format.read_object(member.clone(), rank, self.arena)?.embedded_bitcode;
+        let embedded = self.format.embedded_bitcode(member.clone(), rank, self.arena)?;
         let embedded = embedded.filter(|bytes| FileKind::of(bytes) == Some(FileKind::Bitcode));
         Ok(InputFile { bytes: embedded.unwrap_or(member.bytes), ..member })
     }

@@ -23,6 +23,8 @@ const SHN_X86_64_LCOMMON: u16 = 0xff02;
 /// The only symbol of an object that gcc has compiled with `-flto`.
 pub const GCC_LTO_MARKER: &[u8] = b"__gnu_lto_slim";
 
+const BITCODE_SECTION: &[u8] = b".llvmbc";
+
 /// The header of an ELF file, if it is for `machine`.
 pub fn header<'a, H: FileHeader<Endian = Le>>(bytes: &'a [u8], machine: &Machine) -> Result<&'a H> {
     if !machine.owns(bytes) {
@@ -47,6 +49,15 @@ pub fn read<'a>(file: InputFile<'a>, rank: Rank, options: &ElfOptions) -> Result
         object.symbols.iter_mut().for_each(|symbol| symbol.is_unique = false);
     }
     Ok(object)
+}
+
+/// The bitcode in an object, which is found without reading the rest.
+pub fn embedded_bitcode<'a>(bytes: &'a [u8], machine: &Machine) -> Result<Option<&'a [u8]>> {
+    with_header!(machine.class(), H => {
+        let sections = header::<H>(bytes, machine)?.sections(Le, bytes)?;
+        let found = sections.section_by_name(Le, BITCODE_SECTION);
+        Ok(found.map(|(_, it)| it.data(Le, bytes)).transpose()?)
+    })
 }
 
 /// Reads the sections and the symbols of `object.file`, which keep their numbers. `is_wanted` gets
@@ -76,7 +87,7 @@ fn fill_as<H: FileHeader<Endian = Le>>(
     object.sections.reserve_exact(sections.len());
     for header in sections.iter() {
         let section = read_section(header, &sections, bytes, &is_wanted)?;
-        if section.name == b".llvmbc" {
+        if section.name == BITCODE_SECTION {
             object.embedded_bitcode = Some(header.data(Le, bytes)?);
         }
         object.sections.push(section);
