@@ -65,8 +65,7 @@ impl EarlyLinker {
         linker.stdin(listener).stdout(Stdio::null()).stderr(Stdio::null());
         os::tie_to_this_thread(&mut linker);
         let child = linker.spawn().ok()?;
-        // Clearing one huge page would take longer than all that the other linker does.
-        rustc.env(SOCKET_VAR, &socket).env("MIMALLOC_ALLOW_THP", "0");
+        rustc.env(SOCKET_VAR, &socket);
         Some(Self { child, socket })
     }
 }

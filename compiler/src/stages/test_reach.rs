@@ -181,6 +181,10 @@ fn is_data(needed: Needed, id: SymbolId) -> bool {
     needed.fingerprint(id).is_some_and(|it| !it.is_function())
 }
 
+fn only_if(holds: bool, abilities: u8) -> u8 {
+    if holds { abilities } else { 0 }
+}
+
 /// What a function outside the bitcode may do, as far as its name and its shared library tell.
 fn abilities_by_name(link: &Link, name: &[u8]) -> u8 {
     let is_in =
@@ -189,8 +193,8 @@ fn abilities_by_name(link: &Link, name: &[u8]) -> u8 {
     if library.is_some_and(|library| !is_in(C_RUNTIME, library)) {
         return STARTS_PROGRAMS | EXITS;
     }
-    u8::from(is_in(STARTING_FUNCTIONS, name)) * STARTS_PROGRAMS
-        + u8::from(is_in(EXITING_FUNCTIONS, name)) * EXITS
+    only_if(is_in(STARTING_FUNCTIONS, name), STARTS_PROGRAMS)
+        | only_if(is_in(EXITING_FUNCTIONS, name), EXITS)
 }
 
 /// For a definition that is being read. The cache keeps it, which spares each link a look at every name.
@@ -234,9 +238,9 @@ fn abilities<'r>(
             && !link.native_supplier(name).is_some_and(is_compilable_library);
         let exits = name.contains("7process") && (name.contains("4exec") || name.contains("exit"));
         abilities_by_name(link, name.as_bytes())
-            | u8::from(is_foreign) * of_native
-            | u8::from(name.contains("Command")) * STARTS_PROGRAMS
-            | u8::from(exits) * EXITS
+            | only_if(is_foreign, of_native)
+            | only_if(name.contains("Command"), STARTS_PROGRAMS)
+            | only_if(exits, EXITS)
     };
     let own = |id: SymbolId| {
         let Symbol { name, is_external, .. } = program.symbol(id);
@@ -249,7 +253,7 @@ fn abilities<'r>(
                 .fingerprint(id)
                 .is_some_and(|it| it.kind == Kind::Function { reads_lines: true }),
         };
-        outside | u8::from(includes) * STARTS_PROGRAMS | u8::from(reads) * READS_LINES
+        outside | only_if(includes, STARTS_PROGRAMS) | only_if(reads, READS_LINES)
     };
     let own: Vec<u8> = (0..bodies.len()).into_par_iter().map(SymbolId::new).map(own).collect();
     let mut all = vec![None; bodies.len()];

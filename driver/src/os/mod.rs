@@ -48,7 +48,7 @@ pub fn peak_memory() -> u64 {
     words.nth(1).and_then(|kib| kib.parse().ok()).unwrap_or(0) * 1024
 }
 
-/// The allocator asks for them. But a link is too short to repay their clearing, least of all in a
+/// The system may give them unasked. But a link is too short to repay their clearing, least of all in a
 /// virtual machine that has handed them back to its host. Children inherit this.
 pub fn decline_huge_pages() {
     #[cfg(target_os = "linux")]

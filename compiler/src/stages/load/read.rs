@@ -94,7 +94,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         source.failures.into_result(program)?;
 
         let mut added = Vec::new();
-        for (symbol, body) in read.into_inner().expect("no holder panics").into_iter().flatten() {
+        for (symbol, body) in read.into_inner().expect("no holder panics") {
             self.bodies[symbol.index()] = Some(body);
             added.push(symbol);
         }
@@ -227,8 +227,7 @@ impl<'t, 'a> Translator<'t, 'a> {
 struct Walk<'w, 'a> {
     source: Source<'w, 'a>,
     claimed: Vec<AtomicBool>,
-    /// By task.
-    read: Mutex<Vec<Vec<(SymbolId, Box<Body>)>>>,
+    read: Mutex<Vec<(SymbolId, Box<Body>)>>,
 }
 
 impl Walk<'_, '_> {
@@ -264,7 +263,7 @@ impl Walk<'_, '_> {
                     self.spawn(scope, pending.drain(..BATCH).collect());
                 }
             }
-            self.read.lock().expect("no holder panics").push(read);
+            self.read.lock().expect("no holder panics").append(&mut read);
         });
     }
 }
