@@ -304,6 +304,18 @@ impl Builder<'_> {
         if !ty.is_int() {
             return None;
         }
+        // An arm that repeats the comparison, or its opposite, is decided by it.
+        let decided = |arm: NodeId, holds: bool| match (self.op(condition), self.op(arm)) {
+            (Op::Cmp(tested), Op::Cmp(own)) if self.inputs(condition) == self.inputs(arm) => {
+                (own == tested || own == tested.negated()).then_some((own == tested) == holds)
+            }
+            _ => None,
+        };
+        if let known @ ([Some(_), _] | [_, Some(_)]) = [decided(a, true), decided(b, false)] {
+            let [a, b] =
+                [(known[0], a), (known[1], b)].map(|it| it.0.map_or(it.1, |it| self.bool(it)));
+            return Some(self.select(condition, a, b));
+        }
         match (self.as_const(a), self.as_const(b)) {
             (Some(1), Some(0)) => return Some(self.resize(condition, ty)),
             (Some(0), Some(1)) => {

@@ -398,7 +398,9 @@ impl Builder<'_> {
         let (index, _) = self.as_op_const(a, Op::Add).filter(|it| it.1 == 1 && self.is_open())?;
         self.decide_comparison(Cond::ULt, index, divisor).filter(|&is_less| is_less)?;
         let (wraps, zero) = (self.cmp(Cond::Eq, a, divisor), self.constant(self.ty(a), 0));
-        Some(self.select(wraps, zero, a))
+        let remainder = self.select(wraps, zero, a);
+        self.assume_comparison(Cond::ULt, remainder, divisor);
+        Some(remainder)
     }
 
     /// Moves a constant to the outside of an address, where alias analysis and selectors look for it.

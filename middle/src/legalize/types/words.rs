@@ -27,7 +27,11 @@ pub fn add_or_subtract(builder: &mut Builder, op: Op, a: &[NodeId], b: &[NodeId]
 
 /// The low words of a product, by long multiplication.
 pub fn multiply(builder: &mut Builder, a: &[NodeId], b: &[NodeId]) -> Values {
-    if let (Some(x), Some(y)) = (as_signed_word(builder, a), as_signed_word(builder, b)) {
+    let is_unsigned =
+        [a, b].iter().all(|words| builder.as_const(words[words.len() - 1]) == Some(0));
+    if let (Some(x), Some(y), false) =
+        (as_signed_word(builder, a), as_signed_word(builder, b), is_unsigned)
+    {
         return smallvec![builder.binary(Op::Mul, x, y), builder.binary(Op::SMulHigh, x, y)];
     }
     let word = builder.word();
@@ -64,6 +68,7 @@ pub fn as_signed_word(builder: &Builder, words: &[NodeId]) -> Option<NodeId> {
     let top_bit = u64::from(builder.word().bits() - 1);
     let is_sign = match (builder.as_signed_const(low), builder.as_signed_const(high)) {
         (Some(low), Some(high)) => high == low >> 63,
+        (None, Some(0)) => builder.op(low) == Op::ZExt,
         _ => builder.as_op_const(high, Op::AShr) == Some((low, top_bit)),
     };
     is_sign.then_some(low)
