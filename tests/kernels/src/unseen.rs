@@ -1,257 +1,475 @@
-//! Kernels that are kept aside as a check on tuning, five from each of twelve kinds of code.
-//! Do not read their code, or their times one by one, while working on the compiler.
+//! Kernels that are kept aside: five from each of twelve kinds of everyday code.
 
 use crate::harness::Bench;
-use crate::inputs::{opaque, Inputs};
-use std::cmp::Ordering;
+use crate::inputs::{numbers, opaque, Inputs, N};
+use std::iter;
 
-pub fn run(bench: &Bench, d: &Inputs) {
-    adapters(bench, d);
-    slice_methods(bench, d);
-    string_methods(bench, d);
-    small_values(bench, d);
-    state_machines(bench, d);
-    number_types(bench, d);
-    image(bench, d);
-    audio(bench, d);
-    numeric(bench, d);
-    game(bench, d);
-    parsing(bench, d);
-    records(bench, d);
+// Iterator adapters.
+
+#[inline(never)]
+fn charge_after_trigger(readings: &[u16], trigger: u16, floor: u16) -> u32 {
+    readings
+        .iter()
+        .skip_while(|&&r| r < trigger)
+        .take(1500)
+        .map(|&r| u32::from(r.saturating_sub(floor)))
+        .sum()
 }
 
 #[inline(never)]
-fn items_within_budget(costs: &[u16], budget: u32) -> usize {
-    let spent = costs.iter().scan(0, |spent, &cost| {
-        *spent += u32::from(cost);
-        Some(*spent)
-    });
-    spent.take_while(|&spent| spent <= budget).count()
+fn repeat_by_weight(tickets: &[(u16, u8)]) -> Vec<u16> {
+    tickets.iter().flat_map(|&(owner, count)| iter::repeat_n(owner, count.into())).collect()
 }
 
 #[inline(never)]
-fn selected_total(values: &[i32], selected: &[bool]) -> i64 {
-    values.iter().zip(selected).filter_map(|(&v, &keep)| keep.then_some(i64::from(v))).sum()
+fn unit_prices(totals: &[u32], counts: &[u8]) -> Vec<u32> {
+    totals.iter().zip(counts).filter_map(|(total, &n)| total.checked_div(n.into())).collect()
 }
 
 #[inline(never)]
-fn to_nibbles(data: &[u8]) -> Vec<u8> {
-    data.iter().flat_map(|byte| [byte >> 4, byte & 15]).collect()
+fn reply_depths(parents: &[Option<usize>]) -> Vec<usize> {
+    parents.iter().map(|&first| iter::successors(first, |&p| parents[p]).count()).collect()
 }
 
 #[inline(never)]
-fn pass_and_fail(marks: &[u8], pass_mark: u8) -> (Vec<u8>, Vec<u8>) {
-    marks.iter().partition(|&&mark| mark >= pass_mark)
+fn page_breaks(heights: &[u8], page: u32) -> Vec<usize> {
+    heights
+        .iter()
+        .scan(0, |used, &height| {
+            let height = u32::from(height);
+            let overflows = *used + height > page;
+            *used = if overflows { height } else { *used + height };
+            Some(overflows)
+        })
+        .enumerate()
+        .filter_map(|(i, overflows)| overflows.then_some(i))
+        .collect()
+}
+
+// Slice methods.
+
+#[inline(never)]
+fn next_permutation(items: &mut [u8]) -> bool {
+    let Some(pivot) = items.windows(2).rposition(|w| w[0] < w[1]) else {
+        items.reverse();
+        return false;
+    };
+    let larger = items.iter().rposition(|&it| it > items[pivot]).unwrap();
+    items.swap(pivot, larger);
+    items[pivot + 1..].reverse();
+    true
 }
 
 #[inline(never)]
-fn closest_reading(readings: &[i16], target: i16) -> Option<i16> {
-    readings.iter().copied().min_by_key(|reading| reading.abs_diff(target))
-}
-
-fn adapters(bench: &Bench, d: &Inputs) {
-    bench.read("items_within_budget", || items_within_budget(&d.u16s, opaque(50_000_000)));
-    let selected = d.choices(&[true, false, true]);
-    bench.read("selected_total", || selected_total(&d.i32s[..2000], &selected));
-    bench.read("to_nibbles", || to_nibbles(&d.bytes[..1000]));
-    bench.read("pass_and_fail", || pass_and_fail(&d.bytes[..600], opaque(100)));
-    bench.read("closest_reading", || closest_reading(&d.i16s[..2000], opaque(1234)));
-}
-
-#[inline(never)]
-fn find_marker(data: &[u8], marker: &[u8]) -> Option<usize> {
-    data.windows(marker.len()).position(|window| window == marker)
-}
-
-#[inline(never)]
-fn longest_streak(results: &[u8]) -> usize {
-    results.chunk_by(|a, b| a == b).map(<[u8]>::len).max().unwrap_or(0)
-}
-
-#[inline(never)]
-fn bucket_maxima(latencies: &[u32], per_bucket: usize) -> Vec<u32> {
-    latencies.chunks(per_bucket).map(|bucket| *bucket.iter().max().unwrap()).collect()
-}
-
-#[inline(never)]
-fn medians_of_five(out: &mut [u16], readings: &[u16]) {
-    for (out, window) in out.iter_mut().zip(readings.windows(5)) {
-        let mut sorted = [0; 5];
-        sorted.copy_from_slice(window);
-        sorted.sort_unstable();
-        *out = sorted[2];
+fn cross_over(population: &mut [u16], genes: usize, cuts: &[u8]) {
+    for (pair, &cut) in population.chunks_exact_mut(2 * genes).zip(cuts) {
+        let (mother, father) = pair.split_at_mut(genes);
+        let cut = usize::from(cut) % genes;
+        mother[cut..].swap_with_slice(&mut father[cut..]);
     }
 }
 
 #[inline(never)]
-fn scroll_banner(cells: &mut [char], width: usize, by: usize) {
-    for row in cells.chunks_exact_mut(width) {
-        row.rotate_left(by);
+fn pad_fields(table: &mut [u8], width: usize, fields: &[&[u8]]) {
+    for (cell, field) in table.chunks_mut(width).zip(fields) {
+        let field = field.trim_ascii();
+        let (used, padding) = cell.split_at_mut(field.len().min(cell.len()));
+        used.copy_from_slice(&field[..used.len()]);
+        padding.fill(b' ');
     }
 }
 
-fn slice_methods(bench: &Bench, d: &Inputs) {
-    bench.read("find_marker", || find_marker(&d.bytes, opaque(&d.bytes[1200..1204])));
-    let results = d.choices(&[0, 1, 1, 1, 1, 2]);
-    bench.read("longest_streak", || longest_streak(&results[..2000]));
-    bench.read("bucket_maxima", || bucket_maxima(&d.u32s, opaque(60)));
-    bench.write("medians_of_five", vec![0; 250], |it| medians_of_five(it, &d.u16s));
-    let cells: Vec<char> = d.text.chars().take(80 * 25).collect();
-    bench.write("scroll_banner", cells, |it| scroll_banner(it, opaque(80), opaque(3)));
+#[inline(never)]
+fn shear_rows(cells: &mut [u32], width: usize) {
+    for (y, row) in cells.chunks_exact_mut(width).enumerate() {
+        row.rotate_left(y % width);
+    }
 }
 
 #[inline(never)]
-fn slug(title: &str) -> String {
-    let mut slug = String::with_capacity(title.len());
-    for c in title.chars() {
-        if c.is_ascii_alphanumeric() {
-            slug.push(c.to_ascii_lowercase());
-        } else if !slug.ends_with('-') {
-            slug.push('-');
+fn visit_durations(clicks: &[u32], timeout: u32) -> Vec<u32> {
+    clicks.chunk_by(|a, b| b - a <= timeout).map(|it| it[it.len() - 1] - it[0]).collect()
+}
+
+// String methods and text.
+
+#[inline(never)]
+fn wrap_paragraph(out: &mut String, text: &str, width: usize) {
+    out.clear();
+    let mut column = 0;
+    for word in text.split_whitespace() {
+        let length = word.chars().count();
+        if column > 0 && column + 1 + length > width {
+            out.push('\n');
+            column = 0;
+        } else if column > 0 {
+            out.push(' ');
+            column += 1;
+        }
+        out.push_str(word);
+        column += length;
+    }
+}
+
+#[inline(never)]
+fn expand_tabs(text: &str, stop: usize) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut column = 0;
+    for c in text.chars() {
+        if c == '\t' {
+            let spaces = stop - column % stop;
+            out.extend(iter::repeat_n(' ', spaces));
+            column += spaces;
+        } else {
+            out.push(c);
+            column = if c == '\n' { 0 } else { column + 1 };
         }
     }
-    slug
+    out
 }
 
 #[inline(never)]
-fn common_indent(source: &str) -> usize {
-    let lines = source.lines().filter(|line| !line.trim().is_empty());
-    lines.map(|line| line.len() - line.trim_start().len()).min().unwrap_or(0)
-}
-
-#[inline(never)]
-fn wrap_points(text: &str, width: usize) -> Vec<usize> {
-    let (mut points, mut column, mut last_space) = (Vec::new(), 0, 0);
-    for (at, c) in text.char_indices() {
-        if c.is_whitespace() {
-            last_space = at;
-        }
-        column += 1;
-        if column > width {
-            points.push(last_space);
-            column = text[last_space..at].chars().count();
+fn picture_stems<'a>(paths: &[&'a str]) -> Vec<&'a str> {
+    let mut stems = Vec::new();
+    for path in paths {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        if let Some((stem, "png" | "jpg" | "gif")) = name.rsplit_once('.') {
+            stems.push(stem);
         }
     }
-    points
+    stems
 }
 
 #[inline(never)]
-fn count_sources(paths: &[String]) -> usize {
-    paths.iter().filter(|path| path.ends_with(".rs") && !path.starts_with("target/")).count()
+fn soundex(name: &str) -> [u8; 4] {
+    const CODES: &[u8; 26] = b"01230120022455012623010202";
+    let mut code = [b'0'; 4];
+    let (mut length, mut previous) = (0, 0);
+    for letter in name.bytes().filter(u8::is_ascii_alphabetic).map(|b| b.to_ascii_uppercase()) {
+        let digit = CODES[usize::from(letter - b'A')];
+        if length == 0 || (digit != b'0' && digit != previous) {
+            code[length] = if length == 0 { letter } else { digit };
+            length += 1;
+            if length == code.len() {
+                break;
+            }
+        }
+        previous = digit;
+    }
+    code
 }
 
 #[inline(never)]
-fn is_palindrome(phrase: &str) -> bool {
-    let letters = phrase.chars().filter(|c| c.is_alphabetic()).map(|c| c.to_ascii_lowercase());
-    letters.clone().eq(letters.rev())
+fn fill_template(template: &str, values: &[(&str, &str)]) -> String {
+    let mut out = String::new();
+    let mut rest = template;
+    while let Some((before, after)) = rest.split_once('{') {
+        let Some((key, tail)) = after.split_once('}') else { break };
+        out.push_str(before);
+        out.push_str(values.iter().find(|it| it.0 == key.trim()).map_or("?", |it| it.1));
+        rest = tail;
+    }
+    out + rest
 }
 
-fn string_methods(bench: &Bench, d: &Inputs) {
-    let start = |chars| d.text.chars().take(chars).collect::<String>();
-    let (short, long) = (start(300), start(1000));
-    bench.read("slug", || slug(&long));
-    let indents = d.choices(&["    ", "        ", "            "]);
-    let lines = d.text.split_inclusive('\n').zip(indents);
-    let source: String = lines.flat_map(|(line, indent)| [indent, line]).collect();
-    bench.read("common_indent", || common_indent(&source));
-    bench.read("wrap_points", || wrap_points(&long, opaque(72)));
-    let (folders, endings) = (["src/", "target/debug/", "docs/"], d.choices(&["rs", "md", "toml"]));
-    let path = |i: usize| format!("{}{:x}.{}", folders[i % 3], d.u32s[i], endings[i]);
-    let paths: Vec<String> = (0..500).map(path).collect();
-    bench.read("count_sources", || count_sources(&paths));
-    let phrase: String = short.chars().chain(short.chars().rev()).collect();
-    bench.read("is_palindrome", || is_palindrome(&phrase));
-}
+// Small arrays.
 
-#[derive(Clone, Copy, Debug)]
-struct Quaternion {
-    w: f32,
-    x: f32,
-    y: f32,
-    z: f32,
+#[inline(never)]
+fn face_normals(normals: &mut [[f32; 3]], vertices: &[[f32; 3]], faces: &[[u8; 3]]) {
+    for (normal, face) in normals.iter_mut().zip(faces) {
+        let [a, b, c] = face.map(|i| vertices[usize::from(i)]);
+        let u: [f32; 3] = std::array::from_fn(|i| b[i] - a[i]);
+        let v: [f32; 3] = std::array::from_fn(|i| c[i] - a[i]);
+        *normal = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
+    }
 }
 
 #[inline(never)]
-fn turn_joints(out: &mut [Quaternion], joints: &[Quaternion], a: Quaternion) {
-    for (out, b) in out.iter_mut().zip(joints) {
-        *out = Quaternion {
-            w: a.w * b.w - a.x * b.x - a.y * b.y - a.z * b.z,
-            x: a.w * b.x + a.x * b.w + a.y * b.z - a.z * b.y,
-            y: a.w * b.y - a.x * b.z + a.y * b.w + a.z * b.x,
-            z: a.w * b.z + a.x * b.y - a.y * b.x + a.z * b.w,
+fn score_guess(secret: [u8; 5], guess: [u8; 5]) -> (u8, u8) {
+    let mut exact = 0;
+    let (mut hidden, mut offered) = ([0u8; 8], [0u8; 8]);
+    for (s, g) in secret.into_iter().zip(guess) {
+        if s == g {
+            exact += 1;
+        } else {
+            hidden[usize::from(s)] += 1;
+            offered[usize::from(g)] += 1;
+        }
+    }
+    (exact, hidden.iter().zip(offered).map(|(&h, o)| h.min(o)).sum())
+}
+
+#[inline(never)]
+fn mix_columns(columns: &mut [[u8; 4]]) {
+    let double = |b: u8| (b << 1) ^ if b & 0x80 != 0 { 0x1b } else { 0 };
+    for column in columns {
+        let old = *column;
+        let all = old.iter().fold(0, |all, b| all ^ b);
+        for i in 0..4 {
+            column[i] ^= all ^ double(old[i] ^ old[(i + 1) % 4]);
+        }
+    }
+}
+
+#[inline(never)]
+fn craftable_batches(stock: &[u16; 6], recipes: &[[u8; 6]]) -> Vec<u16> {
+    let batches = |recipe: &[u8; 6]| {
+        let needed = stock.iter().zip(recipe).filter(|(_, &need)| need > 0);
+        needed.map(|(have, &need)| have / u16::from(need)).min().unwrap_or(0)
+    };
+    recipes.iter().map(batches).collect()
+}
+
+#[inline(never)]
+fn overtime_minutes(weeks: &[[u16; 7]], contract: &[u16; 7]) -> u32 {
+    let mut total = 0;
+    for week in weeks {
+        for day in 0..7 {
+            let extra = u32::from(week[day].saturating_sub(contract[day]));
+            total += if day >= 5 { extra * 2 } else { extra };
+        }
+    }
+    total
+}
+
+// Structs and records.
+
+#[derive(Debug)]
+struct Booking {
+    start: u32,
+    end: u32,
+}
+
+#[inline(never)]
+fn coalesce_bookings(bookings: &[Booking]) -> Vec<Booking> {
+    let mut merged: Vec<Booking> = Vec::new();
+    for booking in bookings {
+        match merged.last_mut() {
+            Some(last) if booking.start <= last.end => last.end = last.end.max(booking.end),
+            _ => merged.push(Booking { start: booking.start, end: booking.end }),
+        }
+    }
+    merged
+}
+
+#[derive(Debug)]
+struct Widget {
+    least: u16,
+    stretch: u8,
+    is_hidden: bool,
+    x: u32,
+    width: u32,
+}
+
+#[inline(never)]
+fn lay_out_toolbar(widgets: &mut [Widget], available: u32, gap: u32) {
+    let shown = || widgets.iter().filter(|w| !w.is_hidden);
+    let spare = available.saturating_sub(shown().map(|w| u32::from(w.least) + gap).sum());
+    let stretch = shown().map(|w| u32::from(w.stretch)).sum::<u32>().max(1);
+    let mut x = 0;
+    for widget in widgets.iter_mut().filter(|w| !w.is_hidden) {
+        widget.x = x;
+        widget.width = u32::from(widget.least) + spare * u32::from(widget.stretch) / stretch;
+        x += widget.width + gap;
+    }
+}
+
+struct Product {
+    code: u32,
+    on_hand: u16,
+    on_order: u16,
+    target: u16,
+    pack: u8,
+    is_retired: bool,
+}
+
+#[inline(never)]
+fn restock_list(products: &[Product]) -> Vec<(u32, u16)> {
+    let mut list = Vec::new();
+    for product in products {
+        let expected = product.on_hand + product.on_order;
+        if !product.is_retired && expected < product.target {
+            list.push((product.code, (product.target - expected).div_ceil(product.pack.into())));
+        }
+    }
+    list
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Style {
+    size: Option<u16>,
+    colour: Option<u32>,
+    is_bold: Option<bool>,
+}
+
+#[inline(never)]
+fn inherit_styles(resolved: &mut [Style], own: &[Style], parents: &[Option<usize>]) {
+    for (i, (style, parent)) in own.iter().zip(parents).enumerate() {
+        let base = parent.map_or(Style::default(), |p| resolved[p]);
+        resolved[i] = Style {
+            size: style.size.or(base.size),
+            colour: style.colour.or(base.colour),
+            is_bold: style.is_bold.or(base.is_bold),
         };
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-struct Version {
-    major: u16,
-    minor: u16,
-    patch: u16,
+struct Bracket {
+    from: u32,
+    to: u32,
+    percent: u8,
+}
+
+struct Employee {
+    salary: u32,
+    allowance: u32,
 }
 
 #[inline(never)]
-fn count_compatible(versions: &[Version], wanted: Version) -> usize {
-    versions.iter().filter(|&&it| it.major == wanted.major && it >= wanted).count()
-}
-
-#[inline(never)]
-fn hosts_in_subnet(hosts: &[[u8; 4]], network: [u8; 4], mask: [u8; 4]) -> usize {
-    hosts.iter().filter(|host| (0..4).all(|i| host[i] & mask[i] == network[i])).count()
-}
-
-#[inline(never)]
-fn top_three(scores: &[u32]) -> [u32; 3] {
-    let mut top = [0; 3];
-    for &score in scores {
-        if score > top[0] {
-            top = [score, top[0], top[1]];
-        } else if score > top[1] {
-            top = [top[0], score, top[1]];
-        } else if score > top[2] {
-            top[2] = score;
+fn withheld_tax(staff: &[Employee], brackets: &[Bracket]) -> u64 {
+    let mut total = 0;
+    for employee in staff {
+        let taxable = employee.salary.saturating_sub(employee.allowance);
+        for bracket in brackets.iter().take_while(|b| b.from < taxable) {
+            let part = taxable.min(bracket.to) - bracket.from;
+            total += u64::from(part) * u64::from(bracket.percent) / 100;
         }
     }
-    top
+    total
+}
+
+// `match` and enums.
+
+#[derive(Clone, Copy)]
+enum Length {
+    Auto,
+    Pixels(u16),
+    Percent(f32),
+    Em(f32),
 }
 
 #[inline(never)]
-fn determinants(matrices: &[[[f64; 3]; 3]]) -> Vec<f64> {
-    let determinant = |&[[a, b, c], [d, e, f], [g, h, i]]: &[[f64; 3]; 3]| {
-        a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+fn resolve_lengths(out: &mut [f32], lengths: &[Length], parent: f32, font: f32) {
+    for (out, length) in out.iter_mut().zip(lengths) {
+        *out = match *length {
+            Length::Auto => parent,
+            Length::Pixels(pixels) => pixels.into(),
+            Length::Percent(percent) => parent * percent / 100.0,
+            Length::Em(em) => em * font,
+        };
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Hand {
+    Rock,
+    Paper,
+    Scissors,
+}
+
+#[inline(never)]
+fn wins_and_draws(ours: &[Hand], theirs: &[Hand]) -> (u32, u32) {
+    use Hand::*;
+    let (mut wins, mut draws) = (0, 0);
+    for round in ours.iter().zip(theirs) {
+        match round {
+            (Rock, Scissors) | (Paper, Rock) | (Scissors, Paper) => wins += 1,
+            (Rock, Rock) | (Paper, Paper) | (Scissors, Scissors) => draws += 1,
+            _ => {}
+        }
+    }
+    (wins, draws)
+}
+
+#[derive(Clone, Copy)]
+enum Key {
+    Letter(char),
+    Backspace,
+    Left,
+    Right,
+    Home,
+    End,
+}
+
+#[inline(never)]
+fn edit_prompt(line: &mut Vec<char>, keys: &[Key]) -> usize {
+    line.clear();
+    let mut cursor = 0;
+    for key in keys {
+        match *key {
+            Key::Letter(c) => {
+                line.insert(cursor, c);
+                cursor += 1;
+            }
+            Key::Backspace if cursor > 0 => {
+                cursor -= 1;
+                line.remove(cursor);
+            }
+            Key::Backspace => {}
+            Key::Left => cursor = cursor.saturating_sub(1),
+            Key::Right => cursor = line.len().min(cursor + 1),
+            Key::Home => cursor = 0,
+            Key::End => cursor = line.len(),
+        }
+    }
+    cursor
+}
+
+#[derive(Debug, PartialEq)]
+enum Action {
+    Accept,
+    Follow,
+    Retry { seconds: u8 },
+    GiveUp,
+}
+
+#[inline(never)]
+fn plan_retries(statuses: &[u16], attempts: &[u8]) -> Vec<Action> {
+    let plan = |(&status, &attempt): (&u16, &u8)| match (status, attempt) {
+        (200..=299 | 304, _) => Action::Accept,
+        (301 | 302 | 307 | 308, _) => Action::Follow,
+        (429, _) => Action::Retry { seconds: 60 },
+        (408 | 500..=599, 0..=4) => Action::Retry { seconds: 1 << attempt },
+        _ => Action::GiveUp,
     };
-    matrices.iter().map(determinant).collect()
+    statuses.iter().zip(attempts).map(plan).collect()
 }
 
-fn small_values(bench: &Bench, d: &Inputs) {
-    let joints = d.f32s.as_chunks().0.iter().map(|&[w, x, y, z]| Quaternion { w, x, y, z });
-    let joints: Vec<_> = joints.collect();
-    bench.write("turn_joints", joints[..200].to_vec(), |it| turn_joints(it, &joints, joints[500]));
-    let version = |v: &[u16]| Version { major: v[0] % 3, minor: v[1] % 12, patch: v[2] % 20 };
-    let versions: Vec<_> = d.u16s.chunks_exact(3).map(version).collect();
-    bench.read("count_compatible", || count_compatible(&versions, versions[7]));
-    let hosts: Vec<_> = d.bytes.chunks_exact(3).map(|v| [10, v[0] % 2, v[1], v[2]]).collect();
-    bench.read("hosts_in_subnet", || {
-        hosts_in_subnet(&hosts, opaque([10, 1, 64, 0]), opaque([255, 255, 192, 0]))
-    });
-    bench.read("top_three", || top_three(&d.u32s[..2000]));
-    let matrices = &d.f64s.as_chunks().0.as_chunks().0[..300];
-    bench.read("determinants", || determinants(matrices));
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Logic {
+    Low,
+    High,
+    Unknown,
+    Floating,
 }
 
 #[inline(never)]
-fn visible_width(output: &[u8]) -> usize {
+fn drive_bus(bus: &mut [Logic], first: &[Logic], second: &[Logic]) {
+    for (wire, (&a, &b)) in bus.iter_mut().zip(first.iter().zip(second)) {
+        *wire = match (a, b) {
+            (Logic::Floating, other) | (other, Logic::Floating) => other,
+            _ if a == b => a,
+            _ => Logic::Unknown,
+        };
+    }
+}
+
+// State machines and parsers.
+
+#[inline(never)]
+fn drop_terminal_codes(out: &mut Vec<u8>, input: &[u8]) {
     enum State {
         Text,
         Escape,
         Sequence,
     }
-    let (mut state, mut width) = (State::Text, 0);
-    for &byte in output {
+    out.clear();
+    let mut state = State::Text;
+    for &byte in input {
         state = match (state, byte) {
             (State::Text, 0x1b) => State::Escape,
             (State::Text, _) => {
-                width += 1;
+                out.push(byte);
                 State::Text
             }
             (State::Escape, b'[') => State::Sequence,
@@ -259,543 +477,599 @@ fn visible_width(output: &[u8]) -> usize {
             (State::Sequence, _) => State::Sequence,
         };
     }
-    width
 }
 
 #[inline(never)]
-fn knob_position(pins: &[u8]) -> i32 {
-    let (mut position, mut previous) = (0, 0);
-    for pins in pins {
-        let now = pins & 3;
-        match (previous, now) {
-            (0, 1) | (1, 3) | (3, 2) | (2, 0) => position += 1,
-            (0, 2) | (2, 3) | (3, 1) | (1, 0) => position -= 1,
-            _ => {}
+fn debounced_presses(samples: &[bool], settle: u8) -> u32 {
+    let (mut is_down, mut steady, mut presses) = (false, 0, 0);
+    for &sample in samples {
+        if sample == is_down {
+            steady = 0;
+            continue;
         }
-        previous = now;
+        steady += 1;
+        if steady == settle {
+            (is_down, steady) = (sample, 0);
+            presses += u32::from(is_down);
+        }
     }
-    position
+    presses
 }
 
 #[inline(never)]
-fn breaker_rejections(succeeded: &[bool]) -> u32 {
-    enum Breaker {
-        Closed { failures: u8 },
-        Open { wait: u8 },
-        Trial,
+fn glob_matches(pattern: &[u8], name: &[u8]) -> bool {
+    let (mut p, mut n, mut star) = (0, 0, None);
+    while n < name.len() {
+        match pattern.get(p) {
+            Some(b'*') => {
+                p += 1;
+                star = Some((p, n));
+            }
+            Some(&c) if c == b'?' || c == name[n] => (p, n) = (p + 1, n + 1),
+            _ => {
+                let Some((after, from)) = star else { return false };
+                (p, n) = (after, from + 1);
+                star = Some((p, n));
+            }
+        }
     }
-    let (mut breaker, mut rejected) = (Breaker::Closed { failures: 0 }, 0);
-    for &is_ok in succeeded {
-        breaker = match breaker {
-            Breaker::Open { wait: 0 } => Breaker::Trial,
-            Breaker::Open { wait } => {
-                rejected += 1;
-                Breaker::Open { wait: wait - 1 }
+    pattern[p..].iter().all(|&c| c == b'*')
+}
+
+#[inline(never)]
+fn read_chess_position(text: &str) -> Option<[u8; 64]> {
+    let mut board = [b'.'; 64];
+    let (mut rank, mut file) = (0, 0);
+    for byte in text.bytes() {
+        match byte {
+            b' ' => break,
+            b'/' if file == 8 && rank < 7 => (rank, file) = (rank + 1, 0),
+            b'1'..=b'8' => file += usize::from(byte - b'0'),
+            _ if file < 8 && b"pnbrqk".contains(&byte.to_ascii_lowercase()) => {
+                board[rank * 8 + file] = byte;
+                file += 1;
             }
-            _ if is_ok => Breaker::Closed { failures: 0 },
-            Breaker::Closed { failures } if failures < 2 => {
-                Breaker::Closed { failures: failures + 1 }
+            _ => return None,
+        }
+    }
+    (rank == 7 && file == 8).then_some(board)
+}
+
+#[inline(never)]
+fn held_notes(mut stream: &[u8]) -> [u8; 128] {
+    let mut velocities = [0; 128];
+    let mut status = 0;
+    loop {
+        stream = match (status, stream) {
+            (_, [first @ 0x80..=0xff, rest @ ..]) => {
+                status = first & 0xf0;
+                rest
             }
-            _ => Breaker::Open { wait: 10 },
+            (0x80 | 0x90, [note, velocity, rest @ ..]) => {
+                velocities[usize::from(*note)] = if status == 0x90 { *velocity } else { 0 };
+                rest
+            }
+            (0xc0 | 0xd0, [_, rest @ ..]) | (_, [_, _, rest @ ..]) => rest,
+            _ => return velocities,
         };
     }
-    rejected
+}
+
+// Integer arithmetic of each width.
+
+#[inline(never)]
+fn to_packed_decimal(out: &mut [u8], values: &[u8]) {
+    for (out, value) in out.iter_mut().zip(values) {
+        let value = value % 100;
+        *out = (value / 10) << 4 | (value % 10);
+    }
 }
 
 #[inline(never)]
-fn roman_value(numeral: &str) -> i32 {
-    let (mut total, mut previous) = (0, 0);
-    for c in numeral.chars().rev() {
-        let value = match c {
-            'I' => 1,
-            'V' => 5,
-            'X' => 10,
-            'L' => 50,
-            'C' => 100,
-            'D' => 500,
-            'M' => 1000,
-            _ => continue,
+fn tenths_to_fahrenheit(out: &mut [i16], celsius: &[i16]) {
+    for (out, &tenths) in out.iter_mut().zip(celsius) {
+        *out = tenths.clamp(-550, 1250) * 9 / 5 + 320;
+    }
+}
+
+#[inline(never)]
+fn coins_for_change(amounts: &[u32]) -> u32 {
+    let mut coins = 0;
+    for &amount in amounts {
+        let mut left = amount % 500;
+        for coin in [200, 100, 50, 20, 10, 5, 2, 1] {
+            coins += left / coin;
+            left %= coin;
+        }
+    }
+    coins
+}
+
+#[inline(never)]
+fn aligned_offsets(offsets: &mut [u64], sizes: &[u32], alignment_bits: &[u8]) -> u64 {
+    let mut end = 0u64;
+    for ((offset, &size), &bits) in offsets.iter_mut().zip(sizes).zip(alignment_bits) {
+        *offset = end.next_multiple_of(1 << bits);
+        end = *offset + u64::from(size);
+    }
+    end
+}
+
+#[inline(never)]
+fn rescale_timestamps(out: &mut [i64], ticks: &[i64], to_rate: u32, from_rate: u32) {
+    for (out, &tick) in out.iter_mut().zip(ticks) {
+        let scaled = i128::from(tick) * i128::from(to_rate) / i128::from(from_rate);
+        *out = scaled.try_into().unwrap_or(i64::MAX);
+    }
+}
+
+// Floats.
+
+#[inline(never)]
+fn softmax(out: &mut [f32], scores: &[f32]) {
+    let top = scores.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    let mut total = 0.0;
+    for (out, score) in out.iter_mut().zip(scores) {
+        *out = (score - top).exp();
+        total += *out;
+    }
+    out.iter_mut().for_each(|it| *it /= total);
+}
+
+#[inline(never)]
+fn present_value(flows: &[f64], rate: f64) -> f64 {
+    let (mut value, mut discount) = (0.0, 1.0);
+    for flow in flows {
+        value += flow / discount;
+        discount *= 1.0 + rate;
+    }
+    value
+}
+
+#[inline(never)]
+fn first_sphere_hit(spheres: &[[f32; 4]], ray: [f32; 3]) -> Option<(usize, f32)> {
+    let mut hit: Option<(usize, f32)> = None;
+    for (i, &[x, y, z, radius]) in spheres.iter().enumerate() {
+        let along = x * ray[0] + y * ray[1] + z * ray[2];
+        let discriminant = along * along - (x * x + y * y + z * z) + radius * radius;
+        if discriminant >= 0.0 {
+            let range = along - discriminant.sqrt();
+            if range > 0.0 && hit.is_none_or(|(_, best)| range < best) {
+                hit = Some((i, range));
+            }
+        }
+    }
+    hit
+}
+
+#[inline(never)]
+fn kalman_track(estimates: &mut [f64], readings: &[f64], drift: f64, noise: f64) {
+    let (mut estimate, mut error) = (0.0, 1.0);
+    for (out, reading) in estimates.iter_mut().zip(readings) {
+        error += drift;
+        let gain = error / (error + noise);
+        estimate += gain * (reading - estimate);
+        error *= 1.0 - gain;
+        *out = estimate;
+    }
+}
+
+#[inline(never)]
+fn flatten_bezier(points: &mut [(f64, f64)], [a, b, c, d]: [(f64, f64); 4]) {
+    let last = (points.len() - 1) as f64;
+    for (i, point) in points.iter_mut().enumerate() {
+        let t = i as f64 / last;
+        let s = 1.0 - t;
+        let (p, q, r, u) = (s.powi(3), 3.0 * s * s * t, 3.0 * s * t * t, t.powi(3));
+        *point = (p * a.0 + q * b.0 + r * c.0 + u * d.0, p * a.1 + q * b.1 + r * c.1 + u * d.1);
+    }
+}
+
+// Images.
+
+#[inline(never)]
+fn hues(out: &mut [u16], pixels: &[u8]) {
+    for (out, pixel) in out.iter_mut().zip(pixels.chunks_exact(3)) {
+        let (r, g, b) = (i32::from(pixel[0]), i32::from(pixel[1]), i32::from(pixel[2]));
+        let top = r.max(g).max(b);
+        let range = top - r.min(g).min(b);
+        let hue = if range == 0 {
+            0
+        } else if top == r {
+            60 * (g - b) / range
+        } else if top == g {
+            120 + 60 * (b - r) / range
+        } else {
+            240 + 60 * (r - g) / range
         };
-        total += if value < previous { -value } else { value };
-        previous = value;
-    }
-    total
-}
-
-#[inline(never)]
-fn league_points(goals: &[(u8, u8)]) -> u32 {
-    let points = |(scored, conceded): &(u8, u8)| match scored.cmp(conceded) {
-        Ordering::Greater => 3,
-        Ordering::Equal => 1,
-        Ordering::Less => 0,
-    };
-    goals.iter().map(points).sum()
-}
-
-fn state_machines(bench: &Bench, d: &Inputs) {
-    let output = d.choices(&["\x1b[1;32m", "\x1b[0m", "Compiling ", "ok ", "3 passed\n"]);
-    let output = output[..300].concat();
-    bench.read("visible_width", || visible_width(output.as_bytes()));
-    bench.read("knob_position", || knob_position(&d.bytes[..1000]));
-    let succeeded = d.choices(&[true, true, false]);
-    bench.read("breaker_rejections", || breaker_rejections(&succeeded[..1500]));
-    let numerals = d.choices(&["MCMXCIV", "XLII", "MMXXVII", "IX", "DCCCLXXXVIII", "CDV"]);
-    bench.read("roman_value", || numerals[..100].iter().map(|it| roman_value(it)).sum::<i32>());
-    let goals: Vec<_> = d.bytes.chunks_exact(2).map(|v| (v[0] % 5, v[1] % 4)).collect();
-    bench.read("league_points", || league_points(&goals));
-}
-
-#[inline(never)]
-fn signal_quality(out: &mut [u8], strengths: &[i8]) {
-    for (out, &dbm) in out.iter_mut().zip(strengths) {
-        *out = 2 * (dbm.clamp(-100, -50) + 100) as u8;
+        *out = hue.rem_euclid(360) as u16;
     }
 }
 
 #[inline(never)]
-fn lost_packets(sequence: &[u16]) -> usize {
-    sequence.windows(2).map(|w| usize::from(w[1].wrapping_sub(w[0]).wrapping_sub(1))).sum()
-}
-
-#[inline(never)]
-fn local_hours(out: &mut [u8], timestamps: &[i64], offset: i64) {
-    for (out, time) in out.iter_mut().zip(timestamps) {
-        *out = ((time + offset).rem_euclid(86_400) / 3600) as u8;
-    }
-}
-
-#[inline(never)]
-fn portfolio_value(amounts: &[i64], prices: &[u32]) -> i128 {
-    amounts.iter().zip(prices).map(|(&amount, &price)| amount as i128 * price as i128).sum()
-}
-
-#[inline(never)]
-fn nearest_peer(peers: &[u128], key: u128) -> u32 {
-    peers.iter().map(|peer| (peer ^ key).leading_zeros()).max().unwrap_or(0)
-}
-
-fn number_types(bench: &Bench, d: &Inputs) {
-    bench.write("signal_quality", vec![0; 4000], |it| signal_quality(it, &d.i8s));
-    let sequence: Vec<u16> =
-        d.sorted.iter().zip(0..).map(|(v, i)| (i + (v >> 24)) as u16).collect();
-    bench.read("lost_packets", || lost_packets(&sequence));
-    let timestamps: Vec<i64> = d.i64s.iter().map(|v| v >> 31).collect();
-    bench.write("local_hours", vec![0; 800], |it| local_hours(it, &timestamps, opaque(-18_000)));
-    bench.read("portfolio_value", || portfolio_value(&d.i64s[..1000], &d.u32s));
-    let peers: Vec<_> =
-        d.u64s.chunks_exact(2).map(|v| (v[0] as u128) << 64 | v[1] as u128).collect();
-    bench.read("nearest_peer", || nearest_peer(&peers[..1000], peers[1500]));
-}
-
-#[inline(never)]
-fn yuv_to_rgb(out: &mut [[u8; 3]], luma: &[u8], blue: &[u8], red: &[u8]) {
-    for (x, pixel) in out.iter_mut().enumerate() {
-        let (y, u, v) = (luma[x] as i32, blue[x / 2] as i32 - 128, red[x / 2] as i32 - 128);
-        let rgb = [y + ((359 * v) >> 8), y - ((88 * u + 183 * v) >> 8), y + ((454 * u) >> 8)];
-        *pixel = rgb.map(|c| c.clamp(0, 255) as u8);
-    }
-}
-
-#[inline(never)]
-fn dither_row(out: &mut [bool], gray: &[u8]) {
-    let mut error = 0i16;
-    for (is_white, &level) in out.iter_mut().zip(gray) {
-        let wanted = level as i16 + error;
-        *is_white = wanted >= 128;
-        error = if *is_white { wanted - 255 } else { wanted };
-    }
-}
-
-#[inline(never)]
-fn erode(out: &mut [u8], image: &[u8], width: usize) {
-    for i in width..image.len() - width {
-        let across = image[i - 1].min(image[i]).min(image[i + 1]);
-        out[i] = across.min(image[i - width]).min(image[i + width]);
-    }
-}
-
-#[inline(never)]
-fn green_screen(frame: &mut [u8], camera: &[u8], backdrop: &[u8]) {
-    let sources = camera.chunks_exact(3).zip(backdrop.chunks_exact(3));
-    for (out, (front, back)) in frame.chunks_exact_mut(3).zip(sources) {
-        let is_green = front[1] > front[0].max(front[2]).saturating_add(30);
-        out.copy_from_slice(if is_green { back } else { front });
-    }
-}
-
-#[inline(never)]
-fn tone_map(out: &mut [u16], radiance: &[f32], exposure: f32) {
-    for (out, light) in out.iter_mut().zip(radiance) {
-        let exposed = light * exposure;
-        *out = (exposed / (1.0 + exposed) * 1023.0).round() as u16;
-    }
-}
-
-fn image(bench: &Bench, d: &Inputs) {
-    bench.write("yuv_to_rgb", vec![[0; 3]; 640], |it| {
-        yuv_to_rgb(it, &d.bytes, &d.pixels, &d.pixels[1000..])
-    });
-    bench.write("dither_row", vec![false; 1280], |it| dither_row(it, &d.bytes));
-    bench.write("erode", vec![0; 64 * 40], |it| erode(it, &d.pixels[..64 * 40], opaque(64)));
-    bench.write("green_screen", vec![0; 3 * 640], |it| green_screen(it, &d.pixels, &d.bytes));
-    let radiance: Vec<f32> = d.f32s.iter().map(|v| v * v * 16.0).collect();
-    bench.write("tone_map", vec![0; 800], |it| tone_map(it, &radiance, opaque(0.7)));
-}
-
-#[inline(never)]
-fn echo(out: &mut [f32], input: &[f32], delay: usize, feedback: f32) {
-    out[..delay].copy_from_slice(&input[..delay]);
-    for i in delay..out.len() {
-        out[i] = input[i] + feedback * out[i - delay];
-    }
-}
-
-#[inline(never)]
-fn widen_stereo(out: &mut [(f32, f32)], frames: &[(f32, f32)], width: f32) {
-    for (out, (left, right)) in out.iter_mut().zip(frames) {
-        let (mid, side) = ((left + right) * 0.5, (left - right) * 0.5 * width);
-        *out = (mid + side, mid - side);
-    }
-}
-
-#[inline(never)]
-fn mu_law(out: &mut [u8], samples: &[i16]) {
-    for (out, &sample) in out.iter_mut().zip(samples) {
-        let sign = if sample < 0 { 0x80 } else { 0 };
-        let size = sample.unsigned_abs().min(32_635) + 132;
-        let exponent = size.ilog2() as u16 - 7;
-        *out = !(sign | exponent << 4 | (size >> (exponent + 3)) & 15) as u8;
-    }
-}
-
-#[inline(never)]
-fn read_24_bit(data: &[u8]) -> Vec<i32> {
-    data.chunks_exact(3).map(|b| i32::from_le_bytes([0, b[0], b[1], b[2]]) >> 8).collect()
-}
-
-#[inline(never)]
-fn tone_power(samples: &[f32], coefficient: f32) -> f32 {
-    let (mut last, mut before) = (0.0, 0.0);
-    for sample in samples {
-        (last, before) = (sample + coefficient * last - before, last);
-    }
-    last * last + before * before - coefficient * last * before
-}
-
-fn audio(bench: &Bench, d: &Inputs) {
-    bench.write("echo", vec![0.0; 2048], |it| echo(it, &d.f32s, opaque(441), opaque(0.4)));
-    let frames: Vec<_> = d.f32s.chunks_exact(2).map(|v| (v[0], v[1])).collect();
-    bench
-        .write("widen_stereo", vec![(0.0, 0.0); 1024], |it| widen_stereo(it, &frames, opaque(1.4)));
-    bench.write("mu_law", vec![0; 800], |it| mu_law(it, &d.i16s));
-    bench.read("read_24_bit", || read_24_bit(&d.bytes));
-    bench.read("tone_power", || tone_power(&d.f32s[..410], opaque(1.707)));
-}
-
-#[inline(never)]
-fn trapezoid_area(xs: &[f64], ys: &[f64]) -> f64 {
-    xs.windows(2).zip(ys.windows(2)).map(|(x, y)| (x[1] - x[0]) * (y[0] + y[1]) / 2.0).sum()
-}
-
-#[inline(never)]
-fn fit_line(points: &[(f64, f64)]) -> (f64, f64) {
-    let (mut sx, mut sy, mut sxx, mut sxy) = (0.0, 0.0, 0.0, 0.0);
-    for &(x, y) in points {
-        sx += x;
-        sy += y;
-        sxx += x * x;
-        sxy += x * y;
-    }
-    let n = points.len() as f64;
-    let slope = (n * sxy - sx * sy) / (n * sxx - sx * sx);
-    (slope, (sy - slope * sx) / n)
-}
-
-#[inline(never)]
-fn reduce_fractions(fractions: &[(u32, u32)]) -> Vec<(u32, u32)> {
-    let reduce = |&(top, bottom): &(u32, u32)| {
-        let (mut a, mut b) = (top, bottom);
-        while b != 0 {
-            (a, b) = (b, a % b);
-        }
-        (top / a, bottom / a)
-    };
-    fractions.iter().map(reduce).collect()
-}
-
-#[inline(never)]
-fn binomials(n: usize) -> Vec<u64> {
-    let mut row = vec![0; n + 1];
-    row[0] = 1;
-    for i in 1..=n {
-        for k in (1..=i).rev() {
-            row[k] += row[k - 1];
+fn vignette(out: &mut [u8], image: &[u8], width: usize, strength: f32) {
+    let (middle_x, middle_y) = (width as f32 / 2.0, (image.len() / width) as f32 / 2.0);
+    for (y, (out, row)) in out.chunks_mut(width).zip(image.chunks(width)).enumerate() {
+        let dy = y as f32 / middle_y - 1.0;
+        for (x, (out, &pixel)) in out.iter_mut().zip(row).enumerate() {
+            let dx = x as f32 / middle_x - 1.0;
+            *out = (f32::from(pixel) * (1.0 - strength * (dx * dx + dy * dy))) as u8;
         }
     }
-    row
 }
 
 #[inline(never)]
-fn rms_prop_step(steps: &mut [f32], gradients: &[f32], squares: &[f32], rate: f32) {
-    for i in 0..steps.len() {
-        let square = 0.9 * squares[i] + 0.1 * gradients[i] * gradients[i];
-        steps[i] = -rate * gradients[i] / (square.sqrt() + 1e-8);
+fn demosaic(out: &mut [[u8; 3]], sensor: &[u16], width: usize) {
+    for y in 0..sensor.len() / width / 2 {
+        for x in 0..width / 2 {
+            let at = 2 * y * width + 2 * x;
+            let green = (u32::from(sensor[at + 1]) + u32::from(sensor[at + width])) / 2;
+            let (red, blue) = (sensor[at], sensor[at + width + 1]);
+            out[y * (width / 2) + x] = [(red >> 8) as u8, (green >> 8) as u8, (blue >> 8) as u8];
+        }
+    }
+}
+
+#[inline(never)]
+fn seam_costs(costs: &mut [u32], energy: &[u8], width: usize) {
+    for x in 0..width {
+        costs[x] = energy[x].into();
+    }
+    for y in 1..energy.len() / width {
+        let above = (y - 1) * width;
+        for x in 0..width {
+            let left = costs[above + x.saturating_sub(1)];
+            let right = costs[above + (x + 1).min(width - 1)];
+            costs[y * width + x] =
+                u32::from(energy[y * width + x]) + costs[above + x].min(left).min(right);
+        }
+    }
+}
+
+#[inline(never)]
+fn embed_watermark(image: &mut [u8], message: &[u8]) {
+    for (pixels, byte) in image.chunks_exact_mut(8).zip(message) {
+        for (bit, pixel) in pixels.iter_mut().enumerate() {
+            *pixel = *pixel & !1 | (byte >> bit) & 1;
+        }
+    }
+}
+
+// Audio and signals.
+
+#[inline(never)]
+fn pluck_string(out: &mut [f32], noise: &[f32], damping: f32) {
+    let mut ring = noise.to_vec();
+    let mut at = 0;
+    for sample in out {
+        let next = (at + 1) % ring.len();
+        *sample = ring[at];
+        ring[at] = damping * 0.5 * (ring[at] + ring[next]);
+        at = next;
     }
 }
 
-fn numeric(bench: &Bench, d: &Inputs) {
-    let xs: Vec<f64> = d.sorted[..1000].iter().map(|&v| v as f64 / 1e6).collect();
-    bench.read("trapezoid_area", || trapezoid_area(&xs, &d.f64s));
-    let points: Vec<_> = xs.iter().zip(&d.f64s).map(|(&x, noise)| (x, 0.3 * x + noise)).collect();
-    bench.read("fit_line", || fit_line(&points));
-    let fractions: Vec<_> =
-        d.u16s.chunks_exact(2).map(|v| (v[0] as u32, v[1] as u32 + 1)).collect();
-    bench.read("reduce_fractions", || reduce_fractions(&fractions[..60]));
-    bench.read("binomials", || binomials(opaque(60)));
-    let squares: Vec<f32> = d.f32s.iter().rev().map(|v| v * v).collect();
-    bench.write("rms_prop_step", vec![0.0; 1000], |it| {
-        rms_prop_step(it, &d.f32s, &squares, opaque(0.01))
-    });
+#[inline(never)]
+fn pitch_period(samples: &[i16], shortest: usize, longest: usize) -> Option<usize> {
+    (shortest..=longest).min_by_key(|&lag| {
+        let pairs = samples[..128].iter().zip(&samples[lag..]);
+        pairs.map(|(a, &b)| u32::from(a.abs_diff(b))).sum::<u32>()
+    })
 }
 
 #[inline(never)]
-fn slide_tiles(rows: &[[u16; 4]]) -> Vec<[u16; 4]> {
-    let slide = |row: &[u16; 4]| {
-        let mut tiles = row.iter().copied().filter(|&tile| tile != 0).peekable();
-        let mut slid = [0; 4];
-        for slot in &mut slid {
-            let Some(tile) = tiles.next() else { break };
-            *slot = tile + tiles.next_if_eq(&tile).unwrap_or(0);
-        }
-        slid
-    };
-    rows.iter().map(slide).collect()
-}
-
-#[inline(never)]
-fn is_inside(outline: &[(f32, f32)], (x, y): (f32, f32)) -> bool {
-    let mut is_inside = false;
-    for i in 0..outline.len() {
-        let (a, b) = (outline[i], outline[(i + 1) % outline.len()]);
-        if (a.1 > y) != (b.1 > y) && x < (b.0 - a.0) * (y - a.1) / (b.1 - a.1) + a.0 {
-            is_inside = !is_inside;
-        }
+fn encode_adaptive_steps(codes: &mut [i8], samples: &[i16]) {
+    const GROWTH: [i32; 8] = [57, 57, 57, 57, 77, 102, 128, 153];
+    let (mut predicted, mut step) = (0, 127);
+    for (out, &sample) in codes.iter_mut().zip(samples) {
+        let code = ((i32::from(sample) - predicted) * 4 / step).clamp(-7, 7);
+        predicted = (predicted + code * step / 4).clamp(-32768, 32767);
+        step = (step * GROWTH[code.unsigned_abs() as usize] / 64).clamp(127, 24576);
+        *out = code as i8;
     }
-    is_inside
 }
 
 #[inline(never)]
-fn sudoku_conflicts(grid: &[[u8; 9]; 9]) -> u32 {
-    let (mut rows, mut columns, mut boxes) = ([0u16; 9], [0u16; 9], [0u16; 9]);
-    let mut conflicts = 0;
-    for (y, row) in grid.iter().enumerate() {
-        for (x, &digit) in row.iter().enumerate() {
-            let (bit, home) = (1 << digit, y / 3 * 3 + x / 3);
-            if (rows[y] | columns[x] | boxes[home]) & bit != 0 {
-                conflicts += 1;
+fn crush_bits(out: &mut [f32], input: &[f32], hold: usize, levels: f32) {
+    for (out, input) in out.chunks_mut(hold).zip(input.chunks(hold)) {
+        out.fill((input[0] * levels).floor() / levels);
+    }
+}
+
+#[inline(never)]
+fn demodulate_fm(audio: &mut [f32], signal: &[[f32; 2]]) {
+    for (out, pair) in audio.iter_mut().zip(signal.windows(2)) {
+        let ([a, b], [c, d]) = (pair[0], pair[1]);
+        *out = (a * d - b * c) / (c * c + d * d + 1e-6);
+    }
+}
+
+// Games and grids.
+
+#[inline(never)]
+fn bowling_score(rolls: &[u8]) -> u32 {
+    let pins = |i: usize| u32::from(rolls[i]);
+    let (mut score, mut at) = (0, 0);
+    for _ in 0..10 {
+        let frame = pins(at) + pins(at + 1);
+        let is_strike = pins(at) == 10;
+        score += if is_strike || frame == 10 { frame + pins(at + 2) } else { frame };
+        at += if is_strike { 1 } else { 2 };
+    }
+    score
+}
+
+#[inline(never)]
+fn reversi_flips(board: &[[i8; 8]; 8], x: i32, y: i32, player: i8) -> u32 {
+    let mut flips = 0;
+    for (dx, dy) in [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)] {
+        let (mut x, mut y, mut run) = (x + dx, y + dy, 0);
+        while (0..8).contains(&x) && (0..8).contains(&y) {
+            let disc = board[y as usize][x as usize];
+            if disc != -player {
+                flips += if disc == player { run } else { 0 };
+                break;
             }
-            rows[y] |= bit;
-            columns[x] |= bit;
-            boxes[home] |= bit;
+            (x, y, run) = (x + dx, y + dy, run + 1);
         }
     }
-    conflicts
+    flips
 }
 
 #[inline(never)]
-fn reveal_map(seen: &mut [[bool; 60]; 40], player: (i32, i32), radius: i32) {
-    for (y, row) in seen.iter_mut().enumerate() {
-        for (x, seen) in row.iter_mut().enumerate() {
-            let (dx, dy) = (x as i32 - player.0, y as i32 - player.1);
-            *seen |= dx * dx + dy * dy <= radius * radius;
+fn trapped_water(heights: &[u8]) -> u32 {
+    let (mut left, mut right) = (0, heights.len() - 1);
+    let (mut level, mut water) = (0, 0);
+    while left < right {
+        let lower = heights[left].min(heights[right]);
+        level = lower.max(level);
+        water += u32::from(level - lower);
+        if heights[left] == lower {
+            left += 1;
+        } else {
+            right -= 1;
         }
     }
-}
-
-struct Fighter {
-    health: i32,
-    armour: i32,
-    is_shielded: bool,
+    water
 }
 
 #[inline(never)]
-fn health_after_blast(fighters: &[Fighter], damage: i32) -> Vec<i32> {
-    let health = |it: &Fighter| {
-        let taken = (damage * (100 - it.armour) / 100).max(1);
-        (it.health - if it.is_shielded { taken / 2 } else { taken }).max(0)
-    };
-    fighters.iter().map(health).collect()
-}
-
-fn game(bench: &Bench, d: &Inputs) {
-    let tiles = d.choices(&[0, 0, 2, 2, 4, 8, 16]);
-    bench.read("slide_tiles", || slide_tiles(&tiles.as_chunks().0[..200]));
-    let outline: Vec<_> = d.f32s[..800].chunks_exact(2).map(|v| (v[0], v[1])).collect();
-    bench.read("is_inside", || is_inside(&outline, opaque((0.1, 0.8))));
-    let grid = std::array::from_fn(|y| std::array::from_fn(|x| d.bytes[9 * y + x] % 9 + 1));
-    bench.read("sudoku_conflicts", || sudoku_conflicts(&grid));
-    bench.write("reveal_map", [[false; 60]; 40], |it| reveal_map(it, opaque((25, 17)), opaque(12)));
-    let fighter = |v: &[u8]| Fighter {
-        health: v[0] as i32,
-        armour: v[1] as i32 % 80,
-        is_shielded: v[2] < 60,
-    };
-    let fighters: Vec<_> = d.bytes.chunks_exact(3).take(600).map(fighter).collect();
-    bench.read("health_after_blast", || health_after_blast(&fighters, opaque(90)));
-}
-
-#[inline(never)]
-fn percent_decode(url: &str) -> Option<Vec<u8>> {
-    let (mut out, mut bytes) = (Vec::with_capacity(url.len()), url.bytes());
-    while let Some(byte) = bytes.next() {
-        out.push(match byte {
-            b'+' => b' ',
-            b'%' => {
-                let high = char::from(bytes.next()?).to_digit(16)?;
-                let low = char::from(bytes.next()?).to_digit(16)?;
-                (high * 16 + low) as u8
+fn sow_seeds(mut pits: [u8; 14], moves: &[u8]) -> [u8; 14] {
+    for (turn, &choice) in moves.iter().enumerate() {
+        let (first, other_store) = if turn % 2 == 0 { (0, 13) } else { (7, 6) };
+        let mut pit = first + usize::from(choice % 6);
+        let mut seeds = std::mem::take(&mut pits[pit]);
+        while seeds > 0 {
+            pit = (pit + 1) % pits.len();
+            if pit != other_store {
+                pits[pit] += 1;
+                seeds -= 1;
             }
-            _ => byte,
-        });
-    }
-    Some(out)
-}
-
-#[inline(never)]
-fn setting_total(config: &str, wanted: &str) -> u32 {
-    let pairs = config.split(';').filter_map(|pair| pair.split_once('='));
-    pairs.filter(|(key, _)| *key == wanted).filter_map(|(_, value)| value.parse::<u32>().ok()).sum()
-}
-
-#[inline(never)]
-fn payload_sizes(mut packet: &[u8]) -> Option<[usize; 4]> {
-    let mut sizes = [0; 4];
-    while let [tag, high, low, rest @ ..] = packet {
-        let length = u16::from_be_bytes([*high, *low]) as usize;
-        *sizes.get_mut(*tag as usize)? += length;
-        packet = rest.get(length..)?;
-    }
-    Some(sizes)
-}
-
-#[inline(never)]
-fn valid_cards(numbers: &[String]) -> usize {
-    let is_valid = |number: &&String| {
-        let digits = number.bytes().rev().filter(u8::is_ascii_digit).map(|c| (c - b'0') as u32);
-        let weighted = digits.enumerate().map(|(i, v)| if i % 2 == 1 { v * 2 } else { v });
-        weighted.map(|v| if v > 9 { v - 9 } else { v }).sum::<u32>() % 10 == 0
-    };
-    numbers.iter().filter(is_valid).count()
-}
-
-#[inline(never)]
-fn log_seconds(lines: &[String]) -> Vec<u32> {
-    let seconds = |line: &String| {
-        let [h1, h2, b':', m1, m2, b':', s1, s2, ..] = *line.as_bytes() else { return None };
-        let pair = |tens: u8, ones: u8| (tens - b'0') as u32 * 10 + (ones - b'0') as u32;
-        Some(pair(h1, h2) * 3600 + pair(m1, m2) * 60 + pair(s1, s2))
-    };
-    lines.iter().filter_map(seconds).collect()
-}
-
-fn parsing(bench: &Bench, d: &Inputs) {
-    let url = d.choices(&["search", "+", "%20", "caf%C3%A9", "&page=2", "%2F", "rust"]);
-    let url = url[..200].concat();
-    bench.read("percent_decode", || percent_decode(&url));
-    let keys = d.choices(&["size", "timeout", "port", "retries"]);
-    let config: String = (0..80).map(|i| format!("{}={};", keys[i], d.u16s[i])).collect();
-    bench.read("setting_total", || setting_total(&config, opaque("size")));
-    let field = |v: &[u8]| [vec![v[0] % 4, 0, v[1] % 24], vec![v[0]; v[1] as usize % 24]].concat();
-    let packet: Vec<u8> = d.bytes[..600].chunks_exact(2).flat_map(field).collect();
-    bench.read("payload_sizes", || payload_sizes(&packet));
-    let card = |v: &[u16]| v.iter().map(|v| format!("{:04}", v % 10_000)).collect::<Vec<_>>();
-    let cards: Vec<_> = d.u16s[..200].chunks(4).map(|v| card(v).join(" ")).collect();
-    bench.read("valid_cards", || valid_cards(&cards));
-    let line = |v: &[u8]| match v[3] % 8 {
-        0 => "    at main.rs".to_string(),
-        _ => format!("{:02}:{:02}:{:02} started", v[0] % 24, v[1] % 60, v[2] % 60),
-    };
-    let lines: Vec<_> = d.bytes[..1200].chunks_exact(4).map(line).collect();
-    bench.read("log_seconds", || log_seconds(&lines));
-}
-
-#[derive(Clone, Copy)]
-enum Room {
-    Single,
-    Double,
-    Suite,
-}
-
-struct Booking {
-    guest: String,
-    room: Room,
-    arrival: u32,
-    nights: u16,
-    rate: f64,
-    discount: Option<f64>,
-    is_paid: bool,
-}
-
-#[inline(never)]
-fn unpaid_balance(bookings: &[Booking]) -> f64 {
-    let unpaid = bookings.iter().filter(|it| !it.is_paid);
-    unpaid.map(|it| it.rate * it.nights as f64 * (1.0 - it.discount.unwrap_or(0.0))).sum()
-}
-
-#[inline(never)]
-fn nights_by_room(bookings: &[Booking]) -> [u32; 3] {
-    let mut nights = [0; 3];
-    for booking in bookings {
-        nights[booking.room as usize] += booking.nights as u32;
-    }
-    nights
-}
-
-#[inline(never)]
-fn latest_arrival(bookings: &[Booking], guest: &str) -> Option<u32> {
-    bookings.iter().filter(|it| it.guest == guest).map(|it| it.arrival).max()
-}
-
-#[inline(never)]
-fn occupancy(guests_by_day: &mut [u16], bookings: &[Booking]) {
-    guests_by_day.fill(0);
-    for booking in bookings {
-        let first = booking.arrival as usize;
-        for guests in &mut guests_by_day[first..first + booking.nights as usize] {
-            *guests += 1;
         }
     }
+    pits
 }
 
 #[inline(never)]
-fn busy_periods(by_arrival: &[Booking]) -> Vec<(u32, u32)> {
-    let mut periods: Vec<(u32, u32)> = Vec::new();
-    for booking in by_arrival {
-        let departure = booking.arrival + booking.nights as u32;
-        match periods.last_mut() {
-            Some((_, end)) if booking.arrival <= *end => *end = departure.max(*end),
-            _ => periods.push((booking.arrival, departure)),
+fn hexes_in_reach(tiles: &[(i8, i8)], unit: (i32, i32), reach: i32) -> Vec<usize> {
+    let mut found = Vec::new();
+    for (i, &(q, r)) in tiles.iter().enumerate() {
+        let (dq, dr) = (i32::from(q) - unit.0, i32::from(r) - unit.1);
+        if (dq.abs() + dr.abs() + (dq + dr).abs()) / 2 <= reach {
+            found.push(i);
         }
     }
-    periods
+    found
 }
 
-fn records(bench: &Bench, d: &Inputs) {
-    let rooms = d.choices(&[Room::Single, Room::Double, Room::Double, Room::Suite]);
-    let booking = |i: usize| Booking {
-        guest: format!("guest {}", d.u16s[i] % 150),
-        room: rooms[i],
-        arrival: d.u32s[i] % 1400,
-        nights: d.u16s[i + 500] % 14 + 1,
-        rate: 120.0 + 60.0 * d.f64s[i],
-        discount: (d.pixels[i] < 70).then_some(0.15),
-        is_paid: d.i8s[i] > -40,
-    };
-    let mut bookings: Vec<_> = (0..400).map(booking).collect();
-    bookings.sort_by_key(|it| it.arrival);
-    bench.read("unpaid_balance", || unpaid_balance(&bookings));
-    bench.read("nights_by_room", || nights_by_room(&bookings));
-    bench.read("latest_arrival", || latest_arrival(&bookings, &bookings[9].guest));
-    bench.write("occupancy", vec![0; 1420], |it| occupancy(it, &bookings));
-    bench.read("busy_periods", || busy_periods(&bookings));
+pub fn run(bench: &Bench, d: &Inputs) {
+    let small: Vec<u8> = d.bytes.iter().map(|byte| byte % 8).collect();
+    let parents: Vec<_> = (0..400).map(|i| (d.u32s[i] as usize).checked_rem(i)).collect();
+    let words: Vec<&str> = d.text.split_inclusive(' ').take(300).collect();
+    let text = words.concat();
+
+    bench.read("charge_after_trigger", || {
+        charge_after_trigger(&d.u16s, opaque(65400), opaque(1000))
+    });
+    let tickets: Vec<_> = (0..400).map(|i| (d.u16s[i], small[i])).collect();
+    bench.read("repeat_by_weight", || repeat_by_weight(&tickets));
+    bench.read("unit_prices", || unit_prices(&d.u32s[..1000], &small));
+    bench.read("reply_depths", || reply_depths(&parents));
+    bench.read("page_breaks", || page_breaks(&d.bytes[..2000], opaque(2400)));
+
+    bench.read("next_permutation", || {
+        let mut items = opaque(vec![1, 2, 3, 4, 5, 6]);
+        iter::from_fn(|| next_permutation(&mut items).then(|| u32::from(items[2]))).sum::<u32>()
+    });
+    bench.write("cross_over", d.u16s.clone(), |it| cross_over(it, opaque(24), &d.bytes));
+    let fields: Vec<_> = words.iter().map(|word| word.as_bytes()).collect();
+    bench.write("pad_fields", vec![0; 3000], |it| pad_fields(it, opaque(10), &fields));
+    bench.write("shear_rows", d.u32s.clone(), |it| shear_rows(it, opaque(50)));
+    bench.read("visit_durations", || visit_durations(&d.sorted[..2000], opaque(1_900_000)));
+
+    bench.write("wrap_paragraph", String::new(), |it| wrap_paragraph(it, &text, opaque(60)));
+    let tabbed = text.replace(", ", "\t");
+    bench.read("expand_tabs", || expand_tabs(&tabbed, opaque(4)));
+    let paths = d.choices(&[
+        "photos/2026/beach.jpg",
+        "src/main.rs",
+        "LICENSE",
+        "assets/icons/arrow_left.png",
+        "backups/site.tar.gz",
+        "spinner.gif",
+    ]);
+    bench.read("picture_stems", || picture_stems(&paths[..200]));
+    bench.read("soundex", || words.iter().map(|word| soundex(word)).collect::<Vec<_>>());
+    let template =
+        d.choices(&["Dear {name}, ", "your order {id} ", "ships on { day }. ", "{sign}"])[..100]
+            .concat();
+    let values = [("name", "customer"), ("id", "10472"), ("day", "Thursday")];
+    bench.read("fill_template", || fill_template(&template, opaque(&values)));
+
+    bench.write("face_normals", vec![[0.0; 3]; 500], |it| {
+        face_normals(it, d.f32s.as_chunks().0, d.bytes.as_chunks().0)
+    });
+    bench.read("score_guess", || {
+        let guesses = small[..1500].as_chunks().0.iter();
+        guesses.map(|&guess| score_guess(opaque([3, 1, 4, 1, 5]), guess)).collect::<Vec<_>>()
+    });
+    bench.write("mix_columns", d.bytes.as_chunks().0.to_vec(), |it| mix_columns(it));
+    bench.read("craftable_batches", || {
+        craftable_batches(d.u16s.first_chunk().unwrap(), small[..1800].as_chunks().0)
+    });
+    let minutes: Vec<_> = d.u16s.iter().map(|it| it % 660).collect();
+    bench.read("overtime_minutes", || {
+        overtime_minutes(minutes.as_chunks().0, opaque(&[480, 480, 480, 480, 360, 0, 0]))
+    });
+
+    let bookings: Vec<_> = (0..1000)
+        .map(|i| Booking { start: d.sorted[i], end: d.sorted[i] + (d.u32s[i] >> 11) })
+        .collect();
+    bench.read("coalesce_bookings", || coalesce_bookings(&bookings));
+    let widgets = numbers(101, 400, |n| Widget {
+        least: 16 + n as u16 % 64,
+        stretch: (n >> 16) as u8 % 4,
+        is_hidden: (n >> 24) % 7 == 0,
+        x: 0,
+        width: 0,
+    });
+    bench.write("lay_out_toolbar", widgets, |it| lay_out_toolbar(it, opaque(40_000), opaque(4)));
+    let products = numbers(102, 800, |n| Product {
+        code: (n >> 40) as u32,
+        on_hand: n as u16 % 300,
+        on_order: (n >> 12) as u16 % 100,
+        target: (n >> 24) as u16 % 250,
+        pack: 1 + (n >> 36) as u8 % 24,
+        is_retired: n % 11 == 0,
+    });
+    bench.read("restock_list", || restock_list(&products));
+    let styles = numbers(103, 400, |n| Style {
+        size: (n % 3 == 0).then_some((n >> 8) as u16 % 40),
+        colour: (n % 4 == 0).then_some((n >> 40) as u32),
+        is_bold: (n % 5 == 0).then_some(n & 64 != 0),
+    });
+    bench.write("inherit_styles", styles.clone(), |it| inherit_styles(it, &styles, &parents));
+    let staff = numbers(104, 500, |n| Employee {
+        salary: n as u32 % 150_000,
+        allowance: (n >> 32) as u32 % 12_000,
+    });
+    let brackets =
+        [(0, 15_000, 10), (15_000, 50_000, 22), (50_000, 110_000, 35), (110_000, !0, 45)]
+            .map(|(from, to, percent)| Bracket { from, to, percent });
+    bench.read("withheld_tax", || withheld_tax(&staff, opaque(&brackets)));
+
+    let lengths =
+        d.choices(&[Length::Auto, Length::Pixels(120), Length::Percent(33.0), Length::Em(1.5)]);
+    bench.write("resolve_lengths", vec![0.0; 1000], |it| {
+        resolve_lengths(it, &lengths, opaque(800.0), opaque(16.0))
+    });
+    let hands = d.choices(&[Hand::Rock, Hand::Paper, Hand::Scissors]);
+    bench.read("wins_and_draws", || wins_and_draws(&hands[..1500], &hands[2000..]));
+    let keys = numbers(105, 400, |n| match n % 16 {
+        0 | 1 => Key::Backspace,
+        2 | 3 => Key::Left,
+        4 => Key::Right,
+        5 => Key::Home,
+        6 => Key::End,
+        _ => Key::Letter(char::from(b'a' + (n >> 8) as u8 % 26)),
+    });
+    bench.write("edit_prompt", Vec::new(), |it| edit_prompt(it, &keys));
+    let statuses = d.choices(&[200, 200, 200, 204, 301, 304, 404, 408, 429, 500, 503]);
+    bench.read("plan_retries", || plan_retries(&statuses[..1000], &small[1000..]));
+    let levels = d.choices(&[Logic::Low, Logic::High, Logic::Unknown, Logic::Floating]).repeat(2);
+    bench.write("drive_bus", vec![Logic::Low; N], |it| drive_bus(it, &levels, &levels[2000..]));
+
+    let coloured = text.replace('(', "\x1b[1;31m").replace([')', ','], "\x1b[0m");
+    bench.write("drop_terminal_codes", Vec::new(), |it| {
+        drop_terminal_codes(it, coloured.as_bytes())
+    });
+    let contacts: Vec<_> = (0..N).map(|i| (i / 40 % 2 == 0) != (d.bytes[i] < 24)).collect();
+    bench.read("debounced_presses", || debounced_presses(&contacts, opaque(5)));
+    bench.read("glob_matches", || {
+        paths[..150].iter().filter(|it| glob_matches(opaque(b"*s/*.??g"), it.as_bytes())).count()
+    });
+    let positions = d.choices(&[
+        "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w",
+        "r2q1rk1/pp2bppp/2n1pn2/3p4/3P1B2/2N2N2/PP3PPP/R2Q1RK1 b",
+        "8/5pk1/6p1/8/3R4/6P1/r4PK1/8 w",
+    ]);
+    bench.read("read_chess_position", || {
+        positions[..24].iter().map(|it| read_chess_position(it)).collect::<Vec<_>>()
+    });
+    let messages = numbers(106, 800, |n| {
+        let (note, velocity) = ((n >> 8) as u8 % 128, (n >> 16) as u8 % 128);
+        match n % 6 {
+            0 | 1 => vec![0x90, note, velocity],
+            2 => vec![0x90, note, velocity, note / 2, velocity],
+            3 => vec![0x80, note, 0],
+            4 => vec![0xb0, 7, velocity],
+            _ => vec![0xc0, note],
+        }
+    })
+    .concat();
+    bench.read("held_notes", || held_notes(&messages));
+
+    bench.write("to_packed_decimal", vec![0; N], |it| to_packed_decimal(it, &d.bytes));
+    let celsius: Vec<_> = d.i16s.iter().map(|it| it / 32).collect();
+    bench.write("tenths_to_fahrenheit", vec![0; N], |it| tenths_to_fahrenheit(it, &celsius));
+    bench.read("coins_for_change", || coins_for_change(&d.u32s[..500]));
+    bench.write("aligned_offsets", vec![0; 700], |it| aligned_offsets(it, &d.u32s, &small));
+    bench.write("rescale_timestamps", vec![0; 300], |it| {
+        rescale_timestamps(it, &d.i64s, opaque(48_000), opaque(90_000))
+    });
+
+    bench.write("softmax", vec![0.0; 500], |it| softmax(it, &d.f32s[..500]));
+    bench.read("present_value", || present_value(&d.f64s[..360], opaque(0.004)));
+    let spheres: Vec<_> =
+        d.f32s.chunks_exact(4).map(|v| [v[0] * 4.0, v[1] * 4.0, v[2] * 4.0, v[3].abs()]).collect();
+    bench.read("first_sphere_hit", || first_sphere_hit(&spheres, opaque([0.6, 0.0, 0.8])));
+    bench.write("kalman_track", vec![0.0; 500], |it| {
+        kalman_track(it, &d.f64s, opaque(0.01), opaque(0.3))
+    });
+    bench.write("flatten_bezier", vec![(0.0, 0.0); 400], |it| {
+        flatten_bezier(it, opaque([(0.0, 0.0), (20.0, 90.0), (70.0, -30.0), (100.0, 50.0)]))
+    });
+
+    bench.write("hues", vec![0; 1000], |it| hues(it, &d.pixels));
+    bench.write("vignette", vec![0; 2400], |it| {
+        vignette(it, &d.pixels[..2400], opaque(60), opaque(0.4))
+    });
+    bench.write("demosaic", vec![[0; 3]; 1000], |it| demosaic(it, &d.u16s[..4000], opaque(80)));
+    bench.write("seam_costs", vec![0; 2400], |it| seam_costs(it, &d.pixels[..2400], opaque(60)));
+    bench.write("embed_watermark", d.bytes.clone(), |it| embed_watermark(it, text.as_bytes()));
+
+    bench.write("pluck_string", vec![0.0; 1024], |it| {
+        pluck_string(it, &d.f32s[..opaque(109)], opaque(0.996))
+    });
+    bench.read("pitch_period", || pitch_period(&d.i16s, opaque(20), opaque(100)));
+    bench.write("encode_adaptive_steps", vec![0; 505], |it| encode_adaptive_steps(it, &celsius));
+    bench.write("crush_bits", vec![0.0; 2048], |it| {
+        crush_bits(it, &d.f32s, opaque(6), opaque(16.0))
+    });
+    bench.write("demodulate_fm", vec![0.0; 1024], |it| demodulate_fm(it, d.f32s.as_chunks().0));
+
+    let games = numbers(107, 100, |n| {
+        let mut rolls = Vec::new();
+        for frame in 0..12 {
+            let luck = (n >> (frame * 5)) as u8;
+            let first = (4 + luck % 8).min(10);
+            rolls.push(first);
+            if first < 10 {
+                rolls.push((luck / 8 % 8).min(10 - first));
+            }
+        }
+        rolls
+    });
+    bench.read("bowling_score", || games.iter().map(|it| bowling_score(it)).sum::<u32>());
+    let discs = d.choices(&[-1, 0, 1]);
+    let board = discs.as_chunks().0.first_chunk().unwrap();
+    bench.read("reversi_flips", || {
+        (0..64).map(|i| reversi_flips(board, i % 8, i / 8, opaque(1))).collect::<Vec<_>>()
+    });
+    bench.read("trapped_water", || trapped_water(&d.bytes[..2000]));
+    bench.read("sow_seeds", || {
+        sow_seeds(opaque([6, 6, 6, 6, 6, 6, 0, 6, 6, 6, 6, 6, 6, 0]), &d.bytes[..80])
+    });
+    let tiles: Vec<_> = d.i8s.chunks_exact(2).map(|it| (it[0], it[1])).collect();
+    bench.read("hexes_in_reach", || hexes_in_reach(&tiles, opaque((10, -20)), opaque(45)));
 }
