@@ -3,9 +3,9 @@
 use super::build::Outcome;
 use super::builder::Builder;
 use super::snapshot::{Input, Inputs, Selection};
+use crate::dep_info;
 use crate::paths::normal;
 use crate::script_output::ScriptOutput;
-use crate::{dep_info, pgo};
 use cargo_metadata::{Artifact, BuildScript, PackageId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -32,9 +32,6 @@ pub fn of_build(outcome: &Outcome, builder: &Builder) -> Inputs {
         }
     }
     inputs.extend(outcome.link_inputs.iter().map(|path| Input::File(normal(path))));
-    inputs.extend(
-        builder.as_brine().map(|it| Input::File(normal(&it.workspace.root().join(pgo::FILE_NAME)))),
-    );
     let own = builder.output_folders();
     inputs.retain(|input| match input {
         // Cargo's dep-info files list a script's folders too.

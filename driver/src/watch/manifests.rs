@@ -7,6 +7,7 @@ use super::snapshot::{Input, Inputs, Selection};
 use crate::args::{Args, Subcommand};
 use crate::config::Sources;
 use crate::paths::normal;
+use crate::pgo;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
@@ -45,6 +46,8 @@ impl Manifests {
             for folder in package.ancestors() {
                 let manifest = folder.join(MANIFEST);
                 if found.inputs.insert(Input::File(manifest.clone())) && manifest.is_file() {
+                    // If it became known only after a build, its absence would pass for a removal.
+                    found.inputs.insert(Input::File(folder.join(pgo::FILE_NAME)));
                     found.add_folder(folder, target_folders);
                     found.follow_manifest(folder, &read(&manifest), &mut pending);
                 }
