@@ -388,6 +388,12 @@ impl Builder<'_> {
             }
             // `a - (a - y)` is `y`.
             _ if self.op(b) == Op::Sub && self.input(b, 0) == a => Some(self.input(b, 1)),
+            // `(x - y) - (x - w)` is `w - y`. That is how `char_indices` finds a character's length.
+            _ if [a, b].map(|n| self.op(n)) == [Op::Sub; 2]
+                && self.input(a, 0) == self.input(b, 0) =>
+            {
+                Some(self.binary(Op::Sub, self.input(b, 1), self.input(a, 1)))
+            }
             _ => None,
         }
     }
