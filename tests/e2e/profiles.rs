@@ -159,6 +159,24 @@ fn programs_count_with_words_of_32_bits_and_with_musl() {
 }
 
 #[test]
+fn shared_and_static_libraries_take_a_profile() {
+    let project = Project::copy("profiled");
+    project.append("shapes/Cargo.toml", "[lib]\ncrate-type = ['lib', 'cdylib', 'staticlib']\n");
+    project.append(
+        LIBRARY,
+        "#[unsafe(no_mangle)] extern \"C\" fn steps_to(n: u64) -> u64 { on_request(n) }",
+    );
+    project.brine("pgo run strips").succeeds().prints(PRINTS_FOR_STRIPS);
+    project.brine("build --release -p shapes").succeeds().says("which fits");
+    project.write("main.c", "long steps_to(long); int main(void) { return steps_to(6); }");
+    for library in ["libshapes.so", "libshapes.a"] {
+        let library = project.built(&format!("release/{library}"));
+        project.command("cc", "main.c -o host").arg(library).succeeds();
+        program(project.path("host")).exits_with(33);
+    }
+}
+
+#[test]
 fn what_cannot_count_is_refused() {
     let project = Project::new(HELLO);
     let board = "thumbv7em-none-eabihf";

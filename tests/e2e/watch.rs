@@ -182,6 +182,18 @@ fn each_kind_of_input_starts_one_round_and_other_files_none() {
 }
 
 #[test]
+fn a_profile_that_comes_or_is_damaged_starts_a_round() {
+    let project = Project::new(HELLO);
+    let mut watch = Watch::start(project.brine("watch build --release"));
+    watch.round("built");
+    for (text, ending) in [("brine profile 1\nend\n", "built"), ("junk", "failed")] {
+        save(&project, "brine.pgo", text);
+        watch.round_for("brine.pgo", ending);
+    }
+    assert!(watch.log.contains("which fits 0 functions"), "{}", watch.log);
+}
+
+#[test]
 fn a_broken_build_is_watched_until_it_is_mended() {
     let project = Project::new(&format!("mod late; {}", printing("late::N")));
     let manifest = project.read("Cargo.toml");

@@ -117,6 +117,8 @@ pub struct MachineCode<I> {
     pub entries: Vec<(Entry<I>, NodeId)>,
     pub blocks: Vec<MachineBlock>,
     pub layout: Vec<Block>,
+    /// Whether the blocks' frequencies come from a profile, and speed is the aim.
+    pub is_measured: bool,
     /// For each virtual register, how many of its low bits may be set.
     pub significant_bits: Vec<u8>,
     /// Registers that have no definition, each with the one that holds its value.

@@ -23,6 +23,7 @@ impl<I: Instruction> MachineCode<I> {
             word_bytes,
             makes_calls: self.data.assemblies.iter().any(|assembly| assembly.uses_stack),
         };
+        translation.function.set_measured(self.is_measured);
         translation.run(&self);
         let vreg = |reg: Reg| translation.vregs[reg.is_virtual().then(|| reg.index())?];
         translation.function.values = self.values.iter().map(|&reg| vreg(reg?)).collect();

@@ -11,6 +11,8 @@ use crate::spans::{Point, Span};
 
 /// What an instruction costs by its size alone, in executions per call of the function.
 const SIZE_WEIGHT: f32 = 0.02;
+/// The same where a profile shows which blocks run. Hundreds that never do must not outweigh one of those.
+const MEASURED_SIZE_WEIGHT: f32 = 0.001;
 
 /// Keeps sums of weights finite.
 const MAX_FREQUENCY: f32 = 1e12;
@@ -54,7 +56,8 @@ impl<'a> Cfg<'a> {
             block_of_inst.resize(body.insts(block).end as usize, block);
         }
         let entry = body.blocks[0].frequency.max(f32::MIN_POSITIVE);
-        let weight = |frequency: f32| (frequency / entry).min(MAX_FREQUENCY) + SIZE_WEIGHT;
+        let size = if body.is_measured { MEASURED_SIZE_WEIGHT } else { SIZE_WEIGHT };
+        let weight = |frequency: f32| (frequency / entry).min(MAX_FREQUENCY) + size;
         let last_hot = body.blocks.iter().rfind(|block| !block.cold);
         let mut cfg = Cfg {
             body,

@@ -166,6 +166,8 @@ impl<'a, I: Instruction> Selection<'a, I> {
             entries: Vec::with_capacity(graph.node_count() * 3 / 2),
             blocks: blocks.collect(),
             layout: Vec::new(),
+            is_measured: graph.function.heat.is_some_and(|_| !graph.function.cold)
+                && !graph.function.opt_level.is_for_size(),
             significant_bits: Vec::new(),
             aliases: Vec::new(),
             values: Vec::new(),

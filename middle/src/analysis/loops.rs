@@ -230,6 +230,16 @@ impl<'g> Loop<'g> {
         })
     }
 
+    /// For the test of a new loop that takes over its work: that the new one goes on.
+    pub fn likelihood_of_going_on(&self) -> Likelihood {
+        let [runs, entries] =
+            [self.header, self.g.idom(self.header)].map(|it| self.g.frequencies().of(it));
+        match self.g.function.heat {
+            Some(_) => Likelihood::Measured(Ratio::of(runs.into(), entries.into())),
+            None => Likelihood::Unknown,
+        }
+    }
+
     /// The blocks outside that its edges lead to.
     pub fn exits(&self) -> impl Iterator<Item = BlockId> {
         let all = self.blocks.iter().flat_map(|&block| self.g.successors(block));

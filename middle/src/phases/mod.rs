@@ -28,6 +28,7 @@ mod rotate;
 mod scalarize;
 mod seo;
 mod sink;
+mod sink_rare;
 mod sink_stores;
 mod sparse_copies;
 mod split_slots;

@@ -10,10 +10,13 @@
 //! So is what a loop's body shares with the code after the loop. Before the exit test, it would be
 //! computed apart from its uses in the body, and hold a register until then.
 //!
+//! With a profile, [rare arms](super::sink_rare) get copies too.
+//!
 //! A copy differs from the others by a `Freeze` of an input, pinned at the start of its arm.
 //! Freezing is always a refinement. Any later rebuild may merge the copies again, so this phase
 //! comes last, and the `Freeze`s go with all the others.
 
+use super::sink_rare::RareCopies;
 use crate::analysis::alias::object_of;
 use crate::analysis::cost::weight;
 use crate::ir::*;
@@ -35,21 +38,26 @@ impl RWPhase for Sink {
     const NAME: &'static str = "sink";
 
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        let has_profile = RareCopies::is_wanted(g);
         g.blocks().find(|&block| {
-            is_dispatch(g, block) || has_shared_step(g, block) || is_usual_exit(g, block)
+            has_profile
+                || is_dispatch(g, block)
+                || has_shared_step(g, block)
+                || is_usual_exit(g, block)
         })?;
-        let sunk = choose(g);
-        if sunk.is_empty() {
+        let (sunk, mut is_sunk) = (choose(g), vec![false; g.node_count()]);
+        sunk.values().flatten().for_each(|n| is_sunk[n.index()] = true);
+        let rare =
+            if has_profile { RareCopies::choose(g, &is_sunk) } else { RareCopies::default() };
+        rare.nodes().for_each(|n| is_sunk[n.index()] = true);
+        if !is_sunk.contains(&true) {
             return None;
         }
         let prepare = |copier: &mut Copier| {
-            let mut is_sunk = vec![false; g.node_count()];
-            for &n in sunk.values().flatten() {
-                is_sunk[n.index()] = true;
-                g.inputs(n).iter().for_each(|&it| copier.b.escapes.let_escape(object_of(g, it)));
-            }
+            let inputs = g.nodes().filter(|n| is_sunk[n.index()]).flat_map(|n| g.inputs(n));
+            inputs.for_each(|&input| copier.b.escapes.let_escape(object_of(g, input)));
             copier.allow_redefinitions(|n| is_sunk[n.index()]);
-            Sinker { sunk, arms: vec![None; g.block_count()], copies: FxHashMap::default() }
+            Sinker { sunk, arms: vec![None; g.block_count()], copies: FxHashMap::default(), rare }
         };
         Some(rebuild(g, context, prepare).0)
     }
@@ -173,6 +181,7 @@ struct Sinker {
     arms: Vec<Option<BlockId>>,
     /// The copies of each of those, in the order of `sunk`.
     copies: FxHashMap<BlockId, Vec<NodeId>>,
+    rare: RareCopies,
 }
 
 impl Rewrite for Sinker {
@@ -186,22 +195,30 @@ impl Rewrite for Sinker {
             let copies = self.sunk[&g.idom(arm)].iter().zip(&self.copies[&arm]);
             copies.for_each(|(&n, &copy)| copier.redefine(n, copy));
         }
-        let Some(nodes) = self.sunk.get(&g.idom(block)) else {
-            return self.arms[block.index()] = outer;
-        };
-        let copy = |&n: &NodeId| {
-            let mut inputs = copier.values(g.inputs(n));
-            if !g.inputs(n).iter().any(|input| nodes.binary_search(input).is_ok()) {
-                let varying = inputs.iter_mut().max_by_key(|input| copier.b.block(**input));
-                let varying = varying.expect("it varies in the loop");
-                *varying = copier.b.distinct(*varying);
-            }
-            copier.locate(n);
-            let copy = copier.b.flagged(g.op(n), g.ty(n), &inputs, g.flags(n));
-            copier.redefine(n, copy);
-            copy
-        };
-        self.copies.insert(block, nodes.iter().map(copy).collect());
-        self.arms[block.index()] = Some(block);
+        self.arms[block.index()] = outer;
+        if let Some(nodes) = self.sunk.get(&g.idom(block)) {
+            self.copies.insert(block, copy_apart(copier, nodes));
+            self.arms[block.index()] = Some(block);
+        }
+        self.rare.enter(copier, block);
     }
+}
+
+/// Gives the current block copies of the ascending `nodes` that are shared with no other.
+pub(super) fn copy_apart(copier: &mut Copier, nodes: &[NodeId]) -> Vec<NodeId> {
+    let g = copier.old;
+    let copy = |&n: &NodeId| {
+        let mut inputs = copier.values(g.inputs(n));
+        if !g.inputs(n).iter().any(|input| nodes.binary_search(input).is_ok()) {
+            let b = &*copier.b;
+            let varying = inputs.iter_mut().max_by_key(|it| (!b.is_constant(**it), b.block(**it)));
+            let varying = varying.expect("it is no constant");
+            *varying = copier.b.distinct(*varying);
+        }
+        copier.locate(n);
+        let copy = copier.b.flagged(g.op(n), g.ty(n), &inputs, g.flags(n));
+        copier.redefine(n, copy);
+        copy
+    };
+    nodes.iter().map(copy).collect()
 }

@@ -146,7 +146,7 @@ fn unroll(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
     let (again, finished) = (b.label(), b.label());
     let go_on = |b: &mut Builder, done: NodeId, values: &[NodeId]| {
         let is_left = b.cmp(Cond::Ne, done, groups);
-        let [more, none] = b.branch(is_left, Likelihood::Unknown);
+        let [more, none] = b.branch(is_left, it.likelihood_of_going_on());
         if let Some(arm) = more {
             b.resume_in(arm);
             b.jump(again, &[&[done], values].concat());

@@ -12,34 +12,62 @@ use std::collections::BinaryHeap;
 /// An arm with at most this share of its branch is placed aside. Going there and back takes two jumps,
 /// where passing over it would take one.
 const RARE_SHARE: f32 = 0.2;
+/// The same for an arm that a profile has counted, beside the most frequent arm of its branch.
+const RARE_BESIDE_USUAL: f32 = 0.5;
+/// A loop that a profile has seen run less often for each entry does not repay the jump into it.
+const MIN_ROTATED_TRIPS: f32 = 2.0;
 
+/// Warmer blocks come first. Each rare arm on the way to a block takes one off.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Warmth {
-    Cold,
-    Rare,
-    Usual,
+struct Warmth(u8);
+
+impl Warmth {
+    const COLD: Warmth = Warmth(0);
+    const RAREST: Warmth = Warmth(1);
+    const USUAL: Warmth = Warmth(8);
 }
 
 fn warmth_of_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Vec<Warmth> {
-    let mut warmth = vec![Warmth::Usual; g.block_count()];
+    let mut warmth = vec![Warmth::USUAL; g.block_count()];
     let is_for_speed = matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3);
+    // Guesses tell only the rare from the usual.
+    let least =
+        if g.function.heat.is_some() { Warmth::RAREST } else { Warmth(Warmth::USUAL.0 - 1) };
+    // By block, for a branch that has been counted: the frequency of its usual arm.
+    let usual_arm = |block: BlockId| {
+        let is_counted = match g.op(g.terminator(block)) {
+            Op::If(likelihood) => matches!(likelihood, Likelihood::Measured(_)),
+            Op::Switch(id) => !g.switch(id).shares.is_empty(),
+            _ => false,
+        };
+        is_counted
+            .then(|| g.successors(block).iter().map(|&arm| frequencies.of(arm)).fold(0.0, f32::max))
+    };
+    let usual_arms: Vec<_> =
+        g.blocks().take_while(|_| g.function.heat.is_some()).map(usual_arm).collect();
     for block in g.blocks().skip(1) {
         let before = g.predecessors(block).filter(|&from| from < block);
         let inherited = before.map(|from| warmth[from.index()]).max().expect("it is reached");
         let is_rare_arm = || {
             let branch = g.idom(block);
-            // Outside loops, a guess is not worth the longer jumps.
-            let is_known = loops.header(block).is_some()
-                || matches!(g.op(g.terminator(branch)), Op::If(Likelihood::Measured(_)));
-            g.successors(branch).len() == 2
-                && is_known
-                && loops.header(block) == loops.header(branch)
-                && frequencies.of(block) <= RARE_SHARE * frequencies.of(branch)
+            loops.header(block) == loops.header(branch)
+                && match usual_arms.get(branch.index()).copied().flatten() {
+                    Some(usual) => {
+                        g.op(g.head(block)) != Op::Region
+                            && frequencies.of(block) <= RARE_BESIDE_USUAL * usual
+                    }
+                    // Outside loops, a guess is not worth the longer jumps.
+                    None => {
+                        g.successors(branch).len() == 2
+                            && loops.header(block).is_some()
+                            && frequencies.of(block) <= RARE_SHARE * frequencies.of(branch)
+                    }
+                }
         };
         warmth[block.index()] = match inherited {
-            _ if frequencies.is_cold(block) => Warmth::Cold,
-            Warmth::Usual if is_for_speed && is_rare_arm() => Warmth::Rare,
-            _ => inherited.max(Warmth::Rare),
+            _ if frequencies.is_cold(block) => Warmth::COLD,
+            _ if inherited > least && is_for_speed && is_rare_arm() => Warmth(inherited.0 - 1),
+            _ => inherited.max(least),
         };
     }
     warmth
@@ -56,7 +84,7 @@ pub(super) fn order_blocks(g: &Graph, loops: &Loops, frequencies: &Frequencies) 
         .collect();
     let mut order = Vec::with_capacity(g.block_count());
     // The warmest, then the deepest loop, then the block that became ready last.
-    let mut ready = BinaryHeap::from([(Warmth::Usual, 0, 0, BlockId::ENTRY)]);
+    let mut ready = BinaryHeap::from([(Warmth::USUAL, 0, 0, BlockId::ENTRY)]);
     let mut clock = 0;
     let mut successors = Vec::new();
     while let Some((.., block)) = ready.pop() {
@@ -86,6 +114,8 @@ fn rotate_loops(g: &Graph, loops: &Loops, frequencies: &Frequencies, order: &mut
         let header = order[start];
         if !g.is_loop_header(header)
             || frequencies.is_cold(header)
+            || g.function.heat.is_some()
+                && frequencies.of(header) < MIN_ROTATED_TRIPS * frequencies.of(g.idom(header))
             || matches!(g.function.opt_level, OptLevel::O0 | OptLevel::MinSize)
         {
             continue;

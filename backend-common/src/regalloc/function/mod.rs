@@ -51,6 +51,8 @@ pub(crate) struct Body {
     /// See [`Function::seek_short_forms`]. The list is parallel to [`Function::target_insts`].
     pub short_registers: RegSet,
     pub has_short_form: Vec<bool>,
+    /// Whether the frequencies come from a profile, and speed is the aim.
+    pub is_measured: bool,
 }
 
 pub(crate) struct BlockData {
@@ -112,6 +114,10 @@ impl<I, L> Function<I, L> {
         self.body.vregs.push(VRegData { class, size, remat: None });
         self.copy_of.push(vreg);
         vreg
+    }
+
+    pub fn set_measured(&mut self, is_measured: bool) {
+        self.body.is_measured = is_measured;
     }
 
     pub fn class(&self, vreg: VReg) -> RegClass {

@@ -246,7 +246,8 @@ fn stages(
 ) -> Result<Vec<Stage>, Refusal> {
     let (g, features) = (it.g, it.g.function.features);
     let target = vector_target(g, context)?;
-    let source = Source { g, body, roles, ranges: Ranges::new(&body.scratch), target };
+    let (ranges, goes_on) = (Ranges::new(&body.scratch), it.likelihood_of_going_on());
+    let source = Source { g, body, roles, ranges, goes_on, target };
     let most = trips.map_or(u16::MAX, |trips| 1 << trips.ilog2()).min(body.memory.max_lanes);
     let scalar = scalar_size(it);
     if scalar <= FLOAT_SUM_COST && roles.iter().any(|role| matches!(role, Role::Ordered(_))) {

@@ -83,6 +83,7 @@ pub struct Source<'a> {
     pub body: &'a Body,
     pub roles: &'a [Role],
     pub ranges: Ranges,
+    pub goes_on: Likelihood,
     pub target: &'static dyn VectorTarget,
 }
 
@@ -217,7 +218,7 @@ impl Source<'_> {
         if shape.repeats {
             state[0] = b.binary_const(Op::Add, done, shape.iterations().into());
             let has_more = b.cmp(Cond::Ne, state[0], b.param(0));
-            let arms = b.branch(has_more, Likelihood::Unknown);
+            let arms = b.branch(has_more, self.goes_on);
             let [again, exit] = arms.map(|arm| arm.expect("a fresh counter decides nothing"));
             b.resume_in(again);
             b.jump(header, &state);

@@ -59,6 +59,7 @@ impl LoopPhase for VectorizeSearch {
     type Plan = Plan;
     const NAME: &'static str = "vectorize-search";
     const DONE: &'static str = "vectorised as a search";
+    const MIN_MEASURED_TRIPS: f32 = 8.0;
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
         let induction = it.induction();
@@ -128,8 +129,8 @@ impl Plan {
         let register_bytes = target.preferred_bytes(features);
         let lanes = (register_bytes / narrowest.ok_or("it reads no array")?) as u16;
         let shape = Shape { features, register_bytes, lanes, copies: 1, repeats: true };
-        let source =
-            Source { g, body: &body, roles: &[], ranges: Ranges::new(&body.scratch), target };
+        let (ranges, goes_on) = (Ranges::new(&body.scratch), it.likelihood_of_going_on());
+        let source = Source { g, body: &body, roles: &[], ranges, goes_on, target };
         let scan = source.build_scan(shape, page);
         let most = SHARE * target.worthwhile_share(features) * scalar_size(it) as f32;
         match body_cost(&scan, target, context) {
