@@ -1,8 +1,8 @@
 //! A linker that starts together with rustc, and gets ready while a core would be idle.
 //!
-//! Two fifths of a rebuild's link do not depend on the edit: reading and checking cached entries, and
-//! getting memory from the system, for itself and for the new file, and giving it back. So each link notes the entries that it used. For the
-//! next, the wrapper starts a linker early, which does that work and then waits. The linker that rustc
+//! Much of a rebuild's link does not depend on the edit: reading and checking cached entries, and getting
+//! memory from the system, for itself and for the new file. So each link notes the entries that it used. For
+//! the next, the wrapper starts a linker early, which does that work and then waits. The linker that rustc
 //! starts hands it its arguments, folder and variables, and ends as soon as it has the outcome.
 //!
 //! The early linker keeps no result of its own. If it is missing or dies, the other does the link.
