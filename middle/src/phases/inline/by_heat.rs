@@ -9,8 +9,9 @@ use crate::summary::Summary;
 
 /// The least heat of a call, and the limit that it earns. The hottest comes first.
 const LIMITS: [(f32, u32); 3] = [(64.0, 600), (8.0, 300), (1.0, 150)];
-/// For a function's only call, whose body then needs no code of its own.
-const SOLE_CALL_FACTOR: u32 = 3;
+/// For a function's only call, whose body then needs no code of its own: its whole size at any heat.
+/// An unrolled hash fits.
+const SOLE_CALL_LIMIT: u32 = 5000;
 /// These bound the time that compiling takes: a callee with its cold code, and a caller's nodes.
 const MAX_CALLEE_SIZE: u32 = 2500;
 const MAX_CALLER_NODES: usize = 12_000;
@@ -27,10 +28,12 @@ pub fn is_wanted(
 ) -> bool {
     let (Some(heat), cost) = (call.heat, &callee.cost) else { return false };
     let limit = LIMITS.iter().find(|(least, _)| heat.value() >= *least).map(|it| it.1);
-    let factor = if is_only_call { SOLE_CALL_FACTOR } else { 1 };
+    let fits = |limit| match is_only_call {
+        true => cost.size <= SOLE_CALL_LIMIT,
+        false => cost.warm_size <= limit && cost.size <= MAX_CALLEE_SIZE,
+    };
     matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3)
-        && limit.is_some_and(|limit| cost.warm_size <= limit * factor)
-        && cost.size <= MAX_CALLEE_SIZE
+        && limit.is_some_and(fits)
         && cost.frame <= MAX_FRAME
         && nodes <= MAX_CALLER_NODES
         && call.depth <= MAX_DEPTH
