@@ -111,7 +111,7 @@ impl<'a> World<'a> {
         let constants = ConstantsOf(program);
         let context = Context::new(self.target, &constants, observer);
         let outlined = program.wide_vectors_flag().map(|_| Default::default());
-        let context = Context { outlined, ..context };
+        let context = Context { outlined, is_lowering: true, ..context };
         self.phase_man.lower(&mut graph, &context)?;
         let mut outlined = context.outlined.unwrap_or_default().into_inner();
         let context = Context::new(self.target, &constants, &());

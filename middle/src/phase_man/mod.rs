@@ -25,6 +25,8 @@ pub struct Context<'a> {
     /// The loops that have become functions of their own. `None` where that is not possible, as in
     /// a graph that may yet be inlined.
     pub(crate) outlined: Option<RefCell<Vec<Graph>>>,
+    /// Whether this is the second part of the pipeline, after which nothing is inlined.
+    pub(crate) is_lowering: bool,
 }
 
 impl<'a> Context<'a> {
@@ -40,6 +42,7 @@ impl<'a> Context<'a> {
             symbol: None,
             wrapper: OnceCell::new(),
             outlined: None,
+            is_lowering: false,
         }
     }
 

@@ -22,8 +22,8 @@ const MAX_UNCERTAIN_TRIPS: u32 = 16;
 /// The most instructions in all the copies of a loop, and in those of one that indexes a slot.
 const MAX_SIZE: u32 = 160;
 const MAX_SIZE_FOR_SLOTS: u32 = 480;
-/// The same for a loop that a profile has found hot, and in which this many variables take each other's
-/// values, as in the rounds of a hash. The copies need none of those moves.
+/// The same for a loop in which this many variables take each other's values, as in the rounds of a hash.
+/// The copies need none of those moves. Such a loop is taken to be hot unless a profile says otherwise.
 const MAX_SIZE_FOR_ROTATION: u32 = 4096;
 const MIN_ROTATED: usize = 4;
 
@@ -43,7 +43,7 @@ impl LoopPhase for Unroll {
         let limit = match g.function.opt_level {
             OptLevel::Size | OptLevel::MinSize | OptLevel::O1 => size + 4,
             _ if passes > MAX_UNCERTAIN_TRIPS && may_end_early(it) => MAX_SIZE,
-            _ if is_hot_rotation(it) => MAX_SIZE_FOR_ROTATION,
+            _ if is_hot_rotation(it, context) => MAX_SIZE_FOR_ROTATION,
             _ if it.nodes.iter().any(|&n| indexes_slot(it, n)) => MAX_SIZE_FOR_SLOTS,
             _ => MAX_SIZE,
         };
@@ -128,13 +128,15 @@ fn may_end_early(it: &Loop) -> bool {
     it.exits().any(|exit| !g.frequencies().is_cold(exit) && passes(exit).is_none())
 }
 
-fn is_hot_rotation(it: &Loop) -> bool {
+/// Without a profile it waits for the second part, since its function would be too big to inline.
+fn is_hot_rotation(it: &Loop, context: &Context) -> bool {
     let g = it.g;
     let takes_another = |&phi: &NodeId| {
         let next = g.input(phi, 1);
         next != phi && g.op(next) == Op::Phi && g.block(next) == it.header
     };
-    g.function.heat.is_some_and(|heat| heat.value() * g.frequencies().of(it.header) >= 1.0)
+    let is_hot = |heat: Ratio| heat.value() * g.frequencies().of(it.header) >= 1.0;
+    g.function.heat.map_or(context.is_lowering, is_hot)
         && it.variables().filter(takes_another).count() >= MIN_ROTATED
 }
 

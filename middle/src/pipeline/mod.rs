@@ -89,6 +89,8 @@ fn full() -> Pipeline {
     let lowering = vec![
         // Loop phases pass over a loop that calls.
         Run(&Powers),
+        // Now it takes the rounds of a hash too.
+        After(&Unroll, vec![Run(&SplitSlots), Run(&DeadStores)]),
         // Its ranges decide bounds checks, whose arms then fold.
         After(&Counters, vec![Run(&FoldBranches)]),
         // These leave a loop with one path and with its totals in variables, for `vectorize`. A
