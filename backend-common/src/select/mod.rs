@@ -249,9 +249,12 @@ impl<'a, I: Instruction> Selection<'a, I> {
 
     /// Whether `node` is a load with no other use, whose memory has not been written since.
     pub fn is_foldable_load(&self, node: NodeId) -> bool {
-        matches!(self.graph.op(node), Op::Load(_))
-            && self.graph.use_count(node) == 1
-            && self.nodes[node.index()].epoch == self.epoch
+        self.graph.use_count(node) == 1 && self.is_current_load(node)
+    }
+
+    /// Whether `node` is a load whose memory has not been written since.
+    pub fn is_current_load(&self, node: NodeId) -> bool {
+        matches!(self.graph.op(node), Op::Load(_)) && self.nodes[node.index()].epoch == self.epoch
     }
 
     /// Whether `node` is a load that should fill its register with its sign, as its users prefer.

@@ -164,9 +164,18 @@ impl Selector<'_> {
 
     fn both_halves(&mut self, high_op: Op, inputs: (NodeId, NodeId)) -> (Reg, Reg) {
         let (a, b) = inputs;
-        // The first operand is overwritten, which matters least to a constant.
-        let (a, b) = if self.graph.as_const(b).is_some() { (b, a) } else { (a, b) };
-        let (lhs, rhs) = (self.reg(a), self.reg_mem(b));
+        // A load that only the two halves use is folded, as one with a single use is.
+        let has_both = [Op::Mul, high_op].iter().all(|&op| self.is_upcoming(op, inputs));
+        let is_folded =
+            |n| has_both && a != b && self.graph.use_count(n) == 2 && self.is_current_load(n);
+        let (lhs, rhs) = match [(a, b), (b, a)].into_iter().find(|it| is_folded(it.1)) {
+            Some((other, load)) => {
+                (self.reg(other), self.address(self.graph.input(load, 1)).into())
+            }
+            // The first operand is overwritten, which matters least to a constant.
+            None if self.graph.as_const(b).is_some() => (self.reg(b), self.reg_mem(a)),
+            None => (self.reg(a), self.reg_mem(b)),
+        };
         let (low, high) = self.multiply_wide(signedness_of(high_op), Size::B64, lhs, rhs);
         self.offer(Op::Mul, inputs, low);
         self.offer(high_op, inputs, high);
