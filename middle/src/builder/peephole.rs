@@ -405,7 +405,10 @@ impl Builder<'_> {
         self.decide_comparison(Cond::ULt, index, divisor).filter(|&is_less| is_less)?;
         let (wraps, zero) = (self.cmp(Cond::Eq, a, divisor), self.constant(self.ty(a), 0));
         let remainder = self.select(wraps, zero, a);
-        self.assume_comparison(Cond::ULt, remainder, divisor);
+        // A hint on poison would be undefined behaviour.
+        if self.is_defined_here(index) && !self.flags(a).has(Flags::NO_SIGNED_WRAP) {
+            self.assume_comparison(Cond::ULt, remainder, divisor);
+        }
         Some(remainder)
     }
 

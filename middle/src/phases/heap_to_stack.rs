@@ -17,8 +17,10 @@ use rustc_hash::FxHashMap;
 
 pub struct HeapToStack;
 
-/// The most bytes that one run of the phase adds to a frame.
+/// The most bytes that one run of the phase adds to a frame. It adds none to a frame of twice as many.
 const MAX_BYTES: u64 = 256;
+/// The same in a function that calls others. It may be recursive, and box its data to spare the stack.
+const MAX_BYTES_IN_CALLER: u64 = 32;
 
 struct Candidate {
     size: u64,
@@ -93,10 +95,10 @@ impl RWPhase for HeapToStack {
         let mut chosen: Vec<_> =
             candidates.into_iter().filter(|it| !it.1.escapes && !it.1.frees.is_empty()).collect();
         chosen.sort_unstable_by_key(|it| it.0);
-        let mut total = 0;
+        let (mut total, room) = (0, room_in_frame(g));
         chosen.retain(|it| {
             total += it.1.size;
-            total <= MAX_BYTES
+            total <= room
         });
         chosen.first()?;
         let prepare = |copier: &mut Copier| {
@@ -107,18 +109,42 @@ impl RWPhase for HeapToStack {
                 let slot = copier.b.add_slot(Slot { size: *size, align });
                 slots.extend(frees.iter().chain([call]).map(|&n| (n, (slot, *size))));
             }
-            Converter(slots)
+            Converter { slots, origins }
         };
         Some(rebuild(g, context, prepare).0)
     }
 }
 
-/// The slot of each call that is replaced, and its size.
-struct Converter(FxHashMap<NodeId, (SlotId, u64)>);
+fn room_in_frame(g: &Graph) -> u64 {
+    let may_come_back = |n: NodeId| {
+        let call = g.op(n).as_call().map(|call| g.call(call));
+        call.is_some_and(|call| call.heap.is_none() && call.effects.may_return)
+            && !matches!(g.op(g.input(n, 1)), Op::Helper(_))
+    };
+    match g.slots().iter().map(|slot| slot.size).fold(0, u64::saturating_add) {
+        used if used >= 2 * MAX_BYTES => 0,
+        _ if g.nodes().any(may_come_back) => MAX_BYTES_IN_CALLER,
+        _ => MAX_BYTES,
+    }
+}
+
+struct Converter {
+    /// The slot of each call that is replaced, and its size.
+    slots: FxHashMap<NodeId, (SlotId, u64)>,
+    origins: FxHashMap<NodeId, NodeId>,
+}
 
 impl Rewrite for Converter {
     fn node(&mut self, copier: &mut Copier, n: NodeId) {
-        let (Some(&(slot, size)), Op::Call(call)) = (self.0.get(&n), copier.old.op(n)) else {
+        // A load may name a state from before the allocation, which wrote nothing. The slot's fill does.
+        if let (Op::Load(align), &[_, address]) = (copier.old.op(n), copier.old.inputs(n))
+            && self.origins.contains_key(&address)
+        {
+            let address = copier.value(address);
+            let value = copier.b.load(copier.old.ty(n), address, align);
+            return copier.define(n, value);
+        }
+        let (Some(&(slot, size)), Op::Call(call)) = (self.slots.get(&n), copier.old.op(n)) else {
             return copier.copy_node(n);
         };
         let (kind, b) = (copier.old.call(call).heap, &mut *copier.b);

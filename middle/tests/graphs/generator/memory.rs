@@ -84,7 +84,7 @@ impl Generator {
             true => format!("@calloc, {word} 1, {size} heap(calloc)"),
             false => format!("@malloc, {size} heap(malloc)"),
         };
-        self.effect("call", format!("{call} results({word}) nounwind"));
+        self.effect("call", format!("{call} results({word}) nounwind arguments(none) other(none)"));
         let object = Pointer::new(&self.hidden(word, format!("result.0 {}", self.scope.memory)), 8);
         if !is_zeroed {
             self.initialize(&object);

@@ -113,7 +113,8 @@ impl Machine<'_> {
         let align = Align::new(2 * u64::from(self.word.bytes()));
         let object = self.allocate(size, align, State::InUse)?;
         if kind == HeapCall::Calloc {
-            self.memory.write(&self.memory.whole(object), std::iter::repeat(Default::default()));
+            // The zeros are no change, since the bytes did not exist before.
+            self.memory.objects[object].bytes.fill(Default::default());
         }
         Ok(vec![self.memory.pointer_to(object, self.word).into()])
     }
