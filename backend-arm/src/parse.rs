@@ -219,7 +219,7 @@ impl Parser {
                 (Short(bits), short(Immediate::ThumbJump8), Reach::Near)
             }
         };
-        let target = out.evaluate(target).filter(|it| it.addend == 0 && reg(target).is_none())?;
+        let target = out.label(target).filter(|_| reg(target).is_none())?;
         out.refer(kind, target, reach).map(|()| encoding)
     }
 }

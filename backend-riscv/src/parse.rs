@@ -50,9 +50,11 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// For RV32. It declines a CPU that may have other 16-bit forms than those of C and Zcb.
+    /// For RV32. It declines a CPU that may have other 16-bit forms than those of C and Zcb, or
+    /// other ways to make a constant.
     pub fn new(cpu: Cpu) -> Option<Self> {
         let is_known = |change: &str| match change {
+            "+b" | "+zbs" => false,
             "-relax" | "+zca" | "+zcb" | "+zcf" => true,
             _ => !["-", "+x", "+zc"].iter().any(|start| change.starts_with(start)),
         };
@@ -174,7 +176,7 @@ impl Parser {
         target: &str,
         out: &mut dyn Output,
     ) -> Option<()> {
-        let target = out.evaluate(target)?;
+        let target = out.label(target)?;
         let short = short.filter(|_| self.mode.compresses() && !out.is_far());
         let (kind, reach) = short.map_or((kind, reach), |(_, kind)| (kind, Reach::Near));
         out.refer(kind, target, reach)?;
@@ -236,8 +238,7 @@ impl InstructionParser for Parser {
                 let (base, link) = if mnemonic == "call" { (LINK, LINK) } else { (SCRATCH, ZERO) };
                 let is_name =
                     target.starts_with(|c: char| c.is_ascii_alphabetic() || "_\"".contains(c));
-                let is_bare = is_name && !target.contains(['+', '-']);
-                let target = out.evaluate(target).filter(|_| is_bare)?;
+                let target = out.label(target).filter(|_| is_name)?;
                 out.refer(riscv::CALL, target, Reach::Anywhere)?;
                 let pair = [Auipc.on(base, &[]), Jalr.on(link, &[base])];
                 out.code(pair.map(|it| it.encode().to_le_bytes()).as_flattened())

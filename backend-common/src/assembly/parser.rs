@@ -48,6 +48,12 @@ pub trait Output {
     /// Pads to a multiple of `bytes` with zeros.
     fn align(&mut self, bytes: usize);
 
+    /// The target of a jump, if it is a bare name. LLVM chooses other forms for an expression, even `1f+0`,
+    /// and text such as `j .+8` relies on their sizes.
+    fn label(&mut self, text: &str) -> Option<Value> {
+        self.evaluate(text).filter(|_| !text.contains(['+', '-', '(']))
+    }
+
     fn constant(&mut self, expression: &str) -> Option<i64> {
         self.evaluate(expression)?.as_constant()
     }

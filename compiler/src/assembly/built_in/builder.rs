@@ -32,6 +32,9 @@ pub struct Builder<'b> {
     numeric: FxHashMap<i64, [Option<u32>; 2]>,
     /// Whether `.thumb_func` waits for its label.
     pub expects_function: bool,
+    /// The symbols that were assigned, or subtracted from. If one is a Thumb function, LLVM's rules for its
+    /// lowest bit are others than those for a label.
+    taken_as_numbers: Vec<u32>,
     fixups: Vec<Fixup>,
     pub frames: Frames,
 }
@@ -71,6 +74,7 @@ impl<'b> Builder<'b> {
             names: FxHashMap::default(),
             numeric: FxHashMap::default(),
             expects_function: false,
+            taken_as_numbers: Vec::new(),
             fixups: Vec::new(),
             frames: Frames::default(),
         };
@@ -230,8 +234,9 @@ impl<'b> Builder<'b> {
         (before == SymbolValue::Undefined && section != HOST).then_some(())
     }
 
-    pub fn define_here(&mut self, name: &str) -> Option<()> {
+    pub fn assign_here(&mut self, name: &str) -> Option<()> {
         let symbol = self.named(name)?;
+        self.taken_as_numbers.push(symbol);
         self.place(symbol)
     }
 
@@ -239,7 +244,9 @@ impl<'b> Builder<'b> {
         if std::mem::take(&mut self.expects_function) {
             self.set_kind(name, SymbolKind::Function)?;
         }
-        let Some(number) = number(name) else { return self.define_here(name) };
+        let Some(number) = number(name) else {
+            return self.named(name).and_then(|symbol| self.place(symbol));
+        };
         let awaited = self.numeric.get(&number).and_then(|&[_, forward]| forward);
         let symbol = awaited.unwrap_or_else(|| self.add_symbol(""));
         self.numeric.insert(number, [Some(symbol), None]);
@@ -251,6 +258,7 @@ impl<'b> Builder<'b> {
         let is_new = !self.names.contains_key(name);
         let symbol = self.named(name).filter(|_| is_new && (0..1 << 32).contains(&value))?;
         self.symbols[symbol as usize].value = SymbolValue::Absolute(value as u64);
+        self.taken_as_numbers.push(symbol);
         Some(())
     }
 
@@ -274,7 +282,8 @@ impl<'b> Builder<'b> {
     }
 
     /// From one label to another, if both are defined by now in one section.
-    pub fn distance(&self, start: u32, end: u32) -> Option<i64> {
+    pub fn distance(&mut self, start: u32, end: u32) -> Option<i64> {
+        self.taken_as_numbers.push(end);
         let [(first, start), (second, end)] = [self.place_of(start)?, self.place_of(end)?];
         (first == second).then_some(end - start)
     }
@@ -301,6 +310,10 @@ impl<'b> Builder<'b> {
                 (Some(_), _) | (None, Reach::Near) => unreached.push(fixup.statement),
                 (None, _) => relocations[fixup.section].push(fixup.relocation),
             }
+        }
+        let is_function = |&it: &u32| self.symbols[it as usize].kind == SymbolKind::Function;
+        if self.is_thumb() && self.taken_as_numbers.iter().any(is_function) {
+            return None;
         }
         let code_bit = u64::from(self.is_thumb());
         for symbol in &mut self.symbols {

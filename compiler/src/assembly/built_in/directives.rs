@@ -14,6 +14,7 @@ const MAX_FILL: usize = 1 << 12;
 const SPECIAL_SECTIONS: &[&str] = &[
     ".text", ".rodata", ".data", ".bss", ".tdata", ".tbss", ".note", ".init_array", ".fini",
     ".preinit_array", ".eh_frame", ".debug", ".comment", ".llvm", ".gcc", ".ARM", ".riscv",
+    ".sbss",
 ];
 
 pub fn run(
@@ -52,7 +53,7 @@ pub fn run(
             let size = builder.constant(size)?.try_into().ok()?;
             builder.symbol_mut(name(symbol)?).map(|it| it.size = size)
         }
-        (".set" | ".equ", [symbol, "."]) => builder.define_here(name(symbol)?).map(drop),
+        (".set" | ".equ", [symbol, "."]) => builder.assign_here(name(symbol)?),
         (".set" | ".equ", [symbol, value]) => {
             let value = builder.constant(value)?;
             builder.define_constant(name(symbol)?, value)

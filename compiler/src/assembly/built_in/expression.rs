@@ -50,7 +50,7 @@ impl Reader<'_, '_> {
         Some(lhs)
     }
 
-    fn combine(&self, lhs: Value, operator: &str, rhs: Value) -> Option<Value> {
+    fn combine(&mut self, lhs: Value, operator: &str, rhs: Value) -> Option<Value> {
         let (a, b) = (lhs.addend, rhs.addend);
         let count = u32::try_from(b).ok();
         let (symbol, addend) = match (lhs.symbol, operator, rhs.symbol) {

@@ -170,6 +170,7 @@ fn thumb_instructions_are_llvms() {
         1: nop; b<|l|.n|.w|eq|ne|cs|cc|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|xx> <1b|2f|far|.|r0>; nop; 2:
         b<|l|eq> 1f; .space <254|256|258|2046|2048|2050>; 1: nop
         1: nop; .space <250|252|2042|2044>; b<|l|eq> 1b
+        1: nop; b<|l|eq> <2f|.+8|1b+2|2f+0>; nop; 2:
         <nop|nop; .byte 1|.inst.n 0x46c0>; <.balign 8|.p2align 2|.align 3|.thumb>; <nop|.word far>
     ";
     check_statements(&THUMB, patterns, &named);
@@ -201,9 +202,9 @@ fn risc_v_instructions_are_llvms() {
         <jr|jalr> <R|0(a0)|4(a0)|%lo(far)(ra)>
         <jr|jalr|jalr ra,|jalr a0,> <R>
         <la|lla> <R>, <far|far+12|1f|4>; 1:
-        1: nop; <j|jal|jal t0,|jal zero,|call|tail> <1b|2f|far|far+2|.>; nop; 2:
+        1: nop; <j|jal|jal t0,|jal zero,|call|tail> <1b|2f|far|far+2|.|.+8|1b+2|2f+0|(2f)>; nop; 2:
         1: nop; b<eq|ne|lt|ge|ltu|geu|gt|le|gtu|leu> <zero|a0|t6>, <zero|a0|t6>, <1b|far>
-        b<eq|ne|lt|ge|gt|le|ltu>z <R>, 1f; nop; 1:
+        b<eq|ne|lt|ge|gt|le|ltu>z <R>, <1f|.+8|1f-0>; nop; 1:
         <j|beqz a0,|beq a0, a1,> 1f; .space <252|254|2044|2046|4090|4092>; 1: nop
         csr<r|w|s|c|wi|si|ci|rw> <a0|mstatus|0x342>, <a1|zero|mie|0|31|32>
         csr<rw|rs|rc|rwi|rsi|rci|w> <zero|a0>, <mtvec|0xfff|4096>, <x0|a1|5>
@@ -302,6 +303,7 @@ fn what_is_wrong_or_unknown_is_left_to_rustc() {
         ".cfi_endproc",
         ".popsection",
         ".section .bss.a, \"aw\"",
+        ".section .sbss, \"aw\"",
         ".section .text.a, \"a\"",
         ".section .a",
         ".section .a, \"a\"; nop",
@@ -318,4 +320,12 @@ fn what_is_wrong_or_unknown_is_left_to_rustc() {
             assert!(ours(target, text).is_none(), "{target:?} accepts {text:.100}");
         }
     }
+    let functions = [
+        "base: nop; .thumb_func; f: nop; .word f - base",
+        "base: nop; f: ldr r0, =f - base; .type f, %function",
+        ".set f, 0x1000; .type f, %function",
+        ".type f, %function; .set f, .",
+    ];
+    functions.iter().for_each(|text| assert!(ours(THUMB[2], text).is_none(), "{text}"));
+    assert!(ours((RISC_V[1].0, "riscv32", "+c,+zbs"), "li a0, 0x800").is_none());
 }
