@@ -138,6 +138,36 @@ fn plain_cargo_sees_the_profile_come_and_go() {
 }
 
 #[test]
+fn plain_cargo_sees_the_profile_after_a_move() {
+    let mut project = trained("app");
+    let build = |project: &Project| {
+        project.cargo("build --release").env("RUSTC_WRAPPER", &*BRINE).succeeds()
+    };
+    fs::rename(project.path("brine.pgo"), project.path("aside")).unwrap();
+    build(&project).omits("brine.pgo");
+    let moved = project.root.with_file_name("moved");
+    fs::rename(&project.root, &moved).unwrap();
+    project.root = moved;
+    build(&project);
+    fs::rename(project.path("aside"), project.path("brine.pgo")).unwrap();
+    build(&project).says("moved/brine.pgo, which fits");
+}
+
+#[test]
+fn a_counting_test_finds_the_counting_program_beside_it() {
+    let project = Project::copy("profiled");
+    let test = r#"#[test] fn runs() {
+        let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("app");
+        assert!(std::process::Command::new(program).status().unwrap().success());
+    }"#;
+    project.write("tests/beside.rs", test);
+    std::os::unix::fs::symlink("kept.pgo", project.path("brine.pgo")).unwrap();
+    project.brine("pgo test --test beside").succeeds();
+    assert_eq!(counts(&project, "shapes::step")[0], "50000");
+    assert!(project.path("brine.pgo").is_symlink() && project.path("kept.pgo").exists());
+}
+
+#[test]
 fn whole_programs_count_and_use_counts() {
     let project = Project::copy("profiled");
     project.append("Cargo.toml", "[profile.release]\nlto = true\ndebug = true\n");

@@ -1,7 +1,7 @@
 //! Where brine's output goes: `brine/` inside the folders that plain cargo would use.
 
 use super::workspace::Workspace;
-use crate::args::Args;
+use crate::args::{Args, Subcommand};
 use crate::config::UserConfig;
 use crate::paths::normal;
 use crate::role::Role;
@@ -53,11 +53,12 @@ impl Folders {
         let target = Self::target(workspace, args);
         let build = plain_build.map_or(target.clone(), |folder| normal(folder).join("brine"));
         if args.options.counts {
-            // Programs that count go to a folder of their own. The crates are shared with ordinary builds,
-            // unless cargo is too old to have a build folder.
-            let (target, has_build_dir) = (target.join(PGO), workspace.cargo_folders().1.is_some());
-            let build = if has_build_dir { build } else { target.clone() };
-            return Self { target, build, sets_build_dir: has_build_dir };
+            // Programs that count go to a folder of their own. `run` shares the crates with ordinary builds,
+            // if cargo has a build folder. Tests cannot: they lie there, and look for programs beside it.
+            let shares =
+                args.subcommand == Subcommand::Run && workspace.cargo_folders().1.is_some();
+            let (target, build) = (target.join(PGO), if shares { build } else { build.join(PGO) });
+            return Self { target, build, sets_build_dir: shares || plain_build.is_some() };
         }
         Self { target, build, sets_build_dir: plain_build.is_some() }
     }

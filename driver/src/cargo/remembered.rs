@@ -63,6 +63,9 @@ fn state_of_members(metadata: &Metadata) -> impl Hash + use<> {
     let packages = metadata.packages.iter().filter_map(|it| it.manifest_path.parent());
     let mut folders = BTreeSet::from_iter(packages.map(PathBuf::from).chain([root.into()]));
     folders.extend(matches_of_members(root));
+    // A path dependency anywhere may name this workspace, and so become a member.
+    let dependencies = metadata.packages.iter().flat_map(|it| &it.dependencies);
+    folders.extend(dependencies.filter_map(|it| it.path.clone()).map(PathBuf::from));
     let state = |folder: PathBuf| {
         let entries = TARGET_FOLDERS.iter().flat_map(|name| folder.join(name).read_dir());
         let entries = entries.flatten().flatten().map(|entry| entry.path());

@@ -8,8 +8,9 @@ use crate::wrapper::rustc_args::RustcArgs;
 use crate::{Error, Result};
 use brine_compiler::{Damage, Fit, OptLevel, Profile};
 use brine_platform::{Platform, System};
+use rustix::fs::{AtFlags, CWD, Timestamps};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -89,7 +90,12 @@ pub fn read(path: &Path) -> Result<Profile> {
 
 /// Whatever happens, the file is either the old one or the new one. A link to it stays a link.
 fn write(profile: &Profile, path: &Path) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or(path.into());
+    /// Linux gives up after as many.
+    const MAX_LINKS: usize = 40;
+    // The last link may lead to a file that does not exist yet.
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let chain = std::iter::successors(Some(path.into()), follow).take(MAX_LINKS);
+    let path = chain.last().expect("it has a start");
     let mut new = tempfile::Builder::new()
         .prefix(".brine")
         .permissions(fs::Permissions::from_mode(0o666))
@@ -122,20 +128,30 @@ pub fn functions(count: usize) -> String {
     format!("{count} function{}", if count == 1 { "" } else { "s" })
 }
 
-/// A path for a crate's dep-info, by which plain cargo sees the workspace's profile come, go or change.
+/// Paths for a crate's dep-info, by which plain cargo sees the workspace's profile come, go or change.
 ///
-/// Cargo takes a missing file for a changed one. So while there is no profile, the path is the
-/// crate's own `folder` with a link to it. Cargo passes over a link that leads nowhere, and once it
-/// leads somewhere goes by the link's own time too, which is later than this build's start.
-pub fn sentinel(root: &Path, folder: PathBuf) -> Result<PathBuf> {
+/// Cargo takes a missing file for a changed one, so the profile itself is named only if it is there. The
+/// crate's own `folder` holds a link to it, which moves with the workspace. Cargo passes over a link that
+/// leads nowhere, and otherwise goes by the later of its own time and its target's.
+pub fn sentinels(root: &Path, folder: PathBuf) -> Result<Vec<PathBuf>> {
     let (file, link) = (root.join(FILE_NAME), folder.join(FILE_NAME));
-    if file.exists() {
-        return Ok(file);
-    }
-    _ = fs::remove_file(&link);
-    fs::create_dir_all(&folder)
-        .and_then(|()| std::os::unix::fs::symlink(file, link))
-        .and_then(|()| File::open(&folder)?.set_modified(std::time::UNIX_EPOCH))
-        .map_err(|cause| Error::io("write", &folder, cause))?;
-    Ok(folder)
+    let exists = file.exists();
+    let make = || -> io::Result<()> {
+        _ = fs::remove_file(&link);
+        fs::create_dir_all(&folder)?;
+        let target = match folder.canonicalize()?.strip_prefix(root.canonicalize()?) {
+            Ok(below) => PathBuf::from_iter(below.iter().map(|_| "..")).join(FILE_NAME),
+            Err(_) => file.clone(),
+        };
+        std::os::unix::fs::symlink(target, &link)?;
+        // A link that leads nowhere stays newer than this build, so that even an old file counts as new.
+        let epoch =
+            Timestamps { last_access: Default::default(), last_modification: Default::default() };
+        for path in [&folder].into_iter().chain(exists.then_some(&link)) {
+            rustix::fs::utimensat(CWD, path, &epoch, AtFlags::SYMLINK_NOFOLLOW)?;
+        }
+        Ok(())
+    };
+    make().map_err(|cause| Error::io("write", &folder, cause))?;
+    Ok([folder].into_iter().chain(exists.then_some(file)).collect())
 }

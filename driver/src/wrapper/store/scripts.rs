@@ -16,15 +16,27 @@ const PLAIN_TESTS: &str = "-a -eq -ge -gt -le -lt -n -ne -o -z";
 pub fn reads_no_file(text: &str) -> bool {
     let interpreter = text.lines().next().and_then(|line| line.strip_prefix("#!"));
     let mut words = interpreter.unwrap_or_default().split_whitespace().map(base_name);
-    let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let lines: Vec<String> = lines
+        .map(|line| line.replace(['"', '\''], "").replace(">&", ">").replace("$@", "$*"))
+        .collect();
+    let is_given =
+        |word: &str| word.strip_prefix('$').is_some_and(|name| is_argument(name, &lines));
     words.find(|&word| word != "env").is_some_and(|shell| lists(SHELLS, shell))
-        && lines.all(is_plain_line)
+        && lines.iter().all(|line| is_plain_line(line, &is_given))
 }
 
-fn is_plain_line(line: &str) -> bool {
-    let line = line.replace(['"', '\''], "").replace(">&", ">").replace("$@", "$*");
+/// Whether a variable can only hold the command that the script was given.
+fn is_argument(name: &str, lines: &[String]) -> bool {
+    let words = lines.iter().flat_map(|line| line.split([' ', '\t', ';', '&', '|', '(', ')']));
+    let mut values = words.filter_map(|word| word.strip_prefix(name)?.strip_prefix('=')).peekable();
+    lists("* 1", name) || values.peek().is_some() && values.all(|value| value == "$1")
+}
+
+fn is_plain_line(line: &str, is_given: &dyn Fn(&str) -> bool) -> bool {
     // rustc reads arguments from `@file`.
-    !line.contains(['<', '`', '@']) && line.split(';').all(|it| is_plain_list(without_pattern(it)))
+    !line.contains(['<', '`', '@'])
+        && line.split(';').all(|it| is_plain_list(without_pattern(it), is_given))
 }
 
 /// Removes the `case WORD in` and the `PATTERN)` that a list of commands may start with.
@@ -32,18 +44,17 @@ fn without_pattern(list: &str) -> &str {
     list.split_once(')').filter(|(before, _)| !before.contains('(')).map_or(list, |(_, rest)| rest)
 }
 
-fn is_plain_list(list: &str) -> bool {
+fn is_plain_list(list: &str, is_given: &dyn Fn(&str) -> bool) -> bool {
     list.split(['&', '|', '(']).all(|command| {
         let is_prefix = |word: &&str| lists(PREFIXES, word) || word.contains('=');
         let mut words = command.split_whitespace().skip_while(is_prefix);
-        let Some(name) = words.next().map(base_name) else { return true };
+        let Some(program) = words.next() else { return true };
         let is_pattern = |word: &str| word.replace("$*", "").replace("$?", "").contains(['*', '?']);
-        match name {
+        match base_name(program) {
             "[" | "[[" | "test" => words.all(|word| {
                 !word.starts_with('-') || word.starts_with("--") || lists(PLAIN_TESTS, word)
             }),
-            // A variable holds the compiler that the script was given.
-            _ => (name.starts_with('$') || lists(COMMANDS, name)) && !words.any(is_pattern),
+            name => (is_given(program) || lists(COMMANDS, name)) && !words.any(is_pattern),
         }
     })
 }
@@ -75,6 +86,10 @@ mod tests {
             "if [ -e on ]; then set -- \"$@\" -g; fi",
             "for f in flags/*; do :; done",
             "exec other-wrapper \"$@\"",
+            "exec \"$(dirname \"$0\")/inner\" \"$@\"",
+            "real=/opt/inner; exec \"$real\" \"$@\"",
+            "real=$1; [ -z \"$A\" ] || real=other; exec \"$real\" \"$@\"",
+            "exec \"$FROM_OUTSIDE\" \"$@\"",
         ] {
             assert!(!judge(reading), "{reading}");
         }
