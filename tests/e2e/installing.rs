@@ -58,7 +58,7 @@ fn bash_completes_commands_options_and_values() {
         ("+stable brine --threads 2 w", "watch"),
         ("brine watch --poll t", "test"),
         ("brine build --emit-", "--emit-dir --emit-fn"),
-        ("brine watch test --no-", "--no-default-features --no-fail-fast --no-run"),
+        ("brine watch test --no-", "--no-default-features --no-fail-fast --no-pgo --no-run"),
         ("brine doctor --t", "--target"),
         ("brine image --rel", "--release"),
         ("brine watch --po", "--poll"),

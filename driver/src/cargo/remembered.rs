@@ -4,7 +4,7 @@
 //! The answer stands for as long as all that cargo read for it is unchanged: its configuration, the
 //! manifests, and the folders in which it discovers members and targets.
 
-use crate::args::Args;
+use crate::args::{Args, Subcommand};
 use crate::config::{Sources, find};
 use crate::memo::{Memo, version_of};
 use crate::programs::{cargo_program, locate};
@@ -20,6 +20,10 @@ const TARGET_FOLDERS: [&str; 4] = ["benches", "examples", "src/bin", "tests"];
 /// It lies in brine's target folder. Only cargo knows where that is, so this looks in the likely places.
 /// A wrong guess does no harm, since each answer says what it holds for.
 pub fn memo(args: &Args, sources: &Sources) -> Option<Memo> {
+    // `clean` may find that the folder is not brine's, and must then leave it as it is.
+    if args.subcommand == Subcommand::Clean {
+        return None;
+    }
     let named = (args.options.target_dir.clone())
         .or_else(|| Some(args.cwd.join(std::env::var_os("CARGO_TARGET_DIR")?)))
         .or_else(|| sources.path(&["build", "target-dir"]));

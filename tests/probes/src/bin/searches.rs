@@ -5,7 +5,14 @@ use std::ffi::{c_int, c_long, c_void};
 use std::hint::black_box;
 
 unsafe extern "C" {
-    fn mmap(at: *mut c_void, size: usize, access: c_int, flags: c_int, file: c_int, offset: c_long) -> *mut u8;
+    fn mmap(
+        at: *mut c_void,
+        size: usize,
+        access: c_int,
+        flags: c_int,
+        file: c_int,
+        offset: c_long,
+    ) -> *mut u8;
     fn mprotect(at: *mut u8, size: usize, access: c_int) -> c_int;
 }
 
@@ -29,12 +36,16 @@ unsafe fn length(text: *const u8, most: usize) -> usize {
 
 #[inline(never)]
 unsafe fn length_backwards(last: *const u8, most: usize) -> usize {
-    (0..most).position(|at| unsafe { last.cast::<u32>().sub(at).read_unaligned() } == 0).unwrap_or(most)
+    (0..most)
+        .position(|at| unsafe { last.cast::<u32>().sub(at).read_unaligned() } == 0)
+        .unwrap_or(most)
 }
 
 #[inline(never)]
 unsafe fn common_prefix(a: *const u8, b: *const u16, most: usize) -> usize {
-    (0..most).take_while(|&at| unsafe { u16::from(*a.add(at)) == b.add(at).read_unaligned() }).count()
+    (0..most)
+        .take_while(|&at| unsafe { u16::from(*a.add(at)) == b.add(at).read_unaligned() })
+        .count()
 }
 
 fn main() {
@@ -48,7 +59,7 @@ fn main() {
             assert_eq!(length(text, far), size - 1);
             assert_eq!(length(text, black_box(size / 2)), size / 2);
             assert_eq!(common_prefix(text, second.add(PAGE - 2 * size).cast(), far), size - 1);
-            assert_eq!(common_prefix(text, second.add(size * 6).cast(), far), size - 1);
+            assert_eq!(common_prefix(text, second.add(size * 4).cast(), far), size - 1);
         }
         for skew in 0..4 {
             first.add(skew).write_bytes(0, 4);
