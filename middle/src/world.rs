@@ -29,6 +29,9 @@ impl<'a> World<'a> {
     /// If `is_thorough`, repeats the phases until all are quiet, where that would else cost too much.
     pub fn thorough(mut self, is_thorough: bool) -> Self {
         if is_thorough {
+            if self.opt_level.is_for_size() {
+                self.phase_man.ordinary = crate::pipeline::small_in_rounds();
+            }
             self.phase_man.make_thorough();
         }
         self

@@ -148,6 +148,17 @@ fn small() -> Pipeline {
     pipeline
 }
 
+/// For a whole program, whose rounds take each function through the first part several times. Two dear
+/// phases that seldom make a callee smaller wait for the functions that are left, and the next round cleans up.
+pub(crate) fn small_in_rounds() -> Pipeline {
+    let late: [&dyn Phase; 2] = [&ReuseLoads, &Seo];
+    let is_left_out = |name| name == Cleanup.name() || late.iter().any(|it| it.name() == name);
+    let mut sweep = simplify();
+    sweep.retain(|step| !matches!(step, Run(phase) if is_left_out(phase.name())));
+    let lowering = late.map(Run).into_iter().chain(small().lowering.into_iter().flatten());
+    Pipeline { optimization: vec![Repeat(3, sweep)], lowering: Some(lowering.collect()) }
+}
+
 /// The order of [`simplify`], with no loop phases and a small, fixed number of rebuilds.
 fn bounded() -> Pipeline {
     let optimization = vec![
