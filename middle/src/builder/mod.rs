@@ -318,7 +318,7 @@ impl<'p> Builder<'p> {
         }
     }
 
-    /// A scalar that is `x` where that is defined, and may be branched on even where it is not.
+    /// A value that is `x` where that is defined, and may be branched on even where it is not.
     pub fn freeze(&mut self, x: NodeId) -> NodeId {
         self.node(Op::Freeze, self.ty(x), &[x])
     }

@@ -439,7 +439,9 @@ impl Builder<'_> {
         let is_negation =
             self.op(a) == Op::Sub && is_zero(self.input(a, 0)) && self.input(a, 1) == b;
         if cond == SLt && x == b && is_zero(y) && is_negation {
-            return Some(self.node(Op::Abs, ty, &[b]));
+            // Poison would spoil even the bytes in which the arms agree.
+            let frozen = self.freeze(b);
+            return Some(self.node(Op::Abs, ty, &[frozen]));
         }
         let cond =
             if (x, y) == (a, b) { cond } else { ((x, y) == (b, a)).then(|| cond.swapped())? };

@@ -309,6 +309,8 @@ fn prepare(copier: &mut Copier, it: &Loop, counting: &Counting, change: &Change)
         }
         Change::Follower { counter, leader } => {
             let [behind, ahead] = [counter, leader].map(|n| counting.first(copier, n));
+            // A difference spreads poison, which the counter had not done before its first step.
+            let behind = copier.b.freeze(behind);
             Prepared::Invariant(copier.b.binary(Op::Sub, ahead, behind))
         }
         Change::Test { ref test, pointer } => {

@@ -32,6 +32,13 @@ pub fn shuffle(
     b.node(Op::Shuffle, ty, &[sources[0], sources[1], indices])
 }
 
+/// A term of a total of `op`, frozen if the order of the terms would decide which bytes are poison.
+/// For instance, `(0x0f & 0xf0) & poison` is zero, but `(0x0f & poison) & 0xf0` is poison.
+pub fn for_any_order(b: &mut Builder, op: Op, term: NodeId) -> NodeId {
+    let is_associative = matches!(op, Op::Add | Op::Mul | Op::Xor) || b.ty(term) == Type::I1;
+    if is_associative { term } else { b.freeze(term) }
+}
+
 pub struct Gatherer<'w, 'a, 'p> {
     pub w: &'w mut Widener<'a, 'p>,
     pub total: &'w Total,
@@ -73,17 +80,28 @@ impl Gatherer<'_, '_, '_> {
         narrow.flatten().unwrap_or_else(|| {
             let lanes = self.w.whole(value);
             let lanes = self.where_counted(term, lanes, neutral);
-            // Among terms with poison, the order would decide which bytes of the least stay defined.
-            let chooses = matches!(self.total.op, Op::UMin | Op::UMax | Op::SMin | Op::SMax);
-            let lanes = if chooses { self.w.b.freeze(lanes) } else { lanes };
+            let lanes = for_any_order(self.w.b, self.total.op, lanes);
             self.folded(lanes, neutral)
         })
     }
 
+    /// The conditions are frozen. One that is poison spoils only the bytes of the total that the term
+    /// would change, but may spoil any byte of the term.
     fn where_counted(&mut self, term: &Term, mut lanes: NodeId, otherwise: u64) -> NodeId {
+        let is_alone = self.total.terms.len() == 1 && term.conditions.len() == 1;
         for &(condition, holds) in &term.conditions {
             let mask = self.w.whole(condition);
             let b = &mut *self.w.b;
+            let mask = match (b.op(mask), b.inputs(mask)) {
+                // In this form the builder can still find a minimum or a maximum.
+                (Op::Cmp(cond), &[x, limit])
+                    if is_alone && x == lanes && b.as_splat_const(limit) == Some(otherwise) =>
+                {
+                    lanes = b.freeze(lanes);
+                    b.cmp(cond, lanes, limit)
+                }
+                _ => b.freeze(mask),
+            };
             let other = b.constant(b.ty(lanes), otherwise);
             lanes = if holds { b.select(mask, lanes, other) } else { b.select(mask, other, lanes) };
         }

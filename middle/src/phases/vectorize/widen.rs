@@ -110,9 +110,9 @@ impl<'a, 'p> Widener<'a, 'p> {
                 self.width(a, demand).max(self.width(b, demand))
             }
             (Shl, &[x, _]) if self.shift(n).is_some() => self.width(x, demand),
-            (op @ (LShr | AShr), &[x, _]) if self.shift(n).is_some() => {
-                let demand = self.operand_demand(n, demand);
-                self.width(x, demand).max(demand.min(self.ranges.bits(x, op == AShr)))
+            (LShr | AShr, &[x, _]) if self.shift(n).is_some() => {
+                let (demand, is_signed) = (self.operand_demand(n, demand), self.shifter(n) == AShr);
+                self.width(x, demand).max(demand.min(self.ranges.bits(x, is_signed)))
             }
             (op @ (UMin | UMax | SMin | SMax), &[a, b]) => {
                 self.ordered(a, b, matches!(op, SMin | SMax)).width
@@ -176,6 +176,13 @@ impl<'a, 'p> Widener<'a, 'p> {
     fn shift(&self, n: NodeId) -> Option<u32> {
         let by = self.g.as_const(self.g.input(n, 1))?;
         (by < self.g.ty(n).bits().into()).then_some(by as u32)
+    }
+
+    /// The operator of a shift. A number that is never negative gets zeros from above: in a narrow
+    /// lane, its sign could lie in a poison byte.
+    fn shifter(&self, n: NodeId) -> Op {
+        let is_natural = self.ranges.greatest(self.g.input(n, 0)) < self.g.ty(n).sign_bit();
+        if self.g.op(n) == Op::AShr && is_natural { Op::LShr } else { self.g.op(n) }
     }
 
     /// How many low bits of its first operand decide the demanded bits of a node.
@@ -297,6 +304,8 @@ impl<'a, 'p> Widener<'a, 'p> {
         if let Some((op, a, b)) = self.as_saturating(n) {
             let (a, b) = (self.whole(a), b.map(|b| self.whole(b)));
             let b = b.unwrap_or_else(|bits| self.b.constant(ty, bits));
+            // Poison spoils all of its result, but not the bytes in which a Select's arms agree.
+            let [a, b] = [a, b].map(|x| self.b.freeze(x));
             return self.b.binary(op, a, b);
         }
         match (g.op(n), g.inputs(n)) {
@@ -304,6 +313,10 @@ impl<'a, 'p> Widener<'a, 'p> {
                 let mask = self.whole(mask);
                 let [a, b] = [a, b].map(|x| self.low_bits(x, demand, width));
                 self.b.select(mask, a, b)
+            }
+            (Freeze, &[x]) => {
+                let x = self.low_bits(x, demand, width);
+                self.b.freeze(x)
             }
             // The upper parts of such lanes are zero, and so are their products.
             (Mul, &[a, b])
@@ -321,8 +334,8 @@ impl<'a, 'p> Widener<'a, 'p> {
                 let b = self.low_bits(b, demand, width);
                 if op == Offset { self.add(a, b) } else { self.b.binary(op, a, b) }
             }
-            (op @ (Shl | LShr | AShr), &[x, _]) if self.shift(n).is_some() => {
-                let by = self.shift(n).expect("just tested");
+            (Shl | LShr | AShr, &[x, _]) if self.shift(n).is_some() => {
+                let (op, by) = (self.shifter(n), self.shift(n).expect("just tested"));
                 let needed = if op == Shl { demand } else { self.operand_demand(n, demand) };
                 let x = match op == Shl || demand + by <= needed.min(width) {
                     true => self.low_bits(x, needed, width),
@@ -339,10 +352,15 @@ impl<'a, 'p> Widener<'a, 'p> {
                 let choices = if matches!(op, UMin | SMin) { [UMin, SMin] } else { [UMax, SMax] };
                 self.b.binary(choices[usize::from(is_signed)], a, b)
             }
-            (op @ (USubSat | Abs), inputs) => {
-                let inputs: Values =
-                    inputs.iter().map(|&x| self.exact(x, width, op == Abs)).collect();
-                self.b.node(op, ty, &inputs)
+            // It may stand for a Select too.
+            (USubSat, &[a, b]) => {
+                let exact = [a, b].map(|x| self.exact(x, width, false));
+                let [a, b] = exact.map(|x| self.b.freeze(x));
+                self.b.binary(USubSat, a, b)
+            }
+            (Abs, &[x]) => {
+                let x = self.exact(x, width, true);
+                self.b.node(Abs, ty, &[x])
             }
             (op @ (UDiv | URem), &[x, divisor]) => {
                 let divisor = g.as_const(divisor).expect("any other division is pinned");

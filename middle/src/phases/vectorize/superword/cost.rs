@@ -258,7 +258,9 @@ impl<'a> Component<'a> {
 
     /// The most operators on a path from a phi.
     fn scalar_steps(&self) -> u32 {
-        let steps = steps_from(&self.forest.scratch, |n| self.is_phi(n), |_| Some(1));
+        let scratch = &self.forest.scratch;
+        let step = |n: NodeId| Some(u32::from(scratch.op(n) != Op::Freeze));
+        let steps = steps_from(scratch, |n| self.is_phi(n), step);
         self.packs().filter_map(|pack| steps[pack.expression.index()]).max().unwrap_or(0)
     }
 

@@ -3,7 +3,7 @@
 use super::super::body::Leaf;
 use super::super::carried::{Term, Total, reduction_of};
 use super::super::ranges::Ranges;
-use super::super::sums::{Gatherer, accumulator_type, shuffle};
+use super::super::sums::{Gatherer, accumulator_type, for_any_order, shuffle};
 use super::super::widen::Widener;
 use super::cost::offset;
 use super::packs::{Forest, Kind, PackId, Tree};
@@ -238,8 +238,11 @@ impl Emitter<'_> {
                     let packed = self.with_leaves(copier, &tree.roots, |vectors, mut leaves| {
                         vectors.total(tree, &mut leaves)
                     });
-                    let rest = copier.values(rest);
-                    let add = |sum, term| copier.b.binary(g.op(*total), sum, term);
+                    let (op, rest) = (g.op(*total), copier.values(rest));
+                    let add = |sum, term| {
+                        let term = for_any_order(copier.b, op, term);
+                        copier.b.binary(op, sum, term)
+                    };
                     let sum = rest.into_iter().fold(packed, add);
                     copier.supply(*total, sum);
                 }

@@ -21,8 +21,9 @@
 //!
 //! # Why it is a refinement
 //!
-//! Each lane computes what its scalar did, without its flags. Only integer sums and bitwise
-//! operations are reordered, and the poison of their results does not depend on the order.
+//! Each lane computes what its scalar did, without its flags. One that only passes through a sum or a
+//! product is frozen first. Only integer sums and bitwise operations are reordered, and their terms
+//! are frozen where the poison of the result would depend on the order.
 //!
 //! A vector is loaded where the first of its lanes was, and stored where the last was. Only plain
 //! accesses lie in between, so all lanes were sure to run. None of those writes what a later lane

@@ -316,9 +316,14 @@ impl<'g> Forest<'g> {
                 if pack.expression != NodeId::NONE || pack.operands.is_empty() {
                     continue;
                 }
-                let inputs: Values =
+                let mut inputs: Values =
                     pack.operands.iter().map(|&it| self.packs[it].expression).collect();
                 if !inputs.contains(&NodeId::NONE) {
+                    // Even `+ 0` and `* 1` carry poison into the bytes above it.
+                    let is_padded = pack.lanes.iter().any(|&lane| self.g.op(lane) != op);
+                    if is_padded && matches!(op, Op::Add | Op::Mul) {
+                        inputs[0] = self.scratch.freeze(inputs[0]);
+                    }
                     let ty = self.g.ty(pack.lanes[0]);
                     self.packs[id].expression = lane_operator(&mut self.scratch, op, ty, &inputs)
                         .expect("only divisions are refused");
