@@ -50,6 +50,7 @@ pub enum Flag {
     NoFree = 62,
     NoSync = 63,
     NoUndef = 68,
+    Writable = 89,
     NoFreeObject = 110,
 }
 

@@ -46,14 +46,6 @@ impl Producer {
         self.is_rustc && self.major.is_some_and(|major| major < 23)
     }
 
-    /// Whether a `noalias` parameter that is not `readonly` may always be written.
-    ///
-    /// rustc marks only `&mut`, `Box` and the callee's own copies so. C's `restrict` may point to
-    /// constant data, or to bytes that other threads read, as long as nothing is written.
-    pub(crate) fn is_no_alias_ownership(&self) -> bool {
-        self.is_rustc
-    }
-
     /// Names the version in an error, if it is not known.
     pub(crate) fn explain(&self, error: Error) -> Error {
         if self.is_known() || self.name.is_empty() {

@@ -52,7 +52,7 @@ impl Stated<'_> {
             self.has(Flag::NoCapture) || self.0.iter().any(|set| set.captures == Some(0));
         PointerFacts {
             no_alias: self.has(Flag::NoAlias),
-            writable: false,
+            writable: self.has(Flag::Writable) && self.has(Flag::NoAlias),
             read_only: self.has(Flag::ReadOnly) || self.has(Flag::ReadNone),
             no_capture,
             ignores_address: keeps_nothing,
@@ -343,9 +343,6 @@ pub fn function(
     let mut pointers = interface.pointers.to_vec();
     if module.producer().is_dereferenceable_throughout() {
         pointers.iter_mut().for_each(|facts| facts.no_free |= facts.dereferenceable > 0);
-    }
-    if module.producer().is_no_alias_ownership() {
-        pointers.iter_mut().for_each(|facts| facts.writable = facts.no_alias && !facts.read_only);
     }
     pointers.resize(signature.params.len(), PointerFacts::default());
     Ok(Function {

@@ -119,7 +119,7 @@ const KINDS: &[(u64, &str, Verdict)] = &[
     (86, "memory", Honoured),
     (87, "nofpclass", PROMISE),
     (88, "optdebug", ADVICE),
-    (89, "writable", PROMISE),
+    (89, "writable", Honoured),
     (90, "coro_only_destroy_when_complete", PROMISE),
     (91, "dead_on_unwind", PROMISE),
     (92, "range", Honoured),

@@ -68,7 +68,31 @@ fn step_row(rounds: &[i64], out: &mut [u32; 8]) {
     *out = row;
 }
 
+#[inline(never)]
+fn capitalise(text: &mut [u8]) {
+    for byte in text {
+        if byte.is_ascii_lowercase() {
+            *byte -= 32;
+        }
+    }
+}
+
+/// A loop that changes no byte writes none, which a read-only page shows.
+fn leave_protected_page_alone() {
+    const SIZE: usize = 1 << 16;
+    #[repr(align(65536))]
+    struct Pages([u8; SIZE]);
+    unsafe extern "C" {
+        fn mprotect(start: *mut u8, size: usize, protection: i32) -> i32;
+    }
+    let text = &mut Box::leak(Box::new(Pages([b'A'; SIZE]))).0;
+    assert_eq!(unsafe { mprotect(text.as_mut_ptr(), SIZE, 1) }, 0);
+    capitalise(black_box(text));
+    assert_eq!(black_box(text)[77], b'A');
+}
+
 fn main() {
+    leave_protected_page_alone();
     let from: [i32; 32] = black_box(std::array::from_fn(|i| i as i32));
     assert_eq!(unsafe { (plain::to_local(&from), plain::to_parameter(&from, &mut [0; 32])) }, (67, 9));
     #[cfg(target_arch = "x86_64")]
