@@ -3,7 +3,7 @@
 //! Much of a rebuild's link does not depend on the edit: reading and checking cached entries, and getting
 //! memory from the system, for itself and for the new file. So each link notes the entries that it used. For
 //! the next, the wrapper starts a linker early, which does that work and then waits. The linker that rustc
-//! starts hands it its arguments, folder and variables, and ends as soon as it has the outcome.
+//! starts hands it its arguments, folder, variables and standard streams, and ends as soon as it has the outcome.
 //!
 //! The early linker keeps no result of its own. If it is missing or dies, the other does the link.
 
@@ -91,6 +91,7 @@ pub fn leave_note(size: u64, store: &PackStore) {
 /// Has the early linker do this link. `None` if there is none, or if it gives no answer.
 pub fn hand_over(args: &[OsString]) -> Option<Result<()>> {
     let mut stream = UnixStream::connect(std::env::var_os(SOCKET_VAR)?).ok()?;
+    os::lend_standard_streams(&stream)?;
     // Zeros part the words: the folder, each variable's name and value, an empty name, the arguments.
     let mut words = vec![std::env::current_dir().ok()?.into_os_string()];
     words.extend(std::env::vars_os().flat_map(|(name, value)| [name, value]));
@@ -110,7 +111,7 @@ pub fn serve(
     link: impl FnOnce(Vec<OsString>, Prepared) -> Result<()>,
 ) -> Option<()> {
     let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
-    os::close_standard_input()?;
+    os::close_standard_streams()?;
     os::decline_huge_pages();
     let store = PackStore::open(&session?.settings.cache?)?;
     listener.set_nonblocking(true).ok()?;
@@ -131,7 +132,9 @@ pub fn serve(
     drop(listener);
 
     let mut request = Vec::new();
-    stream.set_nonblocking(false).and_then(|()| stream.read_to_end(&mut request)).ok()?;
+    stream.set_nonblocking(false).ok()?;
+    os::adopt_standard_streams(&stream)?;
+    stream.read_to_end(&mut request).ok()?;
     let mut words = request.split(|&byte| byte == 0).map(OsStr::from_bytes);
     std::env::set_current_dir(words.next()?).ok()?;
     let variable = || {
@@ -139,6 +142,8 @@ pub fn serve(
     };
     os::replace_environment(std::iter::from_fn(variable));
     let outcome = link(words.map(Into::into).collect(), Prepared { store: Some(store), file });
+    // rustc reads them to their end.
+    os::close_standard_streams();
     serde_json::to_writer(&stream, &outcome.map_err(|error| error.to_string())).ok()?;
     stream.shutdown(Shutdown::Both).ok()
 }

@@ -2,10 +2,12 @@
 #![allow(unsafe_code)]
 
 mod signals;
+mod streams;
 mod terminal;
 
 pub use rustix::process::Signal;
 pub use signals::{SignalRelay, catch_interruptions, exit_like, interruption};
+pub use streams::{adopt_standard_streams, close_standard_streams, lend_standard_streams};
 pub use terminal::{TerminalModes, terminal_size};
 
 use rustix::process::{self, Pid};
@@ -94,11 +96,6 @@ pub fn reserve_blocks(file: &File, size: u64) {
 
 #[cfg(not(target_os = "linux"))]
 pub fn reserve_blocks(_: &File, _: u64) {}
-
-/// It reads as empty afterwards.
-pub fn close_standard_input() -> Option<()> {
-    rustix::stdio::dup2_stdin(File::open("/dev/null").ok()?).ok()
-}
 
 /// Only for a process that has started no thread yet.
 pub fn replace_environment<'v>(variables: impl Iterator<Item = (&'v OsStr, &'v OsStr)>) {

@@ -29,6 +29,15 @@ fn a_linker_that_starts_early_gives_the_same_program_and_the_same_errors() {
 }
 
 #[test]
+fn a_linker_that_starts_early_writes_to_the_streams_that_rustc_reads() {
+    let project = Project::new(HELLO);
+    let line = "rustc -j4 --timings -- -Wlinker-messages -Clink-arg=-Wl,-Map=/dev/stderr";
+    project.brine(line).succeeds().says(".text");
+    project.write("src/main.rs", WORDS);
+    project.brine(line).succeeds().says("links started early").says(".text");
+}
+
+#[test]
 fn cargo_is_asked_about_the_workspace_only_when_its_answer_may_differ() {
     let project = Project::new(HELLO);
     let manifest = project.read("Cargo.toml").replace("[workspace]", "");
