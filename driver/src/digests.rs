@@ -41,17 +41,9 @@ pub fn running_file() -> io::Result<PathBuf> {
 /// Tells this state of a file from every other, without reading it. `None` if it has changed so lately
 /// that a further write might leave its times as they are.
 pub fn of_version(file: &Metadata) -> Option<Digest> {
-    version_by(file, (file.ctime(), file.ctime_nsec()))
-}
-
-/// The same for a file whose time of modification nobody sets. It survives a new link to the file.
-pub fn of_written_version(file: &Metadata) -> Option<Digest> {
-    version_by(file, (file.mtime(), file.mtime_nsec()))
-}
-
-fn version_by(file: &Metadata, changed: (i64, i64)) -> Option<Digest> {
     /// Longer than the coarsest clock of a file system.
     const SETTLING_SECONDS: i64 = 3;
+    let changed = (file.ctime(), file.ctime_nsec());
     let now = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() as i64;
     // A file system without real times gives all files the same.
     let is_settled = (1 << 30..now - SETTLING_SECONDS).contains(&changed.0);

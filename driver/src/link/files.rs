@@ -6,7 +6,6 @@ use memmap2::Mmap;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -17,7 +16,7 @@ pub struct MappedFiles {
     /// In a replayed link, the only files there are, each with the path of its copy.
     copies: Option<BTreeMap<PathBuf, PathBuf>>,
     mapped: boxcar::Vec<(PathBuf, Bytes)>,
-    /// For each rlib and codegen unit, by the address at which it is mapped: its length and its [version](digests::of_version).
+    /// For each rlib, by the address at which it is mapped: its length and its [version](digests::of_version).
     versions: Mutex<BTreeMap<usize, (usize, Digest)>>,
 }
 
@@ -35,7 +34,7 @@ impl MappedFiles {
         self.mapped.iter().map(|(_, (path, bytes))| (path.clone(), (**bytes).as_ref())).collect()
     }
 
-    /// If the bytes lie in an rlib or a codegen unit: a number that other bytes never have, found without reading them.
+    /// If the bytes lie in an rlib: a number that other bytes never have, found without reading them.
     pub fn version_of(&self, bytes: &[u8]) -> Option<Digest> {
         let (address, versions) =
             (bytes.as_ptr().addr(), self.versions.lock().expect("no holder panics"));
@@ -85,16 +84,9 @@ impl brine_linker::Files for MappedFiles {
         // SAFETY: cargo locks its build folder, and tools replace their outputs rather than
         // rewrite them, so nothing changes an input while the link runs.
         let bytes = self.record(path, Box::new(unsafe { Mmap::map(&file)? }));
-        let version = match path.as_os_str().as_encoded_bytes() {
-            name if name.ends_with(b".rlib") => digests::of_version(&metadata),
-            // rustc links a unit that has not changed under a new name. A time of whole seconds may be
-            // one that an archive has given to all its files.
-            name if name.ends_with(b".rcgu.o") && metadata.mtime_nsec() != 0 => {
-                digests::of_written_version(&metadata)
-            }
-            _ => None,
-        };
-        if let Some(version) = version {
+        // Not for a codegen unit: rustc links it under a new name in each build, which is a new version.
+        let is_rlib = path.extension().is_some_and(|extension| extension == "rlib");
+        if let Some(version) = digests::of_version(&metadata).filter(|_| is_rlib) {
             let mut versions = self.versions.lock().expect("no holder panics");
             versions.insert(bytes.as_ptr().addr(), (bytes.len(), version));
         }
