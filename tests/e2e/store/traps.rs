@@ -60,6 +60,75 @@ fn a_variable_of_the_terminal_that_a_crate_names_to_a_macro() {
 }
 
 #[test]
+fn a_macro_that_reads_the_clock_only_for_some_crates() {
+    let home = Home::with_user(
+        "[dependencies]\nstamp = '1'\ntimeless = '1'",
+        "pub fn value() -> u128 { timeless::ZERO + stamp::stamp!(now) }",
+    );
+    home.publish(
+        "timeless",
+        "[dependencies]\nstamp = '1'",
+        "pub const ZERO: u128 = stamp::stamp!();",
+    );
+    home.publish(
+        "now",
+        "",
+        "pub fn now() -> u128 { std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() }",
+    );
+    let source = r#"use proc_macro::TokenStream;
+        #[proc_macro] pub fn stamp(asked: TokenStream) -> TokenStream {
+            (if asked.is_empty() { 0 } else { now::now() }).to_string().parse().unwrap()
+        }"#;
+    home.publish("stamp", &format!("{PROC_MACRO}[dependencies]\nnow = '1'"), source);
+    let time_in =
+        |checkout| home.brine(checkout, "run -q").succeeds().stdout.parse::<u128>().unwrap();
+    assert!(time_in("old") < time_in("new"));
+    home.last_build_had(3, 1).says("such as `stamp`, has read the clock");
+}
+
+#[test]
+fn a_native_library_that_differs_in_each_build() {
+    let source = r#"extern "C" { fn text() -> *const std::ffi::c_char; }
+        pub fn value() -> &'static str { unsafe { std::ffi::CStr::from_ptr(text()) }.to_str().unwrap() }"#;
+    let home = Home::with_user("", source);
+    let script = r#"fn main() {
+        let out = std::env::var("OUT_DIR").unwrap();
+        let shell = std::process::Command::new("sh").args(["-ec", &std::env::var("MAKE_IT").unwrap()]).current_dir(&out).status();
+        assert!(shell.unwrap().success());
+        println!("cargo::rustc-link-search=native={out}\ncargo::rustc-link-lib=static=text");
+    }"#;
+    home.0.write("vendor/user/build.rs", script);
+    let run = |checkout: &str, symbol: &str, further: &str| {
+        let make = format!(
+            "echo 'const char {symbol}[] = \"{checkout}\";' > a.c
+             echo 'extern const char {symbol}[]; const char *text(void) {{ return {symbol}; }}' > b.c
+             cc -fPIC -c a.c b.c; ar rcsD libtext.a a.o b.o; {further}"
+        );
+        home.brine(checkout, "run -q").env("MAKE_IT", make).succeeds().prints(checkout);
+    };
+    let rlib_in = |checkout| {
+        let mut files = home.files_under(&format!("{checkout}/target")).into_iter();
+        std::fs::read(files.find(|it| it.extension() == Some("rlib".as_ref())).unwrap()).unwrap()
+    };
+    let longer = "a-name-that-is-long-enough-to-move-the-members-after-it";
+    run("old", "word", "");
+    run(longer, "word", "");
+    home.last_build_had(2, 0);
+    let restored = rlib_in(longer);
+    home.brine("old", "cache clear").succeeds();
+    home.check_out(longer);
+    run(longer, "word", "");
+    assert!(restored == rlib_in(longer));
+
+    run("renamed", "other_word", "");
+    home.last_build_had(1, 1).says("a native library differs");
+    // Nothing tells which of two equal libraries rustc has copied.
+    run("one", "word", "cp libtext.a libcopy.a");
+    run("two", "word", "cp libtext.a libcopy.a");
+    home.last_build_had(1, 1).says("a native library differs");
+}
+
+#[test]
 fn a_file_that_assembly_includes() {
     let source = r#"std::arch::global_asm!(concat!(".section .rodata\n.globl data\ndata: .incbin \"",
             env!("CARGO_MANIFEST_DIR"), "/blob\"\n.text"));
@@ -98,9 +167,13 @@ fn flags_that_a_wrapper_takes_from_a_file_for_one_crate() {
     let source = r#"pub fn value() -> &'static str { if cfg!(new) { "new" } else { "old" } }"#;
     let home = Home::with_user("", source);
     let flags = format!("$(cat '{}')", home.0.path("flags").display());
-    for (variable, program) in [("RUSTC_WRAPPER", ""), ("RUSTC", "rustc")] {
-        let choice = format!("[ \"$CARGO_CRATE_NAME\" = user ] && FLAGS={flags}");
-        let script = home.0.script(variable, &format!("{choice}\nexec {program} \"$@\" $FLAGS"));
+    let choice = format!("[ \"$CARGO_CRATE_NAME\" = user ] && FLAGS={flags}");
+    let script = |name, next| home.0.script(name, &format!("{choice}\nexec {next} \"$@\" $FLAGS"));
+    // Their names, and the compiler's library beside one, do not make them those programs.
+    home.0.write("lib/librustc_driver.so", "");
+    let (wrapper, compiler) = (script("bin/sccache", ""), script("bin/rustc", "rustc"));
+    let outer = home.0.script("outer", &format!("exec '{}' \"$@\"", compiler.display()));
+    for (variable, script) in [("RUSTC_WRAPPER", wrapper), ("RUSTC", compiler), ("RUSTC", outer)] {
         home.each_checkout_prints_its_name(|name, run| {
             home.check_out(name);
             home.0.write("flags", &format!("--cfg {name}"));

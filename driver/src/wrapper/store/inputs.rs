@@ -1,7 +1,7 @@
 //! The things on which rustc's results depend, each with a digest of its state.
 
-use super::Miss;
 use super::call::Call;
+use super::{Miss, native};
 use crate::digests::{self, Digest};
 use crate::memo::Stamp;
 use serde::{Deserialize, Serialize};
@@ -30,8 +30,10 @@ pub enum Input {
     Options,
     /// The linker and the C library.
     Linker,
-    /// The libraries in the folders that `-L` names.
+    /// The [outlines](super::native) of the libraries in the folders that `-L` names.
     NativeLibraries,
+    /// All of their bytes.
+    NativeContents,
     /// The files that make cargo run the build script again.
     Watched,
     Variable(String),
@@ -51,7 +53,7 @@ impl Input {
             Self::Toolchain => "the toolchain or the wrapper differs".into(),
             Self::Options => "rustc's options or the package's folder differ".into(),
             Self::Linker => "the linker or the C library differs".into(),
-            Self::NativeLibraries => "a native library differs".into(),
+            Self::NativeLibraries | Self::NativeContents => "a native library differs".into(),
             Self::Watched => "a file that the build script watches differs".into(),
             Self::Variable(name) => format!("the variable `{name}` differs"),
             Self::Environment => {
@@ -82,6 +84,7 @@ impl Input {
             }
             Self::File(path) => digests::of_file(call.local(path).as_ref()).ok(),
             Self::BuildFolder => Some(digests::of(&call.build_dir)),
+            Self::NativeContents => native::digest_of_contents(call).ok(),
             Self::Brine
             | Self::Toolchain
             | Self::Options
@@ -163,13 +166,18 @@ pub fn digest_of_tree(root: &Path, call: &Call) -> io::Result<Digest> {
         }
     }
     let names: Vec<_> = files.iter().map(|file| file.strip_prefix(root).ok()).collect();
-    Ok(digests::of((root.exists(), names, digest_of_files(&files, call, digests::of_file)?)))
+    Ok(digests::of((
+        root.exists(),
+        names,
+        digest_of_files(&files, call, "whole", digests::of_file)?,
+    )))
 }
 
-/// Of the contents alone, as `each` sees them.
+/// Of the contents alone, as `each` sees them. `kind` tells that function from the others.
 pub fn digest_of_files(
     files: &[PathBuf],
     call: &Call,
+    kind: &str,
     each: fn(&Path) -> io::Result<Digest>,
 ) -> io::Result<Digest> {
     let hash =
@@ -177,6 +185,6 @@ pub fn digest_of_files(
     let stamps: Vec<_> = files.iter().map(|file| Stamp::of(file)).collect();
     match stamps.iter().flatten().map(|stamp| stamp.size).sum::<u64>() < WORTH_REMEMBERING {
         true => hash(),
-        false => call.memo.remember(files, stamps, hash),
+        false => call.memo.remember((kind, files), stamps, hash),
     }
 }

@@ -1,19 +1,16 @@
 //! Gathers a run's inputs: those that are known before it, and those that it turns out to have read.
 
 use super::call::{Call, lists};
-use super::inputs::{
-    Input, Inputs, digest_of_files, digest_of_tree, holds_build_dir, is_of_session,
-};
+use super::inputs::{Input, Inputs, digest_of_tree, holds_build_dir, is_of_session};
 use super::macros::{self, Reach};
 use super::note::{self, Note, Offer};
-use super::toolchain::{self, Toolchain, files_in};
-use super::{Miss, tokens};
+use super::toolchain::{self, Toolchain};
+use super::{Miss, native, tokens};
 use crate::dep_info;
 use crate::digests::{self, Digest};
 use crate::memo::Stamp;
 use crate::script_output::ScriptOutput;
 use std::collections::BTreeSet;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -32,6 +29,9 @@ pub struct Key {
     pub obstacle: Option<Miss>,
     /// What the proc macros that the crate can call may read.
     reach: Reach,
+    /// Whether rustc is started with nothing in between, which might hide from a [probe](super::clock)
+    /// what a macro does.
+    pub is_direct: bool,
 }
 
 impl Key {
@@ -49,7 +49,7 @@ impl Key {
         inputs.insert(Input::Brine, toolchain::digest_of_brine(call)?);
         inputs.insert(Input::Toolchain, toolchain.digest);
         inputs.insert(Input::Options, digest_of_options(call));
-        let libraries = digest_of_libraries(call);
+        let libraries = native::digest_of_outlines(call);
         let libraries =
             libraries.map_err(|cause| format!("a native library cannot be read: {cause}"))?;
         inputs.insert(Input::NativeLibraries, libraries);
@@ -69,25 +69,35 @@ impl Key {
         if let Some(generated) = &call.generated {
             add_script(&mut inputs, generated, call)?;
         }
-        Ok(Self { inputs, obstacle: obstacle(call, &reach), reach })
+        let is_direct = call.programs.len() == 1 && !toolchain.is_wrapped;
+        if !is_direct {
+            reach.give_up_on_clock();
+        }
+        Ok(Self { inputs, obstacle: obstacle(call, &reach), reach, is_direct })
+    }
+
+    /// A proc macro that the crate can call, and that has a probe because it may read the clock.
+    pub fn clock_reader(&self) -> Option<&str> {
+        self.reach.clock_reader.as_deref()
     }
 
     /// Once rustc has written the dep-info and the first output: the further inputs, and what the
-    /// crates above need to know. rustc began at `started`.
-    pub fn complete(&self, call: &Call, started: SystemTime) -> Result<(Inputs, Offer), Miss> {
+    /// crates above need to know. rustc began at `started`. A proc macro may have a probe for the clock.
+    pub fn complete(
+        &self,
+        call: &Call,
+        started: SystemTime,
+        has_probe: bool,
+    ) -> Result<(Inputs, Offer), Miss> {
         let path = call.beside("d");
         let text = std::fs::read_to_string(&path).map_err(|cause| cause.to_string())?;
         let (sources, mut found) = (dep_info::sources(&path), Inputs::default());
         if !sources.iter().any(|source| Some(source) == call.unit.source.as_ref()) {
             return Err("its dep-info file cannot be read".into());
         }
-        let started = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let started = (started.as_secs() as i64, i64::from(started.subsec_nanos()));
         for source in &sources {
             found.add(Input::File(call.portable(&source.to_string_lossy())), call)?;
-            if Stamp::of(source).is_none_or(|stamp| stamp.touched > started) {
-                return Err(format!("`{}` changed while it was compiled", source.display()));
-            }
+            check_unchanged(source, started)?;
         }
         self.add_variables(&mut found, dep_info::variables(&text).collect(), &sources, call)?;
 
@@ -97,6 +107,9 @@ impl Key {
             }
             false => self.reach.clone(),
         };
+        if call.unit.makes("proc-macro") && !has_probe {
+            reach.give_up_on_clock();
+        }
         if macros::includes_in_assembly(&sources) {
             let name = call.describe();
             reach.obstacle = Some(format!("the assembly of `{name}` may include any file"));
@@ -142,6 +155,15 @@ impl Key {
     }
 }
 
+pub fn check_unchanged(file: &Path, since: SystemTime) -> Result<(), Miss> {
+    let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let since = (since.as_secs() as i64, i64::from(since.subsec_nanos()));
+    match Stamp::of(file).is_some_and(|stamp| stamp.touched <= since) {
+        true => Ok(()),
+        false => Err(format!("`{}` changed while it was compiled", file.display())),
+    }
+}
+
 fn obstacle(call: &Call, reach: &Reach) -> Option<Miss> {
     if reach.obstacle.is_some() {
         return reach.obstacle.clone();
@@ -156,7 +178,7 @@ fn obstacle(call: &Call, reach: &Reach) -> Option<Miss> {
     let mut arguments = call.unit.all_keyed("-C", "link-arg").chain(several);
     let is_harmless = |word: &str| HARMLESS_LINK_ARGUMENTS.iter().any(|it| word.starts_with(it));
     let links_more = call.values("-l").next().is_some()
-        || library_folders(call).next().is_some()
+        || native::folders(call).next().is_some()
         || !arguments.all(is_harmless);
     links_more.then(|| LINKS_MORE.into())
 }
@@ -182,43 +204,6 @@ fn digest_of_options(call: &Call) -> Digest {
     let options: Vec<_> = options.map(|(name, value)| (name, call.portable(value))).collect();
     let remapping = call.remapping.as_ref().map(|option| call.portable(option));
     digests::of((options, remapping, std::env::current_dir().ok()))
-}
-
-/// The folders that `-L` names, but for cargo's own.
-fn library_folders(call: &Call) -> impl Iterator<Item = &Path> {
-    const KINDS: [&str; 5] = ["all", "crate", "dependency", "framework", "native"];
-    call.values("-L").filter_map(|value| match value.split_once('=') {
-        Some(("dependency", folder)) if Path::new(folder).starts_with(&call.build_dir) => None,
-        Some((kind, folder)) if KINDS.contains(&kind) => Some(folder.as_ref()),
-        _ => Some(value.as_ref()),
-    })
-}
-
-/// rustc copies static libraries into an rlib. An attribute in the source may name any of them, and
-/// a verbatim name may be anything, so all that could be one count.
-fn digest_of_libraries(call: &Call) -> io::Result<Digest> {
-    let is_candidate = |name: &str| {
-        ![".o", ".so", ".dylib"].iter().any(|end| name.ends_with(end)) && !name.contains(".so.")
-    };
-    let folders = library_folders(call).map(|folder| {
-        let files = files_in(folder, is_candidate);
-        let names = digests::of(Vec::from_iter(files.iter().map(|file| file.file_name())));
-        Ok((names, digest_of_files(&files, call, digest_if_library)?))
-    });
-    Ok(digests::of(folders.collect::<io::Result<Vec<_>>>()?))
-}
-
-fn digest_if_library(path: &Path) -> io::Result<Digest> {
-    let mut magic = Vec::new();
-    std::fs::File::open(path)?.take(7).read_to_end(&mut magic)?;
-    match &*magic {
-        b"!<thin>" => Err(io::Error::other("a thin archive's members lie elsewhere")),
-        // The others are a universal archive for macOS, and a crate's metadata.
-        b"!<arch>" | [0xca, 0xfe, 0xba, ..] | [b'r', b'u', b's', b't', 0, ..] => {
-            digests::of_file(path)
-        }
-        _ => Ok(0),
-    }
 }
 
 /// Whatever makes cargo run the script again also makes it compile the crate again, and all above

@@ -8,7 +8,8 @@
 //! | none of them, as serde's and thiserror's | hold nothing more |
 //! | `env::var("NAME")` | hold that variable |
 //! | `env::var(name)`, or anything else of `env` | hold the environment |
-//! | `fs::`, `process::`, a socket, the clock, `RandomState` or an `extern` block | do not exist: they are compiled |
+//! | the clock | hold nothing more, but a run in which it [was read](super::clock) is not stored |
+//! | `fs::`, `process::`, a socket, `RandomState` or an `extern` block | do not exist: they are compiled |
 //!
 //! Whether a crate passes a macro on cannot be told from its words, so all the crates above a macro count
 //! as able to call it. A mistake for the worse only costs time.
@@ -27,10 +28,10 @@ use std::path::PathBuf;
 const SIGNS: &str = "
     env fs process extern Stream Socket SystemTime UNIX_EPOCH Instant RandomState exists is_file is_dir
     is_symlink read_dir read_link canonicalize metadata available_parallelism";
-/// These lead to the clock, to random numbers, to the network or to the machine.
+const CLOCK_ITEMS: [&str; 3] = ["Instant", "SystemTime", "UNIX_EPOCH"];
+/// These lead to random numbers, to the network or to the machine.
 const OPEN_ITEMS: &str = "
-    Instant RandomState SystemTime TcpListener TcpStream ToSocketAddrs UNIX_EPOCH UdpSocket UnixDatagram
-    UnixStream available_parallelism";
+    RandomState TcpListener TcpStream ToSocketAddrs UdpSocket UnixDatagram UnixStream available_parallelism";
 /// The methods of a path that look at the file system.
 const OPEN_METHODS: &str = "
     canonicalize exists is_dir is_file is_symlink metadata read_dir read_link symlink_metadata try_exists";
@@ -39,6 +40,8 @@ const OPEN_METHODS: &str = "
 pub struct Reach {
     pub variables: BTreeSet<String>,
     pub reads_any_variable: bool,
+    /// The name of a macro that may read the clock.
+    pub clock_reader: Option<String>,
     /// Why anything at all may be read.
     pub obstacle: Option<Miss>,
 }
@@ -48,6 +51,13 @@ impl Reach {
         self.variables.extend(other.variables);
         self.reads_any_variable |= other.reads_any_variable;
         self.obstacle = self.obstacle.take().or(other.obstacle);
+        self.clock_reader = self.clock_reader.take().or(other.clock_reader);
+    }
+
+    /// For when no probe would tell whether the clock is read.
+    pub fn give_up_on_clock(&mut self) {
+        let reason = |name| format!("the proc macro `{name}` may read the clock");
+        self.obstacle = self.obstacle.take().or(self.clock_reader.take().map(reason));
     }
 
     fn add_code(&mut self, tokens: &[&str], macro_name: &str) {
@@ -67,6 +77,11 @@ impl Reach {
                 | ["extern", _, "{", ..] => is_open = true,
                 ["env", "::" | "as", ..] => self.reads_any_variable = true,
                 [item, ..] if lists(OPEN_ITEMS, item) => is_open = true,
+                [item, ..] if CLOCK_ITEMS.contains(&item) => {
+                    self.clock_reader = Some(macro_name.into());
+                }
+                // A module may have a method's name.
+                ["::", _, "::", next, ..] if next != "<" => {}
                 ["::", method, ..] | [".", method, "(", ..] if lists(OPEN_METHODS, method) => {
                     is_open = true;
                 }
@@ -88,13 +103,7 @@ impl Reach {
 
 /// Of the proc macro that `call` has compiled from `sources`.
 pub fn reach_of(call: &Call, sources: &[PathBuf]) -> Option<Reach> {
-    let mut files = sources.to_vec();
-    // One that is only checked cannot be called.
-    for rlib in if call.links() { note::linked_with(call)? } else { BTreeSet::new() } {
-        let stem = rlib.file_stem()?.to_str()?.strip_prefix("lib")?;
-        let listed = dep_info::sources(&rlib.with_file_name(format!("{stem}.d")));
-        files.extend((!listed.is_empty()).then_some(listed)?);
-    }
+    let files = [sources, &sources_of_libraries(call)?].concat();
     let (mut reach, signs) = (Reach::default(), Vec::from_iter(SIGNS.split_ascii_whitespace()));
     for text in tokens::texts_with(&files, &signs) {
         reach.add_code(&tokens::split(&text), call.unit.crate_name()?);
@@ -103,6 +112,29 @@ pub fn reach_of(call: &Call, sources: &[PathBuf]) -> Option<Reach> {
         }
     }
     Some(reach)
+}
+
+/// A guess, before it is compiled, at whether `call` links a proc macro that may read the clock.
+pub fn may_need_probe(call: &Call) -> bool {
+    let Some(root) = call.unit.source.as_deref().filter(|_| call.unit.makes("proc-macro")) else {
+        return false;
+    };
+    let near = walkdir::WalkDir::new(root.with_file_name(".")).into_iter().flatten();
+    let near = near.map(|it| it.into_path()).filter(|it| it.extension() == Some("rs".as_ref()));
+    let files = Vec::from_iter(near.chain(sources_of_libraries(call).unwrap_or_default()));
+    let names_clock = |text: String| tokens::split(&text).iter().any(|it| CLOCK_ITEMS.contains(it));
+    call.links() && tokens::texts_with(&files, &CLOCK_ITEMS).any(names_clock)
+}
+
+fn sources_of_libraries(call: &Call) -> Option<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    // A macro that is only checked cannot be called.
+    for rlib in if call.links() { note::linked_with(call)? } else { BTreeSet::new() } {
+        let stem = rlib.file_stem()?.to_str()?.strip_prefix("lib")?;
+        let listed = dep_info::sources(&rlib.with_file_name(format!("{stem}.d")));
+        files.extend((!listed.is_empty()).then_some(listed)?);
+    }
+    Some(files)
 }
 
 /// The assembler's `.include` and `.incbin` are in no dep-info. A macro of the crate's may hand them to
@@ -122,6 +154,7 @@ mod tests {
     fn reach(code: &str) -> (Vec<String>, bool, bool) {
         let mut reach = Reach::default();
         reach.add_code(&tokens::split(code), "m");
+        reach.give_up_on_clock();
         let is_signed = SIGNS.split_ascii_whitespace().any(|sign| code.contains(sign));
         assert!(is_signed || reach == Reach::default(), "{code}");
         (Vec::from_iter(reach.variables), reach.reads_any_variable, reach.obstacle.is_some())
@@ -132,6 +165,7 @@ mod tests {
         for code in [
             r#"env!("A"); process::abort(); extern crate std; extern "C" fn f() {}"#,
             r##"/* /* */ fs::read */ "fs::read"; r#"" fs::read"#; '"'; // fs::read"##,
+            "use super::metadata::{Kind, parse};",
             "#[cfg(test)] mod tests { fn f<'a>() { fs::read('}'); } }",
         ] {
             assert_eq!(reach(code), (vec![], false, false), "{code}");
@@ -152,6 +186,8 @@ mod tests {
             "UNIX_EPOCH.elapsed()",
             "RandomState::new()",
             "paths.any(Path::exists)",
+            "Path::metadata::<>(path)",
+            "std::fs::metadata(path)",
             "path.symlink_metadata()",
             "env::vars()",
             r#"unsafe extern "C" { fn getenv(); }"#,

@@ -13,10 +13,12 @@
 //! The rule is that a hit is never staler than a clean build. Whatever goes wrong is a miss.
 
 mod call;
+mod clock;
 mod generated;
 mod inputs;
 mod key;
 mod macros;
+mod native;
 mod note;
 mod relocation;
 mod scripts;
@@ -32,6 +34,7 @@ use crate::{Error, Result, dep_info, link_inputs};
 use call::Call;
 use inputs::{Input, Inputs};
 use key::Key;
+use native::Bundled;
 use note::{Note, Offer};
 use relocation::Relocation;
 use serde::{Deserialize, Serialize};
@@ -55,6 +58,7 @@ struct Record {
     /// Those that the run showed.
     found: Inputs,
     offer: Offer,
+    bundled: Vec<Bundled>,
     /// The build folder that the texts name.
     build_dir: String,
     /// Without the values of variables, which may be secrets.
@@ -173,6 +177,7 @@ impl Run<'_> {
         let call = self.call;
         shelf.restore(&entry, &call.outputs)?;
         let mut record = entry.description;
+        native::bundle_again(call, &record.bundled)?;
         let moved = Relocation { from: &record.build_dir, to: &call.build_dir };
         let value_of = |name: &str| Some(call.variable(name)?.to_str()?.to_owned());
         let dep_info = dep_info::with_values(&moved.in_dep_info(&record.dep_info), value_of);
@@ -196,10 +201,14 @@ impl Run<'_> {
         let (call, started) = (self.call, SystemTime::now());
         let link_line = call.links().then(|| call.beside("link-line"));
         rustc.args(link_line.iter().map(|file| format!("--print=link-args={}", file.display())));
+        let needs_probe = self.key.is_direct && macros::may_need_probe(call);
+        let probe = needs_probe.then(|| clock::add_probe(rustc, call)).flatten();
+        let mark = self.key.clock_reader().and_then(|_| clock::set_mark(rustc, call));
+        let complete = || self.key.complete(call, started, probe.is_some());
         let (mut learnt, mut stderr) = (None, Vec::new());
         let (status, stdout) = spawn(rustc, &mut |line| {
             if diagnostics::announces(&line, "metadata") {
-                let early = learnt.insert(self.key.complete(call, started));
+                let early = learnt.insert(complete());
                 early.iter().for_each(|(_, offer)| Note::write(call, offer, &call.outputs[..1]));
             }
             stderr.push(String::from_utf8_lossy(&line).into_owned());
@@ -209,7 +218,7 @@ impl Run<'_> {
             if !status.success() {
                 return Err("it does not compile".into());
             }
-            let (mut found, offer) = learnt.unwrap_or_else(|| self.key.complete(call, started))?;
+            let (mut found, offer) = learnt.unwrap_or_else(complete)?;
             if !Key::of(call).is_ok_and(|now| now.inputs == self.key.inputs) {
                 _ = fs::remove_file(call.note_path());
                 return Err("an input changed while it was compiled".into());
@@ -220,11 +229,25 @@ impl Run<'_> {
             {
                 return Err(obstacle);
             }
+            if let Some(name) = self.key.clock_reader()
+                && !mark.as_ref().is_some_and(|mark| mark.exists())
+            {
+                return Err(format!("a proc macro, such as `{name}`, has read the clock"));
+            }
+            let bundled = match native::find_bundled(call) {
+                Some(bundled) => bundled,
+                None => {
+                    found.add(Input::NativeContents, call)?;
+                    let libraries = native::candidates(call);
+                    libraries.iter().try_for_each(|it| key::check_unchanged(it, started))?;
+                    Vec::new()
+                }
+            };
             if let Some(file) = &link_line {
                 key::check_link_line(&fs::read_to_string(file).map_err(|it| it.to_string())?)?;
             }
             let may_hold_path = [&self.key.inputs, &found].iter().any(|it| it.name_build_dir(call));
-            if may_hold_path && relocation::is_in_any(&call.outputs, &call.build_dir) {
+            if may_hold_path && relocation::is_in_any(&call.outputs, &bundled, &call.build_dir) {
                 found.add(Input::BuildFolder, call)?;
             }
             let read = |extension| fs::read_to_string(call.beside(extension));
@@ -232,6 +255,7 @@ impl Run<'_> {
                 known: self.key.inputs.clone(),
                 found,
                 offer,
+                bundled,
                 build_dir: call.build_dir.clone(),
                 dep_info: dep_info::with_values(&read("d").map_err(|it| it.to_string())?, |_| None),
                 link_inputs: read(link_inputs::EXTENSION).ok(),

@@ -4,6 +4,7 @@
 //! checkout that made it. Sources that a build script made would put it into many, and are given
 //! [another name](nominal_name) instead.
 
+use super::native::Bundled;
 use crate::dep_info;
 use memchr::memmem;
 use std::path::{Path, PathBuf};
@@ -51,13 +52,17 @@ impl Relocation<'_> {
     }
 }
 
-/// Whether one of the files holds the path, or cannot be read.
-pub fn is_in_any(files: &[PathBuf], path: &str) -> bool {
+/// Whether one of the files holds the path, or cannot be read. An rlib's `bundled` members do not count,
+/// since each checkout has its own.
+pub fn is_in_any(files: &[PathBuf], bundled: &[Bundled], path: &str) -> bool {
     let (plain, packed) = (vec![path.as_bytes().to_vec()], bitcode_forms(path.as_bytes()));
     files.iter().any(|file| {
-        let Ok(bytes) = std::fs::read(file) else { return true };
-        let may_be_bitcode = file.extension().is_some_and(|extension| extension == "rlib");
-        let forms = if may_be_bitcode { &packed } else { &plain };
+        let Ok(mut bytes) = std::fs::read(file) else { return true };
+        let is_rlib = file.extension().is_some_and(|extension| extension == "rlib");
+        for member in bundled.iter().filter(|_| is_rlib) {
+            bytes.get_mut(member.place.clone()).unwrap_or_default().fill(0);
+        }
+        let forms = if is_rlib { &packed } else { &plain };
         forms.iter().any(|form| memmem::find(&bytes, form).is_some())
     })
 }

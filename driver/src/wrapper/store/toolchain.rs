@@ -40,13 +40,18 @@ impl Toolchain {
         let unreadable = |cause| format!("the toolchain cannot be read: {cause}");
         let is_same = |other: PathBuf| Stamp::of(&other) == Stamp::of(compiler);
         let real = compiler.canonicalize().unwrap_or_default();
-        let is_rustc = is_same(compiler.with_file_name("rustup"))
-            || is_same(sysroot.join("bin/rustc"))
+        let is_proxy = is_same(compiler.with_file_name("rustup"));
+        let is_in_toolchain = is_same(sysroot.join("bin/rustc"))
             || real.ends_with("rustc")
                 && !files_in(&real.with_file_name("../lib"), is_compilers).is_empty();
-        let mut others = Vec::from_iter(wrappers.iter().filter(|it| !it.ends_with("sccache")));
+        let is_rustc = is_machine_code(compiler)
+            && (is_in_toolchain || is_proxy && is_machine_code(&sysroot.join("bin/rustc")));
+        let is_sccache = |it: &Path| it.ends_with("sccache") && is_machine_code(it);
+        let mut others = Vec::from_iter(wrappers.iter().filter(|it| !is_sccache(it)));
         others.extend((!is_rustc).then_some(compiler));
-        let is_plain = |program| fs::read_to_string(program).is_ok_and(|it| reads_no_file(&it));
+        let is_compiled = |name: &str| locate(name.as_ref()).is_some_and(|it| is_machine_code(&it));
+        let is_plain =
+            |program| fs::read_to_string(program).is_ok_and(|it| reads_no_file(&it, &is_compiled));
         if let Some(program) = others.iter().find(|&&program| !is_plain(program)) {
             return Err(format!("`{}` may take flags for it from a file", program.display()));
         }
@@ -54,14 +59,22 @@ impl Toolchain {
         let digest = digests::of((
             &facts,
             &files,
-            digest_of_files(&files, call, digest_of_ends).map_err(unreadable)?,
-            digest_of_files(&programs, call, digests::of_file).map_err(unreadable)?,
+            digest_of_files(&files, call, "ends", digest_of_ends).map_err(unreadable)?,
+            digest_of_files(&programs, call, "whole", digests::of_file).map_err(unreadable)?,
             // With the standard library's source at hand, rustc names those files.
             sysroot.join("lib/rustlib/src/rust").exists(),
             is_wrapped.then(|| behaviour(compiler, wrappers, call)),
         ));
         Ok(Self { digest, is_wrapped })
     }
+}
+
+/// A script may have any name, that of the program which it stands before too.
+fn is_machine_code(program: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(program).and_then(|file| file.read_exact_at(&mut magic, 0)).is_ok()
+        // ELF, Mach-O, and a universal file of those.
+        && matches!(&magic, b"\x7fELF" | [0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, _])
 }
 
 /// The compiler that a script starts may be any. So once in each run of cargo, the compiler
@@ -135,7 +148,7 @@ pub fn digest_of_linker(call: &Call) -> Result<Digest, Miss> {
     }
     let searched = call.variable("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
     files.extend(searched.flat_map(|folder| files_in(&folder, |name| name.ends_with(".a"))));
-    let contents = digest_of_files(&files, call, digests::of_file);
+    let contents = digest_of_files(&files, call, "whole", digests::of_file);
     Ok(digests::of((
         variables,
         contents.map_err(|cause| format!("the linker cannot be read: {cause}"))?,
