@@ -80,9 +80,16 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Runs a command that must succeed, and returns its standard output.
 pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    output_with_status(command, 0)
+}
+
+/// The same for a command that must end with this status.
+pub fn output_with_status(command: &mut Command, expected: i32) -> Result<Vec<u8>> {
     let output = command.stderr(Stdio::inherit()).output();
     let output = output.map_err(|cause| cannot_start(command, cause))?;
-    check(command, output.status)?;
+    if output.status.code() != Some(expected) {
+        return Err(failed(command, output.status).into());
+    }
     Ok(output.stdout)
 }
 
@@ -111,13 +118,14 @@ pub fn remove_folder(path: &Path) -> Result<()> {
 }
 
 fn check(command: &Command, status: ExitStatus) -> Result<()> {
-    if status.success() {
-        return Ok(());
-    }
+    if status.success() { Ok(()) } else { Err(failed(command, status).into()) }
+}
+
+fn failed(command: &Command, status: ExitStatus) -> Failed {
     let program = Path::new(command.get_program()).file_name();
     let words = program.into_iter().chain(command.get_args().take(1));
     let command = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-    Err(Failed { command, status }.into())
+    Failed { command, status }
 }
 
 fn cannot_start(command: &Command, cause: std::io::Error) -> String {

@@ -1,4 +1,4 @@
-//! Seeded input for the searches and filters of the run set.
+//! Seeded input for the programs of the run set.
 
 use crate::Result;
 use std::fs;
@@ -7,6 +7,10 @@ use std::path::Path;
 pub const TEXT: &str = "text.txt";
 pub const JSON: &str = "records.json";
 pub const COUNT: &str = "count.json";
+pub const SHORT_TEXT: &str = "short.txt";
+pub const DIFF: &str = "changes.diff";
+pub const FORMULA: &str = "formula.cnf";
+pub const ALL: [&str; 6] = [TEXT, JSON, COUNT, SHORT_TEXT, DIFF, FORMULA];
 
 /// The seeds of the inputs that are timed, and of those that train a profile.
 pub const TIMED: u64 = 1;
@@ -17,6 +21,11 @@ const TEXT_BLOCK_LINES: usize = 60_000;
 const TEXT_BLOCKS: usize = 32;
 const JSON_RECORDS: usize = 100_000;
 const STEPS: usize = 1_000_000;
+const SHORT_TEXT_BYTES: usize = 160_000;
+const DIFF_HUNKS: usize = 4_000;
+const FORMULA_VARIABLES: usize = 280;
+/// A solver's time doubles with about this many more.
+const VARIABLES_PER_DOUBLING: usize = 16;
 
 /// Each size is divided by `shrinkage`.
 pub fn generate(folder: &Path, shrinkage: usize, seed: u64) -> Result<()> {
@@ -43,7 +52,38 @@ pub fn generate(folder: &Path, shrinkage: usize, seed: u64) -> Result<()> {
         format!(r#"{{"id":{id},"name":"{name}","city":"{city}","score":{score},"tags":{tags:?}}}"#)
     });
     fs::write(folder.join(JSON), format!("[{}]\n", records.collect::<Vec<_>>().join(",\n")))?;
+
+    fs::write(folder.join(SHORT_TEXT), &block[..SHORT_TEXT_BYTES / shrinkage])?;
+    let mut lines = block.lines().cycle();
+    let hunks = (0..DIFF_HUNKS / shrinkage).map(|_| hunk(&mut lines, &mut rng, word));
+    fs::write(folder.join(DIFF), format!("--- a\n+++ b\n{}", String::from_iter(hunks)))?;
+    let variables = FORMULA_VARIABLES - VARIABLES_PER_DOUBLING * shrinkage.ilog2() as usize;
+    fs::write(folder.join(FORMULA), formula(variables, &mut rng))?;
     Ok(())
+}
+
+/// Part of a unified diff, in which a fifth of the words of some lines are replaced.
+fn hunk<'w>(
+    lines: impl Iterator<Item = &'w str>,
+    rng: &mut Rng,
+    word: impl Fn(&mut Rng) -> &'w str,
+) -> String {
+    let count = 1 + rng.below(24);
+    let (mut removed, mut added) = (String::new(), String::new());
+    for line in lines.take(count) {
+        let words = line.split(' ').map(|old| if rng.below(5) == 0 { word(rng) } else { old });
+        added += &format!("+{}\n", Vec::from_iter(words).join(" "));
+        removed += &format!("-{line}\n");
+    }
+    format!("@@ -1,{count} +1,{count} @@\n{removed}{added}")
+}
+
+/// Random 3-SAT in the DIMACS format. With five clauses for each variable, it has no solution.
+fn formula(variables: usize, rng: &mut Rng) -> String {
+    let clauses = 5 * variables;
+    let mut literal = || format!("{}{}", ["", "-"][rng.below(2)], 1 + rng.below(variables));
+    let lines = (0..clauses).map(|_| format!("{} {} {} 0\n", literal(), literal(), literal()));
+    format!("p cnf {variables} {clauses}\n{}", String::from_iter(lines))
 }
 
 /// A linear congruential generator, of which only the high bits are used.

@@ -4,6 +4,7 @@
 //! builds what it lacks, and reuses what the earlier ones have left.
 
 mod builds;
+mod cases;
 mod chart;
 mod checkouts;
 mod edit_loop;
@@ -36,12 +37,16 @@ use project::Project;
 const WORKLOADS: &str = "workloads";
 
 pub fn run(options: &Options) -> Result<()> {
-    let (sections, crates) = (options.sections()?, options.crates());
+    let sections = options.sections()?;
     let brine = process::optimised_brine()?;
     let bench = root().join("target/bench");
-    let projects = crates.iter().map(|krate| Project::unpack(krate, &bench, &brine));
-    let projects = projects.map(|project| Ok(project?.for_target(&options.target)));
-    let projects = projects.collect::<Result<Vec<_>>>()?;
+    let unpack = |crates: Vec<Published>| -> Result<Vec<Project>> {
+        let projects = crates.iter().map(|krate| Project::unpack(krate, &bench, &brine));
+        projects.map(|project| Ok(project?.for_target(&options.target))).collect()
+    };
+    let projects = unpack(options.built_crates())?;
+    let run_set =
+        if sections.run || sections.thorough { unpack(options.run_crates())? } else { Vec::new() };
     let workloads = Project {
         name: WORKLOADS.into(),
         source: root().join("tests/workloads"),
@@ -65,7 +70,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     for &profile in options.profiles.iter().filter(|_| sections.run) {
         let workloads = options.runs_workloads(profile).then_some(&workloads);
-        let projects = workloads.into_iter().chain(&projects);
+        let projects = workloads.into_iter().chain(&run_set);
         runs::compare(projects, profile, &bench.join("inputs"), options.rounds)?;
     }
     if sections.kernels && has_release {
@@ -110,8 +115,12 @@ pub fn run(options: &Options) -> Result<()> {
         scale::measure(&bench, &workloads.brine, options)?;
     }
     if sections.thorough && has_release {
-        let workloads = options.runs_workloads(Profile::Release).then_some(&workloads);
-        thorough::compare(workloads.into_iter().chain(&projects), &bench, options.rounds)?;
+        let (source, home) = (root().join("tests/small-programs"), bench.join("small-programs"));
+        let small = Project { name: "small-programs".into(), source, home, ..workloads.clone() };
+        let is_included = options.runs_workloads(Profile::Release);
+        let workloads = is_included.then_some(&workloads);
+        thorough::compare(workloads.into_iter().chain(&run_set), &bench, options.rounds)?;
+        thorough::sizes::compare(is_included.then_some(&small), rebuilds::ripgrep_among(&run_set))?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The command line of `cargo xtask bench`.
 
+use super::cases::RUN_SET;
 use super::{WORKLOADS, microcontrollers};
 use crate::Result;
 use crate::published::Published;
@@ -10,7 +11,7 @@ const BUILD_SET: [&str; 3] = ["ripgrep@14.1.1", "jaq@2.3.0", "just@1.40.0"];
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// ripgrep, jaq, just, workloads, or any published program as NAME@VERSION
+    /// ripgrep, jaq, just, splr, zopfli, diffr, workloads, or any published program as NAME@VERSION
     #[arg(value_name = "NAME", value_parser = Subject::parse)]
     subjects: Vec<Subject>,
     /// Measure only this profile
@@ -74,7 +75,7 @@ pub struct Sections {
     /// Time and memory at a usual size and at ten times that
     #[arg(long)]
     pub scale: bool,
-    /// Run times with `lto` and with a profile, beside fat LTO and LLVM's own profile
+    /// Run times with `lto` and with a profile, beside fat LTO and LLVM's own profile, and sizes at `z`
     #[arg(long)]
     pub thorough: bool,
 }
@@ -105,7 +106,7 @@ impl Subject {
         if name == WORKLOADS {
             return Ok(Self::Workloads);
         }
-        let known = build_set().find(|krate| krate.name == name);
+        let known = parsed(&BUILD_SET).chain(parsed(&RUN_SET)).find(|krate| krate.name == name);
         known.or(Published::parse(name)).map(Self::Crate).ok_or("write it as NAME@VERSION")
     }
 }
@@ -144,12 +145,22 @@ impl Options {
         targets.into_iter().filter_map(Machine::of).filter(|machine| machine.is_board()).collect()
     }
 
-    pub fn crates(&self) -> Vec<Published> {
+    /// The programs whose builds are measured.
+    pub fn built_crates(&self) -> Vec<Published> {
+        self.crates_or(&BUILD_SET)
+    }
+
+    /// The programs whose runs are measured.
+    pub fn run_crates(&self) -> Vec<Published> {
+        self.crates_or(&RUN_SET)
+    }
+
+    fn crates_or(&self, unless_named: &[&str]) -> Vec<Published> {
         let named = self.subjects.iter().filter_map(|subject| match subject {
             Subject::Crate(krate) => Some(krate.clone()),
             Subject::Workloads => None,
         });
-        if self.subjects.is_empty() { build_set().collect() } else { named.collect() }
+        if self.subjects.is_empty() { parsed(unless_named).collect() } else { named.collect() }
     }
 
     pub fn names_any(&self) -> bool {
@@ -166,8 +177,8 @@ impl Options {
     }
 }
 
-fn build_set() -> impl Iterator<Item = Published> {
-    BUILD_SET.into_iter().filter_map(Published::parse)
+fn parsed(set: &[&str]) -> impl Iterator<Item = Published> {
+    set.iter().copied().filter_map(Published::parse)
 }
 
 fn positive() -> RangedU64ValueParser<usize> {

@@ -204,13 +204,19 @@ impl Project {
 
     /// Has brine compile the whole program again, with an empty cache.
     pub fn link_cold(&self, kind: Kind, options: &[&str]) -> Result<OwnWork> {
+        let mut build = self.command(kind)?;
+        self.make_cold(kind, &mut build)?;
+        process::executables_quietly(build.args(options))?;
+        self.own_work(kind)
+    }
+
+    /// Empties the cache, and has `build` link again and time that.
+    pub fn make_cold(&self, kind: Kind, build: &mut Command) -> Result<()> {
         process::remove_folder(&self.cache_dir(kind))?;
         // Other settings make brine link again, and a limit this high has no other effect.
         let limit = 1_000_000_000_000 + std::time::UNIX_EPOCH.elapsed()?.as_millis();
-        let mut build = self.command(kind)?;
-        build.arg("--timings").args(options).env("BRINE_CACHE_SIZE", limit.to_string());
-        process::executables_quietly(&mut build)?;
-        self.own_work(kind)
+        build.arg("--timings").env("BRINE_CACHE_SIZE", limit.to_string());
+        Ok(())
     }
 
     /// That of brine's last build with `--timings`.
