@@ -2,6 +2,8 @@
 
 use crate::harness::*;
 use std::fs;
+use std::io::Write;
+use std::time::{Duration, UNIX_EPOCH};
 
 const PRINTS: &str = "350010000 83000\n";
 /// With an argument that takes the paths which training has not.
@@ -135,6 +137,36 @@ fn plain_cargo_sees_the_profile_come_and_go() {
     build("").omits("Compiling");
     program(project.path("target/release/app")).succeeds().prints(PRINTS);
     build("1").says("Compiling app").omits("brine.pgo");
+}
+
+#[test]
+fn plain_cargo_sees_an_older_profile_take_the_place_of_a_newer() {
+    let project = trained("app");
+    let build = |options: &str| {
+        let mut cargo = project.cargo(&format!("build --release {options}"));
+        cargo.env("RUSTC_WRAPPER", &*BRINE).succeeds()
+    };
+    // Writes into the file as it stands and gives it an old time, as `cp -p` does.
+    let restore = |text: &str| {
+        let mut file = fs::File::create(project.path("brine.pgo")).unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        file.set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    };
+    let (full, folders) = (project.read("brine.pgo"), ["", "--target-dir ../apart"]);
+    for options in folders {
+        build(options).says("which fits").omits("fits 0 functions");
+    }
+    restore("brine profile 1\nend\n");
+    for options in folders {
+        build(options).says("which fits 0 functions");
+        build(options).omits("Compiling");
+    }
+    restore(&full);
+    build("").says("which fits").omits("fits 0 functions");
+
+    fs::remove_file(project.path("brine.pgo")).unwrap();
+    build("").says("Compiling app").omits("brine.pgo");
+    assert!(project.path("target/.rustc_info.json").is_file(), "cargo keeps its answers again");
 }
 
 #[test]

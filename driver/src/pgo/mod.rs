@@ -1,14 +1,14 @@
 //! [Profiles](brine_compiler::Profile) as files: which links use the workspace's `brine.pgo` or count
-//! for it, and how cargo learns that it has changed. `counters.rs` has the files that programs count in.
+//! for it. `counters.rs` has the files that programs count in, and `sentinels.rs` tells plain cargo of changes.
 
 pub mod counters;
+pub mod sentinels;
 
 use crate::report::Reporter;
 use crate::wrapper::rustc_args::RustcArgs;
 use crate::{Error, Result};
 use brine_compiler::{Damage, Fit, OptLevel, Profile};
 use brine_platform::{Platform, System};
-use rustix::fs::{AtFlags, CWD, Timestamps};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::{self, Write};
@@ -126,32 +126,4 @@ pub fn announce(Fit { counted, stale }: &Fit, path: &Path, reporter: &Reporter) 
 
 pub fn functions(count: usize) -> String {
     format!("{count} function{}", if count == 1 { "" } else { "s" })
-}
-
-/// Paths for a crate's dep-info, by which plain cargo sees the workspace's profile come, go or change.
-///
-/// Cargo takes a missing file for a changed one, so the profile itself is named only if it is there. The
-/// crate's own `folder` holds a link to it, which moves with the workspace. Cargo passes over a link that
-/// leads nowhere, and otherwise goes by the later of its own time and its target's.
-pub fn sentinels(root: &Path, folder: PathBuf) -> Result<Vec<PathBuf>> {
-    let (file, link) = (root.join(FILE_NAME), folder.join(FILE_NAME));
-    let exists = file.exists();
-    let make = || -> io::Result<()> {
-        _ = fs::remove_file(&link);
-        fs::create_dir_all(&folder)?;
-        let target = match folder.canonicalize()?.strip_prefix(root.canonicalize()?) {
-            Ok(below) => PathBuf::from_iter(below.iter().map(|_| "..")).join(FILE_NAME),
-            Err(_) => file.clone(),
-        };
-        std::os::unix::fs::symlink(target, &link)?;
-        // A link that leads nowhere stays newer than this build, so that even an old file counts as new.
-        let epoch =
-            Timestamps { last_access: Default::default(), last_modification: Default::default() };
-        for path in [&folder].into_iter().chain(exists.then_some(&link)) {
-            rustix::fs::utimensat(CWD, path, &epoch, AtFlags::SYMLINK_NOFOLLOW)?;
-        }
-        Ok(())
-    };
-    make().map_err(|cause| Error::io("write", &folder, cause))?;
-    Ok([folder].into_iter().chain(exists.then_some(file)).collect())
 }

@@ -117,7 +117,7 @@ impl Build {
             self.warn_of_bypassed(&inputs);
         }
         if let Some((root, folder)) = profiled.zip(unit.output("", "profile")) {
-            files.extend(pgo::sentinels(root, folder)?);
+            files.extend(pgo::sentinels::make(root, &self.folder.root, folder)?);
             variables.push(pgo::OFF_VAR);
         }
         if self.has_unwrapped_doctests(unit) {

@@ -22,11 +22,12 @@ mod workspace;
 pub use recognize::{Tool, recognize};
 pub use toolchain::OLDEST_RUST;
 
+use crate::cargo::Workspace;
 use crate::config::enabled;
 use crate::programs::replace_process;
 use crate::wrapper::rustc_args::{RustcArgs, compiler_of};
 use crate::wrapper::{self, diagnostics, ownership, store};
-use crate::{Error, Result, digests};
+use crate::{Error, Result, digests, pgo};
 use build::Build;
 use build_folder::BuildFolder;
 use caller::Caller;
@@ -51,6 +52,7 @@ fn rustc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
     let user_wrapper = enabled::behind_brine(enabled::WRAPPER_KEY, &caller.sources);
     let mut plain = wrapper::compiler(args, unit, user_wrapper.as_deref());
     if args.last().is_some_and(|arg| arg == "-vV") {
+        notice_changed_profiles(&caller);
         let status = wrapper::run(&mut plain)?;
         _ = std::io::stdout().write_all(version_line()?.as_bytes());
         return Ok(status);
@@ -71,6 +73,14 @@ fn rustc(args: &[OsString], unit: &RustcArgs) -> Result<ExitStatus> {
         }
     };
     Ok(compile().unwrap_or_else(|error| diagnostics::fail(&error)))
+}
+
+/// This is the only moment at which brine runs before cargo decides what is up to date.
+fn notice_changed_profiles(caller: &Caller) {
+    let Ok(workspace) = Workspace::find(&caller.args) else { return };
+    let (target, build) = workspace.cargo_folders();
+    let named = caller.args.options.target_dir.as_deref();
+    [Some(target), build, named].into_iter().flatten().for_each(pgo::sentinels::withdraw_stale);
 }
 
 /// Names this build of brine by its content, so that installing the same one again rebuilds nothing.

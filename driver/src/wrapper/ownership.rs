@@ -26,8 +26,8 @@ const WRAPPED_VAR: &str = "BRINE_WRAPPED";
 
 /// One of these is in a cargo's folder for a profile.
 const PROFILE_FILES: &[&str] = &[".cargo-lock", ".cargo-build-lock", ".fingerprint"];
-/// This is in the build folder above that.
-const BUILD_FOLDER_FILE: &str = ".rustc_info.json";
+/// This is in the build folder above that. Cargo keeps what rustc has said of itself there.
+pub const RUSTC_ANSWERS_FILE: &str = ".rustc_info.json";
 
 /// Whether a cargo started the run to generate code in this build's folder.
 pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
@@ -36,7 +36,7 @@ pub fn is_ours(unit: &RustcArgs, session: &Session) -> bool {
     // Tests and build scripts keep nested builds somewhere below the folder of a profile.
     let mut below_profile = inside.ancestors().filter(|folder| folder.iter().count() > 1);
     let is_cargos =
-        |folder: &Path| is_profile_folder(folder) || folder.join(BUILD_FOLDER_FILE).exists();
+        |folder: &Path| is_profile_folder(folder) || folder.join(RUSTC_ANSWERS_FILE).exists();
     let is_nested = below_profile.any(|folder| is_cargos(&root.join(folder)));
     // A build script may also share the folder, to build something for another machine.
     let is_for_other_target = std::env::var_os(BUILD_SCRIPT_VAR).is_some()
