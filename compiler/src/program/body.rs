@@ -3,6 +3,7 @@
 
 use super::Program;
 use crate::cache::{Cache, Digest, digest};
+use brine_middle::analysis::failures::symbols_only_for_failures;
 use brine_middle::debug::Key;
 use brine_middle::{Data, Graph, Inline, Op, OptLevel, SymbolId};
 use rustc_hash::FxHashSet;
@@ -42,6 +43,9 @@ pub enum Contents {
 pub struct Function {
     /// For each of [`Body::references`], whether the function calls it.
     pub is_called: Vec<bool>,
+    /// The positions among those that it needs only in order to fail, in order. It is empty unless
+    /// the function is to be small.
+    only_for_failures: Vec<u32>,
     pub opt_level: OptLevel,
     pub may_be_inlined: bool,
     /// The text of each `asm!` that has any.
@@ -68,6 +72,9 @@ impl Body {
             _ => None,
         });
         let templates = templates.filter(|template| !template.is_empty()).collect();
+        let is_for_size = graph.function.opt_level.is_for_size();
+        let for_failures =
+            if is_for_size { symbols_only_for_failures(&graph) } else { Default::default() };
         let mut references = Vec::new();
         graph.map_symbols(|symbol| {
             references.push(symbol);
@@ -77,6 +84,9 @@ impl Body {
         let description = function.description;
         let function = Function {
             is_called: references.iter().map(|symbol| callees.contains(symbol)).collect(),
+            only_for_failures: (0..references.len() as u32)
+                .filter(|&at| for_failures.contains(&references[at as usize]))
+                .collect(),
             opt_level: function.opt_level,
             may_be_inlined: function.inline != Inline::Never
                 && !function.cold
@@ -137,6 +147,13 @@ impl Body {
             .zip(is_called)
             .filter(|(_, is_called)| **is_called)
             .map(|(&id, _)| id)
+    }
+
+    /// The symbols that it refers to, without those that it needs only in order to fail.
+    pub fn references_without_failures(&self) -> impl Iterator<Item = SymbolId> {
+        let left_out = self.as_function().map_or(&[][..], |function| &function.only_for_failures);
+        let numbered = self.references.iter().zip(0..);
+        numbered.filter(|(_, at)| left_out.binary_search(at).is_err()).map(|(&id, _)| id)
     }
 
     pub fn map_symbols(&mut self, new: impl Fn(SymbolId) -> SymbolId) {

@@ -56,8 +56,7 @@ pub fn optimize<'a>(
     let mut bodies = take(bodies);
     let mut never_written = Vec::new();
     let defers = last > 0 && program.is_for_size();
-    let mut deferred =
-        if defers { only_for_formatting(program, &bodies, roots) } else { Vec::new() };
+    let mut deferred = if defers { only_for_messages(&bodies, roots) } else { Vec::new() };
     let mut size_before = u64::MAX;
     for number in 0..=last {
         let (is_first, is_last, deferred) = (number == 0, number == last, take(&mut deferred));
@@ -94,20 +93,19 @@ pub fn optimize<'a>(
     unreachable!("the last round returns")
 }
 
-/// For each symbol, whether the roots lead to it only through the address of a formatting function.
+/// For each symbol, whether the roots lead to it only through an address that is taken on the way to a
+/// cold function, such as a panic, or within one. Those are the functions that would format its message.
 ///
 /// Every panic has a message, but most firmware never shows it. The first round finds that out, so it
-/// does not optimise such code. What is still needed then is optimised from the second round on.
-fn only_for_formatting(program: &Program, bodies: &Bodies, roots: &[SymbolId]) -> Vec<bool> {
-    // Both manglings write the name `fmt` in this way. A wrong guess only costs time.
-    let formats = |symbol: SymbolId| {
-        bodies[symbol.index()].as_ref().is_some_and(|body| body.as_function().is_some())
-            && program.symbol(symbol).name.contains("3fmt")
-    };
+/// does not optimise such code. What is still needed then is optimised from the second round on, so a
+/// wrong guess only costs time.
+fn only_for_messages(bodies: &Bodies, roots: &[SymbolId]) -> Vec<bool> {
+    let body = |symbol: SymbolId| bodies[symbol.index()].as_deref().into_iter();
+    let ordinary = |symbol| body(symbol).flat_map(Body::references_without_failures);
+    let is_ordinary = reachable(bodies.len(), roots, ordinary);
     let is_needed = reachable(bodies.len(), roots, |symbol| {
-        bodies[symbol.index()].iter().flat_map(|body| {
-            body.callees().chain(body.references.iter().copied().filter(|&it| !formats(it)))
-        })
+        let taken = is_ordinary[symbol.index()].then(|| ordinary(symbol));
+        body(symbol).flat_map(Body::callees).chain(taken.into_iter().flatten())
     });
     is_needed.into_iter().map(|is_needed| !is_needed).collect()
 }

@@ -4,6 +4,7 @@ pub mod alias;
 pub mod bits;
 pub mod cost;
 pub mod effects;
+pub mod failures;
 pub mod fold;
 pub mod frame_access;
 pub mod frequency;
