@@ -1,7 +1,6 @@
 //! Puts booleans into the flags. A comparison is repeated at each use, which is no dearer than
 //! testing a boolean and spares the register.
 
-use brine_backend_common::machine::Instruction;
 use brine_backend_common::select::patterns::{
     PairComparison, as_pair_comparison, involves_vectors, strip_negation,
 };
@@ -234,15 +233,6 @@ impl Selector<'_> {
         };
         self.offer(op, inputs, result);
         if checked == Checked::UAdd { Cond::Below } else { Cond::Overflow }
-    }
-
-    /// Whether `reg` was just set from the carry flag, which has not changed since.
-    pub fn mirrors_carry_flag(&self, reg: Reg) -> bool {
-        let block =
-            &self.code.entries[self.code.blocks[self.machine_block.index()].entries.clone()];
-        let recent = block.iter().rev().take(32).filter_map(|(entry, _)| entry.as_inst());
-        let set = Inst::Set { cond: Cond::Below, dst: reg, rest: None };
-        recent.take_while(|inst| !inst.writes_flags()).any(|inst| *inst == set)
     }
 
     /// Puts the boolean `node` into the carry flag.

@@ -9,7 +9,7 @@ use super::intrinsics::{Intrinsic, Output};
 use super::length_of;
 use super::select::{assemble, immediate, pooled_constant, register};
 use crate::Result;
-use crate::inst::{AluOp, Cond, Inst, Length, Role, ShiftOp, Size};
+use crate::inst::{AluOp, Cond, Inst, Length, RegImm, Role, ShiftOp, Size};
 use crate::registers::{Reg, X86Reg};
 use crate::select::Selector;
 
@@ -189,13 +189,17 @@ fn with_carry(
     (a, b): (NodeId, NodeId),
 ) {
     let (size, lhs, rhs) = (s.size(a), s.reg(a), s.reg_mem(b));
+    let is_from_like_step = s.graph.op(carry) == Op::Result(0)
+        && s.graph.op(s.graph.input(carry, 0)) == s.graph.op(node);
     if s.graph.as_const(carry) == Some(0) {
         op = if op == AluOp::Adc { AluOp::Add } else { AluOp::Sub };
+    } else if is_from_like_step {
+        // This goes again if the flag has not changed since that step.
+        let src = s.reg(carry);
+        s.emit(Inst::TestBit { size: Size::B32, src, bit: RegImm::Imm(0) });
     } else {
         let carry = s.reg(carry);
-        if !s.mirrors_carry_flag(carry) {
-            s.alu(AluOp::Add, Size::B8, carry, -1);
-        }
+        s.alu(AluOp::Add, Size::B8, carry, -1);
     }
     let result = s.alu(op, size, lhs, rhs);
     let carry = s.compute(|dst| Inst::Set { cond: Cond::Below, dst, rest: None });
