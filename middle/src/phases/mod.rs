@@ -18,6 +18,7 @@ mod inclusive_ranges;
 mod inline;
 mod lookup_tables;
 mod merge_calls;
+mod peel;
 mod powers;
 mod promote;
 mod read_in_place;
@@ -59,6 +60,7 @@ pub use inline::Inline;
 pub(crate) use inline::is_often_inlined;
 pub use lookup_tables::LookupTables;
 pub use merge_calls::MergeCalls;
+pub use peel::Peel;
 pub use powers::Powers;
 pub use promote::Promote;
 pub use read_in_place::ReadInPlace;
@@ -106,6 +108,7 @@ pub const ALL: &[&dyn Phase] = &[
     &Powers,
     &SparseCopies,
     &SinkStores,
+    &Peel,
     &Counters,
     &Unswitch,
     &Promote,

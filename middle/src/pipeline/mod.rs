@@ -33,9 +33,17 @@ pub fn phase_names() -> Vec<&'static str> {
     ALL.iter().chain(LEGALIZATION).map(|phase| phase.name()).collect()
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Sweep {
+    Complete,
+    /// Without `reuse-loads`, `seo` and `cleanup`. See [`small_in_rounds`].
+    Light,
+}
+
 /// One sweep of the simplifications that every optimised function gets.
-fn simplify() -> Vec<Step<'static>> {
-    vec![
+fn simplify(sweep: Sweep) -> Vec<Step<'static>> {
+    let if_complete = |phase: &'static dyn Phase| (sweep == Sweep::Complete).then_some(Run(phase));
+    let mut steps = vec![
         // Leaves one call where there were several, which `inline` may then take.
         Run(&MergeCalls),
         // First, since most of what follows is found where a callee meets its caller.
@@ -59,27 +67,27 @@ fn simplify() -> Vec<Step<'static>> {
         Run(&ReadInPlace),
         Run(&FillInPlace),
         Run(&BuildInPlace),
-        // Fewer copies clobber fewer loads, and fewer loads keep fewer stores alive.
-        Run(&ReuseLoads),
-        Run(&DeadStores),
-        // It needs the slots gone, and makes loops for the next three.
-        Run(&TailRecursion),
-        // Finds a loop's variables constant or equal, which may leave it nothing to compute.
-        Run(&Seo),
-        // The next two need counted loops.
-        Run(&InclusiveRanges),
-        Run(&DeleteLoops),
-        // Makes indices constant, so that the next sweep can split small arrays.
-        Run(&Unroll),
-        // Any rebuild cleans up, so at the end this is mostly not needed.
-        Run(&Cleanup),
-    ]
+    ];
+    // Fewer copies clobber fewer loads, and fewer loads keep fewer stores alive.
+    steps.extend(if_complete(&ReuseLoads));
+    steps.push(Run(&DeadStores));
+    // It needs the slots gone, and makes loops for the next three.
+    steps.push(Run(&TailRecursion));
+    // Finds a loop's variables constant or equal, which may leave it nothing to compute.
+    steps.extend(if_complete(&Seo));
+    // The next two need counted loops.
+    steps.extend([Run(&InclusiveRanges), Run(&DeleteLoops)]);
+    // Makes indices constant, so that the next sweep can split small arrays.
+    steps.push(Run(&Unroll));
+    // Any rebuild cleans up, so at the end this is mostly not needed.
+    steps.extend(if_complete(&Cleanup));
+    steps
 }
 
 fn full() -> Pipeline {
     let optimization = vec![
         // A third sweep would take a tenth more time for no faster code,
-        Repeat(2, simplify()),
+        Repeat(2, simplify(Sweep::Complete)),
         // so only the slots that the second has freed are split.
         Run(&SplitSlots),
         // Last, when the uses of each parameter are final. It leaves a slot for each pointer.
@@ -91,6 +99,8 @@ fn full() -> Pipeline {
         Run(&Powers),
         // Now it takes the rounds of a hash too.
         After(&Unroll, vec![Run(&SplitSlots), Run(&DeadStores)]),
+        // What is left is often a counted loop, once `seo` has seen which variables no longer change.
+        After(&Peel, vec![Run(&Seo), Run(&ThreadJumps), Run(&FoldBranches)]),
         // Its ranges decide bounds checks, whose arms then fold.
         After(&Counters, vec![Run(&FoldBranches)]),
         // These leave a loop with one path and with its totals in variables, for `vectorize`. A
@@ -138,7 +148,7 @@ fn compact() -> Pipeline {
         Repeat(3, vec![Run(&IfConvert)]),
         Run(&Cleanup),
     ];
-    Pipeline { optimization: vec![Repeat(3, simplify())], lowering: Some(lowering) }
+    Pipeline { optimization: vec![Repeat(3, simplify(Sweep::Complete))], lowering: Some(lowering) }
 }
 
 fn small() -> Pipeline {
@@ -151,12 +161,9 @@ fn small() -> Pipeline {
 /// For a whole program, whose rounds take each function through the first part several times. Two dear
 /// phases that seldom make a callee smaller wait for the functions that are left, and the next round cleans up.
 pub(crate) fn small_in_rounds() -> Pipeline {
-    let late: [&dyn Phase; 2] = [&ReuseLoads, &Seo];
-    let is_left_out = |name| name == Cleanup.name() || late.iter().any(|it| it.name() == name);
-    let mut sweep = simplify();
-    sweep.retain(|step| !matches!(step, Run(phase) if is_left_out(phase.name())));
-    let lowering = late.map(Run).into_iter().chain(small().lowering.into_iter().flatten());
-    Pipeline { optimization: vec![Repeat(3, sweep)], lowering: Some(lowering.collect()) }
+    let late = [Run(&ReuseLoads), Run(&Seo)];
+    let lowering = late.into_iter().chain(small().lowering.into_iter().flatten()).collect();
+    Pipeline { optimization: vec![Repeat(3, simplify(Sweep::Light))], lowering: Some(lowering) }
 }
 
 /// The order of [`simplify`], with no loop phases and a small, fixed number of rebuilds.

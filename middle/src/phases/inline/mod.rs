@@ -130,6 +130,7 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
             "it has a place of its own in memory"
         }
         _ if by_heat::is_wanted(g, call, is_only_call(g, n, call), callee, nodes) => return Ok(()),
+        _ if frees_slot_in_loop(g, n, call, callee) && nodes <= MAX_CALLER_NODES => return Ok(()),
         _ if call.depth > MAX_DEPTH && !is_inner_iterator(g, n, call) => {
             "callers further down have refused it"
         }
@@ -157,6 +158,23 @@ fn is_inner_iterator(g: &Graph, n: NodeId, call: &Call) -> bool {
         && !g.function.opt_level.is_for_size()
         && g.arguments(n).iter().any(|&argument| matches!(g.op(argument), Op::Slot(_)))
         && g.frequencies().of(g.block(n)) >= VERY_HOT
+}
+
+/// Whether a small callee works on a local value of a loop. However seldom such a call runs, it keeps
+/// the value in memory for all iterations, as the `nth` behind `skip` does with its iterator.
+fn frees_slot_in_loop(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> bool {
+    let (function, cost) = (&callee.graph.function, &callee.cost);
+    let is_accessed_slot = |(&argument, &accesses): (&NodeId, &u32)| {
+        accesses > 0 && matches!(object_of(g, argument), Object::Slot(_))
+    };
+    matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3)
+        && function.inline == Hint::Hint
+        && !(call.cold || function.cold)
+        && cost.size <= HINTED_LIMIT
+        && cost.frame <= MAX_FRAME
+        && call.depth <= MAX_ITERATOR_DEPTH
+        && g.arguments(n).iter().zip(&cost.accesses).any(is_accessed_slot)
+        && g.loops().header(g.block(n)).is_some_and(|it| !g.frequencies().is_cold(it))
 }
 
 fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refusal> {

@@ -38,7 +38,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 46] = [
+const SHAPES: [(Shape, &[Kind]); 47] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -77,6 +77,7 @@ const SHAPES: [(Shape, &[Kind]); 46] = [
     (Generator::total_in_memory, &[Kind::Exclusive, Kind::Result]),
     (Generator::prefix_sum, &[Kind::Exclusive]),
     (Generator::power, &[]),
+    (Generator::spent_variable, &[]),
     (Generator::narrow_counter, &[]),
     (Generator::redundancy_check, &[]),
     (Generator::like_fields, &[Kind::Exclusive, Kind::Shared]),

@@ -81,6 +81,22 @@ impl Generator {
         });
     }
 
+    /// A loop that tests a variable, which is mostly zero after the first iteration.
+    pub(super) fn spent_variable(&mut self, _: u32) {
+        let ty = self.main_type;
+        let cond = self.random.pick(&["eq", "ne"]);
+        let [tested, spent] = [(); 2].map(|()| u64::from(self.random.one_in(6)));
+        let keeps_when = (cond == "eq") != self.random.one_in(6);
+        self.summing_loop([ty, ty], [0, 7], &mut |this, _, variable| {
+            let test = this.hidden(Type::I1, format!("cmp.{cond} {variable}, {ty} {tested}"));
+            let next = this.either(&test, Some(ty), &mut |this, holds| {
+                this.access(0);
+                Some(if holds == keeps_when { variable.into() } else { format!("{ty} {spent}") })
+            });
+            next.expect("it has a type")
+        });
+    }
+
     /// A loop with about eight steps of a CRC, of which one may be amiss.
     pub(super) fn redundancy_check(&mut self, _: u32) {
         let ty = self.main_type;
