@@ -356,6 +356,15 @@ pub fn is_frozen(g: &Graph, object: Object) -> bool {
     matches!(object, Object::Param(position) if is_exclusive(g, position) && g.function.pointers[position as usize].read_only)
 }
 
+/// Whether the object is a parameter's, and may be freed while the function runs.
+pub fn may_be_freed(g: &Graph, object: Object) -> bool {
+    let Object::Param(position) = object else { return false };
+    let passing = g.function.signature.params[position as usize].passing;
+    !(g.function.pointers[position as usize].no_free
+        || is_frozen(g, object)
+        || matches!(passing, Passing::ResultAddress | Passing::ByValue { .. }))
+}
+
 /// What becomes of the address that is this input of `user`.
 pub fn exposure_by(g: &Graph, user: NodeId, position: usize) -> Exposure {
     use Exposure::*;

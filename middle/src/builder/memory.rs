@@ -5,7 +5,7 @@
 //! nothing relevant between them become one node.
 
 use super::{Builder, ENTRY_MEMORY};
-use crate::analysis::alias::{MemoryRange, Object, is_frozen};
+use crate::analysis::alias::{MemoryRange, Object, is_frozen, may_be_freed};
 use crate::ir::*;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -111,6 +111,9 @@ impl Builder<'_> {
         if self.never_changes(source.object) {
             return true;
         }
+        // An allocator can take a `Box` back without using its address. Any pointer may then reach it.
+        let reused = may_be_freed(self, source.object)
+            .then_some(MemoryRange { object: Object::Unknown, ..source });
         let mut ended = None;
         let mut state = self.memory;
         for _ in 0..LOOK_BACK {
@@ -118,10 +121,11 @@ impl Builder<'_> {
                 self.outliving.extend(ended);
                 return true;
             }
+            let writes = |place| self.escapes.access(self, state, &place) == Access::Write;
             match self.op(state) {
                 Op::Phi | Op::EntryMemory => break,
                 Op::SlotEnd(slot) if source.object == Object::Slot(slot) => ended = Some(slot),
-                _ if self.escapes.access(self, state, &source) == Access::Write => break,
+                op if writes(source) || !op.is_marker() && reused.is_some_and(writes) => break,
                 _ => {}
             }
             state = self.input(state, 0);

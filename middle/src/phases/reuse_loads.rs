@@ -9,7 +9,7 @@
 //! An added load is speculative unless the old one was sure to follow. Its bytes must then be
 //! readable at the new place, and it states only the alignment that is known there.
 
-use crate::analysis::alias::{MemoryRange, Object, is_frozen};
+use crate::analysis::alias::{MemoryRange, Object, is_frozen, may_be_freed};
 use crate::builder::Variable;
 use crate::ir::*;
 use crate::phase_man::{Context, RWPhase};
@@ -216,11 +216,7 @@ impl Search<'_> {
     /// which may write to it, or synchronising with another thread.
     fn first_free(&mut self, position: u32, place: &MemoryRange) -> Option<BlockId> {
         let g = self.g;
-        let passing = g.function.signature.params[position as usize].passing;
-        if g.function.pointers[position as usize].no_free
-            || is_frozen(g, place.object)
-            || matches!(passing, Passing::ResultAddress | Passing::ByValue { .. })
-        {
+        if !may_be_freed(g, place.object) {
             return None;
         }
         *self.first_frees.entry(position).or_insert_with(|| {

@@ -9,9 +9,8 @@ type Block = [u64; 64];
 
 static mut BLOCKS: [Block; 16] = [[0; 64]; 16];
 static NEXT: AtomicUsize = AtomicUsize::new(0);
-static LIVE: AtomicUsize = AtomicUsize::new(0);
 
-/// Hands out blocks in order, and starts again when all have been freed.
+/// Hands out blocks in order. This program frees them in the opposite order.
 struct Arena;
 
 unsafe impl GlobalAlloc for Arena {
@@ -19,15 +18,14 @@ unsafe impl GlobalAlloc for Arena {
         if layout != Layout::new::<Block>() {
             return unsafe { System.alloc(layout) };
         }
-        LIVE.fetch_add(1, Relaxed);
         (&raw mut BLOCKS).cast::<Block>().wrapping_add(NEXT.fetch_add(1, Relaxed)).cast()
     }
 
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
         if layout != Layout::new::<Block>() {
             unsafe { System.dealloc(address, layout) }
-        } else if LIVE.fetch_sub(1, Relaxed) == 1 {
-            NEXT.store(0, Relaxed);
+        } else {
+            NEXT.fetch_sub(1, Relaxed);
         }
     }
 }
@@ -47,7 +45,21 @@ fn read_after_free(boxed: Box<Block>, index: usize) -> u64 {
     block[index % 64]
 }
 
+#[inline(never)]
+fn copy_after_free(boxed: Box<Block>, to: &mut Block) {
+    let block = *{ boxed };
+    allocate_again();
+    *to = block;
+    // Unrolling this has the function simplified once more.
+    for at in 0..2 {
+        black_box(at);
+    }
+}
+
 fn main() {
     assert_eq!(read_after_free(black_box(Box::new([1; 64])), black_box(3)), 1);
+    let mut copy = [0; 64];
+    copy_after_free(black_box(Box::new([1; 64])), black_box(&mut copy));
+    assert_eq!(copy, [1; 64]);
     println!("ok freed_box_parameter");
 }
