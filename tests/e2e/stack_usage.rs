@@ -87,7 +87,8 @@ fn reports_on_assembly(target: &str, prelude: &str, cases: &[(&str, &str)]) {
         return;
     }
     let project = Project::copy("stack");
-    project.write("memory.x", &Machine::of(target).unwrap().memory_script().unwrap());
+    let memory = Machine::of(target).and_then(|machine| machine.memory_script());
+    project.write("memory.x", memory.as_deref().unwrap_or(AARCH64_MEMORY));
     project.write(".cargo/config.toml", "build.rustflags = ['-Clink-arg=-Tlink.x']");
     for (code, text) in cases {
         let program = format!(
@@ -126,6 +127,18 @@ fn riscv_assembly_is_followed_or_named() {
             "call save; call stop; .global save; save: addi sp, sp, -48; ret",
             "leaves bytes on the stack, in\n          save",
         ),
+        (
+            "call away; call stop; .global away; away: la ra, deep; li a0, 0; ret",
+            "a return to another address, in\n          away",
+        ),
+        (
+            "call away; call stop; .global away; away: mv ra, a0; tail leaf",
+            "a return to another address, in\n          away",
+        ),
+        (
+            "call back; call stop; .global back; back: mv s1, ra; call deep; mv ra, s1; ret",
+            "entry start: at most 400",
+        ),
         ("call leaf", "off its section, in\n          start"),
         ("call leap", "a call through a pointer, in\n          leap"),
     ];
@@ -139,6 +152,16 @@ fn the_arms_of_a_thumb_1_switch_start_with_their_functions_frame() {
     let code = "bl choose; bl stop; .type choose, %function; choose: push {r4, lr}; bl leaf; \
                 .byte 1, 1; bl deep; pop {r4, pc}; .size choose, . - choose";
     reports_on_assembly("thumbv7em-none-eabihf", prelude, &[(code, "entry start: at most 416")]);
+}
+
+#[test]
+fn a_return_to_another_address_is_named_on_arm() {
+    let named = "a return to another address, in\n          away";
+    let codes = ["mov lr, r0; bx lr", "push {r0}; pop {pc}"]
+        .map(|code| format!("bl away; bl stop; .global away; .thumb_func; away: {code}"));
+    reports_on_assembly("thumbv7em-none-eabihf", "", &codes.each_ref().map(|it| (&**it, named)));
+    let code = "bl away; bl stop; .global away; away: ldr x30, [x0]; ret";
+    reports_on_assembly(AARCH64, "", &[(code, named)]);
 }
 
 #[test]

@@ -60,6 +60,8 @@ enum Gap {
     Returns,
     /// A return from an exception, which is a gap only in what the entry leads to.
     Resumes,
+    /// A return to an address that is not the caller's.
+    Redirects,
     GrowsInLoop,
     Assembly,
     Undescribed,
@@ -75,6 +77,7 @@ impl Gap {
             Gap::LeavesBytes => "a return that leaves bytes on the stack",
             Gap::RunsOn => "code that runs into data or off its section",
             Gap::Returns | Gap::Resumes => "a return from start-up code",
+            Gap::Redirects => "a return to another address",
             Gap::GrowsInLoop => "a loop that grows the stack",
             Gap::Assembly => "assembly",
             Gap::Undescribed => "machine code whose frame or calls are not described",

@@ -48,6 +48,9 @@ pub fn settle(functions: &mut [Function], entry: Option<usize>) {
             if held.left > 0 && returns[to] && !functions[to].ending.pops_more {
                 functions[at].gaps.push(Gap::LeavesBytes);
             }
+            if held.is_redirected && returns[to] && !functions[at].ending.pops_more {
+                functions[at].gaps.push(Gap::Redirects);
+            }
         }
     }
     // What the entry reaches without a call has no caller, so its return is a jump to somewhere else.

@@ -8,8 +8,9 @@
 
 use super::Gap;
 use crate::Relocation;
-use crate::arch::instructions::{Decode, Effect, Instruction};
+use crate::arch::instructions::{Decode, Effect, Instruction, LinkUse};
 use brine_platform::relocation::Value;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// An instruction that is reached with more on the stack this often is in a loop that grows it.
@@ -57,13 +58,15 @@ pub struct Walked {
     at_table: Option<u64>,
 }
 
-/// The bytes on the stack.
+/// The bytes on the stack, and what has become of the return address.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Held {
     pub most: u64,
     /// What a return would leave behind. In a sized function that is the least of any path: a compiler
     /// keeps them equal, so the others are false ones, as that past a call that never returns.
     pub left: u64,
+    /// On some path the return address has been replaced, by a function that keeps no copy of it.
+    pub is_redirected: bool,
 }
 
 /// Control runs out of the instructions.
@@ -82,6 +85,13 @@ pub enum Exit {
     Offset(u64),
 }
 
+/// Where a jump through a register leads, whose address the instructions just before it make.
+struct Prepared {
+    destination: (Exit, Option<u64>),
+    /// See [`Walked::spent`].
+    spent: Vec<u64>,
+}
+
 struct Walker<'t> {
     text: &'t Text<'t>,
     all: Vec<(u64, Instruction)>,
@@ -89,6 +99,10 @@ struct Walker<'t> {
     is_target: Vec<bool>,
     /// The first instruction that copies the stack pointer.
     first_copy: Option<usize>,
+    /// Whether any instruction copies the return address.
+    saves_link: bool,
+    /// By the position of the jump.
+    prepared: FxHashMap<usize, Prepared>,
 }
 
 pub fn walk(text: &Text) -> Walked {
@@ -109,7 +123,7 @@ pub fn walk(text: &Text) -> Walked {
                 continue;
             }
             let most = at_table.filter(|_| start != entry).unwrap_or(0);
-            let mut pending = vec![(start, Held { most, left: 0 })];
+            let mut pending = vec![(start, Held { most, ..Held::default() })];
             while let Some((at, new)) = pending.pop() {
                 let held = states[at].map_or(new, |old| Held {
                     most: old.most.max(new.most),
@@ -118,6 +132,7 @@ pub fn walk(text: &Text) -> Walked {
                     } else {
                         old.left.max(new.left)
                     },
+                    is_redirected: old.is_redirected || new.is_redirected,
                 });
                 let has_grown = states[at].is_some_and(|old| held.most > old.most);
                 if states[at] == Some(held) {
@@ -149,6 +164,8 @@ pub fn walk(text: &Text) -> Walked {
             }
         }
     }
+    // An epilogue that others share takes up the return address that they have saved.
+    walked.gaps.retain(|&gap| gap != Gap::Redirects || !walked.pops_more);
     walked
 }
 
@@ -156,7 +173,9 @@ impl<'t> Walker<'t> {
     fn new(text: &'t Text<'t>) -> Self {
         let all = decode_all(text.bytes, &text.code, text.marks, text.decode);
         let first_copy = all.iter().position(|it| it.1.effect == Effect::CopiesStack);
-        let mut walker = Walker { text, is_target: vec![false; all.len()], all, first_copy };
+        let saves_link = all.iter().any(|it| it.1.link == LinkUse::Saves);
+        let (is_target, prepared) = (vec![false; all.len()], FxHashMap::default());
+        let mut walker = Walker { text, all, is_target, first_copy, saves_link, prepared };
         for at in 0..walker.all.len() {
             if let (offset, Instruction { effect: Effect::Direct { distance, .. }, .. }) =
                 walker.all[at]
@@ -166,6 +185,8 @@ impl<'t> Walker<'t> {
                 walker.is_target[to] = true;
             }
         }
+        let prepared = (0..walker.all.len()).filter_map(|at| Some((at, walker.preparation(at)?)));
+        walker.prepared = prepared.collect();
         walker
     }
 
@@ -203,14 +224,13 @@ impl<'t> Walker<'t> {
         }
     }
 
-    /// Where a jump through a register leads, if the instructions just before it make the address.
-    fn prepared(&self, at: usize, spent: &mut Vec<u64>) -> Option<(Exit, Option<u64>)> {
+    fn preparation(&self, at: usize) -> Option<Prepared> {
         let Effect::Indirect { register: through, .. } = self.all[at].1.effect else { return None };
-        let found = match self.previous(at)? {
+        let mut spent = Vec::new();
+        let destination = match self.previous(at)? {
             (offset, Effect::UpperPart { register, .. }) if register == through => {
-                let found = self.destination(offset, None)?;
-                spent.extend([offset, self.all[at].0]);
-                return Some(found);
+                let destination = self.destination(offset, None)?;
+                return Some(Prepared { destination, spent: vec![offset, self.all[at].0] });
             }
             (_, Effect::LowerPart { register, loads, .. }) if register == through => {
                 match self.completed(at - 1)? {
@@ -229,24 +249,28 @@ impl<'t> Walker<'t> {
             _ => return None,
         };
         spent.extend([self.all[at - 2].0, self.all[at - 1].0]);
-        Some(found)
+        Some(Prepared { destination, spent })
     }
 
     fn is_return(&self, at: usize) -> bool {
         matches!(
             self.all[at].1.effect,
             Effect::Returns(_) | Effect::Indirect { is_return: true, .. }
-        ) && self.prepared(at, &mut Vec::new()).is_none()
+        ) && !self.prepared.contains_key(&at)
     }
 
     /// Notes what an instruction does, and returns those that may follow it.
-    fn step(&self, at: usize, held: Held, walked: &mut Walked) -> Vec<(usize, Held)> {
-        let (offset, Instruction { effect, is_conditional, .. }) = self.all[at];
+    fn step(&self, at: usize, before: Held, walked: &mut Walked) -> Vec<(usize, Held)> {
+        let (offset, Instruction { effect, is_conditional, link, .. }) = self.all[at];
+        let prepared = self.prepared.get(&at);
+        walked.spent.extend(prepared.iter().flat_map(|it| &it.spent));
         let (links, direct) = match effect {
             Effect::Direct { links, distance } => (links, self.destination(offset, Some(distance))),
-            Effect::Indirect { links, .. } => (links, self.prepared(at, &mut walked.spent)),
+            Effect::Indirect { links, .. } => (links, prepared.map(|it| it.destination)),
             _ => (false, None),
         };
+        let loses_link = link == LinkUse::Replaces && !self.saves_link;
+        let held = Held { is_redirected: !links && (before.is_redirected || loses_link), ..before };
         let is_copied = self.first_copy.is_some_and(|copy| copy < at);
         let (mut next, mut after) = (Vec::new(), Some(held));
         match (direct, effect) {
@@ -267,6 +291,7 @@ impl<'t> Walker<'t> {
             _ if self.is_return(at) => {
                 let popped = if let Effect::Returns(bytes) = effect { bytes as u64 } else { 0 };
                 walked.gaps.extend((held.left > popped).then_some(Gap::LeavesBytes));
+                walked.gaps.extend(held.is_redirected.then_some(Gap::Redirects));
                 walked.pops_more |= popped > held.most;
                 (walked.may_return, after) = (true, None);
             }
@@ -278,7 +303,7 @@ impl<'t> Walker<'t> {
             (_, Effect::Grows(bytes)) => {
                 walked.pops_more |= held.most.checked_add_signed(bytes).is_none();
                 let [most, left] = [held.most, held.left].map(|it| it.saturating_add_signed(bytes));
-                after = Some(Held { most, left });
+                after = Some(Held { most, left, ..held });
             }
             // A frame pointer only ever gives bytes back.
             (_, Effect::RestoresStack) if is_copied => after = Some(Held { left: 0, ..held }),
@@ -297,15 +322,14 @@ impl<'t> Walker<'t> {
                 }
             }
             (_, Effect::LowerPart { loads: false, .. }) => {
-                let is_spent =
-                    at + 1 < self.all.len() && self.prepared(at + 1, &mut Vec::new()).is_some();
+                let is_spent = self.prepared.contains_key(&(at + 1));
                 if let Some((Exit::Offset(to), _)) = self.completed(at).filter(|_| !is_spent) {
                     walked.addresses.push(to);
                 }
             }
             _ => {}
         }
-        for held in after.into_iter().chain(is_conditional.then_some(held)) {
+        for held in after.into_iter().chain(is_conditional.then_some(before)) {
             walked.bytes = walked.bytes.max(held.most);
             let call = direct.map(|it| it.0).filter(|_| links && !is_conditional);
             match self.following(at) {

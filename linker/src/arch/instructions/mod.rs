@@ -3,6 +3,10 @@
 //! The encodings are those of the "Armv7-M Architecture Reference Manual", chapter A5, of Arm's manual
 //! for the A profile, chapter C4, and of "The RISC-V Instruction Set Manual", volume I.
 
+mod link;
+
+pub use link::LinkUse;
+
 use brine_platform::Architecture;
 
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +14,7 @@ pub struct Instruction {
     pub length: u8,
     pub effect: Effect,
     pub is_conditional: bool,
+    pub link: LinkUse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,12 +117,13 @@ fn thumb(bytes: &[u8]) -> Option<Instruction> {
     let first = half(bytes, 0)?;
     if first < 0xE800 {
         let is_conditional = matches!(first, 0xD000..0xDE00) || first & 0xF500 == 0xB100;
-        return Some(Instruction { length: 2, effect: narrow_thumb(first), is_conditional });
+        let (effect, link) = (narrow_thumb(first), link::narrow_thumb(first));
+        return Some(Instruction { length: 2, effect, is_conditional, link });
     }
     let word = first << 16 | half(bytes, 2)?;
     let effect = wide_thumb(word);
     let is_conditional = matches!(effect, Effect::Direct { .. }) && word & 0x5000 == 0;
-    Some(Instruction { length: 4, effect, is_conditional })
+    Some(Instruction { length: 4, effect, is_conditional, link: link::wide_thumb(word) })
 }
 
 /// A write to the stack pointer that is computed from this register.
@@ -224,10 +230,11 @@ fn wide_thumb(w: u32) -> Effect {
     }
 }
 
+const AARCH64_LINK: u32 = 30;
+
 fn aarch64(bytes: &[u8]) -> Option<Instruction> {
     const STACK: u32 = 31;
     const FRAME: u32 = 29;
-    const LINK: u32 = 30;
     let w = u32::from_le_bytes(*bytes.first_chunk()?);
     let is = |mask: u32, pattern: u32| w & mask == pattern;
     let (base, result) = (bits(w, 9, 5), bits(w, 4, 0));
@@ -243,7 +250,7 @@ fn aarch64(bytes: &[u8]) -> Option<Instruction> {
         }
         // `br` and `blr`; then `ret`, `eret`, `brk` and `udf`, `nop` and `adr`.
         _ if is(0xFEDF_0000, 0xD61F_0000) => through(base, bits(w, 21, 21) == 1, false),
-        _ if is(0xFFFF_F000, 0xD65F_0000) => through(base, false, base >= LINK),
+        _ if is(0xFFFF_F000, 0xD65F_0000) => through(base, false, base >= AARCH64_LINK),
         _ if is(0xFE00_0000, 0xD600_0000) => Effect::Resumes,
         _ if is(0xFFE0_001F, 0xD420_0000) || w >> 16 == 0 => Effect::Ends,
         _ if w == 0xD503_201F => Effect::Padding,
@@ -278,7 +285,12 @@ fn aarch64(bytes: &[u8]) -> Option<Instruction> {
         }
         _ => Effect::None,
     };
-    Some(Instruction { length: 4, effect, is_conditional: branch.is_some() })
+    Some(Instruction {
+        length: 4,
+        effect,
+        is_conditional: branch.is_some(),
+        link: link::aarch64(w),
+    })
 }
 
 const RISCV_STACK: u32 = 2;
@@ -288,8 +300,9 @@ const RISCV_LINK: u32 = 1;
 fn riscv(bytes: &[u8], is_64: bool) -> Option<Instruction> {
     let first = half(bytes, 0)?;
     if first & 3 != 3 {
-        let effect = compressed_riscv(first, is_64);
-        return Some(Instruction { length: 2, effect, is_conditional: first & 0xC003 == 0xC001 });
+        let (effect, link) = (compressed_riscv(first, is_64), link::compressed_riscv(first, is_64));
+        let is_conditional = first & 0xC003 == 0xC001;
+        return Some(Instruction { length: 2, effect, is_conditional, link });
     }
     let w = half(bytes, 2)? << 16 | first;
     let (opcode, result, base) = (bits(w, 6, 0), bits(w, 11, 7), bits(w, 19, 15));
@@ -332,7 +345,7 @@ fn riscv(bytes: &[u8], is_64: bool) -> Option<Instruction> {
         },
         _ => Effect::None,
     };
-    Some(Instruction { length: 4, effect, is_conditional: opcode == 0x63 })
+    Some(Instruction { length: 4, effect, is_conditional: opcode == 0x63, link: link::riscv(w) })
 }
 
 fn compressed_riscv(h: u32, is_64: bool) -> Effect {
