@@ -70,7 +70,9 @@ impl RWPhase for HeapToStack {
                 _ => {}
             }
         }
-        candidates.keys().next()?;
+        if candidates.is_empty() {
+            return None;
+        }
         for (user, position) in g.uses_of(|n| origins.contains_key(&n)) {
             let call = origins[&g.input(user, position)];
             let candidate = candidates.get_mut(&call).expect("it has an address");
@@ -100,7 +102,9 @@ impl RWPhase for HeapToStack {
             total += it.1.size;
             total <= room
         });
-        chosen.first()?;
+        if chosen.is_empty() {
+            return None;
+        }
         let prepare = |copier: &mut Copier| {
             // That is what `malloc` promises.
             let align = Align::new(2 * u64::from(g.function.word.bytes()));

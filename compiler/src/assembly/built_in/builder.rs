@@ -247,10 +247,16 @@ impl<'b> Builder<'b> {
         let Some(number) = number(name) else {
             return self.named(name).and_then(|symbol| self.place(symbol));
         };
-        let awaited = self.numeric.get(&number).and_then(|&[_, forward]| forward);
-        let symbol = awaited.unwrap_or_else(|| self.add_symbol(""));
+        let symbol = self.next_numeric(number);
         self.numeric.insert(number, [Some(symbol), None]);
         self.place(symbol)
+    }
+
+    /// The symbol of the next label with this number, which `Nf` stands for.
+    fn next_numeric(&mut self, number: i64) -> u32 {
+        let awaited = self.numeric.get(&number).and_then(|&[_, forward]| forward);
+        let symbol = awaited.unwrap_or_else(|| self.add_symbol(""));
+        *self.numeric.entry(number).or_default()[1].insert(symbol)
     }
 
     /// It declines a constant that has been mentioned before, and so one that changes.
@@ -268,11 +274,7 @@ impl<'b> Builder<'b> {
         let symbol = match (number(stem), last) {
             (None, ".") if stem.is_empty() => return Some(self.here()),
             (Some(number), "b") => self.numeric.get(&number)?[0]?,
-            (Some(number), "f") => {
-                let awaited = self.numeric.get(&number).and_then(|&[_, forward]| forward);
-                let symbol = awaited.unwrap_or_else(|| self.add_symbol(""));
-                *self.numeric.entry(number).or_default()[1].insert(symbol)
-            }
+            (Some(number), "f") => self.next_numeric(number),
             _ => self.named(word)?,
         };
         Some(match self.symbols[symbol as usize].value {
