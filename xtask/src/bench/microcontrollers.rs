@@ -7,6 +7,7 @@
 use super::builds::timed;
 use super::firmware::Footprint;
 use super::project::{OwnWork, Tool};
+use super::rounds::quickest;
 use super::table::{Table, geometric_mean};
 use crate::{Result, process, root};
 use brine_machines::{Machine, System};
@@ -33,16 +34,14 @@ struct Bench<'a> {
     target_dir: PathBuf,
 }
 
-pub fn compare(machine: &Machine, bench: &Path, brine: &Path) -> Result<()> {
+/// Each time is the least of so many `builds`.
+pub fn compare(machine: &Machine, bench: &Path, brine: &Path, builds: usize) -> Result<()> {
     let bench = Bench { machine, brine, target_dir: bench.join("microcontrollers") };
-    let (llvm_s, _) = bench.measure(Tool::Cargo, "s")?;
-    let (llvm_3, _) = bench.measure(Tool::Cargo, "3")?;
-    // By now the host's crates are built, so these two times are of the target's alone.
-    let (llvm_z, llvm_seconds) = bench.measure(Tool::Cargo, "z")?;
-    let (_, floor_seconds) = bench.build(Tool::Floor, "z")?;
-    let (brine_3, _) = bench.measure(Tool::Brine, "3")?;
-    let (brine_z, _) = bench.measure(Tool::Brine, "z")?;
-    let own = OwnWork::read(&bench.target_dir)?;
+    let llvm_s = bench.measure(Tool::Cargo, "s")?;
+    let llvm_3 = bench.measure(Tool::Cargo, "3")?;
+    let llvm_z = bench.measure(Tool::Cargo, "z")?;
+    let brine_3 = bench.measure(Tool::Brine, "3")?;
+    let brine_z = bench.measure(Tool::Brine, "z")?;
     for images in [&llvm_s, &llvm_3, &brine_3, &brine_z] {
         if let Some((image, _)) = images.iter().zip(&llvm_z).find(|(a, b)| a.checksum != b.checksum)
         {
@@ -66,17 +65,24 @@ pub fn compare(machine: &Machine, bench: &Path, brine: &Path) -> Result<()> {
     show("Flash, bytes", [&smallest, &brine_z], |it| it.flash);
     show("Statics and stack, bytes", [&smallest, &brine_z], |it| it.statics + it.stack);
     show("Instructions at level 3", [&llvm_3, &brine_3], |it| it.instructions);
-    let added = llvm_seconds - floor_seconds;
+    // By now the host's crates are built, so these times are of the target's alone.
+    let tools = [Tool::Cargo, Tool::Floor, Tool::Brine];
+    let seconds = quickest(builds, &tools, |&tool| bench.cpu_seconds(tool), |&it| it)?;
+    let (added, own) = (seconds[0] - seconds[1], seconds[2]);
     Table::new("Compiling at z, CPU s", &["LLVM", "brine", "speed-up"])
-        .figures("all firmware", [(added, 2), (own.cpu_seconds, 2), (added / own.cpu_seconds, 1)]);
+        .figures("all firmware", [(added, 2), (own, 2), (added / own, 1)]);
     Ok(())
 }
 
 impl Bench<'_> {
-    /// Also returns the CPU time of the build.
-    fn measure(&self, tool: Tool, level: &str) -> Result<(Vec<Measured>, f64)> {
-        let (images, seconds) = self.build(tool, level)?;
-        Ok((images.iter().map(|image| self.run(image)).collect::<Result<_>>()?, seconds))
+    fn measure(&self, tool: Tool, level: &str) -> Result<Vec<Measured>> {
+        self.build(tool, level)?.0.iter().map(|image| self.run(image)).collect()
+    }
+
+    /// Of a build at `z`, or for brine of its own work in one.
+    fn cpu_seconds(&self, tool: Tool) -> Result<f64> {
+        let (_, whole) = self.build(tool, "z")?;
+        Ok(if tool == Tool::Brine { OwnWork::read(&self.target_dir)?.cpu_seconds } else { whole })
     }
 
     /// Builds every crate of the target afresh, and returns the images and the CPU time.

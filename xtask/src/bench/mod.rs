@@ -89,7 +89,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if sections.firmware && has_release {
         for board in options.boards() {
-            microcontrollers::compare(board, &bench, &workloads.brine)?;
+            microcontrollers::compare(board, &bench, &workloads.brine, options.builds)?;
         }
         if options.target.is_none() {
             firmware::compare(&bench, &workloads.brine)?;
