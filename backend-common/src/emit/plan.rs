@@ -19,6 +19,8 @@ const PROLOGUE_BUDGET: usize = 48;
 const EXIT_COPY_LIMIT: usize = 8;
 /// The most instructions at the end of a loop that are copied in place of a jump to them.
 const LATCH_COPY_LIMIT: usize = 5;
+/// They may run this much more often than the jump, so that the entry of an inner loop gets a copy too.
+const MAX_TRIPS_OF_COPY: f32 = 36.0;
 
 pub struct Plan {
     pub blocks: Vec<BlockPlan>,
@@ -211,7 +213,7 @@ impl Plan {
                     let target = self.destination(target);
                     let rest = distances[target.index()].filter(|_| {
                         self.blocks[target.index()].enters_framed == plan.is_framed
-                            && 16.0 * frequency >= function.frequency(target)
+                            && MAX_TRIPS_OF_COPY * frequency >= function.frequency(target)
                     });
                     self.blocks[block.index()].copies_successor = rest.is_some();
                     rest

@@ -114,13 +114,9 @@ impl Selector<'_> {
     /// The hardware's minimum and maximum return their second operand if either is a NaN.
     fn number_wins(&mut self, pair: &'static Pair, (a, b): (NodeId, NodeId)) -> Reg {
         let ty = self.graph.ty(a);
-        let is_number = |bits: u64| match ty {
-            Type::F32 => !f32::from_bits(bits as u32).is_nan(),
-            _ => !f64::from_bits(bits).is_nan(),
-        };
-        for (other, constant) in [(a, b), (b, a)] {
-            if self.graph.as_const(constant).is_some_and(is_number) {
-                return self.arithmetic(pair, (other, constant));
+        for (other, number) in [(a, b), (b, a)] {
+            if is_never_nan(self.graph, number, 8) {
+                return self.arithmetic(pair, (other, number));
             }
         }
         let (a, b) = (self.reg(a), self.reg(b));
@@ -294,5 +290,18 @@ impl Selector<'_> {
         }
         let src = self.reg(input);
         self.in_class(ty.is_int(), ty.bytes(), src)
+    }
+}
+
+/// A minimum or a maximum is a number if either operand is.
+fn is_never_nan(graph: &brine_middle::Graph, node: NodeId, depth: u32) -> bool {
+    match graph.op(node) {
+        Op::Const(bits) if graph.ty(node) == Type::F32 => !f32::from_bits(bits as u32).is_nan(),
+        Op::Const(bits) => !f64::from_bits(bits).is_nan(),
+        Op::SignedToFloat | Op::UnsignedToFloat => true,
+        Op::FMin | Op::FMax if depth > 0 => {
+            graph.inputs(node).iter().any(|&input| is_never_nan(graph, input, depth - 1))
+        }
+        _ => false,
     }
 }

@@ -3,6 +3,9 @@
 //! The builder has already noted each floating node's earliest block. Its latest is the common
 //! dominator of its uses. It goes to the latest, unless that is in a loop which it can leave for a
 //! block that runs less often. Within a block, nodes keep the order of the source.
+//!
+//! A load is pinned, but in code for speed it moves down into the arm that holds all its uses, if no
+//! effect lies on the way. It then reads the same memory, on fewer paths.
 
 use crate::analysis::frequency::Frequencies;
 use crate::analysis::loops::Loops;
@@ -16,6 +19,8 @@ pub(super) struct Placement {
     pub starts: Vec<u32>,
 }
 
+/// How many dominators below its own block a load may be used, and still be moved.
+const MAX_SINKING_STEPS: usize = 12;
 const UNUSED: BlockId = BlockId(u32::MAX);
 
 pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Placement {
@@ -23,8 +28,14 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
     // The first block in which something other than the block's end uses the node.
     let mut needed_within = vec![UNUSED; g.node_count()];
     let mut at_end = vec![false; g.node_count()];
+    let is_for_speed = matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3);
+    let may_sink = |n: NodeId| is_for_speed && matches!(g.op(n), Op::Load(_));
+    let mut last_effects = vec![None; g.block_count()];
+    for n in g.nodes().filter(|&n| is_for_speed && g.ty(n) == Type::MEMORY) {
+        last_effects[g.block(n).index()] = Some(n);
+    }
     let note_use = |blocks: &mut [BlockId], input: NodeId, block: BlockId| {
-        if !g.is_pinned(input) && !g.op(input).is_constant() {
+        if !g.is_pinned(input) && !g.op(input).is_constant() || may_sink(input) {
             let latest = &mut blocks[input.index()];
             *latest = if *latest == UNUSED { block } else { g.common_dominator(*latest, block) };
         }
@@ -43,8 +54,10 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
     let mut placed = Vec::with_capacity(g.node_count());
     for n in g.nodes().rev() {
         let op = g.op(n);
-        let block = if g.is_pinned(n) || blocks[n.index()] == UNUSED {
+        let block = if blocks[n.index()] == UNUSED {
             g.block(n)
+        } else if may_sink(n) {
+            arm_for_load(g, loops, frequencies, n, blocks[n.index()], &last_effects)
         } else {
             best_block(g, loops, frequencies, n, blocks[n.index()], &bounds)
         };
@@ -97,6 +110,36 @@ pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Plac
         }
     }
     Placement { blocks, nodes, starts }
+}
+
+/// The last block on the way to `latest` that only branches without effects lead to from the load.
+fn arm_for_load(
+    g: &Graph,
+    loops: &Loops,
+    frequencies: &Frequencies,
+    load: NodeId,
+    latest: BlockId,
+    last_effects: &[Option<NodeId>],
+) -> BlockId {
+    let own = g.block(load);
+    let (mut best, mut block) = (latest, latest);
+    for _ in 0..MAX_SINKING_STEPS {
+        if block == own {
+            return best;
+        }
+        let above = g.idom(block);
+        let is_open = matches!(g.op(g.head(block)), Op::Proj(_))
+            && last_effects[above.index()].is_none_or(|effect| above == own && effect < load)
+            // After a loop, the address would keep the counter's old value in a register.
+            && !loops.is_exit(above, block);
+        // Beside a cold arm, it would run as often, but later.
+        let gains = best != block || frequencies.of(block) < 0.9 * frequencies.of(above);
+        if !is_open || !gains {
+            best = above;
+        }
+        block = above;
+    }
+    own
 }
 
 fn is_step(g: &Graph, n: NodeId) -> bool {
