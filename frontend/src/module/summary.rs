@@ -106,6 +106,11 @@ impl Summary {
         (!users.has_others).then(|| &users.callers[..users.count.into()])
     }
 
+    /// Whether just one of this module's functions calls a function.
+    pub fn has_one_caller(&self, function: usize) -> bool {
+        self.entries[function].users.count == 1
+    }
+
     /// `calls` alternates callees with their hotness.
     fn add(
         &mut self,

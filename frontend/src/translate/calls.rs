@@ -280,6 +280,8 @@ impl<'t, 'a> Translator<'t, 'a> {
             && let (Some(callee), Some(summary)) = (function, module.summary()?)
         {
             description.sole_caller = summary.callers(callee) == Some(&[self.function as u32]);
+            description.sole_in_module = summary.has_one_caller(callee)
+                && module.globals()[callee].visibility == crate::Visibility::Hidden;
         }
         let builtin = function.filter(|_| !lists.function().has(Flag::NoBuiltin));
         let name = builtin.and_then(|index| self.name_in_library(index));

@@ -16,6 +16,8 @@ pub struct Cost {
     pub warm_size: u32,
     /// For each parameter, the accesses through it that vanish if it points to a slot.
     pub accesses: Vec<u32>,
+    /// The parameters through which a loop reads a fixed place or its stride, or that are its stride.
+    pub steer_loops: ArgSet,
     /// The bytes of stack that its slots take, before any sharing.
     pub frame: u64,
 }
@@ -42,8 +44,33 @@ impl Cost {
         };
         let warm = || g.nodes().filter(|&n| !g.frequencies().is_cold(g.block(n)));
         let warm_size = g.function.heat.map_or(size, |_| warm().map(|n| weight(g, n)).sum());
-        Cost { size, warm_size, accesses, frame }
+        Cost { size, warm_size, accesses, steer_loops: steering_parameters(g), frame }
     }
+}
+
+/// That is how a loop sees what a closure has captured, and the size of `chunks` or `step_by`.
+fn steering_parameters(g: &Graph) -> ArgSet {
+    let mut steering = ArgSet::default();
+    if g.function.opt_level.is_for_size() || !g.blocks().any(|block| g.is_loop_header(block)) {
+        return steering;
+    }
+    for it in g.innermost_loops().filter(|it| !g.frequencies().is_cold(it.header)) {
+        let loads = it.nodes.iter().filter(|&&n| matches!(g.op(n), Op::Load(_)));
+        let steps = it.variables().filter_map(|phi| it.induction().increment(phi));
+        for mut n in loads.copied().chain(steps) {
+            while matches!(g.op(n), Op::Load(_) | Op::Offset | Op::Shl | Op::Mul) {
+                match (g.op(n), g.operands(n)) {
+                    (Op::Load(_), (_, address)) => n = address,
+                    (_, (x, constant)) if g.as_const(constant).is_some() => n = x,
+                    _ => break,
+                }
+            }
+            if let Op::Param(position) = g.op(n) {
+                steering.insert(position as usize);
+            }
+        }
+    }
+    steering
 }
 
 pub fn weight(g: &Graph, n: NodeId) -> u32 {

@@ -360,6 +360,8 @@ pub struct Call {
     pub heap: Option<HeapCall>,
     /// The callee is private to its module, where no other function calls or names it.
     pub sole_caller: bool,
+    /// The callee is private to its crate, and nothing else in the caller's module leads to it.
+    pub sole_in_module: bool,
     /// How many calls of the callee the whole program has, if it has no other use. Zero if that is
     /// not known, or is more than [`Call::MAX_COUNTED`].
     pub all_calls: u8,
@@ -410,6 +412,7 @@ impl Call {
             returns_twice: false,
             heap: None,
             sole_caller: false,
+            sole_in_module: false,
             all_calls: 0,
             bound: false,
             depth: 0,

@@ -65,7 +65,8 @@ impl Graph {
         }
         // Who else calls a callee differs from crate to crate, and only guides the inliner.
         for call in &self.calls {
-            Call { sole_caller: false, all_calls: 0, ..call.clone() }.hash(state);
+            Call { sole_caller: false, sole_in_module: false, all_calls: 0, ..call.clone() }
+                .hash(state);
         }
         (&self.slots, &self.switches, &self.asms).hash(state);
     }

@@ -43,6 +43,7 @@ pub fn inline_graph(b: &mut Builder, callee: &Graph, arguments: &[NodeId]) -> Va
         depth: 0,
         heat: None,
         hands_on_sole_call: false,
+        is_sole_in_module: false,
         must_tail: false,
     };
     Copier::new(b, callee, arguments, Some(exits)).run(&mut ());
@@ -63,6 +64,11 @@ fn hides_effects_in_loop(g: &Graph, call: NodeId, callee: &Graph) -> bool {
 /// The callee's address is one node, so its uses are this function's calls of it.
 pub fn is_only_call(g: &Graph, n: NodeId, call: &Call) -> bool {
     call.sole_caller && g.use_count(g.input(n, 1)) == 1
+}
+
+/// Other modules may have calls too. But an iterator's method with a closure in its type seldom has.
+pub fn is_only_call_in_module(g: &Graph, n: NodeId, call: &Call) -> bool {
+    (call.sole_caller || call.sole_in_module) && g.use_count(g.input(n, 1)) == 1
 }
 
 struct Inliner<'p> {
@@ -106,6 +112,7 @@ fn splice(
     let summary = copier.old.callee_summary(n, copier.program());
     let hands_on_sole_call =
         summary.is_some_and(|it| it.inner.is_some()) && is_only_call(copier.old, n, call);
+    let is_sole_in_module = is_only_call_in_module(copier.old, n, call);
     let mut arguments = copier.values(copier.old.arguments(n));
     let b = &mut *copier.b;
     if let Some(personality) = callee.function.personality {
@@ -144,6 +151,7 @@ fn splice(
         depth: call.depth,
         heat: call.heat,
         hands_on_sole_call,
+        is_sole_in_module,
         must_tail: call.must_tail,
     };
     let mut inner = Copier::new(b, callee, &arguments, Some(exits));

@@ -79,6 +79,7 @@ impl Attributes {
         self.flag(call.returns_twice, "returns_twice");
         call.heap.inspect(|&kind| self.valued(true, "heap", words(kind)));
         self.flag(call.sole_caller, "sole_caller");
+        self.flag(call.sole_in_module, "sole_in_module");
         self.valued(call.all_calls != 0, "all_calls", call.all_calls);
         self.flag(call.bound, "bound");
         self.valued(call.depth != 0, "depth", call.depth);

@@ -67,6 +67,7 @@ pub(super) fn call(line: &mut Line, arguments: &[Type]) -> Parsed<Call> {
                 call.heap = Some(line.enclosed(|line| line.one_of(&kinds))?);
             }
             "sole_caller" => call.sole_caller = true,
+            "sole_in_module" => call.sole_in_module = true,
             "bound" => call.bound = true,
             "all_calls" => call.all_calls = line.enclosed(Line::integer)?,
             "depth" => call.depth = line.enclosed(Line::integer)?,

@@ -141,7 +141,7 @@ impl Graph {
             let count = self.callee(n).and_then(&count).and_then(|count| u8::try_from(count).ok());
             let call = &mut self.calls[id.index()];
             call.all_calls = count.filter(|&count| count <= Call::MAX_COUNTED).unwrap_or(0);
-            call.sole_caller = count == Some(1);
+            (call.sole_caller, call.sole_in_module) = (count == Some(1), false);
             if call.sole_caller || self.function.opt_level.is_for_size() {
                 call.depth = 0;
             }

@@ -7,6 +7,7 @@
 
 mod by_heat;
 mod by_size;
+mod iterators;
 
 use crate::analysis::alias::{Object, object_of};
 use crate::analysis::cost::{call_weight, fits_with_constants, weight};
@@ -14,6 +15,7 @@ use crate::ir::{Inline as Hint, *};
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::inlining::{inline_calls, is_only_call};
 use crate::summary::Summary;
+use iterators::{deserves_another_look, frees_slot_in_loop, steers_loop};
 use rustc_hash::FxHashMap;
 
 pub struct Inline;
@@ -29,14 +31,11 @@ const SOLE_CALL_LIMIT: u32 = 120;
 const HOT_SOLE_CALL_LIMIT: u32 = 400;
 /// A call is hot if it runs this often in each run of its caller. A rare arm of a loop is not.
 const HOT: f32 = 2.0;
-/// Most iterations of a loop make such a call.
-const VERY_HOT: f32 = 6.0;
 /// Beyond this, no argument is hoped to fold enough of a callee.
 const MAX_CALLEE_SIZE: u32 = 1000;
 /// Calls that came with an inlined body are looked at again only this often, which ends recursion.
 /// Further up, inlining them makes programs bigger and no faster.
 const MAX_DEPTH: u8 = 1;
-const MAX_ITERATOR_DEPTH: u8 = 4;
 /// A bigger frame would burden every call of the caller, and every level of its recursion.
 const MAX_FRAME: u64 = 2048;
 /// The limit for a callee that is the only reader of a slot bigger than that, such as the element of
@@ -131,7 +130,7 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
         }
         _ if by_heat::is_wanted(g, call, is_only_call(g, n, call), callee, nodes) => return Ok(()),
         _ if frees_slot_in_loop(g, n, call, callee) && nodes <= MAX_CALLER_NODES => return Ok(()),
-        _ if call.depth > MAX_DEPTH && !is_inner_iterator(g, n, call) => {
+        _ if call.depth > MAX_DEPTH && !deserves_another_look(g, n, call, callee) => {
             "callers further down have refused it"
         }
         _ if g.function.opt_level.is_for_size() => {
@@ -149,32 +148,6 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
         _ => return weigh(g, n, call, callee),
     };
     Err(Refusal::Because(why))
-}
-
-/// Whether a call that was refused where it ran once now runs in a loop, on a local value. That is
-/// how the `fold` behind a `sum` of an iterator arrives.
-fn is_inner_iterator(g: &Graph, n: NodeId, call: &Call) -> bool {
-    call.depth <= MAX_ITERATOR_DEPTH
-        && !g.function.opt_level.is_for_size()
-        && g.arguments(n).iter().any(|&argument| matches!(g.op(argument), Op::Slot(_)))
-        && g.frequencies().of(g.block(n)) >= VERY_HOT
-}
-
-/// Whether a small callee works on a local value of a loop. However seldom such a call runs, it keeps
-/// the value in memory for all iterations, as the `nth` behind `skip` does with its iterator.
-fn frees_slot_in_loop(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> bool {
-    let (function, cost) = (&callee.graph.function, &callee.cost);
-    let is_accessed_slot = |(&argument, &accesses): (&NodeId, &u32)| {
-        accesses > 0 && matches!(object_of(g, argument), Object::Slot(_))
-    };
-    matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3)
-        && function.inline == Hint::Hint
-        && !(call.cold || function.cold)
-        && cost.size <= HINTED_LIMIT
-        && cost.frame <= MAX_FRAME
-        && call.depth <= MAX_ITERATOR_DEPTH
-        && g.arguments(n).iter().zip(&cost.accesses).any(is_accessed_slot)
-        && g.loops().header(g.block(n)).is_some_and(|it| !g.frequencies().is_cold(it))
 }
 
 fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refusal> {
@@ -196,6 +169,7 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
     });
     let limit = match g.function.opt_level {
         OptLevel::O2 | OptLevel::O3 if reads_big_slot && !is_cold => BIG_ARGUMENT_LIMIT,
+        _ if !is_cold && steers_loop(g, n, call, callee) => HOT_SOLE_CALL_LIMIT,
         _ if is_only_call(g, n, call) && !is_cold => match is_hot {
             true => HOT_SOLE_CALL_LIMIT,
             false => SOLE_CALL_LIMIT,

@@ -104,7 +104,11 @@ fn wrapper(g: &Graph, plan: &Plan, inner: &Function, symbol: SymbolId, context: 
             Fate::Dropped | Fate::Constant(_) | Fate::Written(_) => {}
         }
     }
-    let call = Call { bound: true, ..Call::new(inner.signature.clone(), inner.effects) };
+    let call = Call {
+        bound: true,
+        sole_in_module: true,
+        ..Call::new(inner.signature.clone(), inner.effects)
+    };
     let target = b.address(Op::Address(symbol));
     let returned = b.plain_call(call, target, &arguments);
     if let Some((position, fields)) = plan.written() {

@@ -101,6 +101,8 @@ pub struct Exits {
     pub heat: Option<Ratio>,
     /// The callee is a wrapper, and this was its only call.
     pub hands_on_sole_call: bool,
+    /// No other call in the caller's module leads to the callee.
+    pub is_sole_in_module: bool,
     /// The call was a guaranteed tail call, so those of the callee still are.
     pub must_tail: bool,
 }
@@ -290,7 +292,12 @@ impl<'a, 'p> Copier<'a, 'p> {
     /// Copies one iteration of a repeatable loop, for the edges that wait at its header. The copy's
     /// back edges then wait there in turn.
     pub fn peel(&mut self, blocks: &[BlockId], rewrite: &mut impl Rewrite) {
-        blocks.iter().for_each(|&block| self.copy_block(block, false, rewrite));
+        let old = self.old;
+        let is_inner_header = |block: BlockId| block != blocks[0] && old.is_loop_header(block);
+        blocks.iter().for_each(|&block| self.copy_block(block, is_inner_header(block), rewrite));
+        for &block in blocks.iter().filter(|&&block| is_inner_header(block)) {
+            self.forget_back_edges(&[block]);
+        }
     }
 
     /// Gives blocks that were entered as loops new labels, at which no edge waits.

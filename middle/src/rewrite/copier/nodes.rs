@@ -3,6 +3,7 @@
 use super::{Copier, Exits, Rewrite};
 use crate::builder::Label;
 use crate::ir::*;
+use crate::rewrite::inlining::is_only_call_in_module;
 
 impl Copier<'_, '_> {
     pub fn copy_node(&mut self, n: NodeId) {
@@ -84,6 +85,8 @@ impl Copier<'_, '_> {
             } else {
                 exits.depth
             };
+            call.sole_in_module =
+                exits.is_sole_in_module && is_only_call_in_module(self.old, n, &call);
             (call.sole_caller, call.all_calls) = (exits.hands_on_sole_call, 0);
             call.must_tail &= exits.must_tail;
             call.heat = match (call.heat, exits.heat, self.old.function.heat) {
