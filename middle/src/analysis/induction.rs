@@ -188,7 +188,7 @@ impl<'g> Induction<'g> {
     }
 
     /// A value in the first iteration, as a constant and the invariant, if any, that it is added to.
-    fn first_value(self, mut n: NodeId) -> Option<(Option<NodeId>, u64)> {
+    pub fn first_value(self, mut n: NodeId) -> Option<(Option<NodeId>, u64)> {
         let g = self.g;
         let mut sum = 0u64;
         loop {

@@ -82,29 +82,36 @@ impl Loops {
     }
 }
 
-/// What is in a loop that holds no other.
+/// What is in a loop.
 pub(super) struct Members {
     blocks: Vec<BlockId>,
     nodes: Vec<NodeId>,
 }
 
 impl Members {
-    pub(super) fn of_innermost_loops(g: &Graph) -> Vec<Members> {
+    /// Of the loops that hold so many levels of others. These have no block in common.
+    pub(super) fn of_loops(g: &Graph, inner_levels: u32) -> Vec<Members> {
         let loops = g.loops();
-        let mut has_inner = vec![false; g.block_count()];
-        loops.parent.iter().for_each(|parent| has_inner[parent.index()] = true);
+        let mut levels = vec![0; g.block_count()];
+        for header in g.blocks().rev().filter(|&block| g.is_loop_header(block)) {
+            let parent = loops.parent[header.index()].index();
+            levels[parent] = levels[parent].max(levels[header.index()] + 1);
+        }
         let mut all: Vec<Members> = Vec::new();
         let mut number_of = vec![usize::MAX; g.block_count()];
         for block in g.blocks() {
-            let header = loops.innermost[block.index()];
-            if has_inner[header.index()] {
-                continue;
-            } else if header == block {
-                number_of[header.index()] = all.len();
+            let Some(header) = loops.header(block) else { continue };
+            number_of[block.index()] = if header != block {
+                number_of[header.index()]
+            } else if levels[header.index()] == inner_levels {
                 all.push(Members { blocks: Vec::new(), nodes: Vec::new() });
+                all.len() - 1
+            } else {
+                number_of[loops.parent[header.index()].index()]
+            };
+            if let Some(members) = all.get_mut(number_of[block.index()]) {
+                members.blocks.push(block);
             }
-            number_of[block.index()] = number_of[header.index()];
-            all[number_of[block.index()]].blocks.push(block);
         }
         for n in g.nodes() {
             if let Some(members) = all.get_mut(number_of[g.block(n).index()]) {
@@ -115,7 +122,7 @@ impl Members {
     }
 }
 
-/// A loop that holds no other.
+/// A loop that holds no other, unless it is one of [`Graph::loop_nests`].
 #[derive(Clone, Copy)]
 pub struct Loop<'g> {
     pub g: &'g Graph,
@@ -136,7 +143,7 @@ impl<'g> Loop<'g> {
     }
 
     pub fn contains(&self, block: BlockId) -> bool {
-        self.g.loops().header(block) == Some(self.header)
+        self.g.loops().contains(self.header, block)
     }
 
     /// The node whose source line stands for the loop: its first branch, or else its back edge.

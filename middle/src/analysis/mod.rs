@@ -9,6 +9,7 @@ pub mod fold;
 pub mod frame_access;
 pub mod frequency;
 pub mod induction;
+pub mod iteration;
 pub mod loops;
 pub mod range;
 pub mod tail_calls;
@@ -25,6 +26,7 @@ pub(crate) struct CachedAnalyses {
     escapes: OnceLock<Escapes>,
     loops: OnceLock<Loops>,
     innermost: OnceLock<Vec<Members>>,
+    nests: OnceLock<Vec<Members>>,
     frequencies: OnceLock<Frequencies>,
 }
 
@@ -38,7 +40,13 @@ impl Graph {
     }
 
     pub fn innermost_loops(&self) -> impl Iterator<Item = Loop<'_>> {
-        let all = self.analyses.innermost.get_or_init(|| Members::of_innermost_loops(self));
+        let all = self.analyses.innermost.get_or_init(|| Members::of_loops(self, 0));
+        all.iter().map(|members| Loop::new(self, members))
+    }
+
+    /// The loops that hold innermost loops, and no others.
+    pub fn loop_nests(&self) -> impl Iterator<Item = Loop<'_>> {
+        let all = self.analyses.nests.get_or_init(|| Members::of_loops(self, 1));
         all.iter().map(|members| Loop::new(self, members))
     }
 

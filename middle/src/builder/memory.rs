@@ -12,6 +12,8 @@ use std::ops::Range;
 
 /// How many effects one access looks past.
 const LOOK_BACK: u32 = 48;
+/// The longest chain of Selects between addresses that a load looks through.
+const MAX_CHOICES: u32 = 32;
 
 impl Builder<'_> {
     pub(crate) fn memory(&self) -> NodeId {
@@ -50,6 +52,9 @@ impl Builder<'_> {
         mut address: NodeId,
         mut align: Align,
     ) -> NodeId {
+        if let Some(chosen) = self.loaded_already(memory, ty, address, align, MAX_CHOICES) {
+            return chosen;
+        }
         let mut budget = LOOK_BACK;
         while !self.in_source_order {
             let place = MemoryRange::of_value(self, address, ty);
@@ -91,6 +96,38 @@ impl Builder<'_> {
             }
         }
         self.intern(Op::Load(align), ty, &[memory, address], Flags::NONE)
+    }
+
+    /// A load from one of several places that have all been loaded is a choice among their values. That
+    /// is how `min` compares an array's elements. A poison condition would have made the load undefined.
+    fn loaded_already(
+        &mut self,
+        memory: NodeId,
+        ty: Type,
+        address: NodeId,
+        align: Align,
+        choices: u32,
+    ) -> Option<NodeId> {
+        let (Op::Select, &[condition, a, b]) = (self.op(address), self.inputs(address)) else {
+            return None;
+        };
+        let is_chain = [a, b].iter().any(|&arm| self.op(arm) != Op::Select);
+        if self.in_source_order || choices == 0 || !is_chain || !ty.is_int() {
+            return None;
+        }
+        let mut value_at = |arm: NodeId| {
+            if self.op(arm) == Op::Select {
+                return self.loaded_already(memory, ty, arm, align, choices - 1);
+            }
+            let place = MemoryRange::of_value(self, arm, ty);
+            let state = match self.never_changes(place.object) {
+                true => ENTRY_MEMORY,
+                false => self.escapes.last_write(self, memory, &place, &mut { LOOK_BACK }),
+            };
+            self.existing(Op::Load(align), ty, &[state, arm])
+        };
+        let (a, b) = (value_at(a)?, value_at(b)?);
+        Some(self.select(condition, a, b))
     }
 
     fn never_changes(&self, object: Object) -> bool {

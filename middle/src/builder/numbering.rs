@@ -76,6 +76,13 @@ impl Builder<'_> {
         node
     }
 
+    /// A pinned node of this form that has run by now.
+    pub(super) fn existing(&self, op: Op, ty: Type, inputs: &[NodeId]) -> Option<NodeId> {
+        let (_, known) = self.probe(hash(op, ty, 0, inputs), op, ty, inputs, |_| true);
+        Some(known)
+            .filter(|&n| n != NodeId::NONE && self.dominates(self.block(n), self.current_block()))
+    }
+
     pub(super) fn intern_phi(&mut self, region: BlockId, values: &[NodeId]) -> NodeId {
         let ty = self.ty(values[0]);
         if ty == Type::MEMORY {

@@ -161,6 +161,13 @@ impl Builder<'_> {
             x = match (self.op(x), self.inputs(x)) {
                 (Op::And | Op::Or | Op::Xor, &[a, b]) if idle(b) => a,
                 (Op::And | Op::Or | Op::Xor, &[a, b]) if idle(a) => b,
+                // Whole bytes move, so no poison comes from their neighbours.
+                (Op::LShr, &[word, by]) if self.op(word) == Op::Or => {
+                    let by = self.as_const(by).filter(|by| by % 8 == 0 && *by < ty.bits().into());
+                    let Some(by) = by else { break };
+                    let field = self.demand(word, needed << by & ty.mask());
+                    return if field == word { x } else { self.binary_const(Op::LShr, field, by) };
+                }
                 _ => break,
             };
         }
@@ -243,13 +250,7 @@ impl Builder<'_> {
                 if divisor.to_bits() << 12 != 0 || !(1e-30..1e30).contains(&divisor.abs()) {
                     return None;
                 }
-                let inverse = 1.0 / divisor;
-                let bits = if ty == Type::F64 {
-                    inverse.to_bits()
-                } else {
-                    (inverse as f32).to_bits().into()
-                };
-                Some(self.binary_const(Op::FMul, a, bits))
+                Some(self.binary_const(Op::FMul, a, ty.float_bits(1.0 / divisor)))
             }
             _ => None,
         }

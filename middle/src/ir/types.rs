@@ -172,6 +172,11 @@ impl Type {
         let unused = 64 - self.lane_bits().clamp(1, 64);
         (bits << unused) as i64 >> unused
     }
+
+    /// The bits of the nearest `F32` or `F64`, which is this type or its lane.
+    pub fn float_bits(self, number: f64) -> u64 {
+        if self.lane() == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
+    }
 }
 
 impl fmt::Display for Type {

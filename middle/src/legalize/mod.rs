@@ -15,6 +15,7 @@
 mod alignment;
 mod helpers;
 pub(crate) mod operations;
+mod rounding;
 pub mod soft_abi;
 pub mod types;
 pub(crate) mod vectors;

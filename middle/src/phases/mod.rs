@@ -17,9 +17,9 @@ mod if_convert;
 mod inclusive_ranges;
 mod inline;
 mod lookup_tables;
+mod math_calls;
 mod merge_calls;
 mod peel;
-mod powers;
 mod promote;
 mod read_in_place;
 mod reassociate;
@@ -59,9 +59,9 @@ pub use inclusive_ranges::InclusiveRanges;
 pub use inline::Inline;
 pub(crate) use inline::is_often_inlined;
 pub use lookup_tables::LookupTables;
+pub use math_calls::MathCalls;
 pub use merge_calls::MergeCalls;
 pub use peel::Peel;
-pub use powers::Powers;
 pub use promote::Promote;
 pub use read_in_place::ReadInPlace;
 pub use reassociate::Reassociate;
@@ -77,7 +77,7 @@ pub use sparse_copies::SparseCopies;
 pub use split_slots::SplitSlots;
 pub use tail_recursion::TailRecursion;
 pub use thread_jumps::ThreadJumps;
-pub use unroll::Unroll;
+pub use unroll::{Unroll, UnrollNests};
 pub use unroll_partly::UnrollPartly;
 pub use unswitch::Unswitch;
 pub use vectorize::{Superword, Vectorize, VectorizeSearch};
@@ -105,7 +105,8 @@ pub const ALL: &[&dyn Phase] = &[
     &Unroll,
     &Cleanup,
     &Scalarize,
-    &Powers,
+    &MathCalls,
+    &UnrollNests,
     &SparseCopies,
     &SinkStores,
     &Peel,

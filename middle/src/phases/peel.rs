@@ -1,56 +1,48 @@
-//! Loop peeling: runs the first iteration apart, if a variable that the loop tests is a constant from the
-//! second on. `skip`, `step_by` and a flag for "the first element" all leave such a variable.
+//! Loop peeling: copies the first iteration in front of a loop whose later ones all skip a branch.
 //!
 //! ```text
-//! loop { if n != 0 { a; n = 0 }; b }   =>   if n != 0 { a }; b; loop { b }
+//! first = true; loop { if first { a }; first = false; b }   =>   a; b; loop { b }
 //! ```
 //!
-//! A copy of an iteration does what the iteration did. The back edges then pass the constant itself.
-//! Where they passed the variable, a branch has shown that it is defined and equal to the constant.
+//! Such flags are in `skip` and `step_by`, and in an `Option` that holds the previous element. The copy
+//! does just what the iteration did. The loop then gets a hint of the flag's value, which is true and
+//! defined: each way round sets the flag to that constant, or leaves it where it has that value already.
 
+use crate::analysis::iteration::{Constants, Iteration, first_constants};
 use crate::analysis::loops::Loop;
 use crate::ir::*;
 use crate::phase_man::Context;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
-use smallvec::SmallVec;
 
 pub struct Peel;
 
 const MAX_SIZE: u32 = 200;
-/// The most joins that are followed back from the back edge.
-const MAX_JOINS: u32 = 4;
+/// How many edges are followed to find a flag's next value.
+const MAX_EDGES: usize = 32;
 
-/// A variable's position among those of its loop, and its value from the second iteration on.
-type Settled = SmallVec<[(usize, u64); 2]>;
+/// A loop's variable that has one value from the second iteration on.
+#[derive(Clone, Copy)]
+pub struct Flag {
+    phi: NodeId,
+    settled: u64,
+}
 
 impl LoopPhase for Peel {
-    type Plan = Settled;
+    type Plan = Flag;
     const NAME: &'static str = "peel";
     const DONE: &'static str = "peeled";
     const MIN_MEASURED_TRIPS: f32 = 2.0;
 
-    fn plan(&self, it: &Loop, _: &Context) -> Result<Settled, Declined> {
-        let g = it.g;
-        let is_tested = |variable| {
-            let mut usual = it.blocks.iter().filter(|&&block| it.mostly_runs(block));
-            usual.any(|&block| test_of(g, block).is_some_and(|test| test.subject == variable))
+    fn plan(&self, it: &Loop, _: &Context) -> Result<Flag, Declined> {
+        let mut flags = it.variables().filter_map(|phi| as_flag(it, phi));
+        let decides_branch = |flag: &Flag| {
+            Iteration::run(it, Constants::from_slice(&[(flag.phi, flag.settled)])).decides_branch
         };
-        let settled: Settled = (it.variables().enumerate())
-            .filter_map(|(at, variable)| {
-                let value = value_of_join(g, variable, variable, 1, MAX_JOINS)?;
-                is_tested(variable).then_some((at, value))
-            })
-            .collect();
-        if settled.is_empty() {
-            Err(Declined::Idle)
-        } else if it.size() > MAX_SIZE {
-            Err(Declined::Because("it is too big to copy"))
-        } else {
-            Ok(settled)
-        }
+        let flag = flags.find(decides_branch).ok_or(Declined::Idle)?;
+        (it.size() <= MAX_SIZE).then_some(flag).ok_or(Declined::Because("it is too big to copy"))
     }
 
-    fn apply(&self, g: &Graph, plans: &Plans<Settled>, context: &Context) -> Graph {
+    fn apply(&self, g: &Graph, plans: &Plans<Flag>, context: &Context) -> Graph {
         let prepare = |copier: &mut Copier| {
             plans.allow_repeats(copier);
             Peeler(plans)
@@ -59,80 +51,59 @@ impl LoopPhase for Peel {
     }
 }
 
-/// A branch on whether a value is a constant.
-struct Test {
-    subject: NodeId,
-    constant: u64,
-    /// The arm on which it is.
-    equal: BlockId,
+fn as_flag(it: &Loop, phi: NodeId) -> Option<Flag> {
+    let g = it.g;
+    // Follows the next value back through the loop's joins, to constants and to the variable itself.
+    let (mut settled, mut kept_in) = (None, Vec::new());
+    let mut pending: Vec<_> = g.predecessors(it.header).zip(g.inputs(phi)).skip(1).collect();
+    for _ in 0..MAX_EDGES {
+        let Some((from, &value)) = pending.pop() else { break };
+        match g.op(value) {
+            _ if value == phi => kept_in.push(from),
+            Op::Const(bits) if *settled.get_or_insert(bits) == bits => {}
+            Op::Phi if g.block(value) > it.header => {
+                pending.extend(g.predecessors(g.block(value)).zip(g.inputs(value)))
+            }
+            _ => return None,
+        }
+    }
+    let is_changed = |&bits: &u64| g.ty(phi).is_int() && g.as_const(g.input(phi, 0)) != Some(bits);
+    let settled = settled.filter(|bits| pending.is_empty() && is_changed(bits))?;
+    let is_tested_before = |&from: &BlockId| {
+        let mut arms = it.blocks.iter().filter_map(|&block| arm_if_equal(g, block, phi, settled));
+        arms.any(|arm| g.dominates(arm, from))
+    };
+    let is_set_at_once = || {
+        let second = Iteration::run(it, first_constants(it)).next;
+        second.is_some_and(|second| second.contains(&(phi, settled)))
+    };
+    (kept_in.iter().all(is_tested_before) || is_set_at_once()).then_some(Flag { phi, settled })
 }
 
-fn test_of(g: &Graph, block: BlockId) -> Option<Test> {
-    let (Op::If(_), &[yes, no]) = (g.op(g.terminator(block)), g.successors(block)) else {
+/// The arm of the block's branch that is taken just if `x` is this constant.
+fn arm_if_equal(g: &Graph, block: BlockId, x: NodeId, bits: u64) -> Option<BlockId> {
+    let (Op::If(_), &[condition]) = (g.op(g.terminator(block)), g.inputs(g.terminator(block)))
+    else {
         return None;
     };
-    let condition = g.input(g.terminator(block), 0);
-    Some(match g.op(condition) {
-        Op::Cmp(cond) if cond.is_equality() => {
-            let (subject, other) = g.operands(condition);
-            let equal = if cond == Cond::Eq { yes } else { no };
-            Test { subject, constant: g.as_const(other)?, equal }
-        }
-        _ => Test { subject: condition, constant: 0, equal: no },
-    })
+    let tests = |cond| g.as_op_const(condition, Op::Cmp(cond)) == Some((x, bits));
+    Some(g.successors(block)[[Cond::Eq, Cond::Ne].into_iter().position(tests)?])
 }
 
-/// The constant that `phi` gets on all its edges from number `first` on, if there is one.
-fn value_of_join(
-    g: &Graph,
-    variable: NodeId,
-    phi: NodeId,
-    first: usize,
-    joins: u32,
-) -> Option<u64> {
-    let edges = g.predecessors(g.block(phi)).zip(g.inputs(phi)).skip(first);
-    let mut values = edges.map(|(from, &input)| match g.op(input) {
-        _ if input == variable => is_known_zero(g, variable, from).then_some(0),
-        Op::Const(bits) => Some(bits),
-        Op::Phi
-            if joins > 0 && g.block(input) > g.block(variable) && g.inputs(input).len() <= 8 =>
-        {
-            value_of_join(g, variable, input, 0, joins - 1)
-        }
-        _ => None,
-    });
-    let value = values.next()??;
-    values.all(|other| other == Some(value)).then_some(value)
-}
-
-/// Only zero counts, since a pointer that equals another constant may still have its own provenance.
-fn is_known_zero(g: &Graph, variable: NodeId, block: BlockId) -> bool {
-    let header = g.block(variable);
-    let above = |&block: &BlockId| (block > header).then(|| g.idom(block));
-    std::iter::successors(Some(block), above).take_while(|&arm| arm > header).any(|arm| {
-        test_of(g, g.idom(arm))
-            .is_some_and(|test| (test.subject, test.constant, test.equal) == (variable, 0, arm))
-    })
-}
-
-struct Peeler<'a>(&'a Plans<'a, Settled>);
+struct Peeler<'a>(&'a Plans<'a, Flag>);
 
 impl Rewrite for Peeler<'_> {
     fn block(&mut self, copier: &mut Copier, block: BlockId) {
         if let Some((it, _)) = self.0.at(block) {
-            copier.peel(it.blocks, self);
+            copier.peel(it.blocks, &mut ());
         }
         copier.copy_block(block, copier.old.is_loop_header(block), self);
     }
 
-    fn edge(&mut self, copier: &mut Copier, from: BlockId, to: BlockId, arguments: &[NodeId]) {
-        let mut arguments = Values::from_slice(arguments);
-        if let Some((it, settled)) = self.0.at(to).filter(|(it, _)| it.contains(from)) {
-            for &(at, value) in settled {
-                let variable = it.variables().nth(at).expect("it is one of them");
-                arguments[at] = copier.b.constant(it.g.ty(variable), value);
-            }
+    fn entered(&mut self, copier: &mut Copier, block: BlockId) {
+        if let Some(&(_, Flag { phi, settled })) = self.0.at(block) {
+            let flag = copier.value(phi);
+            copier.b.assume_range(flag, settled, settled);
         }
-        copier.jump(to, &arguments);
     }
 }

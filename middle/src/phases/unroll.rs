@@ -6,12 +6,13 @@
 
 use super::vectorize::suits_vectors;
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::fold;
+use crate::analysis::cost::weight;
+use crate::analysis::iteration::{Iteration, first_constants};
 use crate::analysis::loops::Loop;
 use crate::ir::*;
 use crate::phase_man::Context;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
-use smallvec::SmallVec;
+use rustc_hash::FxHashSet;
 
 pub struct Unroll;
 
@@ -20,7 +21,7 @@ const MAX_EVALUATED_TRIPS: u32 = 16;
 /// Beyond this, a loop that may end early is not unrolled for the sake of a slot.
 const MAX_UNCERTAIN_TRIPS: u32 = 16;
 /// The most instructions in all the copies of a loop, and in those of one that indexes a slot.
-const MAX_SIZE: u32 = 160;
+const MAX_SIZE: u32 = 200;
 const MAX_SIZE_FOR_SLOTS: u32 = 480;
 /// The same for a loop in which this many variables take each other's values, as in the rounds of a hash.
 /// The copies need none of those moves. Such a loop is taken to be hot unless a profile says otherwise.
@@ -28,94 +29,127 @@ const MAX_SIZE_FOR_ROTATION: u32 = 4096;
 const MIN_ROTATED: usize = 4;
 
 impl LoopPhase for Unroll {
-    /// How often the exit test lets the loop go on.
+    /// How often the exit test runs.
     type Plan = u32;
     const NAME: &'static str = "unroll";
     const DONE: &'static str = "unrolled";
 
     fn plan(&self, it: &Loop, context: &Context) -> Result<u32, Declined> {
-        let (g, induction) = (it.g, it.induction());
-        let blocks = it.blocks.iter().filter(|&&block| it.always_runs(block));
-        let tests = blocks.filter_map(|&block| induction.test(block));
-        let passes = tests.filter_map(|test| induction.most_passes(&test, MAX_TRIPS)).min();
-        let passes = passes.or_else(|| evaluated_passes(it)).ok_or(Declined::Idle)?;
+        let passes = counted_passes(it).or_else(|| evaluated_passes(it)).ok_or(Declined::Idle)?;
         let size = it.size();
-        let limit = match g.function.opt_level {
+        let limit = match it.g.function.opt_level {
             OptLevel::Size | OptLevel::MinSize | OptLevel::O1 => size + 4,
             _ if passes > MAX_UNCERTAIN_TRIPS && may_end_early(it) => MAX_SIZE,
             _ if is_hot_rotation(it, context) => MAX_SIZE_FOR_ROTATION,
             _ if it.nodes.iter().any(|&n| indexes_slot(it, n)) => MAX_SIZE_FOR_SLOTS,
             _ => MAX_SIZE,
         };
-        // The counter's step, its test and the branch go.
-        match size.saturating_sub(3) * passes <= limit {
+        match size.saturating_sub(folded_size(it)) * passes <= limit {
             true if suits_vectors(it, passes, context) => Err(Declined::Because("vectors suit it")),
-            true => Ok(passes),
+            true => Ok(passes + 1),
             false => Err(Declined::Because("its copies would be too big")),
         }
     }
 
     fn apply(&self, g: &Graph, plans: &Plans<u32>, context: &Context) -> Graph {
-        let prepare = |copier: &mut Copier| {
-            plans.allow_repeats(copier);
-            Unroller(plans)
-        };
-        rebuild(g, context, prepare).0
+        unroll(g, plans, context)
     }
 }
 
-/// The phis whose values are constants in one iteration.
-type Known = SmallVec<[(NodeId, u64); 4]>;
+/// For a loop that holds others, such as a sort of five elements.
+pub struct UnrollNests;
 
-fn value(g: &Graph, n: NodeId, known: &Known, depth: u32) -> Option<u64> {
-    match g.op(n) {
-        Op::Const(bits) => Some(bits),
-        Op::Phi => known.iter().find(|it| it.0 == n).map(|it| it.1),
-        _ if depth == 0 || g.is_pinned(n) => None,
-        _ => fold::evaluate_node(g, n, |input| value(g, input, known, depth - 1)),
+const MAX_NEST_TRIPS: u32 = 8;
+
+impl LoopPhase for UnrollNests {
+    type Plan = u32;
+    const NAME: &'static str = "unroll-nests";
+    const DONE: &'static str = "unrolled with its inner loops";
+
+    fn loops(g: &Graph) -> impl Iterator<Item = Loop<'_>> {
+        g.loop_nests()
     }
+
+    fn plan(&self, it: &Loop, _: &Context) -> Result<u32, Declined> {
+        let passes = counted_passes(it).filter(|&passes| passes <= MAX_NEST_TRIPS);
+        let passes = passes.ok_or(Declined::Idle)?;
+        if !it.nodes.iter().any(|&n| indexes_slot(it, n)) && !counts_inner_loop(it) {
+            Err(Declined::Idle)
+        } else if it.size() * passes > MAX_SIZE_FOR_SLOTS {
+            Err(Declined::Because("its copies would be too big"))
+        } else {
+            Ok(passes + 1)
+        }
+    }
+
+    fn apply(&self, g: &Graph, plans: &Plans<u32>, context: &Context) -> Graph {
+        unroll(g, plans, context)
+    }
+}
+
+/// Whether the counter of a nest is where an inner loop starts or ends, as in a triangular one.
+fn counts_inner_loop(nest: &Loop) -> bool {
+    let g = nest.g;
+    let follows_counter = |n| nest.induction().step(n).is_some_and(|step| step != 0);
+    let mut inner = g.innermost_loops().filter(|it| nest.contains(it.header));
+    inner.any(|it| {
+        it.blocks.iter().filter_map(|&block| it.induction().test(block)).any(|test| {
+            follows_counter(test.bound)
+                || it
+                    .induction()
+                    .first_value(test.counter)
+                    .and_then(|it| it.0)
+                    .is_some_and(follows_counter)
+        })
+    })
+}
+
+/// The most iterations that a test of a counter lets go on, if those are few.
+fn counted_passes(it: &Loop) -> Option<u32> {
+    let induction = it.induction();
+    let blocks = it.blocks.iter().filter(|&&block| it.always_runs(block));
+    let tests = blocks.filter_map(|&block| induction.test(block));
+    tests.filter_map(|test| induction.most_passes(&test, MAX_TRIPS)).min()
+}
+
+/// The instructions that a copy does without: at least the counter's step, its test and the branch. In
+/// code for speed, all that is computed from constant counters alone is counted.
+fn folded_size(it: &Loop) -> u32 {
+    const LEAST: u32 = 3;
+    let g = it.g;
+    if !matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3) {
+        return LEAST;
+    }
+    let (mut folded, mut size) = (FxHashSet::default(), 0);
+    for &n in it.nodes {
+        let is_known = |input: &NodeId| g.as_const(*input).is_some() || folded.contains(input);
+        let folds = match g.op(n) {
+            Op::Phi => is_known(&g.input(n, 0)) && it.induction().step(n).is_some(),
+            Op::If(_) => is_known(&g.input(n, 0)),
+            // It joins the constant of an address.
+            Op::Offset if is_known(&g.input(n, 1)) => {
+                size += weight(g, n);
+                false
+            }
+            _ => !g.is_pinned(n) && g.inputs(n).iter().all(is_known),
+        };
+        if folds {
+            folded.insert(n);
+            size += weight(g, n);
+        }
+    }
+    size.max(LEAST)
 }
 
 /// Runs the part of the loop that depends only on constants, such as the halving of the exponent
 /// in `pow`, until no path comes round.
 fn evaluated_passes(it: &Loop) -> Option<u32> {
-    let g = it.g;
-    // The phis of a block that get one constant on all the edges from the blocks that have run.
-    let merged = |block: BlockId, reached: &[BlockId], known: &Known| -> Known {
-        let agreed = |&phi: &NodeId| {
-            let edges = g.predecessors(block).zip(g.inputs(phi));
-            let taken = edges.filter(|(from, _)| reached.binary_search(from).is_ok());
-            let mut values = taken.map(|(_, &input)| value(g, input, known, 3));
-            let first = values.next()??;
-            values.all(|other| other == Some(first)).then_some((phi, first))
-        };
-        g.phis(block).iter().filter_map(agreed).collect()
-    };
-    let initial = |phi| Some((phi, g.as_const(g.input(phi, 0))?));
-    let mut known: Known = it.variables().filter_map(initial).collect();
+    let mut known = first_constants(it);
     for passes in 0..=MAX_EVALUATED_TRIPS {
         known.first()?;
-        let mut reached: SmallVec<[BlockId; 16]> = SmallVec::from_slice(&[it.header]);
-        let mut is_decided = false;
-        for &block in &it.blocks[1..] {
-            let source = g.predecessors(block).find(|it| reached.binary_search(it).is_ok());
-            let Some(from) = source else { continue };
-            if let Op::If(_) = g.op(g.terminator(from))
-                && let Some(holds) = value(g, g.input(g.terminator(from), 0), &known, 3)
-            {
-                is_decided = true;
-                if g.successors(from)[usize::from(holds == 0)] != block {
-                    continue;
-                }
-            }
-            known.extend(merged(block, &reached, &known));
-            reached.push(block);
-        }
-        if !g.predecessors(it.header).any(|from| reached.binary_search(&from).is_ok()) {
-            return Some(passes);
-        }
-        is_decided.then_some(())?;
-        known = merged(it.header, &reached, &known);
+        let Iteration { next, decides_branch } = Iteration::run(it, known);
+        let Some(next) = next else { return Some(passes) };
+        known = decides_branch.then_some(next)?;
     }
     None
 }
@@ -152,12 +186,20 @@ fn indexes_slot(it: &Loop, n: NodeId) -> bool {
         && matches!(object_of(g, first), Object::Slot(_))
 }
 
+fn unroll(g: &Graph, plans: &Plans<u32>, context: &Context) -> Graph {
+    let prepare = |copier: &mut Copier| {
+        plans.allow_repeats(copier);
+        Unroller(plans)
+    };
+    rebuild(g, context, prepare).0
+}
+
 struct Unroller<'a>(&'a Plans<'a, u32>);
 
 impl Rewrite for Unroller<'_> {
     fn block(&mut self, copier: &mut Copier, block: BlockId) {
-        if let Some(&(it, passes)) = self.0.at(block) {
-            (0..=passes).for_each(|_| copier.peel(it.blocks, self));
+        if let Some(&(it, copies)) = self.0.at(block) {
+            (0..copies).for_each(|_| copier.peel(it.blocks, self));
         }
         copier.copy_block(block, copier.old.is_loop_header(block), self);
     }

@@ -96,7 +96,9 @@ fn full() -> Pipeline {
     // Selects would hide paths from threading, and copies of loops would hinder inlining.
     let lowering = vec![
         // Loop phases pass over a loop that calls.
-        Run(&Powers),
+        Run(&MathCalls),
+        // It gives the inner loops constant trip counts.
+        Run(&UnrollNests),
         // Now it takes the rounds of a hash too.
         After(&Unroll, vec![Run(&SplitSlots), Run(&DeadStores)]),
         // What is left is often a counted loop, once `seo` has seen which variables no longer change.
@@ -122,7 +124,8 @@ fn full() -> Pipeline {
         // A short loop has become a few vectors, which an array may now be split into or which may
         // be promoted. Where the count is constant, so is the remainder.
         After(&Vectorize, vec![Run(&Unroll), Run(&SplitSlots), Run(&Promote)]),
-        Run(&VectorizeSearch),
+        // A short search should not pay for counting its first steps.
+        After(&VectorizeSearch, vec![Run(&Unroll)]),
         // A vector loop is better off with selects than with a table.
         After(&LookupTables, vec![Run(&IfConvert)]),
         // Rotation makes a loop's first loads sure to run, so that they can be hoisted.
@@ -142,7 +145,7 @@ fn full() -> Pipeline {
 /// Copies a loop only to unroll it completely, which often leaves less code.
 fn compact() -> Pipeline {
     let lowering = vec![
-        Run(&Powers),
+        Run(&MathCalls),
         Run(&SparseCopies),
         Run(&LookupTables),
         Repeat(3, vec![Run(&IfConvert)]),

@@ -29,7 +29,8 @@ impl<'g, P> Plans<'g, P> {
 
     /// The planned loop that holds a block.
     pub fn around(&self, g: &Graph, block: BlockId) -> Option<&(Loop<'g>, P)> {
-        self.at(g.loops().header(block)?)
+        let innermost = g.loops().header(block)?;
+        self.at(innermost).or_else(|| self.at(g.loops().parent(innermost)?))
     }
 
     /// Readies a copier to copy the planned loops more than once.
@@ -49,6 +50,11 @@ pub trait LoopPhase: Sync + Send {
     /// A loop is not offered if a profile shows that its header runs less often for each entry.
     const MIN_MEASURED_TRIPS: f32 = 0.0;
 
+    /// The loops that are offered.
+    fn loops(g: &Graph) -> impl Iterator<Item = Loop<'_>> {
+        g.innermost_loops()
+    }
+
     fn plan(&self, it: &Loop, context: &Context) -> Result<Self::Plan, Declined>;
 
     /// What a remark adds to [`DONE`](Self::DONE).
@@ -65,7 +71,7 @@ impl<P: LoopPhase> RWPhase for P {
     fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
         g.blocks().find(|&block| g.is_loop_header(block))?;
         let mut plans = FxHashMap::default();
-        for it in g.innermost_loops() {
+        for it in P::loops(g) {
             if !P::WANTS_COLD && g.frequencies().is_cold(it.header) {
                 continue;
             }

@@ -4,6 +4,7 @@
 use super::Expander;
 use crate::ir::Op::*;
 use crate::ir::*;
+use crate::legalize::rounding::rounded;
 
 impl Expander<'_, '_> {
     pub(super) fn expand_float(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
@@ -26,6 +27,12 @@ impl Expander<'_, '_> {
                 let positive = self.b.node(FAbs, ty, &[magnitude]);
                 let negative = self.b.node(FNeg, ty, &[positive]);
                 self.b.select(is_negative, negative, positive)
+            }
+            (Round(rounding), &[x]) if !self.b.function.opt_level.is_for_size() => {
+                rounded(rounding, x, [ty, Type::I1], |op, ty, inputs| match op {
+                    Const(bits) => self.b.constant(ty, bits),
+                    _ => self.node(op, ty, inputs),
+                })
             }
             // A narrower integer, signed or not, fits in a signed word.
             (SignedToFloat | UnsignedToFloat, &[x]) if self.b.ty(x) != word => {

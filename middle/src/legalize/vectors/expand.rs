@@ -4,6 +4,7 @@
 use super::Lowering;
 use crate::builder::{LaneBits, LaneSources};
 use crate::ir::*;
+use crate::legalize::rounding::rounded;
 
 impl Lowering<'_, '_> {
     pub(super) fn expand(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
@@ -99,6 +100,12 @@ impl Lowering<'_, '_> {
                 }
                 let leading = self.not(x);
                 self.node(CountOnes, ty, &[leading])
+            }
+            (Round(rounding), &[x]) if is_narrow => {
+                rounded(rounding, x, [ty, ty.with_integer_lanes()], |op, ty, inputs| match op {
+                    Const(bits) => self.b.constant(ty, bits),
+                    _ => self.node(op, ty, inputs),
+                })
             }
             (FNeg | FAbs | CopySign, &[x, ..]) => {
                 let x = self.as_integers(x);

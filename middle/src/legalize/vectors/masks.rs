@@ -45,8 +45,20 @@ impl Parts<'_, '_> {
         match self.lane_type(&mask).bits().cmp(&width) {
             std::cmp::Ordering::Less => self.convert(Op::SExt, mask, integer(width)),
             std::cmp::Ordering::Equal => mask,
-            std::cmp::Ordering::Greater => self.convert(Op::Trunc, mask, integer(width)),
+            std::cmp::Ordering::Greater => match self.packed(&mask) {
+                Some(halved) => self.with_width(halved, width),
+                None => self.convert(Op::Trunc, mask, integer(width)),
+            },
         }
+    }
+
+    /// In lanes of half the width. Zero and all ones both survive a signed saturation.
+    fn packed(&mut self, mask: &Value) -> Option<Value> {
+        let (pairs, []) = mask.parts.as_chunks() else { return None };
+        let target =
+            Some(self.machine.target).filter(|_| self.l.ty(mask.parts[0]).bytes() == 16)?;
+        let parts = pairs.iter().map(|&pair| target.pack_saturated(self.l.b, pair, true));
+        Some(Value { lanes: mask.lanes, parts: parts.collect::<Option<_>>()? })
     }
 
     /// The registers that an edge passes for a phi of type `ty`. All edges must agree on them.

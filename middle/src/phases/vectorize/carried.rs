@@ -84,7 +84,7 @@ impl Extreme {
     /// The bits of the infinity that every number beats.
     pub fn neutral(&self, ty: Type) -> u64 {
         let infinity = if self.wins == FloatCond::OLt { f64::INFINITY } else { f64::NEG_INFINITY };
-        if ty == Type::F32 { (infinity as f32).to_bits().into() } else { infinity.to_bits() }
+        ty.float_bits(infinity)
     }
 
     pub fn choose(&self, b: &mut Builder, term: NodeId, so_far: NodeId) -> NodeId {

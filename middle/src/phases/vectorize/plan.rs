@@ -21,6 +21,8 @@ pub const MAX_NODES: usize = 400;
 pub const MAX_BLOCKS: usize = 48;
 /// A loop that is known to end sooner is left to `unroll`.
 const MIN_TRIPS: u32 = 8;
+/// Fewer iterations of a remainder are left to the scalar loop.
+const MIN_LANES: u32 = 4;
 /// Constant trip counts are worked out up to this.
 pub const MAX_KNOWN_TRIPS: u32 = 256;
 /// A value may fill this many registers. More would leave too few for the others.
@@ -286,6 +288,14 @@ fn stages(
         let remainder = leaves_many.then(|| candidate(features, 16, scalar as f32)).flatten();
         let remainder = remainder.filter(|it| it.shape.iterations() < iterations);
         stages.extend(remainder.map(|it| it.into_stage(&source, 1, Some(iterations - 1))));
+    }
+    // A known remainder is done in ever smaller vectors.
+    while let Some((trips, last)) = trips.zip(stages.last().filter(|it| !it.is_wide))
+        && let left @ MIN_LANES.. = trips % last.shape.iterations()
+        && let Some(smaller) = self::candidate(&source, features, 16, 1 << left.ilog2(), context)
+        && smaller.cost(1) <= target.worthwhile_share(features) * scalar as f32
+    {
+        stages.push(smaller.into_stage(&source, 1, Some(left)));
     }
     match (stages.is_empty(), body.masked.is_empty()) {
         (false, _) => Ok(stages),

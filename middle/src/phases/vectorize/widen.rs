@@ -92,7 +92,7 @@ impl<'a, 'p> Widener<'a, 'p> {
         let own = match (g.op(n), g.inputs(n)) {
             _ if self.is_uniform_or_linear(n) => return ANY,
             (Trunc, &[x]) => return self.width(x, demand),
-            (ZExt | SExt, &[x]) if g.ty(x) == Type::I1 => return self.mask_width(x),
+            (ZExt | SExt, &[x]) if g.ty(x) == Type::I1 => return self.mask_width(x).min(demand),
             (ZExt | SExt, &[x]) if demand <= g.ty(x).bits() => return self.width(x, demand),
             (op @ (ZExt | SExt), &[x]) => {
                 return match self.width(x, g.ty(x).bits()) {

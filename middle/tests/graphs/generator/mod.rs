@@ -19,6 +19,7 @@ mod pointers;
 mod random;
 mod recurrences;
 mod switches;
+mod unrolling;
 mod vectors;
 
 pub use array_loops::ArrayLoop;
@@ -38,7 +39,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 47] = [
+const SHAPES: [(Shape, &[Kind]); 49] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -84,6 +85,8 @@ const SHAPES: [(Shape, &[Kind]); 47] = [
     (Generator::inclusive_range, &[]),
     (Generator::best_element, &[]),
     (Generator::ring_index, &[]),
+    (Generator::triangle, &[]),
+    (Generator::least_field, &[]),
     (Generator::chain_of_tests, &[]),
     (|generator, _| generator.hint(), &[]),
 ];

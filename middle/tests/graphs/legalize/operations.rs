@@ -210,7 +210,10 @@ fn funnel_shifts_by_every_amount() {
 
 #[test]
 fn edges_of_floats() {
-    let numbers = [0.0, 0.5, 1.5, 2.5, 127.9, 255.0, 3e9, 1e19, f64::INFINITY, f64::NAN];
+    let [last_of_f32, last_of_f64] = [23, 52].map(|digits| (1u64 << digits) as f64 - 0.5);
+    let small = [0.0, 0.3, 0.5, 0.7, 1.5, 2.5, 127.9, 255.0];
+    let large = [last_of_f32, 3e9, last_of_f64, 1e19, f64::INFINITY, f64::NAN];
+    let numbers = [&small[..], &large].concat();
     let roundings = [Rounding::Floor, Rounding::Ceil, Rounding::TowardZero, Rounding::TiesToEven];
     for (word, has_signed) in
         [Type::I32, Type::I64].into_iter().flat_map(|w| [(w, false), (w, true)])
@@ -221,7 +224,8 @@ fn edges_of_floats() {
         for ty in [Type::F32, Type::F64] {
             let bits =
                 |x: f64| if ty == Type::F32 { (x as f32).to_bits().into() } else { x.to_bits() };
-            let floats = numbers.map(|x| [x, -x].map(|x| Bits::defined(bits(x)))).concat();
+            let floats = numbers.iter().flat_map(|&x| [x, -x].map(|x| Bits::defined(bits(x))));
+            let floats: Vec<_> = floats.collect();
             for op in [Sqrt, MulAdd, FMin, FMax, CopySign].into_iter().chain(roundings.map(Round)) {
                 let expansion = Expansion::new(target, op, [ty; 2], None);
                 let count = expansion.graph.function.signature.params.len();
