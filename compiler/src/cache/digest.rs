@@ -9,6 +9,34 @@ pub fn digest(value: impl Hash) -> u128 {
     digest.finish128()
 }
 
+/// For serde's `with`. A hash has no small values, and decoding it as a varint would take a step for each byte.
+pub mod as_bytes {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(hash: &u128, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(&hash.to_le_bytes())
+    }
+
+    pub fn deserialize<'d, D: Deserializer<'d>>(from: D) -> Result<u128, D::Error> {
+        let bytes = serde_bytes::ByteArray::deserialize(from)?;
+        Ok(u128::from_le_bytes(bytes.into_array()))
+    }
+
+    pub mod optional {
+        use serde::{Deserialize, Deserializer, Serialize, Serializer};
+        use serde_bytes::ByteArray;
+
+        pub fn serialize<S: Serializer>(hash: &Option<u128>, to: S) -> Result<S::Ok, S::Error> {
+            hash.map(|hash| ByteArray::new(hash.to_le_bytes())).serialize(to)
+        }
+
+        pub fn deserialize<'d, D: Deserializer<'d>>(from: D) -> Result<Option<u128>, D::Error> {
+            let bytes = Option::<ByteArray<16>>::deserialize(from)?;
+            Ok(bytes.map(|bytes| u128::from_le_bytes(bytes.into_array())))
+        }
+    }
+}
+
 /// A hasher that buffers a value's many small writes, and hashes them at once.
 #[derive(Clone)]
 pub struct Digest(Vec<u8>);

@@ -8,7 +8,7 @@ mod digest;
 mod query;
 
 pub use bodies::{BodyCache, CachedBodies};
-pub use digest::{Digest, digest};
+pub use digest::{Digest, as_bytes, digest};
 pub use query::{Answer, Answers, Hit, Numbering, Query, Question, QuestionLog, Recording};
 
 use crate::pool::Pool;

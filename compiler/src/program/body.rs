@@ -19,8 +19,10 @@ pub struct Body {
     /// The symbols that it refers to, in a fixed order and possibly repeated.
     pub references: Vec<SymbolId>,
     /// A hash of its graph or its data that ignores symbol ids.
+    #[serde(with = "crate::cache::as_bytes")]
     pub digest: u128,
     /// A hash of what it must share with a definition to be merged with it, unless it must stay apart.
+    #[serde(with = "crate::cache::as_bytes::optional")]
     pub local_hash: Option<u128>,
     pub description: Option<Key>,
     pub naming: Naming,

@@ -80,8 +80,14 @@ pub fn run<'a>(
     let failures = Failures::default();
     let model = generator.has_small_helpers().then(|| generator.plainest(&mut tasks)).flatten();
     let generate = |task: Task| failures.note(task.symbol, generator.generate(task));
-    let generate_all = |tasks: Vec<_>| -> (Vec<Code>, Vec<Paused>) {
-        tasks.into_iter().par_bridge().filter_map(generate).partition_map(|outcome| outcome)
+    let generate_all = |tasks: Vec<Task>| -> (Vec<Code>, Vec<Paused>) {
+        // The code of a function from the cache is nearly always there too, and is found quickest in the
+        // order in which they lie in memory.
+        let (mut cached, new): (Vec<Task>, Vec<Task>) =
+            tasks.into_iter().partition(|task| task.graph.is_none() && !generator.outlines());
+        cached.sort_unstable_by_key(|task| task.symbol);
+        let tasks = new.into_iter().par_bridge().chain(cached.into_par_iter().with_max_len(64));
+        tasks.filter_map(generate).partition_map(|outcome| outcome)
     };
     let assemble = |paused| {
         inline_assembly::finish(context, program, catalogs, &generator.addresses, paused, &failures)

@@ -2,6 +2,10 @@
 //!
 //! A cycle is ready once all that it waits for are done, and its members are optimised in a fixed
 //! order on one thread. A function therefore sees the same summaries whatever the threads' timing.
+//!
+//! A look-up in the cache spends its time waiting for memory. So the threads first *sweep* over the cycles in
+//! the order in which they lie there, and take those that the cache has. The others are scheduled by
+//! priority.
 
 mod facts;
 mod optimized;
@@ -25,7 +29,7 @@ use order::{Cycle, Order};
 use rayon::prelude::*;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
@@ -94,13 +98,15 @@ pub fn run<'a>(
         forgets_callers: round.is_first && (program.is_whole() || !round.is_last),
         never_unwinds: program.never_unwinds(),
         cycles: &cycles,
-        waits_for: cycles.iter().map(|cycle| cycle.waits_for.into()).collect(),
+        waits_for: cycles.iter().map(|cycle| (cycle.waits_for + 1).into()).collect(),
+        swept: AtomicUsize::new(0),
         chains: cycles.iter().map(|_| AtomicU64::new(0)).collect(),
         ready: Mutex::default(),
         failures: &failures,
     };
-    let leaves = cycles.iter().zip(0..).filter(|(cycle, _)| cycle.waits_for == 0);
-    rayon::scope(|scope| scheduler.release(scope, leaves.map(|(_, number)| number)));
+    rayon::scope(|scope| {
+        (0..rayon::current_num_threads()).for_each(|_| scope.spawn(|scope| scheduler.sweep(scope)));
+    });
     drop(scheduler);
     garbage.add(cycles);
     failures.into_result(program)?;
@@ -126,8 +132,10 @@ struct Scheduler<'s, 'a> {
     /// See [`Program::never_unwinds`].
     never_unwinds: bool,
     cycles: &'s [Cycle],
-    /// For each cycle, how many of those that it waits for are not done.
+    /// For each cycle, how many of those that it waits for are not done. The sweep's visit counts as one.
     waits_for: Vec<AtomicU32>,
+    /// How many cycles the sweep has begun on.
+    swept: AtomicUsize,
     /// For each cycle, the nanoseconds that the longest chain of those has taken.
     chains: Vec<AtomicU64>,
     /// Cycles by priority. There is one pending task for each, which takes whichever is first.
@@ -136,6 +144,53 @@ struct Scheduler<'s, 'a> {
 }
 
 impl<'a> Scheduler<'_, 'a> {
+    fn sweep<'t>(&'t self, scope: &rayon::Scope<'t>) {
+        const STRIDE: usize = 256;
+        let (mut pending, mut missed) = (Vec::new(), Vec::new());
+        loop {
+            let (first, mut work) = (self.swept.fetch_add(STRIDE, Relaxed), 0);
+            if first >= self.cycles.len() {
+                return;
+            }
+            for number in first..self.cycles.len().min(first + STRIDE) {
+                pending.extend(Some(number as u32).filter(|&it| self.count_down(it)));
+                while let Some(number) = pending.pop() {
+                    let cycle = &self.cycles[number as usize];
+                    match cycle.functions.iter().all(|&it| self.take_from_cache(it, &mut work)) {
+                        true => {
+                            pending.extend(cycle.users.iter().filter(|&&it| self.count_down(it)))
+                        }
+                        false => missed.push(number),
+                    }
+                }
+            }
+            self.stage.advance(work);
+            // After an edit, the few that are missing are the critical path.
+            if !missed.is_empty() {
+                self.release(scope, missed.drain(..));
+                rayon::yield_local();
+            }
+        }
+    }
+
+    /// Notes that the cycle waits for one thing less, and says whether it is ready.
+    fn count_down(&self, cycle: u32) -> bool {
+        self.waits_for[cycle as usize].fetch_sub(1, AcqRel) == 1
+    }
+
+    /// Says whether the cache has the function, and if so adds to the `work` that is done.
+    fn take_from_cache(&self, symbol: SymbolId, work: &mut u64) -> bool {
+        let body = self.facts.body(symbol).expect("only what has been read is ordered");
+        let is_on = self.translator.context.cache.is_on();
+        let Some(hit) = is_on.then(|| self.query(symbol, body).look_up()).flatten() else {
+            return false;
+        };
+        drop(body.take_graph());
+        self.facts.functions[symbol.index()].get_or_init(|| Box::new(Optimized::from_cache(hit)));
+        *work += u64::from(self.facts.properties[symbol.index()].work);
+        true
+    }
+
     fn release<'t>(&'t self, scope: &rayon::Scope<'t>, cycles: impl Iterator<Item = u32>) {
         for number in cycles {
             let priority = self.cycles[number as usize].priority;
@@ -148,7 +203,8 @@ impl<'a> Scheduler<'_, 'a> {
         let (_, number) =
             self.ready.lock().expect("no holder panics").pop().expect("one for each task");
         let (cycle, started) = (&self.cycles[number as usize], Instant::now());
-        for &symbol in &cycle.functions {
+        // The sweep may have found the first few.
+        for &symbol in cycle.functions.iter().filter(|&&it| self.facts.function(it).is_none()) {
             if let Some(optimized) = self.failures.note(symbol, self.optimize(symbol)) {
                 self.facts.functions[symbol.index()].get_or_init(|| Box::new(optimized));
             }
@@ -159,7 +215,7 @@ impl<'a> Scheduler<'_, 'a> {
         self.stage.note_chain(chain);
         let is_ready = |&user: &u32| {
             self.chains[user as usize].fetch_max(chain, Relaxed);
-            self.waits_for[user as usize].fetch_sub(1, AcqRel) == 1
+            self.count_down(user)
         };
         self.release(scope, cycle.users.iter().copied().filter(is_ready));
     }

@@ -31,6 +31,7 @@ pub struct GraphInfo {
 /// An [`Optimized`] in the cache.
 #[derive(Serialize, Deserialize)]
 pub struct Entry<'e> {
+    #[serde(with = "crate::cache::as_bytes")]
     digest: u128,
     variants: Vec<GraphInfo>,
     #[serde(with = "serde_bytes")]
