@@ -49,12 +49,18 @@ fn linker(args: Vec<OsString>, session: Option<Session>, prepared: Prepared) -> 
     let reporter = Reporter::new(session.as_ref().map(|s| s.socket.as_path()), &shown_name);
     let mut settings = session.map(|session| session.settings).unwrap_or_default();
     settings.pgo = Pgo::of_this_link()?;
+    let confirmation = prepared.confirmation.clone();
     let outcome = match &*args {
         [option, archive, folders @ ..] if option == STATIC_LIBRARY => {
             link::finish_static_library(archive.as_ref(), folders, &settings, &reporter)
         }
-        _ => link::run(args, &settings, prepared, &reporter),
+        _ => link::run(&args, &settings, prepared, &reporter),
     };
+    confirmation.wait();
+    match confirmation.is_needed() {
+        true => reporter.count("links foreseen"),
+        false => outcome.iter().for_each(|_| early_linker::leave_call(&args)),
+    }
     let outcome = outcome.and_then(|inputs| link_inputs::note(&inputs));
     reporter.finish(outcome.is_ok());
     outcome

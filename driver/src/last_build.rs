@@ -11,7 +11,7 @@ pub fn file(session: &Session) -> PathBuf {
 
 /// A file that is missing counts as changed.
 pub fn note(session: &Session) {
-    if replace_with_json(&file(session), &SystemTime::now()).is_err() {
-        _ = std::fs::remove_file(file(session));
-    }
+    // If a file is renamed over another, ext4 first sends it to the disk.
+    _ = std::fs::remove_file(file(session));
+    _ = replace_with_json(&file(session), &SystemTime::now());
 }

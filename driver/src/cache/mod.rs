@@ -21,6 +21,7 @@ pub use shelf::{Entry, Shelf};
 use crate::digests;
 use brine_compiler::{Key, Store};
 use pack::{Pack, PackWriter};
+use std::cmp::Reverse;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::Mutex;
@@ -46,7 +47,10 @@ impl PackStore {
         let Some(store) = opened.filter(|it| it.settings == *settings) else {
             return Self::open(settings);
         };
-        Some(Self { packs: folder::open_packs(&settings.folder, store.packs), ..store })
+        let mut packs = folder::open_packs(&settings.folder, store.packs);
+        // A look-up asks them in turn, and one that other projects have filled would seldom answer.
+        packs.sort_by_cached_key(|pack| Reverse(pack.checked_count()));
+        Some(Self { packs, ..store })
     }
 
     /// Those that have been found or added.
@@ -83,10 +87,10 @@ impl PackStore {
 
     /// Notes what was used, publishes what was added, and keeps the folder within its limit.
     /// An error is a warning for the user.
-    pub fn close(&mut self) -> Result<(), String> {
+    pub fn close(&self) -> Result<(), String> {
         // A cache that may only be read is still of use.
         self.packs.iter().for_each(|pack| _ = pack.stamp_used(pack::now()));
-        let added = self.added.get_mut().expect("no holder panics").take();
+        let added = self.added.lock().expect("no holder panics").take();
         let published = added.map_or(Ok(()), |writer| folder::publish(writer?));
         let tidied = upkeep::tidy(&self.settings);
         published.and(tidied).map_err(|cause| {

@@ -104,6 +104,11 @@ impl Pack {
         (self.buckets - self.records) / RECORD
     }
 
+    /// How many entries have been found to be sound.
+    pub fn checked_count(&self) -> u32 {
+        self.sound.iter().map(|bits| bits.load(Relaxed).count_ones()).sum()
+    }
+
     /// The sound values under a key.
     pub fn find(&self, key: Key) -> impl Iterator<Item = &[u8]> {
         self.peek(key).map(|(number, value)| {
@@ -248,7 +253,10 @@ fn has_bit(bits: &[AtomicU64], index: usize) -> bool {
 }
 
 fn set_bit(bits: &[AtomicU64], index: usize) {
-    bits[index / 64].fetch_or(1 << (index % 64), Relaxed);
+    // A write would take the cache line from the other cores.
+    if !has_bit(bits, index) {
+        bits[index / 64].fetch_or(1 << (index % 64), Relaxed);
+    }
 }
 
 fn word(bytes: &[u8], index: usize) -> u64 {

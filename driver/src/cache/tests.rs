@@ -9,7 +9,7 @@ fn open(folder: &Path, limit: u64) -> PackStore {
 
 /// One link's use of the cache.
 fn link<T>(folder: &Path, limit: u64, work: impl FnOnce(&PackStore) -> T) -> T {
-    let mut cache = open(folder, limit);
+    let cache = open(folder, limit);
     let result = work(&cache);
     cache.close().unwrap();
     // Stamps count milliseconds.

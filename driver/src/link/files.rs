@@ -6,6 +6,7 @@ use memmap2::Mmap;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -44,12 +45,13 @@ impl MappedFiles {
 
     /// The files that have been read so far, without those in any of `folders`.
     pub fn outside(&self, folders: &[PathBuf]) -> Vec<PathBuf> {
-        let folders: Vec<_> = folders.iter().flat_map(|folder| folder.canonicalize()).collect();
+        let identity = |folder: &Path| folder.metadata().ok().map(|it| (it.dev(), it.ino()));
+        let folders: Vec<_> = folders.iter().filter_map(|folder| identity(folder)).collect();
         let mut paths: Vec<_> = self.mapped.iter().map(|(_, (path, _))| path).collect();
         paths.sort_unstable_by_key(|path| path.as_os_str());
         paths.dedup_by_key(|path| path.as_os_str());
         let is_outside = |neighbours: &&[&PathBuf]| {
-            let folder = neighbours[0].parent().and_then(|folder| folder.canonicalize().ok());
+            let folder = neighbours[0].parent().and_then(identity);
             folder.is_none_or(|folder| !folders.contains(&folder))
         };
         let outside = paths.chunk_by(|a, b| a.parent() == b.parent()).filter(is_outside).flatten();

@@ -1,13 +1,14 @@
 //! What this machine does for the compiler.
 
 use super::{assembler, panics};
+use crate::early_linker::Confirmation;
 use brine_compiler::{AssemblyError, AssemblyText, Host};
 use brine_platform::{Cpu, Platform};
 use std::path::Path;
 
-pub struct Machine;
+pub struct Machine<'m>(pub &'m Confirmation);
 
-impl Host for Machine {
+impl Host for Machine<'_> {
     fn assemble(
         &self,
         sources: &[&[AssemblyText]],
@@ -15,6 +16,7 @@ impl Host for Machine {
         cpu: Cpu,
         folder: Option<&Path>,
     ) -> Result<Vec<Vec<u8>>, AssemblyError> {
+        self.0.wait();
         // A saved link may be replayed where the folder is not.
         assembler::assemble(sources, platform, cpu, folder.filter(|folder| folder.is_dir()))
     }

@@ -5,7 +5,7 @@ use super::files::MappedFiles;
 use super::host::Machine;
 use super::{macos, output, threads};
 use crate::cache::{PackStore, log};
-use crate::early_linker::Prepared;
+use crate::early_linker::{Confirmation, Prepared};
 use crate::pgo::{self, Pgo};
 use crate::report::Reporter;
 use crate::settings::Settings;
@@ -25,12 +25,15 @@ pub struct Job<'j> {
     pub settings: &'j Settings,
     pub reporter: &'j Reporter,
     pub stages: &'j StageTracker<'j>,
+    pub confirmation: &'j Confirmation,
     compiler: Compiler<'j>,
     afterwards: Afterwards,
     /// See [`Prepared::file`].
     blank: Option<fs::File>,
     /// The size of the image, once it is written.
     written: &'j OnceLock<u64>,
+    /// For when the compiler needs the cache no more.
+    close_cache: &'j (dyn Fn() + Sync),
 }
 
 /// What the process does after a link.
@@ -61,7 +64,7 @@ pub fn run<T: Send>(
 
 /// As [`run`], with what an early linker has ready.
 pub fn run_with<T: Send>(
-    Prepared { store: opened, file: blank }: Prepared,
+    Prepared { store: opened, file: blank, confirmation }: Prepared,
     settings: &Settings,
     reporter: &Reporter,
     afterwards: Afterwards,
@@ -72,7 +75,8 @@ pub fn run_with<T: Send>(
     let tried = std::env::var(TRY_LLVM_VAR).unwrap_or_default();
     options.tried_llvm_versions.extend(tried.split_terminator(',').map(|it| it.trim().into()));
     let (stages, written) = (&StageTracker::new(reporter), &OnceLock::new());
-    threads::run(settings.threads, || {
+    let (confirmation, host) = (&confirmation, &Machine(&confirmation));
+    threads::run(settings.threads, confirmation, || {
         let stage = Stage::start(stages, "cache", 0);
         let cache = settings.cache.as_ref().filter(|_| options.allows_cache());
         let store = cache.and_then(|cache| PackStore::reopen(opened, cache));
@@ -80,23 +84,41 @@ pub fn run_with<T: Send>(
 
         let crash_hook = stages.crash_hook();
         let services = Services {
-            host: &Machine,
+            host,
             store: store.as_ref().map(|store| store as &dyn Store),
             progress: stages,
             crash_hook: crash_hook.as_ref().map(|hook| hook as &(dyn Fn(&str) + Sync)),
         };
+        let used = OnceLock::new();
+        let close = |store: &PackStore| {
+            let keys = store.used_keys();
+            store.close().unwrap_or_else(|warning| reporter.warn(warning));
+            keys
+        };
+        let close_cache = &|| store.iter().for_each(|store| _ = used.get_or_init(|| close(store)));
         let outcome = stages.catching(|| {
             let compiler = Compiler::new(&options, services)?;
-            work(&Job { settings, reporter, stages, compiler, afterwards, blank, written })
+            work(&Job {
+                settings,
+                reporter,
+                stages,
+                confirmation,
+                compiler,
+                afterwards,
+                blank,
+                written,
+                close_cache,
+            })
         });
 
+        confirmation.wait();
         let _stage = Stage::start(stages, "cache", 0);
-        if let Some(mut store) = store {
-            written.get().inspect(|&&size| early_linker::leave_note(size, &store));
-            store.close().unwrap_or_else(|warning| reporter.warn(warning));
-            if matches!(afterwards, Afterwards::Exit) {
-                std::mem::forget(store);
-            }
+        close_cache();
+        if let Some((&size, keys)) = written.get().zip(used.into_inner()) {
+            early_linker::leave_note(size, keys);
+        }
+        if matches!(afterwards, Afterwards::Exit) {
+            std::mem::forget(store);
         }
         outcome
     })
@@ -146,6 +168,7 @@ impl Job<'_> {
         };
         let Compilation { object, mut report, garbage } = self.compiler.compile(request, profiling);
         self.release(garbage);
+        self.confirmation.wait();
         // What was emitted before a failure is what explains it.
         let folder = self.settings.emit_folder.as_ref().map(|folder| folder.join(output));
         let emitted = std::mem::take(&mut report.emitted);
@@ -186,7 +209,8 @@ impl Job<'_> {
                 crate_name(&rlib)
             ));
         }
-        let image = link.finish(&object)?;
+        // Much of the layout takes only one thread.
+        let image = rayon::join(|| link.finish(&object), self.close_cache).0?;
         match &image {
             Image::Elf(image) => output::write(image, options, self.blank.as_ref(), self.reporter)?,
             Image::MachO(files) => macos::write(files, &options.output)?,

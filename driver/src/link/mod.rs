@@ -36,12 +36,12 @@ use std::path::{Path, PathBuf};
 /// Compiles and links as rustc's linker arguments ask. Returns the files that were read, other
 /// than the C toolchain's.
 pub fn run(
-    args: Vec<OsString>,
+    args: &[OsString],
     settings: &Settings,
     prepared: Prepared,
     reporter: &Reporter,
 ) -> Result<Vec<PathBuf>> {
-    let args = with_flavor(args);
+    let args = with_flavor(args.into());
     job::run_with(prepared, settings, reporter, Afterwards::Exit, |job| {
         let files = MappedFiles::on_disk();
         let line = LinkLine::parse(&args, Dialect::Cc, &files)?;
@@ -85,7 +85,10 @@ fn saving<T>(
     rest: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     job.settings.save_links.as_deref().map(&save).transpose()?;
-    job.stages.catching(rest).map_err(|error| crash::save_replay(error, save))
+    job.stages.catching(rest).map_err(|error| {
+        job.confirmation.wait();
+        crash::save_replay(error, save)
+    })
 }
 
 /// What the link that was saved in `folder` did about profiles.

@@ -3,6 +3,7 @@
 //! The pool has a place for every core. The first worker runs on the token that cargo gave to
 //! rustc, and each other one starts when the jobserver has a token free, which may be never.
 
+use crate::early_linker::Confirmation;
 use crate::{Error, Result, os};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 use std::sync::mpsc;
@@ -12,7 +13,11 @@ use std::thread;
 const STACK_BYTES: usize = 256 << 20;
 
 /// Runs `work` in a pool of exactly `threads`, or of as many as the jobserver allows.
-pub fn run<T: Send>(threads: Option<usize>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+pub fn run<T: Send>(
+    threads: Option<usize>,
+    confirmation: &Confirmation,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
     let fail = |cause: &dyn std::fmt::Display| {
         Error::new(format!("cannot start threads: {cause}")).help("try `--threads 1`")
     };
@@ -43,10 +48,14 @@ pub fn run<T: Send>(threads: Option<usize>, work: impl FnOnce() -> Result<T> + S
     };
     let helper = jobserver.map(|client| client.into_helper_thread(on_token)).transpose();
     let helper = helper.map_err(|cause| fail(&cause))?;
-    if let Some(helper) = &helper {
-        (0..wanted).for_each(|_| helper.request_token());
-    }
-    pool.install(work)
+    let mut outcome = None;
+    pool.in_place_scope(|scope| {
+        scope.spawn(|_| outcome = Some(work()));
+        // A process that ends after a wrong guess could not give its tokens back.
+        confirmation.wait();
+        helper.iter().for_each(|helper| (0..wanted).for_each(|_| helper.request_token()));
+    });
+    outcome.expect("the scope has waited for it")
 }
 
 fn start(worker: ThreadBuilder) -> std::io::Result<()> {

@@ -1,10 +1,12 @@
 //! The few system calls that the standard library does not offer.
 #![allow(unsafe_code)]
 
+mod folder_watch;
 mod signals;
 mod streams;
 mod terminal;
 
+pub use folder_watch::FolderWatch;
 pub use rustix::process::Signal;
 pub use signals::{SignalRelay, catch_interruptions, exit_like, interruption};
 pub use streams::{adopt_standard_streams, close_standard_streams, lend_standard_streams};
@@ -14,7 +16,7 @@ use rustix::process::{self, Pid};
 use rustix::time::{ClockId, clock_gettime};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -57,6 +59,20 @@ pub fn decline_huge_pages() {
     let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
+/// Maps all of this program's code now, and not page by page as it first runs.
+pub fn load_own_code() {
+    let here = load_own_code as fn() as usize;
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let ranges = maps.lines().filter_map(|line| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+    });
+    for page in ranges.filter(|range| range.contains(&here)).flat_map(|it| it.step_by(1 << 14)) {
+        // SAFETY: the system has just listed it as part of the code, which is readable and stays mapped.
+        unsafe { std::ptr::with_exposed_provenance::<u8>(page).read_volatile() };
+    }
+}
+
 /// Cargo's. It is asked for before this process opens any pipe of its own.
 pub fn inherited_jobserver() -> Option<jobserver::Client> {
     // SAFETY: the descriptors that the environment names are used only if they are pipes, and so they
@@ -97,6 +113,12 @@ pub fn reserve_blocks(file: &File, size: u64) {
 #[cfg(not(target_os = "linux"))]
 pub fn reserve_blocks(_: &File, _: u64) {}
 
+/// Whether a read, or for a listener a connection, would not have to wait.
+pub fn is_readable(source: &impl AsFd) -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
+}
+
 /// Only for a process that has started no thread yet.
 pub fn replace_environment<'v>(variables: impl Iterator<Item = (&'v OsStr, &'v OsStr)>) {
     // SAFETY: no other thread can be reading the environment.
@@ -104,6 +126,12 @@ pub fn replace_environment<'v>(variables: impl Iterator<Item = (&'v OsStr, &'v O
         std::env::vars_os().for_each(|(name, _)| std::env::remove_var(name));
         variables.for_each(|(name, value)| std::env::set_var(name, value));
     }
+}
+
+/// Ends this process at once, whatever its other threads are doing.
+pub fn vanish() -> ! {
+    // SAFETY: it runs no handler, so nothing is freed that they may still use.
+    unsafe { libc::_exit(0) }
 }
 
 /// Has the child killed if the thread that starts it dies, since `SIGKILL` cannot be relayed.

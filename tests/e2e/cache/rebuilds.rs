@@ -29,6 +29,41 @@ fn a_linker_that_starts_early_gives_the_same_program_and_the_same_errors() {
 }
 
 #[test]
+fn a_link_that_begins_before_its_call_counts_only_if_that_is_as_foreseen() {
+    let project = Project::new(HELLO);
+    for value in [1, 2] {
+        project.write("value.c", &format!("int value(void) {{ return {value}; }}"));
+        project.command("cc", &format!("-c value.c -o {value}.o")).succeeds();
+    }
+    // Stands between rustc and the linker. It leaves time for a guess, and then does what `change` says.
+    let linker = r#"sleep 0.4; object=1.o; . ./change
+        exec env -u PWD -u OLDPWD -u SHLVL -u _ "$(cat linker)" "$@" $object"#;
+    project.script("slow/brine-linker", linker);
+    let wrapper = r#"for word; do case $word in -Clinker=*) echo "${word#*=}" > linker; slow=-Clinker=slow/brine-linker; esac; done
+        exec "$@" $slow"#;
+    let wrapper = project.script("wrapper", wrapper);
+    let mut edits = 0;
+    let mut is_foreseen = |change: &str, value: i32| {
+        edits += 1;
+        let main = format!("fn main() {{ print!(\"{{}}\", {edits}00 + value()) }}");
+        project.write("src/main.rs", &(main + r#"unsafe extern "C" { safe fn value() -> i32; }"#));
+        project.write("change", change);
+        let mut run = project.brine("run -j4 --timings");
+        ["PWD", "OLDPWD", "SHLVL", "_"].iter().for_each(|name| _ = run.env_remove(name));
+        let ran = run.env("RUSTC_WRAPPER", &wrapper).succeeds().prints(&format!("{edits}0{value}"));
+        ran.stderr.contains("links foreseen")
+    };
+    assert!(!is_foreseen("", 1));
+    assert!(is_foreseen("", 1));
+    let each = |action| format!("for file; do case $file in {action} \"$file\"; esac; done");
+    assert!(!is_foreseen(&each("*.rcgu.o) touch"), 1));
+    assert!(!is_foreseen("object=2.o", 2));
+    assert!(is_foreseen("object=2.o", 2));
+    assert!(!is_foreseen("object=2.o; export BRINE_TRY_LLVM=1", 2));
+    assert!(!is_foreseen(&format!("object=2.o; {}", each("*/symbols.o) echo >>")), 2));
+}
+
+#[test]
 fn a_linker_that_starts_early_writes_to_the_streams_that_rustc_reads() {
     let project = Project::new(HELLO);
     let line = "rustc -j4 --timings -- -Wlinker-messages -Clink-arg=-Wl,-Map=/dev/stderr";
