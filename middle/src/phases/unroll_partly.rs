@@ -16,7 +16,7 @@ use crate::analysis::loops::Loop;
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
-use crate::rewrite::counting::{Counting, Untested, advance};
+use crate::rewrite::counting::{Counting, Untested, advance, ready_to_advance};
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
 pub struct UnrollPartly;
@@ -129,6 +129,7 @@ impl Rewrite for Unroller<'_> {
 }
 
 fn unroll(copier: &mut Copier, it: &Loop, plan: &Plan, initial: &[NodeId]) {
+    let initial = &ready_to_advance(copier.b, it, &plan.tests, initial)[..];
     let count = Counting::new(it, initial).sure_passes(copier, &plan.tests);
     let b = &mut *copier.b;
     let factor = i64::from(plan.factor);

@@ -122,6 +122,18 @@ pub fn advance(b: &mut Builder, op: Op, start: NodeId, iterations: NodeId, step:
     b.binary(op, start, distance)
 }
 
+/// A loop's first values, fit to be [advanced](advance) by no iterations. That sum would spread the poison
+/// of a counter that the loop has not stepped, so each is frozen unless a test shows it to be defined.
+pub fn ready_to_advance(b: &mut Builder, it: &Loop, tests: &[Test], initial: &[NodeId]) -> Values {
+    let is_tested =
+        |phi| tests.iter().any(|test| test.counter == phi && it.is_sure_to_reach(test.block));
+    let each = it.variables().zip(initial).map(|(phi, &start)| {
+        let counts = it.g.op(it.g.input(phi, 1)) == Op::Add && it.induction().step(phi).is_some();
+        if counts && !is_tested(phi) { b.freeze(start) } else { start }
+    });
+    each.collect()
+}
+
 /// Copies an iteration that is known to pass the tests.
 pub struct Untested<'a>(pub &'a Loop<'a>, pub &'a [Test]);
 

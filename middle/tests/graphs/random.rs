@@ -80,7 +80,7 @@ fn check(seed: u64, tally: &mut Tally) -> Result<(), String> {
             .optimized_for(target, phases)
             .map_err(|why| format!("{why}\n{text}\nin {name}"))?;
         refinement::check(&unit, &steps, &optimized, trials.clone())
-            .map_err(|why| format!("{why}\nin {name}"))?;
+            .map_err(|why| format!("{why}\nfrom\n{text}\nin {name}"))?;
         for step in steps.iter().filter(|_| defined_runs > 0) {
             *tally.changes.entry(step.phase).or_default() += 1;
         }

@@ -92,6 +92,18 @@ impl Machine<'_> {
         }
         let effects = function.map_or(site.effects, |it| it.effects.intersect(site.effects));
         let began = self.memory.now();
+        for result in promised.iter().filter(|it| it.is_poisoned) {
+            let mut others = promised.iter().filter(|it| it.tag != result.tag && it.facts.no_alias);
+            let overlaps = |other: &Argument| match (&result.span, &other.span) {
+                (Some(a), Some(b)) => {
+                    a.object == b.object
+                        && a.range.start < b.range.end
+                        && b.range.start < a.range.end
+                }
+                _ => false,
+            };
+            self.require(!others.any(overlaps), "a result overlaps a `no_alias` argument")?;
+        }
         self.stack.push(Activation { effects, handler, arguments: promised, first_object, began });
         let returned = match code {
             Some(code) => self.run_body(code, arguments)?,

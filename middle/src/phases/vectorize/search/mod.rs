@@ -36,7 +36,7 @@ use crate::analysis::loops::Loop;
 use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
-use crate::rewrite::counting::{Counting, Untested, advance};
+use crate::rewrite::counting::{Counting, Untested, advance, ready_to_advance};
 use crate::rewrite::inlining::inline_graph;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, Rewrite, rebuild};
 
@@ -149,6 +149,7 @@ impl Rewrite for Searcher<'_> {
         let Some((it, plan)) = self.0.at(to).filter(|_| from < to) else {
             return copier.jump(to, arguments);
         };
+        let arguments = &ready_to_advance(copier.b, it, &plan.tests, arguments)[..];
         let count = Counting::new(it, arguments).sure_passes(copier, &plan.tests);
         let b = &mut *copier.b;
         let is_long = b.cmp_const(Cond::UGe, count, (FIRST_STEPS + plan.shape.iterations()).into());
