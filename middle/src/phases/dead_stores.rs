@@ -53,6 +53,26 @@ fn covers(outer: &MemoryRange, inner: &MemoryRange) -> bool {
     }
 }
 
+/// The place that two make up, if one starts where the other ends.
+fn joined(a: &MemoryRange, b: &MemoryRange) -> Option<MemoryRange> {
+    let (low, high) = if a.offset < b.offset { (a, b) } else { (b, a) };
+    let size = Some(low.size?.checked_add(high.size?)?);
+    let touch = a.base == b.base && low.offset.checked_add_unsigned(low.size?)? == high.offset;
+    touch.then_some(MemoryRange { size, ..*low })
+}
+
+/// What is left of a place below and above another that lies within it.
+fn parts_beside(place: &MemoryRange, inner: &MemoryRange) -> [Option<MemoryRange>; 2] {
+    let (Some(start), Some(size), Some(inner_size)) = (inner.within(place), place.size, inner.size)
+    else {
+        return [None; 2];
+    };
+    [(0, start), (start + inner_size, size)].map(|(start, end)| {
+        let offset = place.offset.checked_add_unsigned(start).filter(|_| start < end)?;
+        Some(MemoryRange { offset, size: Some(end - start), ..*place })
+    })
+}
+
 /// Whether a copy is the only use of the slot that it reads, which therefore holds poison.
 fn is_never_written(g: &Graph, copy: NodeId, source: &MemoryRange) -> bool {
     matches!(g.op(source.base), Op::Slot(_))
@@ -79,7 +99,10 @@ fn step_back(g: &Graph, escapes: &Escapes, n: NodeId, unwanted: &mut Unwanted) -
             }
             let is_read =
                 |place: &MemoryRange| read.is_some_and(|read| escapes.may_overlap(g, place, &read));
+            let beside = |place: &MemoryRange| read.map(|read| parts_beside(place, &read));
+            let parts: Unwanted = unwanted.iter().filter_map(beside).flatten().flatten().collect();
             unwanted.retain(|place| !is_read(place));
+            unwanted.extend(parts.into_iter().take(MAX_PLACES - unwanted.len()));
             written.filter(|written| written.size.is_some() && !is_read(written))
         }
         op if g.ty(n) == Type::MEMORY => {
@@ -95,7 +118,9 @@ fn step_back(g: &Graph, escapes: &Escapes, n: NodeId, unwanted: &mut Unwanted) -
         }
         _ => None,
     };
-    if let Some(place) = overwritten {
+    if let Some(mut place) = overwritten {
+        // The stores of an array's elements make one place, which may cover a fill of them all.
+        unwanted.retain(|other| joined(&place, other).map(|both| place = both).is_none());
         if unwanted.len() == MAX_PLACES {
             unwanted.remove(0);
         }
