@@ -4,6 +4,7 @@ use super::alias::{Object, object_of};
 use super::cost::weight;
 use super::induction::Induction;
 use crate::ir::*;
+use rustc_hash::FxHashSet;
 
 pub struct Loops {
     /// The header of each block's innermost loop, or the entry block outside all loops.
@@ -156,6 +157,18 @@ impl<'g> Loop<'g> {
     /// In rough machine instructions.
     pub fn size(&self) -> u32 {
         self.nodes.iter().map(|&n| weight(self.g, n)).sum()
+    }
+
+    /// Its nodes from the last to the first, without those that only the code after it needs.
+    pub fn repeated_nodes(&self) -> impl Iterator<Item = NodeId> + use<'g> {
+        let g = self.g;
+        let pinned = self.nodes.iter().filter(|&&n| g.is_pinned(n) && !g.op(n).is_hint());
+        let mut needed: FxHashSet<NodeId> = pinned.flat_map(|&n| g.inputs(n)).copied().collect();
+        self.nodes.iter().rev().copied().filter(move |&n| {
+            let is_needed = g.is_pinned(n) || needed.contains(&n);
+            needed.extend(g.inputs(n).iter().filter(|_| is_needed && !g.is_pinned(n)));
+            is_needed
+        })
     }
 
     pub fn has_calls(&self) -> bool {

@@ -427,10 +427,11 @@ impl Builder<'_> {
                 (Some((base, constant)), _) => (base, bytes, constant),
                 (_, Some((index, constant))) => (pointer, index, constant),
                 _ => {
-                    let (sum, scale) =
-                        self.as_op_const(bytes, Op::Shl).filter(|&(_, scale)| scale <= 3)?;
+                    let op = Some(self.op(bytes)).filter(|op| matches!(op, Op::Shl | Op::Mul))?;
+                    let (sum, scale) = self.as_op_const(bytes, op)?;
                     let (index, constant) = self.as_op_const(sum, Op::Add)?;
-                    (pointer, self.binary_const(Op::Shl, index, scale), constant << scale)
+                    let moved = fold::evaluate(op, self.word(), self.word(), &[constant, scale])?;
+                    (pointer, self.binary_const(op, index, scale), moved)
                 }
             };
         let indexed = self.flagged(Op::Offset, self.word(), &[pointer, bytes], kept);

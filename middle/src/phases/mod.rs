@@ -23,6 +23,7 @@ mod peel;
 mod promote;
 mod read_in_place;
 mod reassociate;
+mod reciprocals;
 mod reduce_strength;
 mod reuse_loads;
 mod rotate;
@@ -65,6 +66,7 @@ pub use peel::Peel;
 pub use promote::Promote;
 pub use read_in_place::ReadInPlace;
 pub use reassociate::Reassociate;
+pub use reciprocals::Reciprocals;
 pub use reduce_strength::ReduceStrength;
 pub use reuse_loads::ReuseLoads;
 pub use rotate::Rotate;
@@ -120,6 +122,7 @@ pub const ALL: &[&dyn Phase] = &[
     &CrcTables,
     &ClosedForms,
     &Version,
+    &Reciprocals,
     &Superword,
     &Vectorize,
     &VectorizeSearch,

@@ -44,7 +44,13 @@ impl LoopPhase for Unroll {
             _ if it.nodes.iter().any(|&n| indexes_slot(it, n)) => MAX_SIZE_FOR_SLOTS,
             _ => MAX_SIZE,
         };
-        match size.saturating_sub(folded_size(it)) * passes <= limit {
+        // The counter's step, its test and the branch go. More may, but some of that still takes room.
+        let fits_within = |limit| size.saturating_sub(3) * passes <= limit;
+        let fits = fits_within(limit)
+            || matches!(it.g.function.opt_level, OptLevel::O2 | OptLevel::O3)
+                && fits_within(3 * limit)
+                && work_of_copy(it) * passes <= limit;
+        match fits {
             true if suits_vectors(it, passes, context) => Err(Declined::Because("vectors suit it")),
             true => Ok(passes + 1),
             false => Err(Declined::Because("its copies would be too big")),
@@ -112,33 +118,30 @@ fn counted_passes(it: &Loop) -> Option<u32> {
     tests.filter_map(|test| induction.most_passes(&test, MAX_TRIPS)).min()
 }
 
-/// The instructions that a copy does without: at least the counter's step, its test and the branch. In
-/// code for speed, all that is computed from constant counters alone is counted.
-fn folded_size(it: &Loop) -> u32 {
-    const LEAST: u32 = 3;
-    let g = it.g;
-    if !matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3) {
-        return LEAST;
-    }
-    let (mut folded, mut size) = (FxHashSet::default(), 0);
+/// The instructions of an iteration without those that constant counters decide, that the copies share,
+/// or that can then leave an outer loop.
+fn work_of_copy(it: &Loop) -> u32 {
+    let (g, induction, outer) = (it.g, it.induction(), it.g.loops().parent(it.header));
+    let (mut folded, mut hoisted) = (FxHashSet::default(), FxHashSet::default());
+    let mut idle = FxHashSet::default();
     for &n in it.nodes {
         let is_known = |input: &NodeId| g.as_const(*input).is_some() || folded.contains(input);
-        let folds = match g.op(n) {
-            Op::Phi => is_known(&g.input(n, 0)) && it.induction().step(n).is_some(),
-            Op::If(_) => is_known(&g.input(n, 0)),
-            // It joins the constant of an address.
-            Op::Offset if is_known(&g.input(n, 1)) => {
-                size += weight(g, n);
-                false
-            }
-            _ => !g.is_pinned(n) && g.inputs(n).iter().all(is_known),
+        let is_fixed = |input: &NodeId| {
+            is_known(input) || hoisted.contains(input) || Some(g.block(*input)) < outer
         };
-        if folds {
-            folded.insert(n);
-            size += weight(g, n);
-        }
+        let is_hoisted = !g.is_pinned(n) && g.inputs(n).iter().all(is_fixed);
+        let (folds, is_idle) = match g.op(n) {
+            Op::Phi => (is_known(&g.input(n, 0)) && induction.step(n).is_some(), false),
+            Op::If(_) => (false, is_known(&g.input(n, 0))),
+            Op::Offset => (false, is_known(&g.input(n, 1))),
+            Op::Load(_) => (false, g.inputs(n).iter().all(|&input| induction.is_invariant(input))),
+            _ => (!g.is_pinned(n) && g.inputs(n).iter().all(is_known), false),
+        };
+        idle.extend((folds || is_hoisted || is_idle).then_some(n));
+        folded.extend(folds.then_some(n));
+        hoisted.extend(is_hoisted.then_some(n));
     }
-    size.max(LEAST)
+    it.repeated_nodes().filter(|n| !idle.contains(n)).map(|n| weight(g, n)).sum()
 }
 
 /// Runs the part of the loop that depends only on constants, such as the halving of the exponent

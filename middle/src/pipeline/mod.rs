@@ -118,6 +118,8 @@ fn full() -> Pipeline {
         Run(&ClosedForms),
         // This and `vectorize` count iterations from the top of a loop, so they precede `rotate`.
         Run(&Version),
+        // A remainder's bounds check is gone by now, which a product would hide.
+        Run(&Reciprocals),
         // It needs the bounds checks gone, and leaves alone the loops that the next does better.
         // A row of fields may have become one place to promote.
         After(&Superword, vec![Run(&Promote)]),

@@ -226,7 +226,7 @@ pub fn scalar_size(it: &Loop) -> u32 {
     let g = it.g;
     let arms = |&block: &BlockId| g.successors(block).iter().filter(|&&to| it.contains(to)).count();
     let branches = it.blocks.iter().filter(|block| arms(block) > 1).count();
-    repeated_nodes(it).map(|n| scalar_cost(g, n)).sum::<u32>() + BRANCH_COST * branches as u32
+    it.repeated_nodes().map(|n| scalar_cost(g, n)).sum::<u32>() + BRANCH_COST * branches as u32
 }
 
 /// The instructions that vectorising a loop would save in each of its iterations.
@@ -339,7 +339,7 @@ pub fn body_cost(code: &VectorLoop, target: &dyn VectorTarget, context: &Context
     let mut lowered = code.graph.clone();
     lower_vectors(&mut lowered, context).ok()?;
     let it = lowered.innermost_loops().next()?;
-    let each = repeated_nodes(&it).map(|n| lowered_cost(&lowered, n, target));
+    let each = it.repeated_nodes().map(|n| lowered_cost(&lowered, n, target));
     // The counter's step, its test and the branch are no part of the body.
     Some(each.sum::<u32>().saturating_sub(3) + spill_cost(&it, target))
 }
@@ -358,18 +358,6 @@ fn spill_cost(it: &Loop, target: &dyn VectorTarget) -> u32 {
     let room = target.register_count() - WORKING;
     let homeless = (loads + constants).saturating_sub(room).min(constants);
     (2 * loads.saturating_sub(room) + uses.len() * homeless / constants.max(1)) as u32
-}
-
-/// A loop's nodes, without those that only the code after it needs.
-fn repeated_nodes<'g>(it: &Loop<'g>) -> impl Iterator<Item = NodeId> + use<'g> {
-    let g = it.g;
-    let pinned = it.nodes.iter().filter(|&&n| g.is_pinned(n) && !g.op(n).is_hint());
-    let mut needed: FxHashSet<NodeId> = pinned.flat_map(|&n| g.inputs(n)).copied().collect();
-    it.nodes.iter().rev().copied().filter(move |&n| {
-        let is_needed = g.is_pinned(n) || needed.contains(&n);
-        needed.extend(g.inputs(n).iter().filter(|_| is_needed && !g.is_pinned(n)));
-        is_needed
-    })
 }
 
 /// In the time of a simple instruction.

@@ -160,11 +160,6 @@ impl Generator {
 
     /// A copy, move, fill or comparison.
     pub(super) fn bulk_access(&mut self, _: u32) {
-        if self.random.one_in(4) {
-            let to = self.writable_pointer();
-            let to = self.address_in(&to, OBJECT_SIZE);
-            self.copy(&to, &Pointer::new("@sparse", 16), OBJECT_SIZE);
-        }
         let size = self.random.pick(&[OBJECT_SIZE, OBJECT_SIZE, 24, 16, 16, 12, 8, 3]);
         let (to, from) = (self.writable_pointer(), self.pointer());
         let (to, from) = (self.address_in(&to, size), self.address_in(&from, size));
@@ -193,6 +188,13 @@ impl Generator {
             3..=5 => self.effect(&format!("copy.{align}"), format!("{operands}, {length}")),
             _ => self.effect(&format!("move.{align}"), format!("{operands}, {length}")),
         }
+    }
+
+    /// A copy of a constant that is nearly all zeros.
+    pub(super) fn sparse_copy(&mut self, _: u32) {
+        let to = self.writable_pointer();
+        let to = self.address_in(&to, OBJECT_SIZE);
+        self.copy(&to, &Pointer::new("@sparse", 16), OBJECT_SIZE);
     }
 
     /// A volatile or atomic access or a fence, at which others use `@shared`.

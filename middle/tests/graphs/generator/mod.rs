@@ -39,7 +39,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 49] = [
+const SHAPES: [(Shape, &[Kind]); 51] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::repetition, &[]),
@@ -51,6 +51,7 @@ const SHAPES: [(Shape, &[Kind]); 49] = [
     (Generator::accesses_around, &[]),
     (Generator::accesses_around, &[Kind::Exclusive]),
     (Generator::bulk_access, &[Kind::Shared, Kind::Result]),
+    (Generator::sparse_copy, &[]),
     (Generator::ordered_access, &[]),
     (Generator::far_accesses, &[]),
     (Generator::scoped_slot, &[]),
@@ -85,6 +86,7 @@ const SHAPES: [(Shape, &[Kind]); 49] = [
     (Generator::inclusive_range, &[]),
     (Generator::best_element, &[]),
     (Generator::ring_index, &[]),
+    (Generator::steady_divisor, &[]),
     (Generator::triangle, &[]),
     (Generator::least_field, &[]),
     (Generator::chain_of_tests, &[]),

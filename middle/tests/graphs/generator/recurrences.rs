@@ -264,6 +264,23 @@ impl Generator {
         });
     }
 
+    /// A loop that divides by an invariant, unless that is zero.
+    pub(super) fn steady_divisor(&mut self, _: u32) {
+        let ty = self.random.pick(&[self.main_type, self.word]);
+        let [divisor, offset] = [(); 2].map(|()| self.operand(ty));
+        self.summing_loop([ty, ty], [0, 7], &mut |this, counter, total| {
+            let is_safe = this.hidden(Type::I1, format!("cmp.ne {divisor}, {ty} 0"));
+            let dividend = this.hidden(ty, format!("sub {offset}, {counter}"));
+            let sum = this.either(&is_safe, Some(ty), &mut |this, holds| {
+                let op =
+                    if holds { this.random.pick(&["udiv pinned", "urem pinned"]) } else { "or" };
+                let result = this.hidden(ty, format!("{op} {dividend}, {divisor}"));
+                Some(this.hidden(ty, format!("add {total}, {result}")))
+            });
+            sum.expect("it has a type")
+        });
+    }
+
     pub(super) fn power(&mut self, _: u32) {
         let (ty, helper) = self.random.pick(&[(Type::F32, "__powisf2"), (Type::F64, "__powidf2")]);
         let (base, exponent) = (self.operand(ty), self.random.pick(&[-3, -1, 0, 1, 2, 5, 12]));
