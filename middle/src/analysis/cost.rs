@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 /// In the unit of [`space`]: a call without its arguments, and the making of a symbol's address.
 const CALL_SPACE: u32 = 2;
 const ADDRESS_SPACE: u32 = 2;
+/// A smaller function is inlined anyway, and a bigger one never.
+const STEERED_SIZES: std::ops::Range<u32> = 50..1000;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cost {
@@ -44,7 +46,11 @@ impl Cost {
         };
         let warm = || g.nodes().filter(|&n| !g.frequencies().is_cold(g.block(n)));
         let warm_size = g.function.heat.map_or(size, |_| warm().map(|n| weight(g, n)).sum());
-        Cost { size, warm_size, accesses, steer_loops: steering_parameters(g), frame }
+        let steer_loops = match STEERED_SIZES.contains(&size) {
+            true => steering_parameters(g),
+            false => ArgSet::default(),
+        };
+        Cost { size, warm_size, accesses, steer_loops, frame }
     }
 }
 

@@ -114,6 +114,9 @@ impl Members {
                 members.blocks.push(block);
             }
         }
+        if all.is_empty() {
+            return all;
+        }
         for n in g.nodes() {
             if let Some(members) = all.get_mut(number_of[g.block(n).index()]) {
                 members.nodes.push(n);
