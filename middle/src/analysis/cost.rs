@@ -126,12 +126,19 @@ fn constant_space(g: &Graph, n: NodeId) -> u32 {
     }
 }
 
-/// Whether at most `limit` is left once constant arguments have folded operators and decided branches.
+/// For [`fits_with_constants`]: the constant that `call` passes to a parameter of `callee`.
+pub fn constant_argument(g: &Graph, call: NodeId, callee: &Graph, n: NodeId) -> Option<u64> {
+    let Op::Param(position) = callee.op(n) else { return None };
+    g.as_const(g.arguments(call)[position as usize])
+}
+
+/// Whether at most `limit` is left once constants have folded operators and decided branches. `known` gives
+/// those of parameters and of loads.
 pub fn fits_with_constants(
     g: &Graph,
     limit: u32,
     weight: impl Fn(&Graph, NodeId) -> u32,
-    argument: impl Fn(usize) -> Option<u64>,
+    known: impl Fn(NodeId) -> Option<u64>,
 ) -> bool {
     let mut values: Vec<Option<u64>> = vec![None; g.node_count()];
     let mut reached = vec![false; g.block_count()];
@@ -154,7 +161,16 @@ pub fn fits_with_constants(
         }
         values[n.index()] = match op {
             Op::Const(bits) => Some(bits),
-            Op::Param(position) => argument(position as usize),
+            Op::Param(_) => known(n),
+            Op::Load(_) if g.ty(n).is_int() => known(n),
+            Op::Phi if !g.is_loop_header(block) => {
+                let edges =
+                    g.predecessors(block).zip(inputs).filter(|edge| reached[edge.0.index()]);
+                edges
+                    .map(|edge| values[edge.1.index()])
+                    .reduce(|a, b| a.filter(|_| a == b))
+                    .flatten()
+            }
             Op::If(_) | Op::Switch(_) => decided(n),
             _ if g.is_pinned(n) && !op.is_division() => None,
             _ => fold::evaluate_node(g, n, |input| values[input.index()]),

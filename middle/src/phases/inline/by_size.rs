@@ -7,7 +7,7 @@
 
 use super::{HOT, LIMIT, MAX_CALLER_NODES, MAX_FRAME, Refusal};
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::cost::{fits_with_constants, space};
+use crate::analysis::cost::{constant_argument, fits_with_constants, space};
 use crate::ir::*;
 use crate::rewrite::inlining::is_only_call;
 use crate::summary::Summary;
@@ -73,8 +73,8 @@ pub fn weigh(
     let fits = cost.size <= allowed
         || cost.size <= 16 * allowed
             && arguments.iter().any(|&argument| g.as_const(argument).is_some())
-            && fits_with_constants(&callee.graph, allowed - share, space, |position| {
-                g.as_const(arguments[position])
+            && fits_with_constants(&callee.graph, allowed - share, space, |node| {
+                constant_argument(g, n, &callee.graph, node)
             });
     if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
 }

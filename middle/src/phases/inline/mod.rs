@@ -3,14 +3,15 @@
 //! A call is inlined if the callee, less what this call's arguments would remove from it, is within
 //! a limit. The limit follows the opt-level, the source's hints and how often the call runs. The
 //! levels `s` and `z` weigh [by size](by_size). A call that a profile has found hot may also go
-//! [by its heat](by_heat).
+//! [by its heat](by_heat), and one on a local value [by what that holds](by_state).
 
 mod by_heat;
 mod by_size;
+mod by_state;
 mod iterators;
 
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::cost::{call_weight, fits_with_constants, weight};
+use crate::analysis::cost::{call_weight, constant_argument, fits_with_constants, weight};
 use crate::ir::{Inline as Hint, *};
 use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::inlining::{inline_calls, is_only_call};
@@ -129,6 +130,7 @@ fn judge(g: &Graph, n: NodeId, callee: &Summary, nodes: usize) -> Result<(), Ref
             "it has a place of its own in memory"
         }
         _ if by_heat::is_wanted(g, call, is_only_call(g, n, call), callee, nodes) => return Ok(()),
+        _ if by_state::is_wanted(g, n, call, callee, nodes) => return Ok(()),
         _ if frees_slot_in_loop(g, n, call, callee) && nodes <= MAX_CALLER_NODES => return Ok(()),
         _ if call.depth > MAX_DEPTH && !deserves_another_look(g, n, call, callee) => {
             "callers further down have refused it"
@@ -189,8 +191,8 @@ fn weigh(g: &Graph, n: NodeId, call: &Call, callee: &Summary) -> Result<(), Refu
     let fits = cost.size <= allowed
         || cost.size <= 8 * allowed
             && arguments.iter().any(|&argument| g.as_const(argument).is_some())
-            && fits_with_constants(&callee.graph, allowed, weight, |position| {
-                g.as_const(arguments[position])
+            && fits_with_constants(&callee.graph, allowed, weight, |node| {
+                constant_argument(g, n, &callee.graph, node)
             });
     if fits { Ok(()) } else { Err(Refusal::TooBig { allowed }) }
 }
