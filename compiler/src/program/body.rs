@@ -50,6 +50,8 @@ pub struct Function {
     only_for_failures: Vec<u32>,
     pub opt_level: OptLevel,
     pub may_be_inlined: bool,
+    /// Whether it is cold and never returns, as those are that start a panic.
+    pub is_fatal: bool,
     /// The text of each `asm!` that has any.
     pub templates: Vec<String>,
     /// Theirs, which is known only when the whole program has been read.
@@ -93,6 +95,7 @@ impl Body {
             may_be_inlined: function.inline != Inline::Never
                 && !function.cold
                 && function.effects.may_return,
+            is_fatal: function.cold && !function.effects.may_return,
             templates,
             scope: 0,
             is_placed: false,
@@ -187,17 +190,28 @@ impl Body {
         }
     }
 
+    /// Has a function compiled at this level, under other keys in the cache.
+    pub fn set_opt_level(&mut self, level: OptLevel) {
+        if let Contents::Function(function) = &mut self.contents {
+            function.opt_level = level;
+            self.digest = digest((self.digest, level));
+        }
+    }
+
     /// The graph, if this compilation has read it. Its symbols are still to be [filled in](Self::fill).
     pub fn take_graph(&self) -> Option<Graph> {
         self.as_function()?.graph.lock().expect("no holder panics").take().map(|graph| *graph)
     }
 
     /// Makes the function's graph refer to what [`Body::references`] has come to be, and gives
-    /// it its scope and its placement.
+    /// it its scope, its placement and its level.
     pub fn fill(&self, graph: &mut Graph) {
         let mut references = self.references.iter();
         graph.map_symbols(|_| *references.next().expect("a function is always read alike"));
-        graph.function.has_own_section |= self.as_function().is_some_and(|it| it.is_placed);
+        if let Some(function) = self.as_function() {
+            graph.function.has_own_section |= function.is_placed;
+            graph.function.opt_level = function.opt_level;
+        }
         if let Some(&Function { scope: scope @ 1.., .. }) = self.as_function() {
             graph.set_assembly_scope(scope);
         }

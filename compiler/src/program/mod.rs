@@ -22,7 +22,7 @@ mod outline;
 pub use adjacency::{AdjacencyLists, reachable};
 pub use aliases::{Role, Scaffold};
 pub use bitcode::{Bitcode, OpenError, architecture_of_bitcode};
-pub use body::{Bodies, Body, Contents, Naming, is_location, work};
+pub use body::{Bodies, Body, Contents, Function, Naming, is_location, work};
 pub use builder::ProgramBuilder;
 pub use clones::{CloneIds, LocalSymbol, SMALL_HELPERS, Variant};
 pub use crates::{Crate, crate_name, group_by_crate, is_compilable_library};

@@ -13,12 +13,12 @@ use super::worlds::Worlds;
 use crate::Result;
 use crate::cache::{BodyCache, Digest};
 use crate::error::Failure;
-use crate::program::{AdjacencyLists, Bodies, Body, Program, Variant, reachable};
+use crate::program::{AdjacencyLists, Bodies, Body, Function, Program, Variant, reachable};
 use crate::request::NARROW;
 use crate::show::FunctionObserver;
 use brine_linker::{is_mangled, static_library};
 use brine_middle::whole_program::{Census, Implementations};
-use brine_middle::{Graph, SymbolId};
+use brine_middle::{Graph, OptLevel, SymbolId};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use std::mem::take;
@@ -54,6 +54,9 @@ pub fn optimize<'a>(
         false => ROUNDS_FOR_SPEED,
     };
     let mut bodies = take(bodies);
+    if !program.is_for_size() {
+        spare_panic_runtime(program, &mut bodies, roots);
+    }
     let mut never_written = Vec::new();
     let defers = last > 0 && program.is_for_size();
     let mut deferred = if defers { only_for_messages(&bodies, roots) } else { Vec::new() };
@@ -91,6 +94,27 @@ pub fn optimize<'a>(
         bodies = definitions.into_bodies(context, program, &census, &implementations)?;
     }
     unreachable!("the last round returns")
+}
+
+/// Gives compact effort to the part of the standard library that runs only after a panic has begun.
+///
+/// Most of that prints backtraces, and it is often larger than the rest of a small program. LLVM has
+/// optimised it already, so a program that does spend its time there loses little.
+fn spare_panic_runtime(program: &Program, bodies: &mut Bodies, roots: &[SymbolId]) {
+    let is_ordinary = reachable(bodies.len(), roots, |symbol| {
+        let body = bodies[symbol.index()].iter();
+        let body = body.filter(|it| !it.as_function().is_some_and(|function| function.is_fatal));
+        body.flat_map(|it| it.references.iter().copied())
+    });
+    for (index, body) in bodies.iter_mut().enumerate().filter(|it| !is_ordinary[it.0]) {
+        let Some(body) = body else { continue };
+        let is_full = |it: &Function| matches!(it.opt_level, OptLevel::O2 | OptLevel::O3);
+        if body.as_function().is_some_and(is_full)
+            && program.crate_of(SymbolId::new(index)).is_standard
+        {
+            body.set_opt_level(OptLevel::O1);
+        }
+    }
 }
 
 /// For each symbol, whether the roots lead to it only through an address that is taken on the way to a
