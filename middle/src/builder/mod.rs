@@ -47,6 +47,7 @@ mod bindings;
 mod compare;
 mod control;
 mod facts;
+mod fields;
 mod finish;
 mod flow;
 mod helpers;

@@ -224,9 +224,9 @@ impl Builder<'_> {
                 let is_rest = self.op(rest) == Op::URem && self.operands(rest) == (x, b);
                 is_rest.then(|| self.binary(op, x, b))
             }
-            Op::And | Op::Or | Op::Xor => {
-                self.simplify_logic(op, a, b).or_else(|| self.simplify_logic(op, b, a))
-            }
+            Op::And | Op::Or | Op::Xor => (self.simplify_logic(op, a, b))
+                .or_else(|| self.simplify_logic(op, b, a))
+                .or_else(|| (op == Op::Or).then(|| self.join_fields(a, b))?),
             Op::Shl | Op::LShr | Op::AShr if self.as_const(a) == Some(0) => Some(a),
             Op::UMin | Op::UMax | Op::SMin | Op::SMax if a == b => Some(a),
             _ => None,

@@ -78,7 +78,7 @@ pub use sink_stores::SinkStores;
 pub use sparse_copies::SparseCopies;
 pub use split_slots::SplitSlots;
 pub use tail_recursion::TailRecursion;
-pub use thread_jumps::ThreadJumps;
+pub use thread_jumps::{ThreadJumps, ThreadTests};
 pub use unroll::{Unroll, UnrollNests};
 pub use unroll_partly::UnrollPartly;
 pub use unswitch::Unswitch;
@@ -126,6 +126,7 @@ pub const ALL: &[&dyn Phase] = &[
     &Superword,
     &Vectorize,
     &VectorizeSearch,
+    &ThreadTests,
     &Rotate,
     &LookupTables,
     &UnrollPartly,

@@ -3,6 +3,9 @@
 //!
 //! This is what removes the `Option` or `Result` between an inlined callee that builds it and the
 //! caller that matches on it. Loop headers are left alone, so loops keep their one entry.
+//!
+//! [`ThreadTests`] does the same where each way into a join brings a comparison of its own, as in
+//! `is_char_boundary`. Each copy then branches on the flags, and no boolean is made.
 
 use crate::analysis::bits::known_bits;
 use crate::analysis::cost::weight;
@@ -12,6 +15,7 @@ use crate::phase_man::{Context, RWPhase};
 use crate::rewrite::{Copier, Rewrite, rebuild};
 
 pub struct ThreadJumps;
+pub struct ThreadTests;
 
 /// The most instructions in a block that is copied, and in all its copies together.
 const MAX_SIZE: u32 = 10;
@@ -20,6 +24,8 @@ const MAX_GROWTH_FOR_SIZE: u32 = 8;
 /// The most blocks that are copied into one edge at a time.
 const MAX_CHAIN: u32 = 8;
 const MAX_CONDITION_DEPTH: u32 = 6;
+/// The most ways into a join whose test is copied into all of them.
+const MAX_TESTS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -28,19 +34,58 @@ enum Role {
     Branch,
     /// Only stands between such edges and their branch.
     Passage,
+    /// Only tests a boolean that its edges bring, and is copied into each.
+    Test,
 }
 
 impl RWPhase for ThreadJumps {
     const NAME: &'static str = "thread-jumps";
 
     fn rewrite(&self, graph: &Graph, context: &Context) -> Option<Graph> {
-        let roles = find_roles(graph)?;
-        let (rebuilt, threader) = rebuild(graph, context, |copier| {
-            copier.allow_repeats(|block| roles[block.index()] != Role::None);
-            Threader { roles, chain: 0, threaded: false }
-        });
-        threader.threaded.then_some(rebuilt)
+        thread(graph, find_roles(graph)?, context)
     }
+}
+
+impl RWPhase for ThreadTests {
+    const NAME: &'static str = "thread-tests";
+
+    fn rewrite(&self, g: &Graph, context: &Context) -> Option<Graph> {
+        g.blocks().find(|&block| joins_tests(g, block))?;
+        let role = |block| if joins_tests(g, block) { Role::Test } else { Role::None };
+        thread(g, g.blocks().map(role).collect(), context)
+    }
+}
+
+fn thread(graph: &Graph, roles: Vec<Role>, context: &Context) -> Option<Graph> {
+    let (rebuilt, threader) = rebuild(graph, context, |copier| {
+        copier.allow_repeats(|block| roles[block.index()] != Role::None);
+        Threader { roles, chain: 0, threaded: false }
+    });
+    threader.threaded.then_some(rebuilt)
+}
+
+/// Whether a block does nothing but branch on a phi of comparisons, which has no other use.
+fn joins_tests(g: &Graph, block: BlockId) -> bool {
+    let branch = g.terminator(block);
+    if !matches!(g.op(branch), Op::If(_)) || g.phis(block).is_empty() {
+        return false;
+    }
+    // A boolean that has been in a slot is a byte.
+    let tested = g.input(branch, 0);
+    let phi = match (g.op(tested), g.inputs(tested)) {
+        (Op::Trunc, &[byte]) => byte,
+        (Op::Cmp(cond), &[byte, zero]) if cond.is_equality() && g.as_const(zero) == Some(0) => byte,
+        _ => tested,
+    };
+    let is_comparison = |&n: &NodeId| {
+        let n = if g.op(n) == Op::ZExt { g.input(n, 0) } else { n };
+        matches!(g.op(n), Op::Cmp(_) | Op::FCmp(_))
+    };
+    (g.op(phi), g.block(phi), g.use_count(phi), g.use_count(tested)) == (Op::Phi, block, 1, 1)
+        && g.inputs(phi).len() <= MAX_TESTS
+        && g.inputs(phi).iter().any(is_comparison)
+        && is_small_join(g, block, 0)
+        && !g.frequencies().is_cold(block)
 }
 
 fn find_roles(g: &Graph) -> Option<Vec<Role>> {
@@ -216,8 +261,8 @@ impl Rewrite for Threader {
             if !is_decided {
                 return copier.jump(to, arguments);
             }
-            self.threaded = true;
         }
+        self.threaded |= role != Role::Passage;
         self.chain += 1;
         copier.repeat(to, self);
         self.chain -= 1;

@@ -130,6 +130,8 @@ fn full() -> Pipeline {
         After(&VectorizeSearch, vec![Run(&Unroll)]),
         // A vector loop is better off with selects than with a table.
         After(&LookupTables, vec![Run(&IfConvert)]),
+        // What could become a select has done so.
+        Run(&ThreadTests),
         // Rotation makes a loop's first loads sure to run, so that they can be hoisted.
         After(&Rotate, vec![Run(&ReuseLoads)]),
         // For the loops that have stayed scalar. It makes long sums, which the next one reorders.

@@ -126,13 +126,22 @@ fn rotate_loops(g: &Graph, loops: &Loops, frequencies: &Frequencies, order: &mut
         let Some(&exit) = order.get(end).filter(|&&exit| !frequencies.is_cold(exit)) else {
             continue;
         };
-        let test = g.idom(exit);
         let body = &mut order[start..end];
-        let runs_mostly = loops.header(test) == Some(header)
-            && frequencies.of(test) >= 0.5 * frequencies.of(header);
-        if runs_mostly
-            && g.successors(body[body.len() - 1]) == [header]
-            && let Some(at) = body.iter().position(|&block| block == test)
+        let runs_mostly = |&test: &BlockId| {
+            loops.header(test) == Some(header)
+                && frequencies.of(test) >= 0.5 * frequencies.of(header)
+        };
+        // The exit that follows is best, since the test falls into it. Another one takes a jump, but only once.
+        let ends_loop = |&header: &BlockId| {
+            let is_usual_exit =
+                |&to: &BlockId| loops.is_exit(header, to) && !frequencies.is_cold(to);
+            !g.function.opt_level.is_for_size()
+                && matches!(g.op(g.terminator(header)), Op::If(_))
+                && g.successors(header).iter().any(is_usual_exit)
+        };
+        let test = Some(g.idom(exit)).filter(runs_mostly).or(Some(header).filter(ends_loop));
+        if g.successors(body[body.len() - 1]) == [header]
+            && let Some(at) = body.iter().position(|&block| Some(block) == test)
         {
             body.rotate_left(at + 1);
         }

@@ -154,6 +154,29 @@ impl Generator {
         self.show(&format!("{packed}, {}", fields.join(", ")));
     }
 
+    /// Moves two parts of a value by shifts, masks and casts, often equally far, and joins them.
+    pub(super) fn rejoined_bytes(&mut self, _: u32) {
+        let types = [Type::I16, Type::I32, self.word];
+        let (from, ty) = (self.random.pick(&types), self.random.pick(&types));
+        let source = self.value(from);
+        let [a, b] = [(); 2].map(|()| {
+            let step = |this: &mut Self, value: String, ty: Type| {
+                let node = match this.random.below(4) {
+                    0 => format!("and {value}, {ty} {}", this.random.pick(&[0xff, 0xff00, 0xff0])),
+                    1 => format!("shl{} {value}, {ty} 8", this.flags(&[" nuw"])),
+                    2 => format!("lshr {value}, {ty} {}", this.random.pick(&[8, 8, 4])),
+                    _ => return value,
+                };
+                this.hidden(ty, node)
+            };
+            let part = step(self, source.clone(), from);
+            let part = self.convert(part, from, ty);
+            step(self, part, ty)
+        });
+        let joined = self.define(ty, format!("or {a}, {b}"));
+        self.show(&joined);
+    }
+
     /// A value of type `ty` whose bytes above those of `field` are zero, whatever is poison.
     fn packed_field(&mut self, field: Type, ty: Type) -> String {
         let node = match self.random.below(6) {

@@ -105,6 +105,20 @@ impl Generator {
         }
     }
 
+    /// A branch on a comparison that each arm of the branch before it makes in its own way.
+    pub(super) fn joined_tests(&mut self, _: u32) {
+        let (test, ty) = (self.test(), self.main_type);
+        let joined = self.either(&test, Some(Type::I1), &mut |this, _| {
+            this.access(0);
+            let (cond, a, b) =
+                (this.random.pick(&super::CONDITIONS), this.value(ty), this.operand(ty));
+            Some(this.hidden(Type::I1, format!("cmp.{cond} {a}, {b}")))
+        });
+        // Any other use would keep the join.
+        self.scope.values.pop();
+        self.only_if(&joined.expect("it has a type"), &mut |this| this.access(0));
+    }
+
     fn phi_types(&mut self) -> Vec<Type> {
         let count = 1 + self.random.below(3);
         (0..count).map(|_| if self.random.one_in(4) { Type::I1 } else { self.main_type }).collect()

@@ -42,6 +42,7 @@ type Shape = fn(&mut Generator, u32);
 const SHAPES: [(Shape, &[Kind]); 51] = [
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
+    (Generator::joined_tests, &[]),
     (Generator::repetition, &[]),
     (Generator::guarded_loop, &[Kind::Readable, Kind::Owned]),
     (Generator::stepping_loop, &[]),
@@ -66,6 +67,7 @@ const SHAPES: [(Shape, &[Kind]); 51] = [
     (Generator::local_copy, &[Kind::Shared, Kind::Optional]),
     (Generator::moved_enum, &[Kind::Optional, Kind::Result]),
     (Generator::packed_word, &[]),
+    (Generator::rejoined_bytes, &[]),
     (Generator::derived_pointer, &[]),
     (Generator::observed_address, &[]),
     (Generator::call, &[]),
