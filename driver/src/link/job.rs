@@ -211,6 +211,10 @@ impl Job<'_> {
         }
         // Much of the layout takes only one thread.
         let image = rayon::join(|| link.finish(&object), self.close_cache).0?;
+        // Nobody keeps an old program of tests, and the new one can have its memory in the file cache.
+        if tests.is_some() && options.output.is_file() {
+            _ = fs::remove_file(&options.output);
+        }
         match &image {
             Image::Elf(image) => output::write(image, options, self.blank.as_ref(), self.reporter)?,
             Image::MachO(files) => macos::write(files, &options.output)?,
