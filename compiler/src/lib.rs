@@ -36,6 +36,7 @@ mod stages;
 
 pub use brine_frontend::LLVM_VERSIONS;
 pub use brine_middle::OptLevel;
+pub use cache::{Decodable, Decoded};
 pub use error::{Error, Result};
 pub use profile::{Counters, Damage, Fit, Profile, Profiling};
 pub use program::{InputModule, architecture_of_bitcode, crate_name, is_compilable_library};
@@ -85,6 +86,16 @@ impl<'s> Compiler<'s> {
             pipeline: options.parse_pipeline()?,
             assembled: boxcar::Vec::new(),
         })
+    }
+
+    /// Spares it decoding these entries of its store.
+    pub fn adopt(&self, decoded: Decoded) {
+        self.cache.adopt(decoded);
+    }
+
+    /// The entries that it has read so far, and that a later compilation may want [`Decoded`].
+    pub fn take_decodable(&self) -> Vec<Decodable> {
+        self.cache.take_decodable()
     }
 
     /// Lists the symbols of bitcode files for the linker, which calls this as it resolves them.

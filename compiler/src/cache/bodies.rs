@@ -5,13 +5,15 @@
 //! module may have several entries. In them a symbol is the index of a global of the module.
 
 use super::{Cache, decode};
-use crate::services::Key;
+use crate::program::Body;
+use crate::services::{Key, Store};
 use brine_middle::SymbolId;
 use brine_middle::debug::Catalog;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use std::hash::Hash;
+use std::ops::ControlFlow;
 use std::sync::{Mutex, OnceLock};
 
 /// For each module of the program. It is made when the first of its definitions is wanted.
@@ -29,11 +31,34 @@ pub struct CachedBodies<'s> {
 }
 
 /// What earlier compilations have read.
-struct Earlier<'s> {
+#[derive(Default)]
+pub(super) struct Earlier<'s> {
     /// For each global, its encoded body.
     bodies: Vec<Option<&'s [u8]>>,
     /// The debug records that those refer to.
     records: Vec<&'s [u8]>,
+    /// Those of the bodies that were [decoded beforehand](super::ahead), until they are taken.
+    decoded: Vec<Mutex<Option<Box<Body>>>>,
+}
+
+impl<'s> Earlier<'s> {
+    pub(super) fn load(store: &'s dyn Store, key: Key) -> Self {
+        let mut all = Self::default();
+        store.find(key, &mut |bytes| {
+            let Entry { bodies, records } = decode(bytes);
+            let count = bodies.last().map_or(0, |&(global, _)| global as usize + 1);
+            all.bodies.resize(count.max(all.bodies.len()), None);
+            bodies.into_iter().for_each(|(at, body)| all.bodies[at as usize] = Some(&**body));
+            all.records.push(&**records);
+            ControlFlow::Continue(())
+        });
+        all
+    }
+
+    pub(super) fn with_decoded_bodies(self) -> Self {
+        let decoded = self.bodies.iter().map(|body| Mutex::new(body.and_then(decode))).collect();
+        Self { decoded, ..self }
+    }
 }
 
 /// Encodings, each after the index of its global.
@@ -69,21 +94,18 @@ impl<'s> CachedBodies<'s> {
     }
 
     /// What an earlier compilation gave to [`add`](Self::add) for this global.
-    pub fn get<T: Deserialize<'s>>(&self, cache: &Cache<'s>, global: u32) -> Option<T> {
-        let earlier = self.earlier.get_or_init(|| {
-            let mut all = Earlier { bodies: vec![None; self.canonical.len()], records: Vec::new() };
-            cache.for_each(self.key, |Entry { bodies, records }| {
-                bodies.into_iter().for_each(|(at, body)| all.bodies[at as usize] = Some(&**body));
-                all.records.push(&**records);
-            });
-            all
-        });
-        earlier.bodies[global as usize].map(decode)
+    pub fn get(&self, cache: &Cache<'s>, global: u32) -> Option<Option<Box<Body>>> {
+        let earlier = self.earlier.get_or_init(|| cache.bodies(self.key));
+        let decoded = earlier.decoded.get(global as usize);
+        match decoded.and_then(|body| body.lock().expect("no holder panics").take()) {
+            Some(body) => Some(Some(body)),
+            None => earlier.bodies.get(global as usize)?.map(decode),
+        }
     }
 
-    pub fn add(&self, cache: &Cache, global: u32, body: &impl Serialize) {
+    pub fn add(&self, cache: &Cache, global: u32, body: Option<&Body>) {
         if cache.is_on() {
-            let encoded = cache.with_encoded(body, <[u8]>::to_vec);
+            let encoded = cache.with_encoded(&body, <[u8]>::to_vec);
             self.added.lock().expect("no holder panics").push((global, encoded));
         }
     }

@@ -3,20 +3,25 @@
 //! This folder decides the keys and encodes the values. The caller's [`Store`] keeps the bytes.
 //! `docs/cache.md` lists the kinds of entry.
 
+mod ahead;
 mod bodies;
 mod digest;
 mod query;
 
+pub use ahead::{Decodable, Decoded};
 pub use bodies::{BodyCache, CachedBodies};
 pub use digest::{Digest, as_bytes, digest};
 pub use query::{Answer, Answers, Hit, Numbering, Query, Question, QuestionLog, Recording};
 
 use crate::pool::Pool;
+use crate::program::Header;
 use crate::request::Options;
 use crate::services::{Key, Store};
+use bodies::Earlier;
 use serde::{Deserialize, Serialize};
 use std::hash::Hash;
 use std::ops::ControlFlow;
+use std::sync::{Mutex, MutexGuard};
 
 /// Worker threads share it by reference. Values that are found may borrow from the store.
 pub struct Cache<'s> {
@@ -26,6 +31,8 @@ pub struct Cache<'s> {
     salt: u128,
     buffers: Pool<Vec<u8>>,
     logs: Pool<QuestionLog>,
+    /// What was decoded beforehand and has not been taken, and all of that kind that has been asked for.
+    ahead: Mutex<(Decoded, Vec<Decodable>)>,
 }
 
 impl<'s> Cache<'s> {
@@ -46,7 +53,13 @@ impl<'s> Cache<'s> {
         } = options;
         let store = store.filter(|_| options.allows_cache());
         let salt = digest((store.map(Store::compiler_id), verify, disabled_phases, pipeline));
-        Self { store, salt, buffers: Pool::default(), logs: Pool::default() }
+        Self {
+            store,
+            salt,
+            buffers: Pool::default(),
+            logs: Pool::default(),
+            ahead: Mutex::default(),
+        }
     }
 
     pub fn is_on(&self) -> bool {
@@ -100,6 +113,38 @@ impl<'s> Cache<'s> {
             self.put(key, &value);
             value
         })
+    }
+
+    /// Has look-ups take what is `decoded` already.
+    pub fn adopt(&self, decoded: Decoded) {
+        if self.is_on() {
+            self.ahead().0 = decoded;
+        }
+    }
+
+    /// What a later compilation may want to have [decoded](Decoded) beforehand.
+    pub fn take_decodable(&self) -> Vec<Decodable> {
+        std::mem::take(&mut self.ahead().1)
+    }
+
+    pub(crate) fn header(&self, key: Key) -> Option<Header<'s>> {
+        let decoded = self.asking_for(Decodable::Header(key)).0.headers.remove(&key);
+        decoded.or_else(|| self.get(key))
+    }
+
+    fn bodies(&self, key: Key) -> Earlier<'s> {
+        let decoded = self.asking_for(Decodable::Bodies(key)).0.bodies.remove(&key);
+        decoded.or_else(|| Some(Earlier::load(self.store?, key))).unwrap_or_default()
+    }
+
+    fn asking_for(&self, entry: Decodable) -> MutexGuard<'_, (Decoded, Vec<Decodable>)> {
+        let mut ahead = self.ahead();
+        ahead.1.push(entry);
+        ahead
+    }
+
+    fn ahead(&self) -> MutexGuard<'_, (Decoded, Vec<Decodable>)> {
+        self.ahead.lock().expect("no holder panics")
     }
 
     /// Lends a value's encoding from a reused buffer, which spares growing a new one.

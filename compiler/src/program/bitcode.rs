@@ -21,7 +21,7 @@ pub struct Bitcode<'a> {
 /// What every link needs of a module, as the [`Module`] methods of the same names give it. The
 /// globals have the names that the linker knows them by.
 #[derive(Serialize, Deserialize)]
-struct Header<'a> {
+pub(crate) struct Header<'a> {
     triple: String,
     /// The flag `target-abi`.
     abi: Option<String>,
@@ -79,7 +79,7 @@ impl<'a> Bitcode<'a> {
     /// `digest` is the hash of the bytes.
     pub fn open(bytes: &'a [u8], digest: u128, cache: &Cache<'a>) -> Result<Self, OpenError> {
         let key = cache.key(("header", digest));
-        if let Some(header) = cache.get::<Header>(key) {
+        if let Some(header) = cache.header(key) {
             let platform = header.platform()?;
             return Ok(Self { digest, platform, bytes, header, module: OnceLock::new() });
         }

@@ -21,6 +21,7 @@ mod outline;
 
 pub use adjacency::{AdjacencyLists, reachable};
 pub use aliases::{Role, Scaffold};
+pub(crate) use bitcode::Header;
 pub use bitcode::{Bitcode, OpenError, architecture_of_bitcode};
 pub use body::{Bodies, Body, Contents, Function, Naming, is_location, work};
 pub use builder::ProgramBuilder;

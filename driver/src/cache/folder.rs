@@ -8,6 +8,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind::NotFound};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const PACK: &str = "brine-pack";
 /// A pack that is being written. Its writer holds a lock on it.
@@ -38,7 +39,7 @@ pub fn contents(folder: &Path) -> io::Result<Contents> {
     let crates = crates::list(folder);
     Ok(Contents {
         entry_bytes: packs(folder)?.iter().map(|pack| pack.size).sum(),
-        entries: open_packs(folder, Vec::new()).iter().map(Pack::entry_count).sum(),
+        entries: open_packs(folder, Vec::new()).iter().map(|pack| pack.entry_count()).sum(),
         crates: crates.len(),
         crate_bytes: crates.iter().map(|stored| stored.size).sum(),
     })
@@ -60,11 +61,11 @@ pub fn packs(folder: &Path) -> io::Result<Vec<Listed>> {
 }
 
 /// Those that can be read, the largest first. Those that are `known` are not opened again.
-pub fn open_packs(folder: &Path, mut known: Vec<Pack>) -> Vec<Pack> {
-    let open = |known: &mut Vec<Pack>| -> Vec<_> {
+pub fn open_packs(folder: &Path, mut known: Vec<Arc<Pack>>) -> Vec<Arc<Pack>> {
+    let open = |known: &mut Vec<Arc<Pack>>| -> Vec<_> {
         let open = |listed: &Listed| match known.iter().position(|it| it.path() == listed.path) {
             Some(at) => Ok(known.swap_remove(at)),
-            None => Pack::open(&listed.path),
+            None => Pack::open(&listed.path).map(Arc::new),
         };
         packs(folder).iter().flatten().map(open).collect()
     };

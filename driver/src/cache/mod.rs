@@ -24,13 +24,13 @@ use pack::{Pack, PackWriter};
 use std::cmp::Reverse;
 use std::io;
 use std::ops::ControlFlow;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 /// Worker threads share it by reference.
 pub struct PackStore {
     settings: CacheSettings,
     compiler_id: u128,
-    packs: Vec<Pack>,
+    packs: Vec<Arc<Pack>>,
     /// Started by the first new entry, and given up at the first error.
     added: Mutex<Option<io::Result<PackWriter>>>,
 }
@@ -53,9 +53,16 @@ impl PackStore {
         Some(Self { packs, ..store })
     }
 
+    /// The same packs, mapped for as long as this process lives. It is only to be read.
+    pub fn lasting_view(&self) -> &'static Self {
+        let (settings, packs) = (self.settings.clone(), self.packs.clone());
+        let compiler_id = self.compiler_id;
+        Box::leak(Box::new(Self { settings, compiler_id, packs, added: Mutex::default() }))
+    }
+
     /// Those that have been found or added.
     pub fn used_keys(&self) -> Vec<Key> {
-        let mut keys: Vec<_> = self.packs.iter().flat_map(Pack::used_keys).collect();
+        let mut keys: Vec<_> = self.packs.iter().flat_map(|pack| pack.used_keys()).collect();
         if let Some(Ok(writer)) = &*self.added.lock().expect("no holder panics") {
             keys.extend(writer.keys());
         }

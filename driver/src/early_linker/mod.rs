@@ -1,6 +1,6 @@
 //! A linker that starts together with rustc, and gets ready while a core would be idle.
 //!
-//! Much of a rebuild's link does not depend on the edit: reading and checking cached entries, and getting
+//! Much of a rebuild's link does not depend on the edit: checking and decoding cached entries, and getting
 //! memory from the system, for itself and for the new file. So each link notes the entries that it used. For
 //! the next, the wrapper starts a linker early, which does that work and then waits. The linker that rustc
 //! starts hands it its arguments, folder, variables and standard streams, and ends as soon as it has the outcome.
@@ -11,11 +11,14 @@
 
 mod call;
 mod forecast;
+mod note;
+
+pub use note::Note;
 
 use crate::cache::PackStore;
 use crate::session::Session;
 use crate::{Error, Result, os};
-use brine_compiler::Key;
+use brine_compiler::{Decoded, Key, Store};
 use call::Call;
 use forecast::LastCall;
 use std::ffi::{OsStr, OsString};
@@ -37,8 +40,6 @@ const SOCKET_VAR: &str = "BRINE_EARLY_LINKER";
 /// The allocator would soon give back the memory that has been made ready.
 const KEEP_MEMORY: (&str, &str) = ("MIMALLOC_PURGE_DELAY", "-1");
 
-/// A link needs about this much memory for each byte that it takes from the cache.
-const MEMORY_PER_BYTE: usize = 2;
 const MAX_MEMORY: usize = 1 << 30;
 const STEP: usize = 1 << 20;
 
@@ -46,6 +47,7 @@ const STEP: usize = 1 << 20;
 #[derive(Default)]
 pub struct Prepared {
     pub store: Option<PackStore>,
+    pub decoded: Decoded,
     /// For the output. It has no name, and holds only zeros.
     pub file: Option<File>,
     pub confirmation: Confirmation,
@@ -102,14 +104,11 @@ impl Drop for EarlyLinker {
     }
 }
 
-/// For a link that has written this many bytes, if the wrapper has asked for a note. That has the size
-/// and then the keys, each as 128 bits. It is only a hint.
-pub fn leave_note(size: u64, keys: Vec<Key>) {
-    let Some(file) = std::env::var_os(NOTE_VAR) else { return };
-    let words = [size.into()].into_iter().chain(keys.into_iter().map(|key| key.0));
-    // If a file is cut short and written again, ext4 sends it to the disk.
-    _ = std::fs::remove_file(&file);
-    _ = std::fs::write(file, Vec::from_iter(words.map(u128::to_le_bytes)).as_flattened());
+/// For a link that has written its image, if the wrapper has asked for a note.
+pub fn leave_note(note: &Note) {
+    if let Some(file) = std::env::var_os(NOTE_VAR) {
+        note.write(file.as_ref());
+    }
 }
 
 /// For a link that has succeeded and was not foreseen, if the wrapper has asked for a note.
@@ -143,11 +142,11 @@ pub fn serve(
     let store = PackStore::open(settings.cache.as_ref()?)?;
 
     let is_time = || !os::is_readable(&listener);
-    let used = std::fs::read(&note).ok()?;
-    let mut words = used.as_chunks().0.iter().copied().map(u128::from_le_bytes);
-    let size = words.next()?.min(MAX_MEMORY as u128) as u64;
-    prepare_memory(&store, words.map(Key), is_time);
-    let file = prepare_file(note.parent()?, size, is_time);
+    let last = Note::read(&note, store.compiler_id())?;
+    let (mut decoded, view) = (Decoded::default(), store.lasting_view());
+    last.decodable.into_iter().take_while(|_| is_time()).for_each(|it| decoded.add(view, it));
+    prepare_memory(&store, last.used, is_time);
+    let file = prepare_file(note.parent()?, last.image_size.min(MAX_MEMORY as u64), is_time);
     is_time().then(os::load_own_code);
 
     // A saved link is to have the real call.
@@ -178,7 +177,7 @@ pub fn serve(
     };
     // Closing it takes the system several milliseconds.
     std::thread::spawn(move || drop(watch));
-    let outcome = link(args, Prepared { store: Some(store), file, confirmation });
+    let outcome = link(args, Prepared { store: Some(store), decoded, file, confirmation });
     let stream = caller.wait();
     // rustc reads them to their end.
     os::close_standard_streams();
@@ -193,12 +192,13 @@ fn accept(listener: UnixListener) -> Option<(UnixStream, Call)> {
 }
 
 /// This and the next work in small steps, for as long as there `is_time`.
-fn prepare_memory(store: &PackStore, keys: impl Iterator<Item = Key>, is_time: impl Fn() -> bool) {
+fn prepare_memory(store: &PackStore, keys: Vec<Key>, is_time: impl Fn() -> bool) {
     const PAGE: usize = 1 << 12;
     let (mut bytes, mut memory) = (0, Vec::new());
     for key in keys {
         bytes += store.check(key);
-        while memory.len() * STEP < MAX_MEMORY.min(bytes * MEMORY_PER_BYTE) {
+        // A link needs about half as much again as it takes from the cache.
+        while memory.len() * STEP < MAX_MEMORY.min(bytes + bytes / 2) {
             let mut block = Vec::<u8>::with_capacity(STEP);
             block.spare_capacity_mut().iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(1));
             memory.push(std::hint::black_box(block));

@@ -5,7 +5,7 @@ use super::files::MappedFiles;
 use super::host::Machine;
 use super::{macos, output, threads};
 use crate::cache::{PackStore, log};
-use crate::early_linker::{Confirmation, Prepared};
+use crate::early_linker::{Confirmation, Note, Prepared};
 use crate::pgo::{self, Pgo};
 use crate::report::Reporter;
 use crate::settings::Settings;
@@ -64,7 +64,7 @@ pub fn run<T: Send>(
 
 /// As [`run`], with what an early linker has ready.
 pub fn run_with<T: Send>(
-    Prepared { store: opened, file: blank, confirmation }: Prepared,
+    Prepared { store: opened, decoded, file: blank, confirmation }: Prepared,
     settings: &Settings,
     reporter: &Reporter,
     afterwards: Afterwards,
@@ -96,9 +96,11 @@ pub fn run_with<T: Send>(
             keys
         };
         let close_cache = &|| store.iter().for_each(|store| _ = used.get_or_init(|| close(store)));
+        let mut decodable = Vec::new();
         let outcome = stages.catching(|| {
             let compiler = Compiler::new(&options, services)?;
-            work(&Job {
+            compiler.adopt(decoded);
+            let job = Job {
                 settings,
                 reporter,
                 stages,
@@ -108,14 +110,20 @@ pub fn run_with<T: Send>(
                 blank,
                 written,
                 close_cache,
-            })
+            };
+            let outcome = work(&job);
+            decodable = job.compiler.take_decodable();
+            outcome
         });
 
         confirmation.wait();
         let _stage = Stage::start(stages, "cache", 0);
         close_cache();
-        if let Some((&size, keys)) = written.get().zip(used.into_inner()) {
-            early_linker::leave_note(size, keys);
+        if let (Some(store), Some(&image_size), Some(used)) =
+            (&store, written.get(), used.into_inner())
+        {
+            let compiler_id = store.compiler_id();
+            early_linker::leave_note(&Note { compiler_id, image_size, decodable, used });
         }
         if matches!(afterwards, Afterwards::Exit) {
             std::mem::forget(store);

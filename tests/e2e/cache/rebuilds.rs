@@ -20,6 +20,16 @@ fn a_linker_that_starts_early_gives_the_same_program_and_the_same_errors() {
         assert!(program == SavedLink::only_one_in(&project).uncached);
     }
 
+    // An optimised link takes the bodies that have been decoded for it, with their debug records.
+    for source in [WORDS.to_owned(), format!("{WORDS}\n#[used] static MORE: u8 = 1;")] {
+        project.write("src/main.rs", &source);
+        _ = fs::remove_dir_all(project.path("saved"));
+        build().args(["--config=profile.dev.opt-level=2", "--save-links", "saved"]).succeeds();
+    }
+    assert_eq!(count(&project, "links started early"), 1);
+    let program = fs::read(project.built("debug/app")).unwrap();
+    assert!(program == SavedLink::only_one_in(&project).uncached);
+
     project
         .write("src/main.rs", r#"unsafe extern "C" { safe fn absent(); } fn main() { absent() }"#);
     build().fails().says("absent").omits("brine died");

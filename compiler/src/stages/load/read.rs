@@ -288,7 +288,7 @@ impl<'a> Source<'_, 'a> {
         let cached = self.translator.cached(unit as usize);
         let is_precompiled = program.is_precompiled(symbol);
         // A cached `None` says that a precompiled definition cannot be read.
-        let mut body = match cached.get::<Option<Box<Body>>>(context.cache, global) {
+        let mut body = match cached.get(context.cache, global) {
             Some(body) if body.is_some() || is_precompiled => body?,
             _ => {
                 let read = |observer: &FunctionObserver| self.translator.body(symbol, observer);
@@ -302,7 +302,7 @@ impl<'a> Source<'_, 'a> {
                 let body = body.map(|body| Body { naming, ..body });
                 let data = body.as_ref().and_then(Body::as_data);
                 if data.is_none_or(|data| data.bytes.len() <= MAX_CACHED_DATA) {
-                    cached.add(context.cache, global, &body);
+                    cached.add(context.cache, global, body.as_ref());
                 }
                 Box::new(body?)
             }
