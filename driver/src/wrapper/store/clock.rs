@@ -7,7 +7,7 @@
 
 use super::call::Call;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const MARK_VAR: &str = "BRINE_CLOCK_MARK";
@@ -48,6 +48,9 @@ impl Drop for Scratch {
 
 /// Has `rustc` link the proc macro of `call` with the probe, if that can be compiled.
 pub fn add_probe(rustc: &mut Command, call: &Call) -> Option<Scratch> {
+    // rustc calls a linker such as `rust-lld` with its own arguments, and not with a C compiler's.
+    let linker = Path::new(call.unit.codegen("linker").unwrap_or("cc")).file_stem()?.to_str()?;
+    (call.unit.codegen("linker-flavor").is_none() && !linker.ends_with("ld")).then_some(())?;
     let [source, object] = ["probe.rs", "probe.o"].map(|name| Scratch(call.beside(name)));
     fs::write(&source.0, PROBE.replace("MARK_VAR", MARK_VAR)).ok()?;
     let mut compiler = Command::new(call.programs.last()?);
