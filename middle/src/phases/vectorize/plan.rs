@@ -250,7 +250,7 @@ fn stages(
     let target = vector_target(g, context)?;
     let (ranges, goes_on) = (Ranges::new(&body.scratch), it.likelihood_of_going_on());
     let source = Source { g, body, roles, ranges, goes_on, target };
-    let most = trips.map_or(u16::MAX, |trips| 1 << trips.ilog2()).min(body.memory.max_lanes);
+    let most = trips.map_or(u16::MAX, |trips| 1 << trips.ilog2());
     let scalar = scalar_size(it);
     if scalar <= FLOAT_SUM_COST && roles.iter().any(|role| matches!(role, Role::Ordered(_))) {
         return Err(carried::ORDER_MATTERS);
@@ -293,6 +293,7 @@ fn stages(
     while let Some((trips, last)) = trips.zip(stages.last().filter(|it| !it.is_wide))
         && let left @ MIN_LANES.. = trips % last.shape.iterations()
         && let Some(smaller) = self::candidate(&source, features, 16, 1 << left.ilog2(), context)
+        && smaller.shape.iterations() >= MIN_LANES
         && smaller.cost(1) <= target.worthwhile_share(features) * scalar as f32
     {
         stages.push(smaller.into_stage(&source, 1, Some(left)));
@@ -322,7 +323,7 @@ fn candidate(
     let carried =
         body.carried.iter().map(|it| body.scratch.ty(it.leaf)).filter(|&ty| ty != Type::I1);
     let narrowest = elements.chain(carried).map(Type::bytes).min().unwrap_or(4);
-    let lanes = ((register_bytes / narrowest) as u16).min(most_lanes);
+    let lanes = ((register_bytes / narrowest) as u16).min(most_lanes).min(body.memory.max_lanes);
     let mut shape = Shape { features, register_bytes, lanes, copies: 1, repeats: true };
     let mut code = source.build(shape)?;
     let fitting = (8 * MAX_REGISTERS * register_bytes / code.widest) as u16;
