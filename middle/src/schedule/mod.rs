@@ -20,10 +20,19 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(graph: &Graph) -> Schedule {
+        Schedule::with(graph, matches!(graph.function.opt_level, OptLevel::O2 | OptLevel::O3))
+    }
+
+    /// For a rebuild, which copies each load where it is pinned.
+    pub(crate) fn with_pinned_loads(graph: &Graph) -> Schedule {
+        Schedule::with(graph, false)
+    }
+
+    fn with(graph: &Graph, sinks_loads: bool) -> Schedule {
         let loops = Loops::new(graph);
         let mut frequencies = Frequencies::new(graph, &loops);
         let order = layout::order_blocks(graph, &loops, &frequencies);
-        let placement = placement::place(graph, &loops, &frequencies);
+        let placement = placement::place(graph, &loops, &frequencies, sinks_loads);
         match graph.function.opt_level {
             OptLevel::Size => frequencies.flatten(SPEED_AT_S),
             OptLevel::MinSize => frequencies.flatten(SPEED_AT_Z),

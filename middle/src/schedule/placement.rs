@@ -23,15 +23,19 @@ pub(super) struct Placement {
 const MAX_SINKING_STEPS: usize = 12;
 const UNUSED: BlockId = BlockId(u32::MAX);
 
-pub(super) fn place(g: &Graph, loops: &Loops, frequencies: &Frequencies) -> Placement {
+pub(super) fn place(
+    g: &Graph,
+    loops: &Loops,
+    frequencies: &Frequencies,
+    sinks_loads: bool,
+) -> Placement {
     let mut blocks = vec![UNUSED; g.node_count()];
     // The first block in which something other than the block's end uses the node.
     let mut needed_within = vec![UNUSED; g.node_count()];
     let mut at_end = vec![false; g.node_count()];
-    let is_for_speed = matches!(g.function.opt_level, OptLevel::O2 | OptLevel::O3);
-    let may_sink = |n: NodeId| is_for_speed && matches!(g.op(n), Op::Load(_));
+    let may_sink = |n: NodeId| sinks_loads && matches!(g.op(n), Op::Load(_));
     let mut last_effects = vec![None; g.block_count()];
-    for n in g.nodes().filter(|&n| is_for_speed && g.ty(n) == Type::MEMORY) {
+    for n in g.nodes().filter(|&n| sinks_loads && g.ty(n) == Type::MEMORY) {
         last_effects[g.block(n).index()] = Some(n);
     }
     let note_use = |blocks: &mut [BlockId], input: NodeId, block: BlockId| {

@@ -141,7 +141,7 @@ fn place_floating(g: &Graph, illegal: &[NodeId]) -> FxHashMap<NodeId, Values> {
     if illegal.iter().all(|&n| g.is_pinned(n)) {
         return places;
     }
-    let (schedule, mut waiting) = (Schedule::new(g), Values::new());
+    let (schedule, mut waiting) = (Schedule::with_pinned_loads(g), Values::new());
     for block in g.blocks() {
         for &n in schedule.nodes(block).iter().chain([&g.terminator(block)]) {
             if !g.is_pinned(n) {
