@@ -156,7 +156,10 @@ impl<'a> Scheduler<'_, 'a> {
                 pending.extend(Some(number as u32).filter(|&it| self.count_down(it)));
                 while let Some(number) = pending.pop() {
                     let cycle = &self.cycles[number as usize];
-                    match cycle.functions.iter().all(|&it| self.take_from_cache(it, &mut work)) {
+                    // In a new program, each function would be looked up twice in vain.
+                    let is_hopeless = work == 0 && missed.len() >= STRIDE / 16;
+                    let is_cached = |&it: &SymbolId| self.take_from_cache(it, &mut work);
+                    match !is_hopeless && cycle.functions.iter().all(is_cached) {
                         true => {
                             pending.extend(cycle.users.iter().filter(|&&it| self.count_down(it)))
                         }
