@@ -53,6 +53,11 @@ impl Timing {
         self.ready.get(&n).map_or(0, |[before, last]| last - before)
     }
 
+    /// The cycles that each iteration takes at least.
+    pub fn pace(&self) -> u32 {
+        self.pace
+    }
+
     /// The cycle in which a value is ready. That of an invariant is zero.
     pub fn ready(&self, n: NodeId) -> u32 {
         self.ready.get(&n).map_or(0, |ready| ready[1])

@@ -39,7 +39,7 @@ const CONDITIONS: [&str; 12] =
 type Shape = fn(&mut Generator, u32);
 
 /// Each with the kinds of parameter that it does most with.
-const SHAPES: [(Shape, &[Kind]); 51] = [
+const SHAPES: &[(Shape, &[Kind])] = &[
     (Generator::choice, &[]),
     (Generator::early_exit, &[]),
     (Generator::joined_tests, &[]),
@@ -81,6 +81,7 @@ const SHAPES: [(Shape, &[Kind]); 51] = [
     (Generator::total_in_memory, &[Kind::Exclusive, Kind::Result]),
     (Generator::prefix_sum, &[Kind::Exclusive]),
     (Generator::power, &[]),
+    (Generator::automaton, &[]),
     (Generator::spent_variable, &[]),
     (Generator::narrow_counter, &[]),
     (Generator::redundancy_check, &[]),
@@ -140,7 +141,7 @@ impl Generator {
         let mut random = Random::new(seed);
         let word = random.pick(&[Type::I64, Type::I64, Type::I32]);
         let pool = (0..3).map(|_| random.next() >> random.pick(&[0, 32, 56, 60, 61, 62])).collect();
-        let shapes = (0..random.pick(&[1, 2, 3, 4, 6, 12])).map(|_| random.pick(&SHAPES)).collect();
+        let shapes = (0..random.pick(&[1, 2, 3, 4, 6, 12])).map(|_| random.pick(SHAPES)).collect();
         Generator {
             word,
             main_type: random.pick(&[Type::I8, Type::I8, Type::I16, Type::I32, word, word, word]),

@@ -193,6 +193,21 @@ impl Generator {
         });
     }
 
+    /// A loop that looks its next state up in a table, by the present one and its counter.
+    pub(super) fn automaton(&mut self, _: u32) {
+        let (ty, word) = (self.random.pick(&[Type::I8, Type::I16]), self.word);
+        let (table, size) = (self.pointer(), u64::from(ty.bytes()));
+        self.summing_loop([word, word], [0, 3], &mut |this, counter, total| {
+            let state = this.hidden(word, format!("and {total}, {word} 3"));
+            let flags = this.flags(&[" nuw", " nsw"]);
+            let index = this.hidden(word, format!("add{flags} {state}, {counter}"));
+            let bytes = this.hidden(word, format!("mul {index}, {word} {size}"));
+            let address = this.advanced(&table, &bytes, size);
+            let entry = this.load(&address, ty);
+            this.hidden(word, format!("zext {entry}"))
+        });
+    }
+
     /// A loop over `first..=last`, with the flag that Rust's iterator has.
     pub(super) fn inclusive_range(&mut self, depth: u32) {
         let (ty, sign) = (self.main_type, self.random.pick(&["u", "s"]));

@@ -6,11 +6,13 @@
 //! | `(total + x) + y` | `(x + y) + total` | the next iteration waits for one addition, not two |
 //!
 //! The second holds for any term that comes late because it waits for the iteration before, as in the
-//! rounds of a hash (tree-height reduction).
+//! rounds of a hash (tree-height reduction), and for the [addresses] of loads.
 //!
 //! These operators wrap, so their order changes no bit, nor which bytes are poison. Flags are
 //! dropped, since a partial sum may overflow that did not exist before. `And` and `Or` are left
 //! alone, because one operand may hide another's poison.
+
+mod addresses;
 
 use crate::analysis::loops::Loop;
 use crate::analysis::timing::{Timing, latency};
@@ -18,6 +20,7 @@ use crate::builder::Builder;
 use crate::ir::*;
 use crate::phase_man::Context;
 use crate::rewrite::{Copier, Declined, LoopPhase, Plans, rebuild};
+use addresses::Address;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::LazyCell;
@@ -27,9 +30,14 @@ pub struct Reassociate;
 const MAX_NODES: usize = 400;
 const MAX_TERMS: usize = 16;
 
+pub struct Plan {
+    trees: Vec<Tree>,
+    addresses: Vec<Address>,
+}
+
 /// An expression of one operator, with its terms in their new order.
 #[derive(Clone)]
-pub struct Tree {
+struct Tree {
     /// Its old nodes, the root first.
     nodes: Values,
     op: Op,
@@ -52,11 +60,11 @@ enum Rank {
 }
 
 impl LoopPhase for Reassociate {
-    type Plan = Vec<Tree>;
+    type Plan = Plan;
     const NAME: &'static str = "reassociate";
     const DONE: &'static str = "given shorter sums";
 
-    fn plan(&self, it: &Loop, _: &Context) -> Result<Vec<Tree>, Declined> {
+    fn plan(&self, it: &Loop, context: &Context) -> Result<Plan, Declined> {
         if it.nodes.len() > MAX_NODES || it.has_calls() {
             return Err(Declined::Idle);
         }
@@ -76,17 +84,27 @@ impl LoopPhase for Reassociate {
                 }
             }
         }
-        if trees.is_empty() { Err(Declined::Idle) } else { Ok(trees) }
+        let max_scale = context.costs(it.g).max_index_scale.into();
+        let address = |&load: &NodeId| Address::of(it, load, max_scale, || &timing);
+        let addresses: Vec<_> = it.nodes.iter().filter_map(address).collect();
+        match trees.is_empty() && addresses.is_empty() {
+            true => Err(Declined::Idle),
+            false => Ok(Plan { trees, addresses }),
+        }
     }
 
-    fn apply(&self, g: &Graph, plans: &Plans<Vec<Tree>>, context: &Context) -> Graph {
-        let trees: Vec<Tree> = plans.all().flatten().cloned().collect();
+    fn apply(&self, g: &Graph, plans: &Plans<Plan>, context: &Context) -> Graph {
+        let trees: Vec<Tree> = plans.all().flat_map(|it| &it.trees).cloned().collect();
+        let addresses = plans.all().flat_map(|it| &it.addresses).map(|&it| (it.node, it));
+        let addresses: FxHashMap<NodeId, Address> = addresses.collect();
         let places =
             trees.iter().enumerate().flat_map(|(at, it)| it.nodes.iter().map(move |&n| (n, at)));
         let tree_of: FxHashMap<NodeId, usize> = places.collect();
         let prepare = |copier: &mut Copier| {
-            copier.floating =
-                Some(Box::new(move |b, _, copies, n| trees[*tree_of.get(&n)?].build(b, copies, n)));
+            copier.floating = Some(Box::new(move |b, _, copies, n| match addresses.get(&n) {
+                Some(address) => address.build(b, copies),
+                None => trees[*tree_of.get(&n)?].build(b, copies, n),
+            }));
         };
         rebuild(g, context, prepare).0
     }
