@@ -129,6 +129,19 @@ fn a_native_library_that_differs_in_each_build() {
 }
 
 #[test]
+fn a_native_library_in_a_folder_that_a_wrapper_adds() {
+    let source = r#"#[link(name = "native", kind = "static")] extern "C" { fn native() -> i32; }
+        pub fn value() -> &'static str { ["old", "new"][unsafe { native() } as usize] }"#;
+    let home = Home::with_user("", source);
+    let folder = home.0.path("native");
+    let wrapper = home.0.script("wrapper", &format!("exec \"$@\" -L '{}'", folder.display()));
+    home.each_checkout_prints_its_name(|name, run| {
+        home.set_native_result((name == "new").into());
+        run.env("RUSTC_WRAPPER", &wrapper);
+    });
+}
+
+#[test]
 fn a_file_that_assembly_includes() {
     let source = r#"std::arch::global_asm!(concat!(".section .rodata\n.globl data\ndata: .incbin \"",
             env!("CARGO_MANIFEST_DIR"), "/blob\"\n.text"));

@@ -34,7 +34,7 @@ use crate::{Error, Result, dep_info, link_inputs};
 use call::Call;
 use inputs::{Input, Inputs};
 use key::Key;
-use native::Bundled;
+use native::{Bundled, Origins};
 use note::{Note, Offer};
 use relocation::Relocation;
 use serde::{Deserialize, Serialize};
@@ -223,6 +223,11 @@ impl Run<'_> {
                 _ = fs::remove_file(call.note_path());
                 return Err("an input changed while it was compiled".into());
             }
+            let Some(origins) = native::find_origins(call) else {
+                // What is linked with it must not be stored either.
+                _ = fs::remove_file(call.note_path());
+                return Err("it holds a native library from an unknown place".into());
+            };
             Note::write(call, &offer, &call.outputs);
             if let Some(obstacle) =
                 offer.reach.obstacle.clone().filter(|_| !call.unit.makes("proc-macro"))
@@ -234,9 +239,9 @@ impl Run<'_> {
             {
                 return Err(format!("a proc macro, such as `{name}`, has read the clock"));
             }
-            let bundled = match native::find_bundled(call) {
-                Some(bundled) => bundled,
-                None => {
+            let bundled = match origins {
+                Origins::Certain(bundled) => bundled,
+                Origins::Ambiguous => {
                     found.add(Input::NativeContents, call)?;
                     let libraries = native::candidates(call);
                     libraries.iter().try_for_each(|it| key::check_unchanged(it, started))?;

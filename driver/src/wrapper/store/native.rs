@@ -5,7 +5,8 @@
 //! key holds each archive's *outline*: the names of its members and of their symbols. An entry says where
 //! each [bundled](Bundled) member of its rlib came from, and a hit puts today's bytes in their places.
 //!
-//! If the origin of a member is in doubt, the entry depends on the whole contents of all the archives.
+//! If a member has several possible origins, the entry depends on the whole contents of all the archives.
+//! If it has none, the crate is not stored.
 
 use super::call::Call;
 use super::inputs::digest_of_files;
@@ -121,13 +122,18 @@ fn members(archive: &[u8]) -> Option<Vec<(&[u8], Range<usize>)>> {
     members.collect()
 }
 
-/// Of the rlib that `call` has just made. `None` unless each member that rustc has not compiled equals
-/// exactly one in the libraries.
-pub fn find_bundled(call: &Call) -> Option<Vec<Bundled>> {
-    let libraries = candidates(call);
-    let Some(rlib) = rlib_of(call).filter(|_| !libraries.is_empty()) else {
-        return Some(Vec::new());
-    };
+/// Where the members of an rlib came from that rustc has not compiled.
+pub enum Origins {
+    /// Each equals exactly one member of the libraries.
+    Certain(Vec<Bundled>),
+    /// One equals several.
+    Ambiguous,
+}
+
+/// Of the rlib that `call` has just made. `None` if a member is from no library that the key knows, as
+/// when a wrapper adds a folder.
+pub fn find_origins(call: &Call) -> Option<Origins> {
+    let Some(rlib) = rlib_of(call) else { return Some(Origins::Certain(Vec::new())) };
     let rlib = fs::read(rlib).ok()?;
     let is_compiled = |name: &[u8]| {
         is_metadata(name) || name.starts_with(call.stem.as_bytes()) && name.ends_with(b".rcgu.o")
@@ -135,9 +141,9 @@ pub fn find_bundled(call: &Call) -> Option<Vec<Bundled>> {
     let mut copies = members(&rlib)?;
     copies.retain(|(name, _)| !is_compiled(name));
     if copies.is_empty() {
-        return Some(Vec::new());
+        return Some(Origins::Certain(Vec::new()));
     }
-    let mut origins = BTreeMap::<_, Vec<_>>::new();
+    let (libraries, mut origins) = (candidates(call), BTreeMap::<_, Vec<_>>::new());
     for library in &libraries {
         let bytes = read_if_library(library).ok()?;
         for (position, (name, place)) in members(&bytes).into_iter().flatten().enumerate() {
@@ -145,14 +151,14 @@ pub fn find_bundled(call: &Call) -> Option<Vec<Bundled>> {
             origins.entry(digests::of((name, &bytes[place]))).or_default().push(origin);
         }
     }
-    let bundled = copies.into_iter().map(|(name, place)| {
-        let &[(library, position)] = &origins.get(&digests::of((name, &rlib[place.clone()])))?[..]
-        else {
-            return None;
-        };
-        Some(Bundled { place, library: call.portable(library.to_str()?), position })
-    });
-    bundled.collect()
+    let (mut bundled, mut is_certain) = (Vec::new(), true);
+    for (name, place) in copies {
+        let equals = origins.get(&digests::of((name, &rlib[place.clone()])))?;
+        let (library, position) = equals[0];
+        bundled.push(Bundled { place, library: call.portable(library.to_str()?), position });
+        is_certain &= equals.len() == 1;
+    }
+    Some(if is_certain { Origins::Certain(bundled) } else { Origins::Ambiguous })
 }
 
 fn rlib_of(call: &Call) -> Option<&PathBuf> {
