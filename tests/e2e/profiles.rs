@@ -142,8 +142,9 @@ fn plain_cargo_sees_the_profile_come_and_go() {
 #[test]
 fn plain_cargo_sees_an_older_profile_take_the_place_of_a_newer() {
     let project = trained("app");
-    let build = |options: &str| {
-        let mut cargo = project.cargo(&format!("build --release {options}"));
+    project.write(".cargo/config.toml", "alias.apart = 'build --target-dir ../apart'");
+    let build = |command: &str| {
+        let mut cargo = project.cargo(&format!("{command} --release"));
         cargo.env("RUSTC_WRAPPER", &*BRINE).succeeds()
     };
     // Writes into the file as it stands and gives it an old time, as `cp -p` does.
@@ -152,20 +153,20 @@ fn plain_cargo_sees_an_older_profile_take_the_place_of_a_newer() {
         file.write_all(text.as_bytes()).unwrap();
         file.set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
     };
-    let (full, folders) = (project.read("brine.pgo"), ["", "--target-dir ../apart"]);
-    for options in folders {
-        build(options).says("which fits").omits("fits 0 functions");
+    let (full, commands) = (project.read("brine.pgo"), ["build", "apart"]);
+    for command in commands {
+        build(command).says("which fits").omits("fits 0 functions");
     }
     restore("brine profile 1\nend\n");
-    for options in folders {
-        build(options).says("which fits 0 functions");
-        build(options).omits("Compiling");
+    for command in commands {
+        build(command).says("which fits 0 functions");
+        build(command).omits("Compiling");
     }
     restore(&full);
-    build("").says("which fits").omits("fits 0 functions");
+    build("build").says("which fits").omits("fits 0 functions");
 
     fs::remove_file(project.path("brine.pgo")).unwrap();
-    build("").says("Compiling app").omits("brine.pgo");
+    build("build").says("Compiling app").omits("brine.pgo");
     assert!(project.path("target/.rustc_info.json").is_file(), "cargo keeps its answers again");
 }
 

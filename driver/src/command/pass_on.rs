@@ -8,8 +8,8 @@ use crate::args::commands::COMMANDS;
 use crate::args::options::Definition;
 use crate::args::{ALWAYS_TAKEN, Args, Subcommand, did_you_mean, first_operand, misspelt_option};
 use crate::cargo::{Workspace, check};
-use crate::config::Sources;
 use crate::config::enabled::{self, RUSTDOC_KEY, WRAPPER_KEY};
+use crate::config::{Sources, aliases};
 use crate::paths::current_dir;
 use crate::programs::{answer, cargo_program, is_called_as_cargo, own_executable, replace_process};
 use crate::role::Role;
@@ -41,25 +41,12 @@ pub fn to_toolchain(toolchain: &str, words: &[OsString]) -> Result<ExitStatus> {
 }
 
 /// Replaces the command by what `[alias]` says, so that an alias for a build builds with brine.
-pub fn expand_aliases(mut words: Vec<OsString>) -> Result<Vec<OsString>> {
-    let mut expanded = Vec::new();
-    while let Some(at) = first_operand(&words) {
-        let name = words[at].to_string_lossy().into_owned();
-        let is_fixed = COMMANDS.iter().any(|command| command.name == name)
-            || [BUILT_IN_WITHOUT_CODE, BUILT_IN_WITH_CODE].iter().any(|list| lists(list, &name));
-        // Cargo reports an alias that leads back to itself.
-        if is_fixed || expanded.contains(&name) {
-            break;
-        }
-        let meaning = configuration(&words[..at])?.words(&["alias", &name]);
-        let meaning = meaning.strip_prefix(&["brine".to_owned()]).unwrap_or(&meaning);
-        if meaning.is_empty() {
-            break;
-        }
-        words.splice(at..=at, meaning.iter().map(OsString::from));
-        expanded.push(name);
-    }
-    Ok(words)
+pub fn expand_aliases(words: Vec<OsString>) -> Result<Vec<OsString>> {
+    let is_fixed = |name: &str| {
+        COMMANDS.iter().any(|command| command.name == name)
+            || [BUILT_IN_WITHOUT_CODE, BUILT_IN_WITH_CODE].iter().any(|list| lists(list, name))
+    };
+    aliases::expand(words, is_fixed, configuration)
 }
 
 /// Becomes cargo.

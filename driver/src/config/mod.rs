@@ -1,5 +1,6 @@
 //! The parts of the user's cargo configuration that brine stands in for or must obey.
 
+pub mod aliases;
 pub mod enabled;
 mod sources;
 mod target;

@@ -92,6 +92,11 @@ impl Build {
         let unit = &RustcArgs::read(&args)?;
         let libraries = Libraries::of(&self.folder);
         libraries.note(unit, self.workspace.lists(unit))?;
+        // Before the link, so that a profile which is replaced meanwhile does not count as used.
+        let sentinels = profiled.zip(unit.output("", "profile"));
+        let sentinels = sentinels
+            .map(|(root, own)| pgo::sentinels::make(root, &self.folder.root, own))
+            .transpose()?;
         let built = TargetCrate { args: &args, unit, platform, session: &session }.build()?;
 
         let reports = monitor.iter().flat_map(Monitor::take_reports);
@@ -116,8 +121,8 @@ impl Build {
             self.workspace.warnings.iter().for_each(|text| diagnostics::build_warning(text));
             self.warn_of_bypassed(&inputs);
         }
-        if let Some((root, folder)) = profiled.zip(unit.output("", "profile")) {
-            files.extend(pgo::sentinels::make(root, &self.folder.root, folder)?);
+        if let Some(sentinels) = sentinels {
+            files.extend(sentinels);
             variables.push(pgo::OFF_VAR);
         }
         if self.has_unwrapped_doctests(unit) {

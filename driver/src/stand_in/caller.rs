@@ -6,7 +6,7 @@
 
 use crate::Result;
 use crate::args::{Args, Subcommand, first_operand};
-use crate::config::{Sources, cargo_home};
+use crate::config::{Sources, aliases, cargo_home};
 use crate::paths::current_dir;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -14,6 +14,9 @@ use std::path::{Path, PathBuf};
 
 /// Between cargo and this process there may be another wrapper, or a build script and a shell.
 const MAX_ANCESTORS: usize = 8;
+/// Cargo's commands that build, whose names no alias can take.
+const BUILT_IN: [&str; 10] =
+    ["bench", "build", "check", "doc", "fix", "install", "package", "run", "rustc", "test"];
 
 pub struct Caller {
     /// Their `cwd` is where cargo looks for its configuration and its workspace.
@@ -25,14 +28,20 @@ pub struct Caller {
 
 impl Caller {
     pub fn find() -> Result<Self> {
-        let (mut cwd, mut words) = match cargo_process() {
+        let (mut cwd, words) = match cargo_process() {
             Some(found) => found,
             None => {
                 (std::env::var_os("PWD").map_or_else(current_dir, |pwd| Ok(pwd.into()))?, vec![])
             }
         };
+        let configuration = |leading: &[OsString]| {
+            Ok(Sources::read_what_is_whole(&Args::parse(Subcommand::Build, leading, cwd.clone())?))
+        };
+        let is_fixed = |name: &str| BUILT_IN.contains(&name);
+        let mut words = aliases::expand(words.clone(), is_fixed, configuration).unwrap_or(words);
         let name = first_operand(&words).map(|at| words.remove(at)).unwrap_or_default();
-        let mut is_downloading = false;
+        // Paths among the options start from there, even under `install`.
+        let (started_in, mut is_downloading) = (cwd.clone(), false);
         if name == "install" {
             let package = value_of("--path", &words);
             is_downloading = package.is_none();
@@ -42,8 +51,8 @@ impl Caller {
             Some(subcommand @ (Subcommand::Run | Subcommand::Bench)) => subcommand,
             _ => Subcommand::Build,
         };
-        let parse = |words| Args::parse(subcommand, words, cwd.clone());
-        let args = parse(&words).or_else(|_| parse(&[]))?;
+        let parse = |words| Args::parse(subcommand, words, started_in.clone());
+        let args = Args { cwd, ..parse(&words).or_else(|_| parse(&[]))? };
         // Cargo has read the same files without complaint.
         Ok(Self { sources: Sources::read_what_is_whole(&args), args, is_downloading })
     }
