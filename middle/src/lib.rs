@@ -5,6 +5,7 @@
 
 pub mod analysis;
 pub mod builder;
+mod deallocator;
 pub mod debug;
 pub mod encoding;
 mod fast_memcpy;

@@ -1,5 +1,6 @@
 //! One module's optimiser: its options, its target and its PhaseMan.
 
+use crate::deallocator;
 use crate::ir::LocationId;
 use crate::ir::{Data, Graph, OptLevel, SymbolId};
 use crate::phase_man::{Context, Observer, PhaseError, PhaseMan, Pipeline, Remark, RemarkKind};
@@ -76,6 +77,13 @@ impl<'a> World<'a> {
                 };
                 observer
                     .remark(&graph, Remark { node, kind: RemarkKind::Warning, text: text.into() });
+            }
+        }
+        if graph.function.deallocates {
+            let mut trial = graph.clone();
+            self.phase_man.optimize(&mut trial, &Context::new(self.target, program, &()))?;
+            if !deallocator::only_calls_free(&trial) {
+                graph = deallocator::with_address_used(&graph, &context);
             }
         }
         self.phase_man.optimize(&mut graph, &context)?;

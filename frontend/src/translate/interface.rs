@@ -345,6 +345,9 @@ pub fn function(
         pointers.iter_mut().for_each(|facts| facts.no_free |= facts.dereferenceable > 0);
     }
     pointers.resize(signature.params.len(), PointerFacts::default());
+    let deallocates =
+        signature.params.first().is_some_and(|address| address.ty == context.target.word())
+            && ["__rust_dealloc", "__rust_realloc"].iter().any(|name| global.name.ends_with(name));
     Ok(Function {
         heat: None,
         pointers,
@@ -367,6 +370,7 @@ pub fn function(
         hardening: hardening(module, set)?,
         no_unwind_table: set.has(Flag::NoUnwind) && !set.has(Flag::UnwindTable),
         has_own_section: global.section.is_some(),
+        deallocates,
         no_builtins: set.string("no-builtins").is_some() || module.defines_memory_functions(),
         no_red_zone: set.has(Flag::NoRedZone),
         probe_stack: set.string("probe-stack").is_some(),

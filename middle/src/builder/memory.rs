@@ -5,7 +5,7 @@
 //! nothing relevant between them become one node.
 
 use super::{Builder, ENTRY_MEMORY};
-use crate::analysis::alias::{MemoryRange, Object, is_frozen, may_be_freed};
+use crate::analysis::alias::{MemoryRange, Object, is_frozen};
 use crate::ir::*;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -148,9 +148,6 @@ impl Builder<'_> {
         if self.never_changes(source.object) {
             return true;
         }
-        // An allocator can take a `Box` back without using its address. Any pointer may then reach it.
-        let reused = may_be_freed(self, source.object)
-            .then_some(MemoryRange { object: Object::Unknown, ..source });
         let mut ended = None;
         let mut state = self.memory;
         for _ in 0..LOOK_BACK {
@@ -158,11 +155,10 @@ impl Builder<'_> {
                 self.outliving.extend(ended);
                 return true;
             }
-            let writes = |place| self.escapes.access(self, state, &place) == Access::Write;
             match self.op(state) {
                 Op::Phi | Op::EntryMemory => break,
                 Op::SlotEnd(slot) if source.object == Object::Slot(slot) => ended = Some(slot),
-                op if writes(source) || !op.is_marker() && reused.is_some_and(writes) => break,
+                _ if self.escapes.access(self, state, &source) == Access::Write => break,
                 _ => {}
             }
             state = self.input(state, 0);

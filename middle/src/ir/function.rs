@@ -31,6 +31,9 @@ pub struct Function {
     pub no_unwind_table: bool,
     /// The source gives it a section, or a linker script places it apart, as for code that must run from RAM.
     pub has_own_section: bool,
+    /// It is the global allocator's way to free or resize the block at its first parameter, and has not
+    /// been made to use that address by `deallocator.rs`.
+    pub deallocates: bool,
     /// The least alignment that the source asks for.
     pub align: Align,
     /// Needed only where there is an Invoke.
@@ -58,6 +61,7 @@ impl Function {
             probe_stack: true,
             no_unwind_table: false,
             has_own_section: false,
+            deallocates: false,
             align: Align::BYTE,
             personality: None,
             description: None,

@@ -7,7 +7,7 @@
 //! aligned, so it must precede every use: moving a `None` reads a payload that no copy has filled.
 //! That is not needed for a parameter that promises as much, whose slot may also have several copies.
 //! A private parameter that the function does not write never changes, like a frozen one, unless it
-//! may be freed: an allocator can take a `Box` back, and hand it out again, without using its address.
+//! may be freed.
 //!
 //! Moving a value into a call copies it too. If the callee only reads the copy, it can have the
 //! original slot, provided that this is unchanged since the copy and that the call reaches it in no

@@ -55,6 +55,7 @@ impl Attributes {
         self.flag(!function.probe_stack, "no_probes");
         self.flag(function.no_unwind_table, "no_unwind_table");
         self.flag(function.has_own_section, "own_section");
+        self.flag(function.deallocates, "deallocates");
         self.valued(function.align != Align::BYTE, "align", function.align.bytes());
     }
 

@@ -36,6 +36,7 @@ pub(super) fn function(
             "no_red_zone" => function.no_red_zone = true,
             "no_probes" => function.probe_stack = false,
             "no_unwind_table" => function.no_unwind_table = true,
+            "deallocates" => function.deallocates = true,
             "own_section" => function.has_own_section = true,
             "align" => function.align = line.enclosed(Line::align)?,
             "personality" => function.personality = Some(symbols(&line.enclosed(Line::symbol)?)),

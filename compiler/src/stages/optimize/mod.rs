@@ -242,7 +242,9 @@ impl<'a> Scheduler<'_, 'a> {
             }
             observer.explain("as read", &graph);
             let world = self.worlds.of(program, symbol, &graph);
-            let mut summary = match facts.properties[symbol.index()].is_deferred {
+            // No promise may be inferred of a deallocator before it has been made to use its address.
+            let waits = facts.properties[symbol.index()].is_deferred && !graph.function.deallocates;
+            let mut summary = match waits {
                 true => Summary::new(graph, &log.recording(facts)),
                 false => world.optimize(symbol, graph, &log.recording(facts), observer)?,
             };
