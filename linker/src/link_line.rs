@@ -89,9 +89,27 @@ impl LinkLine {
     }
 }
 
-/// `None` for a codegen unit. rustc's temporary folder is `rustc` and six random characters.
+/// `None` for a codegen unit. rustc's temporary folder is `rustc` and six random characters. Where it lies
+/// does not count either, since a link may have been given a copy of it.
 fn lasting_form(arg: &str) -> Option<String> {
-    let is_temporary = |name: &str| name.strip_prefix("rustc").is_some_and(|rest| rest.len() == 6);
-    let names = arg.split('/').map(|name| if is_temporary(name) { "rustc" } else { name });
-    (!arg.ends_with(".rcgu.o")).then(|| names.collect::<Vec<_>>().join("/"))
+    let is_temporary = |name: &&str| name.strip_prefix("rustc").is_some_and(|rest| rest.len() == 6);
+    let mut names: Vec<_> = arg.split('/').collect();
+    if let Some(at) = names.iter().rposition(is_temporary) {
+        names.splice(at.min(1)..=at, ["rustc"]);
+    }
+    (!arg.ends_with(".rcgu.o")).then(|| names.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lasting_form;
+
+    #[test]
+    fn a_temporary_file_is_known_by_its_option_and_its_own_name() {
+        let [original, copy] = ["/deps/rustcA1b2C3", "/deps/app.brine-call/rustcCOPIED"]
+            .map(|folder| lasting_form(&format!("--version-script={folder}/list")));
+        assert_eq!(original.as_deref(), Some("--version-script=/rustc/list"));
+        assert_eq!(copy, original);
+        assert_eq!(lasting_form("-L/deps/native").as_deref(), Some("-L/deps/native"));
+    }
 }

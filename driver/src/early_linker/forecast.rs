@@ -23,7 +23,8 @@ use std::path::{Path, PathBuf};
 /// Of the folder beside the note, which holds the next two.
 const EXTENSION: &str = "brine-call";
 const CALL: &str = "call.json";
-const COPIES: &str = "temporary";
+/// It is named as rustc's own folder is, so that the link has the same settings with either.
+const COPIES: &str = "rustcCOPIED";
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 
 const OBJECT: &str = ".rcgu.o";
