@@ -62,6 +62,38 @@ fn main() { println!("{}", ZEROS[std::env::args().count()].load(Relaxed)) }"#;
     assert!(project.built("release/app").metadata().unwrap().len() < 1 << 22);
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_box_is_not_read_after_the_programs_own_free() {
+    let main = r#"use std::hint::black_box;
+#[repr(align(16))] struct Heap([u8; 1 << 20]);
+static mut HEAP: Heap = Heap([0; 1 << 20]);
+static mut TOP: usize = 512;
+// Every block of 512 bytes is the same one.
+#[unsafe(no_mangle)] unsafe extern "C" fn malloc(size: usize) -> *mut u8 {
+    unsafe { if size == 512 { (&raw mut HEAP).cast() } else { calloc(size, 1) } }
+}
+#[unsafe(no_mangle)] unsafe extern "C" fn calloc(count: usize, size: usize) -> *mut u8 {
+    unsafe { let at = TOP; TOP += (count * size + 31) & !15; (&raw mut HEAP).cast::<u8>().add(at) }
+}
+#[unsafe(no_mangle)] unsafe extern "C" fn realloc(old: *mut u8, size: usize) -> *mut u8 {
+    unsafe { let new = calloc(size, 1); if !old.is_null() { old.copy_to(new, size) } new }
+}
+#[unsafe(no_mangle)] #[inline(never)] unsafe extern "C" fn free(_: *mut u8) { unsafe { TOP += 16 } }
+#[inline(never)] fn copy_after_free(boxed: Box<[u64; 64]>, to: &mut [u64; 64]) -> Box<[u64; 64]> {
+    let block = *{ boxed };
+    let next = Box::new([0; 64]);
+    *to = block;
+    next
+}
+fn main() {
+    let mut copy = [9; 64];
+    drop(copy_after_free(black_box(Box::new([1; 64])), black_box(&mut copy)));
+    println!("{}", copy[63]);
+}"#;
+    with_profile(Project::new(main), "lto = true").brine("run --release").succeeds().prints("1\n");
+}
+
 /// Panics, threads, backtraces, and symbols that others than Rust's code use.
 #[cfg(target_arch = "x86_64")]
 fn behaves(profile: &str) -> Project {

@@ -345,9 +345,11 @@ pub fn function(
         pointers.iter_mut().for_each(|facts| facts.no_free |= facts.dereferenceable > 0);
     }
     pointers.resize(signature.params.len(), PointerFacts::default());
+    // rustc mangles the first two names. A program may define the C library's functions too.
+    let is_named = ["__rust_dealloc", "__rust_realloc"].iter().any(|it| global.name.ends_with(it))
+        || matches!(global.name, "free" | "realloc");
     let deallocates =
-        signature.params.first().is_some_and(|address| address.ty == context.target.word())
-            && ["__rust_dealloc", "__rust_realloc"].iter().any(|name| global.name.ends_with(name));
+        is_named && signature.params.first().is_some_and(|it| it.ty == context.target.word());
     Ok(Function {
         heat: None,
         pointers,

@@ -31,8 +31,8 @@ pub struct Function {
     pub no_unwind_table: bool,
     /// The source gives it a section, or a linker script places it apart, as for code that must run from RAM.
     pub has_own_section: bool,
-    /// It is the global allocator's way to free or resize the block at its first parameter, and has not
-    /// been made to use that address by `deallocator.rs`.
+    /// It is how the global allocator or the C library frees or resizes the block at its first parameter,
+    /// and `deallocator.rs` has not yet made it use that address.
     pub deallocates: bool,
     /// The least alignment that the source asks for.
     pub align: Align,
