@@ -13,11 +13,15 @@
 use super::FILE_NAME;
 use crate::wrapper::ownership::RUSTC_ANSWERS_FILE;
 use crate::{Error, Result, digests};
-use rustix::fs::{AtFlags, CWD, Timestamps};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
+
+/// The coarsest file times are whole seconds.
+const CLOCK_TICK: Duration = Duration::from_secs(1);
 
 /// `root` is the workspace's, `build_folder` is cargo's, and `own` is a folder for this crate alone.
 pub fn make(root: &Path, build_folder: &Path, own: PathBuf) -> Result<Vec<PathBuf>> {
@@ -53,8 +57,10 @@ fn make_link(root: &Path, folder: &Path, exists: bool) -> io::Result<()> {
     _ = fs::remove_file(&link);
     fs::create_dir_all(folder)?;
     std::os::unix::fs::symlink(profile_from(folder, root)?, &link)?;
-    // A link that leads nowhere stays newer than this build, so that even an old file counts as new.
-    [folder].into_iter().chain(exists.then_some(&*link)).try_for_each(make_old)
+    make_old(folder)?;
+    // A link that leads nowhere must be newer than this build, so that even an old file counts as new.
+    // The file system's clock may not have ticked since cargo noted the build's start.
+    if exists { make_old(&link) } else { set_time(&link, SystemTime::now() + CLOCK_TICK) }
 }
 
 /// A receipt holds the way to its profile, since workspaces may share a build folder.
@@ -85,7 +91,13 @@ fn profile_from(folder: &Path, root: &Path) -> io::Result<PathBuf> {
 
 /// Cargo would take what is written during a build for a change since then.
 fn make_old(path: &Path) -> io::Result<()> {
-    let epoch =
-        Timestamps { last_access: Default::default(), last_modification: Default::default() };
-    Ok(rustix::fs::utimensat(CWD, path, &epoch, AtFlags::SYMLINK_NOFOLLOW)?)
+    set_time(path, UNIX_EPOCH)
+}
+
+/// Of a link, this sets its own time and not its target's.
+fn set_time(path: &Path, time: SystemTime) -> io::Result<()> {
+    let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let time = Timespec { tv_sec: since.as_secs() as _, tv_nsec: since.subsec_nanos() as _ };
+    let times = Timestamps { last_access: time, last_modification: time };
+    Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
